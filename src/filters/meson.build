@@ -3,5 +3,5 @@ generate_filters = executable('generate-filters', 'generate.c', 'assembler.c', '
                               override_options: ['b_sanitize=none'], native: true)
 filters = custom_target('filters', output: 'filters.c', command: generate_filters, capture: true)
 
-core_sources += filters
-standalone_sources += filters
+core_sources += [filters, files('assembler.c')]
+standalone_sources += [filters, files('assembler.c')]

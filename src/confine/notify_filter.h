@@ -1,0 +1,48 @@
+/* The filter that shows a command's system calls to the guest (see guest/notify.h). It is written at run time, since
+ * the calls depend on the policy. */
+#pragma once
+
+#include "filters/assembler.h"
+
+enum notified_call {
+    CALL_BIND,
+    CALL_CONNECT,
+    CALL_RENAME,
+    CALL_RENAMEAT,
+    CALL_RENAMEAT2,
+    /* Only with a setuid or setgid bit in the mode. */
+    CALL_CHMOD,
+    CALL_FCHMOD,
+    CALL_FCHMODAT,
+    CALL_FCHMODAT2,
+    /* Only through socketcall, whose arguments lie in memory, where the allow-list cannot judge them. */
+    CALL_SOCKET,
+    CALL_SOCKETPAIR,
+    NOTIFIED_CALL_COUNT,
+};
+
+enum machine { MACHINE_X86_64, MACHINE_AARCH64 };
+#ifdef __x86_64__
+#define THIS_MACHINE MACHINE_X86_64
+#else
+#define THIS_MACHINE MACHINE_AARCH64
+#endif
+
+struct notify_program {
+    struct sock_filter code[ASSEMBLY_MAX_LENGTH];
+    unsigned short length;
+};
+
+/* `calls` has the bit 1 << CALL_ of each call to show. Without a listener, each gets its default answer instead. */
+void notify_filter_write(struct notify_program *program, enum machine machine, uint32_t calls, bool has_listener);
+
+/* Returns the listener, or -1 with errno set. With `killable`, a call that the guest has received is interrupted by no
+ * signal but a fatal one (Linux 5.19). Safe between clone and exec. */
+int notify_filter_listen(const struct notify_program *program, bool killable);
+/* Whether a sandbox that this process starts could have a killable listener. */
+bool notify_filter_available(void);
+
+struct seccomp_data;
+/* Names the call that the filter showed, or returns -1. `packed_count` is how many 32-bit arguments a socketcall has in
+ * memory, and 0 for any other call. */
+int notify_filter_identify(const struct seccomp_data *data, unsigned *packed_count);
