@@ -43,6 +43,7 @@ const struct capability_info capability_table[CAPABILITY_COUNT] = {
                                    "a command on a terminal can open /dev/tty" },
     [CAN_OUT_OF_MEMORY_RECOVERY] = { "out_of_memory_recovery", AREA_LIMITS,
                                      "a sandbox outlives a command that exceeds --memory" },
+    [CAN_LIMIT_DISK] = { "limit_disk", AREA_LIMITS, "--disk" },
 };
 
 capability_set capabilities_of_area(enum area area)

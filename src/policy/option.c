@@ -110,6 +110,10 @@ const struct policy_option policy_options[] = {
     { "timeout", "DURATION", "limits", "wall-clock time of a command, such as 5m", LIMIT(timeout_ms, duration) },
     { "max_output", "SIZE", "limits", "stdout and stderr together, such as 10M", LIMIT(max_output_bytes, bytes) },
     { "energy", "ENERGY", "limits", "energy of the whole tree, such as 50J", LIMIT(energy_uj, energy) },
+    { "disk", "SIZE", "limits", "the most that the sandbox's own files may take, in all", LIMIT(disk_bytes, memory) },
+    { "best_effort_limits", NULL, "limits",
+      "where the kernel cannot enforce --memory, --cpus, --pids or --disk, approximate them instead of refusing",
+      SWITCH(best_effort_limits), .remote = REMOTE_LOWER },
 
     { "result", "FILE", "report", "write the result as JSON, for a refusal too",
       TEXT(result, read_path), .traits = TRAIT_ONE_SHOT | TRAIT_CALLER_ONLY },

@@ -25,6 +25,7 @@ struct limits {
     uint64_t timeout_ms;
     uint64_t max_output_bytes;
     uint64_t energy_uj;
+    uint64_t disk_bytes;
 };
 
 /* What holds where nothing is stated. The cap counts threads too: it is there to stop a fork bomb, not to shape a
@@ -34,7 +35,7 @@ enum { DEFAULT_PROCESS_CAP = 8192, IMAGE_MILLI_CPUS = 2000, IMAGE_PIDS = 256, IM
 /* Where a value came from. A later layer wins, whichever was read first. */
 enum layer { LAYER_PROFILE, LAYER_FILE, LAYER_CALLER, LAYER_COUNT };
 
-enum { POLICY_MAX_OPTIONS = 48 };
+enum { POLICY_MAX_OPTIONS = 64 };
 
 struct provenance {
     uint8_t layers; /* a bit for each layer that stated the option */
@@ -67,6 +68,7 @@ struct cordon_policy {
     struct strings allow_host, deny_host, resolve, host_port, publish;
 
     struct limits limits;
+    bool best_effort_limits;
 
     char *result, *receipt, *label, *name;
 

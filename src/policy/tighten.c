@@ -6,27 +6,30 @@
 #include <string.h>
 
 /* Limits that hold although the policy is silent: stating a higher one would loosen it. */
-static const struct {
-    const char *key;
-    uint64_t local, in_image;
-} unstated_limits[] = {
-    { "pids", DEFAULT_PROCESS_CAP, IMAGE_PIDS },
-    { "memory", UINT64_MAX, IMAGE_MEMORY_BYTES },
-    { "cpus", UINT64_MAX, IMAGE_MILLI_CPUS },
-    { "open_files", 1024, 1024 },
-};
+static uint64_t unstated_limit(const cordon_policy *policy, const char *key)
+{
+    uint64_t ram_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    uint64_t disk_bytes = policy->limits.memory_bytes ? policy->limits.memory_bytes : ram_bytes / 2;
+    const struct {
+        const char *key;
+        uint64_t local, in_image;
+    } limits[] = {
+        { "pids", DEFAULT_PROCESS_CAP, IMAGE_PIDS }, { "memory", ram_bytes / 4 * 3, IMAGE_MEMORY_BYTES },
+        { "cpus", UINT64_MAX, IMAGE_MILLI_CPUS },    { "open_files", 1024, 1024 },
+        { "disk", disk_bytes, disk_bytes },
+    };
+    for (size_t i = 0; i < COUNT_OF(limits); i++)
+        if (text_equal(key, limits[i].key))
+            return policy_tier(policy) >= TIER_CONTAINER ? limits[i].in_image : limits[i].local;
+    return UINT64_MAX;
+}
 
 static uint64_t number_in_force(const cordon_policy *policy, const struct policy_option *option)
 {
     if (text_equal(option->key, "tier"))
         return policy_tier(policy);
     uint64_t number = option_number(policy, option);
-    if (number || option->type != OPTION_QUANTITY)
-        return number;
-    for (size_t i = 0; i < COUNT_OF(unstated_limits); i++)
-        if (text_equal(option->key, unstated_limits[i].key))
-            return policy_tier(policy) >= TIER_CONTAINER ? unstated_limits[i].in_image : unstated_limits[i].local;
-    return UINT64_MAX;
+    return number || option->type != OPTION_QUANTITY ? number : unstated_limit(policy, option->key);
 }
 
 static int check_stricter(const cordon_policy *policy, const struct setting *setting, cordon_error *error)
@@ -39,7 +42,7 @@ static int check_stricter(const cordon_policy *policy, const struct setting *set
         return -CORDON_ERROR_INVALID;
     if (option->remote == REMOTE_LOWER ? asked <= now : asked >= now)
         return 0;
-    const char *allowed = option->choices ? option->choices[now] : "true";
+    const char *allowed = option->choices ? option->choices[now] : now ? "true" : "false";
     return fail(error, CORDON_ERROR_REFUSED, "'%.64s' allows more than the profile's %s", setting->value,
                 option->quantity ? option_format(option, now, text) : allowed);
 }
