@@ -2,6 +2,7 @@
 #include "base/scope.h"
 #include "confine/descriptors.h"
 #include "guest/guest.h"
+#include "guest/notify.h"
 
 #include <signal.h>
 #include <sys/mman.h>
@@ -49,6 +50,7 @@ static _Noreturn void serve(int socket, const struct command_walls *walls)
     struct loop loop = { 0 };
     struct slot slot = { .loop = &loop, .walls = walls, .terminal = -1 };
     struct reaper reaper = { .changed = slot_child_changed, .owner = &slot };
+    notify_enter_slot();
     close_all_but(kept, COUNT_OF(kept));
     slot.reaper = &reaper;
     slot.channel = channel_open(&loop, socket, &handler, &slot, NULL);

@@ -4,6 +4,7 @@
 #include "base/scope.h"
 #include "confine/landlock.h"
 #include "guest/guest.h"
+#include "guest/notify.h"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -26,6 +27,12 @@ int join_cgroups(const int *fds, size_t count)
         if (write(fds[i], "0", 1) < 0)
             return -1;
     return 0;
+}
+
+static int enter_filter(const struct start *start)
+{
+    (void)start;
+    return notify_enter();
 }
 
 static int join_limits(const struct start *start)
@@ -72,7 +79,8 @@ static const struct {
     const char *action;
     int (*run)(const struct start *start);
 } steps[] = {
-    { "enter the limits", join_limits }, /* first, so that all the rest is charged to them */
+    { "enter the command's system call filter", enter_filter }, /* while a descriptor is sure to be free */
+    { "enter the limits", join_limits },                        /* early, so that all the rest is charged to them */
     { "lead a process group", lead_group },
     { "connect the streams", connect_streams },
     { "enter the working directory", enter_directory },
