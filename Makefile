@@ -9,7 +9,7 @@ ARGS ?=
 # The system's Python comes first, since that is the one that the packages install pytest for.
 PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 # Tests spend much of their time waiting, so there are more workers than CPUs.
-WORKERS ?= $(shell cpus=$$(nproc); echo $$((cpus < 4 ? cpus * 2 : 8)))
+WORKERS ?= $(shell cpus=$$(nproc); echo $$((cpus < 3 ? cpus * 3 : 8)))
 
 # Unlike $(abspath), this keeps spaces, and expands the ~ that some shells leave alone in PREFIX=~/.local.
 absolute = $(if $(1),$(shell realpath -ms '$(patsubst ~/%,$(HOME)/%,$(1))'))
@@ -23,8 +23,8 @@ FUZZ_FLAGS = -fsanitize=fuzzer-no-link -fprofile-instr-generate
 FUZZ_OPTIONS = -Db_sanitize=address,undefined -Db_lundef=false -Doptimization=1 -Dwerror=false \
 	-Dc_args="$(FUZZ_FLAGS) -fcoverage-mapping" -Dc_link_args="$(FUZZ_FLAGS)"
 
-.PHONY: all configure demo test test-unit test-system test-install test-engines sanitized test-sanitized lint format \
-	fuzz bench record-release faults soak install deb clean
+.PHONY: all configure demo test test-unit test-system test-install test-smoke test-engines test-all sanitized \
+	test-unit-sanitized test-sanitized lint format fuzz bench record-release faults soak install deb clean
 .NOTPARALLEL:
 
 all: configure
@@ -53,16 +53,25 @@ test-system: with-build+test
 test-install: with-build+test
 	$(PYTEST) tests/install
 
+test-smoke: with-build+test+engines
+	$(PYTEST) tests/engines/test_smoke.py $(ARGS)
+
 test-engines: with-build+test+engines
 	$(PYTEST) -n 2 --dist loadfile tests/engines $(ARGS)
 
 sanitized:
 	@$(AGAIN) with-build+test $(SANITIZED)
 
+test-unit-sanitized:
+	@UBSAN_OPTIONS=halt_on_error=1 $(AGAIN) test-unit $(SANITIZED)
+
 # Older kernels are left out: they change what the kernel does more than what Cordon does.
-test-sanitized:
+test-sanitized: test-unit-sanitized
 	@UBSAN_OPTIONS=halt_on_error=1 CORDON_TEST_PROVIDERS=native,bubblewrap,landlock,host \
-		$(AGAIN) test-unit test-system $(SANITIZED)
+		$(AGAIN) test-system $(SANITIZED)
+
+test-all:
+	@.ci/run --all
 
 fuzz:
 	@tools/setup build test fuzz

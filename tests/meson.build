@@ -3,12 +3,12 @@ if not cmocka.found()
   subdir_done()
 endif
 
-foreach name : [
-  'carried_stage', 'changes', 'channel', 'compose', 'config', 'energy', 'filters', 'gate', 'gate_parsers', 'hierarchy', 'hosts',
-  'landlock', 'manifest', 'plan', 'policy', 'receipt', 'server_parsers', 'session', 'store', 'tree', 'tunnel', 'units',
-  'wait',
-]
-  test(name, executable('test_' + name, 'unit/test_' + name + '.c', dependencies: [core_dep, cmocka]), timeout: 300)
+# Found and not listed, so that none can be forgotten. tools/configure notices a new one.
+foreach file : run_command('ls', meson.current_source_dir() / 'unit', check: true).stdout().split()
+  if file.startswith('test_') and file.endswith('.c')
+    test(fs.stem(file).substring(5), executable(fs.stem(file), 'unit' / file, dependencies: [core_dep, cmocka]),
+         timeout: 300)
+  endif
 endforeach
 
 foreach name : ['cascade', 'file_api', 'landlock_abi', 'library_host', 'library_user', 'run_with', 'sandbox_api',
