@@ -3,3 +3,6 @@ core_sources += files('connection.c', 'dial.c', 'gate.c', 'hello.c', 'namespace.
 
 companions += {'cordon-lookup': {'sources': files('lookup/main.c')},
                'cordon-splicer': {'sources': files('splicer/main.c', 'relay.c'), 'standalone': true}}
+
+# The guest's half of the gate.
+egress_sources = []
