@@ -72,6 +72,9 @@ static int add_entry(struct fittings *fittings, const struct entry *entry, cordo
         return 0;
     if (entry->kind == ENTRY_HIDDEN)
         return add_cover(fittings, entry, error);
+    if (entry->origin == ORIGIN_PARENT)
+        return add(fittings, entry->path, (struct fitting){ FITTING_FOLDER, .mode = S_IFDIR | 0755, .read_only = true },
+                   NULL, error);
     if (entry->kind == ENTRY_PRIVATE)
         return add(fittings, entry->path, (struct fitting){ FITTING_FOLDER, .mode = S_IFDIR | entry->mode }, NULL,
                    error);

@@ -58,11 +58,26 @@ static bool split_mount(const char *text, struct mount *mount)
     return true;
 }
 
+/* A target may be named through a link that the sandbox has too, such as the one that the user came in by. */
+static void follow_shown_links(const struct view *view, char target[PATH_MAX])
+{
+    for (const struct entry *link = view->entries; link < view->entries + view->count; link++) {
+        const char *rest = link->kind == ENTRY_LINK ? path_relative(target, link->path) : NULL;
+        char moved[PATH_MAX];
+        if (!rest || !rest[0] || link->origin != ORIGIN_WORKSPACE)
+            continue;
+        AUTO_RESOLUTION found;
+        if (resolve(link->path, &found) && path_join(moved, found.real, rest))
+            memcpy(target, moved, strlen(moved) + 1);
+    }
+}
+
 static int grant_mount(struct survey *survey, const char *text, cordon_error *error)
 {
     struct mount mount;
     if (!split_mount(text, &mount))
         return fail(error, CORDON_ERROR_INVALID, "mount: '%s' is not SOURCE:TARGET[:ro|:rw]", text);
+    follow_shown_links(&survey->plan->view, mount.target);
     if (strcmp(mount.target, "/") == 0 || strcmp(mount.target, "/dev") == 0 || path_within(mount.target, "/proc"))
         return fail(error, CORDON_ERROR_INVALID, "mount: nothing can be mounted at '%s'", mount.target);
     AUTO_RESOLUTION found;

@@ -10,6 +10,10 @@
 
 #define DEFAULT_SEARCH_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
+/* Go alone keeps its downloads in a folder of the home that has no dot. */
+#define HOME_GO_FOLDER "go"
+#define HOME_GO_CACHE HOME_GO_FOLDER "/pkg"
+
 /* A path that the command must not change, whether or not it exists. */
 struct guarded_path {
     char *path;

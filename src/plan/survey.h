@@ -28,6 +28,7 @@ int survey_grants(struct survey *survey, cordon_error *error);
 int survey_repository(struct survey *survey, cordon_error *error);
 int survey_unprotected(struct survey *survey, cordon_error *error);
 int survey_system(struct survey *survey, cordon_error *error);
+int survey_ssh_config(struct survey *survey, cordon_error *error);
 int survey_names(struct survey *survey, cordon_error *error);
 int survey_devices(struct survey *survey, cordon_error *error);
 int survey_toolchains(struct survey *survey, cordon_error *error);
@@ -35,6 +36,7 @@ int survey_secrets(struct survey *survey, cordon_error *error);
 int survey_restrictions(struct survey *survey, cordon_error *error);
 int survey_git_controls(struct survey *survey, cordon_error *error);
 int survey_mount_points(struct survey *survey, cordon_error *error);
+int survey_parents(struct survey *survey, cordon_error *error);
 int survey_environment(struct survey *survey, cordon_error *error);
 int survey_needs(struct survey *survey, cordon_error *error);
 

@@ -25,6 +25,12 @@ static const char *const system_paths[] = {
     "/run/current-system",
 };
 
+/* What package managers and the like keep in /var for every user to read. The rest of it is the services' own data. */
+static const char *const public_databases[] = {
+    "lib/dpkg",  "lib/apt",   "lib/rpm",  "lib/pacman", "db/pkg",
+    "cache/man", "lib/texmf", "lib/gems", "lib/ghc",    "lib/ca-certificates",
+};
+
 static const char *const devices[] = {
     "/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"
 };
@@ -56,6 +62,8 @@ int survey_system(struct survey *survey, cordon_error *error)
     (void)error;
     for (size_t i = 0; i < COUNT_OF(system_paths); i++)
         show_if_present(survey, "/", system_paths[i], ORIGIN_SYSTEM);
+    for (size_t i = 0; i < COUNT_OF(public_databases); i++)
+        show_if_present(survey, "/var", public_databases[i], ORIGIN_SYSTEM);
     for (size_t i = 0; i < COUNT_OF(own_entries); i++)
         view_add(view, own_entries[i], NULL);
     for (size_t i = 0; i < COUNT_OF(devices); i++) {

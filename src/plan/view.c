@@ -13,6 +13,7 @@ const char *origin_name(enum origin origin)
         [ORIGIN_GIT] = "repository",      [ORIGIN_WORKSPACE] = "workspace",   [ORIGIN_WRITE] = "write",
         [ORIGIN_READ] = "read",           [ORIGIN_MOUNT] = "mount",           [ORIGIN_PROTECT] = "protect",
         [ORIGIN_CORDON] = "cordon",       [ORIGIN_CREDENTIAL] = "credential", [ORIGIN_DENY] = "deny",
+        [ORIGIN_PARENT] = "parent",
     };
     return names[origin];
 }

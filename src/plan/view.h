@@ -26,7 +26,8 @@ enum origin {
     ORIGIN_PRIVATE,
     ORIGIN_GENERATED,
     ORIGIN_DEVICE,
-    ORIGIN_PIN, /* a folder bound onto itself, so that what it holds cannot be moved away */
+    ORIGIN_PIN,    /* a folder bound onto itself, so that what it holds cannot be moved away */
+    ORIGIN_PARENT, /* a read-only folder on the way from a private one to the workspace or a grant */
     ORIGIN_GIT,
     ORIGIN_WORKSPACE,
     ORIGIN_WRITE,

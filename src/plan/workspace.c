@@ -85,6 +85,21 @@ static int use_folder(struct survey *survey, const char *name, cordon_error *err
     return 0;
 }
 
+/* A shell that came in through a link goes on using that name, as in "$PWD/file". */
+static void show_way_in(struct survey *survey, const char *current)
+{
+    struct plan *plan = survey->plan;
+    const char *named = getenv("PWD");
+    if (plan->workspace_is_empty || !named || named[0] != '/' || strcmp(named, current) == 0)
+        return;
+    AUTO_RESOLUTION found;
+    if (!resolve(named, &found) || strcmp(found.real, current) != 0)
+        return;
+    show_links(survey, &found, ORIGIN_WORKSPACE);
+    if (strcmp(plan->cwd, current) == 0)
+        strings_add_format(&plan->env, "PWD=%s", named);
+}
+
 static int choose_cwd(struct survey *survey, const char *current, cordon_error *error)
 {
     struct plan *plan = survey->plan;
@@ -130,5 +145,8 @@ int survey_workspace(struct survey *survey, cordon_error *error)
     }
     if (status < 0)
         return status;
-    return survey->plan->workspace ? choose_cwd(survey, current, error) : fail_memory(error);
+    status = survey->plan->workspace ? choose_cwd(survey, current, error) : fail_memory(error);
+    if (status == 0)
+        show_way_in(survey, current);
+    return status;
 }

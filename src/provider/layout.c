@@ -26,12 +26,14 @@ bool layout_comes_with_image(const struct entry *entry)
     return entry->origin == ORIGIN_SYSTEM || entry->origin == ORIGIN_TOOLCHAIN;
 }
 
+static bool needs_place(const struct view *view, const struct entry *entry);
+
 /* The entry that this one lies in; NULL for the image itself. */
 static const struct entry *holder_of(const struct view *view, const struct entry *entry)
 {
     do
         entry = view_parent(view, entry);
-    while (entry && layout_comes_with_image(entry));
+    while (entry && (layout_comes_with_image(entry) || (entry->idle && !needs_place(view, entry))));
     return entry;
 }
 

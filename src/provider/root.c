@@ -202,7 +202,8 @@ static int add_entry(struct root *root, const struct entry *entry, int *tree)
     if (!parent || parent->kind != ENTRY_BIND) {
         if (make_place_and_parents(root, entry) < 0)
             return -1;
-        if (entry->kind == ENTRY_LINK || entry->kind == ENTRY_FILE || entry->kind == ENTRY_FOLDER)
+        bool sealed_with_parent = entry->kind == ENTRY_FOLDER && (!parent || parent->kind != ENTRY_PRIVATE);
+        if (entry->kind == ENTRY_LINK || entry->kind == ENTRY_FILE || sealed_with_parent)
             return 0;
     }
     AUTO_CLOSE int target = open_without_links(root->fd, entry->path + 1);

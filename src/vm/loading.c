@@ -84,7 +84,11 @@ static int send_system_files(const struct loading *loading)
 static int seal_read_only(const struct loading *loading)
 {
     AUTO(strings_free) struct strings paths = { 0 };
+    const struct view *view = &loading->plan->view;
     cargo_read_only(loading->plan, loading->stage, &paths);
+    for (const struct entry *entry = view->entries; entry < view->entries + view->count; entry++)
+        if (entry->origin == ORIGIN_PARENT)
+            strings_add(&paths, entry->path);
     int status = paths.failed ? fail_memory(loading->error) : 0;
     for (size_t i = 0; status == 0 && i < paths.count; i++)
         status = order(loading, ORDER_SEAL, paths.items[i], 0, NULL);
