@@ -1,14 +1,18 @@
 /* The command's environment, which is built and never inherited. */
+#include "plan/environment.h"
+
 #include "plan/survey.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
-static bool is_passed_on(const char *assignment)
+bool environment_is_presentation(const char *assignment)
 {
     static const char *const prefixes[] = {
-        "PATH=", "TERM=", "COLORTERM=", "NO_COLOR=", "LANG=", "LANGUAGE=", "TZ=",
+        "TERM=", "COLORTERM=", "NO_COLOR=", "LANG=", "LANGUAGE=", "TZ=",
         /* Not every LC_ name: people carry secrets in them, as sshd lets them through. */
-        "LC_ALL=", "LC_COLLATE=", "LC_CTYPE=", "LC_MESSAGES=", "LC_MONETARY=", "LC_NUMERIC=", "LC_TIME="
+        "LC_ALL=", "LC_COLLATE=", "LC_CTYPE=", "LC_MESSAGES=", "LC_MONETARY=", "LC_NUMERIC=", "LC_TIME=", "LC_ADDRESS=",
+        "LC_IDENTIFICATION=", "LC_MEASUREMENT=", "LC_NAME=", "LC_PAPER=", "LC_TELEPHONE="
     };
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
         if (text_after(assignment, prefixes[i]))
@@ -29,11 +33,23 @@ int survey_environment(struct survey *survey, cordon_error *error)
     if (plan->uid == 0 && plan->stance.tier > TIER_NONE)
         strings_add(&plan->env, "TAR_OPTIONS=--no-same-owner");
     for (char **assignment = environ; assignment && *assignment; assignment++)
-        if (is_passed_on(*assignment))
+        if (text_after(*assignment, "PATH=") || environment_is_presentation(*assignment))
             strings_assign(&plan->env, *assignment);
     for (size_t i = 0; i < stated->count; i++)
         environment_state(&plan->stated_env, stated->items[i]);
     return 0;
+}
+
+/* A value that was stated by name wins, whether it comes before the pattern or after. */
+static void pass_matching(struct strings *env, const char *pattern)
+{
+    for (char **assignment = environ; assignment && *assignment; assignment++) {
+        AUTO_FREE char *name = strndup(*assignment, strcspn(*assignment, "="));
+        env->failed |= !name;
+        if (name && name[0] && (*assignment)[strlen(name)] && fnmatch(pattern, name, 0) == 0 &&
+            !strings_value(env, name))
+            strings_add(env, *assignment);
+    }
 }
 
 void environment_state(struct strings *env, const char *stated)
@@ -41,6 +57,8 @@ void environment_state(struct strings *env, const char *stated)
     const char *value = getenv(stated);
     if (strchr(stated, '=')) {
         strings_assign(env, stated);
+    } else if (strpbrk(stated, "*?[")) {
+        pass_matching(env, stated);
     } else if (value) {
         AUTO_FREE char *assignment = text_format("%s=%s", stated, value);
         if (assignment)

@@ -168,8 +168,7 @@ static int protect_config(struct survey *survey, cordon_error *error)
     if (status == 0 && place_user_config(folder, NULL) == 0)
         status = protect_own(survey, folder, true, error);
     for (size_t i = 0; status == 0 && i < files->count; i++)
-        if (look_access(files->items[i], F_OK) == 0)
-            status = protect_own(survey, files->items[i], false, error);
+        status = protect_own(survey, files->items[i], false, error);
     return status;
 }
 

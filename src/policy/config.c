@@ -215,21 +215,9 @@ static bool is_absent(const char *path)
     return text_print(folder, sizeof(folder), "%s", path) && path_to_parent(folder) && lstat(folder, &status) < 0;
 }
 
-static void warn_of_other_spelling(struct config *config, const char *path)
-{
-    char other[PATH_MAX];
-    if (text_print(other, sizeof(other), "%.*syml", (int)(strlen(path) - strlen("yaml")), path) &&
-        access(other, F_OK) == 0)
-        strings_add_format(&config->warnings, "'%s' is not read: rename it to config.yaml", other);
-}
-
-static int load_file(struct config *config, const char *path, bool optional, cordon_error *error)
+static int load_file(struct config *config, const char *path, cordon_error *error)
 {
     strings_add(&config->files, path);
-    if (optional && is_absent(path)) {
-        warn_of_other_spelling(config, path);
-        return 0;
-    }
     AUTO(document_free) struct document document = { 0 };
     AUTO(buffer_free) struct buffer bytes = { 0 };
     int status = document_read("config file", path, &bytes, error);
@@ -242,14 +230,18 @@ static int load_file(struct config *config, const char *path, bool optional, cor
     return status < 0 ? status : config_apply(config, &document, error);
 }
 
-static int load_user_file(struct config *config, cordon_error *error)
+/* Each is read, if there are several: one that was passed over might be the strict one. */
+static int load_folder(struct config *config, const char *folder, cordon_error *error)
 {
-    char folder[PATH_MAX];
+    static const char *const names[] = { "config.yaml", "config.yml", "config.json" };
     char path[PATH_MAX];
-    /* A user with no home has no config. */
-    if (place_user_config(folder, NULL) < 0 || !path_join(path, folder, "config.yaml"))
+    int status = 0;
+    if (access(folder, F_OK) < 0 && errno == ENOENT)
         return 0;
-    return load_file(config, path, true, error);
+    for (size_t i = 0; status == 0 && i < COUNT_OF(names); i++)
+        if (path_join(path, folder, names[i]) && !is_absent(path))
+            status = load_file(config, path, error);
+    return status;
 }
 
 static int load_named_file(struct config *config, cordon_error *error)
@@ -259,7 +251,7 @@ static int load_named_file(struct config *config, cordon_error *error)
     if (!named || !named[0])
         return 0;
     int status = expand_path(named, true, &path, error);
-    return status < 0 ? status : load_file(config, path.data, false, error);
+    return status < 0 ? status : load_file(config, path.data, error);
 }
 
 static int load_requirement(struct config *config, cordon_error *error)
@@ -278,9 +270,11 @@ static int load_requirement(struct config *config, cordon_error *error)
 int config_load(struct config *config, cordon_error *error)
 {
     *config = (struct config){ .mode = MODE_STANDARD, .cpu_milliwatts = DEFAULT_CPU_MILLIWATTS };
-    int status = load_file(config, PLACE_SYSTEM_CONFIG "/config.yaml", true, error);
-    if (status == 0)
-        status = load_user_file(config, error);
+    char folder[PATH_MAX];
+    int status = load_folder(config, PLACE_SYSTEM_CONFIG, error);
+    /* A user with no home has no config. */
+    if (status == 0 && place_user_config(folder, NULL) == 0)
+        status = load_folder(config, folder, error);
     if (status == 0)
         status = load_named_file(config, error);
     if (status == 0)

@@ -17,7 +17,7 @@ struct config {
     uint64_t cpu_milliwatts; /* per busy CPU, for energy estimates */
     char *container_image;   /* for a policy of that tier that names none, or NULL */
     char *hub;               /* the State Hub's URL, or NULL */
-    struct strings files;    /* every place a config may be, present or not */
+    struct strings files;    /* those that were read */
     struct strings warnings;
     struct host_table hosts;
     struct cluster_settings kubernetes;

@@ -82,8 +82,10 @@ const struct policy_option policy_options[] = {
     { "stage_method", "METHOD", "files", "how to hold changes back; implies --stage",
       CHOICE(stage_method, stage_method_names, STAGE_AUTO) },
 
-    { "env", "NAME[=VALUE]", "process", "set a variable, or pass the caller's value of it on",
+    { "env", "NAME[=VALUE]", "process", "set a variable, or pass the caller's on, by name or by a pattern",
       LIST(env, read_variable), .traits = TRAIT_PAIRS | TRAIT_VARIABLES, .remote = REMOTE_LITERAL },
+    { "keep_fd", "N", "process", "pass this open descriptor on, under its number",
+      LIST(keep_fd, read_descriptor), .traits = TRAIT_ONE_SHOT | TRAIT_CALLER_ONLY },
     { "allow_command", "PROGRAM", "process", "execute only these programs (a guard rail, not a wall)",
       LIST(allow_command, read_program), .traits = TRAIT_ALLOW_LIST, .remote = REMOTE_NARROWER },
     { "device", "CLASS|NODE", "process", "grant a class of device (gpu, npu, tpu) or one node",
@@ -211,6 +213,14 @@ int option_parse_number(const struct policy_option *option, const char *text, ui
     if (option->type == OPTION_QUANTITY)
         return parse_within_range(option, text, number, error);
     bool on = false;
+    if (option->choices == net_names && parse_switch(text, &on, NULL) == 0) {
+        *number = NET_NONE;
+        return on ? fail(error, CORDON_ERROR_INVALID,
+                         "'%.64s' does not say how much: write full for the host's whole network, or list hosts "
+                         "under allow_host",
+                         text)
+                  : 0;
+    }
     int index = option->choices ? parse_choice(text, option->choices, error) : parse_switch(text, &on, error);
     if (index < 0)
         return index;

@@ -61,7 +61,8 @@ struct cordon_policy {
     bool stage;
     enum stage_method stage_method;
 
-    struct strings env; /* NAME=VALUE, or NAME for the caller's value when the plan is made */
+    struct strings env;     /* NAME=VALUE, or a NAME or pattern for the caller's values when the plan is made */
+    struct strings keep_fd; /* numbers of the caller's descriptors that a one-shot command gets too */
     struct strings allow_command, device;
 
     enum net net;

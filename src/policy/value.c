@@ -8,7 +8,7 @@
 
 #include <string.h>
 
-enum { WORD_MAX_BYTES = 512, LABEL_MAX_BYTES = 256 };
+enum { WORD_MAX_BYTES = 512, LABEL_MAX_BYTES = 256, FIRST_KEPT_FD = 3, LAST_KEPT_FD = 999 };
 
 int expand_path(const char *path, bool from_cwd, struct buffer *out, cordon_error *error)
 {
@@ -105,7 +105,24 @@ int read_variable(const struct setting *setting, struct buffer *stored, cordon_e
     if (clean < length)
         return fail(error, CORDON_ERROR_INVALID, "a space follows the name '%.*s': write NAME or NAME=VALUE",
                     clean > NAME_MAX_LENGTH ? NAME_MAX_LENGTH : (int)clean, setting->value);
+    int shown = length > NAME_MAX_LENGTH ? NAME_MAX_LENGTH : (int)length;
+    if (strcspn(setting->value, ",;$") < length)
+        return fail(error, CORDON_ERROR_INVALID, "'%.*s' is not one name: give each as a value of its own, with no '$'",
+                    shown, setting->value);
+    if (setting->value[length] && strcspn(setting->value, "*?") < length)
+        return fail(error, CORDON_ERROR_INVALID, "the pattern '%.*s' passes the caller's values on, and takes none",
+                    shown, setting->value);
     return keep(setting, stored);
+}
+
+int read_descriptor(const struct setting *setting, struct buffer *stored, cordon_error *error)
+{
+    uint64_t number;
+    if (parse_count(setting->value, &number, NULL) < 0 || number < FIRST_KEPT_FD || number > LAST_KEPT_FD)
+        return fail(error, CORDON_ERROR_INVALID, "'%.64s' is not a whole number from %d to %d", setting->value,
+                    FIRST_KEPT_FD, LAST_KEPT_FD);
+    buffer_add_format(stored, "%d", (int)number);
+    return 0;
 }
 
 int read_input(const struct setting *setting, struct buffer *stored, cordon_error *error)

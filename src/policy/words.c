@@ -8,6 +8,8 @@
 #define DIGITS "0123456789"
 #define SPACES " \t\r\n"
 
+static const char *const switch_words[] = { "false", "true", "no", "yes", "off", "on", "0", "1", NULL };
+
 /* Not strcasecmp: in a Turkish locale "STRICT" is not "strict". */
 static bool spells(const char *text, const char *word)
 {
@@ -17,16 +19,25 @@ static bool spells(const char *text, const char *word)
     return text[strspn(text, SPACES)] == '\0';
 }
 
+static int find_word(const char *text, const char *const *words)
+{
+    for (int i = 0; words[i]; i++)
+        if (spells(text, words[i]))
+            return i;
+    return -1;
+}
+
 int parse_choice(const char *text, const char *const *choices, cordon_error *error)
 {
-    for (int i = 0; choices[i]; i++)
-        if (spells(text, choices[i]))
-            return i;
+    int index = find_word(text, choices);
+    if (index >= 0)
+        return index;
     AUTO(buffer_free) struct buffer valid = { 0 };
     struct nearest nearest = { .typed = text };
     words_offer(choices, &nearest);
     words_join(choices, ", ", &valid);
-    if (nearest.best)
+    /* A "false" is no misspelling, and the choice that looks most like it may mean the opposite. */
+    if (nearest.best && find_word(text, switch_words) < 0)
         buffer_add_format(&valid, "; did you mean '%s'?", nearest.best);
     if (valid.failed)
         return fail_memory(error);
@@ -35,8 +46,7 @@ int parse_choice(const char *text, const char *const *choices, cordon_error *err
 
 int parse_switch(const char *text, bool *on, cordon_error *error)
 {
-    static const char *const words[] = { "false", "true", "no", "yes", "off", "on", "0", "1", NULL };
-    int index = parse_choice(text, words, NULL);
+    int index = find_word(text, switch_words);
     if (index < 0)
         return fail(error, CORDON_ERROR_INVALID, "'%.64s' is neither true nor false", text);
     *on = index % 2;

@@ -85,6 +85,29 @@ def test_a_profile_that_breaks_before_its_id_is_not_passed_over(cordon):
     cordon("explain", "--profile", "base").ok()
 
 
-def test_a_config_under_the_other_ending_is_pointed_out(cordon):
-    cordon.write(cordon.home / ".config/cordon/config.yml", "mode: strict\n")
-    assert "rename it to config.yaml" in cordon.run("true").ok().stderr
+@pytest.mark.parametrize("name", ["config.yml", "config.json"])
+def test_a_config_under_another_ending_holds_beside_the_usual_one(cordon, name):
+    path = cordon.write(cordon.home / ".config/cordon" / name, '{"mode": "strict"}')
+    assert cordon("explain", "--json").json()["mode"] == "strict"
+    cordon.config("mode: permissive\n")
+    assert cordon("explain", "--json").json()["mode"] == "strict"
+    cordon.write(path, '{"mode": ')
+    assert name in cordon.run("true").expect(125).stderr
+
+
+def test_a_switch_in_place_of_a_choice_is_never_read_as_the_looser_one(cordon):
+    def explain(text):
+        return cordon("explain", "--json", "--policy", cordon.write("policy.yaml", text))
+
+    for word in ("false", "No", "OFF"):
+        assert explain(f"net: {word}").json()["policy"]["net"] == "none"
+    assert "allow_host" in explain("net: true").expect(125).stderr
+    assert "did you mean" not in explain("tier: no").expect(125).stderr
+
+
+def test_env_takes_a_pattern_and_a_stated_value_wins(cordon):
+    env = {"X_A": "a", "X_B": "b", "X_C": "c", "XX": "dummy-secret"}
+    seen = cordon.sh("env | grep ^X | sort", flags=["--env", "X_A=1", "--env", "X_*", "--env", "X_C=3"], env=env)
+    assert seen.ok().stdout == "X_A=1\nX_B=b\nX_C=3\n"
+    for slip, cause in (("X_*=1", "takes none"), ("X_A,X_B", "not one name"), ("$X_A", "not one name")):
+        assert cause in cordon.run("true", flags=["--env", slip], env=env).expect(125).stderr
