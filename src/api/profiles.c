@@ -1,5 +1,6 @@
 #include "base/scope.h"
 #include "fleet/profile.h"
+#include "plan/miswritten.h"
 
 char *cordon_profiles(cordon_error *error)
 {
@@ -17,7 +18,8 @@ char *cordon_profile_show(const char *reference, cordon_error *error)
 char *cordon_profile_validate(const char *path, cordon_error *error)
 {
     AUTO_PROFILE struct profile *profile = NULL;
-    if (profile_load(path ? path : "", &profile, error) < 0 || profile_check_usable(profile, error) < 0)
+    if (profile_load(path ? path : "", &profile, error) < 0 || profile_check_usable(profile, error) < 0 ||
+        refuse_profile_slips(profile, error) < 0)
         return NULL;
     return json_finish(profile_json(profile), error);
 }

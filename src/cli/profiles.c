@@ -1,6 +1,7 @@
 #include "base/scope.h"
 #include "cli/cli.h"
 #include "fleet/profile.h"
+#include "plan/miswritten.h"
 #include "policy/words.h"
 
 #include <stdio.h>
@@ -50,8 +51,8 @@ static json_t *validate_one(const char *subject)
                    text_ends_with(subject, ".json");
     if (is_file)
         free(cordon_profile_validate(subject, &error));
-    else if (profile_find(subject, &named, &error) == 0)
-        (void)profile_check_usable(named, &error);
+    else if (profile_find(subject, &named, &error) == 0 && profile_check_usable(named, &error) == 0)
+        (void)refuse_profile_slips(named, &error);
     return json_pack("{si so sb so}", "schema_version", SCHEMA_VERSION, "subject", json_text(subject), "valid",
                      error.code == CORDON_OK, "error", json_text(error.code ? error.message : NULL));
 }

@@ -26,6 +26,7 @@ enum option_trait {
     TRAIT_ALLOW_LIST = 1 << 3,  /* "" and null state the list, and add nothing to it */
     TRAIT_PAIRS = 1 << 4,       /* entries are NAME=VALUE, which a file may write as a mapping */
     TRAIT_VARIABLES = 1 << 5,   /* one entry for each name, and no value is ever reported */
+    TRAIT_RESTRICTION = 1 << 6, /* an entry may name nothing yet, so only the plan can tell a slip */
 };
 
 /* What a caller who is not trusted with the host may do. See policy_tighten. */

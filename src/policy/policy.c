@@ -38,6 +38,7 @@ void cordon_policy_free(cordon_policy *policy)
     profile_free(policy->profile);
     free(policy->profile_name);
     strings_free(&policy->files);
+    strings_free(&policy->origins);
     free(policy);
 }
 
@@ -59,6 +60,14 @@ static int rank(const cordon_policy *policy, const char *key)
 bool policy_states(const cordon_policy *policy, const char *key)
 {
     return rank(policy, key) > 0;
+}
+
+const char *policy_origin(const cordon_policy *policy, const char *path)
+{
+    for (size_t end = policy->origins.count; end >= 2; end -= 2)
+        if (strcmp(policy->origins.items[end - 2], path) == 0)
+            return policy->origins.items[end - 1];
+    return NULL;
 }
 
 /* The options that bear on each other. */

@@ -81,6 +81,7 @@ struct cordon_policy {
     char *profile_name;      /* NAME@VERSION */
     struct profile *profile; /* its policy keys are already merged in; NULL for none */
     struct strings files;    /* absolute paths of the policy and profile files that were read */
+    struct strings origins;  /* pairs of a restriction from one of those, and its FILE:LINE */
 };
 
 static inline void policy_release(cordon_policy **policy)
@@ -91,6 +92,9 @@ static inline void policy_release(cordon_policy **policy)
 
 /* Whether the option of that key was given at all, if only as an empty list. */
 bool policy_states(const cordon_policy *policy, const char *key);
+
+/* The FILE:LINE that stated this entry of `deny` or `protect`, or NULL. */
+const char *policy_origin(const cordon_policy *policy, const char *path);
 
 /* What cordon_policy_json prints; NULL when out of memory. */
 json_t *policy_json(const cordon_policy *policy);

@@ -20,6 +20,21 @@ struct reading {
     cordon_error *error;
 };
 
+static int note_origin(const struct reading *reading, const struct node *node)
+{
+    struct strings *origins = &reading->policy->origins;
+    AUTO(buffer_free) struct buffer path = { 0 };
+    int status = expand_path(node->text, false, &path, reading->error);
+    if (status < 0)
+        return status;
+    strings_add(origins, path.data);
+    if (node->line)
+        strings_add_format(origins, "%s:%u", reading->document->name, node->line);
+    else
+        strings_add(origins, reading->document->name);
+    return origins->failed ? fail_memory(reading->error) : 0;
+}
+
 /* Messages name the option, at the line of the entry. */
 static int apply_value(const struct reading *reading, const struct node *node, const char *name)
 {
@@ -38,7 +53,9 @@ static int apply_value(const struct reading *reading, const struct node *node, c
         return fail_memory(reading->error);
     int status =
         policy_apply(reading->policy, &(struct setting){ reading->option, value, reading->layer }, reading->error);
-    return status < 0 ? document_blame(reading->document, &blamed, status, reading->error) : 0;
+    if (status < 0)
+        return document_blame(reading->document, &blamed, status, reading->error);
+    return reading->option->traits & TRAIT_RESTRICTION ? note_origin(reading, node) : 0;
 }
 
 static int apply_list(const struct reading *reading, const struct node *node)

@@ -8,6 +8,9 @@
 
 enum { WIRE_VERSION = 1 };
 
+/* Sent like an option, and only with a restriction that came from a file. */
+#define ORIGINS_KEY "origins"
+
 static bool has_value(const cordon_policy *policy, const struct policy_option *option)
 {
     if (option->type == OPTION_LIST)
@@ -34,11 +37,24 @@ static void put_option(struct buffer *body, const cordon_policy *policy, const s
         buffer_put_u64(body, option_number(policy, option));
 }
 
+static void put_origins(struct buffer *body, const cordon_policy *policy)
+{
+    for (const struct policy_option *option = policy_options; option->key; option++) {
+        const uint16_t *entries = policy->provenance[option - policy_options].entries;
+        if ((option->traits & TRAIT_RESTRICTION) && (entries[LAYER_PROFILE] || entries[LAYER_FILE])) {
+            buffer_put_string(body, ORIGINS_KEY);
+            buffer_put_strings(body, &policy->origins);
+            return;
+        }
+    }
+}
+
 void policy_put(struct buffer *body, const cordon_policy *policy)
 {
     buffer_put_u8(body, WIRE_VERSION);
     for (const struct policy_option *option = policy_options; option->key; option++)
         put_option(body, policy, option);
+    put_origins(body, policy);
     buffer_put_string(body, "");
     buffer_put_strings(body, &policy->files);
     buffer_put_string(body, policy->profile_name);
@@ -91,9 +107,12 @@ static int get_policy(struct cursor *body, cordon_policy *policy, cordon_error *
         return fail(error, CORDON_ERROR_PROTOCOL, "the policy was sent in a form that this release does not read");
     for (const char *key = cursor_string(body); key[0] && !body->failed; key = cursor_string(body)) {
         const struct policy_option *option = option_find(key, NULL);
-        if (!option)
+        if (option)
+            get_option(body, policy, option);
+        else if (strcmp(key, ORIGINS_KEY) == 0)
+            cursor_strings(body, &policy->origins);
+        else
             return fail(error, CORDON_ERROR_PROTOCOL, "this release does not know the option '%.64s'", key);
-        get_option(body, policy, option);
     }
     cursor_strings(body, &policy->files);
     get_text(body, &policy->profile_name);
