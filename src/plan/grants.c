@@ -152,7 +152,7 @@ static int protect_stated(struct survey *survey, cordon_error *error)
     for (size_t i = 0; i < survey->policy->protect.count; i++) {
         AUTO_RESOLUTION found;
         resolve_restricted(survey, survey->policy->protect.items[i], &found);
-        if (refuse_miswritten("protect", survey->policy->protect.items[i], &found, error) < 0)
+        if (refuse_slip(survey->policy, survey->base, "protect", survey->policy->protect.items[i], &found, error) < 0)
             return -CORDON_ERROR_INVALID;
         cover_protected(survey, &found, ORIGIN_PROTECT, false);
     }
@@ -171,7 +171,7 @@ static int deny(struct survey *survey, const char *path, cordon_error *error)
     }
     if (found.cause != ENOENT && found.cause != ENOTDIR && found.cause != EACCES)
         return fail(error, CORDON_ERROR_INVALID, "deny: cannot use '%s': %s", path, strerror(found.cause));
-    if (refuse_miswritten("deny", path, &found, error) < 0)
+    if (refuse_slip(survey->policy, survey->base, "deny", path, &found, error) < 0)
         return -CORDON_ERROR_INVALID;
     cover_protected(survey, &found, ORIGIN_PROTECT, false);
     return 0;
