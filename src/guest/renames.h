@@ -7,7 +7,8 @@
 
 #include "base/loop.h"
 
-/* Covers every process that the guest starts from now on. The guest itself must then never rename. */
+/* Before the first command. */
+int renames_watch(struct loop *loop, cordon_error *error);
 void renames_mend(struct loop *loop);
 /* Rebuilds the folder if it cannot be renamed as it is. Returns -1, with everything put back, if that fails. */
 int folder_make_movable(int dir, const char *name);

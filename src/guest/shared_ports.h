@@ -5,7 +5,7 @@
  * SO_REUSEPORT. So the guest has seccomp show it each bind(2), and sets that option on a server's socket where it is
  * needed. A connection then goes to the listener with the most exact address.
  *
- * This is a convenience and never a wall: the command may change the call's arguments meanwhile, or pass by unseen,
+ * This is a convenience and never a wall: the command may change the call's arguments meanwhile,
  * and gains nothing. Where the kernel or an outer sandbox does not allow it, such a bind fails with EADDRINUSE. */
 #pragma once
 
@@ -16,10 +16,10 @@ struct shared_ports {
     uint16_t *ports;
     size_t count;
     const struct listeners *listeners;
-    struct watch watch;
 };
 
-/* Covers the processes that the guest starts from now on. */
+/* Before the first command. */
+int shared_ports_open(struct shared_ports *shared, const struct listeners *listeners, cordon_error *error);
 void shared_ports_watch(struct shared_ports *shared, const struct listeners *listeners);
 
 /* The guest's own bind, which would otherwise wait for the guest. */
