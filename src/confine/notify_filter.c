@@ -29,7 +29,7 @@ static const struct call {
     uint8_t default_errno;            /* where there is no listener; 0 lets it run */
 } table[NOTIFIED_CALL_COUNT] = {
     [CALL_BIND] = { { 49, 361, 200, 282 }, SYS_BIND, 3 },
-    [CALL_CONNECT] = { { 42, 362, 203, 283 }, SYS_CONNECT, 3 },
+    [CALL_LISTEN] = { { 50, 363, 201, 284 }, SYS_LISTEN, 2 },
     [CALL_RENAME] = { { 82, 38, NONE, 38 } },
     [CALL_RENAMEAT] = { { 264, 302, 38, 329 } },
     [CALL_RENAMEAT2] = { { 316, 353, 276, 382 } },
@@ -40,6 +40,14 @@ static const struct call {
     [CALL_SOCKET] = { { NONE, NONE, NONE, NONE }, SYS_SOCKET, 3, .default_errno = ENOSYS },
     [CALL_SOCKETPAIR] = { { NONE, NONE, NONE, NONE }, SYS_SOCKETPAIR, 4, .default_errno = ENOSYS },
 };
+
+uint32_t notify_filter_guarded_calls(void)
+{
+    uint32_t calls = 0;
+    for (size_t i = 0; i < COUNT_OF(table); i++)
+        calls |= table[i].default_errno ? 1U << i : 0;
+    return calls;
+}
 
 /* Its lower half, on these little-endian machines. */
 static uint32_t argument(unsigned index)

@@ -6,7 +6,7 @@
 
 enum notified_call {
     CALL_BIND,
-    CALL_CONNECT,
+    CALL_LISTEN,
     CALL_RENAME,
     CALL_RENAMEAT,
     CALL_RENAMEAT2,
@@ -20,6 +20,9 @@ enum notified_call {
     CALL_SOCKETPAIR,
     NOTIFIED_CALL_COUNT,
 };
+
+/* The calls that fail where they are not shown. Any other then simply runs. */
+uint32_t notify_filter_guarded_calls(void);
 
 enum machine { MACHINE_X86_64, MACHINE_AARCH64 };
 #ifdef __x86_64__

@@ -20,7 +20,7 @@ enum { MAX_DEPTH = 256, OWN_NAME_SIZE = 24, MAX_QUEUED = 32 * 1024 };
 /* The guest has one thread, and one rebuild at a time: other renames wait, and so never see one half done. */
 static struct {
     struct loop *loop;
-    struct watch rebuilt; /* the rebuilder's pipe */
+    struct watch rebuilt;       /* the rebuilder's pipe */
     struct notification *queue; /* the first is the one that the rebuilder works for */
     size_t queued;
 } mender;
@@ -83,8 +83,7 @@ int folder_make_movable(int dir, const char *name)
     AUTO_CLOSE int decoy = make_own_folder(dir, own_name);
     if (decoy < 0)
         return -1;
-    bool stuck =
-        mkdirat(decoy, "filler", S_IRWXU) == 0 && renameat(dir, name, dir, own_name) < 0 && errno == EXDEV;
+    bool stuck = mkdirat(decoy, "filler", S_IRWXU) == 0 && renameat(dir, name, dir, own_name) < 0 && errno == EXDEV;
     remove_tree(dir, own_name);
     return stuck ? rebuild(dir, name, 0) : 0;
 }
