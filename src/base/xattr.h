@@ -1,0 +1,19 @@
+/* Extended attributes of open files and folders. A file system that has none counts as giving an empty list. */
+#pragma once
+
+#include <stdbool.h>
+
+enum { XATTRS_MAX_BYTES = 1 << 20 }; /* of one file's values */
+
+/* Never among either kind: file capabilities, integrity hashes and an overlay's own marks. */
+enum xattr_kind {
+    XATTRS_ORDINARY, /* what any owner may set: user.* and POSIX ACLs */
+    XATTRS_SYSTEM,   /* the rest, such as a security label */
+};
+
+/* These return -1 with errno set, which is ENOTSUP if `to` cannot hold them. Setting an ACL also sets the mode. */
+int xattrs_copy(int from, int to, enum xattr_kind kind);
+/* Copies the ordinary ones, and removes those that `from` lacks. */
+int xattrs_mirror(int from, int to);
+/* Of the ordinary ones. What cannot be read differs. */
+bool xattrs_differ(int a, int b);
