@@ -186,9 +186,3 @@ int refuse_profile_slips(const struct profile *profile, cordon_error *error)
     status = check_list(policy, base, "deny", &policy->deny, error);
     return status < 0 ? status : check_list(policy, base, "protect", &policy->protect, error);
 }
-
-int refuse_miswritten(const char *key, const char *path, const struct resolution *found, cordon_error *error)
-{
-    (void)path;
-    return found->links.count ? 0 : refuse_slip(&(cordon_policy){ 0 }, "/", key, found->real, found, error);
-}

@@ -12,5 +12,3 @@ int refuse_slip(const cordon_policy *policy, const char *base, const char *key, 
 /* The same for each restriction of a profile, with the current directory for its workspace. */
 struct profile;
 int refuse_profile_slips(const struct profile *profile, cordon_error *error);
-
-int refuse_miswritten(const char *key, const char *path, const struct resolution *found, cordon_error *error);

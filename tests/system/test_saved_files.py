@@ -71,10 +71,61 @@ def test_a_slip_is_named_and_nothing_runs(cordon, text, cause):
     assert cause in done.stderr and not done.stdout
 
 
+SLIPS = [
+    ('[\n  "other",\n  // the keys\n  "secret"\n]', 5, "comment"),
+    ('[\n  /* the keys */ "secret"]', 4, "comment"),
+    ("\n  - secret // the keys", 4, "comment"),
+    ("secret# the keys", 3, "comment"),
+    ("secret,sub", 3, "a value of its own"),
+    ("./sub/../secret;sub", 3, "a value of its own"),
+    ("secret/,sub", 3, "a value of its own"),
+    ("|-\n  secret\n  sub", 3, "a value of its own"),
+    ("\n  - secret\n    - sub", 4, "indented alike"),
+    ('\n  - secret"', 4, "quote"),
+    ('"{secret,sub}"', 3, "patterns"),
+]
+# These are told from a name by what the workspace holds.
+NEAR_MISSES = [
+    ("[absent\n  secret]", 3, "a value of its own"),
+    ("secret:absent", 3, "a value of its own"),
+    ("/secret", 3, "leading '/'"),
+    ("\n  -secret", 3, "must follow each '-'"),
+    ("secret.", 3, "full stop"),
+    ("Secret", 3, "letter case"),
+]
+
+
+@pytest.mark.parametrize("key", ["deny", "protect"])
+def test_a_slip_in_a_restriction_is_refused_with_its_line(cordon, key):
+    cordon.write("secret", "dummy")
+    cordon.mkdir("sub")
+    for entry, line, cause in SLIPS + NEAR_MISSES:
+        policy = cordon.write("policy.yaml", f"\n\n{key}: {entry}\n")
+        profile = cordon.write(profile_path(cordon, "mine.yaml"), f"id: mine\nversion: 1\n{key}: {entry}\n")
+        for file, arguments in (
+            (policy, ["run", "--policy", policy, "--", "cat", "secret"]),
+            (profile, ["run", "--profile", "mine", "--", "cat", "secret"]),
+            (profile, ["profiles", "validate", "mine"]),
+            (profile, ["profiles", "validate", profile]),
+        ):
+            done = cordon(*arguments).expect(125)
+            assert f"{file}:{line}: {key}: " in done.stderr and cause in done.stderr and not done.stdout
+
+
+def test_a_slip_keeps_its_line_through_a_pipe_and_a_keeper(cordon):
+    done = cordon.outside(
+        "sh", "-c", r"printf 'mode: strict\ndeny: a,b' | $0 create --policy /dev/stdin", cordon.program
+    )
+    done.expect(125)
+    assert "/dev/stdin:2: deny: " in done.stderr
+
+
 def test_odd_names_that_exist_and_plain_ones_that_do_not_are_taken(cordon):
     secret = cordon.write("a, b*/\u201cc\u201d", "dummy")
     cordon.symlink("link", "nothing*")
     flags = ["--deny", secret, "--deny", secret.parent / "Not yet", "--protect", "link", "--protect", "$id.[x]"]
+    cordon.write("Makefile")
+    flags += ["--protect", "Makefile", "--protect", "makefile", "--deny", f"{cordon.workspace}//later"]
     assert cordon.sh('cat "$1" || echo hidden', secret, flags=flags).ok().stdout == "hidden\n"
 
 
