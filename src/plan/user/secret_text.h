@@ -1,0 +1,10 @@
+/* Tells whether a setting that is usually harmless has had a secret written into it. This goes by appearance, and so is
+ * the second check: the first is a list of the settings that may pass at all. */
+#pragma once
+
+#include <stdbool.h>
+
+/* A URL with a password, or with a long random user name. */
+bool text_has_url_password(const char *text);
+/* That, or any user in an HTTP URL, a value given to a name like "token", or a long random word. */
+bool text_may_hold_secret(const char *text);
