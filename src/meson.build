@@ -4,8 +4,8 @@ cli_sources = []
 companions = {}
 
 foreach dir : ['api', 'base', 'channel', 'cli', 'compose', 'confine', 'engine', 'filters', 'fleet', 'gate', 'guest',
-               'hub', 'janitor', 'keeper', 'kube', 'mcp', 'meter', 'nvml', 'plan', 'policy', 'provider', 'receipt',
-               'remote', 'resident', 'server', 'stage', 'store',
+               'hub', 'janitor', 'keeper', 'kube', 'limits', 'mcp', 'meter', 'nvml', 'plan', 'policy', 'provider',
+               'receipt', 'remote', 'resident', 'server', 'stage', 'store',
                'vm']
   subdir(dir)
 endforeach

@@ -22,6 +22,7 @@ struct instance {
     struct strings *notices; /* the plan's, to add to */
     struct stage *stage;     /* or NULL */
     struct stage *grants;    /* with `carries_grants`: a list of stages, or NULL. See stage/grant.h */
+    struct limits ceilings;  /* for a provider that uses the host's cgroups: the stated limits, or the defaults */
     struct offer offer;      /* from `probe`; `start` withdraws what it turns out not to have */
 
     int channel;    /* the keeper takes it */
@@ -39,6 +40,10 @@ struct instance {
     char detail[160];      /* for the enforcement record, such as "KVM" */
     bool overlay_failed;   /* from `start`: a launch with a copy in its place may succeed */
     void *state;           /* the provider's own */
+
+    bool counts_own_processes;      /* RLIMIT_NPROC binds the sandbox, and counts nothing else */
+    bool shares_one_tmpfs;          /* its private folders do, and that has the size of `ceilings` */
+    struct strings scratch_folders; /* on the host, in place of private mounts */
 
     const char *network_detail;      /* a wall of the provider's own, for the enforcement record; or NULL */
     const char *limits_detail;       /* the same for its limits */
