@@ -19,12 +19,13 @@ static void add_limits(const json_t *result, struct strings *lines)
     static const struct {
         const char *limit, *words;
     } limits[] = {
-        { "memory", "the memory limit was reached, and a process was killed" },
-        { "pids", "the limit on processes was reached, and a new one was refused" },
-        { "cpu_time", "the command was ended at its limit of CPU time" },
-        { "timeout", "the command was ended at its timeout" },
-        { "max_output", "the command was ended at its limit of output" },
-        { "energy", "the command was ended at its energy budget" },
+        { "memory", "the memory limit was reached, and a process was killed; --memory sets it" },
+        { "pids", "the limit on processes and threads was reached; --pids sets it" },
+        { "disk", "/tmp and the sandbox's other own folders are full; --disk sets their size, or else --memory does" },
+        { "cpu_time", "the command was ended at its limit of CPU time; --cpu-time sets it" },
+        { "timeout", "the command was ended at its timeout; --timeout sets it" },
+        { "max_output", "the command was ended at its limit of output; --max-output sets it" },
+        { "energy", "the command was ended at its energy budget; --energy sets it" },
     };
     size_t index;
     json_t *name;
@@ -32,7 +33,8 @@ static void add_limits(const json_t *result, struct strings *lines)
         for (size_t i = 0; i < COUNT_OF(limits); i++)
             if (text_equal(json_string_value(name), limits[i].limit))
                 strings_add_format(lines, "%s", limits[i].words);
-    if (text_equal(json_member_text(result, "outcome"), "killed"))
+    if (text_equal(json_member_text(result, "outcome"), "killed") &&
+        !json_array_size(json_object_get(result, "limits_hit")))
         strings_add_format(lines, "the command was killed: by `cordon kill`, or with its sandbox");
 }
 

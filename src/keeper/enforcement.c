@@ -26,7 +26,7 @@ static bool can(const struct line *line, capability_set capabilities)
 
 static bool asked_and_can(const struct line *line, capability_set capabilities)
 {
-    return can(line, line->keeper->plan->required & capabilities);
+    return can(line, line->keeper->plan->wanted & capabilities);
 }
 
 static bool describe_filesystem(struct line *line)
@@ -117,6 +117,26 @@ static void add_provider_defaults(struct line *line)
     }
 }
 
+/* Those that are not among the stated and enforced limits. "Watched" ones are the watchdog's, and no guarantee. */
+static void add_ceilings(struct line *line)
+{
+    const struct instance *instance = &line->keeper->instance;
+    const struct watch_request *watched = &line->keeper->ceilings.request;
+    char text[QUANTITY_TEXT_SIZE];
+    if (!asked_and_can(line, CAN(LIMIT_PIDS)))
+        buffer_add_format(&line->detail,
+                          watched->tasks_are_capped ? ", default cap of %s processes"
+                          : watched->tasks          ? ", processes watched at %s"
+                                                    : ", processes up to %s",
+                          format_count(instance->ceilings.pids, text));
+    if (!asked_and_can(line, CAN(LIMIT_MEMORY)))
+        buffer_add_format(&line->detail, ", memory %s %s", watched->memory_bytes ? "watched at" : "up to",
+                          format_size(instance->ceilings.memory_bytes, text));
+    if (!asked_and_can(line, CAN(LIMIT_DISK)) && (instance->shares_one_tmpfs || watched->disk_bytes))
+        buffer_add_format(&line->detail, ", private folders %s %s", watched->disk_bytes ? "watched at" : "up to",
+                          format_size(instance->ceilings.disk_bytes, text));
+}
+
 static bool describe_limits(struct line *line)
 {
     const struct keeper *keeper = line->keeper;
@@ -126,6 +146,7 @@ static bool describe_limits(struct line *line)
     add_limit(line, CAN(LIMIT_CPUS), "cpus", format_thousandths(limits->milli_cpus, text));
     add_limit(line, CAN(LIMIT_PIDS), keeper->instance.setup.processes ? "pids (RLIMIT_NPROC)" : "pids",
               format_count(limits->pids, text));
+    add_limit(line, CAN(LIMIT_DISK), "disk", format_size(limits->disk_bytes, text));
     add_limit(line, CAN(LIMIT_OPEN_FILES), "open_files", format_count(limits->open_files, text));
     add_limit(line, CAN(LIMIT_CPU_TIME), "cpu_time", format_duration(limits->cpu_time_ms, text));
     add_limit(line, CAN(LIMIT_ENERGY), "energy", format_energy(limits->energy_uj, text));
@@ -134,10 +155,9 @@ static bool describe_limits(struct line *line)
     bool limited = line->detail.size > 0;
     add(line, limited && keeper->cgroup, keeper->cgroup ? cgroup_kind(keeper->cgroup) : "");
     add(line, limited && keeper->instance.limits_detail, keeper->instance.limits_detail);
-    add(line, !limited, "none stated");
-    if (keeper->instance.setup.processes && !limits->pids)
-        buffer_add_format(&line->detail, ", default cap of %s processes",
-                          format_count(keeper->instance.setup.processes, text));
+    add(line, !limited, keeper->plan->wanted & CAN_BE_APPROXIMATED ? "none enforced" : "none stated");
+    if (keeper->provider->uses_host_cgroups)
+        add_ceilings(line);
     return limited;
 }
 

@@ -6,8 +6,7 @@
 /* What a worker writes to a private folder is memory, which must count against the sandbox as a command's does. */
 static int add_join_fds(struct keeper *keeper, struct message *message, cordon_error *error)
 {
-    const struct limits *limits = &keeper->plan->policy->limits;
-    if (!keeper->cgroup || (!limits->memory_bytes && !limits->milli_cpus))
+    if (!keeper_has_cgroup(keeper, CGROUP_MEMORY) && !keeper_has_cgroup(keeper, CGROUP_CPUS))
         return 0;
     if (!keeper->files_cgroup && !(keeper->files_cgroup = cgroup_create_child(keeper->cgroup, error)))
         return -CORDON_ERROR_SYSTEM;

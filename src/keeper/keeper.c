@@ -41,8 +41,13 @@ static int route(struct keeper *keeper, struct message *message, cordon_error *e
         keeper->ready = !message->body.failed;
         return 0;
     }
-    if ((message->type & RANGE_MASK) == RANGE_COMMAND)
-        return job_handle(keeper, message, error);
+    if (message->type == GUEST_REACHED)
+        return ceilings_note(keeper, message, error);
+    if ((message->type & RANGE_MASK) == RANGE_COMMAND) {
+        int status = job_handle(keeper, message, error);
+        ceilings_follow_jobs(keeper);
+        return status;
+    }
     if ((message->type & RANGE_MASK) == RANGE_GATE)
         return gate_handle(keeper->gate, message, error);
     return fail(error, CORDON_ERROR_PROTOCOL, "the guest sent a message of the unknown type %u", message->type);
@@ -124,6 +129,7 @@ struct usage keeper_usage(struct keeper *keeper)
     struct usage usage = keeper->cgroup ? cgroup_usage(keeper->cgroup) : USAGE_UNKNOWN;
     if (keeper->provider->usage && keeper->instance.state)
         keeper->provider->usage(&keeper->instance, &usage);
+    ceilings_add_usage(keeper, &usage);
     return usage;
 }
 

@@ -9,6 +9,7 @@
 
 #include "channel/channel.h"
 #include "confine/cgroup.h"
+#include "keeper/ceilings.h"
 #include "provider/provider.h"
 
 enum { KEEPER_MAX_JOBS = 256 };
@@ -41,6 +42,7 @@ struct keeper {
     struct head_start *head_start; /* until the launch is over; or NULL */
     struct evidence evidence;
     capability_set capabilities; /* what is really enforced */
+    struct ceilings ceilings;
     struct janitor janitor;
     struct cgroup *cgroup;       /* or NULL */
     struct cgroup *files_cgroup; /* its child for file operations, made when first needed; or NULL */

@@ -57,9 +57,10 @@ static int make_cgroup(struct keeper *keeper, cordon_error *error)
 {
     const struct plan *plan = keeper->plan;
     struct cgroup_request request = {
-        .limits = &plan->policy->limits,
-        .needed = cgroup_features_for(plan->required) | (plan->one_shot ? 0 : CGROUP_KILL),
-        .optional = plan->policy->result ? CGROUP_MEMORY | CGROUP_CPU_TIME : 0,
+        .limits = &keeper->instance.ceilings,
+        .needed = cgroup_features_for(plan->wanted) | (plan->one_shot ? 0 : CGROUP_KILL),
+        .optional = (plan->policy->result ? CGROUP_MEMORY | CGROUP_CPU_TIME : 0) |
+                    (plan->one_shot ? 0 : CGROUP_MEMORY | CGROUP_PIDS),
         .guest_pid = keeper->instance.guest_pid,
         .janitor = &keeper->janitor,
     };
@@ -95,7 +96,6 @@ static void build_environment(struct keeper *keeper)
 static int send_setup(struct keeper *keeper, cordon_error *error)
 {
     const struct plan *plan = keeper->plan;
-    const struct limits *limits = &plan->policy->limits;
     struct instance *instance = &keeper->instance;
     struct setup *setup = &instance->setup;
     build_environment(keeper);
@@ -104,10 +104,7 @@ static int send_setup(struct keeper *keeper, cordon_error *error)
     setup->one_shot = plan->one_shot;
     setup->cwd = instance->cwd ? instance->cwd : plan->cwd;
     setup->search_path = strings_value(&keeper->env, "PATH");
-    setup->open_files = limits->open_files;
-    /* Without a cgroup the rlimit is the limit, and it counts the guest too. With one it must not be the lower. */
-    if (limits->pids && setup->processes)
-        setup->processes = keeper_has_cgroup(keeper, CGROUP_PIDS) ? 0 : limits->pids + 1;
+    setup->open_files = plan->policy->limits.open_files;
     setup->restrict_commands = plan->required & instance->offer.capabilities & CAN(COMMAND_ALLOW_LIST);
     if (setup->restrict_commands)
         strings_add_all(&setup->commands, &plan->policy->allow_command);
@@ -194,7 +191,8 @@ static int launch(struct keeper *keeper, const struct candidate *candidate, cord
     if (keeper->head_start && keeper->head_start->provider == provider)
         instance->state = take_pointer(&keeper->head_start->state);
     if ((status = provider->start(instance, error)) < 0 || (status = make_cgroup(keeper, error)) < 0 ||
-        (status = open_channel(keeper, error)) < 0 || (status = send_setup(keeper, error)) < 0)
+        (status = ceilings_apply(keeper, error)) < 0 || (status = open_channel(keeper, error)) < 0 ||
+        (status = send_setup(keeper, error)) < 0)
         return status;
     if ((status = keeper_open_gate(keeper, error)) < 0)
         return status;
@@ -216,6 +214,7 @@ int keeper_launch(void *context, const struct candidate *candidate, cordon_error
     keeper->instance = (struct instance){ .plan = keeper->plan,
                                           .janitor = &keeper->janitor,
                                           .notices = &keeper->plan->notices,
+                                          .ceilings = ceilings_of(&keeper->plan->policy->limits),
                                           .channel = -1,
                                           .host_uid = keeper->plan->uid };
     keeper->ready = keeper->lost = false;
@@ -239,6 +238,8 @@ void keeper_dismantle(struct keeper *keeper)
         keeper->provider->destroy(&keeper->instance);
     keeper_drop_cgroups(keeper);
     setup_free(&keeper->instance.setup);
+    ceilings_free(&keeper->ceilings);
+    strings_free(&keeper->instance.scratch_folders);
     strings_free(&keeper->instance.env);
     strings_free(&keeper->env);
 }

@@ -3,3 +3,4 @@ core_sources += files('audit.c', 'caller.c', 'deputy.c', 'device_use.c', 'energy
                       'passthrough.c', 'rapl.c', 'result.c', 'slot.c', 'staging.c', 'streams.c', 'trial.c', 'witness.c')
 core_sources += files('services.c')
 core_sources += files('pty.c')
+core_sources += files('ceilings.c')

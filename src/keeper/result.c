@@ -52,6 +52,13 @@ static bool ran_out_of_memory(const struct job *job)
     return grew(job->usage_before.oom_kills, job->usage.oom_kills);
 }
 
+/* The kernel keeps no count of refused writes, so a failure beside a full folder is taken for one. */
+static bool ran_out_of_disk(const struct job *job)
+{
+    return job->keeper->ceilings.disk_reached_us > job->started_us ||
+           (job->ending.wait_status != 0 && ceilings_disk_is_full(job->keeper));
+}
+
 static enum outcome outcome_of(const struct job *job)
 {
     int status = (int)job->ending.wait_status;
@@ -108,6 +115,7 @@ static void add_limits_hit(json_t *result, const struct job *job, enum outcome o
 {
     add_name_if(result, "limits_hit", ran_out_of_memory(job), "memory");
     add_name_if(result, "limits_hit", grew(job->usage_before.refused_forks, job->usage.refused_forks), "pids");
+    add_name_if(result, "limits_hit", ran_out_of_disk(job), "disk");
     add_name_if(result, "limits_hit", outcome == OUTCOME_CPU_LIMIT, "cpu_time");
     add_name_if(result, "limits_hit", outcome == OUTCOME_TIMEOUT, "timeout");
     add_name_if(result, "limits_hit", outcome == OUTCOME_OUTPUT_LIMIT, "max_output");

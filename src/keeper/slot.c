@@ -86,5 +86,9 @@ struct slot *slot_find(const struct keeper *keeper, uint32_t id)
 
 struct usage slot_usage(struct keeper *keeper, const struct slot *slot)
 {
-    return slot->cgroup ? cgroup_usage(slot->cgroup) : keeper_usage(keeper);
+    if (!slot->cgroup)
+        return keeper_usage(keeper);
+    struct usage usage = cgroup_usage(slot->cgroup);
+    ceilings_add_usage(keeper, &usage);
+    return usage;
 }

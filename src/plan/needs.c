@@ -1,4 +1,5 @@
 /* Which capabilities a plan requires, and which more it would like. */
+#include "limits/ceilings.h"
 #include "plan/survey.h"
 #include "policy/hosts.h"
 
@@ -48,9 +49,10 @@ static capability_set stated_needs(const struct plan *plan)
            when(plan_has_gate(plan), CAN(NETWORK_ALLOW_LIST)) |
            when(host_rules_name_addresses(policy), CAN(NETWORK_ADDRESS_RULES)) |
            when(limits->memory_bytes, CAN(LIMIT_MEMORY)) | when(limits->milli_cpus, CAN(LIMIT_CPUS)) |
-           when(limits->pids, CAN(LIMIT_PIDS)) | when(limits->open_files, CAN(LIMIT_OPEN_FILES)) |
-           when(limits->cpu_time_ms, CAN(LIMIT_CPU_TIME)) | when(limits->energy_uj, CAN(LIMIT_ENERGY)) |
-           when(limits->max_output_bytes, CAN(LIMIT_OUTPUT)) | when(limits->timeout_ms, CAN(LIMIT_TIMEOUT));
+           when(limits->disk_bytes, CAN(LIMIT_DISK)) | when(limits->pids, CAN(LIMIT_PIDS)) |
+           when(limits->open_files, CAN(LIMIT_OPEN_FILES)) | when(limits->cpu_time_ms, CAN(LIMIT_CPU_TIME)) |
+           when(limits->energy_uj, CAN(LIMIT_ENERGY)) | when(limits->max_output_bytes, CAN(LIMIT_OUTPUT)) |
+           when(limits->timeout_ms, CAN(LIMIT_TIMEOUT));
 }
 
 int survey_needs(struct survey *survey, cordon_error *error)
@@ -61,5 +63,6 @@ int survey_needs(struct survey *survey, cordon_error *error)
     plan->required = stated_needs(plan) | when(plan->stance.tier >= TIER_PROCESS, PROCESS_DEFAULTS) |
                      when(plan->stance.tier >= TIER_BASIC, (BASIC_DEFAULTS & ~unasked) | needs_of_view(&plan->view));
     plan->wanted = plan->required | ((BASIC_DEFAULTS | PROCESS_DEFAULTS | BEST_EFFORT) & ~unasked);
+    plan->required &= ~when(plan->policy->best_effort_limits, CAN_BE_APPROXIMATED);
     return 0;
 }

@@ -83,9 +83,11 @@ const char *bare_grant(struct instance *instance, const char *name)
     struct bare *bare = instance->state;
     strings_add_format(&bare->paths, "%s/%s", bare->scratch, name);
     const char *path = bare->paths.failed ? NULL : bare->paths.items[bare->paths.count - 1];
-    if (path)
+    if (path) {
         setup_add_rule(&instance->setup, path, PATH_LIST | PATH_READ | PATH_WRITE);
-    return path;
+        strings_add(&instance->scratch_folders, path);
+    }
+    return instance->scratch_folders.failed ? NULL : path;
 }
 
 int bare_begin(struct instance *instance, cordon_error *error)

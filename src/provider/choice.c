@@ -3,6 +3,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "confine/cgroup.h"
+#include "limits/ceilings.h"
 
 static size_t add_tier(enum tier tier, bool must_suffice, struct candidate *candidates, size_t count)
 {
@@ -89,6 +90,7 @@ int offer_check(const struct offer *offer, const struct plan *plan, cordon_error
     AUTO(buffer_free) struct buffer text = { 0 };
     if (!missing)
         return 0;
+    bool only_limits = !(missing & ~CAN_BE_APPROXIMATED);
     /* Those that are missing for one reason are named together. */
     for (int i = 0; i < CAPABILITY_COUNT; i++) {
         capability_set alike = 0;
@@ -103,5 +105,7 @@ int offer_check(const struct offer *offer, const struct plan *plan, cordon_error
             buffer_add_format(&text, " (%s)", offer->gaps[i]);
         missing &= ~alike;
     }
+    if (only_limits)
+        buffer_add_text(&text, ", but --best-effort-limits runs without that guarantee");
     return fail(error, CORDON_ERROR_REFUSED, "%s", text.failed ? "cannot enforce the plan" : text.data);
 }

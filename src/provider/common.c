@@ -62,6 +62,7 @@ void offer_namespaces(struct offer *offer, const struct plan *plan)
     if (plan->policy->net == NET_FULL && abi < LANDLOCK_ABI_SCOPES)
         offer_withdraw(offer, CAN(HOST_ABSTRACT_SOCKETS),
                        "--net full shares them unless Landlock has ABI 6: use Linux 6.12 or later");
+    offer_withdraw(offer, CAN(LIMIT_DISK), "that takes the native provider or a virtual machine");
     if (!seccomp_available())
         offer_withdraw(offer, CAN(SYSCALL_FILTER), "the kernel was built without seccomp filters");
 }
@@ -87,7 +88,7 @@ void setup_for_namespaces(struct instance *instance, bool as_host_root)
     setup->filter = filtered ? FILTER_NAMESPACED : FILTER_NONE;
     if (as_host_root)
         offer_withdraw(&instance->offer, CAN(LIMIT_PIDS), NULL); /* no rlimit binds the host's root */
-    setup->processes = instance->offer.capabilities & CAN(LIMIT_PIDS) ? DEFAULT_PROCESS_CAP : 0;
+    instance->counts_own_processes = instance->offer.capabilities & CAN(LIMIT_PIDS);
     setup_add_rule(setup, "/", PATH_LIST);
     for (const struct entry *entry = view->entries; entry < view->entries + view->count; entry++)
         if (entry_rights(entry) && entry->kind != ENTRY_FOLDER && !entry->inherited)

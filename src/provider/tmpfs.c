@@ -32,6 +32,13 @@ int tmpfs_mount(struct tmpfs *tmpfs)
 
 int tmpfs_new_folder(const struct tmpfs *tmpfs, size_t number, mode_t mode)
 {
+    if (!tmpfs) {
+        AUTO_CLOSE int context = fsopen("tmpfs", FSOPEN_CLOEXEC);
+        if (fsconfig(context, FSCONFIG_SET_STRING, "mode", mode & S_ISVTX ? "1777" : "0700", 0) < 0 ||
+            fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
+            return -1;
+        return fsmount(context, FSMOUNT_CLOEXEC, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
+    }
     char name[24] = { 0 };
     char *first = name + sizeof(name) - 1;
     do
