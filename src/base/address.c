@@ -162,6 +162,11 @@ const char *endpoint_format(const char *host, uint16_t port, char out[ENDPOINT_T
     return out;
 }
 
+bool endpoint_equal(const struct endpoint *a, const struct endpoint *b)
+{
+    return a->port == b->port && address_equal(&a->address, &b->address);
+}
+
 socklen_t endpoint_to_socket(const struct endpoint *endpoint, union socket_address *out)
 {
     memset(out, 0, sizeof(*out));

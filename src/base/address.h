@@ -65,6 +65,8 @@ struct endpoint {
     uint16_t port;
 };
 
+bool endpoint_equal(const struct endpoint *a, const struct endpoint *b);
+
 union socket_address {
     struct sockaddr any;
     struct sockaddr_in ipv4;

@@ -2,16 +2,53 @@
 
 #include "base/scope.h"
 
+#include <linux/rtnetlink.h>
 #include <net/if.h>
+#include <stdint.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
+/* With AI_ADDRCONFIG, glibc resolves no name in a family whose only address is 127.0.0.1 or ::1. It takes both
+ * families, or the other one would be left out of every answer. These two are of kinds that programs pass over when
+ * they look for an address to announce. A failure, as in a kernel without IPv6, only leaves things as they were. */
+static void add_second_addresses(int routes)
+{
+    enum { FLAGS = NLM_F_REQUEST | NLM_F_CREATE };
+    const struct {
+        struct {
+            struct nlmsghdr header;
+            struct ifaddrmsg interface;
+            struct rtattr attribute;
+            uint8_t address[4];
+        } ipv4;
+        struct {
+            struct nlmsghdr header;
+            struct ifaddrmsg interface;
+            struct rtattr attribute;
+            uint8_t address[16];
+        } ipv6;
+    } requests = {
+        { { .nlmsg_len = sizeof(requests.ipv4), .nlmsg_type = RTM_NEWADDR, .nlmsg_flags = FLAGS },
+          { AF_INET, 8, 0, RT_SCOPE_HOST, LOOPBACK_INDEX },
+          { RTA_LENGTH(sizeof(requests.ipv4.address)), IFA_LOCAL },
+          { 127, 64, 0, 1 } },
+        { { .nlmsg_len = sizeof(requests.ipv6), .nlmsg_type = RTM_NEWADDR, .nlmsg_flags = FLAGS },
+          { AF_INET6, 128, IFA_F_NODAD, RT_SCOPE_LINK, LOOPBACK_INDEX },
+          { RTA_LENGTH(sizeof(requests.ipv6.address)), IFA_LOCAL },
+          { 0xfe, 0x80, [15] = 1 } },
+    };
+    (void)send(routes, &requests, sizeof(requests), MSG_DONTWAIT);
+}
+
 int loopback_raise(void)
 {
     struct ifreq request = { .ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING };
-    AUTO_CLOSE int handle = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    return handle < 0 ? -1 : ioctl(handle, SIOCSIFFLAGS, &request);
+    AUTO_CLOSE int routes = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
+    int status = routes < 0 ? -1 : ioctl(routes, SIOCSIFFLAGS, &request);
+    if (status == 0)
+        add_second_addresses(routes);
+    return status;
 }
 
 bool loopback_is_alone(void)

@@ -2,7 +2,10 @@
 
 #include <stdbool.h>
 
-/* In a new network namespace. Safe between clone and exec. -1 with errno. */
+enum { LOOPBACK_INDEX = 1 };
+
+/* Brings loopback up in a new network namespace, and gives it a second address of each family. Needs CAP_NET_ADMIN
+ * there. Safe between clone and exec. -1 with errno. */
 int loopback_raise(void);
 /* Whether no interface other than loopback has an IPv4 address. */
 bool loopback_is_alone(void);

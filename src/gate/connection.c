@@ -2,6 +2,7 @@
 #include "base/scope.h"
 #include "gate/state.h"
 
+#include <sys/eventfd.h>
 #include <sys/resource.h>
 
 /* Left to the rest of the process. Without one to spare, a message's descriptor would be lost, and the sandbox too. */
@@ -85,21 +86,18 @@ static void on_deadline(void *owner)
     gate_connection_close(connection, true);
 }
 
-struct connection *gate_connection_open(struct gate *gate, int inside, int outside)
+static struct connection *add_connection(struct gate *gate, int newest)
 {
-    int fd = inside >= 0 ? inside : outside;
-    struct connection *connection = has_room(gate, fd) ? malloc(sizeof(*connection)) : NULL;
-    if (!connection) {
-        gate_spend(gate, inside, true);
-        socket_reset(&outside);
+    struct connection *connection = has_room(gate, newest) ? malloc(sizeof(*connection)) : NULL;
+    if (!connection)
         return NULL;
-    }
     *connection = (struct connection){
         .gate = gate,
         .next = gate->connections,
         .link = &gate->connections,
-        .inside = inside,
-        .outside = outside,
+        .inside = -1,
+        .outside = -1,
+        .reserved = -1,
         .deadline = { .due = on_deadline, .owner = connection },
         .relay = { .done = on_relayed, .busy = on_busy, .owner = connection },
         .splicer = { .reported = on_spliced, .owner = connection },
@@ -109,6 +107,38 @@ struct connection *gate_connection_open(struct gate *gate, int inside, int outsi
     gate->connections = connection;
     gate->connection_count++;
     timer_start(gate->loop, &connection->deadline, CONNECT_TIMEOUT_MS);
+    return connection;
+}
+
+struct connection *gate_connection_open(struct gate *gate, int inside, int outside)
+{
+    struct connection *connection = add_connection(gate, inside >= 0 ? inside : outside);
+    if (!connection) {
+        gate_spend(gate, inside, true);
+        socket_reset(&outside);
+        return NULL;
+    }
+    connection->inside = inside;
+    connection->outside = outside;
+    return connection;
+}
+
+static void refuse_client(struct gate *gate, uint32_t reach_id)
+{
+    if (gate->channel)
+        channel_post_number(gate->channel, GATE_REACHED, reach_id, false);
+}
+
+struct connection *gate_connection_reserve(struct gate *gate, uint32_t reach_id)
+{
+    AUTO_CLOSE int reserved = eventfd(0, EFD_CLOEXEC);
+    struct connection *connection = reserved < 0 ? NULL : add_connection(gate, reserved);
+    if (!connection) {
+        refuse_client(gate, reach_id);
+        return NULL;
+    }
+    connection->reach_id = reach_id;
+    connection->reserved = take_fd(&reserved);
     return connection;
 }
 
@@ -132,6 +162,9 @@ void gate_connection_close(struct connection *connection, bool failed)
     splicer_stop(&connection->splicer);
     relay_stop(&connection->relay);
     outbound_free(connection->outbound);
+    if (connection->reach_id)
+        refuse_client(connection->gate, connection->reach_id);
+    close_fd(&connection->reserved);
     gate_spend(connection->gate, connection->inside, failed);
     (failed ? socket_reset : close_fd)(&connection->outside);
     *connection->link = connection->next;

@@ -120,19 +120,28 @@ static int take_connection(struct gate *gate, struct message *message, cordon_er
     /* To the rules, port 0 would mean any port. */
     if (!dialled.port)
         return fail(error, CORDON_ERROR_PROTOCOL, "the guest passed a connection to no port");
-    int inside = take_stream(message, error);
-    if (inside < 0)
-        return inside;
-    outbound_start(gate, inside, name_at(gate, &dialled.address), &dialled);
+    struct connection *connection;
+    if (message->type == GATE_REACH) {
+        if (!message->id)
+            return fail(error, CORDON_ERROR_PROTOCOL, "the guest asked for a connection without an id");
+        connection = gate_connection_reserve(gate, message->id);
+    } else {
+        int inside = take_stream(message, error);
+        if (inside < 0)
+            return inside;
+        connection = gate_connection_open(gate, inside, -1);
+    }
+    if (connection)
+        outbound_start(connection, name_at(gate, &dialled.address), &dialled);
     return 0;
 }
 
-static int take_dialled(struct gate *gate, struct message *message, cordon_error *error)
+static int take_awaited(struct gate *gate, struct message *message, cordon_error *error)
 {
     int inside = -1;
     if (message->fd_count && (inside = take_stream(message, error)) < 0)
         return inside;
-    publish_dialled(gate, message->id, inside);
+    (message->type == GATE_CLIENT ? outbound_take_client : publish_dialled)(gate, message->id, inside);
     return 0;
 }
 
@@ -143,9 +152,18 @@ int gate_handle(struct gate *gate, struct message *message, cordon_error *error)
         answer_lookup(gate, message->id, cursor_string(&message->body));
         return 0;
     case GATE_CONNECTION:
+    case GATE_REACH:
         return take_connection(gate, message, error);
     case GATE_DIALLED:
-        return take_dialled(gate, message, error);
+    case GATE_CLIENT:
+        return take_awaited(gate, message, error);
+    case GATE_SERVED:
+    case GATE_UNSERVED:
+        publish_listen(gate, (uint16_t)cursor_u32(&message->body), message->type == GATE_SERVED);
+        return 0;
+    case GATE_CONFIRM:
+        channel_post(gate->channel, GATE_CONFIRMED, 0, NULL);
+        return 0;
     case GATE_CANNOT_LISTEN:
         report_deaf_guest(gate, &message->body);
         return 0;
@@ -168,6 +186,16 @@ static void put_listeners(struct buffer *body, const struct host_pattern *patter
     }
 }
 
+static void ask_to_watch_ports(struct gate *gate)
+{
+    AUTO(buffer_free) struct buffer body = { 0 };
+    buffer_put_u32(&body, 0);
+    buffer_put_u16(&body, (uint16_t)gate->published_count);
+    for (size_t i = 0; i < gate->published_count; i++)
+        buffer_put_u16(&body, gate->published[i].ports.port);
+    channel_post(gate->channel, GATE_DIAL, 0, &body);
+}
+
 void gate_attach(struct gate *gate, struct channel *channel)
 {
     AUTO(buffer_free) struct buffer body = { 0 };
@@ -175,9 +203,10 @@ void gate_attach(struct gate *gate, struct channel *channel)
         return;
     const struct host_rules *rules = &gate->rules;
     gate->channel = channel;
-    publish_accept(gate, channel != NULL);
-    if (!channel)
+    if (!channel) {
+        publish_listen(gate, 0, false);
         return;
+    }
     put_ports(&body, &rules->outward_ports);
     for (size_t i = 0; i < rules->host_ports.count; i++) {
         endpoint_put(&body, &(struct endpoint){ address_loopback_ipv4, rules->host_ports.items[i] });
@@ -186,7 +215,12 @@ void gate_attach(struct gate *gate, struct channel *channel)
     for (size_t i = 0; i < rules->allow.count; i++)
         if (rules->allow.items[i].pattern.kind == HOST_RANGE)
             put_listeners(&body, &rules->allow.items[i].pattern);
-    channel_post(channel, GATE_OPEN, 0, &body);
+    struct message message = { .type = GATE_OPEN };
+    for (size_t i = 0; i < SEGMENT_FAMILIES && gate->openings[i] >= 0; i++)
+        message_add_fd(&message, take_fd(&gate->openings[i]));
+    channel_send(channel, &message, &body);
+    if (gate->published_count)
+        ask_to_watch_ports(gate);
 }
 
 bool gate_is_attached(const struct gate *gate)
@@ -196,11 +230,13 @@ bool gate_is_attached(const struct gate *gate)
 
 int gate_prepare_network(struct gate *gate, pid_t guest, cordon_error *error)
 {
-    int watchers[REFUSALS_FAMILIES];
-    int status = namespace_prepare(guest, watchers, error);
-    if (status == 0)
-        refusals_watch(&gate->refusals, gate->loop, watchers);
-    return status;
+    struct network_watchers watchers;
+    int status = namespace_prepare(guest, &watchers, error);
+    if (status < 0)
+        return status;
+    refusals_watch(&gate->refusals, gate->loop, watchers.refusals);
+    memcpy(gate->openings, watchers.openings, sizeof(gate->openings));
+    return 0;
 }
 
 struct gate *gate_open(struct loop *loop, const cordon_policy *policy, const struct gate_listener *listener,
@@ -219,6 +255,7 @@ struct gate *gate_open(struct loop *loop, const cordon_policy *policy, const str
         .relays = { .loop = loop },
         .disposal = { .due = gate_discard_spent, .owner = gate },
         .refusals = { .refused = on_refused, .owner = gate },
+        .openings = { -1, -1 },
     };
     if (host_rules_parse(policy, &gate->rules, error) < 0 ||
         (gate->rules.allow.count && proxy_from_environment(&gate->proxy, error) < 0) || publish_bind(gate, error) < 0) {
@@ -285,6 +322,8 @@ void gate_close(struct gate *gate)
     end_traffic(gate);
     publish_close(gate);
     refusals_close(&gate->refusals);
+    for (size_t i = 0; i < SEGMENT_FAMILIES; i++)
+        close_fd(&gate->openings[i]);
     relay_pool_close(&gate->relays);
     proxy_free(&gate->proxy);
     host_rules_free(&gate->rules);

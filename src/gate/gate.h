@@ -3,8 +3,9 @@
  *   command ── loopback ── guest ── channel ── gate ── [the caller's proxy] ── server
  *
  * The sandbox's network stays empty. The guest's stub resolver asks the gate about each name, and the gate gives an
- * allowed one a loopback address of its own, on which the guest then listens. The guest passes each socket that it
- * accepts to the gate, which knows the name by that address, judges it, and dials.
+ * allowed one a loopback address of its own, on which the guest then listens. When a client connects, the gate knows
+ * the name by that address, judges it, and dials. Only then does the guest answer the client (guest/handshakes.h), and
+ * pass its socket to the gate. A guest that cannot hold a client back accepts it first.
  *
  * The gate runs on the keeper's loop with the caller's rights, and believes nothing that the guest says: whatever a
  * message claims, only what the rules allow is looked up or dialled. */

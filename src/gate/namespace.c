@@ -17,12 +17,12 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-enum { CHILD_STACK_BYTES = 64 * 1024, LOOPBACK_INDEX = 1 };
+enum { CHILD_STACK_BYTES = 64 * 1024 };
 
 /* Shared with the child, which also shares the keeper's descriptors. */
 struct visit {
     int network;
-    int *watchers;
+    struct network_watchers *watchers; /* NULL without a gate */
     const char *failed_step;
     int cause;
 };
@@ -84,12 +84,17 @@ static const char *prepare(struct visit *visit)
 {
     if (join(visit->network) < 0)
         return "join the sandbox's network";
+    if (loopback_raise() < 0)
+        return "set up the sandbox's loopback";
+    if (!visit->watchers)
+        return NULL;
     if (file_write_text(AT_FDCWD, "/proc/sys/net/ipv4/ip_unprivileged_port_start", "0") < 0)
         return "open the low ports of the sandbox's network";
-    if (loopback_raise() < 0 || add_routes() < 0)
+    if (add_routes() < 0)
         return "add routes to the sandbox's network";
     (void)file_write_text(AT_FDCWD, "/proc/sys/net/ipv4/tcp_congestion_control", LOOPBACK_CONGESTION_CONTROL);
-    refusals_open_sockets(visit->watchers);
+    segments_open(SEGMENT_OPENING, visit->watchers->openings);
+    segments_open(SEGMENT_REFUSAL, visit->watchers->refusals);
     return NULL;
 }
 
@@ -122,7 +127,7 @@ static int visit_namespace(struct visit *visit)
     return visit->failed_step ? -1 : 0;
 }
 
-int namespace_prepare(pid_t guest, int watchers[REFUSALS_FAMILIES], cordon_error *error)
+int namespace_prepare(pid_t guest, struct network_watchers *watchers, cordon_error *error)
 {
     char path[64];
     struct stat own;
@@ -136,4 +141,9 @@ int namespace_prepare(pid_t guest, int watchers[REFUSALS_FAMILIES], cordon_error
     struct visit visit = { .network = network, .failed_step = "start a process", .cause = ENOMEM };
     visit.watchers = watchers;
     return visit_namespace(&visit) < 0 ? fail_errno(error, "%s", visit.failed_step) : 0;
+}
+
+int namespace_raise_loopback(pid_t guest, cordon_error *error)
+{
+    return namespace_prepare(guest, NULL, error);
 }

@@ -11,7 +11,7 @@ enum { REPLY_READ_BYTES = 4096, STATUS_NEEDS_CREDENTIALS = 407 };
 struct outbound {
     struct connection *connection;
     char host[HOST_NAME_SIZE]; /* a clean name or an address */
-    bool by_proxy;
+    bool by_proxy, reached;
     struct question question;
     struct dial dial;
     struct watch proxy_watch;
@@ -79,9 +79,34 @@ static enum inspection inspect_hello(void *owner, struct cursor bytes)
 static void arrive(struct outbound *outbound)
 {
     struct connection *connection = outbound->connection;
+    if (connection->reach_id) {
+        outbound->reached = true;
+        watch_stop(&outbound->proxy_watch);
+        if (connection->gate->channel)
+            channel_post_number(connection->gate->channel, GATE_REACHED, connection->reach_id, true);
+        return;
+    }
     connection->outbound = NULL;
     gate_connection_relay(connection, &outbound->reply);
     outbound_free(outbound);
+}
+
+void outbound_take_client(struct gate *gate, uint32_t reach_id, int inside)
+{
+    struct connection *connection = reach_id ? gate->connections : NULL;
+    while (connection && connection->reach_id != reach_id)
+        connection = connection->next;
+    if (!connection) {
+        gate_spend(gate, inside, true);
+        return;
+    }
+    connection->reach_id = 0;
+    connection->inside = inside;
+    close_fd(&connection->reserved);
+    if (inside >= 0 && connection->outbound->reached)
+        arrive(connection->outbound);
+    else
+        gate_connection_close(connection, true);
 }
 
 static void judge_proxy_reply(struct outbound *outbound)
@@ -237,12 +262,10 @@ static void reach_address(struct outbound *outbound, const struct endpoint *dial
     reach(outbound, &checked);
 }
 
-void outbound_start(struct gate *gate, int inside, const char *name, const struct endpoint *dialled)
+void outbound_start(struct connection *connection, const char *name, const struct endpoint *dialled)
 {
+    struct gate *gate = connection->gate;
     struct verdict verdict;
-    struct connection *connection = gate_connection_open(gate, inside, -1);
-    if (!connection)
-        return;
     connection->port = dialled->port;
     if (name ? !judge_name(&gate->rules, name, dialled->port, &verdict)
              : !judge_address(&gate->rules, &dialled->address, dialled->port, &verdict)) {

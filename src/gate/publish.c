@@ -1,7 +1,11 @@
-/* Connections on their way in: accepted on the host's loopback, and joined to a socket that the guest dials. */
+/* Connections on their way in: accepted on the host's loopback, and joined to a socket that the guest dials. The
+ * host's side listens only while a server inside does (guest/published_ports.h), so that a port check tells the truth.
+ */
 #include "base/scope.h"
 #include "channel/loopback.h"
 #include "gate/state.h"
+
+#include <string.h>
 
 enum { ACCEPT_RETRY_MS = 100 };
 
@@ -33,7 +37,16 @@ static void on_caller(void *owner, short revents)
     channel_post_number(gate->channel, GATE_DIAL, connection->dial_id, connection->port);
 }
 
-static int listen_on_loopback(uint16_t port, cordon_error *error)
+/* With SO_REUSEADDR, another program could take the port from a socket that does not listen. */
+static int set_listening(int fd, bool listening)
+{
+    if (setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ listening }, sizeof(int)) < 0)
+        return -1;
+    return listening ? listen(fd, SOMAXCONN) : shutdown(fd, SHUT_RD);
+}
+
+/* Until a socket has listened on a port, the kernel goes by the SO_REUSEADDR that it was bound with. */
+static int hold_on_loopback(uint16_t port, cordon_error *error)
 {
     union socket_address address;
     socklen_t size = endpoint_to_socket(&(struct endpoint){ address_loopback_ipv4, port }, &address);
@@ -41,7 +54,7 @@ static int listen_on_loopback(uint16_t port, cordon_error *error)
     if (fd >= 0)
         loopback_tune(fd);
     if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)) == 0 &&
-        bind(fd, &address.any, size) == 0 && listen(fd, SOMAXCONN) == 0)
+        bind(fd, &address.any, size) == 0 && set_listening(fd, true) == 0 && set_listening(fd, false) == 0)
         return take_fd(&fd);
     if (errno == EADDRINUSE)
         return fail(error, CORDON_ERROR_CONFLICT,
@@ -56,7 +69,7 @@ int publish_bind(struct gate *gate, cordon_error *error)
         !(gate->published = calloc(gate->rules.published_count, sizeof(*gate->published))))
         return fail_memory(error);
     for (size_t i = 0; i < gate->rules.published_count; i++) {
-        int fd = listen_on_loopback(gate->rules.published[i].host_port, error);
+        int fd = hold_on_loopback(gate->rules.published[i].host_port, error);
         if (fd < 0)
             return fd;
         struct published_port *port = &gate->published[gate->published_count++];
@@ -71,17 +84,26 @@ int publish_bind(struct gate *gate, cordon_error *error)
     return 0;
 }
 
-void publish_accept(struct gate *gate, bool accepting)
+void publish_listen(struct gate *gate, uint16_t port, bool listening)
 {
+    char cause[128];
     for (size_t i = 0; i < gate->published_count; i++) {
-        struct published_port *port = &gate->published[i];
-        timer_stop(&port->retry);
-        watch_set(gate->loop, &port->watch, port->fd, accepting ? POLLIN : 0);
+        struct published_port *each = &gate->published[i];
+        if ((port && each->ports.port != port) || each->listening == listening)
+            continue;
+        each->listening = set_listening(each->fd, listening) == 0 && listening;
+        if (listening && !each->listening)
+            gate_trouble(gate, "cannot listen on 127.0.0.1:%u: %s", each->ports.host_port,
+                         strerror_r(errno, cause, sizeof(cause)));
+        timer_stop(&each->retry);
+        watch_set(gate->loop, &each->watch, each->fd, each->listening ? POLLIN : 0);
     }
 }
 
 void publish_dialled(struct gate *gate, uint32_t id, int inside)
 {
+    if (!id)
+        publish_listen(gate, 0, true);
     struct connection *connection = id ? gate->connections : NULL;
     while (connection && connection->dial_id != id)
         connection = connection->next;
@@ -99,7 +121,7 @@ void publish_dialled(struct gate *gate, uint32_t id, int inside)
 
 void publish_close(struct gate *gate)
 {
-    publish_accept(gate, false);
+    publish_listen(gate, 0, false);
     while (gate->published_count)
         close(gate->published[--gate->published_count].fd);
     free(take_pointer(&gate->published));

@@ -11,7 +11,7 @@
 
 enum { CONNECT_TIMEOUT_MS = 60 * 1000, MAX_SPENT_SOCKETS = 16, MAX_SPLICERS = 8 };
 
-/* A socket inside and one outside, from the moment that either exists. */
+/* A socket inside and one outside, from the moment that either exists or is asked for. */
 struct connection {
     struct gate *gate;
     struct connection *next, **link;
@@ -22,6 +22,8 @@ struct connection {
     bool spliced_out;          /* the splicer has passed on all that came from inside */
     struct outbound *outbound; /* while its server is being reached */
     uint32_t dial_id;          /* while the guest is dialling a published port */
+    uint32_t reach_id;         /* while the client inside waits for its connect to be answered */
+    int reserved;              /* meanwhile, a descriptor that keeps room for `inside` */
     uint16_t port;
 };
 
@@ -29,6 +31,7 @@ struct published_port {
     struct gate *gate;
     struct publication ports;
     int fd;
+    bool listening;
     struct watch watch;
     struct timer retry;
 };
@@ -44,6 +47,7 @@ struct gate {
     struct strings names; /* in the order of their addresses inside */
     struct resolver resolver;
     struct refusals refusals;
+    int openings[SEGMENT_FAMILIES]; /* until they are passed to the guest */
     struct relay_pool relays;
 
     struct connection *connections;
@@ -68,19 +72,24 @@ void gate_discard_spent(void *owner);
 
 /* Takes the one socket that is not -1, and resets it if there is no room for another connection. */
 struct connection *gate_connection_open(struct gate *gate, int inside, int outside);
+/* The same for a GATE_REACH, which has no socket yet. */
+struct connection *gate_connection_reserve(struct gate *gate, uint32_t reach_id);
 /* Closes the connection if it cannot. */
 void gate_connection_relay(struct connection *connection, struct buffer *greeting);
 /* Whether the sandbox has ended its side, and all that it sent has been passed on. */
 bool gate_connection_is_drained(const struct connection *connection);
 void gate_connection_close(struct connection *connection, bool failed);
 
-/* Takes the socket. `name` is the one that the dialled address stands for, or NULL. */
-void outbound_start(struct gate *gate, int inside, const char *name, const struct endpoint *dialled);
+/* `name` is the one that the dialled address stands for, or NULL. */
+void outbound_start(struct connection *connection, const char *name, const struct endpoint *dialled);
+/* Takes the socket of a GATE_CLIENT, or -1. */
+void outbound_take_client(struct gate *gate, uint32_t reach_id, int inside);
 /* Accepts NULL. */
 void outbound_free(struct outbound *outbound);
 
 int publish_bind(struct gate *gate, cordon_error *error);
-void publish_accept(struct gate *gate, bool accepting);
+/* Opens or closes the host's side of a port inside, or of all for 0. Closed, it is still held. */
+void publish_listen(struct gate *gate, uint16_t port, bool listening);
 /* Takes the socket, which is -1 if nothing listens inside. */
 void publish_dialled(struct gate *gate, uint32_t id, int inside);
 void publish_close(struct gate *gate);

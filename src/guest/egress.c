@@ -2,13 +2,18 @@
 
 #include "base/scope.h"
 #include "channel/loopback.h"
+#include "guest/handshakes.h"
+#include "guest/own_network.h"
+#include "guest/published_ports.h"
 #include "guest/shared_ports.h"
 #include "guest/stub_resolver.h"
 
 struct egress {
     struct listeners listeners;
+    struct handshakes handshakes;
     struct stub_resolver resolver;
     struct shared_ports shared;
+    struct published_ports published;
 };
 
 /* A connection being made to a published server, which may be on either loopback address. */
@@ -76,12 +81,26 @@ static int dial_server(struct egress *egress, struct message *message, cordon_er
     return 0;
 }
 
-static int open_egress(struct egress *egress, struct loop *loop, struct channel *channel, struct cursor *body,
+static int watch_ports(struct egress *egress, struct cursor *body, cordon_error *error)
+{
+    cursor_u32(body);
+    int watched = published_ports_watch(&egress->published, &egress->listeners, body, error);
+    if (watched == 0)
+        channel_post(egress->listeners.channel, GATE_DIALLED, 0, NULL);
+    return watched < 0 ? watched : 0;
+}
+
+static int open_egress(struct egress *egress, struct loop *loop, struct channel *channel, struct message *message,
                        cordon_error *error)
 {
+    struct cursor *body = &message->body;
     int status = listeners_open(&egress->listeners, loop, channel, error);
     if (status < 0)
         return status;
+    int openings[SEGMENT_FAMILIES];
+    for (size_t i = 0; i < SEGMENT_FAMILIES; i++)
+        openings[i] = message->fd_count ? message_take_fd(message, i) : own_network_take_socket(i);
+    handshakes_open(&egress->handshakes, &egress->listeners, openings);
     for (uint16_t count = cursor_u16(body); count; count--) {
         uint16_t *port = array_append(&egress->shared.ports, &egress->shared.count, sizeof(*port));
         if (!port)
@@ -93,8 +112,7 @@ static int open_egress(struct egress *egress, struct loop *loop, struct channel 
         listeners_add(&egress->listeners, &endpoint);
     }
     stub_resolver_open(&egress->resolver, &egress->listeners);
-    shared_ports_watch(&egress->shared, &egress->listeners);
-    return 0;
+    return shared_ports_open(&egress->shared, &egress->listeners, error);
 }
 
 int egress_handle(struct egress **egress, struct loop *loop, struct channel *channel, struct message *message,
@@ -102,17 +120,28 @@ int egress_handle(struct egress **egress, struct loop *loop, struct channel *cha
 {
     if (message->type == GATE_OPEN && !*egress) {
         *egress = calloc(1, sizeof(**egress));
-        return *egress ? open_egress(*egress, loop, channel, &message->body, error) : fail_memory(error);
+        return *egress ? open_egress(*egress, loop, channel, message, error) : fail_memory(error);
     }
-    if (message->type == GATE_ANSWER && *egress)
+    switch (*egress ? message->type : 0) {
+    case GATE_ANSWER:
         return stub_resolver_answer(&(*egress)->resolver, message, error);
-    if (message->type == GATE_DIAL && *egress)
-        return dial_server(*egress, message, error);
-    return fail(error, CORDON_ERROR_PROTOCOL, "the gate sent an unexpected message of type %u", message->type);
+    case GATE_REACHED:
+        handshakes_answer(&(*egress)->handshakes, message);
+        return 0;
+    case GATE_DIAL:
+        return message->id ? dial_server(*egress, message, error) : watch_ports(*egress, &message->body, error);
+    case GATE_CONFIRMED:
+        published_ports_confirm(&(*egress)->published);
+        return 0;
+    default:
+        return fail(error, CORDON_ERROR_PROTOCOL, "the gate sent an unexpected message of type %u", message->type);
+    }
 }
 
 void egress_catch_up(struct egress *egress)
 {
-    if (egress)
-        listeners_catch_up(&egress->listeners);
+    if (!egress)
+        return;
+    listeners_catch_up(&egress->listeners);
+    handshakes_catch_up(&egress->handshakes);
 }

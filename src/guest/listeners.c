@@ -3,7 +3,6 @@
 #include "base/scope.h"
 #include "channel/gate.h"
 #include "channel/loopback.h"
-#include "guest/shared_ports.h"
 
 #include <sys/epoll.h>
 #include <sys/resource.h>
@@ -24,7 +23,7 @@ static int enable(int fd, int level, int option)
     return setsockopt(fd, level, option, &(int){ 1 }, sizeof(int));
 }
 
-static int open_bound(const struct endpoint *endpoint, int type)
+int listeners_socket_at(const struct endpoint *endpoint, int type)
 {
     union socket_address address;
     socklen_t size = endpoint_to_socket(endpoint, &address);
@@ -38,9 +37,7 @@ static int open_bound(const struct endpoint *endpoint, int type)
         enable(fd, IPPROTO_IPV6, IPV6_V6ONLY);
         enable(fd, IPPROTO_IP, IP_FREEBIND); /* for IPv6, a local route does not make an address bindable */
     }
-    if (shared_ports_bind_unseen(fd, &address, size) < 0 || (type == SOCK_STREAM && listen(fd, SOMAXCONN) < 0))
-        return -1;
-    return take_fd(&fd);
+    return bind(fd, &address.any, size) < 0 ? -1 : take_fd(&fd);
 }
 
 static void report_failure(struct listeners *listeners, const struct endpoint *endpoint, int cause)
@@ -56,18 +53,33 @@ static void report_failure(struct listeners *listeners, const struct endpoint *e
 
 int listeners_bind(struct listeners *listeners, const struct endpoint *endpoint, int type)
 {
-    int fd = open_bound(endpoint, type);
-    if (fd < 0)
-        report_failure(listeners, endpoint, errno);
-    return fd;
+    AUTO_CLOSE int fd = listeners_socket_at(endpoint, type);
+    if (fd >= 0 && (type != SOCK_STREAM || listen(fd, SOMAXCONN) == 0))
+        return take_fd(&fd);
+    report_failure(listeners, endpoint, errno);
+    return -1;
+}
+
+static int ignore_openings(const struct listeners *listeners, int fd, bool ipv4)
+{
+    if (!listeners->ignores_openings[ipv4 ? SEGMENTS_IPV4 : SEGMENTS_IPV6])
+        return 0;
+    return setsockopt(fd, ipv4 ? IPPROTO_IP : IPPROTO_IPV6, ipv4 ? IP_MINTTL : IPV6_MINHOPCOUNT,
+                      &(int){ HOP_LIMIT_MAX }, sizeof(int));
+}
+
+static bool has_listener(const struct listeners *listeners, const struct endpoint *endpoint)
+{
+    for (size_t i = 0; i < listeners->count; i++)
+        if (endpoint_equal(&listeners->endpoints[i], endpoint))
+            return true;
+    return false;
 }
 
 bool listeners_add(struct listeners *listeners, const struct endpoint *endpoint)
 {
-    for (size_t i = 0; i < listeners->count; i++)
-        if (listeners->endpoints[i].port == endpoint->port &&
-            address_equal(&listeners->endpoints[i].address, &endpoint->address))
-            return true;
+    if (has_listener(listeners, endpoint))
+        return true;
     if (listeners->count == LISTENERS_MAX) {
         report_failure(listeners, endpoint, EMFILE);
         return false;
@@ -77,7 +89,8 @@ bool listeners_add(struct listeners *listeners, const struct endpoint *endpoint)
         return false;
     struct epoll_event interest = { .events = EPOLLIN, .data.fd = fd };
     struct endpoint *added = NULL;
-    if (epoll_ctl(listeners->poller, EPOLL_CTL_ADD, fd, &interest) < 0 ||
+    if (ignore_openings(listeners, fd, address_is_ipv4(&endpoint->address)) < 0 ||
+        epoll_ctl(listeners->poller, EPOLL_CTL_ADD, fd, &interest) < 0 ||
         !(added = array_append(&listeners->endpoints, &listeners->count, sizeof(*added)))) {
         report_failure(listeners, endpoint, errno);
         return false;
@@ -93,6 +106,12 @@ bool listeners_take_all(const struct listeners *listeners, uint16_t port)
         if (listeners->endpoints[i].port == port && address_is_unspecified(&listeners->endpoints[i].address))
             return true;
     return false;
+}
+
+bool listeners_take(const struct listeners *listeners, const struct endpoint *endpoint)
+{
+    struct address any = address_is_ipv4(&endpoint->address) ? address_from_ipv4(0) : (struct address){ 0 };
+    return has_listener(listeners, endpoint) || has_listener(listeners, &(struct endpoint){ any, endpoint->port });
 }
 
 /* False if the connection has to wait in the listener's queue. */

@@ -3,6 +3,7 @@
 
 #include "base/address.h"
 #include "channel/channel.h"
+#include "gate/segments.h"
 
 enum { LISTENERS_MAX = 4096 };
 
@@ -14,6 +15,7 @@ struct listeners {
     struct timer pause;
     struct endpoint *endpoints;
     size_t count;
+    bool ignores_openings[SEGMENT_FAMILIES]; /* see handshakes.h */
 };
 
 int listeners_open(struct listeners *listeners, struct loop *loop, struct channel *channel, cordon_error *error);
@@ -21,9 +23,13 @@ int listeners_open(struct listeners *listeners, struct loop *loop, struct channe
 bool listeners_add(struct listeners *listeners, const struct endpoint *endpoint);
 /* Whether one of them takes a whole family's addresses on this port. */
 bool listeners_take_all(const struct listeners *listeners, uint16_t port);
+/* Whether one of them is for this endpoint, or for its whole family. */
+bool listeners_take(const struct listeners *listeners, const struct endpoint *endpoint);
 void listeners_catch_up(struct listeners *listeners);
 
-/* A bound socket that does not block, and listens if it is a stream; else -1, with the failure told to the gate. */
+/* A socket that does not block, bound beside any listener for the endpoint; else -1. */
+int listeners_socket_at(const struct endpoint *endpoint, int type);
+/* The same, listening if it is a stream; else -1, with the failure told to the gate. */
 int listeners_bind(struct listeners *listeners, const struct endpoint *endpoint, int type);
 /* Whether a descriptor that was just opened leaves enough for the guest to start commands with. */
 bool descriptor_is_spare(int newest);

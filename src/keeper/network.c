@@ -1,6 +1,7 @@
 #include "keeper/network.h"
 
 #include "base/scope.h"
+#include "gate/namespace.h"
 #include "keeper/job_state.h"
 #include "provider/common.h"
 
@@ -52,6 +53,11 @@ int keeper_open_gate(struct keeper *keeper, cordon_error *error)
 
 int keeper_finish_gate(struct keeper *keeper, bool required, cordon_error *error)
 {
+    const struct instance *instance = &keeper->instance;
+    /* bwrap gives loopback only its first addresses. All but some look-ups work with those. */
+    if (!keeper->gate && !instance->tunnelled && !keeper->provider->leaves_network_bare &&
+        (instance->walls & WALL_NETWORK_NAMESPACE))
+        (void)namespace_raise_loopback(instance->guest_pid, NULL);
     if (!keeper->gate || gate_is_attached(keeper->gate) || connect_gate(keeper, error) == 0)
         return 0;
     gate_close(take_pointer(&keeper->gate));

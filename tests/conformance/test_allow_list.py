@@ -60,7 +60,7 @@ def test_a_published_server_is_reached_from_the_host(box, nc):
     assert read_line(run.stdout, 120) == "started"
 
     def answer():
-        with contextlib.suppress(ConnectionResetError), socket.create_connection(("127.0.0.1", port), seconds(30)) as c:
+        with contextlib.suppress(ConnectionError), socket.create_connection(("127.0.0.1", port), seconds(30)) as c:
             return read_all(c)
 
     assert wait_for(answer, "the server inside") == b"inside\n"

@@ -24,7 +24,7 @@ from support.network import (
 )
 from support.sandboxes import Sandbox
 
-REFUSED, RESET, NO_NAME = "ConnectionRefusedError", "ConnectionResetError", "gaierror"
+REFUSED, NO_NAME = "ConnectionRefusedError", "gaierror"
 
 
 @pytest.fixture
@@ -72,7 +72,7 @@ def test_a_flood_of_denied_names_leaves_a_short_summary(cordon, server):
 @pytest.mark.once
 def test_a_server_that_is_down_is_no_denial(cordon, unused_port):
     done = greetings(cordon, ("api.test", unused_port), flags=allow("api.test", unused_port))
-    assert (done.greetings, remedies(done)) == ([RESET], {})
+    assert (done.greetings, remedies(done)) == ([REFUSED], {})
     assert f"cannot reach api.test:{unused_port}: Connection refused" in done.stderr
 
 
@@ -151,7 +151,7 @@ def test_malformed_dns_closes_only_its_own_connection(cordon, server):
 def test_a_name_that_the_host_resolves_to_loopback_is_denied(cordon, server):
     script = f"{DNS}        print(greeting(ask(connect(*RESOLVER), b'localhost'), sys.argv[1]))"
     done = python(cordon, script, server.port, flags=["--allow-host", f"localhost:{server.port}"]).ok()
-    assert (done.stdout.strip(), server.connections) == (RESET, 0)
+    assert (done.stdout.strip(), server.connections) == (REFUSED, 0)
     assert "loopback address" in done.result["denials"][0]["rule"]
 
 
@@ -168,12 +168,12 @@ def internet():
 def test_address_rules(cordon, internet):
     with Listener(("0.0.0.0", 0)) as server:
         port = server.port
-        for rules, blocked in ((["192.0.2.1"], REFUSED), (["192.0.2.0/24", "--deny-host", "192.0.2.2"], RESET)):
+        for rules in (["192.0.2.1"], ["192.0.2.0/24", "--deny-host", "192.0.2.2"]):
             targets = [(host, port) for host in ("192.0.2.1", "192.0.2.2", "198.51.100.1")]
             done = greetings(
                 cordon, *targets, ("192.0.2.1", 9), flags=["--allow-host", f"{rules[0]}:{port}", *rules[1:]]
             )
-            assert done.greetings == ["hello", blocked, blocked, REFUSED]
+            assert done.greetings == ["hello", REFUSED, REFUSED, REFUSED]
             assert set(remedies(done)) == {f"192.0.2.2:{port}", f"198.51.100.1:{port}", "192.0.2.1:9"}
         assert server.connections == 2
 
@@ -220,14 +220,15 @@ def test_an_allowed_name_is_looked_up_once_and_a_denied_one_never(cordon, name_s
     with Listener(("0.0.0.0", 443)) as server:
         targets = [(f"{name}.test", 443) for name in ("public", "public", "inner", "secret")]
         done = greetings(cordon, *targets, flags=["--allow-host", "public.test", "--allow-host", "inner.test"])
-        assert (done.greetings, server.connections) == (["hello", "hello", RESET, NO_NAME], 2)
+        assert (done.greetings, server.connections) == (["hello", "hello", REFUSED, NO_NAME], 2)
     assert name_server == ["public", "inner"]
     assert remedies(done)["inner.test:443"] == "--resolve inner.test=127.0.0.1"
 
 
 @pytest.mark.as_root
 def test_a_look_up_that_hangs_holds_up_nothing_and_ends_with_the_sandbox(cordon, name_server):
-    script = "waiting = connect('slow.test', 80); print(greeting('public.test', 80))"
+    script = "waiting = socket.socket(); waiting.setblocking(False); waiting.connect_ex(('slow.test', 80))\n"
+    script += "print(greeting('public.test', 80))"
     with Listener(("192.0.2.1", 80)):
         assert python(cordon, script, flags=["--allow-host", "*.test"], timeout=28).ok().stdout == "hello\n"
     assert not any(b"cordon-lookup" in _command_line(pid) for pid in cordon.cgroups.pids())
@@ -365,7 +366,7 @@ def test_a_proxy_that_fails_is_named_and_never_bypassed(cordon, server, unused_p
     with Proxy(server.port, reply) as proxy:
         env = {"HTTPS_PROXY": f"me:dummy@127.0.0.1:{unused_port if reply is None else proxy.port}"}
         done = greetings(cordon, ("api.test", server.port), flags=allow("api.test", server.port), env=env)
-    assert (done.greetings, server.connections, remedies(done)) == ([RESET], 0, {})
+    assert (done.greetings, server.connections, remedies(done)) == ([REFUSED], 0, {})
     assert "through the proxy" in done.stderr and cause in done.stderr and "dummy" not in done.stderr
 
 
@@ -448,7 +449,7 @@ def test_a_published_server_is_on_the_hosts_loopback_while_the_sandbox_lives(cor
             return read_all(connection)
 
     assert read_line(run.stdout) == "idle"
-    pytest.raises(ConnectionResetError, fetch)
+    pytest.raises(ConnectionRefusedError, fetch)
     run.stdin.write(b"\n")
     run.stdin.flush()
     assert read_line(run.stdout) == "serving"

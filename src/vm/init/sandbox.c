@@ -95,7 +95,7 @@ static int seal_kernel_settings(cordon_error *error)
 
 static int become_guest(const struct init *init, cordon_error *error)
 {
-    static char *argv[] = { INITRAMFS_GUEST, "stream", NULL };
+    static char *argv[] = { INITRAMFS_GUEST, "stream", "network", NULL };
     if (file_write_text(init->cgroups, "sandbox/cgroup.procs", "0") < 0 || chdir("/") < 0 ||
         unshare(CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWCGROUP) < 0 ||
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){ OPEN_FILES, OPEN_FILES }) < 0)
