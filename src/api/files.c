@@ -1,14 +1,19 @@
 /* The client of the file API. Every answer comes from inside the sandbox, and is checked before it is used. */
 #include "api/sandbox.h"
+#include "base/file.h"
 #include "base/json.h"
 #include "base/locate.h"
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "base/units.h"
+#include "base/wait.h"
 #include "channel/tree.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <string.h>
+#include <sys/vfs.h>
 
 enum { LISTING_MAX_BYTES = 64 << 20, COPY_MAX_ENTRIES = 10 * 1000 * 1000 };
 
@@ -37,7 +42,8 @@ static void file_release(cordon_file **file)
 }
 #define AUTO_FILE AUTO(file_release) cordon_file
 
-static int begin(cordon_sandbox *sandbox, struct files_request request, cordon_file **begun, cordon_error *error)
+static int begin_exactly(cordon_sandbox *sandbox, struct files_request request, cordon_file **begun,
+                         cordon_error *error)
 {
     cordon_file *file = *begun = malloc(sizeof(*file));
     if (!file)
@@ -50,6 +56,22 @@ static int begin(cordon_sandbox *sandbox, struct files_request request, cordon_f
     file->keeper = sandbox_connect(sandbox, error);
     file->link.carrier = sandbox->host[0] ? &file->keeper : NULL;
     return file->keeper < 0 ? file->keeper : message_send(file->keeper, &connect, NULL, FILES_PATIENCE_MS, error);
+}
+
+/* Its paths may be spelt as in a listing. */
+static int begin(cordon_sandbox *sandbox, struct files_request request, cordon_file **begun, cordon_error *error)
+{
+    AUTO_FREE char *path = json_text_decode(request.path ? request.path : "");
+    AUTO_FREE char *other = json_text_decode(request.other ? request.other : "");
+    request.path = path;
+    request.other = other;
+    return path && other ? begin_exactly(sandbox, request, begun, error) : fail_memory(error);
+}
+
+int command_set_listed_cwd(cordon_command *command, const char *path, cordon_error *error)
+{
+    AUTO_FREE char *decoded = json_text_decode(path);
+    return decoded ? cordon_command_set(command, "cwd", decoded, error) : fail_memory(error);
 }
 
 /* Begins an operation, and waits for the worker's first word. */
@@ -305,13 +327,76 @@ static void name_of_copy(const char *path, char out[PATH_MAX])
         out[0] = '\0';
 }
 
-int cordon_sandbox_copy_in(cordon_sandbox *sandbox, const char *host_path, const char *path, cordon_error *error)
+/* The descriptor that a path such as /dev/stdin or a shell's <(...) stands for, or -1. It is used as it is, since
+ * opening it anew would lose its offset, and fails for a socket or for another user's pipe. */
+static int descriptor_named(const char *path)
+{
+    static const char *const streams[] = { "/dev/stdin", "/dev/stdout", "/dev/stderr" };
+    const char *digits =
+        text_after(path, "/dev/fd/") ? text_after(path, "/dev/fd/") : text_after(path, "/proc/self/fd/");
+    uint64_t number;
+    for (size_t fd = 0; fd < COUNT_OF(streams); fd++)
+        if (text_equal(path, streams[fd]))
+            return (int)fd;
+    return digits && parse_count(digits, &number, NULL) == 0 && number <= INT_MAX ? (int)number : -1;
+}
+
+static int stream_in(cordon_sandbox *sandbox, int fd, const char *host_path, const char *path, cordon_error *error)
+{
+    char piece[CORDON_FILE_PIECE_BYTES];
+    if (fd < 0 || fcntl(fd, F_GETFD) < 0) /* before a connection can take its number */
+        return files_fail(error, "read", host_path);
+    AUTO_FILE *file = NULL;
+    int status = ask(sandbox, (struct files_request){ .type = FILES_WRITE, .path = path }, FILES_DONE, &file, error);
+    for (ssize_t got; status >= 0 && (got = read(fd, piece, sizeof(piece)));) {
+        if (got > 0)
+            status = cordon_file_write(file, piece, (size_t)got, error);
+        else if (errno == EAGAIN)
+            wait_ready(fd, POLLIN, -1);
+        else if (errno != EINTR)
+            status = files_fail(error, "read", host_path);
+    }
+    return status < 0 ? status : cordon_file_finish(file, error);
+}
+
+static int stream_out(cordon_sandbox *sandbox, const char *path, int fd, const char *host_path, cordon_error *error)
+{
+    char piece[CORDON_FILE_PIECE_BYTES];
+    if (fcntl(fd, F_GETFD) < 0)
+        return files_fail(error, "write", host_path);
+    AUTO_FILE *file = NULL;
+    int got = ask(sandbox, (struct files_request){ .type = FILES_READ, .path = path }, FILES_INFO, &file, error);
+    while (got >= 0 && (got = cordon_file_read(file, piece, sizeof(piece), error)) > 0)
+        if (write_all(fd, piece, (size_t)got) < 0)
+            return files_fail(error, "write", host_path);
+    return got;
+}
+
+/* The text of a link in /proc, such as "pipe:[7]", means nothing anywhere else. */
+static bool is_stream(const struct location *source, mode_t mode)
+{
+    struct statfs system;
+    return S_ISFIFO(mode) || (S_ISLNK(mode) && fstatfs(source->dir, &system) == 0 && system.f_type == PROC_SUPER_MAGIC);
+}
+
+int cordon_sandbox_copy_in(cordon_sandbox *sandbox, const char *host_path, const char *listed_path, cordon_error *error)
 {
     AUTO_LOCATION source = NO_LOCATION;
     struct stat status;
+    if (descriptor_named(host_path) >= 0)
+        return stream_in(sandbox, descriptor_named(host_path), host_path, listed_path, error);
     if (locate(AT_FDCWD, host_path, 0, &source) < 0 ||
         fstatat(source.dir, source.name, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return files_fail(error, "read", host_path);
+    if (is_stream(&source, status.st_mode)) {
+        int flags = O_RDONLY | O_NOCTTY | O_CLOEXEC | (S_ISLNK(status.st_mode) ? 0 : O_NOFOLLOW);
+        AUTO_CLOSE int fd = TEMP_FAILURE_RETRY(openat(source.dir, source.name, flags));
+        return stream_in(sandbox, fd, host_path, listed_path, error);
+    }
+    AUTO_FREE char *decoded = json_text_decode(listed_path);
+    const char *path = decoded;
+    if (!path)
+        return fail_memory(error);
     char name[PATH_MAX];
     char inside[PATH_MAX];
     name_of_copy(host_path, name);
@@ -321,7 +406,7 @@ int cordon_sandbox_copy_in(cordon_sandbox *sandbox, const char *host_path, const
         name[0] = '\0';
     }
     AUTO_FILE *file = NULL;
-    int result = begin(sandbox, (struct files_request){ FILES_TREE_IN, path, name, 0, 0 }, &file, error);
+    int result = begin_exactly(sandbox, (struct files_request){ FILES_TREE_IN, path, name, 0, 0 }, &file, error);
     if (result < 0 || (result = tree_send(&file->link, source.dir, source.name, host_path, NULL, error)) < 0 ||
         (result = files_expect(&file->link, FILES_DONE, error)) < 0)
         return result;
@@ -334,7 +419,12 @@ int cordon_sandbox_copy_out(cordon_sandbox *sandbox, const char *path, const cha
     char name[PATH_MAX];
     char destination[PATH_MAX];
     struct stat status;
-    name_of_copy(path, name);
+    if (descriptor_named(host_path) >= 0)
+        return stream_out(sandbox, path, descriptor_named(host_path), host_path, error);
+    AUTO_FREE char *decoded = json_text_decode(path);
+    if (!decoded)
+        return fail_memory(error);
+    name_of_copy(decoded, name);
     bool into = text_ends_with(host_path, "/") || (lstat(host_path, &status) == 0 && S_ISDIR(status.st_mode));
     AUTO_LOCATION at = NO_LOCATION;
     if (!path_join(destination, host_path, into ? name : "") || locate(AT_FDCWD, destination, 0, &at) < 0)

@@ -28,11 +28,17 @@ static inline void sandbox_release(cordon_sandbox **sandbox)
 /* Gives the actor's name as static text. */
 int sandbox_read_actor(const char *text, const char **actor, cordon_error *error);
 
+/* record_check_handle, for one who has no record. */
+int sandbox_check_handle(const char *id_or_name, cordon_error *error);
+
 /* A handle with no id yet. */
 cordon_sandbox *sandbox_new(cordon_error *error);
 /* Gives such a handle a new sandbox, under a new id unless the caller has put one there. */
 int sandbox_start(cordon_sandbox *sandbox, const cordon_policy *policy, const char *owner, const char *metadata,
                   cordon_error *error);
+
+/* Sets "cwd" to a path that may be spelt as in a listing: see json_text. */
+int command_set_listed_cwd(cordon_command *command, const char *path, cordon_error *error);
 
 /* A fresh connection to the sandbox's keeper, which the caller owns. Every way to a keeper goes through here. If there
  * is none, the error says what became of the sandbox. */

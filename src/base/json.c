@@ -7,26 +7,63 @@
 
 #include <string.h>
 
-json_t *json_text_sized(const char *bytes, size_t size)
+#define REPLACEMENT "\xef\xbf\xbd"
+#define ESCAPE REPLACEMENT "x"
+
+enum { ESCAPE_BYTES = sizeof(ESCAPE "FF") - 1 };
+
+/* The byte that `text` starts by spelling, or 0. */
+static char escaped_byte(const char *text)
 {
-    json_t *whole = json_stringn(bytes ? bytes : "", size);
-    if (whole)
-        return whole;
+    const char *digits = text_after(text, ESCAPE);
+    if (!digits || !digits[0] || !strchr("89ABCDEF", digits[0]) || !digits[1] || !strchr("0123456789ABCDEF", digits[1]))
+        return 0;
+    return (char)strtol((char[]){ digits[0], digits[1], '\0' }, NULL, 16);
+}
+
+static json_t *mend(const char *bytes, size_t size, bool reversibly)
+{
     AUTO(buffer_free) struct buffer mended = { 0 };
     for (size_t i = 0; i < size;) {
-        size_t length = text_utf8_length(bytes + i, size - i);
+        size_t length = reversibly && escaped_byte(bytes + i) ? 0 : text_utf8_length(bytes + i, size - i);
         if (length)
             buffer_add(&mended, bytes + i, length);
+        else if (reversibly)
+            buffer_add_format(&mended, ESCAPE "%02X", (uint8_t)bytes[i]);
         else
-            buffer_add_text(&mended, "\xef\xbf\xbd");
+            buffer_add_text(&mended, REPLACEMENT);
         i += length ? length : 1;
     }
     return mended.failed ? NULL : json_stringn(mended.data, mended.size);
 }
 
+json_t *json_text_sized(const char *bytes, size_t size)
+{
+    json_t *whole = json_stringn(bytes ? bytes : "", size);
+    return whole ? whole : mend(bytes, size, false);
+}
+
 json_t *json_text(const char *text)
 {
-    return text ? json_text_sized(text, strlen(text)) : json_null();
+    if (!text)
+        return json_null();
+    json_t *whole = strstr(text, ESCAPE) ? NULL : json_string(text);
+    return whole ? whole : mend(text, strlen(text), true);
+}
+
+char *json_text_decode(const char *text)
+{
+    char *bytes = malloc(strlen(text) + 1);
+    char *end = bytes;
+    if (!bytes)
+        return NULL;
+    while (*text) {
+        char byte = escaped_byte(text);
+        *end++ = (char)(byte ? byte : *text);
+        text += byte ? ESCAPE_BYTES : 1;
+    }
+    *end = '\0';
+    return bytes;
 }
 
 json_t *json_texts(const struct strings *list)

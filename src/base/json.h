@@ -9,8 +9,12 @@ enum { SCHEMA_VERSION = 1 };
 
 #define AUTO_JSON __attribute__((cleanup(json_decrefp)))
 
-/* A JSON string from any bytes, with U+FFFD for each that is not UTF-8. NULL gives null. */
+/* A JSON string from any bytes. One that is not UTF-8 becomes U+FFFD, "x" and two capital hexadecimal digits, as do
+ * those of a U+FFFD that would be mistaken for that. So two names never look alike. NULL gives null. */
 json_t *json_text(const char *text);
+/* The bytes from which json_text made `text`. Allocates; NULL when out of memory. */
+char *json_text_decode(const char *text);
+/* For contents, which name nothing: each byte that is not UTF-8 becomes U+FFFD alone. */
 json_t *json_text_sized(const char *bytes, size_t size);
 json_t *json_texts(const struct strings *list);
 json_t *json_timestamp(int64_t wall_ms);

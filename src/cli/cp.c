@@ -1,5 +1,3 @@
-#include "base/file.h"
-#include "base/scope.h"
 #include "base/text.h"
 #include "cli/cli.h"
 
@@ -12,42 +10,10 @@ static char *colon_of(char *operand)
     return *colon == ':' && colon != operand ? colon : NULL;
 }
 
-static void file_release(cordon_file **file)
-{
-    cordon_file_free(*file);
-}
-
-static int from_stdin(cordon_sandbox *sandbox, const char *path, cordon_error *error)
-{
-    AUTO(file_release) cordon_file *file = cordon_sandbox_write(sandbox, path, 0, 0, error);
-    char piece[CORDON_FILE_PIECE_BYTES];
-    int status = file ? 0 : -error->code;
-    for (ssize_t got; status == 0 && (got = read(STDIN_FILENO, piece, sizeof(piece)));) {
-        if (got > 0)
-            status = cordon_file_write(file, piece, (size_t)got, error);
-        else if (errno != EINTR)
-            status = fail_errno(error, "read stdin");
-    }
-    return status < 0 ? status : cordon_file_finish(file, error);
-}
-
-static int to_stdout(cordon_sandbox *sandbox, const char *path, cordon_error *error)
-{
-    AUTO(file_release) cordon_file *file = cordon_sandbox_read(sandbox, path, error);
-    if (!file)
-        return -error->code;
-    char piece[CORDON_FILE_PIECE_BYTES];
-    int got;
-    while ((got = cordon_file_read(file, piece, sizeof(piece), error)) > 0)
-        if (write_all(STDOUT_FILENO, piece, (size_t)got) < 0)
-            return fail_errno(error, "write to stdout");
-    return got;
-}
-
 static int copy(cordon_sandbox *sandbox, bool inward, const char *host_path, const char *path, cordon_error *error)
 {
     if (text_equal(host_path, "-"))
-        return inward ? from_stdin(sandbox, path, error) : to_stdout(sandbox, path, error);
+        host_path = inward ? "/dev/stdin" : "/dev/stdout";
     return inward ? cordon_sandbox_copy_in(sandbox, host_path, path, error)
                   : cordon_sandbox_copy_out(sandbox, path, host_path, error);
 }

@@ -1,4 +1,5 @@
 #include "api/exec.h"
+#include "api/sandbox.h"
 #include "api/summary.h"
 #include "base/pump.h"
 #include "base/scope.h"
@@ -137,7 +138,7 @@ static int apply_arguments(cordon_command *command, const json_t *arguments, cor
                json_is_integer(seconds) ? json_integer_value(seconds) : DEFAULT_TIMEOUT_S);
     int status = cordon_command_set(command, "timeout", timeout, error);
     if (status == 0 && cwd && cwd[0])
-        status = cordon_command_set(command, "cwd", cwd, error);
+        status = command_set_listed_cwd(command, cwd, error);
     if (status == 0 && json_is_string(input))
         status = cordon_command_set_input(command, json_string_value(input), json_string_length(input), error);
     return status;

@@ -29,6 +29,18 @@ static int read_from(cordon_file *file, uint64_t offset, struct buffer *text, co
     return text->failed ? fail_memory(error) : 0;
 }
 
+/* A model writes back what it has read, so no byte may be mended. The ends of a piece may cut a character. */
+static bool is_text(const struct buffer *text, bool is_inner)
+{
+    size_t end = text->size > MCP_MAX_REPLY_BYTES ? MCP_MAX_REPLY_BYTES - 3 : text->size;
+    size_t at = 0;
+    while (is_inner && at < 3 && at < end && (text->data[at] & 0xc0) == 0x80)
+        at++;
+    for (size_t length = 1; at < end && length; at += length)
+        length = text->data[at] ? text_utf8_length(text->data + at, text->size - at) : 0;
+    return at >= end;
+}
+
 int tool_read_file(struct session *session, json_t *id, const json_t *arguments, cordon_error *error)
 {
     const char *path = json_member_text(arguments, "path");
@@ -39,8 +51,9 @@ int tool_read_file(struct session *session, json_t *id, const json_t *arguments,
     AUTO(buffer_free) struct buffer text = { 0 };
     if (!file || read_from(file, offset, &text, error) < 0)
         return -error->code;
-    if (text.size && memchr(text.data, '\0', text.size))
-        return fail(error, CORDON_ERROR_INVALID, "'%s' is not text: use run_command, with base64 or xxd", path);
+    if (!is_text(&text, offset > 0))
+        return fail(error, CORDON_ERROR_INVALID,
+                    "'%s' is not text in UTF-8: use run_command, with iconv, base64 or xxd", path);
     if (text.size > MCP_MAX_REPLY_BYTES) {
         /* Not within a character. */
         for (text.size = MCP_MAX_REPLY_BYTES;

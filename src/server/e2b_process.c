@@ -1,5 +1,6 @@
 /* E2B's process.Process service. A process is a detached exec, which is found again by its pid inside, or by its tag,
  * which is the exec's label. */
+#include "api/sandbox.h"
 #include "base/units.h"
 #include "server/routes.h"
 
@@ -177,8 +178,7 @@ static cordon_command *read_command(json_t *body, cordon_error *error)
     if (!command || connect_streams(command, body, error) < 0 ||
         (tag && tag[0] && cordon_command_set(command, "label", tag, error) < 0))
         return NULL;
-    if (cwd && cwd[0] &&
-        (!(cwd = e2b_path(cwd, expanded, error)) || cordon_command_set(command, "cwd", cwd, error) < 0))
+    if (cwd && cwd[0] && (!(cwd = e2b_path(cwd, expanded, error)) || command_set_listed_cwd(command, cwd, error) < 0))
         return NULL;
     return take_pointer(&command);
 }

@@ -76,6 +76,35 @@ static int check_size(struct request *request, uint64_t size)
     return 0;
 }
 
+/* As curl's `-C -` describes a whole file. */
+static bool range_is_whole(const struct request *request, const char *range)
+{
+    char whole[64];
+    uint64_t size = announced_bytes(request);
+    text_print(whole, sizeof(whole), "bytes 0-%" PRIu64 "/%" PRIu64, size - 1, size);
+    return strcasecmp(range, whole) == 0;
+}
+
+/* These say that the body is not the whole file, or that it must not be written regardless. To pass over one would
+ * destroy what its sender meant to keep. */
+static int check_write_headers(struct request *request)
+{
+    static const char *const conditions[] = { MHD_HTTP_HEADER_IF_MATCH, MHD_HTTP_HEADER_IF_NONE_MATCH,
+                                              MHD_HTTP_HEADER_IF_UNMODIFIED_SINCE };
+    const char *range = request_header(request, MHD_HTTP_HEADER_CONTENT_RANGE);
+    const char *coding = request_header(request, MHD_HTTP_HEADER_TRANSFER_ENCODING);
+    if (range && (coding || !range_is_whole(request, range)))
+        return fail(&request->error, CORDON_ERROR_INVALID,
+                    "an upload cannot be resumed or sent in parts: send the whole file, with no Content-Range");
+    if (coding && strcasecmp(coding, "chunked") != 0)
+        return fail(&request->error, CORDON_ERROR_INVALID, "the only Transfer-Encoding that is supported is chunked");
+    for (size_t i = 0; i < COUNT_OF(conditions); i++)
+        if (request_header(request, conditions[i]))
+            return fail(&request->error, CORDON_ERROR_INVALID, "%s is not supported, so nothing was changed",
+                        conditions[i]);
+    return 0;
+}
+
 static int check_headers(struct request *request)
 {
     const char *encoding = request_header(request, MHD_HTTP_HEADER_CONTENT_ENCODING);
@@ -87,6 +116,8 @@ static int check_headers(struct request *request)
         return refuse(request, MHD_HTTP_UNSUPPORTED_MEDIA_TYPE, "compressed bodies are not supported");
     if (request_has_type(request, "application/proto") || request_has_type(request, "application/connect+proto"))
         return refuse(request, MHD_HTTP_UNSUPPORTED_MEDIA_TYPE, "binary Protobuf is not supported: send JSON");
+    if (!text_equal(request->route->method, "GET") && check_write_headers(request) < 0)
+        return request_failed(request);
     MHD_get_connection_values_n(request->connection, MHD_GET_ARGUMENT_KIND, check_parameter, request);
     return request->error.code ? request_failed(request) : check_size(request, announced_bytes(request));
 }

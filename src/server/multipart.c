@@ -133,6 +133,16 @@ static int read_after_delimiter(struct multipart *parser, struct cursor *input, 
     return GO_ON;
 }
 
+/* False for a header which says that the part's bytes are not the file's. */
+static bool is_verbatim(struct cursor header)
+{
+    if (!skip_word(&header, "Content-Transfer-Encoding:") && !skip_word(&header, "Content-Encoding:"))
+        return !skip_word(&header, "Content-Range:");
+    skip_blanks(&header);
+    return skip_word(&header, "binary") || skip_word(&header, "8bit") || skip_word(&header, "7bit") ||
+           skip_word(&header, "identity");
+}
+
 static int read_headers(struct multipart *parser, struct cursor *input, cordon_error *error)
 {
     size_t size = distance_to(input, "\r\n\r\n");
@@ -146,6 +156,9 @@ static int read_headers(struct multipart *parser, struct cursor *input, cordon_e
     while (headers.left) {
         struct cursor line = cursor_slice(&headers, distance_to(&headers, "\r\n"));
         cursor_bytes(&headers, 2);
+        if (!is_verbatim(line))
+            return fail(error, CORDON_ERROR_INVALID,
+                        "a part must be a whole file as it is, with no Content-Range and no encoding");
         if (skip_word(&line, "Content-Disposition:") &&
             (!read_parameter(line, "name=", parser->field, sizeof(parser->field)) ||
              !read_parameter(line, "filename=", parser->filename, sizeof(parser->filename))))

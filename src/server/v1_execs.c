@@ -1,4 +1,5 @@
 /* /v1/sandboxes/ID/execs */
+#include "api/sandbox.h"
 #include "server/routes.h"
 
 #include <string.h>
@@ -41,8 +42,9 @@ static int connect_streams(cordon_command *command, json_t *body, cordon_error *
 /* A fixed list, since the library also has options that name the host's files. */
 static int set_options(cordon_command *command, const json_t *body, cordon_error *error)
 {
-    static const char *const texts[] = { "cwd", "timeout", "label" };
-    int status = 0;
+    static const char *const texts[] = { "timeout", "label" };
+    const char *cwd = json_member_text(body, "cwd");
+    int status = cwd ? command_set_listed_cwd(command, cwd, error) : 0;
     for (size_t i = 0; status == 0 && i < COUNT_OF(texts); i++)
         if (json_member_text(body, texts[i]))
             status = cordon_command_set(command, texts[i], json_member_text(body, texts[i]), error);

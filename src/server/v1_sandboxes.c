@@ -134,7 +134,7 @@ int v1_commit(struct request *request)
         return request_failed(request);
     const json_t *chosen = json_object_get(request->body, "paths");
     for (size_t i = 0; i < json_array_size(chosen); i++)
-        strings_add(&paths, json_string_value(json_array_get(chosen, i)));
+        strings_adopt(&paths, json_text_decode(json_string_value(json_array_get(chosen, i))));
     if (paths.failed)
         return fail_memory(&request->error);
     if (chosen && paths.count == 0)

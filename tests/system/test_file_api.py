@@ -241,3 +241,19 @@ def test_what_is_written_to_a_private_folder_counts_against_the_memory_limit(cor
         file.truncate(200 << 20)
     cordon("cp", "large", box.at("/tmp/large")).expect(125)
     assert box.sh("ls -A /tmp") == ""
+
+
+def test_a_pipe_or_descriptor_is_copied_as_its_bytes(cordon, box):
+    script = """
+        set -e; cp() { "$0" cp "$@"; }
+        cp <(echo substituted) $1/a
+        echo piped | cp /dev/stdin $1/b
+        printf 'skipped\\nredirected\\n' >file; { read -r line; cp /dev/stdin $1/c; } <file
+        mkfifo fifo; echo named >fifo & cp fifo $1/d
+        exec 7< <(echo foreign); cp /proc/$$/fd/7 $1/e
+        cp $1/a /dev/stdout; cp $1/b >(tr a-z A-Z); wait $!
+    """
+    box.sh("cd /tmp; echo old | tee a b c d e")
+    assert cordon.outside("bash", "-c", script, cordon.program, box.at("/tmp")).ok().stdout == "substituted\nPIPED\n"
+    assert "Bad file descriptor" in cordon("cp", "/dev/fd/3", box.at("/tmp/a")).expect(125).stderr
+    assert box.sh("cd /tmp; cat a b c d e") == "substituted\npiped\nredirected\nnamed\nforeign\n"

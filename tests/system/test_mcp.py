@@ -137,3 +137,14 @@ def test_malformed_messages_get_an_error_and_the_connection_lives(cordon):
     assert connection.receive() == {"jsonrpc": "2.0", "id": "a", "result": {}}
     assert connection.call("run_command", command="echo a\0b") == ("'command' cannot hold a NUL", True)
     assert connection.call("run_command") == ("'command' is required", True)
+
+
+@pytest.mark.once
+def test_bytes_that_are_not_utf8_are_never_mended_in_a_file_or_its_name(cordon):
+    cordon.write("d/a\udcfe", "one")
+    cordon.write("d/a\udcff", b"caf\xe9 au lait")
+    connection = Connection(cordon)
+    assert connection.call("list_directory", path="d")[0] == "a\ufffdxFE (3 bytes)\na\ufffdxFF (12 bytes)\n"
+    assert connection.call("read_file", path="d/a\ufffdxFE") == ("one", False)
+    text, failed = connection.call("read_file", path="d/a\ufffdxFF")
+    assert failed and "not text in UTF-8" in text

@@ -29,7 +29,7 @@ def test_a_receipt_records_what_ran_and_what_was_enforced(cordon):
     done = cordon.sh(script, b"\xff", input=b"in\0put", flags=[*RECEIPT, "--label", "nightly"]).expect(3)
     predicate = verified(cordon)
     assert predicate["label"] == "nightly"
-    assert predicate["command"] == ["sh", "-c", script, "sh", "\ufffd"]
+    assert predicate["command"] == ["sh", "-c", script, "sh", "\ufffdxFF"]
     assert predicate["command_sha256"] == hashlib.sha256(b"sh\0-c\0%s\0sh\0\xff\0" % script.encode()).hexdigest()
     assert predicate["started_at"] <= predicate["finished_at"]
     assert (predicate["outcome"], predicate["exit_code"], predicate["tier"]) == ("exited", 3, "process")

@@ -341,3 +341,48 @@ def test_tls_with_a_given_certificate(cordon):
     made = cordon.outside(*curl, "-d", "{}", f"{server.url}/v1/sandboxes").json()
     done = cordon.outside(*curl, "-d", '{"command": "echo safe"}', f"{server.url}/v1/sandboxes/{made['id']}/execs")
     assert json.loads(done.ok().stdout.splitlines()[0])["text"] == "safe\n"
+
+
+@once
+def test_an_upload_that_is_partial_or_conditional_changes_nothing(api):
+    files = api.create() + "/files"
+    api("PUT", files, body="first line", path="f", headers={"Content-Range": "bytes 0-9/10"}).expect(200)
+    for name, value in [
+        ("Content-Range", "bytes 6-9/10"),
+        ("Content-Range", "bytes 0-3/10"),
+        ("Content-Range", "bytes 0-3/*"),
+        ("If-None-Match", "*"),
+        ("If-Match", '"1"'),
+        ("If-Unmodified-Since", "Sat, 01 Jan 2000 00:00:00 GMT"),
+    ]:
+        api("PUT", files, body="line", path="f", headers={name: value}).expect(400, name)
+    api("DELETE", files, path="f", headers={"If-Match": '"1"'}).expect(400)
+    connected = api("POST", f"/sandboxes/{files.split('/')[3]}/connect", {"timeout": 60}).json()
+    headers = {"E2b-Sandbox-Id": connected["sandboxID"], "X-Access-Token": connected["envdAccessToken"]}
+    headers["Content-Type"] = "multipart/form-data; boundary=b"
+    for header in ("Content-Range: bytes 6-9/10", "Content-Transfer-Encoding: base64"):
+        body = f'--b\r\nContent-Disposition: form-data; name="file"; filename="f"\r\n{header}\r\n\r\nline\r\n--b--'
+        Client(api.server, None)("POST", "/files", body=body, headers=headers).expect(400, "a whole file")
+    assert api("GET", files, path="f").body == b"first line"
+
+
+@once
+def test_names_that_are_not_utf8_stay_apart_and_can_be_used(cordon, server):
+    write_profile(cordon, "project", f"workspace: {cordon.workspace}")
+    api = server.client("operator", "--actor", "adm")
+    box = api.create(profile="project")
+    spelt = {b"a\xfe": "a\ufffdxFE", b"a\xff": "a\ufffdxFF", "a\ufffd".encode(): "a\ufffd"}
+    spelt["a\ufffdxFF".encode()] = "a\ufffdxEF\ufffdxBF\ufffdxBDxFF"
+    for name in spelt:
+        octal = "".join(f"\\{byte:03o}" for byte in name)
+        api.sh(box, f"""d=d/$(printf '{octal}'); mkdir -p "$d"; printf {name.hex()} >"$d/f" """).result()
+    listed = api("GET", f"{box}/folders", path="d").json()["entries"]
+    assert sorted(entry["name"] for entry in listed) == sorted(spelt.values())
+    for name, spelling in spelt.items():
+        assert api("GET", f"{box}/files", path=f"d/{spelling}/f").body.decode() == name.hex()
+        assert api.sh(box, "cat f", cwd=f"d/{spelling}").output().decode() == name.hex()
+    api("DELETE", box).expect(204)
+    changes = {change["path"] for change in api("GET", f"{box}/changes").json()["changes"]}
+    assert {f"d/{spelling}/f" for spelling in spelt.values()} <= changes
+    api("POST", f"{box}/changes/commit", {"paths": ["d/a\ufffdxFE"]}).expect(200)
+    assert os.listdir(bytes(cordon.workspace / "d")) == [b"a\xfe"]
