@@ -2,6 +2,7 @@
 #include "api/sandbox.h"
 
 #include "api/exec.h"
+#include "api/recover.h"
 #include "base/places.h"
 #include "base/scope.h"
 #include "base/text.h"
@@ -31,7 +32,19 @@ cordon_sandbox *sandbox_new(cordon_error *error)
 static int find_record(const char *id_or_name, struct record *record, cordon_error *error)
 {
     AUTO_STORE struct store *store = store_open(error);
-    return store ? store_find(store, id_or_name, record, error) : -CORDON_ERROR_SYSTEM;
+    int status = store ? store_find(store, id_or_name, record, error) : -CORDON_ERROR_SYSTEM;
+    if (status != -CORDON_ERROR_NOT_FOUND)
+        return status;
+    records_recover();
+    return store_find(store, id_or_name, record, error);
+}
+
+int sandbox_check_handle(const char *id_or_name, cordon_error *error)
+{
+    AUTO(record_free) struct record record = { 0 };
+    bool is_prefix = !sandbox_id_valid(id_or_name) && !id_or_name[strspn(id_or_name, "0123456789abcdef")];
+    return is_prefix && find_record(id_or_name, &record, NULL) == 0 ? record_check_handle(&record, id_or_name, error)
+                                                                    : 0;
 }
 
 cordon_sandbox *cordon_sandbox_open(const char *id_or_name, cordon_error *error)

@@ -297,7 +297,8 @@ static int destroy(struct call *call)
     int exit_status = 0;
     for (size_t i = 0; i < call->operands.count; i++) {
         AUTO_SANDBOX cordon_sandbox *sandbox = open_sandbox(call, call->operands.items[i]);
-        if (!sandbox || cordon_sandbox_destroy(sandbox, &call->error) < 0) {
+        if (!sandbox || sandbox_check_handle(call->operands.items[i], &call->error) < 0 ||
+            cordon_sandbox_destroy(sandbox, &call->error) < 0) {
             say("%s", call->error.message);
             exit_status = EXIT_REFUSED;
         }

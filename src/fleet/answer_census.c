@@ -18,8 +18,8 @@ static json_t *counts(const struct census *census)
         running += json_integer_value(json_object_get(engine, "running"));
     }
     bool known = json_array_size(census->engines) > 0;
-    return json_pack("{sI so so sI}", "sandboxes", (json_int_t)census_count(census, &source_sandboxes, STANDING_IN_USE),
-                     "containers", known ? json_integer(containers) : json_null(), "running_containers",
+    return json_pack("{sI so so sI}", "sandboxes", census_count_live(census), "containers",
+                     known ? json_integer(containers) : json_null(), "running_containers",
                      known ? json_integer(running) : json_null(), "orphans",
                      (json_int_t)census_count(census, NULL, STANDING_ORPHANED));
 }

@@ -16,9 +16,6 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#define SANDBOXES "sandboxes"
-#define STAGES "stages"
-
 /* A canary gives up long before this. */
 enum { DEPLOYMENT_LIFE_MS = 2 * 60 * 60 * 1000, DEPLOYMENT_DIGITS = 16 };
 
@@ -133,7 +130,7 @@ static int judge_stage(struct census *census, struct thing *thing, cordon_error 
 
 static int list_stages(struct census *census, cordon_error *error)
 {
-    return visit(census, STAGES, judge_stage, error);
+    return visit(census, STAGES_FOLDER, judge_stage, error);
 }
 
 /* Someone's work: never an orphan, and so never removed. */
@@ -230,7 +227,7 @@ static void add_scratch_folder(void *census, int parent, const char *place, cons
 static int list_folders(struct census *census, cordon_error *error)
 {
     scratch_folders_visit_abandoned(add_scratch_folder, census);
-    int status = visit(census, SANDBOXES, judge_sandbox_folder, error);
+    int status = visit(census, SANDBOXES_FOLDER, judge_sandbox_folder, error);
     if (status == 0)
         status = visit(census, OUTPUTS_FOLDER, judge_outputs, error);
     for (size_t i = 0; status == 0 && i < COUNT_OF(leased_folders); i++)
@@ -245,7 +242,7 @@ static int remove_folder(struct census *census, const struct thing *thing, cordo
     AUTO_CLOSE int parent = open_folder(census->state, thing->place);
     if (parent < 0)
         return errno == ENOENT ? 0 : fail_errno(error, "open the folder '%s'", thing->place);
-    if (!text_equal(thing->place, SANDBOXES))
+    if (!text_equal(thing->place, SANDBOXES_FOLDER))
         return remove_tree(parent, thing->name) < 0 ? fail_errno(error, "remove it") : 0;
     store_sweep(); /* which holds each folder's lock meanwhile */
     bool stays = faccessat(parent, thing->name, F_OK, AT_SYMLINK_NOFOLLOW) == 0;

@@ -10,7 +10,7 @@
 static const char *const bearing_keys[] = {
     "mode",       "tier",      "provider", "image",      "home",      "allow_command", "device", "net",
     "allow_host", "deny_host", "resolve",  "host_port",  "publish",   "memory",        "cpus",   "pids",
-    "open_files", "cpu_time",  "timeout",  "max_output", "build_net", "energy",
+    "open_files", "cpu_time",  "timeout",  "max_output", "build_net", "energy",        "disk",   "best_effort_limits",
 };
 
 json_t *fit_question(const cordon_policy *policy, const struct stance *stance)
@@ -80,8 +80,7 @@ json_t *answer_fit(const json_t *question, cordon_error *error)
         return NULL;
     }
     AUTO_JSON json_t *plan = plan_for(question, &refusal);
-    return json_pack("{sI so sO? sO? sO? so}", "sandboxes",
-                     (json_int_t)census_count(&census, &source_sandboxes, STANDING_IN_USE), "refusal",
+    return json_pack("{sI so sO? sO? sO? so}", "sandboxes", census_count_live(&census), "refusal",
                      json_text(plan ? NULL : refusal.message), "mode", json_object_get(plan, "mode"), "tier",
                      json_object_get(plan, "tier"), "provider", json_object_get(plan, "provider"), "missing",
                      plan ? json_incref(json_object_get(plan, "missing")) : json_array());

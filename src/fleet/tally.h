@@ -38,6 +38,8 @@ void census_free(struct census *census);
 void census_note_problem(struct census *census, const char *kind, const char *message);
 
 size_t census_count(const struct census *census, const struct source *source, enum standing standing);
+/* What counts against a capacity: long-lived sandboxes, and one-shot runs for other machines. */
+json_int_t census_count_live(const struct census *census);
 /* {kind, name, place, sandbox, created_at, age_s, standing, reason} */
 json_t *counted_json(const struct counted *counted, int64_t now_ms);
 /* Refuses all but an orphan. */

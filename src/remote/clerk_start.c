@@ -7,6 +7,8 @@
 #include "base/thread.h"
 #include "keeper/caller.h"
 #include "remote/arrival.h"
+#include "store/lease.h"
+#include "store/store.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -116,6 +118,22 @@ static json_t *describe(const struct keeper *keeper)
                      "policy", plan_policy_json(keeper->plan), "notices", json_texts(&keeper->plan->notices));
 }
 
+/* Returns the lease by which the run counts against the host's capacity, also for callers who state another. */
+static int claim_room(const char *id, uint64_t capacity, cordon_error *error)
+{
+    if (!capacity)
+        return run_lease_take(id, error);
+    AUTO_STORE struct store *store = store_open(error);
+    if (!store)
+        return -error->code;
+    int status = store_begin(store, error);
+    if (status == 0)
+        status = store_check_room(store, capacity, error);
+    AUTO_CLOSE int lease = status < 0 ? status : run_lease_take(id, error);
+    status = store_end(store, lease, error);
+    return status < 0 ? status : take_fd(&lease);
+}
+
 int clerk_run(struct clerk *clerk, struct cursor *body, cordon_error *error)
 {
     AUTO(orders_free) struct orders orders = { 0 };
@@ -123,6 +141,9 @@ int clerk_run(struct clerk *clerk, struct cursor *body, cordon_error *error)
     int status = read_orders(clerk, body, &orders, error);
     if (status < 0)
         return status;
+    AUTO_CLOSE int lease = claim_room(clerk->berth.id, orders.capacity, error);
+    if (lease < 0)
+        return lease;
     progress_listen(clerk_notify, clerk);
     run.caller.keeper = keeper_open_one_shot(&run.loop, orders.policy, error);
     progress_listen(NULL, NULL);

@@ -36,7 +36,7 @@ static char *first_details(const struct voyage *voyage, const char *id, cordon_e
     if (!host)
         return NULL;
     return json_finish(
-        json_pack("{s{ss so}}", "remote", "ssh", host->ssh, "shell",
+        json_pack("{s{ss sb so}}", "remote", "ssh", host->ssh, "implicit_stage", !voyage->plan->policy->stage, "shell",
                   json_sprintf("ssh -t %s %s exec %s -- sh", host->ssh, host->cordon ? host->cordon : "cordon", id)),
         error);
 }
@@ -58,7 +58,7 @@ static int open_record(const struct voyage *voyage, const char *id, const char *
         .metadata = metadata,
         .details = details,
         .expires_at_ms = clock_wall_ms() + (int64_t)(policy->ttl_ms ? policy->ttl_ms : USUAL_TTL_MS),
-        .staged = policy->stage,
+        .staged = stage_is_possible(plan),
     };
     memcpy(record.id, id, sizeof(record.id));
     AUTO_STORE struct store *store = details ? store_open(error) : NULL;
@@ -73,7 +73,7 @@ static int open_record(const struct voyage *voyage, const char *id, const char *
 static int leave_stage(struct voyage *voyage, cordon_error *error)
 {
     struct stage *stage = voyage->stage;
-    if (!voyage->plan->policy->stage)
+    if (!stage)
         return 0;
     int status = mkdirat(stage->dir, STAGE_AWAY, 0700) < 0 ? state_fail(error, "describe the stage")
                                                            : stage_describe(stage, error);
@@ -85,13 +85,13 @@ static int leave_stage(struct voyage *voyage, cordon_error *error)
 static void tell_notices(const struct voyage *voyage, cordon_sandbox *sandbox)
 {
     struct plan *plan = voyage->plan;
-    const struct profile *profile = plan->policy->profile;
     if (plan->policy->stage)
         strings_add_format(&plan->notices, "changes are staged as %s: `cordon diff %s`, then commit or discard",
                            plan->id, plan->id);
-    else if (voyage->stage && !(profile && profile->outputs.count))
+    else if (stage_is_possible(plan))
         strings_add_format(&plan->notices,
-                           "the workspace on '%s' is a copy: `cordon cp` or --stage brings changes back", voyage->host);
+                           "the workspace on '%s' is a copy: its changes come back as stage %s when the sandbox ends",
+                           voyage->host, plan->id);
     for (size_t i = 0; i < plan->notices.count; i++)
         tell_owner(sandbox, plan->notices.items[i]);
 }
@@ -103,7 +103,7 @@ static int adopt(struct voyage *voyage, const json_t *answer, cordon_error *erro
     int status = leave_stage(voyage, error);
     remote_link_host(id, voyage->host);
     for (size_t i = 0; status == 0 && i < COUNT_OF(places); i++)
-        status = mirror_note(id, places[i], json_text(json_member_text(answer, places[i])), error);
+        status = mirror_note(id, places[i], json_pack("s?", json_member_text(answer, places[i])), error);
     return status < 0 ? status : mirror_sync(&voyage->link, id, false, NULL, error);
 }
 
@@ -118,7 +118,7 @@ static int give_up(struct voyage *voyage, const char *id, bool may_exist, cordon
                     "TTL",
                     cause.message, id);
     }
-    if (voyage->plan->policy->stage)
+    if (stage_is_possible(voyage->plan))
         stage_note(id, false, NULL);
     /* To be turned away is no failure: the sandbox may yet be made elsewhere, under another id. */
     mirror_end(id, &(struct fate){ error_is_no_room(&cause) ? STATE_DESTROYING : STATE_FAILED, NULL, cause.message },

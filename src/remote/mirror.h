@@ -3,6 +3,7 @@
  *
  *   sequence               the last of the host's events that has been taken over
  *   destroy_requested_by   an actor, whose request the host may not have heard yet
+ *   implicit_stage         --stage was not asked for, so a stage with no changes is dropped
  *   unreachable            why the last attempt to ask the host failed */
 #pragma once
 
@@ -25,3 +26,5 @@ int mirror_sync(struct files_link *link, const char *id, bool with_stage, const 
                 cordon_error *error);
 /* Removes the stage of a sandbox that was never ready. */
 void mirror_drop_stage(const char *id);
+/* For a host that will not be asked again: the stage stays if any changes have been fetched. */
+void mirror_abandon_stage(const char *id);

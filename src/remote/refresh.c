@@ -143,7 +143,7 @@ static int forget(const struct record *record, const char *actor, cordon_error *
 {
     remote_link_host(record->id, NULL);
     if (record->staged)
-        mirror_drop_stage(record->id);
+        mirror_abandon_stage(record->id);
     const struct fate fate = { STATE_FAILED, actor, "its TTL has passed, and its host is no longer registered" };
     return mirror_end(record->id, &fate, error);
 }

@@ -72,7 +72,7 @@ static int establish(const struct run *run, struct stage *stage, cordon_error *e
     const cordon_policy *policy = run->voyage.plan->policy;
     struct record record = {
         .state = STATE_DESTROYED,
-        .name = policy->name,
+        .name = policy->stage && !stage->shown_at ? policy->name : NULL,
         .profile = policy->profile_name,
         .host = run->voyage.host,
         .actor = actor_name(policy->actor),
@@ -84,6 +84,10 @@ static int establish(const struct run *run, struct stage *stage, cordon_error *e
     memcpy(record.id, stage->id, sizeof(record.id));
     AUTO_STORE struct store *store = store_open(error);
     int status = store ? store_add(store, &record, error) : -error->code;
+    if (status == -CORDON_ERROR_CONFLICT) {
+        record.name = NULL; /* taken during the run, which must not cost it its changes */
+        status = store_add(store, &record, error);
+    }
     if (status == 0 && (status = stage_describe(stage, error)) < 0)
         store_set_staged(store, stage->id, false, NULL, NULL, NULL);
     return status;
@@ -202,13 +206,22 @@ static void tell_progress(void *owner, const char *text)
     progress_tell(text);
 }
 
+static int check_name(const cordon_policy *policy, cordon_error *error)
+{
+    if (!policy || !policy->stage || !policy->name)
+        return 0;
+    AUTO_STORE struct store *store = store_open(error);
+    return store ? store_check_name(store, policy->name, error) : -error->code;
+}
+
 static int start(struct run *run, const cordon_policy *policy, const cordon_command *command, cordon_exec **exec,
                  cordon_error *error)
 {
     struct voyage *voyage = &run->voyage;
     char id[SANDBOX_ID_SIZE];
     int status = voyage_plan(voyage, run->placement.host, policy, true, error);
-    if (status < 0 || (status = sandbox_id_make(id, error)) < 0 || (status = voyage_load(voyage, id, error)) < 0 ||
+    if (status < 0 || (status = check_name(policy, error)) < 0 || (status = sandbox_id_make(id, error)) < 0 ||
+        (status = voyage_load(voyage, id, error)) < 0 ||
         (status = voyage_start(voyage, &(struct listener){ tell_progress, NULL }, &run->description, error)) < 0)
         return status;
     if (voyage->plan->policy->stage)
@@ -224,20 +237,30 @@ static int start(struct run *run, const cordon_policy *policy, const cordon_comm
     return 1;
 }
 
+static int place_and_start(const cordon_policy *policy, const cordon_command *command, cordon_exec **exec,
+                           cordon_error *error)
+{
+    struct run *run = calloc(1, sizeof(*run));
+    if (!run)
+        return fail_memory(error);
+    run->voyage.link = NO_FILES_LINK;
+    int status = placement_choose(policy, &run->placement, error);
+    if (status == 0 && !host_is_local(run->placement.host))
+        status = start(run, policy, command, exec, error);
+    if (status <= 0)
+        run_free(run);
+    return status;
+}
+
 int remote_spawn(const cordon_policy *policy, const cordon_command *command, cordon_exec **exec, cordon_error *error)
 {
     cordon_error cause;
     if (!placement_is_asked(policy))
         return 0;
-    struct run *run = calloc(1, sizeof(*run));
-    if (!run)
-        return fail_memory(error);
-    run->voyage.link = NO_FILES_LINK;
-    int status = placement_choose(policy, &run->placement, &cause);
-    if (status == 0 && !host_is_local(run->placement.host))
-        status = start(run, policy, command, exec, &cause);
-    if (status <= 0)
-        run_free(run);
+    int status = place_and_start(policy, command, exec, &cause);
+    /* As in remote_create, another caller may have taken the last place meanwhile. */
+    for (int retry = 0; status < 0 && error_is_no_room(&cause) && retry < HOSTS_MAX; retry++)
+        status = place_and_start(policy, command, exec, &cause);
     if (status < 0 && error)
         *error = cause;
     return status;

@@ -41,25 +41,63 @@ void mirror_drop_stage(const char *id)
         stage_note(id, false, NULL);
 }
 
+/* Returns 1 if the stage is kept. */
+static int end_stage(struct stage *stage, bool keep_empty, cordon_error *error)
+{
+    if (unlinkat(stage->dir, STAGE_AWAY, AT_REMOVEDIR) < 0)
+        return state_fail(error, "keep the sandbox's changes");
+    /* Noted now, as at the end of any sandbox. If that fails, the first diff or commit does it. */
+    AUTO_CHANGES changes = { 0 };
+    bool known = stage_find_roots(stage, NULL) == 0 && stage_changes(stage, true, &changes, NULL) == 0;
+    return keep_empty || !known || changes.count ? 1 : stage_remove(stage, NULL, error);
+}
+
+void mirror_abandon_stage(const char *id)
+{
+    AUTO_STAGE *stage = stage_open(id, 0, NULL);
+    if (stage)
+        end_stage(stage, false, NULL);
+    else
+        mirror_drop_stage(id);
+}
+
+/* The record stays open meanwhile, and the host keeps its copy. */
+static int fail_fetch(const struct sync *sync, const json_t *facts)
+{
+    const cordon_error cause = *sync->error;
+    const char *copy = json_member_text(facts, "copy");
+    if (link_was_lost(&cause))
+        return -(int)cause.code;
+    return fail(sync->error, cause.code,
+                "it has ended, but its changes cannot be fetched: %s. They are in %s:%s; mend that, or remove that "
+                "folder to give them up",
+                cause.message, sync->record->host, copy ? copy : "its work_dir");
+}
+
 static int fetch_stage(struct sync *sync, bool last)
 {
-    AUTO_STAGE *stage = stage_open(sync->record->id, 0, sync->error);
+    const char *id = sync->record->id;
+    AUTO_JSON json_t *facts = mirror_facts(sync->record);
+    AUTO_STAGE *stage = stage_open(id, 0, sync->error);
     if (!stage)
         return sync->error->code == CORDON_ERROR_NOT_FOUND ? 0 : -sync->error->code;
     if (faccessat(stage->dir, STAGE_AWAY, F_OK, 0) < 0)
         return 0;
-    int status = stage_fetch(sync->link, sync->record->id, stage, sync->error);
-    if (status == -CORDON_ERROR_NOT_FOUND && last)
-        tell(sync, "the host no longer has the sandbox's copy of the workspace, so its last changes are lost");
-    else if (status < 0 || !last)
+    int status = stage_fetch(sync->link, id, stage, sync->error);
+    if (!last)
         return status;
-    if (unlinkat(stage->dir, STAGE_AWAY, AT_REMOVEDIR) < 0)
-        return state_fail(sync->error, "keep the sandbox's changes");
-    /* Noted now, as at the end of any sandbox. If that fails, the first diff or commit does it. */
-    AUTO_CHANGES changes = { 0 };
-    if (stage_find_roots(stage, NULL) == 0)
-        stage_changes(stage, true, &changes, NULL);
-    return 0;
+    if (status == -CORDON_ERROR_NOT_FOUND)
+        tell(sync, "the host no longer has the sandbox's copy of the workspace, so its last changes are lost");
+    else if (status < 0)
+        return fail_fetch(sync, facts);
+    bool implicit = json_is_true(json_object_get(facts, "implicit_stage"));
+    status = end_stage(stage, !implicit, sync->error);
+    AUTO_FREE char *notice =
+        status > 0 && implicit
+            ? text_format("the sandbox's changes are staged as %s: `cordon diff %s`, then commit or discard", id, id)
+            : NULL;
+    tell(sync, notice);
+    return status < 0 ? status : 0;
 }
 
 static int fetch_outputs(struct sync *sync)

@@ -59,8 +59,7 @@ static int make_stages(struct voyage *voyage, const char *id, cordon_error *erro
     int status = 0;
     if ((plan->policy->stage || stage_is_possible(plan)) && !(voyage->stage = stage_create(plan, id, error)))
         return -error->code;
-    /* Where nothing comes back, the stage only says what is hidden and protected. */
-    if (voyage->stage && (plan->one_shot || plan->policy->stage))
+    if (voyage->stage)
         status = stage_lay(voyage->stage, plan, KIND_CARRIED, error);
     return status < 0 ? status : cargo_stage_grants(plan, voyage->stage, &voyage->grants, error);
 }
@@ -168,7 +167,7 @@ static int make_orders(const struct voyage *voyage, struct orders *orders, cordo
                                .workspace = plan->workspace_is_empty ? NULL : strdup(plan->workspace),
                                .cwd = strdup(plan->policy->compose && !plan->policy->cwd ? "" : plan->cwd),
                                .git_user = strdup(git_user_of(plan)),
-                               .kept = plan->policy->stage && !plan->one_shot };
+                               .kept = voyage->stage && !plan->one_shot };
     for (size_t i = 0; i < plan->env.count; i++)
         if (travels(plan->env.items[i]))
             strings_add(&orders->environment, plan->env.items[i]);

@@ -2,7 +2,9 @@
 #include "base/clock.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "store/backup.h"
 #include "store/database.h"
+#include "store/lease.h"
 #include "store/outbox.h"
 
 #include <inttypes.h>
@@ -14,14 +16,16 @@ static int fail_unknown(const char *id, cordon_error *error)
     return fail(error, CORDON_ERROR_NOT_FOUND, "there is no sandbox '%s'", id);
 }
 
-static int add_event(struct store *store, const char *id, const char *event, const char *actor, const char *detail,
-                     cordon_error *error)
+int event_add(struct store *store, const char *id, const char *event, const char *actor, const char *detail,
+              cordon_error *error)
 {
     const char *sql = "INSERT INTO events (sandbox, time, event, state, actor, detail) "
                       "SELECT id, ?2, ?3, state, coalesce(?4, actor), ?5 FROM sandboxes WHERE id = ?1";
     int status = database_change(
         store, database_query(store, error, sql, "tittt", id, clock_wall_ms(), event, actor, detail), error);
-    return status <= 0 ? status : outbox_add_event(store, id, error);
+    if (status > 0 && (status = outbox_add_event(store, id, error)) >= 0)
+        backup_update(store, id);
+    return status;
 }
 
 static int find_prunable(struct store *store, struct strings *ids, cordon_error *error)
@@ -48,19 +52,25 @@ static int prune(struct store *store, cordon_error *error)
         outputs_remove(store->folder, ids.items[i]);
         for (size_t step = 0; status >= 0 && step < COUNT_OF(steps); step++)
             status = database_change(store, database_query(store, error, steps[step], "t", ids.items[i]), error);
+        backup_update(store, ids.items[i]);
     }
     return status;
 }
 
-static int check_name_is_free(struct store *store, const char *name, cordon_error *error)
+int store_check_name(struct store *store, const char *name, cordon_error *error)
 {
     AUTO(record_free) struct record holder = { 0 };
     int status = store_find(store, name, &holder, error);
     if (status == -CORDON_ERROR_NOT_FOUND || status == -CORDON_ERROR_INVALID)
         return 0; /* the latter is the prefix of several ids */
-    if (status == 0 && !holder.ended_at_ms && text_equal(holder.name, name))
+    if (status < 0 || !text_equal(holder.name, name))
+        return status;
+    if (!holder.ended_at_ms)
         return fail(error, CORDON_ERROR_CONFLICT, "the name '%s' is taken by sandbox %s", name, holder.id);
-    return status;
+    if (holder.staged)
+        return fail(error, CORDON_ERROR_CONFLICT, "the name '%s' is taken by stage %s: commit or discard it first",
+                    name, holder.id);
+    return 0;
 }
 
 static int insert(struct store *store, const struct record *record, cordon_error *error)
@@ -68,7 +78,7 @@ static int insert(struct store *store, const struct record *record, cordon_error
     const char *sql = "INSERT INTO sandboxes (" RECORD_COLUMNS ") VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)";
     bool ended = record->state == STATE_DESTROYED;
     int64_t now_ms = clock_wall_ms();
-    int status = record->name && !ended ? check_name_is_free(store, record->name, error) : 0;
+    int status = record->name && (!ended || record->staged) ? store_check_name(store, record->name, error) : 0;
     if (status < 0 || (status = outbox_check_room(store, error)) < 0)
         return status;
     sqlite3_stmt *statement =
@@ -79,7 +89,7 @@ static int insert(struct store *store, const struct record *record, cordon_error
                        record->created_at_ms ? record->created_at_ms : now_ms, record->expires_at_ms,
                        ended && !record->ended_at_ms ? now_ms : record->ended_at_ms, (int64_t)record->staged);
     status = database_change(store, statement, error);
-    return status < 0 ? status : add_event(store, record->id, state_names[record->state], NULL, record->cause, error);
+    return status < 0 ? status : event_add(store, record->id, state_names[record->state], NULL, record->cause, error);
 }
 
 int store_add(struct store *store, const struct record *record, cordon_error *error)
@@ -94,7 +104,7 @@ int store_check_room(struct store *store, uint64_t capacity, cordon_error *error
 {
     AUTO_STATEMENT sqlite3_stmt *query =
         database_query(store, error, "SELECT id FROM sandboxes WHERE ended_at IS NULL AND host = 'local'", "");
-    uint64_t live = 0;
+    uint64_t live = run_leases_count(store->folder);
     int status;
     while ((status = database_step(store, query, error)) > 0)
         live += column_text(query, 0) && folder_is_held(store->folder, column_text(query, 0));
@@ -135,7 +145,7 @@ static int advance(struct store *store, const char *id, enum sandbox_state state
         database_query(store, error, sql, "ttttn", id, state_names[state], end_reason_of(state), cause, ended_at_ms),
         error);
     if (status >= 0)
-        status = add_event(store, id, state_names[state], actor, cause, error);
+        status = event_add(store, id, state_names[state], actor, cause, error);
     return status >= 0 && ended_at_ms ? prune(store, error) : status;
 }
 
@@ -173,7 +183,9 @@ static int update(struct store *store, const char *id, sqlite3_stmt *statement, 
     if (status == 0 && (status = database_change(store, take_pointer(&owned), error)) == 0)
         status = fail_unknown(id, error);
     if (status > 0 && note.event)
-        status = add_event(store, id, note.event, note.actor, note.detail, error);
+        status = event_add(store, id, note.event, note.actor, note.detail, error);
+    else if (status > 0)
+        backup_update(store, id);
     return store_end(store, status < 0 ? status : 0, error);
 }
 

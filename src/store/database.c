@@ -4,12 +4,14 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "base/wait.h"
+#include "store/backup.h"
 #include "store/courier.h"
 
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdarg.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/inotify.h>
 #include <sys/stat.h>
 
@@ -55,7 +57,9 @@ static int fail_database(struct store *store, cordon_error *error)
     if (kind == SQLITE_BUSY)
         return fail(error, CORDON_ERROR_TIMEOUT, "another process keeps the state folder's " DATABASE_NAME " locked");
     if (kind == SQLITE_CORRUPT || kind == SQLITE_NOTADB)
-        return fail(error, CORDON_ERROR_SYSTEM, "the state folder's " DATABASE_NAME " is damaged: move it away");
+        return fail(error, CORDON_ERROR_SYSTEM,
+                    "the state folder's " DATABASE_NAME
+                    " is damaged: move it away, and live sandboxes and stages will be found again");
     errno = cause;
     if (cause && (kind == SQLITE_IOERR || kind == SQLITE_CANTOPEN))
         return fail_errno(error, "use the state folder's " DATABASE_NAME);
@@ -180,8 +184,11 @@ static int apply_migrations(struct store *store, cordon_error *error)
     char stamp[48];
     int version = read_version(store, error); /* again, now that no one else can change it */
     int status = version;
+    bool is_new = version == 0;
     while (status >= 0 && version < STORE_SCHEMA_VERSION)
         status = execute(store, migrations[version++], error);
+    if (status >= 0 && is_new)
+        status = backups_restore(store, error);
     text_print(stamp, sizeof(stamp), "PRAGMA user_version = %d", STORE_SCHEMA_VERSION);
     return status < 0 ? status : execute(store, stamp, error);
 }
@@ -242,6 +249,42 @@ static int open_file(struct store *store, cordon_error *error)
     return sqlite3_open_v2(path, &store->database, flags, vfs) == SQLITE_OK ? 0 : fail_database(store, error);
 }
 
+static bool is_missing(const struct store *store)
+{
+    struct stat status;
+    if (fstatat(store->folder, DATABASE_NAME, &status, AT_SYMLINK_NOFOLLOW) < 0)
+        return errno == ENOENT;
+    return S_ISREG(status.st_mode) && status.st_size == 0;
+}
+
+/* A server may still have a database open that was moved away or emptied, and a new one must share no file with that.
+ * The lock keeps others from taking the new one for such a leftover while it is empty. */
+static int clear_remains(struct store *store, cordon_error *error)
+{
+    static const char *const files[] = { DATABASE_NAME "-wal", DATABASE_NAME "-shm", DATABASE_NAME };
+    for (int attempts = 0; flock(store->folder, LOCK_EX | LOCK_NB) < 0; attempts++) {
+        if (errno != EWOULDBLOCK)
+            return fail_errno(error, "lock the state folder");
+        if (!wait_for_writer(store, attempts))
+            return fail(error, CORDON_ERROR_TIMEOUT, "another process keeps the state folder locked");
+    }
+    for (size_t i = 0; i < COUNT_OF(files) && is_missing(store); i++)
+        unlinkat(store->folder, files[i], 0);
+    return 0;
+}
+
+static int prepare(struct store *store, cordon_error *error)
+{
+    int status = open_file(store, error);
+    if (status < 0)
+        return status;
+    sqlite3_busy_handler(store->database, wait_for_writer, store);
+    sqlite3_wal_hook(store->database, shorten_log, store);
+    sqlite3_db_config(store->database, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    status = execute(store, "PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY", error);
+    return status < 0 ? status : migrate(store, error);
+}
+
 static struct store *open_store(bool hurried, cordon_error *error)
 {
     AUTO_STORE struct store *store = malloc(sizeof(*store));
@@ -250,13 +293,13 @@ static struct store *open_store(bool hurried, cordon_error *error)
         return NULL;
     }
     *store = (struct store){ .folder = state_open(error), .hurried = hurried };
-    if (store->folder < 0 || open_file(store, error) < 0)
+    bool is_new = store->folder >= 0 && is_missing(store);
+    if (store->folder < 0 || (is_new && clear_remains(store, error) < 0))
         return NULL;
-    sqlite3_busy_handler(store->database, wait_for_writer, store);
-    sqlite3_wal_hook(store->database, shorten_log, store);
-    sqlite3_db_config(store->database, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
-    if (execute(store, "PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY", error) < 0 ||
-        migrate(store, error) < 0)
+    int status = prepare(store, error);
+    if (is_new)
+        flock(store->folder, LOCK_UN);
+    if (status < 0)
         return NULL;
     store->summons = true;
     return take_pointer(&store);

@@ -37,6 +37,10 @@ const char *column_text(sqlite3_stmt *statement, int column);
     "id, state, name, profile, host, actor, tier, provider, workspace, owner, metadata, details, end_reason, cause, "  \
     "created_at, expires_at, ended_at, staged"
 
+/* Within a transaction. A NULL `actor` is the record's. */
+int event_add(struct store *store, const char *id, const char *event, const char *actor, const char *detail,
+              cordon_error *error);
+
 /* Reads RECORD_COLUMNS. */
 int record_read(sqlite3_stmt *row, struct record *record, cordon_error *error);
 /* The record as it is stored, whatever became of its keeper. Returns 1, or 0 if there is none. */

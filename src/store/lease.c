@@ -12,6 +12,9 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
+/* The bytes below this are for things, and the rest for runs. */
+#define RUN_BYTES_START (INT64_C(1) << 62)
+
 /* A host's name is the last resort, since a laptop's may change with its network. */
 int lease_owner(int state, char owner[OWNER_SIZE], cordon_error *error)
 {
@@ -58,4 +61,29 @@ bool lease_is_held(int state, const char *name)
 {
     struct flock lock = byte_of(name, F_WRLCK);
     return fcntl(state, F_OFD_GETLK, &lock) < 0 || lock.l_type != F_UNLCK;
+}
+
+int run_lease_take(const char *name, cordon_error *error)
+{
+    struct flock lock = byte_of(name, F_RDLCK);
+    AUTO_CLOSE int state = state_open(error);
+    if (state < 0)
+        return state;
+    lock.l_start = RUN_BYTES_START + lock.l_start / 2;
+    return fcntl(state, F_OFD_SETLK, &lock) < 0 ? fail_errno(error, "take a lease on '%s'", name) : take_fd(&state);
+}
+
+/* The kernel names any one lock in a range, which splits it in two.
+ * NOLINTNEXTLINE(misc-no-recursion): the bytes are random, so the depth is logarithmic */
+static uint64_t count_locks(int state, off_t start, off_t end)
+{
+    struct flock lock = { .l_type = F_WRLCK, .l_start = start, .l_len = end - start };
+    if (start >= end || fcntl(state, F_OFD_GETLK, &lock) < 0 || lock.l_type == F_UNLCK || lock.l_len != 1)
+        return 0;
+    return 1 + count_locks(state, start, lock.l_start) + count_locks(state, lock.l_start + 1, end);
+}
+
+uint64_t run_leases_count(int state)
+{
+    return count_locks(state, RUN_BYTES_START, INT64_MAX);
 }

@@ -6,6 +6,7 @@
 #include "base/error.h"
 
 #include <stdbool.h>
+#include <stdint.h>
 
 #define LABEL_OWNER "cordon.owner"
 #define LABEL_LEASE "cordon.lease"
@@ -21,3 +22,8 @@ int lease_take(const char *name, char owner[OWNER_SIZE], cordon_error *error);
 
 /* In doubt it is held, so that nothing alive is reclaimed. */
 bool lease_is_held(int state, const char *name);
+
+/* A one-shot run for another machine has no record, so it holds a lease by which it is counted. Returns the descriptor
+ * to close at its end. `name` is as for lease_take. */
+int run_lease_take(const char *name, cordon_error *error);
+uint64_t run_leases_count(int state);

@@ -42,6 +42,12 @@ int store_find(struct store *store, const char *id_or_name, struct record *recor
     return found < 0 ? found : record_settle(store, record, error);
 }
 
+int store_has(struct store *store, const char *id, cordon_error *error)
+{
+    AUTO_STATEMENT sqlite3_stmt *query = database_query(store, error, "SELECT 1 FROM sandboxes WHERE id = ?", "t", id);
+    return database_step(store, query, error);
+}
+
 static bool state_is_selected(const struct record_filter *filter, const struct record *record)
 {
     if (filter->states)

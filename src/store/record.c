@@ -3,6 +3,10 @@
 #include "base/text.h"
 #include "store/database.h"
 
+#include <string.h>
+
+enum { SAFE_PREFIX_DIGITS = 4 };
+
 const char *const state_names[STATE_COUNT] = {
     "requested", "provisioning", "ready", "active", "expired", "failed", "destroying", "destroyed",
 };
@@ -32,6 +36,14 @@ int record_fail_gone(const struct record *record, cordon_error *error)
         fate = "has failed";
     return fail(error, CORDON_ERROR_GONE, "sandbox %s %s%s%s", record->id, fate, record->cause ? ": " : "",
                 record->cause ? record->cause : "");
+}
+
+int record_check_handle(const struct record *record, const char *handle, cordon_error *error)
+{
+    if (strlen(handle) >= SAFE_PREFIX_DIGITS || text_equal(record->name, handle))
+        return 0;
+    return fail(error, CORDON_ERROR_INVALID, "'%s' is too short a prefix for this: give at least %d digits of %s",
+                handle, SAFE_PREFIX_DIGITS, record->id);
 }
 
 const char *record_hold(struct record *record, const char *text)

@@ -14,7 +14,6 @@
 #include <sys/time.h>
 #include <sys/un.h>
 
-#define SANDBOXES "sandboxes"
 #define NAMES "names"
 #define WORDS_NAME "last-words"
 #define SOCKET_NAME "socket"
@@ -22,7 +21,7 @@
 enum { FOLDER_FLAGS = O_RDONLY | O_DIRECTORY | O_CLOEXEC, CLAIM_ATTEMPTS = 16, CONNECT_TIMEOUT_S = 30 };
 
 struct relative_path {
-    char text[sizeof(SANDBOXES "/") + SANDBOX_NAME_MAX];
+    char text[sizeof(SANDBOXES_FOLDER "/") + SANDBOX_NAME_MAX];
 };
 
 static struct relative_path beneath(const char *folder, const char *name)
@@ -90,7 +89,7 @@ int sandbox_name_check(const char *name, cordon_error *error)
 
 int folder_claim(int state, char id[SANDBOX_ID_SIZE], cordon_error *error)
 {
-    if (mkdirat(state, SANDBOXES, 0700) < 0 && errno != EEXIST)
+    if (mkdirat(state, SANDBOXES_FOLDER, 0700) < 0 && errno != EEXIST)
         return state_fail(error, "make the folder for sandboxes");
     bool stated = sandbox_id_valid(id);
     /* Until it is locked, a new folder looks abandoned, and another process may reclaim it. */
@@ -98,7 +97,7 @@ int folder_claim(int state, char id[SANDBOX_ID_SIZE], cordon_error *error)
         struct stat status;
         if (!stated && sandbox_id_make(id, error) < 0)
             return -CORDON_ERROR_SYSTEM;
-        struct relative_path path = beneath(SANDBOXES, id);
+        struct relative_path path = beneath(SANDBOXES_FOLDER, id);
         if (mkdirat(state, path.text, 0700) < 0)
             break;
         AUTO_CLOSE int folder = openat(state, path.text, FOLDER_FLAGS);
@@ -120,13 +119,13 @@ static int open_abandoned(int dir, const char *path)
 
 bool folder_is_held(int state, const char *id)
 {
-    AUTO_CLOSE int folder = open_abandoned(state, beneath(SANDBOXES, id).text);
+    AUTO_CLOSE int folder = open_abandoned(state, beneath(SANDBOXES_FOLDER, id).text);
     return folder < 0 && errno != ENOENT;
 }
 
 void folders_visit_abandoned(int state, void (*found)(void *context, const char *id), void *context)
 {
-    AUTO_CLOSEDIR DIR *listing = listing_open(state, SANDBOXES);
+    AUTO_CLOSEDIR DIR *listing = listing_open(state, SANDBOXES_FOLDER);
     for (struct dirent *entry; listing && (entry = listing_next(listing));) {
         AUTO_CLOSE int folder = sandbox_id_valid(entry->d_name) ? open_abandoned(dirfd(listing), entry->d_name) : -1;
         if (folder >= 0)
@@ -137,7 +136,7 @@ void folders_visit_abandoned(int state, void (*found)(void *context, const char 
 void folder_remove(int state, const char *id)
 {
     if (sandbox_id_valid(id))
-        remove_tree(state, beneath(SANDBOXES, id).text);
+        remove_tree(state, beneath(SANDBOXES_FOLDER, id).text);
 }
 
 bool folder_leave_words(int folder, const char *words)
@@ -148,7 +147,7 @@ bool folder_leave_words(int folder, const char *words)
 bool folder_read_words(int state, const char *id, char words[LAST_WORDS_SIZE])
 {
     ssize_t length =
-        readlinkat(state, beneath(beneath(SANDBOXES, id).text, WORDS_NAME).text, words, LAST_WORDS_SIZE - 1);
+        readlinkat(state, beneath(beneath(SANDBOXES_FOLDER, id).text, WORDS_NAME).text, words, LAST_WORDS_SIZE - 1);
     words[length > 0 ? length : 0] = '\0';
     return length > 0;
 }
@@ -210,7 +209,8 @@ int folder_connect(const char *state_path, const char *id, cordon_error *error)
     char path[PATH_MAX];
     struct ucred peer;
     socklen_t size = sizeof(peer);
-    AUTO_CLOSE int fd = text_print(path, sizeof(path), "%s/" SANDBOXES "/%s", state_path, id) ? connect_in(path) : -1;
+    AUTO_CLOSE int fd =
+        text_print(path, sizeof(path), "%s/" SANDBOXES_FOLDER "/%s", state_path, id) ? connect_in(path) : -1;
     if (fd < 0 && (errno == ENOENT || errno == ECONNREFUSED))
         return fail(error, CORDON_ERROR_GONE, "sandbox %s has no keeper", id);
     if (fd < 0 || getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0)
@@ -256,5 +256,5 @@ bool folder_lookup(const char *state_path, const char *id_or_name, char id[SANDB
              !text_print(path, sizeof(path), "%s/" NAMES "/%s", state_path, id_or_name) ||
              !read_link(AT_FDCWD, path, id))
         return false;
-    return text_print(path, sizeof(path), "%s/" SANDBOXES "/%s", state_path, id) && access(path, F_OK) == 0;
+    return text_print(path, sizeof(path), "%s/" SANDBOXES_FOLDER "/%s", state_path, id) && access(path, F_OK) == 0;
 }

@@ -1,6 +1,7 @@
 /* The state folder, which only its owner can enter:
  *
  *   cordon.db        records and events
+ *   records/ID       a copy of a record, should the database be lost
  *   sandboxes/ID/    locked for as long as that sandbox's keeper lives, and holds its socket
  *   names/NAME       a link whose text is an id, so that a name is found without the database
  *   outputs/ID/      what the profile collects, for as long as there is a record
@@ -13,7 +14,9 @@
 
 #include <stdbool.h>
 
+#define SANDBOXES_FOLDER "sandboxes"
 #define OUTPUTS_FOLDER "outputs"
+#define STAGES_FOLDER "stages"
 
 enum { SANDBOX_ID_SIZE = 12 + 1, SANDBOX_NAME_MAX = 63 };
 

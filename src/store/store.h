@@ -35,7 +35,7 @@ struct record {
     const char *end_reason; /* "destroyed", "expired" or "failed" */
     const char *cause;      /* why it expired or failed */
     int64_t created_at_ms, expires_at_ms;
-    int64_t ended_at_ms; /* once it has failed or been destroyed; its name is then free again */
+    int64_t ended_at_ms; /* once it has failed or been destroyed */
     bool staged;
     struct strings held; /* see record_hold */
 };
@@ -51,6 +51,8 @@ bool record_is_remote(const struct record *record);
 #define RECORD_OUT_OF_REACH "out_of_reach"
 /* Says why a sandbox takes no more commands. */
 int record_fail_gone(const struct record *record, cordon_error *error);
+/* For a verb that cannot be undone: refuses a `handle` that named the record only as a prefix of under 4 digits. */
+int record_check_handle(const struct record *record, const char *handle, cordon_error *error);
 json_t *record_json(const struct record *record);
 
 struct store;
@@ -75,11 +77,13 @@ int store_begin(struct store *store, cordon_error *error);
 int store_end(struct store *store, int status, cordon_error *error);
 
 /* Adds a record, and an event for its state. It needs an id and an actor; times that are 0 become now where they
- * apply. Unless it is STATE_DESTROYED (as a staged one-shot run's is), a keeper must hold its folder, and its name must
- * be free: CORDON_ERROR_CONFLICT. */
+ * apply. Unless it is STATE_DESTROYED (as a staged one-shot run's is), a keeper must hold its folder. Its name must be
+ * free. */
 int store_add(struct store *store, const struct record *record, cordon_error *error);
-/* Fails if `capacity` sandboxes are live on this host. In one transaction with store_add, that holds however many are
- * made at once. */
+/* CORDON_ERROR_CONFLICT while a live sandbox or a stage has the name. */
+int store_check_name(struct store *store, const char *name, cordon_error *error);
+/* Fails if `capacity` sandboxes are live on this host. In one transaction with store_add or run_lease_take, that holds
+ * however many are made at once. */
 int store_check_room(struct store *store, uint64_t capacity, cordon_error *error);
 /* Whether that is the failure, here or on another host. */
 bool error_is_no_room(const cordon_error *error);
@@ -110,6 +114,9 @@ int store_set_staged(struct store *store, const char *id, bool staged, const cha
 /* By id, else by name (a live sandbox's, else the newest with staged changes, else the newest), else by a prefix of one
  * id alone. Call record_free either way. */
 int store_find(struct store *store, const char *id_or_name, struct record *record, cordon_error *error);
+
+/* 1 if there is a record with that whole id, else 0. */
+int store_has(struct store *store, const char *id, cordon_error *error);
 
 /* Zeroed selects the records that are not destroyed or have staged changes. */
 struct record_filter {

@@ -179,6 +179,45 @@ def test_staged_changes_are_reviewed_and_committed_by_the_caller(cordon, alpha):
     assert (cordon.workspace / "file").read_text() == "new\n"
 
 
+def test_changes_come_back_as_a_stage_though_none_was_asked_for(cordon, alpha):
+    cordon.write("file", "old\n")
+    destroyed, expired, idle = (Sandbox(cordon, *ON) for _ in range(3))
+    assert "Read-only" in destroyed.sh("echo new >file; echo hook >.git/hooks/pre-push").stderr
+    expired.sh("echo late >other").ok()
+    assert f"staged as {destroyed.id}" in destroyed("destroy").ok().stderr
+    assert idle("destroy").ok().stderr == ""
+    alpha.cordon("extend", expired.id, "--ttl", "100ms").ok()
+    wait_for(lambda: not alpha.processes(), "the keeper to end", 90)
+    waiting = {record["id"]: record["end_reason"] for record in cordon("list", "--json").json() if record["staged"]}
+    assert waiting == {destroyed.id: "destroyed", expired.id: "expired"} and not copies(alpha)
+    assert (cordon.workspace / "file").read_text() == "old\n"
+    for sandbox in (destroyed, expired):
+        sandbox("commit").ok()
+    assert [(cordon.workspace / name).read_text() for name in ("file", "other")] == ["new\n", "late\n"]
+
+
+def test_changes_that_cannot_be_fetched_stay_on_the_host(cordon, alpha):
+    sandbox = Sandbox(cordon, *ON)
+    copy = sandbox.record()["remote"]["copy"]
+    sandbox.sh("echo kept >file; mkdir -p $(yes d/ | head -300 | tr -d '\\n')").ok()
+    assert f"alpha:{copy}" in sandbox("destroy").expect(125).stderr
+    alpha.run("rm", "-r", f"{copy}/d").ok()
+    sandbox("destroy").ok()
+    assert "+kept" in sandbox("diff").ok().stdout
+
+
+@pytest.mark.parametrize("lost", [["cordon.db"], ["cordon.db", "records"]], ids=["database", "copies"])
+def test_a_sandbox_on_a_host_is_found_again_once_the_database_is_lost(cordon, lost):
+    sandbox = Sandbox(cordon, *ON)
+    sandbox.sh("echo kept >file").ok()
+    for name in lost:
+        (cordon.state / name).rename(cordon.root / name)
+    [record] = cordon("list", "--json").json()
+    assert (record["id"], record["host"], record["reachable"]) == (sandbox.id, "alpha", True)
+    sandbox("destroy").ok()
+    assert "+kept" in sandbox("diff").ok().stdout
+
+
 def test_the_ttl_holds_with_the_caller_away_and_outputs_and_changes_wait_for_it(cordon, alpha):
     flags = profile(cordon, setup=["mkdir out; echo built >out/log"], outputs=["out"])
     sandbox, sleeper = Sandbox(cordon, *ON, *flags, "--stage", "--name", "job"), Sleeper()
@@ -202,7 +241,7 @@ def test_a_name_is_free_again_once_its_sandbox_has_expired_unseen(cordon, alpha)
     first = Sandbox(cordon, *ON, "--name", "job")
     assert "is taken" in cordon("create", "--name", "job").expect(125).stderr
     alpha.cordon("extend", first.id, "--ttl", "100ms").ok()
-    await_clean(alpha)
+    wait_for(lambda: not alpha.processes(), "the keeper to end", 90)
     assert Sandbox(cordon, "--name", "job").record()["host"] == "local"
 
 
@@ -268,6 +307,21 @@ def test_placement_takes_the_first_host_with_room(cordon, hosts):
     assert [Sandbox(cordon, *flags).record()["host"] for _ in range(2)] == ["alpha", "beta"]
     assert "full" in cordon("create", *ON).expect(125).stderr
     assert cordon("stale", "--json").json() == []
+
+
+def test_one_shot_runs_count_against_a_hosts_capacity(cordon, hosts):
+    register(cordon, *hosts, alpha={"capacity": 2})
+    crowd = [cordon.start_sh("echo up; read go", flags=[*ON, "--empty-workspace"]) for _ in range(4)]
+    running = [each for each in crowd if each.stdout.readline()]
+    assert len(running) == 2
+    assert all(b"it is full, with 2 of 2" in each.stderr.read() for each in crowd if each not in running)
+    assert "full" in cordon("create", *ON).expect(125).stderr
+    running[0].communicate(b"\n", seconds(60))
+    running[1].kill()
+    await_clean(hosts[0])
+    for _ in range(2):
+        Sandbox(cordon, *ON)
+    assert "full" in cordon.run("true", flags=ON).expect(125).stderr
 
 
 def test_many_execs_share_one_connection(cordon, alpha):

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from support.api import Server
 from support.build import unavailable
 from support.fleet import kill_together
 from support.sandboxes import Sandbox, Sleeper, family, keepers, leftovers
@@ -130,6 +131,55 @@ def test_random_kills_leave_true_records_and_nothing_else(cordon, user):
     with contextlib.closing(sqlite3.connect(cordon.state / "cordon.db")) as database:
         assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
     assert {record["state"] for record in cordon("list", "--all", "--json").json()} <= {"destroyed", "failed"}
+
+
+def lose_database(cordon, how):
+    database = cordon.state / "cordon.db"
+    if how == "emptied":
+        database.write_bytes(b"")
+    else:
+        database.rename(cordon.root / "damaged.db")
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("how", ["moved", "emptied"])
+def test_sandboxes_and_stages_are_found_again_once_the_database_is_lost(cordon, how):
+    api = Server(cordon).client()  # It keeps the old database open.
+    served = api.create(metadata={"job": "7"})
+    live = Sandbox(cordon, "--name", "web", "--metadata", "team=a")
+    live("extend", "--ttl", "3h").ok()
+    cordon.sh("echo kept >file", flags=["--stage", "--name", "draft"]).ok()
+    Sandbox(cordon)("destroy").ok()
+    before = cordon("list", "--json").json()
+    lose_database(cordon, how)
+    assert "is taken" in cordon("create", "--name", "web").expect(125).stderr
+    assert cordon("list", "--json").json() == before and len(before) == 3
+    assert api("GET", served).expect(200).json()["metadata"] == {"job": "7"}
+    api("DELETE", served).expect(204)
+    cordon("commit", "draft").ok()
+    live("destroy").ok()
+    assert live.events() == ["recovered", "destroying", "destroyed"]
+    assert (cordon.workspace / "file").read_text() == "kept\n" and not list(cordon.state.glob("records/*"))
+
+
+@pytest.mark.once
+def test_they_are_found_even_with_no_copy_of_their_records(cordon):
+    live = Sandbox(cordon, "--name", "web")
+    stage = cordon.sh("echo kept >file", flags=["--stage"]).ok().result["stage"]
+    lose_database(cordon, "moved")
+    shutil.rmtree(cordon.state / "records")
+    found = {each["id"]: (each["name"], each["reachable"], each["staged"]) for each in cordon("list", "--json").json()}
+    assert found == {live.id: ("web", True, False), stage: (None, False, True)}
+    cordon("commit", stage[:6]).ok()
+    cordon("destroy", "web").ok()
+    assert (cordon.workspace / "file").read_text() == "kept\n" and cordon("list", "--json").json() == []
+
+
+@pytest.mark.once
+def test_a_short_prefix_destroys_nothing(cordon):
+    sandbox = Sandbox(cordon)
+    assert "too short" in cordon("destroy", sandbox.id[:3]).expect(125).stderr and sandbox.record()["reachable"]
+    cordon("destroy", sandbox.id[:4]).ok()
 
 
 FULL_DISK = """

@@ -1,0 +1,91 @@
+/* A record comes back from its copy (store/backup.h). Where there is none, it is made from what the stage or the keeper
+ * itself says, which has no owner and no metadata. */
+#include "api/recover.h"
+
+#include "api/sandbox.h"
+#include "base/file.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "remote/remote.h"
+#include "stage/folder.h"
+#include "store/backup.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+/* Each name starts with an id. */
+static const char *const folders[] = { SANDBOXES_FOLDER, "ssh", STAGES_FOLDER };
+
+static void find_unrecorded(struct store *store, struct strings *ids)
+{
+    for (size_t i = 0; i < COUNT_OF(folders); i++) {
+        AUTO_CLOSEDIR DIR *listing = listing_open(store_folder(store), folders[i]);
+        for (const struct dirent *entry; listing && (entry = listing_next(listing));) {
+            char id[SANDBOX_ID_SIZE];
+            text_print(id, sizeof(id), "%s", entry->d_name);
+            if (sandbox_id_valid(id) && !strings_contain(ids, id) && store_has(store, id, NULL) == 0)
+                strings_add(ids, id);
+        }
+    }
+}
+
+/* A keeper answers only once it has written its record, so one that is just starting is not mistaken for a lost one. */
+static bool describe_keeper(cordon_sandbox *sandbox, struct record *record)
+{
+    AUTO_FREE char *answer = NULL;
+    AUTO_CLOSE int socket = folder_connect(sandbox->state_path, sandbox->id, NULL);
+    if (socket < 0 || sandbox_converse(sandbox, socket, SANDBOX_INSPECT, NULL, &answer, NULL) < 0)
+        return false;
+    AUTO_JSON json_t *report = json_loads(answer, 0, NULL);
+    const json_t *policy = json_object_get(report, "policy");
+    record->name = record_hold(record, json_member_text(policy, "name"));
+    record->workspace = record_hold(record, json_member_text(policy, "workspace"));
+    return policy != NULL;
+}
+
+static void describe_stage(struct record *record)
+{
+    AUTO_STAGE *stage = stage_open(record->id, OPEN_AT_ONCE | OPEN_EVEN_DAMAGED, NULL);
+    if (!stage)
+        return;
+    record->staged = true;
+    record->created_at_ms = stage->created.tv_sec * 1000;
+    record->workspace = stage->root_count ? record_hold(record, stage->roots[0].path) : NULL;
+}
+
+static void rebuild(struct store *store, const char *id)
+{
+    AUTO(record_free) struct record record = { .state = STATE_ACTIVE, .actor = actor_name(ACTOR_ADM) };
+    AUTO_SANDBOX cordon_sandbox *sandbox = sandbox_new(NULL);
+    if (!sandbox)
+        return;
+    memcpy(record.id, id, SANDBOX_ID_SIZE);
+    memcpy(sandbox->id, id, SANDBOX_ID_SIZE);
+    if (remote_lookup(sandbox, id)) {
+        record.host = sandbox->host;
+        record.details = "{\"remote\":{}}";
+    } else if (!folder_is_held(store_folder(store), id)) {
+        record.state = STATE_DESTROYED;
+    } else if (!describe_keeper(sandbox, &record)) {
+        return;
+    }
+    describe_stage(&record);
+    if ((record.staged || record.state != STATE_DESTROYED) &&
+        store_add(store, &record, NULL) == -CORDON_ERROR_CONFLICT) {
+        record.name = NULL; /* another has taken it meanwhile */
+        store_add(store, &record, NULL);
+    }
+}
+
+void records_recover(void)
+{
+    AUTO(strings_free) struct strings ids = { 0 };
+    AUTO_STORE struct store *store = store_open(NULL);
+    if (store)
+        find_unrecorded(store, &ids);
+    if (ids.count == 0 || backups_restore(store, NULL) < 0)
+        return;
+    for (size_t i = 0; i < ids.count; i++)
+        if (store_has(store, ids.items[i], NULL) == 0)
+            rebuild(store, ids.items[i]);
+}
