@@ -74,10 +74,8 @@ static int start_worker(const struct message *message, cordon_error *error)
 
 int files_handle(struct loop *loop, struct message *message, cordon_error *error)
 {
-    if (message->type == FILES_MEND_RENAMES) {
-        renames_mend(loop);
-        return 0;
-    }
+    if (message->type == FILES_MEND_RENAMES)
+        return renames_watch(loop, error);
     if (message->type != FILES_CONNECT || message->fd_count == 0)
         return files_unexpected(message, error);
     cordon_error cause;
