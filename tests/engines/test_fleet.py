@@ -140,7 +140,8 @@ def test_leftovers_on_a_host_are_reaped_from_here(cordon, hosts):
 def test_a_workspace_left_by_a_power_cut_is_reaped_unless_it_holds_staged_changes(cordon, hosts):
     alpha, _ = hosts
     register(cordon, *hosts, alpha={"work_dir": "scratch"})
-    plain, staged = Sandbox(cordon, "--on", "alpha"), Sandbox(cordon, "--on", "alpha", "--stage")
+    plain = Sandbox(cordon, "--on", "alpha", "--empty-workspace", "--read", cordon.workspace)
+    staged = Sandbox(cordon, "--on", "alpha")
     staged.sh("echo work >new").ok()
     unmarked = alpha.write("scratch/0123456789ab/notes", "the account's own").parent
     assert report(cordon, "reap-stale", "--apply") == []
