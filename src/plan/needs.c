@@ -55,6 +55,16 @@ static capability_set stated_needs(const struct plan *plan)
            when(limits->timeout_ms, CAN(LIMIT_TIMEOUT));
 }
 
+/* A limit that nobody stated is the server's default, and no reason to refuse. */
+static capability_set approximable(const cordon_policy *policy)
+{
+    return when(policy->best_effort_limits, CAN_BE_APPROXIMATED) |
+           when(!policy_states(policy, "memory"), CAN(LIMIT_MEMORY)) |
+           when(!policy_states(policy, "cpus"), CAN(LIMIT_CPUS)) |
+           when(!policy_states(policy, "pids"), CAN(LIMIT_PIDS)) |
+           when(!policy_states(policy, "disk"), CAN(LIMIT_DISK));
+}
+
 int survey_needs(struct survey *survey, cordon_error *error)
 {
     struct plan *plan = survey->plan;
@@ -63,6 +73,6 @@ int survey_needs(struct survey *survey, cordon_error *error)
     plan->required = stated_needs(plan) | when(plan->stance.tier >= TIER_PROCESS, PROCESS_DEFAULTS) |
                      when(plan->stance.tier >= TIER_BASIC, (BASIC_DEFAULTS & ~unasked) | needs_of_view(&plan->view));
     plan->wanted = plan->required | ((BASIC_DEFAULTS | PROCESS_DEFAULTS | BEST_EFFORT) & ~unasked);
-    plan->required &= ~when(plan->policy->best_effort_limits, CAN_BE_APPROXIMATED);
+    plan->required &= ~approximable(plan->policy);
     return 0;
 }
