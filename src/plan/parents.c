@@ -4,15 +4,6 @@
 
 #include <string.h>
 
-/* The folder that is built around the entry. */
-static const struct entry *holder_of(const struct view *view, const struct entry *entry)
-{
-    do
-        entry = view_parent(view, entry);
-    while (entry && entry->idle);
-    return entry;
-}
-
 /* Finds the topmost folder between `holder` and `path` that tools do not need to write. */
 static bool find_topmost(const struct entry *holder, const char *path, char out[PATH_MAX])
 {
@@ -44,7 +35,7 @@ int survey_parents(struct survey *survey, cordon_error *error)
     for (size_t i = 0; i < count; i++) {
         const struct entry *entry = &view->entries[i];
         bool asked_for = entry->origin >= ORIGIN_GIT && entry->origin <= ORIGIN_MOUNT;
-        const struct entry *holder = asked_for ? holder_of(view, entry) : NULL;
+        const struct entry *holder = asked_for ? view_holder(view, entry) : NULL;
         char path[PATH_MAX];
         if (holder && holder->kind == ENTRY_PRIVATE && holder->origin == ORIGIN_PRIVATE &&
             find_topmost(holder, entry->path, path))

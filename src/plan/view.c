@@ -87,6 +87,14 @@ const struct entry *view_parent(const struct view *view, const struct entry *ent
     return view->count ? find_above(view, entry->path, entry) : NULL;
 }
 
+const struct entry *view_holder(const struct view *view, const struct entry *entry)
+{
+    do
+        entry = view_parent(view, entry);
+    while (entry && entry->idle);
+    return entry;
+}
+
 bool entry_source_of(const struct entry *entry, const char *path, char out[PATH_MAX])
 {
     const char *rest = path_relative(path, entry->path);
