@@ -13,6 +13,7 @@
 #include "provider/root.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -31,6 +32,7 @@ struct invocation {
     int fds[PROGRAM_MAX_FDS];
     size_t fd_count;
     bool as_host_root;
+    char tmpfs_size[24];
 };
 
 static void invocation_free(struct invocation *invocation)
@@ -102,7 +104,8 @@ static int add_entry(struct invocation *invocation, const struct entry *entry)
     else if (entry->kind == ENTRY_PROC)
         add_arguments(invocation, "--proc", entry->path);
     else if (entry->kind == ENTRY_PRIVATE)
-        add_arguments(invocation, "--perms", entry->mode & S_ISVTX ? "1777" : "0700", "--tmpfs", entry->path);
+        add_arguments(invocation, "--size", invocation->tmpfs_size, "--perms", entry->mode & S_ISVTX ? "1777" : "0700",
+                      "--tmpfs", entry->path);
     else if (entry->path[1])
         add_arguments(invocation, "--perms", entry->kind == ENTRY_HIDDEN ? "0111" : "0755", "--tmpfs", entry->path);
     return 0;
@@ -197,6 +200,7 @@ static int launch(struct instance *instance, struct bubblewrap *bubblewrap, cord
     struct invocation invocation = { .fd_count = FIRST_SOURCE_FD, .as_host_root = instance->plan->uid == 0 };
     int ends[2];
     memset(invocation.fds, -1, FIRST_SOURCE_FD * sizeof(int));
+    text_print(invocation.tmpfs_size, sizeof(invocation.tmpfs_size), "%" PRIu64, instance->ceilings.disk_bytes);
     int status = describe(&invocation, instance->plan, error);
     if (status < 0 || (status = invocation.fds[GUEST_CHANNEL_FD] = instance_open_channel(instance, error)) < 0)
         return status;

@@ -183,7 +183,7 @@ static int new_tree(const struct root *root, const struct entry *entry, int targ
     case ENTRY_BIND:
         return clone_tree(target, entry->writable, false);
     case ENTRY_PRIVATE:
-        return new_folder(entry->mode & S_ISVTX ? "1777" : "0700");
+        return tmpfs_new_folder(root->tmpfs, root->current, entry->mode & S_ISVTX ? 01777 : 0700);
     case ENTRY_PROC:
         return finish_filesystem(root->proc_context, MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC);
     case ENTRY_TERMINALS:

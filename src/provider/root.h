@@ -3,6 +3,7 @@
 #pragma once
 
 #include "plan/view.h"
+#include "provider/tmpfs.h"
 
 struct root {
     const struct view *view;
@@ -11,6 +12,8 @@ struct root {
     size_t current;    /* the entry being worked on, for a failure's message */
     int proc_context;  /* borrowed; see struct hull */
     int fd;
+
+    const struct tmpfs *tmpfs; /* borrowed, for the private folders */
 };
 
 /* These two are for outside. Call root_close either way. */

@@ -49,8 +49,9 @@ static int send_entry(struct loading *loading)
 {
     const struct entry *entry = loading->entry;
     switch (entry->kind) {
-    case ENTRY_PRIVATE:
-        return order(loading, ORDER_PRIVATE, entry->path, entry->mode, NULL);
+    case ENTRY_PRIVATE: /* within a stated limit, like the copies */
+        return order(loading, ORDER_PRIVATE, entry->path, entry->mode,
+                     loading->plan->policy->limits.disk_bytes ? name_tree(loading->plan, entry).text : NULL);
     case ENTRY_FILE:
         return order(loading, ORDER_FILE, entry->path, 0644, entry->source);
     case ENTRY_LINK:
