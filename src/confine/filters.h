@@ -1,7 +1,14 @@
 /* The seccomp programs that src/filters generates at build time. */
 #pragma once
 
+#include <linux/audit.h>
 #include <linux/filter.h>
+
+#ifdef __x86_64__
+#define NATIVE_ARCHITECTURE AUDIT_ARCH_X86_64
+#else
+#define NATIVE_ARCHITECTURE AUDIT_ARCH_AARCH64
+#endif
 
 enum program_name {
     BPF_NAMESPACED,
@@ -11,6 +18,7 @@ enum program_name {
     BPF_NO_UNIX_SOCKETS,
     BPF_NO_TRUNCATION,
     BPF_NO_INTERNET,
+    BPF_NO_SETID,
     /* For Cordon's own programs outside. It too allows whatever it does not refuse. */
     BPF_KEEPER,
     BPF_PROGRAM_COUNT,

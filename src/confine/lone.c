@@ -1,6 +1,8 @@
 #include "confine/lone.h"
 
 #include "base/scope.h"
+#include "confine/filters.h"
+#include "confine/seccomp.h"
 
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -28,6 +30,9 @@ int lone_confine(cordon_error *error)
 {
     const unsigned self = (unsigned)getpid();
     struct sock_filter filter[] = {
+        LOAD(arch), /* a 32-bit call has another number */
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, NATIVE_ARCHITECTURE, 1, 0),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
         LOAD(nr),
 #ifdef SYS_fork
         NEVER(SYS_fork),
@@ -48,5 +53,5 @@ int lone_confine(cordon_error *error)
     struct sock_fprog program = { .len = COUNT_OF(filter), .filter = filter };
     if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) < 0)
         return fail_errno(error, "keep the function from starting processes");
-    return 0;
+    return seccomp_forbid_setid(error);
 }

@@ -26,13 +26,15 @@ static const struct call {
     int numbers[ABI_COUNT];
     uint8_t socketcall, packed_count; /* its number within i386's socketcall, or 0, and its arguments there */
     uint8_t mode_argument;            /* if not 0, it is shown only when that argument has a setuid or setgid bit */
-    uint8_t default_errno;            /* where there is no listener; 0 lets it run */
+    uint8_t default_errno;            /* where it is not shown; 0 lets it run */
 } table[NOTIFIED_CALL_COUNT] = {
     [CALL_BIND] = { { 49, 361, 200, 282 }, SYS_BIND, 3 },
     [CALL_LISTEN] = { { 50, 363, 201, 284 }, SYS_LISTEN, 2 },
     [CALL_RENAME] = { { 82, 38, NONE, 38 } },
     [CALL_RENAMEAT] = { { 264, 302, 38, 329 } },
     [CALL_RENAMEAT2] = { { 316, 353, 276, 382 } },
+    [CALL_SPLICE] = { { 275, 313, 76, 340 }, .default_errno = EINVAL },
+    [CALL_OPENAT2] = { { 437, 437, 437, 437 }, .default_errno = ENOSYS },
     [CALL_CHMOD] = { { 90, 15, NONE, 15 }, .mode_argument = 1, .default_errno = EPERM },
     [CALL_FCHMOD] = { { 91, 94, 52, 94 }, .mode_argument = 1, .default_errno = EPERM },
     [CALL_FCHMODAT] = { { 268, 306, 53, 333 }, .mode_argument = 2, .default_errno = EPERM },
@@ -60,12 +62,12 @@ static label when_any_bit(struct assembly *code, unsigned index, uint32_t bits, 
     return emit_load(code, argument(index), emit_branch(code, BPF_JSET, bits, yes, no));
 }
 
-static label write_verdict(struct assembly *code, const struct call *call, bool has_listener, label allowed)
+static label write_verdict(struct assembly *code, const struct call *call, bool is_shown, label allowed)
 {
-    if (!has_listener && !call->default_errno)
+    if (!is_shown && !call->default_errno)
         return allowed;
-    label shown = emit_return(code, has_listener ? SECCOMP_RET_USER_NOTIF : SECCOMP_RET_ERRNO | call->default_errno);
-    return call->mode_argument ? when_any_bit(code, call->mode_argument, S_ISUID | S_ISGID, shown, allowed) : shown;
+    label stop = emit_return(code, is_shown ? SECCOMP_RET_USER_NOTIF : SECCOMP_RET_ERRNO | call->default_errno);
+    return call->mode_argument ? when_any_bit(code, call->mode_argument, S_ISUID | S_ISGID, stop, allowed) : stop;
 }
 
 /* `verdicts` is 0 for a call that is not shown. */
@@ -78,14 +80,14 @@ static label write_socketcall(struct assembly *code, const label *verdicts, labe
     return emit_branch(code, BPF_JEQ, I386_SOCKETCALL, emit_load(code, argument(0), next), other_call);
 }
 
-void notify_filter_write(struct notify_program *program, enum machine machine, uint32_t calls, bool has_listener)
+void notify_filter_write(struct notify_program *program, enum machine machine, uint32_t calls, uint32_t shown)
 {
     struct assembly code = { 0 };
     label verdicts[COUNT_OF(table)] = { 0 };
     label allowed = emit_return(&code, SECCOMP_RET_ALLOW);
     for (size_t i = 0; i < COUNT_OF(table); i++)
         if (calls >> i & 1)
-            verdicts[i] = write_verdict(&code, &table[i], has_listener, allowed);
+            verdicts[i] = write_verdict(&code, &table[i], shown >> i & 1, allowed);
     /* The kernel refuses a second listener only while the first is open. Once the guest had died, a newer one would
      * get these calls, and could let them run. */
     label busy = emit_return(&code, SECCOMP_RET_ERRNO | EBUSY);

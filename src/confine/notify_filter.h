@@ -10,6 +10,8 @@ enum notified_call {
     CALL_RENAME,
     CALL_RENAMEAT,
     CALL_RENAMEAT2,
+    CALL_SPLICE,
+    CALL_OPENAT2,
     /* Only with a setuid or setgid bit in the mode. */
     CALL_CHMOD,
     CALL_FCHMOD,
@@ -36,8 +38,8 @@ struct notify_program {
     unsigned short length;
 };
 
-/* `calls` has the bit 1 << CALL_ of each call to show. Without a listener, each gets its default answer instead. */
-void notify_filter_write(struct notify_program *program, enum machine machine, uint32_t calls, bool has_listener);
+/* The masks have the bit 1 << CALL_ of each call. Those of `calls` that are not `shown` get their default answer. */
+void notify_filter_write(struct notify_program *program, enum machine machine, uint32_t calls, uint32_t shown);
 
 /* Returns the listener, or -1 with errno set. With `killable`, a call that the guest has received is interrupted by no
  * signal but a fatal one (Linux 5.19). Safe between clone and exec. */

@@ -18,7 +18,7 @@
 #error "there are system call filters for x86-64 and aarch64 only"
 #endif
 
-enum { LIST_MAX_INSTRUCTIONS = 384 };
+enum { LIST_MAX_INSTRUCTIONS = 512 };
 
 bool seccomp_available(void)
 {
@@ -80,6 +80,11 @@ int seccomp_confine(const struct setup *setup, cordon_error *error)
 {
     int status = load_allow_list(setup->filter, error);
     return status == 0 && setup->close_unix_sockets ? load(BPF_NO_UNIX_SOCKETS, error) : status;
+}
+
+int seccomp_forbid_setid(cordon_error *error)
+{
+    return load(BPF_NO_SETID, error);
 }
 
 void seccomp_confine_keeper(void)

@@ -9,6 +9,8 @@ bool seccomp_available(void);
 int seccomp_confine(const struct setup *setup, cordon_error *error);
 /* Loads FILTER_NAMESPACED for a user that need not be mapped yet. */
 int seccomp_confine_sole_user(const struct sole_user *user, cordon_error *error);
+/* For processes that have no guest to judge their chmod: refuses every setuid or setgid mode, a folder's too. */
+int seccomp_forbid_setid(cordon_error *error);
 /* Evidence: makes a harmless call that the filter must refuse, and says whether it did. */
 bool seccomp_seen_working(void);
 /* Lays BPF_KEEPER over every thread, where the kernel can. */

@@ -2,18 +2,12 @@
 
 #include "base/file.h"
 #include "base/scope.h"
+#include "confine/filters.h"
 
 #include <fcntl.h>
-#include <linux/audit.h>
 #include <linux/seccomp.h>
 #include <string.h>
 #include <sys/syscall.h>
-
-#ifdef __x86_64__
-#define NATIVE_ARCHITECTURE AUDIT_ARCH_X86_64
-#else
-#define NATIVE_ARCHITECTURE AUDIT_ARCH_AARCH64
-#endif
 
 #define LOAD(field) ((struct sock_filter)BPF_STMT(BPF_LD | BPF_W | BPF_ABS, (uint32_t)(field)))
 #define IF_EQUAL(value, then_skip, else_skip)                                                                          \

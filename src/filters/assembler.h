@@ -12,6 +12,7 @@ enum { ASSEMBLY_MAX_LENGTH = 256 };
 
 /* Counts from the end of the program, starting at 1. */
 typedef unsigned label;
+enum { PAST_THE_END = 0 }; /* the first instruction of a program that is put after this one */
 
 struct assembly {
     struct sock_filter reversed[ASSEMBLY_MAX_LENGTH];

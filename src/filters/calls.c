@@ -3,8 +3,8 @@
 const char calls_allowed[] =
     /* Descriptors */
     "read readv pread64 preadv preadv2 write writev pwrite64 pwritev pwritev2 lseek close close_range dup dup2 dup3 "
-    "fcntl flock pipe pipe2 tee vmsplice copy_file_range fadvise64 readahead fallocate ftruncate fsync "
-    "fdatasync sync syncfs sync_file_range io_setup io_destroy io_submit io_cancel io_getevents io_pgetevents "
+    "fcntl flock pipe pipe2 tee splice vmsplice sendfile copy_file_range fadvise64 readahead fallocate ftruncate "
+    "fsync fdatasync sync syncfs sync_file_range io_setup io_destroy io_submit io_cancel io_getevents io_pgetevents "
     /* Files */
     "open openat openat2 creat truncate stat lstat fstat newfstatat statx statfs fstatfs access faccessat faccessat2 "
     "getdents getdents64 getcwd chdir fchdir mkdir mkdirat rmdir mknod mknodat link linkat symlink symlinkat readlink "
@@ -43,10 +43,20 @@ const char calls_allowed[] =
     "bind listen accept accept4 connect shutdown getsockname getpeername getsockopt setsockopt sendto sendmsg sendmmsg "
     "recvfrom recvmsg recvmmsg "
     /* The machine */
-    "uname sysinfo getrandom";
+    "uname sysinfo getrandom "
+    /* 32-bit programs' forms of the above */
+    "_llseek fcntl64 sendfile64 fadvise64_64 arm_fadvise64_64 arm_sync_file_range truncate64 ftruncate64 stat64 "
+    "lstat64 "
+    "fstat64 fstatat64 statfs64 fstatfs64 readdir chown32 fchown32 lchown32 _newselect mmap2 waitpid ugetrlimit nice "
+    "signal sigaction sigpending sigprocmask sigreturn sigsuspend getuid32 geteuid32 getresuid32 getgid32 getegid32 "
+    "getresgid32 getgroups32 setuid32 setreuid32 setresuid32 setfsuid32 setgid32 setregid32 setresgid32 setfsgid32 "
+    "setgroups32 send recv clock_gettime64 clock_getres_time64 clock_nanosleep_time64 clock_adjtime64 timer_gettime64 "
+    "timer_settime64 timerfd_gettime64 timerfd_settime64 utimensat_time64 pselect6_time64 ppoll_time64 futex_time64 "
+    "io_pgetevents_time64 recvmmsg_time64 rt_sigtimedwait_time64 sched_rr_get_interval_time64";
 
 const char calls_of_ipc[] = "shmget shmat shmdt shmctl semget semop semtimedop semctl msgget msgsnd msgrcv msgctl "
-                            "mq_open mq_unlink mq_timedsend mq_timedreceive mq_notify mq_getsetattr";
+                            "mq_open mq_unlink mq_timedsend mq_timedreceive mq_notify mq_getsetattr "
+                            "ipc semtimedop_time64 mq_timedsend_time64 mq_timedreceive_time64";
 
 const char calls_refused[] =
     /* Ways to another view of the system */
@@ -57,4 +67,4 @@ const char calls_refused[] =
     "move_pages process_madvise process_mrelease "
     /* Administration */
     "init_module finit_module delete_module kexec_load kexec_file_load reboot swapon swapoff acct quotactl quotactl_fd "
-    "syslog settimeofday clock_settime sethostname setdomainname iopl ioperm vhangup";
+    "syslog settimeofday clock_settime sethostname setdomainname iopl ioperm vhangup umount stime clock_settime64";

@@ -1,11 +1,14 @@
-/* The constants used here have the same values on x86-64 and aarch64, and both are little-endian. An argument that the
- * kernel takes as 32 bits is judged by its lower half alone, so that stray upper bits cannot disguise it. */
+/* The constants used here have the same values on x86-64, i386, aarch64 and arm, and all are little-endian. An
+ * argument that the kernel takes as 32 bits is judged by its lower half alone, so that stray upper bits cannot disguise
+ * it. */
 #include "filters/rules.h"
 
 #include "base/scope.h"
 #include "filters/calls.h"
 
 #include <fcntl.h>
+#include <linux/audit.h>
+#include <linux/net.h>
 #include <linux/netlink.h>
 #include <linux/sched.h>
 #include <linux/seccomp.h>
@@ -16,10 +19,15 @@
 #include <sys/ioctl.h>
 #include <sys/personality.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 enum {
     SOCKET_TYPE_MASK = 0xf,
     IOPRIO_OF_PROCESS = 1,
+    TMPFILE_BIT = 020000000, /* O_TMPFILE without O_DIRECTORY, which differs between them */
+    MAKES_A_FILE = O_CREAT | TMPFILE_BIT,
+    ARM_CACHEFLUSH = 0xf0002,
+    ARM_SET_TLS = 0xf0005,
     NEW_NAMESPACES =
         CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWNET,
 };
@@ -45,6 +53,11 @@ static int call_number(struct draft *draft, const char *name)
         if (strcmp(recent_calls[i].name, name) == 0)
             return recent_calls[i].number;
     int number = seccomp_syscall_resolve_name_arch(draft->architecture, name);
+    /* For what i386 also has in socketcall or ipc, libseccomp gives the number only when asked the other way round. */
+    for (int direct = 0; number < 0 && draft->architecture == AUDIT_ARCH_I386 && direct < CALL_LIMIT; direct++) {
+        AUTO_FREE char *known = seccomp_syscall_resolve_num_arch(draft->architecture, direct);
+        number = known && strcmp(known, name) == 0 ? direct : number;
+    }
     if (number == __NR_SCMP_ERROR && !draft->unknown_call[0])
         (void)snprintf(draft->unknown_call, sizeof(draft->unknown_call), "%s", name);
     return number;
@@ -147,6 +160,13 @@ static void limit_sockets(struct draft *draft, enum program_name name)
     label not_internet = when(draft, (struct test){ 0, AMONG(AF_NETLINK) }, netlink, local);
     decide(draft, "socket", when(draft, (struct test){ 0, AMONG(AF_INET, AF_INET6) }, internet, not_internet));
     decide(draft, "socketpair", local);
+    /* Here their arguments lie in memory. The guest makes such a socket, under the rules above (see
+     * guest/socketcall.h). This filter has no listener, so without the guest's newer one the call gets ENOSYS. */
+    if (draft->architecture == AUDIT_ARCH_I386) {
+        label shown = emit_return(&draft->code, SECCOMP_RET_USER_NOTIF);
+        decide(draft, "socketcall",
+               when(draft, (struct test){ 0, AMONG(SYS_SOCKET, SYS_SOCKETPAIR) }, shown, allow(draft)));
+    }
 }
 
 /* The kernel lets a process slow down or starve any other of the same user, and Landlock does not look at it. */
@@ -164,16 +184,28 @@ static void limit_to_self(struct draft *draft)
     decide(draft, "prlimit64", when_null(draft, 2, allow(draft), first_is_self));
 }
 
-/* While one of these waits for a socket or a terminal it holds the lock of its pipe, and whoever touches the other end,
- * the keeper included, sleeps beyond the reach of signals. Only a file can take an offset. EINVAL is what the kernel
- * says of a descriptor that cannot be spliced, and so what programs fall back on. */
-static void limit_splicing(struct draft *draft)
+static label refuse_setid_mode(struct draft *draft, unsigned argument)
 {
-    label allowed = allow(draft);
-    label refused = refuse(draft, EINVAL);
-    label to_file = when_null(draft, 3, refused, allowed);
-    decide(draft, "splice", when_null(draft, 1, to_file, allowed));
-    decide(draft, "sendfile", when_null(draft, 2, refused, allowed));
+    label refused = refuse(draft, EPERM);
+    return emit_load(&draft->code, lower_half(argument),
+                     emit_branch(&draft->code, BPF_JSET, S_ISUID | S_ISGID, refused, allow(draft)));
+}
+
+/* The mode of an open that makes no file is whatever was left in the register. */
+static label when_making_a_file(struct draft *draft, unsigned flags_argument, label yes)
+{
+    return emit_load(&draft->code, lower_half(flags_argument),
+                     emit_branch(&draft->code, BPF_JSET, MAKES_A_FILE, yes, allow(draft)));
+}
+
+/* chmod and openat2, which the guest itself needs, are left to the commands' own filter (see guest/setid.h). */
+static void limit_modes_of_new_files(struct draft *draft)
+{
+    decide(draft, "creat mknod", refuse_setid_mode(draft, 1));
+    label third = refuse_setid_mode(draft, 2);
+    decide(draft, "mknodat", third);
+    decide(draft, "open", when_making_a_file(draft, 1, third));
+    decide(draft, "openat", when_making_a_file(draft, 2, refuse_setid_mode(draft, 3)));
 }
 
 static void limit_personalities(struct draft *draft)
@@ -196,7 +228,7 @@ static void write_allow_list(struct draft *draft, enum program_name name)
     /* Two ways to type into the terminal's next reader, and one to load a line discipline's module. */
     decide(draft, "ioctl", refuse_when(draft, (struct test){ 1, AMONG(TIOCSTI, TIOCLINUX, TIOCSETD) }, EPERM));
     limit_personalities(draft);
-    limit_splicing(draft);
+    limit_modes_of_new_files(draft);
     limit_sockets(draft, name);
 
     decide(draft, calls_of_ipc, name == BPF_NAMESPACED ? allow(draft) : refuse(draft, EPERM));
@@ -235,10 +267,19 @@ static label judge_open_flags(struct draft *draft, unsigned argument)
 static void write_no_truncation(struct draft *draft)
 {
     decide_all(draft, allow(draft));
-    decide(draft, "truncate", refuse(draft, EACCES));
+    decide(draft, "truncate truncate64", refuse(draft, EACCES));
     decide(draft, "openat2", refuse(draft, ENOSYS));
     decide(draft, "open", judge_open_flags(draft, 1));
     decide(draft, "openat", judge_open_flags(draft, 2));
+}
+
+static void write_no_setid(struct draft *draft)
+{
+    decide_all(draft, allow(draft));
+    limit_modes_of_new_files(draft);
+    decide(draft, "chmod fchmod", refuse_setid_mode(draft, 1));
+    decide(draft, "fchmodat fchmodat2", refuse_setid_mode(draft, 2));
+    decide(draft, "openat2 io_uring_setup", refuse(draft, ENOSYS));
 }
 
 /* Keepers go on to run resolvers, git and HTTP clients, whose needs no list of allowed calls could foresee. Kerberos
@@ -258,16 +299,18 @@ static void write_keeper(struct draft *draft)
     decide(draft, "ioctl", when(draft, (struct test){ 1, AMONG(TIOCSTI, TIOCLINUX, TIOCSETD) }, refused, allowed));
 }
 
-void rules_write(struct draft *draft, enum program_name name)
+void rules_write(struct draft *draft, enum program_name name, bool is_last)
 {
-    /* A program of another ABI could not even exit, so an error would only leave it spinning. */
-    label foreign = emit_return(&draft->code, SECCOMP_RET_KILL_PROCESS);
+    /* A program of an unknown ABI could not even exit, so an error would only leave it spinning. */
+    label foreign = is_last ? emit_return(&draft->code, SECCOMP_RET_KILL_PROCESS) : PAST_THE_END;
     if (name == BPF_NO_UNIX_SOCKETS)
         write_no_unix_sockets(draft);
     else if (name == BPF_NO_TRUNCATION)
         write_no_truncation(draft);
     else if (name == BPF_NO_INTERNET)
         write_no_internet(draft);
+    else if (name == BPF_NO_SETID)
+        write_no_setid(draft);
     else if (name == BPF_KEEPER)
         write_keeper(draft);
     else
@@ -275,6 +318,10 @@ void rules_write(struct draft *draft, enum program_name name)
     draft->verdicts[CALL_LIMIT - 1] = refuse(draft, ENOSYS);
 
     label by_number = emit_switch(&draft->code, draft->verdicts, CALL_LIMIT);
+    if (draft->architecture == AUDIT_ARCH_ARM) {
+        by_number = emit_branch(&draft->code, BPF_JEQ, ARM_CACHEFLUSH, allow(draft), by_number);
+        by_number = emit_branch(&draft->code, BPF_JEQ, ARM_SET_TLS, allow(draft), by_number);
+    }
     label native = emit_load(&draft->code, offsetof(struct seccomp_data, nr), by_number);
     emit_load(&draft->code, offsetof(struct seccomp_data, arch),
               emit_branch(&draft->code, BPF_JEQ, draft->architecture, native, foreign));

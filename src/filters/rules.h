@@ -14,5 +14,5 @@ struct draft {
     char unknown_call[64]; /* the first name that no architecture has */
 };
 
-/* Fills in a draft that is zero but for its architecture. */
-void rules_write(struct draft *draft, enum program_name name);
+/* Fills in a draft that is zero but for its architecture. Another architecture's calls go on to the next draft. */
+void rules_write(struct draft *draft, enum program_name name, bool is_last);

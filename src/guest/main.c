@@ -5,7 +5,12 @@
 #include "guest/egress.h"
 #include "guest/files.h"
 #include "guest/guest.h"
+#include "guest/own_network.h"
+#include "guest/setid.h"
+#include "guest/socketcall.h"
+#include "guest/splices.h"
 #include "janitor/scratch.h"
+#include "limits/watchdog.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -56,13 +61,23 @@ static int handle_command(struct guest *guest, struct message *message, cordon_e
     return status;
 }
 
+/* The part of the system call filter that takes the guest's judgement. */
+static int watch_calls(struct guest *guest, cordon_error *error)
+{
+    int status = setid_watch(&guest->loop, error);
+    if (status == 0)
+        status = socketcall_watch(&guest->loop, error);
+    return status == 0 && guest->tunnel ? splices_watch(&guest->loop, error) : status;
+}
+
 static int set_up(struct guest *guest, struct message *message, cordon_error *error)
 {
     AUTO(setup_free) struct setup setup;
     struct evidence evidence;
     int status = setup_get(&message->body, &setup, error);
     if (status < 0 || (status = silence_stdio(error)) < 0 ||
-        (status = confine_guest(&setup, &guest->walls, &evidence, error)) < 0)
+        (status = confine_guest(&setup, &guest->walls, &evidence, error)) < 0 ||
+        (setup.filter != FILTER_NONE && (status = watch_calls(guest, error)) < 0))
         return status;
     guest->slot =
         (struct slot){ &guest->loop, guest->channel, &guest->reaper, &guest->walls, setup.one_shot, .terminal = -1 };
@@ -87,7 +102,8 @@ static int dispatch(struct guest *guest, struct message *message, cordon_error *
         return fail(error, CORDON_ERROR_PROTOCOL, "the guest takes its set-up first, and once");
     switch (message->type & RANGE_MASK) {
     case RANGE_GUEST:
-        return message->type == GUEST_SETUP ? set_up(guest, message, error) : 0;
+        return message->type == GUEST_SETUP ? set_up(guest, message, error)
+                                            : watchdog_handle(&guest->loop, guest->channel, message);
     case RANGE_COMMAND:
         return handle_command(guest, message, error);
     case RANGE_FILES:
@@ -167,11 +183,15 @@ int main(int argc, char **argv)
     int socket = take_channel(&guest, argc > 1 && strcmp(argv[1], "stream") == 0);
     if (socket < 0 || !(guest.channel = channel_open(&guest.loop, socket, &handler, &guest, NULL)))
         return 125;
+    if (guest.tunnel && own_network_prepare(argv + 2) < 0)
+        return 125;
     if (argc > 3 && strcmp(argv[1], "native") == 0)
         confine_early(argv[2], argv[3]);
     while (!guest.done && loop_turn(&guest.loop, NULL) == 0) {
         if (guest.slot.ended)
             egress_catch_up(guest.egress);
+        if (guest.slot.ended && guest.slot.wait_status)
+            watchdog_catch_up();
         if (guest.slot.one_shot)
             slot_report(&guest.slot);
     }

@@ -30,7 +30,7 @@ static struct {
         notify_handler *run;
         void *owner;
     } handlers[NOTIFIED_CALL_COUNT];
-    uint32_t calls;
+    uint32_t calls, shown;
     bool required;
     int sender; /* commands send their listeners on it */
     struct watch arrivals;
@@ -65,6 +65,19 @@ void notify_return(const struct notification *notification, int cause)
     answer(notification, (struct seccomp_notif_resp){ .error = -cause });
 }
 
+void notify_return_number(const struct notification *notification, int number)
+{
+    answer(notification, (struct seccomp_notif_resp){ .val = number });
+}
+
+int notify_add_fd(const struct notification *notification, int fd, bool close_on_exec)
+{
+    struct seccomp_notif_addfd addition = { .id = notification->id,
+                                            .srcfd = (uint32_t)fd,
+                                            .newfd_flags = close_on_exec ? O_CLOEXEC : 0 };
+    return control(notification, SECCOMP_IOCTL_NOTIF_ADDFD, &addition);
+}
+
 bool notify_is_waiting(const struct notification *notification)
 {
     return control(notification, SECCOMP_IOCTL_NOTIF_ID_VALID, &(uint64_t){ notification->id }) == 0;
@@ -96,6 +109,17 @@ int notify_read_path(const struct notification *notification, uint64_t address, 
         return got < 0 ? -1 : 0;
     errno = got == PATH_MAX ? ENAMETOOLONG : EFAULT;
     return -1;
+}
+
+int notify_write(const struct notification *notification, uint64_t address, const void *bytes, size_t size)
+{
+    const struct iovec local = { (void *)bytes, size };
+    const struct iovec remote = { (void *)address, size }; /* NOLINT(performance-no-int-to-ptr) */
+    ssize_t put =
+        notify_is_waiting(notification) ? process_vm_writev(notification->thread, &local, 1, &remote, 1, 0) : -1;
+    if (put >= 0 && (size_t)put < size)
+        errno = EFAULT;
+    return put >= 0 && (size_t)put == size ? 0 : -1;
 }
 
 /* A pidfd is a whole process's, and a notification names a thread. */
@@ -217,6 +241,7 @@ int notify_register(struct loop *loop, enum notified_call call, enum notify_need
     dispatcher.handlers[call].run = handler;
     dispatcher.handlers[call].owner = owner;
     dispatcher.calls |= 1U << call;
+    dispatcher.shown |= handler ? 1U << call : 0;
     dispatcher.required |= need == NOTIFY_REQUIRED;
     return 0;
 }
@@ -233,7 +258,7 @@ int notify_enter(void)
     errno = dispatcher.slot_errno;
     if (errno || !dispatcher.calls)
         return errno ? -1 : 0;
-    notify_filter_write(&program, THIS_MACHINE, dispatcher.calls, true);
+    notify_filter_write(&program, THIS_MACHINE, dispatcher.calls, dispatcher.shown);
     AUTO_CLOSE int listener = notify_filter_listen(&program, true);
     if (listener < 0 && errno == EINVAL && !dispatcher.required && has_whole_interface())
         listener = notify_filter_listen(&program, false);
@@ -243,7 +268,7 @@ int notify_enter(void)
         return -1;
     if (!(dispatcher.calls & notify_filter_guarded_calls()))
         return 0;
-    notify_filter_write(&program, THIS_MACHINE, dispatcher.calls, false);
+    notify_filter_write(&program, THIS_MACHINE, dispatcher.calls, 0);
     return (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &(struct sock_fprog){ program.length, program.code });
 }
 

@@ -32,7 +32,7 @@ enum notify_need {
     NOTIFY_REQUIRED,    /* there, no command starts */
 };
 
-/* Before the first command. A call has one handler. */
+/* Before the first command. A call has one handler; with NULL it always gets its default answer. */
 int notify_register(struct loop *loop, enum notified_call call, enum notify_need need, notify_handler *handler,
                     void *owner, cordon_error *error);
 
@@ -45,12 +45,16 @@ void notify_enter_slot(void);
 void notify_continue(const struct notification *notification);
 /* Ends the call with 0, or with the errno `cause`. */
 void notify_return(const struct notification *notification, int cause);
+void notify_return_number(const struct notification *notification, int number);
+/* Gives the caller a duplicate of `fd`. Returns its number there, or -1 with errno set. */
+int notify_add_fd(const struct notification *notification, int fd, bool close_on_exec);
 /* False once the caller has been killed or interrupted. Its thread id may then be another's. */
 bool notify_is_waiting(const struct notification *notification);
 
-/* These look at the caller, and then check that it still waits. They return -1 with errno set. */
+/* These reach into the caller, and check that it still waits. They return -1 with errno set. */
 int notify_read(const struct notification *notification, uint64_t address, void *out, size_t size);
 int notify_read_path(const struct notification *notification, uint64_t address, char out[PATH_MAX]);
+int notify_write(const struct notification *notification, uint64_t address, const void *bytes, size_t size);
 /* Returns a duplicate of the caller's descriptor. */
 int notify_copy_fd(const struct notification *notification, int fd);
 /* Returns an O_PATH descriptor for the caller's descriptor, or for its working directory if that is AT_FDCWD. */

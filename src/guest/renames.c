@@ -5,6 +5,7 @@
 #include "base/locate.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "base/xattr.h"
 #include "confine/descriptors.h"
 #include "guest/notify.h"
 
@@ -68,7 +69,8 @@ static int rebuild(int dir, const char *name, unsigned depth)
         return -1;
     AUTO_CLOSE int old = open_folder(dir, name);
     AUTO_CLOSE int fresh = old < 0 ? -1 : make_own_folder(dir, own_name);
-    bool rebuilt = fresh >= 0 && move_entries(old, fresh, depth) == 0 && renameat(dir, own_name, dir, name) == 0;
+    bool rebuilt = fresh >= 0 && xattrs_mirror(old, fresh) == 0 && move_entries(old, fresh, depth) == 0 &&
+                   renameat(dir, own_name, dir, name) == 0;
     if (!rebuilt && fresh >= 0 && move_entries(fresh, old, depth) == 0)
         unlinkat(dir, own_name, AT_REMOVEDIR);
     const struct timespec times[2] = { status.st_atim, status.st_mtim };
@@ -193,9 +195,4 @@ int renames_watch(struct loop *loop, cordon_error *error)
     for (size_t i = 0; status == 0 && i < COUNT_OF(calls); i++)
         status = notify_register(loop, calls[i], NOTIFY_REQUIRED, on_rename, NULL, error);
     return status;
-}
-
-void renames_mend(struct loop *loop)
-{
-    renames_watch(loop, NULL);
 }

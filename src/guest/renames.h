@@ -9,6 +9,5 @@
 
 /* Before the first command. */
 int renames_watch(struct loop *loop, cordon_error *error);
-void renames_mend(struct loop *loop);
 /* Rebuilds the folder if it cannot be renamed as it is. Returns -1, with everything put back, if that fails. */
 int folder_make_movable(int dir, const char *name);

@@ -87,13 +87,3 @@ int shared_ports_open(struct shared_ports *shared, const struct listeners *liste
     shared->listeners = listeners;
     return shared->count ? notify_register(listeners->loop, CALL_BIND, NOTIFY_IF_POSSIBLE, on_bind, shared, error) : 0;
 }
-
-void shared_ports_watch(struct shared_ports *shared, const struct listeners *listeners)
-{
-    shared_ports_open(shared, listeners, NULL);
-}
-
-int shared_ports_bind_unseen(int fd, const union socket_address *address, socklen_t size)
-{
-    return bind(fd, &address->any, size);
-}

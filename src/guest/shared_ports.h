@@ -20,7 +20,3 @@ struct shared_ports {
 
 /* Before the first command. */
 int shared_ports_open(struct shared_ports *shared, const struct listeners *listeners, cordon_error *error);
-void shared_ports_watch(struct shared_ports *shared, const struct listeners *listeners);
-
-/* The guest's own bind, which would otherwise wait for the guest. */
-int shared_ports_bind_unseen(int fd, const union socket_address *address, socklen_t size);

@@ -89,11 +89,10 @@ def test_the_command_has_no_privileges_and_can_gain_none(box):
 
 @pytest.mark.declares("syscall_filter")
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the probe knows the other ABIs of x86-64 only")
-@pytest.mark.parametrize("abi", ["i386", "x32"])
-def test_another_system_call_abi_is_refused(box, abi):
-    if box.outside("./probe", "abi", abi).returncode != 0:
-        pytest.skip(f"this kernel has no {abi} ABI")
-    assert box.run("./probe", "abi", abi).returncode in (1, 128 + signal.SIGSYS)
+def test_the_x32_abi_is_refused(box):
+    if box.outside("./probe", "x32").returncode != 0:
+        pytest.skip("this kernel has no x32 ABI")
+    assert box.run("./probe", "x32").returncode in (1, 128 + signal.SIGSYS)
 
 
 @pytest.mark.core

@@ -144,6 +144,13 @@ static void no_seccomp(char **args)
     refuse_call(SYS_seccomp, ENOSYS);
 }
 
+/* As where something further out has the one listener. */
+static void no_listener(char **args)
+{
+    (void)args;
+    refuse_when(SYS_seccomp, 1, BPF_JSET, SECCOMP_FILTER_FLAG_NEW_LISTENER, EBUSY);
+}
+
 static void no_cgroups(char **args)
 {
     (void)args;
@@ -184,6 +191,7 @@ static const struct fault {
     { "no-mounts", 0, no_mounts },
     { "no-landlock", 0, no_landlock },
     { "no-seccomp", 0, no_seccomp },
+    { "no-listener", 0, no_listener },
     { "no-cgroups", 0, no_cgroups },
     { "masked-proc", 0, masked_proc },
     { "bind", 2, bind_folder },

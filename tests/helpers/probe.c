@@ -23,7 +23,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { FAR_FUTURE_CALL = 900, X32_CALL_BIT = 0x40000000, I386_GETPID = 20, SIGNAL_WATCH_S = 600 };
+enum { FAR_FUTURE_CALL = 900, X32_CALL_BIT = 0x40000000, SIGNAL_WATCH_S = 600 };
 
 static int number(const char *text)
 {
@@ -196,14 +196,10 @@ static bool do_call(char **args)
 }
 
 #ifdef __x86_64__
-static bool do_abi(char **args)
+static bool do_x32(char **args)
 {
-    if (strcmp(args[0], "x32") == 0)
-        return syscall(X32_CALL_BIT | SYS_getpid) == getpid();
-    int result = I386_GETPID;
-    __asm__ volatile("int $0x80" : "+a"(result) : : "r8", "r9", "r10", "r11", "memory");
-    errno = -result;
-    return result == getpid();
+    (void)args;
+    return syscall(X32_CALL_BIT | SYS_getpid) == getpid();
 }
 #endif
 
@@ -317,7 +313,7 @@ static const struct {
     bool (*run)(char **args);
 } actions[] = {
 #ifdef __x86_64__
-    { "abi", 1, do_abi },
+    { "x32", 0, do_x32 },
 #endif
     { "call", 1, do_call },
     { "connect", 1, do_connect },

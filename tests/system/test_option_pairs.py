@@ -1,6 +1,7 @@
 """Options that each work alone also work together, in a run and in a long-lived sandbox."""
 
 import itertools
+import os
 
 import pytest
 
@@ -14,6 +15,7 @@ CHECKS = """if True:
     named, forwarded, *options = sys.argv[1:]
     os.rename("folder", "moved")
     assert open("moved/inner/file").read() == "kept"
+    assert os.getxattr("moved/inner", "user.note") == b"kept"
     os.chmod("moved", 0o2775)
     assert os.stat("moved").st_mode & 0o7777 == 0o2775
     if "allow-host" in options:
@@ -28,7 +30,7 @@ OPTIONS = ("stage", "allow-host", "host-port", "limits", "allow-command")
 @pytest.fixture
 def combine(cordon):
     """Gives the flags for some options, and a command that checks each."""
-    cordon.write("folder/inner/file", "kept")
+    os.setxattr(cordon.write("folder/inner/file", "kept").parent, "user.note", b"kept")
     with Listener() as named, Listener() as forwarded:
         flags = {
             "stage": ["--stage", "--stage-method", "overlay"],

@@ -1,6 +1,7 @@
 /* The generated programs of both architectures in a simulator, and this machine's in its kernel. */
 #include "base/scope.h"
 #include "confine/filters.h"
+#include "confine/notify_filter.h"
 #include "confine/seccomp.h"
 
 #include <fcntl.h>
@@ -22,13 +23,15 @@
 #undef fail
 #include <cmocka.h>
 
-enum { ALLOWED = 0, KILLED = -1, ABSENT = -1, X32_BIT = 0x40000000 };
+enum { ALLOWED = 0, KILLED = -1, SHOWN = -2, ABSENT = -1, X32_BIT = 0x40000000 };
 #define UPPER_BITS 0xdead00000000ULL
 
 static const struct architecture {
-    uint32_t token;
+    uint32_t token, token_32;
     const struct sock_fprog *programs;
-} architectures[] = { { AUDIT_ARCH_X86_64, filters_x86_64 }, { AUDIT_ARCH_AARCH64, filters_aarch64 } };
+    enum machine machine;
+} architectures[] = { { AUDIT_ARCH_X86_64, AUDIT_ARCH_I386, filters_x86_64, MACHINE_X86_64 },
+                      { AUDIT_ARCH_AARCH64, AUDIT_ARCH_ARM, filters_aarch64, MACHINE_AARCH64 } };
 
 /* Numbers on x86-64 and aarch64, written out so that they do not come from the generator's own source. */
 typedef const int call[COUNT_OF(architectures)];
@@ -41,11 +44,13 @@ static bool compare(uint16_t comparison, uint32_t accumulator, uint32_t value)
 {
     if (comparison == BPF_JEQ)
         return accumulator == value;
+    if (comparison == BPF_JSET)
+        return accumulator & value;
     assert_int_equal(comparison, BPF_JGE);
     return accumulator >= value;
 }
 
-/* Returns ALLOWED, KILLED or an errno. */
+/* Returns ALLOWED, KILLED, SHOWN or an errno. */
 static int simulate(const struct sock_fprog *program, const struct seccomp_data *data)
 {
     uint32_t accumulator = 0;
@@ -55,7 +60,7 @@ static int simulate(const struct sock_fprog *program, const struct seccomp_data 
         if (step->code == (BPF_RET | BPF_K)) {
             if ((step->k & SECCOMP_RET_ACTION_FULL) == SECCOMP_RET_ERRNO)
                 return (int)(step->k & SECCOMP_RET_DATA);
-            return step->k == SECCOMP_RET_ALLOW ? ALLOWED : KILLED;
+            return step->k == SECCOMP_RET_ALLOW ? ALLOWED : step->k == SECCOMP_RET_USER_NOTIF ? SHOWN : KILLED;
         }
         if (step->code == (BPF_LD | BPF_W | BPF_ABS)) {
             assert_true(step->k % 4 == 0 && step->k < sizeof(*data));
@@ -79,16 +84,17 @@ enum {
     EVERY_LIST = NAMESPACED | SHARED,
     NO_UNIX = 1 << BPF_NO_UNIX_SOCKETS,
     NO_TRUNCATION = 1 << BPF_NO_TRUNCATION,
+    NO_SETID = 1 << BPF_NO_SETID,
     KEEPER = 1 << BPF_KEEPER,
 };
 
-static void check(int line, unsigned programs, int expected, call numbers, const uint64_t arguments[3])
+static void check(int line, unsigned programs, int expected, call numbers, const uint64_t arguments[4])
 {
     for (size_t i = 0; i < COUNT_OF(architectures); i++) {
         for (unsigned name = 0; name < BPF_PROGRAM_COUNT && numbers[i] != ABSENT; name++) {
             const struct seccomp_data data = { .nr = numbers[i],
                                                .arch = architectures[i].token,
-                                               .args = { arguments[0], arguments[1], arguments[2] } };
+                                               .args = { arguments[0], arguments[1], arguments[2], arguments[3] } };
             int verdict = simulate(&architectures[i].programs[name], &data);
             if ((programs & (1U << name)) && verdict != expected)
                 fail_msg("line %d: program %u of architecture %zu gives %d for call %d, not %d", line, name, i, verdict,
@@ -97,17 +103,19 @@ static void check(int line, unsigned programs, int expected, call numbers, const
     }
 }
 #define EXPECT(programs, expected, numbers, ...)                                                                       \
-    check(__LINE__, programs, expected, numbers, (const uint64_t[3]){ __VA_ARGS__ })
+    check(__LINE__, programs, expected, numbers, (const uint64_t[4]){ __VA_ARGS__ })
 
 static void ordinary_calls_are_allowed(void **state)
 {
     (void)state;
     static call calls[] = {
         { 0, 63 },      /* read */
+        { 40, 71 },     /* sendfile */
         { 57, ABSENT }, /* fork */
         { 59, 221 },    /* execve */
         { 101, 117 },   /* ptrace */
         { 202, 98 },    /* futex */
+        { 275, 76 },    /* splice */
         { 276, 77 },    /* tee */
         { 310, 270 },   /* process_vm_readv */
         { 317, 277 },   /* seccomp */
@@ -156,7 +164,7 @@ static void clone3_io_uring_and_newer_calls_seem_not_to_exist(void **state)
 static void other_abis_get_nothing(void **state)
 {
     (void)state;
-    static const uint32_t foreign[] = { AUDIT_ARCH_I386, AUDIT_ARCH_ARM };
+    static const uint32_t foreign[] = { AUDIT_ARCH_ARM, AUDIT_ARCH_I386 }; /* each is the other machine's */
     for (int number = 0; number < 600; number++) {
         EXPECT(EVERY_LIST | NO_UNIX | NO_TRUNCATION, ENOSYS, ((call){ number | X32_BIT, ABSENT }), 0);
         for (size_t i = 0; i < COUNT_OF(architectures); i++)
@@ -167,15 +175,139 @@ static void other_abis_get_nothing(void **state)
     }
 }
 
-static void only_files_are_spliced(void **state)
+static int simulate_32(size_t machine, enum program_name name, int number, uint64_t first)
+{
+    return simulate(&architectures[machine].programs[name],
+                    &(struct seccomp_data){ number, architectures[machine].token_32, 0, { first } });
+}
+
+/* Each argument takes in turn the values that some rule looks for. */
+static void expect_same_verdicts(size_t machine, int wide, int narrow)
+{
+    static const uint64_t values[] = {
+        0, AF_UNIX, AF_INET, AF_NETLINK, TIOCSTI, CLONE_NEWUSER, O_CREAT | O_TRUNC, 04755
+    };
+    const struct architecture *architecture = &architectures[machine];
+    for (unsigned name = 0; name < BPF_KEEPER; name++) {
+        for (unsigned n = 0; n < 8 * 8 * 8 * 8; n++) {
+            struct seccomp_data data = {
+                wide, architecture->token, 0, { values[n & 7], values[n >> 3 & 7], values[n >> 6 & 7], values[n >> 9] }
+            };
+            int expected = simulate(&architecture->programs[name], &data);
+            data.nr = narrow;
+            data.arch = architecture->token_32;
+            if (simulate(&architecture->programs[name], &data) != expected)
+                fail_msg("program %u of architecture %zu differs for calls %d and %d", name, machine, wide, narrow);
+        }
+    }
+}
+
+static void a_32_bit_call_is_judged_as_its_64_bit_form(void **state)
 {
     (void)state;
-    static const call splice = { 275, 76 };
-    static const call sendfile = { 40, 71 };
-    EXPECT(EVERY_LIST, EINVAL, splice, 3, 0, 1);
-    EXPECT(EVERY_LIST, ALLOWED, splice, 3, UINT64_C(1) << 32, 1);
-    EXPECT(EVERY_LIST, EINVAL, sendfile, 1, 3, 0);
-    EXPECT(EVERY_LIST, ALLOWED, sendfile, 1, 3, 0x1000);
+    static call pairs[][2] = {
+        { { 2, ABSENT }, { 5, 5 } },    /* open */
+        { { 16, 29 }, { 54, 54 } },     /* ioctl */
+        { { 29, 194 }, { 395, 307 } },  /* shmget */
+        { { 29, 194 }, { 117, 307 } },  /* ipc */
+        { { 41, 198 }, { 359, 281 } },  /* socket */
+        { { 42, 203 }, { 362, 283 } },  /* connect */
+        { { 53, 199 }, { 360, 288 } },  /* socketpair */
+        { { 56, 220 }, { 120, 120 } },  /* clone */
+        { { 76, 45 }, { 92, 92 } },     /* truncate */
+        { { 76, 45 }, { 193, 193 } },   /* truncate64 */
+        { { 85, ABSENT }, { 8, 8 } },   /* creat */
+        { { 91, 52 }, { 94, 94 } },     /* fchmod */
+        { { 135, 92 }, { 136, 136 } },  /* personality */
+        { { 141, 140 }, { 97, 97 } },   /* setpriority */
+        { { 165, 40 }, { 21, 21 } },    /* mount */
+        { { 166, 39 }, { 22, 52 } },    /* umount */
+        { { 202, 98 }, { 422, 422 } },  /* futex_time64 */
+        { { 203, 122 }, { 241, 241 } }, /* sched_setaffinity */
+        { { 220, 192 }, { 420, 420 } }, /* semtimedop_time64 */
+        { { 227, 112 }, { 404, 404 } }, /* clock_settime64 */
+        { { 242, 182 }, { 418, 418 } }, /* mq_timedsend_time64 */
+        { { 257, 56 }, { 295, 322 } },  /* openat */
+        { { 259, 33 }, { 297, 324 } },  /* mknodat */
+        { { 272, 97 }, { 310, 337 } },  /* unshare */
+        { { 277, 84 }, { 314, 341 } },  /* sync_file_range */
+        { { 302, 261 }, { 340, 369 } }, /* prlimit64 */
+        { { 425, 425 }, { 425, 425 } }, /* io_uring_setup */
+        { { 435, 435 }, { 435, 435 } }, /* clone3 */
+    };
+    for (size_t i = 0; i < COUNT_OF(pairs); i++)
+        for (size_t machine = 0; machine < COUNT_OF(architectures); machine++)
+            if (pairs[i][0][machine] != ABSENT)
+                expect_same_verdicts(machine, pairs[i][0][machine], pairs[i][1][machine]);
+    assert_int_equal(simulate_32(1, BPF_NAMESPACED, 0xf0002, 0), ALLOWED); /* arm's cacheflush */
+    assert_int_equal(simulate_32(1, BPF_NAMESPACED, 0xf0005, 0), ALLOWED); /* and set_tls */
+}
+
+static void socketcall_makes_no_socket_unseen(void **state)
+{
+    (void)state;
+    for (enum program_name name = BPF_NAMESPACED; name <= BPF_SHARED_OFFLINE; name++) {
+        assert_int_equal(simulate_32(0, name, 102, 1 | UPPER_BITS), SHOWN);
+        assert_int_equal(simulate_32(0, name, 102, 8), SHOWN);
+        assert_int_equal(simulate_32(0, name, 102, 3), ALLOWED);
+        assert_int_equal(simulate_32(1, name, 102, 1), ENOSYS);
+    }
+}
+
+static void no_file_is_made_setuid_or_setgid(void **state)
+{
+    (void)state;
+    static const uint64_t modes[] = { 04700, 02700 };
+    for (const uint64_t *mode = modes; mode < modes + COUNT_OF(modes); mode++) {
+        EXPECT(EVERY_LIST | NO_SETID, EPERM, OPEN, 0, O_CREAT, *mode);
+        EXPECT(EVERY_LIST | NO_SETID, EPERM, OPENAT, 0, 0, O_TMPFILE, *mode);
+        EXPECT(EVERY_LIST | NO_SETID, EPERM, ((call){ 85, ABSENT }), 0, *mode);  /* creat */
+        EXPECT(EVERY_LIST | NO_SETID, EPERM, ((call){ 133, ABSENT }), 0, *mode); /* mknod */
+        EXPECT(EVERY_LIST | NO_SETID, EPERM, ((call){ 259, 33 }), 0, 0, *mode);  /* mknodat */
+        EXPECT(EVERY_LIST | NO_SETID, ALLOWED, OPENAT, 0, 0, O_DIRECTORY, *mode);
+        EXPECT(NO_SETID, EPERM, ((call){ 91, 52 }), 0, *mode);     /* fchmod */
+        EXPECT(NO_SETID, EPERM, ((call){ 268, 53 }), 0, 0, *mode); /* fchmodat */
+    }
+    EXPECT(EVERY_LIST | NO_SETID, ALLOWED, OPENAT, 0, 0, O_CREAT, 01777);
+    EXPECT(NO_SETID, ENOSYS, OPENAT2, 0);
+}
+
+static void expect_shown(enum machine machine, enum notified_call name, const struct seccomp_data *data, int otherwise)
+{
+    const uint32_t bit = 1U << name;
+    const uint32_t masks[][2] = { { UINT32_MAX, UINT32_MAX }, { UINT32_MAX, 0 }, { ~bit, ~bit } };
+    const int expected[] = { SHOWN, otherwise, ALLOWED };
+    struct notify_program program;
+    for (size_t i = 0; i < COUNT_OF(masks); i++) {
+        notify_filter_write(&program, machine, masks[i][0], masks[i][1]);
+        assert_int_equal(simulate(&(struct sock_fprog){ program.length, program.code }, data), expected[i]);
+    }
+    assert_int_equal(notify_filter_identify(data, &(unsigned){ 0 }), name);
+}
+
+static void the_guest_is_shown_the_calls_that_it_asks_for_in_every_abi(void **state)
+{
+    (void)state;
+    static const struct {
+        enum notified_call name;
+        int wide[2], narrow[2], otherwise;
+    } calls[] = {
+        { CALL_BIND, { 49, 200 }, { 361, 282 }, ALLOWED },     { CALL_RENAME, { 82, ABSENT }, { 38, 38 }, ALLOWED },
+        { CALL_RENAMEAT, { 264, 38 }, { 302, 329 }, ALLOWED }, { CALL_SPLICE, { 275, 76 }, { 313, 340 }, EINVAL },
+        { CALL_CHMOD, { 90, ABSENT }, { 15, 15 }, EPERM },     { CALL_FCHMOD, { 91, 52 }, { 94, 94 }, EPERM },
+        { CALL_FCHMODAT, { 268, 53 }, { 306, 333 }, EPERM },   { CALL_FCHMODAT2, { 452, 452 }, { 452, 452 }, EPERM },
+    };
+    for (size_t i = 0; i < COUNT_OF(calls); i++) {
+        for (size_t n = 0; n < COUNT_OF(architectures); n++) {
+            struct seccomp_data data = { calls[i].narrow[n], architectures[n].token_32, 0, { 0, 02000, 04000 } };
+            expect_shown(architectures[n].machine, calls[i].name, &data, calls[i].otherwise);
+            data.arch = architectures[n].token;
+            if ((data.nr = calls[i].wide[n]) != ABSENT)
+                expect_shown(architectures[n].machine, calls[i].name, &data, calls[i].otherwise);
+        }
+    }
+    expect_shown(MACHINE_X86_64, CALL_SOCKET, &(struct seccomp_data){ 102, AUDIT_ARCH_I386, 0, { 1 } }, ENOSYS);
+    expect_shown(MACHINE_X86_64, CALL_BIND, &(struct seccomp_data){ 102, AUDIT_ARCH_I386, 0, { 2 } }, ALLOWED);
 }
 
 static void a_keeper_loses_only_what_it_never_uses(void **state)
@@ -338,7 +470,10 @@ int main(void)
         cmocka_unit_test(calls_that_reach_past_the_walls_are_refused),
         cmocka_unit_test(clone3_io_uring_and_newer_calls_seem_not_to_exist),
         cmocka_unit_test(other_abis_get_nothing),
-        cmocka_unit_test(only_files_are_spliced),
+        cmocka_unit_test(a_32_bit_call_is_judged_as_its_64_bit_form),
+        cmocka_unit_test(socketcall_makes_no_socket_unseen),
+        cmocka_unit_test(no_file_is_made_setuid_or_setgid),
+        cmocka_unit_test(the_guest_is_shown_the_calls_that_it_asks_for_in_every_abi),
         cmocka_unit_test(a_keeper_loses_only_what_it_never_uses),
         cmocka_unit_test(threads_and_processes_start_but_namespaces_do_not),
         cmocka_unit_test(nothing_can_be_typed_into_a_terminal),

@@ -1,0 +1,156 @@
+"""What the system call filter allows and refuses, alike for 64-bit and 32-bit programs."""
+
+import os
+import platform
+import stat
+import subprocess
+
+import pytest
+
+from support.build import REPOSITORY, need_program, unavailable
+
+pytestmark = pytest.mark.declares("syscall_filter")
+
+SETID = stat.S_ISUID | stat.S_ISGID
+CHMODS = ("chmod", "fchmod", "fchmodat", "nofollow", "proc", "fchmodat2")
+
+
+@pytest.fixture(scope="session")
+def built(tmp_path_factory):
+    """tests/helpers/calls.c for each word size that this machine runs."""
+    programs = {}
+    for bits, flags in {64: [], 32: ["-m32"]}.items():
+        if bits == 64 or platform.machine() == "x86_64":
+            path = tmp_path_factory.mktemp("calls") / "calls"
+            source = REPOSITORY / "tests/helpers/calls.c"
+            argv = [need_program("gcc"), *flags, "-D_GNU_SOURCE", "-static", "-pthread", "-o", path, source]
+            if subprocess.run(argv, check=False).returncode != 0:
+                unavailable(f"gcc cannot build a {bits}-bit program")
+            programs[bits] = path.read_bytes()
+    return programs
+
+
+@pytest.fixture
+def calls(box, built):
+    """Runs one subject with each word size, in a folder of its own. Gives the folders and what each call answered."""
+
+    def run(subject, flags=(), outside=False):
+        place = f"{subject}-{'outside' if outside else 'inside'}"
+        for bits, program in built.items():
+            box.write(f"calls{bits}", program, 0o755)
+            box.write(f"{place}/{bits}/folder/file")
+        script = f"for bits in $*; do (cd {place}/$bits && ../../calls$bits {subject}) || exit; echo; done"
+        done = box.outside("sh", "-c", script, "sh", *built) if outside else box.sh(script, *built, flags=flags)
+        answers = [dict(line.split() for line in part.splitlines()) for part in done.ok().stdout.strip().split("\n\n")]
+        return [(box.workspace / place / str(bits), each) for bits, each in zip(built, answers, strict=True)]
+
+    return run
+
+
+@pytest.fixture
+def judged(box):
+    """For tests of what the guest decides, which takes a seccomp listener."""
+    if box.sh("mkdir /tmp/d$$ && chmod g+s /tmp/d$$ || dmesg | grep gVisor").stdout:
+        pytest.skip("gVisor has no seccomp listener")
+
+
+def privileged(folder):
+    return sorted(
+        path.name
+        for path in folder.rglob("*")
+        if path.is_file() and (path.stat().st_mode & SETID or "security.capability" in os.listxattr(path))
+    )
+
+
+@pytest.mark.core
+def test_no_call_makes_a_setuid_program(calls):
+    for folder, _ in calls("chmod-files", outside=True) + calls("create", outside=True):
+        assert len(privileged(folder)) >= 4
+    for folder, _ in calls("chmod-files"):
+        assert privileged(folder) == []
+    for folder, answers in calls("create"):
+        assert privileged(folder) == []
+        assert "ok" not in answers.values()
+
+
+@pytest.mark.live_workspace
+@pytest.mark.usefixtures("judged")
+@pytest.mark.parametrize("subject, mode", [("chmod-files", 0o755), ("chmod-folders", 0o6755)])
+def test_chmod_sets_the_rest_of_the_mode_and_all_of_a_folders(calls, subject, mode):
+    for folder, answers in calls(subject):
+        assert answers == dict.fromkeys(CHMODS, "ok")
+        assert {name: stat.S_IMODE((folder / name).stat().st_mode) for name in CHMODS} == dict.fromkeys(CHMODS, mode)
+
+
+@pytest.mark.once
+@pytest.mark.local
+def test_a_wrong_chmod_gets_the_kernels_error(calls):
+    inside, outside = ([answers for _, answers in calls("chmod-wrongly", outside=where)] for where in (False, True))
+    assert inside == outside
+
+
+@pytest.mark.once
+@pytest.mark.local
+def test_a_command_cannot_answer_its_own_calls(calls):
+    for _, answers in calls("listen"):
+        assert answers == {"listener": "EBUSY", "filter": "ok"}
+
+
+@pytest.mark.host_tools
+def test_shared_folders_and_copies_of_setuid_files_still_work(box):
+    box.write("tree/program", "#!/bin/sh\n", 0o4755)
+    (box.workspace / "tree").chmod(0o2775)
+    box.sh("""set -e
+        git init -q --shared shared; cd shared; echo > file; git add file; git commit -qm first; cd ..
+        cp -a tree copied
+        mkdir unpacked; tar -c tree | tar -xp -C unpacked
+        install -m 4755 tree/program installed
+    """).ok()
+    for folder in ("shared/.git/objects", "copied", "unpacked/tree"):
+        assert stat.S_IMODE((box.workspace / folder).stat().st_mode) == 0o2775
+    for file in ("copied/program", "unpacked/tree/program", "installed"):
+        assert stat.S_IMODE((box.workspace / file).stat().st_mode) == 0o755
+
+
+@pytest.mark.once
+@pytest.mark.local
+def test_without_a_listener_what_the_guest_would_judge_is_refused(box, calls):
+    box.degrade("no-listener")
+    box.write("file")
+    done = box.sh("chmod 755 file && chmod 4755 file").expect(1)
+    assert "Operation not permitted" in done.stderr
+    assert stat.S_IMODE((box.workspace / "file").stat().st_mode) == 0o755
+    for _, narrow in calls("walls")[1:]:
+        assert narrow["packet"] == narrow["datagram-pair"] == "ENOSYS"
+
+
+@pytest.mark.once
+@pytest.mark.usefixtures("judged")
+def test_sendfile_and_splice_need_no_offset(calls):
+    for folder, answers in calls("copy"):
+        assert set(answers.values()) == {"ok"}, answers
+        assert (folder / "sent").read_text() == (folder / "spliced").read_text() == "from a file"
+
+
+@pytest.mark.once
+@pytest.mark.usefixtures("judged")
+def test_a_32_bit_program_works(calls):
+    for _, answers in calls("work"):
+        assert set(answers.values()) == {"ok"}, answers
+
+
+@pytest.mark.once
+@pytest.mark.usefixtures("judged")
+def test_a_32_bit_program_meets_the_same_walls(calls):
+    (_, wide), *others = calls("walls")
+    assert (wide["packet"], wide["terminal"], wide["namespace"]) == ("EAFNOSUPPORT", "EPERM", "EPERM")
+    for _, narrow in others:
+        assert narrow == wide
+
+
+@pytest.mark.once
+@pytest.mark.local
+@pytest.mark.declares("staged_workspace")
+def test_a_32_bit_program_renames_a_staged_folder(calls):
+    for _, answers in calls("work", flags=["--stage"]):
+        assert answers["rename"] == "ok"
