@@ -36,7 +36,7 @@ static int consider(void *context, const struct candidate *candidate, cordon_err
 
 static const char *access_of(const struct entry *entry)
 {
-    if (!entry || entry->kind == ENTRY_HIDDEN)
+    if (!entry || entry->kind == ENTRY_HIDDEN || entry->origin == ORIGIN_PARENT)
         return "hidden";
     if (entry->kind != ENTRY_BIND)
         return "private";
@@ -68,7 +68,8 @@ static bool is_guarded(const struct plan *plan, const char *path)
 
 static const char *remedy_for(const struct entry *entry)
 {
-    if (!entry || entry->origin == ORIGIN_PRIVATE || entry->origin == ORIGIN_GENERATED)
+    if (!entry || entry->origin == ORIGIN_PRIVATE || entry->origin == ORIGIN_GENERATED ||
+        entry->origin == ORIGIN_PARENT)
         return "--read or --write shows the host's";
     if (entry->origin == ORIGIN_CREDENTIAL)
         return "--read, with allow_credentials: true in the deployment config";

@@ -7,6 +7,7 @@
 #include "keeper/launch.h"
 #include "keeper/network.h"
 #include "keeper/staging.h"
+#include "keeper/unsaved.h"
 
 #include <signal.h>
 #include <sys/syscall.h>
@@ -39,6 +40,10 @@ static int route(struct keeper *keeper, struct message *message, cordon_error *e
     if (message->type == GUEST_READY && !keeper->ready) {
         evidence_get(&message->body, &keeper->evidence);
         keeper->ready = !message->body.failed;
+        return 0;
+    }
+    if (message->type == GUEST_UNSAVED_FOUND) {
+        unsaved_note_found(keeper);
         return 0;
     }
     if (message->type == GUEST_REACHED)

@@ -52,6 +52,7 @@ struct keeper {
     struct stage *stage;         /* or NULL */
     struct stage *grants;        /* see stage/grant.h */
     struct service *services;    /* see services.h */
+    struct unsaved *unsaved;     /* see unsaved.h */
     struct channel *channel;
     bool ready, lost;
     cordon_error *launch_error;

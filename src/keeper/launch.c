@@ -8,6 +8,7 @@
 #include "keeper/network.h"
 #include "keeper/services.h"
 #include "keeper/staging.h"
+#include "keeper/unsaved.h"
 #include "provider/image_view.h"
 
 #include <string.h>
@@ -204,6 +205,8 @@ static int launch(struct keeper *keeper, const struct candidate *candidate, cord
     keeper->capabilities = instance->offer.capabilities;
     status = candidate->must_suffice ? offer_check(&instance->offer, keeper->plan, error) : 0;
     if (status == 0)
+        status = unsaved_open(keeper, error);
+    if (status == 0)
         status = services_open(keeper, error);
     return status < 0 ? status : staging_establish(keeper, error);
 }
@@ -228,6 +231,7 @@ int keeper_launch(void *context, const struct candidate *candidate, cordon_error
 
 void keeper_dismantle(struct keeper *keeper)
 {
+    unsaved_close(keeper);
     services_close(keeper);
     gate_close(take_pointer(&keeper->gate));
     channel_close(take_pointer(&keeper->channel));
