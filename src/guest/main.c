@@ -5,14 +5,11 @@
 #include "guest/egress.h"
 #include "guest/files.h"
 #include "guest/guest.h"
-<<<<<<< ours
 #include "guest/own_network.h"
 #include "guest/setid.h"
 #include "guest/socketcall.h"
 #include "guest/splices.h"
-=======
 #include "guest/unsaved.h"
->>>>>>> theirs
 #include "janitor/scratch.h"
 #include "limits/watchdog.h"
 
@@ -106,14 +103,10 @@ static int dispatch(struct guest *guest, struct message *message, cordon_error *
         return fail(error, CORDON_ERROR_PROTOCOL, "the guest takes its set-up first, and once");
     switch (message->type & RANGE_MASK) {
     case RANGE_GUEST:
-<<<<<<< ours
-        return message->type == GUEST_SETUP ? set_up(guest, message, error)
-                                            : watchdog_handle(&guest->loop, guest->channel, message);
-=======
         if (message->type == GUEST_WATCH_UNSAVED)
             return unsaved_watch(&message->body, error);
-        return message->type == GUEST_SETUP ? set_up(guest, message, error) : 0;
->>>>>>> theirs
+        return message->type == GUEST_SETUP ? set_up(guest, message, error)
+                                            : watchdog_handle(&guest->loop, guest->channel, message);
     case RANGE_COMMAND:
         return handle_command(guest, message, error);
     case RANGE_FILES:
