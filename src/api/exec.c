@@ -254,3 +254,10 @@ void cordon_exec_free(cordon_exec *exec)
     receipt_order_free(&exec->receipt);
     free(exec);
 }
+
+cordon_exec *exec_begin_in(const cordon_sandbox *sandbox, int socket, const cordon_command *command,
+                           cordon_error *error)
+{
+    (void)sandbox;
+    return exec_begin(socket, command, error);
+}

@@ -11,6 +11,7 @@ struct cordon_command {
     struct buffer input;
     bool has_input;
     char *receipt_path;
+    dev_t terminal_device; /* the caller's terminal that the command's is joined to, or 0 */
     /* For a keeper that has no thread of its own yet: called while a large command fills the socket. */
     void (*let_keeper_read)(void *context);
     void *keeper_context;
@@ -27,6 +28,10 @@ struct cordon_result {
 
 /* Sends the command to the keeper behind `socket`, which it takes. For a detached one, waits until it has started. */
 cordon_exec *exec_begin(int socket, const cordon_command *command, cordon_error *error);
+
+/* The same for a long-lived sandbox's keeper, which is watched in case it stops answering. */
+cordon_exec *exec_begin_in(const cordon_sandbox *sandbox, int socket, const cordon_command *command,
+                           cordon_error *error);
 
 /* Sets what cordon_exec_text gives for a name. Takes `text`. */
 void exec_describe(cordon_exec *exec, const char *name, char *text);

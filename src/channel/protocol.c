@@ -90,6 +90,7 @@ void evidence_put(struct buffer *body, const struct evidence *evidence)
     for (size_t i = 0; i < NAMESPACE_COUNT; i++)
         buffer_put_u64(body, evidence->namespace_ids[i]);
     buffer_put_u8(body, evidence->landlock_abi);
+    buffer_put_u8(body, true);
 }
 
 void evidence_get(struct cursor *body, struct evidence *evidence)
@@ -98,6 +99,7 @@ void evidence_get(struct cursor *body, struct evidence *evidence)
     for (size_t i = 0; i < NAMESPACE_COUNT; i++)
         evidence->namespace_ids[i] = cursor_u64(body);
     evidence->landlock_abi = cursor_u8(body);
+    evidence->takes_extras = body->left && cursor_u8(body);
 }
 
 static void terminal_put(struct buffer *body, const struct terminal *terminal)
@@ -127,6 +129,46 @@ static void terminal_get(struct cursor *body, struct terminal *terminal)
         terminal->control[i] = cursor_u8(body);
 }
 
+static void extras_put(struct buffer *body, const struct command *command)
+{
+    buffer_put_u8(body, command->to_terminal);
+    buffer_put_u8(body, command->has_umask);
+    buffer_put_u16(body, command->umask);
+    buffer_put_u8(body, command->has_presentation);
+    buffer_put_strings(body, &command->presentation);
+    buffer_put_u8(body, command->kept_count);
+    for (const struct kept_descriptor *kept = command->kept; kept < command->kept + command->kept_count; kept++) {
+        buffer_put_u16(body, kept->number);
+        buffer_put_u8(body, kept->kind);
+        buffer_put_u8(body, kept->access);
+        buffer_put_u8(body, kept->to_terminal);
+    }
+}
+
+static void extras_get(struct cursor *body, struct command *command)
+{
+    command->to_terminal = cursor_u8(body);
+    command->has_umask = cursor_u8(body);
+    command->umask = cursor_u16(body);
+    command->has_presentation = cursor_u8(body);
+    cursor_strings(body, &command->presentation);
+    for (size_t i = 0; i < command->presentation.count; i++)
+        body->failed |= !strchr(command->presentation.items[i], '=');
+    uint8_t count = cursor_u8(body);
+    body->failed |= count > KEPT_MAX_COUNT;
+    while (!body->failed && command->kept_count < count) {
+        struct kept_descriptor *kept = &command->kept[command->kept_count++];
+        kept->fd = -1;
+        kept->number = cursor_u16(body);
+        kept->kind = cursor_u8(body);
+        kept->access = cursor_u8(body);
+        kept->to_terminal = cursor_u8(body);
+        body->failed |= kept->number <= CORDON_STDERR || kept->number > KEPT_MAX_NUMBER || kept->kind == STREAM_NULL ||
+                        kept->kind > STREAM_SAME_AS_STDERR || kept->access > KEPT_SOCKET ||
+                        (kept->kind == STREAM_TERMINAL && !command->terminal.wanted);
+    }
+}
+
 void command_put(struct buffer *body, const struct command *command)
 {
     buffer_put_strings(body, &command->argv);
@@ -143,8 +185,8 @@ void command_put(struct buffer *body, const struct command *command)
     buffer_put_u8(body, command->receipt);
     buffer_put_u8(body, command->keep_stdin);
     buffer_put_u8(body, command->await_reader);
-    if (command->service)
-        buffer_put_string(body, command->service);
+    buffer_put_string(body, command->service);
+    extras_put(body, command);
 }
 
 static char *optional_string(struct cursor *body)
@@ -185,6 +227,8 @@ int command_get(struct cursor *body, struct command *command, cordon_error *erro
     command->keep_stdin = cursor_u8(body);
     command->await_reader = cursor_u8(body);
     command->service = body->left ? optional_string(body) : NULL;
+    if (body->left)
+        extras_get(body, command);
     if (body->failed || command->argv.count == 0 || !streams_make_sense(command))
         return fail(error, CORDON_ERROR_PROTOCOL, "a command is malformed");
     return 0;
@@ -197,6 +241,9 @@ void command_free(struct command *command)
     free(command->cwd);
     free(command->label);
     free(command->service);
+    strings_free(&command->presentation);
+    for (size_t i = 0; i < command->kept_count; i++)
+        close_fd(&command->kept[i].fd);
     *command = (struct command){ 0 };
 }
 

@@ -28,8 +28,8 @@ enum message_type {
     GUEST_FAILED,                  /* guest: an error; it then exits */
 
     /* The id is a slot, which runs one command at a time and keeps hold of what that command leaves behind. */
-    COMMAND_START = RANGE_COMMAND + 1, /* keeper: struct command; a descriptor for each STREAM_DESCRIPTOR, then those
-                                          that join cgroups. A new id makes a new slot. */
+    COMMAND_START = RANGE_COMMAND + 1, /* keeper: struct command; a descriptor for each STREAM_DESCRIPTOR, the kept
+                                          ones last, then those that join cgroups. A new id makes a new slot. */
     COMMAND_SIGNAL,                    /* keeper: u32 signal, u8 for the whole process group */
     COMMAND_KILL,                      /* keeper: ends every process of the slot */
     COMMAND_RESIZE,                    /* keeper: u16 rows, u16 columns */
@@ -44,7 +44,7 @@ enum message_type {
 
     /* One connection carries one command at a time. The id is the caller's, and is echoed. */
     CALLER_EXEC = RANGE_CALLER + 1, /* caller: struct command; a descriptor for each STREAM_DESCRIPTOR, then a socket
-                                       for the terminal, if there is one */
+                                       for the terminal, if there is one, then the kept descriptors */
     CALLER_SIGNAL,                  /* caller: as COMMAND_SIGNAL */
     CALLER_KILL,
     CALLER_RESIZE,   /* caller: as COMMAND_RESIZE */
@@ -124,9 +124,22 @@ struct evidence {
     uint32_t walls; /* without the namespaces, which only the keeper can judge */
     uint64_t namespace_ids[NAMESPACE_COUNT];
     uint8_t landlock_abi;
+    bool takes_extras; /* it knows the last group of struct command; always sent as true */
 };
 
-enum stream_kind { STREAM_NULL, STREAM_DESCRIPTOR, STREAM_TERMINAL, STREAM_SAME_AS_STDOUT };
+/* The last is only for a kept descriptor. */
+enum stream_kind { STREAM_NULL, STREAM_DESCRIPTOR, STREAM_TERMINAL, STREAM_SAME_AS_STDOUT, STREAM_SAME_AS_STDERR };
+
+enum { KEPT_MAX_COUNT = 16, KEPT_MAX_NUMBER = 999 };
+enum kept_access { KEPT_READ, KEPT_WRITE, KEPT_SOCKET };
+
+/* A descriptor beyond stdio, which the command gets under the caller's number. */
+struct kept_descriptor {
+    uint16_t number;
+    uint8_t kind, access;
+    bool to_terminal;
+    int fd; /* the command's own while a keeper has yet to connect it; otherwise -1 */
+};
 
 enum { TERMINAL_CONTROL_CHARACTERS = 32 };
 
@@ -151,6 +164,13 @@ struct command {
     uint64_t ignored_signals; /* bit N-1 for signal N, as after nohup */
     bool job_control, detach, receipt;
     bool keep_stdin, await_reader; /* for a detached command */
+
+    uint8_t to_terminal; /* a bit for each stream whose descriptor is a terminal of the caller's */
+    bool has_umask, has_presentation;
+    uint16_t umask;
+    struct strings presentation; /* the caller's locale, time zone and kind of terminal, as variables */
+    struct kept_descriptor kept[KEPT_MAX_COUNT];
+    uint8_t kept_count;
 };
 
 struct ending {
