@@ -2,6 +2,7 @@
 #include "base/scope.h"
 #include "confine/descriptors.h"
 #include "guest/guest.h"
+#include "guest/unsaved.h"
 
 #include <signal.h>
 #include <string.h>
@@ -204,8 +205,10 @@ static void just_wake(void *owner)
 void slot_report(struct slot *slot)
 {
     if (slot->ended) {
-        if (slot->one_shot)
+        if (slot->one_shot) {
             reaper_end_all(slot->reaper);
+            unsaved_report(slot->channel);
+        }
         slot->ended = false;
         slot->pid = 0;
         tell_ending(slot, &(struct ending){ .wait_status = (uint32_t)slot->wait_status });

@@ -7,6 +7,7 @@
 #include "keeper/job_state.h"
 #include "keeper/services.h"
 #include "keeper/staging.h"
+#include "keeper/unsaved.h"
 
 #include <signal.h>
 #include <string.h>
@@ -222,20 +223,22 @@ static void forget(struct job *job)
     job_free(job);
 }
 
-/* The one place that tells the listener of the end, and that frees: always from the loop, with nothing beneath it. */
-static void on_step(void *owner)
-{
-    struct job *job = owner;
-    if (job->phase == PHASE_FLUSHING)
-        finish(job);
-    if (job->phase == PHASE_FINISHED && !job->slot && !job->listener)
-        forget(job);
-}
-
 static void schedule_step(void *owner)
 {
     struct job *job = owner;
     timer_start(job->keeper->loop, &job->step, 0);
+}
+
+/* The one place that tells the listener of the end, and that frees: always from the loop, with nothing beneath it. */
+static void on_step(void *owner)
+{
+    struct job *job = owner;
+    if (job->keeper->plan->one_shot && job->phase == PHASE_FLUSHING && unsaved_fetch(job->keeper, schedule_step, job))
+        return; /* the result is to name what was left in the private home */
+    if (job->phase == PHASE_FLUSHING)
+        finish(job);
+    if (job->phase == PHASE_FINISHED && !job->slot && !job->listener)
+        forget(job);
 }
 
 void job_release(struct job *job)
