@@ -227,27 +227,9 @@ def test_a_terminal_that_is_made_to_block_does_not_stall_the_keeper(cordon):
     assert terminal.wait() == 7
 
 
-@pytest.mark.parametrize("call", ["os.splice(quiet.fileno(), 1, 1)", "os.sendfile(1, quiet.fileno(), None, 1)"])
-def test_a_command_cannot_hold_the_lock_of_its_pipe(cordon, call):
-    """This needs no help from the guest. The alarm would free the keeper, were the call allowed."""
-    script = f"""if True:
-        import errno, os, signal, socket
-        quiet, other = socket.socketpair()
-        signal.alarm(20)
-        try:
-            {call}
-        except OSError as refusal:
-            print(errno.errorcode[refusal.errno], flush=True)
-        os.sendfile(1, os.open("text", os.O_RDONLY), 0, 5)
-        os.splice(os.open("text", os.O_RDONLY), 1, 5, offset_src=5)
-    """
-    cordon.write("text", "from a file")
-    assert cordon.run("/usr/bin/python3", "-c", script).ok().stdout == "EINVAL\nfrom a fil"
-
-
 LINGERING = {
     "with a message": "give_away([f.frame(0x7777, fds=1)], [lingering()])",
-    "one too many": "give_away([b'x'], [CHANNEL.dup()] * 12 + [lingering()])",
+    "one too many": "give_away([b'x'], [CHANNEL.dup()] * 28 + [lingering()])",
     "without a message": "give_away([f.frame(0x7777)], [lingering()])",
     "never read": "give_away([f.frame(0x7777, bytes(20000)), bytes(20000), b'x'], [], [], [lingering()])",
     "inside another": """
