@@ -5,3 +5,5 @@
 
 /* The locale, the time zone and the kind of terminal. */
 bool environment_is_presentation(const char *assignment);
+/* Those, and the others that say nothing of this machine's files or programs, and so hold on another host too. */
+bool environment_is_portable(const char *assignment);

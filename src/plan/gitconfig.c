@@ -6,10 +6,9 @@
 #include "plan/look.h"
 
 #include <ctype.h>
-#include <fnmatch.h>
 #include <string.h>
 
-enum { MAX_FILE_BYTES = 1 << 20, MAX_FILES = 64, MAX_DEPTH = 10 };
+const char gitconfig_no_value[] = "true";
 
 /* The end of the text reads as the end of a line. */
 static int peek(const struct cursor *text)
@@ -75,7 +74,10 @@ static void read_value(struct cursor *text, struct buffer *value)
         else if (letter != '\\')
             buffer_put_u8(value, (uint8_t)letter);
         else if ((letter = next(text)) != '\n')
-            buffer_put_u8(value, (uint8_t)(letter == 'n' ? '\n' : letter == 't' ? '\t' : letter));
+            buffer_put_u8(value, (uint8_t)(letter == 'n'   ? '\n'
+                                           : letter == 't' ? '\t'
+                                           : letter == 'b' ? '\b'
+                                                           : letter));
         if (!blank)
             kept = value->size;
     }
@@ -93,10 +95,8 @@ static bool read_setting(struct cursor *text, const struct buffer *section, gitc
         return false;
     if (peek(text) == '=' && next(text))
         read_value(text, &value);
-    else
-        buffer_add_text(&value, "true");
     if (!key.failed && !value.failed)
-        visit(context, key.data, value.data);
+        visit(context, key.data, value.size ? value.data : gitconfig_no_value);
     return true;
 }
 
@@ -117,72 +117,77 @@ void gitconfig_parse(struct cursor text, gitconfig_visitor *visit, void *context
     }
 }
 
+void gitconfig_read_file(const char *path, gitconfig_visitor *visit, void *context)
+{
+    AUTO(buffer_free) struct buffer text = { 0 };
+    if (look_text(path, GITCONFIG_MAX_BYTES, &text) == 0)
+        gitconfig_parse(cursor_over(text.data, text.size), visit, context);
+}
+
+bool gitconfig_locate(const char *path, const char *from, const char *home, char out[PATH_MAX])
+{
+    const char *in_home = text_after(path, "~/");
+    if (in_home || path[0] == '/')
+        return text_print(out, PATH_MAX, "%s%s", in_home ? home : "", in_home ? path + 1 : path);
+    return text_print(out, PATH_MAX, "%.*s%s", (int)(path_name(from) - from), from, path);
+}
+
 struct reading {
-    const struct gitconfig_scope *scope;
+    const char *home;
     gitconfig_visitor *visit;
     void *context;
     const char *path;
     unsigned depth, files;
 };
 
-static void read_file(struct reading *reading, const char *path);
-
-static bool expand(const struct reading *reading, const char *path, char out[PATH_MAX])
-{
-    const char *in_home = text_after(path, "~/");
-    if (in_home || path[0] == '/')
-        return text_print(out, PATH_MAX, "%s%s", in_home ? reading->scope->home : "", in_home ? path + 1 : path);
-    return text_print(out, PATH_MAX, "%.*s%s", (int)(path_name(reading->path) - reading->path), reading->path, path);
-}
-
-/* Of git's conditions only the one on the repository's place is judged; the others count as false. */
-static bool condition_holds(const struct reading *reading, const char *condition)
-{
-    const char *folded = text_after(condition, "gitdir/i:");
-    const char *pattern = folded ? folded : text_after(condition, "gitdir:");
-    char expanded[PATH_MAX];
-    char glob[PATH_MAX];
-    if (!pattern)
-        return false;
-    bool anchored = pattern[0] == '/' || pattern[0] == '~' || text_after(pattern, "./");
-    if (anchored && !expand(reading, pattern[0] == '.' ? pattern + 2 : pattern, expanded))
-        return false;
-    pattern = anchored ? expanded : pattern;
-    int length = (int)(strlen(pattern) - strlen(".path"));
-    return length > 0 &&
-           text_print(glob, sizeof(glob), "%s%.*s%s", anchored ? "" : "*/", length, pattern,
-                      pattern[length - 1] == '/' ? "*" : "") &&
-           fnmatch(glob, reading->scope->git_dir, folded ? FNM_CASEFOLD : 0) == 0;
-}
-
 static void visit_or_include(void *context, const char *key, const char *value)
 {
     struct reading *reading = context;
-    const char *condition = text_ends_with(key, ".path") ? text_after(key, "includeif.") : NULL;
-    char path[PATH_MAX];
-    if (!condition && strcmp(key, "include.path") != 0) {
-        reading->visit(reading->context, key, value);
-    } else if (expand(reading, value, path)) {
-        reading->visit(reading->context, "include.path", path);
-        if (!condition || condition_holds(reading, condition))
-            read_file(reading, path);
-    }
-}
-
-static void read_file(struct reading *reading, const char *path)
-{
-    AUTO(buffer_free) struct buffer text = { 0 };
-    if (reading->depth > MAX_DEPTH || reading->files++ >= MAX_FILES || look_text(path, MAX_FILE_BYTES, &text) < 0)
-        return;
     const char *outer = reading->path;
+    char path[PATH_MAX];
+    if (strcmp(key, "include.path") != 0 && !(text_after(key, "includeif.") && text_ends_with(key, ".path"))) {
+        reading->visit(reading->context, key, value);
+        return;
+    }
+    if (!gitconfig_locate(value, outer, reading->home, path))
+        return;
+    reading->visit(reading->context, "include.path", path);
+    if (reading->depth >= GITCONFIG_MAX_DEPTH || ++reading->files >= GITCONFIG_MAX_FILES)
+        return;
     reading->path = path;
     reading->depth++;
-    gitconfig_parse(cursor_over(text.data, text.size), visit_or_include, reading);
+    gitconfig_read_file(path, visit_or_include, reading);
     reading->depth--;
     reading->path = outer;
 }
 
-void gitconfig_read(const char *path, const struct gitconfig_scope *scope, gitconfig_visitor *visit, void *context)
+void gitconfig_read(const char *path, const char *home, gitconfig_visitor *visit, void *context)
 {
-    read_file(&(struct reading){ .scope = scope, .visit = visit, .context = context }, path);
+    gitconfig_read_file(path, visit_or_include, &(struct reading){ home, visit, context, path, 0, 0 });
+}
+
+static void add_quoted(struct buffer *out, const char *text, size_t length)
+{
+    buffer_put_u8(out, '"');
+    for (size_t i = 0; i < length; i++) {
+        if (strchr("\"\\\n", text[i]))
+            buffer_put_u8(out, '\\');
+        buffer_put_u8(out, (uint8_t)(text[i] == '\n' ? 'n' : text[i]));
+    }
+    buffer_put_u8(out, '"');
+}
+
+void gitconfig_add(struct buffer *text, const char *key, const char *value)
+{
+    const char *first = strchr(key, '.');
+    const char *last = strrchr(key, '.');
+    if (!first)
+        return;
+    buffer_add_format(text, "[%.*s%s", (int)(first - key), key, first < last ? " " : "");
+    if (first < last)
+        add_quoted(text, first + 1, (size_t)(last - first - 1));
+    buffer_add_format(text, "]\n\t%s%s", last + 1, value == gitconfig_no_value ? "" : " = ");
+    if (value != gitconfig_no_value)
+        add_quoted(text, value, strlen(value));
+    buffer_put_u8(text, '\n');
 }

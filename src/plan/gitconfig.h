@@ -1,19 +1,29 @@
-/* Reads git's config files without running git, which would cost more than the sandbox and obey the workspace. */
+/* Reads and writes git's config files without running git, which would cost more than the sandbox and obey the
+ * workspace. */
 #pragma once
 
 #include "base/buffer.h"
+
+#include <limits.h>
+
+enum { GITCONFIG_MAX_BYTES = 1 << 20, GITCONFIG_MAX_FILES = 64, GITCONFIG_MAX_DEPTH = 10 };
+
+/* "true", and by its address the value of a key that has no '='. */
+extern const char gitconfig_no_value[];
 
 /* `key` is "section.name" or "section.subsection.name", with the section and name in lower case. */
 typedef void gitconfig_visitor(void *context, const char *key, const char *value);
 
 /* Stops quietly at the first malformed line, as git itself will then refuse the file. */
 void gitconfig_parse(struct cursor text, gitconfig_visitor *visit, void *context);
+/* Parses one file, without what it includes. A file that cannot be read is empty. */
+void gitconfig_read_file(const char *path, gitconfig_visitor *visit, void *context);
+/* Also reads what it includes, on whatever condition: the command can make one true. The path of each include is passed
+ * on as "include.path", made absolute. */
+void gitconfig_read(const char *path, const char *home, gitconfig_visitor *visit, void *context);
 
-struct gitconfig_scope {
-    const char *home;    /* for "~/" */
-    const char *git_dir; /* for includeIf "gitdir:"; may be "" */
-};
+/* Where a path in the file `from` leads. */
+bool gitconfig_locate(const char *path, const char *from, const char *home, char out[PATH_MAX]);
 
-/* Reads a file of at most 1 MiB and what it includes, 64 files in all. The path of each include, taken or not, is also
- * passed on as "include.path", made absolute. A file that cannot be read is empty. */
-void gitconfig_read(const char *path, const struct gitconfig_scope *scope, gitconfig_visitor *visit, void *context);
+/* Appends a setting, with its section's heading. */
+void gitconfig_add(struct buffer *text, const char *key, const char *value);

@@ -1,6 +1,5 @@
-/* Who the command is: its account, its private home and its name in git. */
+/* Who the command is: its account and its private home. */
 #include "base/places.h"
-#include "plan/gitconfig.h"
 #include "plan/survey.h"
 
 #include <string.h>
@@ -92,65 +91,6 @@ static int settle_account(struct survey *survey, cordon_error *error)
     return 0;
 }
 
-struct git_user {
-    char name[256], email[256];
-    char *hooks_path;
-};
-
-static void note_user(void *context, const char *key, const char *value)
-{
-    struct git_user *user = context;
-    if (strcmp(key, "user.name") == 0)
-        text_print(user->name, sizeof(user->name), "%s", value);
-    else if (strcmp(key, "user.email") == 0)
-        text_print(user->email, sizeof(user->email), "%s", value);
-    else if (strcmp(key, "core.hookspath") == 0)
-        text_print(user->hooks_path, PATH_MAX, "%s", value);
-}
-
-static void add_setting(struct buffer *out, const char *name, const char *value)
-{
-    if (!value[0])
-        return;
-    buffer_add_format(out, "\t%s = \"", name);
-    for (; *value; value++) {
-        if (strchr("\"\\\n", *value))
-            buffer_put_u8(out, '\\');
-        buffer_put_u8(out, (uint8_t)(*value == '\n' ? 'n' : *value));
-    }
-    buffer_add_text(out, "\"\n");
-}
-
-static void read_git_user(const struct survey *survey, struct git_user *user)
-{
-    const struct gitconfig_scope scope = { survey->host_home, survey->git_dir };
-    const char *stated = getenv("GIT_CONFIG_GLOBAL");
-    const char *xdg = getenv("XDG_CONFIG_HOME");
-    char path[PATH_MAX];
-    if (stated) {
-        gitconfig_read(stated, &scope, note_user, user);
-        return;
-    }
-    if (xdg && xdg[0] == '/' ? path_join(path, xdg, "git/config") : path_join(path, scope.home, ".config/git/config"))
-        gitconfig_read(path, &scope, note_user, user);
-    if (path_join(path, scope.home, ".gitconfig"))
-        gitconfig_read(path, &scope, note_user, user);
-}
-
-static void carry_git_user(struct survey *survey, const struct git_user *user, const char *real_home)
-{
-    AUTO(buffer_free) struct buffer contents = { 0 };
-    char path[PATH_MAX];
-    if ((!user->name[0] && !user->email[0]) || !path_join(path, real_home, ".gitconfig"))
-        return;
-    buffer_add_text(&contents, "[user]\n");
-    add_setting(&contents, "name", user->name);
-    add_setting(&contents, "email", user->email);
-    survey->plan->view.failed |= contents.failed;
-    view_add(&survey->plan->view,
-             (struct entry){ ENTRY_FILE, ORIGIN_GENERATED, path, contents.data, true, .mode = S_IFREG }, NULL);
-}
-
 int survey_identity(struct survey *survey, cordon_error *error)
 {
     struct view *view = &survey->plan->view;
@@ -162,11 +102,5 @@ int survey_identity(struct survey *survey, cordon_error *error)
     show_links(survey, &home, ORIGIN_PRIVATE);
     view_add(view, (struct entry){ ENTRY_PRIVATE, ORIGIN_PRIVATE, home.real, NULL, true, .mode = S_IFDIR | 0700 },
              NULL);
-    const struct entry *entry = view_find(view, home.real);
-    struct git_user user = { .hooks_path = survey->hooks_path };
-    if (survey->host_home[0])
-        read_git_user(survey, &user);
-    if (entry && entry->kind == ENTRY_PRIVATE)
-        carry_git_user(survey, &user, home.real);
     return 0;
 }

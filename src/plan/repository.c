@@ -2,8 +2,10 @@
  *
  * A ".git" file is just text in the workspace, which an earlier sandbox may have written. It is believed only when the
  * folder that it names, which no sandbox could write, points back. */
-#include "plan/gitconfig.h"
+#include "plan/repository.h"
+
 #include "plan/survey.h"
+#include "plan/user/git_settings.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -66,7 +68,7 @@ static bool vouches(const struct survey *survey, const char *git_dir, const stru
                read_pointer(common, "HEAD", text);
     if (!path_join(text, git_dir, "config"))
         return false;
-    gitconfig_read(text, &(struct gitconfig_scope){ survey->host_home, git_dir }, note_core, &core);
+    gitconfig_read_file(text, note_core, &core);
     if (core.work_tree[0])
         return leads_to(git_dir, core.work_tree, survey->plan->workspace);
     return !core.bare && strcmp(path_name(git_dir), ".git") != 0 && was_made_with(git_dir, &pointer->status);
@@ -135,11 +137,11 @@ struct controls {
     size_t inner_count;
 };
 
-static void protect_named_file(void *context, const char *key, const char *value)
+void protect_named_by_git(void *context, const char *key, const char *value)
 {
     struct survey *survey = context;
     const char *in_home = text_after(value, "~/");
-    if (!value[0] || (strcmp(key, "core.hookspath") != 0 && strcmp(key, "include.path") != 0))
+    if (!survey->git_dir[0] || !value[0] || (strcmp(key, "core.hookspath") != 0 && strcmp(key, "include.path") != 0))
         return;
     AUTO_RESOLUTION found;
     resolve_in(in_home ? survey->host_home : survey->plan->workspace, in_home ? in_home : value, &found);
@@ -205,7 +207,7 @@ static void protect_module(struct controls *controls, const char *folder, unsign
         protect_repository(controls, folder, depth);
     for_each_folder(controls, folder, is_repository ? NULL : "", depth, protect_module);
     if (is_repository && path_join(text, folder, "config"))
-        gitconfig_read(text, &(struct gitconfig_scope){ "", folder }, note_core, &core);
+        gitconfig_read_file(text, note_core, &core);
     if (core.work_tree[0] && path_join(text, folder, core.work_tree))
         cover_by_default(controls->survey, text, ".git", false);
 }
@@ -225,6 +227,7 @@ int survey_git_controls(struct survey *survey, cordon_error *error)
     struct controls controls = { .survey = survey };
     char path[PATH_MAX];
     struct stat status;
+    survey_git_settings(survey);
     if (plan->workspace_is_empty)
         return 0;
     if (!path_join(path, plan->workspace, ".git"))
@@ -241,13 +244,11 @@ int survey_git_controls(struct survey *survey, cordon_error *error)
     /* Once .git is broken, git takes a folder that has this for a bare repository, and obeys the config beside it. */
     if (path_join(path, plan->workspace, "HEAD") && look_status(path, &status) < 0)
         cover_by_default(survey, plan->workspace, "HEAD", false);
-    protect_named_file(survey, "core.hookspath", survey->hooks_path);
     if (strcmp(survey->git_dir, survey->git_common_dir) != 0)
         protect_worktree(&controls, survey->git_dir, 0);
     protect_repository(&controls, survey->git_common_dir, 0);
     if (path_join(path, survey->git_common_dir, "config"))
-        gitconfig_read(path, &(struct gitconfig_scope){ survey->host_home, survey->git_dir }, protect_named_file,
-                       survey);
+        gitconfig_read(path, survey->host_home, protect_named_by_git, survey);
     if (controls.inner_count > MAX_INNER_REPOSITORIES)
         strings_add_format(&plan->notices,
                            "the repository has over %d worktrees and submodules, so the folders that hold the rest are "

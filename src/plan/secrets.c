@@ -1,6 +1,7 @@
 /* What no grant opens: credential stores, and Cordon's own state, config and programs. */
+#include "plan/secrets.h"
+
 #include "base/places.h"
-#include "plan/survey.h"
 
 #include <string.h>
 
@@ -60,6 +61,21 @@ static const char *const credential_stores[] = {
     "/etc/wireguard",
     "/etc/NetworkManager/system-connections",
 };
+
+bool survey_withholds(const struct survey *survey, const char *real)
+{
+    const char *in_home = survey->host_home[0] ? path_relative(real, survey->host_home) : NULL;
+    for (size_t i = 0; i < COUNT_OF(credential_stores); i++)
+        if (credential_stores[i][0] == '/' ? path_within(real, credential_stores[i])
+                                           : in_home && path_within(in_home, credential_stores[i]))
+            return true;
+    for (size_t i = 0; i < survey->policy->deny.count; i++) {
+        AUTO_RESOLUTION denied;
+        if (resolve_in(survey->base, survey->policy->deny.items[i], &denied) && path_within(real, denied.real))
+            return true;
+    }
+    return false;
+}
 
 /* The first thing that the policy names at or beneath the host's `real`. */
 static const struct entry *grant_within(const struct survey *survey, const char *real, bool writable_only)

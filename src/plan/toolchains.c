@@ -1,7 +1,8 @@
 /* The toolchains that PATH and the locator variables lead to. Only the parts that a program needs are shown, since the
  * folder above a "bin" may as well be a project or hold an account's tokens. */
+#include "plan/toolchains.h"
+
 #include "base/file.h"
-#include "plan/survey.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -75,8 +76,7 @@ static bool is_too_wide(const struct survey *survey, const char *real)
            (entry && entry->kind != ENTRY_BIND && strcmp(entry->path, real) == 0);
 }
 
-/* Returns whether it is now visible. */
-static bool show_whole(struct survey *survey, const char *path)
+bool show_toolchain(struct survey *survey, const char *path)
 {
     AUTO_RESOLUTION root;
     if (!resolve(path, &root) || survey_planted_link(survey, &root))
@@ -109,7 +109,7 @@ static bool show_manager(struct survey *survey, const char *folder)
     text_print(root, sizeof(root), "%s", folder);
     do {
         for (size_t i = 0; i < COUNT_OF(manager_names); i++)
-            if (strcmp(path_name(root), manager_names[i]) == 0 && show_whole(survey, root))
+            if (strcmp(path_name(root), manager_names[i]) == 0 && show_toolchain(survey, root))
                 return true;
     } while (path_to_parent(root));
     return false;
@@ -123,7 +123,7 @@ static void show_rust(struct survey *survey, const char *cargo_home)
     if (survey->policy->net == NET_NONE && !plan_has_gate(survey->plan))
         show_parts(survey, cargo_home, downloads, COUNT_OF(downloads));
     if (!getenv("RUSTUP_HOME") && path_join(rustup, survey->host_home, ".rustup"))
-        show_whole(survey, rustup);
+        show_toolchain(survey, rustup);
 }
 
 static bool is_program_folder(const char *folder)
@@ -132,11 +132,9 @@ static bool is_program_folder(const char *folder)
     return strcmp(name, "bin") == 0 || strcmp(name, "sbin") == 0 || strcmp(name, "shims") == 0;
 }
 
-static void show_prefix(struct survey *survey, const char *folder)
+void show_installation(struct survey *survey, const char *prefix)
 {
-    char prefix[PATH_MAX];
-    text_print(prefix, sizeof(prefix), "%s", folder);
-    if (!is_program_folder(folder) || !path_to_parent(prefix) || is_too_wide(survey, prefix))
+    if (is_too_wide(survey, prefix))
         return;
     if (strcmp(path_name(prefix), ".cargo") == 0 || text_equal(prefix, getenv("CARGO_HOME"))) {
         show_rust(survey, prefix);
@@ -147,30 +145,43 @@ static void show_prefix(struct survey *survey, const char *folder)
         return;
     }
     for (size_t i = 0; i < COUNT_OF(installation_marks); i++)
-        if (exists_in(prefix, installation_marks[i]) && show_whole(survey, prefix))
+        if (exists_in(prefix, installation_marks[i]) && show_toolchain(survey, prefix))
             return;
     show_parts(survey, prefix, prefix_parts, COUNT_OF(prefix_parts));
 }
 
+static void show_prefix(struct survey *survey, const char *folder)
+{
+    char prefix[PATH_MAX];
+    text_print(prefix, sizeof(prefix), "%s", folder);
+    if (is_program_folder(folder) && path_to_parent(prefix))
+        show_installation(survey, prefix);
+}
+
+void show_program(struct survey *survey, const char *folder, const char *name)
+{
+    AUTO_RESOLUTION program;
+    if (!resolve_in(folder, name, &program) || !S_ISREG(program.status.st_mode) ||
+        !(program.status.st_mode & S_IXUSR) || survey_planted_link(survey, &program))
+        return;
+    bool settled = survey_shows(survey, program.real) || show_manager(survey, program.real) ||
+                   show_node_modules(survey, program.real) || show_linked_package(survey, &program);
+    show_found(survey, &program, ORIGIN_TOOLCHAIN, false);
+    path_to_parent(program.real);
+    if (!settled)
+        show_prefix(survey, program.real);
+}
+
 /* Folders such as ~/.local/bin are mostly links to programs that live elsewhere. */
-static void show_linked_programs(struct survey *survey, const char *folder)
+void show_linked_programs(struct survey *survey, const char *folder)
 {
     AUTO_CLOSEDIR DIR *listing = listing_open(AT_FDCWD, folder);
     struct dirent *entry;
     for (size_t seen = 0; listing && seen < MAX_LINKED_PROGRAMS && (entry = listing_next(listing)); seen++) {
         char text[PATH_MAX];
         ssize_t length = entry->d_type == DT_LNK ? readlinkat(dirfd(listing), entry->d_name, text, sizeof(text)) : 0;
-        if (length <= 0 || !memchr(text, '/', (size_t)length))
-            continue;
-        AUTO_RESOLUTION program;
-        if (!resolve_in(folder, entry->d_name, &program) || !S_ISREG(program.status.st_mode) ||
-            !(program.status.st_mode & S_IXUSR) || survey_planted_link(survey, &program))
-            continue;
-        bool shown = survey_shows(survey, program.real);
-        show_found(survey, &program, ORIGIN_TOOLCHAIN, false);
-        path_to_parent(program.real);
-        if (!shown && !show_manager(survey, program.real))
-            show_prefix(survey, program.real);
+        if (length > 0 && memchr(text, '/', (size_t)length))
+            show_program(survey, folder, entry->d_name);
     }
 }
 
@@ -185,9 +196,40 @@ static void show_path_folder(struct survey *survey, const char *path)
         (folder.status.st_mode & S_ISVTX && folder.status.st_mode & S_IWOTH) || show_manager(survey, path) ||
         show_manager(survey, folder.real))
         return;
+    if (!show_node_modules(survey, folder.real))
+        show_prefix(survey, folder.real);
     show_found(survey, &folder, ORIGIN_TOOLCHAIN, false);
-    show_prefix(survey, folder.real);
     show_linked_programs(survey, folder.real);
+}
+
+/* Only the terminal's own entry, so that it does not matter what else is in a folder that a variable names. */
+static void show_terminal_entry(struct survey *survey, const char *folder, int length)
+{
+    const char *terminal = getenv("TERM");
+    char path[PATH_MAX];
+    if (terminal && terminal[0] && !strchr(terminal, '/') && folder[0] == '/' &&
+        text_print(path, sizeof(path), "%.*s/%c/%s", length, folder, terminal[0], terminal) && access(path, F_OK) == 0)
+        show_toolchain(survey, path);
+}
+
+/* What TERM and TZ lead to. */
+static void show_presentation(struct survey *survey)
+{
+    static const char *const names[] = { "TERMINFO", "TERMINFO_DIRS" };
+    const char *zone = getenv("TZ");
+    char own[PATH_MAX];
+    if (survey->host_home[0] && path_join(own, survey->host_home, ".terminfo"))
+        show_terminal_entry(survey, own, PATH_MAX);
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const char *at = getenv(names[i]);
+        if (at)
+            strings_add_format(&survey->plan->env, "%s=%s", names[i], at);
+        for (size_t seen = 0; at && *(at += strspn(at, ":")) && seen < MAX_PATH_FOLDERS; at += strcspn(at, ":"), seen++)
+            show_terminal_entry(survey, at, (int)strcspn(at, ":"));
+    }
+    struct stat status;
+    if (zone && (zone += zone[0] == ':')[0] == '/' && stat(zone, &status) == 0 && S_ISREG(status.st_mode))
+        show_toolchain(survey, zone);
 }
 
 int survey_toolchains(struct survey *survey, cordon_error *error)
@@ -196,7 +238,7 @@ int survey_toolchains(struct survey *survey, cordon_error *error)
     (void)error;
     for (size_t i = 0; i < COUNT_OF(locators); i++) {
         const char *value = getenv(locators[i].name);
-        if (value && (!locators[i].shown || (value[0] == '/' && show_whole(survey, value))))
+        if (value && (!locators[i].shown || (value[0] == '/' && show_toolchain(survey, value))))
             strings_add_format(&survey->plan->env, "%s=%s", locators[i].name, value);
     }
     /* Anywhere but in the private home it would be read-only, and cargo does better with its default. */
@@ -211,5 +253,7 @@ int survey_toolchains(struct survey *survey, cordon_error *error)
         path_clean(path);
         show_path_folder(survey, path);
     }
+    show_presentation(survey);
+    pass_build_variables(survey);
     return 0;
 }

@@ -75,11 +75,14 @@ def test_everyday_git_works_under_the_users_name(box, work_tree):
 
 @pytest.mark.host_tools
 @pytest.mark.declares("private_temp")
-def test_only_the_name_and_email_of_the_users_git_config_get_in(box):
+def test_the_users_git_settings_get_in_without_their_secrets(box):
+    work = box.write(box.home / "work/gitconfig", "[user]\nemail = work@example.com\n")
+    box.git("config", "--global", f"includeIf.gitdir:{box.workspace}/.path", work)
     box.git("config", "--global", "http.extraHeader", "Authorization: dummy-secret")
-    listed = box.run("git", "config", "--list").ok().stdout
-    assert GIT_EMAIL in listed
-    assert "dummy-secret" not in listed
+    box.write(box.home / ".config/git/ignore", ".env.local\n")
+    box.write(".env.local")
+    assert box.sh("git config user.email; git status --porcelain").ok().stdout == "work@example.com\n"
+    assert "dummy-secret" not in box.run("git", "config", "--list").ok().stdout
 
 
 @pytest.mark.host_tools

@@ -1,2 +1,2 @@
 # What a sandbox takes over from the user's own set-up, less its secrets.
-core_sources += files('git_keys.c', 'secret_text.c')
+core_sources += files('git_files.c', 'git_keys.c', 'git_settings.c', 'packages.c', 'secret_text.c', 'variables.c')

@@ -1,0 +1,6 @@
+#pragma once
+
+#include "plan/gitconfig.h"
+
+/* Its context is the survey. Protects the hooks folder or the included file that a setting names. */
+gitconfig_visitor protect_named_by_git;
