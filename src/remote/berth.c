@@ -171,6 +171,13 @@ int berth_keep(const struct berth *berth, cordon_error *error)
     return path_join(path, berth->folder, KEPT) && mkdir(path, 0700) == 0 ? 0 : fail_errno(error, "make '%s'", path);
 }
 
+void berth_unkeep(const struct berth *berth)
+{
+    char path[PATH_MAX];
+    if (path_join(path, berth->folder, KEPT))
+        rmdir(path);
+}
+
 void berth_free(struct berth *berth)
 {
     for (size_t i = 0; i < berth->count; i++) {

@@ -35,6 +35,7 @@ int berth_add_tree(struct berth *berth, const char *label, const char *path, boo
 /* Where a path of the caller's is in the copies; false if it is in none. */
 bool berth_translate(const struct berth *berth, const char *path, char out[PATH_MAX]);
 int berth_keep(const struct berth *berth, cordon_error *error);
+void berth_unkeep(const struct berth *berth);
 void berth_free(struct berth *berth);
 
 bool berth_is_held(const char *folder);

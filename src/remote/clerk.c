@@ -27,6 +27,16 @@ void clerk_notify(void *clerk, const char *text)
     message_send(((struct clerk *)clerk)->link.socket, &message, NULL, -1, NULL);
 }
 
+bool clerk_hear_parting(struct clerk *clerk, int type)
+{
+    if (type != REMOTE_FAREWELL && type != REMOTE_KEEP)
+        return false;
+    if (type == REMOTE_FAREWELL && clerk->farewell_frees)
+        berth_unkeep(&clerk->berth);
+    clerk->farewell_frees = false;
+    return true;
+}
+
 static int begin(struct clerk *clerk, struct cursor *body, cordon_error *error)
 {
     if (clerk->berth.id[0])
@@ -148,6 +158,8 @@ static int serve_request(struct clerk *clerk, cordon_error *error)
     int type = files_receive(&clerk->link, error);
     if (type < 0)
         return type;
+    if (clerk_hear_parting(clerk, type))
+        return 0;
     if ((type & RANGE_MASK) == RANGE_CALLER)
         return 0; /* for a command that has just ended */
     for (size_t i = 0; i < COUNT_OF(requests); i++)

@@ -12,6 +12,7 @@ struct clerk {
     struct files_link link;
     const char *work_dir;
     struct berth berth;
+    bool farewell_frees; /* the berth is a run's, and kept only in case the link is lost */
 };
 
 /* Takes the socket, and serves it until it closes or a request fails. */
@@ -20,6 +21,8 @@ void clerk_serve(int socket, const char *work_dir);
 /* Ends a request. Takes `answer`, which may be NULL. */
 int clerk_done(struct clerk *clerk, json_t *answer, cordon_error *error);
 void clerk_notify(void *clerk, const char *text);
+/* Whether it was REMOTE_FAREWELL or REMOTE_KEEP, which may come at any time. */
+bool clerk_hear_parting(struct clerk *clerk, int type);
 
 /* clerk_start.c */
 int clerk_create(struct clerk *clerk, struct cursor *body, cordon_error *error);

@@ -70,13 +70,22 @@ int clerk_create(struct clerk *clerk, struct cursor *body, cordon_error *error)
 
 struct run {
     struct loop loop;
+    struct clerk *clerk;
     struct caller caller;
-    bool asked, caller_gone;
+    bool has_changes_to_keep, asked, caller_gone;
 };
 
 static int on_request(void *owner, struct message *message, cordon_error *error)
 {
     struct run *run = owner;
+    if (clerk_hear_parting(run->clerk, message->type))
+        return 0;
+    if (!run->asked && run->has_changes_to_keep) {
+        int status = berth_keep(&run->clerk->berth, error);
+        if (status < 0)
+            return status;
+        run->clerk->farewell_frees = true;
+    }
     run->asked = true;
     return caller_handle(&run->caller, message, error);
 }
@@ -137,13 +146,14 @@ static int claim_room(const char *id, uint64_t capacity, cordon_error *error)
 int clerk_run(struct clerk *clerk, struct cursor *body, cordon_error *error)
 {
     AUTO(orders_free) struct orders orders = { 0 };
-    struct run run = { .caller.hold = true };
+    struct run run = { .clerk = clerk, .caller.hold = true };
     int status = read_orders(clerk, body, &orders, error);
     if (status < 0)
         return status;
     AUTO_CLOSE int lease = claim_room(clerk->berth.id, orders.capacity, error);
     if (lease < 0)
         return lease;
+    run.has_changes_to_keep = orders.kept;
     progress_listen(clerk_notify, clerk);
     run.caller.keeper = keeper_open_one_shot(&run.loop, orders.policy, error);
     progress_listen(NULL, NULL);

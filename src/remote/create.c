@@ -12,7 +12,6 @@
 #include "stage/review.h"
 
 #include <string.h>
-#include <sys/stat.h>
 
 enum { USUAL_TTL_MS = 60 * 60 * 1000 };
 
@@ -70,18 +69,6 @@ static int open_record(const struct voyage *voyage, const char *id, const char *
     return store_end(store, status, error);
 }
 
-static int leave_stage(struct voyage *voyage, cordon_error *error)
-{
-    struct stage *stage = voyage->stage;
-    if (!stage)
-        return 0;
-    int status = mkdirat(stage->dir, STAGE_AWAY, 0700) < 0 ? state_fail(error, "describe the stage")
-                                                           : stage_describe(stage, error);
-    if (status == 0)
-        stage_free(take_pointer(&voyage->stage));
-    return status;
-}
-
 static void tell_notices(const struct voyage *voyage, cordon_sandbox *sandbox)
 {
     struct plan *plan = voyage->plan;
@@ -100,7 +87,7 @@ static int adopt(struct voyage *voyage, const json_t *answer, cordon_error *erro
 {
     static const char *const places[] = { "workspace", "copy" };
     const char *id = voyage->plan->id;
-    int status = leave_stage(voyage, error);
+    int status = voyage_leave_stage(voyage, error);
     remote_link_host(id, voyage->host);
     for (size_t i = 0; status == 0 && i < COUNT_OF(places); i++)
         status = mirror_note(id, places[i], json_pack("s?", json_member_text(answer, places[i])), error);

@@ -30,4 +30,8 @@ enum remote_message_type {
     REMOTE_FETCH,   /* string id, string label, string last name; answered by a tree. The label "" is the outputs. */
     REMOTE_RELEASE, /* string id: its copies and outputs have been fetched, or are not wanted */
     REMOTE_NOTICE,  /* from the clerk: a string for the user's eyes */
+
+    /* A run's copies are kept until they are released, so that a lost link costs no changes. Neither is answered. */
+    REMOTE_FAREWELL, /* from the caller's relay: the caller has left, with the link intact. The copies may go. */
+    REMOTE_KEEP,     /* from the caller: not so, since it has a record under which to fetch them later */
 };

@@ -113,6 +113,8 @@ static void on_near_broken(void *owner, const cordon_error *cause)
     struct relay *relay = owner;
     (void)cause;
     channel_close(take_pointer(&relay->near));
+    if (relay->farewell && relay->far && !relay->far_closing)
+        channel_post(relay->far, relay->farewell, 0, NULL);
     relay->far_closing = true;
     /* What is still on its way gets one timeout, whether or not anybody reads it. */
     if (relay->tunnel && relay->lost)

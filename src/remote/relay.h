@@ -16,6 +16,7 @@ struct relay {
     void *owner;
     /* Optional: sends a request from the socket on, in whatever form. A failure is the request's answer. */
     int (*forward)(struct channel *far, struct message *request, cordon_error *error);
+    uint16_t farewell; /* optional: the type of a last message for the wire, once the socket has ended */
 
     /* The rest is the relay's. */
     struct channel *near, *far;

@@ -14,6 +14,8 @@
 #include <fcntl.h>
 #include <string.h>
 
+#define FETCH_LATER "the workspace's changes wait on the host, for `cordon diff %s`"
+
 enum { MAX_HELD_REPORTS = 20 };
 
 struct run {
@@ -22,16 +24,8 @@ struct run {
     json_t *description;
     json_t *result; /* borrowed, while it is being completed */
     size_t held_count;
+    bool changes_away; /* the command has been sent, and the host's copies have not been fetched */
 };
-
-static void run_free(void *owner)
-{
-    struct run *run = owner;
-    voyage_free(&run->voyage);
-    placement_free(&run->placement);
-    json_decref(run->description);
-    free(run);
-}
 
 static void add_to(json_t *result, const char *list, json_t *value)
 {
@@ -67,11 +61,12 @@ static void report_held(struct run *run, const struct stage *stage, const struct
     }
 }
 
-static int establish(const struct run *run, struct stage *stage, cordon_error *error)
+/* With `details`, the record is open, and mirrors the host. */
+static int add_record(const struct run *run, const struct stage *stage, const char *details, cordon_error *error)
 {
     const cordon_policy *policy = run->voyage.plan->policy;
     struct record record = {
-        .state = STATE_DESTROYED,
+        .state = details ? STATE_ACTIVE : STATE_DESTROYED,
         .name = policy->stage && !stage->shown_at ? policy->name : NULL,
         .profile = policy->profile_name,
         .host = run->voyage.host,
@@ -79,6 +74,7 @@ static int establish(const struct run *run, struct stage *stage, cordon_error *e
         .tier = json_member_text(run->description, "tier"),
         .provider = json_member_text(run->description, "provider"),
         .workspace = stage->roots[0].path,
+        .details = details,
         .staged = true,
     };
     memcpy(record.id, stage->id, sizeof(record.id));
@@ -88,9 +84,45 @@ static int establish(const struct run *run, struct stage *stage, cordon_error *e
         record.name = NULL; /* taken during the run, which must not cost it its changes */
         status = store_add(store, &record, error);
     }
-    if (status == 0 && (status = stage_describe(stage, error)) < 0)
-        store_set_staged(store, stage->id, false, NULL, NULL, NULL);
     return status;
+}
+
+static int establish(const struct run *run, struct stage *stage, cordon_error *error)
+{
+    int status = add_record(run, stage, NULL, error);
+    if (status == 0 && (status = stage_describe(stage, error)) < 0)
+        stage_note(stage->id, false, NULL);
+    return status;
+}
+
+/* Changes that could not be fetched come back as a long-lived sandbox's do, when the host is next asked. */
+static bool fetch_later(struct run *run)
+{
+    struct voyage *voyage = &run->voyage;
+    cordon_error ignored;
+    bool wanted = run->changes_away && voyage->stage;
+    run->changes_away = false;
+    if (!wanted)
+        return false;
+    const char *copy = json_member_text(json_object_get(run->description, "policy"), "workspace");
+    AUTO_FREE char *details =
+        json_finish(json_pack("{s{sb ss?}}", "remote", "implicit_stage", true, "copy", copy), NULL);
+    if (!details || add_record(run, voyage->stage, details, &ignored) < 0 || voyage_leave_stage(voyage, &ignored) < 0)
+        return false;
+    files_send(&voyage->link, REMOTE_KEEP, NULL, 0, NULL); /* if the link is lost, they are kept anyway */
+    return true;
+}
+
+static void run_free(void *owner)
+{
+    struct run *run = owner;
+    AUTO_FREE char *notice = fetch_later(run) ? text_format(FETCH_LATER, run->voyage.plan->id) : NULL;
+    if (notice)
+        progress_tell(notice);
+    voyage_free(&run->voyage);
+    placement_free(&run->placement);
+    json_decref(run->description);
+    free(run);
 }
 
 /* One that has not changed never gets a record. */
@@ -136,6 +168,7 @@ static int bring_back(struct run *run, cordon_error *error)
     int status = voyage->stage ? stage_fetch(&voyage->link, id, voyage->stage, error) : 0;
     for (struct stage *grant = voyage->grants; status == 0 && grant; grant = grant->next)
         status = stage_fetch(&voyage->link, id, grant, error);
+    run->changes_away = status < 0;
     if (status == 0 && voyage->stage)
         status = (voyage->plan->policy->stage ? keep_staged : commit)(run, voyage->stage, error);
     for (struct stage *grant = voyage->grants; status == 0 && grant; grant = grant->next)
@@ -166,7 +199,10 @@ static void conclude(void *owner, json_t *result)
     run->result = result;
     translate_denials(run);
     if (bring_back(run, &error) < 0) {
-        error_prefix(&error, "the changes to the workspace are lost");
+        if (fetch_later(run))
+            error_prefix(&error, FETCH_LATER, run->voyage.plan->id);
+        else
+            error_prefix(&error, "the changes to the workspace are lost");
         json_object_set_new(result, "outcome", json_string("failed"));
         json_object_set_new(result, "error", json_text(error.message));
         json_object_set_new(result, "exit_code", json_null());
@@ -232,6 +268,7 @@ static int start(struct run *run, const cordon_policy *policy, const cordon_comm
         return fail_errno(error, "keep the link to host '%s'", voyage->host);
     if (!(*exec = exec_begin(socket, command, error)))
         return -error->code;
+    run->changes_away = true;
     describe(run, *exec);
     exec_set_epilogue(*exec, &(struct epilogue){ conclude, run_free, run });
     return 1;

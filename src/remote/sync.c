@@ -170,6 +170,15 @@ static int reload(const char *id, int state, struct record *record, bool *being_
     return store ? store_find(store, id, record, error) : -error->code;
 }
 
+/* Why the host has no record. A run never has one, and alone has no expiry. */
+static const char *why_unknown(const struct record *record)
+{
+    if (record->state < STATE_READY)
+        return "its creator left before it was ready";
+    return record->expires_at_ms ? "its host no longer has a record of it"
+                                 : "its run was cut short before its changes had come back";
+}
+
 int mirror_sync(struct files_link *link, const char *id, bool with_stage, const struct listener *listener,
                 cordon_error *error)
 {
@@ -193,8 +202,5 @@ int mirror_sync(struct files_link *link, const char *id, bool with_stage, const 
     if (json_is_object(theirs))
         return mirror_apply(id, report, sync.outputs[0] ? sync.outputs : NULL, error);
     mirror_note(id, "unreachable", NULL, NULL);
-    const struct fate fate = { STATE_FAILED, actor_name(ACTOR_ATM),
-                               record.state < STATE_READY ? "its creator left before it was ready"
-                                                          : "its host no longer has a record of it" };
-    return mirror_end(id, &fate, error);
+    return mirror_end(id, &(struct fate){ STATE_FAILED, actor_name(ACTOR_ATM), why_unknown(&record) }, error);
 }

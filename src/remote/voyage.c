@@ -9,6 +9,7 @@
 #include "stage/folder.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 #define PLACE "another host"
 
@@ -167,7 +168,7 @@ static int make_orders(const struct voyage *voyage, struct orders *orders, cordo
                                .workspace = plan->workspace_is_empty ? NULL : strdup(plan->workspace),
                                .cwd = strdup(plan->policy->compose && !plan->policy->cwd ? "" : plan->cwd),
                                .git_user = strdup(git_user_of(plan)),
-                               .kept = voyage->stage && !plan->one_shot };
+                               .kept = voyage->stage != NULL };
     for (size_t i = 0; i < plan->env.count; i++)
         if (travels(plan->env.items[i]))
             strings_add(&orders->environment, plan->env.items[i]);
@@ -189,6 +190,18 @@ int voyage_start(struct voyage *voyage, const struct listener *listener, json_t 
     status = files_send_body(&voyage->link, voyage->plan->one_shot ? REMOTE_RUN : REMOTE_CREATE, &body, error);
     if (status == 0 && (status = clerk_await(&voyage->link, listener, answer, error)) < 0 && !link_was_lost(error))
         error_prefix(error, "host '%s'", voyage->host);
+    return status;
+}
+
+int voyage_leave_stage(struct voyage *voyage, cordon_error *error)
+{
+    struct stage *stage = voyage->stage;
+    if (!stage)
+        return 0;
+    int status = mkdirat(stage->dir, STAGE_AWAY, 0700) < 0 ? state_fail(error, "describe the stage")
+                                                           : stage_describe(stage, error);
+    if (status == 0)
+        stage_free(take_pointer(&voyage->stage));
     return status;
 }
 

@@ -21,6 +21,8 @@ int voyage_plan(struct voyage *voyage, const char *host, const cordon_policy *po
 int voyage_load(struct voyage *voyage, const char *id, cordon_error *error);
 /* Sends REMOTE_CREATE or REMOTE_RUN, and waits for the sandbox. */
 int voyage_start(struct voyage *voyage, const struct listener *listener, json_t **answer, cordon_error *error);
+/* Establishes the workspace's stage, if there is one, for mirror_sync to fill later. */
+int voyage_leave_stage(struct voyage *voyage, cordon_error *error);
 /* Removes the stages that were not established. */
 void voyage_free(struct voyage *voyage);
 

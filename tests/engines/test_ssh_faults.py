@@ -92,9 +92,28 @@ def test_a_host_is_cut_off_during_a_command(cordon, alpha, hosts, verb):
         status, said = outcome(running)
         assert status == 125 and "host 'alpha' is unreachable" in said
         sleeper.await_count(0)  # The host has noticed too, though no connection has ended.
-        if verb == "run":
-            await_clean(alpha)
-    assert not (cordon.workspace / "made").exists() and not list(cordon.state.glob("stages/????????????"))
+    assert not (cordon.workspace / "made").exists()
+    if verb == "run":
+        record = settled(cordon)
+        assert record["staged"] and "cut short" in record["cause"] and f"cordon diff {record['id']}" in said
+        await_clean(alpha)
+        cordon("commit", record["id"]).ok()
+        assert (cordon.workspace / "made").exists()
+
+
+def test_a_runs_changes_that_cannot_be_fetched_wait_on_the_host(cordon, alpha):
+    done = cordon.sh("echo kept >file; mkdir -p $(yes d/ | head -300 | tr -d '\\n')", flags=ON).expect(125)
+    [record] = cordon("list", "--json").json()
+    assert f"cordon diff {record['id']}" in done.stderr
+    alpha.run("rm", "-r", f"{record['remote']['copy']}/d").ok()
+    assert settled(cordon)["staged"] and "+kept" in cordon("diff", record["id"]).ok().stdout
+
+
+def test_a_run_whose_caller_is_killed_leaves_nothing_on_the_host(cordon, alpha):
+    running = cordon.start_sh("touch made; echo up; sleep 600", flags=ON)
+    assert read_line(running.stdout) == "up"
+    running.kill()
+    await_clean(alpha)
 
 
 def test_a_quiet_command_and_a_stopped_caller_keep_their_link(cordon, alpha, hosts):

@@ -153,6 +153,7 @@ int main(int argc, char **argv)
         _exit(child < 0);
     (void)signal(SIGPIPE, SIG_IGN);
     link.relay = (struct relay){ .loop = &link.loop, .lost = on_lost, .owner = &link, .forward = stdio_forward };
+    link.relay.farewell = argv[2][0] ? 0 : REMOTE_FAREWELL;
     link.verdict = (struct timer){ .due = judge, .owner = &link };
     link.caller_watch = (struct watch){ .ready = on_caller_gone, .owner = &link };
     watch_set(&link.loop, &link.caller_watch, LINK_CALLER_FD, POLLHUP);
