@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "channel/tree.h"
 #include "guest/renames.h"
+#include "guest/unsaved.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -259,6 +260,7 @@ int files_serve(struct files_link *link, const struct files_request *request, co
         { FILES_WATCH, files_watch },
         { FILES_TREE_IN, serve_tree_in },
         { FILES_TREE_OUT, serve_tree_out },
+        { FILES_UNSAVED_OUT, unsaved_serve },
     };
     for (size_t i = 0; i < COUNT_OF(operations); i++)
         if (operations[i].type == request->type)

@@ -1,5 +1,6 @@
 #include "base/scope.h"
 #include "fleet/profile.h"
+#include "keeper/unsaved.h"
 #include "resident/distance.h"
 #include "resident/execs.h"
 
@@ -25,12 +26,21 @@ static void wind_down(struct resident *resident)
     recipe_tear_down(resident);
 }
 
+static void keep_unsaved_files(struct resident *resident)
+{
+    if (!resident->keeper->unsaved || resident->keeper->lost || !record_reachable(&resident->record))
+        return;
+    execs_stop(resident);
+    unsaved_fetch_now(resident->keeper);
+}
+
 void resident_finish(struct resident *resident)
 {
     ledger_ending(resident);
     if (resident->keeper) {
         int remains = distance_await_reach(resident);
         wind_down(resident);
+        keep_unsaved_files(resident);
         keeper_close(take_pointer(&resident->keeper));
         distance_await_removal(resident, remains);
     }
