@@ -1,5 +1,6 @@
 /* The client of the file API. Every answer comes from inside the sandbox, and is checked before it is used. */
-#include "api/sandbox.h"
+#include "api/watchdog.h"
+#include "base/escape_filter.h"
 #include "base/file.h"
 #include "base/json.h"
 #include "base/locate.h"
@@ -12,6 +13,7 @@
 
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/vfs.h>
 
@@ -79,6 +81,8 @@ static int ask(cordon_sandbox *sandbox, struct files_request request, uint16_t a
                cordon_error *error)
 {
     int status = begin(sandbox, request, file, error);
+    if (status == 0 && !wait_ready((*file)->link.socket, POLLIN, KEEPER_STOPPED_AFTER_MS))
+        signal_keeper((*file)->keeper, SIGCONT);
     return status < 0 ? status : files_expect(&(*file)->link, answer, error);
 }
 
@@ -365,9 +369,10 @@ static int stream_out(cordon_sandbox *sandbox, const char *path, int fd, const c
     if (fcntl(fd, F_GETFD) < 0)
         return files_fail(error, "write", host_path);
     AUTO_FILE *file = NULL;
+    AUTO(escape_filter_free) struct escape_filter filter = { 0 };
     int got = ask(sandbox, (struct files_request){ .type = FILES_READ, .path = path }, FILES_INFO, &file, error);
     while (got >= 0 && (got = cordon_file_read(file, piece, sizeof(piece), error)) > 0)
-        if (write_all(fd, piece, (size_t)got) < 0)
+        if (escape_filter_write(&filter, fd, piece, (size_t)got) < 0)
             return files_fail(error, "write", host_path);
     return got;
 }

@@ -3,6 +3,7 @@
 
 #include "api/exec.h"
 #include "api/recover.h"
+#include "api/watchdog.h"
 #include "base/places.h"
 #include "base/scope.h"
 #include "base/text.h"
@@ -152,6 +153,8 @@ int sandbox_converse(const cordon_sandbox *sandbox, int socket, uint16_t type, c
     /* A keeper that has closed the connection may have said why. */
     if (status < 0 && status != -CORDON_ERROR_GONE)
         return status;
+    if (type != SANDBOX_INSPECT) /* which tells of a keeper as it is */
+        continue_keeper_if_silent(socket);
     return sandbox_await(sandbox, socket, type == SANDBOX_INSPECT ? INSPECT_PATIENCE_MS : SANDBOX_PATIENCE_MS, answer,
                          error);
 }
@@ -179,7 +182,7 @@ void sandbox_await_exit(int socket)
 cordon_exec *cordon_sandbox_exec(cordon_sandbox *sandbox, const cordon_command *command, cordon_error *error)
 {
     int socket = sandbox_connect(sandbox, error);
-    return socket < 0 ? NULL : exec_begin(socket, command, error);
+    return socket < 0 ? NULL : exec_begin_in(sandbox, socket, command, error);
 }
 
 char *cordon_sandbox_inspect(cordon_sandbox *sandbox, cordon_error *error)

@@ -1,6 +1,7 @@
 /* Destroying a sandbox, whether its keeper obeys, is stuck or is dead. */
 #include "api/sandbox.h"
 
+#include "api/watchdog.h"
 #include "base/clock.h"
 #include "base/scope.h"
 #include "base/wait.h"
@@ -8,21 +9,20 @@
 #include "store/store.h"
 
 #include <signal.h>
-#include <sys/socket.h>
-#include <sys/syscall.h>
 
-enum { STOPPED_AFTER_MS = 1000, HEARING_MS = 15 * 1000, RELEASE_STEP_US = 2000 };
+enum { HEARING_MS = 15 * 1000, TEARDOWN_STEP_MS = 2000, TEARDOWN_MS = 60 * 60 * 1000, RELEASE_STEP_US = 2000 };
 
-/* The pid is known to be the keeper's still if its end of the socket is open after the pidfd was made. */
-static void signal_keeper(int socket, int signal_number)
+/* The keeper may be stopped at any moment of it. */
+static int await_teardown(const cordon_sandbox *sandbox, int socket, cordon_error *error)
 {
-    struct ucred peer;
-    socklen_t size = sizeof(peer);
-    if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0 || peer.pid <= 0)
-        return;
-    AUTO_CLOSE int keeper = (int)syscall(SYS_pidfd_open, peer.pid, 0);
-    if (keeper >= 0 && !wait_ready(socket, POLLRDHUP, 0))
-        syscall(SYS_pidfd_send_signal, keeper, signal_number, NULL, 0);
+    for (uint64_t deadline_ms = clock_now_ms() + TEARDOWN_MS; clock_now_ms() < deadline_ms;) {
+        int status = sandbox_await(sandbox, socket, TEARDOWN_STEP_MS, NULL, error);
+        if (status != -CORDON_ERROR_TIMEOUT)
+            return status;
+        signal_keeper(socket, SIGCONT);
+    }
+    signal_keeper(socket, SIGKILL);
+    return -CORDON_ERROR_GONE;
 }
 
 /* A keeper says at once that it has heard. Its teardown may then take long, but each step has a deadline. */
@@ -36,13 +36,12 @@ static int ask_keeper(cordon_sandbox *sandbox, cordon_error *error)
     int status = message_send(socket, &(struct message){ .type = SANDBOX_DESTROY }, &body, HEARING_MS, error);
     if (status < 0)
         return status;
-    if (!wait_ready(socket, POLLIN, STOPPED_AFTER_MS))
-        signal_keeper(socket, SIGCONT);
+    continue_keeper_if_silent(socket);
     if (!wait_ready(socket, POLLIN, HEARING_MS)) {
         signal_keeper(socket, SIGKILL);
         return -CORDON_ERROR_GONE;
     }
-    status = sandbox_await(sandbox, socket, -1, NULL, error);
+    status = await_teardown(sandbox, socket, error);
     if (status == 0)
         sandbox_await_exit(socket);
     return status;

@@ -1,6 +1,6 @@
 /* The execs of a long-lived sandbox, by id. */
 #include "api/exec.h"
-#include "api/sandbox.h"
+#include "api/watchdog.h"
 #include "base/scope.h"
 
 struct cordon_logs {
@@ -9,6 +9,7 @@ struct cordon_logs {
     uint64_t missed_bytes;
     bool ended;
     cordon_result *result;
+    struct watchdog *watchdog;
 };
 
 static struct buffer about(const char *exec_id)
@@ -81,18 +82,20 @@ cordon_logs *cordon_logs_open(cordon_sandbox *sandbox, const char *exec_id, unsi
     buffer_put_u32(&body, flags);
     if (socket < 0 || sandbox_converse(sandbox, socket, SANDBOX_LOGS, &body, NULL, error) < 0)
         return NULL;
-    cordon_logs *logs = calloc(1, sizeof(*logs));
-    if (logs)
-        logs->socket = take_fd(&socket);
-    else
+    AUTO_FREE cordon_logs *logs = calloc(1, sizeof(*logs));
+    if (!logs)
         error_set(error, CORDON_ERROR_SYSTEM, "out of memory");
-    return logs;
+    if (!logs || !(logs->watchdog = watchdog_start(sandbox, socket, 0, error)))
+        return NULL;
+    logs->socket = take_fd(&socket);
+    return take_pointer(&logs);
 }
 
 void cordon_logs_free(cordon_logs *logs)
 {
     if (!logs)
         return;
+    watchdog_stop(logs->watchdog);
     close(logs->socket);
     buffer_free(&logs->storage);
     cordon_result_free(logs->result);
@@ -108,6 +111,7 @@ static int read_ending(cordon_logs *logs, struct cursor *body, cordon_error *err
 {
     const char *result = cursor_string(body);
     logs->ended = true;
+    watchdog_stop(take_pointer(&logs->watchdog));
     if (!result[0])
         return 0;
     json_t *fields = json_loads(result, 0, NULL);
@@ -122,7 +126,8 @@ int cordon_logs_read(cordon_logs *logs, enum cordon_stream *stream, const void *
     AUTO(message_close_fds) struct message message = { 0 };
     if (logs->ended)
         return 0;
-    int status = message_receive(logs->socket, &message, &logs->storage, -1, error);
+    int status =
+        watchdog_explain(logs->watchdog, message_receive(logs->socket, &message, &logs->storage, -1, error), error);
     if (status == -CORDON_ERROR_GONE)
         return fail(error, CORDON_ERROR_GONE, "the sandbox ended before all of the output was read");
     if (status < 0)

@@ -16,6 +16,10 @@ static int settle_streams(struct command *command, int fds[JOB_FD_COUNT], cordon
         if (S_ISDIR(seen[i].st_mode))
             return fail(error, CORDON_ERROR_INVALID, "%s is a folder, which cannot be sent to another host", names[i]);
     }
+    if (command->detach && command->kept_count)
+        return fail(error, CORDON_ERROR_REFUSED,
+                    "descriptor %d cannot be passed to a detached command on another host: leave out --detach",
+                    command->kept[0].number);
     const struct stat *out = &seen[CORDON_STDOUT];
     const struct stat *err = &seen[CORDON_STDERR];
     /* A receipt tells the two apart where their order cannot matter, as in /dev/null. */
@@ -43,6 +47,9 @@ int stdio_forward(struct channel *far, struct message *request, cordon_error *er
     for (size_t i = 0; i < JOB_FD_COUNT; i++)
         if (fds[i] >= 0)
             message_add_fd(&settled, fds[i]);
+    for (size_t i = 0; i < command.kept_count; i++)
+        if (command.kept[i].fd >= 0)
+            message_add_fd(&settled, take_fd(&command.kept[i].fd));
     if (status < 0)
         return status;
     command_put(&body, &command);
@@ -59,5 +66,10 @@ int stdio_mode_of(const struct message *message, size_t index)
     for (int stream = 0; stream < 3; stream++)
         if (command.streams[stream] == STREAM_DESCRIPTOR && index-- == 0)
             return stream == CORDON_STDIN ? O_RDONLY : O_WRONLY;
-    return O_RDWR; /* the terminal's socket */
+    if (command.terminal.wanted && index-- == 0)
+        return O_RDWR;
+    for (const struct kept_descriptor *kept = command.kept; kept < command.kept + command.kept_count; kept++)
+        if (kept->kind == STREAM_DESCRIPTOR && index-- == 0 && kept->access != KEPT_SOCKET)
+            return kept->access == KEPT_READ ? O_RDONLY : O_WRONLY;
+    return O_RDWR;
 }
