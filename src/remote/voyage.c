@@ -3,6 +3,8 @@
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "plan/environment.h"
+#include "plan/user/git_settings.h"
 #include "policy/option.h"
 #include "provider/cargo.h"
 #include "remote/orders.h"
@@ -127,24 +129,6 @@ static int make_policy(const struct voyage *voyage, struct orders *orders, cordo
     return status < 0 ? status : set_all(policy, "device", &voyage->devices, error);
 }
 
-static const char *git_user_of(const struct plan *plan)
-{
-    for (const struct entry *entry = plan->view.entries; entry < plan->view.entries + plan->view.count; entry++)
-        if (entry->kind == ENTRY_FILE && text_equal(path_name(entry->path), ".gitconfig"))
-            return entry->source;
-    return "";
-}
-
-/* Of the default variables, those that say nothing of this machine's files or accounts. */
-static bool travels(const char *assignment)
-{
-    static const char *const prefixes[] = { "TERM=", "COLORTERM=", "NO_COLOR=", "LANG", "LC_", "TZ=" };
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-        if (text_after(assignment, prefixes[i]))
-            return true;
-    return false;
-}
-
 static void add_protections(struct orders *orders, const struct plan *plan, const struct stage *stage)
 {
     const struct view *view = &plan->view;
@@ -167,10 +151,10 @@ static int make_orders(const struct voyage *voyage, struct orders *orders, cordo
                                .capacity = host ? host->capacity : 0,
                                .workspace = plan->workspace_is_empty ? NULL : strdup(plan->workspace),
                                .cwd = strdup(plan->policy->compose && !plan->policy->cwd ? "" : plan->cwd),
-                               .git_user = strdup(git_user_of(plan)),
+                               .git_user = git_bundle(plan),
                                .kept = voyage->stage != NULL };
     for (size_t i = 0; i < plan->env.count; i++)
-        if (travels(plan->env.items[i]))
+        if (environment_is_portable(plan->env.items[i]))
             strings_add(&orders->environment, plan->env.items[i]);
     add_protections(orders, plan, voyage->stage);
     if ((!orders->workspace && !plan->workspace_is_empty) || !orders->cwd || !orders->git_user ||

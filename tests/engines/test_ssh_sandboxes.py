@@ -147,6 +147,15 @@ def test_variables_and_the_name_in_git_are_the_callers(cordon, alpha):
     assert done.ok().stdout == "it's $(mine)||Asia/Tokyo|worker\nTest User\n"
 
 
+def test_gits_conditions_and_ignore_file_and_the_build_mode_are_the_callers(cordon):
+    work = cordon.write(cordon.home / "work/gitconfig", "[user]\nemail = work@example.com\n")
+    cordon.git("config", "--global", f"includeIf.gitdir:{cordon.workspace}/.path", work)
+    cordon.write(cordon.home / ".config/git/ignore", ".env.local\n")
+    cordon.write(".env.local")
+    script = 'git config user.email; git status --porcelain; echo "$CI|$CC"'
+    assert cordon.sh(script, flags=ON, env={"CI": "1", "CC": "mine"}).ok().stdout == "work@example.com\n1|\n"
+
+
 def test_a_linked_worktree_commits_on_a_host(cordon):
     cordon.git("commit", "-qm", "first", "--allow-empty")
     cordon.git("worktree", "add", "-q", cordon.root / "side")
