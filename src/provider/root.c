@@ -36,10 +36,11 @@ void root_close(struct root *root)
     free(take_pointer(&root->trees));
 }
 
-int entry_open_source(const struct entry *entry)
+/* Takes `opened`, and returns it if it is still the file that was planned. */
+static int check_source(const struct entry *entry, int opened)
 {
     struct stat status;
-    AUTO_CLOSE int fd = open_without_links(AT_FDCWD, entry->source);
+    AUTO_CLOSE int fd = opened;
     if (fd < 0 || fstat(fd, &status) < 0)
         return -1;
     if ((status.st_mode ^ entry->mode) & S_IFMT ||
@@ -50,18 +51,40 @@ int entry_open_source(const struct entry *entry)
     return take_fd(&fd);
 }
 
+int entry_open_source(const struct entry *entry)
+{
+    return check_source(entry, open_without_links(AT_FDCWD, entry->source));
+}
+
 /* Private, because a clone of a shared mount would pass the sandbox's own mounts back to the host. */
-static int clone_tree(int source, bool writable, bool devices)
+static int clone_tree_at(int dir, const char *path, bool writable, bool devices)
 {
     struct mount_attr attributes = {
         .attr_set = MOUNT_ATTR_NOSUID | (writable ? 0 : MOUNT_ATTR_RDONLY) | (devices ? 0 : MOUNT_ATTR_NODEV),
         .propagation = MS_PRIVATE,
     };
     AUTO_CLOSE int tree =
-        source < 0 ? -1 : open_tree(source, "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | AT_RECURSIVE);
+        open_tree(dir, path, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | AT_RECURSIVE | AT_SYMLINK_NOFOLLOW);
     if (tree < 0 || mount_setattr(tree, "", AT_EMPTY_PATH | AT_RECURSIVE, &attributes, sizeof(attributes)) < 0)
         return -1;
     return take_fd(&tree);
+}
+
+static int clone_tree(int source, bool writable, bool devices)
+{
+    return source < 0 ? -1 : clone_tree_at(source, "", writable, devices);
+}
+
+static int clone_source(const struct entry *entry)
+{
+    /* A read-only mount lets a device be written, but not its mode or times. */
+    bool device = S_ISCHR(entry->mode) || S_ISBLK(entry->mode);
+    bool writable = entry->writable && !device && !entry->overlay;
+    /* Most mounts are the system's, and take fewer calls: only root can swap a folder on the way to one. */
+    if (entry->origin == ORIGIN_SYSTEM)
+        return check_source(entry, clone_tree_at(AT_FDCWD, entry->source, writable, device));
+    AUTO_CLOSE int source = entry_open_source(entry);
+    return clone_tree(source, writable, device);
 }
 
 int root_open_sources(struct root *root)
@@ -70,11 +93,7 @@ int root_open_sources(struct root *root)
         const struct entry *entry = &root->view->entries[root->current];
         if (entry->kind != ENTRY_BIND || entry->inherited || root->trees[root->current] >= 0)
             continue;
-        /* A read-only mount lets a device be written, but not its mode or times. */
-        bool device = S_ISCHR(entry->mode) || S_ISBLK(entry->mode);
-        AUTO_CLOSE int source = entry_open_source(entry);
-        if ((root->trees[root->current] = clone_tree(source, entry->writable && !device && !entry->overlay, device)) <
-            0)
+        if ((root->trees[root->current] = clone_source(entry)) < 0)
             return -1;
         AUTO_CLOSE int layer = entry->overlay ? open_without_links(AT_FDCWD, entry->overlay) : -1;
         if (entry->overlay && (*root_layer(root, entry) = clone_tree(layer, true, false)) < 0)
@@ -205,6 +224,10 @@ static int add_entry(struct root *root, const struct entry *entry, int *tree)
         bool sealed_with_parent = entry->kind == ENTRY_FOLDER && (!parent || parent->kind != ENTRY_PRIVATE);
         if (entry->kind == ENTRY_LINK || entry->kind == ENTRY_FILE || sealed_with_parent)
             return 0;
+        if (entry->origin == ORIGIN_SYSTEM && entry->kind == ENTRY_BIND) {
+            AUTO_CLOSE int taken = take_fd(tree);
+            return move_mount(taken, "", root->fd, entry->path + 1, MOVE_MOUNT_F_EMPTY_PATH);
+        }
     }
     AUTO_CLOSE int target = open_without_links(root->fd, entry->path + 1);
     if (target < 0)
