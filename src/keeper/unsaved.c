@@ -90,6 +90,15 @@ static void name_loss(struct fetch *fetch, const struct unsaved_place *place, co
                            place->kind == UNSAVED_HOME ? "home" : "workspace", names ? names : "files");
 }
 
+/* Whoever has come by ssh reads this on another machine. */
+static void name_copy(struct fetch *fetch, const char *path)
+{
+    char host[HOST_NAME_MAX + 1];
+    bool is_remote = getenv("SSH_CONNECTION") && gethostname(host, sizeof(host)) == 0;
+    strings_add_format(&fetch->notices, "a copy is kept%s%s for %d days: %s", is_remote ? " on " : "",
+                       is_remote ? host : "", KEPT_DAYS, path);
+}
+
 static bool copy_path(const struct unsaved *unsaved, size_t index, char out[PATH_MAX])
 {
     const struct unsaved_place *place = &unsaved->places.items[index];
@@ -115,7 +124,7 @@ static int receive_tree(struct fetch *fetch, const char *path, cordon_error *err
     if (status == 0)
         status = tree_receive(&fetch->link, dir, path_name(path), path, &options, error);
     if (faccessat(dir, path_name(path), F_OK, AT_SYMLINK_NOFOLLOW) == 0)
-        strings_add_format(&fetch->notices, "a copy is kept for %d days: %s", KEPT_DAYS, path);
+        name_copy(fetch, path);
     return status < 0 ? status : files_expect(&fetch->link, FILES_DATA, error);
 }
 
