@@ -213,22 +213,8 @@ static int new_tree(const struct root *root, const struct entry *entry, int targ
     }
 }
 
-static int add_entry(struct root *root, const struct entry *entry, int *tree)
+static int mount_entry(struct root *root, const struct entry *entry, int *tree)
 {
-    const struct entry *parent = view_parent(root->view, entry);
-    while (parent && !entry_needed(parent, root->as_host_root))
-        parent = view_parent(root->view, parent);
-    if (!parent || parent->kind != ENTRY_BIND) {
-        if (make_place_and_parents(root, entry) < 0)
-            return -1;
-        bool sealed_with_parent = entry->kind == ENTRY_FOLDER && (!parent || parent->kind != ENTRY_PRIVATE);
-        if (entry->kind == ENTRY_LINK || entry->kind == ENTRY_FILE || sealed_with_parent)
-            return 0;
-        if (entry->origin == ORIGIN_SYSTEM && entry->kind == ENTRY_BIND) {
-            AUTO_CLOSE int taken = take_fd(tree);
-            return move_mount(taken, "", root->fd, entry->path + 1, MOVE_MOUNT_F_EMPTY_PATH);
-        }
-    }
     AUTO_CLOSE int target = open_without_links(root->fd, entry->path + 1);
     if (target < 0)
         return entry->kind == ENTRY_HIDDEN && errno == ENOENT ? 0 : -1;
@@ -245,6 +231,24 @@ static int add_entry(struct root *root, const struct entry *entry, int *tree)
     if (entry->kind != ENTRY_HIDDEN && entry->kind != ENTRY_FOLDER)
         close_fd(tree); /* those two are sealed once their children have their places */
     return 0;
+}
+
+static int add_entry(struct root *root, const struct entry *entry, int *tree)
+{
+    const struct entry *parent = view_parent(root->view, entry);
+    while (parent && !entry_needed(parent, root->as_host_root))
+        parent = view_parent(root->view, parent);
+    if (parent && parent->kind == ENTRY_BIND)
+        return mount_entry(root, entry, tree);
+    if (make_place_and_parents(root, entry) < 0)
+        return -1;
+    bool sealed_with_parent = entry->kind == ENTRY_FOLDER && (!parent || parent->kind != ENTRY_PRIVATE);
+    if (entry->kind == ENTRY_LINK || entry->kind == ENTRY_FILE || sealed_with_parent)
+        return 0;
+    if (entry->origin != ORIGIN_SYSTEM || entry->kind != ENTRY_BIND)
+        return mount_entry(root, entry, tree);
+    AUTO_CLOSE int taken = take_fd(tree);
+    return move_mount(taken, "", root->fd, entry->path + 1, MOVE_MOUNT_F_EMPTY_PATH);
 }
 
 /* /dev goes first, for the sake of SCRATCH_PATH. */
