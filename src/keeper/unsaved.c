@@ -196,14 +196,17 @@ static void fetch_free(struct fetch *fetch)
     free(fetch);
 }
 
-static void cut_short(void *fetch)
+static void on_deadline(void *owner)
 {
-    shutdown(((struct fetch *)fetch)->link.socket, SHUT_RDWR);
+    struct unsaved *unsaved = owner;
+    strings_add_format(&unsaved->plan->notices, "copying the sandbox's unsaved files was given up after %d seconds",
+                       FETCH_TIMEOUT_MS / 1000);
+    shutdown(unsaved->fetch->link.socket, SHUT_RDWR);
 }
 
 static void end_fetch(struct unsaved *unsaved)
 {
-    cut_short(unsaved->fetch);
+    shutdown(unsaved->fetch->link.socket, SHUT_RDWR);
     pthread_join(unsaved->fetch->thread, NULL);
     strings_add_all(&unsaved->plan->notices, &unsaved->fetch->notices);
     fetch_free(take_pointer(&unsaved->fetch));
@@ -232,7 +235,7 @@ static int start_fetch(struct keeper *keeper, struct fetch *fetch, cordon_error 
         return status;
     fetch->watch = (struct watch){ .ready = on_thread_end, .owner = keeper->unsaved };
     watch_set(keeper->loop, &fetch->watch, fetch->ended, POLLIN);
-    fetch->deadline = (struct timer){ .due = cut_short, .owner = fetch };
+    fetch->deadline = (struct timer){ .due = on_deadline, .owner = keeper->unsaved };
     timer_start(keeper->loop, &fetch->deadline, FETCH_TIMEOUT_MS);
     return 0;
 }

@@ -27,11 +27,27 @@ static void add_folder(struct view *view, char *path)
     view_add(view, (struct entry){ ENTRY_FOLDER, ORIGIN_PARENT, path, .mode = S_IFDIR }, NULL);
 }
 
+/* Cargo's folder is scratch wherever in the home the user has put it, also beside the workspace. */
+static void add_cargo_home(struct plan *plan)
+{
+    const char *stated = strings_value(&plan->env, "CARGO_HOME");
+    if (!stated)
+        return;
+    AUTO_RESOLUTION found;
+    resolve(stated, &found);
+    const struct entry *holder = view_find(&plan->view, found.real);
+    if (holder && holder->kind == ENTRY_PRIVATE && path_relative(found.real, holder->path)[0] != '.')
+        view_add(&plan->view,
+                 (struct entry){ ENTRY_PRIVATE, ORIGIN_PRIVATE, found.real, NULL, true, .mode = S_IFDIR | 01777 },
+                 NULL);
+}
+
 int survey_parents(struct survey *survey, cordon_error *error)
 {
     struct view *view = &survey->plan->view;
     size_t count = view->count;
     (void)error;
+    add_cargo_home(survey->plan);
     for (size_t i = 0; i < count; i++) {
         const struct entry *entry = &view->entries[i];
         bool asked_for = entry->origin >= ORIGIN_GIT && entry->origin <= ORIGIN_MOUNT;

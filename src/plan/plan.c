@@ -9,12 +9,10 @@
 static int (*const steps[])(struct survey *, cordon_error *) = {
     survey_workspace,    survey_grants, /* before anything is shown unasked, so that links in writable folders are
                                            distrusted */
-    survey_repository,   survey_system,       survey_ssh_config,
-    survey_devices,      survey_identity, /* after the repository, on which the name in git may depend */
-    survey_names,        survey_environment,  survey_toolchains,
-    survey_unprotected,  survey_git_controls, /* from here on, nothing more is shown */
-    survey_restrictions, survey_secrets,      survey_mount_points,
-    survey_parents,      survey_needs,
+    survey_repository,   survey_system,     survey_ssh_config,   survey_devices,      survey_identity, survey_names,
+    survey_environment,  survey_toolchains, survey_unprotected,  survey_git_controls, /* from here on, nothing more is
+                                                                                         shown */
+    survey_restrictions, survey_secrets,    survey_mount_points, survey_parents,      survey_needs,
 };
 
 static int run_steps(struct plan *plan, cordon_error *error)

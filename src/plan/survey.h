@@ -15,7 +15,6 @@ struct survey {
     char base[PATH_MAX];                              /* where the policy's relative paths start */
     char host_home[PATH_MAX];                         /* with its links resolved; "" for none */
     char account_home[PATH_MAX];                      /* as the account has it, where HOME says otherwise; or "" */
-    char hooks_path[PATH_MAX];                        /* core.hooksPath in the user's own git config, or "" */
     char git_dir[PATH_MAX], git_common_dir[PATH_MAX]; /* "" outside a repository */
     /* Folders that an earlier sandbox may have written, so that a link in one proves nothing. */
     struct strings writable;

@@ -27,6 +27,13 @@ def test_git_cannot_make_a_work_tree_that_would_vanish(cordon):
     assert json.loads(explained.output)["subjects"][0]["access"] == "hidden"
 
 
+@pytest.mark.parametrize("place", ["work/cargo", "cargo"])
+def test_cargos_folder_is_scratch_wherever_it_is(cordon, place):
+    script = 'mkdir -p "$CARGO_HOME/registry" && touch "$CARGO_HOME/registry/crate"'
+    done = cordon.sh(script, cwd=cordon.mkdir(cordon.home / "work/app"), env={"CARGO_HOME": cordon.home / place})
+    assert done.ok().stderr == ""
+
+
 def test_they_are_kept_after_a_timeout(cordon):
     cordon.sh("echo notes >~/notes; sleep 100", flags=["--timeout", "1s"]).expect(124)
     assert copies(cordon, "notes") == ["notes\n"]
