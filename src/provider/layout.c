@@ -153,7 +153,7 @@ static int add_made_up_folder(const struct maker *maker, const struct entry *fol
     const struct view *view = maker->view;
     char source[PATH_MAX];
     char path[PATH_MAX];
-    mode_t mode = folder->kind == ENTRY_FOLDER ? 0555 : 0;
+    mode_t mode = folder->kind == ENTRY_FOLDER ? 0755 : 0; /* gVisor would say EACCES before EROFS */
     bool made = next_source(maker, source) && mkdir(source, 0700) == 0;
     for (const struct entry *entry = folder + 1; made && entry < view->entries + view->count; entry++) {
         if (!path_within(entry->path, folder->path) || holder_of(view, entry) != folder || !needs_place(view, entry))

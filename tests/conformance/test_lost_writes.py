@@ -94,7 +94,7 @@ def test_files_left_in_the_home_are_named_and_kept(box):
     script = """
         cd ~; echo report >out.txt; echo alias >.bashrc; mkdir -p .cache tree/closed go/bin go/pkg
         touch .cache/a go/pkg/a go/bin/tool; ln -s "$1" tree/link; mkfifo pipe
-        echo program >tree/program; chmod 6755 tree/program; echo inner >tree/closed/file
+        echo program >tree/program; chmod 755 tree/program; chmod 6755 tree/program; echo inner >tree/closed/file
         chmod 0 tree/closed/file tree/closed .; exit 3
     """
     done = box.sh(script, secret).expect(3)
