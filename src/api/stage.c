@@ -7,13 +7,19 @@
 
 #include <string.h>
 
-enum { FETCH_CHANGES = 1 << 8 }; /* of a sandbox that is alive on another host */
+/* Beside stage_open's flags. */
+enum {
+    FETCH_CHANGES = 1 << 8, /* of a sandbox that is alive on another host */
+    FOR_GOOD = 1 << 9,      /* what follows cannot be undone, so a slip of the hand must not name a stage */
+};
 
-static int find_id(const char *id_or_name, char id[SANDBOX_ID_SIZE], bool *staged, cordon_error *error)
+static int find_id(const char *id_or_name, unsigned flags, char id[SANDBOX_ID_SIZE], bool *staged, cordon_error *error)
 {
     AUTO(record_free) struct record record = { 0 };
     AUTO_STORE struct store *store = store_open(error);
     int status = store ? store_find(store, id_or_name, &record, error) : -error->code;
+    if (status == 0 && (flags & FOR_GOOD))
+        status = record_check_handle(&record, id_or_name, error);
     *staged = record.staged && record.ended_at_ms; /* a live sandbox may not have made its stage yet */
     /* A whole id needs no record, so that a full disk or a lost database does not lock the changes away. */
     if (status < 0 && !sandbox_id_valid(id_or_name))
@@ -30,8 +36,8 @@ static struct stage *find_stage(const char *id_or_name, unsigned flags, cordon_e
     stage_sweep();
     if (id_or_name && (flags & FETCH_CHANGES ? remote_refresh_stage : remote_refresh)(id_or_name, error) < 0)
         return NULL;
-    int found = find_id(id_or_name ? id_or_name : "", id, &staged, &unrecorded);
-    struct stage *stage = found < 0 ? NULL : stage_open(id, flags & ~FETCH_CHANGES, error);
+    int found = find_id(id_or_name ? id_or_name : "", flags, id, &staged, &unrecorded);
+    struct stage *stage = found < 0 ? NULL : stage_open(id, flags & ~(FETCH_CHANGES | FOR_GOOD), error);
     if (!stage && (found < 0 || (found > 0 && error->code == CORDON_ERROR_NOT_FOUND)))
         *error = unrecorded;
     else if (!stage && staged && error->code == CORDON_ERROR_NOT_FOUND)
@@ -61,13 +67,19 @@ static char *finish(json_t *report, int status, const cordon_error *cause, cordo
     return NULL;
 }
 
+static int load_changes(struct stage *stage, bool needs_idle, struct changes *changes, cordon_error *error)
+{
+    int idle = stage ? make_ready(stage, needs_idle, error) : -1;
+    return idle < 0 ? idle : stage_changes(stage, idle, changes, error);
+}
+
 char *cordon_stage_changes(const char *id_or_name, cordon_error *error)
 {
     cordon_error cause;
     AUTO_CHANGES changes = { 0 };
     AUTO_STAGE *stage = find_stage(id_or_name, FETCH_CHANGES, &cause);
-    int status = stage ? make_ready(stage, false, &cause) : -1;
-    if (status < 0 || (status = stage_changes(stage, status, &changes, &cause)) < 0)
+    int status = load_changes(stage, false, &changes, &cause);
+    if (status < 0)
         return finish(NULL, status, &cause, error);
     char digest[STAGE_DIGEST_SIZE];
     bool hashed = changes_digest(stage, &changes, digest, NULL) == 0;
@@ -77,21 +89,13 @@ char *cordon_stage_changes(const char *id_or_name, cordon_error *error)
     return finish(report, status, &cause, error);
 }
 
-static int review(struct stage *stage, bool needs_idle, struct changes *changes, cordon_error *error)
-{
-    int status = stage ? make_ready(stage, needs_idle, error) : -1;
-    if (status < 0 || (status = stage_changes(stage, status, changes, error)) < 0)
-        return status;
-    return changes_review(stage, changes, error);
-}
-
 char *cordon_stage_diff(const char *id_or_name, unsigned flags, int fd, cordon_error *error)
 {
     cordon_error cause;
     AUTO_CHANGES changes = { 0 };
     AUTO_STAGE *stage = find_stage(id_or_name, FETCH_CHANGES, &cause);
-    int status = review(stage, false, &changes, &cause);
-    if (status == 0)
+    int status = load_changes(stage, false, &changes, &cause);
+    if (status == 0 && (status = changes_review(stage, &changes, &cause)) == 0)
         status = stage_diff(stage, &changes, flags, fd, &cause);
     return finish(status < 0 ? NULL : stage_report(stage, &changes, false), status, &cause, error);
 }
@@ -100,12 +104,13 @@ char *cordon_stage_commit(const char *id_or_name, const char *const *paths, unsi
 {
     cordon_error cause;
     AUTO_CHANGES changes = { 0 };
-    AUTO_STAGE *stage = find_stage(id_or_name, 0, &cause);
-    int status = review(stage, true, &changes, &cause);
+    AUTO_STAGE *stage = find_stage(id_or_name, FOR_GOOD, &cause);
+    int status = load_changes(stage, true, &changes, &cause);
     if (status == 0)
         status = stage_commit(stage, &changes, paths, flags & CORDON_COMMIT_FORCE, &cause);
     json_t *report = status < 0 ? NULL : stage_report(stage, &changes, true);
-    json_object_set_new(report, "staged", json_boolean(status > 0));
+    json_object_set_new(report, "staged", json_boolean(status != COMMIT_ALL));
+    json_object_set_new(report, "notice", json_text(status == COMMIT_ALL_BUT_HELD ? cause.message : NULL));
     return finish(report, status, &cause, error);
 }
 
@@ -123,7 +128,7 @@ static int discard(struct stage *stage, cordon_error *error)
 int cordon_stage_discard(const char *id_or_name, cordon_error *error)
 {
     cordon_error cause;
-    AUTO_STAGE *stage = find_stage(id_or_name, OPEN_EVEN_DAMAGED, &cause);
+    AUTO_STAGE *stage = find_stage(id_or_name, OPEN_EVEN_DAMAGED | FOR_GOOD, &cause);
     int status = stage ? discard(stage, &cause) : -cause.code;
     if (status < 0 && error)
         *error = cause;

@@ -1,9 +1,12 @@
 /* The verbs diff, commit and discard. */
+#include "base/file.h"
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "cli/cli.h"
+#include "stage/interrupt.h"
 
+#include <signal.h>
 #include <string.h>
 
 enum { MAX_LINES_OF_NOTES = 100 };
@@ -14,6 +17,9 @@ static void say_held_back(const json_t *report, const char *tense)
         { "special_file", "a device, FIFO or socket" },
         { "too_deep", "too deep" },
         { "lock_file", "a lock that git left behind" },
+        { "moved", "it was moved to a place that is held back, so it stays" },
+        { "left_out", "the sandbox never saw it, or all that it holds, so it stays" },
+        { "unsealed", "the stage was not sealed, so a crash may be what deleted or emptied it" },
     };
     const json_t *held = json_object_get(report, "held_back");
     for (size_t i = 0; i < json_array_size(held) && i < MAX_LINES_OF_NOTES; i++) {
@@ -33,6 +39,16 @@ static bool is_folder_only(const json_t *change)
     return (!type || text_equal(type, "directory")) && (!old_type || text_equal(old_type, "directory"));
 }
 
+static void say_conflict(const char *path, const char *conflict)
+{
+    if (text_equal(conflict, "in_use"))
+        say("conflict: a program on the host has %s open for writing, or locked", path);
+    else if (text_equal(conflict, "unsealed"))
+        say("conflict: %s may be damaged, since the stage was not sealed", path);
+    else
+        say("conflict: %s was %s on the host meanwhile", path, conflict);
+}
+
 /* A patch cannot hold all that a commit would bring, and the reviewer must hear of the rest. */
 static void say_unshown(const json_t *report)
 {
@@ -46,15 +62,18 @@ static void say_unshown(const json_t *report)
         const char *what = json_member_text(change, "change");
         const char *conflict = json_member_text(change, "conflict");
         bool implied = next && path_within(next, path) && !text_equal(what, "modified");
+        bool same_mode = json_equal(json_object_get(change, "mode"), json_object_get(change, "old_mode"));
         if (conflict && said++ < MAX_LINES_OF_NOTES)
-            say("conflict: %s was %s on the host meanwhile", path, conflict);
+            say_conflict(path, conflict);
+        if (json_is_true(json_object_get(change, "xattrs_changed")) && said++ < MAX_LINES_OF_NOTES)
+            say("not in the diff: %s has other extended attributes or ACLs", path);
         if (json_is_true(json_object_get(change, "in_git")))
             in_git++;
-        else if (is_folder_only(change) && !implied && said++ < MAX_LINES_OF_NOTES)
+        else if (is_folder_only(change) && !implied && !same_mode && said++ < MAX_LINES_OF_NOTES)
             say("not in the diff: the folder %s %s", path, text_equal(what, "modified") ? "has another mode" : what);
     }
     if (said > MAX_LINES_OF_NOTES)
-        say("and %zu more conflicts and folders, which --json lists", said - MAX_LINES_OF_NOTES);
+        say("and %zu more such notes, which --json lists", said - MAX_LINES_OF_NOTES);
     if (in_git)
         say("not in the diff: %zu change%s to git's own files (commits, branches, the index)", in_git,
             in_git == 1 ? "" : "s");
@@ -105,20 +124,57 @@ static int list_paths(struct call *call, struct strings *paths)
     const char *workspace = json_member_text(record, "workspace");
     bool inside = workspace && getcwd(current, sizeof(current)) && path_within(current, workspace);
     for (size_t i = 1; i < call->operands.count; i++) {
-        const char *operand = call->operands.items[i];
+        AUTO_FREE char *operand = json_text_decode(call->operands.items[i]); /* it may come from a report */
+        if (!operand)
+            return fail_memory(&call->error);
         strings_add(paths, inside && operand[0] && path_join(path, current, operand) ? path : operand);
     }
     return paths->failed ? fail_memory(&call->error) : 0;
 }
 
+static volatile sig_atomic_t interrupted_by;
+
+static void die_of(int number)
+{
+    (void)signal(number, SIG_DFL);
+    (void)raise(number);
+}
+
+static void on_interrupt(int number)
+{
+    static const char words[] = "cordon: nothing was committed: interrupted\n";
+    interrupted_by = number;
+    if (commit_interrupt())
+        return;
+    (void)write_all(STDERR_FILENO, words, sizeof(words) - 1);
+    die_of(number);
+}
+
+/* However a commit ends, the user must hear whether it happened. */
+static void catch_interrupts(void)
+{
+    static const int numbers[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT };
+    const struct sigaction action = { .sa_handler = on_interrupt, .sa_flags = SA_RESTART };
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        struct sigaction before;
+        if (sigaction(numbers[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
+            sigaction(numbers[i], &action, NULL);
+    }
+}
+
 static int run_commit(struct call *call)
 {
+    catch_interrupts();
     AUTO(strings_free) struct strings paths = { 0 };
     int status = list_paths(call, &paths);
     if (status < 0)
         return status;
     AUTO_FREE char *text = cordon_stage_commit(call->operands.items[0], (const char *const *)paths.items,
                                                call_flag(call, "force") ? CORDON_COMMIT_FORCE : 0, &call->error);
+    if (!text && interrupted_by) {
+        say("%s", call->error.message);
+        die_of(interrupted_by);
+    }
     if (call_flag(call, "json") || !text)
         return print_json(call, text);
     AUTO_JSON json_t *report = json_loads(text, 0, NULL);
@@ -126,6 +182,8 @@ static int run_commit(struct call *call)
     say_held_back(report, "held back");
     say("committed %zu change%s to %s%s", count, count == 1 ? "" : "s", json_member_text(report, "workspace"),
         json_is_true(json_object_get(report, "staged")) ? "; the stage keeps the rest" : "");
+    if (json_member_text(report, "notice"))
+        say("%s", json_member_text(report, "notice"));
     return 0;
 }
 

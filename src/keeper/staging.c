@@ -4,6 +4,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "channel/files.h"
+#include "confine/notify_filter.h"
 #include "keeper/job_state.h"
 #include "provider/cargo.h"
 #include "stage/review.h"
@@ -16,6 +17,8 @@ static int choose_kind(const struct keeper *keeper, const struct provider *provi
     const char *obstacle = "this provider has none";
     if (provider->mounts_overlays && method != STAGE_COPY)
         obstacle = keeper->stage->overlay_failed ? "it cannot be mounted here" : stage_overlay_obstacle(keeper->stage);
+    if (!obstacle && !notify_filter_available())
+        obstacle = "renaming folders on it needs a seccomp listener (Linux 5.19, and no outer sandbox that has one)";
     if (!obstacle)
         return KIND_OVERLAY;
     if (method == STAGE_OVERLAY)
@@ -81,7 +84,9 @@ int staging_establish(struct keeper *keeper, cordon_error *error)
     if (plan->policy->stage)
         strings_add_format(&plan->notices, "changes are staged as %s: `cordon diff %s`, then commit or discard", id,
                            id);
-    return stage_establish(keeper->stage, plan, tier_name(keeper->provider->tier), keeper->provider->name, error);
+    int status = stage_establish(keeper->stage, plan, tier_name(keeper->provider->tier), keeper->provider->name, error);
+    return status == 0 && keeper->stage->kind == KIND_OVERLAY ? stage_watch_origins(keeper->stage, keeper->loop, error)
+                                                              : status;
 }
 
 /* A provider makes a place in a copy for whatever it mounts there, which is not the command's doing. */
@@ -130,8 +135,12 @@ static void hand_over(struct keeper *keeper, struct stage *stage)
 {
     AUTO_CHANGES changes = { 0 };
     cordon_error error;
-    if (stage_lock(stage, STAGE_PATIENCE_MS, &error) == 0 && stage_changes(stage, true, &changes, &error) == 0 &&
-        changes_review(stage, &changes, &error) == 0 && stage_commit(stage, &changes, NULL, false, &error) == 0) {
+    int status = stage_lock(stage, STAGE_PATIENCE_MS, &error);
+    if (status == 0 && (status = stage_changes(stage, true, &changes, &error)) == 0)
+        status = stage_commit(stage, &changes, NULL, false, &error);
+    if (status == COMMIT_ALL_BUT_HELD)
+        strings_add_format(&keeper->plan->notices, "stage %s: %s", stage->id, error.message);
+    if (status >= 0) {
         report_held_back(keeper, stage, &changes);
     } else {
         stage_note(stage->id, true, NULL);

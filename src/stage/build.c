@@ -1,7 +1,10 @@
 #include "stage/build.h"
 
+#include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "base/xattr.h"
+#include "stage/interrupt.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -26,31 +29,51 @@ static int give_owner(const struct change *change, const struct location *at)
     return status < 0 && errno != EPERM && errno != EINVAL ? -1 : 0;
 }
 
-static int finish(const struct change *change, const struct location *at, int fd, bool durable)
+/* What replaces a file keeps the host's, unless the sandbox changed them. A label is kept as far as the caller may. */
+static int give_xattrs(const struct stage *stage, const struct change *change, int staged, int to)
 {
-    const struct timespec times[2] = { { .tv_nsec = UTIME_OMIT }, change->staged.modified };
-    if (give_owner(change, at) < 0 || utimensat(at->dir, at->name, times, AT_SYMLINK_NOFOLLOW) < 0)
-        return -1;
-    if (fd < 0)
-        return 0;
-    /* EPERM: a file system without modes. */
-    if (fchmod(fd, committed_mode(change->staged.mode) & ALLPERMS) < 0 && errno != EPERM)
-        return -1;
-    return durable && fsync(fd) < 0 && errno != EINVAL ? -1 : 0;
+    bool same_type = !((change->base.mode ^ change->staged.mode) & S_IFMT);
+    AUTO_CLOSE int host = same_type ? change_open_host(stage, change) : -1;
+    if (host >= 0)
+        xattrs_copy(host, to, XATTRS_SYSTEM);
+    int status = host < 0 ? xattrs_copy(staged, to, XATTRS_ORDINARY) /* it keeps an ACL that it inherited */
+                          : xattrs_mirror(change->xattrs_changed ? staged : host, to);
+    return status < 0 && errno != ENOTSUP ? -1 : 0;
 }
 
-static int build_file(const struct stage *stage, const struct change *change, const struct location *at, bool durable)
+static int give_owner_and_time(const struct change *change, const struct location *at)
+{
+    const struct timespec times[2] = { { .tv_nsec = UTIME_OMIT }, change->staged.modified };
+    return give_owner(change, at) < 0 ? -1 : utimensat(at->dir, at->name, times, AT_SYMLINK_NOFOLLOW);
+}
+
+static int finish(const struct builder *builder, const struct change *change, const struct location *at, int staged,
+                  int to)
+{
+    if (give_xattrs(builder->stage, change, staged, to) < 0 || give_owner_and_time(change, at) < 0)
+        return -1;
+    /* EPERM: a file system without modes. */
+    if (fchmod(to, committed_mode(change->staged.mode) & ALLPERMS) < 0 && errno != EPERM)
+        return -1;
+    return builder->durable && fsync(to) < 0 && errno != EINVAL ? -1 : 0;
+}
+
+/* `path` is that of `at`, from the root. */
+static int build_file(const struct builder *builder, const struct change *change, const struct location *at,
+                      const char *path)
 {
     struct stat status;
-    AUTO_CLOSE int from = change_open_staged(stage, change);
+    AUTO_CLOSE int from = change_open_staged(builder->stage, change);
     if (from < 0 || fstat(from, &status) < 0)
         return -1;
-    if ((uint64_t)status.st_size != change->staged.size_bytes) {
+    if (!S_ISREG(status.st_mode) || (uint64_t)status.st_size != change->staged.size_bytes) {
         errno = EIO; /* lost in a power cut */
         return -1;
     }
+    if (links_reuse(builder->links, &status, builder->stage->roots[change->root].host, path, at))
+        return 0;
     AUTO_CLOSE int to = openat(at->dir, at->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    return to < 0 || copy_contents(from, to) < 0 ? -1 : finish(change, at, to, durable);
+    return to < 0 || copy_contents(from, to) < 0 ? -1 : finish(builder, change, at, from, to);
 }
 
 static int build_link(const struct stage *stage, const struct change *change, const struct location *at)
@@ -60,35 +83,45 @@ static int build_link(const struct stage *stage, const struct change *change, co
     if (change_locate_staged(stage, change, &from) < 0 || read_link(from.dir, from.name, text) < 0 ||
         symlinkat(text, at->dir, at->name) < 0)
         return -1;
-    return finish(change, at, -1, false);
+    return give_owner_and_time(change, at);
 }
 
-static int begin_entry(const struct stage *stage, const struct change *change, const struct location *at, bool durable)
+static int begin_entry(const struct builder *builder, const struct change *top, const struct change *change, int dir,
+                       const char *name)
 {
+    AUTO_LOCATION at = NO_LOCATION;
+    char path[PATH_MAX];
+    if (commit_is_interrupted() || locate_built(top, change, dir, name, &at) < 0)
+        return -1;
     if (S_ISDIR(change->staged.mode))
-        return mkdirat(at->dir, at->name, 0700);
-    return S_ISLNK(change->staged.mode) ? build_link(stage, change, at) : build_file(stage, change, at, durable);
+        return mkdirat(at.dir, at.name, 0700);
+    if (S_ISLNK(change->staged.mode))
+        return build_link(builder->stage, change, &at);
+    int folder_length = (int)(path_name(top->path) - top->path);
+    if (!text_print(path, sizeof(path), "%.*s%s%s", folder_length, top->path, name, change->path + strlen(top->path)))
+        return -1;
+    return build_file(builder, change, &at, path);
 }
 
-static int finish_folder(const struct change *change, const struct location *at, bool durable)
+static int finish_folder(const struct builder *builder, const struct change *change, const struct location *at)
 {
-    AUTO_CLOSE int fd = open_folder(at->dir, at->name);
-    return fd < 0 ? -1 : finish(change, at, fd, durable);
+    AUTO_CLOSE int from = change_open_staged(builder->stage, change);
+    AUTO_CLOSE int to = from < 0 ? -1 : open_folder(at->dir, at->name);
+    return to < 0 ? -1 : finish(builder, change, at, from, to);
 }
 
-int build_new(const struct stage *stage, const struct change *top, const struct change *end, int dir, const char *name,
-              bool durable, cordon_error *error)
+int build_new(const struct builder *builder, const struct change *top, const struct change *end, int dir,
+              const char *name, cordon_error *error)
 {
     AUTO_LOCATION at = NO_LOCATION;
     const struct change *change = top;
     for (; change < end; change++)
-        if (change->staged.mode &&
-            (locate_built(top, change, dir, name, &at) < 0 || begin_entry(stage, change, &at, durable) < 0))
+        if (change->staged.mode && begin_entry(builder, top, change, dir, name) < 0)
             return fail_errno(error, "write '%.1500s'", change->path);
     /* Innermost first, since a folder's mode may close it, and filling it changes its time. */
     while (change > top)
         if (S_ISDIR((--change)->staged.mode) &&
-            (locate_built(top, change, dir, name, &at) < 0 || finish_folder(change, &at, durable) < 0))
+            (locate_built(top, change, dir, name, &at) < 0 || finish_folder(builder, change, &at) < 0))
             return fail_errno(error, "write '%.1500s'", change->path);
     return 0;
 }

@@ -2,10 +2,16 @@
 #pragma once
 
 #include "stage/changes.h"
+#include "stage/links.h"
 
-/* Builds the changes from `top` up to `end`, which are all beneath it, as `name` in `dir`. With `durable`, each waits
- * for the disk. */
-int build_new(const struct stage *stage, const struct change *top, const struct change *end, int dir, const char *name,
-              bool durable, cordon_error *error);
+struct builder {
+    const struct stage *stage;
+    struct links *links; /* of the whole commit */
+    bool durable;        /* each file waits for the disk */
+};
+
+/* Builds the changes from `top` up to `end`, which are all beneath it, as `name` in `dir`. */
+int build_new(const struct builder *builder, const struct change *top, const struct change *end, int dir,
+              const char *name, cordon_error *error);
 /* Whether what is now called `name` is still as it was built. */
 bool is_as_built(const struct change *top, const struct change *end, int dir, const char *name);

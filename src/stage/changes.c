@@ -12,6 +12,14 @@
 
 enum { LIST_MAX_BYTES = INT_MAX };
 
+enum stored_flag {
+    STORED_TOO_DEEP = 1 << 0,
+    STORED_UNSEALED = 1 << 1,
+    STORED_XATTRS_CHANGED = 1 << 2,
+    STORED_XATTRS_COPIED = 1 << 3,
+    STORED_STAND_IN = 1 << 4,
+};
+
 int changes_add(struct changes *changes, const struct change *change, cordon_error *error)
 {
     if (changes->count == STAGE_MAX_ENTRIES)
@@ -103,6 +111,39 @@ struct change *changes_beyond(const struct changes *changes, const struct change
     return next;
 }
 
+bool change_may_be_linked(const struct change *change)
+{
+    return S_ISREG(change->staged.mode) && change->staged.link_count > 1;
+}
+
+static int compare_staged_inodes(const void *left, const void *right)
+{
+    uint64_t a = (*(struct change *const *)left)->staged.inode;
+    uint64_t b = (*(struct change *const *)right)->staged.inode;
+    return (a > b) - (a < b);
+}
+
+int changes_settle_links(struct changes *changes, cordon_error *error)
+{
+    AUTO_FREE struct change **linked = calloc(changes->count + 1, sizeof(struct change *));
+    size_t count = 0;
+    if (!linked)
+        return fail_memory(error);
+    for (size_t i = 0; i < changes->count; i++)
+        if (change_may_be_linked(&changes->items[i]))
+            linked[count++] = &changes->items[i];
+    qsort(linked, count, sizeof(struct change *), compare_staged_inodes);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        bool as_on_host = true;
+        for (; end < count && linked[end]->staged.inode == linked[first]->staged.inode; end++)
+            as_on_host &= linked[end]->unchanged && linked[end]->base.inode == linked[first]->base.inode;
+        for (size_t i = first; i < end; i++)
+            linked[i]->marked = as_on_host;
+    }
+    changes_drop_marked(changes);
+    return 0;
+}
+
 static void facts_put(struct buffer *out, const struct facts *facts)
 {
     buffer_put_u32(out, facts->mode);
@@ -139,7 +180,9 @@ void changes_put(struct buffer *out, const struct changes *changes)
         facts_put(out, &change->base);
         facts_put(out, &change->staged);
         buffer_put_u8(out, change->seen_conflict);
-        buffer_put_u8(out, change->too_deep);
+        buffer_put_u8(out, change->too_deep * STORED_TOO_DEEP | change->unsealed * STORED_UNSEALED |
+                               change->xattrs_changed * STORED_XATTRS_CHANGED |
+                               change->xattrs_copied * STORED_XATTRS_COPIED | change->stand_in * STORED_STAND_IN);
         buffer_put_u8(out, change->turn);
         buffer_put_u8(out, change->has_index_digest);
         buffer_add(out, change->index_digest, change->has_index_digest ? SHA256_BYTES : 0);
@@ -165,7 +208,12 @@ static bool change_get(struct cursor *bytes, size_t root_count, struct change *c
     facts_get(bytes, &change->base);
     facts_get(bytes, &change->staged);
     change->seen_conflict = cursor_u8(bytes);
-    change->too_deep = cursor_u8(bytes);
+    uint8_t flags = cursor_u8(bytes);
+    change->too_deep = flags & STORED_TOO_DEEP;
+    change->unsealed = flags & STORED_UNSEALED;
+    change->xattrs_changed = flags & STORED_XATTRS_CHANGED;
+    change->xattrs_copied = flags & STORED_XATTRS_COPIED;
+    change->stand_in = flags & STORED_STAND_IN;
     change->turn = cursor_u8(bytes);
     change->has_index_digest = cursor_u8(bytes);
     const void *digest = change->has_index_digest ? cursor_bytes(bytes, SHA256_BYTES) : NULL;

@@ -70,9 +70,31 @@ static bool is_taken(const struct change *change)
     return change->marked && !change->hold;
 }
 
+/* The gravest kind comes first, since --force would override it too. */
+static int fail_conflicts(unsigned kinds, const char *named, cordon_error *error)
+{
+    if (kinds & 1U << CONFLICT_IN_USE)
+        return fail(error, CORDON_ERROR_CONFLICT,
+                    "nothing was committed, because a program on the host has files open for writing or locked, and "
+                    "would go on with the old ones: %s; end it first, or name the other paths to commit those",
+                    named);
+    if (kinds & 1U << CONFLICT_UNSEALED)
+        return fail(error, CORDON_ERROR_CONFLICT,
+                    "nothing was committed, because the stage was not sealed (Cordon was killed, or the power failed) "
+                    "and its files may be damaged: %s; read the diff, then commit those that are sound with --force",
+                    named);
+    return fail(error, CORDON_ERROR_CONFLICT,
+                "nothing was committed, because the host has changed the same paths meanwhile: %s; name the other "
+                "paths to commit those, or let the stage win with --force",
+                named);
+}
+
 static int refuse_conflicts(const struct stage *stage, const struct changes *changes, cordon_error *error)
 {
-    static const char *const causes[] = { "", "changed", "deleted", "created", "has new contents" };
+    static const char *const causes[] = {
+        "", "changed", "deleted", "created", "has new contents", "in use", "unsealed"
+    };
+    unsigned kinds = 0;
     AUTO(buffer_free) struct buffer named = { 0 };
     size_t unnamed = 0;
     for (size_t i = 0; i < changes->count; i++) {
@@ -80,6 +102,7 @@ static int refuse_conflicts(const struct stage *stage, const struct changes *cha
         char label[2 * PATH_MAX];
         if (!is_taken(change) || !change->conflict)
             continue;
+        kinds |= 1U << change->conflict;
         if (named.size > NAMED_CONFLICTS_MAX_BYTES)
             unnamed++;
         else
@@ -90,12 +113,7 @@ static int refuse_conflicts(const struct stage *stage, const struct changes *cha
         buffer_add_format(&named, " and %zu more, which diff --json lists", unnamed);
     if (named.failed)
         return fail_memory(error);
-    if (named.size)
-        return fail(error, CORDON_ERROR_CONFLICT,
-                    "nothing was committed, because the host has changed the same paths meanwhile: %s; name the other "
-                    "paths to commit those, or let the stage win with --force",
-                    named.data);
-    return 0;
+    return kinds ? fail_conflicts(kinds, named.data, error) : 0;
 }
 
 static int refuse_busy_repository(const struct stage *stage, const struct changes *changes, cordon_error *error)
@@ -182,12 +200,13 @@ static int list_steps(const struct stage *stage, const struct changes *changes, 
     return status;
 }
 
-int stage_commit(struct stage *stage, struct changes *changes, const char *const *paths, bool force,
-                 cordon_error *error)
+static int commit_locked(struct stage *stage, struct changes *changes, const char *const *paths, bool force,
+                         cordon_error *error)
 {
     AUTO_CHANGES steps = { 0 };
-    int status = select_changes(stage, changes, paths, error);
-    if (status < 0 || (!force && (status = refuse_conflicts(stage, changes, error)) < 0) ||
+    int status = changes_review(stage, changes, error);
+    if (status < 0 || (status = select_changes(stage, changes, paths, error)) < 0 ||
+        (!force && (status = refuse_conflicts(stage, changes, error)) < 0) ||
         (status = refuse_busy_repository(stage, changes, error)) < 0 ||
         (status = refuse_unremovable(stage, changes, error)) < 0 ||
         (status = list_steps(stage, changes, &steps, error)) < 0)
@@ -195,6 +214,26 @@ int stage_commit(struct stage *stage, struct changes *changes, const char *const
     bool last = true;
     for (size_t i = 0; i < changes->count; i++)
         last &= changes->items[i].marked;
-    status = journal_run(stage, &steps, last, error);
-    return status < 0 ? status : !last;
+    bool keeps_held = last && changes_hold_only_copies(changes);
+    if ((status = journal_run(stage, &steps, last && !keeps_held, error)) < 0)
+        return status;
+    if (!keeps_held)
+        return last ? COMMIT_ALL : COMMIT_PART;
+    error_set(error, CORDON_ERROR_CONFLICT,
+              "what was held back may be the only copy of a file, so it stays in '%s/%s' until you discard the stage",
+              stage->folder, layer_path(0, STAGE_TREE).text);
+    return COMMIT_ALL_BUT_HELD;
+}
+
+int stage_commit(struct stage *stage, struct changes *changes, const char *const *paths, bool force,
+                 cordon_error *error)
+{
+    int status = stage_lock_commits(stage, COMMIT_PATIENCE_MS, error);
+    if (status < 0) {
+        error_prefix(error, "nothing was committed");
+        return status;
+    }
+    status = commit_locked(stage, changes, paths, force, error);
+    stage_unlock_commits(stage);
+    return status;
 }

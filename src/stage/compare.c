@@ -27,8 +27,15 @@ static bool add_pair(struct pairs *pairs, const struct change *change, mode_t ol
 
 int pairs_list(const struct changes *changes, struct pairs *pairs, cordon_error *error)
 {
+    const struct change *replaced_end = changes->items; /* of what is in a folder that becomes a file or link */
     for (size_t i = 0; i < changes->count; i++) {
         const struct change *change = &changes->items[i];
+        bool on_host_folder = S_ISDIR(change->host.mode) && !change->hold;
+        if (on_host_folder && change < replaced_end && changes_beyond(changes, change) == change + 1 &&
+            !add_pair(pairs, change, 0, 0))
+            return fail_memory(error);
+        if (on_host_folder && patchable(change->staged.mode))
+            replaced_end = changes_beyond(changes, change);
         mode_t old_mode = patchable(change->host.mode);
         mode_t new_mode = patchable(change->staged.mode);
         if (change->hold || change->in_git || (!old_mode && !new_mode))

@@ -8,7 +8,8 @@
 
 enum { COMPARE_MAX_FILE_BYTES = 256 << 20 };
 
-/* One section of a patch. A mode of 0 is a side that does not exist. */
+/* One section of a patch. A mode of 0 is a side that does not exist. With neither side, it is an empty folder that
+ * is in the way of a file. */
 struct pair {
     const struct change *change;
     mode_t old_mode, new_mode;

@@ -3,18 +3,20 @@
 
 #include "base/file.h"
 #include "base/scope.h"
+#include "base/xattr.h"
+#include "stage/interrupt.h"
 
 #include <fcntl.h>
 #include <linux/fs.h>
 #include <string.h>
 #include <sys/ioctl.h>
 
-enum { PIECE_BYTES = 64 * 1024, RANGE_BYTES = 1 << 30 };
+enum { PIECE_BYTES = 64 * 1024, RANGE_BYTES = 64 << 20 };
 
 struct facts facts_of(const struct stat *status)
 {
-    return (struct facts){ status->st_mode,           status->st_uid,  status->st_gid, status->st_ino,
-                           (uint64_t)status->st_size, status->st_mtim, status->st_ctim };
+    return (struct facts){ status->st_mode,           status->st_uid,  status->st_gid,  status->st_ino,
+                           (uint64_t)status->st_size, status->st_mtim, status->st_ctim, (uint32_t)status->st_nlink };
 }
 
 int facts_at(int dir, const char *name, struct facts *facts)
@@ -69,16 +71,22 @@ int change_locate_host(const struct stage *stage, const struct change *change, s
     return locate(stage->roots[change->root].host, change->path, LOCATE_BENEATH, location);
 }
 
+static int open_file_or_folder(const struct location *at)
+{
+    int fd = open_regular(at->dir, at->name);
+    return fd < 0 && errno == EISDIR ? open_folder(at->dir, at->name) : fd;
+}
+
 int change_open_staged(const struct stage *stage, const struct change *change)
 {
     AUTO_LOCATION at = NO_LOCATION;
-    return change_locate_staged(stage, change, &at) < 0 ? -1 : open_regular(at.dir, at.name);
+    return change_locate_staged(stage, change, &at) < 0 ? -1 : open_file_or_folder(&at);
 }
 
 int change_open_host(const struct stage *stage, const struct change *change)
 {
     AUTO_LOCATION at = NO_LOCATION;
-    return change_locate_host(stage, change, &at) < 0 ? -1 : open_regular(at.dir, at.name);
+    return change_locate_host(stage, change, &at) < 0 ? -1 : open_file_or_folder(&at);
 }
 
 static bool same_bytes(int a, int b)
@@ -120,9 +128,19 @@ static bool same_link(const struct stage *stage, const struct change *change)
            strcmp(texts[0], texts[1]) == 0;
 }
 
+bool change_alters_xattrs(const struct stage *stage, const struct change *change)
+{
+    if ((change->base.mode ^ change->staged.mode) & S_IFMT)
+        return false;
+    AUTO_CLOSE int host = change->base.mode ? change_open_host(stage, change) : -1;
+    AUTO_CLOSE int staged = host < 0 ? -1 : change_open_staged(stage, change);
+    return staged >= 0 && xattrs_differ(staged, host);
+}
+
 bool change_is_void(const struct stage *stage, const struct change *change, const struct facts *host)
 {
-    if (committed_mode(host->mode) != committed_mode(change->staged.mode) || change->too_deep)
+    if (committed_mode(host->mode) != committed_mode(change->staged.mode) || change->too_deep ||
+        (change->xattrs_changed && change_alters_xattrs(stage, change)))
         return false;
     if (S_ISREG(host->mode))
         return same_file(stage, change, host);
@@ -135,6 +153,8 @@ static int copy_by_pieces(int from, int to, off_t offset, off_t end)
     if (!piece || lseek(to, offset, SEEK_SET) < 0)
         return -1;
     while (offset < end) {
+        if (commit_is_interrupted())
+            return -1;
         ssize_t got = pread(from, piece, end - offset < PIECE_BYTES ? (size_t)(end - offset) : PIECE_BYTES, offset);
         if (got <= 0 || write_all(to, piece, (size_t)got) < 0)
             return got == 0 ? 0 : -1;
@@ -148,7 +168,7 @@ static int copy_range(int from, int to, off_t offset, off_t end)
     while (offset < end) {
         off_t written = offset;
         size_t size = end - offset < RANGE_BYTES ? (size_t)(end - offset) : RANGE_BYTES;
-        if (copy_file_range(from, &offset, to, &written, size, 0) <= 0)
+        if (commit_is_interrupted() || copy_file_range(from, &offset, to, &written, size, 0) <= 0)
             return copy_by_pieces(from, to, offset, end); /* which meets any real failure again */
     }
     return 0;

@@ -7,6 +7,8 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "base/wait.h"
+#include "base/xattr.h"
+#include "stage/links.h"
 #include "stage/walk.h"
 
 #include <fcntl.h>
@@ -43,13 +45,14 @@ static int visit_host(struct walk *walk, int dir, const char *name, const struct
     /* In a copy, what is hidden gets an empty stand-in to be covered. */
     if (hidden ? walk->stage->kind == KIND_CARRIED : special)
         return 0;
-    if (S_ISDIR(facts->mode) && walk_is_too_deep(walk))
+    if (S_ISDIR(facts->mode) && path_is_too_deep(walk->path))
         return fail(walk->error, CORDON_ERROR_LIMIT, "cannot stage '%.200s...': it is too deep, or its path too long",
                     walk->path);
     struct change entry = walk_change(walk);
     entry.base = *facts;
+    entry.stand_in = hidden || (S_ISDIR(facts->mode) && faccessat(dir, name, R_OK | X_OK, AT_EACCESS) < 0);
     int status = changes_add(walk->found, &entry, walk->error);
-    if (status < 0 || hidden || !S_ISDIR(facts->mode) || faccessat(dir, name, R_OK | X_OK, AT_EACCESS) < 0)
+    if (status < 0 || entry.stand_in || !S_ISDIR(facts->mode))
         return status;
     return walk_folder(walk, dir, name, context);
 }
@@ -66,41 +69,63 @@ static int give_attributes(int dir, const char *name, const struct facts *facts)
     return utimensat(dir, name, times, AT_SYMLINK_NOFOLLOW);
 }
 
+static int copy_file(const struct stage *stage, struct change *entry, struct links *links, int source,
+                     const struct location *to)
+{
+    char path[PATH_MAX];
+    struct stat status;
+    if (source >= 0 && fstat(source, &status) == 0 &&
+        path_join(path, layer_path(entry->root, STAGE_TREE).text, entry->path) &&
+        links_reuse(links, &status, stage->dir, path, to))
+        return 0;
+    AUTO_CLOSE int copy = openat(to->dir, to->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (copy < 0 || (source >= 0 && copy_contents(source, copy) < 0))
+        return -1;
+    entry->xattrs_copied = source >= 0 && xattrs_mirror(source, copy) == 0;
+    return 0;
+}
+
 /* Returns 1 for one that has vanished or cannot be read, and is left out. */
-static int copy_leaf(const struct stage *stage, const struct change *entry, const struct location *to)
+static int copy_leaf(const struct stage *stage, struct change *entry, struct links *links, const struct location *to)
 {
     AUTO_LOCATION from = NO_LOCATION;
     char text[PATH_MAX];
-    bool hidden = !stage_carries(stage, entry->root, entry->path);
     if (change_locate_host(stage, entry, &from) < 0)
         return errno == ENOENT ? 1 : -1;
     if (S_ISLNK(entry->base.mode))
         return read_link(from.dir, from.name, text) < 0 ? 1 : symlinkat(text, to->dir, to->name);
-    AUTO_CLOSE int source = hidden ? -1 : open_regular(from.dir, from.name);
-    if (source < 0 && !hidden)
+    AUTO_CLOSE int source = entry->stand_in ? -1 : open_regular(from.dir, from.name);
+    if (source < 0 && !entry->stand_in)
         return errno == ENOENT || errno == EACCES ? 1 : -1;
-    AUTO_CLOSE int copy = openat(to->dir, to->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    return copy < 0 || (!hidden && copy_contents(source, copy) < 0) ? -1 : 0;
+    return copy_file(stage, entry, links, source, to);
 }
 
-static int copy_entry(const struct stage *stage, struct change *entry)
+static int copy_entry(const struct stage *stage, struct change *entry, struct links *links)
 {
     AUTO_LOCATION to = NO_LOCATION;
     if (change_locate_staged(stage, entry, &to) < 0)
         return -1;
     if (S_ISDIR(entry->base.mode))
         return mkdirat(to.dir, to.name, 0700);
-    int status = copy_leaf(stage, entry, &to);
+    int status = copy_leaf(stage, entry, links, &to);
     entry->marked = status > 0;
     if (status != 0)
         return entry->marked ? 0 : -1;
     return give_attributes(to.dir, to.name, &entry->base) < 0 ? -1 : facts_at(to.dir, to.name, &entry->staged);
 }
 
-static int finish_folder(const struct stage *stage, struct change *entry)
+/* For what later entries still change: a folder, and a file with several names. */
+static int finish_entry(const struct stage *stage, struct change *entry)
 {
     AUTO_LOCATION to = NO_LOCATION;
-    if (change_locate_staged(stage, entry, &to) < 0 || give_attributes(to.dir, to.name, &entry->base) < 0)
+    AUTO_CLOSE int source = entry->stand_in ? -1 : change_open_host(stage, entry);
+    AUTO_CLOSE int copy = source < 0 ? -1 : change_open_staged(stage, entry);
+    if (S_ISDIR(entry->base.mode))
+        entry->xattrs_copied = copy >= 0 && xattrs_mirror(source, copy) == 0;
+    else
+        entry->xattrs_copied = copy >= 0 && !xattrs_differ(source, copy);
+    if (change_locate_staged(stage, entry, &to) < 0 ||
+        (S_ISDIR(entry->base.mode) && give_attributes(to.dir, to.name, &entry->base) < 0))
         return -1;
     return facts_at(to.dir, to.name, &entry->staged);
 }
@@ -119,6 +144,7 @@ static int copy_failed(const struct change *entry, cordon_error *error)
 
 static int copy_entries(const struct stage *stage, struct changes *manifest, cordon_error *error)
 {
+    AUTO_LINKS links = { 0 };
     stage_progress *show = progress;
     uint64_t total = 1;
     uint64_t done = 0;
@@ -128,12 +154,15 @@ static int copy_entries(const struct stage *stage, struct changes *manifest, cor
     for (size_t i = 0; status == 0 && i < manifest->count; i++) {
         if (show)
             show(done, total);
-        status = copy_entry(stage, &manifest->items[i]) < 0 ? copy_failed(&manifest->items[i], error) : 0;
+        status = copy_entry(stage, &manifest->items[i], &links) < 0 ? copy_failed(&manifest->items[i], error) : 0;
         done += weight_of(&manifest->items[i]);
     }
-    for (size_t i = manifest->count; status == 0 && i-- > 0;)
-        if (S_ISDIR(manifest->items[i].base.mode) && finish_folder(stage, &manifest->items[i]) < 0)
-            status = copy_failed(&manifest->items[i], error);
+    for (size_t i = manifest->count; status == 0 && i-- > 0;) {
+        struct change *entry = &manifest->items[i];
+        if (!entry->marked && (S_ISDIR(entry->base.mode) || entry->base.link_count > 1) &&
+            finish_entry(stage, entry) < 0)
+            status = copy_failed(entry, error);
+    }
     if (show)
         show(total, total);
     changes_drop_marked(manifest);
@@ -185,49 +214,103 @@ int copy_lay(const struct stage *stage, cordon_error *error)
     return status < 0 ? status : changes_save(stage, COPY_MANIFEST, &manifest, false, error);
 }
 
-static bool is_unchanged(const struct walk *walk, const struct change *change, const struct change *entry)
+/* By its change time alone, since a power cut can take the contents of a copy that nobody has touched. */
+static bool is_as_copied(const struct facts *copied, const struct facts *now)
+{
+    return now->inode == copied->inode && now->mode == copied->mode && time_compare(now->changed, copied->changed) == 0;
+}
+
+/* A folder's own times say nothing, so a difference in its attributes may also be the host's doing. */
+static void note_xattrs(const struct stage *stage, struct change *change)
 {
     struct facts host;
-    if (change->too_deep)
-        return false;
-    if (change->staged.inode == entry->staged.inode && facts_untouched(&entry->staged, &change->staged))
-        return true;
-    if (S_ISDIR(change->base.mode) || (facts_beneath(walk->stage->roots[walk->root].host, change->path, &host) > 0 &&
+    change->xattrs_changed = change_alters_xattrs(stage, change);
+    if (change->xattrs_changed && facts_beneath(stage->roots[change->root].host, change->path, &host) > 0 &&
+        time_compare(host.changed, change->base.changed) != 0)
+        change->seen_conflict = CONFLICT_CHANGED;
+}
+
+static bool is_unchanged(const struct stage *stage, const struct change *change)
+{
+    struct facts host;
+    if (S_ISDIR(change->base.mode) || (facts_beneath(stage->roots[change->root].host, change->path, &host) > 0 &&
                                        facts_untouched(&change->base, &host)))
-        return change_is_void(walk->stage, change, &change->base);
+        return change_is_void(stage, change, &change->base);
     /* The host has moved on, so there are no old contents to compare with. */
-    return facts_alike(&change->base, &change->staged);
+    return facts_alike(&change->base, &change->staged) && !change->xattrs_changed;
+}
+
+struct manifest {
+    struct changes entries, stand_ins;
+};
+
+/* One that has moved with its folder is no file of the sandbox's. */
+static bool is_stand_in(const struct manifest *manifest, const struct facts *facts)
+{
+    for (size_t i = 0; i < manifest->stand_ins.count; i++)
+        if (is_as_copied(&manifest->stand_ins.items[i].staged, facts))
+            return true;
+    return false;
+}
+
+/* Returns whether it belongs among the changes. */
+static bool compare_with_entry(const struct stage *stage, struct change *change, const struct change *entry)
+{
+    change->base = entry->base;
+    /* A carried folder loses its setgid bit on the way, which is no change of the sandbox's. */
+    if (stage->kind == KIND_CARRIED && S_ISDIR(change->staged.mode) && S_ISDIR(entry->base.mode))
+        change->staged.mode |= entry->base.mode & S_ISGID;
+    if (change->too_deep || is_as_copied(&entry->staged, &change->staged))
+        return change->too_deep;
+    if (entry->xattrs_copied)
+        note_xattrs(stage, change);
+    change->unchanged = is_unchanged(stage, change);
+    return !change->unchanged || change_may_be_linked(change);
 }
 
 static int visit_copy(struct walk *walk, int dir, const char *name, const struct facts *facts, void *context)
 {
-    struct change *entry = changes_find(context, walk->root, walk->path);
+    struct manifest *manifest = context;
+    struct change *entry = changes_find(&manifest->entries, walk->root, walk->path);
     struct change change = walk_change(walk);
     change.staged = *facts;
-    change.too_deep = S_ISDIR(facts->mode) && walk_is_too_deep(walk);
-    if (entry) {
+    change.too_deep = S_ISDIR(facts->mode) && path_is_too_deep(walk->path);
+    if (!(entry && entry->stand_in) && is_stand_in(manifest, facts))
+        return 0;
+    if (entry)
         entry->marked = true;
-        change.base = entry->base;
-        /* A carried folder loses its setgid bit on the way, which is no change of the sandbox's. */
-        if (walk->stage->kind == KIND_CARRIED && S_ISDIR(facts->mode) && S_ISDIR(entry->base.mode))
-            change.staged.mode |= entry->base.mode & S_ISGID;
-    }
-    int status = entry && is_unchanged(walk, &change, entry) ? 0 : changes_add(walk->found, &change, walk->error);
+    bool listed = !entry || compare_with_entry(walk->stage, &change, entry);
+    int status = listed ? changes_add(walk->found, &change, walk->error) : 0;
     return status == 0 && S_ISDIR(facts->mode) && !change.too_deep ? walk_folder(walk, dir, name, context) : status;
+}
+
+static int load_manifest(const struct stage *stage, struct manifest *manifest, cordon_error *error)
+{
+    int status = changes_load(stage, COPY_MANIFEST, &manifest->entries, error);
+    for (size_t i = 0; status == 0 && i < manifest->entries.count; i++)
+        if (manifest->entries.items[i].stand_in)
+            status = changes_add(&manifest->stand_ins, &manifest->entries.items[i], error);
+    return status;
+}
+
+static void manifest_free(struct manifest *manifest)
+{
+    changes_free(&manifest->entries);
+    changes_free(&manifest->stand_ins);
 }
 
 int copy_scan(const struct stage *stage, bool idle, struct changes *found, cordon_error *error)
 {
-    AUTO_CHANGES manifest = { 0 };
+    AUTO(manifest_free) struct manifest manifest = { 0 };
     bool present[STAGE_MAX_ROOTS] = { false };
-    int status = changes_load(stage, COPY_MANIFEST, &manifest, error);
+    int status = load_manifest(stage, &manifest, error);
     for (size_t root = 0; status == 0 && root < stage->root_count; root++) {
         struct walk walk = { visit_copy, stage, (uint8_t)root, idle, found, .error = error };
         present[root] = faccessat(stage->dir, layer_path(root, STAGE_TREE).text, F_OK, 0) == 0;
         status = walk_folder(&walk, stage->dir, layer_path(root, STAGE_TREE).text, &manifest);
     }
-    for (size_t i = 0; status == 0 && i < manifest.count; i++) {
-        const struct change *entry = &manifest.items[i];
+    for (size_t i = 0; status == 0 && i < manifest.entries.count; i++) {
+        const struct change *entry = &manifest.entries.items[i];
         if (!entry->marked && present[entry->root])
             status = changes_add(found, &(struct change){ entry->path, entry->root, .base = entry->base }, error);
     }

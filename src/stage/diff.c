@@ -185,6 +185,12 @@ static void put_section(struct writer *writer, const struct pair *pair, size_t i
     AUTO_FREE char *b = quote("b/", pair->change->path);
     if ((writer->out.failed |= !a || !b))
         return;
+    /* Git would leave it, and then fail to write the file. It removes an empty folder only as a submodule's. */
+    if (!pair->old_mode && !pair->new_mode) {
+        put_header(writer, text_format(SECTION_START "%s %s", a, b));
+        put_header(writer, text_format("deleted file mode 160000"));
+        return;
+    }
     const char *old_name = pair->old_mode ? a : "/dev/null";
     const char *new_name = pair->new_mode ? b : "/dev/null";
     bool differs = enter_section(writer, index);

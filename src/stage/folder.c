@@ -150,6 +150,7 @@ int stage_make_folder(struct stage *stage, cordon_error *error)
         return status;
     AUTO(buffer_free) struct buffer header = { 0 };
     stored_begin(&header, "cordon stage");
+    stage->written_here = true;
     (void)mkdirat(stage->stages, STAGE_PENDING, 0700);
     if (begin_description(stage) < 0 || write_all(stage->description, header.data, header.size) < 0 ||
         mkdirat(stage->stages, stage->id, 0700) < 0 || (stage->dir = open_folder(stage->stages, stage->id)) < 0)
@@ -205,16 +206,35 @@ static int read_description(struct stage *stage, cordon_error *error)
     return 0;
 }
 
+static int lock_within(int fd, unsigned patience_ms)
+{
+    for (uint64_t deadline_ms = clock_now_ms() + patience_ms; flock(fd, LOCK_EX | LOCK_NB) < 0; usleep(RETRY_US))
+        if (errno != EWOULDBLOCK || clock_now_ms() >= deadline_ms)
+            return -1;
+    return 0;
+}
+
 int stage_lock(const struct stage *stage, unsigned patience_ms, cordon_error *error)
 {
-    for (uint64_t deadline_ms = clock_now_ms() + patience_ms; flock(stage->dir, LOCK_EX | LOCK_NB) < 0;) {
-        if (errno != EWOULDBLOCK)
-            return fail_errno(error, "lock stage %s", stage->id);
-        if (clock_now_ms() >= deadline_ms)
-            return fail(error, CORDON_ERROR_CONFLICT, "stage %s is in use by another diff or commit", stage->id);
-        usleep(RETRY_US);
-    }
-    return 0;
+    if (lock_within(stage->dir, patience_ms) == 0)
+        return 0;
+    if (errno != EWOULDBLOCK)
+        return fail_errno(error, "lock stage %s", stage->id);
+    return fail(error, CORDON_ERROR_CONFLICT, "stage %s is in use by another diff or commit", stage->id);
+}
+
+int stage_lock_commits(const struct stage *stage, unsigned patience_ms, cordon_error *error)
+{
+    if (lock_within(stage->stages, patience_ms) == 0)
+        return 0;
+    if (errno != EWOULDBLOCK)
+        return fail_errno(error, "lock out other commits");
+    return fail(error, CORDON_ERROR_CONFLICT, "another commit is still at work after %u s", patience_ms / 1000);
+}
+
+void stage_unlock_commits(const struct stage *stage)
+{
+    flock(stage->stages, LOCK_UN);
 }
 
 void stage_unlock(const struct stage *stage)

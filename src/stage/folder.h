@@ -4,7 +4,7 @@
 #include "base/buffer.h"
 #include "stage/stage.h"
 
-enum { STAGE_FORMAT_VERSION = 1, STAGE_PATIENCE_MS = 60 * 1000 };
+enum { STAGE_FORMAT_VERSION = 1, STAGE_PATIENCE_MS = 60 * 1000, COMMIT_PATIENCE_MS = 10 * 60 * 1000 };
 
 #define STAGES "stages"
 #define STAGE_PENDING "pending"
@@ -43,6 +43,10 @@ enum { OPEN_AT_ONCE = 1, OPEN_EVEN_DAMAGED = 2 };
 struct stage *stage_open(const char *id, unsigned flags, cordon_error *error);
 int stage_lock(const struct stage *stage, unsigned patience_ms, cordon_error *error);
 void stage_unlock(const struct stage *stage);
+/* One commit at a time, of any stage, from its first look at the host: two could otherwise both find a file unchanged,
+ * or each take a read-only folder that the other has opened for a writable one. Take it after the stage's own lock. */
+int stage_lock_commits(const struct stage *stage, unsigned patience_ms, cordon_error *error);
+void stage_unlock_commits(const struct stage *stage);
 bool stage_in_use(const struct stage *stage);
 /* Gives a sandbox that is just ending a moment to do so. */
 int stage_require_idle(const struct stage *stage, cordon_error *error);

@@ -139,20 +139,28 @@ static bool diverts(const struct stage *stage, const struct change *change)
     return false;
 }
 
+bool change_is_protected(const struct stage *stage, const struct change *change)
+{
+    int protected = longest_match(stage, change, &stage->protected);
+    return protected >= 0 && protected >= longest_match(stage, change, &stage->unprotected);
+}
+
 static enum hold judge(struct trail *trail, struct change *change)
 {
     const struct stage *stage = trail->stage;
     mode_t mode = change->staged.mode;
     enum hold by_git = judge_by_git(trail, change);
-    int protected = longest_match(stage, change, &stage->protected);
-    int unprotected = longest_match(stage, change, &stage->unprotected);
-    if ((protected >= 0 && protected >= unprotected) || diverts(stage, change))
+    if (change_is_protected(stage, change) || diverts(stage, change))
         return HOLD_PROTECTED;
     if (mode && !S_ISREG(mode) && !S_ISDIR(mode) && !S_ISLNK(mode))
         return HOLD_SPECIAL;
     if (change->too_deep)
         return HOLD_TOO_DEEP;
-    return by_git == HOLD_PROTECTED && unprotected >= 0 ? HOLD_NONE : by_git;
+    if (by_git && (by_git != HOLD_PROTECTED || longest_match(stage, change, &stage->unprotected) < 0))
+        return by_git;
+    if (change->left_out)
+        return HOLD_LEFT_OUT;
+    return change->unsealed && change_looks_lost(stage, change) ? HOLD_UNSEALED : HOLD_NONE;
 }
 
 /* A folder cannot go while something in it stays. */
@@ -190,5 +198,8 @@ int changes_hold(const struct stage *stage, struct changes *changes, cordon_erro
         changes->items[i].hold = judge(trail, &changes->items[i]);
     hold_upwards(changes);
     hold_downwards(changes);
-    return 0;
+    int status = changes_hold_moves(stage, changes, error);
+    hold_upwards(changes);
+    hold_downwards(changes);
+    return status;
 }

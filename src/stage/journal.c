@@ -3,25 +3,26 @@
 #include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "base/xattr.h"
 #include "stage/build.h"
+#include "stage/busy.h"
+#include "stage/interrupt.h"
 #include "stage/review.h"
 
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/file.h>
 
 enum phase { PHASE_PREPARE, PHASE_SWAP, PHASE_DONE, PHASE_COUNT };
 static const char *const phase_names[PHASE_COUNT] = { "prepare", "swap", "done" };
 
-/* Up to this many changes are flushed one by one. More are flushed with their whole file system, which takes one wait
- * for the disk but also writes out everybody else's data. */
-enum { FLUSH_SINGLY_MAX = 128, TOKEN_SIZE = 12 + 1, OWN_NAME_SIZE = 48 };
+enum { TOKEN_SIZE = 12 + 1, OWN_NAME_SIZE = 48 };
 
 struct journal {
     struct stage *stage;
     const struct changes *steps;
+    struct links *links;
     char token[TOKEN_SIZE];
     enum phase phase;
     bool last;
@@ -43,7 +44,7 @@ static bool stays_folder(const struct change *change)
 
 static bool flushes_singly(const struct journal *journal)
 {
-    return journal->steps->count <= FLUSH_SINGLY_MAX;
+    return journal->steps->count <= STAGE_FLUSH_SINGLY_MAX;
 }
 
 static bool exists(const struct step *step, const char *name)
@@ -104,10 +105,20 @@ static int open_folders(const struct journal *journal, cordon_error *error)
     return 0;
 }
 
+static void give_folder_xattrs(const struct journal *journal, const struct change *change)
+{
+    AUTO_CLOSE int staged = change_open_staged(journal->stage, change);
+    AUTO_CLOSE int host = change_open_host(journal->stage, change);
+    if (staged >= 0 && host >= 0)
+        xattrs_mirror(staged, host);
+}
+
 static void close_folders(const struct journal *journal)
 {
     for (size_t i = journal->steps->count; i-- > 0;) {
         const struct change *change = &journal->steps->items[i];
+        if (stays_folder(change) && change->xattrs_changed && journal->phase == PHASE_DONE)
+            give_folder_xattrs(journal, change);
         if (stays_folder(change))
             set_folder_mode(journal, change,
                             journal->phase == PHASE_DONE ? committed_mode(change->staged.mode) : change->base.mode);
@@ -118,8 +129,8 @@ static int build_step(const struct step *step, cordon_error *error)
 {
     if (!step->top->staged.mode)
         return 0;
-    return build_new(step->journal->stage, step->top, step->end, step->at.dir, step->new_name,
-                     flushes_singly(step->journal), error);
+    const struct builder builder = { step->journal->stage, step->journal->links, flushes_singly(step->journal) };
+    return build_new(&builder, step->top, step->end, step->at.dir, step->new_name, error);
 }
 
 static int flush_folder(const struct step *step, cordon_error *error)
@@ -141,6 +152,7 @@ static int flush(const struct journal *journal, cordon_error *error)
 /* Building can take long, so the host is looked at once more right before the swap. */
 static int check_host(const struct journal *journal, cordon_error *error)
 {
+    AUTO_WRITERS writers = { 0 };
     for (size_t i = 0; i < journal->steps->count; i++) {
         const struct change *change = &journal->steps->items[i];
         struct facts now;
@@ -150,6 +162,9 @@ static int check_host(const struct journal *journal, cordon_error *error)
             return fail_errno(error, "look at '%.1500s'", change->path);
         if (!facts_untouched(&change->base, &now) || time_compare(change->base.changed, now.changed) != 0)
             return fail(error, CORDON_ERROR_CONFLICT, "'%.1500s' was changed on the host during the commit",
+                        change->path);
+        if (!change->conflict && S_ISREG(now.mode) && host_file_is_busy(journal->stage, change, &writers))
+            return fail(error, CORDON_ERROR_CONFLICT, "'%.1500s' was opened on the host during the commit",
                         change->path);
     }
     return 0;
@@ -301,8 +316,6 @@ static int prepare(struct journal *journal, cordon_error *error)
         (status = for_each_step(journal, ANY_TURN, false, build_step, error)) < 0 ||
         (status = flush(journal, error)) < 0)
         return status;
-    /* One commit at a time from here on, or two stages of one workspace could both find it unchanged. */
-    TEMP_FAILURE_RETRY(flock(journal->stage->stages, LOCK_EX));
     return check_host(journal, error);
 }
 
@@ -331,8 +344,12 @@ static int report(int status, int concluded, const cordon_error *later, cordon_e
 
 int journal_run(struct stage *stage, const struct changes *steps, bool last, cordon_error *error)
 {
-    struct journal journal = { .stage = stage, .steps = steps, .last = last };
+    AUTO_LINKS links = { 0 };
+    struct journal journal = { .stage = stage, .steps = steps, .links = &links, .last = last };
+    commit_begins_writing();
     int status = prepare(&journal, error);
+    if (commit_is_interrupted())
+        status = fail(error, CORDON_ERROR_SYSTEM, "interrupted");
     /* Ctrl-C is not worth a workspace that stays half changed until the next command. */
     sigset_t all;
     sigset_t before;
@@ -342,7 +359,6 @@ int journal_run(struct stage *stage, const struct changes *steps, bool last, cor
         status = swap_all(&journal, error);
     cordon_error later;
     int concluded = conclude(&journal, &later);
-    flock(stage->stages, LOCK_UN);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return report(status, concluded, &later, error);
 }
@@ -359,6 +375,17 @@ static int read_journal(struct journal *journal, const struct buffer *stored, st
     return changes_get(&bytes, journal->stage->root_count, steps, error);
 }
 
+static int conclude_after_crash(struct journal *journal, cordon_error *error)
+{
+    int status = stage_lock_commits(journal->stage, STAGE_PATIENCE_MS, error);
+    if (status < 0)
+        return status;
+    open_folders(journal, NULL); /* somebody may have closed them again, over the commit's own files */
+    status = conclude(journal, error);
+    stage_unlock_commits(journal->stage);
+    return status;
+}
+
 int journal_recover(struct stage *stage, cordon_error *error)
 {
     AUTO_CHANGES steps = { 0 };
@@ -371,7 +398,7 @@ int journal_recover(struct stage *stage, cordon_error *error)
             return fail_errno(error, "read the journal of an interrupted commit");
         }
         int status = read_journal(&journal, &stored, &steps, error);
-        return status < 0 ? status : conclude(&journal, error);
+        return status < 0 ? status : conclude_after_crash(&journal, error);
     }
     return 0;
 }

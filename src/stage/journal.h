@@ -19,7 +19,8 @@ enum turn {
     TURN_NONE, /* no change, but a read-only folder that is opened for the while */
 };
 
-/* `steps` is sorted, and each `base` is what the host has. If `last`, the stage is removed afterwards. */
+/* Needs the lock on commits. `steps` is sorted, and each `base` is what the host has. If `last`, the stage is removed
+ * afterwards. */
 int journal_run(struct stage *stage, const struct changes *steps, bool last, cordon_error *error);
 /* Deals with a commit that was cut short. Returns 1 if that finished it and removed the stage. */
 int journal_recover(struct stage *stage, cordon_error *error);

@@ -1,10 +1,11 @@
 /* Reading an overlay's upper layer, which holds only what was written: a whiteout (the character device 0:0) for what
  * was deleted, and an "opaque" mark on a folder that hides the host's. It keeps nothing of what the host had, so that
- * is taken from the host now, and whatever there is younger than the stage is a conflict. */
+ * is taken from the host now and from the log of origins, and whatever is younger than the stage is a conflict. */
 #include "stage/layers.h"
 
 #include "base/scope.h"
 #include "channel/files.h"
+#include "stage/origins.h"
 #include "stage/walk.h"
 
 #include <fcntl.h>
@@ -15,6 +16,8 @@ struct level {
     int host;             /* -1 where it has none */
     bool opaque;          /* here or above */
     bool host_lost_names; /* the nearest folder that the host has may have had an entry removed */
+    bool is_new;          /* the host had no such folder when the sandbox made it */
+    const struct changes *origins;
 };
 
 /* Root works in another user's tree as that user, who must then own the layer too. */
@@ -78,7 +81,7 @@ static int visit_removed(struct walk *walk, int dir, const char *name, const str
         return 0;
     struct change change = walk_change(walk);
     change.base = *facts;
-    change.too_deep = S_ISDIR(facts->mode) && walk_is_too_deep(walk);
+    change.too_deep = S_ISDIR(facts->mode) && path_is_too_deep(walk->path);
     int status = add(walk, &change);
     if (status < 0 || !S_ISDIR(facts->mode) || change.too_deep || faccessat(dir, name, R_OK | X_OK, AT_EACCESS) < 0)
         return status;
@@ -105,8 +108,11 @@ static int enter(struct walk *walk, int dir, const char *name, const struct chan
     AUTO_CLOSE int host = on_host ? openat(outer->host, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC) : -1;
     if (on_host && host < 0)
         return errno == ENOENT ? 0 : files_fail(walk->error, "open", walk->path);
+    const struct change *origin = changes_find(outer->origins, change->root, change->path);
     struct level level = {
         .host = host,
+        .is_new = origin ? !origin->base.inode : outer->is_new,
+        .origins = outer->origins,
         .opaque = outer->opaque || read_mark(dir, name, &change->staged, "user.overlay.opaque") == 'y',
         .host_lost_names = on_host ? is_younger(walk, change->base.modified) : outer->host_lost_names,
     };
@@ -119,6 +125,18 @@ static int enter(struct walk *walk, int dir, const char *name, const struct chan
     return walk_removed(walk, host, ".", &upper);
 }
 
+/* Whether the host has since removed or replaced what the sandbox wrote over. */
+static enum conflict judge_origin(const struct change *change, const struct level *level)
+{
+    const struct change *origin = changes_find(level->origins, change->root, change->path);
+    if (change->base.mode)
+        return origin && origin->base.inode && origin->base.inode != change->base.inode && !S_ISDIR(change->base.mode)
+                   ? CONFLICT_CHANGED
+                   : CONFLICT_NONE;
+    bool was_there = origin ? origin->base.inode != 0 : level->host >= 0 && level->host_lost_names && !level->is_new;
+    return was_there ? CONFLICT_DELETED : CONFLICT_NONE;
+}
+
 static int visit_upper(struct walk *walk, int dir, const char *name, const struct facts *facts, void *context)
 {
     const struct level *level = context;
@@ -127,12 +145,15 @@ static int visit_upper(struct walk *walk, int dir, const char *name, const struc
         return files_fail(walk->error, "look at", walk->path);
     if (!is_whiteout(dir, name, facts))
         change.staged = *facts;
-    change.too_deep = (S_ISDIR(change.staged.mode) || S_ISDIR(change.base.mode)) && walk_is_too_deep(walk);
+    change.too_deep = (S_ISDIR(change.staged.mode) || S_ISDIR(change.base.mode)) && path_is_too_deep(walk->path);
+    change.seen_conflict = judge_origin(&change, level);
     /* It was copied up from somewhere, and the host has nothing here: the host deleted it, or the sandbox moved it. */
     if (!change.base.mode && level->host_lost_names && !level->opaque &&
         read_mark(dir, name, facts, "user.overlay.origin") >= 0)
         change.seen_conflict = CONFLICT_DELETED;
-    int status = change_is_void(walk->stage, &change, &change.base) ? 0 : add(walk, &change);
+    change.xattrs_changed = change_alters_xattrs(walk->stage, &change);
+    change.unchanged = change_is_void(walk->stage, &change, &change.base);
+    int status = change.unchanged && !change_may_be_linked(&change) ? 0 : add(walk, &change);
     if (status < 0 || change.too_deep)
         return status;
     if (S_ISDIR(change.staged.mode))
@@ -167,15 +188,17 @@ static int acquit_moves(struct changes *found, cordon_error *error)
 
 int overlay_scan(const struct stage *stage, bool idle, struct changes *found, cordon_error *error)
 {
-    for (size_t root = 0; root < stage->root_count; root++) {
+    AUTO_CHANGES origins = { 0 };
+    int status = origins_load(stage, &origins, error);
+    for (size_t root = 0; status == 0 && root < stage->root_count; root++) {
         struct walk walk = { visit_upper, stage, (uint8_t)root, idle, found, .error = error };
         struct facts top;
         if (facts_at(stage->roots[root].host, ".", &top) < 0)
             return files_fail(error, "look at", stage->roots[root].path);
-        struct level level = { .host = stage->roots[root].host, .host_lost_names = is_younger(&walk, top.modified) };
-        int status = walk_folder(&walk, stage->dir, layer_path(root, STAGE_TREE).text, &level);
-        if (status < 0)
-            return status;
+        struct level level = { .host = stage->roots[root].host,
+                               .host_lost_names = is_younger(&walk, top.modified),
+                               .origins = &origins };
+        status = walk_folder(&walk, stage->dir, layer_path(root, STAGE_TREE).text, &level);
     }
-    return acquit_moves(found, error);
+    return status < 0 ? status : acquit_moves(found, error);
 }

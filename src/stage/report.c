@@ -33,16 +33,17 @@ static json_t *mode_json(mode_t mode)
 
 static json_t *change_json(const struct stage *stage, const struct change *change)
 {
-    static const char *const conflicts[] = { NULL, "changed", "deleted", "created", "changed" };
-    static const char *const holds[] = { NULL, "protected", "special_file", "too_deep", "lock_file" };
+    static const char *const conflicts[] = { NULL, "changed", "deleted", "created", "changed", "in_use", "unsealed" };
+    static const char *const holds[] = { NULL,        "protected", "special_file", "too_deep",
+                                         "lock_file", "moved",     "left_out",     "unsealed" };
     char label[2 * PATH_MAX];
-    return json_pack("{so ss ss? ss? so so so sb ss?}", "path", json_text(change_label(stage, change, label)), "change",
-                     change_name(change), "type", type_name(change->staged.mode), "old_type",
-                     type_name(change->host.mode), "mode", mode_json(committed_mode(change->staged.mode)), "old_mode",
-                     mode_json(change->host.mode), "size_bytes",
-                     S_ISREG(change->staged.mode) ? json_integer((json_int_t)change->staged.size_bytes) : json_null(),
-                     "in_git", change->in_git, change->hold ? "reason" : "conflict",
-                     change->hold ? holds[change->hold] : conflicts[change->conflict]);
+    return json_pack(
+        "{so ss ss? ss? so so so sb sb ss?}", "path", json_text(change_label(stage, change, label)), "change",
+        change_name(change), "type", type_name(change->staged.mode), "old_type", type_name(change->host.mode), "mode",
+        mode_json(committed_mode(change->staged.mode)), "old_mode", mode_json(change->host.mode), "size_bytes",
+        S_ISREG(change->staged.mode) ? json_integer((json_int_t)change->staged.size_bytes) : json_null(), "in_git",
+        change->in_git, "xattrs_changed", change->xattrs_changed, change->hold ? "reason" : "conflict",
+        change->hold ? holds[change->hold] : conflicts[change->conflict]);
 }
 
 json_t *stage_report(const struct stage *stage, const struct changes *changes, bool marked_only)

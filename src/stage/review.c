@@ -5,8 +5,11 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "channel/files.h"
+#include "stage/busy.h"
 #include "stage/layers.h"
+#include "stage/walk.h"
 
+#include <fcntl.h>
 #include <string.h>
 
 enum { OBJECT_NAME_MIN_DIGITS = 38 };
@@ -35,6 +38,8 @@ static int scan(const struct stage *stage, bool idle, struct changes *changes, c
         return status;
     changes_sort(changes);
     changes_drop_repeats(changes); /* a folder that is written to while it is listed can give a name twice */
+    if ((status = changes_settle_links(changes, error)) < 0)
+        return status;
     for (size_t i = 0; i < changes->count; i++) {
         struct change *change = &changes->items[i];
         if (is_git_index(change) && S_ISREG(change->base.mode) && S_ISREG(change->staged.mode))
@@ -47,13 +52,12 @@ static int scan(const struct stage *stage, bool idle, struct changes *changes, c
 int stage_changes(struct stage *stage, bool idle, struct changes *changes, cordon_error *error)
 {
     int status = changes_load(stage, STAGE_CHANGES, changes, error);
-    /* The first list is written without waiting for the disk, so a power cut can leave it damaged. */
     if (status != -CORDON_ERROR_NOT_FOUND && status != -CORDON_ERROR_PROTOCOL)
         return status;
     changes_free(changes);
     status = scan(stage, idle, changes, error);
     if (status == 0 && idle)
-        changes_save(stage, STAGE_CHANGES, changes, false, NULL); /* on a full disk, the next review scans again */
+        stage_seal(stage, changes);
     return status;
 }
 
@@ -72,17 +76,59 @@ static bool index_lists_the_same(const struct stage *stage, const struct change 
     return git_index_digest_of(fd, digest) && memcmp(digest, change->index_digest, SHA256_BYTES) == 0;
 }
 
-/* Whether the host's folder holds something that the stage never saw, and that would go with it. */
-static bool was_filled(const struct stage *stage, const struct changes *changes, const struct change *folder)
+static bool removes_folder(const struct change *change)
 {
+    return S_ISDIR(change->host.mode) && !S_ISDIR(change->staged.mode);
+}
+
+/* What no copy of the workspace would have held. */
+static bool cannot_be_copied(int dir, const char *name, mode_t mode)
+{
+    if (!S_ISREG(mode) && !S_ISDIR(mode))
+        return !S_ISLNK(mode);
+    return faccessat(dir, name, S_ISDIR(mode) ? R_OK | X_OK : R_OK, AT_EACCESS) < 0;
+}
+
+/* Adds what the host has in a folder that the stage removes, and the stage does not know of, so that nothing goes that
+ * the diff has not listed. The first `known` changes are sorted. */
+static int add_unknown_entries(const struct stage *stage, struct changes *changes, size_t known, size_t index,
+                               cordon_error *error)
+{
+    const struct change folder = changes->items[index];
     AUTO_LOCATION at = NO_LOCATION;
-    AUTO_CLOSEDIR DIR *listing = change_locate_host(stage, folder, &at) < 0 ? NULL : listing_open(at.dir, at.name);
+    AUTO_CLOSEDIR DIR *listing = change_locate_host(stage, &folder, &at) < 0 ? NULL : listing_open(at.dir, at.name);
+    changes->items[index].left_out = !listing;
     for (struct dirent *entry; listing && (entry = listing_next(listing));) {
         char path[PATH_MAX];
-        if (!path_join(path, folder->path, entry->d_name) || !changes_find(changes, folder->root, path))
-            return true;
+        struct change unknown = { .path = path, .root = folder.root, .conflict = CONFLICT_CREATED };
+        if (!path_join(path, folder.path, entry->d_name) || facts_at(dirfd(listing), entry->d_name, &unknown.host) < 0)
+            changes->items[index].left_out = true;
+        if (!unknown.host.mode || changes_find(&(struct changes){ changes->items, known }, folder.root, path))
+            continue;
+        unknown.left_out = cannot_be_copied(dirfd(listing), entry->d_name, unknown.host.mode);
+        unknown.too_deep = S_ISDIR(unknown.host.mode) && path_is_too_deep(path);
+        unknown.unsealed = folder.unsealed;
+        if (!folder.conflict && !unknown.left_out && !change_is_protected(stage, &unknown))
+            changes->items[index].conflict = CONFLICT_FILLED;
+        int status = changes_add(changes, &unknown, error);
+        if (status < 0)
+            return status;
     }
-    return !listing;
+    return 0;
+}
+
+static int add_unknown(const struct stage *stage, struct changes *changes, cordon_error *error)
+{
+    size_t known = changes->count;
+    int status = 0;
+    for (size_t i = 0; status == 0 && i < changes->count; i++) {
+        const struct change *change = &changes->items[i];
+        if (removes_folder(change) && !change->left_out && !change->too_deep && !change_is_protected(stage, change))
+            status = add_unknown_entries(stage, changes, known, i, error);
+    }
+    if (changes->count > known)
+        changes_sort(changes);
+    return status;
 }
 
 static enum conflict find_conflict(const struct stage *stage, const struct changes *changes,
@@ -98,8 +144,7 @@ static enum conflict find_conflict(const struct stage *stage, const struct chang
             return CONFLICT_DELETED;
         return change->base.mode ? CONFLICT_CHANGED : CONFLICT_CREATED;
     }
-    bool goes = S_ISDIR(change->host.mode) && !S_ISDIR(change->staged.mode);
-    return goes && was_filled(stage, changes, change) ? CONFLICT_FILLED : CONFLICT_NONE;
+    return CONFLICT_NONE;
 }
 
 static int compare_with_host(const struct stage *stage, struct changes *changes, cordon_error *error)
@@ -131,11 +176,27 @@ static void settle_objects(struct changes *changes)
     changes_drop_marked(changes);
 }
 
+/* Reasons not to replace something that the host has not changed. */
+static void find_hazards(const struct stage *stage, struct changes *changes)
+{
+    AUTO_WRITERS writers = { 0 };
+    for (struct change *change = changes->items; change < changes->items + changes->count; change++) {
+        if (change->hold)
+            continue;
+        if (S_ISREG(change->host.mode) && host_file_is_busy(stage, change, &writers))
+            change->conflict = CONFLICT_IN_USE;
+        else if (change->unsealed && !change->conflict && (change->host.mode || change->in_git))
+            change->conflict = CONFLICT_UNSEALED;
+    }
+}
+
 int changes_review(const struct stage *stage, struct changes *changes, cordon_error *error)
 {
     int status = compare_with_host(stage, changes, error);
-    if (status < 0 || (status = changes_hold(stage, changes, error)) < 0)
+    if (status < 0 || (status = add_unknown(stage, changes, error)) < 0 ||
+        (status = changes_hold(stage, changes, error)) < 0)
         return status;
     settle_objects(changes);
+    find_hazards(stage, changes);
     return 0;
 }

@@ -9,6 +9,7 @@
 #include "plan/resolve.h"
 #include "stage/journal.h"
 #include "stage/layers.h"
+#include "stage/origins.h"
 #include "stage/review.h"
 #include "store/store.h"
 
@@ -199,6 +200,9 @@ const char *stage_overlay_obstacle(const struct stage *stage)
     for (size_t i = 0; geteuid() != 0 && i < stage->root_count; i++)
         if (fstat(stage->roots[i].host, &top) == 0 && (top.st_uid != geteuid() || top.st_gid != getegid()))
             return "the workspace belongs to another user or group, whose files an overlay cannot write";
+    for (size_t i = 0; i < stage->root_count; i++)
+        if (fgetxattr(stage->roots[i].host, "system.posix_acl_access", NULL, 0) > 0)
+            return "the workspace has an ACL, and an overlay cannot write a file whose ACL names another user or group";
     return has_mount_beneath(stage) ? "another file system is mounted inside the workspace" : NULL;
 }
 
@@ -249,7 +253,7 @@ static int add_record(const struct stage *stage, const struct plan *plan, const 
 {
     struct record record = {
         .state = STATE_DESTROYED,
-        .name = stage->shown_at ? NULL : plan->policy->name,
+        .name = stage->shown_at || !plan->policy->stage ? NULL : plan->policy->name,
         .profile = plan->policy->profile_name,
         .actor = actor_name(plan->policy->actor),
         .tier = tier,
@@ -276,11 +280,12 @@ void stage_close(struct stage *stage)
     if (!stage)
         return;
     AUTO_CHANGES changes = { 0 };
-    /* Where the changes cannot be noted now, the first diff or commit does it. */
+    /* Where the changes cannot be noted now, the first diff or commit does it, and finds the stage unsealed. */
     if (!stage->established)
         stage_remove(stage, NULL, NULL);
     else if (stage_lock(stage, STAGE_PATIENCE_MS, NULL) == 0)
         stage_changes(stage, true, &changes, NULL);
+    origins_stop(stage);
     stage_free(stage);
 }
 

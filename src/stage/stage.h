@@ -3,6 +3,7 @@
  *   stages/ID/stage      what is staged, and how; locked while a sandbox uses it
  *   stages/ID/N/tree     for root N: an overlay's upper layer, or a whole copy
  *   stages/ID/manifest   for a copy: what the host had
+ *   stages/ID/origins    for an overlay: what the host had at the names that were written
  *   stages/ID/changes    written once the sandbox has ended, so that later steps never walk a tree
  *   stages/pending/      stages being made, and the journals of commits: all that a crash can leave half done
  *
@@ -19,6 +20,9 @@ enum {
     STAGE_MAX_PATH_BYTES = PATH_MAX - 96, /* leaves room for a commit's own names */
     STAGE_MAX_ENTRIES = 4 * 1000 * 1000,
     STAGE_MAX_GROWTH_ENTRIES = 1000 * 1000, /* of a carried root */
+    /* Up to this many changes are flushed one by one. More are flushed with their whole file system, which takes one
+     * wait for the disk but also writes out everybody else's data. */
+    STAGE_FLUSH_SINGLY_MAX = 128,
 };
 
 #define STAGE_MAX_GROWTH_BYTES ((uint64_t)16 << 30)
@@ -57,6 +61,8 @@ struct stage {
     int stages, dir;
     int description; /* holds the lock that says "in use" */
     bool laid, overlay_failed, established;
+    bool written_here;       /* during this process's life, so that no power cut can have damaged its trees */
+    struct origins *origins; /* while an overlay is watched */
     /* Git's index as it was at the start. Git replaces the file, so a descriptor keeps the old one at no cost. */
     int first_index;
     uint8_t first_index_root;
@@ -75,6 +81,9 @@ int stage_lay(struct stage *stage, struct plan *plan, enum stage_kind kind, cord
 /* The sandbox is about to run commands: from here on the stage is kept. A one-shot run's gets its record here. */
 int stage_establish(struct stage *stage, const struct plan *plan, const char *tier, const char *provider,
                     cordon_error *error);
+/* For KIND_OVERLAY, until the stage is closed: see origins.h. */
+struct loop;
+int stage_watch_origins(struct stage *stage, struct loop *loop, cordon_error *error);
 /* Once nothing in the sandbox is alive. Notes the changes, or removes a stage that was never established. Accepts
  * NULL. */
 void stage_close(struct stage *stage);

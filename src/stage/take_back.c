@@ -55,5 +55,6 @@ int stage_take_back(struct stage *stage, size_t root, struct files_link *link, c
     }
     if (remove_tree(layer, STAGE_TREE) < 0 || renameat(layer, ARRIVING, layer, STAGE_TREE) < 0)
         return state_fail(error, "keep the sandbox's changes");
+    stage->written_here = true;
     return 0;
 }

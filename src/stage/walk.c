@@ -8,9 +8,12 @@
 #include <fcntl.h>
 #include <string.h>
 
-bool walk_is_too_deep(const struct walk *walk)
+bool path_is_too_deep(const char *path)
 {
-    return walk->depth >= STAGE_MAX_DEPTH || strlen(walk->path) + 1 + NAME_MAX > STAGE_MAX_PATH_BYTES;
+    unsigned depth = 1;
+    for (const char *slash = path; (slash = strchr(slash, '/')); slash++)
+        depth++;
+    return depth >= STAGE_MAX_DEPTH || strlen(path) + 1 + NAME_MAX > STAGE_MAX_PATH_BYTES;
 }
 
 struct change walk_change(struct walk *walk)

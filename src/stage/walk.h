@@ -23,7 +23,7 @@ struct walk {
 
 /* A folder that has vanished is an empty one. */
 int walk_folder(struct walk *walk, int dir, const char *name, void *context);
-/* Whether a folder at the walk's path is too deep, or its path too long, for what it holds to be listed. */
-bool walk_is_too_deep(const struct walk *walk);
+/* Whether a folder at `path`, from its root, is too deep, or its path too long, for what it holds to be listed. */
+bool path_is_too_deep(const char *path);
 /* A change at the walk's path, which it borrows. */
 struct change walk_change(struct walk *walk);

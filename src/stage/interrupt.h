@@ -1,0 +1,12 @@
+/* Stopping a commit from a signal handler, so that it can be undone and its outcome told. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Safe in a handler. False if no commit has begun to write, so that the process may simply end. Otherwise the commit
+ * fails and is undone, unless it is already swapping its files in. */
+bool commit_interrupt(void);
+
+void commit_begins_writing(void);
+/* If so, it also sets errno to EINTR. */
+bool commit_is_interrupted(void);
