@@ -164,12 +164,13 @@ void show_program(struct survey *survey, const char *folder, const char *name)
     if (!resolve_in(folder, name, &program) || !S_ISREG(program.status.st_mode) ||
         !(program.status.st_mode & S_IXUSR) || survey_planted_link(survey, &program))
         return;
-    bool settled = survey_shows(survey, program.real) || show_manager(survey, program.real) ||
-                   show_node_modules(survey, program.real) || show_linked_package(survey, &program);
+    char holder[PATH_MAX];
+    memcpy(holder, program.real, strlen(program.real) + 1);
+    path_to_parent(holder);
+    if (!survey_shows(survey, program.real) && !show_manager(survey, holder) &&
+        !show_node_modules(survey, program.real) && !show_linked_package(survey, &program))
+        show_prefix(survey, holder);
     show_found(survey, &program, ORIGIN_TOOLCHAIN, false);
-    path_to_parent(program.real);
-    if (!settled)
-        show_prefix(survey, program.real);
 }
 
 /* Folders such as ~/.local/bin are mostly links to programs that live elsewhere. */

@@ -85,6 +85,14 @@ def test_the_users_git_settings_get_in_without_their_secrets(box):
     assert "dummy-secret" not in box.run("git", "config", "--list").ok().stdout
 
 
+@pytest.mark.core
+@pytest.mark.declares("private_temp")
+def test_gits_files_are_copied_into_folders_that_stay_writable(box):
+    ignore = box.write(box.home / ".config/git/ignore", ".env.local\n")
+    script = "cat ~/.config/git/ignore && mkdir ~/.config/tool ~/.config/git/more && echo >>~/.config/git/ignore"
+    assert box.sh(script).ok().stdout == ignore.read_text() == ".env.local\n"
+
+
 @pytest.mark.host_tools
 @pytest.mark.declares("protected_paths")
 def test_hooks_and_config_cannot_be_changed_in_any_layout(box, work_tree):

@@ -42,6 +42,8 @@ SECRETS = """
     proxy = http://me:dummy-secret@proxy.test
 [http "https://me:dummy-secret@example.com"]
     sslVerify = false
+[http "https://dummy-secret@example.com"]
+    sslCAInfo = /etc/ssl/own.pem
 [url "https://dummy-secret@example.com/"]
     insteadOf = https://example.com/
 [remote "origin"]

@@ -9,17 +9,14 @@
 #include "plan/toolchains.h"
 #include "plan/user/git_files.h"
 #include "plan/user/git_keys.h"
+#include "plan/user/git_signing.h"
 #include "plan/user/secret_text.h"
 #include "policy/words.h"
 
 #include <fnmatch.h>
 #include <string.h>
 
-/* Git shows the name of a program or key that it cannot find, and older ones show nothing that a signer prints. So
- * these stand in for the name, and the remedy reaches whoever runs git, when signing fails. */
-#define SIGNING_REMEDY "(Cordon hides signing keys: use --no-gpg-sign, or --no-sign for a tag, and sign outside)"
 #define FAILING_COMMAND "echo 'cordon: this git setting seems to hold a secret, and is hidden' >&2; false"
-
 #define SYSTEM_CONFIG "/etc/gitconfig"
 
 enum { MAX_VARIABLE_SETTINGS = 256 };
@@ -31,7 +28,7 @@ struct settings {
     bool same_home;     /* "~" is sure to mean inside what it means here */
     unsigned files_seen;
     bool system_has_secret;
-    bool signs, signs_by_ssh, signs_by_x509, has_gpg_key, lacks_ssh_key;
+    struct git_signing signing;
 };
 
 /* One config file that is being copied. */
@@ -289,32 +286,20 @@ static bool states_variable(const struct settings *settings, const char *name)
     return strings_value(&settings->survey->plan->stated_env, name) != NULL;
 }
 
-/* Returns whether the setting names an ssh key that cannot be used inside. */
-static bool note_signing(const struct source *source, const char *key, const char *value)
+/* For a file that goes in as it is. */
+static void note_signing(struct settings *settings, const char *key, const char *value)
 {
-    struct settings *settings = source->settings;
-    char path[PATH_MAX];
-    bool on = false;
-    settings->signs |= text_ends_with(key, ".gpgsign") && parse_switch(value, &on, NULL) == 0 && on;
-    settings->signs_by_ssh |= text_equal(key, "gpg.format") && text_equal(value, "ssh");
-    settings->signs_by_x509 |= text_equal(key, "gpg.format") && text_equal(value, "x509");
-    if (!text_equal(key, "user.signingkey"))
-        return false;
-    if (text_after(value, "key::") || text_after(value, "ssh-"))
-        return !states_variable(settings, "SSH_AUTH_SOCK");
-    if (!locate(source, value, false, path)) {
-        settings->has_gpg_key |= !strchr(value, '/');
-        return false;
-    }
-    AUTO_RESOLUTION found;
-    return !resolve(path, &found) || !survey_shows(settings->survey, found.real);
+    if (git_signing_note(&settings->signing, settings->survey, key, value))
+        settings->signing.keeps_hidden_ssh_key = true;
 }
 
 static bool holds_secret(enum git_key_kind kind, const char *key, const char *value)
 {
-    if (kind == GIT_KEY_IDENTITY || kind == GIT_KEY_SIGNING_KEY || kind == GIT_KEY_INCLUDE || kind == GIT_KEY_PATH ||
-        kind == GIT_KEY_FILE || kind == GIT_KEY_FOLDER)
+    /* Addresses, key ids and paths may look random, and a condition may well name the user in a URL. */
+    if (kind == GIT_KEY_IDENTITY || kind == GIT_KEY_SIGNING_KEY || kind == GIT_KEY_INCLUDE)
         return text_has_url_password(key) || text_has_url_password(value);
+    if (kind == GIT_KEY_PATH || kind == GIT_KEY_FILE || kind == GIT_KEY_FOLDER)
+        return text_may_hold_secret(key);
     /* An alias may be called anything. */
     AUTO_FREE char *whole = text_format("%s=%s", kind == GIT_KEY_ALIAS ? "" : key, value);
     return !whole || text_may_hold_secret(whole);
@@ -344,8 +329,8 @@ static void carry_setting(void *context, const char *key, const char *value)
         return;
     if (holds_secret(kind, key, value)) {
         fail_in_place_of(source, kind, key);
-    } else if (note_signing(source, key, value)) {
-        keep(source, key, SIGNING_REMEDY);
+    } else if (git_signing_note(&source->settings->signing, survey, key, value)) {
+        keep(source, key, GIT_SIGNING_REMEDY);
     } else if (kind == GIT_KEY_INCLUDE) {
         carry_include(source, key, value);
     } else if (kind == GIT_KEY_FILE) {
@@ -414,7 +399,7 @@ static void carry_for_repository(void *context, const char *key, const char *val
     struct survey *survey = source->settings->survey;
     enum git_key_kind kind = git_key_kind(key);
     char path[PATH_MAX];
-    source->settings->lacks_ssh_key |= note_signing(source, key, value);
+    note_signing(source->settings, key, value);
     if ((kind != GIT_KEY_INCLUDE && kind != GIT_KEY_FILE) || !locate(source, value, kind == GIT_KEY_INCLUDE, path))
         return;
     AUTO_RESOLUTION found;
@@ -438,7 +423,7 @@ static void keep_unless_secret(void *context, const char *key, const char *value
 {
     struct source *source = context;
     enum git_key_kind kind = git_key_kind(key);
-    source->settings->lacks_ssh_key |= note_signing(source, key, value);
+    note_signing(source->settings, key, value);
     if (text_ends_with(key, ".extraheader") || holds_secret(kind, key, value)) {
         source->settings->system_has_secret = true;
         fail_in_place_of(source, kind, key);
@@ -487,21 +472,6 @@ static void carry_variables(struct settings *settings)
     env->failed |= pairs.failed || source.copy.failed;
 }
 
-static void add_signing_remedies(struct source *top)
-{
-    const struct settings *settings = top->settings;
-    AUTO_RESOLUTION keyring = { 0 };
-    if (settings->lacks_ssh_key)
-        keep(top, "gpg.ssh.program", "ssh-keygen " SIGNING_REMEDY);
-    if (!(settings->has_gpg_key || (settings->signs && !settings->signs_by_ssh)) ||
-        states_variable(settings, "GNUPGHOME") ||
-        (resolve_in(settings->survey->host_home, ".gnupg", &keyring) && survey_shows(settings->survey, keyring.real)))
-        return;
-    keep(top, "gpg.program", "gpg " SIGNING_REMEDY);
-    if (settings->signs_by_x509)
-        keep(top, "gpg.x509.program", "gpgsm " SIGNING_REMEDY);
-}
-
 /* The files come in git's own order, from the weakest up. */
 static void carry_all(struct settings *settings, const char *global)
 {
@@ -526,7 +496,7 @@ static void carry_all(struct settings *settings, const char *global)
     append_config(&top, global ? current : survey->host_home, global ? global : ".gitconfig");
     carry_repository(settings);
     carry_variables(settings);
-    add_signing_remedies(&top);
+    git_signing_add_remedies(&settings->signing, survey, &top.copy);
     if (has_room && top.copy.size)
         git_files_add(&settings->files, ".gitconfig", top.copy.data);
     survey->plan->view.failed |= top.copy.failed;

@@ -1,0 +1,20 @@
+/* Signing stays on although its keys are hidden, so that it fails, and says what to do.
+ *
+ * Git shows the name of a program or key that it cannot find, while older ones show nothing that a signer prints. So
+ * the remedy stands in for that name, and reaches whoever runs git at the moment of the failure. */
+#pragma once
+
+#include "plan/survey.h"
+
+#define GIT_SIGNING_REMEDY "(Cordon hides signing keys: use --no-gpg-sign, or --no-sign for a tag, and sign outside)"
+
+/* What the settings seen so far ask for. */
+struct git_signing {
+    bool on, by_ssh, by_x509, has_gpg_key;
+    bool keeps_hidden_ssh_key; /* in a file that goes in as it is; the caller sets this */
+};
+
+/* Returns whether the setting names an ssh key that cannot be used inside. */
+bool git_signing_note(struct git_signing *signing, const struct survey *survey, const char *key, const char *value);
+/* Appends the settings that give the remedy, where signing cannot work. */
+void git_signing_add_remedies(const struct git_signing *signing, const struct survey *survey, struct buffer *config);
