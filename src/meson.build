@@ -3,7 +3,7 @@ standalone_sources = [] # the part of it that the guest and the other static pro
 cli_sources = []
 companions = {}
 
-foreach dir : ['api', 'base', 'channel', 'cli', 'compose', 'confine', 'engine', 'filters', 'fleet', 'gate', 'guest',
+foreach dir : ['api', 'base', 'channel', 'cli', 'compose', 'confine', 'engine', 'exec', 'filters', 'fleet', 'gate', 'guest',
                'hub', 'janitor', 'keeper', 'kube', 'limits', 'mcp', 'meter', 'nvml', 'plan', 'policy', 'provider',
                'receipt', 'remote', 'resident', 'server', 'stage', 'store',
                'vm']

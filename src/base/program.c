@@ -1,7 +1,9 @@
 #include "base/program.h"
 
+#include "base/apparmor.h"
 #include "base/clock.h"
 #include "base/path.h"
+#include "base/places.h"
 #include "base/scope.h"
 #include "base/text.h"
 
@@ -52,7 +54,7 @@ static int spawn(const struct program *program, const posix_spawn_file_actions_t
     return cause;
 }
 
-int program_start(const struct program *program, pid_t *pid, cordon_error *error)
+static int start(const struct program *program, pid_t *pid, cordon_error *error)
 {
     if (program->fd_count > PROGRAM_MAX_FDS)
         return fail(error, CORDON_ERROR_LIMIT, "'%s' would need over %d descriptors", program->argv[0],
@@ -66,6 +68,25 @@ int program_start(const struct program *program, pid_t *pid, cordon_error *error
     posix_spawn_file_actions_destroy(&actions);
     errno = cause;
     return cause ? fail_errno(error, "start '%s'", program->argv[0]) : 0;
+}
+
+int program_start(const struct program *program, pid_t *pid, cordon_error *error)
+{
+    if (!apparmor_in_own_profile())
+        return start(program, pid, error);
+    char path[PATH_MAX];
+    int status = place_program(APPARMOR_EXIT_PROGRAM, path, error);
+    if (status < 0)
+        return status;
+    if (access(program->argv[0], X_OK) < 0)
+        return fail_errno(error, "start '%s'", program->argv[0]);
+    AUTO(strings_free) struct strings argv = { 0 };
+    strings_add(&argv, path);
+    for (const char *const *word = program->argv; *word; word++)
+        strings_add(&argv, *word);
+    struct program wrapped = *program;
+    wrapped.argv = (const char *const *)argv.items;
+    return argv.failed ? fail_memory(error) : start(&wrapped, pid, error);
 }
 
 int program_wait(pid_t pid)

@@ -96,6 +96,16 @@ char *text_printable(const char *text)
     return copy;
 }
 
+const char *text_decimal(uint64_t number, char out[DECIMAL_SIZE])
+{
+    char *first = out + DECIMAL_SIZE - 1;
+    *first = '\0';
+    do
+        *--first = (char)('0' + number % 10);
+    while (number /= 10);
+    return first;
+}
+
 void text_hex(const void *bytes, size_t size, char *out)
 {
     static const char digits[] = "0123456789abcdef";

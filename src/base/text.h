@@ -5,6 +5,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 /* Two NULLs are equal. */
 bool text_equal(const char *a, const char *b);
@@ -21,6 +22,10 @@ bool text_print(char *out, size_t capacity, const char *format, ...) PRINTF_LIKE
 size_t text_utf8_length(const char *bytes, size_t size);
 /* A copy that is safe on one line of a terminal or log: control characters and stray bytes become \xNN. Allocates. */
 char *text_printable(const char *text);
+
+/* For where stdio may not be used. Returns the digits, which end `out`. */
+enum { DECIMAL_SIZE = 21 };
+const char *text_decimal(uint64_t number, char out[DECIMAL_SIZE]);
 
 /* Writes 2 * size digits and a NUL. */
 void text_hex(const void *bytes, size_t size, char *out);

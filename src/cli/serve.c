@@ -1,4 +1,5 @@
 /* The server is a program of its own, so that no other verb pays for loading an HTTP library. */
+#include "base/apparmor.h"
 #include "base/places.h"
 #include "base/scope.h"
 #include "cli/cli.h"
@@ -14,6 +15,9 @@ static int run_serve(struct call *call)
     strings_add_all(&argv, &call->flags);
     if (argv.failed)
         return fail_memory(&call->error);
+    /* The server keeps the profile, to try the providers. So it must load no library of the caller's choosing. */
+    if (apparmor_in_own_profile() && (unsetenv("LD_PRELOAD") | unsetenv("LD_AUDIT") | unsetenv("LD_LIBRARY_PATH")))
+        return fail_errno(&call->error, "clear the loader's variables");
     execv(path, argv.items);
     return fail_errno(&call->error, "run '%s'", path);
 }

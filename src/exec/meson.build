@@ -1,0 +1,1 @@
+companions += {'cordon-exec': {'sources': files('main.c'), 'standalone': true}}
