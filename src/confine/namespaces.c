@@ -1,5 +1,6 @@
 #include "confine/namespaces.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "channel/protocol.h"
@@ -11,8 +12,14 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/random.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
+
+/* Just below the largest and the default pid_max. */
+enum { MANY_PIDS = 4000000, FEW_PIDS = 32000 };
+enum { SKIP_STACK_BYTES = 4096, SKIP_MAX_MS = 40 };
 
 uint64_t namespace_id(size_t kind)
 {
@@ -55,4 +62,47 @@ pid_t clone_quietly(unsigned long flags, int *pidfd)
     if (pid != 0)
         pthread_sigmask(SIG_SETMASK, &before, NULL);
     return pid;
+}
+
+/* No secret, so the clock will do where the kernel gives nothing. */
+static uint64_t some_number(void)
+{
+    uint64_t number;
+    return syscall(SYS_getrandom, &number, sizeof(number), GRND_NONBLOCK) < 0 ? clock_now_us() : number;
+}
+
+static int set_last_pid(uint64_t pid)
+{
+    char digits[DECIMAL_SIZE];
+    return file_write_text(AT_FDCWD, "/proc/sys/kernel/ns_last_pid", text_decimal(pid, digits));
+}
+
+int pids_start_anywhere(void)
+{
+    uint64_t number = some_number();
+    return set_last_pid(number % MANY_PIDS) == 0 ? 0 : set_last_pid(number % FEW_PIDS);
+}
+
+static int do_nothing(void *argument)
+{
+    (void)argument;
+    return 0;
+}
+
+/* With nowhere to put its pidfd, a clone fails just after it has taken an id, which is quicker than starting a process.
+ * A kernel without pidfds does start one. */
+void pids_skip_some(uint64_t most)
+{
+    _Alignas(16) char stack[SKIP_STACK_BYTES];
+    int flags = CLONE_VM | CLONE_VFORK | CLONE_FILES | CLONE_FS | CLONE_PIDFD | SIGCHLD;
+    uint64_t end_ms = clock_now_ms() + SKIP_MAX_MS;
+    for (uint64_t left = some_number() % most; left > 0 && clock_now_ms() < end_ms; left--) {
+        pid_t pid = clone(do_nothing, stack + sizeof(stack), flags, NULL, NULL);
+        if (pid > 0)
+            waitpid(pid, NULL, 0);
+        else if (errno == EINVAL && (flags & CLONE_PIDFD))
+            flags &= ~CLONE_PIDFD;
+        else if (errno != EFAULT)
+            return;
+    }
 }

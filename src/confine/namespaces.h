@@ -14,3 +14,11 @@ const char *user_namespace_remedy(int cause);
 /* Like fork, into new namespaces. The child has every signal blocked, runs none of the host program's fork handlers,
  * and sends no SIGCHLD unless it execs, so wait for it with __WALL. `pidfd` may be NULL. */
 pid_t clone_quietly(unsigned long flags, int *pidfd);
+
+/* Every PID namespace counts from 1, so that two sandboxes in one folder would both write tmp.$$ as tmp.2. */
+
+/* Moves this one's count to a random place. It takes a capability there, and a writable /proc/sys. Safe between clone
+ * and exec. -1 with errno. */
+int pids_start_anywhere(void);
+/* Takes no right, but gets far less far: uses up a random number of ids, at about 15 µs each. */
+void pids_skip_some(uint64_t most);

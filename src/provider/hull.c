@@ -1,5 +1,6 @@
 #include "provider/hull.h"
 
+#include "base/apparmor.h"
 #include "base/places.h"
 #include "base/scope.h"
 #include "base/text.h"
@@ -9,6 +10,7 @@
 #include "confine/namespaces.h"
 #include "confine/network.h"
 #include "confine/privileges.h"
+#include "confine/seccomp.h"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -33,6 +35,13 @@ static int leave_caller(struct hull *hull)
     return unshare(CLONE_FILES) < 0 || setsid() < 0 ? -1 : chdir("/");
 }
 
+/* Where this fails, the guest is told to do what it can instead. */
+static int choose_pids(struct hull *hull)
+{
+    hull->pids_chosen = pids_start_anywhere() == 0;
+    return 0;
+}
+
 /* By far the slowest namespace, so it is made here, while the root is being built. */
 static int make_network(struct hull *hull)
 {
@@ -46,15 +55,22 @@ static int drop_privileges(struct hull *hull)
     return hull->guest_changes_user && keep_right_to_change_user() < 0 ? -1 : empty_bounding_set();
 }
 
+/* The filter refuses namespaces too, so only without one does all depend on this. */
+static int leave_profile(struct hull *hull)
+{
+    (void)hull;
+    return !apparmor_in_own_profile() || apparmor_leave_profile() == 0 || seccomp_available() ? 0 : -1;
+}
+
 static int start_guest(struct hull *hull)
 {
-    char *const argv[] = { "cordon-guest", "native", hull->uid, hull->gid, NULL };
+    char *const argv[] = { "cordon-guest", "native", hull->uid, hull->gid, hull->pids_chosen ? "pids" : NULL, NULL };
     int program = fcntl(hull->guest_program, F_DUPFD_CLOEXEC, GUEST_CHANNEL_FD + 1);
     if (program < 0 || dup2(hull->guest_channel, GUEST_CHANNEL_FD) < 0 || fcntl(GUEST_CHANNEL_FD, F_SETFD, 0) < 0)
         return -1;
     const int kept[] = { GUEST_CHANNEL_FD, program };
     close_all_but(kept, COUNT_OF(kept));
-    return (int)syscall(SYS_execveat, program, "", argv, argv + 4, AT_EMPTY_PATH);
+    return (int)syscall(SYS_execveat, program, "", argv, argv + 5, AT_EMPTY_PATH);
 }
 
 /* Between clone and exec: no allocation, locks or stdio. */
@@ -64,8 +80,10 @@ static const struct {
 } steps[] = {
     { "mount", begin_proc }, /* first: hull_await returns after it */
     { "leave the caller", leave_caller },
+    { "choose the process ids", choose_pids },
     { "make a network", make_network },
     { "drop privileges", drop_privileges }, /* after the network, which needs them; the exec takes the rest */
+    { "leave the AppArmor profile", leave_profile },
     { "start the guest", start_guest },
 };
 

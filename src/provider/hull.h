@@ -26,7 +26,7 @@ struct hull {
     bool joined;
     sem_t exists;
     int guest_program, guest_channel;
-    bool guest_changes_user;
+    bool guest_changes_user, pids_chosen;
     char uid[12], gid[12]; /* the caller's, which are those inside */
     const char *failed_action;
     int cause;
