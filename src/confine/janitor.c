@@ -4,6 +4,7 @@
 #include "base/program.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "channel/message.h"
 
 #include <string.h>
 #include <sys/socket.h>
@@ -46,6 +47,16 @@ int janitor_entrust(struct janitor *janitor, enum litter kind, const char *path,
     if (TEMP_FAILURE_RETRY(send(janitor->fd, packet, 1 + strlen(path), MSG_NOSIGNAL)) < 0)
         return fail_errno(error, "entrust '%s' to the janitor", path);
     return 0;
+}
+
+int janitor_entrust_guest(struct janitor *janitor, int pidfd, pid_t pid, cordon_error *error)
+{
+    char packet[1 + sizeof(pid)] = { LITTER_GUEST };
+    memcpy(packet + 1, &pid, sizeof(pid));
+    int status = janitor_start(janitor, error);
+    if (status == 0 && socket_send(janitor->fd, packet, sizeof(packet), &pidfd, 1) < 0)
+        return fail_errno(error, "entrust the guest to the janitor");
+    return status;
 }
 
 /* Unlike closing, this reaches it even if a child of ours has a copy of the descriptor. */

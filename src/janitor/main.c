@@ -5,8 +5,11 @@
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "base/wait.h"
+#include "channel/message.h"
 #include "confine/janitor.h"
 #include "confine/subtree.h"
+#include "janitor/guest.h"
 #include "janitor/scratch.h"
 
 #include <fcntl.h>
@@ -16,6 +19,11 @@
 #include <sys/socket.h>
 
 enum { CGROUP_WAIT_MS = 30000, PAUSE_US = 50000, SWEEP_STRETCH = 64, SETTLE_MS = 100 };
+
+static struct {
+    int pidfd;
+    pid_t pid;
+} guest = { .pidfd = -1 };
 
 static bool keeper_is_done(void)
 {
@@ -54,11 +62,15 @@ static bool listen_to_keeper(struct strings litter[LITTER_SHELTER + 1])
 {
     for (;;) {
         unsigned char packet[2 + PATH_MAX];
-        if (poll(&(struct pollfd){ .fd = JANITOR_FD, .events = POLLIN }, 1, SETTLE_MS) == 0)
+        int fds[MESSAGE_MAX_FDS];
+        size_t fd_count = 0;
+        if (!wait_ready(JANITOR_FD, POLLIN, SETTLE_MS)) {
             shed_code();
-        ssize_t size = TEMP_FAILURE_RETRY(recv(JANITOR_FD, packet, sizeof(packet) - 1, 0));
+            wait_ready(JANITOR_FD, POLLIN, -1);
+        }
+        ssize_t size = socket_receive(JANITOR_FD, packet, sizeof(packet) - 1, fds, &fd_count);
         /* Only the end is the cue: a keeper that lives still needs its things. */
-        if (size < 0 && (errno == ENOMEM || errno == ENOBUFS)) {
+        if (size < 0 && (errno == ENOMEM || errno == ENOBUFS || errno == EAGAIN || errno == EMFILE)) {
             usleep(PAUSE_US);
             continue;
         }
@@ -66,7 +78,11 @@ static bool listen_to_keeper(struct strings litter[LITTER_SHELTER + 1])
             return size == 0;
         packet[size] = '\0';
         const char *path = (const char *)packet + 1;
-        if (packet[0] > LITTER_SHELTER || path[0] != '/')
+        if (packet[0] == LITTER_GUEST && fd_count == 1) {
+            guest.pidfd = fds[0];
+            memcpy(&guest.pid, path, sizeof(guest.pid));
+        }
+        if (packet[0] == LITTER_GUEST || packet[0] > LITTER_SHELTER || path[0] != '/')
             continue;
         strings_add(&litter[packet[0]], path);
         if (packet[0] == LITTER_CGROUP)
@@ -84,6 +100,8 @@ int main(void)
 
     struct strings litter[LITTER_SHELTER + 1] = { 0 };
     clean &= listen_to_keeper(litter);
+    if (guest.pidfd >= 0)
+        guest_end(guest.pidfd, guest.pid);
     for (enum litter kind = LITTER_CGROUP; kind <= LITTER_SHELTER; kind++) {
         for (size_t i = litter[kind].count; i-- > 0;)
             clean &= remove_litter(kind, litter[kind].items[i]);

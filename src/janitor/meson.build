@@ -1,2 +1,2 @@
 standalone_sources += files('scratch.c')
-companions += {'cordon-janitor': {'sources': files('main.c'), 'standalone': true}}
+companions += {'cordon-janitor': {'sources': files('guest.c', 'main.c'), 'standalone': true}}

@@ -9,9 +9,6 @@
 #include "keeper/staging.h"
 #include "keeper/unsaved.h"
 
-#include <signal.h>
-#include <sys/syscall.h>
-
 void keeper_lose(struct keeper *keeper, const cordon_error *cause)
 {
     if (keeper->lost)
@@ -48,6 +45,9 @@ static int route(struct keeper *keeper, struct message *message, cordon_error *e
     }
     if (message->type == GUEST_REACHED)
         return ceilings_note(keeper, message, error);
+    /* The caller may stop on hearing of this, and the keeper with it. */
+    if (message->type == COMMAND_STOPPED && keeper->entrusting.link)
+        keeper->entrusting.due(keeper);
     if ((message->type & RANGE_MASK) == RANGE_COMMAND) {
         int status = job_handle(keeper, message, error);
         ceilings_follow_jobs(keeper);
@@ -98,9 +98,7 @@ static struct keeper *open_with(struct loop *loop, struct plan *plan, struct hea
         error_set(error, CORDON_ERROR_SYSTEM, "out of memory");
         return NULL;
     }
-    *keeper = (struct keeper){
-        .loop = loop, .plan = plan, .head_start = head_start, .instance.channel = -1, .guest_pidfd = -1
-    };
+    *keeper = (struct keeper){ .loop = loop, .plan = plan, .head_start = head_start, .instance.channel = -1 };
     if (try_candidates(plan, keeper_launch, keeper, error) < 0) {
         staging_finish(keeper);
         plan_free(plan);
@@ -151,20 +149,7 @@ void keeper_drop_cgroups(struct keeper *keeper)
 bool keeper_tidy(struct keeper *keeper)
 {
     gate_settle(keeper->gate);
-    for (const struct job *job = keeper->jobs; job; job = job->next)
-        if (job->slot)
-            return false;
-    if (keeper->lost || !keeper->provider->leaves_nothing)
-        return false;
-    /* That nothing is left is only the guest's word, and the caller may exit as soon as it has the result. */
-    if (keeper->guest_pidfd < 0 ||
-        (syscall(SYS_pidfd_send_signal, keeper->guest_pidfd, SIGKILL, NULL, 0) < 0 && errno != ESRCH))
-        return false;
-    if (keeper->provider->tidy)
-        keeper->provider->tidy(&keeper->instance);
-    keeper_drop_cgroups(keeper);
-    staging_finish(keeper);
-    return true;
+    return false;
 }
 
 void keeper_close(struct keeper *keeper)
@@ -187,6 +172,12 @@ void keeper_close(struct keeper *keeper)
         keeper->observer->closed(keeper->owner, keeper->plan);
     plan_free(keeper->plan);
     free(keeper);
+}
+
+void keeper_finish(struct keeper *keeper)
+{
+    gate_settle(keeper->gate);
+    keeper_close(keeper);
 }
 
 void keeper_record_denial(struct keeper *keeper, const char *kind, const char *target, const char *rule,

@@ -47,7 +47,8 @@ struct keeper {
     struct cgroup *cgroup;       /* or NULL */
     struct cgroup *files_cgroup; /* its child for file operations, made when first needed; or NULL */
     struct tunnel *tunnel;       /* or NULL */
-    int guest_pidfd;             /* for keeper_tidy, or -1 */
+    struct timer entrusting;     /* of a guest on this host to the janitor */
+    int guest_pidfd;             /* for that timer, once it is set; or -1 */
     struct gate *gate;           /* or NULL */
     struct stage *stage;         /* or NULL */
     struct stage *grants;        /* see stage/grant.h */
@@ -87,8 +88,9 @@ void keeper_lose(struct keeper *keeper, const cordon_error *cause);
 /* Kills what they hold, and removes them. */
 void keeper_drop_cgroups(struct keeper *keeper);
 
-/* For a one-shot run whose command has finished: removes all that must be gone before its result is told, and says
- * whether keeper_close is then free to come after the result. */
+/* keeper_close for a one-shot run whose command has finished, which first lets its last bytes through the gate. */
+void keeper_finish(struct keeper *keeper);
+/* For a one-shot run whose command has finished: lets its last bytes through the gate. Always false. */
 bool keeper_tidy(struct keeper *keeper);
 
 /* Tells every running job of something that the policy stopped. */

@@ -14,7 +14,7 @@
 #include <string.h>
 #include <sys/syscall.h>
 
-enum { READY_WITHIN_MS = 60 * 1000 };
+enum { READY_WITHIN_MS = 60 * 1000, ENTRUST_AFTER_MS = 15 };
 
 static const char *way_down(const struct plan *plan)
 {
@@ -175,6 +175,17 @@ static int make_own_folders(const struct plan *plan, cordon_error *error)
     return 0;
 }
 
+/* A run that is over sooner is spared the janitor's start. Should that fail, the guest still ends with its channel. */
+static void entrust_guest(void *owner)
+{
+    struct keeper *keeper = owner;
+    AUTO_CLOSE int pidfd = take_fd(&keeper->guest_pidfd);
+    const struct instance *instance = &keeper->instance;
+    if (pidfd >= 0)
+        janitor_entrust_guest(&keeper->janitor, pidfd, instance->walls & WALL_PID_NAMESPACE ? 0 : instance->guest_pid,
+                              NULL);
+}
+
 static int launch(struct keeper *keeper, const struct candidate *candidate, cordon_error *error)
 {
     const struct provider *provider = candidate->provider;
@@ -197,11 +208,15 @@ static int launch(struct keeper *keeper, const struct candidate *candidate, cord
         return status;
     if ((status = keeper_open_gate(keeper, error)) < 0)
         return status;
-    if (keeper->plan->one_shot && provider->leaves_nothing)
+    if (provider->uses_host_cgroups) {
         keeper->guest_pidfd = (int)syscall(SYS_pidfd_open, instance->guest_pid, 0);
+        keeper->entrusting = (struct timer){ .due = entrust_guest, .owner = keeper };
+    }
     if ((status = await_guest(keeper, error)) < 0 ||
         (status = keeper_finish_gate(keeper, candidate->must_suffice, error)) < 0)
         return status;
+    if (provider->uses_host_cgroups)
+        timer_start(keeper->loop, &keeper->entrusting, ENTRUST_AFTER_MS);
     keeper->capabilities = instance->offer.capabilities;
     status = candidate->must_suffice ? offer_check(&instance->offer, keeper->plan, error) : 0;
     if (status == 0)
@@ -237,7 +252,9 @@ void keeper_dismantle(struct keeper *keeper)
     channel_close(take_pointer(&keeper->channel));
     tunnel_close(take_pointer(&keeper->tunnel));
     close_fd(&keeper->instance.channel);
-    close_fd(&keeper->guest_pidfd);
+    timer_stop(&keeper->entrusting);
+    if (keeper->entrusting.due)
+        close_fd(&keeper->guest_pidfd);
     if (keeper->provider)
         keeper->provider->destroy(&keeper->instance);
     keeper_drop_cgroups(keeper);

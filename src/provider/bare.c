@@ -114,14 +114,6 @@ int bare_start(struct instance *instance, cordon_error *error)
     return status < 0 || (instance->cwd = bare_grant(instance, "work")) ? status : fail_memory(error);
 }
 
-void bare_tidy(struct instance *instance)
-{
-    struct bare *bare = instance->state;
-    if (bare->scratch[0])
-        remove_tree(AT_FDCWD, bare->scratch);
-    bare->scratch[0] = '\0';
-}
-
 /* Once the guest has gone, the pid has been sent or never will be. */
 static void dismiss_janitor(struct bare *bare)
 {
@@ -142,7 +134,8 @@ void bare_destroy(struct instance *instance)
     close_fd(&bare->channel);
     if (bare->pid > 0)
         reap_or_kill(bare->pid);
-    bare_tidy(instance);
+    if (bare->scratch[0])
+        remove_tree(AT_FDCWD, bare->scratch);
     dismiss_janitor(bare);
     close_fd(&bare->scratch_lock);
     strings_free(&bare->paths);

@@ -7,7 +7,7 @@
 #include <pthread.h>
 
 struct bare {
-    char scratch[SCRATCH_PATH_SIZE]; /* holds the folders "tmp" and "home"; "" once it has been removed */
+    char scratch[SCRATCH_PATH_SIZE]; /* holds the folders "tmp" and "home" */
     struct strings paths;            /* those that the set-up points to */
 
     /* The rest is bare.c's. */
@@ -28,5 +28,4 @@ int bare_begin(struct instance *instance, cordon_error *error);
 int bare_start(struct instance *instance, cordon_error *error);
 /* Lets commands write `name` in the scratch folder. The path lives as long as the state; NULL when out of memory. */
 const char *bare_grant(struct instance *instance, const char *name);
-void bare_tidy(struct instance *instance);
 void bare_destroy(struct instance *instance);

@@ -165,10 +165,8 @@ const struct provider provider_landlock = {
     .name = "landlock",
     .tier = TIER_BASIC,
     .uses_host_cgroups = true,
-    .leaves_nothing = true,
     .anticipate = bare_anticipate,
     .probe = landlock_probe,
     .start = landlock_start,
-    .tidy = bare_tidy,
     .destroy = bare_destroy,
 };

@@ -5,17 +5,20 @@
  * namespaces, where it has every capability, and puts the new root beneath it. The guest then adds Landlock and
  * seccomp. */
 #include "base/scope.h"
+#include "base/text.h"
 #include "confine/privileges.h"
 #include "provider/common.h"
 #include "provider/device_copies.h"
 #include "provider/hull.h"
 #include "provider/identity.h"
 
+#include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
 enum { BUILDER_STACK_BYTES = 128 * 1024 };
@@ -24,6 +27,7 @@ struct build {
     const struct plan *plan;
     struct hull *hull;
     struct identity identity;
+    struct tmpfs tmpfs;
     struct root root;
     size_t steps_done;
     int cause;
@@ -48,6 +52,11 @@ static int open_sources(struct build *build)
     return root_open_sources(&build->root);
 }
 
+static int mount_tmpfs(struct build *build)
+{
+    return tmpfs_mount(&build->tmpfs);
+}
+
 static int assemble_root(struct build *build)
 {
     return root_assemble(&build->root);
@@ -63,9 +72,8 @@ static const struct {
     const char *action;
     int (*run)(struct build *build);
 } steps[] = {
-    { "join the guest", join_guest },
-    { "detach from the host's mounts", detach_mounts }, /* before any mount is made */
-    { "open", open_sources },
+    { "join the guest", join_guest }, { "detach from the host's mounts", detach_mounts }, /* before any mount is made */
+    { "open", open_sources },         { "mount", mount_tmpfs },
     { "mount", assemble_root },       /* before the old root goes: /proc can be mounted only while one is in sight */
     { "enter the root", enter_root }, /* which moves the guest there too */
 };
@@ -129,6 +137,7 @@ static int build_root(struct build *build, struct instance *instance, cordon_err
         return fail_memory(error);
     build->root.current = build->root.view->count;
     build->root.proc_context = build->hull->proc_context;
+    build->root.tmpfs = &build->tmpfs;
     pid_t pid = clone_builder(build, stack);
     if (pid > 0)
         TEMP_FAILURE_RETRY(waitpid(pid, NULL, __WALL));
@@ -142,6 +151,7 @@ static int build_root(struct build *build, struct instance *instance, cordon_err
 static void build_free(struct build *build)
 {
     root_close(&build->root);
+    close_fd(&build->tmpfs.fd);
 }
 
 /* Sets `*again` if all would be well without root's stand-in. */
@@ -149,6 +159,7 @@ static int launch(struct instance *instance, bool allow_stand_in, bool *again, c
 {
     const struct plan *plan = instance->plan;
     AUTO(build_free) struct build build = { .plan = plan, .hull = instance->state };
+    tmpfs_prepare(&build.tmpfs, instance->ceilings.disk_bytes);
     identity_choose(plan, allow_stand_in, &build.identity);
     if (root_prepare(&build.root, &plan->view, build.identity.host_uid == 0) < 0)
         return fail_memory(error);
@@ -183,8 +194,26 @@ static void *native_anticipate(const cordon_policy *policy)
     return hull_begin(!policy || policy->net != NET_FULL, NULL);
 }
 
+/* Whoever lets go of a mount namespace last has to wait while it is taken apart, which is a tenth of a short run. So it
+ * is put in flight on a socket together with that socket, which only the kernel's garbage collector can free. Closing
+ * the other end, which this returns, wakes the collector: since Linux 6.8 on a thread of its own. */
+static int hold_mounts(pid_t guest)
+{
+    char path[32];
+    int ends[2];
+    text_print(path, sizeof(path), "/proc/%d/ns/mnt", guest);
+    AUTO_CLOSE int mounts = open(path, O_RDONLY | O_CLOEXEC);
+    if (mounts < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return -1;
+    socket_send(ends[0], "", 1, (const int[]){ mounts, ends[1] }, 2);
+    close(ends[1]);
+    return ends[0];
+}
+
 static void native_destroy(struct instance *instance)
 {
+    bool in_a_hurry = instance->guest_pid > 0 && instance->plan->one_shot && !instance->stage;
+    AUTO_CLOSE int holder = in_a_hurry ? hold_mounts(instance->guest_pid) : -1;
     hull_destroy(take_pointer(&instance->state));
 }
 
@@ -207,13 +236,26 @@ static int native_start(struct instance *instance, cordon_error *error)
                        "user, or keep the workspace on ext4, XFS or Btrfs");
     setup_for_namespaces(instance, instance->host_uid == 0);
     instance->walls |= WALL_CGROUP_NAMESPACE;
+    instance->shares_one_tmpfs = true;
     return 0;
+}
+
+static bool writes_host_files(const struct view *view)
+{
+    for (const struct entry *entry = view->entries; entry < view->entries + view->count; entry++)
+        if (entry->kind == ENTRY_BIND && (entry_rights(entry) & PATH_WRITE))
+            return true;
+    return false;
 }
 
 static int native_probe(const struct plan *plan, struct offer *offer, cordon_error *error)
 {
     (void)error;
     offer_namespaces(offer, plan);
+    offer->capabilities |= CAN(LIMIT_DISK);
+    if (writes_host_files(&plan->view))
+        offer_withdraw(offer, CAN(LIMIT_DISK),
+                       "a folder of the host's has no quota: use --empty-workspace with no --write, or --tier vm");
     return 0;
 }
 
@@ -222,7 +264,6 @@ const struct provider provider_native = {
     .tier = TIER_PROCESS,
     .uses_host_cgroups = true,
     .leaves_network_bare = true,
-    .leaves_nothing = true,
     .mounts_overlays = true,
     .anticipate = native_anticipate,
     .probe = native_probe,

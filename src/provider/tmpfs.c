@@ -32,17 +32,7 @@ int tmpfs_mount(struct tmpfs *tmpfs)
 
 int tmpfs_new_folder(const struct tmpfs *tmpfs, size_t number, mode_t mode)
 {
-    if (!tmpfs) {
-        AUTO_CLOSE int context = fsopen("tmpfs", FSOPEN_CLOEXEC);
-        if (fsconfig(context, FSCONFIG_SET_STRING, "mode", mode & S_ISVTX ? "1777" : "0700", 0) < 0 ||
-            fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
-            return -1;
-        return fsmount(context, FSMOUNT_CLOEXEC, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
-    }
-    char name[24] = { 0 };
-    char *first = name + sizeof(name) - 1;
-    do
-        *--first = (char)('0' + number % 10);
-    while (number /= 10);
-    return mkdirat(tmpfs->fd, first, mode) < 0 ? -1 : open_tree(tmpfs->fd, first, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
+    char digits[DECIMAL_SIZE];
+    const char *name = text_decimal(number, digits);
+    return mkdirat(tmpfs->fd, name, mode) < 0 ? -1 : open_tree(tmpfs->fd, name, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
 }

@@ -27,6 +27,7 @@ ASKED_FOR_BY = {
     "limit_memory": ["--memory", "256M"],
     "limit_cpus": ["--cpus", "1"],
     "limit_pids": ["--pids", "64"],
+    "limit_disk": ["--disk", "256M", "--empty-workspace"],
     "limit_open_files": ["--open-files", "64"],
     "limit_cpu_time": ["--cpu-time", "5m"],
     "limit_energy": ["--energy", "5000J"],
@@ -119,6 +120,15 @@ def test_the_cpu_share_holds(box):
     flags = ["--cpus", "0.1", "--timeout", f"{seconds(1500):.0f}ms"]
     result = box.sh("while :; do :; done", flags=flags).expect(124).result
     assert result["cpu_ms"] < 0.2 * result["wall_ms"] + 100
+
+
+@pytest.mark.core
+@pytest.mark.declares("limit_disk")
+def test_the_disk_limit_holds_over_all_folders(box):
+    script = "dd if=/dev/zero of=a bs=1M count={0} && dd if=/dev/zero of=/tmp/b bs=1M count={0}"
+    flags = ["--disk", "32M", "--empty-workspace"]
+    box.sh(script.format(8), flags=flags).ok()
+    assert "No space left" in box.sh(script.format(20), flags=flags).expect(1).stderr
 
 
 @pytest.mark.declares("limit_cpu_time")

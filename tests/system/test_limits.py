@@ -1,5 +1,6 @@
 """Limits on the whole process tree, and what is left of their cgroups after each way of ending."""
 
+import contextlib
 import dataclasses
 import os
 import secrets
@@ -123,17 +124,24 @@ def test_the_command_cannot_lift_its_limits(cordon):
     assert keeper.communicate(" ".join(map(str, folders)).encode() + b"\n", seconds(60))[0] == b"9\n"
 
 
-def test_a_run_without_limits_needs_no_janitor(cordon):
-    keeper = cordon.start_sh("echo started; read line")
+def test_a_run_without_limits_makes_no_cgroup(cordon):
+    marker = secrets.token_hex(8)
+    keeper = cordon.start_sh("echo started; read line", marker)
     assert read_line(keeper.stdout) == "started"
-    assert not processes_with(cordon.programs / "cordon-janitor")
+    assert not [path for pid in processes_with(marker) for path in cgroups_of(pid)]
+
+
+def held_by(pid):
+    with contextlib.suppress(FileNotFoundError):
+        links = [os.readlink(path) for path in Path(f"/proc/{pid}/fd").iterdir()]
+        return len(links) == 5 and {"pidfd" if "pidfd" in link else link.partition(":")[0] for link in links}
 
 
 def test_the_janitor_is_asleep_and_holds_nothing_of_the_callers(cordon):
     (janitor,) = start_sleeper(cordon).janitors
     assert os.getsid(janitor) == janitor
     wait_for(lambda: os.readlink(f"/proc/{janitor}/cwd") == "/", "the janitor to leave the workspace")
-    wait_for(lambda: len(os.listdir(f"/proc/{janitor}/fd")) == 4, "the janitor to finish sweeping")
+    wait_for(lambda: held_by(janitor) == {"/dev/null", "socket", "pidfd"}, "the janitor to finish sweeping")
     assert [os.readlink(f"/proc/{janitor}/fd/{fd}") for fd in range(3)] == ["/dev/null"] * 3
     assert Path(f"/proc/{janitor}/environ").read_bytes() == b""
 

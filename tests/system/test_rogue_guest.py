@@ -1,5 +1,6 @@
 """A guest that has been taken over cannot crash, hang or grow its keeper or the command, or write beyond a copy."""
 
+import contextlib
 import os
 import re
 import shutil
@@ -12,10 +13,12 @@ import pytest
 
 from support import frames as f
 from support.build import REPOSITORY, SANITIZED, scratch_folder
+from support.providers import LOCAL
 from support.runner import Cordon
-from support.sandboxes import Sandbox, leftovers
+from support.sandboxes import Sandbox, descendants_named, leftovers
 from support.servers import Listener, free_port
-from support.waiting import process_state, seconds, wait_for
+from support.traces import janitors_of
+from support.waiting import alive, process_state, seconds, wait_for
 
 pytestmark = pytest.mark.once
 GATE = ["--allow-host", "ok.test"]
@@ -58,6 +61,11 @@ def taken_over_sandbox(cordon, script, *flags):
 
 def peak_memory_bytes(pid):
     return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) << 10
+
+
+def holds_pidfd(pid):
+    with contextlib.suppress(OSError):
+        return any("pidfd" in os.readlink(path) for path in Path(f"/proc/{pid}/fd").iterdir())
 
 
 def await_mark(cordon, name):
@@ -138,6 +146,32 @@ def test_a_guest_that_says_it_is_done_does_not_outlive_the_run(cordon, provider)
     cordon.flags = ["--provider", provider]
     for _ in range(4):
         cordon.outside(*cordon.run_argv(*take_over("start(); end(7)"))).expect(7)
+
+
+@pytest.mark.parametrize("provider", ["native", "bubblewrap", "landlock"])
+@pytest.mark.parametrize("long_lived", [False, True], ids=["run", "create"])
+def test_a_guest_does_not_outlive_a_keeper_that_is_killed(cordon, provider, long_lived):
+    """Without cgroups, whose removal would end it too."""
+    cordon.degrade("no-cgroups")
+    cordon.use(LOCAL[provider])
+    script = "if not os.fork(): os.setsid(); os.fork(); mark('armed')"
+    if long_lived:
+        keeper = taken_over_sandbox(cordon, script).record()["keeper_pid"]
+    else:
+        keeper = cordon.popen(*cordon.run_argv(*take_over(f"start()\n{script}"))).pid
+    await_mark(cordon, "armed")
+    rogues = descendants_named(keeper, "python")
+    pidfds = [os.pidfd_open(pid) for pid in rogues]
+    try:
+        assert len(rogues) >= 2
+        wait_for(lambda: any(holds_pidfd(pid) for pid in janitors_of(cordon, keeper)), "the guest to be entrusted")
+        os.kill(keeper, signal.SIGKILL)
+        wait_for(lambda: not any(map(alive, rogues)), "the guest and its children to end")
+    finally:
+        for pidfd in pidfds:
+            with contextlib.suppress(ProcessLookupError):
+                signal.pidfd_send_signal(pidfd, signal.SIGKILL)
+            os.close(pidfd)
 
 
 def test_silence_is_given_up_on(cordon):
@@ -255,6 +289,9 @@ def test_a_lingering_socket_does_not_stall_the_keeper(cordon, way):
 def test_a_connection_that_is_made_to_linger_does_not_stall_the_gate(cordon):
     port = free_port()
     script = """
+        tell(f.GATE_SERVED, struct.pack(">I", 80))
+        catch_up()
+        mark("open")
         number, _, _ = receive(f.GATE_DIAL)
         near, far = connection()
         send(f.frame(f.GATE_DIALLED, id=number, fds=1), [near])
@@ -270,6 +307,7 @@ def test_a_connection_that_is_made_to_linger_does_not_stall_the_gate(cordon):
         mark("served")
     """
     taken_over_sandbox(cordon, script, "--publish", f"{port}:80")
+    await_mark(cordon, "open")
     with socket.create_connection(("127.0.0.1", port), seconds(30)) as client:
         await_mark(cordon, "armed")
         assert client.recv(1) == b""
