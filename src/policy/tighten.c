@@ -1,5 +1,6 @@
 /* Options from a caller who may only make a policy stricter. The table's `remote` column says what that means. */
 #include "base/scope.h"
+#include "limits/ceilings.h"
 #include "policy/option.h"
 #include "policy/profile.h"
 
@@ -8,14 +9,13 @@
 /* Limits that hold although the policy is silent: stating a higher one would loosen it. */
 static uint64_t unstated_limit(const cordon_policy *policy, const char *key)
 {
-    uint64_t ram_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
-    uint64_t disk_bytes = policy->limits.memory_bytes ? policy->limits.memory_bytes : ram_bytes / 2;
+    uint64_t disk_bytes = policy->limits.memory_bytes ? policy->limits.memory_bytes : default_disk_bytes();
     const struct {
         const char *key;
         uint64_t local, in_image;
     } limits[] = {
-        { "pids", DEFAULT_PROCESS_CAP, IMAGE_PIDS }, { "memory", ram_bytes / 4 * 3, IMAGE_MEMORY_BYTES },
-        { "cpus", UINT64_MAX, IMAGE_MILLI_CPUS },    { "open_files", 1024, 1024 },
+        { "pids", default_pids(), IMAGE_PIDS },   { "memory", default_memory_bytes(), IMAGE_MEMORY_BYTES },
+        { "cpus", UINT64_MAX, IMAGE_MILLI_CPUS }, { "open_files", 1024, 1024 },
         { "disk", disk_bytes, disk_bytes },
     };
     for (size_t i = 0; i < COUNT_OF(limits); i++)
