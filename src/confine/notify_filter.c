@@ -51,15 +51,9 @@ uint32_t notify_filter_guarded_calls(void)
     return calls;
 }
 
-/* Its lower half, on these little-endian machines. */
-static uint32_t argument(unsigned index)
-{
-    return (uint32_t)(offsetof(struct seccomp_data, args) + index * sizeof(uint64_t));
-}
-
 static label when_any_bit(struct assembly *code, unsigned index, uint32_t bits, label yes, label no)
 {
-    return emit_load(code, argument(index), emit_branch(code, BPF_JSET, bits, yes, no));
+    return emit_load(code, lower_half(index), emit_branch(code, BPF_JSET, bits, yes, no));
 }
 
 static label write_verdict(struct assembly *code, const struct call *call, bool is_shown, label allowed)
@@ -77,7 +71,7 @@ static label write_socketcall(struct assembly *code, const label *verdicts, labe
     for (size_t i = 0; i < COUNT_OF(table); i++)
         if (verdicts[i] && table[i].socketcall)
             next = emit_branch(code, BPF_JEQ, table[i].socketcall, verdicts[i], next);
-    return emit_branch(code, BPF_JEQ, I386_SOCKETCALL, emit_load(code, argument(0), next), other_call);
+    return emit_branch(code, BPF_JEQ, I386_SOCKETCALL, emit_load(code, lower_half(0), next), other_call);
 }
 
 void notify_filter_write(struct notify_program *program, enum machine machine, uint32_t calls, uint32_t shown)
@@ -106,9 +100,7 @@ void notify_filter_write(struct notify_program *program, enum machine machine, u
     }
     emit_load(&code, offsetof(struct seccomp_data, arch), next_abi);
 
-    program->length = code.too_long ? 0 : (unsigned short)code.length; /* the kernel refuses an empty one */
-    for (unsigned i = 0; i < code.length; i++)
-        program->code[i] = code.reversed[code.length - 1 - i];
+    program->length = assembly_finish(&code, program->code);
 }
 
 int notify_filter_listen(const struct notify_program *program, bool killable)

@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <linux/seccomp.h>
-#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -17,8 +16,6 @@
 #else
 #error "there are system call filters for x86-64 and aarch64 only"
 #endif
-
-enum { LIST_MAX_INSTRUCTIONS = 512 };
 
 bool seccomp_available(void)
 {
@@ -39,13 +36,11 @@ static int load(enum program_name name, cordon_error *error)
 
 int seccomp_confine_sole_user(const struct sole_user *user, cordon_error *error)
 {
-    const struct sock_fprog *list = &NATIVE_FILTERS[BPF_NAMESPACED];
-    struct sock_filter code[SOLE_USER_MAX_INSTRUCTIONS + LIST_MAX_INSTRUCTIONS];
-    if (list->len > LIST_MAX_INSTRUCTIONS)
-        return fail(error, CORDON_ERROR_LIMIT, "the system call filter is too long");
-    size_t length = sole_user_write(user, code);
-    memcpy(code + length, list->filter, list->len * sizeof(*code));
-    return load_program(&(struct sock_fprog){ .len = (unsigned short)(length + list->len), .filter = code }, error);
+    struct assembly assembly = { 0 };
+    struct sock_filter code[ASSEMBLY_MAX_LENGTH];
+    assembly_resume(&assembly, &NATIVE_FILTERS[BPF_NAMESPACED]);
+    sole_user_write(user, &assembly);
+    return load_program(&(struct sock_fprog){ assembly_finish(&assembly, code), code }, error);
 }
 
 /* With no read-only mounts around it, a Landlock that cannot see truncation would let any of the user's files be

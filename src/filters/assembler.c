@@ -1,5 +1,7 @@
 #include "filters/assembler.h"
 
+#include <linux/seccomp.h>
+
 static label emit(struct assembly *assembly, struct sock_filter instruction)
 {
     if (assembly->length == ASSEMBLY_MAX_LENGTH)
@@ -7,6 +9,24 @@ static label emit(struct assembly *assembly, struct sock_filter instruction)
     else
         assembly->reversed[assembly->length++] = instruction;
     return assembly->length;
+}
+
+void assembly_resume(struct assembly *assembly, const struct sock_fprog *program)
+{
+    for (unsigned i = program->len; i-- > 0;)
+        emit(assembly, program->filter[i]);
+}
+
+unsigned short assembly_finish(const struct assembly *assembly, struct sock_filter code[ASSEMBLY_MAX_LENGTH])
+{
+    for (unsigned i = 0; i < assembly->length; i++)
+        code[i] = assembly->reversed[assembly->length - 1 - i];
+    return assembly->too_long ? 0 : (unsigned short)assembly->length;
+}
+
+uint32_t lower_half(unsigned argument)
+{
+    return (uint32_t)(offsetof(struct seccomp_data, args) + argument * sizeof(uint64_t));
 }
 
 label emit_return(struct assembly *assembly, uint32_t action)
@@ -34,8 +54,27 @@ label emit_mask(struct assembly *assembly, uint32_t mask, label next)
     return emit_before(assembly, BPF_ALU | BPF_AND | BPF_K, mask, next);
 }
 
+static bool is_jump_to(const struct assembly *assembly, label at, label target)
+{
+    const struct sock_filter *instruction = &assembly->reversed[at - 1];
+    return instruction->code == (BPF_JMP | BPF_JA) && at - 1 - instruction->k == target;
+}
+
+/* A conditional jump spans at most 255 instructions, one of which may yet be its other target's long jump. */
+static label within_reach(struct assembly *assembly, label target)
+{
+    if (assembly->length - target < UINT8_MAX)
+        return target;
+    for (label at = assembly->length; assembly->length - at < UINT8_MAX; at--)
+        if (is_jump_to(assembly, at, target))
+            return at;
+    return emit(assembly, (struct sock_filter)BPF_STMT(BPF_JMP | BPF_JA, assembly->length - target));
+}
+
 label emit_branch(struct assembly *assembly, uint16_t comparison, uint32_t value, label yes, label no)
 {
+    yes = within_reach(assembly, yes);
+    no = within_reach(assembly, no);
     return emit(assembly,
                 (struct sock_filter)BPF_JUMP(BPF_JMP | comparison | BPF_K, value, (uint8_t)(assembly->length - yes),
                                              (uint8_t)(assembly->length - no)));

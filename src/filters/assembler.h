@@ -7,18 +7,25 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* A conditional jump spans at most 255 instructions, so within this size every one reaches. */
-enum { ASSEMBLY_MAX_LENGTH = 256 };
+enum { ASSEMBLY_MAX_LENGTH = 384 };
 
 /* Counts from the end of the program, starting at 1. */
 typedef unsigned label;
-enum { PAST_THE_END = 0 }; /* the first instruction of a program that is put after this one */
 
 struct assembly {
     struct sock_filter reversed[ASSEMBLY_MAX_LENGTH];
     unsigned length;
     bool too_long;
 };
+
+/* Goes on from a finished program, whose first instruction then has the label `length`. */
+void assembly_resume(struct assembly *assembly, const struct sock_fprog *program);
+/* Writes the instructions in running order. Returns their number, or 0, which the kernel refuses, if there were too
+ * many. */
+unsigned short assembly_finish(const struct assembly *assembly, struct sock_filter code[ASSEMBLY_MAX_LENGTH]);
+
+/* Where struct seccomp_data has an argument's lower half, on a little-endian machine. */
+uint32_t lower_half(unsigned argument);
 
 label emit_return(struct assembly *assembly, uint32_t action);
 label emit_load(struct assembly *assembly, uint32_t offset, label next);

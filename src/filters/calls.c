@@ -52,7 +52,10 @@ const char calls_allowed[] =
     "getresgid32 getgroups32 setuid32 setreuid32 setresuid32 setfsuid32 setgid32 setregid32 setresgid32 setfsgid32 "
     "setgroups32 send recv clock_gettime64 clock_getres_time64 clock_nanosleep_time64 clock_adjtime64 timer_gettime64 "
     "timer_settime64 timerfd_gettime64 timerfd_settime64 utimensat_time64 pselect6_time64 ppoll_time64 futex_time64 "
-    "io_pgetevents_time64 recvmmsg_time64 rt_sigtimedwait_time64 sched_rr_get_interval_time64";
+    "io_pgetevents_time64 recvmmsg_time64 rt_sigtimedwait_time64 sched_rr_get_interval_time64 oldstat "
+    "oldfstat oldlstat olduname oldolduname sgetmask ssetmask "
+    /* Numbers that Linux never gave a meaning. The kernel says ENOSYS, and the filter is shorter without the gaps. */
+    "break stty gtty ftime prof lock mpx ulimit profil afs_syscall getpmsg putpmsg vserver tuxcall security";
 
 const char calls_of_ipc[] = "shmget shmat shmdt shmctl semget semop semtimedop semctl msgget msgsnd msgrcv msgctl "
                             "mq_open mq_unlink mq_timedsend mq_timedreceive mq_notify mq_getsetattr "

@@ -13,39 +13,25 @@ static const struct architecture {
 } architectures[] = { { "x86_64", { AUDIT_ARCH_X86_64, AUDIT_ARCH_I386 } },
                       { "aarch64", { AUDIT_ARCH_AARCH64, AUDIT_ARCH_ARM } } };
 
-/* Returns how many instructions it printed, or 0. */
-static unsigned print_part(uint32_t token, enum program_name name, bool is_last)
+static bool print_program(const struct architecture *architecture, enum program_name name)
 {
-    struct draft draft = { .architecture = token };
-    rules_write(&draft, name, is_last);
+    struct draft draft = { .abis = { { architecture->tokens[0] }, { architecture->tokens[1] } } };
+    rules_write(&draft, name);
     if (draft.unknown_call[0]) {
         (void)fprintf(stderr, "libseccomp does not know the system call '%s'\n", draft.unknown_call);
-        return 0;
+        return false;
     }
     if (draft.code.too_long) {
         (void)fprintf(stderr, "a filter needs more than %d instructions\n", ASSEMBLY_MAX_LENGTH);
-        return 0;
+        return false;
     }
+    printf("    { %u, (struct sock_filter *)(const struct sock_filter[]){\n", draft.code.length);
     for (unsigned i = draft.code.length; i-- > 0;) {
         const struct sock_filter *instruction = &draft.code.reversed[i];
         printf("        { 0x%02x, %u, %u, 0x%x },\n", instruction->code, instruction->jt, instruction->jf,
                instruction->k);
     }
-    return draft.code.length;
-}
-
-static bool print_program(const struct architecture *architecture, enum program_name name)
-{
-    size_t parts = name == BPF_KEEPER ? 1 : COUNT_OF(architecture->tokens); /* a keeper runs no 32-bit program */
-    unsigned length = 0;
-    printf("    { .filter = (struct sock_filter *)(const struct sock_filter[]){\n");
-    for (size_t i = 0; i < parts; i++) {
-        unsigned printed = print_part(architecture->tokens[i], name, i + 1 == parts);
-        if (!printed)
-            return false;
-        length += printed;
-    }
-    printf("    }, .len = %u },\n", length);
+    printf("    } },\n");
     return true;
 }
 

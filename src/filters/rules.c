@@ -26,6 +26,7 @@ enum {
     IOPRIO_OF_PROCESS = 1,
     TMPFILE_BIT = 020000000, /* O_TMPFILE without O_DIRECTORY, which differs between them */
     MAKES_A_FILE = O_CREAT | TMPFILE_BIT,
+    FIRST_RECENT_32_BIT_CALL = 403,
     ARM_CACHEFLUSH = 0xf0002,
     ARM_SET_TLS = 0xf0005,
     NEW_NAMESPACES =
@@ -47,15 +48,15 @@ static const struct {
 };
 
 /* Negative for a call that only other architectures have. */
-static int call_number(struct draft *draft, const char *name)
+static int call_number(struct draft *draft, uint32_t token, const char *name)
 {
     for (size_t i = 0; i < COUNT_OF(recent_calls); i++)
         if (strcmp(recent_calls[i].name, name) == 0)
             return recent_calls[i].number;
-    int number = seccomp_syscall_resolve_name_arch(draft->architecture, name);
+    int number = seccomp_syscall_resolve_name_arch(token, name);
     /* For what i386 also has in socketcall or ipc, libseccomp gives the number only when asked the other way round. */
-    for (int direct = 0; number < 0 && draft->architecture == AUDIT_ARCH_I386 && direct < CALL_LIMIT; direct++) {
-        AUTO_FREE char *known = seccomp_syscall_resolve_num_arch(draft->architecture, direct);
+    for (int direct = 0; number < 0 && token == AUDIT_ARCH_I386 && direct < CALL_LIMIT; direct++) {
+        AUTO_FREE char *known = seccomp_syscall_resolve_num_arch(token, direct);
         number = known && strcmp(known, name) == 0 ? direct : number;
     }
     if (number == __NR_SCMP_ERROR && !draft->unknown_call[0])
@@ -68,16 +69,18 @@ static void decide(struct draft *draft, const char *names, label verdict)
     for (const char *at = names; *(at += strspn(at, " ")); at += strcspn(at, " ")) {
         char name[sizeof(draft->unknown_call)];
         (void)snprintf(name, sizeof(name), "%.*s", (int)strcspn(at, " "), at);
-        int number = call_number(draft, name);
-        if (number >= 0 && number < CALL_LIMIT - 1)
-            draft->verdicts[number] = verdict;
+        for (struct abi *abi = draft->abis; abi < draft->abis + COUNT_OF(draft->abis); abi++) {
+            int number = call_number(draft, abi->token, name);
+            if (number >= 0 && number < CALL_LIMIT - 1)
+                abi->verdicts[number] = verdict;
+        }
     }
 }
 
 static void decide_all(struct draft *draft, label verdict)
 {
     for (size_t i = 0; i < CALL_LIMIT; i++)
-        draft->verdicts[i] = verdict;
+        draft->abis[0].verdicts[i] = draft->abis[1].verdicts[i] = verdict;
 }
 
 static label allow(struct draft *draft)
@@ -88,11 +91,6 @@ static label allow(struct draft *draft)
 static label refuse(struct draft *draft, int cause)
 {
     return emit_return(&draft->code, SECCOMP_RET_ERRNO | (uint32_t)cause);
-}
-
-static uint32_t lower_half(unsigned argument)
-{
-    return (uint32_t)(offsetof(struct seccomp_data, args) + argument * sizeof(uint64_t));
 }
 
 /* A test of one argument. The labels that it chooses between are made in statements of their own beforehand, wherever
@@ -162,7 +160,7 @@ static void limit_sockets(struct draft *draft, enum program_name name)
     decide(draft, "socketpair", local);
     /* Here their arguments lie in memory. The guest makes such a socket, under the rules above (see
      * guest/socketcall.h). This filter has no listener, so without the guest's newer one the call gets ENOSYS. */
-    if (draft->architecture == AUDIT_ARCH_I386) {
+    if (draft->abis[1].token == AUDIT_ARCH_I386) {
         label shown = emit_return(&draft->code, SECCOMP_RET_USER_NOTIF);
         decide(draft, "socketcall",
                when(draft, (struct test){ 0, AMONG(SYS_SOCKET, SYS_SOCKETPAIR) }, shown, allow(draft)));
@@ -220,6 +218,9 @@ static void write_allow_list(struct draft *draft, enum program_name name)
     /* That includes clone3, whose flags lie in memory where a filter cannot see them, and io_uring, whose operations
      * pass no filter at all. */
     decide_all(draft, refuse(draft, ENOSYS));
+    /* Among the old 32-bit numbers lie many of calls long gone. One answer for all that are left out saves code. */
+    for (size_t i = 0; i < FIRST_RECENT_32_BIT_CALL; i++)
+        draft->abis[1].verdicts[i] = refuse(draft, EPERM);
     decide(draft, calls_allowed, allow(draft));
     decide(draft, calls_refused, refuse(draft, EPERM));
 
@@ -299,10 +300,22 @@ static void write_keeper(struct draft *draft)
     decide(draft, "ioctl", when(draft, (struct test){ 1, AMONG(TIOCSTI, TIOCLINUX, TIOCSETD) }, refused, allowed));
 }
 
-void rules_write(struct draft *draft, enum program_name name, bool is_last)
+static label write_abi(struct draft *draft, struct abi *abi, label other_abi)
+{
+    abi->verdicts[CALL_LIMIT - 1] = refuse(draft, ENOSYS);
+    label by_number = emit_switch(&draft->code, abi->verdicts, CALL_LIMIT);
+    if (abi->token == AUDIT_ARCH_ARM) {
+        by_number = emit_branch(&draft->code, BPF_JEQ, ARM_CACHEFLUSH, allow(draft), by_number);
+        by_number = emit_branch(&draft->code, BPF_JEQ, ARM_SET_TLS, allow(draft), by_number);
+    }
+    label own = emit_load(&draft->code, offsetof(struct seccomp_data, nr), by_number);
+    return emit_branch(&draft->code, BPF_JEQ, abi->token, own, other_abi);
+}
+
+void rules_write(struct draft *draft, enum program_name name)
 {
     /* A program of an unknown ABI could not even exit, so an error would only leave it spinning. */
-    label foreign = is_last ? emit_return(&draft->code, SECCOMP_RET_KILL_PROCESS) : PAST_THE_END;
+    label other_abi = emit_return(&draft->code, SECCOMP_RET_KILL_PROCESS);
     if (name == BPF_NO_UNIX_SOCKETS)
         write_no_unix_sockets(draft);
     else if (name == BPF_NO_TRUNCATION)
@@ -315,14 +328,7 @@ void rules_write(struct draft *draft, enum program_name name, bool is_last)
         write_keeper(draft);
     else
         write_allow_list(draft, name);
-    draft->verdicts[CALL_LIMIT - 1] = refuse(draft, ENOSYS);
-
-    label by_number = emit_switch(&draft->code, draft->verdicts, CALL_LIMIT);
-    if (draft->architecture == AUDIT_ARCH_ARM) {
-        by_number = emit_branch(&draft->code, BPF_JEQ, ARM_CACHEFLUSH, allow(draft), by_number);
-        by_number = emit_branch(&draft->code, BPF_JEQ, ARM_SET_TLS, allow(draft), by_number);
-    }
-    label native = emit_load(&draft->code, offsetof(struct seccomp_data, nr), by_number);
-    emit_load(&draft->code, offsetof(struct seccomp_data, arch),
-              emit_branch(&draft->code, BPF_JEQ, draft->architecture, native, foreign));
+    if (name != BPF_KEEPER) /* which runs no 32-bit program */
+        other_abi = write_abi(draft, &draft->abis[1], other_abi);
+    emit_load(&draft->code, offsetof(struct seccomp_data, arch), write_abi(draft, &draft->abis[0], other_abi));
 }

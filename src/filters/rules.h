@@ -7,12 +7,17 @@
 /* Above every system call's number, so that the last verdict is also that of all larger numbers (x32's among them). */
 enum { CALL_LIMIT = 1024 };
 
-struct draft {
-    uint32_t architecture; /* an AUDIT_ARCH_ value */
-    struct assembly code;
+struct abi {
+    uint32_t token; /* an AUDIT_ARCH_ value */
     label verdicts[CALL_LIMIT];
+};
+
+/* The ABIs share the code that judges arguments, since the time to load a program grows with its length. */
+struct draft {
+    struct abi abis[2]; /* a machine's own, and its 32-bit one */
+    struct assembly code;
     char unknown_call[64]; /* the first name that no architecture has */
 };
 
-/* Fills in a draft that is zero but for its architecture. Another architecture's calls go on to the next draft. */
-void rules_write(struct draft *draft, enum program_name name, bool is_last);
+/* Fills in a draft that is zero but for its tokens. */
+void rules_write(struct draft *draft, enum program_name name);

@@ -250,7 +250,7 @@ static void socketcall_makes_no_socket_unseen(void **state)
         assert_int_equal(simulate_32(0, name, 102, 1 | UPPER_BITS), SHOWN);
         assert_int_equal(simulate_32(0, name, 102, 8), SHOWN);
         assert_int_equal(simulate_32(0, name, 102, 3), ALLOWED);
-        assert_int_equal(simulate_32(1, name, 102, 1), ENOSYS);
+        assert_int_equal(simulate_32(1, name, 102, 1), EPERM);
     }
 }
 
@@ -433,6 +433,40 @@ static void closing_truncation_leaves_opening_for_writing(void **state)
     EXPECT(NO_TRUNCATION, ALLOWED, READ, 0);
 }
 
+static void a_sole_user_gets_eperm_for_any_other_id(void **state)
+{
+    (void)state;
+    static const struct {
+        int number, expected;
+        uint64_t ids[4];
+    } cases[] = {
+        { SYS_fchown, ALLOWED, { 3, 10, UINT32_MAX } },
+        { SYS_fchown, EPERM, { 3, 10, 10 } },
+        { SYS_fchownat, ALLOWED, { 3, 4, 10, 20 } },
+        { SYS_fchownat, EPERM, { 3, 4, 20, 20 } },
+        { SYS_setuid, ALLOWED, { 10, 7, 7 } },
+        { SYS_setgid, EPERM, { 10 } },
+        { SYS_setresuid, EPERM, { 7, 10, 10 } },
+        { SYS_setresgid, ALLOWED, { 20, 20, 20, 7 } },
+        { SYS_setregid, EPERM, { 20, 7 } },
+        { SYS_clone3, ENOSYS, { 0 } },
+    };
+    /* The other machine's list is the longer one on x86-64, and must leave room too. */
+    for (size_t n = 0; n < COUNT_OF(architectures); n++) {
+        struct assembly assembly = { 0 };
+        struct sock_filter code[ASSEMBLY_MAX_LENGTH];
+        assembly_resume(&assembly, &architectures[n].programs[BPF_NAMESPACED]);
+        sole_user_write(&(struct sole_user){ 10, 20 }, &assembly);
+        const struct sock_fprog program = { assembly_finish(&assembly, code), code };
+        assert_int_not_equal(program.len, 0);
+        for (size_t i = 0; architectures[n].machine == THIS_MACHINE && i < COUNT_OF(cases); i++) {
+            struct seccomp_data data = { .nr = cases[i].number, .arch = NATIVE_ARCHITECTURE };
+            memcpy(data.args, cases[i].ids, sizeof(cases[i].ids));
+            assert_int_equal(simulate(&program, &data), cases[i].expected);
+        }
+    }
+}
+
 static bool works_under(const struct setup *setup)
 {
     if (seccomp_seen_working() || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || seccomp_confine(setup, NULL) < 0)
@@ -483,6 +517,7 @@ int main(void)
         cmocka_unit_test(system_v_and_posix_ipc_need_a_namespace),
         cmocka_unit_test(closing_unix_sockets_leaves_connected_pairs),
         cmocka_unit_test(closing_truncation_leaves_opening_for_writing),
+        cmocka_unit_test(a_sole_user_gets_eperm_for_any_other_id),
         cmocka_unit_test(the_kernel_takes_and_enforces_each_program),
         cmocka_unit_test(an_unknown_filter_is_an_error),
     };
