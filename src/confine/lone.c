@@ -2,7 +2,7 @@
 
 #include "base/scope.h"
 #include "confine/filters.h"
-#include "confine/seccomp.h"
+#include "confine/notify_filter.h"
 
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -53,5 +53,8 @@ int lone_confine(cordon_error *error)
     struct sock_fprog program = { .len = COUNT_OF(filter), .filter = filter };
     if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) < 0)
         return fail_errno(error, "keep the function from starting processes");
-    return seccomp_forbid_setid(error);
+    /* There is no guest to judge these. Nor is there a tunnel that a splice could stall. */
+    if (notify_filter_load_defaults(notify_filter_guarded_calls() & ~(1U << CALL_SPLICE)) < 0)
+        return fail_errno(error, "load the function's system call filter");
+    return 0;
 }

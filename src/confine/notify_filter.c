@@ -16,7 +16,7 @@
 
 /* Each machine's own ABI, and then its 32-bit one. */
 enum { X86_64, I386, AARCH64, ARM, ABI_COUNT };
-enum { NONE = -1, I386_SOCKETCALL = 102, PROBE_STACK_BYTES = 256 * 1024 };
+enum { NONE = -1, I386_SOCKETCALL = 102, SETID = S_ISUID | S_ISGID, PROBE_STACK_BYTES = 256 * 1024 };
 
 static const uint32_t abi_tokens[ABI_COUNT] = { AUDIT_ARCH_X86_64, AUDIT_ARCH_I386, AUDIT_ARCH_AARCH64,
                                                 AUDIT_ARCH_ARM };
@@ -25,8 +25,9 @@ static const uint32_t seccomp_numbers[ABI_COUNT] = { 317, 354, 277, 383 };
 static const struct call {
     int numbers[ABI_COUNT];
     uint8_t socketcall, packed_count; /* its number within i386's socketcall, or 0, and its arguments there */
-    uint8_t mode_argument;            /* if not 0, it is shown only when that argument has a setuid or setgid bit */
     uint8_t default_errno;            /* where it is not shown; 0 lets it run */
+    uint8_t argument;
+    uint32_t bits; /* if not 0, the call is stopped only when that argument has one of them */
 } table[NOTIFIED_CALL_COUNT] = {
     [CALL_BIND] = { { 49, 361, 200, 282 }, SYS_BIND, 3 },
     [CALL_LISTEN] = { { 50, 363, 201, 284 }, SYS_LISTEN, 2 },
@@ -35,10 +36,17 @@ static const struct call {
     [CALL_RENAMEAT2] = { { 316, 353, 276, 382 } },
     [CALL_SPLICE] = { { 275, 313, 76, 340 }, .default_errno = EINVAL },
     [CALL_OPENAT2] = { { 437, 437, 437, 437 }, .default_errno = ENOSYS },
-    [CALL_CHMOD] = { { 90, 15, NONE, 15 }, .mode_argument = 1, .default_errno = EPERM },
-    [CALL_FCHMOD] = { { 91, 94, 52, 94 }, .mode_argument = 1, .default_errno = EPERM },
-    [CALL_FCHMODAT] = { { 268, 306, 53, 333 }, .mode_argument = 2, .default_errno = EPERM },
-    [CALL_FCHMODAT2] = { { 452, 452, 452, 452 }, .mode_argument = 2, .default_errno = EPERM },
+    [CALL_CHMOD] = { { 90, 15, NONE, 15 }, .default_errno = EPERM, 1, SETID },
+    [CALL_FCHMOD] = { { 91, 94, 52, 94 }, .default_errno = EPERM, 1, SETID },
+    [CALL_FCHMODAT] = { { 268, 306, 53, 333 }, .default_errno = EPERM, 2, SETID },
+    [CALL_FCHMODAT2] = { { 452, 452, 452, 452 }, .default_errno = EPERM, 2, SETID },
+    [CALL_SCHED_SETAFFINITY] = { { 203, 241, 122, 241 }, .default_errno = EPERM, 0, UINT32_MAX },
+    [CALL_SCHED_SETATTR] = { { 314, 351, 274, 380 }, .default_errno = EPERM, 0, UINT32_MAX },
+    [CALL_SCHED_SETPARAM] = { { 142, 154, 118, 154 }, .default_errno = EPERM, 0, UINT32_MAX },
+    [CALL_SCHED_SETSCHEDULER] = { { 144, 156, 119, 156 }, .default_errno = EPERM, 0, UINT32_MAX },
+    [CALL_PRLIMIT] = { { 302, 340, 261, 369 }, .default_errno = EPERM, 0, UINT32_MAX },
+    [CALL_SETPRIORITY] = { { 141, 97, 140, 97 }, .default_errno = EPERM, 1, UINT32_MAX },
+    [CALL_IOPRIO_SET] = { { 251, 289, 30, 314 }, .default_errno = EPERM, 1, UINT32_MAX },
     [CALL_SOCKET] = { { NONE, NONE, NONE, NONE }, SYS_SOCKET, 3, .default_errno = ENOSYS },
     [CALL_SOCKETPAIR] = { { NONE, NONE, NONE, NONE }, SYS_SOCKETPAIR, 4, .default_errno = ENOSYS },
 };
@@ -61,7 +69,7 @@ static label write_verdict(struct assembly *code, const struct call *call, bool 
     if (!is_shown && !call->default_errno)
         return allowed;
     label stop = emit_return(code, is_shown ? SECCOMP_RET_USER_NOTIF : SECCOMP_RET_ERRNO | call->default_errno);
-    return call->mode_argument ? when_any_bit(code, call->mode_argument, S_ISUID | S_ISGID, stop, allowed) : stop;
+    return call->bits ? when_any_bit(code, call->argument, call->bits, stop, allowed) : stop;
 }
 
 /* `verdicts` is 0 for a call that is not shown. */
@@ -103,11 +111,22 @@ void notify_filter_write(struct notify_program *program, enum machine machine, u
     program->length = assembly_finish(&code, program->code);
 }
 
-int notify_filter_listen(const struct notify_program *program, bool killable)
+static int load(const struct notify_program *program, unsigned long flags)
 {
-    unsigned long flags = SECCOMP_FILTER_FLAG_NEW_LISTENER | (killable ? SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV : 0);
     const struct sock_fprog filter = { program->length, (struct sock_filter *)program->code };
     return (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &filter);
+}
+
+int notify_filter_listen(const struct notify_program *program, bool killable)
+{
+    return load(program, SECCOMP_FILTER_FLAG_NEW_LISTENER | (killable ? SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV : 0));
+}
+
+int notify_filter_load_defaults(uint32_t calls)
+{
+    struct notify_program program;
+    notify_filter_write(&program, THIS_MACHINE, calls, 0);
+    return load(&program, 0);
 }
 
 static void *try_listener(void *worked)

@@ -17,6 +17,14 @@ enum notified_call {
     CALL_FCHMOD,
     CALL_FCHMODAT,
     CALL_FCHMODAT2,
+    /* Only with an id other than 0. */
+    CALL_SCHED_SETAFFINITY,
+    CALL_SCHED_SETATTR,
+    CALL_SCHED_SETPARAM,
+    CALL_SCHED_SETSCHEDULER,
+    CALL_PRLIMIT,
+    CALL_SETPRIORITY,
+    CALL_IOPRIO_SET,
     /* Only through socketcall, whose arguments lie in memory, where the allow-list cannot judge them. */
     CALL_SOCKET,
     CALL_SOCKETPAIR,
@@ -44,6 +52,8 @@ void notify_filter_write(struct notify_program *program, enum machine machine, u
 /* Returns the listener, or -1 with errno set. With `killable`, a call that the guest has received is interrupted by no
  * signal but a fatal one (Linux 5.19). Safe between clone and exec. */
 int notify_filter_listen(const struct notify_program *program, bool killable);
+/* Loads the filter with no listener, so that each of `calls` gets its default answer. -1 with errno set. */
+int notify_filter_load_defaults(uint32_t calls);
 /* Whether a sandbox that this process starts could have a killable listener. */
 bool notify_filter_available(void);
 

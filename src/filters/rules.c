@@ -93,6 +93,13 @@ static label refuse(struct draft *draft, int cause)
     return emit_return(&draft->code, SECCOMP_RET_ERRNO | (uint32_t)cause);
 }
 
+/* Leaves the call to the commands' own filter, which is newer and so prevails (see guest/notify.h). This one has no
+ * listener: without that filter, the call gets ENOSYS. */
+static label ask_guest(struct draft *draft)
+{
+    return emit_return(&draft->code, SECCOMP_RET_USER_NOTIF);
+}
+
 /* A test of one argument. The labels that it chooses between are made in statements of their own beforehand, wherever
  * two of them write code: C leaves the order of arguments open, and the output must not depend on the compiler. */
 struct test {
@@ -158,22 +165,23 @@ static void limit_sockets(struct draft *draft, enum program_name name)
     label not_internet = when(draft, (struct test){ 0, AMONG(AF_NETLINK) }, netlink, local);
     decide(draft, "socket", when(draft, (struct test){ 0, AMONG(AF_INET, AF_INET6) }, internet, not_internet));
     decide(draft, "socketpair", local);
-    /* Here their arguments lie in memory. The guest makes such a socket, under the rules above (see
-     * guest/socketcall.h). This filter has no listener, so without the guest's newer one the call gets ENOSYS. */
+    /* Here their arguments lie in memory (see guest/socketcall.h). */
     if (draft->abis[1].token == AUDIT_ARCH_I386) {
-        label shown = emit_return(&draft->code, SECCOMP_RET_USER_NOTIF);
+        label shown = ask_guest(draft);
         decide(draft, "socketcall",
                when(draft, (struct test){ 0, AMONG(SYS_SOCKET, SYS_SOCKETPAIR) }, shown, allow(draft)));
     }
 }
 
-/* The kernel lets a process slow down or starve any other of the same user, and Landlock does not look at it. */
+/* The kernel lets a process slow down or starve any other of the same user, and Landlock does not look at it. See
+ * guest/scheduling.h. */
 static void limit_to_self(struct draft *draft)
 {
-    label first_is_self = allow_when(draft, (struct test){ 0, AMONG(0) }, EPERM);
+    label other = ask_guest(draft);
+    label first_is_self = when(draft, (struct test){ 0, AMONG(0) }, allow(draft), other);
     decide(draft, "sched_setaffinity sched_setattr sched_setparam sched_setscheduler", first_is_self);
 
-    label second_is_self = allow_when(draft, (struct test){ 1, AMONG(0) }, EPERM);
+    label second_is_self = when(draft, (struct test){ 1, AMONG(0) }, allow(draft), other);
     label refused = refuse(draft, EPERM);
     decide(draft, "setpriority", when(draft, (struct test){ 0, AMONG(PRIO_PROCESS) }, second_is_self, refused));
     decide(draft, "ioprio_set", when(draft, (struct test){ 0, AMONG(IOPRIO_OF_PROCESS) }, second_is_self, refused));

@@ -6,6 +6,7 @@
 #include "guest/files.h"
 #include "guest/guest.h"
 #include "guest/own_network.h"
+#include "guest/scheduling.h"
 #include "guest/setid.h"
 #include "guest/socketcall.h"
 #include "guest/splices.h"
@@ -63,11 +64,15 @@ static int handle_command(struct guest *guest, struct message *message, cordon_e
 }
 
 /* The part of the system call filter that takes the guest's judgement. */
-static int watch_calls(struct guest *guest, cordon_error *error)
+static int watch_calls(struct guest *guest, uint8_t filter, const struct evidence *evidence, cordon_error *error)
 {
+    if (filter == FILTER_NONE)
+        return 0;
     int status = setid_watch(&guest->loop, error);
     if (status == 0)
         status = socketcall_watch(&guest->loop, error);
+    if (status == 0 && (filter == FILTER_SHARED_ONLINE || filter == FILTER_SHARED_OFFLINE))
+        status = scheduling_watch(&guest->loop, evidence->walls & WALL_LANDLOCK, error);
     return status == 0 && guest->tunnel ? splices_watch(&guest->loop, error) : status;
 }
 
@@ -78,7 +83,7 @@ static int set_up(struct guest *guest, struct message *message, cordon_error *er
     int status = setup_get(&message->body, &setup, error);
     if (status < 0 || (status = silence_stdio(error)) < 0 ||
         (status = confine_guest(&setup, &guest->walls, &evidence, error)) < 0 ||
-        (setup.filter != FILTER_NONE && (status = watch_calls(guest, error)) < 0))
+        (status = watch_calls(guest, setup.filter, &evidence, error)) < 0)
         return status;
     guest->slot =
         (struct slot){ &guest->loop, guest->channel, &guest->reaper, &guest->walls, setup.one_shot, .terminal = -1 };

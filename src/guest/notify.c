@@ -266,10 +266,7 @@ int notify_enter(void)
         return socket_send(dispatcher.sender, "", 1, &listener, 1) < 0 ? -1 : 0;
     if (dispatcher.required || (errno != EINVAL && errno != EBUSY && errno != ENOSYS))
         return -1;
-    if (!(dispatcher.calls & notify_filter_guarded_calls()))
-        return 0;
-    notify_filter_write(&program, THIS_MACHINE, dispatcher.calls, 0);
-    return (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &(struct sock_fprog){ program.length, program.code });
+    return dispatcher.calls & notify_filter_guarded_calls() ? notify_filter_load_defaults(dispatcher.calls) : 0;
 }
 
 void notify_enter_slot(void)

@@ -7,11 +7,13 @@ import subprocess
 
 import pytest
 
+from support import read_line
 from support.build import REPOSITORY, need_program, unavailable
 
 pytestmark = pytest.mark.declares("syscall_filter")
 
 SETID = stat.S_ISUID | stat.S_ISGID
+ADJUSTMENTS = ("affinity", "parameters", "scheduler", "priority", "io", "limit")
 CHMODS = ("chmod", "fchmod", "fchmodat", "nofollow", "proc", "fchmodat2")
 
 
@@ -130,6 +132,31 @@ def test_sendfile_and_splice_need_no_offset(calls):
     for folder, answers in calls("copy"):
         assert set(answers.values()) == {"ok"}, answers
         assert (folder / "sent").read_text() == (folder / "spliced").read_text() == "from a file"
+
+
+@pytest.mark.once
+@pytest.mark.local
+def test_a_thread_can_be_adjusted_by_its_id(calls):
+    for _, answers in calls("adjust-self"):
+        assert answers == dict.fromkeys(ADJUSTMENTS, "ok")
+
+
+@pytest.mark.local
+def test_a_host_process_cannot_be_adjusted(box, calls):
+    other = box.popen("sh", "-c", "echo ready; exec cat")
+    assert read_line(other.stdout) == "ready"
+    box.env["OTHER_PID"] = other.pid
+    for _, answers in calls("adjust-other", outside=True):
+        assert answers == dict.fromkeys(ADJUSTMENTS, "ok")
+    for _, answers in calls("adjust-other", flags=["--env", "OTHER_PID"]):
+        assert set(answers.values()) <= {"EPERM", "ESRCH"}
+
+
+def test_without_namespaces_a_command_can_adjust_its_child_but_not_the_guest(cordon):
+    script = "sleep 60 & prlimit --core=0 --pid $! && echo child; prlimit --core=0 --pid $PPID"
+    done = cordon.sh(script, flags=["--tier", "basic"]).expect(1)
+    assert done.stdout == "child\n"
+    assert "Operation not permitted" in done.stderr
 
 
 @pytest.mark.once

@@ -14,7 +14,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/sendfile.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
@@ -145,6 +145,40 @@ static long talk_over_loopback(void)
     return accept(server, NULL, NULL);
 }
 
+/* Sets what the process has already. */
+static void adjust(pid_t pid)
+{
+    cpu_set_t cpus;
+    struct rlimit limit;
+    const struct sched_param no_priority = { 0 };
+    tell("affinity",
+         sched_getaffinity(pid, sizeof(cpus), &cpus) < 0 ? -1 : sched_setaffinity(pid, sizeof(cpus), &cpus));
+    tell("parameters", sched_setparam(pid, &no_priority));
+    tell("scheduler", sched_setscheduler(pid, SCHED_OTHER, &no_priority));
+    tell("priority", setpriority(PRIO_PROCESS, (id_t)pid, getpriority(PRIO_PROCESS, (id_t)pid)));
+    tell("io", syscall(SYS_ioprio_set, 1, pid, 0));
+    tell("limit", prlimit(pid, RLIMIT_CORE, NULL, &limit) < 0 ? -1 : prlimit(pid, RLIMIT_CORE, &limit, NULL));
+}
+
+static void *adjust_thread(void *unused)
+{
+    adjust(gettid());
+    return unused;
+}
+
+static void adjust_self(void)
+{
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, adjust_thread, NULL) == 0)
+        pthread_join(thread, NULL);
+}
+
+static void adjust_other(void)
+{
+    const char *pid = getenv("OTHER_PID");
+    adjust(pid ? (pid_t)strtol(pid, NULL, 10) : -1);
+}
+
 static void work(void)
 {
     pthread_t thread;
@@ -176,6 +210,8 @@ static const struct {
     const char *name;
     void (*run)(void);
 } subjects[] = {
+    { "adjust-other", adjust_other },
+    { "adjust-self", adjust_self },
     { "chmod-files", chmod_files },
     { "chmod-folders", chmod_folders },
     { "chmod-wrongly", chmod_wrongly },

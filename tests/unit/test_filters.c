@@ -292,14 +292,20 @@ static void the_guest_is_shown_the_calls_that_it_asks_for_in_every_abi(void **st
         enum notified_call name;
         int wide[2], narrow[2], otherwise;
     } calls[] = {
-        { CALL_BIND, { 49, 200 }, { 361, 282 }, ALLOWED },     { CALL_RENAME, { 82, ABSENT }, { 38, 38 }, ALLOWED },
-        { CALL_RENAMEAT, { 264, 38 }, { 302, 329 }, ALLOWED }, { CALL_SPLICE, { 275, 76 }, { 313, 340 }, EINVAL },
-        { CALL_CHMOD, { 90, ABSENT }, { 15, 15 }, EPERM },     { CALL_FCHMOD, { 91, 52 }, { 94, 94 }, EPERM },
-        { CALL_FCHMODAT, { 268, 53 }, { 306, 333 }, EPERM },   { CALL_FCHMODAT2, { 452, 452 }, { 452, 452 }, EPERM },
+        { CALL_BIND, { 49, 200 }, { 361, 282 }, ALLOWED },
+        { CALL_RENAME, { 82, ABSENT }, { 38, 38 }, ALLOWED },
+        { CALL_RENAMEAT, { 264, 38 }, { 302, 329 }, ALLOWED },
+        { CALL_SPLICE, { 275, 76 }, { 313, 340 }, EINVAL },
+        { CALL_CHMOD, { 90, ABSENT }, { 15, 15 }, EPERM },
+        { CALL_FCHMOD, { 91, 52 }, { 94, 94 }, EPERM },
+        { CALL_FCHMODAT, { 268, 53 }, { 306, 333 }, EPERM },
+        { CALL_FCHMODAT2, { 452, 452 }, { 452, 452 }, EPERM },
+        { CALL_SCHED_SETAFFINITY, { 203, 122 }, { 241, 241 }, EPERM },
+        { CALL_PRLIMIT, { 302, 261 }, { 340, 369 }, EPERM },
     };
     for (size_t i = 0; i < COUNT_OF(calls); i++) {
         for (size_t n = 0; n < COUNT_OF(architectures); n++) {
-            struct seccomp_data data = { calls[i].narrow[n], architectures[n].token_32, 0, { 0, 02000, 04000 } };
+            struct seccomp_data data = { calls[i].narrow[n], architectures[n].token_32, 0, { 7, 02000, 04000 } };
             expect_shown(architectures[n].machine, calls[i].name, &data, calls[i].otherwise);
             data.arch = architectures[n].token;
             if ((data.nr = calls[i].wide[n]) != ABSENT)
@@ -380,21 +386,21 @@ static void only_the_usual_sockets_can_be_made(void **state)
     EXPECT(OFFLINE, EACCES, SOCKET, AF_INET6, SOCK_DGRAM);
 }
 
-static void without_namespaces_other_processes_cannot_be_adjusted(void **state)
+static void without_namespaces_adjusting_another_process_is_left_to_the_guest(void **state)
 {
     (void)state;
     static call by_pid[] = { { 142, 118 }, { 144, 119 }, { 203, 122 }, { 314, 274 } }; /* the sched_set family */
     for (size_t i = 0; i < COUNT_OF(by_pid); i++) {
         EXPECT(EVERY_LIST, ALLOWED, by_pid[i], 0);
         EXPECT(NAMESPACED, ALLOWED, by_pid[i], 7);
-        EXPECT(SHARED, EPERM, by_pid[i], 7);
+        EXPECT(SHARED, SHOWN, by_pid[i], 7);
     }
     EXPECT(SHARED, ALLOWED, PRLIMIT, 0, RLIMIT_NOFILE, 0x1000);
     EXPECT(SHARED, ALLOWED, PRLIMIT, 7, RLIMIT_NOFILE, 0);
-    EXPECT(SHARED, EPERM, PRLIMIT, 7, RLIMIT_NOFILE, 0x1000);
-    EXPECT(SHARED, EPERM, PRLIMIT, 7, RLIMIT_NOFILE, UPPER_BITS);
+    EXPECT(SHARED, SHOWN, PRLIMIT, 7, RLIMIT_NOFILE, 0x1000);
+    EXPECT(SHARED, SHOWN, PRLIMIT, 7, RLIMIT_NOFILE, UPPER_BITS);
     EXPECT(SHARED, ALLOWED, SETPRIORITY, PRIO_PROCESS, 0);
-    EXPECT(SHARED, EPERM, SETPRIORITY, PRIO_PROCESS, 7);
+    EXPECT(SHARED, SHOWN, SETPRIORITY, PRIO_PROCESS, 7);
     EXPECT(SHARED, EPERM, SETPRIORITY, PRIO_USER, 0);
     EXPECT(SHARED, ALLOWED, IOPRIO_SET, 1, 0);
     EXPECT(SHARED, EPERM, IOPRIO_SET, 3, 0);
@@ -513,7 +519,7 @@ int main(void)
         cmocka_unit_test(nothing_can_be_typed_into_a_terminal),
         cmocka_unit_test(debuggers_can_switch_off_address_randomisation),
         cmocka_unit_test(only_the_usual_sockets_can_be_made),
-        cmocka_unit_test(without_namespaces_other_processes_cannot_be_adjusted),
+        cmocka_unit_test(without_namespaces_adjusting_another_process_is_left_to_the_guest),
         cmocka_unit_test(system_v_and_posix_ipc_need_a_namespace),
         cmocka_unit_test(closing_unix_sockets_leaves_connected_pairs),
         cmocka_unit_test(closing_truncation_leaves_opening_for_writing),
