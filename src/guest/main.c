@@ -2,6 +2,7 @@
 #include "base/scope.h"
 #include "channel/tunnel.h"
 #include "confine/descriptors.h"
+#include "confine/namespaces.h"
 #include "guest/egress.h"
 #include "guest/files.h"
 #include "guest/guest.h"
@@ -18,7 +19,7 @@
 #include <signal.h>
 #include <string.h>
 
-enum { LAST_WORDS_MS = 2000 };
+enum { LAST_WORDS_MS = 2000, SKIPPED_PIDS = 256, SKIPPED_PIDS_IN_IMAGE = 2048 };
 
 struct guest {
     struct loop loop;
@@ -188,7 +189,11 @@ int main(int argc, char **argv)
     if (argc > 2 && strcmp(argv[1], "bare") == 0 && scratch_leave_janitor(argv[2]) < 0)
         return 125;
     setsid();
-    int socket = take_channel(&guest, argc > 1 && strcmp(argv[1], "stream") == 0);
+    bool on_stdio = argc > 1 && strcmp(argv[1], "stream") == 0;
+    /* A fourth argument says that the native launch has seen to it. An engine's start hides a longer time. */
+    if (on_stdio || (getpid() == 1 && argc < 5))
+        pids_skip_some(on_stdio ? SKIPPED_PIDS_IN_IMAGE : SKIPPED_PIDS);
+    int socket = take_channel(&guest, on_stdio);
     if (socket < 0 || !(guest.channel = channel_open(&guest.loop, socket, &handler, &guest, NULL)))
         return 125;
     if (guest.tunnel && own_network_prepare(argv + 2) < 0)
