@@ -67,17 +67,21 @@ standalone = static_library('standalone', standalone_sources, include_directorie
 standalone_dep = declare_dependency(link_with: standalone, include_directories: includes,
                                     compile_args: standalone_args, link_args: standalone_args + ['-static'])
 
-# Companions are built beside the command, which is where it looks for them first.
-foreach name, program : companions
-  executable(name, program['sources'], install: true, install_dir: libexec_dir,
-             pie: not program.get('standalone', false),
-             dependencies: [program.get('standalone', false) ? standalone_dep : core_dep] + program.get('deps', []))
-endforeach
-
 # The dynamic loader would cost a twentieth of a launch. SQLite refers to dlopen for its extensions, which are not used.
 static_pie = ['-static-pie', '-Wl,--wrap=dlopen', '-Wl,--defsym=__wrap_dlopen=abort']
 wholly_static = all_archives and get_option('b_sanitize') == 'none' and cc.links('int main(void) { return 0; }',
                                                                                  args: ['-fPIE', '-static-pie'])
+
+# Companions are built beside the command, which is where it looks for them first.
+foreach name, program : companions
+  # The keeper has an AppArmor profile, whose rights a preloaded library would share.
+  static = name == 'cordon-keeper' and wholly_static
+  executable(name, program['sources'], install: true, install_dir: libexec_dir,
+             pie: not program.get('standalone', false) and not static,
+             c_args: static ? '-fPIE' : [], link_args: static ? static_pie : [],
+             dependencies: [program.get('standalone', false) ? standalone_dep : core_dep] + program.get('deps', []))
+endforeach
+
 cordon = executable('cordon', cli_sources, dependencies: core_dep, install: true, pie: not wholly_static,
                     c_args: '-fPIE', link_args: wholly_static ? static_pie : [])
 
