@@ -18,7 +18,8 @@ void tmpfs_prepare(struct tmpfs *tmpfs, uint64_t size_bytes)
     tmpfs->fd = -1;
 }
 
-/* Before Linux 6.15 only an attached mount can be cloned. On top of the old root, it goes when that does. */
+/* Before Linux 6.15 only an attached mount can be cloned. Within the old root, it goes when that does. It must not lie
+ * on top of it, or it would be detached in the old root's place. */
 int tmpfs_mount(struct tmpfs *tmpfs)
 {
     AUTO_CLOSE int context = fsopen("tmpfs", FSOPEN_CLOEXEC);
@@ -27,7 +28,7 @@ int tmpfs_mount(struct tmpfs *tmpfs)
         fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0 ||
         (tmpfs->fd = fsmount(context, FSMOUNT_CLOEXEC, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV)) < 0)
         return -1;
-    return move_mount(tmpfs->fd, "", AT_FDCWD, "/", MOVE_MOUNT_F_EMPTY_PATH);
+    return move_mount(tmpfs->fd, "", AT_FDCWD, "/dev", MOVE_MOUNT_F_EMPTY_PATH);
 }
 
 int tmpfs_new_folder(const struct tmpfs *tmpfs, size_t number, mode_t mode)

@@ -14,7 +14,7 @@ void tmpfs_prepare(struct tmpfs *tmpfs, uint64_t size_bytes);
 
 /* The rest runs in the builder: it allocates nothing, and fails with -1 and errno. */
 
-/* Comes before the new root is mounted, which then covers it. */
+/* Covers the host's /dev, so it comes after the sources have been opened. */
 int tmpfs_mount(struct tmpfs *tmpfs);
 /* Returns a detached mount of a new folder. No two may have one `number`. */
 int tmpfs_new_folder(const struct tmpfs *tmpfs, size_t number, mode_t mode);

@@ -66,6 +66,14 @@ def test_the_private_folders_share_half_of_the_memory_and_a_count_of_inodes(cord
     assert int(inodes) * 1024 < RAM // 4
 
 
+def test_the_hosts_root_is_gone_from_the_mount_namespace(cordon):
+    """The private folders' tmpfs is first mounted in it."""
+    points = cordon.run("cut", "-d", " ", "-f5", "/proc/self/mountinfo").ok().stdout.split()
+    assert points.count("/") == 1
+    above, root = cordon.run("stat", "-c", "%d %i", "/..", "/").ok().stdout.splitlines()
+    assert above == root
+
+
 @pytest.mark.parametrize("provider", WALLED)
 def test_the_kernel_would_kill_the_sandbox_first(cordon, provider):
     assert cordon.use(LOCAL[provider]).run("cat", "/proc/self/oom_score_adj").ok().stdout == "1000\n"
