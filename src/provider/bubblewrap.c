@@ -32,7 +32,7 @@ struct invocation {
     int fds[PROGRAM_MAX_FDS];
     size_t fd_count;
     bool as_host_root;
-    char tmpfs_size[24];
+    uint64_t disk_bytes;
 };
 
 static void invocation_free(struct invocation *invocation)
@@ -86,6 +86,16 @@ static int add_bind(struct invocation *invocation, const struct entry *entry)
     return 0;
 }
 
+/* A size only where one was stated, since neither an older bwrap nor a setuid one takes it. */
+static void add_private(struct invocation *invocation, const struct entry *entry)
+{
+    if (invocation->disk_bytes) {
+        add_arguments(invocation, "--size");
+        strings_add_format(&invocation->argv, "%" PRIu64, invocation->disk_bytes);
+    }
+    add_arguments(invocation, "--perms", entry->mode & S_ISVTX ? "1777" : "0700", "--tmpfs", entry->path);
+}
+
 static int add_entry(struct invocation *invocation, const struct entry *entry)
 {
     /* --dev brings the usual nodes, their links and the terminals. */
@@ -104,8 +114,7 @@ static int add_entry(struct invocation *invocation, const struct entry *entry)
     else if (entry->kind == ENTRY_PROC)
         add_arguments(invocation, "--proc", entry->path);
     else if (entry->kind == ENTRY_PRIVATE)
-        add_arguments(invocation, "--size", invocation->tmpfs_size, "--perms", entry->mode & S_ISVTX ? "1777" : "0700",
-                      "--tmpfs", entry->path);
+        add_private(invocation, entry);
     else if (entry->path[1])
         add_arguments(invocation, "--perms", entry->kind == ENTRY_HIDDEN ? "0111" : "0755", "--tmpfs", entry->path);
     return 0;
@@ -200,7 +209,7 @@ static int launch(struct instance *instance, struct bubblewrap *bubblewrap, cord
     struct invocation invocation = { .fd_count = FIRST_SOURCE_FD, .as_host_root = instance->plan->uid == 0 };
     int ends[2];
     memset(invocation.fds, -1, FIRST_SOURCE_FD * sizeof(int));
-    text_print(invocation.tmpfs_size, sizeof(invocation.tmpfs_size), "%" PRIu64, instance->ceilings.disk_bytes);
+    invocation.disk_bytes = instance->plan->policy->limits.disk_bytes;
     int status = describe(&invocation, instance->plan, error);
     if (status < 0 || (status = invocation.fds[GUEST_CHANNEL_FD] = instance_open_channel(instance, error)) < 0)
         return status;
@@ -272,7 +281,6 @@ const struct provider provider_bubblewrap = {
     .name = "bubblewrap",
     .tier = TIER_PROCESS,
     .uses_host_cgroups = true,
-    .leaves_nothing = true,
     .probe = bubblewrap_probe,
     .start = bubblewrap_start,
     .diagnose = bubblewrap_diagnose,
