@@ -61,6 +61,7 @@ struct change {
     bool left_out;       /* the host has it in a folder that the stage removes, and the stage never had it */
     bool moved;          /* what the host has here is now at a place that is held back */
     bool unchanged;      /* during a scan: see change_may_be_linked */
+    bool folder_changed; /* during a scan: it seems new, in a folder where the host has added or removed a name */
     bool marked;
 };
 
@@ -129,4 +130,6 @@ int copy_contents(int from, int to);
 /* The SHA-256 of what a git index lists, without its cached times and inodes. False for one that is not understood. */
 bool git_index_digest(struct cursor index, uint8_t out[SHA256_BYTES]);
 bool git_index_digest_of(int fd, uint8_t out[SHA256_BYTES]);
+/* Adds the paths that it lists, as far as it is understood. */
+void git_index_list(int fd, struct strings *paths);
 bool is_git_index(const struct change *change);

@@ -147,9 +147,9 @@ static int visit_upper(struct walk *walk, int dir, const char *name, const struc
         change.staged = *facts;
     change.too_deep = (S_ISDIR(change.staged.mode) || S_ISDIR(change.base.mode)) && path_is_too_deep(walk->path);
     change.seen_conflict = judge_origin(&change, level);
+    change.folder_changed = !change.base.mode && change.staged.mode && level->host_lost_names;
     /* It was copied up from somewhere, and the host has nothing here: the host deleted it, or the sandbox moved it. */
-    if (!change.base.mode && level->host_lost_names && !level->opaque &&
-        read_mark(dir, name, facts, "user.overlay.origin") >= 0)
+    if (change.folder_changed && !level->opaque && read_mark(dir, name, facts, "user.overlay.origin") >= 0)
         change.seen_conflict = CONFLICT_DELETED;
     change.xattrs_changed = change_alters_xattrs(walk->stage, &change);
     change.unchanged = change_is_void(walk->stage, &change, &change.base);
@@ -186,6 +186,26 @@ static int acquit_moves(struct changes *found, cordon_error *error)
     return 0;
 }
 
+/* The overlay goes on showing a file that it has looked up, so the sandbox can still replace one that the host has
+ * deleted, and then the log calls it new. Git's index knows of most such files. */
+static int blame_tracked(const struct stage *stage, struct changes *found, cordon_error *error)
+{
+    AUTO(strings_free) struct strings tracked = { 0 };
+    bool suspects = false;
+    for (size_t i = 0; i < found->count; i++)
+        suspects |= found->items[i].folder_changed;
+    if (!suspects)
+        return 0;
+    git_index_list(stage->first_index, &tracked);
+    changes_sort(found);
+    for (size_t i = 0; i < tracked.count; i++) {
+        struct change *change = changes_find(found, 0, tracked.items[i]);
+        if (change && change->folder_changed)
+            change->seen_conflict = CONFLICT_DELETED;
+    }
+    return tracked.failed ? fail_memory(error) : 0;
+}
+
 int overlay_scan(const struct stage *stage, bool idle, struct changes *found, cordon_error *error)
 {
     AUTO_CHANGES origins = { 0 };
@@ -200,5 +220,7 @@ int overlay_scan(const struct stage *stage, bool idle, struct changes *found, co
                                .origins = &origins };
         status = walk_folder(&walk, stage->dir, layer_path(root, STAGE_TREE).text, &level);
     }
-    return status < 0 ? status : acquit_moves(found, error);
+    if (status < 0 || (status = acquit_moves(found, error)) < 0)
+        return status;
+    return blame_tracked(stage, found, error);
 }

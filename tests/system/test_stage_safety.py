@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support.sandboxes import Sandbox
-from support.stages import METHODS, changes, stage, stage_around, waiting
+from support.stages import METHODS, changes, commit_all, stage, stage_around, waiting
 from support.trees import snapshot
 from support.waiting import read_line, wait_for
 
@@ -153,6 +153,21 @@ def test_what_the_host_deleted_is_not_brought_back(cordon, method):
     box("destroy").ok()
     new = dict.fromkeys(("d/early", "d/late", "both/mine"))
     assert changes(cordon, box.id, field="conflict") == dict.fromkeys(replaced, "deleted") | new
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("version", ["2", "4"])
+def test_a_tracked_file_that_the_host_deleted_first_is_not_brought_back(cordon, version):
+    for name in (f"a/{'long' * 40}", "d/file", "d/final"):
+        cordon.write(name, "old\n")
+    commit_all(cordon)
+    cordon.git("update-index", "--index-version", version)
+    box = Sandbox(cordon, "--stage-method", "overlay")
+    box.sh("cat d/final; sleep 0.02").ok()
+    cordon.outside("sh", "-ec", "rm d/final; sleep 0.02").ok()
+    box.sh("echo new >d/t; mv d/t d/final; echo new >d/new").ok()
+    box("destroy").ok()
+    assert changes(cordon, box.id, field="conflict") == {"d/final": "deleted", "d/new": None}
 
 
 @pytest.mark.once
