@@ -1,8 +1,8 @@
 /* Unsaved files: what commands wrote to a place that looks like the host's, but that ends with the sandbox.
  *
  * After the set-up the keeper sends GUEST_WATCH_UNSAVED, a list of u8 enum unsaved_kind and a string path inside. When
- * the command of a one-shot sandbox has ended, the guest sends GUEST_UNSAVED_FOUND if there are any. The keeper fetches
- * them with FILES_UNSAVED_OUT, in which it sends what is in brackets:
+ * the command of a one-shot sandbox has ended, the guest sends GUEST_UNSAVED_FOUND if there seem to be any. The keeper
+ * fetches them with FILES_UNSAVED_OUT, in which it sends what is in brackets:
  *
  *   operation = (DATA(u32 place in the list, names found) [DATA(u64 room in bytes)] tree DATA(names left out))... DONE
  *   names     = u32 how many, and the first UNSAVED_MAX_NAMES of them as strings, from the top of the tree */

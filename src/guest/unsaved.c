@@ -8,6 +8,8 @@
 
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <mntent.h>
+#include <stdio.h>
 #include <string.h>
 
 struct watched {
@@ -33,19 +35,49 @@ struct sending {
     struct names left_out;
 };
 
+static bool watch(enum unsaved_kind kind, const char *path)
+{
+    AUTO_FREE char *copy = strdup(path);
+    struct watched *item = copy ? array_append(&watched, &watched_count, sizeof(*item)) : NULL;
+    if (!item)
+        return false;
+    *item = (struct watched){ .kind = kind, .path = take_pointer(&copy) };
+    if (kind == UNSAVED_SEED || kind == UNSAVED_GRANTED_FILE)
+        (void)lstat(path, &item->at_start);
+    return true;
+}
+
 int unsaved_watch(struct cursor *body, cordon_error *error)
 {
     while (body->left && !body->failed) {
-        struct watched *item = array_append(&watched, &watched_count, sizeof(*item));
-        if (!item)
+        enum unsaved_kind kind = cursor_u8(body);
+        if (!watch(kind, cursor_string(body)))
             return fail_memory(error);
-        item->kind = cursor_u8(body);
-        if (!(item->path = strdup(cursor_string(body))))
-            return fail_memory(error);
-        if (item->kind == UNSAVED_SEED || item->kind == UNSAVED_GRANTED_FILE)
-            (void)lstat(item->path, &item->at_start);
     }
     return 0;
+}
+
+static bool is_unknown_mount(const char *path)
+{
+    bool within_any = false;
+    for (const struct watched *item = watched; item < watched + watched_count; item++) {
+        if (path_within(item->path, path))
+            return false;
+        within_any |= path_within(path, item->path);
+    }
+    return within_any;
+}
+
+/* The keeper knows neither of a Compose file's mounts nor of one whose parent a command has renamed. */
+static void ignore_unknown_mounts(void)
+{
+    FILE *table = setmntent("/proc/self/mounts", "re");
+    if (!table)
+        return;
+    for (const struct mntent *mount; (mount = getmntent(table));)
+        if (is_unknown_mount(mount->mnt_dir))
+            watch(UNSAVED_IGNORED, mount->mnt_dir);
+    endmntent(table);
 }
 
 static bool is_same_file(const struct watched *item, const struct stat *now)
@@ -224,6 +256,7 @@ static int send_tree(struct files_link *link, const struct watched *top, cordon_
 int unsaved_serve(struct files_link *link, const struct files_request *request, cordon_error *error)
 {
     (void)request;
+    ignore_unknown_mounts();
     for (uint32_t i = 0; i < watched_count; i++) {
         AUTO(names_free) struct names found = { 0 };
         AUTO(buffer_free) struct buffer body = { 0 };

@@ -63,6 +63,11 @@ def test_an_mcp_client_cannot_write_to_a_sibling_and_what_it_leaves_in_the_home_
     assert copies(cordon, "notes") == ["notes"]
 
 
+def test_the_hosts_own_files_are_not_copied_wherever_their_mount_has_moved(cordon):
+    granted = cordon.write(cordon.home / ".cache/models/large").parent
+    assert cordon.sh("mv ~/.cache ~/moved", flags=["--read", granted]).ok().stderr == ""
+
+
 def test_a_changed_git_config_is_kept(cordon):
     cordon.run("git", "config", "--global", "alias.st", "status").ok()
     assert "st = status" in copies(cordon, ".gitconfig")[0]
