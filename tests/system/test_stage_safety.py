@@ -321,16 +321,16 @@ def attributes(top):
 
 @each_method
 def test_extended_attributes_end_up_as_they_would_unstaged(cordon, method):
-    for name in ("edited", "moved", "marked", "unmarked", "folder/touched", "marked-folder/file"):
+    for name in ("edited", "moved", "marked", "unmarked", "folder/touched", "marked-folder/file", "renamed/f"):
         cordon.write(name, "old")
-    for name in ("edited", "moved", "unmarked", "folder", "folder/touched"):
+    for name in ("edited", "moved", "unmarked", "folder", "folder/touched", "renamed"):
         os.setxattr(cordon.workspace / name, "user.old", name.encode())
     os.setxattr(cordon.workspace / "edited", ACL, acl_for(cordon.uid))
     script = """import os
 open("edited", "a").write("new"); os.rename("moved", "folder/here"); os.utime("folder/touched")
 os.mkdir("new-folder"); open("new", "w").close(); os.removexattr("unmarked", "user.old")
 for name in ("marked", "marked-folder", "new", "new-folder"): os.setxattr(name, "user.new", b"\\0new")
-os.chmod("new", 0o444)"""
+os.chmod("new", 0o444); os.rename("renamed", "elsewhere")"""
     direct = cordon.own(shutil.copytree(cordon.workspace, cordon.root / "direct"))
     cordon.outside("python3", "-c", script, cwd=direct).ok()
     stage_id = stage(cordon, 'python3 -c "$1"', script, method=method)
