@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 
+#include <errno.h>
 #include <linux/rtnetlink.h>
 #include <net/if.h>
 #include <stdint.h>
@@ -45,10 +46,11 @@ int loopback_raise(void)
 {
     struct ifreq request = { .ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING };
     AUTO_CLOSE int routes = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
-    int status = routes < 0 ? -1 : ioctl(routes, SIOCSIFFLAGS, &request);
-    if (status == 0)
-        add_second_addresses(routes);
-    return status;
+    /* gVisor lets nobody set the flags, and has loopback up from the start. */
+    if (routes < 0 || (ioctl(routes, SIOCSIFFLAGS, &request) < 0 && errno != ENOTTY))
+        return -1;
+    add_second_addresses(routes);
+    return 0;
 }
 
 bool loopback_is_alone(void)

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <sys/resource.h>
 
-enum { CPU_PERIOD_US = 100000, MIN_CPU_QUOTA_US = 1000, MAX_GROUPS = 256 };
+enum { CPU_PERIOD_US = 100000, MIN_CPU_QUOTA_US = 1000 };
 /* What Podman's service sets for itself where it may, with the kernel's default pid_max. */
 enum { PODMAN_OPEN_FILES = 1 << 20, PODMAN_PROCESSES = 1 << 15 };
 
@@ -116,11 +116,13 @@ static int check_volumes(const json_t *image, const json_t *mounts, cordon_error
 
 static json_t *own_groups(void)
 {
-    gid_t groups[MAX_GROUPS];
-    json_t *list = json_array();
-    for (int i = getgroups(MAX_GROUPS, groups); i-- > 0;)
-        json_array_append_new(list, json_sprintf("%u", groups[i]));
-    return list;
+    int count = getgroups(0, NULL);
+    AUTO_FREE gid_t *groups = count < 0 ? NULL : calloc((size_t)count + 1, sizeof(*groups));
+    AUTO_JSON json_t *list = groups && (count = getgroups(count, groups)) >= 0 ? json_array() : NULL;
+    for (int i = 0; list && i < count; i++)
+        if (json_array_append_new(list, json_sprintf("%u", groups[i])) < 0)
+            return NULL;
+    return take_pointer(&list);
 }
 
 static json_t *own_limit(const char *name, int resource, rlim_t ceiling)
@@ -168,10 +170,26 @@ static json_t *host_settings(const struct api *api, const json_t *description, c
     if (json_object_update_new(host, limit_settings(json_object_get(description, "limits"), traits)) < 0 ||
         (!traits->rootless && json_object_update_new(host, rootful_settings(api)) < 0))
         return NULL;
-    if (json_is_true(json_object_get(description, "low_ports")) &&
-        json_object_set_new(host, "Sysctls", json_pack("{ss}", "net.ipv4.ip_unprivileged_port_start", "0")) < 0)
+    bool gate = json_is_true(json_object_get(description, "gate"));
+    bool restores_ipv6 = !gvisor && text_equal(network, "none");
+    json_t *sysctls = json_pack("{ss* ss*}", "net.ipv4.ip_unprivileged_port_start", gate ? "0" : NULL,
+                                LOOPBACK_IPV6_SETTING, restores_ipv6 ? loopback_ipv6_value() : NULL);
+    if (json_object_set_new(host, "Sysctls", sysctls) < 0)
         return NULL;
     return take_pointer(&host);
+}
+
+/* The guest uses these before it reads its channel, and then gives them up: see guest/own_network.h. Docker gives
+ * capabilities to root alone, so there the guest starts as root, and changes its user at the same time. */
+static int lend_network_rights(const struct api *api, const json_t *description, json_t *request, uid_t uid, gid_t gid)
+{
+    bool changes_user = uid != 0 && !api->is_podman;
+    json_t *lent = json_pack("[ss s* s*]", "NET_ADMIN", "SETPCAP", changes_user ? "SETUID" : NULL,
+                             json_is_true(json_object_get(description, "gate")) ? "NET_RAW" : NULL);
+    if (json_object_set_new(json_object_get(request, "HostConfig"), "CapAdd", lent) < 0 ||
+        (changes_user && json_object_set_new(request, "User", json_sprintf("0:%u", gid)) < 0))
+        return -1;
+    return json_object_set_new(request, "Cmd", json_pack("[sso]", "stream", "network", json_sprintf("%u", uid)));
 }
 
 json_t *request_compose(const struct api *api, const json_t *description, const json_t *image,
@@ -185,15 +203,18 @@ json_t *request_compose(const struct api *api, const json_t *description, const 
     if (check_volumes(image, mounts, error) < 0 || add_mounts(api, host, mounts, uid, gid, error) < 0)
         return NULL;
     /* A health check would run the image's code beside the guest, outside its filter. */
-    json_t *request = json_pack(
+    AUTO_JSON json_t *request = json_pack(
         "{sO s[O] s[s] so ss sO* sO s{s[s]} ss sb sb sb sb sb sO}", "Image", json_object_get(image, "Id"), "Entrypoint",
         json_object_get(description, "guest"), "Cmd", "stream", "User", json_sprintf("%u:%u", uid, gid), "WorkingDir",
         "/", "Hostname", json_object_get(description, "hostname"), "Labels", json_object_get(description, "labels"),
         "Healthcheck", "Test", "NONE", "StopSignal", "SIGKILL", "OpenStdin", true, "StdinOnce", true, "AttachStdin",
         true, "AttachStdout", true, "AttachStderr", true, "HostConfig", host);
-    if (!request)
+    if (!request || (!json_is_true(json_object_get(description, "host_network")) &&
+                     lend_network_rights(api, description, request, uid, gid) < 0)) {
         error_set(error, CORDON_ERROR_UNAVAILABLE, "the engine's record of the image is incomplete");
-    return request;
+        return NULL;
+    }
+    return take_pointer(&request);
 }
 
 static bool has_mount(const json_t *mounts, const json_t *asked)

@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 
+#include <unistd.h>
+
 static bool lists(const json_t *list, const char *text)
 {
     for (size_t i = 0; i < json_array_size(list); i++)
@@ -42,4 +44,9 @@ int traits_ask(struct api *api, struct traits *traits, cordon_error *error)
     int status = api_call(api, &info, error, "%s/info", api->is_podman ? "/libpod" : "");
     *traits = api->is_podman ? of_podman(info.answer) : of_docker(info.answer);
     return status;
+}
+
+const char *loopback_ipv6_value(void)
+{
+    return access("/proc/sys/net/ipv6", F_OK) == 0 ? "0" : NULL;
 }

@@ -9,3 +9,8 @@ struct traits {
 };
 
 int traits_ask(struct api *api, struct traits *traits, cordon_error *error);
+
+/* Docker 20.10 turns IPv6 off in a container, also on loopback. This sysctl turns it on there again. Its value is
+ * NULL where the kernel has no IPv6, and the setting would fail the start. */
+#define LOOPBACK_IPV6_SETTING "net.ipv6.conf.lo.disable_ipv6"
+const char *loopback_ipv6_value(void);

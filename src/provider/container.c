@@ -121,7 +121,7 @@ static json_t *describe(const struct plan *plan, const struct container *contain
                                json_sprintf("%u", plan->uid), "cordon.workspace", json_text(plan->workspace));
     json_t *rest = json_pack("{so ss ss* so sb sb sO sO s{sI sI sI}}", "image", json_text(plan->policy->image), "guest",
                              guest_path, "hostname", host_network ? NULL : LAYOUT_HOSTNAME, "labels", labels,
-                             "host_network", host_network, "low_ports", plan_has_gate(plan), "mounts", layout->mounts,
+                             "host_network", host_network, "gate", plan_has_gate(plan), "mounts", layout->mounts,
                              "checks", layout->checks, "limits", "memory_bytes", (json_int_t)limits.memory_bytes,
                              "milli_cpus", (json_int_t)limits.milli_cpus, "pids",
                              (json_int_t)(container->flavour == ENGINE_GVISOR ? 0 : limits.pids));

@@ -16,10 +16,10 @@ enum { FILE_MAX_BYTES = 128 << 20, RELEASE_SIZE = 65 };
 /* The boot protocol's header. */
 enum { HEADER_MAGIC_AT = 0x202, VERSION_POINTER_AT = 0x20e, VERSION_BASE = 0x200 };
 
-/* ext4 asks for its checksum by name only when it mounts, so that it is not among its dependencies. */
-static const char *const drivers[] = {
-    "virtio_pci", "virtio_console", "virtio_blk", "overlay", "crc32c_generic", "ext4"
-};
+/* ext4 asks for its checksum by name only when it mounts, so that it is not among its dependencies. The guest asks
+ * tcp_diag about sockets. */
+static const char *const drivers[] = { "virtio_pci",     "virtio_console", "virtio_blk", "overlay",
+                                       "crc32c_generic", "ext4",           "tcp_diag" };
 
 struct gathering {
     const struct build *build;

@@ -32,6 +32,20 @@ def test_an_allowed_name_is_reached_and_a_denied_one_is_reported(box, nc):
     assert done.result["enforcement"]["network"]["status"] == "active"
 
 
+@pytest.mark.once
+def test_a_server_that_is_down_refuses_the_connect(box, nc, provider):
+    if provider.name in ("gvisor", "compose", "kubernetes"):
+        pytest.skip("the guest has no raw socket there, and accepts a client first")
+    with Listener() as up, socket.socket() as down:
+        down.bind(("127.0.0.1", 0))
+        ports = (up.port, down.getsockname()[1])
+        flags = [word for port in ports for word in ("--host-port", port, *allow("ok.test", port))]
+        checks = (f"{nc} {host} {port} -e true 2>&1 && echo up" for host in ("127.0.0.1", "ok.test") for port in ports)
+        done = box.sh("; ".join(checks), flags=flags).expect(1)
+        assert [line.split()[-1] for line in done.stdout.splitlines()] == ["up", "refused"] * 2
+        wait_for(lambda: up.connections == 2, "one connection for each check")
+
+
 def test_the_usual_ports_can_be_allowed(box, nc):
     """They are low ones, which the guest needs the provider's leave to listen on."""
     with Listener() as server, Proxy(server.port) as proxy:

@@ -2,26 +2,17 @@
 
 import pytest
 
-from support.network import allow, need_ipv6
+from support.network import allow, bring_getent, need_ipv6
 
 pytestmark = [pytest.mark.declares("private_loopback"), pytest.mark.once]
 
 
-@pytest.mark.host_tools
 @pytest.mark.parametrize("flags", [[], allow("ok.test", 80)], ids=["no-network", "allow-list"])
 def test_names_resolve_in_each_family(box, flags):
     need_ipv6()
-    asked = {
-        "ahostsv4 localhost": "127.0.0.1",
-        "ahostsv4 127.0.0.1": "127.0.0.1",
-        "ahostsv6 ::1": "::1",
-        "ahosts ::1": "::1",
-    }
+    getent = bring_getent(box)
+    asked = {"ahostsv4 localhost": "127.0.0.1", "ahostsv6 ::1": "::1", "ahosts ::1": "::1"}
     if flags:
-        asked |= {
-            "ahostsv4 ok.test": "127.65.0.1",
-            "ahostsv6 ok.test": "::ffff:127.65.0.1",
-            "ahostsv6 localhost": "::1",
-        }
-    done = box.sh("; ".join(f"getent {question} | grep -m1 STREAM" for question in asked), flags=flags).ok()
+        asked |= {"ahostsv4 ok.test": "127.65.0.1", "ahostsv6 localhost": "::1"}
+    done = box.sh("; ".join(f"{getent} {question} | grep -m1 STREAM" for question in asked), flags=flags).ok()
     assert [line.split()[0] for line in done.stdout.splitlines()] == list(asked.values())

@@ -3,11 +3,13 @@
 import contextlib
 import ctypes
 import os
+import re
 import socket
 import ssl
 import subprocess
 import textwrap
 import threading
+from pathlib import Path
 
 from .build import need_program, unavailable
 from .servers import _Threaded
@@ -68,6 +70,15 @@ def need_ipv6():
         import pytest
 
         pytest.skip("this machine has no IPv6 loopback")
+
+
+def bring_getent(cordon):
+    """Copies getent and its C library into the workspace. Returns the command that runs it in any image."""
+    program = need_program("getent")
+    libraries = re.findall(r"/\S+", subprocess.check_output(["ldd", program], text=True))
+    for path in map(Path, [program, *libraries]):
+        cordon.write(f"glibc/{path.name}", path.read_bytes()).chmod(0o755)
+    return f"glibc/{Path(libraries[-1]).name} --library-path glibc glibc/getent"
 
 
 class Server(_Threaded):

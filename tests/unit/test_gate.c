@@ -51,7 +51,7 @@ static int guest_hears(void *owner, struct message *message, cordon_error *error
 {
     struct bed *bed = owner;
     (void)error;
-    bed->answered = message->type == GATE_ANSWER;
+    bed->answered = message->type == GATE_ANSWER || message->type == GATE_REACHED;
     bed->answer = bed->answered ? cursor_u32(&message->body) : 0;
     return 0;
 }
@@ -275,6 +275,57 @@ static void what_the_guest_claims_is_judged_again(void **state)
     assert_int_equal(accept(bed->server, NULL, NULL), -1);
 }
 
+static void ask_to_reach(struct bed *bed, uint32_t id, uint32_t address, uint16_t port)
+{
+    AUTO(buffer_free) struct buffer body = { 0 };
+    endpoint_put(&body, &(struct endpoint){ address_from_ipv4(address), port });
+    channel_post(bed->guest, GATE_REACH, id, &body);
+}
+
+static bool reach(struct bed *bed, uint32_t id, uint32_t address, uint16_t port)
+{
+    ask_to_reach(bed, id, address, port);
+    bed->answered = false;
+    assert_int_equal(loop_until(&bed->loop, &bed->answered, WAIT_MS, NULL), 0);
+    return bed->answer;
+}
+
+static int pass_client(struct bed *bed, uint32_t id)
+{
+    int ends[2];
+    struct message message = { .type = GATE_CLIENT, .id = id };
+    assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends), 0);
+    message_add_fd(&message, ends[1]);
+    channel_send(bed->guest, &message, NULL);
+    return ends[0];
+}
+
+static void a_client_is_joined_only_to_a_server_that_was_allowed_and_reached(void **state)
+{
+    struct bed *bed = *state;
+    uint32_t given = look_up(bed, "a.ok.test");
+    assert_false(reach(bed, 1, INADDR_LOOPBACK, bed->port));
+    assert_true(bed->denied);
+    AUTO_CLOSE int refused = pass_client(bed, 1);
+    expect_end(bed, refused);
+    assert_int_equal(accept(bed->server, NULL, NULL), -1);
+
+    assert_true(reach(bed, 2, given, bed->port));
+    AUTO_CLOSE int abandoned = accept_one(bed);
+    channel_post(bed->guest, GATE_CLIENT, 2, NULL);
+    expect_end(bed, abandoned);
+
+    assert_true(reach(bed, 3, given, bed->port));
+    AUTO_CLOSE int client = pass_client(bed, 3);
+    AUTO_CLOSE int server = accept_one(bed);
+    transfer(bed, client, server, 0);
+
+    close_fd(&bed->server);
+    assert_false(reach(bed, 4, given, bed->port));
+    ask_to_reach(bed, 0, given, bed->port);
+    assert_int_equal(loop_until(&bed->loop, &bed->broken, WAIT_MS, NULL), 0);
+}
+
 static void names_are_capped(void **state)
 {
     struct bed *bed = *state;
@@ -314,6 +365,8 @@ int main(void)
         ON(open_local, urgent_data_does_not_stop_a_stream),
         ON(open_local, what_the_guest_claims_is_judged_again),
         ON(open_tunnelled, what_the_guest_claims_is_judged_again),
+        ON(open_local, a_client_is_joined_only_to_a_server_that_was_allowed_and_reached),
+        ON(open_tunnelled, a_client_is_joined_only_to_a_server_that_was_allowed_and_reached),
         ON(open_local, names_are_capped),
         ON(open_local, a_descriptor_that_is_no_connection_breaks_the_channel),
         ON(open_local, port_zero_is_not_any_port),
