@@ -23,8 +23,9 @@ struct json_t;
 #define SERVICE_INIT_SUFFIX "-init"
 #define SERVICE_ORDERS_SUFFIX "-orders"
 
-/* The orders hold two strings, the lines that /etc/passwd and /etc/group should gain or "", and then three for each
- * mount: its place, device and root. The last two are "" for one that only has to be in its place. */
+/* The orders hold two strings, the lines that /etc/passwd and /etc/group should gain or ""; a byte, whether the service
+ * can write to the host's files; and then three strings for each mount: its place, device and root. The last two are ""
+ * for one that only has to be in its place. */
 enum { SERVICE_ORDERS_MAX_BYTES = 16 << 20 };
 
 enum { STACK_BUILD_TIMEOUT_S = 30 * 60, STACK_START_TIMEOUT_S = 10 * 60 };

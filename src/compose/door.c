@@ -64,8 +64,7 @@ static void set_walls(struct instance *instance, const struct door_request *requ
     instance->walls = WALL_NO_CAPABILITIES | WALL_NO_NEW_PRIVILEGES | WALL_SECCOMP | WALL_PID_NAMESPACE |
                       WALL_MOUNT_NAMESPACE | WALL_IPC_NAMESPACE | WALL_NETWORK_NAMESPACE |
                       (networked ? 0 : WALL_LOOPBACK_ONLY) | (instance->setup.landlock ? WALL_LANDLOCK : 0);
-    instance->network_detail =
-        networked ? "the stack's internal networks only, from which the host may hear datagrams" : NULL;
+    instance->network_detail = networked ? "the stack's internal networks only" : NULL;
     set_rules(&instance->setup, request);
 }
 

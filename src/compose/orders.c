@@ -113,6 +113,15 @@ static void order_account(const struct project *project, const char *name, struc
     order_line(orders, &groups, is_main);
 }
 
+static bool writes_to_host(const json_t *mounts)
+{
+    for (size_t i = 0; i < json_array_size(mounts); i++)
+        if (json_object_get(json_array_get(mounts, i), "source") &&
+            json_is_true(json_object_get(json_array_get(mounts, i), "writable")))
+            return true;
+    return false;
+}
+
 static int mount_beside_guest(json_t *service, const char *source, const char *suffix, cordon_error *error)
 {
     char real[PATH_MAX];
@@ -136,6 +145,7 @@ int orders_give(const struct project *project, const char *name, json_t *service
     char digits[16 + 1];
     char path[PATH_MAX];
     order_account(project, name, &orders);
+    buffer_put_u8(&orders, writes_to_host(json_object_get(service, "mounts")));
     int status = order_mounts(json_object_get(service, "mounts"), &orders, error);
     if (status < 0 || (status = text_random(digits, sizeof(digits), error)) < 0)
         return status;

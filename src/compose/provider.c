@@ -133,7 +133,8 @@ static json_t *describe(const struct instance *instance, const struct stack *sta
     json_t *labels =
         json_pack("{ss ss ss ss* so}", LABEL_STACK, stack->name, LABEL_LEASE, stack->name, LABEL_OWNER, stack->owner,
                   "cordon.sandbox", plan->id[0] ? plan->id : NULL, "cordon.uid", json_sprintf("%u", plan->uid));
-    struct limits required = plan->stance.mode < MODE_PERMISSIVE ? plan->policy->limits : (struct limits){ 0 };
+    bool insists = plan->stance.mode < MODE_PERMISSIVE && !plan->policy->best_effort_limits;
+    struct limits required = insists ? plan->policy->limits : (struct limits){ 0 };
     return json_pack("{ss ss ss ss so so so sb ss* sO}", "address", stack->address.text, "name", stack->name, "folder",
                      stack->folder, "program", program, "labels", labels, "limits", limits_json(layout_limits(plan)),
                      "required", limits_json(required), "online_builds", plan->policy->build_net == NET_FULL, "copy",

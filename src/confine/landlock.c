@@ -162,6 +162,15 @@ static int grant_path(int ruleset, const char *path, uint64_t access, cordon_err
     return fd < 0 || grant(ruleset, fd, access) < 0 ? fail_errno(error, "add a Landlock rule for '%s'", path) : 0;
 }
 
+int landlock_set_apart(cordon_error *error)
+{
+    if (landlock_abi() < LANDLOCK_ABI_REFER)
+        return 0;
+    AUTO_CLOSE int layer = create_ruleset(FS_REFER, 0, error);
+    int status = layer < 0 ? layer : grant_path(layer, "/", FS_REFER, error);
+    return status == 0 && landlock_enter(layer) < 0 ? fail_errno(error, "enter the Landlock ruleset") : status;
+}
+
 static int allow_commands(int ruleset, const struct setup *setup, cordon_error *error)
 {
     AUTO(strings_free) struct strings files = { 0 };

@@ -21,5 +21,8 @@ int landlock_confine(const struct setup *setup, cordon_error *error);
  * executed, and with `shield_guest` no signal leaves the command's own tree. *ruleset is -1 when there is nothing to
  * add. A listed command that is not found, or a list that cannot be enforced, is an error. */
 int landlock_prepare_commands(const struct setup *setup, bool shield_guest, int *ruleset, cordon_error *error);
+/* Enters a domain that closes no file. All that changes is what changes in any: processes outside it can no longer be
+ * traced or read through /proc, and nothing can be mounted. Does nothing before LANDLOCK_ABI_REFER. */
+int landlock_set_apart(cordon_error *error);
 /* One system call, for between vfork and exec. -1 with errno. */
 int landlock_enter(int ruleset);

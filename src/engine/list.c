@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "compose/compose.h"
 #include "store/lease.h"
 
 enum { MAX_LISTED = 4096, MAX_TEXT_BYTES = 256 };
@@ -29,6 +30,15 @@ static json_t *describe(const json_t *record)
                      json_integer_value(json_object_get(record, "Created")), "labels", labels);
 }
 
+/* These go with their stack, as its services do. */
+static bool is_chore(const json_t *record)
+{
+    const char *name = json_string_value(json_array_get(json_object_get(record, "Names"), 0));
+    const char *stack = json_member_text(json_object_get(record, "Labels"), LABEL_STACK);
+    const char *rest = name && name[0] && stack ? text_after(name + 1, stack) : NULL;
+    return rest && rest[0] == '.';
+}
+
 json_t *list_containers(struct api *api, cordon_error *error)
 {
     AUTO_CALL all = { 0 };
@@ -43,7 +53,8 @@ json_t *list_containers(struct api *api, cordon_error *error)
     for (size_t i = 0; i < json_array_size(all.answer); i++) {
         const json_t *record = json_array_get(all.answer, i);
         running += text_equal(json_member_text(record, "State"), "running");
-        if (json_member_text(json_object_get(record, "Labels"), LABEL_OWNER) && json_array_size(owned) < MAX_LISTED)
+        if (json_member_text(json_object_get(record, "Labels"), LABEL_OWNER) && !is_chore(record) &&
+            json_array_size(owned) < MAX_LISTED)
             json_array_append_new(owned, describe(record));
     }
     return json_pack("{so sI sI so}", "engine", json_text(api->product), "total",

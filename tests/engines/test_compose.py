@@ -1,5 +1,6 @@
 """Stacks that come up. Each takes some seconds, so a test asks several things of one."""
 
+import ipaddress
 import json
 import signal
 import socket
@@ -8,13 +9,15 @@ from pathlib import Path
 
 import pytest
 
-from support import engines, run_conformance, stacks, wait_for
+from support import engines, run_conformance, seconds, stacks, wait_for
+from support.network import bring_getent, network_of
 from support.sandboxes import Sandbox, keepers
 from support.servers import HttpServer
 from support.stacks import AWAIT_LITTER, LITTERER, inspect_service, stack_parts, write_stack
 
 pytestmark = pytest.mark.once
 PATIENCE = 180
+PARTS = 6  # Two services and a volume; a network, its parent and the container that holds that up.
 
 WEB_APP = """\
 version: "3.8"
@@ -169,6 +172,62 @@ def test_a_stack_reaches_itself_and_what_the_gate_allows_and_no_more(stacked, do
             engine_side.accept()
 
 
+def test_a_service_s_datagrams_reach_the_other_services_and_not_the_host(stacked, docker_engine):
+    """The test makes its sockets in the services' networks, and sets no option that a service could not."""
+    write_stack(stacked, app={}, ear={})
+    with docker_engine.network(), socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as host:
+        host.bind(("", 0))
+        port = host.getsockname()[1]
+        box = create(stacked)
+        [network] = inspect_service(docker_engine, "ear")["NetworkSettings"]["Networks"].values()
+        subnet = ipaddress.ip_interface(f"{network['IPAddress']}/{network['IPPrefixLen']}").network
+        with network_of(inspect_service(docker_engine, "ear")["State"]["Pid"]):
+            ear = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+        with network_of(inspect_service(docker_engine, "app")["State"]["Pid"]):
+            mouth = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+        with ear, mouth:
+            ear.bind(("", port))
+            ear.settimeout(seconds(30))
+            mouth.setsockopt(socket.SOL_SOCKET, socket.SO_BROADCAST, 1)
+            mouth.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, b"eth0")
+            for address in ("255.255.255.255", "224.0.0.1", str(subnet.broadcast_address), network["IPAddress"]):
+                mouth.sendto(address.encode(), (address, port))
+                assert ear.recv(100) == address.encode()
+        assert "datagrams" not in box.exec("true").ok().result["enforcement"]["network"]["detail"]
+        with pytest.raises(BlockingIOError):
+            host.recv(100, socket.MSG_DONTWAIT)
+
+
+def test_a_service_s_root_leaves_no_setuid_or_setgid_program(stacked):
+    attempts = """
+        cd /w
+        cp /bin/busybox $$0-user; chmod 4755 $$0-user
+        cp /bin/busybox $$0-group; chmod 2755 $$0-group
+        cp /bin/setuid $$0-copy
+        echo >>$$0-old
+        cp /bin/busybox $$0-plain && chmod 750 $$0-plain && mv $$0-plain folder/ && touch $$0-done
+    """
+    elsewhere = "cp /bin/busybox /s && chmod 4755 /s && exec sleep 3600"
+    write_stack(
+        stacked,
+        app={
+            "build": ".",
+            "volumes": [".:/w"],
+            "command": ["sh", "-c", f"{attempts}\nexec sleep 3600", "service"],
+            "healthcheck": {"test": ["CMD", "sh", "-c", attempts, "check"], "interval": "500ms", "retries": 100},
+        },
+        without_binds={"command": ["sh", "-c", elsewhere]},
+    )
+    stacked.write("Dockerfile", f"FROM {engines.IMAGE}\nRUN cp /bin/busybox /bin/setuid && chmod 6755 /bin/setuid\n")
+    stacked.mkdir("folder")
+    for name in ("service-old", "check-old"):
+        stacked.write(name).chmod(0o4755)
+    stacked.sh("until [ -e service-done -a -e check-done ]; do sleep 0.1; done", timeout=PATIENCE).ok()
+    assert {path.name for path in stacked.workspace.glob("*-user")} == {"service-user", "check-user"}
+    assert [path.name for path in stacked.workspace.glob("*-*") if path.stat().st_mode & 0o6000] == []
+    assert (stacked.workspace / "folder/service-plain").stat().st_mode & 0o7777 == 0o750
+
+
 def test_a_service_s_own_root_gets_no_more_of_the_workspace_than_a_command(stacked):
     attempts = (
         "echo x >>/w/.git/config; mv /w/.git /w/moved; cat /w/secret >/w/seen; mknod /w/node c 1 3; touch /w/done"
@@ -176,7 +235,8 @@ def test_a_service_s_own_root_gets_no_more_of_the_workspace_than_a_command(stack
     write_stack(stacked, app={"volumes": [".:/w"], "command": ["sh", "-c", f"{attempts}; exec sleep 3600"]})
     stacked.write("secret", "dummy-secret")
     config = (stacked.workspace / ".git/config").read_text()
-    done = stacked.sh("until [ -e done ]; do sleep 0.1; done", flags=["--deny", "secret"], timeout=PATIENCE).ok()
+    script = f"until [ -e done ]; do sleep 0.1; done; {bring_getent(stacked)} ahostsv4 localhost"
+    done = stacked.sh(script, flags=["--deny", "secret"], timeout=PATIENCE).ok()
     assert "loopback only" in done.result["enforcement"]["network"]["detail"]
     assert (stacked.workspace / ".git/config").read_text() == config
     assert (stacked.workspace / "seen").read_text() == ""
@@ -241,7 +301,7 @@ def test_an_engine_that_drops_a_wall_starts_nothing(stacked, docker_engine):
     with engines.tap(docker_engine, stacked.root / "tap", open_the_network) as env:
         stacked.env |= env
         assert "did not make the network 'default' an internal one" in failure(stacked, docker_engine)
-    assert not [request for request in requests if b"/start" in request]
+    assert not [request for request in requests if b"/start" in request and b".networks/" not in request]
 
 
 def companions(cordon):
@@ -252,7 +312,7 @@ def companions(cordon):
 def test_the_stack_goes_however_the_sandbox_ends(stacked, docker_engine, ending):
     write_stack(stacked, app={"volumes": ["/data"]}, db={})
     box = create(stacked)
-    assert len(stack_parts(docker_engine)) == 4
+    assert len(stack_parts(docker_engine)) == PARTS
     if ending == "ttl":
         box("extend", "--ttl", "1s").ok()
     elif ending == "service":
@@ -280,12 +340,12 @@ def test_only_a_stack_that_lost_all_its_processes_is_reaped(stacked, docker_engi
     create(stacked)
     stale = lambda: [each for each in stacked("stale", "--json").json() if each["kind"] == "stack"]  # noqa: E731
     stacked("reap-stale", "--apply", timeout=PATIENCE).ok()
-    assert not stale() and len(stack_parts(docker_engine)) == 4
+    assert stacked("stale", "--json").json() == [] and len(stack_parts(docker_engine)) == PARTS
     doomed = [*map(str, keepers(stacked) + companions(stacked))]
     for number in (signal.SIGSTOP, signal.SIGKILL):
         subprocess.run(["kill", f"-{number.value}", *doomed], check=True)
     wait_for(stale, "the stack to be stale")
-    assert len(stack_parts(docker_engine)) == 4
+    assert len(stack_parts(docker_engine)) == PARTS
     stacked("reap-stale", "--apply", timeout=PATIENCE).ok()
     assert not stack_parts(docker_engine)
 

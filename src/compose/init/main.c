@@ -9,9 +9,14 @@
 #include "base/text.h"
 #include "compose/compose.h"
 #include "compose/mount_table.h"
+#include "confine/landlock.h"
+#include "confine/network.h"
+#include "confine/privileges.h"
+#include "confine/seccomp.h"
 
 #include <fcntl.h>
 #include <ftw.h>
+#include <linux/capability.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -71,7 +76,17 @@ static void add_account(const char *path, const char *line)
         write_all(fd, line, strlen(line));
 }
 
-static int obey_orders(const char *self, bool first, cordon_error *error)
+/* CAP_FSETID would keep the bits of a file that is written to. In a Landlock domain of its own, a process cannot take
+ * over one that the engine has just started in the service, and that has not come this far. */
+static int forbid_setid_files(cordon_error *error)
+{
+    if (keep_only_capabilities(~(1ULL << CAP_FSETID)) < 0)
+        return fail_errno(error, "give up CAP_FSETID");
+    int status = landlock_set_apart(error);
+    return status < 0 ? status : seccomp_forbid_setid(error);
+}
+
+static int obey_orders(const char *self, const char *role, cordon_error *error)
 {
     AUTO(buffer_free) struct buffer bytes = { 0 };
     char path[PATH_MAX];
@@ -82,8 +97,12 @@ static int obey_orders(const char *self, bool first, cordon_error *error)
     struct cursor orders = cursor_over(bytes.data, bytes.size);
     const char *user = cursor_string(&orders);
     const char *group = cursor_string(&orders);
+    bool writes_to_host = cursor_u8(&orders);
     int status = check_mounts(&orders, error);
-    if (status == 0 && first) {
+    /* The guest has finer rules for its commands. */
+    if (status == 0 && writes_to_host && !text_equal(role, "guest"))
+        status = forbid_setid_files(error);
+    if (status == 0 && (text_equal(role, "run") || text_equal(role, "reap"))) {
         add_account("/etc/passwd", user);
         add_account("/etc/group", group);
     }
@@ -132,17 +151,22 @@ static int give_back(const char *folder, const char *owner)
     return nftw(folder, give_file, MAX_OPEN_FOLDERS, FTW_PHYS | FTW_MOUNT) != 0;
 }
 
-/* The arguments are "run", "reap" or "check" and then the command, or "give-back FOLDER UID:GID". */
+/* The arguments are "run", "reap", "check" or "guest" and then the command; or those of a chore (runner/chore.c):
+ * "give-back FOLDER UID:GID", "loopback" or "idle". */
 int main(int argc, char **argv)
 {
     cordon_error error;
+    if (argc == 2 && strcmp(argv[1], "loopback") == 0)
+        return loopback_raise() < 0;
+    while (argc == 2 && strcmp(argv[1], "idle") == 0)
+        pause();
     if (argc < 3 || !text_ends_with(argv[0], SERVICE_INIT_SUFFIX)) {
         (void)fputs("cordon-service-init is started by Cordon, and not by hand\n", stderr);
         return 2;
     }
     if (argc == 4 && strcmp(argv[1], "give-back") == 0)
         return give_back(argv[2], argv[3]);
-    if (obey_orders(argv[0], strcmp(argv[1], "check") != 0, &error) < 0) {
+    if (obey_orders(argv[0], argv[1], &error) < 0) {
         (void)fprintf(stderr, "cordon: %s\n", error.message);
         return 125;
     }

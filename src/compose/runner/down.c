@@ -1,6 +1,5 @@
 /* Stacks by their label alone, so that neither Compose nor a file is needed to find or remove one. */
 #include "base/clock.h"
-#include "base/places.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "compose/runner/runner.h"
@@ -50,37 +49,19 @@ static int sweep(struct api *api, const char *name, size_t kind_count, cordon_er
     return count;
 }
 
-/* An image only lends its root: nothing of it runs. */
-static json_t *describe_giver(const struct stack *stack, const char *program)
-{
-    AUTO_FREE char *init = text_format("/.%s" SERVICE_INIT_SUFFIX, stack->name);
-    AUTO_FREE char *copy = text_format("/.%s", stack->name);
-    const json_t *image = json_object_iter_value(json_object_iter(stack->images));
-    json_t *host =
-        json_pack("{ss sb s[s] s[ss] s[ss] s[{ss ss ss sb} {ss sO ss}]}", "NetworkMode", "none", "ReadonlyRootfs", true,
-                  "CapDrop", "ALL", "CapAdd", "CHOWN", "DAC_OVERRIDE", "SecurityOpt", "no-new-privileges:true",
-                  "label=disable", "Mounts", "Type", "bind", "Source", program, "Target", init, "ReadOnly", true,
-                  "Type", "bind", "Source", json_object_get(stack->request, "copy"), "Target", copy);
-    return json_pack("{sO s[sss] ss ss s{s[s]} sO so}", "Image", json_object_get(image, "Id"), "Entrypoint", init,
-                     "give-back", copy, "User", "0:0", "WorkingDir", "/", "Healthcheck", "Test", "NONE", "Labels",
-                     json_object_get(stack->request, "labels"), "HostConfig", host);
-}
-
 void stack_give_back(const struct stack *stack)
 {
-    char program[PATH_MAX];
+    const json_t *source = json_object_get(stack->request, "copy");
     cordon_error error;
-    if (!json_object_get(stack->request, "copy") || place_program("cordon-service-init", program, &error) < 0 ||
-        sweep(stack->api, stack->name, 1, &error) <= 0)
+    if (!source || sweep(stack->api, stack->name, 1, &error) <= 0)
         return;
-    AUTO_JSON json_t *giver = describe_giver(stack, program);
-    AUTO_CALL create = { .method = "POST", .body = giver };
-    AUTO_CALL start = { .method = "POST" };
-    AUTO_CALL wait = { .method = "POST", .timeout_s = REMOVAL_TIMEOUT_S };
-    json_object_set_new(giver, "Cmd", json_pack("[o]", json_sprintf("%u:%u", stack->uid, stack->gid)));
-    if (giver && api_call(stack->api, &create, &error, "/containers/create?name=%s", stack->name) == 0 &&
-        api_call(stack->api, &start, &error, "/containers/%s/start", stack->name) == 0)
-        api_call(stack->api, &wait, &error, "/containers/%s/wait", stack->name);
+    AUTO_FREE char *copy = text_format("/.%s", stack->name);
+    json_t *arguments = json_pack("[sso]", "give-back", copy, json_sprintf("%u:%u", stack->uid, stack->gid));
+    json_t *settings = json_pack("{s[ss] s[{ss sO ss}]}", "CapAdd", "CHOWN", "DAC_OVERRIDE", "Mounts", "Type", "bind",
+                                 "Source", source, "Target", copy);
+    if (chore_create(stack, "give-back", "0:0", arguments, settings, &error) == 0 &&
+        chore_start(stack, "give-back", &error) == 0)
+        chore_await(stack, "give-back");
 }
 
 /* Until a round finds nothing, since the engine may still be making what Compose had asked for. */

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "channel/gate.h"
 #include "compose/runner/runner.h"
+#include "engine/traits.h"
 
 #include <string.h>
 
@@ -169,9 +170,9 @@ static void add_mount(struct draft *draft, json_t *out, const json_t *mount)
 static void declare_network(struct draft *draft, const char *name)
 {
     json_t *network = declaration(draft->stack, name);
-    draft->failed |=
-        json_object_update_new(network, json_pack("{ss sb sb s{ss}}", "driver", "bridge", "internal", true,
-                                                  "enable_ipv6", false, "driver_opts", NO_HOST_ADDRESS, "true")) < 0;
+    json_t *kind = json_pack("{ss sb sb s{sO}}", "driver", "macvlan", "internal", true, "enable_ipv6", false,
+                             "driver_opts", "parent", json_object_get(draft->stack->parents, name));
+    draft->failed |= json_object_update_new(network, kind) < 0;
     set(draft, json_object_get(draft->file, "networks"), name, network);
 }
 
@@ -198,7 +199,9 @@ static void add_networks(struct draft *draft, json_t *out, const char *name, con
     set(draft, out, "dns", json_pack("[s]", GATE_RESOLVER_ADDRESS));
     set(draft, out, "dns_search", json_pack("[s]", "."));
     set(draft, out, "dns_opt", json_pack("[s]", "ndots:0"));
-    set(draft, out, "sysctls", json_pack("{ss}", "net.ipv4.ip_unprivileged_port_start", "0"));
+    set(draft, out, "sysctls",
+        json_pack("{ss ss*}", "net.ipv4.ip_unprivileged_port_start", "0", LOOPBACK_IPV6_SETTING,
+                  loopback_ipv6_value()));
 }
 
 /* The file may lower a limit. One that the engine cannot apply at all is 0 in the request. */

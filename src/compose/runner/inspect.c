@@ -109,18 +109,6 @@ static const char *missing_wall(const struct stack *stack, const json_t *record,
     return NULL;
 }
 
-static int inspect_network(const struct stack *stack, const char *name, cordon_error *error)
-{
-    AUTO_CALL call = { 0 };
-    int status = api_call(stack->api, &call, error, "/networks/%s_%s", stack->name, name);
-    if (status < 0 || (json_is_true(json_object_get(call.answer, "Internal")) &&
-                       !json_is_true(json_object_get(call.answer, "EnableIPv6")) &&
-                       text_equal(json_member_text(call.answer, "Driver"), "bridge") &&
-                       text_equal(json_member_text(json_object_get(call.answer, "Options"), NO_HOST_ADDRESS), "true")))
-        return status;
-    return fail(error, CORDON_ERROR_UNAVAILABLE, "the engine did not make the network '%s' an internal one", name);
-}
-
 static int inspect_one(const struct stack *stack, const char *name, const json_t *service, cordon_error *error)
 {
     AUTO_JSON json_t *record = inspect_service(stack, name, error);
@@ -137,18 +125,14 @@ static int inspect_one(const struct stack *stack, const char *name, const json_t
     if (missing)
         return fail(error, CORDON_ERROR_UNAVAILABLE, "the engine did not give the service '%s' the %s it was asked to",
                     name, missing);
-    int status = 0;
-    json_object_foreach (json_object_get(service, "networks"), key, value)
-        if (status == 0)
-            status = inspect_network(stack, key, error);
-    return status;
+    return 0;
 }
 
 int inspect_walls(const struct stack *stack, cordon_error *error)
 {
     const char *name;
     json_t *service;
-    int status = 0;
+    int status = networks_inspect(stack, error);
     json_object_foreach (stack->services, name, service)
         if (status == 0)
             status = inspect_one(stack, name, service, error);

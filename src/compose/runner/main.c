@@ -13,7 +13,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { OLDEST_MINOR_VERSION = 41 }; /* of the engine that brought NO_HOST_ADDRESS */
+enum { OLDEST_MINOR_VERSION = 41 }; /* of the engine that brought bridges without an address on the host */
 
 static int ask_traits(struct api *api, struct traits *traits, cordon_error *error)
 {
@@ -55,8 +55,13 @@ static json_t *bring_up(struct stack *stack, json_t *request, cordon_error *erro
 static int keep_stack(struct api *api, json_t *request, cordon_error *error)
 {
     AUTO_JSON json_t *images = json_object();
-    struct stack stack = { api, request, json_member_text(request, "name"), json_object_get(request, "services"),
-                           .images = images };
+    AUTO_JSON json_t *parents = json_object();
+    struct stack stack = { api,
+                           request,
+                           json_member_text(request, "name"),
+                           json_object_get(request, "services"),
+                           .images = images,
+                           .parents = parents };
     uint16_t type;
     control_answer(bring_up(&stack, request, error), error);
     json_decref(control_receive(&type));
@@ -67,7 +72,7 @@ static int keep_stack(struct api *api, json_t *request, cordon_error *error)
 static CURL *start_guest(struct api *api, const json_t *request, cordon_error *error)
 {
     const char *guest = json_member_text(request, "guest");
-    AUTO_JSON json_t *body = json_pack("{s[s+ sss] sO* ss sb sb sb}", "Cmd", guest, SERVICE_INIT_SUFFIX, "check", guest,
+    AUTO_JSON json_t *body = json_pack("{s[s+ sss] sO* ss sb sb sb}", "Cmd", guest, SERVICE_INIT_SUFFIX, "guest", guest,
                                        "stream", "User", json_object_get(request, "user"), "WorkingDir", "/",
                                        "AttachStdin", true, "AttachStdout", true, "AttachStderr", true);
     AUTO_CALL call = { .method = "POST", .body = body };

@@ -4,15 +4,13 @@
 #include "compose/compose.h"
 #include "engine/api.h"
 
-/* No address on the host's side of the bridge, through which an internal network would reach the host's servers. */
-#define NO_HOST_ADDRESS "com.docker.network.bridge.inhibit_ipv4"
-
 struct stack {
     struct api *api;
     const json_t *request; /* the keeper's: also "program", "labels", "limits", "required", "online_builds" */
     const char *name;      /* the project's */
     json_t *services;      /* as in compose/project.h */
     json_t *images;        /* the engine's record of each service's */
+    json_t *parents;       /* the interface that each network stands on */
     uid_t uid;             /* the caller, as the engine numbers users */
     gid_t gid;
 };
@@ -38,6 +36,23 @@ json_t *generate_builds(const struct stack *stack);
 json_t *generate_stack(const struct stack *stack, bool ordered);
 /* Of the image that is built for a service. Allocates. */
 char *built_image_name(const struct stack *stack, const char *service);
+
+/* chore.c: the container "PROJECT.NAME". */
+
+/* Takes cordon-service-init's `arguments`, and the `settings` to lay over a HostConfig that allows nothing. */
+int chore_create(const struct stack *stack, const char *name, const char *user, json_t *arguments, json_t *settings,
+                 cordon_error *error);
+int chore_start(const struct stack *stack, const char *name, cordon_error *error);
+void chore_await(const struct stack *stack, const char *name);
+
+/* networks.c */
+
+/* Makes the stack's `parents`, once it has its images. */
+int networks_prepare(const struct stack *stack, cordon_error *error);
+/* Fails unless the engine has made each network as it was asked to. */
+int networks_inspect(const struct stack *stack, cordon_error *error);
+/* Does loopback_raise in each running service that has no other interface. A failure only costs it some look-ups. */
+void networks_complete_loopbacks(const struct stack *stack);
 
 /* inspect.c */
 

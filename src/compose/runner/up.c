@@ -164,8 +164,10 @@ static int start(const struct stack *stack, cordon_error *error)
         return status;
     status =
         tool_run(stack, "stack", ARGUMENTS("up", "--detach", "--no-recreate"), STACK_START_TIMEOUT_S, &said, error);
-    if (status == 0)
+    if (status == 0) {
+        networks_complete_loopbacks(stack);
         return await_ready(stack, deadline_ms, error);
+    }
     /* A service's own words say more than Compose's. */
     const char *awaited;
     cordon_error cause;
@@ -204,7 +206,7 @@ json_t *stack_up(const struct stack *stack, cordon_error *error)
 {
     /* Compose 1 joins a container's further networks only as it starts it, so the walls are read twice. */
     if (obtain_images(stack, false, error) < 0 || build(stack, error) < 0 || obtain_images(stack, true, error) < 0 ||
-        start(stack, error) < 0 || inspect_walls(stack, error) < 0)
+        networks_prepare(stack, error) < 0 || start(stack, error) < 0 || inspect_walls(stack, error) < 0)
         return NULL;
     return describe(stack, error);
 }
