@@ -49,7 +49,8 @@ static ssize_t write_once(const struct pump_end *end, const char *bytes, size_t 
     if (!end->may_block)
         return write(end->fd, bytes, size);
     /* A pipe that polls as writable is only sure to take this much. */
-    return is_ready(end->fd, POLLOUT) ? write(end->fd, bytes, size < PIPE_BUF ? size : PIPE_BUF) : -1;
+    return is_ready(end->fd, POLLOUT) ? write(end->fd, bytes, size < PIPE_BUF || end->writes_whole ? size : PIPE_BUF)
+                                      : -1;
 }
 
 ssize_t pump_end_write(const struct pump_end *end, const char *bytes, size_t size)
@@ -81,6 +82,13 @@ static void await_input(struct pump *pump)
 /* Returns 0 or an errno. */
 static int pass_on(struct pump *pump, const char *bytes, size_t size)
 {
+    if (pump->to_terminal) {
+        const struct buffer *shown = escape_filter_apply(&pump->filter, bytes, size);
+        if (shown->failed)
+            return ENOMEM;
+        bytes = shown->data;
+        size = shown->size;
+    }
     ssize_t written = pump_end_write(&pump->to, bytes, size);
     if (written < 0)
         return errno;
@@ -154,6 +162,8 @@ void pump_start(struct pump *pump, struct loop *loop, int from, int to)
     pump->bytes_left = ENDLESS;
     pump_end_open(&pump->from, from, on_input, pump);
     pump_end_open(&pump->to, to, on_room, pump);
+    /* Another writer's bytes must not land within a sequence, and a terminal keeps each write together. */
+    pump->to.writes_whole = pump->to_terminal;
     await_input(pump);
 }
 
@@ -171,6 +181,7 @@ void pump_stop(struct pump *pump)
     free(pump->held);
     pump->held = NULL;
     pump->loop = NULL;
+    escape_filter_free(&pump->filter);
 }
 
 bool pump_running(const struct pump *pump)

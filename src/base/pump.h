@@ -3,6 +3,7 @@
  * with other processes. SIGPIPE must be blocked or ignored. */
 #pragma once
 
+#include "base/escape_filter.h"
 #include "base/loop.h"
 
 #include <sys/types.h>
@@ -11,6 +12,7 @@ struct pump_end {
     int fd;
     bool is_socket;
     bool may_block;
+    bool writes_whole; /* a write is not cut to what the descriptor is sure to take */
     struct watch watch;
 };
 
@@ -20,6 +22,7 @@ struct pump {
     /* The pump has stopped: at the end of its input (0), or with an errno. It may be freed or restarted from here. */
     void (*done)(void *owner, int cause);
     void *owner;
+    bool to_terminal; /* what the tap passes on then goes through an escape filter */
     uint64_t bytes_read;
     /* The rest is the pump's. */
     struct loop *loop;
@@ -27,6 +30,7 @@ struct pump {
     uint64_t bytes_left;
     char *held;
     size_t held_size, held_offset;
+    struct escape_filter filter;
 };
 
 /* The descriptors stay the caller's. A negative `to` discards. */

@@ -20,7 +20,8 @@ static const struct target {
     { "answer", fuzz_answer },   { "bodies", fuzz_bodies },       { "channel", fuzz_channel },
     { "compose", fuzz_compose }, { "documents", fuzz_documents }, { "git", fuzz_git },
     { "mcp", fuzz_mcp },         { "network", fuzz_network },     { "policy", fuzz_policy },
-    { "receipt", fuzz_receipt }, { "tree", fuzz_tree },           { "tunnel", fuzz_tunnel },
+    { "receipt", fuzz_receipt }, { "terminal", fuzz_terminal },   { "tree", fuzz_tree },
+    { "tunnel", fuzz_tunnel },
 };
 
 static const struct target *target;

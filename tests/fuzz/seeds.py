@@ -249,6 +249,14 @@ def tree():
     ]
 
 
+def terminal():
+    harmless = (
+        "\033[1;31mé”\033[?1049h\033[18t\033(0\033]8;;a\033\\\033]0;a\a\033Pq#0~\033\\\033_Gt=d;AA\033\\\033P$qm\033\\"
+    )
+    harmful = "\033]52;c;?\a\033Ptmux;\033\033]52;c;AA\a\033\\\x9d52;c;?\x9c\033[21t\033[?2l\033_Gt=f;AA\033\\\030"
+    return [*each(0, harmless.encode(), harmful.encode()), *each(6, (harmless + harmful).encode("latin-1", "ignore"))]
+
+
 def tunnel():
     ours = 0x80000000
     opened = b"".join(f.frame(f.TUNNEL_OPEN, bytes([access]), id=access) for access in (1, 2, 3))
@@ -278,6 +286,7 @@ TARGETS = {
     "network": (network, ["channel/dns.c", "gate/hello.c", "gate/proxy.c", "policy/hosts.c", "base/address.c"]),
     "policy": (policy, ["policy/policy*.c", "policy/value.c", "policy/tighten.c", "policy/hosts.c", "base/units.c"]),
     "receipt": (receipt, ["receipt/envelope.c", "receipt/verify.c", "receipt/pem.c", "receipt/statement.c"]),
+    "terminal": (terminal, ["base/escape_filter.c"]),
     "tree": (tree, ["channel/tree_receive.c"]),
     "tunnel": (tunnel, ["channel/tunnel.c", "channel/stream.c"]),
 }
