@@ -93,13 +93,17 @@ void cordon_command_free(cordon_command *command);
  * "sign" (a receipt without a file) and, in a long-lived sandbox, "detach" and "service" (one of its Compose stack).
  * A command's timeout cannot outlast its policy's. A detached command also takes "keep_stdin" (see
  * cordon_sandbox_send_input) and "await_reader", with which none of its output is dropped before its logs are first
- * opened, or 30 s have passed. */
+ * opened, or 30 s have passed.
+ *
+ * "keep_fd" (repeatable) gives the command an open descriptor from 3 to 999 under its own number. It may be closed once
+ * the command has been started. "umask" is octal, and by default the caller's, as are the locale and the time zone. */
 int cordon_command_set(cordon_command *command, const char *name, const char *value, cordon_error *error);
 
 /* The bytes are copied. */
 int cordon_command_set_input(cordon_command *command, const void *bytes, size_t size, cordon_error *error);
 
-/* Connects a stream to `fd`, which stays the caller's and may be closed once the command has been started. */
+/* Connects a stream to `fd`, which stays the caller's and may be closed once the command has been started. If it is
+ * a terminal, the escape sequences that reach beyond its window are dropped. Everywhere else the bytes are exact. */
 int cordon_command_set_descriptor(cordon_command *command, enum cordon_stream stream, int fd, cordon_error *error);
 
 /* Gives the command a terminal, for each stream that has no input or descriptor. See cordon_exec_terminal. */
@@ -149,7 +153,8 @@ int cordon_exec_signal(cordon_exec *exec, int signal_number, cordon_error *error
 int cordon_exec_kill(cordon_exec *exec, cordon_error *error);
 int cordon_exec_resize(cordon_exec *exec, unsigned rows, unsigned columns, cordon_error *error);
 
-/* The handle's socket to the command's terminal, or -1: write keys to it, and keep reading what is shown. */
+/* The handle's socket to the command's terminal, or -1: write keys to it, and keep reading what is shown. That
+ * comes as the command wrote it, with every escape sequence. */
 int cordon_exec_terminal(const cordon_exec *exec);
 
 /* For a spawned command: "tier", "provider", "policy" (the effective policy, as JSON) or "notices" (for the user, one

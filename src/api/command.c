@@ -1,4 +1,5 @@
 #include "api/exec.h"
+#include "api/inherit.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -6,6 +7,7 @@
 #include <fcntl.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/stat.h>
 
 cordon_command *cordon_command_new(const char *const *argv, cordon_error *error)
 {
@@ -67,8 +69,19 @@ static int set_timeout(uint64_t *timeout_ms, const char *value, cordon_error *er
     return status;
 }
 
-static int set_variable(struct strings *env, const char *value, cordon_error *error)
+static int set_umask(cordon_command *command, const char *value, cordon_error *error)
 {
+    size_t length = strlen(value);
+    if (length == 0 || length > 4 || strspn(value, "01234567") < length || strtol(value, NULL, 8) > ACCESSPERMS)
+        return fail(error, CORDON_ERROR_INVALID, "'%.40s' is not an octal number up to 777", value);
+    command->wire.umask = (uint16_t)strtol(value, NULL, 8);
+    command->wire.has_umask = true;
+    return 0;
+}
+
+static int set_variable(cordon_command *command, const char *value, cordon_error *error)
+{
+    struct strings *env = &command->wire.env;
     if (value[0] == '\0' || value[0] == '=')
         return fail(error, CORDON_ERROR_INVALID, "the variable has no name");
     environment_state(env, value);
@@ -85,8 +98,11 @@ int cordon_command_set(cordon_command *command, const char *name, const char *va
         char **text;
         bool *on;
         uint64_t *duration_ms;
+        int (*set)(cordon_command *command, const char *value, cordon_error *error);
     } options[] = {
-        { .name = "env" },
+        { "env", .set = set_variable },
+        { "umask", .set = set_umask },
+        { "keep_fd", .set = inherit_descriptor },
         { "cwd", .text = &wire->cwd },
         { "label", .text = &wire->label },
         { "service", .text = &wire->service },
@@ -105,7 +121,7 @@ int cordon_command_set(cordon_command *command, const char *name, const char *va
         int status = options[i].text          ? set_text(options[i].text, value, error)
                      : options[i].on          ? set_switch(options[i].on, value, error)
                      : options[i].duration_ms ? set_timeout(options[i].duration_ms, value, error)
-                                              : set_variable(&command->wire.env, value, error);
+                                              : options[i].set(command, value, error);
         if (status < 0)
             error_prefix(error, "%s", name);
         return status;

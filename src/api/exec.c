@@ -2,7 +2,9 @@
  * is just a socket, and needs no thread or loop however much the command writes. */
 #include "api/exec.h"
 
+#include "api/inherit.h"
 #include "api/receipt.h"
+#include "api/watchdog.h"
 #include "base/file.h"
 #include "base/scope.h"
 #include "keeper/result.h"
@@ -25,6 +27,7 @@ struct cordon_exec {
     struct strings texts; /* NAME=TEXT */
     struct receipt_order receipt;
     struct epilogue epilogue;
+    struct watchdog *watchdog; /* or NULL */
 };
 
 static int memory_file(const struct buffer *contents)
@@ -45,7 +48,9 @@ static int add_stream(cordon_exec *exec, const cordon_command *command, int stre
     } else if (fd < 0 && (wire->terminal.wanted || wire->detach || stream == CORDON_STDIN)) {
         wire->streams[stream] = wire->terminal.wanted ? STREAM_TERMINAL : STREAM_NULL;
         return 0;
-    } else if (fd < 0) {
+    } else if (fd >= 0) {
+        wire->to_terminal |= (uint8_t)((stream != CORDON_STDIN && isatty(fd)) << stream);
+    } else {
         fd = exec->captures[stream - 1] = memory_file(NULL);
         wire->captured |= (uint8_t)(1 << stream);
     }
@@ -74,7 +79,11 @@ static int send_command(cordon_exec *exec, const cordon_command *command, cordon
         exec->terminal = ends[0];
         message_add_fd(&message, ends[1]);
     }
+    if (inherit_add_descriptors(command, &wire, &message, error) < 0)
+        return -1;
+    inherit_settings(&wire);
     command_put(&body, &wire);
+    strings_free(&wire.presentation);
     if (command->before_start)
         command->before_start();
     if (command->let_keeper_read)
@@ -89,10 +98,11 @@ int exec_next_stop(cordon_exec *exec, cordon_error *error)
     AUTO(message_close_fds) struct message message = { 0 };
     int status = exec->over ? 0 : message_receive(exec->socket, &message, &storage, -1, error);
     if (exec->over || status < 0)
-        return status;
+        return watchdog_explain(exec->watchdog, status, error);
     if (message.type == CALLER_STOPPED)
         return (int)(cursor_u32(&message.body) & 0x7f);
     exec->over = true;
+    watchdog_stop(take_pointer(&exec->watchdog));
     if (message.type == CALLER_FAILED)
         return message_get_error(&message.body, error);
     if (message.type == CALLER_DETACHED) {
@@ -104,7 +114,8 @@ int exec_next_stop(cordon_exec *exec, cordon_error *error)
     return json_is_object(exec->fields) ? 0 : fail(error, CORDON_ERROR_PROTOCOL, "the keeper's answer is malformed");
 }
 
-cordon_exec *exec_begin(int socket, const cordon_command *command, cordon_error *error)
+cordon_exec *exec_begin_in(const cordon_sandbox *sandbox, int socket, const cordon_command *command,
+                           cordon_error *error)
 {
     cordon_exec *exec = malloc(sizeof(*exec));
     if (!exec) {
@@ -113,11 +124,18 @@ cordon_exec *exec_begin(int socket, const cordon_command *command, cordon_error 
         return NULL;
     }
     *exec = (cordon_exec){ .socket = socket, .terminal = -1, .captures = { -1, -1 } };
-    if (send_command(exec, command, error) < 0 || (command->wire.detach && exec_next_stop(exec, error) < 0)) {
+    if (send_command(exec, command, error) < 0 ||
+        (sandbox && !(exec->watchdog = watchdog_start(sandbox, socket, command->wire.timeout_ms, error))) ||
+        (command->wire.detach && exec_next_stop(exec, error) < 0)) {
         cordon_exec_free(exec);
         return NULL;
     }
     return exec;
+}
+
+cordon_exec *exec_begin(int socket, const cordon_command *command, cordon_error *error)
+{
+    return exec_begin_in(NULL, socket, command, error);
 }
 
 static int read_capture(int *fd, struct buffer *output)
@@ -245,6 +263,7 @@ void cordon_exec_free(cordon_exec *exec)
         return;
     if (exec->epilogue.release)
         exec->epilogue.release(exec->epilogue.owner);
+    watchdog_stop(exec->watchdog);
     close_fd(&exec->socket);
     close_fd(&exec->terminal);
     close_fd(&exec->captures[0]);
@@ -253,11 +272,4 @@ void cordon_exec_free(cordon_exec *exec)
     strings_free(&exec->texts);
     receipt_order_free(&exec->receipt);
     free(exec);
-}
-
-cordon_exec *exec_begin_in(const cordon_sandbox *sandbox, int socket, const cordon_command *command,
-                           cordon_error *error)
-{
-    (void)sandbox;
-    return exec_begin(socket, command, error);
 }

@@ -1,5 +1,6 @@
 /* One-shot sandboxes. The calling thread builds the walls, so that a refusal comes back at once; a thread of the
  * library's own then keeps the sandbox, so that its deadlines hold whatever the caller does. */
+#include "api/inherit.h"
 #include "api/receipt.h"
 #include "base/scope.h"
 #include "base/thread.h"
@@ -86,9 +87,8 @@ static void *keep(void *argument)
         continue;
     if (caller->keeper->jobs)
         job_fail(caller->keeper->jobs, cause.message);
-    /* The kernel takes a while to free namespaces in which nothing lives, and nobody need wait for that. */
-    if (!keeper_tidy(caller->keeper))
-        keeper_close(take_pointer(&caller->keeper));
+    /* First, because the caller may exit as soon as it has the result, and must leave no process behind. */
+    keeper_finish(take_pointer(&caller->keeper));
     deliver_result(run);
     release(run);
     pthread_mutex_lock(&registry.lock);
@@ -225,6 +225,8 @@ cordon_exec *cordon_spawn(const cordon_policy *policy, const cordon_command *com
     collect(false);
     cordon_command governed = under_policy(command, policy);
     cordon_exec *elsewhere = NULL;
+    if (inherit_policy_descriptors(&governed, error) < 0)
+        return NULL;
     if (remote_spawn(policy, &governed, &elsewhere, error) != 0)
         return elsewhere;
     AUTO_FREE struct one_shot *run = calloc(1, sizeof(*run));

@@ -10,7 +10,7 @@
 
 #include <sys/types.h>
 
-enum { MESSAGE_HEADER_BYTES = 12, MESSAGE_MAX_BYTES = 8 << 20, MESSAGE_MAX_FDS = 12 };
+enum { MESSAGE_HEADER_BYTES = 12, MESSAGE_MAX_BYTES = 8 << 20, MESSAGE_MAX_FDS = 28 };
 
 enum message_flag {
     /* Tells a tunnel to deliver this only after the bytes that were waiting, when it was sent, in the streams passed

@@ -12,6 +12,7 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
+#include <sys/stat.h>
 
 /* For the last of what a stopped command wrote to reach the screen, before the shell writes there. */
 enum { SETTLE_MS = 20 };
@@ -214,6 +215,9 @@ static cordon_result *run(cordon_command *command, command_starter *start, void 
     cordon_result *result = NULL;
     command->wire.job_control = true;
     command->wire.ignored_signals = ignored_signals();
+    command->wire.umask = (uint16_t)umask(0); /* quicker than the library's way, and there is no other thread yet */
+    command->wire.has_umask = true;
+    umask(command->wire.umask);
     command->before_start = hold_signals;
     if (terminal_prepare(&attachment.terminal, command, error) < 0 ||
         !(attachment.exec = start(context, command, error)))

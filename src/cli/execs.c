@@ -1,6 +1,7 @@
 /* The verbs for commands in a long-lived sandbox: exec, ps, logs and kill. */
+#include "api/inherit.h"
 #include "api/sandbox.h"
-#include "base/file.h"
+#include "base/escape_filter.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -34,7 +35,12 @@ static cordon_command *read_command(struct call *call)
             if (cordon_command_set(command, settings[i], values.items[j], &call->error) < 0)
                 return NULL;
     }
-    return take_pointer(&command);
+    AUTO(strings_free) struct strings kept = { 0 };
+    call_flag_values(call, "keep-fd", &kept);
+    for (size_t i = 0; command && i < kept.count; i++)
+        if (cordon_command_set(command, "keep_fd", kept.items[i], &call->error) < 0)
+            return NULL;
+    return command && inherit_named_descriptors(command, &call->error) == 0 ? take_pointer(&command) : NULL;
 }
 
 static cordon_exec *start_in_sandbox(void *id_or_name, const cordon_command *command, cordon_error *error)
@@ -89,6 +95,7 @@ const struct verb verb_exec = {
     .summary = "run a command in a sandbox that stays",
     .flags = (const struct flag[]){ { "timeout", "DURATION", "end the command and all it started after this long" },
                                     { "env", "NAME[=VALUE]", "set a variable, or pass yours on (repeatable)" },
+                                    { "keep-fd", "N", "pass this open descriptor on (repeatable)" },
                                     { "cwd", "DIR", "where the command starts" },
                                     { "service", "NAME", "run in this service of the sandbox's Compose stack" },
                                     { "detach", NULL, "print the exec's id and leave it running" },
@@ -153,11 +160,13 @@ static int copy_logs(cordon_logs *logs, cordon_error *error)
     enum cordon_stream stream;
     const void *bytes;
     int size;
+    AUTO(escape_filter_free) struct escape_filter out = { 0 };
+    AUTO(escape_filter_free) struct escape_filter err = { 0 };
     for (uint64_t missed = 0; (size = cordon_logs_read(logs, &stream, &bytes, error)) > 0;) {
         if (cordon_logs_missed(logs) > missed)
             say("%" PRIu64 " bytes of output were dropped here", cordon_logs_missed(logs) - missed);
         missed = cordon_logs_missed(logs);
-        if (write_all((int)stream, bytes, (size_t)size) < 0)
+        if (escape_filter_write(stream == CORDON_STDERR ? &err : &out, (int)stream, bytes, (size_t)size) < 0)
             return fail_errno(error, "write the output");
     }
     return size;

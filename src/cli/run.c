@@ -1,4 +1,4 @@
-#include "api/exec.h"
+#include "api/inherit.h"
 #include "base/progress.h"
 #include "cli/cli.h"
 #include "cli/progress.h"
@@ -33,7 +33,12 @@ static int run(struct call *call)
     stage_set_progress(show_copy_progress);
     command->policy = call->policy;
     command->after_start = shed;
-    int status = run_attached(command, spawn, call->policy, call->policy->result);
+    /* Now, before a file that Cordon opens can take the number of one that is not open. */
+    int status = inherit_policy_descriptors(command, &call->error);
+    if (status < 0 || (status = inherit_named_descriptors(command, &call->error)) < 0)
+        report_refused_call(call);
+    else
+        status = run_attached(command, spawn, call->policy, call->policy->result);
     cordon_command_free(command);
     return status;
 }

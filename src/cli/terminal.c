@@ -1,8 +1,9 @@
 #include "cli/terminal.h"
 
+#include "api/inherit.h"
+
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 /* A terminal that is not this process's controlling one has no job control to respect. */
@@ -31,16 +32,15 @@ static void describe(const struct user_terminal *terminal, struct terminal *wire
 int terminal_prepare(struct user_terminal *terminal, cordon_command *command, cordon_error *error)
 {
     bool on_terminal[3] = { false };
-    dev_t device = 0;
     *terminal = (struct user_terminal){ .input = -1, .output = -1, .socket = -1 };
     for (int fd = 0; fd < 3; fd++) {
-        struct stat status;
-        on_terminal[fd] = isatty(fd) && fstat(fd, &status) == 0 && (terminal->input < 0 || status.st_rdev == device);
+        dev_t device = terminal_device(fd);
+        on_terminal[fd] = device && (terminal->input < 0 || device == command->terminal_device);
         if (!on_terminal[fd] && cordon_command_set_descriptor(command, (enum cordon_stream)fd, fd, error) < 0)
             return -CORDON_ERROR_INVALID;
         if (on_terminal[fd] && terminal->input < 0) {
             terminal->input = fd;
-            device = status.st_rdev;
+            command->terminal_device = device;
         }
         if (on_terminal[fd] && terminal->output <= STDIN_FILENO)
             terminal->output = fd;
@@ -96,7 +96,8 @@ void terminal_connect(struct user_terminal *terminal, struct loop *loop, cordon_
     if (terminal->socket < 0)
         return;
     terminal->keys = (struct pump){ .tap = note_keys, .done = on_keys_done, .owner = terminal };
-    terminal->screen = (struct pump){ .tap = drop_returns, .done = on_screen_done, .owner = terminal };
+    terminal->screen =
+        (struct pump){ .tap = drop_returns, .done = on_screen_done, .owner = terminal, .to_terminal = true };
     pump_start(&terminal->screen, loop, terminal->socket, terminal->output);
 }
 

@@ -43,7 +43,8 @@ struct start {
     const struct command *command;
     const struct command_walls *walls;
     int streams[3];
-    int terminal; /* to take the foreground of, or -1 */
+    int kept[KEPT_MAX_COUNT]; /* what each of the command's kept descriptors is to be a copy of */
+    int terminal;             /* to take the foreground of, or -1 */
     const int *join_fds;
     size_t join_count;
 };

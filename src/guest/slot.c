@@ -94,6 +94,15 @@ static size_t choose_streams(const struct slot *slot, const struct message *mess
         else if (kind == STREAM_DESCRIPTOR && used < message->fd_count)
             start->streams[i] = message->fds[used++];
     }
+    for (size_t i = 0; i < start->command->kept_count; i++) {
+        uint8_t kind = start->command->kept[i].kind;
+        if (kind == STREAM_DESCRIPTOR)
+            start->kept[i] = used < message->fd_count ? message->fds[used++] : -1;
+        else if (kind == STREAM_TERMINAL)
+            start->kept[i] = slot->terminal;
+        else
+            start->kept[i] = kind == STREAM_SAME_AS_STDOUT ? STDOUT_FILENO : STDERR_FILENO;
+    }
     return used;
 }
 

@@ -52,6 +52,30 @@ static int connect_streams(const struct start *start)
     for (int i = 0; i < 3; i++)
         if (start->streams[i] >= 0 && dup2(start->streams[i], i) < 0)
             return -1;
+    return 0;
+}
+
+/* By way of numbers above them all, since one may be wanted where another now is. */
+static int place_kept_descriptors(const struct start *start)
+{
+    const struct command *command = start->command;
+    int copies[KEPT_MAX_COUNT];
+    int above = 0;
+    for (size_t i = 0; i < command->kept_count; i++)
+        above = command->kept[i].number < above ? above : command->kept[i].number + 1;
+    for (size_t i = 0; i < command->kept_count; i++)
+        if ((copies[i] = fcntl(start->kept[i], F_DUPFD_CLOEXEC, above)) < 0)
+            return -1;
+    for (size_t i = 0; i < command->kept_count; i++)
+        if (dup2(copies[i], command->kept[i].number) < 0)
+            return -1;
+    return 0;
+}
+
+static int limit_files(const struct start *start)
+{
+    if (start->command->has_umask)
+        umask(start->command->umask & ACCESSPERMS);
     return setrlimit(RLIMIT_NOFILE, &start->walls->open_files);
 }
 
@@ -85,6 +109,8 @@ static const struct {
     { "connect the streams", connect_streams },
     { "enter the working directory", enter_directory },
     { "enter the command's Landlock layer", enter_ruleset },
+    { "pass the kept descriptors", place_kept_descriptors }, /* after each use of one that they may replace */
+    { "limit the open files", limit_files },
     { "restore the signals", restore_signals }, /* last: taking the terminal needs SIGTTOU blocked */
 };
 

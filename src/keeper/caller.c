@@ -43,10 +43,16 @@ int caller_read_exec(struct message *message, struct command *command, int fds[J
     size_t count = wanted[JOB_TERMINAL];
     for (int i = 0; i < 3; i++)
         count += wanted[i] = command->streams[i] == STREAM_DESCRIPTOR;
+    for (size_t i = 0; i < command->kept_count; i++)
+        count += command->kept[i].kind == STREAM_DESCRIPTOR;
     if (status == 0 && count != message->fd_count)
         status = fail(error, CORDON_ERROR_PROTOCOL, "a command came with the wrong number of descriptors");
-    for (size_t i = 0, used = 0; i < JOB_FD_COUNT; i++)
+    size_t used = 0;
+    for (size_t i = 0; i < JOB_FD_COUNT; i++)
         fds[i] = status == 0 && wanted[i] ? message_take_fd(message, used++) : -1;
+    for (size_t i = 0; status == 0 && i < command->kept_count; i++)
+        if (command->kept[i].kind == STREAM_DESCRIPTOR)
+            command->kept[i].fd = message_take_fd(message, used++);
     return status;
 }
 

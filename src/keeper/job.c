@@ -8,6 +8,8 @@
 #include "keeper/services.h"
 #include "keeper/staging.h"
 #include "keeper/unsaved.h"
+#include "plan/environment.h"
+#include "provider/image_view.h"
 
 #include <signal.h>
 #include <string.h>
@@ -16,6 +18,7 @@
 enum {
     GUEST_GRACE_MS = 30 * 1000, /* for the guest to confirm a kill, before the whole sandbox is given up */
     READER_GRACE_MS = 5 * 1000, /* for a reader to take the output of a command that was stopped */
+    LAST_OUTPUT_MS = 1000,      /* for what a detached command left running wrote last, to reach its log */
     METER_MIN_MS = 5,
 };
 
@@ -173,7 +176,7 @@ static void job_free(struct job *job)
     timer_stop(&job->meter);
     timer_stop(&job->escalation);
     timer_stop(&job->step);
-    streams_leave(&job->streams, false);
+    streams_free(&job->streams);
     witness_close(job->witness);
     deputy_dismiss(&job->deputy);
     command_free(&job->command);
@@ -266,8 +269,8 @@ struct slot *job_leave_slot(struct job *job)
     timer_stop(&job->meter);
     timer_stop(&job->escalation);
     if (job->phase == PHASE_FINISHED) {
+        timer_start(job->keeper->loop, &job->step, LAST_OUTPUT_MS);
         streams_flush(&job->streams);
-        schedule_step(job);
     }
     job->slot->job = NULL;
     return take_pointer(&job->slot);
@@ -322,15 +325,32 @@ static void prepare(struct job *job)
     job->usage = job->usage_before = USAGE_UNKNOWN;
     job->denials = json_array();
     job->streams = (struct streams){
-        .loop = job->keeper->loop,
+        .keeper = job->keeper,
         .output_limit_bytes = limits->max_output_bytes ? limits->max_output_bytes : CAPTURE_MAX_BYTES,
-        .counted = limits->max_output_bytes ? 1 << CORDON_STDOUT | 1 << CORDON_STDERR | 1 << RELAY_TERMINAL_OUTPUT
-                                            : job->command.captured & (1 << CORDON_STDOUT | 1 << CORDON_STDERR),
+        .counted =
+            limits->max_output_bytes ? UINT32_MAX : job->command.captured & (1 << CORDON_STDOUT | 1 << CORDON_STDERR),
         .over_limit = on_output_limit,
         .flushed = schedule_step,
         .owner = job,
     };
-    streams_init(&job->streams);
+}
+
+/* The caller's locale, time zone and kind of terminal take the place of those of whoever made the sandbox. Like those,
+ * they give way to what the image or the policy sets. */
+static void build_environment(const struct keeper *keeper, const struct command *command, struct strings *env)
+{
+    for (size_t i = 0; i < command->presentation.count; i++)
+        if (!keeper->instance.own_root || image_keeps_variable(command->presentation.items[i]))
+            strings_add(env, command->presentation.items[i]);
+    for (size_t i = 0; i < keeper->env.count; i++) {
+        const char *assignment = keeper->env.items[i];
+        if (!command->has_presentation || !environment_is_presentation(assignment) ||
+            strings_contain(&keeper->instance.env, assignment) ||
+            strings_contain(&keeper->plan->stated_env, assignment))
+            strings_assign(env, assignment);
+    }
+    for (size_t i = 0; i < command->env.count; i++)
+        strings_assign(env, command->env.items[i]);
 }
 
 /* The guest gets the whole environment and an absolute directory; the job keeps what the caller gave. */
@@ -344,9 +364,7 @@ static void put_for_guest(const struct job *job, struct buffer *body)
     command.cwd = absolute;
     command.timeout_ms = job->timeout_ms;
     command.env = (struct strings){ 0 };
-    strings_add_all(&command.env, &keeper->env);
-    for (size_t i = 0; i < job->command.env.count; i++)
-        strings_assign(&command.env, job->command.env.items[i]);
+    build_environment(keeper, &job->command, &command.env);
     command_put(body, &command);
     body->failed |= !absolute;
     strings_free(&command.env);
@@ -358,7 +376,12 @@ static int send_start(struct job *job, int fds[JOB_FD_COUNT], cordon_error *erro
     AUTO(message_close_fds) struct message message = { .type = COMMAND_START };
     AUTO(buffer_free) struct buffer body = { 0 };
     job->streams.seen = job->command.receipt ? job_witness_see : NULL;
-    int status = streams_open(&job->streams, keeper, &job->command, fds, &message, error);
+    int status = streams_open(&job->streams, &job->command, fds, &message, error);
+    if (status == 0 && job->command.kept_count && !keeper->evidence.takes_extras)
+        return fail(
+            error, CORDON_ERROR_REFUSED,
+            "descriptor %d cannot be passed: the sandbox's guest is from an older Cordon; build its image again",
+            job->command.kept[0].number);
     if (status < 0 || (status = job_witness_open(job, error)) < 0 ||
         (status = deputy_start(&job->deputy, keeper, error)) < 0)
         return status;

@@ -3,6 +3,8 @@
 #include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "base/wait.h"
+#include "keeper/job_state.h"
 #include "keeper/pty.h"
 
 #include <fcntl.h>
@@ -14,6 +16,8 @@
 
 /* More than a terminal can hold, and a bound on what processes left behind can add meanwhile. */
 enum { TERMINAL_FLUSH_BYTES = 1 << 20 };
+/* How long a flush waits for a pipe whose lock something left running holds. */
+enum { STALL_TICK_MS = 1000, STALL_TICKS = 5 };
 
 static const char *const stream_names[] = { "stdin", "stdout", "stderr" };
 
@@ -22,9 +26,27 @@ static int index_of(const struct relay *relay)
     return (int)(relay - relay->streams->relays);
 }
 
-static bool is_output(int index)
+static bool is_counted(const struct relay *relay)
 {
-    return index != CORDON_STDIN && index != RELAY_TERMINAL_INPUT;
+    return relay->output && relay->streams->counted >> index_of(relay) & 1;
+}
+
+static bool is_seen(const struct relay *relay)
+{
+    return relay->streams->seen && index_of(relay) < RELAY_COUNT;
+}
+
+static bool has_thread(const struct relay *relay)
+{
+    return relay->pipe.socket >= 0;
+}
+
+static bool sandbox_is_idle(const struct keeper *keeper)
+{
+    for (const struct job *job = keeper->jobs; job; job = job->next)
+        if (job->slot && !job->ending.alone)
+            return false;
+    return true;
 }
 
 static size_t on_bytes(void *owner, char *bytes, size_t size)
@@ -33,7 +55,8 @@ static size_t on_bytes(void *owner, char *bytes, size_t size)
     struct streams *streams = relay->streams;
     if (relay->outer < 0)
         return size;
-    if (streams->output_limit_bytes && (streams->counted >> index_of(relay) & 1)) {
+    streams->quiet_ticks = 0;
+    if (is_counted(relay)) {
         uint64_t room = streams->output_limit_bytes - streams->output_bytes;
         if (size > room) {
             size = (size_t)room;
@@ -41,16 +64,17 @@ static size_t on_bytes(void *owner, char *bytes, size_t size)
         }
         streams->output_bytes += size;
     }
-    if (streams->seen)
+    if (is_seen(relay))
         streams->seen(streams->owner, index_of(relay), bytes, size);
     return size;
 }
 
 static void check_flushed(struct streams *streams)
 {
-    for (int i = 0; i < RELAY_COUNT; i++)
-        if (is_output(i) && pump_running(&streams->relays[i].pump))
+    for (size_t i = 0; i < streams->relay_count; i++)
+        if (streams->relays[i].awaited)
             return;
+    timer_stop(&streams->stall);
     if (streams->flushing) {
         streams->flushing = false;
         streams->flushed(streams->owner);
@@ -61,55 +85,87 @@ static void close_outer(struct relay *relay)
 {
     if (index_of(relay) == RELAY_TERMINAL_OUTPUT && relay->outer >= 0)
         shutdown(relay->outer, SHUT_WR); /* the input's copy of the socket may still be open */
+    watch_stop(&relay->reader_watch);
     close_fd(&relay->outer);
 }
 
-static void on_done(void *owner, int cause)
+static void close_relay(struct relay *relay)
+{
+    relay->awaited = false;
+    pump_stop(&relay->pump);
+    watch_stop(&relay->pipe_watch);
+    command_pipe_close(&relay->pipe, sandbox_is_idle(relay->streams->keeper));
+    close_fd(&relay->inner);
+    close_fd(&relay->unread_input);
+    close_outer(relay);
+}
+
+static void start_pump(struct relay *relay)
+{
+    struct loop *loop = relay->streams->keeper->loop;
+    if (relay->output)
+        pump_start(&relay->pump, loop, has_thread(relay) ? relay->pipe.socket : relay->inner, relay->outer);
+    else
+        pump_start(&relay->pump, loop, relay->outer, relay->inner);
+}
+
+static void on_input_done(void *owner, int cause)
+{
+    struct relay *relay = owner;
+    (void)cause;
+    close_fd(&relay->inner);
+}
+
+static void on_output_done(void *owner, int cause)
 {
     struct relay *relay = owner;
     struct streams *streams = relay->streams;
-    int index = index_of(relay);
-    if (is_output(index) && cause && cause != EPIPE && cause != ECONNRESET && cause != EIO)
+    bool flushed = !cause && relay->flushes_due;
+    if (cause && cause != EPIPE && cause != ECONNRESET && cause != EIO)
         streams->write_errno = cause;
-    /* The command learns of a reader that has gone as it would outside: by SIGPIPE, or a terminal's hang-up. */
-    if (!is_output(index) || cause || !streams->flushing)
-        close_fd(&relay->inner);
-    if (index == RELAY_TERMINAL_OUTPUT && cause) {
-        pump_stop(&streams->relays[RELAY_TERMINAL_INPUT].pump);
-        close_fd(&streams->relays[RELAY_TERMINAL_INPUT].inner);
+    relay->flushes_due -= flushed;
+    if (flushed && (relay->flushes_due || !relay->awaited)) { /* by a flush that was given up */
+        start_pump(relay);
+        return;
     }
-    if (is_output(index) && relay->inner < 0)
-        close_outer(relay);
+    relay->awaited = false;
+    /* The command learns of a reader that has gone as it would outside: by SIGPIPE, or a terminal's hang-up. */
+    if (!flushed)
+        close_relay(relay);
+    if (index_of(relay) == RELAY_TERMINAL_OUTPUT && cause)
+        close_relay(&streams->relays[RELAY_TERMINAL_INPUT]);
     check_flushed(streams);
 }
 
-static void start_relay(struct relay *relay)
+static void on_reader_gone(void *owner, short revents)
 {
-    bool output = is_output(index_of(relay));
-    pump_start(&relay->pump, relay->streams->loop, output ? relay->inner : relay->outer,
-               output ? relay->outer : relay->inner);
+    (void)revents;
+    on_output_done(owner, EPIPE);
 }
 
-void streams_init(struct streams *streams)
+/* So that `while read line; do cordon run ...; done <file` loses no line to a command that reads none. */
+static void give_back(const struct relay *relay, size_t size)
 {
-    streams->unread_input = -1;
-    for (struct relay *relay = streams->relays; relay < streams->relays + RELAY_COUNT; relay++)
-        *relay = (struct relay){ streams, { .tap = on_bytes, .done = on_done, .owner = relay }, -1, -1 };
+    if (relay->unread_input >= 0 && size)
+        lseek(relay->outer, -(off_t)size, SEEK_CUR);
 }
 
-static bool is_anonymous_pipe(int fd, const struct stat *status)
+static void stop_feeding(struct relay *relay)
 {
-    struct statfs system;
-    return S_ISFIFO(status->st_mode) && fstatfs(fd, &system) == 0 && system.f_type == PIPEFS_MAGIC;
+    give_back(relay, pump_held_bytes(&relay->pump));
+    pump_stop(&relay->pump);
 }
 
-/* /dev/stdout opens the pipe anew, which a sandbox under another uid may do only if the pipe's mode says so. Nobody
- * else gains by it: an anonymous pipe can be reached only through a process that holds it. */
-static void allow_reopening(const struct keeper *keeper, int fd, int index)
+static void on_input_finished(void *owner, short revents)
 {
-    struct stat status;
-    if (keeper->instance.host_uid != keeper->plan->uid && fstat(fd, &status) == 0)
-        fchmod(fd, status.st_mode | (is_output(index) ? S_IWOTH : S_IROTH));
+    struct relay *relay = owner;
+    int unread = 0;
+    (void)revents;
+    stop_feeding(relay);
+    if (relay->unread_input >= 0 && ioctl(relay->unread_input, FIONREAD, &unread) == 0)
+        give_back(relay, (size_t)unread);
+    close_relay(relay);
+    check_flushed(relay->streams);
 }
 
 /* A description of the keeper's own, which need not block and so can take large writes. */
@@ -119,32 +175,94 @@ static void reopen_nonblocking(int *fd)
     text_print(path, sizeof(path), "/proc/self/fd/%d", *fd);
     int own = open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
     if (own >= 0) {
-        close(*fd);
-        *fd = own;
+        dup3(own, *fd, O_CLOEXEC);
+        close(own);
     }
+}
+
+static void on_first_bytes(void *owner, short revents)
+{
+    struct relay *relay = owner;
+    watch_stop(&relay->pipe_watch);
+    if (relay->output && !(revents & POLLIN)) {
+        close_outer(relay);
+    } else if (command_pipe_start(&relay->pipe) < 0) {
+        on_output_done(relay, errno);
+    } else if (relay->output) {
+        if (relay->reader_watch.link)
+            reopen_nonblocking(&relay->outer);
+        start_pump(relay);
+    } else {
+        relay->pipe_watch.ready = on_input_finished;
+        watch_set(relay->streams->keeper->loop, &relay->pipe_watch, relay->pipe.socket, POLLIN);
+    }
+}
+
+/* The thread can look ahead only in a pipe, so any other input is pumped into one. */
+static int open_source(struct relay *relay, const struct stat *status)
+{
+    int ends[2];
+    if (S_ISFIFO(status->st_mode) && !is_seen(relay)) {
+        relay->pipe.source = take_fd(&relay->outer);
+        return 0;
+    }
+    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
+        return -1;
+    relay->pipe.source = ends[0];
+    relay->inner = ends[1];
+    if (S_ISREG(status->st_mode))
+        relay->unread_input = fcntl(ends[0], F_DUPFD_CLOEXEC, 0);
+    start_pump(relay);
+    return 0;
+}
+
+static bool has_ended(int pipe)
+{
+    struct pollfd question = { .fd = pipe, .events = POLLIN };
+    return wait_any(&question, 1, 0) > 0 && question.revents == POLLHUP;
 }
 
 /* Returns the command's end. */
 static int open_relay(struct relay *relay, const struct stat *status)
 {
-    bool output = is_output(index_of(relay));
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0)
+    const struct keeper *keeper = relay->streams->keeper;
+    struct command_pipe *pipe = &relay->pipe;
+    int far = relay->output || open_source(relay, status) == 0 ? command_pipe_open(pipe) : -1;
+    if (far < 0)
         return -1;
-    relay->inner = ends[output ? 0 : 1];
-    AUTO_CLOSE int far = ends[output ? 1 : 0];
-    if (set_nonblocking(relay->inner) < 0)
-        return -1;
-    if (output && S_ISFIFO(status->st_mode))
-        reopen_nonblocking(&relay->outer);
-    if (!output && S_ISREG(status->st_mode))
-        relay->streams->unread_input = fcntl(far, F_DUPFD_CLOEXEC, 0);
-    start_relay(relay);
-    return take_fd(&far);
+    /* /dev/stdout opens the pipe anew, which a sandbox under another uid may do only if the pipe's mode says so. Nobody
+     * else gains by it: an anonymous pipe can be reached only through a process that holds it. */
+    if (keeper->instance.host_uid != keeper->plan->uid)
+        fchmod(far, S_IRUSR | S_IWUSR | (relay->output ? S_IWOTH : S_IROTH));
+    if (!relay->output && has_ended(pipe->source))
+        close_fd(&pipe->fd);
+    else
+        watch_set(keeper->loop, &relay->pipe_watch, relay->output ? pipe->fd : pipe->source, POLLIN);
+    if (relay->output && S_ISFIFO(status->st_mode))
+        watch_set(keeper->loop, &relay->reader_watch, relay->outer, POLLHUP);
+    return far;
 }
 
-static int open_stream(struct streams *streams, int index, const struct keeper *keeper, struct command *command,
-                       struct stat *seen, struct message *message, cordon_error *error)
+/* A tunnel is a relay in itself, and without walls there is nothing to keep the command from. */
+static bool needs_no_relay(const struct relay *relay, const struct stat *status)
+{
+    const struct keeper *keeper = relay->streams->keeper;
+    struct statfs system;
+    return (keeper->tunnel || keeper->provider->tier == TIER_NONE) && !is_seen(relay) && !is_counted(relay) &&
+           (keeper->plan->one_shot || !relay->output) && S_ISFIFO(status->st_mode) &&
+           fstatfs(relay->outer, &system) == 0 && system.f_type == PIPEFS_MAGIC;
+}
+
+static int connect_relay(struct relay *relay, const struct stat *status, struct message *message)
+{
+    int far = needs_no_relay(relay, status) ? take_fd(&relay->outer) : open_relay(relay, status);
+    if (far >= 0)
+        message_add_fd(message, far);
+    return far;
+}
+
+static int open_stream(struct streams *streams, int index, struct command *command, struct stat *seen,
+                       struct message *message, cordon_error *error)
 {
     struct relay *relay = &streams->relays[index];
     struct stat *status = &seen[index];
@@ -153,46 +271,89 @@ static int open_stream(struct streams *streams, int index, const struct keeper *
     if (S_ISDIR(status->st_mode))
         return fail(error, CORDON_ERROR_INVALID, "%s is a folder, which would open the host's files to the command",
                     stream_names[index]);
-    bool watched = streams->seen || (streams->output_limit_bytes && (streams->counted >> index & 1));
+    relay->pump.to_terminal = relay->output && command->to_terminal >> index & 1;
     bool shared = index == CORDON_STDERR && command->streams[CORDON_STDOUT] == STREAM_DESCRIPTOR &&
                   status->st_dev == seen[CORDON_STDOUT].st_dev && status->st_ino == seen[CORDON_STDOUT].st_ino &&
                   !(streams->seen && S_ISCHR(status->st_mode));
-    if (shared || (S_ISCHR(status->st_mode) && status->st_rdev == makedev(1, 3) && !watched)) {
+    bool null = S_ISCHR(status->st_mode) && status->st_rdev == makedev(1, 3) && !is_seen(relay) && !is_counted(relay);
+    if (shared || null) {
         command->streams[index] = shared ? STREAM_SAME_AS_STDOUT : STREAM_NULL; /* one pipe keeps their order */
         close_fd(&relay->outer);
         return 0;
     }
-    bool direct = !watched && (keeper->plan->one_shot || !is_output(index)) && is_anonymous_pipe(relay->outer, status);
-    int far = direct ? take_fd(&relay->outer) : open_relay(relay, status);
-    if (far < 0)
-        return fail_errno(error, "relay %s", stream_names[index]);
-    allow_reopening(keeper, far, index);
-    message_add_fd(message, far);
+    return connect_relay(relay, status, message) < 0 ? fail_errno(error, "relay %s", stream_names[index]) : 0;
+}
+
+/* A connected Unix socket leads to its peer and nowhere else, and so is passed as it is. */
+static int open_kept(struct relay *relay, struct kept_descriptor *kept, struct message *message, cordon_error *error)
+{
+    struct stat status;
+    if (kept->access == KEPT_SOCKET) {
+        message_add_fd(message, take_fd(&kept->fd));
+        return 0;
+    }
+    relay->outer = take_fd(&kept->fd);
+    relay->pump.to_terminal = relay->output && kept->to_terminal;
+    if (fstat(relay->outer, &status) < 0 || connect_relay(relay, &status, message) < 0)
+        return fail_errno(error, "relay descriptor %d", kept->number);
     return 0;
 }
 
-int streams_open(struct streams *streams, const struct keeper *keeper, struct command *command, int fds[JOB_FD_COUNT],
-                 struct message *message, cordon_error *error)
+static int open_terminal(struct streams *streams, struct terminal *terminal, struct message *message,
+                         cordon_error *error)
 {
-    struct stat seen[3] = { 0 };
-    int status = 0;
-    streams->detached = command->detach;
-    for (int i = 0; i < 3; i++)
-        streams->relays[i].outer = take_fd(&fds[i]);
-    streams->relays[RELAY_TERMINAL_OUTPUT].outer = take_fd(&fds[JOB_TERMINAL]);
     int master;
     int slave;
-    int opened = command->terminal.wanted ? pty_open_for(&keeper->instance, &master, &slave) : 0;
+    int opened = terminal->wanted ? pty_open_for(&streams->keeper->instance, &master, &slave) : 0;
     if (opened < 0)
         return fail_errno(error, "open a terminal");
-    command->terminal.passed = opened;
+    terminal->passed = opened;
     if (opened) {
         message_add_fd(message, slave);
         streams_attach_terminal(streams, master);
     }
+    return 0;
+}
+
+static void add_relay(struct streams *streams, bool output, int outer)
+{
+    struct relay *relay = &streams->relays[streams->relay_count++];
+    *relay = (struct relay){
+        .streams = streams,
+        .output = output,
+        .outer = outer,
+        .inner = -1,
+        .pump = { .tap = on_bytes, .done = output ? on_output_done : on_input_done, .owner = relay },
+        .pipe = NO_COMMAND_PIPE,
+        .pipe_watch = { .ready = on_first_bytes, .owner = relay },
+        .reader_watch = { .ready = on_reader_gone, .owner = relay },
+        .unread_input = -1,
+    };
+}
+
+int streams_open(struct streams *streams, struct command *command, int fds[JOB_FD_COUNT], struct message *message,
+                 cordon_error *error)
+{
+    struct stat seen[3] = { 0 };
+    streams->detached = command->detach;
+    if (!(streams->relays = malloc((RELAY_COUNT + command->kept_count) * sizeof(struct relay)))) {
+        for (int i = 0; i < JOB_FD_COUNT; i++)
+            close_fd(&fds[i]);
+        return fail_memory(error);
+    }
+    for (int i = 0; i < 3; i++)
+        add_relay(streams, i != CORDON_STDIN, take_fd(&fds[i]));
+    add_relay(streams, false, -1);
+    add_relay(streams, true, take_fd(&fds[JOB_TERMINAL]));
+    int status = open_terminal(streams, &command->terminal, message, error);
     for (int i = 0; status == 0 && i < 3; i++)
         if (command->streams[i] == STREAM_DESCRIPTOR)
-            status = open_stream(streams, i, keeper, command, seen, message, error);
+            status = open_stream(streams, i, command, seen, message, error);
+    for (size_t i = 0; status == 0 && i < command->kept_count; i++) {
+        add_relay(streams, command->kept[i].access == KEPT_WRITE, -1);
+        if (command->kept[i].kind == STREAM_DESCRIPTOR)
+            status = open_kept(&streams->relays[RELAY_COUNT + i], &command->kept[i], message, error);
+    }
     return status;
 }
 
@@ -207,43 +368,65 @@ void streams_attach_terminal(struct streams *streams, int master)
     output->inner = master;
     input->inner = fcntl(master, F_DUPFD_CLOEXEC, 0);
     input->outer = fcntl(output->outer, F_DUPFD_CLOEXEC, 0);
-    start_relay(output);
+    start_pump(output);
     if (input->inner >= 0 && input->outer >= 0)
-        start_relay(input);
+        start_pump(input);
 }
 
-/* So that `while read line; do cordon run ...; done <file` loses no line to a command that reads none. */
-static void give_back_input(struct streams *streams)
+/* A reader may take as long as it likes, but not the command's side. */
+static void on_stall_tick(void *owner)
 {
-    struct relay *relay = &streams->relays[CORDON_STDIN];
-    int unread = 0;
-    if (streams->unread_input >= 0 && ioctl(streams->unread_input, FIONREAD, &unread) == 0)
-        lseek(relay->outer, -(off_t)((size_t)unread + pump_held_bytes(&relay->pump)), SEEK_CUR);
-    close_fd(&streams->unread_input);
+    struct streams *streams = owner;
+    for (size_t i = 0; i < streams->relay_count; i++)
+        if (pump_held_bytes(&streams->relays[i].pump))
+            streams->quiet_ticks = 0;
+    if (streams->quiet_ticks++ < STALL_TICKS) {
+        timer_start(streams->keeper->loop, &streams->stall, STALL_TICK_MS);
+        return;
+    }
+    for (struct relay *relay = streams->relays; relay < streams->relays + streams->relay_count; relay++) {
+        if (relay->awaited && relay->output)
+            streams->write_errno = EDEADLK;
+        relay->awaited = false;
+    }
+    check_flushed(streams);
 }
 
-static void close_relay(struct relay *relay)
+static void flush_input(struct relay *relay)
 {
-    pump_stop(&relay->pump);
-    close_fd(&relay->inner);
-    close_outer(relay);
+    stop_feeding(relay);
+    relay->awaited = has_thread(relay);
+    if (relay->awaited)
+        command_pipe_flush(&relay->pipe);
+    else
+        on_input_finished(relay, 0);
+}
+
+static void flush_output(struct relay *relay)
+{
+    struct pollfd question = { .fd = relay->pipe.fd, .events = POLLIN };
+    if (relay->outer >= 0 && relay->pipe_watch.link && wait_any(&question, 1, 0) > 0)
+        on_first_bytes(relay, question.revents);
+    if (relay->outer < 0 || !pump_running(&relay->pump))
+        return;
+    relay->awaited = true;
+    relay->flushes_due++;
+    if (has_thread(relay))
+        command_pipe_flush(&relay->pipe);
+    else
+        pump_finish(&relay->pump, TERMINAL_FLUSH_BYTES);
 }
 
 void streams_flush(struct streams *streams)
 {
-    give_back_input(streams);
-    close_relay(&streams->relays[CORDON_STDIN]);
-    close_relay(&streams->relays[RELAY_TERMINAL_INPUT]);
+    streams->flushing = false; /* until every relay has been asked */
+    for (struct relay *relay = streams->relays; relay < streams->relays + streams->relay_count; relay++)
+        (relay->output ? flush_output : flush_input)(relay);
     streams->flushing = true;
-    for (int i = 0; i < RELAY_COUNT; i++) {
-        struct relay *relay = &streams->relays[i];
-        int waiting = TERMINAL_FLUSH_BYTES;
-        if (!pump_running(&relay->pump))
-            continue;
-        if (i != RELAY_TERMINAL_OUTPUT)
-            ioctl(relay->inner, FIONREAD, &waiting);
-        pump_finish(&relay->pump, (uint64_t)waiting);
-    }
+    streams->quiet_ticks = 0;
+    streams->stall.due = on_stall_tick;
+    streams->stall.owner = streams;
+    timer_start(streams->keeper->loop, &streams->stall, STALL_TICK_MS);
     check_flushed(streams);
 }
 
@@ -251,15 +434,26 @@ void streams_leave(struct streams *streams, bool keep_reading)
 {
     streams->flushing = false;
     streams->seen = NULL;
-    for (int i = 0; i < RELAY_COUNT; i++) {
-        struct relay *relay = &streams->relays[i];
-        if (!keep_reading || !is_output(i) || relay->inner < 0) {
+    timer_stop(&streams->stall);
+    for (struct relay *relay = streams->relays; relay < streams->relays + streams->relay_count; relay++) {
+        relay->awaited = false;
+        if (!keep_reading || !relay->output) {
             close_relay(relay);
             continue;
         }
         if (!streams->detached)
             close_outer(relay);
-        start_relay(relay);
+        if (!has_thread(relay))
+            relay->flushes_due = 0;
+        if (has_thread(relay) || relay->inner >= 0)
+            start_pump(relay);
     }
-    close_fd(&streams->unread_input);
+}
+
+void streams_free(struct streams *streams)
+{
+    streams_leave(streams, false);
+    for (size_t i = 0; i < streams->relay_count; i++)
+        command_pipe_free(&streams->relays[i].pipe, sandbox_is_idle(streams->keeper));
+    free(streams->relays);
 }

@@ -1,42 +1,55 @@
-/* A command's stdio and terminal, as the keeper connects them.
+/* A command's stdio, terminal and kept descriptors, as the keeper connects them.
  *
- * A pipe is handed to the command as it is, so that nothing is copied. Anything else is relayed through a pipe of the
- * keeper's, because a descriptor of a file, terminal or socket can be reopened or changed beyond the mode it was opened
- * with. So is whatever must be counted or hashed, or may be held by processes that outlive the command. */
+ * The command gets pipes of the keeper's, and nothing of the caller's. A descriptor of a file, terminal or pipe can be
+ * reopened or changed beyond the mode it was opened with: a shell that reads its script from a pipe would run what a
+ * command wrote into that. */
 #pragma once
 
 #include "base/pump.h"
+#include "keeper/command_pipe.h"
 #include "keeper/job.h"
 
+/* Those of the kept descriptors follow. */
 enum { RELAY_TERMINAL_INPUT = 3, RELAY_TERMINAL_OUTPUT, RELAY_COUNT };
 
+/*   output     pipe ── thread ── pump ── outer
+ *   input      outer ── pump ── inner ── thread ── pipe      where outer is a pipe, the thread has it instead
+ *   terminal   inner ── pump ── outer                        inner is the master */
 struct relay {
     struct streams *streams;
+    bool output;
+    int outer, inner;
     struct pump pump;
-    int outer, inner; /* the caller's side, and the command's */
+    struct command_pipe pipe;
+    struct watch pipe_watch, reader_watch;
+    int unread_input;     /* what `inner` leads to, where that can be given back to a file */
+    unsigned flushes_due; /* asked of the thread, and not yet answered */
+    bool awaited;         /* by the flush that is under way */
 };
 
 /* The owner fills in the first group. */
 struct streams {
-    struct loop *loop;
-    uint64_t output_limit_bytes; /* 0 for none */
-    uint8_t counted;             /* a bit for each relay whose bytes count against it */
-    void (*seen)(void *owner, int relay, const char *bytes, size_t size); /* optional */
+    const struct keeper *keeper;
+    uint64_t output_limit_bytes;
+    uint32_t counted; /* a bit for each relay whose output counts against it */
+    void (*seen)(void *owner, int relay, const char *bytes, size_t size); /* optional; not for kept descriptors */
     void (*over_limit)(void *owner);
     void (*flushed)(void *owner);
     void *owner;
 
-    struct relay relays[RELAY_COUNT];
+    struct relay *relays;
+    size_t relay_count;
     uint64_t output_bytes;
-    int unread_input; /* the command's end of stdin, where what it left can be given back */
-    int write_errno;  /* why the caller's side took no more, other than by closing */
+    int write_errno; /* why output was lost, other than by its reader's closing */
     bool flushing, detached;
+    struct timer stall;
+    unsigned quiet_ticks;
 };
 
-void streams_init(struct streams *streams);
-/* Takes `fds`, adds the command's ends to `message`, and corrects the command's stream kinds to match. */
-int streams_open(struct streams *streams, const struct keeper *keeper, struct command *command, int fds[JOB_FD_COUNT],
-                 struct message *message, cordon_error *error);
+/* Takes `fds` and the command's kept descriptors, adds the command's ends to `message`, and corrects the command's
+ * stream kinds to match. */
+int streams_open(struct streams *streams, struct command *command, int fds[JOB_FD_COUNT], struct message *message,
+                 cordon_error *error);
 /* Takes the master. */
 void streams_attach_terminal(struct streams *streams, int master);
 
@@ -45,3 +58,4 @@ void streams_attach_terminal(struct streams *streams, int master);
 void streams_flush(struct streams *streams);
 /* Lets go of the caller's side. With `keep_reading`, what the command left running can still write. */
 void streams_leave(struct streams *streams, bool keep_reading);
+void streams_free(struct streams *streams);

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "base/wait.h"
 #include "channel/files.h"
 #include "keeper/files.h"
 #include "keeper/result.h"
@@ -109,6 +110,9 @@ static int serve_request(struct connection *connection, struct message *message,
     case SANDBOX_PS:
         connection_report(connection, execs_json(connection->resident, cursor_u32(&message->body)));
         return 0;
+    case SANDBOX_PING:
+        connection_done(connection, NULL);
+        return 0;
     case SANDBOX_TETHER:
         connection->purpose = PURPOSE_TETHER;
         connection_done(connection, NULL);
@@ -151,6 +155,9 @@ static int on_exec(struct connection *connection, struct message *message, cordo
 {
     struct resident *resident = connection->resident;
     cordon_error cause;
+    /* One that gave up while this keeper was not answering has told its user that the command failed. */
+    if (wait_ready(connection->socket, POLLHUP, 0))
+        return 0;
     int status = resident_check_open(resident, &cause);
     if (status == 0 && !asks_to_detach(message)) {
         connection->caller.keeper = resident->keeper;
@@ -222,6 +229,7 @@ struct connection *connection_open(struct resident *resident, int socket, cordon
         .next = resident->connections,
         .resident = resident,
         .channel = channel,
+        .socket = socket,
         .caller = { .channel = channel },
         .feed = { .fd = -1 },
     };

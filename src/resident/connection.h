@@ -19,6 +19,7 @@ struct connection {
     struct connection *next;
     struct resident *resident;
     struct channel *channel;
+    int socket; /* the channel's */
     struct caller caller;
     enum purpose purpose;
     bool answering; /* a request is under way */

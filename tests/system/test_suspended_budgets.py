@@ -14,13 +14,14 @@ BUDGETS = {"cpu_limit": ["--cpu-time", "300ms"], "energy_limit": ["--energy", "3
 
 def suspended_run(cordon, flags, script, sleeper):
     """The script starts once Cordon has stopped."""
-    script = f"{sleeper} & read go; {script}"
+    os.mkfifo(cordon.workspace / "go")
+    go = cordon.own("go")
+    script = f"{sleeper} & read go <go; {script}"
     process = cordon.start_sh(script, flags=[*flags, "--result", cordon.root / "result.json"])
     sleeper.await_count(1)
     process.send_signal(signal.SIGSTOP)
     wait_for(lambda: process_state(process.pid) == "T", "cordon to stop")
-    process.stdin.write(b"\n")
-    process.stdin.flush()
+    go.write_text("\n")
     return process
 
 
