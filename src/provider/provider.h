@@ -59,9 +59,6 @@ struct provider {
     bool uses_host_cgroups;
     /* When `start` returns the guest's network exists, and the gate may prepare it while the walls are being built. */
     bool leaves_network_bare;
-    /* Once every process inside is dead, `destroy` has nothing to do, beyond `tidy`, that a one-shot run need wait for.
-     */
-    bool leaves_nothing;
     /* How it stages, given CAN(STAGED_WORKSPACE). With neither, the entry's source is a copy. See stage/stage.h. */
     bool mounts_overlays, carries_workspace;
     bool carries_grants; /* `bring_back` returns the grants to write, too */
