@@ -61,7 +61,8 @@ static int make_cgroup(struct keeper *keeper, cordon_error *error)
         .limits = &keeper->instance.ceilings,
         .needed = cgroup_features_for(plan->wanted) | (plan->one_shot ? 0 : CGROUP_KILL),
         .optional = (plan->policy->result ? CGROUP_MEMORY | CGROUP_CPU_TIME : 0) |
-                    (plan->one_shot ? 0 : CGROUP_MEMORY | CGROUP_PIDS),
+                    (plan->one_shot ? 0 : CGROUP_MEMORY | CGROUP_PIDS) |
+                    (keeper->instance.host_uid == 0 ? CGROUP_PIDS : 0), /* whom no rlimit binds */
         .guest_pid = keeper->instance.guest_pid,
         .janitor = &keeper->janitor,
     };
