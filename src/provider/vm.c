@@ -43,7 +43,7 @@ static int probe(const struct monitor *monitor, const struct plan *plan, struct 
                           CAN(HOST_SOCKET_FILES) | CAN(HOST_ABSTRACT_SOCKETS) | CAN(PID_ISOLATION) | CAN(HOST_SIGNALS) |
                           CAN(SHIELDED_GUEST) | CAN(OUT_OF_MEMORY_RECOVERY) | CAN(WHOLE_TREE_KILL) |
                           CAN(COMMAND_ALLOW_LIST) | CAN(SYSCALL_FILTER) | CAN(LIMIT_MEMORY) | CAN(LIMIT_CPUS) |
-                          CAN(LIMIT_PIDS) | CAN(LIMIT_CPU_TIME);
+                          CAN(LIMIT_PIDS) | CAN(LIMIT_CPU_TIME) | CAN(LIMIT_DISK);
     offer_withdraw(offer, CAN(DEVICE_GRANTS) | CAN(HOST_NETWORK),
                    "a virtual machine has none of the host's devices or network");
     offer_withdraw(offer, CAN(NETWORK_ADDRESS_RULES), "a virtual machine reaches hosts by name only");
@@ -68,8 +68,12 @@ static int boot(const struct monitor *monitor, struct instance *instance, const 
 {
     struct vm *vm = instance->state;
     uint64_t stated_ms = image_number(image, "boot_timeout_ms");
-    struct machine_request request = { monitor, image, instance->plan->workspace, shape_for(&instance->limits, image),
-                                       stated_ms ? stated_ms : ACCELERATED_BOOT_TIMEOUT_MS };
+    struct machine_request request = { monitor,
+                                       image,
+                                       instance->plan->workspace,
+                                       shape_for(&instance->limits, image),
+                                       stated_ms ? stated_ms : ACCELERATED_BOOT_TIMEOUT_MS,
+                                       instance->plan->policy->limits.disk_bytes };
     request.shape.accelerated = machine_may_accelerate();
     int status = request.shape.accelerated ? machine_boot(&vm->machine, &request, error) : -CORDON_ERROR_UNAVAILABLE;
     if (status == -CORDON_ERROR_UNAVAILABLE) {

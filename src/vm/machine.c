@@ -20,7 +20,7 @@
 
 enum { CONSOLE_BYTES = 64 * 1024 };
 
-#define SCRATCH_BYTES ((off_t)16 << 30)
+#define DEFAULT_SCRATCH_BYTES (UINT64_C(16) << 30)
 
 bool machine_may_accelerate(void)
 {
@@ -53,7 +53,7 @@ int machine_check_programs(const struct monitor *monitor, const char *workspace,
 }
 
 /* A sparse file without a name, in the state folder because /tmp is often memory. */
-static int make_scratch_disk(const char *workspace, cordon_error *error)
+static int make_scratch_disk(const char *workspace, uint64_t size_bytes, cordon_error *error)
 {
     char program[PATH_MAX];
     char state[PATH_MAX];
@@ -63,7 +63,7 @@ static int make_scratch_disk(const char *workspace, cordon_error *error)
         return status;
     text_print(path, sizeof(path), "%s/scratch-XXXXXX", state);
     AUTO_CLOSE int disk = make_folders(state, 0700) < 0 ? -1 : mkostemp(path, O_CLOEXEC);
-    if (disk < 0 || unlink(path) < 0 || ftruncate(disk, SCRATCH_BYTES) < 0)
+    if (disk < 0 || unlink(path) < 0 || ftruncate(disk, (off_t)(size_bytes ? size_bytes : DEFAULT_SCRATCH_BYTES)) < 0)
         return fail_errno(error, "make the virtual machine's scratch disk in '%s'", state);
     const char *const argv[] = { program,
                                  "-q",
@@ -84,7 +84,8 @@ static int make_scratch_disk(const char *workspace, cordon_error *error)
              program_start(&(struct program){ .argv = argv, .fds = fds, .fd_count = COUNT_OF(fds) }, &pid, error)) < 0)
         return status;
     if (program_wait(pid) > 0)
-        return fail(error, CORDON_ERROR_SYSTEM, "mke2fs could not format the scratch disk: is '%s' full?", state);
+        return fail(error, CORDON_ERROR_SYSTEM,
+                    "mke2fs could not format the scratch disk: is '%s' full, or --disk too small?", state);
     return take_fd(&disk);
 }
 
@@ -120,7 +121,7 @@ static int open_descriptors(struct machine *machine, const struct machine_reques
                             cordon_error *error)
 {
     if ((fds[MACHINE_INITRAMFS] = initramfs_make(request->image, error)) < 0 ||
-        (fds[MACHINE_SCRATCH] = make_scratch_disk(request->workspace, error)) < 0)
+        (fds[MACHINE_SCRATCH] = make_scratch_disk(request->workspace, request->scratch_bytes, error)) < 0)
         return -error->code;
     if (!make_socket(&machine->channel, &fds[MACHINE_CHANNEL]) ||
         !make_socket(&machine->service.socket, &fds[MACHINE_SERVICE]) ||

@@ -19,6 +19,7 @@ struct machine_request {
     const char *workspace; /* no program is taken from there */
     struct machine_shape shape;
     uint64_t boot_timeout_ms;
+    uint64_t scratch_bytes; /* 0 for the default */
 };
 
 /* Whether the processor has virtualisation and this user may use it. Only a boot tells whether it works. */

@@ -21,7 +21,7 @@ enum order {
     ORDER_CONFIGURE,
 
     /* Each is a string path, a u32 mode and a string, and is about that path in the sandbox. Parents come first. */
-    ORDER_PRIVATE, /* an empty folder in memory */
+    ORDER_PRIVATE, /* an empty folder in memory or, if the string gives it a name, on the scratch disk */
     ORDER_FILE,    /* the string is its contents */
     ORDER_LINK,    /* the string is its text; whatever the image has there stays */
     ORDER_TREE,    /* a tree follows, which is kept on the scratch disk under the string's name */

@@ -103,13 +103,18 @@ static int make_place(const struct init *init, const char *path, bool is_folder)
     return 0;
 }
 
-static int add_private(const struct init *init, const char *path, mode_t mode, cordon_error *error)
+static int add_private(const struct init *init, const char *path, mode_t mode, const char *name, cordon_error *error)
 {
     char options[64];
     text_print(options, sizeof(options), "mode=%o,uid=%u,gid=%u,size=100%%", mode & 07777, init->uid, init->gid);
     if (make_place(init, path, true) < 0)
         return fail_errno(error, "make '%s' in the virtual machine", path);
-    return mount_new("tmpfs", path, PLAIN, options, error);
+    if (!name[0])
+        return mount_new("tmpfs", path, PLAIN, options, error);
+    if (mkdir(name, mode & 07777) < 0 || chown(name, init->uid, init->gid) < 0 ||
+        mount(name, path, NULL, MS_BIND, NULL) < 0)
+        return fail_errno(error, "mount '%s' in the virtual machine", path);
+    return 0;
 }
 
 static int add_file(const struct init *init, const char *path, const char *contents, cordon_error *error)
@@ -170,7 +175,7 @@ int root_obey(struct init *init, enum order type, struct cursor *body, cordon_er
         return fail_memory(error);
     switch (body->failed ? 0 : type) {
     case ORDER_PRIVATE:
-        return add_private(init, path, mode, error);
+        return add_private(init, path, mode, text, error);
     case ORDER_FILE:
         return add_file(init, path, text, error);
     case ORDER_LINK:
