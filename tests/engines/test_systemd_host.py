@@ -1,10 +1,13 @@
 """Cordon on Debian's own kernel under systemd: Landlock ABI 2, cgroup v2, swap, and a user who has only logged in."""
 
 import json
+import re
+import shlex
 
 import pytest
 
-from support.machine import USER, Machine
+from support.build import REPOSITORY
+from support.machine import CHECKOUT, USER, Machine
 
 HOG = "perl -e '$held = q(x) x (200 << 20)'"
 CGROUPS = "/sys/fs/cgroup"
@@ -64,6 +67,35 @@ def test_conformance(machine, provider):
 
 def test_limits(machine):
     print(machine.pytest("tests/system/test_limits.py", env={"CI": "1"}))
+
+
+def test_ceilings(machine):
+    """Those that lean on the kernel: its tmpfs, its /proc, and its count of a user namespace's processes."""
+    chosen = "disk_limit_is_one or segments_do_not or shared_count or small_allowance or kill_the_sandbox_first"
+    print(machine.pytest("tests/system/test_ceilings.py", "-k", chosen, user="root"))
+
+
+def test_no_program_that_cordon_starts_has_its_apparmor_profile(machine):
+    """This AppArmor is too old for the right that the profile grants, so the label is what is looked at."""
+    shipped = (REPOSITORY / "packaging/apparmor/cordon").read_text()
+    profile = re.sub(r"abi <.*|userns,", "", shipped)
+    profile = re.sub(r"/usr/\{,local/\}(bin|libexec/cordon)", f"{CHECKOUT}/build", profile)
+    label = "cat /proc/self/attr/apparmor/current"
+    script = in_project(
+        f"cordon run -- {label}",
+        f"cordon run --tier basic -- {label}",
+        f"cordon run --provider bubblewrap -- {label}",
+        f"cordon run --mode disabled -- {label}",
+        "id=$(cordon create --mode disabled) || exit",
+        f"cordon exec $id -- sh -c '{label}'",
+        "cat /proc/$(pgrep -u $(id -u) -x cordon-keeper)/attr/apparmor/current; cordon destroy $id >/dev/null",
+    )
+    machine.sh(f"printf %s {shlex.quote(profile)} | apparmor_parser --replace", user=None).ok()
+    try:
+        said = machine.sh(f"{{ {script}\n}} 2>/dev/null").ok().stdout
+    finally:
+        machine.sh(f"printf %s {shlex.quote(profile)} | apparmor_parser --remove", user=None).ok()
+    assert said.splitlines() == ["unconfined"] * 5 + ["cordon-keeper (unconfined)"]
 
 
 def test_a_scope_is_not_promised_where_cgroups_are_read_only(machine):

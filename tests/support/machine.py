@@ -19,6 +19,7 @@ PACKAGES = (
     *("systemd", "systemd-sysv", "dbus", "dbus-user-session", "libpam-systemd", "login", "passwd", "mount"),
     *("python3", "python3-pytest", "git", "gcc", "libc6-dev", "make", "strace", "procps", "bubblewrap", "curl"),
     *("ca-certificates", "netbase", "libjansson4", "libyaml-0-2", "libsodium23", "libsqlite3-0", "libcmocka0"),
+    "apparmor",
 )
 AGENT_UNIT = f"""[Unit]
 After=multi-user.target
@@ -32,6 +33,7 @@ PREPARATIONS = (
     f"useradd --create-home --shell /bin/bash {USER}",
     f"printf %s {shlex.quote(AGENT_UNIT)} >/etc/systemd/system/agent.service",
     "systemctl mask getty.target serial-getty@.service timers.target e2scrub_reap.service ldconfig.service",
+    "systemctl mask apparmor.service",
     "echo machine >/etc/hostname; echo 127.0.0.1 localhost machine >/etc/hosts; systemd-machine-id-setup",
 )
 # The cloud kernel has NVMe and ext4 built in, so it needs no initramfs.
