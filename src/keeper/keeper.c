@@ -146,12 +146,6 @@ void keeper_drop_cgroups(struct keeper *keeper)
     janitor_dismiss(&keeper->janitor);
 }
 
-bool keeper_tidy(struct keeper *keeper)
-{
-    gate_settle(keeper->gate);
-    return false;
-}
-
 void keeper_close(struct keeper *keeper)
 {
     if (!keeper)

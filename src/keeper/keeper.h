@@ -90,8 +90,6 @@ void keeper_drop_cgroups(struct keeper *keeper);
 
 /* keeper_close for a one-shot run whose command has finished, which first lets its last bytes through the gate. */
 void keeper_finish(struct keeper *keeper);
-/* For a one-shot run whose command has finished: lets its last bytes through the gate. Always false. */
-bool keeper_tidy(struct keeper *keeper);
 
 /* Tells every running job of something that the policy stopped. */
 void keeper_record_denial(struct keeper *keeper, const char *kind, const char *target, const char *rule,

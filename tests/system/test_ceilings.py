@@ -147,15 +147,16 @@ def test_pages_that_are_shared_count_once(bare_host):
 
 @pytest.mark.once
 def test_the_watch_goes_on_while_cordon_is_suspended(bare_host):
-    run = bare_host.start_sh('echo; read line; "$@"; echo $?; read line', *hog("one process"), flags=WATCHED)
+    script = 'echo; until [ -e go ]; do sleep 0.05; done; "$@"; touch "ended-$?"'
+    run = bare_host.start_sh(script, *hog("one process"), flags=WATCHED)
     read_line(run.stdout)
     (guest,) = [pid for pid in family(run.pid) if Path(f"/proc/{pid}/cmdline").read_bytes().startswith(b"cordon-guest")]
     before = wake_ups([guest])
     wait_for(lambda: wake_ups([guest]) > before + 2, "the watch to begin")
     run.send_signal(signal.SIGSTOP)
     wait_for(lambda: process_state(run.pid) == "T", "the stop")
-    os.write(run.stdin.fileno(), b"\n")
-    assert read_line(run.stdout) == "137"
+    bare_host.write("go")
+    wait_for((bare_host.workspace / "ended-137").exists, "the hog to be killed")
 
 
 @pytest.mark.once
