@@ -127,7 +127,7 @@ def test_a_command_takes_its_callers_umask_locale_and_time_zone(box):
     show = (
         "sh",
         "-c",
-        'umask; touch /tmp/new$$; stat -c %a /tmp/new$$; rm /tmp/new$$; echo "$TZ,$LC_TIME,$LC_COLLATE"',
+        'umask; touch new; stat -c %a new; rm new; echo "$TZ,$LC_TIME,$LC_COLLATE"',
     )
     theirs = {"umask": 0o077, "env": {"TZ": "XYZ-3", "LC_TIME": "POSIX"}}
     assert box.run(*show, **theirs).ok().stdout == "0077\n600\nXYZ-3,POSIX,\n"

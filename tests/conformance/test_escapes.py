@@ -50,12 +50,12 @@ def test_a_second_terminal_is_guarded_too(box, number):
 @pytest.mark.once
 def test_exec_logs_and_cp_are_guarded_on_a_terminal_only(box):
     sandbox = Sandbox(box)
-    exec_id = sandbox("exec", "--detach", "--", "sh", "-c", 'printf %s "$0" | tee /tmp/f', WRITTEN).ok().stdout.strip()
+    exec_id = sandbox("exec", "--detach", "--", "sh", "-c", 'printf %s "$0" | tee f', WRITTEN).ok().stdout.strip()
     sandbox.await_exec(exec_id)
     for argv in (
         sandbox.exec_argv(*SHOW),
         [box.program, "logs", sandbox.id, exec_id],
-        [box.program, "cp", f"{sandbox.id}:/tmp/f", "-"],
+        [box.program, "cp", f"{sandbox.id}:f", "-"],
     ):
         assert shown(box.terminal(*map(os.fspath, argv))) == f"<{HARMLESS}>"
         assert box.outside(*argv).ok().stdout == WRITTEN
