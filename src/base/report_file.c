@@ -1,5 +1,6 @@
 #include "base/report_file.h"
 
+#include "base/escape_filter.h"
 #include "base/file.h"
 #include "base/locate.h"
 #include "base/scope.h"
@@ -69,10 +70,11 @@ static int write_stream(int fd, const char *line)
 {
     sigset_t broken;
     sigset_t before;
+    AUTO(escape_filter_free) struct escape_filter filter = { 0 }; /* JSON leaves the C1 controls as they are */
     sigemptyset(&broken);
     sigaddset(&broken, SIGPIPE);
     pthread_sigmask(SIG_BLOCK, &broken, &before);
-    int cause = write_all(fd, line, strlen(line)) < 0 ? errno : 0;
+    int cause = escape_filter_write(&filter, fd, line, strlen(line)) < 0 ? errno : 0;
     if (cause == EPIPE && !sigismember(&before, SIGPIPE))
         sigtimedwait(&broken, NULL, &(struct timespec){ 0 });
     pthread_sigmask(SIG_SETMASK, &before, NULL);

@@ -169,13 +169,13 @@ static void on_input_finished(void *owner, short revents)
 }
 
 /* A description of the keeper's own, which need not block and so can take large writes. */
-static void reopen_nonblocking(int *fd)
+static void reopen_nonblocking(int fd)
 {
     char path[32];
-    text_print(path, sizeof(path), "/proc/self/fd/%d", *fd);
+    text_print(path, sizeof(path), "/proc/self/fd/%d", fd);
     int own = open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
     if (own >= 0) {
-        dup3(own, *fd, O_CLOEXEC);
+        dup3(own, fd, O_CLOEXEC);
         close(own);
     }
 }
@@ -190,7 +190,7 @@ static void on_first_bytes(void *owner, short revents)
         on_output_done(relay, errno);
     } else if (relay->output) {
         if (relay->reader_watch.link)
-            reopen_nonblocking(&relay->outer);
+            reopen_nonblocking(relay->outer);
         start_pump(relay);
     } else {
         relay->pipe_watch.ready = on_input_finished;

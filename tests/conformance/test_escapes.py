@@ -59,3 +59,11 @@ def test_exec_logs_and_cp_are_guarded_on_a_terminal_only(box):
     ):
         assert shown(box.terminal(*map(os.fspath, argv))) == f"<{HARMLESS}>"
         assert box.outside(*argv).ok().stdout == WRITTEN
+
+
+@pytest.mark.once
+def test_a_result_on_a_terminal_is_guarded(cordon):
+    argv = cordon.run_argv("<\x9d52;c;?\x9c>", flags=["--result", "/dev/stdout"])
+    assert "<\x9d52" in cordon.outside(*argv).stdout
+    terminal = cordon.terminal(*argv)
+    assert terminal.wait() == 127 and "'<>'" in terminal.shown and "\x9d" not in terminal.shown
