@@ -133,8 +133,12 @@ static int commit(struct run *run, struct stage *stage, cordon_error *error)
     int status = stage_changes(stage, true, &changes, error);
     if (status < 0 || changes.count == 0 || (status = establish(run, stage, error)) < 0)
         return status;
-    if (stage_lock(stage, STAGE_PATIENCE_MS, &cause) == 0 && changes_review(stage, &changes, &cause) == 0 &&
-        stage_commit(stage, &changes, NULL, false, &cause) == 0) {
+    status = stage_lock(stage, STAGE_PATIENCE_MS, &cause);
+    if (status == 0)
+        status = stage_commit(stage, &changes, NULL, false, &cause);
+    if (status == COMMIT_ALL_BUT_HELD)
+        strings_add_format(&run->voyage.plan->notices, "stage %s: %s", stage->id, cause.message);
+    if (status >= 0) {
         report_held(run, stage, &changes);
         return 0;
     }
