@@ -101,5 +101,5 @@ def run(bench):
         round_trips(bench, server, key)
         server.stop()
         stalled_reader(bench, cordon, key)
-        large, small = (upload_peak(cordon, key, mib) for mib in (64 if bench.quick else 1024, 16))
-        bench.ratio("server's peak memory, 1 GiB upload", large, "16 MiB", small, unit="MiB", at_most=1.25)
+        large, small = (upload_peak(cordon, key, mib) for mib in (64 if bench.quick else 768, 16))
+        bench.ratio("server's peak memory, 768 MiB upload", large, "16 MiB", small, unit="MiB", at_most=1.25)

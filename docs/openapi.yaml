@@ -391,6 +391,14 @@ components:
         owner: {type: [string, "null"]}
         metadata: {type: object}
         policy: {type: object, description: "While it lives, and not in lists: its tier, network rules and limits."}
+        limits:
+          type: object
+          description: Those of the profile, the caller or the server. Null leaves one to the provider's default.
+          properties:
+            memory_bytes: {type: [integer, "null"]}
+            milli_cpus: {type: [integer, "null"]}
+            pids: {type: [integer, "null"]}
+            disk_bytes: {type: [integer, "null"]}
         enforcement: {type: object, description: "While it lives, and not in lists."}
     Terminal:
       type: object

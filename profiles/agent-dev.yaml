@@ -3,6 +3,7 @@ version: 1
 description: A coding agent's working day in the workspace; add the hosts it needs with --allow-host
 memory: 4G
 pids: 2048
+best_effort_limits: true
 timeout: 30m
 max_output: 64M
 # Nobody is there to answer a prompt or leave a pager.

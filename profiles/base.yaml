@@ -4,6 +4,11 @@ description: The server's default, with an empty /home/user as home and workspac
 tier: process
 empty_workspace: true
 home: /home/user
+memory: 2G
+cpus: 2
+pids: 512
+disk: 1G
+best_effort_limits: true
 ttl:
   default: 5m
   max: 24h

@@ -116,6 +116,20 @@ static struct keeper *open_keeper(struct resident *resident, struct plan *plan, 
     return keeper;
 }
 
+static json_t *limit_json(uint64_t limit)
+{
+    return limit ? json_integer((json_int_t)limit) : json_null();
+}
+
+static void note_limits(struct resident *resident)
+{
+    const struct limits *limits = &resident->policy->limits;
+    ledger_detail(resident, "limits",
+                  json_pack("{so so so so}", "memory_bytes", limit_json(limits->memory_bytes), "milli_cpus",
+                            limit_json(limits->milli_cpus), "pids", limit_json(limits->pids), "disk_bytes",
+                            limit_json(limits->disk_bytes)));
+}
+
 static int provision(struct resident *resident, cordon_error *error)
 {
     struct record *record = &resident->record;
@@ -130,6 +144,7 @@ static int provision(struct resident *resident, cordon_error *error)
     distance_watch(resident);
     record->tier = tier_name(resident->keeper->provider->tier);
     record->provider = resident->keeper->provider->name;
+    note_limits(resident);
     while (resident->notices_told < plan->notices.count)
         resident_notify(resident, plan->notices.items[resident->notices_told++]);
     allow_many_descriptors();

@@ -114,9 +114,11 @@ static json_t *keep_only(json_t *object, const char *const *names, size_t count)
 
 json_t *conceal_policy(json_t *policy)
 {
-    static const char *const kept[] = { "mode",       "tier",      "provider",   "image", "stage", "net",
-                                        "allow_host", "deny_host", "memory",     "cpus",  "pids",  "open_files",
-                                        "cpu_time",   "timeout",   "max_output", "energy" };
+    static const char *const kept[] = {
+        "mode",       "tier",      "provider",   "image",  "stage", "net",
+        "allow_host", "deny_host", "memory",     "cpus",   "pids",  "open_files",
+        "cpu_time",   "timeout",   "max_output", "energy", "disk",  "best_effort_limits"
+    };
     return keep_only(policy, kept, COUNT_OF(kept));
 }
 
@@ -146,6 +148,7 @@ json_t *conceal_record(json_t *record)
         "running_execs",
         "cpu_ms",
         "peak_memory_bytes",
+        "limits",
         "enforcement",
         "policy",
     };

@@ -7,22 +7,22 @@
 
 enum { PAGE_MAX = 100, KEY_SIZE = TIMESTAMP_SIZE + SANDBOX_ID_SIZE };
 
-/* Where there is no limit, a sandbox has the whole machine. */
+/* Where its record has no limit, a sandbox has the whole machine. */
 json_t *e2b_describe(const json_t *record)
 {
-    const json_t *policy = json_object_get(record, "policy");
-    const char *memory = json_member_text(policy, "memory");
+    const json_t *limits = json_object_get(record, "limits");
     const char *profile = json_member_text(record, "profile");
-    double cpus = json_number_value(json_object_get(policy, "cpus"));
-    uint64_t memory_bytes;
-    if (!memory || parse_size_bytes(memory, &memory_bytes, NULL) < 0)
-        memory_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
-    return json_pack("{sO ss ss* ss sO sO ss sO sI sI si ss s[]}", "sandboxID", json_object_get(record, "id"),
+    json_int_t memory_bytes = json_integer_value(json_object_get(limits, "memory_bytes"));
+    json_int_t cpus = (json_integer_value(json_object_get(limits, "milli_cpus")) + 999) / 1000;
+    json_int_t disk_bytes = json_integer_value(json_object_get(limits, "disk_bytes"));
+    if (!memory_bytes)
+        memory_bytes = (json_int_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+    return json_pack("{sO ss ss* ss sO sO ss sO sI sI sI ss s[]}", "sandboxID", json_object_get(record, "id"),
                      "templateID", profile ? profile : "", "alias", profile, "clientID", "cordon", "startedAt",
                      json_object_get(record, "created_at"), "endAt", json_object_get(record, "expires_at"), "state",
                      "running", "metadata", json_object_get(record, "metadata"), "cpuCount",
-                     cpus > 0 ? (json_int_t)(cpus + 0.999) : (json_int_t)sysconf(_SC_NPROCESSORS_ONLN), "memoryMB",
-                     (json_int_t)(memory_bytes >> 20), "diskSizeMB", 0, "envdVersion", ENVD_VERSION, "volumeMounts");
+                     cpus ? cpus : (json_int_t)sysconf(_SC_NPROCESSORS_ONLN), "memoryMB", memory_bytes >> 20,
+                     "diskSizeMB", disk_bytes >> 20, "envdVersion", ENVD_VERSION, "volumeMounts");
 }
 
 static void unescape(char *text)
@@ -87,7 +87,7 @@ static int read_page(struct request *request, struct page *page)
 /* A place in the order that stays good when the sandbox there has gone. */
 struct place {
     char key[KEY_SIZE];
-    const char *id;
+    const json_t *record;
 };
 
 static int compare_places(const void *a, const void *b)
@@ -110,22 +110,13 @@ static size_t find_places(const struct page *page, const json_t *records, struct
     json_t *record;
     json_array_foreach (records, index, record) {
         struct place *place = &places[count];
-        place->id = json_member_text(record, "id");
-        text_print(place->key, sizeof(place->key), "%s%s", json_member_text(record, "created_at"), place->id);
+        place->record = record;
+        text_print(place->key, sizeof(place->key), "%s%s", json_member_text(record, "created_at"),
+                   json_member_text(record, "id"));
         count += is_wanted(page, record, place);
     }
     qsort(places, count, sizeof(*places), compare_places);
     return count;
-}
-
-/* Only the keeper knows a sandbox's limits. */
-static json_t *describe_by_id(struct request *request, const char *id)
-{
-    cordon_sandbox *sandbox = cordon_sandbox_open(id, &request->error);
-    AUTO_JSON json_t *record =
-        sandbox ? request_parse(request, cordon_sandbox_inspect(sandbox, &request->error)) : NULL;
-    cordon_sandbox_free(sandbox);
-    return record ? e2b_describe(record) : NULL;
 }
 
 static int reply_page(struct request *request, const struct page *page, const json_t *records)
@@ -138,7 +129,7 @@ static int reply_page(struct request *request, const struct page *page, const js
     size_t count = find_places(page, records, places);
     for (size_t i = 0; i < count && i < page->limit; i++) {
         last = &places[page->ascending ? i : count - 1 - i];
-        if (json_array_append_new(listed, describe_by_id(request, last->id)) < 0)
+        if (json_array_append_new(listed, e2b_describe(last->record)) < 0)
             return reply_json(request, MHD_HTTP_OK, NULL);
     }
     int status = reply_json(request, MHD_HTTP_OK, take_pointer(&listed));

@@ -15,6 +15,7 @@
 #include <sys/resource.h>
 
 enum { EXIT_REFUSED = 125, PEM_MAX_BYTES = 1 << 20, FDS_PER_CONNECTION = 8, SPARE_FDS = 64 };
+enum { RAM_BYTES_PER_SANDBOX = 256 << 20 };
 
 void server_log(const char *format, ...)
 {
@@ -35,11 +36,15 @@ static void settings_free(struct settings *settings)
 
 static int read_quantities(const struct strings *flags, struct settings *settings, cordon_error *error)
 {
+    char capacity[QUANTITY_TEXT_SIZE];
+    uint64_t ram_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    text_print(capacity, sizeof(capacity), "%" PRIu64, (ram_bytes - 1) / RAM_BYTES_PER_SANDBOX + 1);
     const struct {
         const char *name, *usual, *range;
         int (*parse)(const char *, uint64_t *, cordon_error *);
         uint64_t *value, least, most;
     } quantities[] = {
+        { "capacity", capacity, "1 to 1000000", parse_count, &settings->capacity, 1, 1000000 },
         { "idle-timeout", "2m", "1s to 24h", parse_duration_ms, &settings->idle_ms, 1000, 86400000 },
         { "max-connections", "1024", "1 to 65536", parse_count, &settings->max_connections, 1, 65536 },
         { "max-upload", "8G", "1 to 1024T", parse_size_bytes, &settings->max_upload_bytes, 1, 1ULL << 50 },

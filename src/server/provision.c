@@ -1,6 +1,9 @@
-/* Making a sandbox for a remote caller: from a profile that its token may use, and within its quota. */
+/* Making a sandbox for a remote caller: from a profile that its token may use, and within its quota and the
+ * server's capacity. */
+#include "api/sandbox.h"
 #include "policy/catalogue.h"
 #include "server/request.h"
+#include "store/store.h"
 
 #include <inttypes.h>
 #include <poll.h>
@@ -32,6 +35,20 @@ static int make_private(cordon_policy *policy, cordon_error *error)
     return cordon_policy_set(policy, "empty_workspace", "true", error);
 }
 
+/* What the profile leaves open is as in `base`. These count as unstated, so a host that can only approximate one still
+ * serves the profile. A sandbox in an image has defaults of its own. */
+static void fill_in_limits(cordon_policy *policy)
+{
+    static const struct limits usual = { .memory_bytes = UINT64_C(2) << 30, .milli_cpus = 2000, .pids = 512 };
+    struct limits *limits = &policy->limits;
+    if (policy_tier(policy) >= TIER_CONTAINER)
+        return;
+    limits->memory_bytes = limits->memory_bytes ? limits->memory_bytes : usual.memory_bytes;
+    limits->milli_cpus = limits->milli_cpus ? limits->milli_cpus : usual.milli_cpus;
+    limits->pids = limits->pids ? limits->pids : usual.pids;
+    limits->disk_bytes = limits->disk_bytes ? limits->disk_bytes : limits->memory_bytes / 2; /* files are in memory */
+}
+
 static int check_allowed(struct request *request, const char *reference)
 {
     char id[PARAMETER_SIZE];
@@ -58,6 +75,7 @@ cordon_policy *provision_policy(struct request *request, const char *profile)
     }
     if (make_private(policy, error) < 0 || cordon_policy_set(policy, "actor", request->token.actor, error) < 0)
         return NULL;
+    fill_in_limits(policy);
     return take_pointer(&policy);
 }
 
@@ -136,6 +154,19 @@ static bool client_has_gone(const struct request *request)
     return poll(&client, 1, 0) > 0;
 }
 
+static int create(struct request *request, const cordon_policy *policy, const char *metadata)
+{
+    if (!(request->sandbox = sandbox_new(&request->error)))
+        return request_failed(request);
+    request->sandbox->capacity = request->settings->capacity;
+    int status = sandbox_start(request->sandbox, policy, request->token.owner, metadata, &request->error);
+    if (status < 0 && error_is_no_room(&request->error))
+        return refuse(request, MHD_HTTP_SERVICE_UNAVAILABLE,
+                      "the server is at its --capacity of %" PRIu64 " sandboxes: try again when one has ended",
+                      request->settings->capacity);
+    return status;
+}
+
 int provision_sandbox(struct request *request, const cordon_policy *policy, const json_t *metadata)
 {
     struct claim claim;
@@ -143,10 +174,10 @@ int provision_sandbox(struct request *request, const cordon_policy *policy, cons
     int status = metadata && !labels ? fail_memory(&request->error) : claim_place(request, &claim);
     if (status < 0)
         return status;
-    request->sandbox = cordon_sandbox_create_for(policy, request->token.owner, labels, &request->error);
+    status = create(request, policy, labels);
     release_place(&claim);
-    if (!request->sandbox)
-        return request_failed(request);
+    if (status < 0)
+        return status;
     if (!client_has_gone(request))
         return 0;
     cordon_sandbox_destroy(request->sandbox, NULL);

@@ -11,7 +11,7 @@
 
 struct settings {
     struct buffer certificate, key; /* both empty without TLS */
-    uint64_t idle_ms, max_connections, max_upload_bytes;
+    uint64_t idle_ms, max_connections, max_upload_bytes, capacity;
 };
 
 struct listener {
