@@ -484,7 +484,7 @@ components:
       type: object
       required: [schema_version, name, path, type, size_bytes, mode, modified_at, target]
       properties:
-        name: {type: string}
+        name: {type: string, description: "A byte that is not UTF-8 is U+FFFD, x and two digits, here and in any path."}
         path: {type: string}
         type: {enum: [file, directory, symlink, other]}
         size_bytes: {type: integer}
@@ -497,6 +497,7 @@ components:
       properties:
         changes: {type: array, items: {$ref: "#/components/schemas/Change"}}
         held_back: {type: array, items: {$ref: "#/components/schemas/Change"}}
+        notice: {type: [string, "null"], description: "After a commit: why the stage is kept, with what was held back."}
     Change:
       type: object
       required: [path, change]
