@@ -65,7 +65,8 @@ static int insert_copy(struct store *store, const char *id, struct cursor bytes,
                       "(SELECT 1 FROM sandboxes WHERE rowid = ?1)), ?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)";
     if (!text_equal(cursor_string(&bytes), KIND) || cursor_u32(&bytes) != BACKUP_VERSION)
         return 0;
-    AUTO_STATEMENT sqlite3_stmt *insert = database_query(store, error, sql, "i", (int64_t)atoll(cursor_string(&bytes)));
+    int64_t rowid = strtoll(cursor_string(&bytes), NULL, 10);
+    AUTO_STATEMENT sqlite3_stmt *insert = database_query(store, error, sql, "i", rowid);
     for (int column = 1; insert && column < COLUMN_COUNT; column++) {
         const char *text = cursor_string(&bytes);
         bytes.failed |= column == 2 && !text_equal(text, id);
