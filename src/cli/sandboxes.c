@@ -203,7 +203,7 @@ static int print_event(struct call *call, json_t *event)
 {
     const char *detail = json_member_text(event, "detail");
     AUTO_FREE char *line = call_flag(call, "json")
-                               ? json_dumps(event, JSON_COMPACT)
+                               ? json_dumps(event, JSON_COMPACT | JSON_ENSURE_ASCII)
                                : text_format("%s  %s  %s  %-*s%s", json_member_text(event, "time"),
                                              json_member_text(event, "sandbox_id"), json_member_text(event, "actor"),
                                              detail ? 14 : 0, json_member_text(event, "event"), detail ? detail : "");
