@@ -171,6 +171,9 @@ void keeper_close(struct keeper *keeper)
 void keeper_finish(struct keeper *keeper)
 {
     gate_settle(keeper->gate);
+    /* A stage is sealed only once its overlay has gone. */
+    if (keeper->provider->end_quickly && !keeper->jobs && !keeper->stage)
+        keeper->provider->end_quickly(&keeper->instance);
     keeper_close(keeper);
 }
 

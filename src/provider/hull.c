@@ -203,6 +203,12 @@ int hull_await(struct hull *hull, cordon_error *error)
     return hull->pidfd < 0 ? fail_in_namespace("watch the guest", errno, error) : 0;
 }
 
+void hull_kill(struct hull *hull)
+{
+    if (hull->pidfd >= 0)
+        syscall(SYS_pidfd_send_signal, hull->pidfd, SIGKILL, NULL, 0);
+}
+
 void hull_destroy(struct hull *hull)
 {
     if (!hull)
@@ -211,8 +217,7 @@ void hull_destroy(struct hull *hull)
     siginfo_t info;
     /* Without a pidfd no command has run, and the closed channel ends the guest. */
     close_fd(&hull->channel);
-    if (hull->pidfd >= 0)
-        syscall(SYS_pidfd_send_signal, hull->pidfd, SIGKILL, NULL, 0);
+    hull_kill(hull);
     /* ECHILD is fine: the host program may reap all its children itself. */
     while (hull->pid > 0 &&
            waitid(hull->pidfd >= 0 ? P_PIDFD : P_PID, (id_t)(hull->pidfd >= 0 ? hull->pidfd : hull->pid), &info,

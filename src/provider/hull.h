@@ -39,7 +39,9 @@ struct hull *hull_begin(bool own_network, cordon_error *error);
 int hull_await(struct hull *hull, cordon_error *error);
 /* Waits until the guest runs, in its network. */
 int hull_finish(struct hull *hull, cordon_error *error);
-/* Kills the guest, and so everything inside, and waits for that. Accepts NULL. */
+/* Kills the guest, and so everything inside. */
+void hull_kill(struct hull *hull);
+/* The same, and waits for that. Accepts NULL. */
 void hull_destroy(struct hull *hull);
 
 /* The failure of a step in a new user namespace. CORDON_ERROR_UNAVAILABLE where it is the host that will not have it.

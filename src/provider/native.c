@@ -196,24 +196,27 @@ static void *native_anticipate(const cordon_policy *policy)
 
 /* Whoever lets go of a mount namespace last has to wait while it is taken apart, which is a tenth of a short run. So it
  * is put in flight on a socket together with that socket, which only the kernel's garbage collector can free. Closing
- * the other end, which this returns, wakes the collector: since Linux 6.8 on a thread of its own. */
-static int hold_mounts(pid_t guest)
+ * the other end wakes the collector: since Linux 6.8 on a thread of its own. */
+static void native_end_quickly(struct instance *instance)
 {
     char path[32];
     int ends[2];
-    text_print(path, sizeof(path), "/proc/%d/ns/mnt", guest);
-    AUTO_CLOSE int mounts = open(path, O_RDONLY | O_CLOEXEC);
-    if (mounts < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-        return -1;
+    text_print(path, sizeof(path), "/proc/%d/ns/mnt", instance->guest_pid);
+    int mounts = open(path, O_RDONLY | O_CLOEXEC);
+    hull_kill(instance->state);
+    if (mounts < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0) {
+        close_fd(&mounts);
+        return;
+    }
     socket_send(ends[0], "", 1, (const int[]){ mounts, ends[1] }, 2);
+    close(mounts);
+    hull_destroy(take_pointer(&instance->state));
     close(ends[1]);
-    return ends[0];
+    close(ends[0]);
 }
 
 static void native_destroy(struct instance *instance)
 {
-    bool in_a_hurry = instance->guest_pid > 0 && instance->plan->one_shot && !instance->stage;
-    AUTO_CLOSE int holder = in_a_hurry ? hold_mounts(instance->guest_pid) : -1;
     hull_destroy(take_pointer(&instance->state));
 }
 
@@ -268,5 +271,6 @@ const struct provider provider_native = {
     .anticipate = native_anticipate,
     .probe = native_probe,
     .start = native_start,
+    .end_quickly = native_end_quickly,
     .destroy = native_destroy,
 };
