@@ -105,8 +105,8 @@ static bool fetch_later(struct run *run)
     if (!wanted)
         return false;
     const char *copy = json_member_text(json_object_get(run->description, "policy"), "workspace");
-    AUTO_FREE char *details =
-        json_finish(json_pack("{s{sb ss?}}", "remote", "implicit_stage", true, "copy", copy), NULL);
+    AUTO_FREE char *details = json_finish(
+        json_pack("{s{sb ss?}}", "remote", "implicit_stage", !voyage->plan->policy->stage, "copy", copy), NULL);
     if (!details || add_record(run, voyage->stage, details, &ignored) < 0 || voyage_leave_stage(voyage, &ignored) < 0)
         return false;
     files_send(&voyage->link, REMOTE_KEEP, NULL, 0, NULL); /* if the link is lost, they are kept anyway */

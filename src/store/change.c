@@ -57,7 +57,21 @@ static int prune(struct store *store, cordon_error *error)
     return status;
 }
 
-int store_check_name(struct store *store, const char *name, cordon_error *error)
+/* A stage that nobody asked for must not stop a script that uses the same name each time. Its id still serves. */
+static int take_name_from_implicit_stage(struct store *store, const char *name, cordon_error *error)
+{
+    const char *sql = "UPDATE sandboxes SET name = NULL WHERE id = ? AND ended_at IS NOT NULL AND staged "
+                      "AND json_extract(details, '$.remote.implicit_stage')";
+    AUTO(record_free) struct record holder = { 0 };
+    if (store_find(store, name, &holder, NULL) < 0 || !text_equal(holder.name, name))
+        return 0;
+    int status = database_change(store, database_query(store, error, sql, "t", holder.id), error);
+    if (status > 0)
+        backup_update(store, holder.id);
+    return status;
+}
+
+static int check_name_is_free(struct store *store, const char *name, cordon_error *error)
 {
     AUTO(record_free) struct record holder = { 0 };
     int status = store_find(store, name, &holder, error);
@@ -71,6 +85,15 @@ int store_check_name(struct store *store, const char *name, cordon_error *error)
         return fail(error, CORDON_ERROR_CONFLICT, "the name '%s' is taken by stage %s: commit or discard it first",
                     name, holder.id);
     return 0;
+}
+
+int store_check_name(struct store *store, const char *name, cordon_error *error)
+{
+    int status = store_begin(store, error);
+    if (status == 0 && (status = check_name_is_free(store, name, error)) == -CORDON_ERROR_CONFLICT &&
+        take_name_from_implicit_stage(store, name, NULL) > 0)
+        status = 0;
+    return store_end(store, status, error);
 }
 
 static int insert(struct store *store, const struct record *record, cordon_error *error)

@@ -80,7 +80,7 @@ int store_end(struct store *store, int status, cordon_error *error);
  * apply. Unless it is STATE_DESTROYED (as a staged one-shot run's is), a keeper must hold its folder. Its name must be
  * free. */
 int store_add(struct store *store, const struct record *record, cordon_error *error);
-/* CORDON_ERROR_CONFLICT while a live sandbox or a stage has the name. */
+/* CORDON_ERROR_CONFLICT while a live sandbox or a stage has the name. One that was not asked for gives it up. */
 int store_check_name(struct store *store, const char *name, cordon_error *error);
 /* Fails if `capacity` sandboxes are live on this host. In one transaction with store_add or run_lease_take, that holds
  * however many are made at once. */

@@ -205,6 +205,16 @@ def test_changes_come_back_as_a_stage_though_none_was_asked_for(cordon, alpha):
     assert [(cordon.workspace / name).read_text() for name in ("file", "other")] == ["new\n", "late\n"]
 
 
+def test_only_a_stage_that_was_asked_for_holds_on_to_its_name(cordon):
+    first = Sandbox(cordon, *ON, "--name", "job")
+    first.sh("echo first >file").ok()
+    first("destroy").ok()
+    assert "+first" in cordon("diff", "job").ok().stdout
+    Sandbox(cordon, *ON, "--name", "job", "--stage")("destroy").ok()
+    assert first.record()["name"] is None and "+first" in first("diff").ok().stdout
+    assert "taken by stage" in cordon("create", *ON, "--name", "job").expect(125).stderr
+
+
 def test_changes_that_cannot_be_fetched_stay_on_the_host(cordon, alpha):
     sandbox = Sandbox(cordon, *ON)
     copy = sandbox.record()["remote"]["copy"]
