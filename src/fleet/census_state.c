@@ -192,7 +192,7 @@ static int judge_berth(struct census *census, struct thing *thing, cordon_error 
         berth_is_held(path) || folder_is_held(census->state, thing->name))
         return 0;
     thing->abandoned = "the sandbox that used this copy of a workspace has ended";
-    if (holds(path, "kept"))
+    if (berth_is_kept(path))
         thing->kept = "it holds staged changes that their caller has not fetched";
     return 1;
 }

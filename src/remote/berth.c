@@ -13,12 +13,15 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/file.h>
+#include <time.h>
 
 #define KEPT "kept"
+#define EXPIRES "expires"
 #define MARK "made-by-cordon"
 
 /* A sandbox that has just been killed may write a little more. */
 enum { REMOVE_ATTEMPTS = 50, PAUSE_US = 100 * 1000 };
+enum { RUN_KEPT_S = 7 * 24 * 60 * 60 };
 
 int berth_place(const char *work_dir, const char *id, char out[PATH_MAX], cordon_error *error)
 {
@@ -54,7 +57,15 @@ int berth_remove(const char *folder, cordon_error *error)
 
 static bool is_kept(int dir)
 {
-    return faccessat(dir, KEPT, F_OK, 0) == 0;
+    struct stat mark;
+    return fstatat(dir, KEPT, &mark, 0) == 0 &&
+           (faccessat(dir, EXPIRES, F_OK, 0) < 0 || time(NULL) - mark.st_mtime < RUN_KEPT_S);
+}
+
+bool berth_is_kept(const char *folder)
+{
+    AUTO_CLOSE int dir = open_folder(AT_FDCWD, folder);
+    return is_kept(dir);
 }
 
 /* The mark is made under the lock. A folder without it may be anybody's, as work_dir can name any place. */
@@ -99,6 +110,7 @@ _Noreturn static void be_warden(const struct berth *berth, int dir, int maker)
         else
             usleep(PAUSE_US);
     }
+    utimensat(3, KEPT, NULL, 0); /* its age counts from the sandbox's end */
     if (!is_kept(3))
         berth_remove(berth->folder, NULL);
     _exit(0);
@@ -165,10 +177,16 @@ bool berth_translate(const struct berth *berth, const char *path, char out[PATH_
     return false;
 }
 
-int berth_keep(const struct berth *berth, cordon_error *error)
+static int add_mark(const struct berth *berth, const char *name, cordon_error *error)
 {
     char path[PATH_MAX];
-    return path_join(path, berth->folder, KEPT) && mkdir(path, 0700) == 0 ? 0 : fail_errno(error, "make '%s'", path);
+    return path_join(path, berth->folder, name) && mkdir(path, 0700) == 0 ? 0 : fail_errno(error, "make '%s'", path);
+}
+
+int berth_keep(const struct berth *berth, bool expires, cordon_error *error)
+{
+    int status = expires ? add_mark(berth, EXPIRES, error) : 0;
+    return status < 0 ? status : add_mark(berth, KEPT, error);
 }
 
 void berth_unkeep(const struct berth *berth)

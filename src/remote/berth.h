@@ -3,6 +3,7 @@
  *   WORK/ID/              locked while a sandbox is being made from it, or uses it
  *   WORK/ID/LABEL/NAME    one tree, under the last name that it has on the caller's side
  *   WORK/ID/kept          the copies hold staged changes, and stay until the caller has them
+ *   WORK/ID/expires       but for 7 days at most: a run's caller may have died with no record of them
  *
  * It is not in the state folder, which no sandbox may see. A warden process removes it once both its maker and the
  * sandbox have ended, however they end; if the warden is killed too, the next berth's maker does. */
@@ -34,9 +35,10 @@ int berth_make(struct berth *berth, const char *work_dir, const char *id, cordon
 int berth_add_tree(struct berth *berth, const char *label, const char *path, bool writable, cordon_error *error);
 /* Where a path of the caller's is in the copies; false if it is in none. */
 bool berth_translate(const struct berth *berth, const char *path, char out[PATH_MAX]);
-int berth_keep(const struct berth *berth, cordon_error *error);
+int berth_keep(const struct berth *berth, bool expires, cordon_error *error);
 void berth_unkeep(const struct berth *berth);
 void berth_free(struct berth *berth);
 
 bool berth_is_held(const char *folder);
+bool berth_is_kept(const char *folder);
 int berth_remove(const char *folder, cordon_error *error);

@@ -134,6 +134,10 @@ static int release(struct clerk *clerk, struct cursor *body, cordon_error *error
 {
     char folder[PATH_MAX];
     const char *id = cursor_string(body);
+    if (clerk->farewell_frees && text_equal(id, clerk->berth.id)) {
+        berth_unkeep(&clerk->berth); /* the warden removes it, and the run does not wait for that */
+        return clerk_done(clerk, NULL, error);
+    }
     AUTO_CLOSE int state = state_open(error);
     int status = state < 0 ? state : berth_place(clerk->work_dir, id, folder, error);
     if (status < 0)

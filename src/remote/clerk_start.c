@@ -63,7 +63,7 @@ int clerk_create(struct clerk *clerk, struct cursor *body, cordon_error *error)
     memcpy(sandbox->id, clerk->berth.id, SANDBOX_ID_SIZE);
     int status = thread_start(&lookout, LOOKOUT_STACK_BYTES, end_with_caller, &socket, error);
     if (status < 0 || (status = sandbox_start(sandbox, orders.policy, NULL, NULL, error)) < 0 ||
-        (orders.kept && (status = berth_keep(&clerk->berth, error)) < 0))
+        (orders.kept && (status = berth_keep(&clerk->berth, false, error)) < 0))
         return status;
     return clerk_done(clerk, places_json(&orders, same_paths), error);
 }
@@ -81,7 +81,7 @@ static int on_request(void *owner, struct message *message, cordon_error *error)
     if (clerk_hear_parting(run->clerk, message->type))
         return 0;
     if (!run->asked && run->has_changes_to_keep) {
-        int status = berth_keep(&run->clerk->berth, error);
+        int status = berth_keep(&run->clerk->berth, true, error);
         if (status < 0)
             return status;
         run->clerk->farewell_frees = true;

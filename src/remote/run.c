@@ -177,6 +177,9 @@ static int bring_back(struct run *run, cordon_error *error)
         status = (voyage->plan->policy->stage ? keep_staged : commit)(run, voyage->stage, error);
     for (struct stage *grant = voyage->grants; status == 0 && grant; grant = grant->next)
         status = commit(run, grant, error);
+    cordon_error ignored;
+    if (voyage->stage && !run->changes_away) /* now, since the link may not outlive this process */
+        clerk_release(&voyage->link, id, NULL, &ignored);
     return status;
 }
 

@@ -5,6 +5,7 @@ import contextlib
 import os
 import signal
 import subprocess
+import time
 
 import pytest
 
@@ -107,6 +108,20 @@ def test_a_runs_changes_that_cannot_be_fetched_wait_on_the_host(cordon, alpha):
     assert f"cordon diff {record['id']}" in done.stderr
     alpha.run("rm", "-r", f"{record['remote']['copy']}/d").ok()
     assert settled(cordon)["staged"] and "+kept" in cordon("diff", record["id"]).ok().stdout
+
+
+def test_a_copy_that_no_caller_asks_for_is_kept_for_a_week(cordon, alpha):
+    running = cordon.start_sh("touch made; echo up; sleep 600", flags=ON)
+    assert read_line(running.stdout) == "up"
+    running.send_signal(signal.SIGSTOP)
+    alpha.link.reset()
+    wait_for(lambda: not alpha.processes(), "the host to give up", 90)
+    running.kill()
+    cordon.run("true", flags=ON).ok()
+    [made] = alpha.home.glob(".local/share/cordon/work/*/root-0/project/made")
+    os.utime(made.parents[2] / "kept", (0, time.time() - 8 * 86400))
+    cordon.run("true", flags=ON).ok()
+    assert not made.exists()
 
 
 def test_a_run_whose_caller_is_killed_leaves_nothing_on_the_host(cordon, alpha):
