@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/memory.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "limits/shared_memory.h"
@@ -26,6 +27,7 @@ static struct {
     struct channel *channel;
     struct watch_request request;
     struct timer timer;
+    bool has_looked;
     uint64_t stored_bytes, lasting_bytes; /* at the last look */
 } watchdog;
 
@@ -200,6 +202,10 @@ static void on_timer(void *owner)
     if (watchdog.request.memory_bytes)
         check_memory(&look);
     processes_free(&look.processes);
+    /* A run that has lasted until now has no more use for the code that set it up. */
+    if (!watchdog.has_looked && !watchdog.request.has_slots)
+        shed_code();
+    watchdog.has_looked = true;
     /* Up to a point: on a crowded CPU a look takes long without being much work. */
     uint64_t rest_ms = SHORTEST_WAIT_MS + (clock_now_ms() - began_ms) * REST_PER_WORK;
     rest_ms = rest_ms < LONGEST_WAIT_MS ? rest_ms : LONGEST_WAIT_MS;
