@@ -113,13 +113,13 @@ void ceilings_follow_jobs(struct keeper *keeper)
 {
     struct ceilings *ceilings = &keeper->ceilings;
     const struct watch_request *request = &ceilings->request;
-    bool busy = has_processes(keeper);
+    bool busy = keeper->plan->one_shot || has_processes(keeper);
     if (busy && !ceilings->watching && (request->memory_bytes || request->disk_bytes || request->tasks)) {
         AUTO(buffer_free) struct buffer body = { 0 };
         watch_request_put(&body, request);
         channel_post(keeper->channel, GUEST_WATCH, 0, &body);
         ceilings->watching = true;
-    } else if (!busy && ceilings->watching && !keeper->plan->one_shot) {
+    } else if (!busy && ceilings->watching) {
         ceilings->rest.due = on_rest;
         ceilings->rest.owner = keeper;
         timer_start(keeper->loop, &ceilings->rest, REST_AFTER_MS);

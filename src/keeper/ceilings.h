@@ -22,7 +22,7 @@ struct limits ceilings_of(const struct limits *stated);
 
 /* Between the making of the cgroups and the guest's set-up, whose limit on processes it settles. */
 int ceilings_apply(struct keeper *keeper, cordon_error *error);
-/* After each of the guest's messages about a command. */
+/* After the guest's set-up, and after each of its messages about a command. A one-shot run is watched throughout. */
 void ceilings_follow_jobs(struct keeper *keeper);
 /* Serves GUEST_REACHED. */
 int ceilings_note(struct keeper *keeper, struct message *message, cordon_error *error);

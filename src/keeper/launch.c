@@ -207,6 +207,7 @@ static int launch(struct keeper *keeper, const struct candidate *candidate, cord
         (status = ceilings_apply(keeper, error)) < 0 || (status = open_channel(keeper, error)) < 0 ||
         (status = send_setup(keeper, error)) < 0)
         return status;
+    ceilings_follow_jobs(keeper);
     if ((status = keeper_open_gate(keeper, error)) < 0)
         return status;
     if (provider->uses_host_cgroups) {

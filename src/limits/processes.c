@@ -110,15 +110,29 @@ void processes_free(struct processes *list)
 }
 
 /* A process that has made itself undumpable cannot be looked into, and keeps its larger figures. */
-void process_measure_share(struct process *process)
+static void measure_share(struct process *process)
 {
     AUTO(buffer_free) struct buffer text = { 0 };
     /* Between vfork and exec, the memory is the parent's. */
-    if (kill(process->pid, 0) < 0 || syscall(SYS_kcmp, process->pid, process->parent, KCMP_VM, 0, 0) == 0) {
+    if (syscall(SYS_kcmp, process->pid, process->parent, KCMP_VM, 0, 0) == 0) {
         process->private_bytes = process->shared_bytes = 0;
     } else if (read_thread_file(process->thread, "smaps_rollup", &text) && strstr(text.data, "\nPss_Anon:")) {
         process->private_bytes =
             proc_figure(text.data, "\nPss_Anon:") + proc_figure(text.data, "\nSwapPss:") + process->page_table_bytes;
         process->shared_bytes = proc_figure(text.data, "\nPss_Shmem:");
+    }
+}
+
+/* The share of one that ends meanwhile passes to those that are measured later, and must not count twice. */
+void processes_measure_shares(struct processes *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        measure_share(&list->items[i]);
+    for (struct process *process = list->items; process < list->items + list->count; process++) {
+        struct process now = { 0 };
+        if (!read_status(&now, process->thread) || !now.thread)
+            process->private_bytes = process->shared_bytes = 0;
+        else if (now.private_bytes < process->private_bytes)
+            process->private_bytes = now.private_bytes;
     }
 }

@@ -25,8 +25,8 @@ struct processes {
 void processes_list(pid_t ancestor, struct processes *list);
 void processes_free(struct processes *list);
 
-/* Gives a process only its share of such pages, which takes a walk over its page tables. */
-void process_measure_share(struct process *process);
+/* Gives each only its share of such pages, which takes a walk over their page tables. */
+void processes_measure_shares(struct processes *list);
 
 /* A figure such as "\nMemTotal:" in the text of a file of /proc; 0 if there is none. */
 uint64_t proc_figure(const char *text, const char *name);

@@ -164,8 +164,7 @@ static uint64_t hold_processes(struct look *look, uint64_t lasting_bytes, uint64
     uint64_t named_bytes = lasting_bytes + memfd_bytes(list_once(look));
     restore_oom_scores(processes);
     if (total_bytes(processes, named_bytes) > limit_bytes)
-        for (size_t i = 0; i < processes->count; i++)
-            process_measure_share(&processes->items[i]);
+        processes_measure_shares(processes);
     uint64_t used_bytes = total_bytes(processes, named_bytes);
     if (used_bytes > limit_bytes && used_bytes - lasting_bytes > limit_bytes / PROCESS_SHARE)
         kill_largest(processes, used_bytes - limit_bytes);
@@ -177,11 +176,13 @@ static void check_memory(struct look *look)
     const struct watch_request *request = &watchdog.request;
     uint64_t used_bytes = host_used_bytes();
     if (used_bytes > request->memory_bytes) {
-        uint64_t lasting_bytes = private_files_measure(request).memory_bytes + (request->own_ipc ? ipc_bytes() : 0);
+        uint64_t file_bytes = private_files_measure(request).memory_bytes;
+        uint64_t lasting_bytes = file_bytes + (request->own_ipc ? ipc_bytes() : 0);
         if (lasting_bytes > request->memory_bytes && lasting_bytes > watchdog.lasting_bytes) {
             kill_all(look, CEILING_MEMORY);
             if (request->own_ipc)
                 ipc_remove_all();
+            lasting_bytes = file_bytes;
         } else {
             used_bytes = hold_processes(look, lasting_bytes, request->memory_bytes);
         }
