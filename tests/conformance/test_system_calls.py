@@ -9,6 +9,7 @@ import pytest
 
 from support import read_line
 from support.build import REPOSITORY, need_program, unavailable
+from support.providers import LOCAL
 
 pytestmark = pytest.mark.declares("syscall_filter")
 
@@ -33,8 +34,10 @@ def built(tmp_path_factory):
 
 
 @pytest.fixture
-def calls(box, built):
+def calls(box, provider, built):
     """Runs one subject with each word size, in a folder of its own. Gives the folders and what each call answered."""
+    if provider.name == "gvisor":  # It runs no 32-bit program.
+        built = {64: built[64]}
 
     def run(subject, flags=(), outside=False):
         place = f"{subject}-{'outside' if outside else 'inside'}"
@@ -50,9 +53,9 @@ def calls(box, built):
 
 
 @pytest.fixture
-def judged(box):
-    """For tests of what the guest decides, which takes a seccomp listener."""
-    if box.sh("mkdir /tmp/d$$ && chmod g+s /tmp/d$$ || dmesg | grep gVisor").stdout:
+def judged(provider):
+    """For tests of what the guest decides."""
+    if provider.name == "gvisor":
         pytest.skip("gVisor has no seccomp listener")
 
 
@@ -78,10 +81,11 @@ def test_no_call_makes_a_setuid_program(calls):
 @pytest.mark.live_workspace
 @pytest.mark.usefixtures("judged")
 @pytest.mark.parametrize("subject, mode", [("chmod-files", 0o755), ("chmod-folders", 0o6755)])
-def test_chmod_sets_the_rest_of_the_mode_and_all_of_a_folders(calls, subject, mode):
+def test_chmod_sets_the_rest_of_the_mode_and_all_of_a_folders(calls, provider, subject, mode):
+    forms = CHMODS if provider.name in LOCAL else CHMODS[:-1]  # An engine's own filter may be older than fchmodat2.
     for folder, answers in calls(subject):
-        assert answers == dict.fromkeys(CHMODS, "ok")
-        assert {name: stat.S_IMODE((folder / name).stat().st_mode) for name in CHMODS} == dict.fromkeys(CHMODS, mode)
+        for name in forms:
+            assert (name, answers[name], stat.S_IMODE((folder / name).stat().st_mode)) == (name, "ok", mode)
 
 
 @pytest.mark.once
@@ -152,6 +156,7 @@ def test_a_host_process_cannot_be_adjusted(box, calls):
         assert set(answers.values()) <= {"EPERM", "ESRCH"}
 
 
+@pytest.mark.once
 def test_without_namespaces_a_command_can_adjust_its_child_but_not_the_guest(cordon):
     script = "sleep 60 & prlimit --core=0 --pid $! && echo child; prlimit --core=0 --pid $PPID"
     done = cordon.sh(script, flags=["--tier", "basic"]).expect(1)
