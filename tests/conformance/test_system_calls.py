@@ -132,8 +132,9 @@ def test_without_a_listener_what_the_guest_would_judge_is_refused(box, calls):
 
 @pytest.mark.once
 @pytest.mark.usefixtures("judged")
-def test_sendfile_and_splice_need_no_offset(calls):
+def test_sendfile_and_splice_need_no_offset(calls, provider):
     for folder, answers in calls("copy"):
+        assert answers.pop("splice-socket") == ("ok" if provider.name in LOCAL else "EINVAL")
         assert set(answers.values()) == {"ok"}, answers
         assert (folder / "sent").read_text() == (folder / "spliced").read_text() == "from a file"
 

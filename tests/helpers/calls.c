@@ -10,6 +10,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -117,6 +118,9 @@ static void copy(void)
     tell("splice-in", pipe(ends) < 0 ? -1 : splice(open("source", O_RDONLY), NULL, ends[1], NULL, 100, 0));
     close(ends[1]);
     tell("splice-out", splice(ends[0], NULL, make_file("spliced", ""), NULL, 100, 0));
+    int sockets[2];
+    bool ready = socketpair(AF_UNIX, SOCK_STREAM, 0, sockets) == 0 && write(sockets[0], "x", 1) == 1 && pipe(ends) == 0;
+    tell("splice-socket", ready ? splice(sockets[1], NULL, ends[1], NULL, 1, 0) : -1);
 }
 
 static void *do_nothing(void *argument)

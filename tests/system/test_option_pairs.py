@@ -60,6 +60,14 @@ def test_all_work_in_an_exec(cordon, combine, provider):
     cordon("exec", sandbox, "--", *command).ok()
 
 
+def test_without_a_listener_a_staged_folder_can_still_be_renamed(cordon):
+    cordon.write("folder/file")
+    cordon.degrade("no-listener")
+    flags = ["--stage", "--allow-host", "example.com"]
+    cordon.run("/usr/bin/python3", "-c", "import os; os.rename('folder', 'moved')", flags=flags).ok()
+    assert (cordon.workspace / "folder/file").exists()
+
+
 def test_renames_that_arrive_during_a_rebuild_all_succeed(cordon):
     for folder, name in itertools.product(range(8), range(20)):
         cordon.write(f"d{folder}/sub/{name}")
