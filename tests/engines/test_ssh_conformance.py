@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import shutil
 import subprocess
 
 from support import Provider, need_program, run_conformance, seconds, wait_for
@@ -35,4 +36,9 @@ def test_the_conformance_suite_passes_over_ssh(programs):
     with ssh_host(programs, "alpha") as alpha, provider_on(alpha) as provider:
         chosen = ["-m", "not local", "-k", f"native and not ({' or '.join(ONLY_HERE)})"]
         print(run_conformance(provider, "-n", "2", *chosen, time_scale=seconds(2)))
+        wait_for(lambda: not alpha.processes(), "the host's processes to end", 60)
+        # A test that ends during a run kills its link too, so the host keeps that copy, as for any lost link.
+        for mark in alpha.home.glob(".local/share/cordon/work/*/kept"):
+            if mark.with_name("expires").exists():
+                shutil.rmtree(mark.parent)
         await_clean(alpha)
