@@ -83,6 +83,27 @@ bool notify_is_waiting(const struct notification *notification)
     return control(notification, SECCOMP_IOCTL_NOTIF_ID_VALID, &(uint64_t){ notification->id }) == 0;
 }
 
+/* Docker's own filter refuses process_vm_readv and process_vm_writev in some versions, but leaves this file. */
+static ssize_t use_memory_file(const struct notification *notification, int access, uint64_t address, void *bytes,
+                               size_t size)
+{
+    char path[32];
+    text_print(path, sizeof(path), "/proc/%d/mem", notification->thread);
+    AUTO_CLOSE int memory = open(path, access | O_CLOEXEC);
+    if (memory < 0 || !notify_is_waiting(notification))
+        return -1;
+    ssize_t moved =
+        access == O_RDONLY ? pread(memory, bytes, size, (off_t)address) : pwrite(memory, bytes, size, (off_t)address);
+    if (moved < 0)
+        errno = EFAULT;
+    return moved;
+}
+
+static bool was_refused(ssize_t result)
+{
+    return result < 0 && (errno == EPERM || errno == ENOSYS);
+}
+
 /* Up to a page's worth. The second part may lie in a page that is not mapped, which only shortens the read. */
 static ssize_t read_memory(const struct notification *notification, uint64_t address, void *out, size_t size)
 {
@@ -91,6 +112,8 @@ static ssize_t read_memory(const struct notification *notification, uint64_t add
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): addresses in another process */
     struct iovec remote[] = { { (void *)address, first }, { (void *)(address + first), size - first } };
     ssize_t got = process_vm_readv(notification->thread, &(struct iovec){ out, size }, 1, remote, COUNT_OF(remote), 0);
+    if (was_refused(got))
+        return use_memory_file(notification, O_RDONLY, address, out, size);
     return got < 0 || !notify_is_waiting(notification) ? -1 : got;
 }
 
@@ -117,6 +140,8 @@ int notify_write(const struct notification *notification, uint64_t address, cons
     const struct iovec remote = { (void *)address, size }; /* NOLINT(performance-no-int-to-ptr) */
     ssize_t put =
         notify_is_waiting(notification) ? process_vm_writev(notification->thread, &local, 1, &remote, 1, 0) : -1;
+    if (was_refused(put))
+        put = use_memory_file(notification, O_WRONLY, address, (void *)bytes, size);
     if (put >= 0 && (size_t)put < size)
         errno = EFAULT;
     return put >= 0 && (size_t)put == size ? 0 : -1;

@@ -131,6 +131,16 @@ def test_without_a_listener_what_the_guest_would_judge_is_refused(box, calls):
 
 
 @pytest.mark.once
+@pytest.mark.local
+def test_the_guest_judges_calls_where_an_outer_filter_refuses_process_vm_readv(box, calls):
+    box.degrade("no-process-vm")
+    for _, answers in calls("chmod-folders"):
+        assert answers == dict.fromkeys(CHMODS, "ok")
+    for _, answers in calls("chmod-wrongly"):
+        assert answers["address"] == "EFAULT"
+
+
+@pytest.mark.once
 @pytest.mark.usefixtures("judged")
 def test_sendfile_and_splice_need_no_offset(calls, provider):
     for folder, answers in calls("copy"):

@@ -151,6 +151,14 @@ static void no_listener(char **args)
     refuse_when(SYS_seccomp, 1, BPF_JSET, SECCOMP_FILTER_FLAG_NEW_LISTENER, EBUSY);
 }
 
+/* As under Docker 20.10's filter. */
+static void no_process_vm(char **args)
+{
+    (void)args;
+    refuse_call(SYS_process_vm_readv, EPERM);
+    refuse_call(SYS_process_vm_writev, EPERM);
+}
+
 static void no_cgroups(char **args)
 {
     (void)args;
@@ -192,6 +200,7 @@ static const struct fault {
     { "no-landlock", 0, no_landlock },
     { "no-seccomp", 0, no_seccomp },
     { "no-listener", 0, no_listener },
+    { "no-process-vm", 0, no_process_vm },
     { "no-cgroups", 0, no_cgroups },
     { "masked-proc", 0, masked_proc },
     { "bind", 2, bind_folder },
