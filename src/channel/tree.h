@@ -5,8 +5,8 @@
  *
  * The reader trusts none of it. An entry carries one name, never a path; the top one's is the reader's to choose; and
  * no link is ever followed, so nothing is written beyond the destination. Each file appears whole or not at all.
- * Owners, setuid and setgid bits do not travel, hard links arrive as separate files, and devices, FIFOs and sockets are
- * counted and left out. A folder is merged into one that exists. */
+ * Owners, setuid and a file's setgid do not travel, hard links arrive as separate files, and devices, FIFOs and sockets
+ * are counted and left out. A folder is merged into one that exists. */
 #pragma once
 
 #include "channel/files.h"

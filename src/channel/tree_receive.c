@@ -150,7 +150,9 @@ static int begin_entry(struct reader *reader, struct cursor *body)
         reader->left_out++;
         return 0;
     }
-    struct level level = { -1, reader->path.size, info.mode & KEPT_MODE_BITS, info.modified, false };
+    /* On a folder, setgid only gives new files their group. */
+    mode_t kept_bits = KEPT_MODE_BITS | (info.kind == FILE_FOLDER ? S_ISGID : 0);
+    struct level level = { -1, reader->path.size, info.mode & kept_bits, info.modified, false };
     if (reader->depth)
         buffer_add_format(&reader->path, "/%s", info.path);
     int exists = reader->path.failed ? fail_memory(reader->error) : check_place(reader, info.kind);

@@ -49,7 +49,7 @@ static int check_entry(const char *path, const struct stat *status, int kind, st
         return 0;
     REQUIRE(place->level != 1 || text_equal(path + place->base, "to"));
     REQUIRE(S_ISREG(status->st_mode) || S_ISDIR(status->st_mode) || S_ISLNK(status->st_mode));
-    REQUIRE(!(status->st_mode & (S_ISUID | S_ISGID)));
+    REQUIRE(!(status->st_mode & S_ISUID) && (S_ISDIR(status->st_mode) || !(status->st_mode & S_ISGID)));
     bytes_found += S_ISREG(status->st_mode) ? (uint64_t)status->st_size : 0;
     return 0;
 }
