@@ -56,7 +56,9 @@ def test_the_sanitizers_find_what_they_should(box, declared):
     """A stale pointer on the stack hides a block from the leak check now and then, so many are leaked."""
     need_tool(box, "cc")
     box.write("leak.c", "#include <stdlib.h>\nint main(void) { for (int i = 0; i < 100; i++) (void)!malloc(7); }\n")
-    done = box.sh("cc -fsanitize=address,undefined leak.c && ./a.out", flags=memory_limit(declared))
+    # The runner's own options send reports to a file.
+    script = "unset ASAN_OPTIONS UBSAN_OPTIONS; cc -fsanitize=address,undefined leak.c && ./a.out"
+    done = box.sh(script, flags=memory_limit(declared))
     assert "LeakSanitizer: detected memory leaks" in done.stderr
 
 
