@@ -16,6 +16,7 @@ import pytest
 from support import Listener, alive, read_line, seconds, wait_for
 from support.network import Server, allow, greetings, need_ipv6, python, python_argv, read_all
 from support.sandboxes import descendants_named
+from support.traces import janitors_of
 
 pytestmark = pytest.mark.once
 
@@ -181,6 +182,7 @@ def test_clients_killed_mid_transfer_leave_nothing_behind(cordon):
                 return sum(_is_socket(entry) for entry in entries)
 
         assert read_line(run.stdout) == "ready"
+        wait_for(lambda: janitors_of(cordon, run.pid), "the janitor, which has a socket too")
         before = sockets()
         os.write(run.stdin.fileno(), b"\n")
         assert read_line(run.stdout) == "killed"

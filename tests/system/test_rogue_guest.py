@@ -322,7 +322,9 @@ def copy_out(cordon, answer):
     """`cordon cp` of a folder into root/to, which has a link to root/outside."""
     outside = cordon.write(cordon.root / "outside/file", "kept")
     cordon.symlink(cordon.root / "to/planted", "../outside")
-    sandbox = taken_over_sandbox(cordon, f"link = file_operation()\n{answer}")
+    # The second operation is the request for unsaved files, which `destroy` would wait for.
+    script = f"link = file_operation()\nwith contextlib.suppress(ConnectionError):\n {answer}\nfile_operation().close()"
+    sandbox = taken_over_sandbox(cordon, script)
     done = cordon("cp", f"{sandbox.id}:.", cordon.root / "to")
     assert os.listdir(outside.parent) == ["file"] and outside.read_text() == "kept"
     assert not list(cordon.root.glob("to/**/.cordon-*")) and "\x1b" not in done.stderr
