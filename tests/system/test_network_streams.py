@@ -164,6 +164,7 @@ def test_clients_killed_mid_transfer_leave_nothing_behind(cordon):
 
     script = """
         import os, signal
+        input()
         input("ready\\n")
         for _ in range(20):
             if not os.fork():
@@ -181,8 +182,10 @@ def test_clients_killed_mid_transfer_leave_nothing_behind(cordon):
             with os.scandir(f"/proc/{run.pid}/fd") as entries:
                 return sum(_is_socket(entry) for entry in entries)
 
+        # The relay of stdin and the janitor have sockets too.
+        os.write(run.stdin.fileno(), b"\n")
         assert read_line(run.stdout) == "ready"
-        wait_for(lambda: janitors_of(cordon, run.pid), "the janitor, which has a socket too")
+        wait_for(lambda: janitors_of(cordon, run.pid), "the janitor")
         before = sockets()
         os.write(run.stdin.fileno(), b"\n")
         assert read_line(run.stdout) == "killed"
