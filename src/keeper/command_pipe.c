@@ -18,7 +18,7 @@ enum { INPUT_PIPE_BYTES = 32 << 10 };
 
 /* The thread's own. */
 struct worker {
-    int fd, source, socket;
+    int fd, source, sink, socket;
     int scratch[2];
     size_t offered_bytes; /* from the head of the source: they are in the command's pipe too */
     bool source_ended;    /* `fd` is then for reading, only to measure the pipe with */
@@ -31,13 +31,35 @@ static size_t waiting_bytes(int fd)
     return ioctl(fd, FIONREAD, &count) == 0 && count > 0 ? (size_t)count : 0;
 }
 
-/* Returns how many bytes were passed on, or -1 at the end of either side. */
+/* Returns `size`, or -1 if the reader has gone or the keeper gives up. */
+static ssize_t fill_sink(struct worker *worker, ssize_t size, bool from_scratch)
+{
+    struct pollfd waits[] = { { worker->socket, POLLRDHUP, 0 }, { worker->sink, POLLOUT, 0 } };
+    for (ssize_t done = 0; done < size;) {
+        size_t left = (size_t)(size - done);
+        ssize_t put = from_scratch ? splice(worker->scratch[0], NULL, worker->sink, NULL, left, SPLICE_F_NONBLOCK)
+                                   : write(worker->sink, worker->piece + done, left);
+        if (put > 0)
+            done += put;
+        else if (errno != EAGAIN || wait_any(waits, COUNT_OF(waits), -1) < 0 || waits[0].revents)
+            return -1;
+    }
+    return size;
+}
+
+/* Returns how many bytes were passed on, or -1 at the end of either side.
+ *
+ * Only full pages are moved instead of copied: a pipe holds 16, however little is in them. A splice locks both of its
+ * pipes, so the scratch pipe keeps the command's from meeting the caller's. */
 static ssize_t copy_piece(struct worker *worker)
 {
-    ssize_t got = read(worker->fd, worker->piece, sizeof(worker->piece));
-    if (got < 0 && errno == EAGAIN)
-        return 0;
-    return got > 0 ? send(worker->socket, worker->piece, (size_t)got, MSG_NOSIGNAL) : -1;
+    bool moves = worker->sink >= 0 && waiting_bytes(worker->fd) >= PIECE_BYTES;
+    ssize_t got = moves ? splice(worker->fd, NULL, worker->scratch[1], NULL, PIECE_BYTES, SPLICE_F_NONBLOCK)
+                        : read(worker->fd, worker->piece, sizeof(worker->piece));
+    if (got <= 0)
+        return got < 0 && errno == EAGAIN ? 0 : -1;
+    return worker->sink >= 0 ? fill_sink(worker, got, moves)
+                             : send(worker->socket, worker->piece, (size_t)got, MSG_NOSIGNAL);
 }
 
 /* No more than is waiting now, since what the command left behind may write without end. */
@@ -142,7 +164,7 @@ static void *work(void *argument)
 {
     AUTO_FREE struct worker *worker = argument;
     (worker->source < 0 ? carry_output : carry_input)(worker);
-    int *own[] = { &worker->source, &worker->scratch[0], &worker->scratch[1], &worker->socket, &worker->fd };
+    int *own[] = { &worker->source, &worker->sink, &worker->scratch[0], &worker->scratch[1], &worker->socket, &worker->fd };
     for (size_t i = 0; i < COUNT_OF(own); i++) /* the one that can stall comes last */
         close_fd(own[i]);
     return NULL;
@@ -166,15 +188,16 @@ int command_pipe_start(struct command_pipe *pipe)
         return -1;
     worker->fd = pipe->fd; /* one by one, so that the piece's pages are not touched before they are needed */
     worker->source = pipe->source;
+    worker->sink = pipe->sink;
     worker->scratch[0] = worker->scratch[1] = -1;
     worker->offered_bytes = 0;
     worker->source_ended = false;
     bool ready = fcntl(pipe->fd, F_SETFL, O_NONBLOCK) == 0 &&
                  socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) == 0 &&
-                 (pipe->source < 0 || pipe2(worker->scratch, O_CLOEXEC | O_NONBLOCK) == 0);
+                 ((pipe->source < 0 && pipe->sink < 0) || pipe2(worker->scratch, O_CLOEXEC | O_NONBLOCK) == 0);
     worker->socket = sockets[1];
     if (ready && thread_start(&pipe->thread, STACK_BYTES, work, worker, NULL) == 0) {
-        pipe->fd = pipe->source = -1;
+        pipe->fd = pipe->source = pipe->sink = -1;
         pipe->socket = sockets[0];
         pipe->has_started = true;
         return 0;
@@ -198,6 +221,7 @@ void command_pipe_close(struct command_pipe *pipe, bool idle)
         command_pipe_start(pipe); /* which then only closes it */
     close_fd(&pipe->fd);
     close_fd(&pipe->source);
+    close_fd(&pipe->sink);
     if (pipe->socket >= 0)
         shutdown(pipe->socket, SHUT_RDWR); /* a child of the host program's may hold a copy */
     close_fd(&pipe->socket);

@@ -9,16 +9,17 @@
 #include <stdbool.h>
 
 struct command_pipe {
-    /* These two go to the thread when it starts. */
+    /* These three go to the thread when it starts. */
     int fd;     /* the keeper's end */
     int source; /* for input, the pipe that it comes from; otherwise -1 */
-    /* Output arrives here in packets of up to 64 KiB. For input it becomes readable when the thread has finished. */
+    int sink;   /* for output that the loop need not see, the pipe that it goes to; otherwise -1 */
+    /* Other output arrives here in packets of up to 64 KiB. For input it is readable once the thread has finished. */
     int socket;
     pthread_t thread;
     bool has_started;
 };
 
-#define NO_COMMAND_PIPE ((struct command_pipe){ .fd = -1, .source = -1, .socket = -1 })
+#define NO_COMMAND_PIPE ((struct command_pipe){ .fd = -1, .source = -1, .sink = -1, .socket = -1 })
 
 /* These return -1 with errno set. */
 

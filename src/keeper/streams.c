@@ -180,17 +180,30 @@ static void reopen_nonblocking(int fd)
     }
 }
 
+/* Output to a pipe can go past the loop, unless that counts it, hashes it, or outlives the reader to discard it. */
+static bool goes_direct(const struct relay *relay)
+{
+    return relay->reader_watch.link && relay->streams->keeper->plan->one_shot && !is_seen(relay) && !is_counted(relay);
+}
+
+static int start_thread(struct relay *relay)
+{
+    if (relay->reader_watch.link)
+        reopen_nonblocking(relay->outer);
+    if (goes_direct(relay))
+        relay->pipe.sink = fcntl(relay->outer, F_DUPFD_CLOEXEC, 0);
+    return command_pipe_start(&relay->pipe);
+}
+
 static void on_first_bytes(void *owner, short revents)
 {
     struct relay *relay = owner;
     watch_stop(&relay->pipe_watch);
     if (relay->output && !(revents & POLLIN)) {
         close_outer(relay);
-    } else if (command_pipe_start(&relay->pipe) < 0) {
+    } else if (start_thread(relay) < 0) {
         on_output_done(relay, errno);
     } else if (relay->output) {
-        if (relay->reader_watch.link)
-            reopen_nonblocking(relay->outer);
         start_pump(relay);
     } else {
         relay->pipe_watch.ready = on_input_finished;
@@ -373,12 +386,17 @@ void streams_attach_terminal(struct streams *streams, int master)
         start_pump(input);
 }
 
+static bool awaits_reader(const struct relay *relay)
+{
+    return pump_held_bytes(&relay->pump) || (goes_direct(relay) && !wait_ready(relay->outer, POLLOUT, 0));
+}
+
 /* A reader may take as long as it likes, but not the command's side. */
 static void on_stall_tick(void *owner)
 {
     struct streams *streams = owner;
     for (size_t i = 0; i < streams->relay_count; i++)
-        if (pump_held_bytes(&streams->relays[i].pump))
+        if (awaits_reader(&streams->relays[i]))
             streams->quiet_ticks = 0;
     if (streams->quiet_ticks++ < STALL_TICKS) {
         timer_start(streams->keeper->loop, &streams->stall, STALL_TICK_MS);
