@@ -164,7 +164,8 @@ static void *work(void *argument)
 {
     AUTO_FREE struct worker *worker = argument;
     (worker->source < 0 ? carry_output : carry_input)(worker);
-    int *own[] = { &worker->source, &worker->sink, &worker->scratch[0], &worker->scratch[1], &worker->socket, &worker->fd };
+    int *own[] = { &worker->source,     &worker->sink,   &worker->scratch[0],
+                   &worker->scratch[1], &worker->socket, &worker->fd };
     for (size_t i = 0; i < COUNT_OF(own); i++) /* the one that can stall comes last */
         close_fd(own[i]);
     return NULL;

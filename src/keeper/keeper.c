@@ -168,12 +168,18 @@ void keeper_close(struct keeper *keeper)
     free(keeper);
 }
 
+void keeper_end_quickly(struct keeper *keeper)
+{
+    /* A stage is sealed only once its overlay has gone. */
+    if (keeper->provider->end_quickly && !keeper->stage)
+        keeper->provider->end_quickly(&keeper->instance);
+}
+
 void keeper_finish(struct keeper *keeper)
 {
     gate_settle(keeper->gate);
-    /* A stage is sealed only once its overlay has gone. */
-    if (keeper->provider->end_quickly && !keeper->jobs && !keeper->stage)
-        keeper->provider->end_quickly(&keeper->instance);
+    if (!keeper->jobs)
+        keeper_end_quickly(keeper);
     keeper_close(keeper);
 }
 

@@ -90,6 +90,8 @@ void keeper_drop_cgroups(struct keeper *keeper);
 
 /* keeper_close for a one-shot run whose command has finished, which first lets its last bytes through the gate. */
 void keeper_finish(struct keeper *keeper);
+/* For a one-shot sandbox whose guest has no more to do: begins its end, where the provider can. */
+void keeper_end_quickly(struct keeper *keeper);
 
 /* Tells every running job of something that the policy stopped. */
 void keeper_record_denial(struct keeper *keeper, const char *kind, const char *target, const char *rule,

@@ -7,12 +7,14 @@
 #include <string.h>
 
 static int (*const steps[])(struct survey *, cordon_error *) = {
-    survey_workspace,    survey_grants, /* before anything is shown unasked, so that links in writable folders are
-                                           distrusted */
-    survey_repository,   survey_system,     survey_ssh_config,   survey_devices,      survey_identity, survey_names,
-    survey_environment,  survey_toolchains, survey_unprotected,  survey_git_controls, /* from here on, nothing more is
-                                                                                         shown */
-    survey_restrictions, survey_secrets,    survey_mount_points, survey_parents,      survey_needs,
+    /* clang-format off */
+    /* Before anything is shown unasked, so that links in writable folders are distrusted. */
+    survey_workspace, survey_grants,
+    survey_repository, survey_system, survey_ssh_config, survey_devices, survey_identity, survey_names,
+    survey_environment, survey_toolchains, survey_unprotected,
+    /* From here on, nothing more is shown. */
+    survey_git_controls, survey_restrictions, survey_secrets, survey_mount_points, survey_parents, survey_needs,
+    /* clang-format on */
 };
 
 static int run_steps(struct plan *plan, cordon_error *error)

@@ -78,6 +78,15 @@ uint8_t entry_rights(const struct entry *entry)
     return PATH_LIST | PATH_READ | (entry->writable ? PATH_WRITE : 0);
 }
 
+/* A rule holds for all beneath it, mounts included. */
+static bool needs_rule(const struct view *view, const struct entry *entry)
+{
+    if (!entry_rights(entry) || entry->kind == ENTRY_FOLDER || entry->inherited)
+        return false;
+    const struct entry *parent = view_parent(view, entry);
+    return !parent || (entry_rights(entry) & ~entry_rights(parent));
+}
+
 void setup_for_namespaces(struct instance *instance, bool as_host_root)
 {
     const struct view *view = &instance->plan->view;
@@ -91,7 +100,7 @@ void setup_for_namespaces(struct instance *instance, bool as_host_root)
     instance->counts_own_processes = instance->offer.capabilities & CAN(LIMIT_PIDS);
     setup_add_rule(setup, "/", PATH_LIST);
     for (const struct entry *entry = view->entries; entry < view->entries + view->count; entry++)
-        if (entry_rights(entry) && entry->kind != ENTRY_FOLDER && !entry->inherited)
+        if (needs_rule(view, entry))
             setup_add_rule(setup, entry->path, entry_rights(entry));
 
     const struct entry *top = view_find(view, "/");

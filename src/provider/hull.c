@@ -136,9 +136,9 @@ struct hull *hull_begin(bool own_network, cordon_error *error)
         error_set(error, CORDON_ERROR_SYSTEM, "out of memory");
         return NULL;
     }
-    *hull =
-        (struct hull){ own_network,    .channel = -1,       .pidfd = -1,         .proc_context = -1,
-                       .joined = true, .guest_program = -1, .guest_channel = -1, .guest_changes_user = geteuid() == 0 };
+    *hull = (struct hull){ own_network,         .channel = -1,       .pidfd = -1,
+                           .proc_context = -1,  .mounts = -1,        .joined = true,
+                           .guest_program = -1, .guest_channel = -1, .guest_changes_user = geteuid() == 0 };
     text_print(hull->uid, sizeof(hull->uid), "%u", geteuid());
     text_print(hull->gid, sizeof(hull->gid), "%u", getegid());
     sem_init(&hull->exists, 0, 0);
@@ -226,6 +226,7 @@ void hull_destroy(struct hull *hull)
         continue;
     close_fd(&hull->pidfd);
     close_fd(&hull->proc_context);
+    close_fd(&hull->mounts);
     sem_destroy(&hull->exists);
     free(hull);
 }

@@ -20,6 +20,7 @@ struct hull {
     pid_t pid;
     int pidfd;
     int proc_context; /* an unfinished mount of the new PID namespace's /proc */
+    int mounts;       /* the guest's mount namespace, once it is to outlast the guest; or -1 */
 
     /* The rest is hull.c's. */
     pthread_t thread;

@@ -21,7 +21,8 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-enum { BUILDER_STACK_BYTES = 128 * 1024 };
+/* Below the size from which malloc maps and unmaps. */
+enum { BUILDER_STACK_BYTES = 120 * 1024 };
 
 struct build {
     const struct plan *plan;
@@ -194,30 +195,28 @@ static void *native_anticipate(const cordon_policy *policy)
     return hull_begin(!policy || policy->net != NET_FULL, NULL);
 }
 
+static void native_end_quickly(struct instance *instance)
+{
+    struct hull *hull = instance->state;
+    char path[32];
+    text_print(path, sizeof(path), "/proc/%d/ns/mnt", instance->guest_pid);
+    if (hull->mounts < 0)
+        hull->mounts = open(path, O_RDONLY | O_CLOEXEC);
+    hull_kill(hull);
+}
+
 /* Whoever lets go of a mount namespace last has to wait while it is taken apart, which is a tenth of a short run. So it
  * is put in flight on a socket together with that socket, which only the kernel's garbage collector can free. Closing
  * the other end wakes the collector: since Linux 6.8 on a thread of its own. */
-static void native_end_quickly(struct instance *instance)
-{
-    char path[32];
-    int ends[2];
-    text_print(path, sizeof(path), "/proc/%d/ns/mnt", instance->guest_pid);
-    int mounts = open(path, O_RDONLY | O_CLOEXEC);
-    hull_kill(instance->state);
-    if (mounts < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0) {
-        close_fd(&mounts);
-        return;
-    }
-    socket_send(ends[0], "", 1, (const int[]){ mounts, ends[1] }, 2);
-    close(mounts);
-    hull_destroy(take_pointer(&instance->state));
-    close(ends[1]);
-    close(ends[0]);
-}
-
 static void native_destroy(struct instance *instance)
 {
-    hull_destroy(take_pointer(&instance->state));
+    struct hull *hull = take_pointer(&instance->state);
+    int ends[2] = { -1, -1 };
+    if (hull && hull->mounts >= 0 && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0)
+        socket_send(ends[0], "", 1, (const int[]){ hull->mounts, ends[1] }, 2);
+    hull_destroy(hull);
+    close_fd(&ends[1]);
+    close_fd(&ends[0]);
 }
 
 static int native_start(struct instance *instance, cordon_error *error)

@@ -83,7 +83,7 @@ struct provider {
     int (*set_deadline)(struct instance *instance, uint64_t left_ms, cordon_error *error);
     /* With `carries_workspace`: ends every process inside, and returns the stage's roots with stage_take_back. */
     int (*bring_back)(struct instance *instance, cordon_error *error);
-    /* Optional, before `destroy`: ends every process inside, and need not wait until the mounts are gone. */
+    /* Optional, before `destroy`: kills every process inside, and lets `destroy` return before the mounts are gone. */
     void (*end_quickly)(struct instance *instance);
     /* Ends every process inside and removes what was made. Follows every `start`, even a failed one. */
     void (*destroy)(struct instance *instance);
