@@ -108,7 +108,8 @@ size_t census_count(const struct census *census, const struct source *source, en
 
 json_int_t census_count_live(const struct census *census)
 {
-    return (json_int_t)(census_count(census, &source_sandboxes, STANDING_IN_USE) + run_leases_count(census->state));
+    size_t count = census_count(census, &source_sandboxes, STANDING_IN_USE) + run_leases_count(census->state);
+    return (json_int_t)count;
 }
 
 json_t *counted_json(const struct counted *counted, int64_t now_ms)

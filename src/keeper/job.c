@@ -207,8 +207,9 @@ static void finish(struct job *job)
     if (job->asked_to_end && job->streams.flushing && !WIFSIGNALED(job->ending.wait_status))
         job_note_reason(job, OUTCOME_KILLED);
     job->phase = PHASE_FINISHED;
-    /* The guest dies while the result is made, unless it may still have bytes to pass to the gate. */
-    if (keeper->plan->one_shot && !job->slot && !keeper->gate)
+    /* The guest can die while the result is made, unless it has bytes for the gate, or the result looks inside: for a
+     * full disk after a failure, or for a receipt's devices. */
+    if (keeper->plan->one_shot && !job->slot && !keeper->gate && job->ending.wait_status == 0 && !job->witness)
         keeper_end_quickly(job->keeper);
     if (keeper->plan->one_shot)
         bring_back_changes(job);
