@@ -76,7 +76,7 @@ class Bench:
                 program = os.stat(f"/proc/{pid}/exe")
                 if (program.st_dev, program.st_ino) in ours:
                     found.append(int(pid))
-        return [pid for pid in found if not cordon.cgroups.folders or pid in cordon.cgroups.pids()]
+        return sorted(cordon.cgroups.pids().intersection(found)) if cordon.cgroups.folders else found
 
     def pss_mib(self, pids):
         """The proportional set size of them all."""
