@@ -84,7 +84,7 @@ static void unpack_file(void *context, const char *key, const char *value)
 bool git_files_unpack(struct git_files *files, const char *path)
 {
     AUTO(buffer_free) struct buffer text = { 0 };
-    /* Escapes can double a file, and the main one is there twice. */
+    /* Escapes can double a file, and the names come on top. */
     if (look_text(path, (size_t)4 * GIT_FILES_MAX_BYTES, &text) < 0 || !text.size ||
         !text_after(text.data, BUNDLE_MARK))
         return false;
@@ -101,12 +101,8 @@ char *git_bundle(const struct plan *plan)
     for (const struct entry *entry = plan->view.entries; entry < plan->view.entries + plan->view.count; entry++) {
         const char *name = entry->kind == ENTRY_FILE && entry->writable ? path_relative(entry->path, home.real) : NULL;
         char key[PATH_MAX];
-        if (!name || !text_print(key, sizeof(key), BUNDLE_SECTION "%s" BUNDLE_NAME, name))
-            continue;
-        gitconfig_add(&bundle, key, entry->source);
-        /* The host's Cordon may be of another release, and know no bundles. */
-        if (strcmp(name, ".gitconfig") == 0)
-            buffer_add_text(&bundle, entry->source);
+        if (name && text_print(key, sizeof(key), BUNDLE_SECTION "%s" BUNDLE_NAME, name))
+            gitconfig_add(&bundle, key, entry->source);
     }
     return buffer_take(&bundle);
 }
