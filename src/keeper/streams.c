@@ -36,6 +36,12 @@ static bool is_seen(const struct relay *relay)
     return relay->streams->seen && index_of(relay) < RELAY_COUNT;
 }
 
+/* Whether the bytes are hashed, counted or filtered. For a caller on another machine, a pipe may lead to a terminal. */
+static bool is_inspected(const struct relay *relay)
+{
+    return is_seen(relay) || is_counted(relay) || relay->pump.to_terminal;
+}
+
 static bool has_thread(const struct relay *relay)
 {
     return relay->pipe.socket >= 0;
@@ -180,10 +186,10 @@ static void reopen_nonblocking(int fd)
     }
 }
 
-/* Output to a pipe can go past the loop, unless that counts it, hashes it, or outlives the reader to discard it. */
+/* Output to a pipe can go past the loop, unless that inspects it, or outlives the reader to discard it. */
 static bool goes_direct(const struct relay *relay)
 {
-    return relay->reader_watch.link && relay->streams->keeper->plan->one_shot && !is_seen(relay) && !is_counted(relay);
+    return relay->reader_watch.link && relay->streams->keeper->plan->one_shot && !is_inspected(relay);
 }
 
 static int start_thread(struct relay *relay)
@@ -261,7 +267,7 @@ static bool needs_no_relay(const struct relay *relay, const struct stat *status)
 {
     const struct keeper *keeper = relay->streams->keeper;
     struct statfs system;
-    return (keeper->tunnel || keeper->provider->tier == TIER_NONE) && !is_seen(relay) && !is_counted(relay) &&
+    return (keeper->tunnel || keeper->provider->tier == TIER_NONE) && !is_inspected(relay) &&
            (keeper->plan->one_shot || !relay->output) && S_ISFIFO(status->st_mode) &&
            fstatfs(relay->outer, &system) == 0 && system.f_type == PIPEFS_MAGIC;
 }

@@ -10,6 +10,7 @@ from support.engines import IMAGE
 from support.sandboxes import Sandbox
 from support.ssh_fixtures import await_clean
 from support.ssh_hosts import register, ssh_host
+from support.terminal import Terminal
 
 pytestmark = pytest.mark.as_root
 
@@ -47,3 +48,11 @@ def test_a_stack_comes_up_on_a_host(cordon, docked):
     sandbox("destroy", timeout=300).ok()
     sandbox("commit").ok()
     assert (cordon.workspace / "stack/new").read_text() == "made\n"
+
+
+def test_a_container_on_a_host_cannot_reach_the_clipboard_through_a_second_terminal(cordon, docked):
+    script = r"printf '<\033]52;c;ZHVtbXk=\007plain>' >&2"
+    argv = cordon.run_argv("sh", "-c", script, flags=["--on", "alpha", "--image", IMAGE])
+    with Terminal(lambda device: None, 24, 80) as second:
+        assert cordon.terminal(*argv, stderr=second.device).wait(180) == 0
+        assert second.expect("<.*>")[0] == "<plain>"
