@@ -93,7 +93,7 @@ record-release: with-build+test
 	$(IN_BUILD) PYTHONPATH=tests $(PYTHON) -m support.releases
 
 faults: with-build+test
-	CORDON_TEST_FAULTS=all $(PYTEST) -n $(WORKERS) -rP tests/system/test_faults.py $(ARGS)
+	CORDON_TEST_FAULTS=all $(PYTEST) -n $(WORKERS) -rP tests/system/sandbox/test_faults.py $(ARGS)
 
 soak: with-build+test
 	@PYTHONPATH=tests $(IN_BUILD) $(PYTHON) -m soak $(ARGS)

@@ -21,16 +21,18 @@ add_project_link_arguments('-Wl,--gc-sections', '-Wl,-z,relro,-z,now', language:
 prefix = get_option('prefix')
 libexec_dir = get_option('libexecdir') / 'cordon'
 
-# Where the companion programs are, seen from an installed command or library, so that an installation can be moved.
+# Where the installed programs are as seen from one another, so that an installation can be moved.
 build_config = configuration_data()
 build_config.set_quoted('CORDON_VERSION', meson.project_version())
 build_config.set_quoted('LIBEXEC_DIR', prefix / libexec_dir)
-foreach name, dir : {'BIN': get_option('bindir'), 'LIB': get_option('libdir')}
+foreach name, way : {'LIBEXEC_FROM_BIN': [get_option('bindir'), libexec_dir],
+                     'LIBEXEC_FROM_LIB': [get_option('libdir'), libexec_dir],
+                     'BIN_FROM_LIBEXEC': [libexec_dir, get_option('bindir')]}
   up = []
-  foreach part : dir.split('/')
+  foreach part : way[0].split('/')
     up += '..'
   endforeach
-  build_config.set_quoted('LIBEXEC_FROM_' + name, '/'.join(up) / libexec_dir)
+  build_config.set_quoted(name, '/'.join(up) / way[1])
 endforeach
 configure_file(output: 'build_config.h', configuration: build_config)
 
@@ -55,7 +57,8 @@ program_deps += cc.find_library('m', required: false)
 
 subdir('src')
 
-core = static_library('core', core_sources, include_directories: includes, dependencies: header_deps, pic: true)
+core = static_library('core', common_sources, library_sources, include_directories: includes, dependencies: header_deps,
+                      pic: true)
 libcordon = shared_library('cordon', link_whole: core, dependencies: shared_deps, version: '1.0.0', install: true,
                            link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'packaging/libcordon.map',
                            link_depends: 'packaging/libcordon.map', override_options: ['b_lundef=false'])
@@ -63,7 +66,8 @@ core_dep = declare_dependency(link_with: core, include_directories: includes, de
 
 # The programs that must run in any root are static, and so cannot carry a sanitizer's runtime.
 standalone_args = ['-fno-sanitize=all']
-standalone = static_library('standalone', standalone_sources, include_directories: includes, c_args: standalone_args)
+standalone = static_library('standalone', common_sources, static_sources, include_directories: includes,
+                            c_args: standalone_args)
 standalone_dep = declare_dependency(link_with: standalone, include_directories: includes,
                                     compile_args: standalone_args, link_args: standalone_args + ['-static'])
 
@@ -72,18 +76,20 @@ static_pie = ['-static-pie', '-Wl,--wrap=dlopen', '-Wl,--defsym=__wrap_dlopen=ab
 wholly_static = all_archives and get_option('b_sanitize') == 'none' and cc.links('int main(void) { return 0; }',
                                                                                  args: ['-fPIE', '-static-pie'])
 
-# Companions are built beside the command, which is where it looks for them first.
-foreach name, program : companions
-  # The keeper has an AppArmor profile, whose rights a preloaded library would share.
-  static = name == 'cordon-keeper' and wholly_static
-  executable(name, program['sources'], install: true, install_dir: libexec_dir,
-             pie: not program.get('standalone', false) and not static,
-             c_args: static ? '-fPIE' : [], link_args: static ? static_pie : [],
-             dependencies: [program.get('standalone', false) ? standalone_dep : core_dep] + program.get('deps', []))
-endforeach
+# The command has an AppArmor profile, whose rights a preloaded library would share: another reason to be static.
+cordon = executable('cordon', command_sources, job_sources['command'], dependencies: core_dep, install: true,
+                    pie: not wholly_static, c_args: '-fPIE', link_args: wholly_static ? static_pie : [])
 
-cordon = executable('cordon', cli_sources, dependencies: core_dep, install: true, pie: not wholly_static,
-                    c_args: '-fPIE', link_args: wholly_static ? static_pie : [])
+# These are built beside the command, which is where it looks for them first.
+executable('cordon-guest', guest_sources, dependencies: standalone_dep, pie: false, install: true,
+           install_dir: libexec_dir)
+executable('cordon-helper-static', 'src/apps/helpers/static.c', job_sources['static'], dependencies: standalone_dep,
+           pie: false, install: true, install_dir: libexec_dir)
+# It loads libcurl and libmicrohttpd only for the jobs that use them, and so takes just their headers.
+executable('cordon-helper-dynamic', 'src/apps/helpers/dynamic.c', dynamic_helper_sources, job_sources['dynamic'],
+           dependencies: [core_dep, dependency('libcurl').partial_dependency(compile_args: true),
+                          dependency('libmicrohttpd', version: '>=0.9.71').partial_dependency(compile_args: true)],
+           install: true, install_dir: libexec_dir)
 
 install_headers('include/cordon.h')
 

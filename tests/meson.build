@@ -4,11 +4,9 @@ if not cmocka.found()
 endif
 
 # Found and not listed, so that none can be forgotten. tools/configure notices a new one.
-foreach file : run_command('ls', meson.current_source_dir() / 'unit', check: true).stdout().split()
-  if file.startswith('test_') and file.endswith('.c')
-    test(fs.stem(file).substring(5), executable(fs.stem(file), 'unit' / file, dependencies: [core_dep, cmocka]),
-         timeout: 300)
-  endif
+found = run_command('find', meson.current_source_dir() / 'unit', '-name', 'test_*.c', check: true)
+foreach file : found.stdout().strip().split('\n')
+  test(fs.stem(file).substring(5), executable(fs.stem(file), file, dependencies: [core_dep, cmocka]), timeout: 300)
 endforeach
 
 foreach name : ['cascade', 'file_api', 'landlock_abi', 'library_host', 'library_user', 'run_with', 'sandbox_api',
@@ -17,7 +15,7 @@ foreach name : ['cascade', 'file_api', 'landlock_abi', 'library_host', 'library_
 endforeach
 
 # These run inside any image, or before the program under test, where a sanitizer would be in the way.
-foreach name : ['become', 'degrade', 'fail_call', 'probe', 'stopwatch', 'survey']
+foreach name : ['become', 'degrade', 'fail_call', 'probe', 'stopwatch', 'describe']
   executable(name, 'helpers' / name + '.c', dependencies: standalone_dep, pie: false)
 endforeach
 

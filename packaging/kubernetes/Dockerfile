@@ -3,6 +3,8 @@
 #
 #   docker build -f Dockerfile -t registry.example.com/cordon-guest:0.1.0 /usr/local/libexec/cordon
 FROM scratch
-COPY cordon-guest cordon-pod /
+COPY cordon-guest /
+# The helper picks its job by its name.
+COPY cordon-helper-static /cordon-pod
 USER 65532:65532
 ENTRYPOINT ["/cordon-pod"]

@@ -1,8 +1,8 @@
 #include "base/scope.h"
-#include "confine/cgroup.h"
-#include "confine/landlock.h"
-#include "confine/seccomp.h"
-#include "keeper/trial.h"
+#include "os/linux/cgroup/cgroup.h"
+#include "os/linux/landlock.h"
+#include "os/linux/seccomp/seccomp.h"
+#include "sandbox/provider_trial.h"
 
 #include <sys/utsname.h>
 

@@ -2,12 +2,12 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "fleet/placement.h"
-#include "keeper/launch.h"
-#include "keeper/result.h"
-#include "keeper/trial.h"
 #include "plan/resolve.h"
-#include "policy/verdict.h"
-#include "provider/image_view.h"
+#include "policy/network_verdict.h"
+#include "providers/common/image_view.h"
+#include "sandbox/launch.h"
+#include "sandbox/provider_trial.h"
+#include "sandbox/result.h"
 
 #include <string.h>
 
@@ -184,7 +184,7 @@ static char *explain(struct plan *plan, const char *const *subjects, cordon_erro
     if (has_image)
         show_image(plan, paths, verdicts);
     return json_finish(json_pack("{si ss ss ss sO so so so so so so sO}", "schema_version", SCHEMA_VERSION, "mode",
-                                 mode_name(plan->stance.mode), "tier", tier_name(choice.provider->tier), "provider",
+                                 mode_name(plan->isolation.mode), "tier", tier_name(choice.provider->tier), "provider",
                                  choice.provider->name, "passed_over", passed_over, "required",
                                  capability_names(plan->required), "missing",
                                  capability_names(plan->wanted & ~choice.offer.capabilities), "policy",

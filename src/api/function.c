@@ -1,11 +1,11 @@
 /* In-process isolation: grants, and a function's result and receipt, whichever runtime calls it. */
-#include "api/receipt.h"
-#include "base/clock.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "keeper/result.h"
-#include "keeper/runtime.h"
+#include "client/receipt.h"
+#include "os/clock.h"
 #include "policy/config.h"
+#include "sandbox/in_process/runtime.h"
+#include "sandbox/result.h"
 
 #include <string.h>
 
@@ -73,13 +73,14 @@ int cordon_output_write(cordon_output *output, const void *bytes, size_t size)
 }
 
 /* The deployment config binds a function as it does a command. */
-static int admit(const cordon_grants *grants, const struct config *config, struct stance *stance,
+static int admit(const cordon_grants *grants, const struct config *config, struct isolation *isolation,
                  struct devices *devices, cordon_error *error)
 {
     const struct runtime *runtime = grants->runtime;
-    int status = stance_resolve(grants->policy, config, stance, error);
-    if (status == 0 && stance->floor > runtime->tier)
-        status = fail(error, CORDON_ERROR_REFUSED, "the deployment config requires tier %s", tier_name(stance->floor));
+    int status = isolation_resolve(grants->policy, config, isolation, error);
+    if (status == 0 && isolation->floor > runtime->tier)
+        status =
+            fail(error, CORDON_ERROR_REFUSED, "the deployment config requires tier %s", tier_name(isolation->floor));
     if (status < 0) {
         error_prefix(error, "the %s runtime is tier %s", runtime->name, tier_name(runtime->tier));
         return status;
@@ -135,11 +136,11 @@ static json_t *run_call(const cordon_grants *grants, struct function_call *call)
     AUTO(devices_free) struct devices devices = { 0 };
     AUTO_JSON json_t *observed = json_object();
     const struct limits *limits = &grants->policy->limits;
-    struct stance stance;
+    struct isolation isolation;
     cordon_error cause = { 0 };
     if (!observed)
         return NULL;
-    if (config_load(&config, &cause) < 0 || admit(grants, &config, &stance, &devices, &cause) < 0)
+    if (config_load(&config, &cause) < 0 || admit(grants, &config, &isolation, &devices, &cause) < 0)
         return refusal_json(&cause);
     call->energy = (struct energy_request){ "", &devices, config.cpu_milliwatts, limits->energy_uj };
     call->timeout_ms = limits->timeout_ms;
@@ -150,7 +151,7 @@ static json_t *run_call(const cordon_grants *grants, struct function_call *call)
     call->energy.devices = NULL;
     if (status < 0)
         return refusal_json(&cause);
-    AUTO_JSON json_t *fields = call_json(call, grants->runtime, stance.mode, clock_now_ms() - start_ms);
+    AUTO_JSON json_t *fields = call_json(call, grants->runtime, isolation.mode, clock_now_ms() - start_ms);
     return json_object_update(fields, observed) < 0 || call->starved ? NULL : take_pointer(&fields);
 }
 

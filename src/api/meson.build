@@ -1,4 +1,15 @@
-core_sources += files('command.c', 'doctor.c', 'exec.c', 'explain.c', 'files.c', 'function.c', 'inherit.c',
-                      'profiles.c', 'receipt.c', 'recover.c', 'report.c', 'result.c', 'sandbox.c', 'sandbox_create.c',
-                      'sandbox_destroy.c', 'sandbox_execs.c', 'sandbox_list.c', 'spawn.c', 'stage.c', 'summary.c',
-                      'verify.c', 'version.c', 'watchdog.c')
+library_sources += files(
+  'doctor.c',
+  'explain.c',
+  'function.c',
+  'profiles.c',
+  'recover.c',
+  'report.c',
+  'sandbox_create.c',
+  'sandbox_destroy.c',
+  'sandbox_list.c',
+  'spawn.c',
+  'staged_changes.c',
+  'verify.c',
+  'version.c',
+)

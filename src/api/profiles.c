@@ -1,6 +1,6 @@
 #include "base/scope.h"
-#include "fleet/profile.h"
-#include "plan/miswritten.h"
+#include "plan/path_typos.h"
+#include "policy/profile_apply.h"
 
 char *cordon_profiles(cordon_error *error)
 {

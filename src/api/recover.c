@@ -2,13 +2,13 @@
  * itself says, which has no owner and no metadata. */
 #include "api/recover.h"
 
-#include "api/sandbox.h"
-#include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "remote/remote.h"
-#include "stage/folder.h"
+#include "client/sandbox.h"
+#include "fleet/remote/remote.h"
+#include "os/file.h"
 #include "store/backup.h"
+#include "workspace/stage/folder.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -1,9 +1,9 @@
 /* A report's file is opened before there is a plan, and also where there never will be one. So the folders that a
  * sandbox may have written are those that the policy names, and any that could have been a workspace by default. */
-#include "api/receipt.h"
 #include "base/path.h"
-#include "base/places.h"
 #include "base/text.h"
+#include "client/receipt.h"
+#include "os/places.h"
 #include "plan/resolve.h"
 
 #include <errno.h>

@@ -1,14 +1,14 @@
 /* Starting a keeper. It does all the work itself, so that a creator who is killed leaves nothing half made. */
-#include "api/sandbox.h"
+#include "client/sandbox.h"
 
-#include "base/places.h"
-#include "base/program.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "fleet/remote/remote.h"
+#include "os/helper.h"
+#include "os/program.h"
 #include "policy/policy.h"
-#include "remote/remote.h"
-#include "stage/stage.h"
 #include "store/store.h"
+#include "workspace/stage/stage.h"
 
 #include <string.h>
 #include <sys/socket.h>
@@ -25,30 +25,12 @@ static int check_labels(const char *owner, const char *metadata, cordon_error *e
     return json_is_object(parsed) ? 0 : fail(error, CORDON_ERROR_INVALID, "the metadata is not a JSON object");
 }
 
-/* Returns the socket to the new keeper. `launcher` forks it and ends at once, so that it is no child of the caller. */
-static int launch_keeper(pid_t *launcher, cordon_error *error)
-{
-    char path[PATH_MAX];
-    int ends[2];
-    int status = place_program("cordon-keeper", path, error);
-    if (status < 0)
-        return status;
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-        return fail_errno(error, "make a socket for the keeper");
-    AUTO_CLOSE int ours = ends[0];
-    AUTO_CLOSE int theirs = ends[1];
-    const char *const argv[] = { path, NULL };
-    const int fds[] = { -1, -1, -1, [SANDBOX_CREATOR_FD] = theirs };
-    const struct program program = { .argv = argv, .fds = fds, .fd_count = COUNT_OF(fds), .own_session = true };
-    status = program_start(&program, launcher, error);
-    return status < 0 ? status : take_fd(&ours);
-}
-
 static int request_sandbox(cordon_sandbox *sandbox, const struct buffer *request, cordon_error *error)
 {
     AUTO_FREE char *id = NULL;
+    const struct helper keeper = { .job = "cordon-keeper", .detaches = true };
     pid_t launcher = 0;
-    AUTO_CLOSE int socket = launch_keeper(&launcher, error);
+    AUTO_CLOSE int socket = helper_connect(&keeper, SOCK_STREAM, &launcher, error);
     if (socket < 0)
         return socket;
     int status = message_send(socket, &(struct message){ .type = SANDBOX_CREATE }, request, SANDBOX_PATIENCE_MS, error);

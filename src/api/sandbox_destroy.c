@@ -1,11 +1,11 @@
 /* Destroying a sandbox, whether its keeper obeys, is stuck or is dead. */
-#include "api/sandbox.h"
+#include "client/sandbox.h"
 
-#include "api/watchdog.h"
-#include "base/clock.h"
 #include "base/scope.h"
-#include "base/wait.h"
-#include "remote/remote.h"
+#include "client/keeper_watchdog.h"
+#include "fleet/remote/remote.h"
+#include "os/clock.h"
+#include "os/wait.h"
 #include "store/store.h"
 
 #include <signal.h>

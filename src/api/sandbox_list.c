@@ -3,9 +3,9 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "remote/remote.h"
-#include "stage/stage.h"
+#include "fleet/remote/remote.h"
 #include "store/store.h"
+#include "workspace/stage/stage.h"
 
 #include <strings.h>
 

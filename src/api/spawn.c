@@ -1,11 +1,11 @@
 /* One-shot sandboxes. The calling thread builds the walls, so that a refusal comes back at once; a thread of the
  * library's own then keeps the sandbox, so that its deadlines hold whatever the caller does. */
-#include "api/inherit.h"
-#include "api/receipt.h"
 #include "base/scope.h"
-#include "base/thread.h"
-#include "keeper/caller.h"
-#include "remote/remote.h"
+#include "client/inherit.h"
+#include "client/receipt.h"
+#include "fleet/remote/remote.h"
+#include "os/thread.h"
+#include "sandbox/caller_connection.h"
 
 #include <string.h>
 #include <sys/eventfd.h>

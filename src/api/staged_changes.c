@@ -1,9 +1,9 @@
 #include "base/scope.h"
 #include "base/text.h"
-#include "remote/remote.h"
-#include "stage/journal.h"
-#include "stage/review.h"
+#include "fleet/remote/remote.h"
 #include "store/store.h"
+#include "workspace/stage/journal.h"
+#include "workspace/stage/review.h"
 
 #include <string.h>
 

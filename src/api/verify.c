@@ -1,8 +1,8 @@
-#include "receipt/verify.h"
+#include "store/receipt/verify.h"
 
 #include "base/scope.h"
-#include "receipt/key.h"
-#include "receipt/statement.h"
+#include "store/receipt/key.h"
+#include "store/receipt/statement.h"
 
 #include <string.h>
 

@@ -2,9 +2,9 @@
  * characters in UTF-8. The characters then go through a reduced form of the parser that terminals have (ECMA-48). */
 #include "base/escape_filter.h"
 
-#include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/file.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
 #include "base/json.h"
 
 #include "base/buffer.h"
-#include "base/clock.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/clock.h"
 
 #include <string.h>
 

@@ -6,7 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static int shed_segments(struct dl_phdr_info *object, size_t size, void *unused)
+static int harden_segments(struct dl_phdr_info *object, size_t size, void *unused)
 {
     (void)size;
     (void)unused;
@@ -20,7 +20,7 @@ static int shed_segments(struct dl_phdr_info *object, size_t size, void *unused)
     return 1; /* the first object is the program itself */
 }
 
-void shed_code(void)
+void harden_code(void)
 {
-    dl_iterate_phdr(shed_segments, NULL);
+    dl_iterate_phdr(harden_segments, NULL);
 }

@@ -1,8 +1,8 @@
-#include "api/exec.h"
-#include "api/inherit.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "client/exec.h"
+#include "client/inherit.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -1,13 +1,13 @@
 /* Input and captured output go through files in memory, which the keeper reads and writes like any other. So a handle
  * is just a socket, and needs no thread or loop however much the command writes. */
-#include "api/exec.h"
+#include "client/exec.h"
 
-#include "api/inherit.h"
-#include "api/receipt.h"
-#include "api/watchdog.h"
-#include "base/file.h"
 #include "base/scope.h"
-#include "keeper/result.h"
+#include "client/inherit.h"
+#include "client/keeper_watchdog.h"
+#include "client/receipt.h"
+#include "os/file.h"
+#include "sandbox/result.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/json.h"
-#include "channel/protocol.h"
-#include "keeper/job.h"
+#include "protocol/guest.h"
+#include "sandbox/job.h"
 
 struct cordon_command {
     struct command wire; /* a stream that is STREAM_NULL here has no descriptor yet, and gets its default */

@@ -1,15 +1,15 @@
 /* The client of the file API. Every answer comes from inside the sandbox, and is checked before it is used. */
-#include "api/watchdog.h"
 #include "base/escape_filter.h"
-#include "base/file.h"
 #include "base/json.h"
-#include "base/locate.h"
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "base/wait.h"
-#include "channel/tree.h"
+#include "client/keeper_watchdog.h"
+#include "os/file.h"
+#include "os/locate.h"
+#include "os/wait.h"
+#include "protocol/tree.h"
 
 #include <fcntl.h>
 #include <linux/magic.h>

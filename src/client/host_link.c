@@ -1,32 +1,15 @@
-#include "remote/link.h"
+#include "client/host_link.h"
 
-#include "base/places.h"
-#include "base/program.h"
 #include "base/scope.h"
+#include "os/helper.h"
 
 #include <sys/socket.h>
 
 int link_open(const char *host, const char *id, cordon_error *error)
 {
-    char path[PATH_MAX];
-    int ends[2];
-    pid_t launcher;
-    int status = place_program("cordon-link", path, error);
-    if (status < 0)
-        return status;
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-        return fail_errno(error, "make a socket for host '%s'", host);
-    AUTO_CLOSE int ours = ends[0];
-    AUTO_CLOSE int theirs = ends[1];
-    const char *const argv[] = { path, host, id ? id : "", NULL };
-    const int fds[] = { -1, -1, -1, [LINK_CALLER_FD] = theirs };
-    const struct program program = { .argv = argv, .fds = fds, .fd_count = COUNT_OF(fds), .own_session = true };
-    if ((status = program_start(&program, &launcher, error)) < 0)
-        return status;
-    /* It forks and ends at once, so that the link is no child of the caller's. */
-    if (program_wait(launcher) > 0)
-        return fail(error, CORDON_ERROR_SYSTEM, "cannot start '%s'", path);
-    return take_fd(&ours);
+    const char *const arguments[] = { host, id ? id : "", NULL };
+    const struct helper link = { .job = "cordon-link", .arguments = arguments, .detaches = true };
+    return helper_connect(&link, SOCK_STREAM, NULL, error);
 }
 
 int clerk_open(const char *host, struct files_link *link, cordon_error *error)

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/json.h"
-#include "channel/files.h"
-#include "remote/protocol.h"
+#include "fleet/remote/protocol.h"
+#include "protocol/file_api.h"
 
 #include <errno.h>
 

@@ -1,4 +1,4 @@
-#include "api/inherit.h"
+#include "client/inherit.h"
 
 #include "base/scope.h"
 #include "base/text.h"

@@ -1,7 +1,7 @@
 /* What a command takes from its caller besides stdio: further descriptors, the umask, the locale and the time zone. */
 #pragma once
 
-#include "api/exec.h"
+#include "client/exec.h"
 
 /* Keeps the descriptor whose number is `text`, if it is open and of a kind that can be passed. */
 int inherit_descriptor(cordon_command *command, const char *text, cordon_error *error);

@@ -1,9 +1,9 @@
-#include "api/watchdog.h"
+#include "client/keeper_watchdog.h"
 
-#include "base/clock.h"
 #include "base/scope.h"
-#include "base/thread.h"
-#include "base/wait.h"
+#include "os/clock.h"
+#include "os/thread.h"
+#include "os/wait.h"
 
 #include <signal.h>
 #include <stdatomic.h>

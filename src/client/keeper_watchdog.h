@@ -2,7 +2,7 @@
  * whether that still answers. If not, it shuts the socket down, which wakes whoever reads or polls it. */
 #pragma once
 
-#include "api/sandbox.h"
+#include "client/sandbox.h"
 
 enum { KEEPER_STOPPED_AFTER_MS = 1000 };
 

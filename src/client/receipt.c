@@ -1,9 +1,9 @@
-#include "api/receipt.h"
+#include "client/receipt.h"
 
-#include "base/clock.h"
 #include "base/scope.h"
-#include "receipt/envelope.h"
-#include "receipt/key.h"
+#include "os/clock.h"
+#include "store/receipt/envelope.h"
+#include "store/receipt/key.h"
 
 #include <string.h>
 

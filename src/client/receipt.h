@@ -1,9 +1,9 @@
 /* The caller's side of a receipt: it is ordered before the command starts, and issued from the result. */
 #pragma once
 
-#include "api/exec.h"
-#include "base/report_file.h"
-#include "receipt/statement.h"
+#include "client/exec.h"
+#include "os/report_file.h"
+#include "store/receipt/statement.h"
 
 /* Zeroed is no receipt. */
 struct receipt_order {

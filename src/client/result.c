@@ -1,8 +1,8 @@
-#include "keeper/result.h"
+#include "sandbox/result.h"
 
-#include "api/exec.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "client/exec.h"
 
 #include <signal.h>
 

@@ -1,18 +1,18 @@
 /* Finding a sandbox and speaking to its keeper. While the keeper lives, neither touches the database. */
-#include "api/sandbox.h"
+#include "client/sandbox.h"
 
-#include "api/exec.h"
 #include "api/recover.h"
-#include "api/watchdog.h"
-#include "base/places.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "client/exec.h"
+#include "client/host_link.h"
+#include "client/keeper_watchdog.h"
+#include "fleet/remote/remote.h"
+#include "os/places.h"
 #include "policy/policy.h"
-#include "remote/link.h"
-#include "remote/remote.h"
-#include "stage/stage.h"
 #include "store/store.h"
+#include "workspace/stage/stage.h"
 
 #include <string.h>
 #include <strings.h>

@@ -1,7 +1,7 @@
 /* A handle on a long-lived sandbox. It holds no connection: each request makes its own. */
 #pragma once
 
-#include "channel/sandbox.h"
+#include "protocol/keeper.h"
 #include "store/state.h"
 
 #include <limits.h>

@@ -1,7 +1,7 @@
 /* The execs of a long-lived sandbox, by id. */
-#include "api/exec.h"
-#include "api/watchdog.h"
 #include "base/scope.h"
+#include "client/exec.h"
+#include "client/keeper_watchdog.h"
 
 struct cordon_logs {
     int socket;

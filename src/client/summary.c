@@ -1,4 +1,4 @@
-#include "api/summary.h"
+#include "client/summary.h"
 
 #include "base/buffer.h"
 #include "base/scope.h"

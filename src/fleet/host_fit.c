@@ -1,10 +1,10 @@
 /* Whether a host can enforce a policy: the question, and the host's answer. */
 #include "base/scope.h"
 #include "base/text.h"
-#include "fleet/answer.h"
-#include "fleet/tally.h"
+#include "fleet/serve/local_policy.h"
+#include "fleet/telemetry/answer.h"
+#include "fleet/telemetry/inventory_state.h"
 #include "policy/config.h"
-#include "remote/arrival.h"
 
 /* Only what bears on the walls. No variable, input or path of the caller's goes to a host that may not be chosen. */
 static const char *const bearing_keys[] = {
@@ -13,7 +13,7 @@ static const char *const bearing_keys[] = {
     "open_files", "cpu_time",  "timeout",  "max_output", "build_net", "energy",        "disk",   "best_effort_limits",
 };
 
-json_t *fit_question(const cordon_policy *policy, const struct stance *stance)
+json_t *fit_question(const cordon_policy *policy, const struct isolation *isolation)
 {
     AUTO_JSON json_t *stated = policy_json(policy);
     AUTO_JSON json_t *options = json_object();
@@ -25,8 +25,8 @@ json_t *fit_question(const cordon_policy *policy, const struct stance *stance)
     /* Whether a host can run a stack does not depend on the file, which is read when the stack is made. */
     if (!stated || (policy->compose && json_object_set_new(options, "compose", json_string(".")) < 0))
         return NULL;
-    return json_pack("{ss sO s[iii]}", "ask", "fit", "options", options, "stance", stance->mode, stance->tier,
-                     stance->floor);
+    return json_pack("{ss sO s[iii]}", "ask", "fit", "options", options, "stance", isolation->mode, isolation->tier,
+                     isolation->floor);
 }
 
 static int set_option(cordon_policy *policy, const char *key, const json_t *value, cordon_error *error)
@@ -41,15 +41,15 @@ static int set_option(cordon_policy *policy, const char *key, const json_t *valu
     return text ? cordon_policy_set(policy, key, text, error) : fail_memory(error);
 }
 
-static int tighten(cordon_policy *policy, json_t *stance, cordon_error *error)
+static int tighten(cordon_policy *policy, json_t *isolation, cordon_error *error)
 {
     int mode = 0;
     int tier = 0;
     int floor = 0;
-    if (json_unpack(stance, "[iii]", &mode, &tier, &floor) < 0 || (unsigned)mode > MODE_DISABLED ||
+    if (json_unpack(isolation, "[iii]", &mode, &tier, &floor) < 0 || (unsigned)mode > MODE_DISABLED ||
         (unsigned)tier > TIER_VM || (unsigned)floor > TIER_VM)
         return fail(error, CORDON_ERROR_PROTOCOL, "the caller's stance is malformed");
-    return arrival_tighten(policy, &(struct stance){ mode, tier, floor }, error);
+    return arrival_tighten(policy, &(struct isolation){ mode, tier, floor }, error);
 }
 
 static json_t *plan_for(const json_t *question, cordon_error *error)
@@ -71,16 +71,17 @@ static json_t *plan_for(const json_t *question, cordon_error *error)
 
 json_t *answer_fit(const json_t *question, cordon_error *error)
 {
-    AUTO_CENSUS census = NO_CENSUS;
+    AUTO_INVENTORY inventory = NO_INVENTORY;
     cordon_error refusal = { .message = "out of memory" };
-    if (census_take(&census, (const struct source *const[]){ &source_sandboxes, NULL }, question, error) < 0)
+    if (inventory_take(&inventory, (const struct inventory_source *const[]){ &source_sandboxes, NULL }, question,
+                       error) < 0)
         return NULL;
-    if (json_array_size(census.problems)) {
-        error_set(error, CORDON_ERROR_SYSTEM, "%s", json_string_value(json_array_get(census.problems, 0)));
+    if (json_array_size(inventory.problems)) {
+        error_set(error, CORDON_ERROR_SYSTEM, "%s", json_string_value(json_array_get(inventory.problems, 0)));
         return NULL;
     }
     AUTO_JSON json_t *plan = plan_for(question, &refusal);
-    return json_pack("{sI so sO? sO? sO? so}", "sandboxes", census_count_live(&census), "refusal",
+    return json_pack("{sI so sO? sO? sO? so}", "sandboxes", inventory_count_live(&inventory), "refusal",
                      json_text(plan ? NULL : refusal.message), "mode", json_object_get(plan, "mode"), "tier",
                      json_object_get(plan, "tier"), "provider", json_object_get(plan, "provider"), "missing",
                      plan ? json_incref(json_object_get(plan, "missing")) : json_array());

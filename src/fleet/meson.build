@@ -1,12 +1,39 @@
-core_sources += files('answer.c', 'answer_census.c', 'answer_vet.c', 'attempt.c', 'canary.c', 'canary_checks.c',
-                      'canary_report.c', 'census.c', 'census_containers.c', 'census_state.c', 'decoys.c', 'fit.c',
-                      'placement.c', 'profile.c', 'roll.c', 'telemetry.c', 'vitals.c')
+library_sources += files(
+  'canary/attempts.c',
+  'canary/canary.c',
+  'canary/checks.c',
+  'canary/decoys.c',
+  'canary/report.c',
+  'host_fit.c',
+  'placement.c',
+  'remote/call.c',
+  'remote/create.c',
+  'remote/launch.c',
+  'remote/link_relay.c',
+  'remote/mirror.c',
+  'remote/refresh.c',
+  'remote/request.c',
+  'remote/run.c',
+  'remote/sync.c',
+  'serve/local_policy.c',
+  'serve/serve.c',
+  'serve/work_folder.c',
+  'serve/worker.c',
+  'serve/worker_start.c',
+  'ssh/certificate.c',
+  'ssh/deploy.c',
+  'ssh/session.c',
+  'ssh/settings.c',
+  'telemetry/answer.c',
+  'telemetry/answer_inventory.c',
+  'telemetry/answer_validation.c',
+  'telemetry/host_load.c',
+  'telemetry/host_query.c',
+  'telemetry/inventory_state.c',
+  'telemetry/telemetry.c',
+)
 
-# The built-in catalogue: each file as one C string.
-profile_strings = ''
-foreach name : ['agent-dev', 'base', 'build', 'compose-e2e', 'sandbox-canary', 'untrusted', 'vm-build']
-  text = fs.read(meson.project_source_root() / 'profiles' / name + '.yaml')
-  profile_strings += '"' + text.replace('\\', '\\\\').replace('"', '\\"').replace('\n', '\\n') + '", '
-endforeach
-core_sources += configure_file(input: 'built_in_profiles.c.in', output: 'built_in_profiles.c',
-                               configuration: {'PROFILES': profile_strings})
+jobs += {'cordon-link': {'program': 'dynamic', 'sources': files(
+  'remote/link_main.c',
+  'remote/link_streams.c',
+)}}

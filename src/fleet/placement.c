@@ -2,8 +2,8 @@
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "fleet/answer.h"
-#include "fleet/roll.h"
+#include "fleet/telemetry/answer.h"
+#include "fleet/telemetry/host_query.h"
 #include "policy/config.h"
 #include "policy/profile.h"
 
@@ -165,15 +165,15 @@ int placement_choose(const cordon_policy *policy, struct placement *placement, c
 {
     AUTO_POLICY cordon_policy *fallback = policy ? NULL : cordon_policy_new(error);
     AUTO(search_free) struct search search = { .policy = policy ? policy : fallback };
-    struct stance stance;
+    struct isolation isolation;
     *placement = (struct placement){ .considered = json_array() };
     if (!search.policy || !placement->considered)
         return fail_memory(error);
     int status = config_load(&search.config, error);
-    if (status < 0 || (status = stance_resolve(search.policy, &search.config, &stance, error)) < 0 ||
+    if (status < 0 || (status = isolation_resolve(search.policy, &search.config, &isolation, error)) < 0 ||
         (status = list_prospects(&search, error)) < 0)
         return status;
-    search.roll.question = search.question = fit_question(search.policy, &stance);
+    search.roll.question = search.question = fit_question(search.policy, &isolation);
     search.roll.work_ms = FIT_WITHIN_MS;
     if (!search.question)
         return fail_memory(error);

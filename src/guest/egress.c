@@ -1,12 +1,12 @@
 #include "guest/egress.h"
 
 #include "base/scope.h"
-#include "channel/loopback.h"
-#include "guest/handshakes.h"
-#include "guest/own_network.h"
+#include "guest/linux/handshakes.h"
+#include "guest/linux/own_network.h"
+#include "guest/linux/shared_ports.h"
 #include "guest/published_ports.h"
-#include "guest/shared_ports.h"
 #include "guest/stub_resolver.h"
+#include "protocol/loopback.h"
 
 struct egress {
     struct listeners listeners;

@@ -1,8 +1,8 @@
-/* The guest's half of the gate (see gate/gate.h): it answers look-ups, listens, and passes on what it accepts. It
+/* The guest's half of the gate (see network/gate.h): it answers look-ups, listens, and passes on what it accepts. It
  * decides nothing, so that nothing rests on it. */
 #pragma once
 
-#include "channel/channel.h"
+#include "protocol/channel.h"
 
 struct egress;
 

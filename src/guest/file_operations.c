@@ -1,15 +1,15 @@
 /* The operations of the file API, as a worker carries them out. */
-#include "guest/files.h"
+#include "guest/file_workers.h"
 
-#include "base/draft.h"
-#include "base/file.h"
-#include "base/locate.h"
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "channel/tree.h"
-#include "guest/renames.h"
-#include "guest/unsaved.h"
+#include "guest/linux/renames.h"
+#include "guest/unsaved_scan.h"
+#include "os/draft.h"
+#include "os/file.h"
+#include "os/locate.h"
+#include "protocol/tree.h"
 
 #include <fcntl.h>
 #include <stdio.h>

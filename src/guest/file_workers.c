@@ -1,9 +1,9 @@
-#include "guest/files.h"
+#include "guest/file_workers.h"
 
 #include "base/scope.h"
-#include "confine/descriptors.h"
 #include "guest/guest.h"
-#include "guest/renames.h"
+#include "guest/linux/renames.h"
+#include "os/linux/descriptors.h"
 
 #include <signal.h>
 #include <sys/prctl.h>

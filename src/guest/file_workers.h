@@ -1,8 +1,8 @@
 /* The guest's side of the file API: one forked worker for each operation, with the guest's view and rights. */
 #pragma once
 
-#include "base/loop.h"
-#include "channel/files.h"
+#include "os/loop.h"
+#include "protocol/file_api.h"
 
 /* Serves a message of RANGE_FILES without blocking. The worker is a child that the caller must reap. */
 int files_handle(struct loop *loop, struct message *message, cordon_error *error);

@@ -5,8 +5,8 @@
  * only slot. In a long-lived one each slot is a process of its own, and the guest passes their messages on. */
 #pragma once
 
-#include "channel/channel.h"
-#include "channel/protocol.h"
+#include "protocol/channel.h"
+#include "protocol/guest.h"
 
 #include <sys/resource.h>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "channel/protocol.h"
+#include "protocol/guest.h"
 
 /* Makes the set-up's links and files, for a provider that can give empty private folders but cannot fill them. */
-int seeds_plant(const struct setup *setup, cordon_error *error);
+int initial_files_make(const struct setup *setup, cordon_error *error);

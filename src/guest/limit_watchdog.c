@@ -1,11 +1,11 @@
-#include "limits/watchdog.h"
+#include "guest/limit_watchdog.h"
 
-#include "base/clock.h"
-#include "base/file.h"
 #include "base/memory.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "limits/shared_memory.h"
+#include "os/clock.h"
+#include "os/file.h"
+#include "os/linux/shared_memory.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -205,7 +205,7 @@ static void on_timer(void *owner)
     processes_free(&look.processes);
     /* A run that has lasted until now has no more use for the code that set it up. */
     if (!watchdog.has_looked && !watchdog.request.has_slots)
-        shed_code();
+        harden_code();
     watchdog.has_looked = true;
     /* Up to a point: on a crowded CPU a look takes long without being much work. */
     uint64_t rest_ms = SHORTEST_WAIT_MS + (clock_now_ms() - began_ms) * REST_PER_WORK;

@@ -4,7 +4,7 @@
  * keeper is suspended. A command can overshoot between two looks, and the kernel's own buffers are not seen at all. */
 #pragma once
 
-#include "channel/channel.h"
+#include "protocol/channel.h"
 
 /* Serves GUEST_WATCH and GUEST_REST, and ignores other messages. */
 int watchdog_handle(struct loop *loop, struct channel *channel, struct message *message);

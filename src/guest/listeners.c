@@ -1,8 +1,8 @@
 #include "guest/listeners.h"
 
 #include "base/scope.h"
-#include "channel/gate.h"
-#include "channel/loopback.h"
+#include "protocol/gate.h"
+#include "protocol/loopback.h"
 
 #include <sys/epoll.h>
 #include <sys/resource.h>

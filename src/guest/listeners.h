@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/address.h"
-#include "channel/channel.h"
-#include "gate/segments.h"
+#include "os/linux/tcp_segments.h"
+#include "protocol/channel.h"
 
 enum { LISTENERS_MAX = 4096 };
 

@@ -1,19 +1,19 @@
-#include "base/file.h"
 #include "base/scope.h"
-#include "channel/tunnel.h"
-#include "confine/descriptors.h"
-#include "confine/namespaces.h"
 #include "guest/egress.h"
-#include "guest/files.h"
+#include "guest/file_workers.h"
 #include "guest/guest.h"
-#include "guest/own_network.h"
-#include "guest/scheduling.h"
-#include "guest/setid.h"
-#include "guest/socketcall.h"
-#include "guest/splices.h"
-#include "guest/unsaved.h"
-#include "janitor/scratch.h"
-#include "limits/watchdog.h"
+#include "guest/limit_watchdog.h"
+#include "guest/linux/own_network.h"
+#include "guest/linux/scheduling.h"
+#include "guest/linux/setid.h"
+#include "guest/linux/socketcall.h"
+#include "guest/linux/splices.h"
+#include "guest/unsaved_scan.h"
+#include "os/cleaner/scratch.h"
+#include "os/file.h"
+#include "os/linux/descriptors.h"
+#include "os/linux/namespaces.h"
+#include "protocol/tunnel.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -186,7 +186,7 @@ int main(int argc, char **argv)
     static const struct channel_handler handler = { .message = on_message, .broken = on_broken };
     static struct guest guest;
     block_signals();
-    if (argc > 2 && strcmp(argv[1], "bare") == 0 && scratch_leave_janitor(argv[2]) < 0)
+    if (argc > 2 && strcmp(argv[1], "bare") == 0 && scratch_leave_cleaner(argv[2]) < 0)
         return 125;
     setsid();
     bool on_stdio = argc > 1 && strcmp(argv[1], "stream") == 0;

@@ -1,5 +1,31 @@
-guest_sources = files('confine.c', 'egress.c', 'files.c', 'files_serve.c', 'files_watch.c', 'listeners.c', 'main.c',
-                      'notify.c', 'reaper.c', 'renames.c', 'scheduling.c', 'seeds.c', 'setid.c', 'shared_ports.c',
-                      'slot.c', 'slots.c', 'socketcall.c', 'splices.c', 'start.c', 'stub_resolver.c', 'unsaved.c')
-guest_sources += egress_sources
-companions += {'cordon-guest': {'sources': guest_sources, 'standalone': true}}
+static_sources += files(
+  'limit_watchdog.c',
+)
+
+guest_sources += files(
+  'egress.c',
+  'file_operations.c',
+  'file_workers.c',
+  'initial_files.c',
+  'linux/confine.c',
+  'linux/file_watch.c',
+  'linux/handshakes.c',
+  'linux/notify.c',
+  'linux/own_network.c',
+  'linux/renames.c',
+  'linux/scheduling.c',
+  'linux/setid.c',
+  'linux/shared_ports.c',
+  'linux/socketcall.c',
+  'linux/splices.c',
+  'linux/tcp_state.c',
+  'listeners.c',
+  'main.c',
+  'published_ports.c',
+  'reaper.c',
+  'slot.c',
+  'slots.c',
+  'start.c',
+  'stub_resolver.c',
+  'unsaved_scan.c',
+)

@@ -2,9 +2,9 @@
 
 #include "base/list.h"
 #include "base/scope.h"
-#include "channel/gate.h"
-#include "guest/notify.h"
-#include "guest/tcp_state.h"
+#include "guest/linux/notify.h"
+#include "guest/linux/tcp_state.h"
+#include "protocol/gate.h"
 
 #include <netinet/tcp.h>
 #include <string.h>

@@ -1,6 +1,6 @@
-#include "base/file.h"
 #include "base/scope.h"
 #include "guest/guest.h"
+#include "os/file.h"
 
 #include <fcntl.h>
 #include <signal.h>

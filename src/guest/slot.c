@@ -1,8 +1,8 @@
 /* Running one command at a time, and telling the keeper how it fares. */
 #include "base/scope.h"
-#include "confine/descriptors.h"
 #include "guest/guest.h"
-#include "guest/unsaved.h"
+#include "guest/unsaved_scan.h"
+#include "os/linux/descriptors.h"
 
 #include <signal.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* The slot processes of a long-lived sandbox: forking them, and carrying messages between them and the keeper. */
 #include "base/scope.h"
-#include "confine/descriptors.h"
 #include "guest/guest.h"
-#include "guest/notify.h"
+#include "guest/linux/notify.h"
+#include "os/linux/descriptors.h"
 
 #include <signal.h>
 #include <sys/mman.h>

@@ -2,9 +2,9 @@
 #include "base/list.h"
 #include "base/path.h"
 #include "base/scope.h"
-#include "confine/landlock.h"
 #include "guest/guest.h"
-#include "guest/notify.h"
+#include "guest/linux/notify.h"
+#include "os/linux/landlock.h"
 
 #include <fcntl.h>
 #include <sched.h>

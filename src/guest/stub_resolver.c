@@ -2,7 +2,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "channel/dns.h"
+#include "protocol/dns.h"
 
 #include <string.h>
 

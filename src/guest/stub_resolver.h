@@ -2,8 +2,8 @@
  * address before it gives that address out. */
 #pragma once
 
-#include "channel/gate.h"
 #include "guest/listeners.h"
+#include "protocol/gate.h"
 
 struct stub_resolver {
     struct listeners *listeners;

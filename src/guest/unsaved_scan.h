@@ -1,9 +1,9 @@
-/* Finds and sends unsaved files. See channel/unsaved.h. */
+/* Finds and sends unsaved files. See protocol/unsaved.h. */
 #pragma once
 
-#include "channel/channel.h"
-#include "channel/files.h"
-#include "channel/unsaved.h"
+#include "protocol/channel.h"
+#include "protocol/file_api.h"
+#include "protocol/unsaved.h"
 
 /* Takes GUEST_WATCH_UNSAVED, before any command has run. */
 int unsaved_watch(struct cursor *body, cordon_error *error);

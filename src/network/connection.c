@@ -1,6 +1,6 @@
-#include "base/discard.h"
 #include "base/scope.h"
-#include "gate/state.h"
+#include "network/gate_state.h"
+#include "os/discard.h"
 
 #include <sys/eventfd.h>
 #include <sys/resource.h>

@@ -1,7 +1,7 @@
-#include "gate/dial.h"
+#include "network/dial.h"
 
 #include "base/scope.h"
-#include "channel/loopback.h"
+#include "protocol/loopback.h"
 
 #include <string.h>
 

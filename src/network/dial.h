@@ -2,7 +2,7 @@
  * host costs a moment rather than a timeout. */
 #pragma once
 
-#include "gate/resolver.h"
+#include "network/resolver.h"
 
 enum { DIAL_MAX_ATTEMPTS_AT_ONCE = 4, DIAL_STAGGER_MS = 250 };
 

@@ -1,10 +1,10 @@
-#include "gate/gate.h"
+#include "network/gate.h"
 
-#include "base/clock.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "gate/namespace.h"
-#include "gate/state.h"
+#include "network/gate_state.h"
+#include "network/namespace.h"
+#include "os/clock.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -1,13 +1,13 @@
 /* What the parts of the gate share. */
 #pragma once
 
-#include "channel/gate.h"
-#include "gate/dial.h"
-#include "gate/gate.h"
-#include "gate/proxy.h"
-#include "gate/refusals.h"
-#include "gate/relay.h"
-#include "gate/splicer.h"
+#include "network/dial.h"
+#include "network/gate.h"
+#include "network/proxy.h"
+#include "network/refusals.h"
+#include "network/socket_relay.h"
+#include "network/splicer.h"
+#include "protocol/gate.h"
 
 enum { CONNECT_TIMEOUT_MS = 60 * 1000, MAX_SPENT_SOCKETS = 16, MAX_SPLICERS = 8 };
 
@@ -66,7 +66,7 @@ void gate_trouble(struct gate *gate, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Whether a connection may keep `newest`, which was just opened or received. */
 bool gate_has_descriptors(struct gate *gate, int newest);
 
-/* Takes a socket that the guest has held, or -1. Closing one could block, so they are gathered for base/discard.h. */
+/* Takes a socket that the guest has held, or -1. Closing one could block, so they are gathered for os/discard.h. */
 void gate_spend(struct gate *gate, int inside, bool failed);
 void gate_discard_spent(void *owner);
 

@@ -1,8 +1,9 @@
-/* cordon-lookup NAME: one look-up through the host's own resolver, for the gate. See gate/resolver.h. */
-#include "base/file.h"
+/* cordon-lookup NAME: one look-up through the host's own resolver, for the gate. See network/resolver.h. */
 #include "base/scope.h"
-#include "confine/shed.h"
-#include "gate/resolver.h"
+#include "network/resolver.h"
+#include "os/file.h"
+#include "os/helper.h"
+#include "os/linux/hardening.h"
 
 #include <netdb.h>
 #include <string.h>
@@ -20,14 +21,14 @@ static void put_addresses(struct buffer *reply, const struct addrinfo *found)
     }
 }
 
-int main(int argc, char **argv)
+int lookup_main(int argc, char **argv)
 {
     if (argc != 2)
         return 2;
     /* The deadline is kept here, so that it holds even if the keeper is killed. */
     alarm(RESOLVER_TIMEOUT_S);
-    shed_privileges(SHED_ALL);
-    shed_system_calls();
+    harden_privileges(HARDEN_ALL);
+    harden_system_calls();
     AUTO(buffer_free) struct buffer reply = { 0 };
     struct addrinfo *found = NULL;
     int failure = getaddrinfo(argv[1], NULL, &(struct addrinfo){ .ai_socktype = SOCK_STREAM }, &found);

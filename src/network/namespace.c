@@ -1,10 +1,10 @@
-#include "gate/namespace.h"
+#include "network/namespace.h"
 
-#include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "channel/loopback.h"
-#include "confine/network.h"
+#include "os/file.h"
+#include "os/linux/network_setup.h"
+#include "protocol/loopback.h"
 
 #include <fcntl.h>
 #include <linux/nsfs.h>

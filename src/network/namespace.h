@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "gate/segments.h"
+#include "os/linux/tcp_segments.h"
 
 #include <sys/types.h>
 

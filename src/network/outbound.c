@@ -1,8 +1,8 @@
 /* A connection on its way out: judged, resolved, dialled, perhaps tunnelled through the caller's proxy, relayed. */
 #include "base/scope.h"
 #include "base/text.h"
-#include "gate/hello.h"
-#include "gate/state.h"
+#include "network/gate_state.h"
+#include "network/server_name.h"
 
 #include <string.h>
 

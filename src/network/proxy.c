@@ -1,4 +1,4 @@
-#include "gate/proxy.h"
+#include "network/proxy.h"
 
 #include "base/scope.h"
 #include "base/text.h"

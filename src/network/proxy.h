@@ -2,7 +2,7 @@
  * holds any part of the proxy's URL but its host and port. */
 #pragma once
 
-#include "policy/hosts.h"
+#include "policy/network_rules.h"
 
 enum { PROXY_MAX_REPLY_BYTES = 16 * 1024 };
 

@@ -2,8 +2,8 @@
  * host's side listens only while a server inside does (guest/published_ports.h), so that a port check tells the truth.
  */
 #include "base/scope.h"
-#include "channel/loopback.h"
-#include "gate/state.h"
+#include "network/gate_state.h"
+#include "protocol/loopback.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "gate/refusals.h"
+#include "network/refusals.h"
 
 #include "base/scope.h"
 

@@ -2,8 +2,8 @@
  * that is not allowed. They never reach the guest, so raw sockets in the sandbox's network watch for the resets. */
 #pragma once
 
-#include "base/loop.h"
-#include "gate/segments.h"
+#include "os/linux/tcp_segments.h"
+#include "os/loop.h"
 
 /* Zeroed is not watching. */
 struct refusals {

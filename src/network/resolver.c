@@ -1,11 +1,11 @@
-#include "gate/resolver.h"
+#include "network/resolver.h"
 
-#include "base/clock.h"
-#include "base/places.h"
-#include "base/program.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "base/wait.h"
+#include "os/clock.h"
+#include "os/helper.h"
+#include "os/program.h"
+#include "os/wait.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -40,18 +40,15 @@ static void deliver(void *owner)
 
 static int start_process(struct resolver_entry *entry, cordon_error *error)
 {
-    char path[PATH_MAX];
     int ends[2];
-    int status = place_program("cordon-lookup", path, error);
-    if (status < 0)
-        return status;
     if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
         return fail_errno(error, "make a pipe");
     AUTO_CLOSE int reading = ends[0];
     AUTO_CLOSE int writing = ends[1];
-    const char *argv[] = { path, entry->name, NULL };
-    struct program program = { .argv = argv, .fds = (int[]){ -1, writing, -1 }, .fd_count = 3, .own_session = true };
-    if ((status = program_start(&program, &entry->pid, error)) < 0)
+    const char *const arguments[] = { entry->name, NULL };
+    const struct helper lookup = { "cordon-lookup", arguments, .fds = (int[]){ -1, writing }, .fd_count = 2 };
+    int status = helper_start(&lookup, &entry->pid, error);
+    if (status < 0)
         return status;
     entry->reply_fd = take_fd(&reading);
     watch_set(entry->resolver->loop, &entry->reply, entry->reply_fd, POLLIN);

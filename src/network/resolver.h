@@ -3,8 +3,8 @@
  * writes a string, empty on success and otherwise the cause, and then an endpoint for each address. */
 #pragma once
 
-#include "base/loop.h"
-#include "policy/verdict.h"
+#include "os/loop.h"
+#include "policy/network_verdict.h"
 
 enum { RESOLVER_MAX_RUNNING = 8, RESOLVER_TIMEOUT_S = 30, RESOLVER_CACHE_MS = 30 * 1000 };
 

@@ -1,4 +1,4 @@
-#include "gate/hello.h"
+#include "network/server_name.h"
 
 #include "base/scope.h"
 

@@ -1,4 +1,4 @@
-#include "gate/relay.h"
+#include "network/socket_relay.h"
 
 #include "base/scope.h"
 

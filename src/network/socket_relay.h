@@ -3,12 +3,12 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "base/loop.h"
+#include "os/loop.h"
 
 /* What all relays share. Zeroed but for `loop` is ready. */
 struct relay_pool {
     struct loop *loop;
-    bool splices; /* rather than copies, which can block: see gate/splicer.h */
+    bool splices; /* rather than copies, which can block: see network/splicer.h */
     /* Over one epoll instance, so that idle connections do not slow each turn of the loop. */
     struct watch watch;
     uint64_t bytes_moved;

@@ -1,9 +1,9 @@
-#include "gate/splicer.h"
+#include "network/splicer.h"
 
-#include "base/places.h"
-#include "base/program.h"
 #include "base/scope.h"
-#include "base/wait.h"
+#include "os/helper.h"
+#include "os/program.h"
+#include "os/wait.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -23,20 +23,16 @@ static void on_report(void *owner, short revents)
 
 bool splicer_start(struct splicer *splicer, struct loop *loop, int inside, int outside)
 {
-    char path[PATH_MAX];
     int ends[2];
     pid_t pid;
-    if (place_program("cordon-splicer", path, NULL) < 0 || pipe2(ends, O_CLOEXEC) < 0)
+    if (pipe2(ends, O_CLOEXEC) < 0)
         return false;
     AUTO_CLOSE int reading = ends[0];
     AUTO_CLOSE int writing = ends[1];
     const int fds[SPLICER_FD_COUNT] = { -1, [SPLICER_REPORTS] = writing, -1, [SPLICER_INSIDE] = inside, outside };
-    const struct program program = { .argv = (const char *const[]){ path, NULL },
-                                     .envp = (const char *const[]){ NULL },
-                                     .fds = fds,
-                                     .fd_count = SPLICER_FD_COUNT,
-                                     .own_session = true };
-    if (program_start(&program, &pid, NULL) < 0)
+    const struct helper helper = { "cordon-splicer", .fds = fds, .fd_count = COUNT_OF(fds),
+                                   .clears_environment = true };
+    if (helper_start(&helper, &pid, NULL) < 0)
         return false;
     splicer->pid = pid;
     splicer->reports = (struct watch){ .ready = on_report, .owner = splicer };

@@ -3,7 +3,7 @@
  * cordon-splicer, which holds up nothing else if it blocks, and can be killed. */
 #pragma once
 
-#include "base/loop.h"
+#include "os/loop.h"
 
 #include <stdint.h>
 #include <sys/types.h>

@@ -1,9 +1,10 @@
-/* cordon-splicer: relays one connection by splicing, for the gate. See gate/splicer.h. */
-#include "base/clock.h"
-#include "base/file.h"
-#include "confine/shed.h"
-#include "gate/relay.h"
-#include "gate/splicer.h"
+/* cordon-splicer: relays one connection by splicing, for the gate. See network/splicer.h. */
+#include "network/socket_relay.h"
+#include "network/splicer.h"
+#include "os/clock.h"
+#include "os/file.h"
+#include "os/helper.h"
+#include "os/linux/hardening.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -32,8 +33,10 @@ static int make_nonblocking(int socket)
     return ioctl(socket, FIONBIO, &(int){ 1 });
 }
 
-int main(void)
+int splicer_main(int argc, char **argv)
 {
+    (void)argc;
+    (void)argv;
     static struct loop loop;
     static struct relay_pool pool = { .loop = &loop, .splices = true };
     static struct watch keeper = { .ready = on_keeper_gone };
@@ -42,8 +45,8 @@ int main(void)
         return 2;
     }
     (void)signal(SIGPIPE, SIG_IGN);
-    shed_privileges(SHED_ALL);
-    shed_system_calls();
+    harden_privileges(HARDEN_ALL);
+    harden_system_calls();
     watch_set(&loop, &keeper, SPLICER_REPORTS, POLLHUP);
     relay.done = on_done;
     if (relay_start(&relay, &pool, SPLICER_INSIDE, SPLICER_OUTSIDE, NULL) < 0)

@@ -1,9 +1,9 @@
 /* The kernel does not linger for a task that is exiting. So a thread takes a copy of the table of descriptors, and
  * exits once the originals are closed. */
-#include "base/discard.h"
+#include "os/discard.h"
 
 #include "base/scope.h"
-#include "base/thread.h"
+#include "os/thread.h"
 
 #include <sched.h>
 #include <semaphore.h>

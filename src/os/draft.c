@@ -1,4 +1,4 @@
-#include "base/draft.h"
+#include "os/draft.h"
 
 #include "base/scope.h"
 #include "base/text.h"

@@ -1,4 +1,4 @@
-#include "base/locate.h"
+#include "os/locate.h"
 
 #include "base/scope.h"
 #include "base/text.h"

@@ -1,6 +1,6 @@
-#include "base/loop.h"
+#include "os/loop.h"
 
-#include "base/clock.h"
+#include "os/clock.h"
 
 #include <errno.h>
 #include <limits.h>

@@ -1,4 +1,4 @@
-#include "base/places.h"
+#include "os/places.h"
 
 #include "base/path.h"
 #include "base/scope.h"
@@ -128,4 +128,16 @@ int place_program(const char *name, char out[PATH_MAX], cordon_error *error)
             return 0;
     return fail(error, CORDON_ERROR_UNAVAILABLE, "%s is neither in '%s' nor in '%s': install Cordon again", name, base,
                 LIBEXEC_DIR);
+}
+
+int place_command(char out[PATH_MAX], cordon_error *error)
+{
+    char folder[PATH_MAX];
+    int status = place_program(GUEST_PROGRAM, folder, error);
+    if (status < 0)
+        return status;
+    path_to_parent(folder);
+    if (holds_program(folder, ".", "cordon", out) || holds_program(folder, BIN_FROM_LIBEXEC, "cordon", out))
+        return 0;
+    return fail(error, CORDON_ERROR_UNAVAILABLE, "the command cordon is not at '%s': install Cordon again", out);
 }

@@ -18,8 +18,14 @@ int place_user_config(char out[PATH_MAX], cordon_error *error);
  * variables that name the state folder and the config are made absolute first. */
 int place_leave_directory(cordon_error *error);
 
-/* A companion such as "cordon-guest", which must exist. It is found from the file that holds this code, never from
- * PATH or the environment: beside it, else in its installation's libexec, else in the configured one. */
+#define GUEST_PROGRAM "cordon-guest"
+#define STATIC_HELPER_PROGRAM "cordon-helper-static"
+#define DYNAMIC_HELPER_PROGRAM "cordon-helper-dynamic"
+
+/* One of those, which must exist. It is found from the file that holds this code, never from PATH or the environment:
+ * beside it, else in its installation's libexec, else in the configured one. */
 int place_program(const char *name, char out[PATH_MAX], cordon_error *error);
+/* The `cordon` command that belongs with them. */
+int place_command(char out[PATH_MAX], cordon_error *error);
 /* The executable or shared library that holds this code. */
 int place_self(char out[PATH_MAX], cordon_error *error);

@@ -1,11 +1,11 @@
-#include "base/program.h"
+#include "os/program.h"
 
-#include "base/apparmor.h"
-#include "base/clock.h"
 #include "base/path.h"
-#include "base/places.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/clock.h"
+#include "os/linux/apparmor.h"
+#include "os/places.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -35,6 +35,11 @@ static int arrange_fds(const struct program *program, posix_spawn_file_actions_t
     return cause ? cause : posix_spawn_file_actions_addclosefrom_np(actions, count);
 }
 
+static const char *path_of(const struct program *program)
+{
+    return program->path ? program->path : program->argv[0];
+}
+
 static int spawn(const struct program *program, const posix_spawn_file_actions_t *actions, pid_t *pid)
 {
     posix_spawnattr_t attributes;
@@ -48,7 +53,7 @@ static int spawn(const struct program *program, const posix_spawn_file_actions_t
     posix_spawnattr_setsigdefault(&attributes, &signals);
     posix_spawnattr_setflags(&attributes, (short)(POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
                                                   (program->own_session ? POSIX_SPAWN_SETSID : 0)));
-    cause = posix_spawn(pid, program->argv[0], actions, &attributes, (char *const *)program->argv,
+    cause = posix_spawn(pid, path_of(program), actions, &attributes, (char *const *)program->argv,
                         program->envp ? (char *const *)program->envp : environ);
     posix_spawnattr_destroy(&attributes);
     return cause;
@@ -67,7 +72,7 @@ static int start(const struct program *program, pid_t *pid, cordon_error *error)
         cause = spawn(program, &actions, pid);
     posix_spawn_file_actions_destroy(&actions);
     errno = cause;
-    return cause ? fail_errno(error, "start '%s'", program->argv[0]) : 0;
+    return cause ? fail_errno(error, "start '%s'", path_of(program)) : 0;
 }
 
 int program_start(const struct program *program, pid_t *pid, cordon_error *error)
@@ -75,16 +80,18 @@ int program_start(const struct program *program, pid_t *pid, cordon_error *error
     if (!apparmor_in_own_profile())
         return start(program, pid, error);
     char path[PATH_MAX];
-    int status = place_program(APPARMOR_EXIT_PROGRAM, path, error);
+    int status = place_program(STATIC_HELPER_PROGRAM, path, error);
     if (status < 0)
         return status;
-    if (access(program->argv[0], X_OK) < 0)
-        return fail_errno(error, "start '%s'", program->argv[0]);
+    if (access(path_of(program), X_OK) < 0)
+        return fail_errno(error, "start '%s'", path_of(program));
     AUTO(strings_free) struct strings argv = { 0 };
-    strings_add(&argv, path);
+    strings_add(&argv, APPARMOR_EXIT_JOB);
+    strings_add(&argv, path_of(program));
     for (const char *const *word = program->argv; *word; word++)
         strings_add(&argv, *word);
     struct program wrapped = *program;
+    wrapped.path = path;
     wrapped.argv = (const char *const *)argv.items;
     return argv.failed ? fail_memory(error) : start(&wrapped, pid, error);
 }
@@ -117,15 +124,19 @@ static int collect(int fd, const char *name, uint64_t timeout_ms, struct buffer 
     return fail(error, CORDON_ERROR_TIMEOUT, "'%s' did not finish within %g s", name, (double)timeout_ms / 1000);
 }
 
-int program_run(const char *const *argv, uint64_t timeout_ms, struct buffer *output, cordon_error *error)
+int program_run(const struct program *program, uint64_t timeout_ms, struct buffer *output, cordon_error *error)
 {
+    const char *const *argv = program->argv;
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
         return fail_errno(error, "make a pipe for '%s'", argv[0]);
     AUTO_CLOSE int reader = ends[0];
     const int fds[] = { -1, ends[1], ends[1] };
     pid_t pid;
-    int status = program_start(&(struct program){ .argv = argv, .fds = fds, .fd_count = COUNT_OF(fds) }, &pid, error);
+    struct program piped = *program;
+    piped.fds = fds;
+    piped.fd_count = COUNT_OF(fds);
+    int status = program_start(&piped, &pid, error);
     close(ends[1]);
     if (status < 0)
         return status;

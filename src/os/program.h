@@ -9,7 +9,8 @@
 enum { PROGRAM_MAX_FDS = 1024 };
 
 struct program {
-    const char *const *argv; /* argv[0] is the file's path */
+    const char *path; /* NULL for argv[0] */
+    const char *const *argv;
     const char *const *envp; /* NULL inherits */
     const int *fds; /* fds[i] becomes descriptor i; -1, or none for stdio, is /dev/null. The rest are closed. */
     size_t fd_count;
@@ -21,7 +22,7 @@ int program_start(const struct program *program, pid_t *pid, cordon_error *error
 /* Reaps, and returns the status as a shell gives it; -1 if the host program reaped the child first. */
 int program_wait(pid_t pid);
 /* Runs to the end, appending stdout and stderr (at most 1 MiB) to `output`. Returns the exit status. */
-int program_run(const char *const *argv, uint64_t timeout_ms, struct buffer *output, cordon_error *error);
+int program_run(const struct program *program, uint64_t timeout_ms, struct buffer *output, cordon_error *error);
 
 /* Looks in the system's folders and then along PATH, passing over relative entries and whatever lies within
  * `untrusted` (the workspace, or NULL). */

@@ -1,4 +1,4 @@
-#include "base/pump.h"
+#include "os/pump.h"
 
 #include "base/scope.h"
 

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "base/escape_filter.h"
-#include "base/loop.h"
+#include "os/loop.h"
 
 #include <sys/types.h>
 

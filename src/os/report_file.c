@@ -1,11 +1,11 @@
-#include "base/report_file.h"
+#include "os/report_file.h"
 
 #include "base/escape_filter.h"
-#include "base/file.h"
-#include "base/locate.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "base/wait.h"
+#include "os/file.h"
+#include "os/locate.h"
+#include "os/wait.h"
 
 #include <fcntl.h>
 #include <signal.h>

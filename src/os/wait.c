@@ -1,6 +1,6 @@
-#include "base/wait.h"
+#include "os/wait.h"
 
-#include "base/clock.h"
+#include "os/clock.h"
 
 #include <errno.h>
 #include <time.h>

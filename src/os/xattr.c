@@ -1,4 +1,4 @@
-#include "base/xattr.h"
+#include "os/xattr.h"
 
 #include "base/list.h"
 #include "base/scope.h"

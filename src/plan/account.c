@@ -1,6 +1,6 @@
 /* Who the command is: its account and its private home. */
-#include "base/places.h"
-#include "plan/survey.h"
+#include "os/places.h"
+#include "plan/planner.h"
 
 #include <string.h>
 

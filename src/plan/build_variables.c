@@ -1,8 +1,8 @@
 /* The caller's variables that steer a build. Without them it would still succeed, with another compiler, library or
  * mode. They pass by this list, and only if no secret seems to be written into them. */
 #include "plan/environment.h"
+#include "plan/secret_text.h"
 #include "plan/toolchains.h"
-#include "plan/user/secret_text.h"
 
 #include <fnmatch.h>
 #include <string.h>
@@ -195,7 +195,7 @@ void pass_build_variables(struct survey *survey)
     for (char **assignment = environ; assignment && *assignment; assignment++) {
         enum kind kind = kind_of(*assignment);
         char name[MAX_NAME_LENGTH + 1];
-        if (kind == UNLISTED || (kind > PORTABLE && plan->stance.tier > TIER_PROCESS) ||
+        if (kind == UNLISTED || (kind > PORTABLE && plan->isolation.tier > TIER_PROCESS) ||
             !text_print(name, sizeof(name), "%.*s", (int)strcspn(*assignment, "="), *assignment))
             continue;
         if (!strings_value(&plan->stated_env, name) && !strings_value(&plan->env, name))

@@ -1,5 +1,5 @@
 /* Shows the granted devices, and what their drivers read. */
-#include "plan/survey.h"
+#include "plan/planner.h"
 
 static void show_device_path(struct survey *survey, const char *path)
 {

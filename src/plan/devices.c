@@ -1,9 +1,9 @@
 #include "plan/devices.h"
 
-#include "base/file.h"
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/file.h"
 #include "policy/config.h"
 
 #include <fcntl.h>

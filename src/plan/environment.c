@@ -1,7 +1,7 @@
 /* The command's environment, which is built and never inherited. */
 #include "plan/environment.h"
 
-#include "plan/survey.h"
+#include "plan/planner.h"
 
 #include <fnmatch.h>
 #include <string.h>
@@ -30,7 +30,7 @@ int survey_environment(struct survey *survey, cordon_error *error)
     strings_add_format(&plan->env, "USER=%s", plan->user);
     strings_add_format(&plan->env, "LOGNAME=%s", plan->user);
     /* Root's tar restores owners, and fails where it cannot: a sandbox has only one. */
-    if (plan->uid == 0 && plan->stance.tier > TIER_NONE)
+    if (plan->uid == 0 && plan->isolation.tier > TIER_NONE)
         strings_add(&plan->env, "TAR_OPTIONS=--no-same-owner");
     for (char **assignment = environ; assignment && *assignment; assignment++)
         if (text_after(*assignment, "PATH=") || environment_is_presentation(*assignment))

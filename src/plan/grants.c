@@ -1,6 +1,6 @@
 /* The policy's own path rules. */
-#include "plan/miswritten.h"
-#include "plan/survey.h"
+#include "plan/path_typos.h"
+#include "plan/planner.h"
 
 #include <string.h>
 

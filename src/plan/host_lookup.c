@@ -1,8 +1,8 @@
-#include "plan/look.h"
+#include "plan/host_lookup.h"
 
-#include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/file.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* Adding the host's files to the view. */
-#include "plan/survey.h"
+#include "plan/planner.h"
 
 #include <string.h>
 

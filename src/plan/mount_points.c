@@ -1,5 +1,5 @@
 /* Every entry needs a place to be mounted on, and Cordon makes no placeholder among the host's files. */
-#include "plan/survey.h"
+#include "plan/planner.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
 /* Under an allow-list, every name must be asked of the guest: an answer from one of the host's files or services would
  * be an address that leads nowhere. The gate consults those itself, outside. */
-#include "base/file.h"
-#include "channel/gate.h"
-#include "plan/survey.h"
-#include "policy/hosts.h"
+#include "os/file.h"
+#include "plan/planner.h"
+#include "policy/network_rules.h"
+#include "protocol/gate.h"
 
 #include <fcntl.h>
 #include <string.h>

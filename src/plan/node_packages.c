@@ -1,5 +1,5 @@
 /* Node's packages. A program there loads its neighbours, and the folder around them is somebody's project. */
-#include "base/file.h"
+#include "os/file.h"
 #include "plan/toolchains.h"
 #include "policy/words.h"
 

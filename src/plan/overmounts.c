@@ -1,5 +1,5 @@
 /* Hiding and protecting a host path at every place where the view shows it: its own, and beneath any --mount. */
-#include "plan/survey.h"
+#include "plan/planner.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* The folders on the way from a private folder down to the workspace or a grant bear the names of the host's own. A
  * write to one would seem to have worked and be lost, so they are read-only. */
-#include "plan/survey.h"
+#include "plan/planner.h"
 
 #include <string.h>
 

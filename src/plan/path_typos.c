@@ -1,9 +1,9 @@
-#include "plan/miswritten.h"
+#include "plan/path_typos.h"
 
-#include "base/file.h"
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/file.h"
 #include "policy/profile.h"
 
 #include <fnmatch.h>

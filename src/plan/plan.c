@@ -1,7 +1,7 @@
 #include "plan/plan.h"
 
 #include "base/text.h"
-#include "plan/survey.h"
+#include "plan/planner.h"
 #include "policy/profile.h"
 
 #include <string.h>
@@ -53,8 +53,8 @@ static void note_unused_recipe(struct plan *plan)
 static int choose_image(struct plan *plan, cordon_error *error)
 {
     const cordon_policy *policy = plan->policy;
-    if (policy->image || plan->stance.tier != TIER_CONTAINER || !plan->config.container_image || policy->compose ||
-        text_equal(policy->provider, "compose"))
+    if (policy->image || plan->isolation.tier != TIER_CONTAINER || !plan->config.container_image ||
+        policy_wants_stack(policy))
         return 0;
     int status = cordon_policy_set(plan->policy, "image", plan->config.container_image, error);
     if (status < 0)
@@ -74,7 +74,7 @@ struct plan *plan_make(const cordon_policy *policy, bool one_shot, cordon_error 
     plan->uid = geteuid();
     plan->gid = getegid();
     if (!plan->policy || config_load(&plan->config, error) < 0 ||
-        stance_resolve(plan->policy, &plan->config, &plan->stance, error) < 0 || choose_image(plan, error) < 0 ||
+        isolation_resolve(plan->policy, &plan->config, &plan->isolation, error) < 0 || choose_image(plan, error) < 0 ||
         run_steps(plan, error) < 0) {
         plan_free(plan);
         return NULL;
@@ -122,8 +122,8 @@ json_t *plan_policy_json(const struct plan *plan)
     AUTO_FREE char *stated = cordon_policy_json(plan->policy, NULL);
     AUTO_JSON json_t *policy = stated ? json_loads(stated, 0, NULL) : NULL;
     json_t *settled =
-        json_pack("{ss ss ss so so}", "mode", mode_name(plan->stance.mode), "tier", tier_name(plan->stance.tier), "net",
-                  plan->policy->net == NET_FULL ? "full" : "none", "workspace",
+        json_pack("{ss ss ss so so}", "mode", mode_name(plan->isolation.mode), "tier", tier_name(plan->isolation.tier),
+                  "net", plan->policy->net == NET_FULL ? "full" : "none", "workspace",
                   json_text(plan->workspace_is_empty ? NULL : plan->workspace), "cwd", json_text(plan->cwd));
     return json_object_update_new(policy, settled) < 0 ? NULL : take_pointer(&policy);
 }

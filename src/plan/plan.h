@@ -29,7 +29,7 @@ struct guarded_path {
 struct plan {
     cordon_policy *policy; /* a copy */
     struct config config;
-    struct stance stance;
+    struct isolation isolation;
     bool one_shot;
     char id[16]; /* a long-lived sandbox's, which its stage shares; the keeper's owner sets it */
 

@@ -5,7 +5,7 @@
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "plan/look.h"
+#include "plan/host_lookup.h"
 #include "plan/plan.h"
 #include "plan/resolve.h"
 

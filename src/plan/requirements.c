@@ -1,7 +1,7 @@
 /* Which capabilities a plan requires, and which more it would like. */
-#include "limits/ceilings.h"
-#include "plan/survey.h"
-#include "policy/hosts.h"
+#include "plan/planner.h"
+#include "policy/default_limits.h"
+#include "policy/network_rules.h"
 
 #define BASIC_DEFAULTS                                                                                                 \
     (CAN(READ_ONLY_ROOT) | CAN(CONFINED_WORKSPACE) | CAN(PRIVATE_TEMP) | CAN(HIDDEN_CREDENTIALS) | CAN(NETWORK_DENIAL))
@@ -70,8 +70,8 @@ int survey_needs(struct survey *survey, cordon_error *error)
     struct plan *plan = survey->plan;
     capability_set unasked = when(plan->policy->net == NET_FULL, CAN(NETWORK_DENIAL) | CAN(PRIVATE_LOOPBACK));
     (void)error;
-    plan->required = stated_needs(plan) | when(plan->stance.tier >= TIER_PROCESS, PROCESS_DEFAULTS) |
-                     when(plan->stance.tier >= TIER_BASIC, (BASIC_DEFAULTS & ~unasked) | needs_of_view(&plan->view));
+    plan->required = stated_needs(plan) | when(plan->isolation.tier >= TIER_PROCESS, PROCESS_DEFAULTS) |
+                     when(plan->isolation.tier >= TIER_BASIC, (BASIC_DEFAULTS & ~unasked) | needs_of_view(&plan->view));
     plan->wanted = plan->required | ((BASIC_DEFAULTS | PROCESS_DEFAULTS | BEST_EFFORT) & ~unasked);
     plan->required &= ~approximable(plan->policy);
     return 0;

@@ -2,7 +2,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "plan/look.h"
+#include "plan/host_lookup.h"
 
 #include <errno.h>
 #include <string.h>

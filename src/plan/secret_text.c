@@ -1,4 +1,4 @@
-#include "plan/user/secret_text.h"
+#include "plan/secret_text.h"
 
 #include "base/scope.h"
 #include "base/text.h"

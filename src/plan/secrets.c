@@ -1,7 +1,8 @@
 /* What no grant opens: credential stores, and Cordon's own state, config and programs. */
 #include "plan/secrets.h"
 
-#include "base/places.h"
+#include "build_config.h"
+#include "os/places.h"
 
 #include <string.h>
 
@@ -202,7 +203,7 @@ static int protect_programs(struct survey *survey, cordon_error *error)
 {
     char self[PATH_MAX];
     char companions[PATH_MAX];
-    if (place_self(self, NULL) < 0 || place_program("cordon-guest", companions, NULL) < 0)
+    if (place_self(self, NULL) < 0 || place_program(GUEST_PROGRAM, companions, NULL) < 0)
         return 0;
     path_to_parent(companions);
     if (text_equal(path_relative(self, companions), path_name(self))) {
@@ -213,7 +214,7 @@ static int protect_programs(struct survey *survey, cordon_error *error)
     /* A program that links the library statically is not Cordon's to protect. */
     if (status == 0 && (strcmp(path_name(self), "cordon") == 0 || text_after(path_name(self), "libcordon.")))
         status = protect_own(survey, self, false, error);
-    if (status == 0 && path_join(self, companions, "../../bin/cordon") && look_access(self, F_OK) == 0)
+    if (status == 0 && path_join(self, companions, BIN_FROM_LIBEXEC "/cordon") && look_access(self, F_OK) == 0)
         status = protect_own(survey, self, false, error);
     return status;
 }

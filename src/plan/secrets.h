@@ -1,6 +1,6 @@
 #pragma once
 
-#include "plan/survey.h"
+#include "plan/planner.h"
 
 /* Whether the host's `real` is in a credential store or under a --deny. For a file that is copied in, which the covers
  * of later steps cannot reach. */

@@ -1,6 +1,6 @@
 /* ssh refuses an included config file that is neither root's nor the user's, and a user namespace shows root's files as
  * nobody's. So the sandbox gets copies of those that the system's config includes. */
-#include "plan/survey.h"
+#include "plan/planner.h"
 
 #include <glob.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* What every sandbox has: the system's files to read, and folders and devices of its own. */
-#include "plan/survey.h"
+#include "plan/planner.h"
 
 static const char *const system_paths[] = {
     "/usr",

@@ -2,7 +2,7 @@
  * folder above a "bin" may as well be a project or hold an account's tokens. */
 #include "plan/toolchains.h"
 
-#include "base/file.h"
+#include "os/file.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -2,7 +2,7 @@
  * what a planted link leads to. */
 #pragma once
 
-#include "plan/survey.h"
+#include "plan/planner.h"
 
 /* Shows a file, or a folder less the credentials that tools keep at its top. Returns whether it is now visible. */
 bool show_toolchain(struct survey *survey, const char *path);

@@ -1,5 +1,5 @@
 /* Which of the host's paths an --unprotect means. */
-#include "plan/survey.h"
+#include "plan/planner.h"
 
 #include <string.h>
 

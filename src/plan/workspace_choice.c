@@ -1,6 +1,6 @@
 /* Which folder is the workspace, and where the command starts. */
-#include "base/places.h"
-#include "plan/survey.h"
+#include "os/places.h"
+#include "plan/planner.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "policy/cluster.h"
+#include "policy/cluster_config.h"
 
 #include "base/scope.h"
 #include "base/text.h"

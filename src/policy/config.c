@@ -1,8 +1,8 @@
 #include "policy/config.h"
 
 #include "base/path.h"
-#include "base/places.h"
 #include "base/scope.h"
+#include "os/places.h"
 #include "policy/hub_url.h"
 #include "policy/option.h"
 #include "policy/value.h"

@@ -1,9 +1,9 @@
 /* The deployment config: the authority that no policy can loosen. */
 #pragma once
 
-#include "policy/cluster.h"
-#include "policy/host_table.h"
+#include "policy/cluster_config.h"
 #include "policy/policy.h"
+#include "policy/ssh_hosts.h"
 
 struct config {
     bool mode_stated;
@@ -35,12 +35,12 @@ void config_free(struct config *config);
 bool config_allows_source(const struct config *config, const char *real_path);
 
 /* What policy and config come to together. */
-struct stance {
+struct isolation {
     enum mode mode;
     enum tier tier;  /* the least that satisfies the plan */
     enum tier floor; /* the least that may be used at all; below `tier` only where the mode lets a plan go unmet */
 };
 
 /* Pure. Refuses a policy that asks for less than the config states, or for what its mode forbids. */
-int stance_resolve(const cordon_policy *policy, const struct config *config, struct stance *stance,
-                   cordon_error *error);
+int isolation_resolve(const cordon_policy *policy, const struct config *config, struct isolation *isolation,
+                      cordon_error *error);

@@ -1,6 +1,6 @@
-#include "limits/ceilings.h"
+#include "policy/default_limits.h"
 
-#include "base/file.h"
+#include "os/file.h"
 #include "policy/policy.h"
 
 #include <fcntl.h>

@@ -2,8 +2,8 @@
  * that the kernel does not enforce. */
 #pragma once
 
-#include "channel/protocol.h"
 #include "policy/capability.h"
+#include "protocol/guest.h"
 
 /* What --best-effort-limits is about. */
 #define CAN_BE_APPROXIMATED (CAN(LIMIT_MEMORY) | CAN(LIMIT_CPUS) | CAN(LIMIT_PIDS) | CAN(LIMIT_DISK))

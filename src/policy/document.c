@@ -1,8 +1,8 @@
 #include "policy/document.h"
 
-#include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/file.h"
 #include "policy/words.h"
 
 #include <fcntl.h>

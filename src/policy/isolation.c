@@ -1,15 +1,27 @@
 #include "base/text.h"
+#include "build_lists.h"
 #include "policy/config.h"
 
-static enum tier provider_tier(const char *name)
+/* The option --compose and the provider that serves it have one name. */
+#define STACK_PROVIDER "compose"
+
+static enum tier provider_tier(const char *provider)
 {
-    if (text_equal(name, "host"))
-        return TIER_NONE;
-    if (text_equal(name, "landlock"))
-        return TIER_BASIC;
-    if (text_equal(name, "native") || text_equal(name, "bubblewrap"))
-        return TIER_PROCESS;
-    return text_equal(name, "qemu") ? TIER_VM : TIER_CONTAINER;
+#define TIER_IF_NAMED(symbol, name, tier)                                                                              \
+    if (text_equal(provider, name))                                                                                    \
+        return tier;
+    PROVIDERS(TIER_IF_NAMED)
+    return TIER_CONTAINER;
+}
+
+const char *policy_provider(const cordon_policy *policy)
+{
+    return policy->compose ? STACK_PROVIDER : policy->provider;
+}
+
+bool policy_wants_stack(const cordon_policy *policy)
+{
+    return text_equal(policy_provider(policy), STACK_PROVIDER);
 }
 
 static bool names_tier(const cordon_policy *policy)
@@ -29,7 +41,7 @@ enum tier policy_tier(const cordon_policy *policy)
 
 static int check_consistent(const cordon_policy *policy, cordon_error *error)
 {
-    if (policy->compose && (policy->image || (policy->provider && !text_equal(policy->provider, "compose"))))
+    if (policy->compose && (policy->image || (policy->provider && !text_equal(policy->provider, STACK_PROVIDER))))
         return fail(error, CORDON_ERROR_INVALID, "a Compose file takes neither --image nor another --provider");
     if (!policy->compose && (policy->service || policy->build_net == NET_FULL))
         return fail(error, CORDON_ERROR_INVALID, "--service and --build-net need a Compose file: use --compose");
@@ -96,7 +108,8 @@ static int check_tier(enum tier tier, enum mode mode, const struct config *confi
     return 0;
 }
 
-int stance_resolve(const cordon_policy *policy, const struct config *config, struct stance *stance, cordon_error *error)
+int isolation_resolve(const cordon_policy *policy, const struct config *config, struct isolation *isolation,
+                      cordon_error *error)
 {
     enum mode mode = MODE_STRICT;
     int status = check_consistent(policy, error);
@@ -111,6 +124,6 @@ int stance_resolve(const cordon_policy *policy, const struct config *config, str
         tier = config->min_tier;
     status = check_tier(tier, mode, config, error);
     if (status == 0)
-        *stance = (struct stance){ mode, tier, mode == MODE_PERMISSIVE ? config->min_tier : tier };
+        *isolation = (struct isolation){ mode, tier, mode == MODE_PERMISSIVE ? config->min_tier : tier };
     return status;
 }

@@ -1,3 +1,36 @@
-core_sources += files('capability.c', 'catalogue.c', 'cluster.c', 'config.c', 'document.c', 'document_parse.c', 'hosts.c',
-                      'option.c', 'policy.c', 'policy_json.c', 'policy_source.c', 'policy_wire.c', 'profile.c',
-                      'host_table.c', 'hub_url.c', 'stance.c', 'tighten.c', 'value.c', 'verdict.c', 'words.c')
+common_sources += files(
+  'default_limits.c',
+)
+
+library_sources += files(
+  'capability.c',
+  'cluster_config.c',
+  'config.c',
+  'document.c',
+  'document_parse.c',
+  'hub_url.c',
+  'isolation.c',
+  'network_rules.c',
+  'network_verdict.c',
+  'option.c',
+  'policy.c',
+  'policy_json.c',
+  'policy_source.c',
+  'policy_wire.c',
+  'profile.c',
+  'profile_apply.c',
+  'profile_catalogue.c',
+  'ssh_hosts.c',
+  'tighten.c',
+  'value.c',
+  'words.c',
+)
+
+# The built-in catalogue: each file as one C string.
+profile_strings = ''
+foreach name : ['agent-dev', 'base', 'build', 'compose-e2e', 'sandbox-canary', 'untrusted', 'vm-build']
+  text = fs.read(meson.project_source_root() / 'profiles' / name + '.yaml')
+  profile_strings += '"' + text.replace('\\', '\\\\').replace('"', '\\"').replace('\n', '\\n') + '", '
+endforeach
+library_sources += configure_file(input: 'built_in_profiles.c.in', output: 'built_in_profiles.c',
+                                  configuration: {'PROFILES': profile_strings})

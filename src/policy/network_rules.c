@@ -1,4 +1,4 @@
-#include "policy/hosts.h"
+#include "policy/network_rules.h"
 
 #include "base/scope.h"
 #include "base/text.h"

@@ -1,4 +1,4 @@
-/* The network options of a policy, parsed. What they allow is decided in policy/verdict.h. */
+/* The network options of a policy, parsed. What they allow is decided in policy/network_verdict.h. */
 #pragma once
 
 #include "base/address.h"

@@ -1,4 +1,4 @@
-#include "policy/verdict.h"
+#include "policy/network_verdict.h"
 
 #include "base/scope.h"
 #include "base/text.h"

@@ -1,7 +1,7 @@
 /* What the network rules say of one name, address or connection. Pure: nothing is looked up or dialled. */
 #pragma once
 
-#include "policy/hosts.h"
+#include "policy/network_rules.h"
 
 /* Of a name's addresses, the first HOST_MAX_ADDRESSES count. */
 enum { HOST_MAX_ADDRESSES = 16, VERDICT_TEXT_SIZE = 2 * ENDPOINT_TEXT_SIZE };

@@ -1,6 +1,7 @@
 #include "policy/option.h"
 
 #include "base/scope.h"
+#include "build_lists.h"
 #include "policy/value.h"
 #include "policy/words.h"
 
@@ -10,10 +11,8 @@
 
 const char *const mode_names[] = { "strict", "standard", "permissive", "disabled", NULL };
 const char *const tier_names[] = { "none", "basic", "process", "container", "vm", NULL };
-/* From the weakest tier up: see provider_tier. */
-const char *const provider_names[] = {
-    "host", "landlock", "native", "bubblewrap", "docker", "podman", "gvisor", "compose", "kubernetes", "qemu", NULL,
-};
+#define PROVIDER_NAME(symbol, name, tier) name,
+const char *const provider_names[] = { PROVIDERS(PROVIDER_NAME) NULL };
 static const char *const net_names[] = { "none", "full", NULL };
 static const char *const stage_method_names[] = { "auto", "overlay", "copy", NULL };
 static const char *const actor_names[] = { "adm", "agt", "atm", NULL };

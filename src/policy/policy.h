@@ -101,6 +101,9 @@ json_t *policy_json(const cordon_policy *policy);
 
 /* The least tier that the policy's tier, provider and image ask for; TIER_PROCESS if it names none of them. */
 enum tier policy_tier(const cordon_policy *policy);
+/* The provider that the policy names or implies, or NULL. */
+const char *policy_provider(const cordon_policy *policy);
+bool policy_wants_stack(const cordon_policy *policy);
 
 /* Sets an option for a caller who is not trusted with this host. CORDON_ERROR_REFUSED for one that names anything of
  * the host's, or a value that allows more than the policy does now. An allow-list is narrowed to `value` ("" for

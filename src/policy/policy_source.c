@@ -1,8 +1,8 @@
 /* Options that come from a policy file or a profile. */
-#include "base/file.h"
 #include "base/scope.h"
-#include "policy/catalogue.h"
+#include "os/file.h"
 #include "policy/option.h"
+#include "policy/profile_catalogue.h"
 #include "policy/value.h"
 #include "policy/words.h"
 

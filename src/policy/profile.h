@@ -1,5 +1,5 @@
 /* A profile as it is written: a named, versioned recipe of policy keys, inputs and commands. For putting one to use,
- * see fleet/profile.h. */
+ * see policy/profile_apply.h. */
 #pragma once
 
 #include "policy/document.h"

@@ -1,4 +1,4 @@
-#include "fleet/profile.h"
+#include "policy/profile_apply.h"
 
 #include "base/scope.h"
 #include "base/units.h"
@@ -86,8 +86,8 @@ int profile_check_usable(const struct profile *profile, cordon_error *error)
     if (status < 0)
         return status;
     struct config lenient = { .mode = MODE_PERMISSIVE, .mode_stated = !policy_states(policy, "mode") };
-    struct stance stance;
-    status = stance_resolve(policy, &lenient, &stance, error);
+    struct isolation isolation;
+    status = isolation_resolve(policy, &lenient, &isolation, error);
     if (status < 0)
         error_prefix(error, "%s", profile->document.name);
     return status;

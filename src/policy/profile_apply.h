@@ -1,8 +1,8 @@
 /* Putting a profile to use. A policy holds its own in `policy->profile`, which may be NULL, as it may below. The struct
- * is in policy/profile.h, and profile_find in policy/catalogue.h. */
+ * is in policy/profile.h, and profile_find in policy/profile_catalogue.h. */
 #pragma once
 
-#include "policy/catalogue.h"
+#include "policy/profile_catalogue.h"
 
 enum { DEFAULT_TTL_MS = 3600000 };
 

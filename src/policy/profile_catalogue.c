@@ -1,9 +1,9 @@
-#include "policy/catalogue.h"
+#include "policy/profile_catalogue.h"
 
-#include "base/file.h"
 #include "base/path.h"
-#include "base/places.h"
 #include "base/scope.h"
+#include "os/file.h"
+#include "os/places.h"
 #include "policy/words.h"
 
 #include <fcntl.h>

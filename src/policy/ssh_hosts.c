@@ -1,4 +1,4 @@
-#include "policy/host_table.h"
+#include "policy/ssh_hosts.h"
 
 #include "base/scope.h"
 #include "base/text.h"

@@ -1,6 +1,6 @@
 /* Options from a caller who may only make a policy stricter. The table's `remote` column says what that means. */
 #include "base/scope.h"
-#include "limits/ceilings.h"
+#include "policy/default_limits.h"
 #include "policy/option.h"
 #include "policy/profile.h"
 

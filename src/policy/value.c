@@ -1,9 +1,9 @@
 #include "policy/value.h"
 
 #include "base/path.h"
-#include "base/places.h"
 #include "base/scope.h"
-#include "policy/hosts.h"
+#include "os/places.h"
+#include "policy/network_rules.h"
 #include "policy/words.h"
 
 #include <string.h>

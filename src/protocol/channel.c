@@ -1,7 +1,7 @@
-#include "channel/channel.h"
+#include "protocol/channel.h"
 
-#include "base/discard.h"
 #include "base/scope.h"
+#include "os/discard.h"
 
 #include <string.h>
 

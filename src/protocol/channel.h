@@ -1,8 +1,8 @@
 /* Messages over a Unix stream socket, driven by a loop. An idle channel holds no buffer. */
 #pragma once
 
-#include "base/loop.h"
-#include "channel/message.h"
+#include "os/loop.h"
+#include "protocol/message.h"
 
 /* A peer that leaves this much unread has failed. */
 enum { CHANNEL_MAX_BACKLOG_BYTES = 4 * MESSAGE_MAX_BYTES, CHANNEL_MAX_BACKLOG_MESSAGES = 8192 };

@@ -1,4 +1,4 @@
-#include "channel/dns.h"
+#include "protocol/dns.h"
 
 #include <string.h>
 

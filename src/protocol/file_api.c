@@ -1,7 +1,7 @@
-#include "channel/files.h"
+#include "protocol/file_api.h"
 
-#include "base/discard.h"
 #include "base/scope.h"
+#include "os/discard.h"
 
 #include <limits.h>
 #include <string.h>

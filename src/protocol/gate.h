@@ -1,7 +1,7 @@
 /* What the gate (src/gate) and the guest's half of it say to each other, and the addresses that both know. */
 #pragma once
 
-#include "channel/protocol.h"
+#include "protocol/guest.h"
 
 /* A sandbox with a gate needs this as its /etc/resolv.conf, and net.ipv4.ip_unprivileged_port_start = 0. The last two
  * lines stop glibc and musl from trying each name again under a local domain, which would show as a second denial. */

@@ -1,4 +1,4 @@
-#include "channel/protocol.h"
+#include "protocol/guest.h"
 
 #include "base/scope.h"
 
@@ -25,8 +25,8 @@ void setup_put(struct buffer *body, const struct setup *setup)
     buffer_put_strings(body, &setup->commands);
     buffer_put_string(body, setup->search_path);
     buffer_put_string(body, setup->cwd);
-    buffer_put_strings(body, &setup->seed_links);
-    buffer_put_strings(body, &setup->seed_files);
+    buffer_put_strings(body, &setup->initial_links);
+    buffer_put_strings(body, &setup->initial_files);
     buffer_put_u32(body, (uint32_t)setup->rule_count);
     for (size_t i = 0; i < setup->rule_count; i++) {
         buffer_put_string(body, setup->rules[i].path);
@@ -57,8 +57,8 @@ int setup_get(struct cursor *body, struct setup *setup, cordon_error *error)
     cursor_strings(body, &setup->commands);
     setup->search_path = cursor_string(body);
     setup->cwd = cursor_string(body);
-    cursor_strings(body, &setup->seed_links);
-    cursor_strings(body, &setup->seed_files);
+    cursor_strings(body, &setup->initial_links);
+    cursor_strings(body, &setup->initial_files);
     for (uint32_t count = cursor_u32(body); count > 0 && !body->failed; count--) {
         const char *path = cursor_string(body);
         setup_add_rule(setup, path, cursor_u8(body));
@@ -78,8 +78,8 @@ void setup_add_rule(struct setup *setup, const char *path, uint8_t rights)
 void setup_free(struct setup *setup)
 {
     strings_free(&setup->commands);
-    strings_free(&setup->seed_links);
-    strings_free(&setup->seed_files);
+    strings_free(&setup->initial_links);
+    strings_free(&setup->initial_files);
     free(setup->rules);
     *setup = (struct setup){ 0 };
 }

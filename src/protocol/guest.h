@@ -2,7 +2,7 @@
  * long-lived sandbox outlives an upgrade, and an image keeps the guest it was built with. */
 #pragma once
 
-#include "channel/message.h"
+#include "protocol/message.h"
 
 enum { PROTOCOL_VERSION = 1 };
 
@@ -115,7 +115,7 @@ struct setup {
     struct strings commands;
     const char *search_path; /* where `commands` are looked up */
     const char *cwd;
-    struct strings seed_links, seed_files; /* pairs of a path in a private folder and its text */
+    struct strings initial_links, initial_files; /* pairs of a path in a private folder and its text */
     struct path_rule *rules;
     size_t rule_count;
 };

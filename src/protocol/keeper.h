@@ -4,7 +4,7 @@
  * SANDBOX_DONE or SANDBOX_FAILED. A request that it does not know fails, and leaves the connection as it was. */
 #pragma once
 
-#include "channel/protocol.h"
+#include "protocol/guest.h"
 
 enum {
     SANDBOX_CREATOR_FD = 3, /* where a new keeper finds SANDBOX_CREATE */

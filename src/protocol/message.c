@@ -1,8 +1,8 @@
-#include "channel/message.h"
+#include "protocol/message.h"
 
-#include "base/discard.h"
 #include "base/scope.h"
-#include "base/wait.h"
+#include "os/discard.h"
+#include "os/wait.h"
 
 #include <string.h>
 #include <sys/socket.h>

@@ -32,7 +32,7 @@ void message_add_fd(struct message *message, int fd);
 /* Moves one out; -1 if there is none at that index. */
 int message_take_fd(struct message *message, size_t index);
 void message_close_fds(struct message *message);
-/* The same for descriptors that a sandbox sent unasked: see base/discard.h. */
+/* The same for descriptors that a sandbox sent unasked: see os/discard.h. */
 void message_discard_fds(struct message *message);
 
 /* Appends the frame. The body is `body`, or the message's own cursor when that is NULL. */

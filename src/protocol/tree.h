@@ -9,7 +9,7 @@
  * are counted and left out. A folder is merged into one that exists. */
 #pragma once
 
-#include "channel/files.h"
+#include "protocol/file_api.h"
 
 enum { TREE_MAX_DEPTH = 256 };
 

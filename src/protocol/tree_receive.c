@@ -1,10 +1,10 @@
-#include "channel/tree.h"
+#include "protocol/tree.h"
 
-#include "base/draft.h"
-#include "base/file.h"
-#include "base/locate.h"
 #include "base/path.h"
 #include "base/scope.h"
+#include "os/draft.h"
+#include "os/file.h"
+#include "os/locate.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -1,8 +1,8 @@
-#include "channel/tree.h"
+#include "protocol/tree.h"
 
-#include "base/file.h"
-#include "base/locate.h"
 #include "base/scope.h"
+#include "os/file.h"
+#include "os/locate.h"
 
 #include <fcntl.h>
 #include <string.h>

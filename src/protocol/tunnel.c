@@ -2,11 +2,11 @@
  *
  * Messages cross the wire as they are, each after a TUNNEL_OPEN for every descriptor. Callbacks only take note of what
  * happened; `settle` then does all that follows from it, once in each turn of the loop. */
-#include "channel/tunnel.h"
+#include "protocol/tunnel.h"
 
 #include "base/scope.h"
-#include "channel/channel.h"
-#include "channel/stream.h"
+#include "protocol/channel.h"
+#include "protocol/tunnel_stream.h"
 
 #include <fcntl.h>
 #include <sys/socket.h>

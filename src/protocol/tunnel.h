@@ -9,7 +9,7 @@
  * No descriptor's flags are changed. SIGPIPE must be blocked or ignored. */
 #pragma once
 
-#include "base/loop.h"
+#include "os/loop.h"
 
 struct tunnel;
 

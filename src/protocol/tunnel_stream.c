@@ -1,8 +1,8 @@
-#include "channel/stream.h"
+#include "protocol/tunnel_stream.h"
 
-#include "base/file.h"
 #include "base/scope.h"
-#include "base/wait.h"
+#include "os/file.h"
+#include "os/wait.h"
 
 #include <fcntl.h>
 #include <signal.h>

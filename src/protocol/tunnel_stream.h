@@ -3,9 +3,9 @@
  * underneath is always free to be read, and a stalled stream holds up no other. */
 #pragma once
 
-#include "base/pump.h"
-#include "channel/protocol.h"
-#include "channel/tunnel.h"
+#include "os/pump.h"
+#include "protocol/guest.h"
+#include "protocol/tunnel.h"
 
 /* The id is the stream's number, with STREAM_OF_PEER set if the frame's receiver opened it. */
 enum stream_frame {

@@ -8,7 +8,7 @@
  *   names     = u32 how many, and the first UNSAVED_MAX_NAMES of them as strings, from the top of the tree */
 #pragma once
 
-#include "channel/protocol.h"
+#include "protocol/guest.h"
 
 enum unsaved_message_type {
     GUEST_WATCH_UNSAVED = RANGE_GUEST + 0x60, /* which an older guest passes over */

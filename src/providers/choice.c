@@ -1,9 +1,9 @@
-#include "provider/choice.h"
+#include "providers/choice.h"
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "confine/cgroup.h"
-#include "limits/ceilings.h"
+#include "os/linux/cgroup/cgroup.h"
+#include "policy/default_limits.h"
 
 static size_t add_tier(enum tier tier, bool must_suffice, struct candidate *candidates, size_t count)
 {
@@ -15,32 +15,32 @@ static size_t add_tier(enum tier tier, bool must_suffice, struct candidate *cand
 
 size_t list_candidates(const struct plan *plan, struct candidate candidates[2 * MAX_PROVIDERS])
 {
-    const struct stance *stance = &plan->stance;
+    const struct isolation *isolation = &plan->isolation;
     const struct provider *named = NULL;
     /* Never a container or a VM unasked, and no walls at all for an operator who has opted out. */
-    enum tier top = stance->mode == MODE_DISABLED ? TIER_NONE
-                    : stance->tier > TIER_PROCESS ? stance->tier
-                                                  : TIER_PROCESS;
+    enum tier top = isolation->mode == MODE_DISABLED ? TIER_NONE
+                    : isolation->tier > TIER_PROCESS ? isolation->tier
+                                                     : TIER_PROCESS;
     size_t count = 0;
     for (size_t i = 0; providers[i]; i++)
-        if (text_equal(providers[i]->name, plan->policy->compose ? "compose" : plan->policy->provider))
+        if (text_equal(providers[i]->name, policy_provider(plan->policy)))
             named = providers[i];
-    if (named && named->tier >= stance->tier)
+    if (named && named->tier >= isolation->tier)
         candidates[count++] = (struct candidate){ named, true };
     /* No mode runs a command without its stack. */
     if (plan->policy->compose) {
-        if (count && stance->mode >= MODE_PERMISSIVE)
+        if (count && isolation->mode >= MODE_PERMISSIVE)
             candidates[count++] = (struct candidate){ named, false };
         return count;
     }
-    for (int tier = (int)stance->tier; !plan->policy->provider && tier <= (int)top; tier++)
+    for (int tier = (int)isolation->tier; !plan->policy->provider && tier <= (int)top; tier++)
         count = add_tier((enum tier)tier, true, candidates, count);
-    if (stance->mode < MODE_PERMISSIVE)
+    if (isolation->mode < MODE_PERMISSIVE)
         return count;
 
-    if (named && named->tier >= stance->floor)
+    if (named && named->tier >= isolation->floor)
         candidates[count++] = (struct candidate){ named, false };
-    for (int tier = (int)top; tier >= (int)stance->floor; tier--)
+    for (int tier = (int)top; tier >= (int)isolation->floor; tier--)
         if (tier <= TIER_PROCESS || tier == (int)top)
             count = add_tier((enum tier)tier, false, candidates, count);
     return count;

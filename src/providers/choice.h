@@ -1,7 +1,7 @@
 /* Which providers a plan may be given to, in which order, and why one falls short. */
 #pragma once
 
-#include "provider/provider.h"
+#include "providers/provider.h"
 
 enum { MAX_PROVIDERS = 16 };
 

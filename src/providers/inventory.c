@@ -1,132 +1,119 @@
-#include "fleet/tally.h"
+#include "providers/inventory.h"
 
 #include "base/scope.h"
 #include "base/text.h"
 
 #include <fcntl.h>
 
-/* What runs goes before the folders that it may be using. */
-const struct source *const sources[] = { &source_stacks, &source_containers, &source_pods, &source_sandboxes,
-                                         &source_stages, &source_folders,    NULL };
-
 static const char *const standing_names[] = { "in_use", "orphaned", "kept", "foreign" };
 
-int census_state(const struct census *census)
-{
-    return census->state;
-}
-
-static const char *hold(struct census *census, const char *text)
+static const char *hold(struct inventory *inventory, const char *text)
 {
     if (text)
-        strings_add(&census->held, text);
-    return text && !census->held.failed ? census->held.items[census->held.count - 1] : NULL;
+        strings_add(&inventory->held, text);
+    return text && !inventory->held.failed ? inventory->held.items[inventory->held.count - 1] : NULL;
 }
 
-static enum standing judge(const struct census *census, const struct thing *thing, const char **reason)
+static enum standing judge(const struct inventory *inventory, const struct resource *resource, const char **reason)
 {
     *reason = NULL;
-    if (thing->in_state_folder) {
-        *reason = thing->kept ? thing->kept : thing->abandoned;
-        return thing->kept ? STANDING_KEPT : thing->abandoned ? STANDING_ORPHANED : STANDING_IN_USE;
+    if (resource->in_state_folder) {
+        *reason = resource->kept ? resource->kept : resource->abandoned;
+        return resource->kept ? STANDING_KEPT : resource->abandoned ? STANDING_ORPHANED : STANDING_IN_USE;
     }
-    if (!text_equal(thing->owner, census->owner) || !thing->lease || !thing->lease[0]) {
+    if (!text_equal(resource->owner, inventory->owner) || !resource->lease || !resource->lease[0]) {
         *reason = "it belongs to another user, state folder or machine";
         return STANDING_FOREIGN;
     }
-    if (lease_is_held(census->state, thing->lease))
+    if (lease_is_held(inventory->state, resource->lease))
         return STANDING_IN_USE;
     *reason = "the process that owned it has gone";
     return STANDING_ORPHANED;
 }
 
-void census_add(struct census *census, const struct thing *thing)
+void inventory_add(struct inventory *inventory, const struct resource *resource)
 {
-    if (!thing->name)
+    if (!resource->name)
         return;
-    struct counted *counted =
-        census->count < CENSUS_MAX_THINGS ? array_append(&census->items, &census->count, sizeof(*counted)) : NULL;
+    struct counted *counted = inventory->count < INVENTORY_MAX_RESOURCES
+                                  ? array_append(&inventory->items, &inventory->count, sizeof(*counted))
+                                  : NULL;
     if (!counted) {
-        census->overflowed = true;
+        inventory->overflowed = true;
         return;
     }
-    counted->source = census->current;
-    counted->thing = *thing;
-    struct thing *own = &counted->thing;
+    counted->source = inventory->current;
+    counted->resource = *resource;
+    struct resource *own = &counted->resource;
     const char **texts[] = { &own->name,  &own->place,     &own->sandbox, &own->owner,
                              &own->lease, &own->abandoned, &own->kept };
     for (size_t i = 0; i < COUNT_OF(texts); i++)
-        *texts[i] = hold(census, *texts[i]);
-    counted->standing = judge(census, own, &counted->reason);
+        *texts[i] = hold(inventory, *texts[i]);
+    counted->standing = judge(inventory, own, &counted->reason);
 }
 
-void census_note_problem(struct census *census, const char *kind, const char *message)
+void inventory_note_problem(struct inventory *inventory, const char *kind, const char *message)
 {
     AUTO_FREE char *line = text_format("cannot list each %s: %s", kind, message);
-    json_array_append_new(census->problems, json_text(line ? line : message));
+    json_array_append_new(inventory->problems, json_text(line ? line : message));
 }
 
-int census_take(struct census *census, const struct source *const *which, const json_t *question, cordon_error *error)
+int inventory_take(struct inventory *inventory, const struct inventory_source *const *which, const json_t *question,
+                   cordon_error *error)
 {
-    *census = (struct census){ .state = state_open(error), .engines = json_array(), .problems = json_array() };
-    census->work_dir = json_member_text(question, "work_dir");
-    int status = census->state < 0 ? census->state : lease_owner(census->state, census->owner, error);
+    *inventory = (struct inventory){ .state = state_open(error), .engines = json_array(), .problems = json_array() };
+    inventory->work_dir = json_member_text(question, "work_dir");
+    int status = inventory->state < 0 ? inventory->state : lease_owner(inventory->state, inventory->owner, error);
     if (status < 0)
         return status;
-    bool has_database = faccessat(census->state, "cordon.db", F_OK, 0) == 0 || errno != ENOENT;
-    if (has_database && !(census->store = store_open(error)))
+    bool has_database = faccessat(inventory->state, "cordon.db", F_OK, 0) == 0 || errno != ENOENT;
+    if (has_database && !(inventory->store = store_open(error)))
         return -CORDON_ERROR_SYSTEM;
-    for (; (census->current = *which); which++) {
+    for (; (inventory->current = *which); which++) {
         cordon_error cause;
-        if (census->current->list(census, &cause) < 0)
-            census_note_problem(census, census->current->kind, cause.message);
+        if (inventory->current->list(inventory, &cause) < 0)
+            inventory_note_problem(inventory, inventory->current->kind, cause.message);
     }
-    if (census->overflowed)
-        json_array_append_new(census->problems,
-                              json_sprintf("only the first %d things were looked at", CENSUS_MAX_THINGS));
-    return census->held.failed || !census->engines || !census->problems ? fail_memory(error) : 0;
+    if (inventory->overflowed)
+        json_array_append_new(inventory->problems,
+                              json_sprintf("only the first %d things were looked at", INVENTORY_MAX_RESOURCES));
+    return inventory->held.failed || !inventory->engines || !inventory->problems ? fail_memory(error) : 0;
 }
 
-void census_free(struct census *census)
+void inventory_free(struct inventory *inventory)
 {
-    store_close(census->store);
-    close_fd(&census->state);
-    free(census->items);
-    json_decref(census->engines);
-    json_decref(census->problems);
-    strings_free(&census->held);
-    *census = NO_CENSUS;
+    store_close(inventory->store);
+    close_fd(&inventory->state);
+    free(inventory->items);
+    json_decref(inventory->engines);
+    json_decref(inventory->problems);
+    strings_free(&inventory->held);
+    *inventory = NO_INVENTORY;
 }
 
-size_t census_count(const struct census *census, const struct source *source, enum standing standing)
+size_t inventory_count(const struct inventory *inventory, const struct inventory_source *source, enum standing standing)
 {
     size_t count = 0;
-    for (size_t i = 0; i < census->count; i++)
-        count += (!source || census->items[i].source == source) && census->items[i].standing == standing;
+    for (size_t i = 0; i < inventory->count; i++)
+        count += (!source || inventory->items[i].source == source) && inventory->items[i].standing == standing;
     return count;
-}
-
-json_int_t census_count_live(const struct census *census)
-{
-    size_t count = census_count(census, &source_sandboxes, STANDING_IN_USE) + run_leases_count(census->state);
-    return (json_int_t)count;
 }
 
 json_t *counted_json(const struct counted *counted, int64_t now_ms)
 {
-    const struct thing *thing = &counted->thing;
-    int64_t born_ms = thing->created_at_ms;
-    return json_pack("{ss so so so so so ss so}", "kind", counted->source->kind, "name", json_text(thing->name),
-                     "place", json_text(thing->place), "sandbox", json_text(thing->sandbox), "created_at",
+    const struct resource *resource = &counted->resource;
+    int64_t born_ms = resource->created_at_ms;
+    return json_pack("{ss so so so so so ss so}", "kind", counted->source->kind, "name", json_text(resource->name),
+                     "place", json_text(resource->place), "sandbox", json_text(resource->sandbox), "created_at",
                      born_ms > 0 ? json_timestamp(born_ms) : json_null(), "age_s",
                      born_ms > 0 ? json_integer(now_ms > born_ms ? (now_ms - born_ms) / 1000 : 0) : json_null(),
                      "standing", standing_names[counted->standing], "reason", json_text(counted->reason));
 }
 
-int census_remove(struct census *census, const struct counted *counted, cordon_error *error)
+int inventory_remove(struct inventory *inventory, const struct counted *counted, cordon_error *error)
 {
-    const struct thing *thing = &counted->thing;
-    if (counted->standing != STANDING_ORPHANED || (thing->lease && lease_is_held(census->state, thing->lease)))
+    const struct resource *resource = &counted->resource;
+    if (counted->standing != STANDING_ORPHANED || (resource->lease && lease_is_held(inventory->state, resource->lease)))
         return fail(error, CORDON_ERROR_CONFLICT, "it is in use");
-    return counted->source->remove(census, thing, error);
+    return counted->source->remove(inventory, resource, error);
 }

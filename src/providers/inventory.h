@@ -1,14 +1,16 @@
-/* What Cordon has made on this host, for `hosts`, `stale` and `reap-stale`. Each kind of thing has a source, which only
- * lists and removes. Whether a thing is stale, and whether it may be touched, is decided in one place: census.c. */
+/* What Cordon has made on this host, for `hosts`, `stale` and `reap-stale`. Each kind of resource has a source, which
+ * only lists and removes. Whether a resource is stale, and whether it may be touched, is decided in one place:
+ * inventory.c. */
 #pragma once
 
 #include "base/json.h"
 #include "store/lease.h"
+#include "store/store.h"
 
-enum { CENSUS_MAX_THINGS = 10000 };
+enum { INVENTORY_MAX_RESOURCES = 10000 };
 
-/* Its texts are copied by census_add. */
-struct thing {
+/* Its texts are copied by inventory_add. */
+struct resource {
     const char *name;
     const char *place;     /* where it is, if `remove` needs that: an engine's address, a namespace. Or NULL */
     const char *sandbox;   /* the id of its sandbox, or NULL */
@@ -23,20 +25,57 @@ struct thing {
     const char *kept;      /* why it stays although nothing uses it, or NULL */
 };
 
-struct census;
+struct inventory;
 
-struct source {
+struct inventory_source {
     const char *kind; /* "container", "stack", "pod" and so on */
-    /* Calls census_add for each thing with Cordon's labels, whoever's it is, and changes nothing. Every wait has a
-     * limit. Returns 0 where the engine or cluster is not set up at all, and fails where it is but gives no answer. */
-    int (*list)(struct census *census, cordon_error *error);
+    /* Calls inventory_add for each resource with Cordon's labels, whoever's it is, and changes nothing. Every wait has
+     * a limit. Returns 0 where the engine or cluster is not set up at all, and fails where it is but gives no answer.
+     */
+    int (*list)(struct inventory *inventory, cordon_error *error);
     /* Only called for what was listed as this state folder's and has no lease. One that has gone is success. */
-    int (*remove)(struct census *census, const struct thing *thing, cordon_error *error);
+    int (*remove)(struct inventory *inventory, const struct resource *resource, cordon_error *error);
 };
 
-/* NULL after the last. Things are removed in this order. */
-extern const struct source *const sources[];
+void inventory_add(struct inventory *inventory, const struct resource *resource);
 
-void census_add(struct census *census, const struct thing *thing);
-/* The state folder. It stays the census's. */
-int census_state(const struct census *census);
+enum standing { STANDING_IN_USE, STANDING_ORPHANED, STANDING_KEPT, STANDING_FOREIGN };
+
+struct counted {
+    const struct inventory_source *source;
+    struct resource resource;
+    enum standing standing;
+    const char *reason;
+};
+
+struct inventory {
+    int state;
+    char owner[OWNER_SIZE];
+    const char *work_dir; /* as the caller's config has it for this host, or NULL */
+    struct store *store;  /* NULL where there is no database yet */
+    struct counted *items;
+    size_t count;
+    json_t *engines;  /* [{name, address, containers, running}] */
+    json_t *problems; /* a line for each resource that could not be looked at */
+
+    const struct inventory_source *current;
+    struct strings held;
+    bool overflowed;
+};
+
+#define AUTO_INVENTORY __attribute__((cleanup(inventory_free))) struct inventory
+#define NO_INVENTORY ((struct inventory){ .state = -1 })
+
+/* Asks the sources of `which`, which ends with NULL. One that fails is a problem, and no failure of the inventory.
+ * Unlike a listing of records, it repairs nothing. `question` is borrowed. */
+int inventory_take(struct inventory *inventory, const struct inventory_source *const *which, const json_t *question,
+                   cordon_error *error);
+void inventory_free(struct inventory *inventory);
+void inventory_note_problem(struct inventory *inventory, const char *kind, const char *message);
+
+size_t inventory_count(const struct inventory *inventory, const struct inventory_source *source,
+                       enum standing standing);
+/* {kind, name, place, sandbox, created_at, age_s, standing, reason} */
+json_t *counted_json(const struct counted *counted, int64_t now_ms);
+/* Refuses all but an orphan. */
+int inventory_remove(struct inventory *inventory, const struct counted *counted, cordon_error *error);

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "base/json.h"
-#include "base/wait.h"
+#include "os/wait.h"
 
 /* The provider's own, until `destroy`. */
-struct distance {
+struct reachability {
     int lost;             /* readable while the sandbox is out of reach */
     int remains;          /* hangs up once nothing of it is left, which may be long after `destroy` */
     uint64_t patience_ms; /* how long a caller waits for it to come back */
@@ -14,7 +14,7 @@ struct distance {
 };
 
 /* NULL is a sandbox on this machine. */
-static inline bool distance_is_lost(const struct distance *distance)
+static inline bool reachability_is_lost(const struct reachability *reachability)
 {
-    return distance && wait_ready(distance->lost, POLLIN, 0);
+    return reachability && wait_ready(reachability->lost, POLLIN, 0);
 }

@@ -1,18 +1,9 @@
-#include "provider/provider.h"
+#include "build_lists.h"
+#include "providers/provider.h"
 
-extern const struct provider provider_host, provider_landlock, provider_native, provider_bubblewrap, provider_docker,
-    provider_podman, provider_gvisor, provider_compose, provider_kubernetes, provider_qemu;
+#define DECLARE(symbol, name, tier) extern const struct provider provider_##symbol;
+#define LIST(symbol, name, tier) &provider_##symbol,
 
-const struct provider *const providers[] = {
-    &provider_host,
-    &provider_landlock,
-    &provider_native,
-    &provider_bubblewrap,
-    &provider_docker,
-    &provider_podman,
-    &provider_gvisor,
-    &provider_compose,
-    &provider_kubernetes,
-    &provider_qemu,
-    NULL,
-};
+PROVIDERS(DECLARE)
+
+const struct provider *const providers[] = { PROVIDERS(LIST) NULL };

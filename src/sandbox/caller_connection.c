@@ -1,4 +1,4 @@
-#include "keeper/caller.h"
+#include "sandbox/caller_connection.h"
 
 #include "base/scope.h"
 

@@ -1,7 +1,7 @@
 /* The keeper's side of a connection that runs commands. */
 #pragma once
 
-#include "keeper/job.h"
+#include "sandbox/job.h"
 
 /* The owner opens and closes the channel, and sets the first two members. */
 struct caller {

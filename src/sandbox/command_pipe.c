@@ -1,10 +1,10 @@
-#include "keeper/command_pipe.h"
+#include "sandbox/command_pipe.h"
 
-#include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "base/thread.h"
-#include "base/wait.h"
+#include "os/file.h"
+#include "os/thread.h"
+#include "os/wait.h"
 
 #include <fcntl.h>
 #include <sys/epoll.h>

@@ -1,7 +1,7 @@
 /* The enforcement record. It names a wall only if the guest found it in place. */
 #include "base/scope.h"
 #include "base/units.h"
-#include "keeper/result.h"
+#include "sandbox/result.h"
 
 struct line {
     const struct keeper *keeper;
@@ -32,7 +32,7 @@ static bool asked_and_can(const struct line *line, capability_set capabilities)
 static bool describe_filesystem(struct line *line)
 {
     const struct keeper *keeper = line->keeper;
-    add(line, keeper->instance.detail[0], keeper->instance.detail);
+    add(line, keeper->instance.applied.detail[0], keeper->instance.applied.detail);
     add_wall(line, WALL_MOUNT_NAMESPACE, "mount namespace");
     add(line, can(line, CAN(READ_ONLY_ROOT)) && (keeper->evidence.walls & WALL_READ_ONLY_ROOT), "read-only root");
     add_wall(line, WALL_LANDLOCK, "Landlock");
@@ -49,8 +49,8 @@ static bool describe_network(struct line *line)
         return false;
     }
     add_wall(line, WALL_NETWORK_NAMESPACE, "network namespace");
-    uint8_t filter = keeper->instance.setup.filter;
-    add(line, keeper->instance.network_detail, keeper->instance.network_detail);
+    uint8_t filter = keeper->instance.guest.setup.filter;
+    add(line, keeper->instance.applied.network_detail, keeper->instance.applied.network_detail);
     add(line,
         can(line, CAN(NETWORK_DENIAL)) && (filter == FILTER_SHARED_OFFLINE || filter == FILTER_NAMESPACED_OFFLINE),
         "internet sockets refused by seccomp");
@@ -72,7 +72,7 @@ static bool describe_processes(struct line *line)
         keeper->cgroup                             ? "a cgroup per exec"
         : keeper->evidence.walls & WALL_SUBREAPERS ? "a subreaper per exec"
                                                    : "a process group per exec");
-    add(line, keeper->instance.setup.restrict_commands, "execve restricted (a guard rail, not containment)");
+    add(line, keeper->instance.guest.setup.restrict_commands, "execve restricted (a guard rail, not containment)");
     return confined;
 }
 
@@ -97,7 +97,7 @@ static const char *format_count(uint64_t value, char out[QUANTITY_TEXT_SIZE])
 
 static void add_provider_defaults(struct line *line)
 {
-    const struct limits *applied = &line->keeper->instance.limits;
+    const struct limits *applied = &line->keeper->instance.applied.limits;
     char text[QUANTITY_TEXT_SIZE];
     const struct {
         capability_set capability;
@@ -128,13 +128,13 @@ static void add_ceilings(struct line *line)
                           watched->tasks_are_capped ? ", default cap of %s processes"
                           : watched->tasks          ? ", processes watched at %s"
                                                     : ", processes up to %s",
-                          format_count(instance->ceilings.pids, text));
+                          format_count(instance->local.ceilings.pids, text));
     if (!asked_and_can(line, CAN(LIMIT_MEMORY)))
         buffer_add_format(&line->detail, ", memory %s %s", watched->memory_bytes ? "watched at" : "up to",
-                          format_size(instance->ceilings.memory_bytes, text));
-    if (!asked_and_can(line, CAN(LIMIT_DISK)) && (instance->shares_one_tmpfs || watched->disk_bytes))
+                          format_size(instance->local.ceilings.memory_bytes, text));
+    if (!asked_and_can(line, CAN(LIMIT_DISK)) && (instance->local.shares_one_tmpfs || watched->disk_bytes))
         buffer_add_format(&line->detail, ", private folders %s %s", watched->disk_bytes ? "watched at" : "up to",
-                          format_size(instance->ceilings.disk_bytes, text));
+                          format_size(instance->local.ceilings.disk_bytes, text));
 }
 
 static bool describe_limits(struct line *line)
@@ -144,7 +144,7 @@ static bool describe_limits(struct line *line)
     char text[QUANTITY_TEXT_SIZE];
     add_limit(line, CAN(LIMIT_MEMORY), "memory", format_size(limits->memory_bytes, text));
     add_limit(line, CAN(LIMIT_CPUS), "cpus", format_thousandths(limits->milli_cpus, text));
-    add_limit(line, CAN(LIMIT_PIDS), keeper->instance.setup.processes ? "pids (RLIMIT_NPROC)" : "pids",
+    add_limit(line, CAN(LIMIT_PIDS), keeper->instance.guest.setup.processes ? "pids (RLIMIT_NPROC)" : "pids",
               format_count(limits->pids, text));
     add_limit(line, CAN(LIMIT_DISK), "disk", format_size(limits->disk_bytes, text));
     add_limit(line, CAN(LIMIT_OPEN_FILES), "open_files", format_count(limits->open_files, text));
@@ -154,9 +154,9 @@ static bool describe_limits(struct line *line)
     add_provider_defaults(line);
     bool limited = line->detail.size > 0;
     add(line, limited && keeper->cgroup, keeper->cgroup ? cgroup_kind(keeper->cgroup) : "");
-    add(line, limited && keeper->instance.limits_detail, keeper->instance.limits_detail);
+    add(line, limited && keeper->instance.applied.limits_detail, keeper->instance.applied.limits_detail);
     add(line, !limited, keeper->plan->wanted & CAN_BE_APPROXIMATED ? "none enforced" : "none stated");
-    if (keeper->provider->uses_host_cgroups)
+    if (keeper->provider->local)
         add_ceilings(line);
     return limited;
 }
@@ -169,7 +169,7 @@ static const char *status_of(const struct keeper *keeper, enum area area, bool a
         return "active";
     if (!unmet && (area == AREA_LIMITS || area == AREA_WATCHDOG))
         return "ready";
-    bool opted_out = plan->stance.mode == MODE_DISABLED || (area == AREA_NETWORK && plan->policy->net == NET_FULL);
+    bool opted_out = plan->isolation.mode == MODE_DISABLED || (area == AREA_NETWORK && plan->policy->net == NET_FULL);
     return opted_out && !unmet ? "disabled" : "unsupported";
 }
 

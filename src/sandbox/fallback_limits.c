@@ -1,11 +1,11 @@
-#include "keeper/ceilings.h"
+#include "sandbox/fallback_limits.h"
 
-#include "base/clock.h"
-#include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "confine/descriptors.h"
-#include "keeper/job_state.h"
+#include "os/clock.h"
+#include "os/file.h"
+#include "os/linux/descriptors.h"
+#include "sandbox/job_state.h"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -56,20 +56,20 @@ static void limit_tasks(struct keeper *keeper, bool has_own_count)
     struct watch_request *request = &keeper->ceilings.request;
     if (keeper_has_cgroup(keeper, CGROUP_PIDS))
         return;
-    request->tasks = instance->ceilings.pids + 1;
+    request->tasks = instance->local.ceilings.pids + 1;
     request->tasks_are_capped = has_own_count;
     uint64_t others = has_own_count ? 0 : host_task_count();
-    instance->setup.processes = has_own_count || others ? request->tasks + others : 0;
+    instance->guest.setup.processes = has_own_count || others ? request->tasks + others : 0;
 }
 
 static void list_private_folders(const struct instance *instance, struct watch_request *request)
 {
     const struct view *view = &instance->plan->view;
-    request->own_file_systems = instance->walls & WALL_MOUNT_NAMESPACE;
+    request->own_file_systems = instance->guest.walls & WALL_MOUNT_NAMESPACE;
     for (size_t i = 0; request->own_file_systems && i < view->count; i++)
         if (view->entries[i].kind == ENTRY_PRIVATE)
             strings_add(&request->folders, view->entries[i].path);
-    strings_add_all(&request->folders, &instance->scratch_folders);
+    strings_add_all(&request->folders, &instance->local.scratch_folders);
 }
 
 int ceilings_apply(struct keeper *keeper, cordon_error *error)
@@ -77,17 +77,17 @@ int ceilings_apply(struct keeper *keeper, cordon_error *error)
     struct instance *instance = &keeper->instance;
     struct watch_request *request = &keeper->ceilings.request;
     const struct limits *stated = &keeper->plan->policy->limits;
-    if (!keeper->provider->uses_host_cgroups)
+    if (!keeper->provider->local)
         return 0;
-    limit_tasks(keeper, instance->counts_own_processes);
+    limit_tasks(keeper, instance->local.counts_own_processes);
     if (stated->milli_cpus && !keeper_has_cgroup(keeper, CGROUP_CPUS))
-        narrow_cpus(instance->guest_pid, stated->milli_cpus);
-    request->memory_bytes = keeper_has_cgroup(keeper, CGROUP_MEMORY) ? 0 : instance->ceilings.memory_bytes;
-    request->disk_bytes = instance->shares_one_tmpfs ? 0 : stated->disk_bytes;
+        narrow_cpus(instance->local.guest_pid, stated->milli_cpus);
+    request->memory_bytes = keeper_has_cgroup(keeper, CGROUP_MEMORY) ? 0 : instance->local.ceilings.memory_bytes;
+    request->disk_bytes = instance->local.shares_one_tmpfs ? 0 : stated->disk_bytes;
     request->has_slots = !keeper->plan->one_shot;
-    request->own_ipc = instance->walls & WALL_IPC_NAMESPACE;
+    request->own_ipc = instance->guest.walls & WALL_IPC_NAMESPACE;
     list_private_folders(instance, request);
-    offer_to_oom_killer(instance->guest_pid);
+    offer_to_oom_killer(instance->local.guest_pid);
     return request->folders.failed ? fail_memory(error) : 0;
 }
 
@@ -161,7 +161,7 @@ bool ceilings_disk_is_full(const struct keeper *keeper)
 {
     const struct watch_request *request = &keeper->ceilings.request;
     char path[32];
-    text_print(path, sizeof(path), "/proc/%d/root", keeper->instance.guest_pid);
+    text_print(path, sizeof(path), "/proc/%d/root", keeper->instance.local.guest_pid);
     AUTO_CLOSE int root = request->own_file_systems ? open(path, O_PATH | O_CLOEXEC) : -1;
     for (size_t i = 0; root >= 0 && i < request->folders.count; i++) {
         struct statfs system;

@@ -1,10 +1,10 @@
 /* Holds a sandbox on this host to its stated or default limits where no cgroup does: with rlimits and a place at the
- * head of the kernel's kill list, and for the rest with the guest's watchdog. See limits/watchdog.h. */
+ * head of the kernel's kill list, and for the rest with the guest's watchdog. See guest/limit_watchdog.h. */
 #pragma once
 
-#include "base/loop.h"
-#include "confine/usage.h"
-#include "limits/ceilings.h"
+#include "os/loop.h"
+#include "os/usage.h"
+#include "policy/default_limits.h"
 #include "policy/policy.h"
 
 struct keeper;

@@ -1,7 +1,7 @@
-#include "keeper/files.h"
+#include "sandbox/file_api.h"
 
 #include "base/scope.h"
-#include "channel/files.h"
+#include "protocol/file_api.h"
 
 /* What a worker writes to a private folder is memory, which must count against the sandbox as a command's does. */
 static int add_join_fds(struct keeper *keeper, struct message *message, cordon_error *error)

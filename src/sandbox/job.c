@@ -1,15 +1,15 @@
-#include "base/clock.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "channel/tunnel.h"
-#include "gate/gate.h"
-#include "keeper/audit.h"
-#include "keeper/job_state.h"
-#include "keeper/services.h"
-#include "keeper/staging.h"
-#include "keeper/unsaved.h"
+#include "network/gate.h"
+#include "os/clock.h"
 #include "plan/environment.h"
-#include "provider/image_view.h"
+#include "protocol/tunnel.h"
+#include "providers/common/image_view.h"
+#include "sandbox/job_state.h"
+#include "sandbox/protection_audit.h"
+#include "sandbox/services.h"
+#include "sandbox/staging.h"
+#include "sandbox/unsaved_files.h"
 
 #include <signal.h>
 #include <string.h>
@@ -113,7 +113,7 @@ static void on_escalation(void *owner)
     struct job *job = owner;
     struct cgroup *cgroup = slot_cgroup(job->keeper, job->slot);
     /* A guest that is out of reach has not heard yet. */
-    if (job->escalated && !(distance_is_lost(job->keeper->instance.distance) && !job->keeper->plan->one_shot)) {
+    if (job->escalated && !(reachability_is_lost(job->keeper->instance.reachability) && !job->keeper->plan->one_shot)) {
         keeper_lose(job->keeper, &deaf);
         return;
     }
@@ -344,12 +344,12 @@ static void prepare(struct job *job)
 static void build_environment(const struct keeper *keeper, const struct command *command, struct strings *env)
 {
     for (size_t i = 0; i < command->presentation.count; i++)
-        if (!keeper->instance.own_root || image_keeps_variable(command->presentation.items[i]))
+        if (!keeper->instance.guest.own_root || image_keeps_variable(command->presentation.items[i]))
             strings_add(env, command->presentation.items[i]);
     for (size_t i = 0; i < keeper->env.count; i++) {
         const char *assignment = keeper->env.items[i];
         if (!command->has_presentation || !environment_is_presentation(assignment) ||
-            strings_contain(&keeper->instance.env, assignment) ||
+            strings_contain(&keeper->instance.guest.env, assignment) ||
             strings_contain(&keeper->plan->stated_env, assignment))
             strings_assign(env, assignment);
     }
@@ -361,7 +361,7 @@ static void build_environment(const struct keeper *keeper, const struct command 
 static void put_for_guest(const struct job *job, struct buffer *body)
 {
     const struct keeper *keeper = job->keeper;
-    const char *base = keeper->instance.setup.cwd;
+    const char *base = keeper->instance.guest.setup.cwd;
     const char *cwd = job->command.cwd ? job->command.cwd : base;
     AUTO_FREE char *absolute = cwd[0] == '/' ? strdup(cwd) : text_format("%s/%s", base, cwd);
     struct command command = job->command;

@@ -1,7 +1,7 @@
 /* One command in a sandbox, from its start to its result, and then for as long as what it left behind lives. */
 #pragma once
 
-#include "keeper/keeper.h"
+#include "sandbox/keeper.h"
 
 enum outcome {
     OUTCOME_EXITED,

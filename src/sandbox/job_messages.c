@@ -1,8 +1,8 @@
 /* What the guest says of a job, none of which is taken on trust. */
-#include "base/clock.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "keeper/job_state.h"
+#include "os/clock.h"
+#include "sandbox/job_state.h"
 
 #include <signal.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* A job's witness, which it has only for a receipt or an energy budget. */
-#include "keeper/job_state.h"
-#include "receipt/statement.h"
-#include "stage/stage.h"
+#include "sandbox/job_state.h"
+#include "store/receipt/statement.h"
+#include "workspace/stage/stage.h"
 
 _Static_assert((int)RELAY_TERMINAL_INPUT == WITNESS_TERMINAL_INPUT && (int)RELAY_COUNT == WITNESS_STREAM_COUNT,
                "a relay's index names its stream");
@@ -43,7 +43,7 @@ int job_witness_open(struct job *job, cordon_error *error)
     };
     if (!(job->witness = witness_open(&request, error)))
         return -CORDON_ERROR_REFUSED;
-    witness_watch(job->witness, keeper->instance.guest_pid, true);
+    witness_watch(job->witness, keeper->instance.local.guest_pid, true);
     return 0;
 }
 

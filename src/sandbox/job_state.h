@@ -1,11 +1,11 @@
 /* A job from the keeper's own side. */
 #pragma once
 
-#include "keeper/deputy.h"
-#include "keeper/job.h"
-#include "keeper/slot.h"
-#include "keeper/streams.h"
-#include "keeper/witness.h"
+#include "sandbox/job.h"
+#include "sandbox/metering/budget_watcher.h"
+#include "sandbox/metering/observer.h"
+#include "sandbox/slot_table.h"
+#include "sandbox/streams.h"
 
 enum { JOB_MAX_DENIALS = 100, CAPTURE_MAX_BYTES = 256 << 20 };
 enum { SLOT_GRACE_MS = 300 }; /* for a slot to end its own tree, before its cgroup is killed around it */

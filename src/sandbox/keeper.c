@@ -1,13 +1,13 @@
-#include "keeper/keeper.h"
+#include "sandbox/keeper.h"
 
 #include "base/scope.h"
-#include "channel/tunnel.h"
-#include "keeper/audit.h"
-#include "keeper/job_state.h"
-#include "keeper/launch.h"
-#include "keeper/network.h"
-#include "keeper/staging.h"
-#include "keeper/unsaved.h"
+#include "protocol/tunnel.h"
+#include "sandbox/job_state.h"
+#include "sandbox/launch.h"
+#include "sandbox/network.h"
+#include "sandbox/protection_audit.h"
+#include "sandbox/staging.h"
+#include "sandbox/unsaved_files.h"
 
 void keeper_lose(struct keeper *keeper, const cordon_error *cause)
 {
@@ -78,7 +78,7 @@ static void note_what_is_missing(struct keeper *keeper)
 {
     struct plan *plan = keeper->plan;
     AUTO(buffer_free) struct buffer names = { 0 };
-    if (plan->stance.mode == MODE_DISABLED) {
+    if (plan->isolation.mode == MODE_DISABLED) {
         capabilities_describe(plan->required & ~keeper->capabilities, &names);
         strings_add_format(&plan->notices, "mode disabled: the command runs without isolation%s%s",
                            names.size ? ", and without what the policy asks for: " : "", names.size ? names.data : "");
@@ -98,7 +98,7 @@ static struct keeper *open_with(struct loop *loop, struct plan *plan, struct hea
         error_set(error, CORDON_ERROR_SYSTEM, "out of memory");
         return NULL;
     }
-    *keeper = (struct keeper){ .loop = loop, .plan = plan, .head_start = head_start, .instance.channel = -1 };
+    *keeper = (struct keeper){ .loop = loop, .plan = plan, .head_start = head_start, .instance.guest.channel = -1 };
     if (try_candidates(plan, keeper_launch, keeper, error) < 0) {
         staging_finish(keeper);
         plan_free(plan);
@@ -118,8 +118,8 @@ struct keeper *keeper_open(struct loop *loop, struct plan *plan, cordon_error *e
 struct keeper *keeper_open_one_shot(struct loop *loop, const cordon_policy *policy, cordon_error *error)
 {
     struct head_start head_start = { likeliest_provider(policy), NULL };
-    if (head_start.provider && head_start.provider->anticipate)
-        head_start.state = head_start.provider->anticipate(policy);
+    if (head_start.provider && head_start.provider->local && head_start.provider->local->prestart)
+        head_start.state = head_start.provider->local->prestart(policy);
     struct plan *plan = plan_make(policy, true, error);
     struct keeper *keeper = plan ? open_with(loop, plan, &head_start, error) : NULL;
     if (head_start.state)
@@ -140,10 +140,10 @@ void keeper_drop_cgroups(struct keeper *keeper)
 {
     while (keeper->slots)
         slot_forget(keeper, keeper->slots);
-    janitor_release(&keeper->janitor);
+    cleaner_release(&keeper->cleaner);
     cgroup_destroy(take_pointer(&keeper->files_cgroup));
     cgroup_destroy(take_pointer(&keeper->cgroup));
-    janitor_dismiss(&keeper->janitor);
+    cleaner_stop(&keeper->cleaner);
 }
 
 void keeper_close(struct keeper *keeper)
@@ -171,8 +171,8 @@ void keeper_close(struct keeper *keeper)
 void keeper_end_quickly(struct keeper *keeper)
 {
     /* A stage is sealed only once its overlay has gone. */
-    if (keeper->provider->end_quickly && !keeper->stage)
-        keeper->provider->end_quickly(&keeper->instance);
+    if (keeper->provider->local && keeper->provider->local->kill && !keeper->stage)
+        keeper->provider->local->kill(&keeper->instance);
 }
 
 void keeper_finish(struct keeper *keeper)

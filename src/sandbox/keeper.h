@@ -7,10 +7,10 @@
  * a process for it. Everything that comes over the channel is untrusted. SIGPIPE must be blocked or ignored. */
 #pragma once
 
-#include "channel/channel.h"
-#include "confine/cgroup.h"
-#include "keeper/ceilings.h"
-#include "provider/provider.h"
+#include "os/linux/cgroup/cgroup.h"
+#include "protocol/channel.h"
+#include "providers/provider.h"
+#include "sandbox/fallback_limits.h"
 
 enum { KEEPER_MAX_JOBS = 256 };
 
@@ -43,15 +43,15 @@ struct keeper {
     struct evidence evidence;
     capability_set capabilities; /* what is really enforced */
     struct ceilings ceilings;
-    struct janitor janitor;
+    struct cleaner cleaner;
     struct cgroup *cgroup;       /* or NULL */
     struct cgroup *files_cgroup; /* its child for file operations, made when first needed; or NULL */
     struct tunnel *tunnel;       /* or NULL */
-    struct timer entrusting;     /* of a guest on this host to the janitor */
+    struct timer entrusting;     /* of a guest on this host to the cleaner */
     int guest_pidfd;             /* for that timer, once it is set; or -1 */
     struct gate *gate;           /* or NULL */
     struct stage *stage;         /* or NULL */
-    struct stage *grants;        /* see stage/grant.h */
+    struct stage *grants;        /* see workspace/stage/grant.h */
     struct service *services;    /* see services.h */
     struct unsaved *unsaved;     /* see unsaved.h */
     struct channel *channel;

@@ -1,12 +1,12 @@
-#include "keeper/kept_folder.h"
+#include "sandbox/kept_folder.h"
 
-#include "base/clock.h"
-#include "base/file.h"
 #include "base/path.h"
-#include "base/places.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "channel/unsaved.h"
+#include "os/clock.h"
+#include "os/file.h"
+#include "os/places.h"
+#include "protocol/unsaved.h"
 
 #include <fcntl.h>
 #include <fts.h>

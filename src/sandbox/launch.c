@@ -1,15 +1,15 @@
-#include "keeper/launch.h"
+#include "sandbox/launch.h"
 
-#include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "channel/tunnel.h"
-#include "confine/namespaces.h"
-#include "keeper/network.h"
-#include "keeper/services.h"
-#include "keeper/staging.h"
-#include "keeper/unsaved.h"
-#include "provider/image_view.h"
+#include "os/file.h"
+#include "os/linux/namespaces.h"
+#include "protocol/tunnel.h"
+#include "providers/common/image_view.h"
+#include "sandbox/network.h"
+#include "sandbox/services.h"
+#include "sandbox/staging.h"
+#include "sandbox/unsaved_files.h"
 
 #include <string.h>
 #include <sys/syscall.h>
@@ -18,9 +18,9 @@ enum { READY_WITHIN_MS = 60 * 1000, ENTRUST_AFTER_MS = 15 };
 
 static const char *way_down(const struct plan *plan)
 {
-    if (plan->stance.mode != MODE_STANDARD || plan->config.mode_stated)
+    if (plan->isolation.mode != MODE_STANDARD || plan->config.mode_stated)
         return "`cordon doctor` shows what this host can enforce";
-    if (plan->stance.tier == TIER_PROCESS && plan->config.min_tier <= TIER_BASIC)
+    if (plan->isolation.tier == TIER_PROCESS && plan->config.min_tier <= TIER_BASIC)
         return "see `cordon doctor`, or accept less with --tier basic or --mode permissive";
     return "see `cordon doctor`, or accept less with --mode permissive";
 }
@@ -49,24 +49,24 @@ int try_candidates(const struct plan *plan, candidate_attempt *attempt, void *co
     }
     if (count == 0)
         buffer_add_format(&reasons, "this version of Cordon has no provider '%s' of that tier; ",
-                          plan->policy->provider ? plan->policy->provider : tier_name(plan->stance.tier));
+                          plan->policy->provider ? plan->policy->provider : tier_name(plan->isolation.tier));
     return fail(error, CORDON_ERROR_REFUSED, "no provider of tier %s can enforce the policy here. %s%s",
-                tier_name(plan->stance.tier), reasons.data ? reasons.data : "", way_down(plan));
+                tier_name(plan->isolation.tier), reasons.data ? reasons.data : "", way_down(plan));
 }
 
 static int make_cgroup(struct keeper *keeper, cordon_error *error)
 {
     const struct plan *plan = keeper->plan;
     struct cgroup_request request = {
-        .limits = &keeper->instance.ceilings,
+        .limits = &keeper->instance.local.ceilings,
         .needed = cgroup_features_for(plan->wanted) | (plan->one_shot ? 0 : CGROUP_KILL),
         .optional = (plan->policy->result ? CGROUP_MEMORY | CGROUP_CPU_TIME : 0) |
                     (plan->one_shot ? 0 : CGROUP_MEMORY | CGROUP_PIDS) |
-                    (keeper->instance.host_uid == 0 ? CGROUP_PIDS : 0), /* whom no rlimit binds */
-        .guest_pid = keeper->instance.guest_pid,
-        .janitor = &keeper->janitor,
+                    (keeper->instance.local.host_uid == 0 ? CGROUP_PIDS : 0), /* whom no rlimit binds */
+        .guest_pid = keeper->instance.local.guest_pid,
+        .cleaner = &keeper->cleaner,
     };
-    if (!keeper->provider->uses_host_cgroups || !(request.needed | request.optional))
+    if (!keeper->provider->local || !(request.needed | request.optional))
         return 0;
     if (!(keeper->cgroup = cgroup_create(&request, error)))
         return -CORDON_ERROR_SYSTEM;
@@ -87,11 +87,11 @@ static void build_environment(struct keeper *keeper)
 {
     const struct plan *plan = keeper->plan;
     for (size_t i = 0; i < plan->env.count; i++)
-        if (!keeper->instance.own_root || image_keeps_variable(plan->env.items[i]))
+        if (!keeper->instance.guest.own_root || image_keeps_variable(plan->env.items[i]))
             strings_add(&keeper->env, plan->env.items[i]);
-    if (keeper->instance.own_root)
+    if (keeper->instance.guest.own_root)
         strings_assign(&keeper->env, "PATH=" DEFAULT_SEARCH_PATH);
-    assign_all(&keeper->env, &keeper->instance.env);
+    assign_all(&keeper->env, &keeper->instance.guest.env);
     assign_all(&keeper->env, &plan->stated_env);
 }
 
@@ -99,12 +99,12 @@ static int send_setup(struct keeper *keeper, cordon_error *error)
 {
     const struct plan *plan = keeper->plan;
     struct instance *instance = &keeper->instance;
-    struct setup *setup = &instance->setup;
+    struct setup *setup = &instance->guest.setup;
     build_environment(keeper);
     if (keeper->env.failed)
         return fail_memory(error);
     setup->one_shot = plan->one_shot;
-    setup->cwd = instance->cwd ? instance->cwd : plan->cwd;
+    setup->cwd = instance->guest.cwd ? instance->guest.cwd : plan->cwd;
     setup->search_path = strings_value(&keeper->env, "PATH");
     setup->open_files = plan->policy->limits.open_files;
     setup->restrict_commands = plan->required & instance->offer.capabilities & CAN(COMMAND_ALLOW_LIST);
@@ -119,8 +119,9 @@ static int send_setup(struct keeper *keeper, cordon_error *error)
 
 static int open_channel(struct keeper *keeper, cordon_error *error)
 {
-    int socket = take_fd(&keeper->instance.channel);
-    if (keeper->instance.tunnelled && !(keeper->tunnel = tunnel_open(keeper->loop, socket, socket, &socket, error)))
+    int socket = take_fd(&keeper->instance.guest.channel);
+    if (keeper->instance.guest.tunnelled &&
+        !(keeper->tunnel = tunnel_open(keeper->loop, socket, socket, &socket, error)))
         return -CORDON_ERROR_SYSTEM;
     keeper->channel = channel_open(keeper->loop, socket, &keeper_channel_handler, keeper, error);
     return keeper->channel ? 0 : -CORDON_ERROR_SYSTEM;
@@ -137,8 +138,9 @@ static int await_guest(struct keeper *keeper, cordon_error *error)
     };
     uint64_t own_namespaces[NAMESPACE_COUNT];
     for (size_t i = 0; i < NAMESPACE_COUNT; i++)
-        own_namespaces[i] = keeper->instance.walls & 1U << i ? namespace_id(i) : 0;
-    uint64_t patience_ms = keeper->instance.ready_within_ms ? keeper->instance.ready_within_ms : READY_WITHIN_MS;
+        own_namespaces[i] = keeper->instance.guest.walls & 1U << i ? namespace_id(i) : 0;
+    uint64_t patience_ms =
+        keeper->instance.guest.ready_within_ms ? keeper->instance.guest.ready_within_ms : READY_WITHIN_MS;
     keeper->launch_error = error;
     int status = loop_until(keeper->loop, &keeper->ready, patience_ms, error);
     keeper->launch_error = NULL;
@@ -157,7 +159,7 @@ static int await_guest(struct keeper *keeper, cordon_error *error)
         keeper->evidence.walls |= id && own_namespaces[i] && id != own_namespaces[i] ? 1U << i : 0;
     }
     for (size_t i = 0; i < COUNT_OF(wall_names); i++)
-        if (keeper->instance.walls & ~keeper->evidence.walls & 1U << i)
+        if (keeper->instance.guest.walls & ~keeper->evidence.walls & 1U << i)
             return fail(error, CORDON_ERROR_UNAVAILABLE, "the guest found no sign of %s", wall_names[i]);
     return 0;
 }
@@ -176,15 +178,15 @@ static int make_own_folders(const struct plan *plan, cordon_error *error)
     return 0;
 }
 
-/* A run that is over sooner is spared the janitor's start. Should that fail, the guest still ends with its channel. */
+/* A run that is over sooner is spared the cleaner's start. Should that fail, the guest still ends with its channel. */
 static void entrust_guest(void *owner)
 {
     struct keeper *keeper = owner;
     AUTO_CLOSE int pidfd = take_fd(&keeper->guest_pidfd);
     const struct instance *instance = &keeper->instance;
     if (pidfd >= 0)
-        janitor_entrust_guest(&keeper->janitor, pidfd, instance->walls & WALL_PID_NAMESPACE ? 0 : instance->guest_pid,
-                              NULL);
+        cleaner_register_guest(&keeper->cleaner, pidfd,
+                               instance->guest.walls & WALL_PID_NAMESPACE ? 0 : instance->local.guest_pid, NULL);
 }
 
 static int launch(struct keeper *keeper, const struct candidate *candidate, cordon_error *error)
@@ -196,7 +198,7 @@ static int launch(struct keeper *keeper, const struct candidate *candidate, cord
         return status;
     /* Cgroups are probed by making them, while the provider builds the walls. */
     struct offer hoped = instance->offer;
-    hoped.capabilities |= provider->uses_host_cgroups ? CAN_BY_CGROUP : 0;
+    hoped.capabilities |= provider->local ? CAN_BY_CGROUP : 0;
     if ((candidate->must_suffice && (status = offer_check(&hoped, keeper->plan, error)) < 0) ||
         (status = make_own_folders(keeper->plan, error)) < 0 || (status = staging_prepare(keeper, provider, error)) < 0)
         return status;
@@ -210,14 +212,14 @@ static int launch(struct keeper *keeper, const struct candidate *candidate, cord
     ceilings_follow_jobs(keeper);
     if ((status = keeper_open_gate(keeper, error)) < 0)
         return status;
-    if (provider->uses_host_cgroups) {
-        keeper->guest_pidfd = (int)syscall(SYS_pidfd_open, instance->guest_pid, 0);
+    if (provider->local) {
+        keeper->guest_pidfd = (int)syscall(SYS_pidfd_open, instance->local.guest_pid, 0);
         keeper->entrusting = (struct timer){ .due = entrust_guest, .owner = keeper };
     }
     if ((status = await_guest(keeper, error)) < 0 ||
         (status = keeper_finish_gate(keeper, candidate->must_suffice, error)) < 0)
         return status;
-    if (provider->uses_host_cgroups)
+    if (provider->local)
         timer_start(keeper->loop, &keeper->entrusting, ENTRUST_AFTER_MS);
     keeper->capabilities = instance->offer.capabilities;
     status = candidate->must_suffice ? offer_check(&instance->offer, keeper->plan, error) : 0;
@@ -232,11 +234,11 @@ int keeper_launch(void *context, const struct candidate *candidate, cordon_error
 {
     struct keeper *keeper = context;
     keeper->instance = (struct instance){ .plan = keeper->plan,
-                                          .janitor = &keeper->janitor,
+                                          .cleaner = &keeper->cleaner,
                                           .notices = &keeper->plan->notices,
-                                          .ceilings = ceilings_of(&keeper->plan->policy->limits),
-                                          .channel = -1,
-                                          .host_uid = keeper->plan->uid };
+                                          .local.ceilings = ceilings_of(&keeper->plan->policy->limits),
+                                          .guest.channel = -1,
+                                          .local.host_uid = keeper->plan->uid };
     keeper->ready = keeper->lost = false;
     int status = launch(keeper, candidate, error);
     if (status < 0) {
@@ -253,16 +255,16 @@ void keeper_dismantle(struct keeper *keeper)
     gate_close(take_pointer(&keeper->gate));
     channel_close(take_pointer(&keeper->channel));
     tunnel_close(take_pointer(&keeper->tunnel));
-    close_fd(&keeper->instance.channel);
+    close_fd(&keeper->instance.guest.channel);
     timer_stop(&keeper->entrusting);
     if (keeper->entrusting.due)
         close_fd(&keeper->guest_pidfd);
     if (keeper->provider)
         keeper->provider->destroy(&keeper->instance);
     keeper_drop_cgroups(keeper);
-    setup_free(&keeper->instance.setup);
+    setup_free(&keeper->instance.guest.setup);
     ceilings_free(&keeper->ceilings);
-    strings_free(&keeper->instance.scratch_folders);
-    strings_free(&keeper->instance.env);
+    strings_free(&keeper->instance.local.scratch_folders);
+    strings_free(&keeper->instance.guest.env);
     strings_free(&keeper->env);
 }

@@ -1,8 +1,8 @@
 /* From a plan to a ready guest: trying providers in turn, and believing only the walls that are shown. */
 #pragma once
 
-#include "keeper/keeper.h"
-#include "provider/choice.h"
+#include "providers/choice.h"
+#include "sandbox/keeper.h"
 
 /* Goes through the plan's candidates until `attempt` succeeds. One that is unavailable or refuses lets the next try; if
  * none is left, the refusal gives each one's reason. */

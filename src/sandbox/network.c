@@ -1,11 +1,16 @@
-#include "keeper/network.h"
+#include "sandbox/network.h"
 
 #include "base/scope.h"
-#include "gate/namespace.h"
-#include "keeper/job_state.h"
-#include "provider/common.h"
+#include "network/namespace.h"
+#include "providers/common/host_kernel.h"
+#include "sandbox/job_state.h"
 
 enum { JOB_MAX_NETWORK_FAILURES = 20 };
+
+static bool leaves_network_bare(const struct provider *provider)
+{
+    return provider->local && provider->local->leaves_network_bare;
+}
 
 static void on_denied(void *owner, const struct verdict *verdict)
 {
@@ -32,7 +37,7 @@ static int connect_gate(struct keeper *keeper, cordon_error *error)
 {
     const struct instance *instance = &keeper->instance;
     /* An engine prepares its own sandbox's network, and has no routes to give. */
-    int status = instance->tunnelled ? 0 : gate_prepare_network(keeper->gate, instance->guest_pid, error);
+    int status = instance->guest.tunnelled ? 0 : gate_prepare_network(keeper->gate, instance->local.guest_pid, error);
     if (status == 0)
         gate_attach(keeper->gate, keeper->channel);
     return status;
@@ -46,7 +51,7 @@ int keeper_open_gate(struct keeper *keeper, cordon_error *error)
     if (!(keeper->gate = gate_open(keeper->loop, keeper->plan->policy, &listener, keeper, error)))
         return -error->code;
     /* A failure here may only mean that the launch has failed, which has a better explanation coming. */
-    if (keeper->provider->leaves_network_bare)
+    if (leaves_network_bare(keeper->provider))
         connect_gate(keeper, NULL);
     return 0;
 }
@@ -55,9 +60,9 @@ int keeper_finish_gate(struct keeper *keeper, bool required, cordon_error *error
 {
     const struct instance *instance = &keeper->instance;
     /* bwrap gives loopback only its first addresses. All but some look-ups work with those. */
-    if (!keeper->gate && !instance->tunnelled && !keeper->provider->leaves_network_bare &&
-        (instance->walls & WALL_NETWORK_NAMESPACE))
-        (void)namespace_raise_loopback(instance->guest_pid, NULL);
+    if (!keeper->gate && !instance->guest.tunnelled && !leaves_network_bare(keeper->provider) &&
+        (instance->guest.walls & WALL_NETWORK_NAMESPACE))
+        (void)namespace_raise_loopback(instance->local.guest_pid, NULL);
     if (!keeper->gate || gate_is_attached(keeper->gate) || connect_gate(keeper, error) == 0)
         return 0;
     gate_close(take_pointer(&keeper->gate));

@@ -1,8 +1,8 @@
 /* Joins the gate to a sandbox and its jobs. */
 #pragma once
 
-#include "gate/gate.h"
-#include "keeper/job.h"
+#include "network/gate.h"
+#include "sandbox/job.h"
 
 /* After GUEST_SETUP, while the walls are being built. Leaves keeper->gate NULL if the plan has no use for one or the
  * provider cannot carry one. */

@@ -1,10 +1,10 @@
-#include "keeper/audit.h"
+#include "sandbox/protection_audit.h"
 
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "confine/descriptors.h"
-#include "keeper/job_state.h"
+#include "os/linux/descriptors.h"
+#include "sandbox/job_state.h"
 
 #include <fcntl.h>
 #include <stdio.h>

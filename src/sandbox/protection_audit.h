@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "keeper/job.h"
+#include "sandbox/job.h"
 
 /* Sets aside what is safe to, and records each change once, as a denial of `job`, which may be NULL. */
 void audit_guarded_paths(struct plan *plan, struct job *job);

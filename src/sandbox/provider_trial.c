@@ -1,7 +1,7 @@
-#include "keeper/trial.h"
+#include "sandbox/provider_trial.h"
 
 #include "base/scope.h"
-#include "keeper/launch.h"
+#include "sandbox/launch.h"
 
 static void release_plan(struct plan **plan)
 {
@@ -46,7 +46,7 @@ int provider_trial(const struct provider *provider, const struct plan *plan, str
         status = provider->examine(offer, &cause);
     if (status == 0 && provider->tier <= TIER_PROCESS)
         status = launch_and_end(provider, empty, offer, &cause);
-    if (status == 0 && provider->uses_host_cgroups) {
+    if (status == 0 && provider->local) {
         const char *gap = NULL;
         unsigned features = cgroup_probe(&gap);
         offer_cgroups(offer, features, gap);

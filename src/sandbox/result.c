@@ -1,8 +1,8 @@
-#include "keeper/result.h"
+#include "sandbox/result.h"
 
 #include "base/text.h"
-#include "keeper/job_state.h"
-#include "stage/stage.h"
+#include "sandbox/job_state.h"
+#include "workspace/stage/stage.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -125,7 +125,7 @@ static void add_limits_hit(json_t *result, const struct job *job, enum outcome o
 static void add_denials(json_t *result, struct job *job)
 {
     const struct keeper *keeper = job->keeper;
-    bool restricted = keeper->instance.setup.restrict_commands;
+    bool restricted = keeper->instance.guest.setup.restrict_commands;
     if (restricted && job->ending.start_errno == EACCES && !job->ending.start_step[0])
         job_record_denial(job, "command", job->command.argv.items[0], "allow_command", "add it with --allow-command");
     json_object_set(result, "denials", job->denials);
@@ -153,11 +153,11 @@ json_t *job_report(struct job *job)
     add_limits_hit(result, job, outcome);
     add_denials(result, job);
     job_witness_report(job, result);
-    json_object_set_new(result, "mode", json_string(mode_name(plan->stance.mode)));
+    json_object_set_new(result, "mode", json_string(mode_name(plan->isolation.mode)));
     json_object_set_new(result, "tier", json_string(tier_name(keeper->provider->tier)));
     json_object_set_new(result, "provider", json_string(keeper->provider->name));
-    if (keeper->instance.service)
-        json_object_set_new(result, "service", json_string(keeper->instance.service));
+    if (keeper->instance.guest.service)
+        json_object_set_new(result, "service", json_string(keeper->instance.guest.service));
     if (keeper->stage && plan->policy->stage)
         json_object_set_new(result, "stage", json_string(keeper->stage->id));
     json_object_set_new(result, "missing", capability_names(plan->wanted & ~keeper->capabilities));

@@ -1,7 +1,7 @@
 /* The result object, which is the same for a command that ran and one that was refused. */
 #pragma once
 
-#include "keeper/job.h"
+#include "sandbox/job.h"
 
 const char *outcome_name(enum outcome outcome);
 

@@ -1,9 +1,9 @@
-#include "keeper/services.h"
+#include "sandbox/services.h"
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "keeper/job_state.h"
-#include "keeper/launch.h"
+#include "sandbox/job_state.h"
+#include "sandbox/launch.h"
 
 struct service {
     struct service *next;
@@ -19,9 +19,10 @@ static int enter(struct keeper *first, struct service *service)
     *keeper =
         (struct keeper){ .loop = first->loop, .plan = first->plan, .provider = first->provider, .stage = first->stage };
     keeper->instance = (struct instance){
-        .plan = first->plan, .notices = &first->plan->notices, .offer = first->instance.offer, .channel = -1
+        .plan = first->plan, .notices = &first->plan->notices, .offer = first->instance.offer, .guest.channel = -1
     };
-    int status = first->provider->start_other(&first->instance, service->name, &keeper->instance, &service->failure);
+    int status =
+        first->provider->services->start(&first->instance, service->name, &keeper->instance, &service->failure);
     if (status < 0 || (status = keeper_greet(keeper, &service->failure)) < 0)
         return status;
     keeper->capabilities = first->capabilities & keeper->instance.offer.capabilities;
@@ -32,9 +33,9 @@ int services_open(struct keeper *keeper, cordon_error *error)
 {
     struct service **end = &keeper->services;
     const char *name;
-    if (keeper->plan->one_shot || !keeper->provider->other_service)
+    if (keeper->plan->one_shot || !keeper->provider->services)
         return 0;
-    for (size_t i = 0; (name = keeper->provider->other_service(&keeper->instance, i)); i++) {
+    for (size_t i = 0; (name = keeper->provider->services->name(&keeper->instance, i)); i++) {
         struct service *service = *end = calloc(1, sizeof(*service));
         if (!service)
             return fail_memory(error);
@@ -45,16 +46,17 @@ int services_open(struct keeper *keeper, cordon_error *error)
         keeper_dismantle(&service->keeper);
         service->keeper.provider = NULL;
     }
-    return keeper->lost ? fail(error, CORDON_ERROR_SYSTEM, "the service '%s' has ended", keeper->instance.service) : 0;
+    return keeper->lost ? fail(error, CORDON_ERROR_SYSTEM, "the service '%s' has ended", keeper->instance.guest.service)
+                        : 0;
 }
 
 static int fail_unknown_service(const struct keeper *keeper, const char *name, cordon_error *error)
 {
     AUTO(buffer_free) struct buffer names = { 0 };
-    if (!keeper->instance.service)
+    if (!keeper->instance.guest.service)
         return fail(error, CORDON_ERROR_INVALID, "this sandbox is not a Compose stack, so it has no service '%.64s'",
                     name);
-    buffer_add_text(&names, keeper->instance.service);
+    buffer_add_text(&names, keeper->instance.guest.service);
     for (const struct service *service = keeper->services; service; service = service->next)
         buffer_add_format(&names, ", %s", service->name);
     return fail(error, CORDON_ERROR_INVALID, "the stack has no service '%.64s', only %s", name,
@@ -64,7 +66,7 @@ static int fail_unknown_service(const struct keeper *keeper, const char *name, c
 struct keeper *services_route(struct keeper *keeper, const char *name, cordon_error *error)
 {
     struct service *service = keeper->services;
-    if (!name || text_equal(name, keeper->instance.service))
+    if (!name || text_equal(name, keeper->instance.guest.service))
         return keeper;
     while (service && !text_equal(service->name, name))
         service = service->next;

@@ -1,4 +1,4 @@
-#include "keeper/slot.h"
+#include "sandbox/slot_table.h"
 
 #include "base/scope.h"
 

@@ -2,7 +2,7 @@
  * costs neither a fork of the guest nor a new cgroup. */
 #pragma once
 
-#include "keeper/keeper.h"
+#include "sandbox/keeper.h"
 
 struct slot {
     struct slot *next;

@@ -1,13 +1,13 @@
-#include "keeper/staging.h"
+#include "sandbox/staging.h"
 
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "channel/files.h"
-#include "confine/notify_filter.h"
-#include "keeper/job_state.h"
-#include "provider/cargo.h"
-#include "stage/review.h"
+#include "os/linux/seccomp/notify_filter.h"
+#include "protocol/file_api.h"
+#include "sandbox/job_state.h"
+#include "workspace/stage/review.h"
+#include "workspace/transfer.h"
 
 enum { MAX_HELD_REPORTS = 20 };
 
@@ -15,7 +15,7 @@ static int choose_kind(const struct keeper *keeper, const struct provider *provi
 {
     enum stage_method method = keeper->plan->policy->stage_method;
     const char *obstacle = "this provider has none";
-    if (provider->mounts_overlays && method != STAGE_COPY)
+    if (provider->local && provider->local->mounts_overlays && method != STAGE_COPY)
         obstacle = keeper->stage->overlay_failed ? "it cannot be mounted here" : stage_overlay_obstacle(keeper->stage);
     if (!obstacle && !notify_filter_available())
         obstacle = "renaming folders on it needs a seccomp listener (Linux 5.19, and no outer sandbox that has one)";
@@ -23,13 +23,13 @@ static int choose_kind(const struct keeper *keeper, const struct provider *provi
         return KIND_OVERLAY;
     if (method == STAGE_OVERLAY)
         return fail(error, CORDON_ERROR_REFUSED, "cannot stage with an overlay: %s; use --stage-method copy", obstacle);
-    return provider->carries_workspace ? KIND_CARRIED : KIND_COPY;
+    return provider->transfer ? KIND_CARRIED : KIND_COPY;
 }
 
 static int prepare_workspace(struct keeper *keeper, const struct provider *provider, cordon_error *error)
 {
     struct plan *plan = keeper->plan;
-    if (!plan->policy->stage && !keeper->stage && !(provider->carries_workspace && stage_is_possible(plan)))
+    if (!plan->policy->stage && !keeper->stage && !(provider->transfer && stage_is_possible(plan)))
         return 0;
     /* No mode waives this: the command would write to the real workspace, with its protections gone from the view. */
     if (!(keeper->instance.offer.capabilities & CAN(STAGED_WORKSPACE)))
@@ -58,8 +58,8 @@ int staging_prepare(struct keeper *keeper, const struct provider *provider, cord
 {
     drop_grants(keeper); /* an earlier provider's */
     int status = prepare_workspace(keeper, provider, error);
-    if (status == 0 && provider->carries_grants)
-        status = cargo_stage_grants(keeper->plan, keeper->stage, &keeper->grants, error);
+    if (status == 0 && provider->transfer)
+        status = transfer_stage_grants(keeper->plan, keeper->stage, &keeper->grants, error);
     keeper->instance.grants = keeper->grants;
     return status;
 }
@@ -67,7 +67,7 @@ int staging_prepare(struct keeper *keeper, const struct provider *provider, cord
 bool staging_falls_back(struct keeper *keeper, const cordon_error *cause)
 {
     struct stage *stage = keeper->stage;
-    if (!stage || !keeper->instance.overlay_failed || cause->code != CORDON_ERROR_UNAVAILABLE)
+    if (!stage || !keeper->instance.local.overlay_failed || cause->code != CORDON_ERROR_UNAVAILABLE)
         return false;
     stage->overlay_failed = true;
     return keeper->plan->policy->stage_method == STAGE_AUTO;
@@ -97,7 +97,7 @@ static bool is_mount_point(const struct plan *plan, const struct stage *stage, c
     const struct entry *entry = path_join(path, top, change->path) ? view_find(&plan->view, path) : NULL;
     if (!entry || !text_equal(entry->path, path) || entry->kind == ENTRY_HIDDEN)
         return false;
-    return entry->kind != ENTRY_BIND || cargo_has_tree(plan, NULL, entry) ||
+    return entry->kind != ENTRY_BIND || transfer_has_tree(plan, NULL, entry) ||
            !stage_carries(stage, change->root, change->path);
 }
 
@@ -182,7 +182,7 @@ int staging_bring_back(struct keeper *keeper, cordon_error *error)
     bool had_grants = keeper->instance.grants;
     if (!had_grants && (!stage || !stage->established || stage->kind != KIND_CARRIED))
         return 0;
-    int status = keeper->provider->bring_back(&keeper->instance, error);
+    int status = keeper->provider->transfer->bring_back(&keeper->instance, error);
     keeper->instance.stage = keeper->instance.grants = NULL;
     /* Even after a failure: what has not come back counts as unchanged. */
     while (keeper->grants) {

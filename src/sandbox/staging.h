@@ -2,7 +2,7 @@
  * its changes come back. */
 #pragma once
 
-#include "keeper/keeper.h"
+#include "sandbox/keeper.h"
 
 /* Between a provider's probe and its start: makes the stage if need be, in the way that suits this provider. */
 int staging_prepare(struct keeper *keeper, const struct provider *provider, cordon_error *error);

@@ -1,11 +1,11 @@
-#include "keeper/streams.h"
+#include "sandbox/streams.h"
 
-#include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "base/wait.h"
-#include "keeper/job_state.h"
-#include "keeper/pty.h"
+#include "os/file.h"
+#include "os/wait.h"
+#include "sandbox/job_state.h"
+#include "sandbox/pty.h"
 
 #include <fcntl.h>
 #include <linux/magic.h>
@@ -251,7 +251,7 @@ static int open_relay(struct relay *relay, const struct stat *status)
         return -1;
     /* /dev/stdout opens the pipe anew, which a sandbox under another uid may do only if the pipe's mode says so. Nobody
      * else gains by it: an anonymous pipe can be reached only through a process that holds it. */
-    if (keeper->instance.host_uid != keeper->plan->uid)
+    if (keeper->instance.local.host_uid != keeper->plan->uid)
         fchmod(far, S_IRUSR | S_IWUSR | (relay->output ? S_IWOTH : S_IROTH));
     if (!relay->output && has_ended(pipe->source))
         close_fd(&pipe->fd);

@@ -5,9 +5,9 @@
  * command wrote into that. */
 #pragma once
 
-#include "base/pump.h"
-#include "keeper/command_pipe.h"
-#include "keeper/job.h"
+#include "os/pump.h"
+#include "sandbox/command_pipe.h"
+#include "sandbox/job.h"
 
 /* Those of the kept descriptors follow. */
 enum { RELAY_TERMINAL_INPUT = 3, RELAY_TERMINAL_OUTPUT, RELAY_COUNT };

@@ -1,13 +1,13 @@
-#include "keeper/unsaved.h"
+#include "sandbox/unsaved_files.h"
 
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "base/thread.h"
-#include "channel/tree.h"
-#include "keeper/files.h"
-#include "keeper/kept_folder.h"
-#include "keeper/unsaved_places.h"
+#include "os/thread.h"
+#include "protocol/tree.h"
+#include "sandbox/file_api.h"
+#include "sandbox/kept_folder.h"
+#include "sandbox/unsaved_places.h"
 
 #include <fcntl.h>
 #include <string.h>

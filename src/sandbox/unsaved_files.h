@@ -1,8 +1,8 @@
-/* Names a sandbox's unsaved files (channel/unsaved.h) among the plan's notices, and keeps copies (kept_folder.h). */
+/* Names a sandbox's unsaved files (protocol/unsaved.h) among the plan's notices, and keeps copies (kept_folder.h). */
 #pragma once
 
-#include "channel/unsaved.h"
-#include "keeper/keeper.h"
+#include "protocol/unsaved.h"
+#include "sandbox/keeper.h"
 
 /* Tells the guest where to look, before any command. Leaves `keeper->unsaved` NULL if there is no such place. */
 int unsaved_open(struct keeper *keeper, cordon_error *error);

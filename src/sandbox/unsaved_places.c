@@ -1,9 +1,9 @@
-#include "keeper/unsaved_places.h"
+#include "sandbox/unsaved_places.h"
 
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "provider/layout.h"
+#include "providers/common/image_mounts.h"
 
 #include <string.h>
 
@@ -39,7 +39,7 @@ static void add_contents(const struct instance *instance, const struct entry *fo
     for (const struct entry *entry = folder + 1; entry < view->entries + view->count; entry++) {
         const char *relative = path_relative(entry->path, folder->path);
         if (!relative || entry->idle || view_holder(view, entry) != folder ||
-            (instance->own_root && layout_comes_with_image(entry)))
+            (instance->guest.own_root && layout_comes_with_image(entry)))
             continue;
         bool is_mount = has_mounts(instance) && entry->kind != ENTRY_LINK && entry->kind != ENTRY_FILE;
         enum unsaved_kind kind = is_granted_file(entry) ? UNSAVED_GRANTED_FILE
@@ -51,7 +51,7 @@ static void add_contents(const struct instance *instance, const struct entry *fo
 
 static void add_home(const struct instance *instance, const struct entry *home, struct unsaved_places *places)
 {
-    const char *moved = has_mounts(instance) ? NULL : strings_value(&instance->env, "HOME");
+    const char *moved = has_mounts(instance) ? NULL : strings_value(&instance->guest.env, "HOME");
     const char *inside = moved ? moved : home->path;
     add(places, UNSAVED_HOME, inside, "", home->path);
     add(places, UNSAVED_IGNORED, inside, HOME_GO_CACHE, NULL);
@@ -66,7 +66,7 @@ static void add_home(const struct instance *instance, const struct entry *home, 
 
 static void add_workspace(const struct instance *instance, const struct entry *workspace, struct unsaved_places *places)
 {
-    const char *inside = has_mounts(instance) ? workspace->path : instance->cwd;
+    const char *inside = has_mounts(instance) ? workspace->path : instance->guest.cwd;
     if (!inside)
         return;
     add(places, UNSAVED_WORKSPACE, inside, "", workspace->path);

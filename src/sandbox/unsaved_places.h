@@ -1,8 +1,8 @@
 /* Where in a sandbox to look for unsaved files, and what to pass over there. */
 #pragma once
 
-#include "channel/unsaved.h"
-#include "provider/provider.h"
+#include "protocol/unsaved.h"
+#include "providers/provider.h"
 
 struct unsaved_place {
     enum unsaved_kind kind;

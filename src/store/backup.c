@@ -1,8 +1,8 @@
 #include "store/backup.h"
 
-#include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/file.h"
 #include "store/database.h"
 
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* Every way in which a record is written. */
-#include "base/clock.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/clock.h"
 #include "store/backup.h"
 #include "store/database.h"
 #include "store/lease.h"

@@ -1,11 +1,11 @@
 #include "store/database.h"
 
-#include "base/places.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "base/wait.h"
+#include "os/places.h"
+#include "os/wait.h"
 #include "store/backup.h"
-#include "store/courier.h"
+#include "store/outbox_delivery.h"
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -320,7 +320,7 @@ void store_close(struct store *store)
     if (!store)
         return;
     if (store->summons)
-        courier_summon(store);
+        delivery_start(store);
     sqlite3_close(store->database);
     close_fd(&store->folder);
     free(store);

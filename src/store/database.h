@@ -14,7 +14,7 @@ struct store {
     bool hurried, swept;
     bool hub_known, hub_configured;
     bool queued;  /* something was put in the outbox */
-    bool summons; /* closing starts a courier, if one is needed */
+    bool summons; /* closing starts a delivery, if one is needed */
 };
 
 static inline void statement_release(sqlite3_stmt **statement)

@@ -1,4 +1,4 @@
-#include "hub/hub.h"
+#include "store/hub.h"
 
 #include "base/scope.h"
 #include "store/outbox.h"

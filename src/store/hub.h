@@ -2,13 +2,13 @@
  *
  *   any writer ─► outbox (store/outbox.h) ─► cordon-hub ─► POST
  *
- * A writer only queues. Closing the store starts the courier, cordon-hub, which lives for as long as something waits
+ * A writer only queues. Closing the store starts the delivery, cordon-hub, which lives for as long as something waits
  * and is the only program here that holds libcurl. */
 #pragma once
 
 #include "base/json.h"
 
-#define HUB_PROGRAM "cordon-hub"
+#define HUB_JOB "cordon-hub"
 
 struct store;
 

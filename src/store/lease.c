@@ -1,9 +1,9 @@
 #include "store/lease.h"
 
 #include "base/buffer.h"
-#include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/file.h"
 #include "store/state.h"
 
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 #include "store/outbox.h"
 
-#include "base/clock.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/clock.h"
 #include "policy/config.h"
 #include "store/database.h"
 
@@ -178,7 +178,7 @@ int outbox_note_failure(struct store *store, int64_t sequence, const char *cause
 int outbox_remove(struct store *store, int64_t sequence, cordon_error *error)
 {
     const char *sql = sequence ? "DELETE FROM outbox WHERE sequence = ?" : "DELETE FROM outbox WHERE ? = 0";
-    int count = store_begin(store, error); /* whose end tells a courier that pauses */
+    int count = store_begin(store, error); /* whose end tells a delivery that pauses */
     if (count == 0)
         count = database_change(store, database_query(store, error, sql, "i", sequence), error);
     int status = store_end(store, count, error);

@@ -1,11 +1,11 @@
 /* What becomes of a sandbox whose keeper was killed, or whose machine restarted. Its processes ended with the keeper;
  * its record and its folder are left to whoever looks next. Any number of processes may do this at once. */
-#include "base/clock.h"
-#include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "confine/hierarchy.h"
-#include "confine/subtree.h"
+#include "os/clock.h"
+#include "os/file.h"
+#include "os/linux/cgroup/hierarchy.h"
+#include "os/linux/cgroup/subtree.h"
 #include "store/database.h"
 #include "store/scratch_folder.h"
 
@@ -67,7 +67,7 @@ static void remove_scratch_folder(void *context, int parent, const char *place, 
     remove_tree(parent, name);
 }
 
-/* This is the janitor's work, but it may have been killed along with its keeper. */
+/* This is the cleaner's work, but it may have been killed along with its keeper. */
 static void sweep_host(struct store *store)
 {
     if (store->swept)

@@ -1,9 +1,9 @@
 #include "store/scratch_folder.h"
 
-#include "base/file.h"
-#include "base/places.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/file.h"
+#include "os/places.h"
 
 #include <fcntl.h>
 #include <sodium.h>

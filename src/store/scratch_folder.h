@@ -1,5 +1,5 @@
 /* The private folder of a sandbox without namespaces. It lies in a place that all users share, so its name says whose
- * state folder it belongs to, and its keeper holds a lock on it. The janitor removes it; these find what is left when
+ * state folder it belongs to, and its keeper holds a lock on it. The cleaner removes it; these find what is left when
  * that was killed too. */
 #pragma once
 

@@ -1,10 +1,10 @@
 #include "store/state.h"
 
-#include "base/clock.h"
-#include "base/file.h"
-#include "base/places.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/clock.h"
+#include "os/file.h"
+#include "os/places.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -1,9 +1,9 @@
 #include "store/tokens.h"
 
-#include "base/clock.h"
-#include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/clock.h"
+#include "os/file.h"
 
 #include <fcntl.h>
 #include <sodium.h>

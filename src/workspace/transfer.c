@@ -1,12 +1,12 @@
-#include "provider/cargo.h"
+#include "workspace/transfer.h"
 
-#include "base/locate.h"
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "channel/tree.h"
-#include "provider/layout.h"
-#include "stage/grant.h"
+#include "os/locate.h"
+#include "protocol/tree.h"
+#include "providers/common/image_mounts.h"
+#include "workspace/stage/grant.h"
 
 #include <fcntl.h>
 
@@ -35,7 +35,7 @@ static bool comes_back(const struct plan *plan, const struct entry *entry)
                                                       (plan->repository && path_within(entry->path, plan->repository)));
 }
 
-int cargo_check_copies(const struct plan *plan, const char *place, cordon_error *error)
+int transfer_check_copies(const struct plan *plan, const char *place, cordon_error *error)
 {
     for (const struct entry *entry = plan->view.entries; entry < plan->view.entries + plan->view.count; entry++) {
         if (!is_bind(entry) || entry->origin == ORIGIN_DEVICE)
@@ -49,9 +49,9 @@ int cargo_check_copies(const struct plan *plan, const char *place, cordon_error 
     return 0;
 }
 
-int cargo_check(const struct plan *plan, const char *place, cordon_error *error)
+int transfer_check(const struct plan *plan, const char *place, cordon_error *error)
 {
-    int status = cargo_check_copies(plan, place, error);
+    int status = transfer_check_copies(plan, place, error);
     for (const struct entry *entry = plan->view.entries; entry < plan->view.entries + plan->view.count; entry++)
         if (status == 0 && is_bind(entry) && entry->origin != ORIGIN_DEVICE && entry->writable &&
             !comes_back(plan, entry))
@@ -61,7 +61,7 @@ int cargo_check(const struct plan *plan, const char *place, cordon_error *error)
     return status;
 }
 
-int cargo_root_number(const struct stage *stage, const struct entry *entry)
+int transfer_root_number(const struct stage *stage, const struct entry *entry)
 {
     for (size_t i = 0; stage && i < stage->root_count; i++)
         if (text_equal(stage->shown_at ? stage->shown_at : stage->roots[i].path, entry->path))
@@ -69,28 +69,29 @@ int cargo_root_number(const struct stage *stage, const struct entry *entry)
     return -1;
 }
 
-bool cargo_has_tree(const struct plan *plan, const struct stage *stage, const struct entry *entry)
+bool transfer_has_tree(const struct plan *plan, const struct stage *stage, const struct entry *entry)
 {
     const struct entry *holder = view_parent(&plan->view, entry);
     char behind[PATH_MAX];
     if (!is_file_or_folder(entry))
         return false;
-    return !is_bind(holder) || cargo_root_number(stage, entry) >= 0 || !(entry->inherited || holder->writable) ||
+    return !is_bind(holder) || transfer_root_number(stage, entry) >= 0 || !(entry->inherited || holder->writable) ||
            !entry_source_of(holder, entry->path, behind) || !text_equal(behind, entry->source);
 }
 
-int cargo_stage_grants(const struct plan *plan, const struct stage *stage, struct stage **grants, cordon_error *error)
+int transfer_stage_grants(const struct plan *plan, const struct stage *stage, struct stage **grants,
+                          cordon_error *error)
 {
     const struct entry *end = plan->view.entries + plan->view.count;
     AUTO(strings_free) struct strings apart = { 0 };
     size_t count = 0;
     for (const struct entry *entry = plan->view.entries; entry < end; entry++)
-        if (cargo_has_tree(plan, stage, entry))
+        if (transfer_has_tree(plan, stage, entry))
             strings_add(&apart, entry->path);
     if (apart.failed)
         return fail_memory(error);
     for (const struct entry *entry = plan->view.entries; entry < end; entry++) {
-        if (!entry->writable || cargo_root_number(stage, entry) >= 0 || !strings_contain(&apart, entry->path))
+        if (!entry->writable || transfer_root_number(stage, entry) >= 0 || !strings_contain(&apart, entry->path))
             continue;
         if (++count > MAX_GRANTS)
             return fail(error, CORDON_ERROR_UNAVAILABLE,
@@ -103,7 +104,7 @@ int cargo_stage_grants(const struct plan *plan, const struct stage *stage, struc
     return 0;
 }
 
-const struct stage *cargo_stage_of(const struct stage *stage, const struct stage *grants, const struct entry *entry)
+const struct stage *transfer_stage_of(const struct stage *stage, const struct stage *grants, const struct entry *entry)
 {
     while (grants && !text_equal(grants->shown_at, entry->path))
         grants = grants->next;
@@ -125,8 +126,8 @@ static bool is_wanted(void *owner, const char *relative)
            (faccessat(AT_FDCWD, path, R_OK, AT_EACCESS | AT_SYMLINK_NOFOLLOW) == 0 || errno != EACCES);
 }
 
-int cargo_send_tree(struct files_link *link, const struct plan *plan, const struct stage *stage,
-                    const struct entry *entry, cordon_error *error)
+int transfer_send_tree(struct files_link *link, const struct plan *plan, const struct stage *stage,
+                       const struct entry *entry, cordon_error *error)
 {
     AUTO_LOCATION at = NO_LOCATION;
     struct stat found;
@@ -134,7 +135,7 @@ int cargo_send_tree(struct files_link *link, const struct plan *plan, const stru
         return fail_errno(error, "read '%s'", entry->source);
     if (found.st_dev != entry->device || found.st_ino != entry->inode)
         return fail(error, CORDON_ERROR_INVALID, "'%s' was replaced while the sandbox started", entry->source);
-    struct sending sending = { plan, stage, entry, cargo_root_number(stage, entry) };
+    struct sending sending = { plan, stage, entry, transfer_root_number(stage, entry) };
     const struct tree_options options = { .wanted = is_wanted, .owner = &sending };
     return tree_send(link, at.dir, at.name, entry->source, &options, error);
 }
@@ -147,7 +148,7 @@ static bool holds_any(const char *folder, const struct strings *paths)
     return false;
 }
 
-void cargo_read_only(const struct plan *plan, const struct stage *stage, struct strings *paths)
+void transfer_read_only(const struct plan *plan, const struct stage *stage, struct strings *paths)
 {
     for (const struct entry *entry = plan->view.entries; entry < plan->view.entries + plan->view.count; entry++)
         if (is_file_or_folder(entry) && !entry->writable)

@@ -1,35 +1,36 @@
 /* A plan's view as copies, for a provider whose sandbox cannot see the host's files (`carries_workspace`).
  *
- *   probe        cargo_check
- *   start        for each entry of the view, parents first: if cargo_has_tree, announce it and cargo_send_tree;
- *                then make what cargo_read_only lists read-only
+ *   probe        transfer_check
+ *   start        for each entry of the view, parents first: if transfer_has_tree, announce it and transfer_send_tree;
+ *                then make what transfer_read_only lists read-only
  *   bring_back   end every process, then for each of the stage's roots: ask for its tree and stage_take_back
  *
  * With `carries_grants`, grants to write outside the workspace come back too. The provider then probes with
- * cargo_check_copies, gives cargo_send_tree what cargo_stage_of finds, and takes back root 0 of each of the instance's
- * `grants`, which is at its `shown_at` in the sandbox.
+ * transfer_check_copies, gives transfer_send_tree what transfer_stage_of finds, and takes back root 0 of each of the
+ * instance's `grants`, which is at its `shown_at` in the sandbox.
  *
  * How a tree is announced and asked for is the provider's own. `stage` is the instance's, and may be NULL. */
 #pragma once
 
-#include "channel/files.h"
-#include "stage/stage.h"
+#include "protocol/file_api.h"
+#include "workspace/stage/stage.h"
 
 /* Refuses a view that copies cannot stand in for. `place` is for messages, such as "a virtual machine". */
-int cargo_check(const struct plan *plan, const char *place, cordon_error *error);
+int transfer_check(const struct plan *plan, const char *place, cordon_error *error);
 /* The same, but grants to write outside the workspace pass. */
-int cargo_check_copies(const struct plan *plan, const char *place, cordon_error *error);
+int transfer_check_copies(const struct plan *plan, const char *place, cordon_error *error);
 /* Adds a stage to `grants` for each of those. `stage` is the workspace's. */
-int cargo_stage_grants(const struct plan *plan, const struct stage *stage, struct stage **grants, cordon_error *error);
+int transfer_stage_grants(const struct plan *plan, const struct stage *stage, struct stage **grants,
+                          cordon_error *error);
 /* The one of `grants` that the entry is, or else `stage`. */
-const struct stage *cargo_stage_of(const struct stage *stage, const struct stage *grants, const struct entry *entry);
+const struct stage *transfer_stage_of(const struct stage *stage, const struct stage *grants, const struct entry *entry);
 /* Whether the entry is a file or folder of the host's that does not arrive within an earlier one. */
-bool cargo_has_tree(const struct plan *plan, const struct stage *stage, const struct entry *entry);
+bool transfer_has_tree(const struct plan *plan, const struct stage *stage, const struct entry *entry);
 /* The number of the stage's root that the entry is, or -1. */
-int cargo_root_number(const struct stage *stage, const struct entry *entry);
-/* Sends it as a tree (channel/tree.h), without what the plan hides. */
-int cargo_send_tree(struct files_link *link, const struct plan *plan, const struct stage *stage,
-                    const struct entry *entry, cordon_error *error);
+int transfer_root_number(const struct stage *stage, const struct entry *entry);
+/* Sends it as a tree (protocol/tree.h), without what the plan hides. */
+int transfer_send_tree(struct files_link *link, const struct plan *plan, const struct stage *stage,
+                       const struct entry *entry, cordon_error *error);
 /* Adds the paths in the sandbox that should be read-only. The commit is the wall that keeps writes from the host: this
  * only tells the command at once, as the other tiers do, that its write will not count. */
-void cargo_read_only(const struct plan *plan, const struct stage *stage, struct strings *paths);
+void transfer_read_only(const struct plan *plan, const struct stage *stage, struct strings *paths);

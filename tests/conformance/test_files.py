@@ -374,7 +374,7 @@ def test_a_granted_folder_that_is_swapped_during_the_start_is_not_followed(box):
 def test_no_policy_or_program_is_picked_up_from_the_workspace(box):
     for name in ("cordon.yaml", ".cordon.yaml", ".cordon/config.yaml", ".config/cordon/config.yaml"):
         box.write(name, f"mode: disabled\nread: [{box.root}/neighbour]\n")
-    for name in ("bwrap", "cordon-guest", "cordon-janitor", "git", "busctl", "systemd-run"):
+    for name in ("bwrap", "cordon-guest", "cordon-helper-static", "git", "busctl", "systemd-run"):
         box.write(f"bin/{name}", f"#!/bin/sh\n: >{box.root}/ran\n", 0o755)
     secret = box.write(box.root / "neighbour/secret", "dummy-secret")
     assert_unreadable(box, secret, env={"PATH": f"bin:{box.workspace}/bin:{box.env['PATH']}"})

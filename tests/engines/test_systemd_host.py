@@ -66,13 +66,13 @@ def test_conformance(machine, provider):
 
 
 def test_limits(machine):
-    print(machine.pytest("tests/system/test_limits.py", env={"CI": "1"}))
+    print(machine.pytest("tests/system/sandbox/test_limits.py", env={"CI": "1"}))
 
 
 def test_ceilings(machine):
     """Those that lean on the kernel: its tmpfs, its /proc, and its count of a user namespace's processes."""
     chosen = "disk_limit_is_one or segments_do_not or shared_count or small_allowance or kill_the_sandbox_first"
-    print(machine.pytest("tests/system/test_ceilings.py", "-k", chosen, user="root"))
+    print(machine.pytest("tests/system/sandbox/test_default_limits.py", "-k", chosen, user="root"))
 
 
 def test_no_program_that_cordon_starts_has_its_apparmor_profile(machine):
@@ -95,7 +95,7 @@ def test_no_program_that_cordon_starts_has_its_apparmor_profile(machine):
         said = machine.sh(f"{{ {script}\n}} 2>/dev/null").ok().stdout
     finally:
         machine.sh(f"printf %s {shlex.quote(profile)} | apparmor_parser --remove", user=None).ok()
-    assert said.splitlines() == ["unconfined"] * 5 + ["cordon-keeper (unconfined)"]
+    assert said.splitlines() == ["unconfined"] * 5 + ["cordon (unconfined)"]
 
 
 def test_a_scope_is_not_promised_where_cgroups_are_read_only(machine):
@@ -121,7 +121,7 @@ def test_a_long_lived_sandbox_survives_an_exec_that_runs_out_of_memory(machine):
 
 
 def test_a_program_that_reaps_every_child_still_gets_a_scope(machine):
-    print(machine.pytest("tests/system/test_library.py", "-k", "reap and memory", env={"CI": "1"}))
+    print(machine.pytest("tests/system/api/test_library.py", "-k", "reap and memory", env={"CI": "1"}))
 
 
 def test_the_root_cgroup_needs_no_scope(machine):

@@ -3,9 +3,9 @@
 #include "fuzz.h"
 
 #include "base/address.h"
-#include "channel/channel.h"
-#include "channel/files.h"
-#include "channel/gate.h"
+#include "protocol/channel.h"
+#include "protocol/file_api.h"
+#include "protocol/gate.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -3,8 +3,8 @@
 #include "fuzz.h"
 
 #include "base/text.h"
-#include "compose/file/stack.h"
 #include "policy/words.h"
+#include "providers/compose/file/stack.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 /* A workspace's own git files: an index if the input starts as one, and otherwise a config file. */
 #include "fuzz.h"
 
-#include "plan/gitconfig.h"
-#include "stage/changes.h"
+#include "plan/git/config_file.h"
+#include "workspace/stage/changes.h"
 
 #include <string.h>
 

@@ -2,8 +2,8 @@
  * are what the real ones count on. */
 #include "fuzz.h"
 
+#include "apps/mcp/mcp.h"
 #include "base/text.h"
-#include "mcp/mcp.h"
 #include "policy/policy.h"
 
 #include <string.h>

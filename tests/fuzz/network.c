@@ -2,9 +2,9 @@
 #include "fuzz.h"
 
 #include "base/text.h"
-#include "channel/dns.h"
-#include "gate/hello.h"
-#include "gate/proxy.h"
+#include "network/proxy.h"
+#include "network/server_name.h"
+#include "protocol/dns.h"
 
 #include <string.h>
 

@@ -3,8 +3,8 @@
 #include "fuzz.h"
 
 #include "base/text.h"
+#include "policy/network_verdict.h"
 #include "policy/option.h"
-#include "policy/verdict.h"
 
 #include <string.h>
 

@@ -3,9 +3,9 @@
 #include "fuzz.h"
 
 #include "base/text.h"
-#include "receipt/envelope.h"
-#include "receipt/statement.h"
-#include "receipt/verify.h"
+#include "store/receipt/envelope.h"
+#include "store/receipt/statement.h"
+#include "store/receipt/verify.h"
 
 #include <fcntl.h>
 #include <sodium.h>

@@ -2,7 +2,7 @@
  * beginnings, since an input that is cut short is the commonest fault. */
 #include "fuzz.h"
 
-#include "base/file.h"
+#include "os/file.h"
 
 #include <fcntl.h>
 #include <stdio.h>

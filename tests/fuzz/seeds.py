@@ -276,19 +276,28 @@ def tunnel():
 
 # Each target's seeds, and the sources that it is for.
 TARGETS = {
-    "answer": (answer, ["fleet/answer_vet.c"]),
-    "bodies": (bodies, ["server/connect.c", "server/multipart.c"]),
-    "channel": (channel, ["channel/channel.c", "channel/message.c", "channel/protocol.c"]),
+    "answer": (answer, ["fleet/telemetry/answer_validation.c"]),
+    "bodies": (bodies, ["apps/server/connect.c", "apps/server/multipart.c"]),
+    "channel": (channel, ["protocol/channel.c", "protocol/message.c", "protocol/guest.c"]),
     "compose": (compose, ["compose/file/*.c"]),
     "documents": (documents, ["policy/document*.c", "policy/profile.c", "policy/config.c"]),
-    "git": (git, ["plan/gitconfig.c", "stage/git_index.c"]),
-    "mcp": (mcp, ["mcp/rpc.c", "mcp/tools.c"]),
-    "network": (network, ["channel/dns.c", "gate/hello.c", "gate/proxy.c", "policy/hosts.c", "base/address.c"]),
-    "policy": (policy, ["policy/policy*.c", "policy/value.c", "policy/tighten.c", "policy/hosts.c", "base/units.c"]),
-    "receipt": (receipt, ["receipt/envelope.c", "receipt/verify.c", "receipt/pem.c", "receipt/statement.c"]),
+    "git": (git, ["plan/git/config_file.c", "workspace/stage/git_index.c"]),
+    "mcp": (mcp, ["apps/mcp/rpc.c", "apps/mcp/tools.c"]),
+    "network": (
+        network,
+        ["protocol/dns.c", "network/server_name.c", "network/proxy.c", "policy/network_rules.c", "base/address.c"],
+    ),
+    "policy": (
+        policy,
+        ["policy/policy*.c", "policy/value.c", "policy/tighten.c", "policy/network_rules.c", "base/units.c"],
+    ),
+    "receipt": (
+        receipt,
+        ["store/receipt/envelope.c", "store/receipt/verify.c", "store/receipt/pem.c", "store/receipt/statement.c"],
+    ),
     "terminal": (terminal, ["base/escape_filter.c"]),
-    "tree": (tree, ["channel/tree_receive.c"]),
-    "tunnel": (tunnel, ["channel/tunnel.c", "channel/stream.c"]),
+    "tree": (tree, ["protocol/tree_receive.c"]),
+    "tunnel": (tunnel, ["protocol/tunnel.c", "protocol/tunnel_stream.c"]),
 }
 
 

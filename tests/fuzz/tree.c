@@ -2,9 +2,9 @@
  * destination may change, and nothing in it may be setuid or a device. */
 #include "fuzz.h"
 
-#include "base/file.h"
 #include "base/text.h"
-#include "channel/tree.h"
+#include "os/file.h"
+#include "protocol/tree.h"
 
 #include <fcntl.h>
 #include <ftw.h>

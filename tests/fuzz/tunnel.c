@@ -2,7 +2,7 @@
  * the tunnel writes must be whole frames, it must end once all have closed, and it must leave no descriptor. */
 #include "fuzz.h"
 
-#include "channel/stream.h"
+#include "protocol/tunnel_stream.h"
 
 #include <fcntl.h>
 #include <sys/socket.h>

@@ -1,4 +1,4 @@
-/* survey [NAME:ACTION:TARGET...]
+/* describe [NAME:ACTION:TARGET...]
  * Looks at its surroundings and tries each action, prints one line of JSON with what it found, and waits for the end of
  * its input. The actions are read, write, create (undone at the end), tcp, connect, signal and variable.
  */

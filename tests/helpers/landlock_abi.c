@@ -1,7 +1,7 @@
 /* landlock_abi N COMMAND [ARG...]
  * Becomes the command, on a kernel that claims Landlock ABI N, or none for 0. A program that believes it then asks for
  * only what that ABI has, and the kernel enforces only that. A detached process answers the version queries. */
-#include "channel/message.h"
+#include "protocol/message.h"
 
 #include <err.h>
 #include <errno.h>

@@ -3,10 +3,10 @@
  * - A command that starts with "take-over" replaces the guest, inside all its walls, and gets its channel as descriptor
  *   3. ROGUE_SLOT holds the slot's id, and ROGUE_FDS the descriptors that came with the command.
  * - The bytes of the file "first-words" in the working directory go out before the evidence. */
-#include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "guest/guest.h"
+#include "os/file.h"
 
 #include <fcntl.h>
 

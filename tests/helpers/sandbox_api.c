@@ -1,9 +1,9 @@
 /* Uses long-lived sandboxes through the public header, one scenario at a time. "time ID ROUNDS" is for the benchmark:
  * it prints, for each round, the microseconds of an exec and of posix_spawn. */
-#include "base/clock.h"
 #include "base/json.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/clock.h"
 
 #include <cordon.h>
 #include <inttypes.h>

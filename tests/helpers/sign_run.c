@@ -1,8 +1,8 @@
 /* sign_run MODE COMMAND [ARG...]
  * Runs a command through the library with "sign", checks the receipt and the captured stdout with it, and prints the
  * statement. */
-#include "base/file.h"
 #include "base/scope.h"
+#include "os/file.h"
 
 #include <err.h>
 #include <stdio.h>

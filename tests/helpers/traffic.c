@@ -6,10 +6,10 @@
  * The actions are "connect" (and hear one byte), "lookup" (the same after a look-up), and "upload" and "download" (of
  * one MiB). */
 #include "base/address.h"
-#include "base/clock.h"
-#include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/clock.h"
+#include "os/file.h"
 
 #include <err.h>
 #include <netdb.h>

@@ -7,7 +7,7 @@ import random
 
 from support.api import Client
 from support.build import SANITIZED
-from support.litter import watch_litter
+from support.leftovers import watch_leftovers
 from support.waiting import wait_for
 
 from .lifecycles import lifecycle
@@ -104,14 +104,14 @@ def soak(cordon, runs, lifecycles, jobs, seed, tell=lambda text: None):
         (lifecycle, f"{seed}/life/{i}") for i in range(lifecycles)
     ]
     random.Random(seed).shuffle(work)
-    with watch_litter(cordon) as litter:
+    with watch_leftovers(cordon) as leftovers:
         state = Soak(Site(cordon, jobs))
         for first in range(0, len(work), ROUND_SIZE):
             state.play(work[first : first + ROUND_SIZE], jobs)
             tell(f"{min(first + ROUND_SIZE, len(work))} of {len(work)}")
         state.site.close()
         with contextlib.suppress(AssertionError):
-            wait_for(lambda: not litter.find())
-        assert not litter.find(), f"left: {litter.find()}"
+            wait_for(lambda: not leftovers.find())
+        assert not leftovers.find(), f"left: {leftovers.find()}"
     state.check_memory()
     return state

@@ -35,7 +35,7 @@ def flags_of(policy):
 
 def victims_under(policy):
     """Without namespaces it is the guest that ends the rest, so it is spared."""
-    return {"sh", "sleep", "cordon-janitor"} | (set() if policy["provider"] == "landlock" else {"cordon-guest"})
+    return {"sh", "sleep", "cordon-cleaner"} | (set() if policy["provider"] == "landlock" else {"cordon-guest"})
 
 
 def by_command(site, chance, policy, script, kill):

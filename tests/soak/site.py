@@ -97,7 +97,7 @@ class Site:
                 self.doomed = Server(self.cordon)
 
     def is_keeper(self, pid):
-        return first_word(pid) == str(self.cordon.programs / "cordon-keeper")
+        return first_word(pid) == "cordon-keeper"
 
     def close(self):
         while not self._lines.empty():

@@ -210,7 +210,7 @@ class Cluster(engines.Engine):
         self._write("images/busybox.tar", _image(IMAGE, files, Env=["PATH=/bin", "FROM_IMAGE=yes"]))
         self._write("images/pause.tar", _image(PAUSE_IMAGE, files, Cmd=["/bin/sleep", "86400"]))
         self._write("guest/Dockerfile", (RECIPES / "Dockerfile").read_text())
-        for name in ("cordon-guest", "cordon-pod"):
+        for name in ("cordon-guest", "cordon-helper-static"):
             shutil.copy(BUILD / name, self.folder / "guest")
 
     def _furnish_runtime(self):

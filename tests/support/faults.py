@@ -71,8 +71,8 @@ class Trial:
 class Launch:
     """One way to start a sandbox, to be tried again and again."""
 
-    def __init__(self, walls, litter, flags, long_lived):
-        self.walls, self.litter, self.cordon = walls, litter, walls.cordon
+    def __init__(self, walls, leftovers, flags, long_lived):
+        self.walls, self.leftovers, self.cordon = walls, leftovers, walls.cordon
         self.flags = [*walls.flags, *flags]
         self.long_lived = long_lived
         self.log, self.report = self.cordon.root / "calls", self.cordon.root / "result.json"
@@ -148,14 +148,14 @@ class Launch:
         return wrong
 
     def _clear_up(self):
-        """A stage is meant to outlive a command that ran, so only one that Cordon does not know of is litter."""
+        """A stage is meant to outlive a command that ran, so only one that Cordon does not know of is leftovers."""
         (self.cordon.workspace / "made").unlink(missing_ok=True)
         own = f"process {self.walls.bystander.pid}"
-        if set(self.litter.find()) <= {own}:
+        if set(self.leftovers.find()) <= {own}:
             return []
         for record in self.cordon("list", "--json").json():
             self.cordon("discard" if record["staged"] else "destroy", record["id"])
-        left = [each for each in self.litter.find() if each != own]
+        left = [each for each in self.leftovers.find() if each != own]
         for path in filter(os.path.isdir, left):
             with contextlib.suppress(OSError):
                 os.rmdir(path) if path.startswith("/sys/") else remove_tree(path)

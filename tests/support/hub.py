@@ -55,7 +55,7 @@ def couriers(cordon):
     for pid in filter(str.isdigit, os.listdir("/proc")):
         with contextlib.suppress(OSError):
             words, environment = (Path("/proc", pid, name).read_bytes().split(b"\0") for name in ("cmdline", "environ"))
-            is_courier = os.fsencode(cordon.programs / "cordon-hub") in words[:2]
+            is_courier = words[0] == b"cordon-hub"
             if is_courier and b"HOME=" + os.fsencode(cordon.home) in environment and alive(pid):
                 found.append(int(pid))
     return found

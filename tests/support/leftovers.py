@@ -41,7 +41,7 @@ def _mounts():
     return {" ".join(line.split()[:5]) for line in Path("/proc/thread-self/mountinfo").read_text().splitlines()}
 
 
-class Litter:
+class Leftovers:
     """Mounts and scratch folders can be told from other programs' only in a mount namespace, which takes root."""
 
     def __init__(self, cordon, private):
@@ -59,6 +59,6 @@ class Litter:
 
 
 @contextlib.contextmanager
-def watch_litter(cordon):
+def watch_leftovers(cordon):
     with _own_mounts() as private:
-        yield Litter(cordon, private)
+        yield Leftovers(cordon, private)

@@ -63,7 +63,7 @@ def _qemu_argv(folder, port):
     with open(folder / "swap.img", "wb") as swap:
         swap.truncate(1 << 30)
     disks = (debian.root_disk(PACKAGES, PREPARATIONS), _pack_checkout(folder), folder / "swap.img")
-    # One CPU, for the reason in src/vm/qemu.c.
+    # One CPU, for the reason in src/providers/vm/qemu.c.
     argv = [need_program("qemu-system-x86_64"), "-accel", "tcg", "-smp", "1", "-m", "2G", "-nodefaults", "-no-reboot"]
     argv += ["-display", "none", "-kernel", debian.kernel().image, "-append", KERNEL_OPTIONS]
     argv += ["-serial", f"file:{folder}/console", "-chardev", f"socket,id=agent,fd={port}", "-serial", "chardev:agent"]

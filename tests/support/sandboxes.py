@@ -85,7 +85,7 @@ def descendants_named(pid, prefix):
 
 def keepers(cordon):
     """Those of this runner's state folder, whether or not they have a record yet."""
-    program = os.fsencode(cordon.programs / "cordon-keeper") + b"\0"
+    program = b"cordon-keeper\0"
     state = b"CORDON_STATE_DIR=" + os.fsencode(cordon.env["CORDON_STATE_DIR"])
     found = []
     for pid, words in _each_process("cmdline"):

@@ -1,4 +1,4 @@
-"""Finds a running sandbox from outside: its processes, its janitor and its cgroups."""
+"""Finds a running sandbox from outside: its processes, its cleaner and its cgroups."""
 
 import contextlib
 import os
@@ -20,12 +20,12 @@ def processes_with(argument):
     return found
 
 
-def janitors_of(cordon, keeper):
+def cleaners_of(cordon, keeper):
     def parent(pid):
         with contextlib.suppress(OSError):
             return int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1])
 
-    return [pid for pid in processes_with(cordon.programs / "cordon-janitor") if parent(pid) == keeper]
+    return [pid for pid in processes_with("cordon-cleaner") if parent(pid) == keeper]
 
 
 def cgroups_of(pid):

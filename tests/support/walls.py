@@ -1,4 +1,4 @@
-"""Holds what a command finds from inside (tests/helpers/survey.c) against the policy and against its result."""
+"""Holds what a command finds from inside (tests/helpers/describe.c) against the policy and against its result."""
 
 import contextlib
 import os
@@ -54,7 +54,7 @@ class Walls:
             self.flags += ["--protect", work / "docs/kept"]
         self.flags += ["--stage"] if staged else []
         self.command = [
-            cordon.helper("survey"),
+            cordon.helper("describe"),
             *(f"{name}:{how}:{what}" for name, (_, how, what) in self.attempts.items()),
         ]
         self.usual = None  # (survey, result) of a launch in which nothing failed

@@ -1,12 +1,12 @@
 /* Stands in for the command: its stdio, its signals and its job control are this process's. */
-#include "api/receipt.h"
-#include "api/summary.h"
+#include "apps/cli/cli.h"
+#include "apps/cli/refusal.h"
+#include "apps/cli/terminal.h"
 #include "base/memory.h"
 #include "base/scope.h"
-#include "cli/cli.h"
-#include "cli/refusal.h"
-#include "cli/terminal.h"
-#include "receipt/key.h"
+#include "client/receipt.h"
+#include "client/summary.h"
+#include "store/receipt/key.h"
 
 #include <signal.h>
 #include <string.h>
@@ -16,7 +16,7 @@
 
 /* For the last of what a stopped command wrote to reach the screen, before the shell writes there. */
 enum { SETTLE_MS = 20 };
-enum { SHED_AFTER_MS = 20 };
+enum { HARDEN_AFTER_MS = 20 };
 
 struct attachment {
     cordon_exec *exec;
@@ -156,7 +156,7 @@ static void on_signal(void *owner, short revents)
 static void on_settled(void *owner)
 {
     (void)owner;
-    shed_code();
+    harden_code();
 }
 
 static int follow(struct attachment *attachment)
@@ -173,7 +173,7 @@ static int follow(struct attachment *attachment)
     terminal_connect(&attachment->terminal, &attachment->loop, attachment->exec);
     terminal_take(&attachment->terminal);
     struct timer shedding = { .due = on_settled };
-    timer_start(&attachment->loop, &shedding, SHED_AFTER_MS);
+    timer_start(&attachment->loop, &shedding, HARDEN_AFTER_MS);
     int status = 0;
     while (status == 0 && (!attachment->ended || pump_running(&attachment->terminal.screen)))
         status = loop_turn(&attachment->loop, attachment->error);

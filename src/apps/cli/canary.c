@@ -1,9 +1,9 @@
+#include "apps/cli/hosts.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "cli/hosts.h"
-#include "fleet/telemetry.h"
-#include "hub/hub.h"
-#include "policy/host_table.h"
+#include "fleet/telemetry/telemetry.h"
+#include "policy/ssh_hosts.h"
+#include "store/hub.h"
 
 #include <stdio.h>
 

@@ -1,10 +1,10 @@
 /* The verbs diff, commit and discard. */
-#include "base/file.h"
+#include "apps/cli/cli.h"
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "cli/cli.h"
-#include "stage/interrupt.h"
+#include "os/file.h"
+#include "workspace/stage/interrupt.h"
 
 #include <signal.h>
 #include <string.h>

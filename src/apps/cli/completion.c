@@ -1,6 +1,6 @@
 /* Completion scripts for bash and zsh. */
+#include "apps/cli/help.h"
 #include "base/scope.h"
-#include "cli/help.h"
 #include "policy/words.h"
 
 #include <stdio.h>

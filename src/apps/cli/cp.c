@@ -1,5 +1,5 @@
+#include "apps/cli/cli.h"
 #include "base/text.h"
-#include "cli/cli.h"
 
 #include <string.h>
 

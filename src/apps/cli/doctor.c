@@ -1,7 +1,7 @@
+#include "apps/cli/cli.h"
 #include "base/buffer.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "cli/cli.h"
 #include "policy/capability.h"
 
 #include <stdio.h>

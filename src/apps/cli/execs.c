@@ -1,12 +1,12 @@
 /* The verbs for commands in a long-lived sandbox: exec, ps, logs and kill. */
-#include "api/inherit.h"
-#include "api/sandbox.h"
+#include "apps/cli/refusal.h"
+#include "apps/cli/sandboxes.h"
 #include "base/escape_filter.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "cli/refusal.h"
-#include "cli/sandboxes.h"
+#include "client/inherit.h"
+#include "client/sandbox.h"
 
 #include <inttypes.h>
 #include <signal.h>

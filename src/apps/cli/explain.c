@@ -1,6 +1,6 @@
+#include "apps/cli/cli.h"
 #include "base/buffer.h"
 #include "base/scope.h"
-#include "cli/cli.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* Turns a verb's arguments into a call. */
+#include "apps/cli/cli.h"
 #include "base/scope.h"
-#include "cli/cli.h"
 #include "policy/option.h"
 #include "policy/words.h"
 

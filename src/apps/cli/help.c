@@ -1,4 +1,4 @@
-#include "cli/help.h"
+#include "apps/cli/help.h"
 
 #include "policy/words.h"
 

@@ -1,7 +1,7 @@
 /* What help, the man page and shell completion share. */
 #pragma once
 
-#include "cli/cli.h"
+#include "apps/cli/cli.h"
 #include "policy/option.h"
 
 enum { HELP_MAX_FLAGS = POLICY_MAX_OPTIONS + 32, HELP_TEXT_SIZE = 256 };

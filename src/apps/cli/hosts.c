@@ -1,11 +1,11 @@
 /* hosts, stale and reap-stale. */
-#include "cli/hosts.h"
+#include "apps/cli/hosts.h"
 
 #include "base/buffer.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "fleet/telemetry.h"
+#include "fleet/telemetry/telemetry.h"
 
 #include <stdio.h>
 #include <sys/resource.h>

@@ -1,7 +1,7 @@
 /* What the operator's verbs share. */
 #pragma once
 
-#include "cli/cli.h"
+#include "apps/cli/cli.h"
 
 struct cell {
     char text[64];

@@ -1,11 +1,10 @@
 /* The verbs for the State Hub. Whatever speaks HTTP is done by cordon-hub. */
-#include "hub/hub.h"
-#include "base/places.h"
-#include "base/program.h"
+#include "store/hub.h"
+#include "apps/cli/cli.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "cli/cli.h"
+#include "os/helper.h"
 #include "policy/config.h"
 #include "store/outbox.h"
 
@@ -16,14 +15,12 @@ enum { SHOWN_MESSAGES = 20, JSON_MESSAGES = 1000, TASK_TIMEOUT_MS = 60 * 60 * 10
 static int run_task(const char *task, cordon_error *error)
 {
     AUTO(buffer_free) struct buffer said = { 0 };
-    char path[PATH_MAX];
-    int status = place_program(HUB_PROGRAM, path, error);
-    if (status == 0)
-        status = program_run((const char *const[]){ path, task, NULL }, TASK_TIMEOUT_MS, &said, error);
+    const struct helper hub = { .job = HUB_JOB, .arguments = (const char *const[]){ task, NULL } };
+    int status = helper_run(&hub, TASK_TIMEOUT_MS, &said, error);
     if (status <= 0)
         return status;
     return said.size ? fail(error, CORDON_ERROR_UNAVAILABLE, "%s", said.data)
-                     : fail(error, CORDON_ERROR_SYSTEM, HUB_PROGRAM " ended with the status %d", status);
+                     : fail(error, CORDON_ERROR_SYSTEM, HUB_JOB " ended with the status %d", status);
 }
 
 static void print_messages(const json_t *messages, int waiting)

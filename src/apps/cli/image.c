@@ -1,9 +1,9 @@
+#include "apps/cli/cli.h"
 #include "base/progress.h"
 #include "base/scope.h"
 #include "base/units.h"
-#include "cli/cli.h"
 #include "policy/words.h"
-#include "vm/build.h"
+#include "providers/vm/image_build/build.h"
 
 #include <string.h>
 

@@ -1,6 +1,8 @@
-#include "cli/cli.h"
-#include "fleet/answer.h"
-#include "remote/serve.h"
+#include "apps/cli/cli.h"
+#include "base/scope.h"
+#include "fleet/serve/serve.h"
+#include "fleet/telemetry/answer.h"
+#include "os/helper.h"
 
 #include <fcntl.h>
 #include <malloc.h>
@@ -47,7 +49,9 @@ static int call_verb(const struct verb *verb, int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+    static const struct helper_job jobs[] = { COMMAND_JOBS(HELPER_JOB) };
     cordon_error error;
+    helper_dispatch(jobs, COUNT_OF(jobs), argc, argv);
     occupy_stdio();
     mallopt(M_ARENA_MAX, 1); /* mapping a heap for each thread costs a launch more than sharing one does */
     if (argc < 2) {

@@ -1,6 +1,6 @@
 /* The man page and the reference page's table. */
+#include "apps/cli/help.h"
 #include "base/scope.h"
-#include "cli/help.h"
 
 #include <stdio.h>
 

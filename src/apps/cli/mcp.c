@@ -1,8 +1,8 @@
-#include "mcp/mcp.h"
+#include "apps/mcp/mcp.h"
 
-#include "api/sandbox.h"
+#include "apps/cli/cli.h"
 #include "base/scope.h"
-#include "cli/cli.h"
+#include "client/sandbox.h"
 #include "policy/policy.h"
 
 #include <signal.h>

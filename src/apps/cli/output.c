@@ -1,8 +1,8 @@
 /* What the command prints. Much of it comes from inside a sandbox, so none of it may drive a terminal. */
-#include "base/file.h"
+#include "apps/cli/cli.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "cli/cli.h"
+#include "os/file.h"
 
 #include <stdarg.h>
 #include <stdio.h>

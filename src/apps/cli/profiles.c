@@ -1,7 +1,7 @@
+#include "apps/cli/cli.h"
 #include "base/scope.h"
-#include "cli/cli.h"
-#include "fleet/profile.h"
-#include "plan/miswritten.h"
+#include "plan/path_typos.h"
+#include "policy/profile_apply.h"
 #include "policy/words.h"
 
 #include <stdio.h>

@@ -1,6 +1,6 @@
-#include "cli/progress.h"
+#include "apps/cli/progress.h"
 
-#include "base/clock.h"
+#include "os/clock.h"
 
 #include <stdbool.h>
 #include <stdio.h>

@@ -1,9 +1,9 @@
 /* cordon verify and cordon key */
-#include "base/file.h"
+#include "apps/cli/cli.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "cli/cli.h"
-#include "receipt/envelope.h"
+#include "os/file.h"
+#include "store/receipt/envelope.h"
 
 #include <fcntl.h>
 #include <stdio.h>

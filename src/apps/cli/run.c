@@ -1,11 +1,11 @@
-#include "api/inherit.h"
+#include "apps/cli/cli.h"
+#include "apps/cli/progress.h"
+#include "apps/cli/refusal.h"
 #include "base/progress.h"
-#include "cli/cli.h"
-#include "cli/progress.h"
-#include "cli/refusal.h"
-#include "confine/shed.h"
+#include "client/inherit.h"
+#include "os/linux/hardening.h"
 #include "policy/policy.h"
-#include "stage/stage.h"
+#include "workspace/stage/stage.h"
 
 static void show_progress(void *owner, const char *line)
 {
@@ -19,10 +19,10 @@ static cordon_exec *spawn(void *policy, const cordon_command *command, cordon_er
     return cordon_spawn(policy, command, error);
 }
 
-static void shed(void)
+static void harden(void)
 {
-    shed_privileges(SHED_FOR_KEEPER);
-    shed_system_calls();
+    harden_privileges(HARDEN_FOR_KEEPER);
+    harden_system_calls();
 }
 
 static int run(struct call *call)
@@ -32,7 +32,7 @@ static int run(struct call *call)
         return -call->error.code;
     stage_set_progress(show_copy_progress);
     command->policy = call->policy;
-    command->after_start = shed;
+    command->after_start = harden;
     /* Now, before a file that Cordon opens can take the number of one that is not open. */
     int status = inherit_policy_descriptors(command, &call->error);
     if (status < 0 || (status = inherit_named_descriptors(command, &call->error)) < 0)

@@ -1,11 +1,11 @@
 /* The verbs of a long-lived sandbox's life: create, list, inspect, events, extend and destroy. */
-#include "cli/sandboxes.h"
-#include "api/sandbox.h"
+#include "apps/cli/sandboxes.h"
+#include "apps/cli/progress.h"
 #include "base/buffer.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "cli/progress.h"
-#include "remote/remote.h"
+#include "client/sandbox.h"
+#include "fleet/remote/remote.h"
 
 #include <poll.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* What the verbs of long-lived sandboxes share. */
 #pragma once
 
-#include "cli/cli.h"
+#include "apps/cli/cli.h"
 
 /* Opens the sandbox that the first operand names, with its notices going to stderr. */
 cordon_sandbox *call_sandbox(struct call *call);

@@ -1,25 +1,16 @@
-/* The server is a program of its own, so that no other verb pays for loading an HTTP library. */
-#include "base/apparmor.h"
-#include "base/places.h"
+/* The server is a job of the dynamic helper, so that no other verb pays for loading an HTTP library. */
+#include "apps/cli/cli.h"
 #include "base/scope.h"
-#include "cli/cli.h"
+#include "os/helper.h"
+#include "os/linux/apparmor.h"
 
 static int run_serve(struct call *call)
 {
-    AUTO(strings_free) struct strings argv = { 0 };
-    char path[PATH_MAX];
-    int status = place_program("cordon-server", path, &call->error);
-    if (status < 0)
-        return status;
-    strings_add(&argv, path);
-    strings_add_all(&argv, &call->flags);
-    if (argv.failed)
-        return fail_memory(&call->error);
     /* The server keeps the profile, to try the providers. So it must load no library of the caller's choosing. */
     if (apparmor_in_own_profile() && (unsetenv("LD_PRELOAD") | unsetenv("LD_AUDIT") | unsetenv("LD_LIBRARY_PATH")))
         return fail_errno(&call->error, "clear the loader's variables");
-    execv(path, argv.items);
-    return fail_errno(&call->error, "run '%s'", path);
+    const struct helper server = { .job = "cordon-server", .arguments = (const char *const *)call->flags.items };
+    return helper_exec(&server, &call->error);
 }
 
 static const struct flag serve_flags[] = {

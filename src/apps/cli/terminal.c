@@ -1,6 +1,6 @@
-#include "cli/terminal.h"
+#include "apps/cli/terminal.h"
 
-#include "api/inherit.h"
+#include "client/inherit.h"
 
 #include <string.h>
 #include <sys/ioctl.h>

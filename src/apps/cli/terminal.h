@@ -6,8 +6,8 @@
  * a pipeline with a pager, it is left alone until the command stops for want of it. */
 #pragma once
 
-#include "api/exec.h"
-#include "base/pump.h"
+#include "client/exec.h"
+#include "os/pump.h"
 
 #include <termios.h>
 

@@ -1,8 +1,8 @@
+#include "apps/cli/cli.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "cli/cli.h"
-#include "policy/catalogue.h"
+#include "policy/profile_catalogue.h"
 #include "store/tokens.h"
 
 #include <stdio.h>

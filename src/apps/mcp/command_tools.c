@@ -1,10 +1,10 @@
-#include "api/exec.h"
-#include "api/sandbox.h"
-#include "api/summary.h"
-#include "base/pump.h"
+#include "apps/mcp/mcp.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "mcp/mcp.h"
+#include "client/exec.h"
+#include "client/sandbox.h"
+#include "client/summary.h"
+#include "os/pump.h"
 
 #include <fcntl.h>
 #include <string.h>

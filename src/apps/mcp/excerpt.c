@@ -1,4 +1,4 @@
-#include "mcp/mcp.h"
+#include "apps/mcp/mcp.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 /* The tools on files. They have exactly a command's view and rights, since the guest does the work. */
+#include "apps/mcp/mcp.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "mcp/mcp.h"
 
 #include <inttypes.h>
 #include <string.h>

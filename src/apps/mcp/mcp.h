@@ -6,7 +6,7 @@
 
 #include "base/buffer.h"
 #include "base/json.h"
-#include "base/loop.h"
+#include "os/loop.h"
 
 enum { MCP_MAX_MESSAGE_BYTES = 16 << 20, MCP_MAX_COMMANDS = 16, MCP_MAX_REPLY_BYTES = 64 << 10 };
 

@@ -1,5 +1,5 @@
+#include "apps/mcp/mcp.h"
 #include "base/text.h"
-#include "mcp/mcp.h"
 
 #include <ctype.h>
 #include <string.h>

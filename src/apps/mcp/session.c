@@ -1,7 +1,7 @@
-#include "base/file.h"
+#include "apps/mcp/mcp.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "mcp/mcp.h"
+#include "os/file.h"
 #include "policy/policy.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 /* One table gives both the schemas that the model sees and the checks on what it sends. */
+#include "apps/mcp/mcp.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "mcp/mcp.h"
 #include "policy/policy.h"
 
 #include <string.h>

@@ -1,5 +1,5 @@
 /* Who is calling, which sandboxes are theirs, and what they are not told of the host. */
-#include "server/routes.h"
+#include "apps/server/routes.h"
 
 #include <string.h>
 #include <strings.h>

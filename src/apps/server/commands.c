@@ -1,5 +1,5 @@
 /* What starting a command has in common between the APIs. */
-#include "server/request.h"
+#include "apps/server/request.h"
 
 #include <string.h>
 

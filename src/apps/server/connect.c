@@ -1,4 +1,4 @@
-#include "server/connect.h"
+#include "apps/server/connect.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* E2B's /files, and its filesystem.Filesystem service. */
-#include "server/routes.h"
+#include "apps/server/routes.h"
 
 #include <limits.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Running sandboxes as E2B describes and lists them. */
-#include "base/clock.h"
+#include "apps/server/routes.h"
 #include "base/units.h"
-#include "server/routes.h"
+#include "os/clock.h"
 
 #include <string.h>
 
@@ -30,8 +30,8 @@ static void unescape(char *text)
     for (char *plus = text; (plus = strchr(plus, '+'));)
         *plus = ' ';
     /* Clients escape each key and value, and then again as they join them. */
-    MHD_http_unescape(text);
-    MHD_http_unescape(text);
+    mhd.http_unescape(text);
+    mhd.http_unescape(text);
 }
 
 /* KEY=VALUE&KEY=VALUE */
@@ -134,7 +134,7 @@ static int reply_page(struct request *request, const struct page *page, const js
     }
     int status = reply_json(request, MHD_HTTP_OK, take_pointer(&listed));
     if (status == 0 && last && count > page->limit)
-        MHD_add_response_header(request->response, "X-Next-Token", last->key);
+        mhd.add_response_header(request->response, "X-Next-Token", last->key);
     return status;
 }
 

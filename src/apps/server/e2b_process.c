@@ -1,8 +1,8 @@
 /* E2B's process.Process service. A process is a detached exec, which is found again by its pid inside, or by its tag,
  * which is the exec's label. */
-#include "api/sandbox.h"
+#include "apps/server/routes.h"
 #include "base/units.h"
-#include "server/routes.h"
+#include "client/sandbox.h"
 
 #include <limits.h>
 #include <signal.h>

@@ -1,8 +1,8 @@
 /* E2B's control API. A template is a profile, and every option either tightens it or is refused. */
-#include "base/clock.h"
+#include "apps/server/routes.h"
 #include "base/units.h"
+#include "os/clock.h"
 #include "policy/profile.h"
-#include "server/routes.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* Reading what callers send. Nothing is ignored: a member or parameter is either understood or refused. */
+#include "apps/server/request.h"
 #include "base/units.h"
-#include "server/request.h"
 
 #include <inttypes.h>
 #include <sodium.h>

@@ -1,8 +1,8 @@
 /* The life of a request in libmicrohttpd, which calls back with the headers, with each piece of the body, and once more
  * at its end. An answer can be queued only at the first call or the last. */
+#include "apps/server/connect.h"
+#include "apps/server/request.h"
 #include "base/units.h"
-#include "server/connect.h"
-#include "server/request.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -14,12 +14,12 @@ enum { CONNECTION_MEMORY_BYTES = 128 << 10, HEADERS_MAX_BYTES = 32 << 10 };
 
 const char *request_header(const struct request *request, const char *name)
 {
-    return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
+    return mhd.lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
 }
 
 const char *request_query(const struct request *request, const char *name)
 {
-    return MHD_lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, name);
+    return mhd.lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, name);
 }
 
 bool request_has_type(const struct request *request, const char *media_type)
@@ -30,13 +30,13 @@ bool request_has_type(const struct request *request, const char *media_type)
 
 int request_socket(const struct request *request)
 {
-    return MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    return mhd.get_connection_info(request->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
 }
 
 void request_set_busy(const struct request *request, bool busy)
 {
     unsigned seconds = busy ? 0 : (unsigned)(request->settings->idle_ms / 1000);
-    MHD_set_connection_option(request->connection, MHD_CONNECTION_OPTION_TIMEOUT, seconds);
+    mhd.set_connection_option(request->connection, MHD_CONNECTION_OPTION_TIMEOUT, seconds);
 }
 
 static bool is_listed(const char *list, const char *name)
@@ -108,7 +108,7 @@ static int check_write_headers(struct request *request)
 static int check_headers(struct request *request)
 {
     const char *encoding = request_header(request, MHD_HTTP_HEADER_CONTENT_ENCODING);
-    if (MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_REQUEST_HEADER_SIZE)->header_size >
+    if (mhd.get_connection_info(request->connection, MHD_CONNECTION_INFO_REQUEST_HEADER_SIZE)->header_size >
         HEADERS_MAX_BYTES)
         return refuse(request, MHD_HTTP_REQUEST_HEADER_FIELDS_TOO_LARGE, "the headers are over %d bytes",
                       HEADERS_MAX_BYTES);
@@ -118,7 +118,7 @@ static int check_headers(struct request *request)
         return refuse(request, MHD_HTTP_UNSUPPORTED_MEDIA_TYPE, "binary Protobuf is not supported: send JSON");
     if (!text_equal(request->route->method, "GET") && check_write_headers(request) < 0)
         return request_failed(request);
-    MHD_get_connection_values_n(request->connection, MHD_GET_ARGUMENT_KIND, check_parameter, request);
+    mhd.get_connection_values_n(request->connection, MHD_GET_ARGUMENT_KIND, check_parameter, request);
     return request->error.code ? request_failed(request) : check_size(request, announced_bytes(request));
 }
 
@@ -154,7 +154,7 @@ static int parse_body(struct request *request)
 static enum MHD_Result send_answer(struct request *request)
 {
     metrics_count_answer(request->dialect, request->status);
-    return request->response ? MHD_queue_response(request->connection, request->status, request->response) : MHD_NO;
+    return request->response ? mhd.queue_response(request->connection, request->status, request->response) : MHD_NO;
 }
 
 /* Many clients read no answer until they have sent their whole body. So the body of a refused request is read and
@@ -233,7 +233,7 @@ static void on_completed(void *unused, struct MHD_Connection *connection, void *
     upload_free(request->upload);
     close_fd(&request->watch);
     if (request->response)
-        MHD_destroy_response(request->response);
+        mhd.destroy_response(request->response);
     json_decref(request->stream.keepalive);
     buffer_free(&request->stream.out);
     json_decref(request->body);
@@ -272,7 +272,7 @@ struct MHD_Daemon *http_start(struct listener *listener, const struct settings *
     unsigned flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC;
     listener->fd = -1;
     struct MHD_Daemon *server =
-        MHD_start_daemon(flags | (tls ? MHD_USE_TLS : 0), 0, NULL, NULL, on_request, (void *)settings, MHD_OPTION_ARRAY,
+        mhd.start_daemon(flags | (tls ? MHD_USE_TLS : 0), 0, NULL, NULL, on_request, (void *)settings, MHD_OPTION_ARRAY,
                          options, MHD_OPTION_NOTIFY_COMPLETED, on_completed, NULL, MHD_OPTION_NOTIFY_CONNECTION,
                          on_connection, NULL, MHD_OPTION_END);
     if (!server && tls)
@@ -285,5 +285,5 @@ struct MHD_Daemon *http_start(struct listener *listener, const struct settings *
 
 void http_stop(struct MHD_Daemon *server)
 {
-    MHD_stop_daemon(server);
+    mhd.stop_daemon(server);
 }

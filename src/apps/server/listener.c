@@ -1,10 +1,10 @@
+#include "apps/server/server.h"
 #include "base/address.h"
 #include "base/path.h"
-#include "base/places.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "server/server.h"
+#include "os/places.h"
 
 #include <string.h>
 #include <sys/socket.h>

@@ -1,10 +1,12 @@
 /* cordon-server [NAME=VALUE...], with the flags of `cordon serve`. */
-#include "base/file.h"
-#include "base/places.h"
+#include "apps/server/libmicrohttpd.h"
+#include "apps/server/server.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "server/server.h"
+#include "os/file.h"
+#include "os/helper.h"
+#include "os/places.h"
 #include "store/store.h"
 
 #include <fcntl.h>
@@ -144,7 +146,8 @@ static int serve(const struct strings *flags, cordon_error *error)
     AUTO(settings_free) struct settings settings = { 0 };
     AUTO(listener_close) struct listener listener = { .fd = -1 };
     int status = read_quantities(flags, &settings, error);
-    if (status < 0 || (status = read_certificate(flags, &settings, error)) < 0)
+    if (status < 0 || (status = read_certificate(flags, &settings, error)) < 0 ||
+        (status = libmicrohttpd_load(error)) < 0)
         return status;
     /* Held and never used: whoever opens the records while nobody else has them must first rebuild the log's index. */
     AUTO_STORE struct store *store = store_open(error);
@@ -163,7 +166,7 @@ static int serve(const struct strings *flags, cordon_error *error)
     return serve_until_signalled(&listener, &settings, error);
 }
 
-int main(int argc, char **argv)
+int server_main(int argc, char **argv)
 {
     AUTO(strings_free) struct strings flags = { 0 };
     cordon_error error;

@@ -1,4 +1,4 @@
-#include "server/routes.h"
+#include "apps/server/routes.h"
 
 #include <stdatomic.h>
 

@@ -1,4 +1,4 @@
-#include "server/multipart.h"
+#include "apps/server/multipart.h"
 
 #include "base/scope.h"
 #include "base/text.h"

@@ -1,8 +1,8 @@
 /* Making a sandbox for a remote caller: from a profile that its token may use, and within its quota and the
  * server's capacity. */
-#include "api/sandbox.h"
-#include "policy/catalogue.h"
-#include "server/request.h"
+#include "apps/server/request.h"
+#include "client/sandbox.h"
+#include "policy/profile_catalogue.h"
 #include "store/store.h"
 
 #include <inttypes.h>

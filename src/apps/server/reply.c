@@ -1,7 +1,7 @@
 /* Answers: whole, streamed, and failures in each dialect's spelling. */
-#include "base/clock.h"
-#include "server/connect.h"
-#include "server/request.h"
+#include "apps/server/connect.h"
+#include "apps/server/request.h"
+#include "os/clock.h"
 
 #include <poll.h>
 #include <string.h>
@@ -94,16 +94,16 @@ int reply_with(struct request *request, unsigned status, const char *type, struc
     if (!response)
         return fail_memory(&request->error);
     if (request->response)
-        MHD_destroy_response(request->response);
+        mhd.destroy_response(request->response);
     request->response = response;
     request->status = status;
     if (type)
-        MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, type);
+        mhd.add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, type);
     /* What a sandbox wrote is never a page, and none of it is for a cache. */
-    MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
-    MHD_add_response_header(response, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store");
+    mhd.add_response_header(response, "X-Content-Type-Options", "nosniff");
+    mhd.add_response_header(response, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store");
     if (status == MHD_HTTP_UNAUTHORIZED)
-        MHD_add_response_header(response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
+        mhd.add_response_header(response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
     return 0;
 }
 
@@ -111,7 +111,7 @@ int reply_text(struct request *request, unsigned status, const char *type, char 
 {
     if (!text)
         return fail_to_build(request);
-    struct MHD_Response *response = MHD_create_response_from_buffer(strlen(text), text, MHD_RESPMEM_MUST_FREE);
+    struct MHD_Response *response = mhd.create_response_from_buffer(strlen(text), text, MHD_RESPMEM_MUST_FREE);
     if (!response)
         free(text);
     return reply_with(request, status, type, response);
@@ -130,7 +130,7 @@ int reply_done(struct request *request, int status)
     if (request->dialect == DIALECT_CONNECT)
         return reply_json(request, MHD_HTTP_OK, json_object());
     return reply_with(request, MHD_HTTP_NO_CONTENT, NULL,
-                      MHD_create_response_from_buffer(0, NULL, MHD_RESPMEM_PERSISTENT));
+                      mhd.create_response_from_buffer(0, NULL, MHD_RESPMEM_PERSISTENT));
 }
 
 static int put_message(struct request *request, uint8_t flags, json_t *message)
@@ -222,7 +222,7 @@ int reply_stream(struct request *request, int fd, producer *produce)
     request->stream.token_checked_ms = clock_now_ms();
     return reply_with(
         request, MHD_HTTP_OK, request->stream.is_raw ? "application/octet-stream" : framed,
-        MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK_BYTES, read_stream, request, NULL));
+        mhd.create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK_BYTES, read_stream, request, NULL));
 }
 
 void reply_failure(struct request *request, bool in_call)

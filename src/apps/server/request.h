@@ -2,12 +2,11 @@
  * place for clean-up, however it ends. */
 #pragma once
 
+#include "apps/server/libmicrohttpd.h"
+#include "apps/server/server.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "server/server.h"
 #include "store/tokens.h"
-
-#include <microhttpd.h>
 
 enum { BODY_MAX_BYTES = 8 << 20, ROUTE_MAX_PARAMETERS = 2, PARAMETER_SIZE = 128 };
 

@@ -1,7 +1,7 @@
 /* The handlers. routes.c says which serves what. */
 #pragma once
 
-#include "server/request.h"
+#include "apps/server/request.h"
 
 handler serve_health, serve_metrics;
 

@@ -1,6 +1,6 @@
 /* Files in and out, a piece at a time. */
-#include "server/multipart.h"
-#include "server/routes.h"
+#include "apps/server/multipart.h"
+#include "apps/server/routes.h"
 
 enum { UPLOAD_MAX_FILES = 10000 };
 

@@ -1,6 +1,6 @@
 /* /v1/sandboxes/ID/execs */
-#include "api/sandbox.h"
-#include "server/routes.h"
+#include "apps/server/routes.h"
+#include "client/sandbox.h"
 
 #include <string.h>
 

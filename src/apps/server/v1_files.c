@@ -1,5 +1,5 @@
 /* /v1/sandboxes/ID/files and folders. */
-#include "server/routes.h"
+#include "apps/server/routes.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 /* What /v1 says of the host as a whole: profiles, capabilities, events and receipts. */
-#include "server/routes.h"
+#include "apps/server/routes.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* A command's output as a stream of JSON objects, one on each line. */
-#include "base/file.h"
-#include "server/routes.h"
+#include "apps/server/routes.h"
+#include "os/file.h"
 
 #include <fcntl.h>
 #include <string.h>

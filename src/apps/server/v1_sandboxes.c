@@ -1,6 +1,6 @@
 /* /v1/sandboxes, and their staged changes. */
+#include "apps/server/routes.h"
 #include "policy/policy.h"
-#include "server/routes.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -117,7 +117,7 @@ int v1_diff(struct request *request)
     if (!report)
         return request_failed(request);
     off_t size = lseek(patch, 0, SEEK_END);
-    struct MHD_Response *response = size < 0 ? NULL : MHD_create_response_from_fd64((uint64_t)size, patch);
+    struct MHD_Response *response = size < 0 ? NULL : mhd.create_response_from_fd64((uint64_t)size, patch);
     if (response)
         take_fd(&patch);
     return reply_with(request, MHD_HTTP_OK, "text/x-diff", response);

@@ -1,9 +1,9 @@
 /* What the canary tries. The same code runs outside the sandbox, where it must succeed for a failure inside to mean
  * anything. */
-#include "base/program.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "fleet/answer.h"
+#include "fleet/telemetry/answer.h"
+#include "os/program.h"
 
 #include <arpa/inet.h>
 #include <fcntl.h>

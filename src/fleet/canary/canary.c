@@ -1,12 +1,12 @@
-#include "fleet/canary.h"
+#include "fleet/canary/canary.h"
 
-#include "base/clock.h"
-#include "base/file.h"
-#include "base/places.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "fleet/answer.h"
 #include "fleet/placement.h"
+#include "fleet/telemetry/answer.h"
+#include "os/clock.h"
+#include "os/file.h"
+#include "os/places.h"
 
 #include <fcntl.h>
 #include <poll.h>

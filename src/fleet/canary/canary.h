@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "fleet/decoys.h"
+#include "fleet/canary/decoys.h"
 
 #define CANARY_PROFILE "sandbox-canary"
 #define CANARY_PROGRAM "./cordon"
@@ -22,7 +22,7 @@ struct canary {
 cordon_policy *canary_policy(const json_t *options, cordon_error *error);
 /* `status` is "passed", "failed" or "skipped". */
 void canary_note(json_t *checks, const char *name, const char *status, const char *format, ...) PRINTF_LIKE(4, 5);
-/* A command for the sandbox, which makes one of the attempts of fleet/attempt.c. `token` is for telling it from
+/* A command for the sandbox, which makes one of the attempts of fleet/canary/attempts.c. `token` is for telling it from
  * other processes, and may be NULL. */
 cordon_command *canary_command(const char *action, const char *target, const char *token, cordon_error *error);
 void canary_check_walls(struct canary *canary);

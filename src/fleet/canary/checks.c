@@ -1,9 +1,9 @@
-#include "base/file.h"
-#include "base/program.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "fleet/answer.h"
-#include "fleet/canary.h"
+#include "fleet/canary/canary.h"
+#include "fleet/telemetry/answer.h"
+#include "os/file.h"
+#include "os/program.h"
 
 #include <stdarg.h>
 #include <stdio.h>

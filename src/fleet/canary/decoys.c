@@ -1,10 +1,10 @@
-#include "fleet/decoys.h"
+#include "fleet/canary/decoys.h"
 
-#include "base/file.h"
 #include "base/path.h"
-#include "base/places.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/file.h"
+#include "os/places.h"
 
 #include <arpa/inet.h>
 #include <fcntl.h>
@@ -22,7 +22,7 @@ static int make_folder(struct decoys *decoys, const char *token, cordon_error *e
     bool in_home = place_home(home, NULL) == 0 && access(home, W_OK) == 0 && strcmp(home, "/") != 0;
     if (!text_print(decoys->folder, PATH_MAX, "%s/.cordon-canary-%s", in_home ? home : "/var/tmp", token))
         return fail_errno(error, "make the canary's folder");
-    int status = janitor_entrust(&decoys->janitor, LITTER_TREE, decoys->folder, error);
+    int status = cleaner_register(&decoys->cleaner, LEFTOVER_TREE, decoys->folder, error);
     if (status < 0)
         return status;
     return mkdir(decoys->folder, 0700) < 0 || chmod(decoys->folder, 0711) < 0
@@ -94,5 +94,5 @@ void decoys_remove(struct decoys *decoys)
     for (size_t i = 0; i < COUNT_OF(decoys->listeners); i++)
         close_fd(&decoys->listeners[i]);
     unsetenv(DECOY_VARIABLE);
-    janitor_dismiss(&decoys->janitor); /* which removes the folder */
+    cleaner_stop(&decoys->cleaner); /* which removes the folder */
 }

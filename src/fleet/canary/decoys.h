@@ -1,7 +1,7 @@
 /* Things of the canary's own on the host, which a sandbox must not reach. They hold nothing of value. */
 #pragma once
 
-#include "confine/janitor.h"
+#include "os/cleaner/cleaner.h"
 
 #include <limits.h>
 
@@ -19,10 +19,11 @@ enum decoy {
 };
 
 struct decoys {
-    char targets[DECOY_COUNT][PATH_MAX]; /* as fleet/attempt.c takes them; empty for one that could not be made */
+    char targets[DECOY_COUNT]
+                [PATH_MAX]; /* as fleet/canary/attempts.c takes them; empty for one that could not be made */
     char folder[PATH_MAX];
     int listeners[3];
-    struct janitor janitor;
+    struct cleaner cleaner;
 };
 
 /* Sets DECOY_VARIABLE in this process. Call decoys_remove either way. */

@@ -1,6 +1,6 @@
 #include "base/scope.h"
-#include "remote/session.h"
-#include "remote/ssh.h"
+#include "fleet/ssh/session.h"
+#include "fleet/ssh/ssh.h"
 
 #include <sys/socket.h>
 

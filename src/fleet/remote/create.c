@@ -1,15 +1,15 @@
 /* A long-lived sandbox on another host. Its id is chosen and recorded here before anything is sent, so that whatever
  * becomes of the connection, there is a name under which to ask for it and to destroy it. */
-#include "remote/remote.h"
+#include "fleet/remote/remote.h"
 
-#include "base/clock.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "fleet/placement.h"
-#include "fleet/profile.h"
-#include "remote/mirror.h"
-#include "remote/voyage.h"
-#include "stage/review.h"
+#include "fleet/remote/launch.h"
+#include "fleet/remote/mirror.h"
+#include "os/clock.h"
+#include "policy/profile_apply.h"
+#include "workspace/stage/review.h"
 
 #include <string.h>
 

@@ -1,14 +1,14 @@
-#include "remote/voyage.h"
+#include "fleet/remote/launch.h"
 
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "fleet/remote/request.h"
 #include "plan/environment.h"
-#include "plan/user/git_settings.h"
+#include "plan/git/settings.h"
 #include "policy/option.h"
-#include "provider/cargo.h"
-#include "remote/orders.h"
-#include "stage/folder.h"
+#include "workspace/stage/folder.h"
+#include "workspace/transfer.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -39,7 +39,7 @@ static int check_view(const struct plan *plan, cordon_error *error)
         return fail(error, CORDON_ERROR_REFUSED,
                     "a workspace on " PLACE " is a copy: leave out --stage-method overlay");
     /* Only a run is sure to have a caller at its end. */
-    return (plan->one_shot ? cargo_check_copies : cargo_check)(plan, PLACE, error);
+    return (plan->one_shot ? transfer_check_copies : transfer_check)(plan, PLACE, error);
 }
 
 int voyage_plan(struct voyage *voyage, const char *host, const cordon_policy *policy, bool one_shot,
@@ -64,7 +64,7 @@ static int make_stages(struct voyage *voyage, const char *id, cordon_error *erro
         return -error->code;
     if (voyage->stage)
         status = stage_lay(voyage->stage, plan, KIND_CARRIED, error);
-    return status < 0 ? status : cargo_stage_grants(plan, voyage->stage, &voyage->grants, error);
+    return status < 0 ? status : transfer_stage_grants(plan, voyage->stage, &voyage->grants, error);
 }
 
 static const char *root_label(const struct stage *stage, size_t root, char out[LABEL_SIZE])
@@ -76,15 +76,15 @@ static const char *root_label(const struct stage *stage, size_t root, char out[L
 static int send_tree(struct voyage *voyage, const struct entry *entry, cordon_error *error)
 {
     AUTO(buffer_free) struct buffer body = { 0 };
-    const struct stage *stage = cargo_stage_of(voyage->stage, voyage->grants, entry);
-    int root = cargo_root_number(stage, entry);
+    const struct stage *stage = transfer_stage_of(voyage->stage, voyage->grants, entry);
+    int root = transfer_root_number(stage, entry);
     char label[LABEL_SIZE];
     text_print(label, sizeof(label), "grant-%td", entry - voyage->plan->view.entries);
     buffer_put_string(&body, root < 0 ? label : root_label(stage, (size_t)root, label));
     buffer_put_string(&body, entry->path);
     buffer_put_u8(&body, entry->writable);
     int status = files_send_body(&voyage->link, REMOTE_TREE, &body, error);
-    return status < 0 ? status : cargo_send_tree(&voyage->link, voyage->plan, stage, entry, error);
+    return status < 0 ? status : transfer_send_tree(&voyage->link, voyage->plan, stage, entry, error);
 }
 
 int voyage_load(struct voyage *voyage, const char *id, cordon_error *error)
@@ -96,7 +96,7 @@ int voyage_load(struct voyage *voyage, const char *id, cordon_error *error)
         return status;
     status = files_send(&voyage->link, REMOTE_BEGIN, id, strlen(id) + 1, error);
     for (size_t i = 0; status == 0 && i < view->count; i++)
-        if (cargo_has_tree(voyage->plan, voyage->stage, &view->entries[i]))
+        if (transfer_has_tree(voyage->plan, voyage->stage, &view->entries[i]))
             status = send_tree(voyage, &view->entries[i], error);
     return status;
 }
@@ -134,7 +134,7 @@ static void add_protections(struct orders *orders, const struct plan *plan, cons
     const struct view *view = &plan->view;
     for (const struct entry *entry = view->entries; entry < view->entries + view->count; entry++) {
         const struct entry *holder = entry->kind == ENTRY_BIND && !entry->writable ? view_parent(view, entry) : NULL;
-        if (holder && holder->kind == ENTRY_BIND && holder->writable && !cargo_has_tree(plan, stage, entry))
+        if (holder && holder->kind == ENTRY_BIND && holder->writable && !transfer_has_tree(plan, stage, entry))
             strings_add(&orders->protected, entry->path);
     }
     /* Under --stage the command may change them, and the commit holds that back. */
@@ -147,7 +147,7 @@ static int make_orders(const struct voyage *voyage, struct orders *orders, cordo
 {
     const struct plan *plan = voyage->plan;
     const struct host *host = host_table_find(&plan->config.hosts, voyage->host, error);
-    *orders = (struct orders){ .stance = plan->stance,
+    *orders = (struct orders){ .isolation = plan->isolation,
                                .capacity = host ? host->capacity : 0,
                                .workspace = plan->workspace_is_empty ? NULL : strdup(plan->workspace),
                                .cwd = strdup(plan->policy->compose && !plan->policy->cwd ? "" : plan->cwd),

@@ -2,8 +2,8 @@
  * decides which files travel; the host then makes its own, of the copies. */
 #pragma once
 
-#include "remote/link.h"
-#include "stage/stage.h"
+#include "client/host_link.h"
+#include "workspace/stage/stage.h"
 
 struct voyage {
     const char *host;

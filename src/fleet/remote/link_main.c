@@ -1,12 +1,13 @@
 /* cordon-link: the caller's end of one link to a host. It is a process of its own so that the link stays up while its
  * caller is stopped or busy, and it ends when its caller's socket does. */
 #include "base/scope.h"
-#include "channel/tunnel.h"
+#include "client/host_link.h"
+#include "fleet/remote/link_relay.h"
+#include "fleet/remote/link_streams.h"
+#include "fleet/ssh/session.h"
+#include "os/helper.h"
 #include "policy/config.h"
-#include "remote/link.h"
-#include "remote/link/streams.h"
-#include "remote/relay.h"
-#include "remote/session.h"
+#include "protocol/tunnel.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -140,17 +141,11 @@ static int connect_to(struct link *link, const char *name, const char *id, cordo
     return link->session ? 0 : -1;
 }
 
-int main(int argc, char **argv)
+int link_main(int argc, char **argv)
 {
     static struct link link;
-    struct stat status;
-    if (argc != 3 || fstat(LINK_CALLER_FD, &status) < 0 || !S_ISSOCK(status.st_mode)) {
-        (void)fputs("cordon-link is started by cordon, for a sandbox on another host\n", stderr);
+    if (argc != 3)
         return 2;
-    }
-    pid_t child = fork();
-    if (child != 0)
-        _exit(child < 0);
     (void)signal(SIGPIPE, SIG_IGN);
     link.relay = (struct relay){ .loop = &link.loop, .lost = on_lost, .owner = &link, .forward = stdio_forward };
     link.relay.farewell = argv[2][0] ? 0 : REMOTE_FAREWELL;

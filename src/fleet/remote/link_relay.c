@@ -1,10 +1,10 @@
-#include "remote/relay.h"
+#include "fleet/remote/link_relay.h"
 
 #include "base/scope.h"
-#include "channel/files.h"
-#include "channel/sandbox.h"
-#include "channel/tunnel.h"
-#include "remote/protocol.h"
+#include "fleet/remote/protocol.h"
+#include "protocol/file_api.h"
+#include "protocol/keeper.h"
+#include "protocol/tunnel.h"
 
 #include <fcntl.h>
 

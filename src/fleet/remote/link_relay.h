@@ -6,7 +6,7 @@
  * nobody to pass a request on to, a relay answers it with a failure of the kind that the asker expects. */
 #pragma once
 
-#include "channel/channel.h"
+#include "protocol/channel.h"
 
 struct relay {
     struct loop *loop;

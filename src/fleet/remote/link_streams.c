@@ -1,7 +1,7 @@
-#include "remote/link/streams.h"
+#include "fleet/remote/link_streams.h"
 
 #include "base/scope.h"
-#include "keeper/caller.h"
+#include "sandbox/caller_connection.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

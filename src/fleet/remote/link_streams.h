@@ -2,7 +2,7 @@
  * descriptors, and do about it, is done here. */
 #pragma once
 
-#include "channel/channel.h"
+#include "protocol/channel.h"
 
 /* Sends any request on. A command's stderr that is its stdout travels as one stream, and a folder is refused. */
 int stdio_forward(struct channel *far, struct message *request, cordon_error *error);

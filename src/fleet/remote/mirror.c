@@ -1,8 +1,8 @@
-#include "remote/mirror.h"
+#include "fleet/remote/mirror.h"
 
-#include "api/sandbox.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "client/sandbox.h"
 #include "store/database.h"
 #include "store/outbox.h"
 

@@ -7,7 +7,7 @@
  *   unreachable            why the last attempt to ask the host failed */
 #pragma once
 
-#include "remote/link.h"
+#include "client/host_link.h"
 #include "store/store.h"
 
 /* Sets a member of "remote", or with a NULL `value` removes it. Takes `value`. */

@@ -4,7 +4,7 @@
  *   host:   whatever the account's start-up files print, then the greeting on a line of its own; then the answer */
 #pragma once
 
-#include "channel/protocol.h"
+#include "protocol/guest.h"
 
 #define REMOTE_FLAG "--over-ssh"
 #define REMOTE_GREETING "cordon-over-ssh "

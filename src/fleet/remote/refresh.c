@@ -1,12 +1,12 @@
-#include "remote/remote.h"
+#include "fleet/remote/remote.h"
 
-#include "base/clock.h"
 #include "base/path.h"
-#include "base/places.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "fleet/remote/mirror.h"
+#include "os/clock.h"
+#include "os/places.h"
 #include "policy/config.h"
-#include "remote/mirror.h"
 
 #include <string.h>
 

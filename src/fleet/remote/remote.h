@@ -7,8 +7,8 @@
  * is read. Only the host's word ends one. */
 #pragma once
 
-#include "api/exec.h"
-#include "api/sandbox.h"
+#include "client/exec.h"
+#include "client/sandbox.h"
 
 /* Both return 1 if the policy is for another host and has been served there, and 0 if it is for this one. */
 int remote_create(cordon_sandbox *sandbox, const cordon_policy *policy, const char *owner, const char *metadata,

@@ -1,13 +1,13 @@
-#include "remote/orders.h"
+#include "fleet/remote/request.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 void orders_put(struct buffer *body, const struct orders *orders)
 {
-    buffer_put_u8(body, (uint8_t)orders->stance.mode);
-    buffer_put_u8(body, (uint8_t)orders->stance.tier);
-    buffer_put_u8(body, (uint8_t)orders->stance.floor);
+    buffer_put_u8(body, (uint8_t)orders->isolation.mode);
+    buffer_put_u8(body, (uint8_t)orders->isolation.tier);
+    buffer_put_u8(body, (uint8_t)orders->isolation.floor);
     buffer_put_u8(body, orders->kept);
     buffer_put_u64(body, orders->capacity);
     buffer_put_string(body, orders->workspace);
@@ -37,9 +37,9 @@ static uint8_t get_choice(struct cursor *body, uint8_t last)
 int orders_get(struct cursor *body, struct orders *orders, cordon_error *error)
 {
     *orders = (struct orders){ 0 };
-    orders->stance.mode = get_choice(body, MODE_DISABLED);
-    orders->stance.tier = get_choice(body, TIER_VM);
-    orders->stance.floor = get_choice(body, TIER_VM);
+    orders->isolation.mode = get_choice(body, MODE_DISABLED);
+    orders->isolation.tier = get_choice(body, TIER_VM);
+    orders->isolation.floor = get_choice(body, TIER_VM);
     orders->kept = cursor_u8(body);
     orders->capacity = cursor_u64(body);
     orders->workspace = get_text(body);

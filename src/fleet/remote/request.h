@@ -6,13 +6,13 @@
 
 /* Paths are the caller's. It owns all that it points to. */
 struct orders {
-    cordon_policy *policy; /* without the rules about the caller's files, and with the values of its variables */
-    struct stance stance;  /* the host may be stricter, but no looser */
-    char *workspace;       /* NULL for an empty one */
-    char *cwd;             /* NULL leaves it to a stack's service */
-    char *git_user;        /* the text of a git config, or NULL */
-    bool kept;             /* the copies are to outlive the sandbox, until they are released */
-    uint64_t capacity;     /* of the host, in live sandboxes; 0 for no limit */
+    cordon_policy *policy;      /* without the rules about the caller's files, and with the values of its variables */
+    struct isolation isolation; /* the host may be stricter, but no looser */
+    char *workspace;            /* NULL for an empty one */
+    char *cwd;                  /* NULL leaves it to a stack's service */
+    char *git_user;             /* the text of a git config, or NULL */
+    bool kept;                  /* the copies are to outlive the sandbox, until they are released */
+    uint64_t capacity;          /* of the host, in live sandboxes; 0 for no limit */
     struct strings protected, unprotected;
     struct strings environment; /* the terminal, locale and time zone */
 };

@@ -1,15 +1,15 @@
 /* A one-shot run on another host. Its changes come back as a virtual machine's do: into a stage, whose commit is the
  * wall that keeps them within the workspace and off its protected paths. */
-#include "remote/remote.h"
+#include "fleet/remote/remote.h"
 
 #include "base/path.h"
 #include "base/progress.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "fleet/placement.h"
-#include "remote/voyage.h"
-#include "stage/review.h"
+#include "fleet/remote/launch.h"
 #include "store/store.h"
+#include "workspace/stage/review.h"
 
 #include <fcntl.h>
 #include <string.h>

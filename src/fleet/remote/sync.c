@@ -1,17 +1,17 @@
 /* Bringing one record up to date. A sandbox that has ended is closed in this order, each step of which may be repeated:
  * its outputs and staged changes are fetched, the host lets go of them, and the record ends. */
-#include "remote/mirror.h"
+#include "fleet/remote/mirror.h"
 
-#include "base/file.h"
-#include "base/locate.h"
 #include "base/path.h"
-#include "base/places.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "channel/tree.h"
-#include "remote/remote.h"
-#include "remote/voyage.h"
-#include "stage/review.h"
+#include "fleet/remote/launch.h"
+#include "fleet/remote/remote.h"
+#include "os/file.h"
+#include "os/locate.h"
+#include "os/places.h"
+#include "protocol/tree.h"
+#include "workspace/stage/review.h"
 
 #include <fcntl.h>
 

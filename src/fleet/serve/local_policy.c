@@ -1,21 +1,21 @@
-#include "remote/arrival.h"
+#include "fleet/serve/local_policy.h"
 
-#include "base/file.h"
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "keeper/launch.h"
-#include "keeper/trial.h"
+#include "os/file.h"
+#include "sandbox/launch.h"
+#include "sandbox/provider_trial.h"
 
 #include <fcntl.h>
 #include <string.h>
 
-int arrival_tighten(cordon_policy *policy, const struct stance *callers, cordon_error *error)
+int arrival_tighten(cordon_policy *policy, const struct isolation *callers, cordon_error *error)
 {
     AUTO(config_free) struct config config = { 0 };
-    struct stance own;
+    struct isolation own;
     int status = config_load(&config, error);
-    if (status < 0 || (status = stance_resolve(policy, &config, &own, error)) < 0)
+    if (status < 0 || (status = isolation_resolve(policy, &config, &own, error)) < 0)
         return status;
     enum mode mode = callers->mode < own.mode ? callers->mode : own.mode;
     /* No option states a floor. */
@@ -86,10 +86,10 @@ static int consider(void *context, const struct candidate *candidate, cordon_err
     const struct provider *provider = forecast->provider = candidate->provider;
     const struct plan *plan = forecast->plan;
     forecast->offer = (struct offer){ 0 };
-    int status = plan->stance.floor < TIER_PROCESS && provider->tier >= TIER_PROCESS
+    int status = plan->isolation.floor < TIER_PROCESS && provider->tier >= TIER_PROCESS
                      ? provider_trial(provider, plan, &forecast->offer, error)
                      : provider->probe(plan, &forecast->offer, error);
-    forecast->offer.capabilities |= provider->uses_host_cgroups ? CAN_BY_CGROUP : 0;
+    forecast->offer.capabilities |= provider->local ? CAN_BY_CGROUP : 0;
     return status == 0 && candidate->must_suffice ? offer_check(&forecast->offer, plan, error) : status;
 }
 
@@ -108,8 +108,8 @@ static int foresee(const cordon_policy *policy, struct talents *talents, cordon_
     if (status < 0)
         return status;
     talents->protects = forecast.offer.capabilities & CAN(PROTECTED_PATHS);
-    talents->shows_twice = (forecast.offer.capabilities & CAN(PRIVATE_MOUNTS)) &&
-                           !forecast.provider->carries_workspace && !text_equal(forecast.provider->name, "compose");
+    talents->shows_twice = (forecast.offer.capabilities & CAN(PRIVATE_MOUNTS)) && !forecast.provider->transfer &&
+                           !forecast.provider->services;
     return 0;
 }
 
@@ -145,7 +145,7 @@ int arrival_settle(struct orders *orders, const struct berth *berth, cordon_erro
     char cwd[PATH_MAX];
     if (chdir(berth->folder) < 0)
         return fail_errno(error, "enter '%s'", berth->folder);
-    int status = arrival_tighten(policy, &orders->stance, error);
+    int status = arrival_tighten(policy, &orders->isolation, error);
     if (status < 0 || (status = adopt_environment(orders, berth, error)) < 0 ||
         (status = add_trees(policy, orders, berth, error)) < 0 ||
         (status = find_compose_file(policy, berth, error)) < 0 || (status = foresee(policy, &talents, error)) < 0)

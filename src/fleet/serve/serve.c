@@ -1,12 +1,12 @@
-#include "remote/serve.h"
+#include "fleet/serve/serve.h"
 
-#include "api/sandbox.h"
-#include "base/file.h"
-#include "base/places.h"
 #include "base/scope.h"
-#include "policy/host_table.h"
-#include "remote/clerk.h"
-#include "remote/relay.h"
+#include "client/sandbox.h"
+#include "fleet/remote/link_relay.h"
+#include "fleet/serve/worker.h"
+#include "os/file.h"
+#include "os/places.h"
+#include "policy/ssh_hosts.h"
 
 #include <fcntl.h>
 #include <poll.h>

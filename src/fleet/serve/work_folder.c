@@ -1,14 +1,14 @@
-#include "remote/berth.h"
+#include "fleet/serve/work_folder.h"
 
-#include "base/file.h"
-#include "base/locate.h"
 #include "base/path.h"
-#include "base/places.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "base/wait.h"
-#include "channel/tree.h"
+#include "os/file.h"
+#include "os/locate.h"
+#include "os/places.h"
+#include "os/wait.h"
 #include "plan/view.h"
+#include "protocol/tree.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -1,14 +1,14 @@
-#include "remote/clerk.h"
+#include "fleet/serve/worker.h"
 
-#include "api/sandbox.h"
-#include "base/locate.h"
 #include "base/path.h"
-#include "base/places.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "channel/tree.h"
-#include "stage/stage.h"
+#include "client/sandbox.h"
+#include "os/locate.h"
+#include "os/places.h"
+#include "protocol/tree.h"
 #include "store/store.h"
+#include "workspace/stage/stage.h"
 
 #include <fcntl.h>
 #include <string.h>

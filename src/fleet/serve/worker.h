@@ -3,10 +3,10 @@
 #pragma once
 
 #include "base/json.h"
-#include "channel/files.h"
-#include "remote/berth.h"
-#include "remote/orders.h"
-#include "remote/protocol.h"
+#include "fleet/remote/protocol.h"
+#include "fleet/remote/request.h"
+#include "fleet/serve/work_folder.h"
+#include "protocol/file_api.h"
 
 struct clerk {
     struct files_link link;

@@ -1,12 +1,12 @@
 /* The clerk makes a long-lived sandbox, or is the keeper of a one-shot one. */
-#include "remote/clerk.h"
+#include "fleet/serve/worker.h"
 
-#include "api/sandbox.h"
 #include "base/progress.h"
 #include "base/scope.h"
-#include "base/thread.h"
-#include "keeper/caller.h"
-#include "remote/arrival.h"
+#include "client/sandbox.h"
+#include "fleet/serve/local_policy.h"
+#include "os/thread.h"
+#include "sandbox/caller_connection.h"
 #include "store/lease.h"
 #include "store/store.h"
 

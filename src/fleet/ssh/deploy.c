@@ -1,10 +1,10 @@
-#include "base/file.h"
 #include "base/path.h"
-#include "base/places.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "remote/session.h"
-#include "remote/ssh.h"
+#include "fleet/ssh/session.h"
+#include "fleet/ssh/ssh.h"
+#include "os/file.h"
+#include "os/places.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -36,50 +36,28 @@ static int run_script(const struct host *host, const char *line, const struct bu
                 reason);
 }
 
-static int put(struct deployment *deployment, const char *folder, const char *name, cordon_error *error)
+static int put(struct deployment *deployment, const char *path, cordon_error *error)
 {
     AUTO(buffer_free) struct buffer input = { 0 };
-    char path[PATH_MAX];
     struct stat status;
-    if (!path_join(path, folder, name) || stat(path, &status) < 0)
+    if (stat(path, &status) < 0)
         return fail_errno(error, "read '%s'", path);
-    if (!S_ISREG(status.st_mode) || !(status.st_mode & S_IXUSR))
-        return 0;
-    buffer_add_format(&input, "%s\n%s\n%lld\n", deployment->name, name, (long long)status.st_size);
+    buffer_add_format(&input, "%s\n%s\n%lld\n", deployment->name, path_name(path), (long long)status.st_size);
     if (file_read(AT_FDCWD, path, PROGRAM_MAX_BYTES, &input) < 0)
         return fail_errno(error, "read '%s'", path);
     deployment->bytes += (uint64_t)status.st_size;
     return run_script(&deployment->host, put_line, &input, "copy Cordon to", error);
 }
 
-/* The command is beside the companions in a build, and in an installation in "bin", two folders above theirs. */
-static int put_command(struct deployment *deployment, const char *companions, cordon_error *error)
-{
-    char self[PATH_MAX];
-    char path[PATH_MAX];
-    if (place_self(self, NULL) == 0 && text_equal(path_name(self), "cordon") && path_to_parent(self))
-        return put(deployment, self, "cordon", error);
-    bool beside = path_join(path, companions, "cordon") && access(path, X_OK) == 0;
-    if (!path_join(path, companions, beside ? "." : "../../bin"))
-        return fail_errno(error, "find the command");
-    return put(deployment, path, "cordon", error);
-}
-
 static int put_all(struct deployment *deployment, cordon_error *error)
 {
-    char folder[PATH_MAX];
-    int status = place_program("cordon-keeper", folder, error);
-    if (status < 0)
-        return status;
-    path_to_parent(folder);
-    AUTO_CLOSEDIR DIR *listing = opendir(folder);
-    if (!listing)
-        return fail_errno(error, "list '%s'", folder);
-    for (const struct dirent *entry; status == 0 && (entry = listing_next(listing));)
-        if (text_after(entry->d_name, "cordon-") &&
-            !entry->d_name[strspn(entry->d_name, "abcdefghijklmnopqrstuvwxyz-")])
-            status = put(deployment, folder, entry->d_name, error);
-    return status < 0 ? status : put_command(deployment, folder, error);
+    static const char *const programs[] = { GUEST_PROGRAM, STATIC_HELPER_PROGRAM, DYNAMIC_HELPER_PROGRAM };
+    char path[PATH_MAX];
+    int status = 0;
+    for (size_t i = 0; status == 0 && i < COUNT_OF(programs); i++)
+        if ((status = place_program(programs[i], path, error)) == 0)
+            status = put(deployment, path, error);
+    return status < 0 || (status = place_command(path, error)) < 0 ? status : put(deployment, path, error);
 }
 
 int ssh_deploy(const struct host *host, struct deployment *deployment, cordon_error *error)

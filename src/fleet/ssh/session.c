@@ -1,13 +1,13 @@
 /* A session runs up to three programs, one after the other: ssh; cert_command, if there is no fresh certificate or the
  * host has turned that down; and ssh again. */
-#include "remote/session.h"
+#include "fleet/ssh/session.h"
 
-#include "base/program.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "remote/certificate.h"
-#include "remote/settings.h"
+#include "fleet/ssh/certificate.h"
+#include "fleet/ssh/settings.h"
+#include "os/program.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -1,9 +1,9 @@
 /* One ssh process, from its start to the far end's greeting and on to its exit. */
 #pragma once
 
-#include "base/loop.h"
-#include "policy/host_table.h"
-#include "remote/protocol.h"
+#include "fleet/remote/protocol.h"
+#include "os/loop.h"
+#include "policy/ssh_hosts.h"
 
 /* A remote command line. The account's shell may be any, so it only starts sh; `script` has no single quote. */
 #define SHELL_LINE(script) "exec /bin/sh -c '" script "'"

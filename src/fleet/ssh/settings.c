@@ -1,9 +1,9 @@
-#include "remote/settings.h"
+#include "fleet/ssh/settings.h"
 
-#include "base/file.h"
-#include "base/places.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/file.h"
+#include "os/places.h"
 #include "store/state.h"
 
 #include <fcntl.h>

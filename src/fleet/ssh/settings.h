@@ -7,7 +7,7 @@
  * Unlike options on the command line, a file also reaches the ssh of a jump host, and can yield to the user's. */
 #pragma once
 
-#include "policy/host_table.h"
+#include "policy/ssh_hosts.h"
 
 #include <limits.h>
 

@@ -4,8 +4,8 @@
  * remote shell reads is constant: the program's path, its arguments and its input all travel as data. */
 #pragma once
 
-#include "base/loop.h"
-#include "policy/host_table.h"
+#include "os/loop.h"
+#include "policy/ssh_hosts.h"
 
 enum { SSH_MAX_OUTPUT_BYTES = 16 << 20 };
 

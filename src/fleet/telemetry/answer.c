@@ -1,8 +1,8 @@
-#include "fleet/answer.h"
+#include "fleet/telemetry/answer.h"
 
-#include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/file.h"
 
 #include <string.h>
 

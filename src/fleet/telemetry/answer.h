@@ -4,7 +4,7 @@
  *   {"ask": "status"}                                  vitals, counts and inventory
  *   {"ask": "stale", "older_than_ms": N}               leftovers, and what is past that age
  *   {"ask": "reap", "apply": BOOL}                     leftovers, and what became of each
- *   {"ask": "fit", "options": {}, "stance": []}         live sandboxes, and whether a policy can be enforced
+ *   {"ask": "fit", "options": {}, "isolation": []}         live sandboxes, and whether a policy can be enforced
  *   {"ask": "canary", "options": {NAME: VALUE}}        the checks, with the status before and after
  *   {"ask": "attempt", "action": A, "target": T}       for the canary, from inside its sandbox
  *
@@ -29,9 +29,9 @@ json_t *answer_fit(const json_t *question, cordon_error *error);
 json_t *answer_canary(const json_t *question, cordon_error *error);
 json_t *answer_attempt(const json_t *question, cordon_error *error);
 
-/* `stance` is the caller's, which holds on the host too. NULL when out of memory. */
-struct stance;
-json_t *fit_question(const cordon_policy *policy, const struct stance *stance);
+/* `isolation` is the caller's, which holds on the host too. NULL when out of memory. */
+struct isolation;
+json_t *fit_question(const cordon_policy *policy, const struct isolation *isolation);
 
 /* Rebuilds what another host answered, keeping only the members that the schemas have. NULL if one is missing, too long
  * or of the wrong type. */

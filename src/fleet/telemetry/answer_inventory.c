@@ -1,41 +1,41 @@
-/* The answers that come from a census. */
-#include "base/clock.h"
+/* The answers that come from a inventory. */
 #include "base/scope.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "fleet/answer.h"
-#include "fleet/tally.h"
-#include "fleet/vitals.h"
+#include "fleet/telemetry/answer.h"
+#include "fleet/telemetry/host_load.h"
+#include "fleet/telemetry/inventory_state.h"
+#include "os/clock.h"
 
-static json_t *counts(const struct census *census)
+static json_t *counts(const struct inventory *inventory)
 {
     json_int_t containers = 0;
     json_int_t running = 0;
     size_t index;
     json_t *engine;
-    json_array_foreach (census->engines, index, engine) {
+    json_array_foreach (inventory->engines, index, engine) {
         containers += json_integer_value(json_object_get(engine, "containers"));
         running += json_integer_value(json_object_get(engine, "running"));
     }
-    bool known = json_array_size(census->engines) > 0;
-    return json_pack("{sI so so sI}", "sandboxes", census_count_live(census), "containers",
+    bool known = json_array_size(inventory->engines) > 0;
+    return json_pack("{sI so so sI}", "sandboxes", inventory_count_live(inventory), "containers",
                      known ? json_integer(containers) : json_null(), "running_containers",
                      known ? json_integer(running) : json_null(), "orphans",
-                     (json_int_t)census_count(census, NULL, STANDING_ORPHANED));
+                     (json_int_t)inventory_count(inventory, NULL, STANDING_ORPHANED));
 }
 
 json_t *answer_status(const json_t *question, cordon_error *error)
 {
-    AUTO_CENSUS census = NO_CENSUS;
-    if (census_take(&census, sources, question, error) < 0)
+    AUTO_INVENTORY inventory = NO_INVENTORY;
+    if (inventory_take_all(&inventory, question, error) < 0)
         return NULL;
-    AUTO_JSON json_t *status = vitals_json(census.state);
-    json_t *inventory = json_array();
+    AUTO_JSON json_t *status = vitals_json(inventory.state);
+    json_t *items = json_array();
     int64_t now_ms = clock_wall_ms();
-    for (size_t i = 0; i < census.count; i++)
-        json_array_append_new(inventory, counted_json(&census.items[i], now_ms));
-    json_t *rest = json_pack("{so sO so sO}", "counts", counts(&census), "engines", census.engines, "inventory",
-                             inventory, "problems", census.problems);
+    for (size_t i = 0; i < inventory.count; i++)
+        json_array_append_new(items, counted_json(&inventory.items[i], now_ms));
+    json_t *rest = json_pack("{so sO so sO}", "counts", counts(&inventory), "engines", inventory.engines, "inventory",
+                             items, "problems", inventory.problems);
     return json_object_update_new(status, rest) == 0 ? take_pointer(&status) : NULL;
 }
 
@@ -51,29 +51,29 @@ static json_t *describe_old(const struct counted *counted, int64_t now_ms, int64
 
 json_t *answer_stale(const json_t *question, cordon_error *error)
 {
-    AUTO_CENSUS census = NO_CENSUS;
-    if (census_take(&census, sources, question, error) < 0)
+    AUTO_INVENTORY inventory = NO_INVENTORY;
+    if (inventory_take_all(&inventory, question, error) < 0)
         return NULL;
     int64_t age_ms = json_integer_value(json_object_get(question, "older_than_ms"));
     int64_t now_ms = clock_wall_ms();
     json_t *items = json_array();
-    for (size_t i = 0; i < census.count; i++) {
-        const struct counted *counted = &census.items[i];
+    for (size_t i = 0; i < inventory.count; i++) {
+        const struct counted *counted = &inventory.items[i];
         if (counted->standing == STANDING_ORPHANED)
             json_array_append_new(items, counted_json(counted, now_ms));
-        else if (counted->thing.created_at_ms > 0 && now_ms - counted->thing.created_at_ms >= age_ms)
+        else if (counted->resource.created_at_ms > 0 && now_ms - counted->resource.created_at_ms >= age_ms)
             json_array_append_new(items, describe_old(counted, now_ms, age_ms));
     }
-    return json_pack("{so sO}", "items", items, "problems", census.problems);
+    return json_pack("{so sO}", "items", items, "problems", inventory.problems);
 }
 
 /* `stuck` has the leases of what would not go, whose folders must stay with it. */
-static int reap(struct census *census, const struct counted *counted, struct strings *stuck, cordon_error *error)
+static int reap(struct inventory *inventory, const struct counted *counted, struct strings *stuck, cordon_error *error)
 {
-    const char *lease = counted->thing.lease;
+    const char *lease = counted->resource.lease;
     if (lease && strings_contain(stuck, lease))
         return fail(error, CORDON_ERROR_CONFLICT, "what it belongs to could not be removed");
-    int status = census_remove(census, counted, error);
+    int status = inventory_remove(inventory, counted, error);
     if (status < 0 && lease)
         strings_add(stuck, lease);
     return status;
@@ -81,22 +81,22 @@ static int reap(struct census *census, const struct counted *counted, struct str
 
 json_t *answer_reap(const json_t *question, cordon_error *error)
 {
-    AUTO_CENSUS census = NO_CENSUS;
+    AUTO_INVENTORY inventory = NO_INVENTORY;
     AUTO(strings_free) struct strings stuck = { 0 };
-    if (census_take(&census, sources, question, error) < 0)
+    if (inventory_take_all(&inventory, question, error) < 0)
         return NULL;
     bool apply = json_is_true(json_object_get(question, "apply"));
     int64_t now_ms = clock_wall_ms();
     json_t *items = json_array();
-    for (size_t i = 0; i < census.count; i++) {
+    for (size_t i = 0; i < inventory.count; i++) {
         cordon_error cause;
-        if (census.items[i].standing != STANDING_ORPHANED)
+        if (inventory.items[i].standing != STANDING_ORPHANED)
             continue;
-        bool failed = apply && reap(&census, &census.items[i], &stuck, &cause) < 0;
-        json_t *item = counted_json(&census.items[i], now_ms);
+        bool failed = apply && reap(&inventory, &inventory.items[i], &stuck, &cause) < 0;
+        json_t *item = counted_json(&inventory.items[i], now_ms);
         json_object_set_new(item, "outcome", json_string(failed ? "failed" : apply ? "removed" : "would_remove"));
         json_object_set_new(item, "error", json_text(failed ? cause.message : NULL));
         json_array_append_new(items, item);
     }
-    return json_pack("{so sO}", "items", items, "problems", census.problems);
+    return json_pack("{so sO}", "items", items, "problems", inventory.problems);
 }

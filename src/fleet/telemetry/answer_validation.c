@@ -1,8 +1,8 @@
 /* Another host's answer is untrusted. These shapes are those of docs/schemas, and nothing else gets through. */
 #include "base/scope.h"
 #include "base/text.h"
-#include "fleet/answer.h"
-#include "fleet/census.h"
+#include "fleet/telemetry/answer.h"
+#include "providers/inventory.h"
 
 enum { TEXT_MAX_BYTES = 8192 };
 #define NUMBER_MAX 4.6e18 /* so that no difference of two overflows */
@@ -141,8 +141,8 @@ static json_t *vet(const struct shape *shape, unsigned form, const json_t *value
 {
     *fault = shape->name;
     if (form & LIST)
-        return json_is_array(value) && json_array_size(value) <= CENSUS_MAX_THINGS ? vet_list(shape, value, fault)
-                                                                                   : NULL;
+        return json_is_array(value) && json_array_size(value) <= INVENTORY_MAX_RESOURCES ? vet_list(shape, value, fault)
+                                                                                         : NULL;
     if (form != OBJECT)
         return (form & NULLABLE && json_is_null(value)) || has_form(value, form & ~NULLABLE) ? json_deep_copy(value)
                                                                                              : NULL;

@@ -1,7 +1,7 @@
-#include "fleet/vitals.h"
+#include "fleet/telemetry/host_load.h"
 
-#include "base/file.h"
 #include "base/scope.h"
+#include "os/file.h"
 
 #include <fcntl.h>
 #include <sched.h>

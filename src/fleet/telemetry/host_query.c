@@ -1,9 +1,9 @@
-#include "fleet/roll.h"
+#include "fleet/telemetry/host_query.h"
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "base/thread.h"
-#include "fleet/answer.h"
+#include "fleet/telemetry/answer.h"
+#include "os/thread.h"
 
 #include <string.h>
 #include <sys/eventfd.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "remote/ssh.h"
+#include "fleet/ssh/ssh.h"
 
 struct respondent {
     const struct host *host; /* NULL for this one */

@@ -1,11 +1,11 @@
 #include "base/scope.h"
-#include "confine/landlock.h"
-#include "confine/namespaces.h"
-#include "confine/network.h"
-#include "confine/privileges.h"
-#include "confine/seccomp.h"
 #include "guest/guest.h"
-#include "guest/seeds.h"
+#include "guest/initial_files.h"
+#include "os/linux/landlock.h"
+#include "os/linux/namespaces.h"
+#include "os/linux/network_setup.h"
+#include "os/linux/privileges.h"
+#include "os/linux/seccomp/seccomp.h"
 
 #include <sys/mount.h>
 #include <sys/prctl.h>
@@ -112,7 +112,7 @@ int confine_guest(const struct setup *setup, struct command_walls *walls, struct
     /* A provider that promises no walls leaves the command what it had, sudo included. */
     bool walled = setup->filter != FILTER_NONE || setup->landlock || setup->change_user || getpid() == 1;
     int status = walled ? drop_privileges(setup, error) : 0;
-    if (status < 0 || (status = seeds_plant(setup, error)) < 0)
+    if (status < 0 || (status = initial_files_make(setup, error)) < 0)
         return status;
     look_around(evidence);
     /* After any change of user, which resets it. Commands can then neither trace the guest nor read it in /proc. */

@@ -1,11 +1,11 @@
 /* Changes to a folder, as a stream of events that lasts until the client closes its socket. */
-#include "guest/files.h"
+#include "guest/file_workers.h"
 
-#include "base/file.h"
-#include "base/locate.h"
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/file.h"
+#include "os/locate.h"
 
 #include <fcntl.h>
 #include <poll.h>

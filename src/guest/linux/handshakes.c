@@ -1,9 +1,9 @@
-#include "guest/handshakes.h"
+#include "guest/linux/handshakes.h"
 
 #include "base/scope.h"
-#include "channel/gate.h"
-#include "confine/network.h"
-#include "guest/tcp_state.h"
+#include "guest/linux/tcp_state.h"
+#include "os/linux/network_setup.h"
+#include "protocol/gate.h"
 
 #include <netinet/tcp.h>
 

@@ -7,8 +7,8 @@
  * client from the address that was dialled, and the two SYNs make one connection: TCP's simultaneous open. */
 #pragma once
 
-#include "gate/segments.h"
 #include "guest/listeners.h"
+#include "os/linux/tcp_segments.h"
 
 struct handshakes {
     struct listeners *listeners;

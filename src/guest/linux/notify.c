@@ -1,9 +1,9 @@
-#include "guest/notify.h"
+#include "guest/linux/notify.h"
 
-#include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "channel/message.h"
+#include "os/file.h"
+#include "protocol/message.h"
 
 #include <fcntl.h>
 #include <linux/audit.h>

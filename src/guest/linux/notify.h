@@ -8,8 +8,8 @@
  * own copies and answers with notify_return; notify_continue is never a grant. */
 #pragma once
 
-#include "base/loop.h"
-#include "confine/notify_filter.h"
+#include "os/linux/seccomp/notify_filter.h"
+#include "os/loop.h"
 
 #include <limits.h>
 #include <sys/types.h>

@@ -1,10 +1,10 @@
-#include "guest/own_network.h"
+#include "guest/linux/own_network.h"
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "confine/network.h"
-#include "confine/privileges.h"
-#include "gate/segments.h"
+#include "os/linux/network_setup.h"
+#include "os/linux/privileges.h"
+#include "os/linux/tcp_segments.h"
 
 static int openings[SEGMENT_FAMILIES] = { -1, -1 };
 

@@ -1,5 +1,5 @@
-/* In a container or a virtual machine the keeper cannot enter the sandbox's network (compare gate/namespace.h). There
- * the guest is started with the rights to prepare it, and uses them before it reads a byte of its channel. */
+/* In a container or a virtual machine the keeper cannot enter the sandbox's network (compare network/namespace.h).
+ * There the guest is started with the rights to prepare it, and uses them before it reads a byte of its channel. */
 #pragma once
 
 #include <stddef.h>

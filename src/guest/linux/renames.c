@@ -1,13 +1,13 @@
-#include "guest/renames.h"
+#include "guest/linux/renames.h"
 
-#include "base/file.h"
 #include "base/list.h"
-#include "base/locate.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "base/xattr.h"
-#include "confine/descriptors.h"
-#include "guest/notify.h"
+#include "guest/linux/notify.h"
+#include "os/file.h"
+#include "os/linux/descriptors.h"
+#include "os/locate.h"
+#include "os/xattr.h"
 
 #include <fcntl.h>
 #include <linux/magic.h>

@@ -5,7 +5,7 @@
  * This is a convenience and no wall: whatever fails here, the rename simply meets the kernel's answer. */
 #pragma once
 
-#include "base/loop.h"
+#include "os/loop.h"
 
 /* Before the first command. */
 int renames_watch(struct loop *loop, cordon_error *error);

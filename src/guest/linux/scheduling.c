@@ -1,8 +1,8 @@
-#include "guest/scheduling.h"
+#include "guest/linux/scheduling.h"
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "guest/notify.h"
+#include "guest/linux/notify.h"
 
 /* Reading this link takes the right to trace, which Landlock ends at the sandbox, and which nobody has over the guest's
  * own children. Returns 0 or an errno. */

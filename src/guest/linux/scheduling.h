@@ -6,7 +6,7 @@
  * have to end, and its number be given out again, between the look and the call. */
 #pragma once
 
-#include "base/loop.h"
+#include "os/loop.h"
 
 /* Before the first command. Only Landlock tells the sandbox's processes from others: without it all are refused. */
 int scheduling_watch(struct loop *loop, bool has_landlock, cordon_error *error);

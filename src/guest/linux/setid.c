@@ -1,8 +1,8 @@
-#include "guest/setid.h"
+#include "guest/linux/setid.h"
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "guest/notify.h"
+#include "guest/linux/notify.h"
 
 #include <fcntl.h>
 #include <linux/openat2.h>

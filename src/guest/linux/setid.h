@@ -5,7 +5,7 @@
  * the bits out for anything but a folder, as the kernel does with setgid for a user outside the file's group. */
 #pragma once
 
-#include "base/loop.h"
+#include "os/loop.h"
 
 /* Before the first command. */
 int setid_watch(struct loop *loop, cordon_error *error);

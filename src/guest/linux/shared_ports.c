@@ -1,7 +1,7 @@
-#include "guest/shared_ports.h"
+#include "guest/linux/shared_ports.h"
 
 #include "base/scope.h"
-#include "guest/notify.h"
+#include "guest/linux/notify.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
-#include "guest/socketcall.h"
+#include "guest/linux/socketcall.h"
 
 #include "base/scope.h"
-#include "guest/notify.h"
+#include "guest/linux/notify.h"
 
 #include <sys/socket.h>
 

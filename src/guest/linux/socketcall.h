@@ -2,7 +2,7 @@
  * them. So the guest makes such a socket itself, under that same list, and hands it over. */
 #pragma once
 
-#include "base/loop.h"
+#include "os/loop.h"
 
 /* Before the first command. */
 int socketcall_watch(struct loop *loop, cordon_error *error);

@@ -1,7 +1,7 @@
-#include "guest/splices.h"
+#include "guest/linux/splices.h"
 
 #include "base/scope.h"
-#include "guest/notify.h"
+#include "guest/linux/notify.h"
 
 #include <sys/stat.h>
 

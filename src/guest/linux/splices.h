@@ -6,7 +6,7 @@
  * This is no wall: a command that swaps the descriptor meanwhile stalls its own guest, which its keeper then ends. */
 #pragma once
 
-#include "base/loop.h"
+#include "os/loop.h"
 
 /* Before the first command. */
 int splices_watch(struct loop *loop, cordon_error *error);

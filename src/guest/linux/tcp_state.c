@@ -1,7 +1,7 @@
-#include "guest/tcp_state.h"
+#include "guest/linux/tcp_state.h"
 
 #include "base/scope.h"
-#include "confine/network.h"
+#include "os/linux/network_setup.h"
 
 #include <linux/inet_diag.h>
 #include <linux/netlink.h>

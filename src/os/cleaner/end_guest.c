@@ -1,8 +1,8 @@
-#include "janitor/guest.h"
+#include "os/cleaner/end_guest.h"
 
 #include "base/scope.h"
-#include "base/wait.h"
-#include "limits/processes.h"
+#include "os/linux/process_tree.h"
+#include "os/wait.h"
 
 #include <signal.h>
 #include <sys/syscall.h>

@@ -1,9 +1,9 @@
-#include "janitor/scratch.h"
+#include "os/cleaner/scratch.h"
 
-#include "base/file.h"
 #include "base/scope.h"
-#include "confine/descriptors.h"
-#include "confine/janitor.h"
+#include "os/cleaner/cleaner.h"
+#include "os/file.h"
+#include "os/linux/descriptors.h"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -26,23 +26,23 @@ bool scratch_remove(const char *path)
 
 static _Noreturn void serve(const char *path)
 {
-    const int kept = SCRATCH_JANITOR_FD;
+    const int kept = SCRATCH_CLEANER_FD;
     char byte;
     close_all_but(&kept, 1);
     setsid();
-    prctl(PR_SET_NAME, JANITOR_PROGRAM, 0, 0, 0);
+    prctl(PR_SET_NAME, CLEANER_JOB, 0, 0, 0);
     bool clean = chdir("/") == 0;
     /* A keeper that is killed with the pid unread resets the socket. */
-    while (recv(SCRATCH_JANITOR_FD, &byte, 1, 0) < 0 && (errno == EINTR || errno == ENOMEM || errno == ENOBUFS))
+    while (recv(SCRATCH_CLEANER_FD, &byte, 1, 0) < 0 && (errno == EINTR || errno == ENOMEM || errno == ENOBUFS))
         usleep(PAUSE_US);
     _exit(scratch_remove(path) && clean ? EXIT_SUCCESS : EXIT_FAILURE);
 }
 
-int scratch_leave_janitor(const char *path)
+int scratch_leave_cleaner(const char *path)
 {
     pid_t pid = (pid_t)syscall(SYS_clone, CLONE_PARENT | SIGCHLD, NULL, NULL, NULL, NULL);
     if (pid == 0)
         serve(path);
-    AUTO_CLOSE int socket = SCRATCH_JANITOR_FD;
+    AUTO_CLOSE int socket = SCRATCH_CLEANER_FD;
     return pid < 0 || send(socket, &pid, sizeof(pid), MSG_NOSIGNAL) < 0 ? -1 : 0;
 }

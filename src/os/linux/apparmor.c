@@ -1,7 +1,7 @@
-#include "base/apparmor.h"
+#include "os/linux/apparmor.h"
 
-#include "base/file.h"
 #include "base/text.h"
+#include "os/file.h"
 
 #include <fcntl.h>
 
@@ -11,8 +11,7 @@
 bool apparmor_in_own_profile(void)
 {
     char label[64];
-    return file_read_line(AT_FDCWD, LABEL_PATH, label, sizeof(label)) == 0 &&
-           (text_equal(label, "cordon (unconfined)") || text_equal(label, "cordon-keeper (unconfined)"));
+    return file_read_line(AT_FDCWD, LABEL_PATH, label, sizeof(label)) == 0 && text_equal(label, "cordon (unconfined)");
 }
 
 int apparmor_leave_profile(void)

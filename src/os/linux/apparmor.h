@@ -4,8 +4,8 @@
 
 #include <stdbool.h>
 
-/* cordon-exec PROGRAM [ARG...] leaves the profile, and then becomes the program. */
-#define APPARMOR_EXIT_PROGRAM "cordon-exec"
+/* cordon-exec PATH ARGV0 [ARG...] leaves the profile, and then becomes the program. */
+#define APPARMOR_EXIT_JOB "cordon-exec"
 
 /* Both are about the calling thread, and are safe between clone and exec. */
 bool apparmor_in_own_profile(void);

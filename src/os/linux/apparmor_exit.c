@@ -1,15 +1,17 @@
-/* cordon-exec: see base/apparmor.h. It is static, so that nothing can be preloaded while it still has the profile. */
-#include "base/apparmor.h"
+/* cordon-exec: see os/linux/apparmor.h. It is static, so that nothing can be preloaded while it still has the profile.
+ */
+#include "os/helper.h"
+#include "os/linux/apparmor.h"
 
 #include <err.h>
 #include <unistd.h>
 
-int main(int argc, char **argv)
+int exec_main(int argc, char **argv)
 {
-    if (argc < 2)
+    if (argc < 3)
         errx(2, "this program is started by Cordon");
     if (apparmor_in_own_profile() && apparmor_leave_profile() < 0)
         err(125, "cannot leave Cordon's AppArmor profile");
-    execv(argv[1], argv + 1);
+    execv(argv[1], argv + 2);
     err(127, "cannot start '%s'", argv[1]);
 }

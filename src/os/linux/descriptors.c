@@ -1,4 +1,4 @@
-#include "confine/descriptors.h"
+#include "os/linux/descriptors.h"
 
 #include "base/scope.h"
 

@@ -1,4 +1,4 @@
-#include "confine/executable.h"
+#include "os/linux/executable.h"
 
 #include "base/path.h"
 #include "base/scope.h"

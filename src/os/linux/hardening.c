@@ -1,7 +1,7 @@
-#include "confine/shed.h"
+#include "os/linux/hardening.h"
 
-#include "confine/privileges.h"
-#include "confine/seccomp.h"
+#include "os/linux/privileges.h"
+#include "os/linux/seccomp/seccomp.h"
 
 #include <linux/capability.h>
 #include <sys/prctl.h>
@@ -17,22 +17,22 @@ static const uint64_t keeper_capabilities =
     /* A disk's reserved blocks, and descriptors in flight, which are counted over all of root's processes. */
     BIT(CAP_SYS_RESOURCE);
 
-static bool has_shed;
+static bool has_harden;
 
-void shed_privileges(enum shedding shedding)
+void harden_privileges(enum shedding shedding)
 {
     /* This also keeps root from getting its capabilities back at an exec. */
-    has_shed = prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0;
-    keep_only_capabilities(shedding == SHED_FOR_KEEPER ? keeper_capabilities : 0);
+    has_harden = prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0;
+    keep_only_capabilities(shedding == HARDEN_FOR_KEEPER ? keeper_capabilities : 0);
     /* An ordinary user would lose sight of their own keeper in /proc. */
-    if (shedding == SHED_ALL || geteuid() == 0)
+    if (shedding == HARDEN_ALL || geteuid() == 0)
         prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
 }
 
-void shed_system_calls(void)
+void harden_system_calls(void)
 {
 #ifndef __SANITIZE_ADDRESS__ /* LeakSanitizer traces its own process */
-    if (has_shed)
+    if (has_harden)
         seccomp_confine_keeper();
 #endif
 }

@@ -1,7 +1,7 @@
-#include "confine/landlock.h"
+#include "os/linux/landlock.h"
 
 #include "base/scope.h"
-#include "confine/executable.h"
+#include "os/linux/executable.h"
 
 #include <fcntl.h>
 #include <limits.h>

@@ -1,7 +1,7 @@
 /* Landlock, from ABI 1 up. The caller has set no_new_privs. */
 #pragma once
 
-#include "channel/protocol.h"
+#include "protocol/guest.h"
 
 enum {
     LANDLOCK_ABI_REFER = 2,

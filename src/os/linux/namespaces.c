@@ -1,9 +1,9 @@
-#include "confine/namespaces.h"
+#include "os/linux/namespaces.h"
 
-#include "base/clock.h"
-#include "base/file.h"
 #include "base/text.h"
-#include "channel/protocol.h"
+#include "os/clock.h"
+#include "os/file.h"
+#include "protocol/guest.h"
 
 #include <errno.h>
 #include <fcntl.h>

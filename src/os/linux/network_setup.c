@@ -1,4 +1,4 @@
-#include "confine/network.h"
+#include "os/linux/network_setup.h"
 
 #include "base/scope.h"
 

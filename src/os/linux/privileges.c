@@ -1,4 +1,4 @@
-#include "confine/privileges.h"
+#include "os/linux/privileges.h"
 
 #include <errno.h>
 #include <linux/capability.h>

@@ -1,8 +1,8 @@
-#include "limits/processes.h"
+#include "os/linux/process_tree.h"
 
-#include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/file.h"
 
 #include <fcntl.h>
 #include <linux/kcmp.h>

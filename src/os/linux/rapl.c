@@ -1,10 +1,10 @@
-#include "keeper/rapl.h"
+#include "os/linux/rapl.h"
 
-#include "base/clock.h"
-#include "base/file.h"
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/clock.h"
+#include "os/file.h"
 
 #include <ctype.h>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
-#include "limits/shared_memory.h"
+#include "os/linux/shared_memory.h"
 
-#include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/file.h"
 
 #include <fcntl.h>
 #include <fts.h>

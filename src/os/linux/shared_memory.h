@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "limits/ceilings.h"
-#include "limits/processes.h"
+#include "os/linux/process_tree.h"
+#include "policy/default_limits.h"
 
 struct file_use {
     uint64_t stored_bytes;

@@ -1,7 +1,7 @@
-#include "gate/segments.h"
+#include "os/linux/tcp_segments.h"
 
 #include "base/scope.h"
-#include "confine/network.h"
+#include "os/linux/network_setup.h"
 
 #include <linux/filter.h>
 #include <netinet/ip.h>

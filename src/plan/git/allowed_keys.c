@@ -1,4 +1,4 @@
-#include "plan/user/git_keys.h"
+#include "plan/git/allowed_keys.h"
 
 #include "base/scope.h"
 #include "base/text.h"

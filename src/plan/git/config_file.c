@@ -1,9 +1,9 @@
-#include "plan/gitconfig.h"
+#include "plan/git/config_file.h"
 
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "plan/look.h"
+#include "plan/host_lookup.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -1,7 +1,7 @@
-#include "plan/user/git_files.h"
+#include "plan/git/home_files.h"
 
-#include "plan/gitconfig.h"
-#include "plan/user/git_settings.h"
+#include "plan/git/config_file.h"
+#include "plan/git/settings.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
  * of the home, and otherwise one in ~/.cordon-git. */
 #pragma once
 
-#include "plan/survey.h"
+#include "plan/planner.h"
 
 enum { GIT_FILES_MAX_BYTES = 2 << 20 };
 

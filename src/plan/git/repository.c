@@ -2,10 +2,10 @@
  *
  * A ".git" file is just text in the workspace, which an earlier sandbox may have written. It is believed only when the
  * folder that it names, which no sandbox could write, points back. */
-#include "plan/repository.h"
+#include "plan/git/repository.h"
 
-#include "plan/survey.h"
-#include "plan/user/git_settings.h"
+#include "plan/git/settings.h"
+#include "plan/planner.h"
 
 #include <fcntl.h>
 #include <string.h>

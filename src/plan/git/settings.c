@@ -2,15 +2,15 @@
  *
  * Each config file is copied by itself, and the conditions of includeIf are left for git to judge: the command may
  * switch branches, add a remote or enter another repository, and git may have kinds of condition that are new. */
-#include "plan/user/git_settings.h"
+#include "plan/git/settings.h"
 
-#include "plan/repository.h"
+#include "plan/git/allowed_keys.h"
+#include "plan/git/home_files.h"
+#include "plan/git/repository.h"
+#include "plan/git/signing.h"
+#include "plan/secret_text.h"
 #include "plan/secrets.h"
 #include "plan/toolchains.h"
-#include "plan/user/git_files.h"
-#include "plan/user/git_keys.h"
-#include "plan/user/git_signing.h"
-#include "plan/user/secret_text.h"
 #include "policy/words.h"
 
 #include <fnmatch.h>
@@ -507,9 +507,9 @@ void survey_git_settings(struct survey *survey)
 {
     const struct plan *plan = survey->plan;
     const char *global = getenv("GIT_CONFIG_GLOBAL");
-    struct settings settings = { .survey = survey, .host_programs = plan->stance.tier <= TIER_PROCESS };
+    struct settings settings = { .survey = survey, .host_programs = plan->isolation.tier <= TIER_PROCESS };
     settings.same_home =
-        settings.host_programs && plan->stance.floor == TIER_PROCESS && !survey->policy->on && !survey->policy->home;
+        settings.host_programs && plan->isolation.floor == TIER_PROCESS && !survey->policy->on && !survey->policy->home;
     git_files_begin(&settings.files, survey);
     cover_system_config(&settings);
     /* As in a served sandbox, which is not the user's own. */

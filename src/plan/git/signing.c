@@ -1,6 +1,6 @@
-#include "plan/user/git_signing.h"
+#include "plan/git/signing.h"
 
-#include "plan/gitconfig.h"
+#include "plan/git/config_file.h"
 #include "policy/words.h"
 
 #include <string.h>

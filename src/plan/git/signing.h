@@ -4,7 +4,7 @@
  * the remedy stands in for that name, and reaches whoever runs git at the moment of the failure. */
 #pragma once
 
-#include "plan/survey.h"
+#include "plan/planner.h"
 
 #define GIT_SIGNING_REMEDY "(Cordon hides signing keys: use --no-gpg-sign, or --no-sign for a tag, and sign outside)"
 

@@ -1,16 +1,16 @@
 /* The system's bwrap builds the same view around the same guest. It is for hosts that let bwrap, but not Cordon, make
  * user namespaces, and for kernels without the new mount calls. */
-#include "base/file.h"
 #include "base/path.h"
-#include "base/places.h"
-#include "base/program.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "base/wait.h"
-#include "confine/namespaces.h"
-#include "provider/common.h"
-#include "provider/layout.h"
-#include "provider/root.h"
+#include "os/file.h"
+#include "os/linux/namespaces.h"
+#include "os/places.h"
+#include "os/program.h"
+#include "os/wait.h"
+#include "providers/common/host_kernel.h"
+#include "providers/common/image_mounts.h"
+#include "providers/native/root_mounts.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -151,7 +151,7 @@ static int describe(struct invocation *invocation, const struct plan *plan, cord
     if (invocation->as_host_root)
         add_arguments(invocation, "--cap-add", "CAP_SYS_ADMIN", "--cap-add", "CAP_SETPCAP");
     if ((status = add_view(invocation, &plan->view, error)) < 0 ||
-        (status = place_program("cordon-guest", path, error)) < 0)
+        (status = place_program(GUEST_PROGRAM, path, error)) < 0)
         return status;
     strings_add_format(&invocation->argv, "/proc/self/fd/%d", PROGRAM_FD);
     if ((invocation->fds[PROGRAM_FD] = open(path, O_PATH | O_CLOEXEC)) < 0)
@@ -222,18 +222,21 @@ static int launch(struct instance *instance, struct bubblewrap *bubblewrap, cord
     AUTO_CLOSE int info = ends[0];
     if ((invocation.fds[INFO_FD] = make_unbreakable(ends[1])) < 0)
         return fail_errno(error, "make a pipe for bwrap");
-    struct program program = { (const char *const *)invocation.argv.items, no_variables, invocation.fds,
-                               invocation.fd_count, true };
+    struct program program = { .argv = (const char *const *)invocation.argv.items,
+                               .envp = no_variables,
+                               .fds = invocation.fds,
+                               .fd_count = invocation.fd_count,
+                               .own_session = true };
     if ((status = program_start(&program, &bubblewrap->pid, error)) < 0)
         return status;
     invocation_free(&invocation);
-    if ((instance->guest_pid = read_guest_pid(info)) <= 0) {
+    if ((instance->local.guest_pid = read_guest_pid(info)) <= 0) {
         error_set(error, CORDON_ERROR_UNAVAILABLE, "bwrap did not start");
         bubblewrap_diagnose(instance, error);
         kill(-bubblewrap->pid, SIGKILL); /* a child that it had made would wait for its word for ever */
         return -CORDON_ERROR_UNAVAILABLE;
     }
-    bubblewrap->guest_pidfd = (int)syscall(SYS_pidfd_open, instance->guest_pid, 0);
+    bubblewrap->guest_pidfd = (int)syscall(SYS_pidfd_open, instance->local.guest_pid, 0);
     return 0;
 }
 
@@ -243,7 +246,7 @@ static int bubblewrap_start(struct instance *instance, cordon_error *error)
     if (!bubblewrap)
         return fail_memory(error);
     *bubblewrap = (struct bubblewrap){ .guest_pidfd = -1, .complaints = -1 };
-    instance->setup.seal_devices = instance->plan->uid == 0;
+    instance->guest.setup.seal_devices = instance->plan->uid == 0;
     setup_for_namespaces(instance, instance->plan->uid == 0);
     return launch(instance, bubblewrap, error);
 }
@@ -277,12 +280,14 @@ static int bubblewrap_probe(const struct plan *plan, struct offer *offer, cordon
     return 0;
 }
 
+static const struct local_ops local_ops = { 0 };
+
 const struct provider provider_bubblewrap = {
     .name = "bubblewrap",
     .tier = TIER_PROCESS,
-    .uses_host_cgroups = true,
     .probe = bubblewrap_probe,
     .start = bubblewrap_start,
     .diagnose = bubblewrap_diagnose,
     .destroy = bubblewrap_destroy,
+    .local = &local_ops,
 };

@@ -1,10 +1,10 @@
-#include "provider/common.h"
+#include "providers/common/host_kernel.h"
 
-#include "base/program.h"
 #include "base/scope.h"
-#include "base/wait.h"
-#include "confine/landlock.h"
-#include "confine/seccomp.h"
+#include "os/linux/landlock.h"
+#include "os/linux/seccomp/seccomp.h"
+#include "os/program.h"
+#include "os/wait.h"
 
 #include <signal.h>
 #include <sys/socket.h>
@@ -90,23 +90,24 @@ static bool needs_rule(const struct view *view, const struct entry *entry)
 void setup_for_namespaces(struct instance *instance, bool as_host_root)
 {
     const struct view *view = &instance->plan->view;
-    struct setup *setup = &instance->setup;
+    struct setup *setup = &instance->guest.setup;
     bool filtered = instance->offer.capabilities & CAN(SYSCALL_FILTER);
     setup->landlock = landlock_abi() >= LANDLOCK_ABI_REFER;
     setup->close_abstract_sockets = true;
     setup->filter = filtered ? FILTER_NAMESPACED : FILTER_NONE;
     if (as_host_root)
         offer_withdraw(&instance->offer, CAN(LIMIT_PIDS), NULL); /* no rlimit binds the host's root */
-    instance->counts_own_processes = instance->offer.capabilities & CAN(LIMIT_PIDS);
+    instance->local.counts_own_processes = instance->offer.capabilities & CAN(LIMIT_PIDS);
     setup_add_rule(setup, "/", PATH_LIST);
     for (const struct entry *entry = view->entries; entry < view->entries + view->count; entry++)
         if (needs_rule(view, entry))
             setup_add_rule(setup, entry->path, entry_rights(entry));
 
     const struct entry *top = view_find(view, "/");
-    instance->walls = NAMESPACE_WALLS | WALL_NO_CAPABILITIES | WALL_NO_NEW_PRIVILEGES | (filtered ? WALL_SECCOMP : 0) |
-                      (top && top->writable ? 0 : WALL_READ_ONLY_ROOT) | (setup->landlock ? WALL_LANDLOCK : 0) |
-                      (instance->plan->policy->net == NET_FULL ? 0 : WALL_NETWORK_NAMESPACE);
+    instance->guest.walls = NAMESPACE_WALLS | WALL_NO_CAPABILITIES | WALL_NO_NEW_PRIVILEGES |
+                            (filtered ? WALL_SECCOMP : 0) | (top && top->writable ? 0 : WALL_READ_ONLY_ROOT) |
+                            (setup->landlock ? WALL_LANDLOCK : 0) |
+                            (instance->plan->policy->net == NET_FULL ? 0 : WALL_NETWORK_NAMESPACE);
 }
 
 int instance_open_channel(struct instance *instance, cordon_error *error)
@@ -114,7 +115,7 @@ int instance_open_channel(struct instance *instance, cordon_error *error)
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return fail_errno(error, "make a channel");
-    instance->channel = ends[0];
+    instance->guest.channel = ends[0];
     return ends[1];
 }
 

@@ -1,7 +1,7 @@
 /* What the providers on this host have in common. */
 #pragma once
 
-#include "provider/provider.h"
+#include "providers/provider.h"
 
 /* Given by the keeper and the guest, whatever the walls. */
 #define CAN_ANYWHERE (CAN(LIMIT_OPEN_FILES) | CAN(LIMIT_OUTPUT) | CAN(LIMIT_TIMEOUT) | CAN(CONTROLLING_TERMINAL))

@@ -1,11 +1,11 @@
-#include "provider/layout.h"
+#include "providers/common/image_mounts.h"
 
-#include "base/file.h"
 #include "base/path.h"
-#include "base/places.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "channel/gate.h"
+#include "os/file.h"
+#include "os/places.h"
+#include "protocol/gate.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -195,7 +195,7 @@ static int prepare_place(const struct maker *maker, const struct entry *entry)
 static int add_seed(const struct maker *maker, const struct entry *entry)
 {
     const struct entry *holder = holder_of(maker->view, entry);
-    struct strings *seeds = entry->kind == ENTRY_LINK ? &maker->layout->seed_links : &maker->layout->seed_files;
+    struct strings *seeds = entry->kind == ENTRY_LINK ? &maker->layout->initial_links : &maker->layout->initial_files;
     if (layout_comes_with_image(entry) || !holder || holder->kind != ENTRY_PRIVATE)
         return 0;
     strings_add(seeds, entry->path);
@@ -264,7 +264,7 @@ static int add_guest(const struct maker *maker)
 {
     char found[PATH_MAX];
     char real[PATH_MAX];
-    int status = place_program("cordon-guest", found, maker->error);
+    int status = place_program(GUEST_PROGRAM, found, maker->error);
     if (status < 0)
         return status;
     if (!realpath(found, real))
@@ -291,8 +291,8 @@ void layout_free(struct layout *layout)
 {
     json_decref(layout->mounts);
     json_decref(layout->checks);
-    strings_free(&layout->seed_links);
-    strings_free(&layout->seed_files);
+    strings_free(&layout->initial_links);
+    strings_free(&layout->initial_files);
 }
 
 struct limits layout_limits(const struct plan *plan)

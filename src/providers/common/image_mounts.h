@@ -15,7 +15,7 @@ struct layout {
     /* The host's paths that must stay what the plan saw until they are mounted: "path", "device" and "inode". */
     json_t *checks;
     /* What the guest is to make in private folders, as in struct setup. */
-    struct strings seed_links, seed_files;
+    struct strings initial_links, initial_files;
     char home[PATH_MAX]; /* with its links resolved, as those in the image's own folders cannot be made */
 };
 

@@ -1,8 +1,8 @@
-#include "provider/image_view.h"
+#include "providers/common/image_view.h"
 
 #include "base/path.h"
 #include "base/text.h"
-#include "provider/layout.h"
+#include "providers/common/image_mounts.h"
 
 #include <stdlib.h>
 #include <string.h>

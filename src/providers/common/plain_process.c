@@ -1,12 +1,12 @@
-#include "provider/bare.h"
+#include "providers/common/plain_process.h"
 
-#include "base/file.h"
 #include "base/path.h"
-#include "base/places.h"
-#include "base/program.h"
 #include "base/scope.h"
-#include "base/thread.h"
-#include "janitor/scratch.h"
+#include "os/cleaner/scratch.h"
+#include "os/file.h"
+#include "os/places.h"
+#include "os/program.h"
+#include "os/thread.h"
 
 #include <fcntl.h>
 #include <sys/socket.h>
@@ -19,15 +19,19 @@ static int start_guest(struct bare *bare, cordon_error *error)
     char path[PATH_MAX];
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-        return fail_errno(error, "make a socket for the janitor");
-    bare->janitor = ends[0];
-    AUTO_CLOSE int janitor_end = ends[1];
-    const int fds[] = { -1, -1, -1, [GUEST_CHANNEL_FD] = bare->guest_channel, [SCRATCH_JANITOR_FD] = janitor_end };
+        return fail_errno(error, "make a socket for the cleaner");
+    bare->cleaner = ends[0];
+    AUTO_CLOSE int cleaner_end = ends[1];
+    const int fds[] = { -1, -1, -1, [GUEST_CHANNEL_FD] = bare->guest_channel, [SCRATCH_CLEANER_FD] = cleaner_end };
     const char *const argv[] = { path, "bare", bare->scratch, NULL };
-    int status = place_program("cordon-guest", path, error);
-    return status < 0
-               ? status
-               : program_start(&(struct program){ argv, no_variables, fds, COUNT_OF(fds), true }, &bare->pid, error);
+    int status = place_program(GUEST_PROGRAM, path, error);
+    return status < 0 ? status
+                      : program_start(&(struct program){ .argv = argv,
+                                                         .envp = no_variables,
+                                                         .fds = fds,
+                                                         .fd_count = COUNT_OF(fds),
+                                                         .own_session = true },
+                                      &bare->pid, error);
 }
 
 static int make_folder(const struct bare *bare, const char *name, cordon_error *error)
@@ -62,7 +66,7 @@ void *bare_anticipate(const cordon_policy *policy)
         return NULL;
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         error_set_errno(&bare->failure, "make a channel");
-    bare->janitor = bare->scratch_lock = -1;
+    bare->cleaner = bare->scratch_lock = -1;
     bare->channel = ends[0];
     bare->guest_channel = ends[1];
     bare->joined =
@@ -84,10 +88,10 @@ const char *bare_grant(struct instance *instance, const char *name)
     strings_add_format(&bare->paths, "%s/%s", bare->scratch, name);
     const char *path = bare->paths.failed ? NULL : bare->paths.items[bare->paths.count - 1];
     if (path) {
-        setup_add_rule(&instance->setup, path, PATH_LIST | PATH_READ | PATH_WRITE);
-        strings_add(&instance->scratch_folders, path);
+        setup_add_rule(&instance->guest.setup, path, PATH_LIST | PATH_READ | PATH_WRITE);
+        strings_add(&instance->local.scratch_folders, path);
     }
-    return instance->scratch_folders.failed ? NULL : path;
+    return instance->local.scratch_folders.failed ? NULL : path;
 }
 
 int bare_begin(struct instance *instance, cordon_error *error)
@@ -106,22 +110,22 @@ int bare_start(struct instance *instance, cordon_error *error)
         *error = bare->failure;
         return -error->code;
     }
-    instance->channel = take_fd(&bare->channel);
-    instance->guest_pid = bare->pid;
+    instance->guest.channel = take_fd(&bare->channel);
+    instance->local.guest_pid = bare->pid;
     if (!plan->workspace_is_empty || !path_within(plan->cwd, plan->workspace))
         return 0;
     int status = make_folder(bare, "work", error);
-    return status < 0 || (instance->cwd = bare_grant(instance, "work")) ? status : fail_memory(error);
+    return status < 0 || (instance->guest.cwd = bare_grant(instance, "work")) ? status : fail_memory(error);
 }
 
 /* Once the guest has gone, the pid has been sent or never will be. */
-static void dismiss_janitor(struct bare *bare)
+static void dismiss_cleaner(struct bare *bare)
 {
-    struct janitor janitor = { .fd = bare->janitor };
-    if (bare->janitor >= 0 && recv(bare->janitor, &janitor.pid, sizeof(janitor.pid), MSG_DONTWAIT) > 0)
-        janitor_dismiss(&janitor);
+    struct cleaner cleaner = { .fd = bare->cleaner };
+    if (bare->cleaner >= 0 && recv(bare->cleaner, &cleaner.pid, sizeof(cleaner.pid), MSG_DONTWAIT) > 0)
+        cleaner_stop(&cleaner);
     else
-        close_fd(&bare->janitor);
+        close_fd(&bare->cleaner);
 }
 
 /* The guest ends its descendants when its channel closes, so it is given the time to. */
@@ -136,7 +140,7 @@ void bare_destroy(struct instance *instance)
         reap_or_kill(bare->pid);
     if (bare->scratch[0])
         remove_tree(AT_FDCWD, bare->scratch);
-    dismiss_janitor(bare);
+    dismiss_cleaner(bare);
     close_fd(&bare->scratch_lock);
     strings_free(&bare->paths);
     free(take_pointer(&instance->state));

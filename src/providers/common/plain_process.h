@@ -1,7 +1,7 @@
 /* A guest without namespaces: an ordinary child process, with a scratch folder in place of private mounts. */
 #pragma once
 
-#include "provider/common.h"
+#include "providers/common/host_kernel.h"
 #include "store/scratch_folder.h"
 
 #include <pthread.h>
@@ -16,7 +16,7 @@ struct bare {
     pid_t pid;
     int channel, guest_channel;
     int scratch_lock;
-    int janitor; /* see janitor/scratch.h */
+    int cleaner; /* see os/cleaner/scratch.h */
     cordon_error failure;
 };
 

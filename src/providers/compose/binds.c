@@ -1,9 +1,9 @@
 /* A service's mounts. Wherever it binds a folder of the workspace, the plan's covers within that folder come along. */
-#include "base/locate.h"
 #include "base/path.h"
 #include "base/scope.h"
-#include "compose/project.h"
+#include "os/locate.h"
 #include "policy/words.h"
+#include "providers/compose/project.h"
 
 #include <fcntl.h>
 #include <string.h>

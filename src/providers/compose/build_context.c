@@ -1,11 +1,11 @@
 /* Compose reads a build's context with the caller's rights, so it is given a copy that lacks what is hidden. */
-#include "base/file.h"
-#include "base/locate.h"
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "compose/project.h"
-#include "stage/changes.h"
+#include "os/file.h"
+#include "os/locate.h"
+#include "providers/compose/project.h"
+#include "workspace/stage/changes.h"
 
 #include <fcntl.h>
 #include <string.h>

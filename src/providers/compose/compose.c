@@ -1,11 +1,11 @@
-#include "compose/compose.h"
+#include "providers/compose/compose.h"
 
 #include "base/path.h"
-#include "base/places.h"
-#include "base/program.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "provider/engine_link.h"
+#include "os/places.h"
+#include "os/program.h"
+#include "providers/container/engine_link.h"
 
 int compose_find(const char *untrusted, char out[PATH_MAX], cordon_error *error)
 {
@@ -33,7 +33,7 @@ json_t *compose_ask(enum engine_message type, const char *address, json_t *reque
     AUTO(engine_link_close) struct engine_link link = { 0 };
     int status = json_object_set_new(request, "address", json_text(address)) < 0
                      ? fail_memory(error)
-                     : engine_link_start(&link, COMPOSE_PROGRAM, -1, error);
+                     : engine_link_start(&link, COMPOSE_JOB, -1, error);
     return status < 0 ? NULL : engine_link_ask(&link, type, held, error);
 }
 

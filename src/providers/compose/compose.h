@@ -5,14 +5,14 @@
  *
  * The keeper checks the file (file/stack.h) and settles what it means on this host (project.h). Every process that the
  * engine starts for a service begins as cordon-service-init, which lets none of the image's code run unless the mounts
- * are exactly those that were checked. The messages are those of provider/engine.h, and these. */
+ * are exactly those that were checked. The messages are those of providers/container/engine.h, and these. */
 #pragma once
 
-#include "provider/engine.h"
+#include "providers/container/engine.h"
 
 struct json_t;
 
-#define COMPOSE_PROGRAM "cordon-compose"
+#define COMPOSE_JOB "cordon-compose"
 
 #define COMPOSE_ENTER ((enum engine_message)100) /* keeper: start the "guest" in the "container", as "user" */
 #define COMPOSE_LIST ((enum engine_message)101)  /* the answer has each project's labels and "created_at_ms" */
@@ -20,7 +20,8 @@ struct json_t;
 #define LABEL_STACK "cordon.stack"
 
 /* A service's guest has a name that its image cannot guess. These lie beside it. */
-#define SERVICE_INIT_SUFFIX "-init"
+#define SERVICE_INIT_JOB "cordon-service-init"
+#define SERVICE_INIT_SUFFIX "." SERVICE_INIT_JOB
 #define SERVICE_ORDERS_SUFFIX "-orders"
 
 /* The orders hold two strings, the lines that /etc/passwd and /etc/group should gain or ""; a byte, whether the service

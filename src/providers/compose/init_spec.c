@@ -1,12 +1,13 @@
 /* What cordon-service-init is to find in a service. The format is in compose.h. */
-#include "base/file.h"
 #include "base/path.h"
-#include "base/places.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "compose/compose.h"
-#include "compose/mount_table.h"
-#include "compose/project.h"
+#include "os/file.h"
+#include "os/helper.h"
+#include "os/places.h"
+#include "providers/compose/compose.h"
+#include "providers/compose/mount_table.h"
+#include "providers/compose/project.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -132,11 +133,14 @@ static int mount_beside_guest(json_t *service, const char *source, const char *s
     return json_array_append_new(json_object_get(service, "mounts"), mount) < 0 ? fail_memory(error) : 0;
 }
 
-static int mount_program(json_t *service, const char *program, const char *suffix, cordon_error *error)
+static int mount_programs(json_t *service, cordon_error *error)
 {
     char path[PATH_MAX];
-    int status = place_program(program, path, error);
-    return status < 0 ? status : mount_beside_guest(service, path, suffix, error);
+    int status = place_program(GUEST_PROGRAM, path, error);
+    if (status < 0 || (status = mount_beside_guest(service, path, "", error)) < 0 ||
+        (status = helper_program(SERVICE_INIT_JOB, path, error)) < 0)
+        return status;
+    return mount_beside_guest(service, path, SERVICE_INIT_SUFFIX, error);
 }
 
 int orders_give(const struct project *project, const char *name, json_t *service, cordon_error *error)
@@ -154,8 +158,7 @@ int orders_give(const struct project *project, const char *name, json_t *service
     if (!text_print(path, sizeof(path), "%s/%s.orders", project->folder, name) ||
         file_replace(AT_FDCWD, path, orders.data, orders.size, 0644) < 0 || chmod(path, 0644) < 0)
         return fail_errno(error, "write '%s'", path);
-    if ((status = mount_program(service, "cordon-guest", "", error)) < 0 ||
-        (status = mount_program(service, "cordon-service-init", SERVICE_INIT_SUFFIX, error)) < 0)
+    if ((status = mount_programs(service, error)) < 0)
         return status;
     return mount_beside_guest(service, path, SERVICE_ORDERS_SUFFIX, error);
 }

@@ -1,7 +1,7 @@
-#include "compose/mount_table.h"
+#include "providers/compose/mount_table.h"
 
-#include "base/file.h"
 #include "base/scope.h"
+#include "os/file.h"
 
 #include <fcntl.h>
 #include <linux/magic.h>

@@ -1,10 +1,10 @@
-#include "base/file.h"
-#include "base/locate.h"
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "compose/project.h"
+#include "os/file.h"
+#include "os/locate.h"
 #include "policy/document.h"
+#include "providers/compose/project.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -1,8 +1,8 @@
-#include "compose/project.h"
+#include "providers/compose/project.h"
 
 #include "base/path.h"
 #include "base/scope.h"
-#include "fleet/profile.h"
+#include "policy/profile_apply.h"
 #include "policy/words.h"
 
 #include <string.h>

@@ -2,8 +2,8 @@
  * service gets no more of the workspace than a command does. */
 #pragma once
 
-#include "compose/file/stack.h"
-#include "provider/layout.h"
+#include "providers/common/image_mounts.h"
+#include "providers/compose/file/stack.h"
 
 /* The owner sets `plan`, and later `folder` and `label_instruction`. */
 struct project {

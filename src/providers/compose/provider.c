@@ -1,14 +1,15 @@
 /* The compose provider. See compose.h for the processes. */
-#include "base/file.h"
 #include "base/path.h"
-#include "base/places.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "compose/compose.h"
-#include "compose/door.h"
-#include "compose/project.h"
-#include "confine/landlock.h"
-#include "provider/common.h"
+#include "os/file.h"
+#include "os/linux/landlock.h"
+#include "os/places.h"
+#include "providers/common/host_kernel.h"
+#include "providers/compose/compose.h"
+#include "providers/compose/inventory.h"
+#include "providers/compose/project.h"
+#include "providers/compose/service_guest.h"
 #include "store/lease.h"
 
 #include <fcntl.h>
@@ -105,7 +106,7 @@ static int make_folder(struct instance *instance, struct stack *stack, cordon_er
     if (!path_join(parent, state, "stacks") || make_folders(parent, 0700) < 0 || !realpath(parent, state) ||
         !path_join(stack->folder, state, stack->name))
         return fail_errno(error, "make the folder '%s'", parent);
-    if ((status = janitor_entrust(instance->janitor, LITTER_TREE, stack->folder, error)) < 0)
+    if ((status = cleaner_register(instance->cleaner, LEFTOVER_TREE, stack->folder, error)) < 0)
         return status;
     stack->project.folder = stack->folder;
     text_print(stack->project.label_instruction, sizeof(stack->project.label_instruction),
@@ -133,7 +134,7 @@ static json_t *describe(const struct instance *instance, const struct stack *sta
     json_t *labels =
         json_pack("{ss ss ss ss* so}", LABEL_STACK, stack->name, LABEL_LEASE, stack->name, LABEL_OWNER, stack->owner,
                   "cordon.sandbox", plan->id[0] ? plan->id : NULL, "cordon.uid", json_sprintf("%u", plan->uid));
-    bool insists = plan->stance.mode < MODE_PERMISSIVE && !plan->policy->best_effort_limits;
+    bool insists = plan->isolation.mode < MODE_PERMISSIVE && !plan->policy->best_effort_limits;
     struct limits required = insists ? plan->policy->limits : (struct limits){ 0 };
     return json_pack("{ss ss ss ss so so so sb ss* sO}", "address", stack->address.text, "name", stack->name, "folder",
                      stack->folder, "program", program, "labels", labels, "limits", limits_json(layout_limits(plan)),
@@ -152,7 +153,7 @@ static int bring_up(struct instance *instance, struct stack *stack, cordon_error
     AUTO_JSON json_t *description = describe(instance, stack, program);
     if (!description)
         return fail(error, CORDON_ERROR_INVALID, "a stack needs the path of the state folder to be UTF-8");
-    if ((status = engine_link_start(&stack->link, COMPOSE_PROGRAM, -1, error)) < 0)
+    if ((status = engine_link_start(&stack->link, COMPOSE_JOB, -1, error)) < 0)
         return status;
     stack->answer = engine_link_ask(&stack->link, ENGINE_RUN, description, error);
     return stack->answer ? 0 : -error->code;
@@ -175,15 +176,15 @@ static void read_back_limits(const struct stack *stack, const char *name, struct
     struct limits planned = layout_limits(instance->plan);
     const char *other;
     json_t *found;
-    instance->limits = service_limits(found_of(stack, name));
+    instance->applied.limits = service_limits(found_of(stack, name));
     json_object_foreach (json_object_get(stack->answer, "services"), other, found) {
         struct limits applied = service_limits(found);
-        keep_if_within(&instance->limits.memory_bytes, applied.memory_bytes, planned.memory_bytes);
-        keep_if_within(&instance->limits.milli_cpus, applied.milli_cpus, planned.milli_cpus);
-        keep_if_within(&instance->limits.pids, applied.pids, planned.pids);
+        keep_if_within(&instance->applied.limits.memory_bytes, applied.memory_bytes, planned.memory_bytes);
+        keep_if_within(&instance->applied.limits.milli_cpus, applied.milli_cpus, planned.milli_cpus);
+        keep_if_within(&instance->applied.limits.pids, applied.pids, planned.pids);
     }
-    withdraw_limits(&instance->offer, instance->limits);
-    instance->limits_detail =
+    withdraw_limits(&instance->offer, instance->applied.limits);
+    instance->applied.limits_detail =
         json_object_size(json_object_get(stack->answer, "services")) > 1 ? "for each service" : NULL;
 }
 
@@ -199,8 +200,8 @@ static int enter(const struct stack *stack, const char *name, const char *user, 
         user,
     };
     const char *folder = json_member_text(request.found, "working_dir");
-    instance->cwd = folder && folder[0] == '/' && folder[1] ? folder : NULL;
-    text_print(instance->detail, sizeof(instance->detail), "Compose project %s on %s", stack->name,
+    instance->guest.cwd = folder && folder[0] == '/' && folder[1] ? folder : NULL;
+    text_print(instance->applied.detail, sizeof(instance->applied.detail), "Compose project %s on %s", stack->name,
                json_member_text(stack->answer, "engine"));
     read_back_limits(stack, name, instance);
     return door_open(&((struct state *)instance->state)->door, &request, instance, error);
@@ -213,10 +214,10 @@ static int enter_main(struct instance *instance, const struct stack *stack, cord
     int status = enter(stack, json_member_text(project->stack, "main"), json_member_text(stack->answer, "user"),
                        instance, error);
     if (instance->plan->policy->cwd)
-        instance->cwd = NULL;
-    strings_add_format(&instance->env, "HOME=%s", project->layout.home);
-    strings_add_all(&instance->setup.seed_links, &project->layout.seed_links);
-    strings_add_all(&instance->setup.seed_files, &project->layout.seed_files);
+        instance->guest.cwd = NULL;
+    strings_add_format(&instance->guest.env, "HOME=%s", project->layout.home);
+    strings_add_all(&instance->guest.setup.initial_links, &project->layout.initial_links);
+    strings_add_all(&instance->guest.setup.initial_files, &project->layout.initial_files);
     for (size_t i = 0; i < json_array_size(notices); i++)
         if (!strings_contain(instance->notices, json_string_value(json_array_get(notices, i))))
             strings_add(instance->notices, json_string_value(json_array_get(notices, i)));
@@ -242,7 +243,7 @@ static const char *other_service(const struct instance *main, size_t index)
     const char *name;
     json_t *found;
     json_object_foreach (json_object_get(stack->answer, "services"), name, found)
-        if (!text_equal(name, main->service) && index-- == 0)
+        if (!text_equal(name, main->guest.service) && index-- == 0)
             return name;
     return NULL;
 }
@@ -258,10 +259,10 @@ static int start_other(const struct instance *main, const char *name, struct ins
         return fail_memory(error);
     int status = enter(stack, name, NULL, instance, error);
     user = user && user[0] ? user : "root";
-    instance->cwd = instance->cwd ? instance->cwd : "/";
-    strings_add(&instance->env, "HOME=/tmp");
-    strings_add_format(&instance->env, "USER=%.*s", (int)strcspn(user, ":"), user);
-    strings_add_format(&instance->env, "LOGNAME=%.*s", (int)strcspn(user, ":"), user);
+    instance->guest.cwd = instance->guest.cwd ? instance->guest.cwd : "/";
+    strings_add(&instance->guest.env, "HOME=/tmp");
+    strings_add_format(&instance->guest.env, "USER=%.*s", (int)strcspn(user, ":"), user);
+    strings_add_format(&instance->guest.env, "LOGNAME=%.*s", (int)strcspn(user, ":"), user);
     return status;
 }
 
@@ -296,17 +297,21 @@ static void destroy(struct instance *instance)
         door_close(&state->door);
     if (state && state->stack)
         take_down(state->stack, instance->notices);
-    instance->service = NULL;
+    instance->guest.service = NULL;
 }
 
-const struct provider provider_compose = { .name = "compose",
-                                           .tier = TIER_CONTAINER,
-                                           .only_by_name = true,
-                                           .probe = probe,
-                                           .examine = examine,
-                                           .start = start,
-                                           .other_service = other_service,
-                                           .start_other = start_other,
-                                           .diagnose = diagnose,
-                                           .usage = usage,
-                                           .destroy = destroy };
+static const struct service_ops service_ops = { .name = other_service, .start = start_other };
+
+const struct provider provider_compose = {
+    .name = "compose",
+    .tier = TIER_CONTAINER,
+    .only_by_name = true,
+    .probe = probe,
+    .examine = examine,
+    .start = start,
+    .diagnose = diagnose,
+    .usage = usage,
+    .destroy = destroy,
+    .inventory = &source_stacks,
+    .services = &service_ops,
+};

@@ -1,12 +1,12 @@
-#include "compose/door.h"
+#include "providers/compose/service_guest.h"
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "compose/compose.h"
-#include "confine/cgroup.h"
-#include "confine/landlock.h"
-#include "provider/common.h"
-#include "provider/layout.h"
+#include "os/linux/cgroup/cgroup.h"
+#include "os/linux/landlock.h"
+#include "providers/common/host_kernel.h"
+#include "providers/common/image_mounts.h"
+#include "providers/compose/compose.h"
 
 enum { READY_WITHIN_MS = 30000 };
 
@@ -59,13 +59,13 @@ static void set_rules(struct setup *setup, const struct door_request *request)
 static void set_walls(struct instance *instance, const struct door_request *request)
 {
     bool networked = json_object_size(json_object_get(request->service, "networks"));
-    instance->setup.filter = FILTER_NAMESPACED;
-    instance->setup.landlock = landlock_abi() >= LANDLOCK_ABI_REFER;
-    instance->walls = WALL_NO_CAPABILITIES | WALL_NO_NEW_PRIVILEGES | WALL_SECCOMP | WALL_PID_NAMESPACE |
-                      WALL_MOUNT_NAMESPACE | WALL_IPC_NAMESPACE | WALL_NETWORK_NAMESPACE |
-                      (networked ? 0 : WALL_LOOPBACK_ONLY) | (instance->setup.landlock ? WALL_LANDLOCK : 0);
-    instance->network_detail = networked ? "the stack's internal networks only" : NULL;
-    set_rules(&instance->setup, request);
+    instance->guest.setup.filter = FILTER_NAMESPACED;
+    instance->guest.setup.landlock = landlock_abi() >= LANDLOCK_ABI_REFER;
+    instance->guest.walls = WALL_NO_CAPABILITIES | WALL_NO_NEW_PRIVILEGES | WALL_SECCOMP | WALL_PID_NAMESPACE |
+                            WALL_MOUNT_NAMESPACE | WALL_IPC_NAMESPACE | WALL_NETWORK_NAMESPACE |
+                            (networked ? 0 : WALL_LOOPBACK_ONLY) | (instance->guest.setup.landlock ? WALL_LANDLOCK : 0);
+    instance->applied.network_detail = networked ? "the stack's internal networks only" : NULL;
+    set_rules(&instance->guest.setup, request);
 }
 
 int door_open(struct door *door, const struct door_request *request, struct instance *instance, cordon_error *error)
@@ -74,7 +74,7 @@ int door_open(struct door *door, const struct door_request *request, struct inst
         json_pack("{ss ss++ ss sO ss*}", "address", request->address, "container", request->project, "-", request->name,
                   "service", request->name, "guest", json_object_get(request->service, "guest"), "user", request->user);
     AUTO_CLOSE int wire = instance_open_channel(instance, error);
-    int status = wire < 0 ? wire : engine_link_start(&door->link, COMPOSE_PROGRAM, wire, error);
+    int status = wire < 0 ? wire : engine_link_start(&door->link, COMPOSE_JOB, wire, error);
     if (status < 0)
         return status;
     AUTO_JSON json_t *answer = engine_link_ask(&door->link, COMPOSE_ENTER, question, error);
@@ -84,10 +84,10 @@ int door_open(struct door *door, const struct door_request *request, struct inst
     }
     door->cgroup = observe(request->found);
     door->last_usage = USAGE_UNKNOWN;
-    instance->service = request->name;
-    instance->tunnelled = instance->own_root = true;
-    instance->ready_within_ms = READY_WITHIN_MS;
-    layout_adopt_env(json_object_get(request->found, "env"), &instance->env);
+    instance->guest.service = request->name;
+    instance->guest.tunnelled = instance->guest.own_root = true;
+    instance->guest.ready_within_ms = READY_WITHIN_MS;
+    layout_adopt_env(json_object_get(request->found, "env"), &instance->guest.env);
     set_walls(instance, request);
     return 0;
 }

@@ -1,8 +1,8 @@
 /* The guest in one service of a stack that is up. */
 #pragma once
 
-#include "provider/engine_link.h"
-#include "provider/provider.h"
+#include "providers/container/engine_link.h"
+#include "providers/provider.h"
 
 struct door_request {
     const char *address, *project, *name;

@@ -8,7 +8,7 @@
  * container, which the engine then removes. */
 #pragma once
 
-#include "channel/message.h"
+#include "protocol/message.h"
 
 #include <limits.h>
 

@@ -1,6 +1,6 @@
 #include "base/scope.h"
 #include "base/text.h"
-#include "provider/engine.h"
+#include "providers/container/engine.h"
 
 #include <string.h>
 #include <sys/socket.h>

@@ -1,9 +1,9 @@
-#include "provider/engine_link.h"
+#include "providers/container/engine_link.h"
 
-#include "base/places.h"
-#include "base/program.h"
 #include "base/progress.h"
 #include "base/scope.h"
+#include "os/helper.h"
+#include "os/program.h"
 
 #include <sys/socket.h>
 
@@ -14,22 +14,13 @@ int engine_link_open(struct engine_link *link, int wire, cordon_error *error)
 
 int engine_link_start(struct engine_link *link, const char *companion, int wire, cordon_error *error)
 {
-    char path[PATH_MAX];
-    int pair[2];
-    if (place_program(companion, path, error) < 0)
-        return fail(error, CORDON_ERROR_UNAVAILABLE, "Cordon's companion program %s is not installed", companion);
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
-        return fail_errno(error, "make a socket for %s", companion);
-    AUTO_CLOSE int ours = pair[0];
-    AUTO_CLOSE int theirs = pair[1];
-    const int fds[] = { -1, -1, -1, [ENGINE_CONTROL_FD] = theirs, [ENGINE_WIRE_FD] = wire };
-    const struct program program = {
-        .argv = (const char *const[]){ path, NULL }, .fds = fds, .fd_count = COUNT_OF(fds), .own_session = true
-    };
-    int status = program_start(&program, &link->pid, error);
-    if (status == 0)
-        link->control = take_fd(&ours);
-    return status;
+    const int fds[] = { -1, -1, -1, -1, [ENGINE_WIRE_FD] = wire };
+    const struct helper helper = { companion, .fds = fds, .fd_count = COUNT_OF(fds) };
+    int control = helper_connect(&helper, SOCK_STREAM, &link->pid, error);
+    if (control < 0)
+        return control;
+    link->control = control;
+    return 0;
 }
 
 int engine_link_send(struct engine_link *link, enum engine_message type, const json_t *request, cordon_error *error)

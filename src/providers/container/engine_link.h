@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "provider/engine.h"
+#include "providers/container/engine.h"
 
 /* Zeroed has no process. */
 struct engine_link {

@@ -1,8 +1,10 @@
 /* The source of containers, in whichever of Docker and Podman is found. */
+#include "providers/container/inventory.h"
+
 #include "base/scope.h"
 #include "base/text.h"
-#include "fleet/tally.h"
-#include "provider/engine_link.h"
+#include "providers/container/engine_link.h"
+#include "providers/inventory.h"
 
 #include <string.h>
 
@@ -24,7 +26,7 @@ static bool is_plain_name(const char *name)
            !name[strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-")];
 }
 
-static void add_container(struct census *census, const char *address, const json_t *container)
+static void add_container(struct inventory *inventory, const char *address, const json_t *container)
 {
     const json_t *labels = json_object_get(container, "labels");
     const char *name = json_member_text(container, "name");
@@ -34,33 +36,34 @@ static void add_container(struct census *census, const char *address, const json
         return;
     /* An image that is made from a container keeps its labels, and passes them on to containers of other names. */
     const char *lease = json_member_text(labels, LABEL_LEASE);
-    census_add(census, &(struct thing){ .name = name,
-                                        .place = address,
-                                        .created_at_ms = created_s > 0 && created_s < UINT32_MAX ? created_s * 1000 : 0,
-                                        .owner = json_member_text(labels, LABEL_OWNER),
-                                        .lease = text_equal(lease, name) ? lease : NULL });
+    inventory_add(inventory,
+                  &(struct resource){ .name = name,
+                                      .place = address,
+                                      .created_at_ms = created_s > 0 && created_s < UINT32_MAX ? created_s * 1000 : 0,
+                                      .owner = json_member_text(labels, LABEL_OWNER),
+                                      .lease = text_equal(lease, name) ? lease : NULL });
 }
 
-static void list_engine(struct census *census, const char *address)
+static void list_engine(struct inventory *inventory, const char *address)
 {
     cordon_error error;
     size_t index;
     json_t *container;
     AUTO_JSON json_t *answer = ask(ENGINE_LIST, address, NULL, &error);
     if (!answer) {
-        census_note_problem(census, source_containers.kind, error.message);
+        inventory_note_problem(inventory, source_containers.kind, error.message);
         return;
     }
-    json_array_append_new(census->engines,
+    json_array_append_new(inventory->engines,
                           json_pack("{so so sI sI}", "name", json_text(json_member_text(answer, "engine")), "address",
                                     json_text(address), "containers",
                                     json_integer_value(json_object_get(answer, "total")), "running",
                                     json_integer_value(json_object_get(answer, "running"))));
     json_array_foreach (json_object_get(answer, "containers"), index, container)
-        add_container(census, address, container);
+        add_container(inventory, address, container);
 }
 
-static int list(struct census *census, cordon_error *error)
+static int list(struct inventory *inventory, cordon_error *error)
 {
     struct engine_address docker;
     struct engine_address podman;
@@ -68,26 +71,26 @@ static int list(struct census *census, cordon_error *error)
     bool has_podman = engine_locate(ENGINE_PODMAN, &podman, NULL) == 0;
     int status = engine_locate(ENGINE_DOCKER, &docker, error);
     if (status == 0)
-        list_engine(census, docker.text);
+        list_engine(inventory, docker.text);
     if (has_podman && (status < 0 || !text_equal(podman.text, docker.text)))
-        list_engine(census, podman.text);
+        list_engine(inventory, podman.text);
     return named && named[0] ? status : 0;
 }
 
 /* A removal has no answer, so the engine is asked what it still has. */
-static int remove_container(struct census *census, const struct thing *thing, cordon_error *error)
+static int remove_container(struct inventory *inventory, const struct resource *resource, cordon_error *error)
 {
     size_t index;
     json_t *container;
-    (void)census;
-    json_decref(ask(ENGINE_REMOVE, thing->place, thing->name, error));
-    AUTO_JSON json_t *answer = ask(ENGINE_LIST, thing->place, NULL, error);
+    (void)inventory;
+    json_decref(ask(ENGINE_REMOVE, resource->place, resource->name, error));
+    AUTO_JSON json_t *answer = ask(ENGINE_LIST, resource->place, NULL, error);
     if (!answer)
         return -CORDON_ERROR_UNAVAILABLE;
     json_array_foreach (json_object_get(answer, "containers"), index, container)
-        if (text_equal(json_member_text(container, "name"), thing->name))
+        if (text_equal(json_member_text(container, "name"), resource->name))
             return fail(error, CORDON_ERROR_SYSTEM, "the engine did not remove it");
     return 0;
 }
 
-const struct source source_containers = { "container", list, remove_container };
+const struct inventory_source source_containers = { "container", list, remove_container };

@@ -1,14 +1,15 @@
 /* The docker, podman and gvisor providers. See engine.h for the processes. */
-#include "base/file.h"
 #include "base/path.h"
-#include "base/places.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "confine/cgroup.h"
-#include "confine/landlock.h"
-#include "provider/common.h"
-#include "provider/engine_link.h"
-#include "provider/layout.h"
+#include "os/file.h"
+#include "os/linux/cgroup/cgroup.h"
+#include "os/linux/landlock.h"
+#include "os/places.h"
+#include "providers/common/host_kernel.h"
+#include "providers/common/image_mounts.h"
+#include "providers/container/engine_link.h"
+#include "providers/container/inventory.h"
 #include "store/lease.h"
 
 #include <fcntl.h>
@@ -139,7 +140,7 @@ static int make_folder(struct instance *instance, struct container *container, c
     if (!path_join(parent, state, "containers") || make_folders(parent, 0700) < 0 || !realpath(parent, state) ||
         !path_join(container->folder, state, container->name))
         return fail_errno(error, "make the folder '%s'", parent);
-    if ((status = janitor_entrust(instance->janitor, LITTER_TREE, container->folder, error)) < 0)
+    if ((status = cleaner_register(instance->cleaner, LEFTOVER_TREE, container->folder, error)) < 0)
         return status;
     return mkdir(container->folder, 0700) < 0 ? fail_errno(error, "make the folder '%s'", container->folder) : 0;
 }
@@ -157,14 +158,14 @@ static int read_back_limits(struct instance *instance, const json_t *answer, cor
             return -error->code;
         cgroup_read_limits(container->cgroup, &applied);
     }
-    instance->limits = (struct limits){
+    instance->applied.limits = (struct limits){
         .memory_bytes = applied.memory_bytes <= asked.memory_bytes ? applied.memory_bytes : 0,
         .milli_cpus = applied.milli_cpus <= asked.milli_cpus ? applied.milli_cpus : 0,
         .pids = applied.pids <= asked.pids ? applied.pids : 0,
     };
     if (container->flavour == ENGINE_GVISOR)
-        instance->setup.processes = asked.pids;
-    withdraw_limits(&instance->offer, container->flavour, &instance->limits);
+        instance->guest.setup.processes = asked.pids;
+    withdraw_limits(&instance->offer, container->flavour, &instance->applied.limits);
     if (!container->cgroup || !(cgroup_features(container->cgroup) & CGROUP_CPU_TIME))
         offer_withdraw(&instance->offer, METERED_LIMITS, "the container has no cgroup that can be read from here");
     return 0;
@@ -191,20 +192,20 @@ static void set_walls(struct instance *instance, const struct layout *layout, co
 {
     const struct container *container = instance->state;
     bool offline = instance->plan->policy->net != NET_FULL;
-    instance->setup.filter = FILTER_NAMESPACED;
-    instance->walls = WALL_NO_CAPABILITIES | WALL_NO_NEW_PRIVILEGES | WALL_SECCOMP | WALL_PID_NAMESPACE |
-                      (offline ? WALL_NETWORK_NAMESPACE | WALL_LOOPBACK_ONLY : 0);
-    instance->setup.mute_terminals = container->flavour == ENGINE_GVISOR; /* as in its older releases */
+    instance->guest.setup.filter = FILTER_NAMESPACED;
+    instance->guest.walls = WALL_NO_CAPABILITIES | WALL_NO_NEW_PRIVILEGES | WALL_SECCOMP | WALL_PID_NAMESPACE |
+                            (offline ? WALL_NETWORK_NAMESPACE | WALL_LOOPBACK_ONLY : 0);
+    instance->guest.setup.mute_terminals = container->flavour == ENGINE_GVISOR; /* as in its older releases */
     /* gVisor shows neither these namespaces nor a mount's flags. */
     if (container->flavour == ENGINE_GVISOR)
         return;
-    instance->walls |= WALL_MOUNT_NAMESPACE | WALL_IPC_NAMESPACE | WALL_READ_ONLY_ROOT;
+    instance->guest.walls |= WALL_MOUNT_NAMESPACE | WALL_IPC_NAMESPACE | WALL_READ_ONLY_ROOT;
     /* An engine's own filter may keep Landlock from the guest, which matters only where something rests on it. */
     int abi = landlock_abi();
-    instance->walls |= abi >= (offline ? LANDLOCK_ABI_SOCKET_FILES : LANDLOCK_ABI_SCOPES) ? WALL_LANDLOCK : 0;
-    instance->setup.landlock = abi >= LANDLOCK_ABI_REFER;
-    instance->setup.close_abstract_sockets = true;
-    set_rules(&instance->setup, layout->mounts, json_object_get(answer, "volumes"));
+    instance->guest.walls |= abi >= (offline ? LANDLOCK_ABI_SOCKET_FILES : LANDLOCK_ABI_SCOPES) ? WALL_LANDLOCK : 0;
+    instance->guest.setup.landlock = abi >= LANDLOCK_ABI_REFER;
+    instance->guest.setup.close_abstract_sockets = true;
+    set_rules(&instance->guest.setup, layout->mounts, json_object_get(answer, "volumes"));
 }
 
 static int launch(struct instance *instance, struct container *container, cordon_error *error)
@@ -220,7 +221,7 @@ static int launch(struct instance *instance, struct container *container, cordon
     AUTO_CLOSE int wire = instance_open_channel(instance, error);
     if (wire < 0 || (status = engine_link_open(&container->link, wire, error)) < 0)
         return wire < 0 ? wire : status;
-    instance->tunnelled = true;
+    instance->guest.tunnelled = true;
     AUTO_JSON json_t *description = describe(instance->plan, container, &container->layout, guest_path);
     container->answer = engine_link_ask(&container->link, ENGINE_RUN, description, error);
     return container->answer ? 0 : -error->code;
@@ -240,14 +241,14 @@ static int start(enum engine_flavour flavour, struct instance *instance, cordon_
         (status = container->lease = lease_take(container->name, container->owner, error)) < 0 ||
         (status = make_folder(instance, container, error)) < 0 || (status = launch(instance, container, error)) < 0)
         return status;
-    instance->own_root = true;
-    instance->ready_within_ms = READY_WITHIN_MS;
-    text_print(instance->detail, sizeof(instance->detail), "%s%s", flavour == ENGINE_GVISOR ? "gVisor on " : "",
-               json_member_text(container->answer, "engine"));
-    layout_adopt_env(json_object_get(container->answer, "env"), &instance->env);
-    strings_add_format(&instance->env, "HOME=%s", container->layout.home);
-    strings_add_all(&instance->setup.seed_links, &container->layout.seed_links);
-    strings_add_all(&instance->setup.seed_files, &container->layout.seed_files);
+    instance->guest.own_root = true;
+    instance->guest.ready_within_ms = READY_WITHIN_MS;
+    text_print(instance->applied.detail, sizeof(instance->applied.detail), "%s%s",
+               flavour == ENGINE_GVISOR ? "gVisor on " : "", json_member_text(container->answer, "engine"));
+    layout_adopt_env(json_object_get(container->answer, "env"), &instance->guest.env);
+    strings_add_format(&instance->guest.env, "HOME=%s", container->layout.home);
+    strings_add_all(&instance->guest.setup.initial_links, &container->layout.initial_links);
+    strings_add_all(&instance->guest.setup.initial_files, &container->layout.initial_files);
     set_walls(instance, &container->layout, container->answer);
     return read_back_limits(instance, container->answer, error);
 }
@@ -325,14 +326,17 @@ static int start_docker(struct instance *instance, cordon_error *error)
     return start(ENGINE_DOCKER, instance, error);
 }
 
-const struct provider provider_docker = { .name = "docker",
-                                          .tier = TIER_CONTAINER,
-                                          .probe = probe_docker,
-                                          .examine = examine_docker,
-                                          .start = start_docker,
-                                          .diagnose = diagnose,
-                                          .usage = usage,
-                                          .destroy = destroy };
+const struct provider provider_docker = {
+    .name = "docker",
+    .tier = TIER_CONTAINER,
+    .probe = probe_docker,
+    .examine = examine_docker,
+    .start = start_docker,
+    .diagnose = diagnose,
+    .usage = usage,
+    .destroy = destroy,
+    .inventory = &source_containers,
+};
 
 static int probe_podman(const struct plan *plan, struct offer *offer, cordon_error *error)
 {

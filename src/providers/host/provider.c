@@ -1,5 +1,5 @@
 /* No isolation at all: a clean environment, limits and a timeout around a command that can do all its user can. */
-#include "provider/bare.h"
+#include "providers/common/plain_process.h"
 
 static int host_probe(const struct plan *plan, struct offer *offer, cordon_error *error)
 {

@@ -1,11 +1,10 @@
-#include "kube/link.h"
+#include "providers/kubernetes/helper_link.h"
 
-#include "base/clock.h"
-#include "base/places.h"
-#include "base/program.h"
 #include "base/progress.h"
 #include "base/scope.h"
-#include "base/wait.h"
+#include "os/clock.h"
+#include "os/helper.h"
+#include "os/wait.h"
 
 #include <sys/eventfd.h>
 #include <sys/socket.h>
@@ -36,10 +35,6 @@ static void close_all(struct kube_link *link)
 int kube_link_open(struct kube_link *link, cordon_error *error)
 {
     AUTO(close_all) struct kube_link theirs = NO_KUBE_LINK;
-    char path[PATH_MAX];
-    pid_t pid;
-    if (place_program("cordon-kube", path, error) < 0)
-        return fail(error, CORDON_ERROR_UNAVAILABLE, "Cordon's companion program cordon-kube is not installed");
     AUTO(close_all) struct kube_link ours = NO_KUBE_LINK;
     for (int i = KUBE_CONTROL_FD; i < KUBE_FD_COUNT; i++) {
         int pair[2] = { -1, -1 };
@@ -51,13 +46,10 @@ int kube_link_open(struct kube_link *link, cordon_error *error)
     }
     struct kube_link given = theirs;
     given.fds[KUBE_LOST_FD] = ours.fds[KUBE_LOST_FD];
-    const struct program program = {
-        .argv = (const char *const[]){ path, NULL }, .fds = given.fds, .fd_count = KUBE_FD_COUNT, .own_session = true
-    };
-    int status = program_start(&program, &pid, error);
+    const struct helper helper = { "cordon-kube", .fds = given.fds, .fd_count = KUBE_FD_COUNT, .detaches = true };
+    int status = helper_start(&helper, NULL, error);
     if (status < 0)
         return status;
-    program_wait(pid); /* it goes on in a child, which nobody need reap */
     *link = ours;
     ours = NO_KUBE_LINK;
     return 0;

@@ -3,9 +3,9 @@
 #pragma once
 
 #include "base/json.h"
-#include "channel/message.h"
+#include "protocol/message.h"
 
-enum { KUBE_CONTROL_FD = 3, KUBE_LOST_FD, KUBE_CARGO_FD, KUBE_SERVICE_FD, KUBE_CHANNEL_FD, KUBE_FD_COUNT };
+enum { KUBE_CONTROL_FD = 3, KUBE_LOST_FD, KUBE_TRANSFER_FD, KUBE_SERVICE_FD, KUBE_CHANNEL_FD, KUBE_FD_COUNT };
 
 /* Bodies are JSON text, except an error's. Both ends come from one installation. */
 enum kube_message {

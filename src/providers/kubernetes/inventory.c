@@ -1,10 +1,12 @@
 /* Pods, for `stale` and `reap-stale`. Only the namespace that the config leads to is looked at. */
+#include "providers/kubernetes/inventory.h"
+
 #include "base/scope.h"
 #include "base/text.h"
-#include "fleet/census.h"
-#include "kube/kubectl.h"
-#include "kube/manifest.h"
 #include "policy/config.h"
+#include "providers/inventory.h"
+#include "providers/kubernetes/kubectl.h"
+#include "providers/kubernetes/manifest.h"
 
 #include <time.h>
 
@@ -25,7 +27,7 @@ static int64_t parse_time_ms(const char *text)
     return text && strptime(text, "%Y-%m-%dT%H:%M:%SZ", &fields) ? (int64_t)timegm(&fields) * 1000 : 0;
 }
 
-static int list(struct census *census, cordon_error *error)
+static int list(struct inventory *inventory, cordon_error *error)
 {
     static const char selector[] = "--selector=" LABEL_MANAGER "=" MANAGER;
     struct cluster cluster;
@@ -40,28 +42,28 @@ static int list(struct census *census, cordon_error *error)
     for (size_t i = 0; i < json_array_size(json_at(pods, "items")); i++) {
         const json_t *metadata = json_at(json_array_get(json_at(pods, "items"), i), "metadata");
         const json_t *labels = json_at(metadata, "labels");
-        const struct thing pod = { .name = json_member_text(metadata, "name"),
-                                   .place = cluster.namespace,
-                                   .sandbox = json_member_text(labels, LABEL_SANDBOX),
-                                   .created_at_ms = parse_time_ms(json_member_text(metadata, "creationTimestamp")),
-                                   .owner = json_member_text(labels, LABEL_OWNER),
-                                   .lease = json_member_text(labels, LABEL_LEASE) };
+        const struct resource pod = { .name = json_member_text(metadata, "name"),
+                                      .place = cluster.namespace,
+                                      .sandbox = json_member_text(labels, LABEL_SANDBOX),
+                                      .created_at_ms = parse_time_ms(json_member_text(metadata, "creationTimestamp")),
+                                      .owner = json_member_text(labels, LABEL_OWNER),
+                                      .lease = json_member_text(labels, LABEL_LEASE) };
         if (pod.name)
-            census_add(census, &pod);
+            inventory_add(inventory, &pod);
     }
     return 0;
 }
 
-static int remove_pod(struct census *census, const struct thing *thing, cordon_error *error)
+static int remove_pod(struct inventory *inventory, const struct resource *resource, cordon_error *error)
 {
     struct cluster cluster;
     int status = find_cluster(&cluster, error);
-    (void)census;
+    (void)inventory;
     if (status < 0)
         return status;
-    if (status == 0 || !text_equal(cluster.namespace, thing->place))
+    if (status == 0 || !text_equal(cluster.namespace, resource->place))
         return fail(error, CORDON_ERROR_CONFLICT, "the config has changed since the pod was listed");
-    return kubectl_delete_pod(&cluster, thing->name, error);
+    return kubectl_delete_pod(&cluster, resource->name, error);
 }
 
-const struct source source_pods = { .kind = "pod", .list = list, .remove = remove_pod };
+const struct inventory_source source_pods = { .kind = "pod", .list = list, .remove = remove_pod };

@@ -1,10 +1,10 @@
-#include "kube/kubectl.h"
+#include "providers/kubernetes/kubectl.h"
 
-#include "base/clock.h"
-#include "base/file.h"
-#include "base/program.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/clock.h"
+#include "os/file.h"
+#include "os/program.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -64,8 +64,11 @@ static int start_with(struct kubectl *kubectl, const struct cluster *cluster, co
     AUTO_CLOSE int reader = ends[0];
     AUTO_CLOSE int writer = ends[1];
     const int fds[] = { input, writer, complaints };
-    const struct program program = { (const char *const *)argv.items, (const char *const *)env.items, fds,
-                                     COUNT_OF(fds), .own_session = true };
+    const struct program program = { .argv = (const char *const *)argv.items,
+                                     .envp = (const char *const *)env.items,
+                                     .fds = fds,
+                                     .fd_count = COUNT_OF(fds),
+                                     .own_session = true };
     pid_t pid;
     int status = program_start(&program, &pid, error);
     if (status < 0)

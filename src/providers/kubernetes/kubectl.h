@@ -3,7 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/json.h"
-#include "policy/cluster.h"
+#include "policy/cluster_config.h"
 
 #include <limits.h>
 #include <sys/types.h>

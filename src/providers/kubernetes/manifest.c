@@ -1,10 +1,10 @@
-#include "kube/manifest.h"
+#include "providers/kubernetes/manifest.h"
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "kube/kubectl.h"
-#include "kube/pod.h"
-#include "provider/layout.h"
+#include "providers/common/image_mounts.h"
+#include "providers/kubernetes/kubectl.h"
+#include "providers/kubernetes/pod.h"
 
 #include <inttypes.h>
 

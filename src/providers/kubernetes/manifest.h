@@ -1,8 +1,8 @@
 /* Pods as the API server takes them. Each meets the restricted Pod Security standard. NULL is out of memory. */
 #pragma once
 
-#include "kube/fittings.h"
-#include "policy/cluster.h"
+#include "policy/cluster_config.h"
+#include "providers/kubernetes/volume_mounts.h"
 
 #define LABEL_MANAGER "app.kubernetes.io/managed-by"
 #define LABEL_ROLE "cordon.role"

@@ -2,7 +2,7 @@
  *
  *   keeper ══ channel ══╗                                     ╔══ guest       container "sandbox": the user's image
  *          ── service ── cordon-kube ══ kubectl exec ══ relay ╝               container "relay": Cordon's image
- *          ── cargo ─────╯           ╰═ kubectl exec ══ loader                init container "load": Cordon's image
+ *          ── transfer ─────╯           ╰═ kubectl exec ══ loader                init container "load": Cordon's image
  *
  * A restricted pod cannot mount, so the loader puts the guest and every file of the plan's view in one volume, and the
  * kubelet mounts parts of that over the image. The relay holds the guest's stream while no kubectl does, ends the pod
@@ -12,7 +12,7 @@
  * This header is what cordon-pod and the host agree on. An image may be older than the host's programs. */
 #pragma once
 
-#include "channel/files.h"
+#include "protocol/file_api.h"
 
 enum { POD_VERSION = 1, POD_MAX_START_MS = 60 * 60 * 1000 };
 

@@ -1,8 +1,8 @@
-#include "kube/service.h"
+#include "providers/kubernetes/pod_requests.h"
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "base/wait.h"
+#include "os/wait.h"
 
 #include <string.h>
 

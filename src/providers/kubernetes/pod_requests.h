@@ -1,9 +1,9 @@
 /* The keeper's questions to the relay. They hold up its loop, so none waits for a pod that is out of reach. */
 #pragma once
 
-#include "confine/usage.h"
-#include "kube/pod.h"
+#include "os/usage.h"
 #include "policy/policy.h"
+#include "providers/kubernetes/pod.h"
 
 struct service {
     struct files_link link;

@@ -1,20 +1,21 @@
-/* The kubernetes provider. See kube/pod.h for the processes. */
-#include "base/clock.h"
-#include "base/program.h"
+/* The kubernetes provider. See providers/kubernetes/pod.h for the processes. */
 #include "base/progress.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "confine/landlock.h"
-#include "fleet/profile.h"
-#include "kube/kubectl.h"
-#include "kube/link.h"
-#include "kube/manifest.h"
-#include "kube/service.h"
-#include "provider/cargo.h"
-#include "provider/choice.h"
-#include "provider/common.h"
-#include "provider/layout.h"
+#include "os/clock.h"
+#include "os/linux/landlock.h"
+#include "os/program.h"
+#include "policy/profile_apply.h"
+#include "providers/choice.h"
+#include "providers/common/host_kernel.h"
+#include "providers/common/image_mounts.h"
+#include "providers/kubernetes/helper_link.h"
+#include "providers/kubernetes/inventory.h"
+#include "providers/kubernetes/kubectl.h"
+#include "providers/kubernetes/manifest.h"
+#include "providers/kubernetes/pod_requests.h"
+#include "workspace/transfer.h"
 
 #include <string.h>
 
@@ -34,7 +35,7 @@ struct pod {
     struct fittings fittings;
     struct kube_link link;
     struct service service;
-    struct distance distance;
+    struct reachability reachability;
     uint64_t made_ms, life_ms;
     bool serving; /* the relay has answered, and has not been told to end the guest */
     bool unloaded, out_of_memory;
@@ -47,7 +48,7 @@ static int probe(const struct plan *plan, struct offer *offer, cordon_error *err
         return fail(error, CORDON_ERROR_UNAVAILABLE,
                     "no cluster is set up: name `guest_image` under `kubernetes` in the deployment config");
     int status = program_find_chosen("kubectl", plan->workspace, kubectl, error);
-    if (status < 0 || (status = cargo_check_copies(plan, "a pod", error)) < 0)
+    if (status < 0 || (status = transfer_check_copies(plan, "a pod", error)) < 0)
         return status;
     offer->capabilities =
         CAN_ANYWHERE | CAN(READ_ONLY_ROOT) | CAN(CONFINED_WORKSPACE) | CAN(PRIVATE_TEMP) | CAN(HIDDEN_CREDENTIALS) |
@@ -85,7 +86,7 @@ static uint64_t life_of(const struct plan *plan, uint64_t usual_ms)
 static void destroy(struct instance *instance)
 {
     AUTO_FREE struct pod *pod = take_pointer(&instance->state);
-    instance->distance = NULL;
+    instance->reachability = NULL;
     if (!pod)
         return;
     files_link_close(&pod->service.link);
@@ -98,7 +99,7 @@ static void destroy(struct instance *instance)
     if (removal != REMOVAL_DONE && notice)
         progress_tell(notice);
     fittings_free(&pod->fittings);
-    json_decref(pod->distance.address);
+    json_decref(pod->reachability.address);
 }
 
 static int prepare(struct instance *instance, cordon_error *error)
@@ -142,7 +143,7 @@ static int order_pod(struct pod *pod, enum kube_message type, struct offer *offe
                   (json_int_t)settings->schedule_timeout_ms, "start_timeout_ms", (json_int_t)settings->start_timeout_ms,
                   "reconnect_timeout_ms", (json_int_t)settings->reconnect_timeout_ms, "lifetime_ms",
                   (json_int_t)shape.lifetime_ms, "one_shot", plan->one_shot, "needs_isolation",
-                  plan_has_gate(plan) && plan->stance.mode < MODE_PERMISSIVE);
+                  plan_has_gate(plan) && plan->isolation.mode < MODE_PERMISSIVE);
     if ((status = kube_send(pod->link.fds[KUBE_CONTROL_FD], type, request, error)) < 0)
         return status;
     AUTO_JSON json_t *answer = kube_receive(pod->link.fds[KUBE_CONTROL_FD], NULL, error);
@@ -192,7 +193,7 @@ static void diagnose(struct instance *instance, cordon_error *error)
 static int load(struct instance *instance, cordon_error *error)
 {
     struct pod *pod = instance->state;
-    AUTO_FILES_LINK loader = { .socket = take_fd(&pod->link.fds[KUBE_CARGO_FD]), .timeout_ms = FILES_PATIENCE_MS };
+    AUTO_FILES_LINK loader = { .socket = take_fd(&pod->link.fds[KUBE_TRANSFER_FD]), .timeout_ms = FILES_PATIENCE_MS };
     int status = fittings_load(&pod->fittings, &loader, error);
     files_link_close(&loader);
     if (status < 0 && status != -CORDON_ERROR_GONE)
@@ -215,7 +216,7 @@ static void adopt_report(struct instance *instance, const struct pod_report *rep
 {
     const struct pod *pod = instance->state;
     const struct limits asked = layout_limits(instance->plan);
-    struct limits *applied = &instance->limits;
+    struct limits *applied = &instance->applied.limits;
     *applied = (struct limits){ .memory_bytes = verified(pod, report->limits.memory_bytes, asked.memory_bytes),
                                 .milli_cpus = verified(pod, report->limits.milli_cpus, asked.milli_cpus),
                                 .pids = report->limits.pids <= asked.pids ? report->limits.pids : 0 };
@@ -226,10 +227,10 @@ static void adopt_report(struct instance *instance, const struct pod_report *rep
         offer_withdraw(&instance->offer, CAN(LIMIT_PIDS), PIDS_GAP);
     if (report->landlock_abi < LANDLOCK_ABI_REFER)
         offer_withdraw(&instance->offer, CAN(COMMAND_ALLOW_LIST), "the pod has no Landlock, or may not use it");
-    layout_adopt_env(report->variables, &instance->env);
-    strings_add_format(&instance->env, "HOME=%s", pod->fittings.home);
-    strings_add_format(&instance->env, "USER=%s", pod->fittings.user);
-    strings_add_format(&instance->env, "LOGNAME=%s", pod->fittings.user);
+    layout_adopt_env(report->variables, &instance->guest.env);
+    strings_add_format(&instance->guest.env, "HOME=%s", pod->fittings.home);
+    strings_add_format(&instance->guest.env, "USER=%s", pod->fittings.user);
+    strings_add_format(&instance->guest.env, "LOGNAME=%s", pod->fittings.user);
 }
 
 /* As in a virtual machine, the numbers of another kernel's namespaces prove nothing, and the mounts say what may be
@@ -237,16 +238,17 @@ static void adopt_report(struct instance *instance, const struct pod_report *rep
 static void set_walls(struct instance *instance)
 {
     const struct pod *pod = instance->state;
-    struct setup *setup = &instance->setup;
+    struct setup *setup = &instance->guest.setup;
     bool isolated = instance->offer.capabilities & CAN(PRIVATE_LOOPBACK);
     setup->filter = isolated ? FILTER_NAMESPACED : FILTER_NAMESPACED_OFFLINE;
     setup->landlock = instance->plan->required & instance->offer.capabilities & CAN(COMMAND_ALLOW_LIST);
     setup_add_rule(setup, "/", PATH_LIST | PATH_READ | PATH_WRITE | PATH_DEVICE);
-    instance->walls = WALL_NO_CAPABILITIES | WALL_NO_NEW_PRIVILEGES | WALL_SECCOMP |
-                      (pod->settings.runtime_class ? 0 : WALL_READ_ONLY_ROOT) | (setup->landlock ? WALL_LANDLOCK : 0);
-    instance->network_detail = isolated ? "NetworkPolicy, seen to hold between pods" : NULL;
-    text_print(instance->detail, sizeof(instance->detail), "pod %s/%s%s%s", pod->cluster.namespace, pod->name,
-               pod->settings.runtime_class ? " of the runtime class " : "",
+    instance->guest.walls = WALL_NO_CAPABILITIES | WALL_NO_NEW_PRIVILEGES | WALL_SECCOMP |
+                            (pod->settings.runtime_class ? 0 : WALL_READ_ONLY_ROOT) |
+                            (setup->landlock ? WALL_LANDLOCK : 0);
+    instance->applied.network_detail = isolated ? "NetworkPolicy, seen to hold between pods" : NULL;
+    text_print(instance->applied.detail, sizeof(instance->applied.detail), "pod %s/%s%s%s", pod->cluster.namespace,
+               pod->name, pod->settings.runtime_class ? " of the runtime class " : "",
                pod->settings.runtime_class ? pod->settings.runtime_class : "");
 }
 
@@ -275,16 +277,16 @@ static int start(struct instance *instance, cordon_error *error)
     int status = prepare(instance, error);
     struct pod *pod = instance->state;
     if (status < 0 || (status = order_pod(pod, KUBE_RUN, &instance->offer, error)) < 0 ||
-        (plan->stance.mode < MODE_PERMISSIVE && (status = offer_check(&instance->offer, plan, error)) < 0) ||
+        (plan->isolation.mode < MODE_PERMISSIVE && (status = offer_check(&instance->offer, plan, error)) < 0) ||
         (status = load(instance, error)) < 0 || (status = meet_relay(instance, error)) < 0)
         return status;
-    pod->distance = (struct distance){
+    pod->reachability = (struct reachability){
         pod->link.fds[KUBE_LOST_FD], pod->link.fds[KUBE_CONTROL_FD], pod->settings.reconnect_timeout_ms, "pod",
         json_pack("{ss ss ss}", "context", pod->cluster.context, "namespace", pod->cluster.namespace, "name", pod->name)
     };
-    instance->distance = &pod->distance;
-    instance->channel = take_fd(&pod->link.fds[KUBE_CHANNEL_FD]);
-    instance->tunnelled = instance->own_root = true;
+    instance->reachability = &pod->reachability;
+    instance->guest.channel = take_fd(&pod->link.fds[KUBE_CHANNEL_FD]);
+    instance->guest.tunnelled = instance->guest.own_root = true;
     set_walls(instance);
     return 0;
 }
@@ -335,16 +337,21 @@ static int bring_back(struct instance *instance, cordon_error *error)
     return status;
 }
 
-const struct provider provider_kubernetes = { .name = "kubernetes",
-                                              .tier = TIER_CONTAINER,
-                                              .only_by_name = true,
-                                              .carries_workspace = true,
-                                              .carries_grants = true,
-                                              .probe = probe,
-                                              .examine = examine,
-                                              .start = start,
-                                              .diagnose = diagnose,
-                                              .usage = usage,
-                                              .set_deadline = set_deadline,
-                                              .bring_back = bring_back,
-                                              .destroy = destroy };
+static const struct transfer_ops transfer_ops = { .bring_back = bring_back };
+
+static const struct remote_ops remote_ops = { .set_deadline = set_deadline };
+
+const struct provider provider_kubernetes = {
+    .name = "kubernetes",
+    .tier = TIER_CONTAINER,
+    .only_by_name = true,
+    .probe = probe,
+    .examine = examine,
+    .start = start,
+    .diagnose = diagnose,
+    .usage = usage,
+    .destroy = destroy,
+    .inventory = &source_pods,
+    .remote = &remote_ops,
+    .transfer = &transfer_ops,
+};

@@ -1,8 +1,8 @@
-#include "kube/session.h"
+#include "providers/kubernetes/resumable_stream.h"
 
-#include "base/file.h"
 #include "base/scope.h"
-#include "kube/pod.h"
+#include "os/file.h"
+#include "providers/kubernetes/pod.h"
 
 #include <sys/socket.h>
 

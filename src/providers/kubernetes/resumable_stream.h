@@ -4,7 +4,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "base/loop.h"
+#include "os/loop.h"
 
 enum {
     SESSION_MAX_LANES = 2,

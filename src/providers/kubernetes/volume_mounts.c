@@ -1,12 +1,12 @@
-#include "kube/fittings.h"
+#include "providers/kubernetes/volume_mounts.h"
 
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "channel/gate.h"
-#include "kube/pod.h"
-#include "provider/cargo.h"
-#include "provider/layout.h"
+#include "protocol/gate.h"
+#include "providers/common/image_mounts.h"
+#include "providers/kubernetes/pod.h"
+#include "workspace/transfer.h"
 
 #include <string.h>
 
@@ -78,7 +78,7 @@ static int add_entry(struct fittings *fittings, const struct entry *entry, cordo
     if (entry->kind == ENTRY_PRIVATE)
         return add(fittings, entry->path, (struct fitting){ FITTING_FOLDER, .mode = S_IFDIR | entry->mode }, NULL,
                    error);
-    if (!cargo_has_tree(fittings->plan, fittings->stage, entry))
+    if (!transfer_has_tree(fittings->plan, fittings->stage, entry))
         return 0;
     return add(fittings, entry->path, (struct fitting){ FITTING_TREE, .mode = entry->mode, .entry = entry }, NULL,
                error);
@@ -89,7 +89,7 @@ static bool arrives(const struct fittings *fittings, const struct fitting *holde
 {
     while (holder->kind == FITTING_SEAL)
         holder = find(fittings, holder->path, true);
-    int root = holder->kind == FITTING_TREE ? cargo_root_number(fittings->stage, holder->entry) : -1;
+    int root = holder->kind == FITTING_TREE ? transfer_root_number(fittings->stage, holder->entry) : -1;
     return root < 0 ? holder->kind == FITTING_TREE
                     : stage_carries(fittings->stage, (size_t)root, path_relative(path, holder->path));
 }
@@ -97,7 +97,7 @@ static bool arrives(const struct fittings *fittings, const struct fitting *holde
 static int add_seals(struct fittings *fittings, cordon_error *error)
 {
     AUTO(strings_free) struct strings paths = { 0 };
-    cargo_read_only(fittings->plan, fittings->stage, &paths);
+    transfer_read_only(fittings->plan, fittings->stage, &paths);
     int status = paths.failed ? fail_memory(error) : 0;
     for (size_t i = 0; status == 0 && i < paths.count; i++) {
         const char *path = paths.items[i];
@@ -168,8 +168,8 @@ static int load_fitting(const struct fittings *fittings, const struct fitting *f
     if (fitting->kind == FITTING_FOLDER)
         return order(loader, POD_FOLDER, fitting->place, (fitting->mode & 07777) | S_IRWXU, NULL, error);
     status = order(loader, POD_TREE, fitting->place, 0, NULL, error);
-    const struct stage *stage = cargo_stage_of(fittings->stage, fittings->grants, fitting->entry);
-    return status < 0 ? status : cargo_send_tree(loader, fittings->plan, stage, fitting->entry, error);
+    const struct stage *stage = transfer_stage_of(fittings->stage, fittings->grants, fitting->entry);
+    return status < 0 ? status : transfer_send_tree(loader, fittings->plan, stage, fitting->entry, error);
 }
 
 /* Links and files can be made only in a folder of the sandbox's own. */

@@ -1,8 +1,8 @@
 /* A plan's view, as parts of one volume that the kubelet mounts over the image. */
 #pragma once
 
-#include "channel/files.h"
-#include "stage/stage.h"
+#include "protocol/file_api.h"
+#include "workspace/stage/stage.h"
 
 enum fitting_kind {
     FITTING_FOLDER, /* an empty one */

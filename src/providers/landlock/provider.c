@@ -2,14 +2,14 @@
  *
  * Landlock's rights only ever add up on the way down a tree. So a folder with something hidden in it is granted child
  * by child, and nothing can be taken back from a folder that is writable. */
-#include "confine/landlock.h"
+#include "os/linux/landlock.h"
 
-#include "base/file.h"
 #include "base/path.h"
 #include "base/scope.h"
-#include "confine/seccomp.h"
-#include "provider/bare.h"
-#include "provider/root.h"
+#include "os/file.h"
+#include "os/linux/seccomp/seccomp.h"
+#include "providers/common/plain_process.h"
+#include "providers/native/root_mounts.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -37,14 +37,14 @@ static void add_rule(struct instance *instance, const char *path, uint8_t rights
     struct strings *paths = &((struct bare *)instance->state)->paths;
     strings_add(paths, path);
     if (!paths->failed)
-        setup_add_rule(&instance->setup, paths->items[paths->count - 1], rights);
+        setup_add_rule(&instance->guest.setup, paths->items[paths->count - 1], rights);
 }
 
 static int grant(struct instance *instance, const struct entry *entry, const char *path, bool is_file,
                  cordon_error *error)
 {
     const struct entry *shown = view_find(&instance->plan->view, path);
-    if (instance->setup.rule_count > MAX_RULES)
+    if (instance->guest.setup.rule_count > MAX_RULES)
         return fail(error, CORDON_ERROR_LIMIT, "hiding paths in '%s' takes over %d Landlock rules", entry->path,
                     MAX_RULES);
     if (is_hole(instance->plan, shown))
@@ -99,20 +99,20 @@ static int make_private_folders(struct instance *instance, cordon_error *error)
     const char *temporary = bare_grant(instance, "tmp");
     if (!temporary)
         return fail_memory(error);
-    strings_add_format(&instance->env, "TMPDIR=%s", temporary);
+    strings_add_format(&instance->guest.env, "TMPDIR=%s", temporary);
     if (real_home && real_home->kind == ENTRY_BIND)
         return 0;
     const char *home = bare_grant(instance, "home");
     if (!home)
         return fail_memory(error);
-    strings_add_format(&instance->env, "HOME=%s", home);
+    strings_add_format(&instance->guest.env, "HOME=%s", home);
     return real_home ? furnish_home(plan, real_home, home, error) : 0;
 }
 
 static int landlock_start(struct instance *instance, cordon_error *error)
 {
     const struct plan *plan = instance->plan;
-    struct setup *setup = &instance->setup;
+    struct setup *setup = &instance->guest.setup;
     int status = bare_begin(instance, error);
     for (const struct entry *entry = plan->view.entries; status == 0 && entry < plan->view.entries + plan->view.count;
          entry++)
@@ -127,8 +127,8 @@ static int landlock_start(struct instance *instance, cordon_error *error)
     setup->filter = plan->policy->net == NET_FULL ? FILTER_SHARED_ONLINE : FILTER_SHARED_OFFLINE;
     /* A way to the session bus is a way out, so a kernel that cannot tell inside from outside gets no Unix sockets. */
     setup->close_unix_sockets = landlock_abi() < LANDLOCK_ABI_SOCKET_FILES;
-    instance->shares_terminals = true;
-    instance->walls = WALL_LANDLOCK | WALL_SECCOMP | WALL_NO_CAPABILITIES | WALL_NO_NEW_PRIVILEGES;
+    instance->local.shares_terminals = true;
+    instance->guest.walls = WALL_LANDLOCK | WALL_SECCOMP | WALL_NO_CAPABILITIES | WALL_NO_NEW_PRIVILEGES;
     return status == 0 && ((struct bare *)instance->state)->paths.failed ? fail_memory(error) : status;
 }
 
@@ -161,12 +161,13 @@ static int landlock_probe(const struct plan *plan, struct offer *offer, cordon_e
     return 0;
 }
 
+static const struct local_ops local_ops = { .prestart = bare_anticipate };
+
 const struct provider provider_landlock = {
     .name = "landlock",
     .tier = TIER_BASIC,
-    .uses_host_cgroups = true,
-    .anticipate = bare_anticipate,
     .probe = landlock_probe,
     .start = landlock_start,
     .destroy = bare_destroy,
+    .local = &local_ops,
 };

@@ -1,4 +1,4 @@
-#include "provider/device_copies.h"
+#include "providers/native/device_copies.h"
 
 #include "base/scope.h"
 #include "base/text.h"

@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "provider/identity.h"
+#include "providers/native/host_identity.h"
 
 /* Before root_open_sources. Where a copy cannot be made, the host's own node is bound, as closed as it is. */
 void copy_closed_devices(const struct identity *identity, struct root *root);

@@ -1,11 +1,11 @@
-#include "provider/identity.h"
+#include "providers/native/host_identity.h"
 
-#include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "confine/descriptors.h"
-#include "confine/namespaces.h"
-#include "confine/privileges.h"
+#include "os/file.h"
+#include "os/linux/descriptors.h"
+#include "os/linux/namespaces.h"
+#include "os/linux/privileges.h"
 
 #include <fcntl.h>
 #include <linux/capability.h>

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "plan/plan.h"
-#include "provider/root.h"
+#include "providers/native/root_mounts.h"
 
 struct identity {
     bool stand_in; /* root's sandbox, under the unprivileged ids below */

@@ -1,16 +1,16 @@
-#include "provider/hull.h"
+#include "providers/native/init_process.h"
 
-#include "base/apparmor.h"
-#include "base/places.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "base/thread.h"
-#include "channel/protocol.h"
-#include "confine/descriptors.h"
-#include "confine/namespaces.h"
-#include "confine/network.h"
-#include "confine/privileges.h"
-#include "confine/seccomp.h"
+#include "os/linux/apparmor.h"
+#include "os/linux/descriptors.h"
+#include "os/linux/namespaces.h"
+#include "os/linux/network_setup.h"
+#include "os/linux/privileges.h"
+#include "os/linux/seccomp/seccomp.h"
+#include "os/places.h"
+#include "os/thread.h"
+#include "protocol/guest.h"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -116,7 +116,7 @@ static int open_channel_and_guest(struct hull *hull, cordon_error *error)
 {
     char program[PATH_MAX];
     int ends[2];
-    int status = place_program("cordon-guest", program, error);
+    int status = place_program(GUEST_PROGRAM, program, error);
     if (status < 0)
         return status;
     if ((hull->guest_program = open(program, O_PATH | O_CLOEXEC)) < 0 ||

@@ -1,7 +1,7 @@
-#include "provider/overlay.h"
+#include "providers/native/overlay_mount.h"
 
 #include "base/scope.h"
-#include "stage/stage.h"
+#include "workspace/stage/stage.h"
 
 #include <fcntl.h>
 #include <string.h>

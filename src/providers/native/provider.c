@@ -6,11 +6,11 @@
  * seccomp. */
 #include "base/scope.h"
 #include "base/text.h"
-#include "confine/privileges.h"
-#include "provider/common.h"
-#include "provider/device_copies.h"
-#include "provider/hull.h"
-#include "provider/identity.h"
+#include "os/linux/privileges.h"
+#include "providers/common/host_kernel.h"
+#include "providers/native/device_copies.h"
+#include "providers/native/host_identity.h"
+#include "providers/native/init_process.h"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -93,8 +93,8 @@ static int explain_failure(const struct build *build, const char *action, struct
 {
     const struct view *view = build->root.view;
     const struct entry *entry = build->root.current < view->count ? &view->entries[build->root.current] : NULL;
-    instance->overlay_failed = entry && entry->overlay && steps[build->steps_done].run == assemble_root;
-    if (instance->overlay_failed)
+    instance->local.overlay_failed = entry && entry->overlay && steps[build->steps_done].run == assemble_root;
+    if (instance->local.overlay_failed)
         return fail(error, CORDON_ERROR_UNAVAILABLE, "cannot stage with an overlay: %s; use --stage-method copy",
                     strerror(build->cause));
     if (!entry || build->cause == ENOSYS || (build->cause == EPERM && entry->kind != ENTRY_PROC))
@@ -160,7 +160,7 @@ static int launch(struct instance *instance, bool allow_stand_in, bool *again, c
 {
     const struct plan *plan = instance->plan;
     AUTO(build_free) struct build build = { .plan = plan, .hull = instance->state };
-    tmpfs_prepare(&build.tmpfs, instance->ceilings.disk_bytes);
+    tmpfs_prepare(&build.tmpfs, instance->local.ceilings.disk_bytes);
     identity_choose(plan, allow_stand_in, &build.identity);
     if (root_prepare(&build.root, &plan->view, build.identity.host_uid == 0) < 0)
         return fail_memory(error);
@@ -181,12 +181,12 @@ static int launch(struct instance *instance, bool allow_stand_in, bool *again, c
     if ((status = build_root(&build, instance, error)) < 0 || (status = hull_finish(build.hull, error)) < 0)
         return status;
     close_fd(&build.hull->proc_context);
-    instance->channel = take_fd(&build.hull->channel);
-    instance->guest_pid = build.hull->pid;
-    instance->host_uid = build.identity.host_uid;
-    instance->setup.change_user = build.identity.stand_in;
-    instance->setup.uid = plan->uid;
-    instance->setup.gid = plan->gid;
+    instance->guest.channel = take_fd(&build.hull->channel);
+    instance->local.guest_pid = build.hull->pid;
+    instance->local.host_uid = build.identity.host_uid;
+    instance->guest.setup.change_user = build.identity.stand_in;
+    instance->guest.setup.uid = plan->uid;
+    instance->guest.setup.gid = plan->gid;
     return 0;
 }
 
@@ -199,7 +199,7 @@ static void native_end_quickly(struct instance *instance)
 {
     struct hull *hull = instance->state;
     char path[32];
-    text_print(path, sizeof(path), "/proc/%d/ns/mnt", instance->guest_pid);
+    text_print(path, sizeof(path), "/proc/%d/ns/mnt", instance->local.guest_pid);
     if (hull->mounts < 0)
         hull->mounts = open(path, O_RDONLY | O_CLOEXEC);
     hull_kill(hull);
@@ -232,13 +232,13 @@ static int native_start(struct instance *instance, cordon_error *error)
     }
     if (status < 0)
         return status;
-    if (instance->host_uid == 0)
+    if (instance->local.host_uid == 0)
         offer_withdraw(&instance->offer, CAN(ROOT_ONLY_FILES),
                        "the caller is root, and cannot have a spare uid with id-mapped mounts here: run as an ordinary "
                        "user, or keep the workspace on ext4, XFS or Btrfs");
-    setup_for_namespaces(instance, instance->host_uid == 0);
-    instance->walls |= WALL_CGROUP_NAMESPACE;
-    instance->shares_one_tmpfs = true;
+    setup_for_namespaces(instance, instance->local.host_uid == 0);
+    instance->guest.walls |= WALL_CGROUP_NAMESPACE;
+    instance->local.shares_one_tmpfs = true;
     return 0;
 }
 
@@ -261,15 +261,15 @@ static int native_probe(const struct plan *plan, struct offer *offer, cordon_err
     return 0;
 }
 
+static const struct local_ops local_ops = {
+    .prestart = native_anticipate, .kill = native_end_quickly, .leaves_network_bare = true, .mounts_overlays = true
+};
+
 const struct provider provider_native = {
     .name = "native",
     .tier = TIER_PROCESS,
-    .uses_host_cgroups = true,
-    .leaves_network_bare = true,
-    .mounts_overlays = true,
-    .anticipate = native_anticipate,
     .probe = native_probe,
     .start = native_start,
-    .end_quickly = native_end_quickly,
     .destroy = native_destroy,
+    .local = &local_ops,
 };

@@ -1,10 +1,10 @@
-#include "provider/root.h"
+#include "providers/native/root_mounts.h"
 
-#include "base/file.h"
 #include "base/path.h"
 #include "base/scope.h"
-#include "confine/descriptors.h"
-#include "provider/overlay.h"
+#include "os/file.h"
+#include "os/linux/descriptors.h"
+#include "providers/native/overlay_mount.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "plan/view.h"
-#include "provider/tmpfs.h"
+#include "providers/native/tmpfs.h"
 
 struct root {
     const struct view *view;

@@ -1,4 +1,4 @@
-#include "provider/tmpfs.h"
+#include "providers/native/tmpfs.h"
 
 #include "base/scope.h"
 #include "base/text.h"

@@ -1,10 +1,10 @@
-#include "vm/loading.h"
+#include "providers/vm/file_loading.h"
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "channel/gate.h"
-#include "provider/layout.h"
-#include "vm/orders.h"
+#include "protocol/gate.h"
+#include "providers/common/image_mounts.h"
+#include "providers/vm/init_protocol.h"
 
 #include <string.h>
 
@@ -40,9 +40,9 @@ static struct tree_name name_tree(const struct plan *plan, const struct entry *e
 static int send_tree(const struct loading *loading)
 {
     const struct entry *entry = loading->entry;
-    const struct stage *stage = cargo_stage_of(loading->stage, loading->grants, entry);
+    const struct stage *stage = transfer_stage_of(loading->stage, loading->grants, entry);
     int status = order(loading, ORDER_TREE, entry->path, entry->mode, name_tree(loading->plan, entry).text);
-    return status < 0 ? status : cargo_send_tree(loading->link, loading->plan, stage, entry, loading->error);
+    return status < 0 ? status : transfer_send_tree(loading->link, loading->plan, stage, entry, loading->error);
 }
 
 static int send_entry(struct loading *loading)
@@ -59,7 +59,7 @@ static int send_entry(struct loading *loading)
     case ENTRY_HIDDEN:
         return entry->origin == ORIGIN_DENY ? order(loading, ORDER_HIDE, entry->path, 0, NULL) : 0;
     case ENTRY_BIND:
-        return cargo_has_tree(loading->plan, loading->stage, entry) ? send_tree(loading) : 0;
+        return transfer_has_tree(loading->plan, loading->stage, entry) ? send_tree(loading) : 0;
     default:
         return 0;
     }
@@ -86,7 +86,7 @@ static int seal_read_only(const struct loading *loading)
 {
     AUTO(strings_free) struct strings paths = { 0 };
     const struct view *view = &loading->plan->view;
-    cargo_read_only(loading->plan, loading->stage, &paths);
+    transfer_read_only(loading->plan, loading->stage, &paths);
     for (const struct entry *entry = view->entries; entry < view->entries + view->count; entry++)
         if (entry->origin == ORIGIN_PARENT)
             strings_add(&paths, entry->path);

@@ -1,11 +1,11 @@
-#include "vm/image.h"
+#include "providers/vm/image.h"
 
-#include "base/file.h"
-#include "base/locate.h"
 #include "base/path.h"
-#include "base/places.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/file.h"
+#include "os/locate.h"
+#include "os/places.h"
 
 #include <ctype.h>
 #include <fcntl.h>

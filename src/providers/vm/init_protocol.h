@@ -8,10 +8,11 @@
  * Init and the guest arrive in an initramfs made at each launch, so both ends come from one installation. */
 #pragma once
 
-#include "channel/files.h"
+#include "protocol/file_api.h"
 
 enum { PORT_CHANNEL = 1, PORT_SERVICE = 2, MACHINE_SEED_BYTES = 32 };
 
+#define INITRAMFS_INIT "cordon-vm-init"
 #define INITRAMFS_GUEST "cordon-guest"
 #define INITRAMFS_MODULE "module-%zu" /* from 0, in the order of loading */
 

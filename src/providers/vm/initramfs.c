@@ -1,10 +1,11 @@
 /* The kernel's "newc" archive format. */
-#include "base/file.h"
-#include "base/places.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "vm/image.h"
-#include "vm/orders.h"
+#include "os/file.h"
+#include "os/helper.h"
+#include "os/places.h"
+#include "providers/vm/image.h"
+#include "providers/vm/init_protocol.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -37,19 +38,20 @@ static int add_file(struct buffer *archive, const char *name, int dir, const cha
     return 0;
 }
 
-static int add_program(struct buffer *archive, const char *name, const char *companion, cordon_error *error)
+static int add_programs(struct buffer *archive, cordon_error *error)
 {
     char path[PATH_MAX];
-    int status = place_program(companion, path, error);
-    return status < 0 ? status : add_file(archive, name, AT_FDCWD, path, error);
+    int status = helper_program(INITRAMFS_INIT, path, error);
+    if (status < 0 || (status = add_file(archive, INITRAMFS_INIT, AT_FDCWD, path, error)) < 0 ||
+        (status = place_program(GUEST_PROGRAM, path, error)) < 0)
+        return status;
+    return add_file(archive, INITRAMFS_GUEST, AT_FDCWD, path, error);
 }
 
 int initramfs_make(const struct image *image, cordon_error *error)
 {
     AUTO(buffer_free) struct buffer archive = { 0 };
-    int status = add_program(&archive, "init", "cordon-vm-init", error);
-    if (status == 0)
-        status = add_program(&archive, INITRAMFS_GUEST, "cordon-guest", error);
+    int status = add_programs(&archive, error);
     for (size_t i = 0; status == 0 && i < image_number(image, "modules"); i++) {
         char name[32];
         text_print(name, sizeof(name), INITRAMFS_MODULE, i);

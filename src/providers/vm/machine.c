@@ -1,12 +1,12 @@
-#include "vm/machine.h"
+#include "providers/vm/machine.h"
 
-#include "base/file.h"
-#include "base/places.h"
-#include "base/program.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "vm/orders.h"
+#include "os/file.h"
+#include "os/places.h"
+#include "os/program.h"
+#include "providers/vm/init_protocol.h"
 
 #include <fcntl.h>
 #include <signal.h>

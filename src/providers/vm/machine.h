@@ -1,9 +1,9 @@
 /* A running monitor. It has no file on the host with a name, and the kernel kills it when this process ends. */
 #pragma once
 
-#include "channel/files.h"
-#include "vm/image.h"
-#include "vm/monitor.h"
+#include "protocol/file_api.h"
+#include "providers/vm/image.h"
+#include "providers/vm/monitor.h"
 
 struct machine {
     pid_t pid;

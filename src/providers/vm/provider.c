@@ -1,13 +1,14 @@
-/* The providers of the tier vm. See vm/orders.h for the processes, and vm/monitor.h for what sets one apart. */
-#include "base/clock.h"
+/* The providers of the tier vm. See providers/vm/init_protocol.h for the processes, and providers/vm/monitor.h for what
+ * sets one apart. */
 #include "base/scope.h"
 #include "base/text.h"
-#include "base/wait.h"
-#include "provider/common.h"
-#include "provider/layout.h"
-#include "vm/loading.h"
-#include "vm/machine.h"
-#include "vm/orders.h"
+#include "os/clock.h"
+#include "os/wait.h"
+#include "providers/common/host_kernel.h"
+#include "providers/common/image_mounts.h"
+#include "providers/vm/file_loading.h"
+#include "providers/vm/init_protocol.h"
+#include "providers/vm/machine.h"
 
 #include <string.h>
 #include <sys/random.h>
@@ -20,7 +21,8 @@ enum {
 };
 
 /* The timer's check and the self-tests take long, and fail on a busy host. */
-#define KERNEL_OPTIONS "console=ttyS0 loglevel=1 panic=-1 no_timer_check cryptomgr.notests tsc=reliable"
+#define KERNEL_OPTIONS                                                                                                 \
+    "rdinit=/" INITRAMFS_INIT " console=ttyS0 loglevel=1 panic=-1 no_timer_check cryptomgr.notests tsc=reliable"
 
 struct vm {
     struct machine machine;
@@ -34,7 +36,7 @@ static int probe(const struct monitor *monitor, const struct plan *plan, struct 
     AUTO(image_close) struct image image = NO_IMAGE;
     int status = machine_check_programs(monitor, plan->workspace, error);
     if (status < 0 || (status = image_open(&image, plan->policy->image, error)) < 0 ||
-        (status = cargo_check_copies(plan, "a virtual machine", error)) < 0)
+        (status = transfer_check_copies(plan, "a virtual machine", error)) < 0)
         return status;
     offer->capabilities = CAN_ANYWHERE | CAN(READ_ONLY_ROOT) | CAN(CONFINED_WORKSPACE) | CAN(PRIVATE_TEMP) |
                           CAN(HIDDEN_CREDENTIALS) | CAN(PROTECTED_PATHS) | CAN(PROTECTED_METADATA) |
@@ -71,7 +73,7 @@ static int boot(const struct monitor *monitor, struct instance *instance, const 
     struct machine_request request = { monitor,
                                        image,
                                        instance->plan->workspace,
-                                       shape_for(&instance->limits, image),
+                                       shape_for(&instance->applied.limits, image),
                                        stated_ms ? stated_ms : ACCELERATED_BOOT_TIMEOUT_MS,
                                        instance->plan->policy->limits.disk_bytes };
     request.shape.accelerated = machine_may_accelerate();
@@ -83,7 +85,7 @@ static int boot(const struct monitor *monitor, struct instance *instance, const 
         status = machine_boot(&vm->machine, &request, error);
     }
     const char *kernel = json_member_text(image->description, "kernel");
-    text_print(instance->detail, sizeof(instance->detail), "%s with %s, Linux %s", monitor->title,
+    text_print(instance->applied.detail, sizeof(instance->applied.detail), "%s with %s, Linux %s", monitor->title,
                request.shape.accelerated ? "KVM" : "emulation", kernel ? kernel : "of an unknown release");
     return status;
 }
@@ -96,9 +98,9 @@ static int furnish(struct instance *instance, struct files_link *service, cordon
         return fail_errno(error, "get a seed for the virtual machine");
     buffer_put_u32(&body, instance->plan->uid);
     buffer_put_u32(&body, instance->plan->gid);
-    buffer_put_u64(&body, instance->limits.memory_bytes);
-    buffer_put_u64(&body, instance->limits.milli_cpus);
-    buffer_put_u64(&body, instance->limits.pids);
+    buffer_put_u64(&body, instance->applied.limits.memory_bytes);
+    buffer_put_u64(&body, instance->applied.limits.milli_cpus);
+    buffer_put_u64(&body, instance->applied.limits.pids);
     buffer_put_u64(&body, (uint64_t)clock_wall_ms());
     buffer_add(&body, seed, sizeof(seed));
     int status = files_send_body(service, ORDER_CONFIGURE, &body, error);
@@ -112,15 +114,15 @@ static int furnish(struct instance *instance, struct files_link *service, cordon
  * be used, and Landlock, which an image's kernel may lack, is needed only for a list of commands. */
 static void set_walls(struct instance *instance)
 {
-    struct setup *setup = &instance->setup;
+    struct setup *setup = &instance->guest.setup;
     setup->filter = FILTER_NAMESPACED;
     setup->change_user = true;
     setup->uid = instance->plan->uid;
     setup->gid = instance->plan->gid;
     setup->landlock = instance->plan->required & CAN(COMMAND_ALLOW_LIST);
     setup_add_rule(setup, "/", PATH_LIST | PATH_READ | PATH_WRITE | PATH_DEVICE);
-    instance->walls = WALL_READ_ONLY_ROOT | WALL_NO_CAPABILITIES | WALL_NO_NEW_PRIVILEGES | WALL_SECCOMP |
-                      WALL_LOOPBACK_ONLY | (setup->landlock ? WALL_LANDLOCK : 0);
+    instance->guest.walls = WALL_READ_ONLY_ROOT | WALL_NO_CAPABILITIES | WALL_NO_NEW_PRIVILEGES | WALL_SECCOMP |
+                            WALL_LOOPBACK_ONLY | (setup->landlock ? WALL_LANDLOCK : 0);
 }
 
 static void diagnose(struct instance *instance, cordon_error *error)
@@ -139,7 +141,7 @@ static int start(const struct monitor *monitor, struct instance *instance, cordo
     if (!vm)
         return fail_memory(error);
     *vm = (struct vm){ .machine = NO_MACHINE, .usage = USAGE_UNKNOWN };
-    instance->limits = layout_limits(instance->plan);
+    instance->applied.limits = layout_limits(instance->plan);
     int status = image_open(&image, instance->plan->policy->image, error);
     if (status < 0 || (status = boot(monitor, instance, &image, error)) < 0)
         return status;
@@ -150,9 +152,9 @@ static int start(const struct monitor *monitor, struct instance *instance, cordo
     }
     vm->started = true;
     vm->usage.cpu_us = 0;
-    instance->channel = take_fd(&vm->machine.channel);
-    instance->tunnelled = instance->own_root = true;
-    layout_adopt_env(json_object_get(image.description, "env"), &instance->env);
+    instance->guest.channel = take_fd(&vm->machine.channel);
+    instance->guest.tunnelled = instance->guest.own_root = true;
+    layout_adopt_env(json_object_get(image.description, "env"), &instance->guest.env);
     set_walls(instance);
     return 0;
 }
@@ -219,13 +221,15 @@ static int start_qemu(struct instance *instance, cordon_error *error)
     return start(&monitor_qemu, instance, error);
 }
 
-const struct provider provider_qemu = { .name = "qemu",
-                                        .tier = TIER_VM,
-                                        .carries_workspace = true,
-                                        .carries_grants = true,
-                                        .probe = probe_qemu,
-                                        .start = start_qemu,
-                                        .diagnose = diagnose,
-                                        .usage = usage,
-                                        .bring_back = bring_back,
-                                        .destroy = destroy };
+static const struct transfer_ops transfer_ops = { .bring_back = bring_back };
+
+const struct provider provider_qemu = {
+    .name = "qemu",
+    .tier = TIER_VM,
+    .probe = probe_qemu,
+    .start = start_qemu,
+    .diagnose = diagnose,
+    .usage = usage,
+    .destroy = destroy,
+    .transfer = &transfer_ops,
+};

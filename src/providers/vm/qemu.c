@@ -1,7 +1,7 @@
-#include "base/program.h"
 #include "base/scope.h"
-#include "vm/monitor.h"
-#include "vm/orders.h"
+#include "os/program.h"
+#include "providers/vm/init_protocol.h"
+#include "providers/vm/monitor.h"
 
 #include <inttypes.h>
 

@@ -5,10 +5,10 @@
  *
  * Another thread's fork may hold a copy of any of these, so the child's end is learnt from a pidfd and never from the
  * end of a pipe. */
-#include "base/program.h"
 #include "base/scope.h"
-#include "confine/landlock.h"
-#include "keeper/forked_child.h"
+#include "os/linux/landlock.h"
+#include "os/program.h"
+#include "sandbox/in_process/forked_child.h"
 
 #include <fcntl.h>
 #include <pthread.h>

@@ -1,13 +1,13 @@
-#include "keeper/forked_child.h"
+#include "sandbox/in_process/forked_child.h"
 
-#include "base/file.h"
 #include "base/path.h"
-#include "base/places.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "confine/landlock.h"
-#include "confine/lone.h"
-#include "confine/seccomp.h"
+#include "os/file.h"
+#include "os/linux/landlock.h"
+#include "os/linux/seccomp/seccomp.h"
+#include "os/linux/seccomp/single_process.h"
+#include "os/places.h"
 
 #include <fcntl.h>
 #include <linux/capability.h>
@@ -163,7 +163,7 @@ static int confine(struct forked_child *child, struct forked_report *report)
             return fail_errno(&report->error, "%s", steps[i].action);
     text_print(child->own_proc, sizeof(child->own_proc), "/proc/%d", (int)getpid());
     report->landlock_abi = landlock_confine(&child->setup, &report->error);
-    if (report->landlock_abi < 0 || lone_confine(&report->error) < 0 ||
+    if (report->landlock_abi < 0 || single_process_confine(&report->error) < 0 ||
         seccomp_confine(&child->setup, &report->error) < 0)
         return -1;
     if (report->landlock_abi == 0 || !seccomp_seen_working())

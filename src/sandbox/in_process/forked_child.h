@@ -1,8 +1,8 @@
 /* The child's side of the forked runtime. */
 #pragma once
 
-#include "channel/protocol.h"
-#include "keeper/runtime.h"
+#include "protocol/guest.h"
+#include "sandbox/in_process/runtime.h"
 
 /* All is decided before the fork. */
 struct forked_child {

@@ -1,5 +1,5 @@
 /* The function runs on the calling thread. It is measured, and nothing is enforced. */
-#include "keeper/runtime.h"
+#include "sandbox/in_process/runtime.h"
 
 #include <time.h>
 

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "keeper/witness.h"
 #include "policy/capability.h"
 #include "policy/policy.h"
+#include "sandbox/metering/observer.h"
 
 struct cordon_output {
     int (*write)(struct cordon_output *output, const void *bytes, size_t size);

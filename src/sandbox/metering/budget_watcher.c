@@ -1,28 +1,24 @@
-#include "keeper/deputy.h"
+#include "sandbox/metering/budget_watcher.h"
 
-#include "base/places.h"
-#include "base/program.h"
 #include "base/scope.h"
-#include "confine/controls.h"
+#include "os/helper.h"
+#include "os/linux/cgroup/controls.h"
+#include "os/program.h"
 
 #include <inttypes.h>
 #include <sys/socket.h>
 
 static int start(struct deputy *deputy, struct loop *loop, const struct strings *argv, int cgroup, cordon_error *error)
 {
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-        return fail_errno(error, "make a socket for the meter");
-    AUTO_CLOSE int ours = ends[0];
-    AUTO_CLOSE int theirs = ends[1];
-    const int fds[] = { -1, -1, -1, [METER_SOCKET_FD] = theirs, [METER_CGROUP_FD] = cgroup };
+    const int fds[] = { -1, -1, -1, -1, [METER_CGROUP_FD] = cgroup };
+    const struct helper meter = { "cordon-meter", (const char *const *)argv->items, .fds = fds,
+                                  .fd_count = COUNT_OF(fds) };
     pid_t pid;
-    int status = program_start(&(struct program){ (const char *const *)argv->items, NULL, fds, COUNT_OF(fds), true },
-                               &pid, error);
-    if (status < 0)
-        return status;
+    int socket = helper_connect(&meter, SOCK_STREAM, &pid, error);
+    if (socket < 0)
+        return socket;
     deputy->pid = pid;
-    deputy->fd = take_fd(&ours);
+    deputy->fd = socket;
     watch_set(loop, &deputy->watch, deputy->fd, POLLHUP);
     return 0;
 }
@@ -32,12 +28,8 @@ int deputy_start(struct deputy *deputy, const struct keeper *keeper, cordon_erro
     const struct plan *plan = keeper->plan;
     const struct branch *branch = keeper->cgroup ? cgroup_branch(keeper->cgroup, CGROUP_CPU_TIME) : NULL;
     capability_set budgets = plan->required & keeper->capabilities & (CAN(LIMIT_CPU_TIME) | CAN(LIMIT_ENERGY));
-    char path[PATH_MAX];
     if (!plan->one_shot || !branch || !budgets)
         return 0;
-    int status = place_program("cordon-meter", path, error);
-    if (status < 0)
-        return status;
     AUTO(strings_free) struct strings argv = { 0 };
     const uint64_t numbers[METER_FIXED_ARGUMENTS] = {
         budgets & CAN(LIMIT_CPU_TIME) ? plan->policy->limits.cpu_time_ms : 0,
@@ -45,7 +37,6 @@ int deputy_start(struct deputy *deputy, const struct keeper *keeper, cordon_erro
         plan->config.cpu_milliwatts,
         branch->unified,
     };
-    strings_add(&argv, path);
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         strings_add_format(&argv, "%" PRIu64, numbers[i]);
     for (size_t i = 0; i < plan->devices.count; i++)

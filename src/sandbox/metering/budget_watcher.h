@@ -2,8 +2,8 @@
  * or energy, cordon-meter keeps the same count in a session of its own, and kills the command if the keeper cannot. */
 #pragma once
 
-#include "base/loop.h"
-#include "keeper/job.h"
+#include "os/loop.h"
+#include "sandbox/job.h"
 
 /* Its arguments: the CPU time in ms and the energy in µJ (0 for no limit), a busy CPU's milliwatts, 1 for cgroup v2,
  * and the device nodes. It ends with the socket, on which it sends an enum outcome before it kills. */

@@ -1,11 +1,13 @@
-/* cordon-meter: watches a one-shot run's budgets for a keeper that may be suspended. See keeper/deputy.h. */
-#include "base/file.h"
+/* cordon-meter: watches a one-shot run's budgets for a keeper that may be suspended. See
+ * sandbox/metering/budget_watcher.h. */
 #include "base/scope.h"
 #include "base/text.h"
-#include "confine/controls.h"
-#include "confine/subtree.h"
-#include "keeper/deputy.h"
-#include "keeper/energy.h"
+#include "os/file.h"
+#include "os/helper.h"
+#include "os/linux/cgroup/controls.h"
+#include "os/linux/cgroup/subtree.h"
+#include "sandbox/metering/budget_watcher.h"
+#include "sandbox/metering/energy.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -71,7 +73,7 @@ static void watch(struct meter *meter)
     }
 }
 
-int main(int argc, char **argv)
+int meter_main(int argc, char **argv)
 {
     AUTO(strings_free) struct strings nodes = { 0 };
     AUTO(devices_free) struct devices devices = { 0 };

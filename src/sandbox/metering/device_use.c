@@ -1,8 +1,8 @@
-#include "keeper/device_use.h"
+#include "sandbox/metering/device_use.h"
 
-#include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/file.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -1,9 +1,9 @@
-#include "keeper/energy.h"
+#include "sandbox/metering/energy.h"
 
 #include "base/path.h"
 #include "base/scope.h"
-#include "keeper/nvml.h"
-#include "keeper/rapl.h"
+#include "os/linux/rapl.h"
+#include "sandbox/metering/nvml.h"
 
 #include <string.h>
 

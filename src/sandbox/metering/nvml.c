@@ -1,9 +1,9 @@
-#include "keeper/nvml.h"
+#include "sandbox/metering/nvml.h"
 
-#include "base/places.h"
-#include "base/program.h"
 #include "base/scope.h"
-#include "base/wait.h"
+#include "os/helper.h"
+#include "os/program.h"
+#include "os/wait.h"
 
 #include <signal.h>
 #include <sys/socket.h>
@@ -27,19 +27,12 @@ static bool receive(struct nvml *nvml, uint64_t *answer)
 
 struct nvml *nvml_open(const char *root)
 {
-    char path[PATH_MAX];
-    int ends[2];
     uint64_t greeting;
     AUTO_FREE struct nvml *nvml = calloc(1, sizeof(*nvml));
-    if (!nvml || place_program("cordon-nvml", path, NULL) < 0 ||
-        socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+    const struct helper helper = { "cordon-nvml", (const char *const[]){ root, NULL }, .clears_environment = true };
+    if (!nvml || (nvml->socket = helper_connect(&helper, SOCK_SEQPACKET, &nvml->pid, NULL)) < 0)
         return NULL;
-    const struct program program = { (const char *const[]){ path, root, NULL }, (const char *const[]){ NULL }, &ends[1],
-                                     1, true };
-    nvml->socket = ends[0];
-    int status = program_start(&program, &nvml->pid, NULL);
-    close(ends[1]);
-    if (status < 0 || !receive(nvml, &greeting))
+    if (!receive(nvml, &greeting))
         nvml_close(take_pointer(&nvml));
     return take_pointer(&nvml);
 }

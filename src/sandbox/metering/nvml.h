@@ -1,5 +1,5 @@
-/* NVIDIA cards' energy counters, through cordon-nvml, which is started only when a card is granted. On its stdin, a
- * packet socket, it sends one number once it is ready, and then answers each minor number with that card's counter. */
+/* NVIDIA cards' energy counters, through cordon-nvml, which is started only when a card is granted. On its
+ * packet socket it sends one number once it is ready, and then answers each minor number with that card's counter. */
 #pragma once
 
 #include <stdbool.h>

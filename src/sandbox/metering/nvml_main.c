@@ -1,8 +1,9 @@
 /* cordon-nvml ROOT: holds NVIDIA's library, which starts threads and cannot be unloaded, in a process of its own.
- * keeper/nvml.h has the protocol. */
+ * sandbox/metering/nvml.h has the protocol. */
 #include "base/scope.h"
 #include "base/text.h"
-#include "keeper/nvml.h"
+#include "os/helper.h"
+#include "sandbox/metering/nvml.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -64,14 +65,14 @@ static uint64_t read_uj(const struct library *nvml, unsigned minor_number)
     return NVML_NO_COUNTER;
 }
 
-int main(int argc, char **argv)
+int nvml_main(int argc, char **argv)
 {
     struct library nvml;
     unsigned minor_number;
     if (argc != 2 || !start_library(argv[1], &nvml))
         return 1;
-    for (uint64_t answer = 0; write(STDIN_FILENO, &answer, sizeof(answer)) > 0 &&
-                              read(STDIN_FILENO, &minor_number, sizeof(minor_number)) == sizeof(minor_number);)
+    for (uint64_t answer = 0; write(HELPER_SOCKET_FD, &answer, sizeof(answer)) > 0 &&
+                              read(HELPER_SOCKET_FD, &minor_number, sizeof(minor_number)) == sizeof(minor_number);)
         answer = read_uj(&nvml, minor_number);
     return 0;
 }

@@ -1,9 +1,9 @@
-#include "keeper/witness.h"
+#include "sandbox/metering/observer.h"
 
 #include "base/scope.h"
-#include "channel/protocol.h"
-#include "keeper/device_use.h"
-#include "receipt/digest.h"
+#include "protocol/guest.h"
+#include "sandbox/metering/device_use.h"
+#include "store/receipt/digest.h"
 
 /* Looks are frequent at first, so that a short command gets some. */
 enum { LOOK_FIRST_MS = 2, LOOK_MAX_MS = 100 };

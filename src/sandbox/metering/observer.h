@@ -2,8 +2,8 @@
  * it was seen to use, and its energy. A command with neither has no witness, and every function accepts NULL. */
 #pragma once
 
-#include "base/loop.h"
-#include "keeper/energy.h"
+#include "os/loop.h"
+#include "sandbox/metering/energy.h"
 
 /* The first three are enum cordon_stream's. */
 enum witness_stream {

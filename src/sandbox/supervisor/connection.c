@@ -1,14 +1,14 @@
-#include "resident/connection.h"
+#include "sandbox/supervisor/connection.h"
 
-#include "api/sandbox.h"
-#include "base/clock.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "base/wait.h"
-#include "channel/files.h"
-#include "keeper/files.h"
-#include "keeper/result.h"
-#include "resident/execs.h"
+#include "client/sandbox.h"
+#include "os/clock.h"
+#include "os/wait.h"
+#include "protocol/file_api.h"
+#include "sandbox/file_api.h"
+#include "sandbox/result.h"
+#include "sandbox/supervisor/execs.h"
 
 #include <sys/socket.h>
 
@@ -51,7 +51,7 @@ static void inspect(struct connection *connection)
     const struct resident *resident = connection->resident;
     const struct keeper *keeper = resident->keeper;
     json_t *report = json_pack("{si}", "keeper_pid", getpid());
-    if (keeper && distance_is_lost(keeper->instance.distance))
+    if (keeper && reachability_is_lost(keeper->instance.reachability))
         json_object_set_new(report, "reachable", json_false());
     if (keeper) {
         struct usage usage = keeper_usage(resident->keeper);

@@ -1,8 +1,8 @@
 /* Those who speak to the keeper. */
 #pragma once
 
-#include "resident/reader.h"
-#include "resident/resident.h"
+#include "sandbox/supervisor/output_reader.h"
+#include "sandbox/supervisor/supervisor.h"
 
 enum { MAX_CONNECTIONS = 2048 };
 

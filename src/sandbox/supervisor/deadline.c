@@ -1,12 +1,12 @@
 /* The TTL and the idle TTL. A sandbox expires when the wall clock reaches the time in its record, or when its TTL has
  * really passed, whichever comes first: so neither a suspend nor a clock that is set back keeps it alive. */
-#include "base/clock.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "fleet/profile.h"
-#include "resident/distance.h"
-#include "resident/execs.h"
+#include "os/clock.h"
+#include "policy/profile_apply.h"
+#include "sandbox/supervisor/execs.h"
+#include "sandbox/supervisor/reachability.h"
 
 #include <sys/timerfd.h>
 
@@ -112,7 +112,7 @@ int deadline_start(struct resident *resident, cordon_error *error)
     deadline->expires_ms = deadline->began_ms + deadline->ttl_ms;
     resident->record.expires_at_ms = clock_wall_ms() + (int64_t)deadline->ttl_ms;
     set_alarms(resident);
-    return distance_set_deadline(resident, deadline->ttl_ms, error);
+    return reachability_set_deadline(resident, deadline->ttl_ms, error);
 }
 
 int deadline_extend(struct resident *resident, uint64_t ttl_ms, const char *actor, cordon_error *error)
@@ -128,7 +128,7 @@ int deadline_extend(struct resident *resident, uint64_t ttl_ms, const char *acto
     if (cut)
         ttl_ms = lived_ms < profile->ttl.max_ms ? profile->ttl.max_ms - lived_ms : 0;
     int64_t expires_at_ms = clock_wall_ms() + (int64_t)ttl_ms;
-    if ((status = distance_set_deadline(resident, ttl_ms, error)) < 0 ||
+    if ((status = reachability_set_deadline(resident, ttl_ms, error)) < 0 ||
         (status = ledger_extend(resident, expires_at_ms, actor, error)) < 0)
         return status;
     deadline->expires_ms = now_ms + ttl_ms;

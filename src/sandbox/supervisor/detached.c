@@ -1,9 +1,9 @@
 /* A command whose other end is the keeper itself, which holds its output and takes its input. */
-#include "resident/execs.h"
+#include "sandbox/supervisor/execs.h"
 
-#include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/file.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

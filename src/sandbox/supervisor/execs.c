@@ -1,9 +1,9 @@
-#include "resident/execs.h"
+#include "sandbox/supervisor/execs.h"
 
-#include "base/clock.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "os/clock.h"
 
 #include <inttypes.h>
 #include <signal.h>

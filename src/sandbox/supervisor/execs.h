@@ -2,8 +2,8 @@
  * for longer, with its output. */
 #pragma once
 
-#include "resident/backlog.h"
-#include "resident/connection.h"
+#include "sandbox/supervisor/connection.h"
+#include "sandbox/supervisor/output_buffer.h"
 
 enum { MAX_FINISHED_EXECS = 64 };
 

@@ -1,8 +1,8 @@
 #include "base/scope.h"
-#include "fleet/profile.h"
-#include "keeper/unsaved.h"
-#include "resident/distance.h"
-#include "resident/execs.h"
+#include "policy/profile_apply.h"
+#include "sandbox/supervisor/execs.h"
+#include "sandbox/supervisor/reachability.h"
+#include "sandbox/unsaved_files.h"
 
 enum { READERS_PATIENCE_MS = 1000 };
 
@@ -38,11 +38,11 @@ void resident_finish(struct resident *resident)
 {
     ledger_ending(resident);
     if (resident->keeper) {
-        int remains = distance_await_reach(resident);
+        int remains = reachability_await_reach(resident);
         wind_down(resident);
         keep_unsaved_files(resident);
         keeper_close(take_pointer(&resident->keeper));
-        distance_await_removal(resident, remains);
+        reachability_await_removal(resident, remains);
     }
     resident_await(resident, readers_are_served, READERS_PATIENCE_MS);
     if (resident->folder < 0)

@@ -1,7 +1,8 @@
 #include "base/scope.h"
 #include "base/text.h"
-#include "resident/connection.h"
-#include "resident/distance.h"
+#include "os/helper.h"
+#include "sandbox/supervisor/connection.h"
+#include "sandbox/supervisor/reachability.h"
 
 #include <malloc.h>
 #include <signal.h>
@@ -49,7 +50,7 @@ int resident_check_open(const struct resident *resident, cordon_error *error)
     }
     if (!record_reachable(&resident->record))
         return fail(error, CORDON_ERROR_CONFLICT, "sandbox %s is not ready yet", resident->record.id);
-    return distance_check(resident, error);
+    return reachability_check(resident, error);
 }
 
 static void set_flag(void *flag)
@@ -129,18 +130,12 @@ static void take_leave(struct resident *resident, const cordon_error *failure)
             connection_done(connection, NULL);
 }
 
-int main(void)
+int keeper_main(int argc, char **argv)
 {
+    (void)argc;
+    (void)argv;
     static struct resident resident = { .state = -1, .folder = -1, .listener = -1 };
     cordon_error error = { 0 };
-    struct stat status;
-    if (fstat(SANDBOX_CREATOR_FD, &status) < 0 || !S_ISSOCK(status.st_mode)) {
-        (void)fputs("cordon-keeper is started by 'cordon create'\n", stderr);
-        return 2;
-    }
-    pid_t keeper = fork();
-    if (keeper != 0)
-        _exit(keeper < 0);
     if (catch_signals(&resident, &error) == 0 && resident_start(&resident, &error) == 0)
         serve(&resident);
     else

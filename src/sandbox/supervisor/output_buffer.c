@@ -1,4 +1,4 @@
-#include "resident/backlog.h"
+#include "sandbox/supervisor/output_buffer.h"
 
 #include <limits.h>
 #include <stdlib.h>

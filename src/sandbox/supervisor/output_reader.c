@@ -1,7 +1,7 @@
-#include "resident/reader.h"
+#include "sandbox/supervisor/output_reader.h"
 
 #include "base/scope.h"
-#include "resident/execs.h"
+#include "sandbox/supervisor/execs.h"
 
 #define FOLLOWING UINT64_MAX
 

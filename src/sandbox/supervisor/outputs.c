@@ -1,14 +1,14 @@
 /* Copies what a profile names as its outputs from the sandbox to outputs/ID in the state folder. The copy blocks, so it
  * has a thread of its own while the loop turns. */
-#include "base/file.h"
 #include "base/path.h"
-#include "base/places.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "channel/tree.h"
-#include "fleet/profile.h"
-#include "keeper/files.h"
-#include "resident/resident.h"
+#include "os/file.h"
+#include "os/places.h"
+#include "policy/profile_apply.h"
+#include "protocol/tree.h"
+#include "sandbox/file_api.h"
+#include "sandbox/supervisor/supervisor.h"
 
 #include <fcntl.h>
 #include <pthread.h>

@@ -1,11 +1,11 @@
 /* A profile's set-up, readiness check and teardown. They run inside, with no more rights than any other command. */
-#include "base/clock.h"
-#include "base/pump.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "fleet/profile.h"
-#include "resident/execs.h"
+#include "os/clock.h"
+#include "os/pump.h"
+#include "policy/profile_apply.h"
+#include "sandbox/supervisor/execs.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -1,10 +1,10 @@
-#include "resident/distance.h"
+#include "sandbox/supervisor/reachability.h"
 
-#include "base/clock.h"
 #include "base/scope.h"
-#include "base/wait.h"
-#include "channel/tunnel.h"
-#include "resident/connection.h"
+#include "os/clock.h"
+#include "os/wait.h"
+#include "protocol/tunnel.h"
+#include "sandbox/supervisor/connection.h"
 
 #include <fcntl.h>
 
@@ -18,14 +18,14 @@ static struct {
     int remains;
 } outage;
 
-static const struct distance *distance_of(const struct resident *resident)
+static const struct reachability *reachability_of(const struct resident *resident)
 {
-    return resident->keeper ? resident->keeper->instance.distance : NULL;
+    return resident->keeper ? resident->keeper->instance.reachability : NULL;
 }
 
-int distance_check(const struct resident *resident, cordon_error *error)
+int reachability_check(const struct resident *resident, cordon_error *error)
 {
-    if (!distance_is_lost(distance_of(resident)))
+    if (!reachability_is_lost(reachability_of(resident)))
         return 0;
     return fail(error, CORDON_ERROR_UNAVAILABLE,
                 "sandbox %s is out of reach, and may still be running: Cordon keeps trying to reach it",
@@ -36,7 +36,7 @@ int distance_check(const struct resident *resident, cordon_error *error)
 static void release_callers(struct resident *resident)
 {
     cordon_error cause;
-    if (distance_check(resident, &cause) == 0)
+    if (reachability_check(resident, &cause) == 0)
         return;
     for (struct connection *connection = resident->connections; connection; connection = connection->next) {
         struct caller *caller = &connection->caller;
@@ -60,13 +60,13 @@ static void note_in_record(struct resident *resident, bool lost)
 static void on_look(void *owner)
 {
     struct resident *resident = owner;
-    const struct distance *distance = distance_of(resident);
-    if (!distance_is_lost(distance)) {
+    const struct reachability *reachability = reachability_of(resident);
+    if (!reachability_is_lost(reachability)) {
         note_in_record(resident, false);
-        watch_set(&resident->loop, &outage.watch, distance->lost, POLLIN);
+        watch_set(&resident->loop, &outage.watch, reachability->lost, POLLIN);
         return;
     }
-    if (clock_now_ms() - outage.since_ms >= distance->patience_ms)
+    if (clock_now_ms() - outage.since_ms >= reachability->patience_ms)
         release_callers(resident);
     timer_start(&resident->loop, &outage.look, LOOK_MS);
 }
@@ -80,21 +80,23 @@ static void on_lost(void *owner, short revents)
     on_look(owner);
 }
 
-void distance_watch(struct resident *resident)
+void reachability_watch(struct resident *resident)
 {
-    const struct distance *distance = distance_of(resident);
-    if (!distance)
+    const struct reachability *reachability = reachability_of(resident);
+    if (!reachability)
         return;
-    ledger_detail(resident, distance->kind, json_incref(distance->address));
+    ledger_detail(resident, reachability->kind, json_incref(reachability->address));
     outage.watch = (struct watch){ .ready = on_lost, .owner = resident };
     outage.look = (struct timer){ .due = on_look, .owner = resident };
-    watch_set(&resident->loop, &outage.watch, distance->lost, POLLIN);
+    watch_set(&resident->loop, &outage.watch, reachability->lost, POLLIN);
 }
 
-int distance_set_deadline(struct resident *resident, uint64_t left_ms, cordon_error *error)
+int reachability_set_deadline(struct resident *resident, uint64_t left_ms, cordon_error *error)
 {
     struct keeper *keeper = resident->keeper;
-    return distance_of(resident) ? keeper->provider->set_deadline(&keeper->instance, left_ms ? left_ms : 1, error) : 0;
+    return reachability_of(resident)
+               ? keeper->provider->remote->set_deadline(&keeper->instance, left_ms ? left_ms : 1, error)
+               : 0;
 }
 
 /* Whoever asked for the end is told that it is pending, and the record stays at `destroying`. */
@@ -125,19 +127,19 @@ static bool never(const struct resident *resident)
 
 static bool is_in_reach(const struct resident *resident)
 {
-    return resident->keeper->lost || !distance_is_lost(distance_of(resident));
+    return resident->keeper->lost || !reachability_is_lost(reachability_of(resident));
 }
 
-int distance_await_reach(struct resident *resident)
+int reachability_await_reach(struct resident *resident)
 {
     struct keeper *keeper = resident->keeper;
     cordon_error cause;
-    if (!distance_of(resident))
+    if (!reachability_of(resident))
         return -1;
     /* The answer shows that it is in reach, and the teardown may then outlast the TTL. Nobody waits for a sandbox that
      * never was ready. */
     while (record_reachable(&resident->record) && !keeper->lost &&
-           keeper->provider->set_deadline(&keeper->instance, 0, &cause) == -CORDON_ERROR_UNAVAILABLE) {
+           keeper->provider->remote->set_deadline(&keeper->instance, 0, &cause) == -CORDON_ERROR_UNAVAILABLE) {
         resident_await(resident, never, LOOK_MS); /* so that callers are heard */
         await(resident, is_in_reach);
     }
@@ -145,7 +147,7 @@ int distance_await_reach(struct resident *resident)
     timer_stop(&outage.look);
     if (outage.since_ms)
         ledger_detail(resident, RECORD_OUT_OF_REACH, json_false());
-    return record_reachable(&resident->record) ? fcntl(distance_of(resident)->remains, F_DUPFD_CLOEXEC, 3) : -1;
+    return record_reachable(&resident->record) ? fcntl(reachability_of(resident)->remains, F_DUPFD_CLOEXEC, 3) : -1;
 }
 
 static bool is_removed(const struct resident *resident)
@@ -154,7 +156,7 @@ static bool is_removed(const struct resident *resident)
     return wait_ready(outage.remains, POLLHUP, 0);
 }
 
-void distance_await_removal(struct resident *resident, int remains)
+void reachability_await_removal(struct resident *resident, int remains)
 {
     outage.remains = remains;
     if (remains >= 0)

@@ -1,18 +1,18 @@
-/* What a keeper does for a sandbox that can be out of reach (provider/distance.h), which must never pass for gone.
+/* What a keeper does for a sandbox that can be out of reach (providers/reachability.h), which must never pass for gone.
  * For any other sandbox, each of these does nothing. */
 #pragma once
 
-#include "resident/resident.h"
+#include "sandbox/supervisor/supervisor.h"
 
 /* Once the keeper is open. */
-void distance_watch(struct resident *resident);
+void reachability_watch(struct resident *resident);
 /* CORDON_ERROR_UNAVAILABLE while it is out of reach. */
-int distance_check(const struct resident *resident, cordon_error *error);
+int reachability_check(const struct resident *resident, cordon_error *error);
 /* Gives the sandbox a deadline of its own, which holds with Cordon gone. */
-int distance_set_deadline(struct resident *resident, uint64_t left_ms, cordon_error *error);
+int reachability_set_deadline(struct resident *resident, uint64_t left_ms, cordon_error *error);
 
 /* Before the keeper is closed: waits until the sandbox can be reached, so that its work is not lost. Returns a
  * descriptor for distance_await_removal, or -1. */
-int distance_await_reach(struct resident *resident);
+int reachability_await_reach(struct resident *resident);
 /* After it has been: waits until nothing is left. Takes the descriptor. */
-void distance_await_removal(struct resident *resident, int remains);
+void reachability_await_removal(struct resident *resident, int remains);

@@ -1,8 +1,8 @@
-#include "base/clock.h"
 #include "base/scope.h"
-#include "hub/hub.h"
+#include "os/clock.h"
 #include "policy/profile.h"
-#include "resident/resident.h"
+#include "sandbox/supervisor/supervisor.h"
+#include "store/hub.h"
 
 enum { RETRY_MS = 100 };
 

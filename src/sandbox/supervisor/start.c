@@ -1,12 +1,12 @@
-#include "base/places.h"
 #include "base/progress.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "confine/shed.h"
-#include "fleet/profile.h"
-#include "resident/distance.h"
-#include "resident/execs.h"
-#include "stage/stage.h"
+#include "os/linux/hardening.h"
+#include "os/places.h"
+#include "policy/profile_apply.h"
+#include "sandbox/supervisor/execs.h"
+#include "sandbox/supervisor/reachability.h"
+#include "workspace/stage/stage.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -141,7 +141,7 @@ static int provision(struct resident *resident, cordon_error *error)
         return -error->code;
     resident->keeper->observer = &execs_observer;
     resident->keeper->owner = resident;
-    distance_watch(resident);
+    reachability_watch(resident);
     record->tier = tier_name(resident->keeper->provider->tier);
     record->provider = resident->keeper->provider->name;
     note_limits(resident);
@@ -152,12 +152,12 @@ static int provision(struct resident *resident, cordon_error *error)
 }
 
 /* Before the first command. */
-static int shed(struct resident *resident, cordon_error *error)
+static int harden(struct resident *resident, cordon_error *error)
 {
     (void)resident;
     (void)error;
-    shed_privileges(SHED_FOR_KEEPER);
-    shed_system_calls();
+    harden_privileges(HARDEN_FOR_KEEPER);
+    harden_system_calls();
     return 0;
 }
 
@@ -169,7 +169,8 @@ static int check_wanted(struct resident *resident, cordon_error *error)
 int resident_start(struct resident *resident, cordon_error *error)
 {
     static int (*const steps[])(struct resident *, cordon_error *) = {
-        read_request, check_request, claim, provision, shed, recipe_set_up, check_wanted, deadline_start, ledger_ready,
+        read_request,  check_request, claim,          provision,    harden,
+        recipe_set_up, check_wanted,  deadline_start, ledger_ready,
     };
     int status = 0;
     for (size_t i = 0; status == 0 && i < COUNT_OF(steps); i++)

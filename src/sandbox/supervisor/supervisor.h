@@ -9,8 +9,8 @@
  * nothing happens it sleeps until a deadline. */
 #pragma once
 
-#include "channel/sandbox.h"
-#include "keeper/caller.h"
+#include "protocol/keeper.h"
+#include "sandbox/caller_connection.h"
 #include "store/store.h"
 
 #define ACTOR_AUTOMATION actor_name(ACTOR_ATM)

@@ -1,13 +1,14 @@
-/* cordon-hub deliver | flush | register. The first is the courier, which nobody waits for. The others are the work of
+/* cordon-hub deliver | flush | register. The first is the delivery, which nobody waits for. The others are the work of
  * verbs, and print their failure for them. */
-#include "base/clock.h"
-#include "base/places.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "hub/hub.h"
-#include "hub/post.h"
-#include "store/courier.h"
+#include "os/clock.h"
+#include "os/helper.h"
+#include "os/places.h"
 #include "store/database.h"
+#include "store/hub.h"
+#include "store/hub_helper/post.h"
+#include "store/outbox_delivery.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -37,7 +38,7 @@ static int send_route(struct store *store, struct poster *poster, enum hub_route
 static int send_all(struct store *store, int roles, bool wait, cordon_error *error)
 {
     AUTO(poster_close) struct poster poster = { 0 };
-    int status = courier_take(roles, COURIER_SENDER, wait, error);
+    int status = delivery_take(roles, DELIVERY_SENDER, wait, error);
     if (status <= 0)
         return status;
     int opened = status = poster_open(&poster, error);
@@ -46,7 +47,7 @@ static int send_all(struct store *store, int roles, bool wait, cordon_error *err
         int sent = send_route(store, &poster, route, status < 0 ? &later : error);
         status = status < 0 ? status : sent;
     }
-    courier_give_up(roles, COURIER_SENDER);
+    delivery_give_up(roles, DELIVERY_SENDER);
     return status < 0 ? status : 1;
 }
 
@@ -95,9 +96,9 @@ static int deliver(struct store *store, int roles, cordon_error *error)
         if (status > 0)
             continue;
         bool must_retry = status < 0 && status != -CORDON_ERROR_NOT_FOUND;
-        if (!must_retry || courier_take(roles, COURIER_RETRIER, false, error) <= 0 || !retry(store, roles))
+        if (!must_retry || delivery_take(roles, DELIVERY_RETRIER, false, error) <= 0 || !retry(store, roles))
             break;
-        courier_give_up(roles, COURIER_RETRIER);
+        delivery_give_up(roles, DELIVERY_RETRIER);
     }
     return 0;
 }
@@ -107,9 +108,9 @@ static int use_outbox(bool in_background, cordon_error *error)
     AUTO_STORE struct store *store = store_open(error);
     if (!store)
         return -error->code;
-    /* A courier that gives up must not be followed by another like it. */
+    /* A delivery that gives up must not be followed by another like it. */
     store->summons = !in_background;
-    AUTO_CLOSE int roles = courier_open_roles(store, error);
+    AUTO_CLOSE int roles = delivery_open_roles(store, error);
     if (roles < 0)
         return roles;
     return in_background ? deliver(store, roles, error) : send_all(store, roles, true, error);
@@ -123,7 +124,7 @@ static int post_capability(cordon_error *error)
     return status < 0 ? status : poster_send(&poster, ROUTE_CATALOGUE, body, error);
 }
 
-int main(int argc, char **argv)
+int hub_main(int argc, char **argv)
 {
     const char *task = argc == 2 ? argv[1] : "";
     cordon_error error = { 0 };
@@ -136,7 +137,7 @@ int main(int argc, char **argv)
     else if (text_equal(task, "register"))
         status = post_capability(&error);
     else
-        status = fail(&error, CORDON_ERROR_INVALID, HUB_PROGRAM " is started by Cordon, and not by hand");
+        status = fail(&error, CORDON_ERROR_INVALID, HUB_JOB " is started by Cordon, and not by hand");
     if (status < 0)
         (void)fputs(error.message, stderr);
     return status < 0;

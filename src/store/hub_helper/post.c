@@ -1,4 +1,4 @@
-#include "hub/post.h"
+#include "store/hub_helper/post.h"
 
 #include "base/scope.h"
 #include "base/text.h"
@@ -23,13 +23,16 @@ int poster_open(struct poster *poster, cordon_error *error)
         return status;
     if (!config.hub)
         return fail(error, CORDON_ERROR_NOT_FOUND, "the config names no hub: add `hub: URL` to it");
-    *poster = (struct poster){ .hub = take_pointer(&config.hub), .curl = curl_easy_init() };
+    if ((status = libcurl_load(error)) < 0)
+        return status;
+    *poster = (struct poster){ .hub = take_pointer(&config.hub), .curl = libcurl.easy_init() };
     return poster->curl ? 0 : fail_memory(error);
 }
 
 void poster_close(struct poster *poster)
 {
-    curl_easy_cleanup(poster->curl);
+    if (poster->curl)
+        libcurl.easy_cleanup(poster->curl);
     free(poster->hub);
     *poster = (struct poster){ 0 };
 }
@@ -47,13 +50,13 @@ static size_t keep_excerpt(char *bytes, size_t one, size_t size, void *owner)
 static void set_options(CURL *curl)
 {
     const char *authorities = getenv("SSL_CERT_FILE");
-    curl_easy_setopt(curl, CURLOPT_USERAGENT, "cordon/" CORDON_VERSION);
-    curl_easy_setopt(curl, CURLOPT_TIMEOUT, (long)POST_TIMEOUT_S);
-    curl_easy_setopt(curl, CURLOPT_NETRC, (long)CURL_NETRC_OPTIONAL);
-    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, keep_excerpt);
+    libcurl.easy_setopt(curl, CURLOPT_USERAGENT, "cordon/" CORDON_VERSION);
+    libcurl.easy_setopt(curl, CURLOPT_TIMEOUT, (long)POST_TIMEOUT_S);
+    libcurl.easy_setopt(curl, CURLOPT_NETRC, (long)CURL_NETRC_OPTIONAL);
+    libcurl.easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    libcurl.easy_setopt(curl, CURLOPT_WRITEFUNCTION, keep_excerpt);
     if (authorities && authorities[0])
-        curl_easy_setopt(curl, CURLOPT_CAINFO, authorities);
+        libcurl.easy_setopt(curl, CURLOPT_CAINFO, authorities);
 }
 
 static int judge(CURL *curl, enum hub_route route, const char *url, const struct answer *answer, cordon_error *error)
@@ -61,7 +64,7 @@ static int judge(CURL *curl, enum hub_route route, const char *url, const struct
     char *elsewhere = NULL;
     if (answer->status / 100 == 2 || (route == ROUTE_CATALOGUE && answer->status == HTTP_CONFLICT))
         return 0;
-    curl_easy_getinfo(curl, CURLINFO_REDIRECT_URL, &elsewhere);
+    libcurl.easy_getinfo(curl, CURLINFO_REDIRECT_URL, &elsewhere);
     if (elsewhere)
         return fail(error, CORDON_ERROR_UNAVAILABLE, "%s redirects to %.200s, which is not followed: correct `hub`",
                     url, elsewhere);
@@ -80,17 +83,17 @@ int poster_send(struct poster *poster, enum hub_route route, const char *body, c
     if (!url)
         return fail_memory(error);
     set_options(curl);
-    curl_easy_setopt(curl, CURLOPT_URL, url);
-    curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body);
-    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, &headers);
-    curl_easy_setopt(curl, CURLOPT_WRITEDATA, &answer);
-    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, cause);
-    CURLcode code = curl_easy_perform(curl);
-    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &answer.status);
+    libcurl.easy_setopt(curl, CURLOPT_URL, url);
+    libcurl.easy_setopt(curl, CURLOPT_POSTFIELDS, body);
+    libcurl.easy_setopt(curl, CURLOPT_HTTPHEADER, &headers);
+    libcurl.easy_setopt(curl, CURLOPT_WRITEDATA, &answer);
+    libcurl.easy_setopt(curl, CURLOPT_ERRORBUFFER, cause);
+    CURLcode code = libcurl.easy_perform(curl);
+    libcurl.easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &answer.status);
     /* The status is the hub's word, whatever became of the rest of its answer. */
     int status = answer.status >= 200 ? judge(curl, route, url, &answer, error)
                                       : fail(error, CORDON_ERROR_UNAVAILABLE, "no answer from %s: %s", url,
-                                             cause[0] ? cause : curl_easy_strerror(code));
-    curl_easy_reset(curl); /* it points into this frame */
+                                             cause[0] ? cause : libcurl.easy_strerror(code));
+    libcurl.easy_reset(curl); /* it points into this frame */
     return status;
 }

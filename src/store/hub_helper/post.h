@@ -1,9 +1,8 @@
 /* Requests to the hub, over one connection where it allows that. */
 #pragma once
 
+#include "os/libcurl.h"
 #include "store/outbox.h"
-
-#include <curl/curl.h>
 
 enum { POST_TIMEOUT_S = 10 };
 

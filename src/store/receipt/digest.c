@@ -1,4 +1,4 @@
-#include "receipt/digest.h"
+#include "store/receipt/digest.h"
 
 #include "base/text.h"
 

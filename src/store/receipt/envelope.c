@@ -1,8 +1,8 @@
-#include "receipt/envelope.h"
+#include "store/receipt/envelope.h"
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "receipt/key.h"
+#include "store/receipt/key.h"
 
 #include <sodium/core.h>
 #include <sodium/crypto_sign.h>

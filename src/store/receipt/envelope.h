@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "receipt/pem.h"
+#include "store/receipt/pem.h"
 
 #define ENVELOPE_PAYLOAD_TYPE "application/vnd.in-toto+json"
 

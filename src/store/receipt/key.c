@@ -1,13 +1,13 @@
 /* Wiping variables would leave copies of the key in dead stack frames and in vector registers, and a forked child
  * inherits both. So whatever touches the key runs on a thread of its own, whose registers end with it and whose stack
  * is unmapped afterwards. */
-#include "receipt/key.h"
+#include "store/receipt/key.h"
 
-#include "base/file.h"
 #include "base/path.h"
-#include "base/places.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/file.h"
+#include "os/places.h"
 
 #include <fcntl.h>
 #include <pthread.h>

@@ -2,7 +2,7 @@
  * fork() in another thread waits for the call to end. */
 #pragma once
 
-#include "receipt/pem.h"
+#include "store/receipt/pem.h"
 
 #define KEY_FILE_NAME "receipt-key.pem"
 

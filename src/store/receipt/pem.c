@@ -1,4 +1,4 @@
-#include "receipt/pem.h"
+#include "store/receipt/pem.h"
 
 #include <sodium/utils.h>
 #include <stdio.h>

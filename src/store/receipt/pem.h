@@ -2,7 +2,7 @@
  * is never copied off its caller's stack. */
 #pragma once
 
-#include "receipt/digest.h"
+#include "store/receipt/digest.h"
 
 enum { KEY_BYTES = 32, SIGNATURE_BYTES = 64, PEM_TEXT_SIZE = 128 };
 

@@ -1,10 +1,10 @@
-#include "receipt/statement.h"
+#include "store/receipt/statement.h"
 
-#include "base/clock.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "build_config.h"
-#include "receipt/digest.h"
+#include "os/clock.h"
+#include "store/receipt/digest.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
-#include "receipt/verify.h"
+#include "store/receipt/verify.h"
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "receipt/envelope.h"
-#include "receipt/statement.h"
+#include "store/receipt/envelope.h"
+#include "store/receipt/statement.h"
 
 static void explain_seal(int seal, const struct buffer *payload, const uint8_t trusted_key[KEY_BYTES],
                          cordon_error *error)

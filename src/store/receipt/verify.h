@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "receipt/pem.h"
+#include "store/receipt/pem.h"
 
 /* Pure. Returns the statement, exactly as it was signed. */
 char *receipt_verify(struct cursor receipt, const uint8_t trusted_key[KEY_BYTES], cordon_error *error);

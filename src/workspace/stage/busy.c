@@ -1,8 +1,8 @@
-#include "stage/busy.h"
+#include "workspace/stage/busy.h"
 
-#include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/file.h"
 
 #include <ctype.h>
 #include <fcntl.h>

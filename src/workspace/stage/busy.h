@@ -2,7 +2,7 @@
  * would go on writing to one that no longer has a name. */
 #pragma once
 
-#include "stage/changes.h"
+#include "workspace/stage/changes.h"
 
 /* What /proc said, for the files that the kernel cannot be asked about. Zeroed is "not read yet". */
 struct writers {

@@ -1,10 +1,10 @@
-#include "stage/changes.h"
+#include "workspace/stage/changes.h"
 
-#include "base/file.h"
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "channel/tree.h"
+#include "os/file.h"
+#include "protocol/tree.h"
 
 #include <fcntl.h>
 #include <stdio.h>

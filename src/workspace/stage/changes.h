@@ -1,8 +1,8 @@
 /* The list that every step after the sandbox works on: for each path, what the host had and what the stage has. */
 #pragma once
 
-#include "base/locate.h"
-#include "stage/folder.h"
+#include "os/locate.h"
+#include "workspace/stage/folder.h"
 
 /* Zeroed is "nothing there". */
 struct facts {

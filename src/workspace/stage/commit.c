@@ -1,10 +1,10 @@
 /* Choosing what a commit takes, and refusing one that would lose the host's own work. */
-#include "stage/review.h"
+#include "workspace/stage/review.h"
 
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "stage/journal.h"
+#include "workspace/stage/journal.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -1,9 +1,9 @@
-#include "stage/compare.h"
+#include "workspace/stage/compare.h"
 
-#include "base/file.h"
-#include "base/program.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/file.h"
+#include "os/program.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -100,8 +100,11 @@ static int run_git(const struct stage *stage, int output, int complaints, cordon
                                  "--binary", "--no-renames", "a",  "b",     NULL };
     const int fds[] = { -1, output, complaints };
     pid_t pid;
-    int status = scratch ? program_start(&(struct program){ argv, environment, fds, COUNT_OF(fds), false }, &pid, error)
-                         : fail_memory(error);
+    int status =
+        scratch ? program_start(
+                      &(struct program){ .argv = argv, .envp = environment, .fds = fds, .fd_count = COUNT_OF(fds) },
+                      &pid, error)
+                : fail_memory(error);
     if (status < 0)
         return status;
     int exit_status = program_wait(pid);

@@ -2,7 +2,7 @@
  * attribute or config from the workspace or the stage can steer it. */
 #pragma once
 
-#include "stage/changes.h"
+#include "workspace/stage/changes.h"
 
 #include <stdio.h>
 

@@ -1,10 +1,10 @@
 /* Looking at the files behind a change, on the host and in the stage. No link is ever followed. */
-#include "stage/changes.h"
+#include "workspace/stage/changes.h"
 
-#include "base/file.h"
 #include "base/scope.h"
-#include "base/xattr.h"
-#include "stage/interrupt.h"
+#include "os/file.h"
+#include "os/xattr.h"
+#include "workspace/stage/interrupt.h"
 
 #include <fcntl.h>
 #include <linux/fs.h>

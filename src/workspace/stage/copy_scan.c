@@ -1,15 +1,15 @@
 /* A stage that is a whole copy. Its manifest is a list of changes from what the host had (`base`) to the fresh copy
  * (`staged`), so that both sides can later be told apart from how they began without reading a file. */
-#include "stage/layers.h"
+#include "workspace/stage/layers.h"
 
-#include "base/file.h"
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "base/wait.h"
-#include "base/xattr.h"
-#include "stage/links.h"
-#include "stage/walk.h"
+#include "os/file.h"
+#include "os/wait.h"
+#include "os/xattr.h"
+#include "workspace/stage/links.h"
+#include "workspace/stage/walk.h"
 
 #include <fcntl.h>
 #include <stdatomic.h>

@@ -1,10 +1,10 @@
 /* Writes the patch, or its summary: headers from the list of changes, and hunks from git. */
-#include "stage/review.h"
+#include "workspace/stage/review.h"
 
-#include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "stage/compare.h"
+#include "os/file.h"
+#include "workspace/stage/compare.h"
 
 #include <string.h>
 

@@ -1,11 +1,11 @@
-#include "stage/folder.h"
+#include "workspace/stage/folder.h"
 
-#include "base/clock.h"
-#include "base/file.h"
-#include "base/locate.h"
-#include "base/places.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/clock.h"
+#include "os/file.h"
+#include "os/locate.h"
+#include "os/places.h"
 #include "store/store.h"
 
 #include <fcntl.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "stage/stage.h"
+#include "workspace/stage/stage.h"
 
 enum { STAGE_FORMAT_VERSION = 1, STAGE_PATIENCE_MS = 60 * 1000, COMMIT_PATIENCE_MS = 10 * 60 * 1000 };
 

@@ -1,11 +1,11 @@
 /* Even `git status` rewrites the index, to refresh the times and inodes that it caches. Telling that apart from a real
  * change keeps a look at the repository, inside or outside, from counting as a change or a conflict. */
-#include "stage/changes.h"
+#include "workspace/stage/changes.h"
 
-#include "base/file.h"
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/file.h"
 
 #include <sodium.h>
 #include <string.h>

@@ -1,10 +1,10 @@
-#include "stage/grant.h"
+#include "workspace/stage/grant.h"
 
-#include "base/file.h"
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "stage/layers.h"
+#include "os/file.h"
+#include "workspace/stage/layers.h"
 
 #include <fcntl.h>
 #include <string.h>

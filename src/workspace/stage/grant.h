@@ -3,7 +3,7 @@
  * tier. It is established only then, so a sweep removes it if the keeper dies first. */
 #pragma once
 
-#include "stage/stage.h"
+#include "workspace/stage/stage.h"
 
 /* `entry` is a writable file or folder of the plan's view, which is left as it is. `apart` has the paths of the entries
  * that travel by themselves, and so not within a grant above them. */

@@ -1,7 +1,7 @@
 /* Which changes are never committed: those to what the policy protects, and those to the files that make the host's git
  * run a program or use another repository, in any repository at any depth. Names are compared without regard to case,
  * which some file systems ignore. */
-#include "stage/review.h"
+#include "workspace/stage/review.h"
 
 #include "base/path.h"
 #include "base/scope.h"

@@ -1,4 +1,4 @@
-#include "stage/interrupt.h"
+#include "workspace/stage/interrupt.h"
 
 #include <errno.h>
 #include <stdatomic.h>

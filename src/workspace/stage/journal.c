@@ -1,13 +1,13 @@
-#include "stage/journal.h"
+#include "workspace/stage/journal.h"
 
-#include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "base/xattr.h"
-#include "stage/build.h"
-#include "stage/busy.h"
-#include "stage/interrupt.h"
-#include "stage/review.h"
+#include "os/file.h"
+#include "os/xattr.h"
+#include "workspace/stage/busy.h"
+#include "workspace/stage/interrupt.h"
+#include "workspace/stage/prepare.h"
+#include "workspace/stage/review.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -8,7 +8,7 @@
  * stops before "done" is undone, and one that stops later is finished. Every step of both can be repeated. */
 #pragma once
 
-#include "stage/changes.h"
+#include "workspace/stage/changes.h"
 
 /* Git reads a reference and then its objects, so those come first and go last. */
 enum turn {

@@ -1,7 +1,7 @@
 /* The two ways to hold a sandbox's writes, and how each finds the changes again. Scans add to `found`, unsorted. */
 #pragma once
 
-#include "stage/changes.h"
+#include "workspace/stage/changes.h"
 
 int overlay_lay(const struct stage *stage, size_t root, cordon_error *error);
 int overlay_scan(const struct stage *stage, bool idle, struct changes *found, cordon_error *error);

@@ -1,4 +1,4 @@
-#include "stage/links.h"
+#include "workspace/stage/links.h"
 
 #include "base/scope.h"
 

@@ -1,7 +1,7 @@
 /* Hard links: names that share a file go on sharing it, in a copy of the workspace and after a commit. */
 #pragma once
 
-#include "base/locate.h"
+#include "os/locate.h"
 
 #include <stdbool.h>
 #include <sys/stat.h>

@@ -1,7 +1,7 @@
 /* A move is a deletion and an addition. Where the addition is held back, the deletion must not take the only copy. A
  * file counts as moved if a held one has its size and time, as after a rename, or its name, or if held files have half
  * of its lines, as after a copy or an edit. A wrong guess only spares a file. */
-#include "stage/review.h"
+#include "workspace/stage/review.h"
 
 #include "base/path.h"
 #include "base/scope.h"

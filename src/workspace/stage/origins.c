@@ -1,9 +1,9 @@
-#include "stage/origins.h"
+#include "workspace/stage/origins.h"
 
-#include "base/file.h"
-#include "base/loop.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/file.h"
+#include "os/loop.h"
 
 #include <fcntl.h>
 #include <string.h>

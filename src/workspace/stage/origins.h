@@ -4,7 +4,7 @@
  * watched. The log may have gaps, and a scan then assumes the worse. */
 #pragma once
 
-#include "stage/changes.h"
+#include "workspace/stage/changes.h"
 
 /* The host had nothing there when the keeper looked, but had changed the folder since the name appeared. */
 #define ORIGIN_INODE_UNKNOWN UINT64_MAX

@@ -1,12 +1,12 @@
 /* Reading an overlay's upper layer, which holds only what was written: a whiteout (the character device 0:0) for what
  * was deleted, and an "opaque" mark on a folder that hides the host's. It keeps nothing of what the host had, so that
  * is taken from the host now and from the log of origins, and whatever is younger than the stage is a conflict. */
-#include "stage/layers.h"
+#include "workspace/stage/layers.h"
 
 #include "base/scope.h"
-#include "channel/files.h"
-#include "stage/origins.h"
-#include "stage/walk.h"
+#include "protocol/file_api.h"
+#include "workspace/stage/origins.h"
+#include "workspace/stage/walk.h"
 
 #include <fcntl.h>
 #include <sys/xattr.h>

@@ -1,10 +1,10 @@
-#include "stage/build.h"
+#include "workspace/stage/prepare.h"
 
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "base/xattr.h"
-#include "stage/interrupt.h"
+#include "os/xattr.h"
+#include "workspace/stage/interrupt.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* Makes on the host, under a name of the commit's own, what a change will put in place. */
 #pragma once
 
-#include "stage/changes.h"
-#include "stage/links.h"
+#include "workspace/stage/changes.h"
+#include "workspace/stage/links.h"
 
 struct builder {
     const struct stage *stage;

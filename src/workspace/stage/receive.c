@@ -1,10 +1,10 @@
 /* What a sandbox sends back is untrusted, and lands on the disk of the state folder. */
-#include "stage/layers.h"
+#include "workspace/stage/layers.h"
 
-#include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "channel/tree.h"
+#include "os/file.h"
+#include "protocol/tree.h"
 
 #include <fcntl.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "stage/review.h"
+#include "workspace/stage/review.h"
 
 #include "base/scope.h"
 #include "base/text.h"

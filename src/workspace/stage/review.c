@@ -1,13 +1,13 @@
-#include "stage/review.h"
+#include "workspace/stage/review.h"
 
-#include "base/file.h"
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "channel/files.h"
-#include "stage/busy.h"
-#include "stage/layers.h"
-#include "stage/walk.h"
+#include "os/file.h"
+#include "protocol/file_api.h"
+#include "workspace/stage/busy.h"
+#include "workspace/stage/layers.h"
+#include "workspace/stage/walk.h"
 
 #include <fcntl.h>
 #include <string.h>

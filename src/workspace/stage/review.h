@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "stage/changes.h"
+#include "workspace/stage/changes.h"
 
 #define STAGE_CHANGES "changes"
 

@@ -1,7 +1,7 @@
 /* A sandbox's writes are not flushed as it goes, and a power cut can leave files empty or missing that it never
  * touched. So its list of changes is written only after the files have reached the disk, and by the process that saw
  * them written. A list that anyone else has to make says so on each change. */
-#include "stage/review.h"
+#include "workspace/stage/review.h"
 
 #include "base/scope.h"
 

@@ -1,17 +1,17 @@
 /* A stage's life beside its sandbox. Nothing here walks the workspace or waits for the disk, unless it is copied. */
-#include "stage/stage.h"
+#include "workspace/stage/stage.h"
 
-#include "base/file.h"
 #include "base/path.h"
-#include "base/places.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/file.h"
+#include "os/places.h"
 #include "plan/resolve.h"
-#include "stage/journal.h"
-#include "stage/layers.h"
-#include "stage/origins.h"
-#include "stage/review.h"
 #include "store/store.h"
+#include "workspace/stage/journal.h"
+#include "workspace/stage/layers.h"
+#include "workspace/stage/origins.h"
+#include "workspace/stage/review.h"
 
 #include <fcntl.h>
 #include <linux/magic.h>

@@ -1,9 +1,9 @@
-#include "stage/walk.h"
+#include "workspace/stage/walk.h"
 
-#include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "channel/files.h"
+#include "os/file.h"
+#include "protocol/file_api.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* A bounded walk over an untrusted tree. */
 #pragma once
 
-#include "stage/changes.h"
+#include "workspace/stage/changes.h"
 
 struct walk;
 

@@ -98,7 +98,7 @@ def test_the_basic_tier_leaves_no_private_folder(cordon, killed):
     assert (scratch / "tmp/f").exists()
     if killed:
         process.kill()
-        wait_for(lambda: not scratch.exists(), "the janitor")
+        wait_for(lambda: not scratch.exists(), "the cleaner")
     else:
         process.communicate()
         assert not scratch.exists()

@@ -39,7 +39,7 @@ class Connection:
 def test_the_official_client_works_in_a_staged_workspace(cordon):
     sdk = cordon.root / "sdk"
     shutil.copytree(npm_package("@modelcontextprotocol/sdk", "1"), sdk, symlinks=True)
-    script = shutil.copy(Path(__file__).parents[1] / "clients/mcp.mjs", cordon.root)
+    script = shutil.copy(Path(__file__).parents[2] / "clients/mcp.mjs", cordon.root)
     calls = [
         ["write_file", {"path": "new/a.txt", "content": "héllo\n"}],
         ["run_command", {"command": "tr a-z A-Z <new/a.txt >b.txt; cat; echo oops >&2; exit 3", "stdin": "in\n"}],

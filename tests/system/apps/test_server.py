@@ -32,7 +32,7 @@ def write_profile(cordon, name, text):
 
 
 def test_the_specification_has_exactly_the_servers_routes():
-    source = (REPOSITORY / "src/server/routes.c").read_text().replace('SANDBOX "', '"/v1/sandboxes/*')
+    source = (REPOSITORY / "src/apps/server/routes.c").read_text().replace('SANDBOX "', '"/v1/sandboxes/*')
     source = source.replace("SANDBOX,", '"/v1/sandboxes/*",')
     rows = re.findall(r'\{ "(\w+)", "([^"]+)", DIALECT_(?:NATIVE|PUBLIC), \.handle = \w+(?:, "([^"]*)")?', source)
     served = {(method, path): set(query.split()) for method, path, query in rows}

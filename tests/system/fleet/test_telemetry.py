@@ -71,7 +71,7 @@ def private_folder_of_a_run(cordon):
     return process, folder
 
 
-def test_the_private_folder_of_a_run_that_was_killed_with_its_janitor_is_reaped(cordon):
+def test_the_private_folder_of_a_run_that_was_killed_with_its_cleaner_is_reaped(cordon):
     (_, in_use), (dead, left) = private_folder_of_a_run(cordon), private_folder_of_a_run(cordon)
     kill_together(family(dead.pid))
     assert things(report(cordon, "stale"), "kind", "place", "name") == [("folder", str(left.parent), left.name)]

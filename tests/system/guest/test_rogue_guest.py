@@ -17,7 +17,7 @@ from support.providers import LOCAL
 from support.runner import Cordon
 from support.sandboxes import Sandbox, descendants_named, leftovers
 from support.servers import Listener, free_port
-from support.traces import janitors_of
+from support.traces import cleaners_of
 from support.waiting import alive, process_state, seconds, wait_for
 
 pytestmark = pytest.mark.once
@@ -164,7 +164,7 @@ def test_a_guest_does_not_outlive_a_keeper_that_is_killed(cordon, provider, long
     pidfds = [os.pidfd_open(pid) for pid in rogues]
     try:
         assert len(rogues) >= 2
-        wait_for(lambda: any(holds_pidfd(pid) for pid in janitors_of(cordon, keeper)), "the guest to be entrusted")
+        wait_for(lambda: any(holds_pidfd(pid) for pid in cleaners_of(cordon, keeper)), "the guest to be entrusted")
         os.kill(keeper, signal.SIGKILL)
         wait_for(lambda: not any(map(alive, rogues)), "the guest and its children to end")
     finally:

@@ -16,7 +16,7 @@ import pytest
 from support import Listener, alive, read_line, seconds, wait_for
 from support.network import Server, allow, greetings, need_ipv6, python, python_argv, read_all
 from support.sandboxes import descendants_named
-from support.traces import janitors_of
+from support.traces import cleaners_of
 
 pytestmark = pytest.mark.once
 
@@ -182,10 +182,10 @@ def test_clients_killed_mid_transfer_leave_nothing_behind(cordon):
             with os.scandir(f"/proc/{run.pid}/fd") as entries:
                 return sum(_is_socket(entry) for entry in entries)
 
-        # The relay of stdin and the janitor have sockets too.
+        # The relay of stdin and the cleaner have sockets too.
         os.write(run.stdin.fileno(), b"\n")
         assert read_line(run.stdout) == "ready"
-        wait_for(lambda: janitors_of(cordon, run.pid), "the janitor")
+        wait_for(lambda: cleaners_of(cordon, run.pid), "the cleaner")
         before = sockets()
         os.write(run.stdin.fileno(), b"\n")
         assert read_line(run.stdout) == "killed"

@@ -67,7 +67,8 @@ def test_a_look_up_sheds_before_it_asks(cordon):
         os.set_blocking(writer, False)
         os.write(writer, bytes(1 << 21))
         os.set_blocking(writer, True)
-        lookup = cordon.popen(cordon.programs / "cordon-lookup", "127.0.0.1", stdout=writer)
+        helper = cordon.programs / "cordon-helper-dynamic"
+        lookup = cordon.popen("bash", "-c", 'exec -a cordon-lookup "$0" 127.0.0.1', helper, stdout=writer)
         task = f"/proc/{lookup.pid}"
         wait_for(lambda: status(task)["NoNewPrivs"] == "1" and int(status(task)["CapPrm"], 16) == 0, "the drop")
         wait_for(lambda: SANITIZED or filters(task) == filters("/proc/self") + 1, "the filter")

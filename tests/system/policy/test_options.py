@@ -209,7 +209,7 @@ def test_every_command_has_help_and_is_in_the_man_page(cordon):
 
 
 def test_the_reference_page_has_the_current_table(cordon):
-    page = (Path(__file__).parents[2] / "docs/options.md").read_text()
+    page = (Path(__file__).parents[3] / "docs/options.md").read_text()
     assert f"\n\n{cordon('help', '--format', 'markdown').ok().stdout}\n" in page
 
 

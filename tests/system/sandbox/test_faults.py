@@ -8,7 +8,7 @@ import pytest
 
 from support import SANITIZED, need_program
 from support.faults import Launch
-from support.litter import watch_litter
+from support.leftovers import watch_leftovers
 from support.walls import Walls
 
 WHOLE = os.environ.get("CORDON_TEST_FAULTS") == "all"
@@ -36,7 +36,7 @@ REST = {
 LAUNCHES = QUICK | REST if WHOLE else QUICK
 
 
-def prepare(cordon, litter, provider, named=True, limited=False, everything=False, long_lived=False):
+def prepare(cordon, leftovers, provider, named=True, limited=False, everything=False, long_lived=False):
     if provider == "bubblewrap":
         need_program("bwrap")
     if not cordon.doctor(provider)["available"]:
@@ -44,7 +44,7 @@ def prepare(cordon, litter, provider, named=True, limited=False, everything=Fals
     limited = limited and {"limit_memory", "limit_cpus", "limit_pids"} <= cordon.capabilities(provider)
     walls = Walls(cordon, "basic" if provider == "landlock" else "process", limited, everything)
     flags = (["--provider", provider] if named else []) + (["--allow-host", "example.test"] if everything else [])
-    return Launch(walls, litter, flags, long_lived)
+    return Launch(walls, leftovers, flags, long_lived)
 
 
 def faults_among(calls):
@@ -62,8 +62,8 @@ def faults_among(calls):
 @pytest.mark.parametrize("name", LAUNCHES)
 def test_a_launch_in_which_one_call_fails_is_whole_or_refused(cordon, user, name):
     endings, wrong = collections.Counter(), []
-    with watch_litter(cordon) as litter:
-        launch = prepare(cordon, litter, *LAUNCHES[name])
+    with watch_leftovers(cordon) as leftovers:
+        launch = prepare(cordon, leftovers, *LAUNCHES[name])
         for call, cause in faults_among(launch.calls()):
             trial = launch.attempt(call, cause)
             endings[trial.ending] += 1
@@ -83,7 +83,7 @@ def test_a_launch_in_which_one_call_fails_is_whole_or_refused(cordon, user, name
 )
 def test_a_call_that_only_feigns_success_is_noticed(cordon, provider, name, sign):
     """Cordon cannot know of this, so it shows that the test above can fail."""
-    with watch_litter(cordon) as litter:
-        launch = prepare(cordon, litter, provider)
+    with watch_leftovers(cordon) as leftovers:
+        launch = prepare(cordon, leftovers, provider)
         calls = [call for call in launch.calls() if call.name == name]
         assert any(sign in each for call in reversed(calls) for each in launch.attempt(call, 0).wrong)

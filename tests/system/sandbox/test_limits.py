@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from support.build import unavailable
-from support.traces import cgroups_of, janitors_of, processes_with
+from support.traces import cgroups_of, cleaners_of, processes_with
 from support.waiting import alive, process_state, read_line, seconds, wait_for
 
 MIB = 1 << 20
@@ -43,12 +43,12 @@ def cgroups_are_on_offer(cordon):
 @dataclasses.dataclass
 class Running:
     keeper: subprocess.Popen
-    janitors: list
+    cleaners: list
     marker: str
     cgroups: list
 
     def left(self):
-        return [*processes_with(self.marker), *filter(Path.exists, self.cgroups), *filter(alive, self.janitors)]
+        return [*processes_with(self.marker), *filter(Path.exists, self.cgroups), *filter(alive, self.cleaners)]
 
 
 def start_sleeper(cordon, flags=()):
@@ -57,8 +57,8 @@ def start_sleeper(cordon, flags=()):
     keeper = cordon.start_sh(f"setsid sleep {marker} >&- 2>&- & echo started; read line", flags=[*LIMITS, *flags])
     assert read_line(keeper.stdout) == "started"
     sleeper = wait_for(lambda: processes_with(marker), "the sleeper")[0]
-    running = Running(keeper, janitors_of(cordon, keeper.pid), marker, cgroups_of(sleeper))
-    assert running.cgroups and running.janitors
+    running = Running(keeper, cleaners_of(cordon, keeper.pid), marker, cgroups_of(sleeper))
+    assert running.cgroups and running.cleaners
     return running
 
 
@@ -137,20 +137,20 @@ def held_by(pid):
         return len(links) == 5 and {"pidfd" if "pidfd" in link else link.partition(":")[0] for link in links}
 
 
-def test_the_janitor_is_asleep_and_holds_nothing_of_the_callers(cordon):
-    (janitor,) = start_sleeper(cordon).janitors
-    assert os.getsid(janitor) == janitor
-    wait_for(lambda: os.readlink(f"/proc/{janitor}/cwd") == "/", "the janitor to leave the workspace")
-    wait_for(lambda: held_by(janitor) == {"/dev/null", "socket", "pidfd"}, "the janitor to finish sweeping")
-    assert [os.readlink(f"/proc/{janitor}/fd/{fd}") for fd in range(3)] == ["/dev/null"] * 3
-    assert Path(f"/proc/{janitor}/environ").read_bytes() == b""
+def test_the_cleaner_is_asleep_and_holds_nothing_of_the_callers(cordon):
+    (cleaner,) = start_sleeper(cordon).cleaners
+    assert os.getsid(cleaner) == cleaner
+    wait_for(lambda: os.readlink(f"/proc/{cleaner}/cwd") == "/", "the cleaner to leave the workspace")
+    wait_for(lambda: held_by(cleaner) == {"/dev/null", "socket", "pidfd"}, "the cleaner to finish sweeping")
+    assert [os.readlink(f"/proc/{cleaner}/fd/{fd}") for fd in range(3)] == ["/dev/null"] * 3
+    assert Path(f"/proc/{cleaner}/environ").read_bytes() == b""
 
 
 def test_a_clean_exit_leaves_nothing(cordon):
     running = start_sleeper(cordon)
     running.keeper.communicate(b"\n", seconds(60))
     assert running.keeper.returncode == 0
-    assert not any(map(process_state, running.janitors))
+    assert not any(map(process_state, running.cleaners))
     wait_for(lambda: not running.left(), "systemd to remove the scope")
 
 
@@ -158,7 +158,7 @@ def test_a_clean_exit_leaves_nothing(cordon):
 def test_sigkill_of_the_whole_process_group_leaves_nothing(cordon, flags):
     running = start_sleeper(cordon, flags)
     os.killpg(running.keeper.pid, signal.SIGKILL)
-    wait_for(lambda: not running.left(), "the janitor to clean up")
+    wait_for(lambda: not running.left(), "the cleaner to clean up")
 
 
 def test_a_tree_that_keeps_forking_is_still_ended(cordon):
@@ -174,11 +174,11 @@ def test_a_tree_that_keeps_forking_is_still_ended(cordon):
     wait_for(lambda: not any(map(Path.exists, cgroups)), "the cgroups to be emptied and removed")
 
 
-def test_the_next_run_sweeps_up_after_a_dead_janitor_and_spares_the_living(cordon):
+def test_the_next_run_sweeps_up_after_a_dead_cleaner_and_spares_the_living(cordon):
     living, dead = start_sleeper(cordon), start_sleeper(cordon)
-    (janitor,) = dead.janitors
-    os.kill(janitor, signal.SIGKILL)
-    wait_for(lambda: not alive(janitor), "the janitor to die")
+    (cleaner,) = dead.cleaners
+    os.kill(cleaner, signal.SIGKILL)
+    wait_for(lambda: not alive(cleaner), "the cleaner to die")
     dead.keeper.kill()
     dead.keeper.wait()
     wait_for(lambda: cordon.run("true", flags=LIMITS).ok() and not dead.left(), "a sweep")
@@ -192,7 +192,7 @@ def test_sigkill_at_any_moment_of_the_start_leaves_no_cgroup(cordon):
     for delay_ms in range(20):
         cordon.outside("timeout", "--signal=KILL", f"{0.0005 * (delay_ms + 1):f}",
                        *cordon.run_argv("sleep", "600", flags=LIMITS))  # fmt: skip
-    wait_for(lambda: not cordon.cgroups.children() and not cordon.cgroups.pids(), "the janitors to clean up")
+    wait_for(lambda: not cordon.cgroups.children() and not cordon.cgroups.pids(), "the cleaners to clean up")
 
 
 def test_runs_side_by_side_do_not_sweep_each_other_away(cordon):

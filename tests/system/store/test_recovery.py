@@ -48,7 +48,7 @@ def test_what_is_left_when_all_are_killed_at_once_is_reclaimed(cordon):
     await_nothing_left(cordon, sleeper)
 
 
-def test_a_private_folder_is_reclaimed_when_its_janitor_was_killed_too(cordon):
+def test_a_private_folder_is_reclaimed_when_its_cleaner_was_killed_too(cordon):
     living, dead = Sandbox(cordon, "--tier", "basic"), Sandbox(cordon, "--tier", "basic")
     in_use, left = (Path(each.sh('printf %s "$TMPDIR"').ok().stdout).parent for each in (living, dead))
     cordon.at_exit(shutil.rmtree, left, True)
@@ -85,7 +85,7 @@ def test_after_a_restart_the_next_command_reclaims(cordon, command):
 
 
 def kill_one(cordon, client, chance):
-    """One of Cordon's processes: the command, a keeper, or a guest, slot or janitor."""
+    """One of Cordon's processes: the command, a keeper, or a guest, slot or cleaner."""
     victims = [client.pid]
     for pid in {pid for keeper in keepers(cordon) for pid in family(keeper)}:
         with contextlib.suppress(OSError):

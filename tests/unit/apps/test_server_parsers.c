@@ -1,6 +1,6 @@
+#include "apps/server/connect.h"
+#include "apps/server/multipart.h"
 #include "base/scope.h"
-#include "server/connect.h"
-#include "server/multipart.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,9 +1,9 @@
 /* The gate against a guest that the test plays, over a local socket and through a tunnel. Servers are on loopback. */
 #include "base/scope.h"
 #include "base/text.h"
-#include "channel/gate.h"
-#include "channel/tunnel.h"
-#include "gate/gate.h"
+#include "network/gate.h"
+#include "protocol/gate.h"
+#include "protocol/tunnel.h"
 
 #include <fcntl.h>
 #include <setjmp.h>

@@ -1,8 +1,8 @@
 /* The gate's readers of untrusted bytes: DNS queries, TLS hellos, and a proxy's settings and replies. */
 #include "base/scope.h"
-#include "channel/dns.h"
-#include "gate/hello.h"
-#include "gate/proxy.h"
+#include "network/proxy.h"
+#include "network/server_name.h"
+#include "protocol/dns.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

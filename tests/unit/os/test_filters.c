@@ -1,8 +1,8 @@
 /* The generated programs of both architectures in a simulator, and this machine's in its kernel. */
 #include "base/scope.h"
-#include "confine/filters.h"
-#include "confine/notify_filter.h"
-#include "confine/seccomp.h"
+#include "os/linux/seccomp/filters.h"
+#include "os/linux/seccomp/notify_filter.h"
+#include "os/linux/seccomp/seccomp.h"
 
 #include <fcntl.h>
 #include <linux/audit.h>

@@ -1,5 +1,5 @@
 #include "base/text.h"
-#include "confine/hierarchy.h"
+#include "os/linux/cgroup/hierarchy.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

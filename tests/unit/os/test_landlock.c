@@ -1,11 +1,11 @@
 /* Expects of the kernel what its ABI promises, so that the tests also run under tests/helpers/landlock_abi.c. */
-#include "base/file.h"
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "confine/executable.h"
-#include "confine/landlock.h"
-#include "confine/seccomp.h"
+#include "os/file.h"
+#include "os/linux/executable.h"
+#include "os/linux/landlock.h"
+#include "os/linux/seccomp/seccomp.h"
 
 #include <fcntl.h>
 #include <linux/filter.h>

@@ -1,11 +1,11 @@
 /* Waiting in a host program whose timer interrupts every system call. */
-#include "base/clock.h"
-#include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "base/thread.h"
-#include "base/wait.h"
-#include "channel/message.h"
+#include "os/clock.h"
+#include "os/file.h"
+#include "os/thread.h"
+#include "os/wait.h"
+#include "protocol/message.h"
 
 #include <fcntl.h>
 #include <setjmp.h>

@@ -1,6 +1,6 @@
 #include "base/path.h"
 #include "base/scope.h"
-#include "plan/gitconfig.h"
+#include "plan/git/config_file.h"
 #include "plan/view.h"
 
 #include <setjmp.h>

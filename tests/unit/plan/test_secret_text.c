@@ -1,5 +1,5 @@
 #include "base/scope.h"
-#include "plan/user/secret_text.h"
+#include "plan/secret_text.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -91,18 +91,19 @@ static void assert_config_keeps(const struct statement *said, const struct confi
     }
 }
 
-static void assert_stance_keeps(const struct statement *said, const cordon_policy *policy, const struct stance *stance)
+static void assert_isolation_keeps(const struct statement *said, const cordon_policy *policy,
+                                   const struct isolation *isolation)
 {
     static const enum tier least[] = { TIER_PROCESS, TIER_BASIC, TIER_NONE, TIER_NONE };
-    assert_true(stance->floor <= stance->tier);
-    assert_true((int)stance->floor >= said->min_tier);
+    assert_true(isolation->floor <= isolation->tier);
+    assert_true((int)isolation->floor >= said->min_tier);
     if (said->mode >= 0)
-        assert_true((int)stance->mode <= said->mode && stance->floor >= least[said->mode]);
+        assert_true((int)isolation->mode <= said->mode && isolation->floor >= least[said->mode]);
     if (said->mode == MODE_STRICT)
         assert_true(policy->net == NET_NONE &&
                     policy->allow_host.count + policy->host_port.count + policy->publish.count == 0);
-    if (stance->mode <= MODE_STANDARD)
-        assert_int_equal(stance->floor, stance->tier);
+    if (isolation->mode <= MODE_STANDARD)
+        assert_int_equal(isolation->floor, isolation->tier);
 }
 
 static void no_later_file_and_no_policy_loosens_a_config(void **state)
@@ -112,17 +113,17 @@ static void no_later_file_and_no_policy_loosens_a_config(void **state)
     for (int round = 0; round < ROUNDS; round++) {
         AUTO(config_free) struct config config = { 0 };
         struct statement said[FILES];
-        struct stance stance;
+        struct isolation isolation;
         random_state = (uint64_t)round * 0x9e3779b97f4a7c15ULL;
         for (int i = 0; i < FILES; i++)
             said[i] = apply_random_file(&config);
         AUTO_POLICY cordon_policy *policy = random_policy();
-        bool runs = stance_resolve(policy, &config, &stance, NULL) == 0;
+        bool runs = isolation_resolve(policy, &config, &isolation, NULL) == 0;
         accepted += runs;
         for (int i = 0; i < FILES; i++) {
             assert_config_keeps(&said[i], &config);
             if (runs)
-                assert_stance_keeps(&said[i], policy, &stance);
+                assert_isolation_keeps(&said[i], policy, &isolation);
         }
     }
     /* Refusing everything would satisfy the rest. */
@@ -135,7 +136,7 @@ static void each_mode_gives_its_tier_and_floor(void **state)
     static const struct {
         const char *config, *key, *value;
         bool refused;
-        struct stance stance;
+        struct isolation isolation;
     } cases[] = {
         { "", "label", "a", false, { MODE_STANDARD, TIER_PROCESS, TIER_PROCESS } },
         { "", "provider", "landlock", false, { MODE_STANDARD, TIER_BASIC, TIER_BASIC } },
@@ -153,11 +154,12 @@ static void each_mode_gives_its_tier_and_floor(void **state)
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         AUTO(config_free) struct config config = { 0 };
         AUTO_POLICY cordon_policy *policy = cordon_policy_new(NULL);
-        struct stance stance = { 0 };
+        struct isolation isolation = { 0 };
         apply_text(&config, cases[i].config);
         assert_int_equal(cordon_policy_set(policy, cases[i].key, cases[i].value, NULL), 0);
-        assert_int_equal(stance_resolve(policy, &config, &stance, NULL), cases[i].refused ? -CORDON_ERROR_REFUSED : 0);
-        assert_memory_equal(&stance, &cases[i].stance, sizeof(stance));
+        assert_int_equal(isolation_resolve(policy, &config, &isolation, NULL),
+                         cases[i].refused ? -CORDON_ERROR_REFUSED : 0);
+        assert_memory_equal(&isolation, &cases[i].isolation, sizeof(isolation));
     }
 }
 

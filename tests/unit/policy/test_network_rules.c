@@ -1,7 +1,7 @@
 /* Network rules and their verdicts. No connection is made, and no name is looked up. */
 #include "base/scope.h"
 #include "base/text.h"
-#include "policy/verdict.h"
+#include "policy/network_verdict.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

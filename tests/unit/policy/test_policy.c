@@ -1,6 +1,6 @@
 #include "base/scope.h"
-#include "fleet/profile.h"
 #include "policy/option.h"
+#include "policy/profile_apply.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,5 +1,5 @@
 #include "base/scope.h"
-#include "channel/channel.h"
+#include "protocol/channel.h"
 
 #include <fcntl.h>
 #include <setjmp.h>

@@ -1,8 +1,8 @@
 /* The tree reader against streams that no honest guest would send, and the path finder beneath it. */
-#include "base/file.h"
-#include "base/locate.h"
 #include "base/scope.h"
-#include "channel/tree.h"
+#include "os/file.h"
+#include "os/locate.h"
+#include "protocol/tree.h"
 
 #include <fcntl.h>
 #include <setjmp.h>

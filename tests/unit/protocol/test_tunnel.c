@@ -1,9 +1,9 @@
 /* Two tunnels on one loop, or one tunnel and a wire that the test writes by hand. */
-#include "base/file.h"
 #include "base/scope.h"
-#include "channel/channel.h"
-#include "channel/stream.h"
-#include "channel/tunnel.h"
+#include "os/file.h"
+#include "protocol/channel.h"
+#include "protocol/tunnel.h"
+#include "protocol/tunnel_stream.h"
 
 #include <fcntl.h>
 #include <setjmp.h>

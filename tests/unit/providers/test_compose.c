@@ -1,6 +1,6 @@
 #include "base/scope.h"
 #include "base/text.h"
-#include "compose/file/stack.h"
+#include "providers/compose/file/stack.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,5 +1,5 @@
-#include "kube/kubectl.h"
-#include "kube/manifest.h"
+#include "providers/kubernetes/kubectl.h"
+#include "providers/kubernetes/manifest.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

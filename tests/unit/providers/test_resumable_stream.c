@@ -1,7 +1,7 @@
-#include "base/file.h"
 #include "base/scope.h"
-#include "kube/pod.h"
-#include "kube/session.h"
+#include "os/file.h"
+#include "providers/kubernetes/pod.h"
+#include "providers/kubernetes/resumable_stream.h"
 
 #include <setjmp.h>
 #include <signal.h>

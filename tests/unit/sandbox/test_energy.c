@@ -1,9 +1,9 @@
 /* Device classes and energy meters, on a made-up /dev, /sys and /proc. */
-#include "base/file.h"
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "keeper/energy.h"
+#include "os/file.h"
+#include "sandbox/metering/energy.h"
 
 #include <fcntl.h>
 #include <setjmp.h>

@@ -1,11 +1,11 @@
-#include "base/file.h"
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "receipt/envelope.h"
-#include "receipt/key.h"
-#include "receipt/statement.h"
-#include "receipt/verify.h"
+#include "os/file.h"
+#include "store/receipt/envelope.h"
+#include "store/receipt/key.h"
+#include "store/receipt/statement.h"
+#include "store/receipt/verify.h"
 
 #include <fcntl.h>
 #include <setjmp.h>

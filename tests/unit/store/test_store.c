@@ -1,8 +1,8 @@
-#include "base/clock.h"
-#include "base/file.h"
-#include "base/places.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/clock.h"
+#include "os/file.h"
+#include "os/places.h"
 #include "store/database.h"
 
 #include <fcntl.h>

@@ -1,9 +1,9 @@
 /* A stage whose workspace is carried away and brought back, as for a VM. A plain folder stands for the far side. */
-#include "base/file.h"
 #include "base/scope.h"
-#include "channel/tree.h"
-#include "keeper/staging.h"
-#include "stage/review.h"
+#include "os/file.h"
+#include "protocol/tree.h"
+#include "sandbox/staging.h"
+#include "workspace/stage/review.h"
 
 #include <fcntl.h>
 #include <setjmp.h>
@@ -14,7 +14,9 @@
 #undef fail
 #include <cmocka.h>
 
-static const struct provider carrier = { .name = "carrier", .tier = TIER_VM, .carries_workspace = true };
+static const struct provider carrier = { .name = "carrier",
+                                         .tier = TIER_VM,
+                                         .transfer = &(const struct transfer_ops){ 0 } };
 static char scratch[64];
 static struct keeper keeper;
 static cordon_error error;

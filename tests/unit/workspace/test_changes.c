@@ -1,6 +1,6 @@
 /* A stage's stored list of changes, and the reading of git's index. */
 #include "base/scope.h"
-#include "stage/changes.h"
+#include "workspace/stage/changes.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,12 +1,12 @@
-#include "confine/cgroup.h"
+#include "os/linux/cgroup/cgroup.h"
 
-#include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "confine/controls.h"
-#include "confine/hierarchy.h"
-#include "confine/subtree.h"
-#include "confine/unified.h"
+#include "os/file.h"
+#include "os/linux/cgroup/controls.h"
+#include "os/linux/cgroup/hierarchy.h"
+#include "os/linux/cgroup/subtree.h"
+#include "os/linux/cgroup/unified.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -105,7 +105,7 @@ unsigned cgroup_probe(const char **gap)
     return features;
 }
 
-/* The lock tells other keepers' janitors that the cgroup is in use. In the instant before it is taken, one of them may
+/* The lock tells other keepers' cleaners that the cgroup is in use. In the instant before it is taken, one of them may
  * clear away the still empty folder: that is ENOENT or EWOULDBLOCK. */
 static int make_locked_folder(const char *path)
 {
@@ -137,7 +137,7 @@ static int add_branch(struct cgroup *cgroup, const struct cgroup_request *reques
         if (status < 0)
             return status;
         AUTO_FREE char *path = text_format("%s/" SUBTREE_PREFIX "%s", folder, digits);
-        status = path ? janitor_entrust(request->janitor, LITTER_CGROUP, path, error) : fail_memory(error);
+        status = path ? cleaner_register(request->cleaner, LEFTOVER_CGROUP, path, error) : fail_memory(error);
         if (status < 0)
             return status;
         branch.dir = make_locked_folder(path);
@@ -369,7 +369,7 @@ void cgroup_kill(struct cgroup *cgroup)
     subtree_kill(last->unified ? last->dir : cgroup->branches[0].dir);
 }
 
-/* What outlasts the wait, such as a process stuck on a dead network mount, is left to the janitor. */
+/* What outlasts the wait, such as a process stuck on a dead network mount, is left to the cleaner. */
 void cgroup_destroy(struct cgroup *cgroup)
 {
     if (!cgroup)

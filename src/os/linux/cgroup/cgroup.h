@@ -3,8 +3,8 @@
  * to descriptors that the keeper opened. */
 #pragma once
 
-#include "confine/janitor.h"
-#include "confine/usage.h"
+#include "os/cleaner/cleaner.h"
+#include "os/usage.h"
 #include "policy/policy.h"
 
 enum cgroup_feature {
@@ -24,7 +24,7 @@ struct cgroup_request {
     unsigned needed;   /* worth a systemd scope */
     unsigned optional; /* taken only where they come cheaply */
     pid_t guest_pid;   /* a process of ours, which a scope is made around */
-    struct janitor *janitor;
+    struct cleaner *cleaner;
 };
 
 /* The features that cgroup_create can be expected to give. Creates nothing. `gap` gets static text with the cause and

@@ -1,9 +1,9 @@
-#include "confine/controls.h"
+#include "os/linux/cgroup/controls.h"
 
-#include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "confine/subtree.h"
+#include "os/file.h"
+#include "os/linux/cgroup/subtree.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 /* The files through which each version of cgroups takes limits and shows meters. */
 #pragma once
 
-#include "confine/cgroup.h"
+#include "os/linux/cgroup/cgroup.h"
 
 /* A sandbox's cgroup in one hierarchy. */
 struct branch {

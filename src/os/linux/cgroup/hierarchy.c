@@ -1,9 +1,9 @@
-#include "confine/hierarchy.h"
+#include "os/linux/cgroup/hierarchy.h"
 
-#include "base/file.h"
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/file.h"
 
 #include <fcntl.h>
 #include <linux/magic.h>

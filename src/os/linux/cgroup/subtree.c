@@ -1,10 +1,10 @@
-#include "confine/subtree.h"
+#include "os/linux/cgroup/subtree.h"
 
-#include "base/clock.h"
-#include "base/file.h"
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/clock.h"
+#include "os/file.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

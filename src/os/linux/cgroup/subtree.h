@@ -1,4 +1,4 @@
-/* Operations on one cgroup's folder, in either version, that the keeper and the janitor share. */
+/* Operations on one cgroup's folder, in either version, that the keeper and the cleaner share. */
 #pragma once
 
 #include "base/list.h"

@@ -1,14 +1,14 @@
 /* The manager is called through busctl, so that no D-Bus library weighs on the launches that need none. */
-#include "confine/systemd.h"
+#include "os/linux/cgroup/systemd.h"
 
-#include "base/clock.h"
 #include "base/path.h"
-#include "base/program.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "confine/cgroup.h"
-#include "confine/hierarchy.h"
-#include "confine/subtree.h"
+#include "os/clock.h"
+#include "os/linux/cgroup/cgroup.h"
+#include "os/linux/cgroup/hierarchy.h"
+#include "os/linux/cgroup/subtree.h"
+#include "os/program.h"
 
 #include <sys/statvfs.h>
 
@@ -112,7 +112,8 @@ static bool ask_for_scope(const char *unit, const pid_t *pids, size_t count)
     AUTO(buffer_free) struct buffer output = { 0 };
     cordon_error cause = { 0 };
     /* A host program that reaps every child takes the status away. Whether the processes arrive is what counts. */
-    return !argv.failed && (program_run((const char *const *)argv.items, SCOPE_WAIT_MS, &output, &cause) == 0 ||
+    return !argv.failed && (program_run(&(struct program){ .argv = (const char *const *)argv.items }, SCOPE_WAIT_MS,
+                                        &output, &cause) == 0 ||
                             cause.system_errno == ECHILD);
 }
 

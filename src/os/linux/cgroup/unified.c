@@ -1,11 +1,11 @@
-#include "confine/unified.h"
+#include "os/linux/cgroup/unified.h"
 
-#include "base/file.h"
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "confine/subtree.h"
-#include "confine/systemd.h"
+#include "os/file.h"
+#include "os/linux/cgroup/subtree.h"
+#include "os/linux/cgroup/systemd.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -81,18 +81,24 @@ static bool is_named(pid_t pid, const char *program)
            file_read_line(AT_FDCWD, path, name, sizeof(name)) == 0 && text_equal(name, program);
 }
 
-/* An event that was just recorded may have started one. */
-static bool is_courier(pid_t pid)
+/* It has its program's name, of which the kernel keeps 15 characters, until it has begun its job. */
+static bool is_cleaner(pid_t pid)
 {
-    return is_named(pid, "cordon-hub") || is_named(pid, "cordon-detach");
+    return is_named(pid, CLEANER_JOB) || is_named(pid, "cordon-helper-s");
 }
 
-/* This process, a courier, its janitors, its guest and what stands between it and its guest. Being a child is not
+/* An event that was just recorded may have started one. */
+static bool is_delivery(pid_t pid)
+{
+    return is_named(pid, "cordon-hub");
+}
+
+/* This process, a delivery, its cleaners, its guest and what stands between it and its guest. Being a child is not
  * enough: a shell that ends with `exec cordon` hands down its background jobs. */
 static bool is_ours(pid_t pid, const struct cgroup_request *request)
 {
-    if (pid == getpid() || (request->janitor && request->janitor->pid > 0 && pid == request->janitor->pid) ||
-        (parent_of(pid) == getpid() && is_named(pid, JANITOR_PROGRAM)) || is_courier(pid))
+    if (pid == getpid() || (request->cleaner && request->cleaner->pid > 0 && pid == request->cleaner->pid) ||
+        (parent_of(pid) == getpid() && is_cleaner(pid)) || is_delivery(pid))
         return true;
     pid_t link = request->guest_pid;
     for (unsigned generation = 0; link > 0 && link != getpid() && generation < MAX_GENERATIONS; generation++) {
@@ -177,25 +183,25 @@ static bool step_into_shelter(int dir, const struct cgroup_request *request)
     return false;
 }
 
-/* systemd removes a scope, meters and all, as soon as it is empty. The janitor keeps it until the keeper is done. */
+/* systemd removes a scope, meters and all, as soon as it is empty. The cleaner keeps it until the keeper is done. */
 static int enter_scope(const struct cgroup_request *request, struct room *room, cordon_error *error)
 {
-    int status = janitor_start(request->janitor, error);
+    int status = cleaner_start(request->cleaner, error);
     if (status < 0)
         return status;
-    const pid_t pids[] = { request->janitor->pid, request->guest_pid };
+    const pid_t pids[] = { request->cleaner->pid, request->guest_pid };
     const char *gap = systemd_start_scope(pids, request->guest_pid > 0 ? 2 : 1, room->folder);
     room->in_scope = !gap;
     room->gap = gap ? gap : room->gap;
     return 0;
 }
 
-static int entrust_shelter(struct janitor *janitor, const char *folder, cordon_error *error)
+static int entrust_shelter(struct cleaner *cleaner, const char *folder, cordon_error *error)
 {
     char path[PATH_MAX];
     if (!path_join(path, folder, SUBTREE_SHELTER))
         return fail_errno(error, "name a cgroup in '%s'", folder);
-    return janitor_entrust(janitor, LITTER_SHELTER, path, error);
+    return cleaner_register(cleaner, LEFTOVER_SHELTER, path, error);
 }
 
 int unified_prepare(const struct membership *own, const struct cgroup_request *request, struct room *room,
@@ -210,7 +216,7 @@ int unified_prepare(const struct membership *own, const struct cgroup_request *r
     if (route.way == WAY_SCOPE)
         status = enter_scope(request, room, error);
     if (route.way == WAY_SHELTER)
-        status = entrust_shelter(request->janitor, room->folder, error);
+        status = entrust_shelter(request->cleaner, room->folder, error);
     if (status < 0 || (route.way == WAY_SCOPE && !room->in_scope))
         return status;
 

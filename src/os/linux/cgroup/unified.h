@@ -2,8 +2,8 @@
  * beneath it, and where most of the tree is systemd's. */
 #pragma once
 
-#include "confine/cgroup.h"
-#include "confine/hierarchy.h"
+#include "os/linux/cgroup/cgroup.h"
+#include "os/linux/cgroup/hierarchy.h"
 
 struct room {
     char folder[PATH_MAX]; /* where the sandbox's cgroup is to be made */

@@ -1,4 +1,4 @@
-#include "filters/assembler.h"
+#include "os/linux/seccomp/assembler.h"
 
 #include <linux/seccomp.h>
 

@@ -1,4 +1,4 @@
-#include "filters/calls.h"
+#include "os/linux/seccomp/calls.h"
 
 const char calls_allowed[] =
     /* Descriptors */

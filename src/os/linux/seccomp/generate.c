@@ -2,7 +2,7 @@
  * compiler is not used: it spends an instruction on each call, the kernel's time to load a program grows with its
  * length, and a search over runs of numbers is a quarter as long. */
 #include "base/scope.h"
-#include "filters/rules.h"
+#include "os/linux/seccomp/rules.h"
 
 #include <linux/audit.h>
 #include <stdio.h>
@@ -37,7 +37,7 @@ static bool print_program(const struct architecture *architecture, enum program_
 
 int main(void)
 {
-    printf("/* Generated from src/filters. */\n#include \"confine/filters.h\"\n");
+    printf("/* Generated from src/filters. */\n#include \"os/linux/seccomp/filters.h\"\n");
     for (size_t i = 0; i < COUNT_OF(architectures); i++) {
         printf("\nconst struct sock_fprog filters_%s[BPF_PROGRAM_COUNT] = {\n", architectures[i].name);
         for (enum program_name name = 0; name < BPF_PROGRAM_COUNT; name++)

@@ -1,7 +1,7 @@
-#include "confine/notify_filter.h"
+#include "os/linux/seccomp/notify_filter.h"
 
 #include "base/scope.h"
-#include "base/thread.h"
+#include "os/thread.h"
 
 #include <linux/audit.h>
 #include <linux/net.h>

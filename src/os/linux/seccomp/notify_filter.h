@@ -1,8 +1,8 @@
-/* The filter that shows a command's system calls to the guest (see guest/notify.h). It is written at run time, since
- * the calls depend on the policy. */
+/* The filter that shows a command's system calls to the guest (see guest/linux/notify.h). It is written at run time,
+ * since the calls depend on the policy. */
 #pragma once
 
-#include "filters/assembler.h"
+#include "os/linux/seccomp/assembler.h"
 
 enum notified_call {
     CALL_BIND,

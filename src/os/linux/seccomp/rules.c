@@ -1,10 +1,10 @@
 /* The constants used here have the same values on x86-64, i386, aarch64 and arm, and all are little-endian. An
  * argument that the kernel takes as 32 bits is judged by its lower half alone, so that stray upper bits cannot disguise
  * it. */
-#include "filters/rules.h"
+#include "os/linux/seccomp/rules.h"
 
 #include "base/scope.h"
-#include "filters/calls.h"
+#include "os/linux/seccomp/calls.h"
 
 #include <fcntl.h>
 #include <linux/audit.h>
@@ -93,8 +93,8 @@ static label refuse(struct draft *draft, int cause)
     return emit_return(&draft->code, SECCOMP_RET_ERRNO | (uint32_t)cause);
 }
 
-/* Leaves the call to the commands' own filter, which is newer and so prevails (see guest/notify.h). This one has no
- * listener: without that filter, the call gets ENOSYS. */
+/* Leaves the call to the commands' own filter, which is newer and so prevails (see guest/linux/notify.h). This one has
+ * no listener: without that filter, the call gets ENOSYS. */
 static label ask_guest(struct draft *draft)
 {
     return emit_return(&draft->code, SECCOMP_RET_USER_NOTIF);
@@ -165,7 +165,7 @@ static void limit_sockets(struct draft *draft, enum program_name name)
     label not_internet = when(draft, (struct test){ 0, AMONG(AF_NETLINK) }, netlink, local);
     decide(draft, "socket", when(draft, (struct test){ 0, AMONG(AF_INET, AF_INET6) }, internet, not_internet));
     decide(draft, "socketpair", local);
-    /* Here their arguments lie in memory (see guest/socketcall.h). */
+    /* Here their arguments lie in memory (see guest/linux/socketcall.h). */
     if (draft->abis[1].token == AUDIT_ARCH_I386) {
         label shown = ask_guest(draft);
         decide(draft, "socketcall",
@@ -174,7 +174,7 @@ static void limit_sockets(struct draft *draft, enum program_name name)
 }
 
 /* The kernel lets a process slow down or starve any other of the same user, and Landlock does not look at it. See
- * guest/scheduling.h. */
+ * guest/linux/scheduling.h. */
 static void limit_to_self(struct draft *draft)
 {
     label other = ask_guest(draft);
@@ -204,7 +204,7 @@ static label when_making_a_file(struct draft *draft, unsigned flags_argument, la
                      emit_branch(&draft->code, BPF_JSET, MAKES_A_FILE, yes, allow(draft)));
 }
 
-/* chmod and openat2, which the guest itself needs, are left to the commands' own filter (see guest/setid.h). */
+/* chmod and openat2, which the guest itself needs, are left to the commands' own filter (see guest/linux/setid.h). */
 static void limit_modes_of_new_files(struct draft *draft)
 {
     decide(draft, "creat mknod", refuse_setid_mode(draft, 1));

@@ -1,8 +1,8 @@
 /* What each program decides about each system call. */
 #pragma once
 
-#include "confine/filters.h"
-#include "filters/assembler.h"
+#include "os/linux/seccomp/assembler.h"
+#include "os/linux/seccomp/filters.h"
 
 /* Above every system call's number, so that the last verdict is also that of all larger numbers (x32's among them). */
 enum { CALL_LIMIT = 1024 };

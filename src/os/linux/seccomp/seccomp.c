@@ -1,7 +1,7 @@
-#include "confine/seccomp.h"
+#include "os/linux/seccomp/seccomp.h"
 
-#include "confine/filters.h"
-#include "confine/landlock.h"
+#include "os/linux/landlock.h"
+#include "os/linux/seccomp/filters.h"
 
 #include <errno.h>
 #include <linux/seccomp.h>

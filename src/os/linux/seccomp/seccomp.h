@@ -1,8 +1,8 @@
 /* The system call allow-lists, compiled at build time. The caller has set no_new_privs. */
 #pragma once
 
-#include "channel/protocol.h"
-#include "confine/sole_user.h"
+#include "os/linux/seccomp/single_user.h"
+#include "protocol/guest.h"
 
 bool seccomp_available(void);
 /* Loads the set-up's filter, and the further one for `close_unix_sockets`. */

@@ -1,8 +1,8 @@
-#include "confine/lone.h"
+#include "os/linux/seccomp/single_process.h"
 
 #include "base/scope.h"
-#include "confine/filters.h"
-#include "confine/notify_filter.h"
+#include "os/linux/seccomp/filters.h"
+#include "os/linux/seccomp/notify_filter.h"
 
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -26,7 +26,7 @@
         if_true, if_false
 
 /* Written by hand and not at build time, because it holds the process's own id. */
-int lone_confine(cordon_error *error)
+int single_process_confine(cordon_error *error)
 {
     const unsigned self = (unsigned)getpid();
     struct sock_filter filter[] = {

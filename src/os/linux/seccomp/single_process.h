@@ -5,4 +5,4 @@
 #include "base/error.h"
 
 /* Only refuses those calls, so it goes with an allow-list, which also refuses clone3 and other ABIs. */
-int lone_confine(cordon_error *error);
+int single_process_confine(cordon_error *error);

@@ -1,8 +1,8 @@
-#include "confine/sole_user.h"
+#include "os/linux/seccomp/single_user.h"
 
-#include "base/file.h"
 #include "base/scope.h"
-#include "confine/filters.h"
+#include "os/file.h"
+#include "os/linux/seccomp/filters.h"
 
 #include <fcntl.h>
 #include <linux/seccomp.h>

@@ -2,7 +2,7 @@
  * EPERM, which is what programs expect and get over. These few instructions, put before a filter, say that instead. */
 #pragma once
 
-#include "filters/assembler.h"
+#include "os/linux/seccomp/assembler.h"
 
 struct sole_user {
     uint32_t uid, gid;

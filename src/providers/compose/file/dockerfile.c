@@ -3,7 +3,7 @@
  * line is taken for the start of an instruction. */
 #include "base/scope.h"
 #include "base/text.h"
-#include "compose/file/stack.h"
+#include "providers/compose/file/stack.h"
 
 #include <ctype.h>
 #include <string.h>

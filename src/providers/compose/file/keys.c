@@ -1,8 +1,8 @@
 /* Tables of keys, and the kinds of value that several keys have. */
 #include "base/scope.h"
 #include "base/units.h"
-#include "compose/file/reading.h"
 #include "policy/words.h"
+#include "providers/compose/file/reading.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* What a service mounts. A bind's path is only noted here: the host's files decide whether it may be used. */
 #include "base/path.h"
 #include "base/scope.h"
-#include "compose/file/reading.h"
 #include "policy/words.h"
+#include "providers/compose/file/reading.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* What the parts of stack_parse share. */
 #pragma once
 
-#include "compose/file/stack.h"
 #include "policy/document.h"
+#include "providers/compose/file/stack.h"
 
 struct reading {
     struct document document;

@@ -1,7 +1,7 @@
 /* The keys of a service: those that pass, those that are passed over, and why each of the rest is refused. */
 #include "base/scope.h"
-#include "compose/file/reading.h"
 #include "policy/words.h"
+#include "providers/compose/file/reading.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 #include "base/scope.h"
-#include "compose/file/reading.h"
 #include "policy/words.h"
+#include "providers/compose/file/reading.h"
 
 #include <string.h>
 

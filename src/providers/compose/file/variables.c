@@ -1,7 +1,7 @@
 /* Compose's ${VARIABLES}, and the files that assign them. */
 #include "base/scope.h"
 #include "base/text.h"
-#include "compose/file/reading.h"
+#include "providers/compose/file/reading.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -1,10 +1,10 @@
 /* Compose itself. It gets only files made here, and nothing of the caller's environment or Docker config. */
-#include "base/clock.h"
-#include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "compose/runner/runner.h"
-#include "confine/descriptors.h"
+#include "os/clock.h"
+#include "os/file.h"
+#include "os/linux/descriptors.h"
+#include "providers/compose/helper/helper.h"
 
 #include <ctype.h>
 #include <fcntl.h>

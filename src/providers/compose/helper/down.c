@@ -1,8 +1,8 @@
 /* Stacks by their label alone, so that neither Compose nor a file is needed to find or remove one. */
-#include "base/clock.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "compose/runner/runner.h"
+#include "os/clock.h"
+#include "providers/compose/helper/helper.h"
 
 #include <poll.h>
 #include <string.h>

@@ -1,9 +1,9 @@
 /* The Compose files that are really used, in words that both Compose 1.29 and Compose 2 know. */
 #include "base/scope.h"
 #include "base/text.h"
-#include "channel/gate.h"
-#include "compose/runner/runner.h"
-#include "engine/traits.h"
+#include "protocol/gate.h"
+#include "providers/compose/helper/helper.h"
+#include "providers/container/helper/engine_info.h"
 
 #include <string.h>
 

@@ -1,14 +1,14 @@
-/* The parts of cordon-compose. See compose/compose.h. */
+/* The parts of cordon-compose. See providers/compose/compose.h. */
 #pragma once
 
-#include "compose/compose.h"
-#include "engine/api.h"
+#include "providers/compose/compose.h"
+#include "providers/container/helper/api.h"
 
 struct stack {
     struct api *api;
     const json_t *request; /* the keeper's: also "program", "labels", "limits", "required", "online_builds" */
     const char *name;      /* the project's */
-    json_t *services;      /* as in compose/project.h */
+    json_t *services;      /* as in providers/compose/project.h */
     json_t *images;        /* the engine's record of each service's */
     json_t *parents;       /* the interface that each network stands on */
     uid_t uid;             /* the caller, as the engine numbers users */

@@ -1,7 +1,7 @@
 /* Compose and the engine each drop what they do not know, so what they made is read back before it starts. */
 #include "base/scope.h"
 #include "base/text.h"
-#include "compose/runner/runner.h"
+#include "providers/compose/helper/helper.h"
 
 #include <string.h>
 

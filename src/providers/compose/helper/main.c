@@ -1,13 +1,14 @@
-/* cordon-compose: serves one request of a keeper's. See compose/compose.h. */
+/* cordon-compose: serves one request of a keeper's. See providers/compose/compose.h. */
 #include "base/path.h"
-#include "base/places.h"
 #include "base/progress.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "compose/runner/runner.h"
-#include "engine/control.h"
-#include "engine/relay.h"
-#include "engine/traits.h"
+#include "os/helper.h"
+#include "os/places.h"
+#include "providers/compose/helper/helper.h"
+#include "providers/container/helper/attach_stream.h"
+#include "providers/container/helper/control.h"
+#include "providers/container/helper/engine_info.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -113,9 +114,9 @@ static void relay_guest(struct api *api, const json_t *request, cordon_error *er
     control_answer(relay.attachment ? json_object() : NULL, error);
     if (!relay.attachment)
         return;
-    bool guest_ended = relay_run(&relay);
+    bool guest_ended = attach_stream_relay(&relay);
     close(ENGINE_WIRE_FD);
-    curl_easy_cleanup(relay.attachment);
+    libcurl.easy_cleanup(relay.attachment);
     json_decref(control_receive(&type));
     if (type == ENGINE_EXPLAIN)
         control_answer(guest_ended ? explain(api, request, relay.complaint) : json_object(), error);
@@ -134,8 +135,10 @@ static void pin_certificates(void)
 }
 
 /* The status is not 0 if a stack was left behind. */
-int main(void)
+int compose_main(int argc, char **argv)
 {
+    (void)argc;
+    (void)argv;
     /* Whatever ends the keeper along with its whole service must leave time to remove the stack. */
     static const int ignored[] = { SIGPIPE, SIGHUP, SIGINT, SIGTERM };
     for (size_t i = 0; i < COUNT_OF(ignored); i++)

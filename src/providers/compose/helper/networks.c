@@ -6,7 +6,7 @@
  * so one idle container of Cordon's is joined to them all. */
 #include "base/scope.h"
 #include "base/text.h"
-#include "compose/runner/runner.h"
+#include "providers/compose/helper/helper.h"
 
 #include <string.h>
 

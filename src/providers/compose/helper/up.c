@@ -1,10 +1,10 @@
 /* From a checked stack to services that are running and healthy. */
-#include "base/clock.h"
 #include "base/progress.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "compose/runner/runner.h"
-#include "engine/image.h"
+#include "os/clock.h"
+#include "providers/compose/helper/helper.h"
+#include "providers/container/helper/image.h"
 
 #include <string.h>
 

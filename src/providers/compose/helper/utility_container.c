@@ -1,9 +1,9 @@
 /* Containers of Cordon's own in a stack, in which cordon-service-init does one job. An image only lends its root:
  * nothing of it runs. */
-#include "base/places.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "compose/runner/runner.h"
+#include "os/helper.h"
+#include "providers/compose/helper/helper.h"
 
 enum { CHORE_TIMEOUT_S = 120 };
 
@@ -15,7 +15,7 @@ int chore_create(const struct stack *stack, const char *name, const char *user, 
     AUTO_FREE char *init = text_format("/.%s" SERVICE_INIT_SUFFIX, stack->name);
     const json_t *image = json_object_iter_value(json_object_iter(stack->images));
     char program[PATH_MAX];
-    int status = place_program("cordon-service-init", program, error);
+    int status = helper_program(SERVICE_INIT_JOB, program, error);
     if (status < 0)
         return status;
     AUTO_JSON json_t *body =

@@ -3,16 +3,17 @@
  * An engine mounts by path, at the moment it starts a container. By then an earlier service may have swapped a link
  * into the workspace, and an image's own links may lead a cover away from what it is to protect. So the mounts are
  * compared here with the keeper's orders, before any of the image's code runs. */
-#include "base/file.h"
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "compose/compose.h"
-#include "compose/mount_table.h"
-#include "confine/landlock.h"
-#include "confine/network.h"
-#include "confine/privileges.h"
-#include "confine/seccomp.h"
+#include "os/file.h"
+#include "os/helper.h"
+#include "os/linux/landlock.h"
+#include "os/linux/network_setup.h"
+#include "os/linux/privileges.h"
+#include "os/linux/seccomp/seccomp.h"
+#include "providers/compose/compose.h"
+#include "providers/compose/mount_table.h"
 
 #include <fcntl.h>
 #include <ftw.h>
@@ -153,7 +154,7 @@ static int give_back(const char *folder, const char *owner)
 
 /* The arguments are "run", "reap", "check" or "guest" and then the command; or those of a chore (runner/chore.c):
  * "give-back FOLDER UID:GID", "loopback" or "idle". */
-int main(int argc, char **argv)
+int service_init_main(int argc, char **argv)
 {
     cordon_error error;
     if (argc == 2 && strcmp(argv[1], "loopback") == 0)

@@ -1,11 +1,11 @@
-#include "engine/api.h"
+#include "providers/container/helper/api.h"
 
 #include "base/path.h"
-#include "base/places.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "base/wait.h"
-#include "provider/engine.h"
+#include "os/places.h"
+#include "os/wait.h"
+#include "providers/container/engine.h"
 
 #include <poll.h>
 #include <stdarg.h>
@@ -46,10 +46,10 @@ static void set_certificates(CURL *curl)
         text_print(folder, sizeof(folder), "%s", stated);
     else if (place_home(path, NULL) == 0)
         path_join(folder, path, ".docker");
-    curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
+    libcurl.easy_setopt(curl, CURLOPT_CAPATH, NULL);
     for (size_t i = 0; i < COUNT_OF(files); i++)
         if (path_join(path, folder, files[i].name))
-            curl_easy_setopt(curl, files[i].option, path);
+            libcurl.easy_setopt(curl, files[i].option, path);
 }
 
 static int aim(const struct api *api, CURL *curl, const char *path, cordon_error *error)
@@ -63,13 +63,13 @@ static int aim(const struct api *api, CURL *curl, const char *path, cordon_error
         text_format("%s://%.*s%s%s", uses_tls(api) ? "https" : "http", length, host, has_port ? "" : usual_port, path);
     if (!curl || !url)
         return fail_memory(error);
-    curl_easy_reset(curl);
-    curl_easy_setopt(curl, CURLOPT_URL, url);
-    curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, socket_path);
-    curl_easy_setopt(curl, CURLOPT_PROXY, "");
-    curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
-    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)ENGINE_GREETING_TIMEOUT_S);
-    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    libcurl.easy_reset(curl);
+    libcurl.easy_setopt(curl, CURLOPT_URL, url);
+    libcurl.easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, socket_path);
+    libcurl.easy_setopt(curl, CURLOPT_PROXY, "");
+    libcurl.easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+    libcurl.easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)ENGINE_GREETING_TIMEOUT_S);
+    libcurl.easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     if (uses_tls(api))
         set_certificates(curl);
     return 0;
@@ -81,7 +81,7 @@ static int fail_transfer(const struct api *api, CURLcode code, long timeout_s, c
         return fail(error, CORDON_ERROR_UNAVAILABLE, "the engine at %s did not answer within %ld s", api->address,
                     timeout_s);
     return fail(error, CORDON_ERROR_UNAVAILABLE, "no answer from the engine at %s: %s", api->address,
-                curl_easy_strerror(code));
+                libcurl.easy_strerror(code));
 }
 
 static int pass_lines(struct transfer *transfer)
@@ -103,7 +103,7 @@ static size_t on_body(char *bytes, size_t one, size_t size, void *owner)
     struct transfer *transfer = owner;
     (void)one;
     buffer_add(&transfer->received, bytes, size);
-    curl_easy_getinfo(transfer->api->curl, CURLINFO_RESPONSE_CODE, &transfer->call->status);
+    libcurl.easy_getinfo(transfer->api->curl, CURLINFO_RESPONSE_CODE, &transfer->call->status);
     if (transfer->received.failed || transfer->received.size > MAX_ANSWER_BYTES)
         transfer->status = fail(transfer->error, CORDON_ERROR_UNAVAILABLE, "the engine's answer is over 16 MiB");
     else if (transfer->call->line && transfer->call->status < 400)
@@ -146,26 +146,26 @@ static CURLcode perform(struct transfer *transfer, const char *body)
     const struct call *call = transfer->call;
     struct curl_slist no_wait = { .data = "Expect:" };
     struct curl_slist headers = { .data = "Content-Type: application/json", .next = &no_wait };
-    curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, call->method);
+    libcurl.easy_setopt(curl, CURLOPT_CUSTOMREQUEST, call->method);
     if (text_equal(call->method, "POST")) {
-        curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body ? body : "");
-        curl_easy_setopt(curl, CURLOPT_HTTPHEADER, &headers);
+        libcurl.easy_setopt(curl, CURLOPT_POSTFIELDS, body ? body : "");
+        libcurl.easy_setopt(curl, CURLOPT_HTTPHEADER, &headers);
     }
-    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
-    curl_easy_setopt(curl, CURLOPT_WRITEDATA, transfer);
+    libcurl.easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
+    libcurl.easy_setopt(curl, CURLOPT_WRITEDATA, transfer);
     if (!transfer->api->minor_version) {
-        curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, on_header);
-        curl_easy_setopt(curl, CURLOPT_HEADERDATA, transfer->api);
+        libcurl.easy_setopt(curl, CURLOPT_HEADERFUNCTION, on_header);
+        libcurl.easy_setopt(curl, CURLOPT_HEADERDATA, transfer->api);
     }
     if (call->line) {
-        curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
-        curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, call->timeout_s);
-        curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, keeper_has_gone);
-        curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+        libcurl.easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
+        libcurl.easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, call->timeout_s);
+        libcurl.easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, keeper_has_gone);
+        libcurl.easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
     } else {
-        curl_easy_setopt(curl, CURLOPT_TIMEOUT, call->timeout_s);
+        libcurl.easy_setopt(curl, CURLOPT_TIMEOUT, call->timeout_s);
     }
-    return curl_easy_perform(curl);
+    return libcurl.easy_perform(curl);
 }
 
 static int exchange(struct api *api, struct call *call, const char *path, cordon_error *error)
@@ -183,7 +183,7 @@ static int exchange(struct api *api, struct call *call, const char *path, cordon
         return transfer.status;
     if (code != CURLE_OK)
         return fail_transfer(api, code, call->timeout_s, error);
-    curl_easy_getinfo(api->curl, CURLINFO_RESPONSE_CODE, &call->status);
+    libcurl.easy_getinfo(api->curl, CURLINFO_RESPONSE_CODE, &call->status);
     call->answer = received.size ? json_loadb(received.data, received.size, JSON_ALLOW_NUL, NULL) : NULL;
     if (call->status < 400)
         return 0;
@@ -208,10 +208,13 @@ int api_call(struct api *api, struct call *call, cordon_error *error, const char
 
 int api_open(struct api *api, const char *address, cordon_error *error)
 {
-    *api = (struct api){ .address = address, .curl = curl_easy_init(), .product = "Docker" };
-    AUTO_CALL ping = { .timeout_s = ENGINE_GREETING_TIMEOUT_S };
-    int status = exchange(api, &ping, "/_ping", error);
+    *api = (struct api){ .address = address, .product = "Docker" };
+    int status = libcurl_load(error);
     if (status < 0)
+        return status;
+    api->curl = libcurl.easy_init();
+    AUTO_CALL ping = { .timeout_s = ENGINE_GREETING_TIMEOUT_S };
+    if ((status = exchange(api, &ping, "/_ping", error)) < 0)
         return status;
     if (!api->minor_version)
         return fail(error, CORDON_ERROR_UNAVAILABLE, "what answers at %s is not a container engine", address);
@@ -226,18 +229,19 @@ int api_open(struct api *api, const char *address, cordon_error *error)
 
 void api_close(struct api *api)
 {
-    curl_easy_cleanup(take_pointer(&api->curl));
+    if (api->curl)
+        libcurl.easy_cleanup(take_pointer(&api->curl));
 }
 
 /* Byte by byte, so that none of the stream behind it is taken. */
 static CURLcode read_until(CURL *curl, const char *end, struct buffer *text)
 {
     curl_socket_t fd = CURL_SOCKET_BAD;
-    curl_easy_getinfo(curl, CURLINFO_ACTIVESOCKET, &fd);
+    libcurl.easy_getinfo(curl, CURLINFO_ACTIVESOCKET, &fd);
     while (!text->size || !text_ends_with(text->data, end)) {
         char byte;
         size_t got = 0;
-        CURLcode code = curl_easy_recv(curl, &byte, 1, &got);
+        CURLcode code = libcurl.easy_recv(curl, &byte, 1, &got);
         if (code == CURLE_AGAIN) {
             if (poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, ENGINE_REQUEST_TIMEOUT_S * 1000) == 0)
                 return CURLE_OPERATION_TIMEDOUT;
@@ -275,10 +279,10 @@ static int upgrade(const struct api *api, CURL *curl, const char *path, const ch
     if (status < 0)
         return status;
     size_t sent = 0;
-    curl_easy_setopt(curl, CURLOPT_CONNECT_ONLY, 1L);
-    CURLcode code = curl_easy_perform(curl);
+    libcurl.easy_setopt(curl, CURLOPT_CONNECT_ONLY, 1L);
+    CURLcode code = libcurl.easy_perform(curl);
     if (code == CURLE_OK)
-        code = curl_easy_send(curl, request, strlen(request), &sent);
+        code = libcurl.easy_send(curl, request, strlen(request), &sent);
     if (code == CURLE_OK)
         code = sent == strlen(request) ? read_until(curl, "\r\n\r\n", &head) : CURLE_SEND_ERROR;
     if (code != CURLE_OK)
@@ -290,10 +294,10 @@ static int upgrade(const struct api *api, CURL *curl, const char *path, const ch
 
 CURL *api_hijack(const struct api *api, const char *path, const char *json_body, cordon_error *error)
 {
-    CURL *curl = curl_easy_init();
+    CURL *curl = libcurl.easy_init();
     if (upgrade(api, curl, path, json_body ? json_body : "", error) == 0)
         return curl;
-    curl_easy_cleanup(curl);
+    libcurl.easy_cleanup(curl);
     return NULL;
 }
 

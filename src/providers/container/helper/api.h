@@ -3,8 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/json.h"
-
-#include <curl/curl.h>
+#include "os/libcurl.h"
 
 struct api {
     const char *address;

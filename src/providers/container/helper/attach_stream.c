@@ -1,8 +1,8 @@
-#include "engine/relay.h"
+#include "providers/container/helper/attach_stream.h"
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "provider/engine.h"
+#include "providers/container/engine.h"
 
 #include <poll.h>
 #include <string.h>
@@ -58,7 +58,7 @@ static enum step move_outward(struct relay *relay)
         return after_socket_call(sent);
     }
     size_t got = 0;
-    CURLcode code = curl_easy_recv(relay->attachment, chunk->bytes, sizeof(chunk->bytes), &got);
+    CURLcode code = libcurl.easy_recv(relay->attachment, chunk->bytes, sizeof(chunk->bytes), &got);
     if (code != CURLE_OK || got == 0)
         return code == CURLE_AGAIN ? STEP_STUCK : STEP_ENDED;
     unframe(relay, cursor_over(chunk->bytes, got));
@@ -75,7 +75,8 @@ static enum step move_inward(struct relay *relay)
         return after_socket_call(got);
     }
     size_t sent = 0;
-    CURLcode code = curl_easy_send(relay->attachment, chunk->bytes + chunk->offset, chunk->size - chunk->offset, &sent);
+    CURLcode code =
+        libcurl.easy_send(relay->attachment, chunk->bytes + chunk->offset, chunk->size - chunk->offset, &sent);
     if (code == CURLE_AGAIN)
         return STEP_STUCK;
     chunk->offset += sent;
@@ -89,10 +90,10 @@ static struct pollfd wait_on(int fd, bool to_read, bool to_write)
                             .events = (short)((to_read ? POLLIN : 0) | (to_write ? POLLOUT : 0)) };
 }
 
-bool relay_run(struct relay *relay)
+bool attach_stream_relay(struct relay *relay)
 {
     curl_socket_t engine = CURL_SOCKET_BAD;
-    curl_easy_getinfo(relay->attachment, CURLINFO_ACTIVESOCKET, &engine);
+    libcurl.easy_getinfo(relay->attachment, CURLINFO_ACTIVESOCKET, &engine);
     for (;;) {
         enum step outward = move_outward(relay);
         enum step inward = move_inward(relay);

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-
-#include <curl/curl.h>
+#include "os/libcurl.h"
 
 enum { RELAY_CHUNK_BYTES = 128 << 10, RELAY_FRAME_HEADER_BYTES = 8 };
 
@@ -24,4 +23,4 @@ struct relay {
 };
 
 /* Returns when the attach stream has ended (true), or the keeper has closed the wire or has a request. */
-bool relay_run(struct relay *relay);
+bool attach_stream_relay(struct relay *relay);

@@ -1,12 +1,12 @@
-#include "engine/container.h"
+#include "providers/container/helper/container.h"
 
-#include "base/clock.h"
-#include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "engine/request.h"
-#include "engine/sources.h"
-#include "provider/engine.h"
+#include "os/clock.h"
+#include "os/file.h"
+#include "providers/container/engine.h"
+#include "providers/container/helper/mount_sources.h"
+#include "providers/container/helper/request.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -196,7 +196,7 @@ void container_remove(struct container *container)
     if (container->process >= 0)
         syscall(SYS_pidfd_send_signal, container->process, SIGKILL, NULL, 0);
     close_fd(&container->process);
-    curl_easy_cleanup(take_pointer(&container->attachment));
+    libcurl.easy_cleanup(take_pointer(&container->attachment));
     /* The engine objects for as long as its own removal is under way. */
     uint64_t deadline_ms = clock_now_ms() + ENGINE_REMOVAL_TIMEOUT_S * 1000ULL;
     await_own_removal(container);

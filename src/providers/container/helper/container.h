@@ -1,7 +1,7 @@
 /* One container, from its creation to its removal. */
 #pragma once
 
-#include "engine/image.h"
+#include "providers/container/helper/image.h"
 
 #include <time.h>
 

@@ -1,8 +1,8 @@
-#include "engine/control.h"
+#include "providers/container/helper/control.h"
 
 #include "base/scope.h"
-#include "channel/message.h"
-#include "provider/engine.h"
+#include "protocol/message.h"
+#include "providers/container/engine.h"
 
 json_t *control_receive(uint16_t *type)
 {

@@ -1,4 +1,5 @@
-/* A companion's end of the control socket (provider/engine.h). A keeper that has gone shows at the next receive. */
+/* A companion's end of the control socket (providers/container/engine.h). A keeper that has gone shows at the next
+ * receive. */
 #pragma once
 
 #include "base/json.h"

@@ -1,4 +1,4 @@
-#include "engine/traits.h"
+#include "providers/container/helper/engine_info.h"
 
 #include "base/text.h"
 

@@ -1,7 +1,7 @@
 /* What an engine says of itself. Asking is slow. */
 #pragma once
 
-#include "engine/api.h"
+#include "providers/container/helper/api.h"
 
 struct traits {
     bool rootless, has_gvisor;

@@ -1,11 +1,11 @@
-#include "engine/image.h"
+#include "providers/container/helper/image.h"
 
-#include "base/clock.h"
 #include "base/path.h"
 #include "base/progress.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "provider/engine.h"
+#include "os/clock.h"
+#include "providers/container/engine.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -1,8 +1,8 @@
-#include "engine/list.h"
+#include "providers/container/helper/list.h"
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "compose/compose.h"
+#include "providers/compose/compose.h"
 #include "store/lease.h"
 
 enum { MAX_LISTED = 4096, MAX_TEXT_BYTES = 256 };

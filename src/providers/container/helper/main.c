@@ -1,11 +1,12 @@
-/* cordon-engine: serves one request of a keeper's. See provider/engine.h. */
+/* cordon-engine: serves one request of a keeper's. See providers/container/engine.h. */
 #include "base/progress.h"
 #include "base/scope.h"
-#include "engine/container.h"
-#include "engine/control.h"
-#include "engine/list.h"
-#include "engine/relay.h"
-#include "provider/engine.h"
+#include "os/helper.h"
+#include "providers/container/engine.h"
+#include "providers/container/helper/attach_stream.h"
+#include "providers/container/helper/container.h"
+#include "providers/container/helper/control.h"
+#include "providers/container/helper/list.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -28,7 +29,7 @@ static void run(struct container *container, const json_t *description, cordon_e
         return;
     relay.attachment = container->attachment;
     leave_working_directory();
-    bool container_ended = relay_run(&relay);
+    bool container_ended = attach_stream_relay(&relay);
     close(ENGINE_WIRE_FD);
     uint16_t type = 0;
     AUTO_JSON json_t *question = control_receive(&type);
@@ -36,8 +37,10 @@ static void run(struct container *container, const json_t *description, cordon_e
         control_answer(container_ended ? container_explain(container, relay.complaint) : json_object(), error);
 }
 
-int main(void)
+int engine_main(int argc, char **argv)
 {
+    (void)argc;
+    (void)argv;
     /* Whatever ends the keeper along with its whole service must leave time to remove the container. */
     static const int ignored[] = { SIGPIPE, SIGHUP, SIGINT, SIGTERM };
     for (size_t i = 0; i < COUNT_OF(ignored); i++)

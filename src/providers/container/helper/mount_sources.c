@@ -1,4 +1,4 @@
-#include "engine/sources.h"
+#include "providers/container/helper/mount_sources.h"
 
 #include "base/scope.h"
 #include "base/text.h"

@@ -1,9 +1,9 @@
-#include "engine/request.h"
+#include "providers/container/helper/request.h"
 
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "provider/engine.h"
+#include "providers/container/engine.h"
 
 #include <string.h>
 #include <sys/resource.h>
@@ -179,7 +179,7 @@ static json_t *host_settings(const struct api *api, const json_t *description, c
     return take_pointer(&host);
 }
 
-/* The guest uses these before it reads its channel, and then gives them up: see guest/own_network.h. Docker gives
+/* The guest uses these before it reads its channel, and then gives them up: see guest/linux/own_network.h. Docker gives
  * capabilities to root alone, so there the guest starts as root, and changes its user at the same time. */
 static int lend_network_rights(const struct api *api, const json_t *description, json_t *request, uid_t uid, gid_t gid)
 {

@@ -1,7 +1,7 @@
 /* From the keeper's description of a container to the engine's, and back. */
 #pragma once
 
-#include "engine/traits.h"
+#include "providers/container/helper/engine_info.h"
 
 /* The body for /containers/create. */
 json_t *request_compose(const struct api *api, const json_t *description, const json_t *image,

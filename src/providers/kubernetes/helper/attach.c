@@ -1,8 +1,8 @@
-#include "base/clock.h"
 #include "base/scope.h"
-#include "kube/host/tender.h"
-#include "kube/pod.h"
-#include "kube/session.h"
+#include "os/clock.h"
+#include "providers/kubernetes/helper/controller.h"
+#include "providers/kubernetes/pod.h"
+#include "providers/kubernetes/resumable_stream.h"
 
 enum {
     LOST_AFTER_MS = 10 * 1000, /* of one attempt. With the session's patience, less than a keeper gives a guest. */

@@ -1,8 +1,8 @@
-/* cordon-kube: tends one sandbox's pod for a keeper. See kube/link.h. */
+/* cordon-kube: tends one sandbox's pod for a keeper. See providers/kubernetes/helper_link.h. */
 #pragma once
 
-#include "kube/kubectl.h"
-#include "kube/link.h"
+#include "providers/kubernetes/helper_link.h"
+#include "providers/kubernetes/kubectl.h"
 #include "store/lease.h"
 
 struct tender {

@@ -1,10 +1,11 @@
-#include "base/clock.h"
 #include "base/progress.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "kube/host/tender.h"
-#include "kube/manifest.h"
-#include "kube/pod.h"
+#include "os/clock.h"
+#include "os/helper.h"
+#include "providers/kubernetes/helper/controller.h"
+#include "providers/kubernetes/manifest.h"
+#include "providers/kubernetes/pod.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -106,7 +107,7 @@ static int run(struct tender *tender, const json_t *request, cordon_error *error
     if (answer((enum exposure)exposure, error) < 0)
         return -error->code;
     uint64_t loading_ms = clock_now_ms();
-    attach_run(tender, CONTAINER_LOAD, (const int[]){ KUBE_CARGO_FD }, 1);
+    attach_run(tender, CONTAINER_LOAD, (const int[]){ KUBE_TRANSFER_FD }, 1);
     tender->began_ms += clock_now_ms() - loading_ms;
     /* A loader that has ended may well have done its work. */
     if (tender->verdict.code && tender->verdict.code != CORDON_ERROR_GONE)
@@ -147,21 +148,15 @@ static int serve(struct tender *tender, uint16_t type, const json_t *request, co
     return type == KUBE_EXAMINE ? examine(tender, request, error) : run(tender, request, error);
 }
 
-int main(void)
+int kube_main(int argc, char **argv)
 {
+    (void)argc;
+    (void)argv;
     /* Whatever ends the keeper along with its whole service must leave time to remove the pod. */
     static const int ignored[] = { SIGPIPE, SIGHUP, SIGINT, SIGTERM };
     static struct tender tender;
-    struct stat control;
     cordon_error error;
     uint16_t type = 0;
-    if (fstat(KUBE_CONTROL_FD, &control) < 0 || !S_ISSOCK(control.st_mode)) {
-        (void)fputs("cordon-kube is started by Cordon, and not by hand\n", stderr);
-        return 2;
-    }
-    pid_t child = fork();
-    if (child != 0)
-        _exit(child < 0);
     for (size_t i = 0; i < COUNT_OF(ignored); i++)
         (void)signal(ignored[i], SIG_IGN);
     progress_listen(tell_progress, NULL);

@@ -2,9 +2,9 @@
  * neither reach one nor be reached by one, it is the policy that stops it. No other address is ever tried. */
 #include "base/scope.h"
 #include "base/text.h"
-#include "kube/host/tender.h"
-#include "kube/manifest.h"
-#include "kube/pod.h"
+#include "providers/kubernetes/helper/controller.h"
+#include "providers/kubernetes/manifest.h"
+#include "providers/kubernetes/pod.h"
 
 enum { WITNESS_COUNT = 2, NAME_BYTES = 64 };
 

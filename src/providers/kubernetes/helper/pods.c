@@ -1,11 +1,11 @@
-#include "base/clock.h"
 #include "base/progress.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "kube/host/tender.h"
-#include "kube/manifest.h"
-#include "kube/pod.h"
+#include "os/clock.h"
+#include "providers/kubernetes/helper/controller.h"
+#include "providers/kubernetes/manifest.h"
+#include "providers/kubernetes/pod.h"
 
 #include <poll.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "base/address.h"
 #include "base/scope.h"
-#include "base/thread.h"
-#include "kube/pod/parts.h"
+#include "os/thread.h"
+#include "providers/kubernetes/pod/modes.h"
 
 #include <arpa/inet.h>
 #include <poll.h>

@@ -1,9 +1,9 @@
 /* The init container. Nothing of the user's has run yet. */
-#include "base/file.h"
-#include "base/locate.h"
 #include "base/scope.h"
-#include "channel/tree.h"
-#include "kube/pod/parts.h"
+#include "os/file.h"
+#include "os/locate.h"
+#include "protocol/tree.h"
+#include "providers/kubernetes/pod/modes.h"
 
 #include <fcntl.h>
 #include <stdio.h>

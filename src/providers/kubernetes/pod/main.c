@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "base/units.h"
-#include "kube/pod/parts.h"
+#include "os/helper.h"
+#include "providers/kubernetes/pod/modes.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -39,7 +40,7 @@ static int run(const char *verb, const char *argument, cordon_error *error)
     return lasting(patience_ms, error);
 }
 
-int main(int argc, char **argv)
+int pod_main(int argc, char **argv)
 {
     cordon_error error;
     (void)signal(SIGPIPE, SIG_IGN);

@@ -1,8 +1,8 @@
-/* cordon-pod: the one program of Cordon's in a pod, beside the guest. See kube/pod.h. */
+/* cordon-pod: the one program of Cordon's in a pod, beside the guest. See providers/kubernetes/pod.h. */
 #pragma once
 
-#include "confine/usage.h"
-#include "kube/pod.h"
+#include "os/usage.h"
+#include "providers/kubernetes/pod.h"
 
 #include <stdatomic.h>
 

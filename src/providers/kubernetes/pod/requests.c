@@ -1,9 +1,9 @@
-#include "base/clock.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "base/thread.h"
-#include "kube/pod/parts.h"
-#include "kube/session.h"
+#include "os/clock.h"
+#include "os/thread.h"
+#include "providers/kubernetes/pod/modes.h"
+#include "providers/kubernetes/resumable_stream.h"
 
 #include <string.h>
 #include <sys/socket.h>

@@ -1,10 +1,10 @@
 /* The container beside the sandbox's, and the first moments of the sandbox's own. */
-#include "base/clock.h"
 #include "base/path.h"
 #include "base/scope.h"
-#include "channel/tree.h"
-#include "confine/landlock.h"
-#include "kube/pod/parts.h"
+#include "os/clock.h"
+#include "os/linux/landlock.h"
+#include "protocol/tree.h"
+#include "providers/kubernetes/pod/modes.h"
 
 #include <fcntl.h>
 #include <limits.h>

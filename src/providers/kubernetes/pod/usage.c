@@ -1,8 +1,8 @@
 /* A container sees its own cgroup at the top of /sys/fs/cgroup: as files under v2, as a folder for each controller
  * under v1. */
-#include "base/file.h"
 #include "base/scope.h"
-#include "kube/pod/parts.h"
+#include "os/file.h"
+#include "providers/kubernetes/pod/modes.h"
 
 #include <string.h>
 

@@ -1,11 +1,11 @@
-#include "vm/build.h"
+#include "providers/vm/image_build/build.h"
 
-#include "base/clock.h"
-#include "base/file.h"
 #include "base/path.h"
-#include "base/program.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/clock.h"
+#include "os/file.h"
+#include "os/program.h"
 
 #include <fcntl.h>
 #include <stdarg.h>
@@ -34,7 +34,8 @@ int build_run(const struct build *build, struct buffer *output, const char *tool
     buffer_add_text(output, "");
     if (argv.failed || output->failed)
         return fail_memory(build->error);
-    int status = program_run((const char *const *)argv.items, TOOL_TIMEOUT_MS, output, build->error);
+    int status = program_run(&(struct program){ .argv = (const char *const *)argv.items }, TOOL_TIMEOUT_MS, output,
+                             build->error);
     if (status <= 0)
         return status;
     while (output->size && output->data[output->size - 1] == '\n')

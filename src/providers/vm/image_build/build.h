@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "vm/image.h"
+#include "providers/vm/image.h"
 
 /* At most one of `root`, `container` and `disk` is set. With none, the root is made of the host's packages. */
 struct recipe {

@@ -1,10 +1,10 @@
-#include "base/file.h"
 #include "base/path.h"
 #include "base/progress.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "vm/build.h"
-#include "vm/orders.h"
+#include "os/file.h"
+#include "providers/vm/image_build/build.h"
+#include "providers/vm/init_protocol.h"
 
 #include <fcntl.h>
 #include <fts.h>

@@ -1,11 +1,11 @@
 /* A root made of the files that the host's Debian packages have installed. It takes neither root nor a network. */
-#include "base/file.h"
-#include "base/locate.h"
 #include "base/path.h"
 #include "base/progress.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "vm/build.h"
+#include "os/file.h"
+#include "os/locate.h"
+#include "providers/vm/image_build/build.h"
 
 #include <fcntl.h>
 #include <string.h>

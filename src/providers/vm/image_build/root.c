@@ -1,10 +1,10 @@
-#include "base/file.h"
 #include "base/path.h"
-#include "base/program.h"
 #include "base/progress.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "vm/build.h"
+#include "os/file.h"
+#include "os/program.h"
+#include "providers/vm/image_build/build.h"
 
 #include <fcntl.h>
 #include <fts.h>

@@ -1,7 +1,7 @@
-#include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "vm/init/init.h"
+#include "os/file.h"
+#include "providers/vm/init/init.h"
 
 #include <fcntl.h>
 #include <poll.h>

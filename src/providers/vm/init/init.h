@@ -1,8 +1,8 @@
-/* The first process of a virtual machine. See vm/orders.h. */
+/* The first process of a virtual machine. See providers/vm/init_protocol.h. */
 #pragma once
 
-#include "confine/usage.h"
-#include "vm/orders.h"
+#include "os/usage.h"
+#include "providers/vm/init_protocol.h"
 
 struct init {
     struct files_link service;

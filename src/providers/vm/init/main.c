@@ -1,6 +1,7 @@
 #include "base/scope.h"
-#include "channel/tree.h"
-#include "vm/init/init.h"
+#include "os/helper.h"
+#include "protocol/tree.h"
+#include "providers/vm/init/init.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -55,8 +56,10 @@ static int await_order(struct init *init, cordon_error *error)
                               sandbox_usage(init).oom_kills > 0 ? " for want of memory: raise --memory" : "");
 }
 
-int main(void)
+int vm_init_main(int argc, char **argv)
 {
+    (void)argc;
+    (void)argv;
     struct init init = { .service = { .socket = -1, .timeout_ms = -1 } };
     cordon_error error;
     if (getpid() != 1) {

@@ -1,9 +1,9 @@
-#include "base/file.h"
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "channel/tree.h"
-#include "vm/init/init.h"
+#include "os/file.h"
+#include "protocol/tree.h"
+#include "providers/vm/init/init.h"
 
 #include <fcntl.h>
 #include <string.h>

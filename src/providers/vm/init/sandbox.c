@@ -1,9 +1,9 @@
 /* The guest gets namespaces and a cgroup, so that whatever it runs, init is left able to send the workspace back. */
-#include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "confine/network.h"
-#include "vm/init/init.h"
+#include "os/file.h"
+#include "os/linux/network_setup.h"
+#include "providers/vm/init/init.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

@@ -1,1 +1,0 @@
-companions += {'cordon-exec': {'sources': files('main.c'), 'standalone': true}}

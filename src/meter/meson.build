@@ -1,1 +1,0 @@
-companions += {'cordon-meter': {'sources': files('main.c')}}

@@ -1,1 +1,0 @@
-companions += {'cordon-nvml': {'sources': files('main.c')}}

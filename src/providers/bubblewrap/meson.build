@@ -1,0 +1,5 @@
+providers += [['bubblewrap', 'process']]
+
+library_sources += files(
+  'provider.c',
+)

@@ -1,0 +1,38 @@
+providers += [['compose', 'container']]
+
+common_sources += files(
+  'mount_table.c',
+)
+
+library_sources += files(
+  'binds.c',
+  'build_context.c',
+  'compose.c',
+  'file/dockerfile.c',
+  'file/keys.c',
+  'file/mounts.c',
+  'file/service.c',
+  'file/stack.c',
+  'file/variables.c',
+  'init_spec.c',
+  'inventory.c',
+  'paths.c',
+  'project.c',
+  'provider.c',
+  'service_guest.c',
+)
+
+jobs += {'cordon-compose': {'program': 'dynamic', 'sources': files(
+  'helper/compose_cli.c',
+  'helper/down.c',
+  'helper/generate.c',
+  'helper/inspect.c',
+  'helper/main.c',
+  'helper/networks.c',
+  'helper/up.c',
+  'helper/utility_container.c',
+)}}
+
+jobs += {'cordon-service-init': {'program': 'static', 'sources': files(
+  'init/main.c',
+)}}

@@ -1,0 +1,5 @@
+providers += [['host', 'none']]
+
+library_sources += files(
+  'provider.c',
+)

@@ -1,0 +1,5 @@
+#pragma once
+
+#include "providers/inventory.h"
+
+extern const struct inventory_source source_pods;

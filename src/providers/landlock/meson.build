@@ -1,0 +1,5 @@
+providers += [['landlock', 'basic']]
+
+library_sources += files(
+  'provider.c',
+)

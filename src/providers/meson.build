@@ -1,0 +1,13 @@
+library_sources += files(
+  'choice.c',
+  'inventory.c',
+  'registry.c',
+)
+
+subdir('common')
+
+# The one list of back ends, cheapest first within a tier. Each adds its providers' names and tiers to `providers`.
+providers = []
+foreach back_end : ['host', 'landlock', 'native', 'bubblewrap', 'container', 'compose', 'kubernetes', 'vm']
+  subdir(back_end)
+endforeach

@@ -1,0 +1,11 @@
+providers += [['native', 'process']]
+
+library_sources += files(
+  'device_copies.c',
+  'host_identity.c',
+  'init_process.c',
+  'overlay_mount.c',
+  'provider.c',
+  'root_mounts.c',
+  'tmpfs.c',
+)

@@ -1,1 +1,0 @@
-core_sources += files('digest.c', 'envelope.c', 'key.c', 'pem.c', 'statement.c', 'verify.c')
