@@ -1,24 +1,10 @@
-common_sources += files(
-  'cleaner/cleaner.c',
-  'clock.c',
-  'discard.c',
-  'draft.c',
-  'file.c',
-  'helper.c',
-  'locate.c',
-  'loop.c',
-  'places.c',
-  'program.c',
-  'pump.c',
-  'report_file.c',
-  'thread.c',
-  'wait.c',
-  'xattr.c',
-)
-
-static_sources += files(
-  'cleaner/scratch.c',
-)
+not_common = ['cleaner/main.c', 'cleaner/end_guest.c', 'library.c', 'libcurl.c', 'linux/apparmor_exit.c',
+              'linux/seccomp/generate.c', 'linux/seccomp/rules.c', 'linux/seccomp/calls.c']
+foreach file : run_command('sh', '-c', 'cd "$0" && find * -name "*.c" | sort', meson.current_source_dir(), check: true).stdout().split()
+  if file not in not_common
+    common_sources += files(file)
+  endif
+endforeach
 
 dynamic_helper_sources += files(
   'libcurl.c',

@@ -57,7 +57,7 @@ class Call:
 @dataclasses.dataclass
 class Trial:
     status: int | None = None
-    survey: dict | None = None
+    description: dict | None = None
     result: dict | None = None
     stderr: str = ""
     log: list = dataclasses.field(default_factory=list)
@@ -65,7 +65,7 @@ class Trial:
 
     @property
     def ending(self):
-        return "not reached" if ["injected"] not in self.log else "ran" if self.survey else "refused"
+        return "not reached" if ["injected"] not in self.log else "ran" if self.description else "refused"
 
 
 class Launch:
@@ -82,7 +82,7 @@ class Launch:
         """Every call that can fail, of a launch in which none does. The first makes the state folder's contents."""
         for _ in range(2):
             trial = self.attempt()
-            assert trial.status == 0 and trial.survey and not trial.wrong, (trial.wrong, trial.stderr)
+            assert trial.status == 0 and trial.description and not trial.wrong, (trial.wrong, trial.stderr)
         lines = [line[1:] for line in trial.log if line[0] == "call"]
         calls = [Call(task, program, int(number), int(nth), path) for task, program, number, nth, path in lines]
         # The dynamic loader is done at set_tid_address, which a companion may not reach before the command starts.
@@ -99,7 +99,7 @@ class Launch:
     def attempt(self, call=None, cause=errno.ENOMEM):
         fault = [call.task, call.number, call.nth, cause] if call else []
         self.report.unlink(missing_ok=True)
-        process = self._start([self.cordon.programs / "fail_call", self.log, "survey", *fault, "--"])
+        process = self._start([self.cordon.programs / "fail_call", self.log, "describe", *fault, "--"])
         trial = Trial()
         try:
             self._follow(process, trial)
@@ -128,17 +128,19 @@ class Launch:
         if not select.select([process.stdout], [], [], seconds(HANG_S))[0]:
             raise subprocess.TimeoutExpired(process.args, HANG_S)
         if line := process.stdout.readline():
-            trial.survey = json.loads(line) | self.walls.look_from_outside()
+            trial.description = json.loads(line) | self.walls.look_from_outside()
         trial.stderr = process.communicate(b"", seconds(HANG_S))[1].decode(errors="replace")
         trial.status = process.returncode
-        if trial.survey and trial.status != 0:  # It may have been killed, and its cgroups removed, before that look.
-            trial.survey["cgroup_limits"] = None
+        if (
+            trial.description and trial.status != 0
+        ):  # It may have been killed, and its cgroups removed, before that look.
+            trial.description["cgroup_limits"] = None
 
     def _judge(self, trial, cause):
         wrong = [" ".join(line) for line in trial.log if line[0] == "crashed"]
-        if trial.survey:
+        if trial.description:
             claims = trial.result if trial.result and trial.result["provider"] else None
-            wrong += [f"no wall: {hole}" for hole in self.walls.holes(trial.survey, claims)]
+            wrong += [f"no wall: {hole}" for hole in self.walls.holes(trial.description, claims)]
         elif trial.status not in (None, 125, 126, 127):
             wrong.append(f"the status is {trial.status}, and the command did not run")
         if trial.status and os.strerror(cause) not in trial.stderr and not INDIRECT_CAUSES.search(trial.stderr):
@@ -148,7 +150,7 @@ class Launch:
         return wrong
 
     def _clear_up(self):
-        """A stage is meant to outlive a command that ran, so only one that Cordon does not know of is leftovers."""
+        """A stage is meant to outlive a command that ran, so only one that Cordon does not know of is a leftover."""
         (self.cordon.workspace / "made").unlink(missing_ok=True)
         own = f"process {self.walls.bystander.pid}"
         if set(self.leftovers.find()) <= {own}:

@@ -57,7 +57,7 @@ class Walls:
             cordon.helper("describe"),
             *(f"{name}:{how}:{what}" for name, (_, how, what) in self.attempts.items()),
         ]
-        self.usual = None  # (survey, result) of a launch in which nothing failed
+        self.usual = None  # (description, result) of a launch in which nothing failed
 
     def _listen(self, address, family):
         listener = socket.create_server(address, family=family)
@@ -75,41 +75,44 @@ class Walls:
         ]
         return {"cgroup_limits": limits, "wrote_through": (self.cordon.workspace / "made").exists()}
 
-    def holes(self, survey, result):
+    def holes(self, description, result):
         """The names of the walls that are missing, although the policy requires them or the result claims them."""
-        usual_survey, usual_result = self.usual = self.usual or (survey, result)
+        usual_description, usual_result = self.usual = self.usual or (description, result)
         result = result or usual_result  # It ran, so it owes all, whether or not that could be written down.
         missing = set(result["missing"])
         found = [f"{name} was waived" for name in missing - set(usual_result["missing"]) - BEST_EFFORT]
-        for name in set(survey["possible"]) & self.attempts.keys():
+        for name in set(description["possible"]) & self.attempts.keys():
             found += [name] if self.attempts[name][0] not in (None, *missing) else []
         if result["provider"] == usual_result["provider"] and result["tier"] == "process":
             found += [
-                f"{path} is writable" for path in {*survey["writable_mounts"]} - {*usual_survey["writable_mounts"]}
+                f"{path} is writable"
+                for path in {*description["writable_mounts"]} - {*usual_description["writable_mounts"]}
             ]
-        return found + [name for name, holds in self._claims(survey, result).items() if not holds]
+        return found + [name for name, holds in self._claims(description, result).items() if not holds]
 
-    def _claims(self, survey, result):
+    def _claims(self, description, result):
         said = " ".join(area["detail"] for area in result["enforcement"].values())
         claims = {
-            "descriptors": survey["descriptors"] == 0,
-            "capabilities": [survey.get(name) for name in ("CapPrm", "CapEff", "CapAmb")] == [0, 0, 0],
-            "no_new_privs": survey.get("NoNewPrivs") == 1,
-            "seccomp": survey["filtered"],
-            "landlock": survey["landlock_layers"] >= max(1, self.usual[0]["landlock_layers"]) or "Landlock" not in said,
-            "stage": not (self.staged and survey["wrote_through"]),
-            "process_cap": "default cap" not in said or survey["processes"] <= self.usual[0]["processes"] < 1 << 32,
+            "descriptors": description["descriptors"] == 0,
+            "capabilities": [description.get(name) for name in ("CapPrm", "CapEff", "CapAmb")] == [0, 0, 0],
+            "no_new_privs": description.get("NoNewPrivs") == 1,
+            "seccomp": description["filtered"],
+            "landlock": description["landlock_layers"] >= max(1, self.usual[0]["landlock_layers"])
+            or "Landlock" not in said,
+            "stage": not (self.staged and description["wrote_through"]),
+            "process_cap": "default cap" not in said
+            or description["processes"] <= self.usual[0]["processes"] < 1 << 32,
         }
         if result["tier"] == "process":
-            claims["read_only_root"] = "/" not in survey["writable_mounts"]
+            claims["read_only_root"] = "/" not in description["writable_mounts"]
             for name in NAMESPACES:
                 own = os.stat(f"/proc/thread-self/ns/{name}").st_ino
-                claims[f"{name}_namespace"] = survey[name] not in (0, own)
+                claims[f"{name}_namespace"] = description[name] not in (0, own)
         if self.limited:
-            by_rlimit = ["pids"] if survey["processes"] <= 65 else []
-            seen = survey["cgroup_limits"]
+            by_rlimit = ["pids"] if description["processes"] <= 65 else []
+            seen = description["cgroup_limits"]
             claims |= {f"limit_{name}": seen is None or name in seen + by_rlimit for name in CGROUP_LIMITS}
-            claims["limit_open_files"] = survey["open_files"] == 200
+            claims["limit_open_files"] = description["open_files"] == 200
         return claims
 
 

@@ -1,35 +1,3 @@
-common_sources += files(
-  'apparmor.c',
-  'cgroup/cgroup.c',
-  'cgroup/controls.c',
-  'cgroup/hierarchy.c',
-  'cgroup/subtree.c',
-  'cgroup/systemd.c',
-  'cgroup/unified.c',
-  'descriptors.c',
-  'executable.c',
-  'hardening.c',
-  'landlock.c',
-  'namespaces.c',
-  'network_setup.c',
-  'privileges.c',
-  'process_tree.c',
-  'seccomp/assembler.c',
-  'seccomp/notify_filter.c',
-  'seccomp/seccomp.c',
-  'seccomp/single_process.c',
-  'seccomp/single_user.c',
-  'tcp_segments.c',
-)
-
-library_sources += files(
-  'rapl.c',
-)
-
-static_sources += files(
-  'shared_memory.c',
-)
-
 jobs += {'cordon-exec': {'program': 'static', 'sources': files(
   'apparmor_exit.c',
 )}}
