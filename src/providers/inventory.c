@@ -5,51 +5,52 @@
 
 #include <fcntl.h>
 
-static const char *const standing_names[] = { "in_use", "orphaned", "kept", "foreign" };
+static const char *const resource_state_names[] = { "in_use", "orphaned", "kept", "foreign" };
 
-static const char *hold(struct inventory *inventory, const char *text)
+static const char *keep_text(struct inventory *inventory, const char *text)
 {
     if (text)
-        strings_add(&inventory->held, text);
-    return text && !inventory->held.failed ? inventory->held.items[inventory->held.count - 1] : NULL;
+        strings_add(&inventory->texts, text);
+    return text && !inventory->texts.failed ? inventory->texts.items[inventory->texts.count - 1] : NULL;
 }
 
-static enum standing judge(const struct inventory *inventory, const struct resource *resource, const char **reason)
+static enum resource_state classify(const struct inventory *inventory, const struct resource *resource,
+                                    const char **reason)
 {
     *reason = NULL;
     if (resource->in_state_folder) {
         *reason = resource->kept ? resource->kept : resource->abandoned;
-        return resource->kept ? STANDING_KEPT : resource->abandoned ? STANDING_ORPHANED : STANDING_IN_USE;
+        return resource->kept ? RESOURCE_KEPT : resource->abandoned ? RESOURCE_ORPHANED : RESOURCE_IN_USE;
     }
     if (!text_equal(resource->owner, inventory->owner) || !resource->lease || !resource->lease[0]) {
         *reason = "it belongs to another user, state folder or machine";
-        return STANDING_FOREIGN;
+        return RESOURCE_FOREIGN;
     }
     if (lease_is_held(inventory->state, resource->lease))
-        return STANDING_IN_USE;
+        return RESOURCE_IN_USE;
     *reason = "the process that owned it has gone";
-    return STANDING_ORPHANED;
+    return RESOURCE_ORPHANED;
 }
 
 void inventory_add(struct inventory *inventory, const struct resource *resource)
 {
     if (!resource->name)
         return;
-    struct counted *counted = inventory->count < INVENTORY_MAX_RESOURCES
-                                  ? array_append(&inventory->items, &inventory->count, sizeof(*counted))
-                                  : NULL;
-    if (!counted) {
+    struct inventory_item *item = inventory->count < INVENTORY_MAX_RESOURCES
+                                      ? array_append(&inventory->items, &inventory->count, sizeof(*item))
+                                      : NULL;
+    if (!item) {
         inventory->overflowed = true;
         return;
     }
-    counted->source = inventory->current;
-    counted->resource = *resource;
-    struct resource *own = &counted->resource;
-    const char **texts[] = { &own->name,  &own->place,     &own->sandbox, &own->owner,
-                             &own->lease, &own->abandoned, &own->kept };
-    for (size_t i = 0; i < COUNT_OF(texts); i++)
-        *texts[i] = hold(inventory, *texts[i]);
-    counted->standing = judge(inventory, own, &counted->reason);
+    item->source = inventory->current;
+    item->resource = *resource;
+    struct resource *own = &item->resource;
+    const char **fields[] = { &own->name,  &own->place,     &own->sandbox, &own->owner,
+                              &own->lease, &own->abandoned, &own->kept };
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        *fields[i] = keep_text(inventory, *fields[i]);
+    item->state = classify(inventory, own, &item->reason);
 }
 
 void inventory_note_problem(struct inventory *inventory, const char *kind, const char *message)
@@ -77,7 +78,7 @@ int inventory_take(struct inventory *inventory, const struct inventory_source *c
     if (inventory->overflowed)
         json_array_append_new(inventory->problems,
                               json_sprintf("only the first %d things were looked at", INVENTORY_MAX_RESOURCES));
-    return inventory->held.failed || !inventory->engines || !inventory->problems ? fail_memory(error) : 0;
+    return inventory->texts.failed || !inventory->engines || !inventory->problems ? fail_memory(error) : 0;
 }
 
 void inventory_free(struct inventory *inventory)
@@ -87,33 +88,34 @@ void inventory_free(struct inventory *inventory)
     free(inventory->items);
     json_decref(inventory->engines);
     json_decref(inventory->problems);
-    strings_free(&inventory->held);
+    strings_free(&inventory->texts);
     *inventory = NO_INVENTORY;
 }
 
-size_t inventory_count(const struct inventory *inventory, const struct inventory_source *source, enum standing standing)
+size_t inventory_count(const struct inventory *inventory, const struct inventory_source *source,
+                       enum resource_state state)
 {
     size_t count = 0;
     for (size_t i = 0; i < inventory->count; i++)
-        count += (!source || inventory->items[i].source == source) && inventory->items[i].standing == standing;
+        count += (!source || inventory->items[i].source == source) && inventory->items[i].state == state;
     return count;
 }
 
-json_t *counted_json(const struct counted *counted, int64_t now_ms)
+json_t *inventory_item_json(const struct inventory_item *item, int64_t now_ms)
 {
-    const struct resource *resource = &counted->resource;
+    const struct resource *resource = &item->resource;
     int64_t born_ms = resource->created_at_ms;
-    return json_pack("{ss so so so so so ss so}", "kind", counted->source->kind, "name", json_text(resource->name),
+    return json_pack("{ss so so so so so ss so}", "kind", item->source->kind, "name", json_text(resource->name),
                      "place", json_text(resource->place), "sandbox", json_text(resource->sandbox), "created_at",
                      born_ms > 0 ? json_timestamp(born_ms) : json_null(), "age_s",
                      born_ms > 0 ? json_integer(now_ms > born_ms ? (now_ms - born_ms) / 1000 : 0) : json_null(),
-                     "standing", standing_names[counted->standing], "reason", json_text(counted->reason));
+                     "standing", resource_state_names[item->state], "reason", json_text(item->reason));
 }
 
-int inventory_remove(struct inventory *inventory, const struct counted *counted, cordon_error *error)
+int inventory_remove(struct inventory *inventory, const struct inventory_item *item, cordon_error *error)
 {
-    const struct resource *resource = &counted->resource;
-    if (counted->standing != STANDING_ORPHANED || (resource->lease && lease_is_held(inventory->state, resource->lease)))
+    const struct resource *resource = &item->resource;
+    if (item->state != RESOURCE_ORPHANED || (resource->lease && lease_is_held(inventory->state, resource->lease)))
         return fail(error, CORDON_ERROR_CONFLICT, "it is in use");
-    return counted->source->remove(inventory, resource, error);
+    return item->source->remove(inventory, resource, error);
 }

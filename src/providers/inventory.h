@@ -39,34 +39,37 @@ struct inventory_source {
 
 void inventory_add(struct inventory *inventory, const struct resource *resource);
 
-enum standing { STANDING_IN_USE, STANDING_ORPHANED, STANDING_KEPT, STANDING_FOREIGN };
+enum resource_state { RESOURCE_IN_USE, RESOURCE_ORPHANED, RESOURCE_KEPT, RESOURCE_FOREIGN };
 
-struct counted {
+/* A listed resource, and what was decided about it. */
+struct inventory_item {
     const struct inventory_source *source;
     struct resource resource;
-    enum standing standing;
+    union {
+        enum resource_state state, standing;
+    };
     const char *reason;
 };
 
 struct inventory {
-    int state;
+    int state; /* the state folder */
     char owner[OWNER_SIZE];
     const char *work_dir; /* as the caller's config has it for this host, or NULL */
     struct store *store;  /* NULL where there is no database yet */
-    struct counted *items;
+    struct inventory_item *items;
     size_t count;
     json_t *engines;  /* [{name, address, containers, running}] */
-    json_t *problems; /* a line for each resource that could not be looked at */
+    json_t *problems; /* a line for each source that could not be listed */
 
     const struct inventory_source *current;
-    struct strings held;
+    struct strings texts;
     bool overflowed;
 };
 
 #define AUTO_INVENTORY __attribute__((cleanup(inventory_free))) struct inventory
 #define NO_INVENTORY ((struct inventory){ .state = -1 })
 
-/* Asks the sources of `which`, which ends with NULL. One that fails is a problem, and no failure of the inventory.
+/* Asks the sources of `which`, which ends with NULL. One that fails adds to `problems`, and the rest are still asked.
  * Unlike a listing of records, it repairs nothing. `question` is borrowed. */
 int inventory_take(struct inventory *inventory, const struct inventory_source *const *which, const json_t *question,
                    cordon_error *error);
@@ -74,8 +77,12 @@ void inventory_free(struct inventory *inventory);
 void inventory_note_problem(struct inventory *inventory, const char *kind, const char *message);
 
 size_t inventory_count(const struct inventory *inventory, const struct inventory_source *source,
-                       enum standing standing);
+                       enum resource_state state);
 /* {kind, name, place, sandbox, created_at, age_s, standing, reason} */
-json_t *counted_json(const struct counted *counted, int64_t now_ms);
+json_t *inventory_item_json(const struct inventory_item *item, int64_t now_ms);
+#define counted inventory_item
+#define counted_json inventory_item_json
+#define STANDING_IN_USE RESOURCE_IN_USE
+#define STANDING_ORPHANED RESOURCE_ORPHANED
 /* Refuses all but an orphan. */
-int inventory_remove(struct inventory *inventory, const struct counted *counted, cordon_error *error);
+int inventory_remove(struct inventory *inventory, const struct inventory_item *item, cordon_error *error);

@@ -1,10 +1,10 @@
 library_sources += files(
-  'choice.c',
   'inventory.c',
-  'registry.c',
+  'offer.c',
 )
 
 subdir('common')
+subdir('registry')
 
 # The one list of back ends, cheapest first within a tier. Each adds its providers' names and tiers to `providers`.
 providers = []

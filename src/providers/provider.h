@@ -1,19 +1,24 @@
-/* A provider builds the walls, starts the guest inside them and gives back a channel to it. It knows nothing of
- * commands, files or egress. */
+/* The interface that every back end implements. A provider builds a sandbox's walls, starts the guest inside them and
+ * gives back a channel to it. It knows nothing of commands, the file API or the network allow-list.
+ *
+ *   keeper ══ channel ══════════════════════════ guest    host, landlock, native, bubblewrap: a child of the keeper
+ *   keeper ══ channel ══ helper ══ engine ══════ guest    container, compose, kubernetes
+ *   keeper ══ channel ══ virtual machine monitor ══ guest    vm
+ *
+ * A provider's code runs in the keeper, and like its helpers has the caller's rights and no more. The guest is inside
+ * the walls, so nothing that comes from it is trusted.
+ *
+ * The files of this folder are the interface, and common/ has what several back ends share. Each back end has a folder,
+ * which is named in meson.build and nowhere else, and uses no other back end's, except that compose uses container.
+ * registry/ lies above them all, and chooses among them. */
 #pragma once
 
 #include "os/cleaner/cleaner.h"
 #include "os/usage.h"
 #include "plan/plan.h"
 #include "protocol/guest.h"
+#include "providers/offer.h"
 #include "providers/reachability.h"
-
-/* What a provider can enforce here. */
-struct offer {
-    capability_set capabilities;
-    /* For each one missing that a user could get: the cause and the smallest remedy. Static text, or NULL. */
-    const char *gaps[CAPABILITY_COUNT];
-};
 
 /* How to reach a started guest, and what to tell it. */
 struct guest_start {
@@ -91,7 +96,7 @@ struct service_ops {
 
 /* For a provider whose sandbox lies beyond a network, and must end on time with nobody here. */
 struct remote_ops {
-    /* Has the sandbox end by itself after `left_ms`; for 0, once nobody attends to it. */
+    /* Has the sandbox end by itself after `left_ms`; for 0, once no keeper has been connected for a while. */
     int (*set_deadline)(struct instance *instance, uint64_t left_ms, cordon_error *error);
 };
 
@@ -123,5 +128,5 @@ struct provider {
     const struct inventory_source *inventory; /* what it leaves outside the state folder: see providers/inventory.h */
 };
 
-/* Made from the list in providers/meson.build. Cheapest first within a tier, and NULL after the last. */
+/* Deprecated: include providers/registry/registry.h. */
 extern const struct provider *const providers[];

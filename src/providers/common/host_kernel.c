@@ -14,14 +14,6 @@
 
 enum { EXIT_PATIENCE_MS = 5000 };
 
-void offer_withdraw(struct offer *offer, capability_set capabilities, const char *gap)
-{
-    offer->capabilities &= ~capabilities;
-    for (int i = 0; i < CAPABILITY_COUNT; i++)
-        if (capabilities & capability_bit(i))
-            offer->gaps[i] = gap;
-}
-
 void offer_landlock(struct offer *offer, int abi)
 {
     offer->capabilities |= CAN(COMMAND_ALLOW_LIST) | CAN(HOST_SOCKET_FILES);

@@ -3,14 +3,9 @@
 
 #include "providers/provider.h"
 
-/* Given by the keeper and the guest, whatever the walls. */
-#define CAN_ANYWHERE (CAN(LIMIT_OPEN_FILES) | CAN(LIMIT_OUTPUT) | CAN(LIMIT_TIMEOUT) | CAN(CONTROLLING_TERMINAL))
-
 #define NAMESPACE_WALLS                                                                                                \
     (WALL_USER_NAMESPACE | WALL_MOUNT_NAMESPACE | WALL_PID_NAMESPACE | WALL_IPC_NAMESPACE | WALL_UTS_NAMESPACE)
 
-/* Withdraws capabilities, and says why. */
-void offer_withdraw(struct offer *offer, capability_set capabilities, const char *gap);
 /* Offers what a Landlock of this ABI adds or, with the reason, lacks. */
 void offer_landlock(struct offer *offer, int abi);
 /* Offers what the usual namespaces give, with Landlock and seccomp inside them. */

@@ -7,7 +7,6 @@
 #include "os/linux/landlock.h"
 #include "os/program.h"
 #include "policy/profile_apply.h"
-#include "providers/choice.h"
 #include "providers/common/host_kernel.h"
 #include "providers/common/image_mounts.h"
 #include "providers/kubernetes/helper_link.h"
@@ -321,7 +320,7 @@ static int take_back(struct pod *pod, struct stage *stage, size_t root, const ch
     return status < 0 || !place ? status : stage_take_back(stage, root, &pod->service.link, error);
 }
 
-static int bring_back(struct instance *instance, cordon_error *error)
+static int copy_back(struct instance *instance, cordon_error *error)
 {
     struct pod *pod = instance->state;
     struct stage *stage = instance->stage;
@@ -337,7 +336,7 @@ static int bring_back(struct instance *instance, cordon_error *error)
     return status;
 }
 
-static const struct transfer_ops transfer_ops = { .bring_back = bring_back };
+static const struct transfer_ops transfer_ops = { .bring_back = copy_back };
 
 static const struct remote_ops remote_ops = { .set_deadline = set_deadline };
 

@@ -2,11 +2,10 @@
  *
  * Landlock's rights only ever add up on the way down a tree. So a folder with something hidden in it is granted child
  * by child, and nothing can be taken back from a folder that is writable. */
-#include "os/linux/landlock.h"
-
 #include "base/path.h"
 #include "base/scope.h"
 #include "os/file.h"
+#include "os/linux/landlock.h"
 #include "os/linux/seccomp/seccomp.h"
 #include "providers/common/plain_process.h"
 #include "providers/native/root_mounts.h"

@@ -1,5 +1,6 @@
+#include "providers/registry/registry.h"
+
 #include "build_lists.h"
-#include "providers/provider.h"
 
 #define DECLARE(symbol, name, tier) extern const struct provider provider_##symbol;
 #define LIST(symbol, name, tier) &provider_##symbol,

@@ -191,7 +191,7 @@ static void usage(struct instance *instance, struct usage *out)
     *out = vm->usage;
 }
 
-static int bring_back(struct instance *instance, cordon_error *error)
+static int copy_back(struct instance *instance, cordon_error *error)
 {
     struct vm *vm = instance->state;
     int status = vm->usage_asked ? receive_usage(vm, error) : 0;
@@ -221,7 +221,7 @@ static int start_qemu(struct instance *instance, cordon_error *error)
     return start(&monitor_qemu, instance, error);
 }
 
-static const struct transfer_ops transfer_ops = { .bring_back = bring_back };
+static const struct transfer_ops transfer_ops = { .bring_back = copy_back };
 
 const struct provider provider_qemu = {
     .name = "qemu",

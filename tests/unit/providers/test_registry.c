@@ -1,6 +1,6 @@
 /* The policy learns each provider's name and tier from the build's list, since it lies below the providers. */
 #include "build_lists.h"
-#include "providers/choice.h"
+#include "providers/registry/registry.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

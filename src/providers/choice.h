@@ -1,0 +1,3 @@
+#pragma once
+
+#include "providers/registry/choice.h"

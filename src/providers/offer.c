@@ -1,0 +1,68 @@
+#include "providers/offer.h"
+
+#include "base/buffer.h"
+#include "base/scope.h"
+#include "os/linux/cgroup/cgroup.h"
+#include "policy/default_limits.h"
+
+void offer_withdraw(struct offer *offer, capability_set capabilities, const char *gap)
+{
+    offer->capabilities &= ~capabilities;
+    for (int i = 0; i < CAPABILITY_COUNT; i++)
+        if (capabilities & capability_bit(i))
+            offer->gaps[i] = gap;
+}
+
+static const struct {
+    enum capability capability;
+    enum cgroup_feature feature;
+} by_cgroup[] = {
+    { CAN_LIMIT_MEMORY, CGROUP_MEMORY },   { CAN_LIMIT_CPUS, CGROUP_CPUS },
+    { CAN_LIMIT_PIDS, CGROUP_PIDS },       { CAN_LIMIT_CPU_TIME, CGROUP_CPU_TIME },
+    { CAN_LIMIT_ENERGY, CGROUP_CPU_TIME }, { CAN_OUT_OF_MEMORY_RECOVERY, CGROUP_MEMORY },
+};
+
+unsigned cgroup_features_for(capability_set capabilities)
+{
+    unsigned features = 0;
+    for (size_t i = 0; i < COUNT_OF(by_cgroup); i++)
+        if (capabilities & capability_bit(by_cgroup[i].capability))
+            features |= by_cgroup[i].feature;
+    return features;
+}
+
+void offer_cgroups(struct offer *offer, unsigned features, const char *gap)
+{
+    for (size_t i = 0; i < COUNT_OF(by_cgroup); i++) {
+        if (features & by_cgroup[i].feature)
+            offer->capabilities |= capability_bit(by_cgroup[i].capability);
+        else
+            offer->gaps[by_cgroup[i].capability] = gap;
+    }
+}
+
+int offer_check(const struct offer *offer, const struct plan *plan, cordon_error *error)
+{
+    capability_set missing = plan->required & ~offer->capabilities;
+    AUTO(buffer_free) struct buffer text = { 0 };
+    if (!missing)
+        return 0;
+    bool only_limits = !(missing & ~CAN_BE_APPROXIMATED);
+    /* Those that are missing for one reason are named together. */
+    for (int i = 0; i < CAPABILITY_COUNT; i++) {
+        capability_set alike = 0;
+        for (int j = i; (missing & capability_bit(i)) && j < CAPABILITY_COUNT; j++)
+            if (offer->gaps[j] == offer->gaps[i])
+                alike |= missing & capability_bit(j);
+        if (!alike)
+            continue;
+        buffer_add_text(&text, text.size ? ", nor " : "cannot enforce ");
+        capabilities_describe(alike, &text);
+        if (offer->gaps[i])
+            buffer_add_format(&text, " (%s)", offer->gaps[i]);
+        missing &= ~alike;
+    }
+    if (only_limits)
+        buffer_add_text(&text, ", but --best-effort-limits runs without that guarantee");
+    return fail(error, CORDON_ERROR_REFUSED, "%s", text.failed ? "cannot enforce the plan" : text.data);
+}

@@ -1,0 +1,29 @@
+/* What a provider can enforce on this host, and why it cannot enforce the rest. */
+#pragma once
+
+#include "plan/plan.h"
+
+struct offer {
+    capability_set capabilities;
+    /* For each one missing that a user could get: the cause and the smallest remedy. Static text, or NULL. */
+    const char *gaps[CAPABILITY_COUNT];
+};
+
+/* Given by the keeper and the guest, whatever the provider. */
+#define CAN_ANYWHERE (CAN(LIMIT_OPEN_FILES) | CAN(LIMIT_OUTPUT) | CAN(LIMIT_TIMEOUT) | CAN(CONTROLLING_TERMINAL))
+
+/* What the keeper's own cgroups can add to the offer of a provider that has local_ops. */
+#define CAN_BY_CGROUP                                                                                                  \
+    (CAN(LIMIT_MEMORY) | CAN(LIMIT_CPUS) | CAN(LIMIT_PIDS) | CAN(LIMIT_CPU_TIME) | CAN(LIMIT_ENERGY) |                 \
+     CAN(OUT_OF_MEMORY_RECOVERY))
+
+/* Takes capabilities out of the offer, with `gap` as the reason. */
+void offer_withdraw(struct offer *offer, capability_set capabilities, const char *gap);
+
+/* The cgroup features behind these capabilities. */
+unsigned cgroup_features_for(capability_set capabilities);
+/* Adds what the features give, and `gap` as the reason for the rest. */
+void offer_cgroups(struct offer *offer, unsigned features, const char *gap);
+
+/* Refuses, with each cause and remedy, unless the offer holds all that the plan requires. */
+int offer_check(const struct offer *offer, const struct plan *plan, cordon_error *error);

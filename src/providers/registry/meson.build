@@ -1,0 +1,4 @@
+library_sources += files(
+  'choice.c',
+  'registry.c',
+)
