@@ -1,3 +1,7 @@
+common_sources += files(
+  'git/config_file.c',
+)
+
 library_sources += files(
   'account.c',
   'build_variables.c',
@@ -5,7 +9,7 @@ library_sources += files(
   'devices.c',
   'environment.c',
   'git/allowed_keys.c',
-  'git/config_file.c',
+  'git/config_reader.c',
   'git/home_files.c',
   'git/repository.c',
   'git/settings.c',

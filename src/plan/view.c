@@ -101,6 +101,15 @@ bool entry_source_of(const struct entry *entry, const char *path, char out[PATH_
     return entry->kind == ENTRY_BIND && rest && path_join(out, entry->source, rest);
 }
 
+bool entry_comes_with_image(const struct entry *entry)
+{
+    if (entry->origin == ORIGIN_PRIVATE)
+        return entry->kind != ENTRY_PRIVATE && (path_within(entry->path, "/dev") || path_within(entry->path, "/proc"));
+    if (entry->origin == ORIGIN_GENERATED)
+        return !entry->writable;
+    return entry->origin == ORIGIN_SYSTEM || entry->origin == ORIGIN_TOOLCHAIN;
+}
+
 static bool is_superfluous(const struct entry *entry, const struct entry *parent)
 {
     /* A pin is writable, and would open a folder within one that was protected afterwards. */

@@ -85,4 +85,7 @@ const struct entry *view_holder(const struct view *view, const struct entry *ent
 /* The host's path behind `path`, which lies within the ENTRY_BIND `entry`. */
 bool entry_source_of(const struct entry *entry, const char *path, char out[PATH_MAX]);
 
+/* Whether an image brings its own in place of this entry. */
+bool entry_comes_with_image(const struct entry *entry);
+
 const char *origin_name(enum origin origin);

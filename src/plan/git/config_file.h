@@ -1,5 +1,5 @@
-/* Reads and writes git's config files without running git, which would cost more than the sandbox and obey the
- * workspace. */
+/* Parses and writes git's config files without running git, which would cost more than the sandbox and run what the
+ * workspace names. This touches no file and needs only base/, so that the static guest can link it. */
 #pragma once
 
 #include "base/buffer.h"
@@ -16,11 +16,6 @@ typedef void gitconfig_visitor(void *context, const char *key, const char *value
 
 /* Stops quietly at the first malformed line, as git itself will then refuse the file. */
 void gitconfig_parse(struct cursor text, gitconfig_visitor *visit, void *context);
-/* Parses one file, without what it includes. A file that cannot be read is empty. */
-void gitconfig_read_file(const char *path, gitconfig_visitor *visit, void *context);
-/* Also reads what it includes, on whatever condition: the command can make one true. The path of each include is passed
- * on as "include.path", made absolute. */
-void gitconfig_read(const char *path, const char *home, gitconfig_visitor *visit, void *context);
 
 /* Where a path in the file `from` leads. */
 bool gitconfig_locate(const char *path, const char *from, const char *home, char out[PATH_MAX]);
