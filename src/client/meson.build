@@ -4,6 +4,7 @@ library_sources += files(
   'file_api.c',
   'host_link.c',
   'inherit.c',
+  'outcome.c',
   'keeper_watchdog.c',
   'receipt.c',
   'result.c',

@@ -1,20 +1,8 @@
 /* One command in a sandbox, from its start to its result, and then for as long as what it left behind lives. */
 #pragma once
 
+#include "client/outcome.h"
 #include "sandbox/keeper.h"
-
-enum outcome {
-    OUTCOME_EXITED,
-    OUTCOME_SIGNALED,
-    OUTCOME_TIMEOUT,
-    OUTCOME_OUT_OF_MEMORY,
-    OUTCOME_CPU_LIMIT,
-    OUTCOME_OUTPUT_LIMIT,
-    OUTCOME_ENERGY_LIMIT,
-    OUTCOME_KILLED,
-    OUTCOME_REFUSED,
-    OUTCOME_FAILED,
-};
 
 /* Callbacks come from the loop or from keeper_close, never from a job_ function. The first two are optional. */
 struct job_listener {

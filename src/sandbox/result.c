@@ -9,39 +9,6 @@
 #include <string.h>
 #include <sys/wait.h>
 
-const char *outcome_name(enum outcome outcome)
-{
-    static const char *const names[] = { "exited",       "signaled",     "timeout", "out_of_memory", "cpu_limit",
-                                         "output_limit", "energy_limit", "killed",  "refused",       "failed" };
-    return names[outcome];
-}
-
-json_t *capability_names(capability_set set)
-{
-    json_t *names = json_array();
-    for (int i = 0; i < CAPABILITY_COUNT; i++)
-        if (set & capability_bit(i))
-            json_array_append_new(names, json_string(capability_table[i].name));
-    return names;
-}
-
-static json_t *result_with(enum outcome outcome, const char *error, json_t *enforcement)
-{
-    return json_pack("{si ss sn sn so sn sn sn sn sn sn so s[] s[] s[] s[] s[]}", "schema_version", SCHEMA_VERSION,
-                     "outcome", outcome_name(outcome), "exit_code", "signal", "error", json_text(error), "wall_ms",
-                     "cpu_ms", "peak_memory_bytes", "mode", "tier", "provider", "enforcement", enforcement, "missing",
-                     "limits_hit", "denials", "denials_observed", "notices");
-}
-
-json_t *result_blank(enum outcome outcome, const char *error)
-{
-    json_t *enforcement = json_object();
-    for (int area = 0; area < AREA_COUNT; area++)
-        json_object_set_new(enforcement, area_names[area],
-                            json_pack("{ss ss}", "status", "unverified", "detail", "nothing was started"));
-    return result_with(outcome, error, enforcement);
-}
-
 static bool grew(int64_t before, int64_t after)
 {
     return after > 0 && after > before;
@@ -147,7 +114,8 @@ json_t *job_report(struct job *job)
         text_print(job->failure, sizeof(job->failure), "cannot write the command's output: %s",
                    strerror(job->streams.write_errno));
     bool failed = job->failure[0] && outcome != OUTCOME_OUT_OF_MEMORY;
-    json_t *result = result_with(outcome, failed ? job->failure : NULL, enforcement_record(keeper, job->timeout_ms));
+    json_t *result =
+        result_skeleton(outcome, failed ? job->failure : NULL, enforcement_record(keeper, job->timeout_ms));
     add_status(result, job, outcome);
     add_measures(result, job);
     add_limits_hit(result, job, outcome);
