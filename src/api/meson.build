@@ -1,15 +1,3 @@
-library_sources += files(
-  'doctor.c',
-  'explain.c',
-  'function.c',
-  'profiles.c',
-  'recover.c',
-  'report.c',
-  'sandbox_create.c',
-  'sandbox_destroy.c',
-  'sandbox_list.c',
-  'spawn.c',
-  'staged_changes.c',
-  'verify.c',
-  'version.c',
-)
+foreach file : run_command('sh', '-c', 'cd "$0" && ls *.c', meson.current_source_dir(), check: true).stdout().split()
+  library_sources += files(file)
+endforeach
