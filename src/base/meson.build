@@ -5,7 +5,6 @@ common_sources += files(
   'escape_filter.c',
   'json.c',
   'list.c',
-  'memory.c',
   'path.c',
   'progress.c',
   'text.c',

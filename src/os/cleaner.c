@@ -1,10 +1,10 @@
-#include "os/cleaner/cleaner.h"
+#include "os/cleaner.h"
 
 #include "base/scope.h"
 #include "base/text.h"
 #include "os/helper.h"
 #include "os/program.h"
-#include "protocol/message.h"
+#include "os/socket.h"
 
 #include <string.h>
 #include <sys/socket.h>
@@ -27,22 +27,22 @@ int cleaner_register(struct cleaner *cleaner, enum leftover kind, const char *pa
 {
     char packet[1 + PATH_MAX] = { (char)kind };
     if (path[0] != '/' || !path[1] || !text_print(packet + 1, PATH_MAX, "%s", path))
-        return fail(error, CORDON_ERROR_INVALID, "the cleaner cannot be given '%s' to remove", path);
+        return fail(error, CORDON_ERROR_INVALID, "cannot arrange for '%s' to be removed later", path);
     int status = cleaner_start(cleaner, error);
     if (status < 0)
         return status;
     if (TEMP_FAILURE_RETRY(send(cleaner->fd, packet, 1 + strlen(path), MSG_NOSIGNAL)) < 0)
-        return fail_errno(error, "entrust '%s' to the cleaner", path);
+        return fail_errno(error, "arrange for '%s' to be removed later", path);
     return 0;
 }
 
-int cleaner_register_guest(struct cleaner *cleaner, int pidfd, pid_t pid, cordon_error *error)
+int cleaner_register_guest(struct cleaner *cleaner, int handle, pid_t pid, cordon_error *error)
 {
     char packet[1 + sizeof(pid)] = { LEFTOVER_GUEST };
     memcpy(packet + 1, &pid, sizeof(pid));
     int status = cleaner_start(cleaner, error);
-    if (status == 0 && socket_send(cleaner->fd, packet, sizeof(packet), &pidfd, 1) < 0)
-        return fail_errno(error, "entrust the guest to the cleaner");
+    if (status == 0 && socket_send(cleaner->fd, packet, sizeof(packet), &handle, 1) < 0)
+        return fail_errno(error, "arrange for the sandbox to be ended later");
     return status;
 }
 
@@ -62,4 +62,13 @@ void cleaner_stop(struct cleaner *cleaner)
     close(cleaner->fd);
     program_wait(cleaner->pid);
     *cleaner = (struct cleaner){ 0 };
+}
+
+void cleaner_stop_forked(int *socket)
+{
+    struct cleaner cleaner = { .fd = take_fd(socket) };
+    if (cleaner.fd >= 0 && recv(cleaner.fd, &cleaner.pid, sizeof(cleaner.pid), MSG_DONTWAIT) > 0)
+        cleaner_stop(&cleaner);
+    else
+        close_fd(&cleaner.fd);
 }

@@ -1,5 +1,9 @@
-/* A small process that outlives a keeper which is killed, and removes what that keeper made on the host. It is started
- * only once there is something to remove. Entrust a thing before making it, so that no moment is uncovered. */
+/* The cleaner: a small process that outlives an owner which is killed, such as a keeper, and removes what that owner
+ * made on the host. It has the owner's privileges, and is out of the sandbox's reach. It sleeps on a socket from the
+ * owner, and acts when that socket ends, however it ends. What it misses is left to os/sweep.h.
+ *
+ * This is the owner's side. The cleaner is started only once there is something to remove. Register a thing before
+ * making it, so that no moment is uncovered. cleaner_process.h has the cleaner's side, and the ways to fork one. */
 #pragma once
 
 #include "base/error.h"
@@ -15,24 +19,25 @@ struct cleaner {
     int fd;
 };
 
-/* Removed in this order, so that no process is left to write into a tree. */
+/* Removed in this order, so that no process is left to write into a tree. A packet on the socket is one of these as a
+ * byte, then an absolute path, or for a guest a pid_t and a process handle. */
 enum leftover {
-    LEFTOVER_GUEST,   /* see cleaner_register_guest */
-    LEFTOVER_CGROUP,  /* its processes are killed, and it is removed with the cgroups beneath it */
-    LEFTOVER_TREE,    /* a file or folder */
-    LEFTOVER_SHELTER, /* see SUBTREE_SHELTER */
+    LEFTOVER_GUEST,          /* see cleaner_register_guest */
+    LEFTOVER_RESOURCE_GROUP, /* see resource_group_remove */
+    LEFTOVER_TREE,           /* a file or folder */
+    LEFTOVER_KEEPER_GROUP,   /* see resource_group_leave */
+    LEFTOVER_KINDS,
 };
 
-/* The cleaner reads packets here: a byte of enum leftover, then an absolute path, or for a guest a pid_t and a pidfd.
- * Their end is its cue. */
-enum { CLEANER_FD = 3 };
-
-/* Only for a caller that needs the pid before it has anything to entrust. */
+/* Only for a caller that needs the pid before it has anything to register. */
 int cleaner_start(struct cleaner *cleaner, cordon_error *error);
 int cleaner_register(struct cleaner *cleaner, enum leftover kind, const char *path, cordon_error *error);
-/* A guest ends with its channel, unless it has been taken over. The arguments are those of guest_end. */
-int cleaner_register_guest(struct cleaner *cleaner, int pidfd, pid_t pid, cordon_error *error);
-/* Lets the cleaner begin on what is left, without waiting for it: its end then overlaps the keeper's own last work. */
+/* A guest ends with its channel, unless a command has taken it over. The arguments are those of processes_kill_tree. */
+int cleaner_register_guest(struct cleaner *cleaner, int handle, pid_t pid, cordon_error *error);
+/* Lets the cleaner begin on what is left, without waiting for it: its end then overlaps the owner's own last work. */
 void cleaner_release(struct cleaner *cleaner);
-/* For after the keeper has cleaned up itself: the cleaner removes whatever is left, ends and is reaped. */
+/* For after the owner has cleaned up itself: the cleaner removes whatever is left, ends and is reaped. */
 void cleaner_stop(struct cleaner *cleaner);
+/* The same for a cleaner from cleaner_process_fork_sibling, once the process that was to fork it has ended. Closes
+ * the owner's end of the socket, which may be -1. */
+void cleaner_stop_forked(int *socket);

@@ -4,12 +4,20 @@
 #include "base/scope.h"
 #include "base/text.h"
 
+#include "os/clock.h"
+#include "os/wait.h"
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
-enum { READ_STEP_BYTES = 4096, REMOVE_LIFT_DEPTH = 32, REMOVE_MAX_DEPTH = 512 };
+enum {
+    READ_STEP_BYTES = 4096,
+    PIPE_STEP_BYTES = 64 << 10,
+    REMOVE_PAUSE_MS = 50,
+    REMOVE_LIFT_DEPTH = 32,
+    REMOVE_MAX_DEPTH = 512
+};
 
 int write_all(int fd, const void *bytes, size_t size)
 {
@@ -45,6 +53,45 @@ int read_all(int fd, size_t max_bytes, struct buffer *out)
         }
     }
     errno = EFBIG;
+    return -1;
+}
+
+static int await_input(int fd, int cancel, uint64_t deadline_ms)
+{
+    struct pollfd waits[] = { { .fd = fd, .events = POLLIN }, { .fd = cancel ? cancel : -1, .events = POLLIN } };
+    for (uint64_t now_ms; (now_ms = clock_now_ms()) < deadline_ms;) {
+        if (poll(waits, COUNT_OF(waits), deadline_ms - now_ms > INT_MAX ? INT_MAX : (int)(deadline_ms - now_ms)) <= 0)
+            continue;
+        if (!waits[1].revents)
+            return 0;
+        errno = ECANCELED;
+        return -1;
+    }
+    errno = ETIMEDOUT;
+    return -1;
+}
+
+int read_until_end(int fd, const struct read_bounds *bounds, struct buffer *out)
+{
+    for (uint64_t deadline_ms = clock_now_ms() + bounds->timeout_ms;
+         await_input(fd, bounds->cancel, deadline_ms) == 0;) {
+        char *room = buffer_reserve(out, PIPE_STEP_BYTES);
+        if (!room) {
+            errno = ENOMEM;
+            return -1;
+        }
+        ssize_t got = read(fd, room, PIPE_STEP_BYTES);
+        if (got == 0 || (got < 0 && errno != EINTR && errno != EAGAIN))
+            return (int)got;
+        buffer_commit(out, got > 0 ? (size_t)got : 0);
+        if (out->size <= bounds->max_bytes)
+            continue;
+        if (!bounds->keeps_tail) {
+            errno = EFBIG;
+            return -1;
+        }
+        buffer_drop_front(out, out->size - bounds->max_bytes);
+    }
     return -1;
 }
 
@@ -192,4 +239,14 @@ int remove_tree(int dir, const char *path)
 {
     struct removal removal = { .top = -1 };
     return remove_entry(&removal, dir, path, 0);
+}
+
+int remove_busy_tree(const char *path, uint64_t patience_ms)
+{
+    for (uint64_t waited_ms = 0; remove_tree(AT_FDCWD, path) < 0; waited_ms += REMOVE_PAUSE_MS) {
+        if (errno != ENOTEMPTY || waited_ms >= patience_ms)
+            return -1;
+        wait_us((uint64_t)REMOVE_PAUSE_MS * 1000);
+    }
+    return 0;
 }

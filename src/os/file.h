@@ -9,6 +9,16 @@
 int write_all(int fd, const void *bytes, size_t size);
 /* Appends all that is left in `fd`; EFBIG beyond `max_bytes`. */
 int read_all(int fd, size_t max_bytes, struct buffer *out);
+
+struct read_bounds {
+    uint64_t timeout_ms; /* for the whole */
+    size_t max_bytes;    /* of `out` */
+    bool keeps_tail;     /* beyond max_bytes the start is dropped, where it would otherwise be EFBIG */
+    int cancel;          /* ECANCELED once this descriptor is readable; 0 for none */
+};
+/* Appends all that comes from a pipe or socket, such as a child's output, until its end; ETIMEDOUT if that is late. */
+int read_until_end(int fd, const struct read_bounds *bounds, struct buffer *out);
+
 int set_nonblocking(int fd);
 
 /* Appends a regular file. Anything else is EINVAL (EISDIR for a folder), so that a FIFO cannot make it hang. */
@@ -28,3 +38,5 @@ struct dirent *listing_next(DIR *listing);
 /* Removes a tree of any modes and depth (512 where folders cannot be moved), following no link. A missing one is
  * success. */
 int remove_tree(int dir, const char *path);
+/* The same for a tree that killed processes may still be writing into: tries again while new names appear. */
+int remove_busy_tree(const char *path, uint64_t patience_ms);

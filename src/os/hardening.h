@@ -3,12 +3,19 @@
  * Programs that are started afterwards inherit all but the last step of harden_privileges. */
 #pragma once
 
-enum shedding {
+#include <stdbool.h>
+
+enum hardening_level {
     HARDEN_ALL,
     HARDEN_FOR_KEEPER, /* root keeps its power over files and over the sandbox's processes */
 };
 
 /* No new privileges, fewer capabilities, and for root no core files. Holds for this thread and those that it starts. */
-void harden_privileges(enum shedding shedding);
-/* Loads BPF_KEEPER into every thread. Does nothing unless harden_privileges came first. */
+void harden_privileges(enum hardening_level level);
+/* Refuses every thread the system calls that none of these programs needs. Does nothing unless harden_privileges came
+ * first. */
 void harden_system_calls(void);
+
+/* Whether the system grants this program rights that the user's other programs lack, as Cordon's AppArmor profile does.
+ * A library that was preloaded into it would share them. */
+bool hardening_has_extra_rights(void);

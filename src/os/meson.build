@@ -1,4 +1,4 @@
-not_common = ['cleaner/main.c', 'cleaner/end_guest.c', 'library.c', 'libcurl.c', 'linux/apparmor_exit.c',
+not_common = ['library.c', 'libcurl.c', 'linux/apparmor_exit.c',
               'linux/seccomp/generate.c', 'linux/seccomp/rules.c', 'linux/seccomp/calls.c']
 foreach file : run_command('sh', '-c', 'cd "$0" && find * -name "*.c" | sort', meson.current_source_dir(), check: true).stdout().split()
   if file not in not_common
@@ -11,9 +11,6 @@ dynamic_helper_sources += files(
   'library.c',
 )
 
-jobs += {'cordon-cleaner': {'program': 'static', 'sources': files(
-  'cleaner/end_guest.c',
-  'cleaner/main.c',
-)}}
+jobs += {'cordon-cleaner': {'program': 'static', 'sources': []}} # cleaner_process.c, which is forked too
 
 subdir('linux')

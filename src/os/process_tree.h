@@ -1,4 +1,4 @@
-/* A process's descendants and their memory, as /proc tells them. They fork and end meanwhile, so it is an estimate. */
+/* A process's descendants and their memory. They fork and end meanwhile, so it is an estimate. */
 #pragma once
 
 #include <stdbool.h>
@@ -13,7 +13,7 @@ struct process {
     uint64_t private_bytes; /* anonymous memory, swap and page tables */
     uint64_t shared_bytes;  /* shared memory that it has mapped */
     uint64_t page_table_bytes;
-    bool descends; /* processes.c's */
+    bool descends; /* private to processes_list */
 };
 
 struct processes {
@@ -28,5 +28,6 @@ void processes_free(struct processes *list);
 /* Gives each only its share of such pages, which takes a walk over their page tables. */
 void processes_measure_shares(struct processes *list);
 
-/* A figure such as "\nMemTotal:" in the text of a file of /proc; 0 if there is none. */
-uint64_t proc_figure(const char *text, const char *name);
+/* Kills a process that adopts orphans, with all that it started. It first gets a moment to end them itself. `handle` is
+ * from process_open. `pid` is 0 for a process whose end takes the rest with it, as in a PID namespace. */
+void processes_kill_tree(int handle, pid_t pid);

@@ -3,18 +3,17 @@
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "os/clock.h"
+#include "os/file.h"
 #include "os/linux/apparmor.h"
 #include "os/places.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <signal.h>
 #include <spawn.h>
 #include <string.h>
 #include <sys/wait.h>
 
-enum { OUTPUT_MAX_BYTES = 1 << 20, READ_STEP_BYTES = 4096 };
+enum { OUTPUT_MAX_BYTES = 1 << 20 };
 
 /* Sources are first copied above every number in play, so that no move overwrites a later one's source. */
 static int arrange_fds(const struct program *program, posix_spawn_file_actions_t *actions)
@@ -105,23 +104,15 @@ int program_wait(pid_t pid)
     return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 
-static int collect(int fd, const char *name, uint64_t timeout_ms, struct buffer *output, cordon_error *error)
+static int read_output(int fd, const char *name, uint64_t timeout_ms, struct buffer *output, cordon_error *error)
 {
-    for (uint64_t deadline_ms = clock_now_ms() + timeout_ms, now_ms; (now_ms = clock_now_ms()) < deadline_ms;) {
-        struct pollfd readable = { .fd = fd, .events = POLLIN };
-        if (poll(&readable, 1, deadline_ms - now_ms > INT_MAX ? INT_MAX : (int)(deadline_ms - now_ms)) <= 0)
-            continue;
-        char *room = buffer_reserve(output, READ_STEP_BYTES);
-        if (!room)
-            return fail_memory(error);
-        ssize_t got = read(fd, room, READ_STEP_BYTES);
-        if (got <= 0)
-            return got == 0 ? 0 : fail_errno(error, "read from '%s'", name);
-        buffer_commit(output, (size_t)got);
-        if (output->size > OUTPUT_MAX_BYTES)
-            return fail(error, CORDON_ERROR_LIMIT, "'%s' wrote more than 1 MiB", name);
-    }
-    return fail(error, CORDON_ERROR_TIMEOUT, "'%s' did not finish within %g s", name, (double)timeout_ms / 1000);
+    if (read_until_end(fd, &(struct read_bounds){ timeout_ms, .max_bytes = OUTPUT_MAX_BYTES }, output) == 0)
+        return 0;
+    if (errno == ETIMEDOUT)
+        return fail(error, CORDON_ERROR_TIMEOUT, "'%s' did not finish within %g s", name, (double)timeout_ms / 1000);
+    if (errno == EFBIG)
+        return fail(error, CORDON_ERROR_LIMIT, "'%s' wrote more than 1 MiB", name);
+    return errno == ENOMEM ? fail_memory(error) : fail_errno(error, "read from '%s'", name);
 }
 
 int program_run(const struct program *program, uint64_t timeout_ms, struct buffer *output, cordon_error *error)
@@ -140,7 +131,7 @@ int program_run(const struct program *program, uint64_t timeout_ms, struct buffe
     close(ends[1]);
     if (status < 0)
         return status;
-    status = collect(reader, argv[0], timeout_ms, output, error);
+    status = read_output(reader, argv[0], timeout_ms, output, error);
     if (status < 0)
         kill(pid, SIGKILL);
     int exit_status = program_wait(pid);

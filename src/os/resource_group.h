@@ -1,62 +1,86 @@
-/* Limits and meters on a process tree, through cgroup v1, v2 or a mix, always beneath the caller's own cgroup or in a
- * transient systemd scope. The guest stays outside the limits, so that it survives them; a command joins by writing "0"
- * to descriptors that the keeper opened. */
+/* Limits and meters on a process tree. On Linux a group is a cgroup: see linux/cgroup/cgroup.c.
+ *
+ * The keeper makes the group. The guest stays outside it, so that it survives the limits; a command joins through
+ * descriptors that the keeper opened. */
 #pragma once
 
-#include "os/cleaner/cleaner.h"
+#include "base/error.h"
 #include "os/usage.h"
-#include "policy/policy.h"
 
-enum cgroup_feature {
-    CGROUP_MEMORY = 1 << 0, /* the limit, swap included, with the peak and the out-of-memory kills */
-    CGROUP_CPUS = 1 << 1,
-    CGROUP_PIDS = 1 << 2,
-    CGROUP_CPU_TIME = 1 << 3, /* the meter */
-    CGROUP_KILL = 1 << 4,     /* any hierarchy at all, to tell processes apart and end them */
+#include <stdbool.h>
+#include <sys/types.h>
+
+enum resource_group_feature {
+    RESOURCE_MEMORY = 1 << 0, /* the limit, swap included, with the peak and the out-of-memory kills */
+    RESOURCE_CPUS = 1 << 1,
+    RESOURCE_PIDS = 1 << 2,
+    RESOURCE_CPU_TIME = 1 << 3, /* the meter */
+    RESOURCE_KILL = 1 << 4,     /* any group at all, to tell processes apart and end them */
 };
 
-enum { CGROUP_MAX_JOIN_FDS = 6 };
+enum { RESOURCE_GROUP_MAX_JOIN_FDS = 6 };
 
-struct cgroup;
+struct cleaner;
+struct limits;
+struct resource_group;
 
-struct cgroup_request {
+struct resource_group_request {
     const struct limits *limits;
-    unsigned needed;   /* worth a systemd scope */
+    unsigned needed;   /* worth a slow way, such as asking systemd for a scope */
     unsigned optional; /* taken only where they come cheaply */
     pid_t guest_pid;   /* a process of ours, which a scope is made around */
     struct cleaner *cleaner;
 };
 
-/* The features that cgroup_create can be expected to give. Creates nothing. `gap` gets static text with the cause and
- * the smallest remedy for the rest, or NULL. */
-unsigned cgroup_probe(const char **gap);
+/* The features that resource_group_create can be expected to give. Creates nothing. `gap` gets static text with the
+ * cause and the smallest remedy for the rest, or NULL. */
+unsigned resource_group_probe(const char **gap);
 
-/* Makes what it can of the request, with the limits applied, and NULL only for a failure other than a lack of cgroups.
- * The caller must compare cgroup_features with what it needs; cgroup_gap says why any is missing. */
-struct cgroup *cgroup_create(const struct cgroup_request *request, cordon_error *error);
-unsigned cgroup_features(const struct cgroup *cgroup);
-const char *cgroup_gap(const struct cgroup *cgroup);
-/* "cgroup v1", "cgroup v2", "cgroup v2 in a systemd scope" and so on. */
-const char *cgroup_kind(const struct cgroup *cgroup);
-/* The folder that gives the feature, or NULL. See controls.h. */
-const struct branch *cgroup_branch(const struct cgroup *cgroup, enum cgroup_feature feature);
+/* Makes what it can of the request, with the limits applied. A lack of features is no failure: the caller must compare
+ * resource_group_features with what it needs, and resource_group_gap says why any is missing. */
+struct resource_group *resource_group_create(const struct resource_group_request *request, cordon_error *error);
+unsigned resource_group_features(const struct resource_group *group);
+const char *resource_group_gap(const struct resource_group *group);
+/* The mechanism, for a report: "cgroup v1", "cgroup v2 in a systemd scope" and so on. */
+const char *resource_group_kind(const struct resource_group *group);
 
 /* For one command of a long-lived sandbox: under the parent's limits, with meters of its own. A parent that has
  * children is never joined itself. */
-struct cgroup *cgroup_create_child(struct cgroup *parent, cordon_error *error);
+struct resource_group *resource_group_create_child(struct resource_group *parent, cordon_error *error);
 
-/* For looking at cgroups that an engine made: those of `pid` whose path has `name_part` in it. Their features may be
- * none. cgroup_kill leaves them alone, and cgroup_destroy only frees the handle. */
-struct cgroup *cgroup_observe(pid_t pid, const char *name_part, cordon_error *error);
+/* For looking at a group that a container engine made: that of `pid`, if its name has `name_part` in it. Its features
+ * may be none. resource_group_kill leaves it alone, and resource_group_destroy only frees the handle. */
+struct resource_group *resource_group_observe(pid_t pid, const char *name_part, cordon_error *error);
 /* Sets memory_bytes, milli_cpus and pids to what the kernel holds, or 0 for no limit. Memory that can overflow into
  * swap has none. */
-void cgroup_read_limits(const struct cgroup *cgroup, struct limits *limits);
+void resource_group_read_limits(const struct resource_group *group, struct limits *limits);
 
-/* Returns how many descriptors it opened for the caller. The process that writes to them must have a single thread. */
-int cgroup_open_join_fds(const struct cgroup *cgroup, int fds[CGROUP_MAX_JOIN_FDS], cordon_error *error);
+/* For a helper that is to read the CPU time and to kill. Returns a descriptor that stays the group's, or -1 if the
+ * group lacks RESOURCE_CPU_TIME. The helper gives it and `format` to resource_group_import. */
+int resource_group_export(const struct resource_group *group, unsigned *format);
+/* Takes the descriptor. resource_group_destroy only frees the handle. */
+struct resource_group *resource_group_import(int fd, unsigned format, cordon_error *error);
+
+/* Returns how many descriptors it opened for the caller. */
+int resource_group_open_join_fds(const struct resource_group *group, int fds[RESOURCE_GROUP_MAX_JOIN_FDS],
+                                 cordon_error *error);
+/* Moves the calling process, which must have a single thread, through one of those. -1 with errno. */
+int resource_group_join(int fd);
 /* With its children, removed ones included as far as the kernel keeps their counts. */
-struct usage cgroup_usage(const struct cgroup *cgroup);
+struct usage resource_group_usage(const struct resource_group *group);
 /* Sends SIGKILL to every process in it and beneath it, however fast they fork. Does not wait for their end. */
-void cgroup_kill(struct cgroup *cgroup);
+void resource_group_kill(struct resource_group *group);
 /* Kills, waits a bounded time for the processes to go, and removes it. Children go first. Accepts NULL. */
-void cgroup_destroy(struct cgroup *cgroup);
+void resource_group_destroy(struct resource_group *group);
+
+/* Removes this user's groups whose keepers have gone, wherever this process would make its own. */
+void resource_group_sweep(void);
+
+/* The rest are for the cleaner, with the paths that were registered there. */
+
+/* Kills its processes, and removes it with the groups beneath it. */
+bool resource_group_remove(const char *path);
+/* Moves Cordon's own processes out of the group that they stepped into to make room, and removes it. */
+void resource_group_leave(const char *path);
+/* Sweeps the groups beside `path`, until `should_stop` says so. */
+void resource_group_sweep_beside(const char *path, bool (*should_stop)(void));

@@ -22,7 +22,7 @@ enum gate_message {
     GATE_DIAL,          /* keeper: u32 port of a server inside; the id is echoed. With the id and the port 0, the
                            list of published ports follows, and only a guest that cannot watch them answers */
     GATE_DIALLED,       /* guest: the connected socket, or no descriptor */
-    GATE_CANNOT_LISTEN, /* guest: an endpoint, u16 errno */
+    GATE_CANNOT_LISTEN, /* guest: an endpoint, a u16 of error_code.h */
     GATE_REACH,         /* guest: the endpoint that a client is connecting to; an id, not 0, for these three */
     GATE_REACHED,       /* keeper: u32 1 once the server has accepted; 0, also after that, to refuse */
     GATE_CLIENT,        /* guest: the client's connection, after GATE_REACHED; no descriptor to give up */

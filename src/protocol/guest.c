@@ -2,9 +2,8 @@
 
 #include "base/scope.h"
 
+#include "protocol/error_code.h"
 #include <string.h>
-
-const char *const namespace_names[NAMESPACE_COUNT] = { "user", "mnt", "pid", "net", "ipc", "uts", "cgroup" };
 
 void setup_put(struct buffer *body, const struct setup *setup)
 {
@@ -250,7 +249,7 @@ void command_free(struct command *command)
 void ending_put(struct buffer *body, const struct ending *ending)
 {
     buffer_put_u32(body, ending->wait_status);
-    buffer_put_u32(body, ending->start_errno);
+    buffer_put_u32(body, error_code_from_errno((int)ending->start_errno));
     buffer_put_string(body, ending->start_step);
     buffer_put_u64(body, ending->cpu_us);
     buffer_put_u8(body, ending->alone);
@@ -259,7 +258,7 @@ void ending_put(struct buffer *body, const struct ending *ending)
 void ending_get(struct cursor *body, struct ending *ending)
 {
     ending->wait_status = cursor_u32(body);
-    ending->start_errno = cursor_u32(body);
+    ending->start_errno = (uint32_t)error_code_to_errno(cursor_u32(body));
     ending->start_step = cursor_string(body);
     ending->cpu_us = cursor_u64(body);
     ending->alone = cursor_u8(body);

@@ -2,12 +2,16 @@
  * long-lived sandbox outlives an upgrade, and an image keeps the guest it was built with. */
 #pragma once
 
+#include "os/confinement.h"
+#include "os/kernel.h"
 #include "protocol/message.h"
 
 enum { PROTOCOL_VERSION = 1 };
 
 /* The guest's end of a local channel. Started with the argument "stream", it speaks through a tunnel on stdio. */
 enum { GUEST_CHANNEL_FD = 3 };
+/* `cordon-guest bare FOLDER` has this socket too, and forks the cleaner of that folder with it. */
+enum { GUEST_CLEANER_FD = 4 };
 
 /* Each subject has a range of 256 types, and a header of its own where it is not described here. */
 enum message_range {
@@ -55,7 +59,7 @@ enum message_type {
     CALLER_DETACHED, /* keeper: the exec's id, as a string */
 };
 
-/* The walls that a guest can see around itself. */
+/* The walls that a guest can see around itself. The first are in the order of namespace_names. */
 enum wall {
     WALL_USER_NAMESPACE = 1 << 0,
     WALL_MOUNT_NAMESPACE = 1 << 1,
@@ -71,32 +75,6 @@ enum wall {
     WALL_SECCOMP = 1 << 11,
     WALL_LOOPBACK_ONLY = 1 << 12, /* no other network interface is up */
     WALL_SUBREAPERS = 1 << 13,    /* the kernel has them, which older releases of gVisor do not */
-};
-
-/* In the order of enum wall. */
-enum { NAMESPACE_COUNT = 7 };
-extern const char *const namespace_names[NAMESPACE_COUNT];
-
-enum path_right {
-    PATH_LIST = 1 << 0,
-    PATH_READ = 1 << 1, /* and execute */
-    PATH_WRITE = 1 << 2,
-    PATH_DEVICE = 1 << 3,  /* read, write and control existing devices */
-    PATH_CONNECT = 1 << 4, /* to socket files that were made outside the guest, as by a stack's service */
-};
-
-/* A Landlock rule, by the path that the guest sees. No link in it is followed. */
-struct path_rule {
-    const char *path;
-    uint8_t rights;
-};
-
-enum filter {
-    FILTER_NONE,
-    FILTER_NAMESPACED,         /* the allow-list */
-    FILTER_SHARED_ONLINE,      /* without namespaces: also no System V IPC, and nothing that adjusts another process */
-    FILTER_SHARED_OFFLINE,     /* and no internet sockets */
-    FILTER_NAMESPACED_OFFLINE, /* the allow-list without internet sockets, for a namespace that has a network */
 };
 
 /* How the guest is to confine itself. When decoded, the strings point into the message. */

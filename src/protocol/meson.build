@@ -1,6 +1,7 @@
 common_sources += files(
   'channel.c',
   'dns.c',
+  'error_code.c',
   'file_api.c',
   'guest.c',
   'message.c',

@@ -8,9 +8,10 @@
 
 #include "base/buffer.h"
 
+#include "os/socket.h"
 #include <sys/types.h>
 
-enum { MESSAGE_HEADER_BYTES = 12, MESSAGE_MAX_BYTES = 8 << 20, MESSAGE_MAX_FDS = 28 };
+enum { MESSAGE_HEADER_BYTES = 12, MESSAGE_MAX_BYTES = 8 << 20, MESSAGE_MAX_FDS = SOCKET_MAX_FDS };
 
 enum message_flag {
     /* Tells a tunnel to deliver this only after the bytes that were waiting, when it was sent, in the streams passed
@@ -52,7 +53,3 @@ int message_receive(int socket, struct message *message, struct buffer *storage,
 /* For a reader in the same thread: calls `make_room` in place of a wait. */
 int message_send_with(int socket, struct message *message, const struct buffer *body, void (*make_room)(void *),
                       void *context, cordon_error *error);
-
-/* One sendmsg or recvmsg that does not block. At most MESSAGE_MAX_FDS descriptors; more is EMSGSIZE. */
-ssize_t socket_send(int socket, const void *bytes, size_t size, const int *fds, size_t fd_count);
-ssize_t socket_receive(int socket, void *bytes, size_t size, int fds[MESSAGE_MAX_FDS], size_t *fd_count);

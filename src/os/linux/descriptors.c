@@ -1,7 +1,8 @@
-#include "os/linux/descriptors.h"
+#include "os/descriptors.h"
 
 #include "base/scope.h"
 
+#include "base/text.h"
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/openat2.h>
@@ -33,10 +34,37 @@ void close_all_but(const int *kept, size_t count)
     }
 }
 
+int open_path_only(int dir, const char *path, int flags)
+{
+    return openat(dir, path, flags | O_PATH | O_CLOEXEC);
+}
+
 int open_without_links(int dir, const char *path)
 {
     struct open_how how = { .flags = O_PATH | O_NOFOLLOW | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS };
     return (int)syscall(SYS_openat2, dir, path, &how, sizeof(how));
+}
+
+bool descriptor_is_path_only(int flags)
+{
+    return flags & O_PATH;
+}
+
+const char *descriptor_path(int fd, char out[DESCRIPTOR_PATH_SIZE])
+{
+    text_print(out, DESCRIPTOR_PATH_SIZE, "/proc/self/fd/%d", fd);
+    return out;
+}
+
+const char *descriptor_in_path(const char *path)
+{
+    return text_after(path, text_after(path, "/dev/") ? "/dev/fd/" : "/proc/self/fd/");
+}
+
+int descriptor_reopen(int fd, int flags)
+{
+    char path[DESCRIPTOR_PATH_SIZE];
+    return open(descriptor_path(fd, path), flags | O_CLOEXEC);
 }
 
 int pty_open(int *master, int *slave)

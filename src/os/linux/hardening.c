@@ -1,8 +1,9 @@
-#include "os/linux/hardening.h"
+#include "os/hardening.h"
 
 #include "os/linux/privileges.h"
 #include "os/linux/seccomp/seccomp.h"
 
+#include "os/linux/apparmor.h"
 #include <linux/capability.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -17,22 +18,27 @@ static const uint64_t keeper_capabilities =
     /* A disk's reserved blocks, and descriptors in flight, which are counted over all of root's processes. */
     BIT(CAP_SYS_RESOURCE);
 
-static bool has_harden;
+static bool has_no_new_privileges;
 
-void harden_privileges(enum shedding shedding)
+void harden_privileges(enum hardening_level level)
 {
     /* This also keeps root from getting its capabilities back at an exec. */
-    has_harden = prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0;
-    keep_only_capabilities(shedding == HARDEN_FOR_KEEPER ? keeper_capabilities : 0);
+    has_no_new_privileges = prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0;
+    keep_only_capabilities(level == HARDEN_FOR_KEEPER ? keeper_capabilities : 0);
     /* An ordinary user would lose sight of their own keeper in /proc. */
-    if (shedding == HARDEN_ALL || geteuid() == 0)
+    if (level == HARDEN_ALL || geteuid() == 0)
         prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
 }
 
 void harden_system_calls(void)
 {
 #ifndef __SANITIZE_ADDRESS__ /* LeakSanitizer traces its own process */
-    if (has_harden)
+    if (has_no_new_privileges)
         seccomp_confine_keeper();
 #endif
+}
+
+bool hardening_has_extra_rights(void)
+{
+    return apparmor_in_own_profile();
 }

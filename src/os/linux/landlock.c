@@ -30,7 +30,7 @@ enum {
     FS_RESOLVE_UNIX = 1 << 16,
 };
 enum { SCOPE_ABSTRACT_SOCKETS = 1 << 0, SCOPE_SIGNALS = 1 << 1 };
-enum { QUERY_VERSION = 1, RULE_PATH_BENEATH = 1, ABI_IOCTL_DEV = 5 };
+enum { RULE_PATH_BENEATH = 1, ABI_IOCTL_DEV = 5 };
 
 struct ruleset_attributes {
     uint64_t files, network, scopes;
@@ -47,18 +47,6 @@ enum {
     FS_CHANGE = FS_WRITE_FILE | FS_TRUNCATE | FS_REMOVE_DIR | FS_REMOVE_FILE | FS_MAKE_DIR | FS_MAKE_REG |
                 FS_MAKE_SOCK | FS_MAKE_FIFO | FS_MAKE_SYM | FS_REFER,
 };
-
-/* A version once seen is kept, so that what was promised on the strength of it is then applied or else fails. */
-int landlock_abi(void)
-{
-    static _Atomic int seen;
-    int known = seen;
-    long abi = known ? known : syscall(SYS_landlock_create_ruleset, NULL, 0, QUERY_VERSION);
-    if (abi < 0)
-        return 0;
-    seen = (int)abi;
-    return (int)abi;
-}
 
 int landlock_enter(int ruleset)
 {
@@ -138,18 +126,18 @@ static int add_path_rule(int ruleset, const struct path_rule *rule, uint64_t kno
     return 0;
 }
 
-int landlock_confine(const struct setup *setup, cordon_error *error)
+int landlock_restrict(const struct path_rule *rules, size_t count, bool close_abstract_sockets, cordon_error *error)
 {
-    int abi = landlock_abi();
+    int abi = kernel_landlock_abi();
     if (abi == 0)
         return 0;
     uint64_t known = access_known_to(abi);
-    uint64_t scopes = SCOPE_SIGNALS | (setup->close_abstract_sockets ? SCOPE_ABSTRACT_SOCKETS : 0);
+    uint64_t scopes = SCOPE_SIGNALS | (close_abstract_sockets ? SCOPE_ABSTRACT_SOCKETS : 0);
     AUTO_CLOSE int ruleset = create_ruleset(known, abi >= LANDLOCK_ABI_SCOPES ? scopes : 0, error);
     if (ruleset < 0)
         return ruleset;
-    for (size_t i = 0; i < setup->rule_count; i++) {
-        int status = add_path_rule(ruleset, &setup->rules[i], known, error);
+    for (size_t i = 0; i < count; i++) {
+        int status = add_path_rule(ruleset, &rules[i], known, error);
         if (status < 0)
             return status;
     }
@@ -164,44 +152,45 @@ static int grant_path(int ruleset, const char *path, uint64_t access, cordon_err
 
 int landlock_set_apart(cordon_error *error)
 {
-    if (landlock_abi() < LANDLOCK_ABI_REFER)
+    if (kernel_landlock_abi() < LANDLOCK_ABI_REFER)
         return 0;
     AUTO_CLOSE int layer = create_ruleset(FS_REFER, 0, error);
     int status = layer < 0 ? layer : grant_path(layer, "/", FS_REFER, error);
     return status == 0 && landlock_enter(layer) < 0 ? fail_errno(error, "enter the Landlock ruleset") : status;
 }
 
-static int allow_commands(int ruleset, const struct setup *setup, cordon_error *error)
+static int allow_commands(int ruleset, const struct strings *commands, const char *search_path, cordon_error *error)
 {
     AUTO(strings_free) struct strings files = { 0 };
-    for (size_t i = 0; i < setup->commands.count; i++)
-        if (!executable_collect(setup->commands.items[i], setup->search_path, &files))
+    for (size_t i = 0; i < commands->count; i++)
+        if (!executable_collect(commands->items[i], search_path, &files))
             return fail(error, CORDON_ERROR_INVALID,
                         "the allowed command '%s' is not found in the sandbox: give its full path, and --read it",
-                        setup->commands.items[i]);
+                        commands->items[i]);
     int status = files.failed ? fail_memory(error) : 0;
     for (size_t i = 0; status == 0 && i < files.count; i++)
         status = grant_path(ruleset, files.items[i], FS_EXECUTE, error);
     return status;
 }
 
-int landlock_prepare_commands(const struct setup *setup, bool shield_guest, int *ruleset, cordon_error *error)
+int landlock_build_command_layer(const struct strings *commands, const char *search_path, bool shield_guest,
+                                 int *ruleset, cordon_error *error)
 {
     *ruleset = -1;
-    int abi = setup->restrict_commands || shield_guest ? landlock_abi() : 0;
-    if (setup->restrict_commands && abi == 0)
+    int abi = commands || shield_guest ? kernel_landlock_abi() : 0;
+    if (commands && abi == 0)
         return fail(error, CORDON_ERROR_REFUSED,
                     "--allow-command needs Landlock (Linux 5.13 or later, with 'landlock' in the lsm= boot option)");
     uint64_t scopes = shield_guest && abi >= LANDLOCK_ABI_SCOPES ? SCOPE_SIGNALS : 0;
-    if (!setup->restrict_commands && !scopes)
+    if (!commands && !scopes)
         return 0;
 
     /* Every layer forbids moves between folders unless it grants them, even one that does not handle the right. */
     uint64_t refer = access_known_to(abi) & FS_REFER;
-    AUTO_CLOSE int layer = create_ruleset(refer | (setup->restrict_commands ? FS_EXECUTE : 0), scopes, error);
+    AUTO_CLOSE int layer = create_ruleset(refer | (commands ? FS_EXECUTE : 0), scopes, error);
     int status = layer < 0 ? layer : grant_path(layer, "/", refer, error);
-    if (status == 0 && setup->restrict_commands)
-        status = allow_commands(layer, setup, error);
+    if (status == 0 && commands)
+        status = allow_commands(layer, commands, search_path, error);
     if (status == 0)
         *ruleset = take_fd(&layer);
     return status;

@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "os/clock.h"
 #include "os/file.h"
-#include "protocol/guest.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -20,15 +19,6 @@
 /* Just below the largest and the default pid_max. */
 enum { MANY_PIDS = 4000000, FEW_PIDS = 32000 };
 enum { SKIP_STACK_BYTES = 4096, SKIP_MAX_MS = 40 };
-
-uint64_t namespace_id(size_t kind)
-{
-    char path[32];
-    char text[64] = { 0 };
-    text_print(path, sizeof(path), "/proc/self/ns/%s", namespace_names[kind]);
-    const char *digits = readlink(path, text, sizeof(text) - 1) > 0 ? strchr(text, '[') : NULL;
-    return digits ? strtoull(digits + 1, NULL, 10) : 0;
-}
 
 static bool setting_is(const char *path, const char *value)
 {

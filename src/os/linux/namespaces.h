@@ -1,11 +1,11 @@
 #pragma once
 
+#include "os/kernel.h"
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/types.h>
 
-/* What tells this process's namespace of a kind, by its index in namespace_names, from others; 0 if unknown. */
-uint64_t namespace_id(size_t kind);
+#define namespace_id(kind) kernel_namespace_id(kind) /* old name */
 
 /* Why a user namespace cannot be had or used here, and the smallest remedy. Static text. `cause` is the errno of the
  * clone, or 0 when the namespace was granted but had no rights. */

@@ -1,9 +1,10 @@
-#include "os/linux/process_tree.h"
+#include "os/process_tree.h"
 
 #include "base/scope.h"
 #include "base/text.h"
 #include "os/file.h"
 
+#include "os/linux/proc.h"
 #include <fcntl.h>
 #include <linux/kcmp.h>
 #include <signal.h>
@@ -11,14 +12,6 @@
 #include <sys/syscall.h>
 
 enum { STATUS_MAX_BYTES = 1 << 20 }; /* it lists up to 65,536 groups */
-
-uint64_t proc_figure(const char *text, const char *name)
-{
-    const char *found = strstr(text, name);
-    char *unit;
-    uint64_t value = found ? strtoull(found + strlen(name), &unit, 10) : 0;
-    return value && text_after(unit, " kB") ? value * 1024 : value;
-}
 
 static bool read_thread_file(pid_t thread, const char *name, struct buffer *text)
 {

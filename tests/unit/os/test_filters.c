@@ -21,6 +21,7 @@
 #include <sys/wait.h>
 
 #undef fail
+#include "protocol/guest.h"
 #include <cmocka.h>
 
 enum { ALLOWED = 0, KILLED = -1, SHOWN = -2, ABSENT = -1, X32_BIT = 0x40000000 };

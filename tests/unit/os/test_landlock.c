@@ -23,6 +23,7 @@
 #include <sys/wait.h>
 
 #undef fail
+#include "protocol/guest.h"
 #include <cmocka.h>
 
 enum { READABLE = PATH_LIST | PATH_READ, WRITABLE = READABLE | PATH_WRITE, CANNOT_CONFINE = 200 };

@@ -1,4 +1,6 @@
-#include "os/linux/cgroup/cgroup.h"
+/* os/resource_group.h through cgroup v1, v2 or a mix, always beneath the caller's own cgroup or in a transient systemd
+ * scope. */
+#include "os/resource_group.h"
 
 #include "base/scope.h"
 #include "base/text.h"
@@ -8,16 +10,18 @@
 #include "os/linux/cgroup/subtree.h"
 #include "os/linux/cgroup/unified.h"
 
+#include "os/cleaner.h"
+#include "policy/policy.h"
 #include <fcntl.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
-enum { ALL_FEATURES = CGROUP_MEMORY | CGROUP_CPUS | CGROUP_PIDS | CGROUP_CPU_TIME | CGROUP_KILL };
+enum { ALL_FEATURES = RESOURCE_MEMORY | RESOURCE_CPUS | RESOURCE_PIDS | RESOURCE_CPU_TIME | RESOURCE_KILL };
 enum { BIRTH_ATTEMPTS = 8, REMOVE_WAIT_MS = 5000 };
 
-struct cgroup {
-    struct branch branches[CGROUP_MAX_JOIN_FDS];
+struct resource_group {
+    struct branch branches[RESOURCE_GROUP_MAX_JOIN_FDS];
     size_t branch_count;
     unsigned features;
     bool in_scope;
@@ -32,10 +36,10 @@ static const struct legacy_controller {
     const char *name;
     unsigned features;
 } legacy_controllers[] = {
-    { "pids", CGROUP_PIDS | CGROUP_KILL },
-    { "memory", CGROUP_MEMORY },
-    { "cpu", CGROUP_CPUS },
-    { "cpuacct", CGROUP_CPU_TIME },
+    { "pids", RESOURCE_PIDS | RESOURCE_KILL },
+    { "memory", RESOURCE_MEMORY },
+    { "cpu", RESOURCE_CPUS },
+    { "cpuacct", RESOURCE_CPU_TIME },
 };
 
 static const char gap_unwritable[] = "no cgroup can be made beneath this process's own: run Cordon as root or in a "
@@ -76,10 +80,10 @@ static unsigned bound_to_legacy(const struct membership *own)
     for (size_t i = 0; i < COUNT_OF(legacy_controllers); i++)
         if (membership_find(own, legacy_controllers[i].name, path) >= 0)
             features |= legacy_controllers[i].features;
-    return features & (CGROUP_MEMORY | CGROUP_CPUS | CGROUP_PIDS);
+    return features & (RESOURCE_MEMORY | RESOURCE_CPUS | RESOURCE_PIDS);
 }
 
-unsigned cgroup_probe(const char **gap)
+unsigned resource_group_probe(const char **gap)
 {
     struct membership own;
     membership_read(0, &own);
@@ -88,8 +92,8 @@ unsigned cgroup_probe(const char **gap)
     for (size_t i = 0; i < COUNT_OF(legacy_controllers); i++) {
         char folder[PATH_MAX];
         unsigned found = find_legacy_room(&own, &legacy_controllers[i], folder);
-        if ((found & CGROUP_MEMORY) && !legacy_covers_swap(folder)) {
-            found &= ~CGROUP_MEMORY;
+        if ((found & RESOURCE_MEMORY) && !legacy_covers_swap(folder)) {
+            found &= ~RESOURCE_MEMORY;
             cause = gap_swap;
         }
         features |= found;
@@ -117,18 +121,18 @@ static int make_locked_folder(const char *path)
     return take_fd(&dir);
 }
 
-static void keep_branch(struct cgroup *cgroup, struct branch branch)
+static void keep_branch(struct resource_group *group, struct branch branch)
 {
-    if ((branch.features & CGROUP_MEMORY) && !controls_cover_swap(branch.dir, branch.unified)) {
-        branch.features &= ~CGROUP_MEMORY;
-        cgroup->gap = gap_swap;
+    if ((branch.features & RESOURCE_MEMORY) && !controls_cover_swap(branch.dir, branch.unified)) {
+        branch.features &= ~RESOURCE_MEMORY;
+        group->gap = gap_swap;
     }
-    cgroup->branches[cgroup->branch_count++] = branch;
-    cgroup->features |= branch.features;
+    group->branches[group->branch_count++] = branch;
+    group->features |= branch.features;
 }
 
 /* Being forbidden is a lack of cgroups, and no failure. */
-static int add_branch(struct cgroup *cgroup, const struct cgroup_request *request, const char *folder,
+static int add_branch(struct resource_group *group, const struct resource_group_request *request, const char *folder,
                       struct branch branch, cordon_error *error)
 {
     for (unsigned attempt = 1;; attempt++) {
@@ -137,14 +141,14 @@ static int add_branch(struct cgroup *cgroup, const struct cgroup_request *reques
         if (status < 0)
             return status;
         AUTO_FREE char *path = text_format("%s/" SUBTREE_PREFIX "%s", folder, digits);
-        status = path ? cleaner_register(request->cleaner, LEFTOVER_CGROUP, path, error) : fail_memory(error);
+        status = path ? cleaner_register(request->cleaner, LEFTOVER_RESOURCE_GROUP, path, error) : fail_memory(error);
         if (status < 0)
             return status;
         branch.dir = make_locked_folder(path);
         if (branch.dir >= 0) {
             branch.path = take_pointer(&path);
-            keep_branch(cgroup, branch);
-            return controls_apply(&cgroup->branches[cgroup->branch_count - 1], request->limits, error);
+            keep_branch(group, branch);
+            return controls_apply(&group->branches[group->branch_count - 1], request->limits, error);
         }
         if (errno == EACCES || errno == EPERM || errno == EROFS)
             return 0;
@@ -153,8 +157,8 @@ static int add_branch(struct cgroup *cgroup, const struct cgroup_request *reques
     }
 }
 
-static int add_legacy_branches(struct cgroup *cgroup, const struct membership *own,
-                               const struct cgroup_request *request, cordon_error *error)
+static int add_legacy_branches(struct resource_group *group, const struct membership *own,
+                               const struct resource_group_request *request, cordon_error *error)
 {
     unsigned wanted = request->needed | request->optional;
     unsigned tried = 0;
@@ -166,106 +170,109 @@ static int add_legacy_branches(struct cgroup *cgroup, const struct membership *o
         unsigned features = find_legacy_room(own, &legacy_controllers[i], folder);
         tried |= features;
         if (features)
-            status = add_branch(cgroup, request, folder, (struct branch){ .features = features & wanted }, error);
+            status = add_branch(group, request, folder, (struct branch){ .features = features & wanted }, error);
     }
     return status;
 }
 
-static int add_unified_branch(struct cgroup *cgroup, const struct membership *own, struct cgroup_request rest,
-                              cordon_error *error)
+static int add_unified_branch(struct resource_group *group, const struct membership *own,
+                              struct resource_group_request rest, cordon_error *error)
 {
-    unsigned settled = cgroup->features | bound_to_legacy(own);
+    unsigned settled = group->features | bound_to_legacy(own);
     rest.needed &= ~settled;
     rest.optional &= ~settled;
     if (!rest.needed) {
-        if (rest.optional && !cgroup->gap && !bound_to_legacy(own))
-            cgroup->gap = gap_not_cheap;
+        if (rest.optional && !group->gap && !bound_to_legacy(own))
+            group->gap = gap_not_cheap;
         return 0;
     }
     struct room room;
     int status = unified_prepare(own, &rest, &room, error);
     if (status < 0)
         return status;
-    if (!cgroup->gap && ((rest.needed | rest.optional) & ~room.features))
-        cgroup->gap = room.gap;
-    cgroup->in_scope = room.in_scope;
+    if (!group->gap && ((rest.needed | rest.optional) & ~room.features))
+        group->gap = room.gap;
+    group->in_scope = room.in_scope;
     if (!room.features)
         return 0;
-    return add_branch(cgroup, &rest, room.folder, (struct branch){ .features = room.features, .unified = true }, error);
+    return add_branch(group, &rest, room.folder, (struct branch){ .features = room.features, .unified = true }, error);
 }
 
-static struct cgroup *new_cgroup(struct cgroup initial, cordon_error *error)
+static struct resource_group *new_cgroup(struct resource_group initial, cordon_error *error)
 {
-    struct cgroup *cgroup = malloc(sizeof(*cgroup));
-    if (cgroup)
-        *cgroup = initial;
+    struct resource_group *group = malloc(sizeof(*group));
+    if (group)
+        *group = initial;
     else
         (void)fail_memory(error);
-    return cgroup;
+    return group;
 }
 
-struct cgroup *cgroup_create(const struct cgroup_request *request, cordon_error *error)
+struct resource_group *resource_group_create(const struct resource_group_request *request, cordon_error *error)
 {
-    struct cgroup *cgroup = new_cgroup((struct cgroup){ 0 }, error);
-    if (!cgroup)
+    struct resource_group *group = new_cgroup((struct resource_group){ 0 }, error);
+    if (!group)
         return NULL;
     unsigned wanted = request->needed | request->optional;
     struct membership own;
     if (wanted && membership_read(0, &own) &&
-        (add_legacy_branches(cgroup, &own, request, error) < 0 ||
-         add_unified_branch(cgroup, &own, *request, error) < 0)) {
-        cgroup_destroy(cgroup);
+        (add_legacy_branches(group, &own, request, error) < 0 ||
+         add_unified_branch(group, &own, *request, error) < 0)) {
+        resource_group_destroy(group);
         return NULL;
     }
-    if (!(wanted & ~cgroup->features))
-        cgroup->gap = NULL;
-    else if (!cgroup->gap)
-        cgroup->gap = gap_unwritable;
-    return cgroup;
+    if (!(wanted & ~group->features))
+        group->gap = NULL;
+    else if (!group->gap)
+        group->gap = gap_unwritable;
+    return group;
 }
 
-unsigned cgroup_features(const struct cgroup *cgroup)
+unsigned resource_group_features(const struct resource_group *group)
 {
-    return cgroup->features;
+    return group->features;
 }
 
-const struct branch *cgroup_branch(const struct cgroup *cgroup, enum cgroup_feature feature)
+const struct branch *cgroup_branch(const void *old, enum resource_group_feature feature);
+const struct branch *cgroup_branch(const void *old, enum resource_group_feature feature)
 {
-    for (size_t i = 0; i < cgroup->branch_count; i++)
-        if (cgroup->branches[i].features & feature)
-            return &cgroup->branches[i];
+    const struct resource_group *group = old;
+    for (size_t i = 0; i < group->branch_count; i++)
+        if (group->branches[i].features & feature)
+            return &group->branches[i];
     return NULL;
 }
 
-const char *cgroup_gap(const struct cgroup *cgroup)
+const char *resource_group_gap(const struct resource_group *group)
 {
-    return cgroup->gap;
+    return group->gap;
 }
 
-const char *cgroup_kind(const struct cgroup *cgroup)
+const char *resource_group_kind(const struct resource_group *group)
 {
-    if (cgroup->branch_count == 0)
+    if (group->branch_count == 0)
         return "no cgroup";
-    if (!cgroup->branches[cgroup->branch_count - 1].unified)
+    if (!group->branches[group->branch_count - 1].unified)
         return "cgroup v1";
-    if (cgroup->branch_count > 1)
+    if (group->branch_count > 1)
         return "cgroup v1 and v2";
-    return cgroup->in_scope ? "cgroup v2 in a systemd scope" : "cgroup v2";
+    return group->in_scope ? "cgroup v2 in a systemd scope" : "cgroup v2";
 }
 
 /* The parent's limits hold either way. This is what gives a child meters, and on an old v1 charges the parent. */
 static int open_to_children(const struct branch *branch, cordon_error *error)
 {
     if (branch->unified)
-        unified_enable(branch->dir, branch->features & (CGROUP_MEMORY | CGROUP_PIDS));
-    else if ((branch->features & CGROUP_MEMORY) &&
+        unified_enable(branch->dir, branch->features & (RESOURCE_MEMORY | RESOURCE_PIDS));
+    else if ((branch->features & RESOURCE_MEMORY) &&
              subtree_read_number(branch->dir, "memory.use_hierarchy", NULL) == 0 &&
              file_write_text(branch->dir, "memory.use_hierarchy", "1") < 0)
         return fail_errno(error, "extend the memory limit of '%s' to the cgroups beneath it", branch->path);
     return 0;
 }
 
-static int add_child_branch(struct cgroup *child, const struct branch *parent, uint64_t number, cordon_error *error)
+static int add_child_branch(struct resource_group *child, const struct branch *parent, uint64_t number,
+                            cordon_error *error)
 {
     int status = number == 1 ? open_to_children(parent, error) : 0;
     if (status < 0)
@@ -281,23 +288,24 @@ static int add_child_branch(struct cgroup *child, const struct branch *parent, u
     return 0;
 }
 
-struct cgroup *cgroup_create_child(struct cgroup *parent, cordon_error *error)
+struct resource_group *resource_group_create_child(struct resource_group *parent, cordon_error *error)
 {
-    struct cgroup *child = new_cgroup(
-        (struct cgroup){ .features = parent->features, .in_scope = parent->in_scope, .gap = parent->gap }, error);
+    struct resource_group *child = new_cgroup(
+        (struct resource_group){ .features = parent->features, .in_scope = parent->in_scope, .gap = parent->gap },
+        error);
     if (!child)
         return NULL;
     parent->children_made++;
     for (size_t i = 0; i < parent->branch_count; i++) {
         if (add_child_branch(child, &parent->branches[i], parent->children_made, error) < 0) {
-            cgroup_destroy(child);
+            resource_group_destroy(child);
             return NULL;
         }
     }
     return child;
 }
 
-static void observe_branch(struct cgroup *cgroup, const struct membership *theirs, const char *controller,
+static void observe_branch(struct resource_group *group, const struct membership *theirs, const char *controller,
                            unsigned features, const char *name_part)
 {
     char folder[PATH_MAX];
@@ -310,38 +318,57 @@ static void observe_branch(struct cgroup *cgroup, const struct membership *their
         return;
     if (branch.unified)
         branch.features &= unified_features(branch.dir, "cgroup.controllers");
-    cgroup->branches[cgroup->branch_count++] = branch;
-    cgroup->features |= branch.features;
+    group->branches[group->branch_count++] = branch;
+    group->features |= branch.features;
 }
 
-struct cgroup *cgroup_observe(pid_t pid, const char *name_part, cordon_error *error)
+struct resource_group *resource_group_observe(pid_t pid, const char *name_part, cordon_error *error)
 {
     struct membership theirs;
     if (!membership_read(pid, &theirs)) {
         (void)fail_errno(error, "find the cgroups of process %d", (int)pid);
         return NULL;
     }
-    struct cgroup *cgroup = new_cgroup((struct cgroup){ .foreign = true }, error);
-    if (!cgroup)
+    struct resource_group *group = new_cgroup((struct resource_group){ .foreign = true }, error);
+    if (!group)
         return NULL;
     for (size_t i = 0; i < COUNT_OF(legacy_controllers); i++)
-        observe_branch(cgroup, &theirs, legacy_controllers[i].name, legacy_controllers[i].features, name_part);
-    observe_branch(cgroup, &theirs, HIERARCHY_UNIFIED, ALL_FEATURES & ~cgroup->features, name_part);
-    return cgroup;
+        observe_branch(group, &theirs, legacy_controllers[i].name, legacy_controllers[i].features, name_part);
+    observe_branch(group, &theirs, HIERARCHY_UNIFIED, ALL_FEATURES & ~group->features, name_part);
+    return group;
 }
 
-void cgroup_read_limits(const struct cgroup *cgroup, struct limits *limits)
+void resource_group_read_limits(const struct resource_group *group, struct limits *limits)
 {
     limits->memory_bytes = limits->milli_cpus = limits->pids = 0;
-    for (size_t i = 0; i < cgroup->branch_count; i++)
-        controls_read_limits(&cgroup->branches[i], limits);
+    for (size_t i = 0; i < group->branch_count; i++)
+        controls_read_limits(&group->branches[i], limits);
+}
+
+int resource_group_export(const struct resource_group *group, unsigned *format)
+{
+    for (const struct branch *branch = group->branches; branch < group->branches + group->branch_count; branch++) {
+        if (branch->features & RESOURCE_CPU_TIME) {
+            *format = branch->unified;
+            return branch->dir;
+        }
+    }
+    return -1;
+}
+
+struct resource_group *resource_group_import(int fd, unsigned format, cordon_error *error)
+{
+    const struct branch branch = { .dir = fd, .features = RESOURCE_CPU_TIME, .unified = format };
+    return new_cgroup((struct resource_group){ .branches = { branch }, .branch_count = 1, .features = branch.features },
+                      error);
 }
 
 /* Writing 0 to v1's "tasks" moves one thread, for which the kernel skips a lock that every fork on the host shares. */
-int cgroup_open_join_fds(const struct cgroup *cgroup, int fds[CGROUP_MAX_JOIN_FDS], cordon_error *error)
+int resource_group_open_join_fds(const struct resource_group *group, int fds[RESOURCE_GROUP_MAX_JOIN_FDS],
+                                 cordon_error *error)
 {
-    for (size_t i = 0; i < cgroup->branch_count; i++) {
-        const struct branch *branch = &cgroup->branches[i];
+    for (size_t i = 0; i < group->branch_count; i++) {
+        const struct branch *branch = &group->branches[i];
         fds[i] = openat(branch->dir, branch->unified ? "cgroup.procs" : "tasks", O_WRONLY | O_CLOEXEC);
         if (fds[i] >= 0)
             continue;
@@ -349,37 +376,42 @@ int cgroup_open_join_fds(const struct cgroup *cgroup, int fds[CGROUP_MAX_JOIN_FD
             close_fd(&fds[--i]);
         return fail_errno(error, "open the way into cgroup '%s'", branch->path);
     }
-    return (int)cgroup->branch_count;
+    return (int)group->branch_count;
 }
 
-struct usage cgroup_usage(const struct cgroup *cgroup)
+int resource_group_join(int fd)
+{
+    return write(fd, "0", 1) < 0 ? -1 : 0;
+}
+
+struct usage resource_group_usage(const struct resource_group *group)
 {
     struct usage usage = USAGE_UNKNOWN;
-    for (size_t i = 0; i < cgroup->branch_count; i++)
-        controls_measure(&cgroup->branches[i], cgroup->children_made > 0, &usage);
+    for (size_t i = 0; i < group->branch_count; i++)
+        controls_measure(&group->branches[i], group->children_made > 0, &usage);
     return usage;
 }
 
 /* Every branch holds the same processes, so the best one for the job is enough. */
-void cgroup_kill(struct cgroup *cgroup)
+void resource_group_kill(struct resource_group *group)
 {
-    if (cgroup->branch_count == 0 || cgroup->foreign)
+    if (group->branch_count == 0 || group->foreign)
         return;
-    const struct branch *last = &cgroup->branches[cgroup->branch_count - 1];
-    subtree_kill(last->unified ? last->dir : cgroup->branches[0].dir);
+    const struct branch *last = &group->branches[group->branch_count - 1];
+    subtree_kill(last->unified ? last->dir : group->branches[0].dir);
 }
 
 /* What outlasts the wait, such as a process stuck on a dead network mount, is left to the cleaner. */
-void cgroup_destroy(struct cgroup *cgroup)
+void resource_group_destroy(struct resource_group *group)
 {
-    if (!cgroup)
+    if (!group)
         return;
     uint64_t wait_ms = REMOVE_WAIT_MS;
-    for (size_t i = 0; i < cgroup->branch_count; i++) {
-        if (!cgroup->foreign && subtree_remove(cgroup->branches[i].path, wait_ms) < 0)
+    for (size_t i = 0; i < group->branch_count; i++) {
+        if (group->branches[i].path && subtree_remove(group->branches[i].path, wait_ms) < 0)
             wait_ms = 0;
-        close_fd(&cgroup->branches[i].dir);
-        free(cgroup->branches[i].path);
+        close_fd(&group->branches[i].dir);
+        free(group->branches[i].path);
     }
-    free(cgroup);
+    free(group);
 }

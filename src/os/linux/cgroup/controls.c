@@ -5,6 +5,7 @@
 #include "os/file.h"
 #include "os/linux/cgroup/subtree.h"
 
+#include "policy/policy.h"
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
@@ -65,11 +66,11 @@ static int limit_cpus(const struct branch *branch, uint64_t milli_cpus)
 
 int controls_apply(const struct branch *branch, const struct limits *limits, cordon_error *error)
 {
-    if ((branch->features & CGROUP_MEMORY) && limits->memory_bytes && limit_memory(branch, limits->memory_bytes) < 0)
+    if ((branch->features & RESOURCE_MEMORY) && limits->memory_bytes && limit_memory(branch, limits->memory_bytes) < 0)
         return fail_errno(error, "limit the memory of cgroup '%s'", branch->path);
-    if ((branch->features & CGROUP_CPUS) && limits->milli_cpus && limit_cpus(branch, limits->milli_cpus) < 0)
+    if ((branch->features & RESOURCE_CPUS) && limits->milli_cpus && limit_cpus(branch, limits->milli_cpus) < 0)
         return fail_errno(error, "limit the CPUs of cgroup '%s'", branch->path);
-    if ((branch->features & CGROUP_PIDS) && limits->pids &&
+    if ((branch->features & RESOURCE_PIDS) && limits->pids &&
         subtree_write_number(branch->dir, "pids.max", limits->pids < MAX_PIDS ? limits->pids : MAX_PIDS) < 0)
         return fail_errno(error, "limit the processes of cgroup '%s'", branch->path);
     return 0;
@@ -107,11 +108,11 @@ static uint64_t read_cpu_limit(const struct branch *branch)
 
 void controls_read_limits(const struct branch *branch, struct limits *limits)
 {
-    if (branch->features & CGROUP_MEMORY)
+    if (branch->features & RESOURCE_MEMORY)
         limits->memory_bytes = read_memory_limit(branch);
-    if (branch->features & CGROUP_CPUS)
+    if (branch->features & RESOURCE_CPUS)
         limits->milli_cpus = read_cpu_limit(branch);
-    if (branch->features & CGROUP_PIDS)
+    if (branch->features & RESOURCE_PIDS)
         limits->pids = read_limit(branch->dir, "pids.max");
 }
 
@@ -140,14 +141,14 @@ static int64_t read_cpu_us(const struct branch *branch)
 
 void controls_measure(const struct branch *branch, bool has_children, struct usage *usage)
 {
-    if (branch->features & CGROUP_CPU_TIME)
+    if (branch->features & RESOURCE_CPU_TIME)
         usage->cpu_us = read_cpu_us(branch);
-    if (branch->features & CGROUP_MEMORY) {
+    if (branch->features & RESOURCE_MEMORY) {
         usage->peak_memory_bytes =
             subtree_read_number(branch->dir, branch->unified ? "memory.peak" : "memory.max_usage_in_bytes", NULL);
         usage->oom_kills = count_events(branch->dir, branch->unified ? "memory.events" : "memory.oom_control",
                                         "oom_kill", has_children);
     }
-    if (branch->features & CGROUP_PIDS)
+    if (branch->features & RESOURCE_PIDS)
         usage->refused_forks = count_events(branch->dir, "pids.events", "max", has_children);
 }

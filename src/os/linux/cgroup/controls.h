@@ -1,7 +1,7 @@
 /* The files through which each version of cgroups takes limits and shows meters. */
 #pragma once
 
-#include "os/linux/cgroup/cgroup.h"
+#include "os/resource_group.h"
 
 /* A sandbox's cgroup in one hierarchy. */
 struct branch {

@@ -5,10 +5,10 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "os/clock.h"
-#include "os/linux/cgroup/cgroup.h"
 #include "os/linux/cgroup/hierarchy.h"
 #include "os/linux/cgroup/subtree.h"
 #include "os/program.h"
+#include "os/resource_group.h"
 
 #include <sys/statvfs.h>
 
@@ -70,12 +70,12 @@ const char *systemd_explain(unsigned features)
 {
     if (geteuid() == 0)
         return "the kernel lacks a cgroup controller: look for cgroup_disable= among its boot options";
-    switch (~features & (CGROUP_MEMORY | CGROUP_CPUS | CGROUP_PIDS)) {
-    case CGROUP_MEMORY:
+    switch (~features & (RESOURCE_MEMORY | RESOURCE_CPUS | RESOURCE_PIDS)) {
+    case RESOURCE_MEMORY:
         return "systemd does not delegate the memory controller" DELEGATION_REMEDY;
-    case CGROUP_CPUS:
+    case RESOURCE_CPUS:
         return "systemd does not delegate the cpu controller" DELEGATION_REMEDY;
-    case CGROUP_PIDS:
+    case RESOURCE_PIDS:
         return "systemd does not delegate the pids controller" DELEGATION_REMEDY;
     default:
         return "systemd does not delegate all of the cpu, memory and pids controllers" DELEGATION_REMEDY;

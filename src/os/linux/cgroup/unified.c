@@ -7,19 +7,20 @@
 #include "os/linux/cgroup/subtree.h"
 #include "os/linux/cgroup/systemd.h"
 
+#include "os/cleaner.h"
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 
 /* Every v2 cgroup has these, with no controller. */
-enum { BUILT_IN = CGROUP_CPU_TIME | CGROUP_KILL };
+enum { BUILT_IN = RESOURCE_CPU_TIME | RESOURCE_KILL };
 enum { MAX_GENERATIONS = 4, MOVE_ATTEMPTS = 3 };
 
 static const struct controller {
     const char *enable; /* a plus and the name */
     unsigned feature;
-} controllers[] = { { "+memory", CGROUP_MEMORY }, { "+cpu", CGROUP_CPUS }, { "+pids", CGROUP_PIDS } };
+} controllers[] = { { "+memory", RESOURCE_MEMORY }, { "+cpu", RESOURCE_CPUS }, { "+pids", RESOURCE_PIDS } };
 
 static const char gap_shared[] =
     "this cgroup is shared with other processes, and there is no systemd to make a new one: start Cordon alone in a "
@@ -95,7 +96,7 @@ static bool is_delivery(pid_t pid)
 
 /* This process, a delivery, its cleaners, its guest and what stands between it and its guest. Being a child is not
  * enough: a shell that ends with `exec cordon` hands down its background jobs. */
-static bool is_ours(pid_t pid, const struct cgroup_request *request)
+static bool is_ours(pid_t pid, const struct resource_group_request *request)
 {
     if (pid == getpid() || (request->cleaner && request->cleaner->pid > 0 && pid == request->cleaner->pid) ||
         (parent_of(pid) == getpid() && is_cleaner(pid)) || is_delivery(pid))
@@ -109,7 +110,7 @@ static bool is_ours(pid_t pid, const struct cgroup_request *request)
     return false;
 }
 
-static bool holds_only_ours(int dir, const struct cgroup_request *request, struct pids *members)
+static bool holds_only_ours(int dir, const struct resource_group_request *request, struct pids *members)
 {
     if (subtree_list(dir, members) < 0)
         return false;
@@ -127,7 +128,7 @@ static bool is_delegated(const char *folder)
            getxattr(folder, "trusted.delegate", NULL, 0) > 0;
 }
 
-static struct route route_beneath(const char *folder, const struct cgroup_request *request)
+static struct route route_beneath(const char *folder, const struct resource_group_request *request)
 {
     AUTO_CLOSE int dir = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (dir < 0 || access(folder, W_OK) < 0 || faccessat(dir, "cgroup.procs", W_OK, 0) < 0)
@@ -144,7 +145,7 @@ static struct route route_beneath(const char *folder, const struct cgroup_reques
     return (struct route){ WAY_AS_IT_IS, passed_on, gap_shared };
 }
 
-static struct route choose_route(const struct membership *own, const struct cgroup_request *request,
+static struct route choose_route(const struct membership *own, const struct resource_group_request *request,
                                  char folder[PATH_MAX])
 {
     struct route route = { WAY_NONE, 0, NULL };
@@ -163,13 +164,13 @@ static struct route choose_route(const struct membership *own, const struct cgro
 unsigned unified_probe(const struct membership *own, unsigned wanted, const char **gap)
 {
     char folder[PATH_MAX];
-    struct route route = choose_route(own, &(struct cgroup_request){ .needed = wanted }, folder);
+    struct route route = choose_route(own, &(struct resource_group_request){ .needed = wanted }, folder);
     *gap = route.gap;
     return route.features & wanted;
 }
 
 /* The second look finds the cgroup empty, unless one of ours forked meanwhile. */
-static bool step_into_shelter(int dir, const struct cgroup_request *request)
+static bool step_into_shelter(int dir, const struct resource_group_request *request)
 {
     if (mkdirat(dir, SUBTREE_SHELTER, 0755) < 0 && errno != EEXIST)
         return false;
@@ -184,7 +185,7 @@ static bool step_into_shelter(int dir, const struct cgroup_request *request)
 }
 
 /* systemd removes a scope, meters and all, as soon as it is empty. The cleaner keeps it until the keeper is done. */
-static int enter_scope(const struct cgroup_request *request, struct room *room, cordon_error *error)
+static int enter_scope(const struct resource_group_request *request, struct room *room, cordon_error *error)
 {
     int status = cleaner_start(request->cleaner, error);
     if (status < 0)
@@ -201,10 +202,10 @@ static int entrust_shelter(struct cleaner *cleaner, const char *folder, cordon_e
     char path[PATH_MAX];
     if (!path_join(path, folder, SUBTREE_SHELTER))
         return fail_errno(error, "name a cgroup in '%s'", folder);
-    return cleaner_register(cleaner, LEFTOVER_SHELTER, path, error);
+    return cleaner_register(cleaner, LEFTOVER_KEEPER_GROUP, path, error);
 }
 
-int unified_prepare(const struct membership *own, const struct cgroup_request *request, struct room *room,
+int unified_prepare(const struct membership *own, const struct resource_group_request *request, struct room *room,
                     cordon_error *error)
 {
     *room = (struct room){ 0 };

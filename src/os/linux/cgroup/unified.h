@@ -2,8 +2,8 @@
  * beneath it, and where most of the tree is systemd's. */
 #pragma once
 
-#include "os/linux/cgroup/cgroup.h"
 #include "os/linux/cgroup/hierarchy.h"
+#include "os/resource_group.h"
 
 struct room {
     char folder[PATH_MAX]; /* where the sandbox's cgroup is to be made */
@@ -16,7 +16,7 @@ struct room {
 unsigned unified_probe(const struct membership *own, unsigned wanted, const char **gap);
 /* Takes the least intrusive way that gives `needed`, or else the most of it, and adds what it can of `optional`.
  * A lack of room is no failure: it leaves no features. */
-int unified_prepare(const struct membership *own, const struct cgroup_request *request, struct room *room,
+int unified_prepare(const struct membership *own, const struct resource_group_request *request, struct room *room,
                     cordon_error *error);
 /* The features that go with the controllers listed in a file. */
 unsigned unified_features(int dir, const char *file);

@@ -1,6 +1,5 @@
 #include "os/linux/seccomp/seccomp.h"
 
-#include "os/linux/landlock.h"
 #include "os/linux/seccomp/filters.h"
 
 #include <errno.h>
@@ -16,11 +15,6 @@
 #else
 #error "there are system call filters for x86-64 and aarch64 only"
 #endif
-
-bool seccomp_available(void)
-{
-    return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, NULL) < 0 && errno == EFAULT;
-}
 
 static int load_program(const struct sock_fprog *program, cordon_error *error)
 {
@@ -47,7 +41,7 @@ int seccomp_confine_sole_user(const struct sole_user *user, cordon_error *error)
  * emptied. */
 static int load_shared(enum program_name name, cordon_error *error)
 {
-    int abi = landlock_abi();
+    int abi = kernel_landlock_abi();
     int status = load(name, error);
     return status == 0 && abi > 0 && abi < LANDLOCK_ABI_TRUNCATE ? load(BPF_NO_TRUNCATION, error) : status;
 }
@@ -71,10 +65,10 @@ static int load_allow_list(uint8_t filter, cordon_error *error)
     }
 }
 
-int seccomp_confine(const struct setup *setup, cordon_error *error)
+int seccomp_load(uint8_t filter, bool close_unix_sockets, cordon_error *error)
 {
-    int status = load_allow_list(setup->filter, error);
-    return status == 0 && setup->close_unix_sockets ? load(BPF_NO_UNIX_SOCKETS, error) : status;
+    int status = load_allow_list(filter, error);
+    return status == 0 && close_unix_sockets ? load(BPF_NO_UNIX_SOCKETS, error) : status;
 }
 
 int seccomp_forbid_setid(cordon_error *error)

@@ -1,12 +1,13 @@
 /* The system call allow-lists, compiled at build time. The caller has set no_new_privs. */
 #pragma once
 
+#include "base/error.h"
+#include "os/confinement.h"
+#include "os/kernel.h"
 #include "os/linux/seccomp/single_user.h"
-#include "protocol/guest.h"
 
-bool seccomp_available(void);
-/* Loads the set-up's filter, and the further one for `close_unix_sockets`. */
-int seccomp_confine(const struct setup *setup, cordon_error *error);
+/* Loads an enum filter. `close_unix_sockets` adds one that leaves only socket pairs. */
+int seccomp_load(uint8_t filter, bool close_unix_sockets, cordon_error *error);
 /* Loads FILTER_NAMESPACED for a user that need not be mapped yet. */
 int seccomp_confine_sole_user(const struct sole_user *user, cordon_error *error);
 /* For processes that have no guest to judge their chmod: refuses every setuid or setgid mode, a folder's too. */
@@ -15,3 +16,7 @@ int seccomp_forbid_setid(cordon_error *error);
 bool seccomp_seen_working(void);
 /* Lays BPF_KEEPER over every thread, where the kernel can. */
 void seccomp_confine_keeper(void);
+
+/* Old names. */
+#define seccomp_available() kernel_has_syscall_filters()
+#define seccomp_confine(s, error) seccomp_load((s)->filter, (s)->close_unix_sockets, error)

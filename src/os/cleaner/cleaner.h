@@ -1,0 +1,4 @@
+/* Replaced by os/cleaner.h. */
+#pragma once
+
+#include "os/cleaner.h"

@@ -1,0 +1,4 @@
+/* Replaced by os/descriptors.h. */
+#pragma once
+
+#include "os/descriptors.h"

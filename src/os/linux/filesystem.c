@@ -1,0 +1,72 @@
+#include "os/filesystem.h"
+
+#include "base/scope.h"
+#include "os/file.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+int filesystem_open_memory(const char *label, const void *bytes, size_t size)
+{
+    AUTO_CLOSE int fd = memfd_create(label, MFD_CLOEXEC);
+    if (fd < 0 || (size && (write_all(fd, bytes, size) < 0 || lseek(fd, 0, SEEK_SET) < 0)))
+        return -1;
+    return take_fd(&fd);
+}
+
+int filesystem_open_unnamed(int dir, int access, mode_t mode)
+{
+    return openat(dir, ".", O_TMPFILE | O_CLOEXEC | access, mode);
+}
+
+int filesystem_exchange(int from_dir, const char *from, int to_dir, const char *to)
+{
+    return renameat2(from_dir, from, to_dir, to, RENAME_EXCHANGE);
+}
+
+int filesystem_rename_no_replace(int from_dir, const char *from, int to_dir, const char *to)
+{
+    return renameat2(from_dir, from, to_dir, to, RENAME_NOREPLACE);
+}
+
+int filesystem_sync(int fd)
+{
+    return syncfs(fd);
+}
+
+int filesystem_kind(int fd)
+{
+    struct statfs system;
+    if (fstatfs(fd, &system) < 0)
+        return -1;
+    switch (system.f_type) {
+    case NFS_SUPER_MAGIC:
+    case CIFS_SUPER_MAGIC:
+    case SMB2_SUPER_MAGIC:
+        return FILESYSTEM_NETWORK;
+    case OVERLAYFS_SUPER_MAGIC:
+        return FILESYSTEM_OVERLAY;
+    case PIPEFS_MAGIC:
+        return FILESYSTEM_PIPES;
+    case PROC_SUPER_MAGIC:
+        return FILESYSTEM_PROCESSES;
+    default:
+        return FILESYSTEM_OTHER;
+    }
+}
+
+int filesystem_birth(int dir, const char *path, struct file_birth *birth)
+{
+    struct statx status;
+    int flags = path[0] ? AT_SYMLINK_NOFOLLOW : AT_EMPTY_PATH;
+    if (statx(dir, path, flags, STATX_TYPE | STATX_MODE | STATX_INO | STATX_BTIME, &status) < 0)
+        return -1;
+    *birth = (struct file_birth){ status.stx_ino, status.stx_mode, .has_time = status.stx_mask & STATX_BTIME };
+    if (birth->has_time)
+        birth->time = (struct timespec){ status.stx_btime.tv_sec, status.stx_btime.tv_nsec };
+    return 0;
+}

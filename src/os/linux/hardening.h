@@ -1,0 +1,4 @@
+/* Replaced by os/hardening.h. */
+#pragma once
+
+#include "os/hardening.h"
