@@ -1,70 +1,62 @@
-/* From vfork to exec. The child shares the slot's memory, which is how a failure gets back. */
+#include "guest/command_spawn.h"
+
 #include "base/list.h"
 #include "base/path.h"
 #include "base/scope.h"
-#include "guest/guest.h"
-#include "guest/linux/notify.h"
-#include "os/linux/landlock.h"
+#include "guest/confine.h"
+#include "guest/intercept.h"
+#include "os/vfork.h"
 
 #include <fcntl.h>
-#include <sched.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-enum { CHILD_STACK_BYTES = 64 * 1024 };
-
-struct attempt {
-    const struct start *start;
+/* The child shares the slot's memory, which is how a failure gets back. */
+struct child {
+    const struct command_spawn *spawn;
     struct ending *ending;
     char **script_argv; /* room for a shell's name before the arguments */
 };
 
-int join_cgroups(const int *fds, size_t count)
+static int enter_filter(const struct command_spawn *spawn)
 {
-    for (size_t i = 0; i < count; i++)
-        if (write(fds[i], "0", 1) < 0)
-            return -1;
-    return 0;
+    (void)spawn;
+    return intercept_enter_command();
 }
 
-static int enter_filter(const struct start *start)
+static int join_limits(const struct command_spawn *spawn)
 {
-    (void)start;
-    return notify_enter();
-}
-
-static int join_limits(const struct start *start)
-{
-    if (join_cgroups(start->join_fds, start->join_count) < 0 || setrlimit(RLIMIT_NPROC, &start->walls->processes) < 0)
+    if (guest_join_limits(spawn->join_fds, spawn->join_count) < 0 ||
+        setrlimit(RLIMIT_NPROC, &spawn->walls->processes) < 0)
         return -1;
     return 0;
 }
 
-static int lead_group(const struct start *start)
+static int lead_group(const struct command_spawn *spawn)
 {
-    return setpgid(0, 0) < 0 || (start->terminal >= 0 && tcsetpgrp(start->terminal, getpid()) < 0) ? -1 : 0;
+    return setpgid(0, 0) < 0 || (spawn->terminal >= 0 && tcsetpgrp(spawn->terminal, getpid()) < 0) ? -1 : 0;
 }
 
-static int connect_streams(const struct start *start)
+static int connect_streams(const struct command_spawn *spawn)
 {
     for (int i = 0; i < 3; i++)
-        if (start->streams[i] >= 0 && dup2(start->streams[i], i) < 0)
+        if (spawn->streams[i] >= 0 && dup2(spawn->streams[i], i) < 0)
             return -1;
     return 0;
 }
 
 /* By way of numbers above them all, since one may be wanted where another now is. */
-static int place_kept_descriptors(const struct start *start)
+static int place_kept_descriptors(const struct command_spawn *spawn)
 {
-    const struct command *command = start->command;
+    const struct command *command = spawn->command;
     int copies[KEPT_MAX_COUNT];
     int above = 0;
     for (size_t i = 0; i < command->kept_count; i++)
         above = command->kept[i].number < above ? above : command->kept[i].number + 1;
     for (size_t i = 0; i < command->kept_count; i++)
-        if ((copies[i] = fcntl(start->kept[i], F_DUPFD_CLOEXEC, above)) < 0)
+        if ((copies[i] = fcntl(spawn->kept[i], F_DUPFD_CLOEXEC, above)) < 0)
             return -1;
     for (size_t i = 0; i < command->kept_count; i++)
         if (dup2(copies[i], command->kept[i].number) < 0)
@@ -72,28 +64,28 @@ static int place_kept_descriptors(const struct start *start)
     return 0;
 }
 
-static int limit_files(const struct start *start)
+static int limit_files(const struct command_spawn *spawn)
 {
-    if (start->command->has_umask)
-        umask(start->command->umask & ACCESSPERMS);
-    return setrlimit(RLIMIT_NOFILE, &start->walls->open_files);
+    if (spawn->command->has_umask)
+        umask(spawn->command->umask & ACCESSPERMS);
+    return setrlimit(RLIMIT_NOFILE, &spawn->walls->open_files);
 }
 
-static int enter_directory(const struct start *start)
+static int enter_directory(const struct command_spawn *spawn)
 {
-    return start->command->cwd ? chdir(start->command->cwd) : 0;
+    return spawn->command->cwd ? chdir(spawn->command->cwd) : 0;
 }
 
-static int enter_ruleset(const struct start *start)
+static int enter_ruleset(const struct command_spawn *spawn)
 {
-    return start->walls->ruleset >= 0 ? landlock_enter(start->walls->ruleset) : 0;
+    return confine_command(spawn->walls);
 }
 
-static int restore_signals(const struct start *start)
+static int restore_signals(const struct command_spawn *spawn)
 {
     sigset_t none;
     for (int number = 1; number <= 64; number++)
-        if (start->command->ignored_signals >> (number - 1) & 1)
+        if (spawn->command->ignored_signals >> (number - 1) & 1)
             (void)signal(number, SIG_IGN);
     sigemptyset(&none);
     return sigprocmask(SIG_SETMASK, &none, NULL);
@@ -101,7 +93,7 @@ static int restore_signals(const struct start *start)
 
 static const struct {
     const char *action;
-    int (*run)(const struct start *start);
+    int (*run)(const struct command_spawn *spawn);
 } steps[] = {
     { "enter the command's system call filter", enter_filter }, /* while a descriptor is sure to be free */
     { "enter the limits", join_limits },                        /* early, so that all the rest is charged to them */
@@ -114,10 +106,10 @@ static const struct {
     { "restore the signals", restore_signals }, /* last: taking the terminal needs SIGTTOU blocked */
 };
 
-static void execute(const struct attempt *attempt, char *path)
+static void execute(const struct child *child, char *path)
 {
     static char *no_variables[] = { NULL };
-    const struct command *command = attempt->start->command;
+    const struct command *command = child->spawn->command;
     char **env = command->env.items ? command->env.items : no_variables;
     execve(path, command->argv.items, env);
     if (errno != ENOEXEC)
@@ -126,20 +118,20 @@ static void execute(const struct attempt *attempt, char *path)
     char head[64];
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
     ssize_t size = fd < 0 ? -1 : read(fd, head, sizeof(head));
-    attempt->script_argv[1] = path;
+    child->script_argv[1] = path;
     if (size >= 0 && !memchr(head, '\0', (size_t)size))
-        execve(attempt->script_argv[0], attempt->script_argv, env);
+        execve(child->script_argv[0], child->script_argv, env);
     errno = ENOEXEC;
 }
 
 /* Unlike execvp, this takes a folder that cannot be entered for one that lacks the program. */
-static void search_and_execute(const struct attempt *attempt)
+static void search_and_execute(const struct child *child)
 {
-    char *name = attempt->start->command->argv.items[0];
-    const char *at = strings_value(&attempt->start->command->env, "PATH");
+    char *name = child->spawn->command->argv.items[0];
+    const char *at = strings_value(&child->spawn->command->env, "PATH");
     int cause = ENOENT;
     if (strchr(name, '/')) {
-        execute(attempt, name);
+        execute(child, name);
         return;
     }
     for (size_t name_size = strlen(name) + 1; at && name[0]; at = strchr(at, ':'), at += at != NULL) {
@@ -154,7 +146,7 @@ static void search_and_execute(const struct attempt *attempt)
         memcpy(path + length, name, name_size);
         if (stat(path, &status) < 0 || S_ISDIR(status.st_mode))
             continue;
-        execute(attempt, path);
+        execute(child, path);
         if ((cause = errno) != EACCES)
             break;
     }
@@ -163,28 +155,27 @@ static void search_and_execute(const struct attempt *attempt)
 
 static int run_child(void *argument)
 {
-    const struct attempt *attempt = argument;
+    const struct child *child = argument;
     size_t done = 0;
-    while (done < COUNT_OF(steps) && steps[done].run(attempt->start) == 0)
+    while (done < COUNT_OF(steps) && steps[done].run(child->spawn) == 0)
         done++;
     if (done == COUNT_OF(steps))
-        search_and_execute(attempt);
-    attempt->ending->start_errno = (uint32_t)errno;
-    attempt->ending->start_step = done < COUNT_OF(steps) ? steps[done].action : "";
+        search_and_execute(child);
+    child->ending->start_errno = (uint32_t)errno;
+    child->ending->start_step = done < COUNT_OF(steps) ? steps[done].action : "";
     return 127;
 }
 
-pid_t start_command(const struct start *start, struct ending *ending)
+pid_t command_spawn(const struct command_spawn *spawn, struct ending *ending)
 {
-    static _Alignas(16) char stack[CHILD_STACK_BYTES];
-    const struct strings *argv = &start->command->argv;
+    const struct strings *argv = &spawn->command->argv;
     AUTO_FREE char **script_argv = calloc(argv->count + 2, sizeof(char *));
-    struct attempt attempt = { start, ending, script_argv };
+    struct child child = { spawn, ending, script_argv };
     pid_t pid = -1;
     if (script_argv) {
         script_argv[0] = "/bin/sh";
         memcpy(script_argv + 1, argv->items, argv->count * sizeof(char *));
-        pid = clone(run_child, stack + sizeof(stack), CLONE_VM | CLONE_VFORK | SIGCHLD, &attempt);
+        pid = vfork_run(run_child, &child);
     }
     if (pid < 0)
         *ending = (struct ending){ .start_errno = (uint32_t)errno, .start_step = "start a process" };

@@ -1,12 +1,11 @@
 #include "guest/egress.h"
 
 #include "base/scope.h"
-#include "guest/linux/handshakes.h"
-#include "guest/linux/own_network.h"
-#include "guest/linux/shared_ports.h"
+#include "guest/handshakes.h"
 #include "guest/published_ports.h"
+#include "guest/shared_ports.h"
 #include "guest/stub_resolver.h"
-#include "protocol/loopback.h"
+#include "os/socket_options.h"
 
 struct egress {
     struct listeners listeners;
@@ -17,7 +16,7 @@ struct egress {
 };
 
 /* A connection being made to a published server, which may be on either loopback address. */
-struct inward {
+struct inbound {
     struct listeners *listeners;
     uint32_t id;
     uint16_t port;
@@ -26,58 +25,58 @@ struct inward {
     struct watch watch;
 };
 
-static void finish_inward(struct inward *inward)
+static void finish_inbound(struct inbound *inbound)
 {
-    struct message message = { .type = GATE_DIALLED, .id = inward->id };
-    if (inward->fd >= 0)
-        message_add_fd(&message, inward->fd);
-    channel_send(inward->listeners->channel, &message, NULL);
-    free(inward);
+    struct message message = { .type = GATE_DIALLED, .id = inbound->id };
+    if (inbound->fd >= 0)
+        message_add_fd(&message, inbound->fd);
+    channel_send(inbound->listeners->channel, &message, NULL);
+    free(inbound);
 }
 
-static void dial_next_address(struct inward *inward)
+static void dial_next_address(struct inbound *inbound)
 {
     const struct address *addresses[] = { &address_loopback_ipv4, &address_loopback_ipv6 };
-    while (inward->addresses_tried < COUNT_OF(addresses)) {
+    while (inbound->addresses_tried < COUNT_OF(addresses)) {
         union socket_address server;
-        struct endpoint endpoint = { *addresses[inward->addresses_tried++], inward->port };
+        struct endpoint endpoint = { *addresses[inbound->addresses_tried++], inbound->port };
         socklen_t size = endpoint_to_socket(&endpoint, &server);
         AUTO_CLOSE int fd = socket(server.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-        loopback_tune(fd);
-        if (fd >= 0 && descriptor_is_spare(fd) && (connect(fd, &server.any, size) == 0 || errno == EINPROGRESS)) {
-            inward->fd = take_fd(&fd);
-            watch_set(inward->listeners->loop, &inward->watch, inward->fd, POLLOUT);
+        socket_tune_for_loopback(fd);
+        if (fd >= 0 && listeners_may_keep(fd) && (connect(fd, &server.any, size) == 0 || errno == EINPROGRESS)) {
+            inbound->fd = take_fd(&fd);
+            watch_set(inbound->listeners->loop, &inbound->watch, inbound->fd, POLLOUT);
             return;
         }
     }
-    finish_inward(inward);
+    finish_inbound(inbound);
 }
 
 static void on_dialled(void *owner, short revents)
 {
-    struct inward *inward = owner;
-    watch_stop(&inward->watch);
+    struct inbound *inbound = owner;
+    watch_stop(&inbound->watch);
     if (revents & POLLERR) {
-        close_fd(&inward->fd);
-        dial_next_address(inward);
+        close_fd(&inbound->fd);
+        dial_next_address(inbound);
     } else {
-        finish_inward(inward);
+        finish_inbound(inbound);
     }
 }
 
 static int dial_server(struct egress *egress, struct message *message, cordon_error *error)
 {
-    struct inward *inward = malloc(sizeof(*inward));
-    if (!inward)
+    struct inbound *inbound = malloc(sizeof(*inbound));
+    if (!inbound)
         return fail_memory(error);
-    *inward = (struct inward){
+    *inbound = (struct inbound){
         .listeners = &egress->listeners,
         .id = message->id,
         .port = (uint16_t)cursor_u32(&message->body),
         .fd = -1,
-        .watch = { .ready = on_dialled, .owner = inward },
+        .watch = { .ready = on_dialled, .owner = inbound },
     };
-    dial_next_address(inward);
+    dial_next_address(inbound);
     return 0;
 }
 
@@ -90,17 +89,17 @@ static int watch_ports(struct egress *egress, struct cursor *body, cordon_error 
     return watched < 0 ? watched : 0;
 }
 
-static int open_egress(struct egress *egress, struct loop *loop, struct channel *channel, struct message *message,
-                       cordon_error *error)
+static int open_egress(struct egress *egress, struct loop *loop, struct channel *channel,
+                       int syn_sockets[TCP_FAMILY_COUNT], struct message *message, cordon_error *error)
 {
     struct cursor *body = &message->body;
     int status = listeners_open(&egress->listeners, loop, channel, error);
     if (status < 0)
         return status;
-    int openings[SEGMENT_FAMILIES];
-    for (size_t i = 0; i < SEGMENT_FAMILIES; i++)
-        openings[i] = message->fd_count ? message_take_fd(message, i) : own_network_take_socket(i);
-    handshakes_open(&egress->handshakes, &egress->listeners, openings);
+    int sockets[TCP_FAMILY_COUNT];
+    for (size_t i = 0; i < TCP_FAMILY_COUNT; i++)
+        sockets[i] = message->fd_count ? message_take_fd(message, i) : take_fd(&syn_sockets[i]);
+    handshakes_open(&egress->handshakes, &egress->listeners, sockets);
     for (uint16_t count = cursor_u16(body); count; count--) {
         uint16_t *port = array_append(&egress->shared.ports, &egress->shared.count, sizeof(*port));
         if (!port)
@@ -115,12 +114,12 @@ static int open_egress(struct egress *egress, struct loop *loop, struct channel 
     return shared_ports_open(&egress->shared, &egress->listeners, error);
 }
 
-int egress_handle(struct egress **egress, struct loop *loop, struct channel *channel, struct message *message,
-                  cordon_error *error)
+int egress_handle(struct egress **egress, struct loop *loop, struct channel *channel, int syn_sockets[TCP_FAMILY_COUNT],
+                  struct message *message, cordon_error *error)
 {
     if (message->type == GATE_OPEN && !*egress) {
         *egress = calloc(1, sizeof(**egress));
-        return *egress ? open_egress(*egress, loop, channel, message, error) : fail_memory(error);
+        return *egress ? open_egress(*egress, loop, channel, syn_sockets, message, error) : fail_memory(error);
     }
     switch (*egress ? message->type : 0) {
     case GATE_ANSWER:
@@ -134,7 +133,8 @@ int egress_handle(struct egress **egress, struct loop *loop, struct channel *cha
         published_ports_confirm(&(*egress)->published);
         return 0;
     default:
-        return fail(error, CORDON_ERROR_PROTOCOL, "the gate sent an unexpected message of type %u", message->type);
+        return fail(error, CORDON_ERROR_PROTOCOL,
+                    "the sandbox's supervisor process sent an unexpected message of type %u", message->type);
     }
 }
 

@@ -1,10 +1,10 @@
-/* The operations of the file API, as a worker carries them out. */
-#include "guest/file_workers.h"
+#include "guest/file_operations.h"
 
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "guest/linux/renames.h"
+#include "guest/file_watch.h"
+#include "guest/folder_rebuild.h"
 #include "guest/unsaved_scan.h"
 #include "os/draft.h"
 #include "os/file.h"
@@ -15,7 +15,7 @@
 #include <stdio.h>
 #include <string.h>
 
-static int done(struct files_link *link, cordon_error *error)
+static int send_done(struct files_link *link, cordon_error *error)
 {
     return files_send(link, FILES_DONE, NULL, 0, error);
 }
@@ -64,7 +64,7 @@ static int serve_read(struct files_link *link, const struct files_request *reque
     int status = send_info_of(link, fd, request->path, error);
     if (status == 0)
         status = files_send_contents(link, fd, request->path, error);
-    return status < 0 ? status : done(link, error);
+    return status < 0 ? status : send_done(link, error);
 }
 
 /* A rename would get past a read-only mode, which a command's write does not. */
@@ -93,7 +93,7 @@ static int serve_write(struct files_link *link, const struct files_request *requ
         locate(AT_FDCWD, request->path, LOCATE_FOLLOW_LAST | parents_of(request), &at) < 0 ||
         open_draft_for(&at, request->mode, &draft) < 0)
         return not_a_file(error, "write", request->path);
-    int type = done(link, error);
+    int type = send_done(link, error);
     while (type >= 0 && (type = files_receive(link, error)) == FILES_DATA)
         if (write_all(draft.fd, link->message.body.at, link->message.body.left) < 0)
             return files_fail(error, "write", request->path);
@@ -152,7 +152,7 @@ static int serve_list(struct files_link *link, const struct files_request *reque
         if (status < 0 && status != -CORDON_ERROR_NOT_FOUND)
             return status;
     }
-    return done(link, error);
+    return send_done(link, error);
 }
 
 static int serve_make_folder(struct files_link *link, const struct files_request *request, cordon_error *error)
@@ -161,12 +161,12 @@ static int serve_make_folder(struct files_link *link, const struct files_request
     if (locate(AT_FDCWD, request->path, parents_of(request), &at) < 0)
         return files_fail(error, "make the folder", request->path);
     if (parents_of(request) && kind_behind(at.dir, at.name) == FILE_FOLDER)
-        return done(link, error);
+        return send_done(link, error);
     if (request->mode)
         umask(0);
     if (mkdirat(at.dir, at.name, request->mode ? request->mode & (ACCESSPERMS | S_ISVTX) : ACCESSPERMS) < 0)
         return files_fail(error, "make the folder", request->path);
-    return done(link, error);
+    return send_done(link, error);
 }
 
 static int move(const struct location *from, const struct location *to, bool is_folder)
@@ -175,7 +175,7 @@ static int move(const struct location *from, const struct location *to, bool is_
         return 0;
     if (errno != EXDEV || !is_folder)
         return -1;
-    folder_make_movable(from->dir, from->name);
+    folder_rebuild_if_needed(from->dir, from->name);
     return renameat(from->dir, from->name, to->dir, to->name);
 }
 
@@ -188,7 +188,7 @@ static int serve_move(struct files_link *link, const struct files_request *reque
         return files_fail(error, "move", request->path);
     if (locate(AT_FDCWD, request->other, parents_of(request), &to) == 0 &&
         move(&from, &to, S_ISDIR(status.st_mode)) == 0)
-        return done(link, error);
+        return send_done(link, error);
     char action[512];
     int cause = errno;
     text_print(action, sizeof(action), "move '%.490s' to", request->path);
@@ -217,7 +217,7 @@ static int serve_remove(struct files_link *link, const struct files_request *req
     AUTO_LOCATION at = NO_LOCATION;
     if (locate(AT_FDCWD, path, 0, &at) < 0 || remove_at(&at, request->flags & CORDON_FILE_RECURSIVE) < 0)
         return files_fail(error, "remove", request->path);
-    return done(link, error);
+    return send_done(link, error);
 }
 
 static int serve_tree_in(struct files_link *link, const struct files_request *request, cordon_error *error)
@@ -244,7 +244,7 @@ static int serve_tree_out(struct files_link *link, const struct files_request *r
     return tree_send(link, at.dir, at.name, request->path, NULL, error);
 }
 
-int files_serve(struct files_link *link, const struct files_request *request, cordon_error *error)
+int file_operations_serve(struct files_link *link, const struct files_request *request, cordon_error *error)
 {
     static const struct {
         uint16_t type;
@@ -257,14 +257,14 @@ int files_serve(struct files_link *link, const struct files_request *request, co
         { FILES_MAKE_FOLDER, serve_make_folder },
         { FILES_MOVE, serve_move },
         { FILES_REMOVE, serve_remove },
-        { FILES_WATCH, files_watch },
+        { FILES_WATCH, file_watch_serve },
         { FILES_TREE_IN, serve_tree_in },
         { FILES_TREE_OUT, serve_tree_out },
-        { FILES_UNSAVED_OUT, unsaved_serve },
+        { FILES_UNSAVED_OUT, unsaved_scan_serve },
     };
     for (size_t i = 0; i < COUNT_OF(operations); i++)
         if (operations[i].type == request->type)
             return operations[i].serve(link, request, error);
-    return fail(error, CORDON_ERROR_UNAVAILABLE, "this sandbox's guest is too old for file operation %u",
+    return fail(error, CORDON_ERROR_UNAVAILABLE, "Cordon inside the sandbox is too old for file operation %u",
                 request->type);
 }

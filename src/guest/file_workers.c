@@ -1,12 +1,13 @@
 #include "guest/file_workers.h"
 
 #include "base/scope.h"
+#include "guest/file_operations.h"
 #include "guest/guest.h"
-#include "guest/linux/renames.h"
-#include "os/linux/descriptors.h"
+#include "guest/intercept.h"
+#include "os/descriptors.h"
+#include "os/process.h"
 
 #include <signal.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 
 /* The guest has one thread. */
@@ -29,9 +30,9 @@ static pid_t *free_place(void)
 /* Leaves the worker with its socket and nothing else of the guest's, inside the sandbox's limits. */
 static int isolate(const struct message *message, pid_t guest, cordon_error *error)
 {
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != guest)
+    if (process_end_with_parent(guest) < 0)
         return fail_errno(error, "tie a file operation to the sandbox");
-    if (join_cgroups(message->fds + 1, message->fd_count - 1U) < 0)
+    if (guest_join_limits(message->fds + 1, message->fd_count - 1U) < 0)
         return fail_errno(error, "put a file operation under the sandbox's limits");
     close_all_but(message->fds, 1);
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
@@ -53,7 +54,7 @@ static _Noreturn void work(const struct message *message, pid_t guest)
         status = files_request_get(&link.message, &request, &error);
     link.storage = (struct buffer){ 0 }; /* the request points into it until the end */
     if (status == 0)
-        status = files_serve(&link, &request, &error);
+        status = file_operations_serve(&link, &request, &error);
     if (status < 0)
         files_refuse(link.socket, &error, -1);
     _exit(status < 0);
@@ -72,10 +73,10 @@ static int start_worker(const struct message *message, cordon_error *error)
     return *place < 0 ? fail_errno(error, "start a file operation") : 0;
 }
 
-int files_handle(struct loop *loop, struct message *message, cordon_error *error)
+int file_workers_handle(struct loop *loop, struct message *message, cordon_error *error)
 {
     if (message->type == FILES_MEND_RENAMES)
-        return renames_watch(loop, error);
+        return intercept_renames(loop, error);
     if (message->type != FILES_CONNECT || message->fd_count == 0)
         return files_unexpected(message, error);
     cordon_error cause;

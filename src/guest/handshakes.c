@@ -1,24 +1,21 @@
-#include "guest/linux/handshakes.h"
+#include "guest/handshakes.h"
 
 #include "base/scope.h"
-#include "guest/linux/tcp_state.h"
-#include "os/linux/network_setup.h"
+#include "os/tcp_state.h"
 #include "protocol/gate.h"
 
-#include <netinet/tcp.h>
-
-enum { REVIEW_EVERY_MS = 100, OPENINGS_AT_ONCE = 64 };
+enum { RECHECK_EVERY_MS = 100, SYNS_AT_ONCE = 64 };
 
 struct handshake {
     struct handshakes *all;
     struct handshake *next, **link;
     uint32_t id;
-    struct segment opening;
+    struct tcp_segment syn;
     int fd; /* to the client, once the server has been reached */
     struct watch watch;
 };
 
-static void forget(struct handshake *handshake)
+static void remove_handshake(struct handshake *handshake)
 {
     watch_stop(&handshake->watch);
     close_fd(&handshake->fd);
@@ -36,33 +33,31 @@ static void pass_to_gate(struct handshake *handshake)
     if (handshake->fd >= 0)
         message_add_fd(&message, take_fd(&handshake->fd));
     channel_send(handshake->all->listeners->channel, &message, NULL);
-    forget(handshake);
+    remove_handshake(handshake);
 }
 
 static void refuse(const struct handshake *handshake)
 {
-    bool ipv4 = address_is_ipv4(&handshake->opening.to.address);
-    segment_refuse(handshake->all->watches[ipv4 ? SEGMENTS_IPV4 : SEGMENTS_IPV6].fd, &handshake->opening);
+    tcp_segments_refuse(handshake->all->watches[tcp_family_of(&handshake->syn.to.address)].fd, &handshake->syn);
 }
 
 /* A client that gives up sends nothing, and a SYN may have been answered since it was sent. */
-static bool client_waits(const struct handshakes *handshakes, const struct segment *opening)
+static bool client_waits(const struct handshakes *handshakes, const struct tcp_segment *syn)
 {
-    return handshakes->diagnostics < 0 ||
-           tcp_state(handshakes->diagnostics, &opening->from, &opening->to) == TCP_SYN_SENT;
+    return handshakes->diagnostics < 0 || tcp_state_is_connecting(handshakes->diagnostics, &syn->from, &syn->to);
 }
 
 /* So that a server which comes up later is not sent connections that nobody waits for. */
-static void review(void *owner)
+static void recheck(void *owner)
 {
     struct handshakes *handshakes = owner;
     for (struct handshake *next, *handshake = handshakes->first; handshake; handshake = next) {
         next = handshake->next;
-        if (handshake->fd < 0 && !client_waits(handshakes, &handshake->opening))
+        if (handshake->fd < 0 && !client_waits(handshakes, &handshake->syn))
             pass_to_gate(handshake);
     }
     if (handshakes->first)
-        timer_start(handshakes->listeners->loop, &handshakes->review, REVIEW_EVERY_MS);
+        timer_start(handshakes->listeners->loop, &handshakes->recheck, RECHECK_EVERY_MS);
 }
 
 static void on_connected(void *owner, short revents)
@@ -74,10 +69,8 @@ static void on_connected(void *owner, short revents)
 static bool connect_to_client(struct handshake *handshake)
 {
     union socket_address client;
-    socklen_t size = endpoint_to_socket(&handshake->opening.from, &client);
-    if (client.any.sa_family == AF_INET6)
-        client.ipv6.sin6_scope_id = LOOPBACK_INDEX;
-    AUTO_CLOSE int fd = listeners_socket_at(&handshake->opening.to, SOCK_STREAM);
+    socklen_t size = tcp_segments_sender(&handshake->syn, &client);
+    AUTO_CLOSE int fd = listeners_socket_at(&handshake->syn.to, SOCK_STREAM);
     if (fd < 0 || (connect(fd, &client.any, size) < 0 && errno != EINPROGRESS))
         return false;
     handshake->fd = take_fd(&fd);
@@ -95,7 +88,7 @@ void handshakes_answer(struct handshakes *handshakes, struct message *message)
         return;
     if (!reached) {
         refuse(handshake);
-        forget(handshake);
+        remove_handshake(handshake);
     } else if (handshake->fd < 0 && !connect_to_client(handshake)) {
         refuse(handshake);
         pass_to_gate(handshake);
@@ -111,7 +104,7 @@ void handshakes_catch_up(struct handshakes *handshakes)
     }
 }
 
-static void begin(struct handshakes *handshakes, const struct segment *opening)
+static void add_handshake(struct handshakes *handshakes, const struct tcp_segment *syn)
 {
     AUTO(buffer_free) struct buffer body = { 0 };
     struct handshake *handshake = malloc(sizeof(*handshake));
@@ -122,65 +115,65 @@ static void begin(struct handshakes *handshakes, const struct segment *opening)
         .next = handshakes->first,
         .link = &handshakes->first,
         .id = handshakes->last_id = handshakes->last_id % UINT32_MAX + 1,
-        .opening = *opening,
+        .syn = *syn,
         .fd = -1,
         .watch = { .ready = on_connected, .owner = handshake },
     };
     if (handshake->next)
         handshake->next->link = &handshake->next;
     else if (handshakes->diagnostics >= 0)
-        timer_start(handshakes->listeners->loop, &handshakes->review, REVIEW_EVERY_MS);
+        timer_start(handshakes->listeners->loop, &handshakes->recheck, RECHECK_EVERY_MS);
     handshakes->first = handshake;
     handshakes->count++;
-    endpoint_put(&body, &opening->to);
+    endpoint_put(&body, &syn->to);
     channel_post(handshakes->listeners->channel, GATE_REACH, handshake->id, &body);
 }
 
 /* A SYN that is passed over here is sent again by its client, as one is that meets a full queue. */
-static void take_opening(struct handshakes *handshakes, const struct segment *opening)
+static void take_syn(struct handshakes *handshakes, const struct tcp_segment *syn)
 {
-    if (!listeners_take(handshakes->listeners, &opening->to))
+    if (!listeners_cover(handshakes->listeners, &syn->to))
         return;
     for (struct handshake *known = handshakes->first; known; known = known->next) {
-        if (endpoint_equal(&known->opening.from, &opening->from) && endpoint_equal(&known->opening.to, &opening->to)) {
-            known->opening.sequence = opening->sequence;
+        if (endpoint_equal(&known->syn.from, &syn->from) && endpoint_equal(&known->syn.to, &syn->to)) {
+            known->syn.sequence = syn->sequence;
             return;
         }
     }
-    if (handshakes->count < GATE_MAX_CONNECTIONS && client_waits(handshakes, opening))
-        begin(handshakes, opening);
+    if (handshakes->count < GATE_MAX_CONNECTIONS && client_waits(handshakes, syn))
+        add_handshake(handshakes, syn);
 }
 
-static void read_openings(struct handshakes *handshakes, size_t family)
+static void read_syns(struct handshakes *handshakes, size_t family)
 {
-    struct segment opening;
-    for (int i = 0; i < OPENINGS_AT_ONCE && segment_read(handshakes->watches[family].fd, &opening); i++)
-        take_opening(handshakes, &opening);
+    struct tcp_segment syn;
+    for (int i = 0; i < SYNS_AT_ONCE && tcp_segments_read(handshakes->watches[family].fd, &syn); i++)
+        take_syn(handshakes, &syn);
 }
 
 static void on_ipv4(void *owner, short revents)
 {
     (void)revents;
-    read_openings(owner, SEGMENTS_IPV4);
+    read_syns(owner, TCP_FAMILY_IPV4);
 }
 
 static void on_ipv6(void *owner, short revents)
 {
     (void)revents;
-    read_openings(owner, SEGMENTS_IPV6);
+    read_syns(owner, TCP_FAMILY_IPV6);
 }
 
-void handshakes_open(struct handshakes *handshakes, struct listeners *listeners, const int sockets[SEGMENT_FAMILIES])
+void handshakes_open(struct handshakes *handshakes, struct listeners *listeners, const int sockets[TCP_FAMILY_COUNT])
 {
     *handshakes = (struct handshakes){
         .listeners = listeners,
-        .watches = { [SEGMENTS_IPV4] = { .ready = on_ipv4, .owner = handshakes },
-                     [SEGMENTS_IPV6] = { .ready = on_ipv6, .owner = handshakes } },
-        .diagnostics = sockets[SEGMENTS_IPV4] < 0 ? -1 : tcp_state_open(),
-        .review = { .due = review, .owner = handshakes },
+        .watches = { [TCP_FAMILY_IPV4] = { .ready = on_ipv4, .owner = handshakes },
+                     [TCP_FAMILY_IPV6] = { .ready = on_ipv6, .owner = handshakes } },
+        .diagnostics = sockets[TCP_FAMILY_IPV4] < 0 ? -1 : tcp_state_open(),
+        .recheck = { .due = recheck, .owner = handshakes },
     };
-    for (size_t i = 0; i < SEGMENT_FAMILIES; i++) {
-        listeners->ignores_openings[i] = sockets[i] >= 0;
+    for (size_t i = 0; i < TCP_FAMILY_COUNT; i++) {
+        listeners->drops_syns[i] = sockets[i] >= 0;
         if (sockets[i] >= 0)
             watch_set(listeners->loop, &handshakes->watches[i], sockets[i], POLLIN);
     }

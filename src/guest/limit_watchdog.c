@@ -1,19 +1,19 @@
 #include "guest/limit_watchdog.h"
 
-#include "base/memory.h"
 #include "base/scope.h"
-#include "base/text.h"
 #include "os/clock.h"
-#include "os/file.h"
-#include "os/linux/shared_memory.h"
+#include "os/memory_pressure.h"
+#include "os/process.h"
+#include "os/shared_memory.h"
+#include "os/system.h"
+#include "policy/default_limits.h"
 
-#include <fcntl.h>
 #include <signal.h>
 
 enum {
     SHORTEST_WAIT_MS = 20,
     LONGEST_WAIT_MS = 1000,
-    /* About the most that a sandbox can take in a millisecond, from which follows when to look next. */
+    /* About the most that a sandbox can take in a millisecond, from which follows when to sample next. */
     BYTES_PER_MS = 4 << 20,
     TASKS_PER_MS = 32,
     REST_PER_WORK = 10,
@@ -27,27 +27,27 @@ static struct {
     struct channel *channel;
     struct watch_request request;
     struct timer timer;
-    bool has_looked;
-    uint64_t stored_bytes, lasting_bytes; /* at the last look */
+    bool has_sampled;
+    uint64_t stored_bytes, persistent_bytes; /* at the last sample */
 } watchdog;
 
-struct look {
+struct sample {
     struct processes processes;
     uint64_t wait_ms;
 };
 
-static void look_again_before(struct look *look, uint64_t used, uint64_t limit, uint64_t per_ms)
+static void sample_again_before(struct sample *sample, uint64_t used, uint64_t limit, uint64_t per_ms)
 {
     uint64_t wait_ms = used < limit ? (limit - used) / per_ms : 0;
-    if (wait_ms < look->wait_ms)
-        look->wait_ms = wait_ms;
+    if (wait_ms < sample->wait_ms)
+        sample->wait_ms = wait_ms;
 }
 
-static const struct processes *list_once(struct look *look)
+static const struct processes *list_once(struct sample *sample)
 {
-    if (!look->processes.items)
-        processes_list(getpid(), &look->processes);
-    return &look->processes;
+    if (!sample->processes.items)
+        processes_list(getpid(), &sample->processes);
+    return &sample->processes;
 }
 
 static void report(enum ceiling ceiling)
@@ -62,9 +62,9 @@ static bool may_kill(const struct process *process)
            !(watchdog.request.has_slots && process->parent == getpid() && process->private_bytes < SLOT_MAX_BYTES);
 }
 
-static void kill_all(struct look *look, enum ceiling ceiling)
+static void kill_all(struct sample *sample, enum ceiling ceiling)
 {
-    const struct processes *processes = list_once(look);
+    const struct processes *processes = list_once(sample);
     report(ceiling);
     for (size_t i = 0; i < processes->count; i++)
         if (may_kill(&processes->items[i]))
@@ -72,47 +72,44 @@ static void kill_all(struct look *look, enum ceiling ceiling)
 }
 
 /* The whole host's count is quick to get, and mostly shows that the sandbox's is far from the limit. */
-static uint64_t tasks_at_most(struct look *look, uint64_t limit)
+static uint64_t tasks_at_most(struct sample *sample, uint64_t limit)
 {
-    uint64_t count = host_task_count();
+    uint64_t count = system_task_count();
     if (count && count < limit)
         return count;
-    const struct processes *processes = list_once(look);
+    const struct processes *processes = list_once(sample);
     count = 1;
     for (size_t i = 0; i < processes->count; i++)
         count += processes->items[i].threads;
     return count;
 }
 
-static void check_tasks(struct look *look)
+static void check_tasks(struct sample *sample)
 {
     const struct watch_request *request = &watchdog.request;
-    uint64_t count = tasks_at_most(look, request->tasks);
+    uint64_t count = tasks_at_most(sample, request->tasks);
     if (request->tasks_are_capped && count >= request->tasks)
         report(CEILING_PIDS);
     else if (count > request->tasks)
-        kill_all(look, CEILING_PIDS);
+        kill_all(sample, CEILING_PIDS);
     if (!request->tasks_are_capped)
-        look_again_before(look, count, request->tasks, TASKS_PER_MS);
+        sample_again_before(sample, count, request->tasks, TASKS_PER_MS);
 }
 
-/* Killing frees none of it, so only further growth is punished. */
-static void check_disk(struct look *look)
+static struct file_use measure_files(void)
 {
-    uint64_t stored_bytes = private_files_measure(&watchdog.request).stored_bytes;
+    const struct watch_request *request = &watchdog.request;
+    return shared_memory_measure_files(&request->folders, request->own_file_systems, request->disk_bytes);
+}
+
+/* Killing frees none of it, so only further growth is a reason to kill. */
+static void check_disk(struct sample *sample)
+{
+    uint64_t stored_bytes = measure_files().stored_bytes;
     if (stored_bytes > watchdog.request.disk_bytes && stored_bytes > watchdog.stored_bytes)
-        kill_all(look, CEILING_DISK);
+        kill_all(sample, CEILING_DISK);
     watchdog.stored_bytes = stored_bytes;
-    look_again_before(look, stored_bytes, watchdog.request.disk_bytes, BYTES_PER_MS);
-}
-
-static uint64_t host_used_bytes(void)
-{
-    char text[4096];
-    if (file_read_line(AT_FDCWD, "/proc/meminfo", text, sizeof(text)) < 0)
-        return UINT64_MAX;
-    return proc_figure(text, "MemTotal:") - proc_figure(text, "\nMemAvailable:") + proc_figure(text, "\nSwapTotal:") -
-           proc_figure(text, "\nSwapFree:");
+    sample_again_before(sample, stored_bytes, watchdog.request.disk_bytes, BYTES_PER_MS);
 }
 
 /* What is mapped is mostly among what is known by name, and must not count twice. */
@@ -147,73 +144,65 @@ static void kill_largest(struct processes *processes, uint64_t excess_bytes)
             freed_bytes += size_of(&processes->items[i]);
 }
 
-/* A process may lower the score that it inherited, to have the kernel kill one of the host's in its place. */
-static void restore_oom_scores(const struct processes *processes)
+/* Returns what is in use. `persistent_bytes` outlives any process. */
+static uint64_t limit_processes(struct sample *sample, uint64_t persistent_bytes, uint64_t limit_bytes)
 {
-    for (size_t i = 0; i < processes->count; i++) {
-        char path[48];
-        text_print(path, sizeof(path), "/proc/%d/oom_score_adj", processes->items[i].thread);
-        file_write_text(AT_FDCWD, path, FIRST_TO_BE_KILLED);
-    }
-}
-
-/* Returns what is in use. `lasting_bytes` outlives any process. */
-static uint64_t hold_processes(struct look *look, uint64_t lasting_bytes, uint64_t limit_bytes)
-{
-    struct processes *processes = &look->processes;
-    uint64_t named_bytes = lasting_bytes + memfd_bytes(list_once(look));
-    restore_oom_scores(processes);
+    struct processes *processes = &sample->processes;
+    uint64_t named_bytes = persistent_bytes + shared_memory_anonymous_bytes(list_once(sample));
+    /* A process may have undone this, to have the kernel kill one of the host's in its place. */
+    for (size_t i = 0; i < processes->count; i++)
+        memory_pressure_kill_first(processes->items[i].thread);
     if (total_bytes(processes, named_bytes) > limit_bytes)
         processes_measure_shares(processes);
     uint64_t used_bytes = total_bytes(processes, named_bytes);
-    if (used_bytes > limit_bytes && used_bytes - lasting_bytes > limit_bytes / PROCESS_SHARE)
+    if (used_bytes > limit_bytes && used_bytes - persistent_bytes > limit_bytes / PROCESS_SHARE)
         kill_largest(processes, used_bytes - limit_bytes);
     return used_bytes;
 }
 
-static void check_memory(struct look *look)
+static void check_memory(struct sample *sample)
 {
     const struct watch_request *request = &watchdog.request;
-    uint64_t used_bytes = host_used_bytes();
+    uint64_t used_bytes = memory_pressure_used_bytes();
     if (used_bytes > request->memory_bytes) {
-        uint64_t file_bytes = private_files_measure(request).memory_bytes;
-        uint64_t lasting_bytes = file_bytes + (request->own_ipc ? ipc_bytes() : 0);
-        if (lasting_bytes > request->memory_bytes && lasting_bytes > watchdog.lasting_bytes) {
-            kill_all(look, CEILING_MEMORY);
+        uint64_t file_bytes = measure_files().memory_bytes;
+        uint64_t persistent_bytes = file_bytes + (request->own_ipc ? shared_memory_ipc_bytes() : 0);
+        if (persistent_bytes > request->memory_bytes && persistent_bytes > watchdog.persistent_bytes) {
+            kill_all(sample, CEILING_MEMORY);
             if (request->own_ipc)
-                ipc_remove_all();
-            lasting_bytes = file_bytes;
+                shared_memory_remove_ipc();
+            persistent_bytes = file_bytes;
         } else {
-            used_bytes = hold_processes(look, lasting_bytes, request->memory_bytes);
+            used_bytes = limit_processes(sample, persistent_bytes, request->memory_bytes);
         }
-        watchdog.lasting_bytes = lasting_bytes;
+        watchdog.persistent_bytes = persistent_bytes;
     }
-    look_again_before(look, used_bytes, request->memory_bytes, BYTES_PER_MS);
+    sample_again_before(sample, used_bytes, request->memory_bytes, BYTES_PER_MS);
 }
 
 static void on_timer(void *owner)
 {
-    struct look look = { .wait_ms = LONGEST_WAIT_MS };
+    struct sample sample = { .wait_ms = LONGEST_WAIT_MS };
     uint64_t began_ms = clock_now_ms();
     (void)owner;
     if (watchdog.request.tasks)
-        check_tasks(&look);
+        check_tasks(&sample);
     if (watchdog.request.disk_bytes)
-        check_disk(&look);
+        check_disk(&sample);
     if (watchdog.request.memory_bytes)
-        check_memory(&look);
-    processes_free(&look.processes);
+        check_memory(&sample);
+    processes_free(&sample.processes);
     /* A run that has lasted until now has no more use for the code that set it up. */
-    if (!watchdog.has_looked && !watchdog.request.has_slots)
-        harden_code();
-    watchdog.has_looked = true;
-    /* Up to a point: on a crowded CPU a look takes long without being much work. */
+    if (!watchdog.has_sampled && !watchdog.request.has_slots)
+        process_release_code();
+    watchdog.has_sampled = true;
+    /* Up to a point: on a crowded CPU a sample takes long without being much work. */
     uint64_t rest_ms = SHORTEST_WAIT_MS + (clock_now_ms() - began_ms) * REST_PER_WORK;
     rest_ms = rest_ms < LONGEST_WAIT_MS ? rest_ms : LONGEST_WAIT_MS;
-    timer_start(watchdog.loop, &watchdog.timer, look.wait_ms > rest_ms ? look.wait_ms : rest_ms);
+    timer_start(watchdog.loop, &watchdog.timer, sample.wait_ms > rest_ms ? sample.wait_ms : rest_ms);
 }
 
-int watchdog_handle(struct loop *loop, struct channel *channel, struct message *message)
+void limit_watchdog_handle(struct loop *loop, struct channel *channel, struct message *message)
 {
     if (message->type == GUEST_WATCH) {
         watchdog.loop = loop;
@@ -225,15 +214,14 @@ int watchdog_handle(struct loop *loop, struct channel *channel, struct message *
         on_timer(NULL);
         timer_stop(&watchdog.timer);
     }
-    return 0;
 }
 
 /* The command itself has gone, and was one of them. */
-void watchdog_catch_up(void)
+void limit_watchdog_catch_up(void)
 {
-    struct look look = { 0 };
+    struct sample sample = { 0 };
     uint64_t limit = watchdog.request.tasks;
-    if (limit > 2 && watchdog.request.tasks_are_capped && tasks_at_most(&look, limit - 1) >= limit - 1)
+    if (limit > 2 && watchdog.request.tasks_are_capped && tasks_at_most(&sample, limit - 1) >= limit - 1)
         report(CEILING_PIDS);
-    processes_free(&look.processes);
+    processes_free(&sample.processes);
 }

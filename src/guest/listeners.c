@@ -1,15 +1,16 @@
 #include "guest/listeners.h"
 
 #include "base/scope.h"
+#include "os/poll_set.h"
+#include "os/socket_options.h"
+#include "protocol/error_code.h"
 #include "protocol/gate.h"
-#include "protocol/loopback.h"
 
-#include <sys/epoll.h>
 #include <sys/resource.h>
 
 enum { READY_AT_ONCE = 16, PAUSE_MS = 2, SPARE_DESCRIPTORS = 64 };
 
-bool descriptor_is_spare(int newest)
+bool listeners_may_keep(int newest)
 {
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) < 0 || (rlim_t)newest + SPARE_DESCRIPTORS <= limit.rlim_cur)
@@ -18,24 +19,19 @@ bool descriptor_is_spare(int newest)
     return false;
 }
 
-static int enable(int fd, int level, int option)
-{
-    return setsockopt(fd, level, option, &(int){ 1 }, sizeof(int));
-}
-
 int listeners_socket_at(const struct endpoint *endpoint, int type)
 {
     union socket_address address;
     socklen_t size = endpoint_to_socket(endpoint, &address);
     AUTO_CLOSE int fd = socket(address.any.sa_family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (fd < 0 || !descriptor_is_spare(fd))
+    if (fd < 0 || !listeners_may_keep(fd))
         return -1;
-    loopback_tune(fd);
-    enable(fd, SOL_SOCKET, SO_REUSEADDR);
-    enable(fd, SOL_SOCKET, SO_REUSEPORT); /* see shared_ports.h */
+    socket_tune_for_loopback(fd);
+    (void)socket_set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
+    (void)socket_set_option(fd, SOL_SOCKET, SO_REUSEPORT, 1); /* see shared_ports.h */
     if (address.any.sa_family == AF_INET6) {
-        enable(fd, IPPROTO_IPV6, IPV6_V6ONLY);
-        enable(fd, IPPROTO_IP, IP_FREEBIND); /* for IPv6, a local route does not make an address bindable */
+        (void)socket_set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 1);
+        socket_allow_any_address(fd); /* for IPv6, a local route does not make an address bindable */
     }
     return bind(fd, &address.any, size) < 0 ? -1 : take_fd(&fd);
 }
@@ -47,7 +43,7 @@ static void report_failure(struct listeners *listeners, const struct endpoint *e
     if (address_equal(&endpoint->address, &address_loopback_ipv6) && (cause == EAFNOSUPPORT || cause == EADDRNOTAVAIL))
         return;
     endpoint_put(&body, endpoint);
-    buffer_put_u16(&body, (uint16_t)cause);
+    buffer_put_u16(&body, error_code_from_errno(cause));
     channel_post(listeners->channel, GATE_CANNOT_LISTEN, 0, &body);
 }
 
@@ -60,12 +56,9 @@ int listeners_bind(struct listeners *listeners, const struct endpoint *endpoint,
     return -1;
 }
 
-static int ignore_openings(const struct listeners *listeners, int fd, bool ipv4)
+static int drop_syns(const struct listeners *listeners, int fd, enum tcp_family family)
 {
-    if (!listeners->ignores_openings[ipv4 ? SEGMENTS_IPV4 : SEGMENTS_IPV6])
-        return 0;
-    return setsockopt(fd, ipv4 ? IPPROTO_IP : IPPROTO_IPV6, ipv4 ? IP_MINTTL : IPV6_MINHOPCOUNT,
-                      &(int){ HOP_LIMIT_MAX }, sizeof(int));
+    return listeners->drops_syns[family] ? tcp_segments_drop_syns(fd, family) : 0;
 }
 
 static bool has_listener(const struct listeners *listeners, const struct endpoint *endpoint)
@@ -87,10 +80,9 @@ bool listeners_add(struct listeners *listeners, const struct endpoint *endpoint)
     AUTO_CLOSE int fd = listeners_bind(listeners, endpoint, SOCK_STREAM);
     if (fd < 0)
         return false;
-    struct epoll_event interest = { .events = EPOLLIN, .data.fd = fd };
     struct endpoint *added = NULL;
-    if (ignore_openings(listeners, fd, address_is_ipv4(&endpoint->address)) < 0 ||
-        epoll_ctl(listeners->poller, EPOLL_CTL_ADD, fd, &interest) < 0 ||
+    if (drop_syns(listeners, fd, tcp_family_of(&endpoint->address)) < 0 ||
+        poll_set_add(listeners->poller, fd, POLLIN, (union poll_tag){ .number = fd }) < 0 ||
         !(added = array_append(&listeners->endpoints, &listeners->count, sizeof(*added)))) {
         report_failure(listeners, endpoint, errno);
         return false;
@@ -100,7 +92,7 @@ bool listeners_add(struct listeners *listeners, const struct endpoint *endpoint)
     return true;
 }
 
-bool listeners_take_all(const struct listeners *listeners, uint16_t port)
+bool listeners_cover_port(const struct listeners *listeners, uint16_t port)
 {
     for (size_t i = 0; i < listeners->count; i++)
         if (listeners->endpoints[i].port == port && address_is_unspecified(&listeners->endpoints[i].address))
@@ -108,7 +100,7 @@ bool listeners_take_all(const struct listeners *listeners, uint16_t port)
     return false;
 }
 
-bool listeners_take(const struct listeners *listeners, const struct endpoint *endpoint)
+bool listeners_cover(const struct listeners *listeners, const struct endpoint *endpoint)
 {
     struct address any = address_is_ipv4(&endpoint->address) ? address_from_ipv4(0) : (struct address){ 0 };
     return has_listener(listeners, endpoint) || has_listener(listeners, &(struct endpoint){ any, endpoint->port });
@@ -137,10 +129,10 @@ static bool pass_connection(struct listeners *listeners, int listener)
 /* Passes one connection from each listener that has any. Returns whether there may be more to pass now. */
 static bool pass_round(struct listeners *listeners)
 {
-    struct epoll_event ready[READY_AT_ONCE];
-    int count = epoll_wait(listeners->poller, ready, READY_AT_ONCE, 0);
+    struct poll_ready ready[READY_AT_ONCE];
+    int count = poll_set_wait(listeners->poller, ready, READY_AT_ONCE, 0);
     for (int i = 0; i < count; i++) {
-        if (!pass_connection(listeners, ready[i].data.fd)) {
+        if (!pass_connection(listeners, ready[i].tag.number)) {
             watch_stop(&listeners->watch);
             timer_start(listeners->loop, &listeners->pause, PAUSE_MS);
             return false;
@@ -172,7 +164,7 @@ int listeners_open(struct listeners *listeners, struct loop *loop, struct channe
     *listeners = (struct listeners){
         .loop = loop,
         .channel = channel,
-        .poller = epoll_create1(EPOLL_CLOEXEC),
+        .poller = poll_set_open(),
         .watch = { .ready = on_connection, .owner = listeners },
         .pause = { .due = resume, .owner = listeners },
     };

@@ -1,25 +1,28 @@
+/* cordon-guest: see guest/guest.h. It is started in one of these ways:
+ *
+ *   cordon-guest                            with its channel as GUEST_CHANNEL_FD
+ *   cordon-guest bare FOLDER                the same, without namespaces; FOLDER is removed when the sandbox ends
+ *   cordon-guest native UID GID [pids]      the same, ahead of its set-up; "pids" if their count has been moved already
+ *   cordon-guest stream [network [UID]]     with a tunnel on stdio; "network" if it is to prepare its own */
 #include "base/scope.h"
+#include "base/text.h"
+#include "guest/confine.h"
 #include "guest/egress.h"
 #include "guest/file_workers.h"
-#include "guest/guest.h"
+#include "guest/intercept.h"
 #include "guest/limit_watchdog.h"
-#include "guest/linux/own_network.h"
-#include "guest/linux/scheduling.h"
-#include "guest/linux/setid.h"
-#include "guest/linux/socketcall.h"
-#include "guest/linux/splices.h"
+#include "guest/slot.h"
+#include "guest/slots.h"
 #include "guest/unsaved_scan.h"
-#include "os/cleaner/scratch.h"
+#include "os/cleaner_process.h"
+#include "os/descriptors.h"
 #include "os/file.h"
-#include "os/linux/descriptors.h"
-#include "os/linux/namespaces.h"
 #include "protocol/tunnel.h"
 
 #include <fcntl.h>
 #include <signal.h>
-#include <string.h>
 
-enum { LAST_WORDS_MS = 2000, SKIPPED_PIDS = 256, SKIPPED_PIDS_IN_IMAGE = 2048 };
+enum { FLUSH_TIMEOUT_MS = 2000, EXIT_CANNOT_START = 125 };
 
 struct guest {
     struct loop loop;
@@ -30,6 +33,7 @@ struct guest {
     struct slot slot;   /* of a one-shot sandbox */
     struct slots slots; /* of a long-lived one */
     struct egress *egress;
+    int syn_sockets[TCP_FAMILY_COUNT]; /* if it has prepared its own network, until the gate opens */
     bool confined, done, mute_terminals;
 };
 
@@ -64,19 +68,7 @@ static int handle_command(struct guest *guest, struct message *message, cordon_e
     return status;
 }
 
-/* The part of the system call filter that takes the guest's judgement. */
-static int watch_calls(struct guest *guest, uint8_t filter, const struct evidence *evidence, cordon_error *error)
-{
-    if (filter == FILTER_NONE)
-        return 0;
-    int status = setid_watch(&guest->loop, error);
-    if (status == 0)
-        status = socketcall_watch(&guest->loop, error);
-    if (status == 0 && (filter == FILTER_SHARED_ONLINE || filter == FILTER_SHARED_OFFLINE))
-        status = scheduling_watch(&guest->loop, evidence->walls & WALL_LANDLOCK, error);
-    return status == 0 && guest->tunnel ? splices_watch(&guest->loop, error) : status;
-}
-
+/* No command is taken before this has succeeded. */
 static int set_up(struct guest *guest, struct message *message, cordon_error *error)
 {
     AUTO(setup_free) struct setup setup;
@@ -84,7 +76,7 @@ static int set_up(struct guest *guest, struct message *message, cordon_error *er
     int status = setup_get(&message->body, &setup, error);
     if (status < 0 || (status = silence_stdio(error)) < 0 ||
         (status = confine_guest(&setup, &guest->walls, &evidence, error)) < 0 ||
-        (status = watch_calls(guest, setup.filter, &evidence, error)) < 0)
+        (status = intercept_start(&guest->loop, &setup, &evidence, guest->tunnel, error)) < 0)
         return status;
     guest->slot =
         (struct slot){ &guest->loop, guest->channel, &guest->reaper, &guest->walls, setup.one_shot, .terminal = -1 };
@@ -106,21 +98,24 @@ static int set_up(struct guest *guest, struct message *message, cordon_error *er
 static int dispatch(struct guest *guest, struct message *message, cordon_error *error)
 {
     if (guest->confined == (message->type == GUEST_SETUP))
-        return fail(error, CORDON_ERROR_PROTOCOL, "the guest takes its set-up first, and once");
+        return fail(error, CORDON_ERROR_PROTOCOL, "Cordon inside the sandbox takes its set-up first, and once");
     switch (message->type & RANGE_MASK) {
     case RANGE_GUEST:
+        if (message->type == GUEST_SETUP)
+            return set_up(guest, message, error);
         if (message->type == GUEST_WATCH_UNSAVED)
-            return unsaved_watch(&message->body, error);
-        return message->type == GUEST_SETUP ? set_up(guest, message, error)
-                                            : watchdog_handle(&guest->loop, guest->channel, message);
+            return unsaved_scan_watch(&message->body, error);
+        limit_watchdog_handle(&guest->loop, guest->channel, message);
+        return 0;
     case RANGE_COMMAND:
         return handle_command(guest, message, error);
     case RANGE_FILES:
-        return files_handle(&guest->loop, message, error);
+        return file_workers_handle(&guest->loop, message, error);
     case RANGE_GATE:
-        return egress_handle(&guest->egress, &guest->loop, guest->channel, message, error);
+        return egress_handle(&guest->egress, &guest->loop, guest->channel, guest->syn_sockets, message, error);
     default:
-        return fail(error, CORDON_ERROR_PROTOCOL, "the guest is too old for a message of type %u", message->type);
+        return fail(error, CORDON_ERROR_PROTOCOL, "Cordon inside the sandbox is too old for a message of type %u",
+                    message->type);
     }
 }
 
@@ -165,17 +160,56 @@ static int take_channel(struct guest *guest, bool on_stdio)
     return fcntl(socket, F_SETFD, FD_CLOEXEC) < 0 ? -1 : socket;
 }
 
-static void give_up(void *flag)
+/* Takes the guest from its exec to the point where it waits for its set-up. It reads no byte of its channel here. */
+static int start(struct guest *guest, int argc, char **argv)
+{
+    static const struct channel_handler handler = { .message = on_message, .broken = on_broken };
+    const char *mode = argc > 1 ? argv[1] : "";
+    bool on_stdio = text_equal(mode, "stream");
+    bool native = text_equal(mode, "native") && argc > 3;
+    block_signals();
+    /* First, so that the cleaner stays outside the guest's session and walls. */
+    if (text_equal(mode, "bare") && argc > 2 && cleaner_process_fork_sibling(GUEST_CLEANER_FD, argv[2]) < 0)
+        return -1;
+    setsid();
+    if (!native || argc == 4)
+        confine_skip_pids(on_stdio);
+    int socket = take_channel(guest, on_stdio);
+    if (socket < 0 || !(guest->channel = channel_open(&guest->loop, socket, &handler, guest, NULL)))
+        return -1;
+    /* After take_channel, which would close the sockets. */
+    if (on_stdio && text_equal(argv[2], "network") && confine_prepare_network(argv[3], guest->syn_sockets) < 0)
+        return -1;
+    if (native)
+        confine_early(argv[2], argv[3]);
+    return 0;
+}
+
+static void serve(struct guest *guest)
+{
+    while (!guest->done && loop_turn(&guest->loop, NULL) == 0) {
+        /* What a command did must reach the keeper before its end does. */
+        if (guest->slot.ended)
+            egress_catch_up(guest->egress);
+        if (guest->slot.ended && guest->slot.wait_status)
+            limit_watchdog_catch_up();
+        if (guest->slot.one_shot)
+            slot_report(&guest->slot);
+    }
+}
+
+static void set_flag(void *flag)
 {
     *(bool *)flag = true;
 }
 
-static void let_tunnel_finish(struct guest *guest)
+/* So that the keeper learns why the set-up failed. */
+static void flush_tunnel(struct guest *guest)
 {
     bool late = false;
-    struct timer deadline = { .due = give_up, .owner = &late };
+    struct timer deadline = { .due = set_flag, .owner = &late };
     channel_close(guest->channel);
-    timer_start(&guest->loop, &deadline, LAST_WORDS_MS);
+    timer_start(&guest->loop, &deadline, FLUSH_TIMEOUT_MS);
     while (!late && !tunnel_finished(guest->tunnel) && loop_turn(&guest->loop, NULL) == 0)
         continue;
     timer_stop(&deadline);
@@ -183,35 +217,14 @@ static void let_tunnel_finish(struct guest *guest)
 
 int main(int argc, char **argv)
 {
-    static const struct channel_handler handler = { .message = on_message, .broken = on_broken };
-    static struct guest guest;
-    block_signals();
-    if (argc > 2 && strcmp(argv[1], "bare") == 0 && scratch_leave_cleaner(argv[2]) < 0)
-        return 125;
-    setsid();
-    bool on_stdio = argc > 1 && strcmp(argv[1], "stream") == 0;
-    /* A fourth argument says that the native launch has seen to it. An engine's start hides a longer time. */
-    if (on_stdio || (getpid() == 1 && argc < 5))
-        pids_skip_some(on_stdio ? SKIPPED_PIDS_IN_IMAGE : SKIPPED_PIDS);
-    int socket = take_channel(&guest, on_stdio);
-    if (socket < 0 || !(guest.channel = channel_open(&guest.loop, socket, &handler, &guest, NULL)))
-        return 125;
-    if (guest.tunnel && own_network_prepare(argv + 2) < 0)
-        return 125;
-    if (argc > 3 && strcmp(argv[1], "native") == 0)
-        confine_early(argv[2], argv[3]);
-    while (!guest.done && loop_turn(&guest.loop, NULL) == 0) {
-        if (guest.slot.ended)
-            egress_catch_up(guest.egress);
-        if (guest.slot.ended && guest.slot.wait_status)
-            watchdog_catch_up();
-        if (guest.slot.one_shot)
-            slot_report(&guest.slot);
-    }
+    static struct guest guest = { .syn_sockets = { -1, -1 } };
+    if (start(&guest, argc, argv) < 0)
+        return EXIT_CANNOT_START;
+    serve(&guest);
     /* The keeper has gone, perhaps killed, and nothing may outlive it. */
     if (guest.confined)
         reaper_end_all(&guest.reaper);
     else if (guest.tunnel)
-        let_tunnel_finish(&guest);
+        flush_tunnel(&guest);
     return 0;
 }

@@ -1,31 +1,30 @@
-static_sources += files(
-  'limit_watchdog.c',
-)
-
 guest_sources += files(
+  'command_spawn.c',
   'egress.c',
   'file_operations.c',
   'file_workers.c',
+  'folder_rebuild.c',
+  'handshakes.c',
   'initial_files.c',
+  'limit_watchdog.c',
+  'listeners.c',
+  'main.c',
+  'slot.c',
+  'slots.c',
+  'stub_resolver.c',
+  'unsaved_scan.c',
+)
+
+guest_sources += files(
   'linux/confine.c',
   'linux/file_watch.c',
-  'linux/handshakes.c',
+  'linux/intercept.c',
   'linux/notify.c',
-  'linux/own_network.c',
+  'linux/published_ports.c',
   'linux/renames.c',
   'linux/scheduling.c',
   'linux/setid.c',
   'linux/shared_ports.c',
   'linux/socketcall.c',
   'linux/splices.c',
-  'linux/tcp_state.c',
-  'listeners.c',
-  'main.c',
-  'published_ports.c',
-  'reaper.c',
-  'slot.c',
-  'slots.c',
-  'start.c',
-  'stub_resolver.c',
-  'unsaved_scan.c',
 )

@@ -9,7 +9,7 @@ struct published_ports {
     int diagnostics;
     struct watched_port *ports;
     size_t count;
-    struct timer review;
+    struct timer recheck;
     struct notification *waiting; /* calls of listen, in the order in which the gate will confirm them */
     size_t waiting_count;
 };

@@ -1,8 +1,9 @@
-/* Running one command at a time, and telling the keeper how it fares. */
+#include "guest/slot.h"
+
 #include "base/scope.h"
-#include "guest/guest.h"
+#include "guest/command_spawn.h"
 #include "guest/unsaved_scan.h"
-#include "os/linux/descriptors.h"
+#include "os/descriptors.h"
 
 #include <signal.h>
 #include <string.h>
@@ -12,7 +13,7 @@
 
 /* The keeper holds the deadline. The slot's own, a little later, is for a keeper that has been suspended. */
 enum { DEADLINE_LAG_MS = 250 };
-enum { LOOK_EVERY_MS = 250 };
+enum { LEFTOVER_CHECK_MS = 250 };
 
 static void on_deadline(void *owner)
 {
@@ -59,7 +60,7 @@ static int open_terminal(struct slot *slot, const struct terminal *terminal, str
     return 0;
 }
 
-static void tell_ending(struct slot *slot, struct ending *ending)
+static void send_ending(struct slot *slot, struct ending *ending)
 {
     AUTO(buffer_free) struct buffer body = { 0 };
     timer_stop(&slot->deadline);
@@ -72,7 +73,7 @@ static void tell_ending(struct slot *slot, struct ending *ending)
                  &(struct message){ .type = COMMAND_ENDED, .id = slot->id, .flags = MESSAGE_AFTER_STREAMS }, &body);
 }
 
-static void tell_started(struct slot *slot, int master)
+static void send_started(struct slot *slot, int master)
 {
     AUTO(buffer_free) struct buffer body = { 0 };
     struct message message = { .type = COMMAND_STARTED, .id = slot->id };
@@ -83,35 +84,37 @@ static void tell_started(struct slot *slot, int master)
 }
 
 /* Returns how many of the message's descriptors the streams took. */
-static size_t choose_streams(const struct slot *slot, const struct message *message, struct start *start)
+static size_t choose_streams(const struct slot *slot, const struct message *message, struct command_spawn *spawn)
 {
-    size_t used = start->command->terminal.passed && message->fd_count;
+    size_t used = spawn->command->terminal.passed && message->fd_count;
     for (int i = 0; i < 3; i++) {
-        uint8_t kind = start->command->streams[i];
-        start->streams[i] = kind == STREAM_TERMINAL ? slot->terminal : -1; /* the guest's own are /dev/null */
+        uint8_t kind = spawn->command->streams[i];
+        spawn->streams[i] = kind == STREAM_TERMINAL ? slot->terminal : -1; /* the guest's own are /dev/null */
         if (kind == STREAM_SAME_AS_STDOUT)
-            start->streams[i] = start->streams[CORDON_STDOUT];
+            spawn->streams[i] = spawn->streams[CORDON_STDOUT];
         else if (kind == STREAM_DESCRIPTOR && used < message->fd_count)
-            start->streams[i] = message->fds[used++];
+            spawn->streams[i] = message->fds[used++];
     }
-    for (size_t i = 0; i < start->command->kept_count; i++) {
-        uint8_t kind = start->command->kept[i].kind;
+    for (size_t i = 0; i < spawn->command->kept_count; i++) {
+        uint8_t kind = spawn->command->kept[i].kind;
         if (kind == STREAM_DESCRIPTOR)
-            start->kept[i] = used < message->fd_count ? message->fds[used++] : -1;
+            spawn->kept[i] = used < message->fd_count ? message->fds[used++] : -1;
         else if (kind == STREAM_TERMINAL)
-            start->kept[i] = slot->terminal;
+            spawn->kept[i] = slot->terminal;
         else
-            start->kept[i] = kind == STREAM_SAME_AS_STDOUT ? STDOUT_FILENO : STDERR_FILENO;
+            spawn->kept[i] = kind == STREAM_SAME_AS_STDOUT ? STDOUT_FILENO : STDERR_FILENO;
     }
     return used;
 }
 
-static int begin(struct slot *slot, struct message *message, cordon_error *error)
+static int start_command(struct slot *slot, struct message *message, cordon_error *error)
 {
     AUTO(command_free) struct command command;
     int status = command_get(&message->body, &command, error);
     if (status < 0 || slot->pid)
-        return status < 0 ? status : fail(error, CORDON_ERROR_PROTOCOL, "a slot was given two commands");
+        return status < 0 ? status
+                          : fail(error, CORDON_ERROR_PROTOCOL,
+                                 "Cordon inside the sandbox was given two commands under one id");
     slot->id = message->id;
     slot->cpu_before_us = reaped_cpu_us();
     struct ending ending = { 0 };
@@ -119,26 +122,27 @@ static int begin(struct slot *slot, struct message *message, cordon_error *error
     if (command.terminal.wanted && open_terminal(slot, &command.terminal, message, &master) < 0)
         ending = (struct ending){ .start_errno = (uint32_t)errno, .start_step = "open a terminal" };
 
-    struct start start = { &command, slot->walls, .terminal = command.terminal.background ? -1 : slot->terminal };
-    size_t used = choose_streams(slot, message, &start);
+    struct command_spawn spawn = { &command, slot->walls,
+                                   .terminal = command.terminal.background ? -1 : slot->terminal };
+    size_t used = choose_streams(slot, message, &spawn);
     /* Joining can take milliseconds, so a slot that will be used again joins once, for all its commands. */
     if (slot->one_shot) {
-        start.join_fds = message->fds + used;
-        start.join_count = message->fd_count - used;
-    } else if (join_cgroups(message->fds + used, message->fd_count - used) < 0) {
+        spawn.join_fds = message->fds + used;
+        spawn.join_count = message->fd_count - used;
+    } else if (guest_join_limits(message->fds + used, message->fd_count - used) < 0) {
         ending = (struct ending){ .start_errno = (uint32_t)errno, .start_step = "enter the limits" };
     }
-    pid_t pid = ending.start_errno ? -1 : start_command(&start, &ending);
+    pid_t pid = ending.start_errno ? -1 : command_spawn(&spawn, &ending);
     message_close_fds(message);
     if (pid < 0) {
-        tell_ending(slot, &ending);
+        send_ending(slot, &ending);
         return 0;
     }
     slot->pid = slot->reaper->group = pid;
     slot->deadline = (struct timer){ .due = on_deadline, .owner = slot };
     if (command.timeout_ms)
         timer_start(slot->loop, &slot->deadline, command.timeout_ms + DEADLINE_LAG_MS);
-    tell_started(slot, take_fd(&master));
+    send_started(slot, take_fd(&master));
     return 0;
 }
 
@@ -170,7 +174,7 @@ int slot_handle(struct slot *slot, struct message *message, cordon_error *error)
     uint32_t first;
     switch (message->type) {
     case COMMAND_START:
-        return begin(slot, message, error);
+        return start_command(slot, message, error);
     case COMMAND_SIGNAL:
         first = cursor_u32(body);
         send_signal(slot, (int)first, cursor_u8(body));
@@ -206,7 +210,7 @@ void slot_child_changed(void *owner, pid_t pid, int wait_status)
     slot->wait_status = wait_status;
 }
 
-static void just_wake(void *owner)
+static void wake_loop(void *owner)
 {
     (void)owner;
 }
@@ -216,11 +220,11 @@ void slot_report(struct slot *slot)
     if (slot->ended) {
         if (slot->one_shot) {
             reaper_end_all(slot->reaper);
-            unsaved_report(slot->channel);
+            unsaved_scan_report(slot->channel);
         }
         slot->ended = false;
         slot->pid = 0;
-        tell_ending(slot, &(struct ending){ .wait_status = (uint32_t)slot->wait_status });
+        send_ending(slot, &(struct ending){ .wait_status = (uint32_t)slot->wait_status });
     } else if (slot->has_leftovers && !reaper_has_any(slot->reaper)) {
         slot->has_leftovers = false;
         channel_send(slot->channel,
@@ -228,7 +232,7 @@ void slot_report(struct slot *slot)
                      NULL);
     }
     /* No signal tells of the end of processes that are not its children. */
-    slot->next_look.due = just_wake;
+    slot->leftover_check.due = wake_loop;
     if (slot->has_leftovers && !slot->reaper->adopts)
-        timer_start(slot->loop, &slot->next_look, LOOK_EVERY_MS);
+        timer_start(slot->loop, &slot->leftover_check, LEFTOVER_CHECK_MS);
 }

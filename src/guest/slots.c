@@ -1,8 +1,10 @@
-/* The slot processes of a long-lived sandbox: forking them, and carrying messages between them and the keeper. */
+#include "guest/slots.h"
+
 #include "base/scope.h"
-#include "guest/guest.h"
-#include "guest/linux/notify.h"
-#include "os/linux/descriptors.h"
+#include "guest/intercept.h"
+#include "guest/slot.h"
+#include "os/descriptors.h"
+#include "protocol/guest.h"
 
 #include <signal.h>
 #include <sys/mman.h>
@@ -50,7 +52,7 @@ static _Noreturn void serve(int socket, const struct command_walls *walls)
     struct loop loop = { 0 };
     struct slot slot = { .loop = &loop, .walls = walls, .terminal = -1 };
     struct reaper reaper = { .changed = slot_child_changed, .owner = &slot };
-    notify_enter_slot();
+    intercept_enter_slot();
     close_all_but(kept, COUNT_OF(kept));
     slot.reaper = &reaper;
     slot.channel = channel_open(&loop, socket, &handler, &slot, NULL);
@@ -60,8 +62,8 @@ static _Noreturn void serve(int socket, const struct command_walls *walls)
     _exit(1);
 }
 
-/* A slot is gone only when its last words have been passed on and it has been reaped. */
-static void forget_if_gone(struct slot_process *process)
+/* A slot is gone only when its last messages have been passed on and it has been reaped. */
+static void remove_if_gone(struct slot_process *process)
 {
     struct slots *slots = process->slots;
     if (process->channel || process->pid)
@@ -79,7 +81,7 @@ static void forget_if_gone(struct slot_process *process)
     process_free(&process);
 }
 
-static int pass_up(void *owner, struct message *message, cordon_error *error)
+static int forward_to_keeper(void *owner, struct message *message, cordon_error *error)
 {
     struct slot_process *process = owner;
     (void)error;
@@ -87,17 +89,17 @@ static int pass_up(void *owner, struct message *message, cordon_error *error)
     return 0;
 }
 
-static void hang_up(void *owner, const cordon_error *cause)
+static void close_channel(void *owner, const cordon_error *cause)
 {
     struct slot_process *process = owner;
     (void)cause;
     channel_close(take_pointer(&process->channel));
-    forget_if_gone(process);
+    remove_if_gone(process);
 }
 
 static struct slot_process *fork_slot(struct slots *slots, uint32_t id)
 {
-    static const struct channel_handler handler = { .message = pass_up, .broken = hang_up };
+    static const struct channel_handler handler = { .message = forward_to_keeper, .broken = close_channel };
     AUTO(process_free) struct slot_process *process = malloc(sizeof(*process));
     int ends[2];
     if (!process)
@@ -107,11 +109,11 @@ static struct slot_process *fork_slot(struct slots *slots, uint32_t id)
         mmap(NULL, sizeof(uint32_t), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (process->commands_taken == MAP_FAILED || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return NULL;
-    AUTO_CLOSE int near = ends[0];
-    AUTO_CLOSE int far = ends[1];
+    AUTO_CLOSE int own_end = ends[0];
+    AUTO_CLOSE int slot_end = ends[1];
     if ((process->pid = fork()) == 0)
-        serve(far, slots->walls);
-    if (process->pid < 0 || !(process->channel = channel_open(slots->loop, take_fd(&near), &handler, process, NULL)))
+        serve(slot_end, slots->walls);
+    if (process->pid < 0 || !(process->channel = channel_open(slots->loop, take_fd(&own_end), &handler, process, NULL)))
         return NULL;
     slots->first = process;
     return take_pointer(&process);
@@ -132,7 +134,8 @@ int slots_route(struct slots *slots, struct message *message, cordon_error *erro
     (void)error;
     while (process && process->id != message->id)
         process = process->next;
-    /* An old id is that of a slot which has just died. Its command brought no cgroup to join, and must not run. */
+    /* An old id is that of a slot which has just died. Its command brought no resource group to join, and must not run.
+     */
     if (message->type == COMMAND_START && message->id > slots->last_id) {
         slots->last_id = message->id;
         if (!(process = fork_slot(slots, message->id)))
@@ -141,7 +144,7 @@ int slots_route(struct slots *slots, struct message *message, cordon_error *erro
     if (!process || !process->channel)
         return 0;
     if (message->type == COMMAND_RETIRE)
-        hang_up(process, NULL);
+        close_channel(process, NULL);
     else
         channel_send(process->channel, message, NULL);
     return 0;
@@ -160,5 +163,5 @@ void slots_child_changed(void *owner, pid_t pid, int wait_status)
     }
     process->pid = 0;
     process->wait_status = wait_status;
-    forget_if_gone(process);
+    remove_if_gone(process);
 }

@@ -118,7 +118,8 @@ static void look_up(struct stub_resolver *stub, const struct lookup *asked)
 int stub_resolver_answer(struct stub_resolver *stub, struct message *message, cordon_error *error)
 {
     if (!stub->first || stub->first->id != message->id)
-        return fail(error, CORDON_ERROR_PROTOCOL, "the gate answered a look-up that was not made");
+        return fail(error, CORDON_ERROR_PROTOCOL,
+                    "the sandbox's supervisor process answered a look-up that was not made");
     AUTO_FREE struct lookup *lookup = stub->first;
     if (!(stub->first = lookup->next))
         stub->last = &stub->first;

@@ -15,14 +15,14 @@
 struct watched {
     enum unsaved_kind kind;
     char *path;
-    struct stat at_start; /* of a seed or a granted file */
+    struct stat at_start; /* of a file that Cordon made, or a granted one */
 };
 
 /* The guest has one thread. */
 static struct watched *watched;
 static size_t watched_count;
 
-enum verdict { PASS_OVER, LOOK_INSIDE, KEEP };
+enum decision { SKIP, DESCEND, KEEP };
 
 struct names {
     uint32_t count;
@@ -47,7 +47,7 @@ static bool watch(enum unsaved_kind kind, const char *path)
     return true;
 }
 
-int unsaved_watch(struct cursor *body, cordon_error *error)
+int unsaved_scan_watch(struct cursor *body, cordon_error *error)
 {
     while (body->left && !body->failed) {
         enum unsaved_kind kind = cursor_u8(body);
@@ -122,7 +122,7 @@ static bool is_beside(const struct watched *item, const char *path, bool is_fold
     return item->kind == UNSAVED_BESIDE_WORKSPACE && path_within(path, item->path);
 }
 
-static enum verdict judge(const struct watched *top, const char *path, const struct stat *status)
+static enum decision judge(const struct watched *top, const char *path, const struct stat *status)
 {
     const char *relative = path_relative(path, top->path);
     bool is_folder = S_ISDIR(status->st_mode);
@@ -130,12 +130,12 @@ static enum verdict judge(const struct watched *top, const char *path, const str
     bool holds_any = false;
     bool holds_what_counts = false;
     if (file_kind_of(status->st_mode) == FILE_OTHER)
-        return PASS_OVER;
+        return SKIP;
     for (const struct watched *item = watched; item < watched + watched_count; item++) {
         if (strcmp(item->path, path) == 0 &&
             (item->kind == UNSAVED_IGNORED ||
              (is_same_file(item, status) && (item->kind == UNSAVED_GRANTED_FILE || !was_written(item, status)))))
-            return PASS_OVER;
+            return SKIP;
         counts |= strchr(relative, '/') && is_beside(item, path, is_folder);
         if (is_folder && path_within(item->path, path)) {
             holds_any = true;
@@ -143,8 +143,8 @@ static enum verdict judge(const struct watched *top, const char *path, const str
         }
     }
     if (counts)
-        return holds_any ? LOOK_INSIDE : KEEP;
-    return holds_what_counts ? LOOK_INSIDE : PASS_OVER;
+        return holds_any ? DESCEND : KEEP;
+    return holds_what_counts ? DESCEND : SKIP;
 }
 
 static void names_add(struct names *names, const char *name)
@@ -174,10 +174,10 @@ static void find_in(const struct watched *top, const char *folder, uint32_t most
     for (struct dirent *child; listing && found->count < most && (child = listing_next(listing));) {
         char path[PATH_MAX];
         bool present = path_join(path, folder, child->d_name) && lstat(path, &status) == 0;
-        enum verdict verdict = present ? judge(top, path, &status) : PASS_OVER;
-        if (verdict == LOOK_INSIDE)
+        enum decision decision = present ? judge(top, path, &status) : SKIP;
+        if (decision == DESCEND)
             find_in(top, path, most, found);
-        else if (verdict == KEEP)
+        else if (decision == KEEP)
             names_add(found, path_relative(path, top->path));
     }
 }
@@ -190,7 +190,7 @@ static void find(const struct watched *top, uint32_t most, struct names *found)
         names_add(found, path_name(top->path));
 }
 
-void unsaved_report(struct channel *channel)
+void unsaved_scan_report(struct channel *channel)
 {
     AUTO(names_free) struct names found = { 0 };
     for (size_t i = 0; i < watched_count && !found.count; i++)
@@ -202,10 +202,10 @@ void unsaved_report(struct channel *channel)
 static bool is_worth_sending(const struct watched *top, const char *path, const struct stat *status)
 {
     AUTO(names_free) struct names found = { 0 };
-    enum verdict verdict = judge(top, path, status);
-    if (verdict == LOOK_INSIDE)
+    enum decision decision = judge(top, path, status);
+    if (decision == DESCEND)
         find_in(top, path, 1, &found);
-    return verdict == KEEP || found.count;
+    return decision == KEEP || found.count;
 }
 
 static bool is_too_deep(const char *relative)
@@ -253,7 +253,7 @@ static int send_tree(struct files_link *link, const struct watched *top, cordon_
     return status;
 }
 
-int unsaved_serve(struct files_link *link, const struct files_request *request, cordon_error *error)
+int unsaved_scan_serve(struct files_link *link, const struct files_request *request, cordon_error *error)
 {
     (void)request;
     ignore_unknown_mounts();

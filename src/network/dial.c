@@ -1,7 +1,7 @@
 #include "network/dial.h"
 
 #include "base/scope.h"
-#include "protocol/loopback.h"
+#include "os/socket_options.h"
 
 #include <string.h>
 
@@ -61,7 +61,7 @@ static bool begin_attempt(struct dial *dial, struct dial_attempt *attempt)
     socklen_t size = endpoint_to_socket(&server, &target);
     AUTO_CLOSE int fd = socket(target.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd >= 0 && address_is_loopback(&server.address))
-        loopback_tune(fd);
+        socket_tune_for_loopback(fd);
     if (fd < 0 || (connect(fd, &target.any, size) < 0 && errno != EINPROGRESS)) {
         dial->cause = errno;
         return false;

@@ -2,30 +2,29 @@
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "network/gate_state.h"
-#include "network/namespace.h"
+#include "network/outbound.h"
+#include "network/publish.h"
+#include "network/refusals.h"
 #include "os/clock.h"
+#include "os/network_namespace.h"
+#include "os/socket.h"
+#include "os/socket_options.h"
+#include "protocol/error_code.h"
+#include "protocol/gate.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 
-enum { TROUBLE_SIZE = 1024, SETTLE_STALL_MS = 1000, SETTLE_MAX_MS = 10 * 1000 };
+enum { SETTLE_STALL_MS = 1000, SETTLE_MAX_MS = 10 * 1000 };
 
-void gate_deny(struct gate *gate, const struct verdict *verdict)
-{
-    gate->listener->denied(gate->owner, verdict);
-}
-
-void gate_trouble(struct gate *gate, const char *format, ...)
-{
-    char text[TROUBLE_SIZE];
-    va_list arguments;
-    va_start(arguments, format);
-    (void)vsnprintf(text, sizeof(text), format, arguments);
-    va_end(arguments);
-    gate->listener->troubled(gate->owner, text);
-}
+struct gate {
+    struct gate_context context;
+    struct strings names; /* in the order of their addresses inside */
+    struct gate_connections connections;
+    struct outbound_routes routes;
+    struct publisher publisher;
+    struct refusals refusals;
+    int syn_sockets[TCP_FAMILY_COUNT]; /* until they are passed to the guest */
+};
 
 static const char *name_at(const struct gate *gate, const struct address *address)
 {
@@ -40,7 +39,8 @@ static uint32_t address_for(struct gate *gate, const char *name)
     while (index < gate->names.count && !text_equal(gate->names.items[index], name))
         index++;
     if (index == GATE_MAX_NAMES)
-        gate_trouble(gate, "a look-up was refused: a sandbox may use %d different names", GATE_MAX_NAMES);
+        gate_context_warn(&gate->context, "a look-up was refused: a sandbox may use %d different names",
+                          GATE_MAX_NAMES);
     else if (index == gate->names.count)
         strings_add(&gate->names, name);
     return index < gate->names.count ? GATE_FIRST_NAME_ADDRESS + (uint32_t)index : 0;
@@ -57,60 +57,54 @@ static void answer_lookup(struct gate *gate, uint32_t id, const char *asked)
 {
     AUTO(buffer_free) struct buffer body = { 0 };
     char name[HOST_NAME_SIZE];
-    struct verdict verdict;
     struct ports ports = { 0 };
     uint32_t address = 0;
-    if (host_name_clean(asked, strlen(asked), name)) {
-        if (!judge_name(&gate->rules, name, 0, &verdict))
-            gate_deny(gate, &verdict);
-        else if ((address = address_for(gate, name)))
-            host_open_ports(&gate->rules, name, &ports);
-    }
+    if (host_name_clean(asked, strlen(asked), name) &&
+        gate_context_allows(&gate->context, name, &(struct endpoint){ .port = 0 }) &&
+        (address = address_for(gate, name)))
+        host_open_ports(&gate->context.rules, name, &ports);
     buffer_put_u32(&body, address);
     put_ports(&body, &ports);
-    channel_post(gate->channel, GATE_ANSWER, id, &body);
+    channel_post(gate->context.channel, GATE_ANSWER, id, &body);
 }
 
 /* A refusal on the sandbox's own loopback is between its own programs. */
 static void on_refused(void *owner, const struct endpoint *dialled)
 {
     struct gate *gate = owner;
-    struct verdict verdict;
     const char *name = name_at(gate, &dialled->address);
-    if (name ? !judge_name(&gate->rules, name, dialled->port, &verdict)
-             : !address_is_loopback(&dialled->address) &&
-                   !judge_address(&gate->rules, &dialled->address, dialled->port, &verdict))
-        gate_deny(gate, &verdict);
+    if (name || !address_is_loopback(&dialled->address))
+        (void)gate_context_allows(&gate->context, name, dialled);
 }
 
-static void report_deaf_guest(struct gate *gate, struct cursor *body)
+static void report_listen_failure(struct gate *gate, struct cursor *body)
 {
     char address[ADDRESS_TEXT_SIZE];
     char target[ENDPOINT_TEXT_SIZE];
-    char cause[128];
     struct endpoint endpoint = endpoint_get(body);
-    int number = cursor_u16(body);
+    int cause = error_code_to_errno(cursor_u16(body));
     const char *name = name_at(gate, &endpoint.address);
     endpoint_format(name ? name : address_format(&endpoint.address, address), endpoint.port, target);
-    gate_trouble(gate, "cannot listen for connections to %s inside the sandbox: %s", target,
-                 strerror_r(number, cause, sizeof(cause)));
+    gate_context_warn(&gate->context, "cannot listen for connections to %s inside the sandbox: %s", target,
+                      strerror(cause));
 }
 
-/* TCP, or the stand-in that a tunnel of this process has made. A Unix socket of the guest's could bring descriptors. */
+/* TCP, or a Unix socket that a tunnel of this process has made in its place. A Unix socket of the guest's could bring
+ * descriptors. */
 static bool is_connection(int fd)
 {
-    struct ucred maker = { 0 };
-    if (socket_option(fd, SO_TYPE) != SOCK_STREAM)
+    struct socket_peer maker;
+    if (socket_get_option(fd, SOL_SOCKET, SO_TYPE) != SOCK_STREAM)
         return false;
-    if (socket_option(fd, SO_DOMAIN) != AF_UNIX)
-        return socket_option(fd, SO_PROTOCOL) == IPPROTO_TCP;
-    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &maker, &(socklen_t){ sizeof(maker) }) == 0 && maker.pid == getpid();
+    if (socket_get_option(fd, SOL_SOCKET, SO_DOMAIN) != AF_UNIX)
+        return socket_get_option(fd, SOL_SOCKET, SO_PROTOCOL) == IPPROTO_TCP;
+    return socket_get_peer(fd, &maker) == 0 && maker.pid == getpid();
 }
 
 static int take_stream(struct message *message, cordon_error *error)
 {
     if (!message->fd_count || !is_connection(message->fds[0]))
-        return fail(error, CORDON_ERROR_PROTOCOL, "the guest passed something other than a connection");
+        return fail(error, CORDON_ERROR_PROTOCOL, "Cordon inside the sandbox passed something other than a connection");
     return message_take_fd(message, 0);
 }
 
@@ -119,20 +113,20 @@ static int take_connection(struct gate *gate, struct message *message, cordon_er
     struct endpoint dialled = endpoint_get(&message->body);
     /* To the rules, port 0 would mean any port. */
     if (!dialled.port)
-        return fail(error, CORDON_ERROR_PROTOCOL, "the guest passed a connection to no port");
-    struct connection *connection;
+        return fail(error, CORDON_ERROR_PROTOCOL, "Cordon inside the sandbox passed a connection to no port");
+    struct gate_connection *connection;
     if (message->type == GATE_REACH) {
         if (!message->id)
-            return fail(error, CORDON_ERROR_PROTOCOL, "the guest asked for a connection without an id");
-        connection = gate_connection_reserve(gate, message->id);
+            return fail(error, CORDON_ERROR_PROTOCOL, "Cordon inside the sandbox asked for a connection without an id");
+        connection = gate_connection_reserve(&gate->connections, message->id);
     } else {
         int inside = take_stream(message, error);
         if (inside < 0)
             return inside;
-        connection = gate_connection_open(gate, inside, -1);
+        connection = gate_connection_open(&gate->connections, CONNECTION_OUTBOUND, inside);
     }
     if (connection)
-        outbound_start(connection, name_at(gate, &dialled.address), &dialled);
+        outbound_start(&gate->routes, connection, name_at(gate, &dialled.address), &dialled);
     return 0;
 }
 
@@ -141,13 +135,16 @@ static int take_awaited(struct gate *gate, struct message *message, cordon_error
     int inside = -1;
     if (message->fd_count && (inside = take_stream(message, error)) < 0)
         return inside;
-    (message->type == GATE_CLIENT ? outbound_take_client : publish_dialled)(gate, message->id, inside);
+    if (message->type == GATE_CLIENT)
+        outbound_take_client(&gate->connections, message->id, inside);
+    else
+        publish_dialled(&gate->publisher, message->id, inside);
     return 0;
 }
 
 int gate_handle(struct gate *gate, struct message *message, cordon_error *error)
 {
-    switch (gate && gate->channel ? message->type : 0) {
+    switch (gate && gate->context.channel ? message->type : 0) {
     case GATE_LOOKUP:
         answer_lookup(gate, message->id, cursor_string(&message->body));
         return 0;
@@ -159,16 +156,17 @@ int gate_handle(struct gate *gate, struct message *message, cordon_error *error)
         return take_awaited(gate, message, error);
     case GATE_SERVED:
     case GATE_UNSERVED:
-        publish_listen(gate, (uint16_t)cursor_u32(&message->body), message->type == GATE_SERVED);
+        publish_listen(&gate->publisher, (uint16_t)cursor_u32(&message->body), message->type == GATE_SERVED);
         return 0;
     case GATE_CONFIRM:
-        channel_post(gate->channel, GATE_CONFIRMED, 0, NULL);
+        channel_post(gate->context.channel, GATE_CONFIRMED, 0, NULL);
         return 0;
     case GATE_CANNOT_LISTEN:
-        report_deaf_guest(gate, &message->body);
+        report_listen_failure(gate, &message->body);
         return 0;
     default:
-        return fail(error, CORDON_ERROR_PROTOCOL, "the guest sent an unexpected message of type %u", message->type);
+        return fail(error, CORDON_ERROR_PROTOCOL, "Cordon inside the sandbox sent an unexpected message of type %u",
+                    message->type);
     }
 }
 
@@ -186,25 +184,15 @@ static void put_listeners(struct buffer *body, const struct host_pattern *patter
     }
 }
 
-static void ask_to_watch_ports(struct gate *gate)
-{
-    AUTO(buffer_free) struct buffer body = { 0 };
-    buffer_put_u32(&body, 0);
-    buffer_put_u16(&body, (uint16_t)gate->published_count);
-    for (size_t i = 0; i < gate->published_count; i++)
-        buffer_put_u16(&body, gate->published[i].ports.port);
-    channel_post(gate->channel, GATE_DIAL, 0, &body);
-}
-
 void gate_attach(struct gate *gate, struct channel *channel)
 {
     AUTO(buffer_free) struct buffer body = { 0 };
     if (!gate)
         return;
-    const struct host_rules *rules = &gate->rules;
-    gate->channel = channel;
+    const struct host_rules *rules = &gate->context.rules;
+    gate->context.channel = channel;
     if (!channel) {
-        publish_listen(gate, 0, false);
+        publish_listen(&gate->publisher, 0, false);
         return;
     }
     put_ports(&body, &rules->outward_ports);
@@ -216,26 +204,25 @@ void gate_attach(struct gate *gate, struct channel *channel)
         if (rules->allow.items[i].pattern.kind == HOST_RANGE)
             put_listeners(&body, &rules->allow.items[i].pattern);
     struct message message = { .type = GATE_OPEN };
-    for (size_t i = 0; i < SEGMENT_FAMILIES && gate->openings[i] >= 0; i++)
-        message_add_fd(&message, take_fd(&gate->openings[i]));
+    for (size_t i = 0; i < TCP_FAMILY_COUNT && gate->syn_sockets[i] >= 0; i++)
+        message_add_fd(&message, take_fd(&gate->syn_sockets[i]));
     channel_send(channel, &message, &body);
-    if (gate->published_count)
-        ask_to_watch_ports(gate);
+    publish_request_watch(&gate->publisher);
 }
 
 bool gate_is_attached(const struct gate *gate)
 {
-    return gate->channel != NULL;
+    return gate->context.channel != NULL;
 }
 
 int gate_prepare_network(struct gate *gate, pid_t guest, cordon_error *error)
 {
-    struct network_watchers watchers;
-    int status = namespace_prepare(guest, &watchers, error);
+    struct segment_sockets sockets;
+    int status = network_namespace_prepare(guest, &sockets, error);
     if (status < 0)
         return status;
-    refusals_watch(&gate->refusals, gate->loop, watchers.refusals);
-    memcpy(gate->openings, watchers.openings, sizeof(gate->openings));
+    refusals_watch(&gate->refusals, gate->context.loop, sockets.resets);
+    memcpy(gate->syn_sockets, sockets.syns, sizeof(gate->syn_sockets));
     return 0;
 }
 
@@ -248,17 +235,15 @@ struct gate *gate_open(struct loop *loop, const cordon_policy *policy, const str
         return NULL;
     }
     *gate = (struct gate){
-        .loop = loop,
-        .listener = listener,
-        .owner = owner,
-        .resolver = { .loop = loop },
-        .relays = { .loop = loop },
-        .disposal = { .due = gate_discard_spent, .owner = gate },
+        .context = { .loop = loop, .listener = listener, .owner = owner },
+        .routes = { .resolver = { .loop = loop } },
         .refusals = { .refused = on_refused, .owner = gate },
-        .openings = { -1, -1 },
+        .syn_sockets = { -1, -1 },
     };
-    if (host_rules_parse(policy, &gate->rules, error) < 0 ||
-        (gate->rules.allow.count && proxy_from_environment(&gate->proxy, error) < 0) || publish_bind(gate, error) < 0) {
+    gate_connections_init(&gate->connections, &gate->context);
+    if (host_rules_parse(policy, &gate->context.rules, error) < 0 ||
+        (gate->context.rules.allow.count && proxy_from_environment(&gate->routes.proxy, error) < 0) ||
+        publish_open(&gate->publisher, &gate->connections, error) < 0) {
         gate_close(gate);
         return NULL;
     }
@@ -271,14 +256,6 @@ void gate_catch_up(struct gate *gate)
         refusals_catch_up(&gate->refusals);
 }
 
-static bool has_unsent_bytes(const struct gate *gate)
-{
-    for (const struct connection *connection = gate->connections; connection; connection = connection->next)
-        if (connection->inside >= 0 && !gate_connection_is_drained(connection))
-            return true;
-    return false;
-}
-
 static void set_flag(void *flag)
 {
     *(bool *)flag = true;
@@ -286,13 +263,8 @@ static void set_flag(void *flag)
 
 static void end_traffic(struct gate *gate)
 {
-    /* A stream that is cut short must not look complete to its reader. */
-    for (struct connection *next, *connection = gate->connections; connection; connection = next) {
-        next = connection->next;
-        gate_connection_close(connection, !gate_connection_is_drained(connection));
-    }
-    gate_discard_spent(gate);
-    resolver_close(&gate->resolver);
+    gate_connections_close_all(&gate->connections);
+    resolver_close(&gate->routes.resolver);
 }
 
 void gate_settle(struct gate *gate)
@@ -302,14 +274,14 @@ void gate_settle(struct gate *gate)
     bool stalled = false;
     struct timer stall = { .due = set_flag, .owner = &stalled };
     uint64_t end_ms = clock_now_ms() + SETTLE_MAX_MS;
-    publish_close(gate);
-    timer_start(gate->loop, &stall, SETTLE_STALL_MS);
-    while (!stalled && has_unsent_bytes(gate) && clock_now_ms() < end_ms) {
-        uint64_t moved = gate->relays.bytes_moved;
-        if (loop_turn(gate->loop, NULL) < 0)
+    publish_close(&gate->publisher);
+    timer_start(gate->context.loop, &stall, SETTLE_STALL_MS);
+    while (!stalled && gate_connections_has_unsent_bytes(&gate->connections) && clock_now_ms() < end_ms) {
+        uint64_t moved = gate->connections.relays.bytes_moved;
+        if (loop_turn(gate->context.loop, NULL) < 0)
             break;
-        if (gate->relays.bytes_moved != moved)
-            timer_start(gate->loop, &stall, SETTLE_STALL_MS);
+        if (gate->connections.relays.bytes_moved != moved)
+            timer_start(gate->context.loop, &stall, SETTLE_STALL_MS);
     }
     timer_stop(&stall);
     end_traffic(gate);
@@ -320,13 +292,13 @@ void gate_close(struct gate *gate)
     if (!gate)
         return;
     end_traffic(gate);
-    publish_close(gate);
+    publish_close(&gate->publisher);
     refusals_close(&gate->refusals);
-    for (size_t i = 0; i < SEGMENT_FAMILIES; i++)
-        close_fd(&gate->openings[i]);
-    relay_pool_close(&gate->relays);
-    proxy_free(&gate->proxy);
-    host_rules_free(&gate->rules);
+    for (size_t i = 0; i < TCP_FAMILY_COUNT; i++)
+        close_fd(&gate->syn_sockets[i]);
+    socket_relay_pool_close(&gate->connections.relays);
+    proxy_free(&gate->routes.proxy);
+    host_rules_free(&gate->context.rules);
     strings_free(&gate->names);
     free(gate);
 }

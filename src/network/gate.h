@@ -5,27 +5,25 @@
  * The sandbox's network stays empty. The guest's stub resolver asks the gate about each name, and the gate gives an
  * allowed one a loopback address of its own, on which the guest then listens. When a client connects, the gate knows
  * the name by that address, judges it, and dials. Only then does the guest answer the client
- * (guest/linux/handshakes.h), and pass its socket to the gate. A guest that cannot hold a client back accepts it first.
+ * (guest/handshakes.h), and pass its socket to the gate. A guest that cannot hold a client back accepts it first.
  *
  * The gate runs on the keeper's loop with the caller's rights, and believes nothing that the guest says: whatever a
- * message claims, only what the rules allow is looked up or dialled. */
+ * message claims, only what the rules allow is looked up or dialled. It starts two helpers, which give up
+ * all privileges: cordon-lookup for each name (network/resolver.h), and cordon-splicer for each busy connection
+ * (network/splicer.h). Each reports over a pipe.
+ *
+ * gate.c reads the guest's messages. outbound.c and publish.c set up the connections out and in, and gate_connection.c
+ * holds and relays those of both kinds. */
 #pragma once
 
-#include "policy/network_verdict.h"
-#include "protocol/channel.h"
+#include "network/gate_context.h"
 
 struct gate;
-
-struct gate_listener {
-    void (*denied)(void *owner, const struct verdict *verdict);
-    /* Something that the policy allows did not work, for a reason that the command cannot see. */
-    void (*troubled)(void *owner, const char *text);
-};
 
 /* Reads the rules and the caller's proxy settings, and binds the published ports. The policy must outlive the gate. */
 struct gate *gate_open(struct loop *loop, const cordon_policy *policy, const struct gate_listener *listener,
                        void *owner, cordon_error *error);
-/* For a guest that runs on this kernel, in a network namespace of its own: see network/namespace.h. */
+/* For a guest that runs on this kernel, in a network namespace of its own: see os/network_namespace.h. */
 int gate_prepare_network(struct gate *gate, pid_t guest, cordon_error *error);
 bool gate_is_attached(const struct gate *gate);
 

@@ -1,55 +1,65 @@
-#include "base/scope.h"
-#include "network/gate_state.h"
-#include "os/discard.h"
+#include "network/gate_connection.h"
 
-#include <sys/eventfd.h>
+#include "base/scope.h"
+#include "os/discard.h"
+#include "os/socket_options.h"
+#include "os/wakeup.h"
+#include "protocol/gate.h"
+
 #include <sys/resource.h>
 
 /* Left to the rest of the process. Without one to spare, a message's descriptor would be lost, and the sandbox too. */
 enum { SPARE_DESCRIPTORS = 64 };
-enum { GATHER_MS = 10 };
+enum { CONNECT_TIMEOUT_MS = 60 * 1000, DISCARD_DELAY_MS = 10, MAX_SPLICERS = 8 };
 
 /* A new descriptor is the lowest free one, so its number tells how many are in use. */
-bool gate_has_descriptors(struct gate *gate, int newest)
+static bool has_spare_descriptors(const struct gate_connections *table, int newest)
 {
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) < 0 || (rlim_t)newest + SPARE_DESCRIPTORS <= limit.rlim_cur)
         return true;
-    gate_trouble(gate, "a connection was refused: Cordon is near its limit of %llu open files (ulimit -n)",
-                 (unsigned long long)limit.rlim_cur);
+    gate_context_warn(table->context,
+                      "a connection was refused: Cordon is near its limit of %llu open files (ulimit -n)",
+                      (unsigned long long)limit.rlim_cur);
     return false;
 }
 
-static bool has_room(struct gate *gate, int fd)
+bool gate_connection_may_keep(const struct gate_connection *connection, int newest)
 {
-    if (gate->connection_count < GATE_MAX_CONNECTIONS)
-        return gate_has_descriptors(gate, fd);
-    gate_trouble(gate, "a connection was refused: a sandbox may have %d at once", GATE_MAX_CONNECTIONS);
+    return has_spare_descriptors(connection->table, newest);
+}
+
+static bool has_room(const struct gate_connections *table, int newest)
+{
+    if (table->count < GATE_MAX_CONNECTIONS)
+        return has_spare_descriptors(table, newest);
+    gate_context_warn(table->context, "a connection was refused: a sandbox may have %d at once", GATE_MAX_CONNECTIONS);
     return false;
 }
 
-void gate_discard_spent(void *owner)
+static void close_discarded(void *owner)
 {
-    struct gate *gate = owner;
-    timer_stop(&gate->disposal);
-    discard_fds(gate->spent, gate->spent_count);
-    gate->spent_count = 0;
+    struct gate_connections *table = owner;
+    timer_stop(&table->discard_timer);
+    discard_fds(table->discarded, table->discarded_count);
+    table->discarded_count = 0;
 }
 
-/* The peer hears of an orderly end at once, and of a failure when the socket is closed, at the end of this turn. */
-void gate_spend(struct gate *gate, int inside, bool failed)
+/* Closing a socket that the guest has held could block, so these are gathered for os/discard.h. The peer hears of an
+ * orderly end at once, and of a failure when the socket is closed, at the end of this turn. */
+static void discard(struct gate_connections *table, int inside, bool failed)
 {
     if (inside < 0)
         return;
     if (failed)
-        socket_doom(inside);
+        socket_reset_on_close(inside);
     else
         shutdown(inside, SHUT_WR);
-    gate->spent[gate->spent_count++] = inside;
-    if (gate->spent_count == MAX_SPENT_SOCKETS)
-        gate_discard_spent(gate);
-    else if (failed || gate->spent_count == 1)
-        timer_start(gate->loop, &gate->disposal, failed ? 0 : GATHER_MS);
+    table->discarded[table->discarded_count++] = inside;
+    if (table->discarded_count == CONNECTION_MAX_DISCARDED)
+        close_discarded(table);
+    else if (failed || table->discarded_count == 1)
+        timer_start(table->context->loop, &table->discard_timer, failed ? 0 : DISCARD_DELAY_MS);
 }
 
 static void on_relayed(void *owner, bool failed)
@@ -59,117 +69,171 @@ static void on_relayed(void *owner, bool failed)
 
 static void on_spliced(void *owner, const struct splicer_report *report)
 {
-    struct connection *connection = owner;
-    connection->gate->relays.bytes_moved += report->bytes_moved;
+    struct gate_connection *connection = owner;
+    connection->table->relays.bytes_moved += report->bytes_moved;
     connection->spliced_out = report->outward_ended;
     if (report->done)
         gate_connection_close(connection, report->failed);
 }
 
-/* Behind a tunnel's stand-in, this process copies every byte in any case. */
+/* A Unix socket comes from a tunnel, for which this process copies every byte in any case. */
 static void on_busy(void *owner)
 {
-    struct connection *connection = owner;
-    struct gate *gate = connection->gate;
-    if (gate->splicer_count == MAX_SPLICERS || socket_option(connection->inside, SO_DOMAIN) == AF_UNIX ||
-        !splicer_start(&connection->splicer, gate->loop, connection->inside, connection->outside))
+    struct gate_connection *connection = owner;
+    struct gate_connections *table = connection->table;
+    if (table->splicer_count == MAX_SPLICERS ||
+        socket_get_option(connection->inside, SOL_SOCKET, SO_DOMAIN) == AF_UNIX ||
+        !splicer_start(&connection->splicer, table->context->loop, connection->inside, connection->outside))
         return;
-    gate->splicer_count++;
-    relay_stop(&connection->relay);
+    table->splicer_count++;
+    socket_relay_stop(&connection->relay);
 }
 
 static void on_deadline(void *owner)
 {
-    struct connection *connection = owner;
-    gate_trouble(connection->gate, "a connection to port %u was given up after %d s", connection->port,
-                 CONNECT_TIMEOUT_MS / 1000);
+    struct gate_connection *connection = owner;
+    gate_context_warn(connection->table->context, "a connection to port %u was given up after %d s", connection->port,
+                      CONNECT_TIMEOUT_MS / 1000);
     gate_connection_close(connection, true);
 }
 
-static struct connection *add_connection(struct gate *gate, int newest)
+static struct gate_connection *add_connection(struct gate_connections *table, enum gate_connection_direction direction,
+                                              int newest)
 {
-    struct connection *connection = has_room(gate, newest) ? malloc(sizeof(*connection)) : NULL;
+    struct gate_connection *connection = has_room(table, newest) ? malloc(sizeof(*connection)) : NULL;
     if (!connection)
         return NULL;
-    *connection = (struct connection){
-        .gate = gate,
-        .next = gate->connections,
-        .link = &gate->connections,
+    *connection = (struct gate_connection){
+        .table = table,
+        .direction = direction,
         .inside = -1,
         .outside = -1,
-        .reserved = -1,
-        .deadline = { .due = on_deadline, .owner = connection },
         .relay = { .done = on_relayed, .busy = on_busy, .owner = connection },
+        .next = table->first,
+        .link = &table->first,
+        .placeholder = -1,
+        .deadline = { .due = on_deadline, .owner = connection },
         .splicer = { .reported = on_spliced, .owner = connection },
     };
     if (connection->next)
         connection->next->link = &connection->next;
-    gate->connections = connection;
-    gate->connection_count++;
-    timer_start(gate->loop, &connection->deadline, CONNECT_TIMEOUT_MS);
+    table->first = connection;
+    table->count++;
+    timer_start(table->context->loop, &connection->deadline, CONNECT_TIMEOUT_MS);
     return connection;
 }
 
-struct connection *gate_connection_open(struct gate *gate, int inside, int outside)
+struct gate_connection *gate_connection_open(struct gate_connections *table, enum gate_connection_direction direction,
+                                             int client)
 {
-    struct connection *connection = add_connection(gate, inside >= 0 ? inside : outside);
+    struct gate_connection *connection = add_connection(table, direction, client);
+    if (connection)
+        *(direction == CONNECTION_OUTBOUND ? &connection->inside : &connection->outside) = client;
+    else if (direction == CONNECTION_OUTBOUND)
+        discard(table, client, true);
+    else
+        socket_reset(&client);
+    return connection;
+}
+
+static void refuse_client(const struct gate_connections *table, uint32_t id)
+{
+    if (table->context->channel)
+        channel_post_number(table->context->channel, GATE_REACHED, id, false);
+}
+
+struct gate_connection *gate_connection_reserve(struct gate_connections *table, uint32_t id)
+{
+    AUTO_CLOSE int placeholder = wakeup_open();
+    struct gate_connection *connection =
+        placeholder < 0 ? NULL : add_connection(table, CONNECTION_OUTBOUND, placeholder);
     if (!connection) {
-        gate_spend(gate, inside, true);
-        socket_reset(&outside);
+        refuse_client(table, id);
         return NULL;
     }
+    connection->awaited_id = id;
+    connection->placeholder = take_fd(&placeholder);
+    return connection;
+}
+
+struct gate_connection *gate_connection_deliver(struct gate_connections *table,
+                                                enum gate_connection_direction direction, uint32_t id, int inside)
+{
+    struct gate_connection *connection = id ? table->first : NULL;
+    while (connection && (connection->direction != direction || connection->awaited_id != id))
+        connection = connection->next;
+    if (!connection) {
+        discard(table, inside, true);
+        return NULL;
+    }
+    connection->awaited_id = 0;
     connection->inside = inside;
-    connection->outside = outside;
-    return connection;
+    close_fd(&connection->placeholder);
+    if (inside >= 0)
+        return connection;
+    gate_connection_close(connection, true);
+    return NULL;
 }
 
-static void refuse_client(struct gate *gate, uint32_t reach_id)
-{
-    if (gate->channel)
-        channel_post_number(gate->channel, GATE_REACHED, reach_id, false);
-}
-
-struct connection *gate_connection_reserve(struct gate *gate, uint32_t reach_id)
-{
-    AUTO_CLOSE int reserved = eventfd(0, EFD_CLOEXEC);
-    struct connection *connection = reserved < 0 ? NULL : add_connection(gate, reserved);
-    if (!connection) {
-        refuse_client(gate, reach_id);
-        return NULL;
-    }
-    connection->reach_id = reach_id;
-    connection->reserved = take_fd(&reserved);
-    return connection;
-}
-
-void gate_connection_relay(struct connection *connection, struct buffer *greeting)
+void gate_connection_relay(struct gate_connection *connection, struct buffer *received)
 {
     timer_stop(&connection->deadline);
-    if (relay_start(&connection->relay, &connection->gate->relays, connection->inside, connection->outside, greeting) <
-        0)
+    connection->cancelled = NULL;
+    if (socket_relay_start(&connection->relay, &connection->table->relays, connection->inside, connection->outside,
+                           received) < 0)
         gate_connection_close(connection, true);
 }
 
-bool gate_connection_is_drained(const struct connection *connection)
+void gate_connection_close(struct gate_connection *connection, bool failed)
 {
-    return connection->relay.outward.ended || connection->spliced_out;
-}
-
-void gate_connection_close(struct connection *connection, bool failed)
-{
+    struct gate_connections *table = connection->table;
     timer_stop(&connection->deadline);
-    connection->gate->splicer_count -= connection->splicer.pid != 0;
+    table->splicer_count -= connection->splicer.pid != 0;
     splicer_stop(&connection->splicer);
-    relay_stop(&connection->relay);
-    outbound_free(connection->outbound);
-    if (connection->reach_id)
-        refuse_client(connection->gate, connection->reach_id);
-    close_fd(&connection->reserved);
-    gate_spend(connection->gate, connection->inside, failed);
+    socket_relay_stop(&connection->relay);
+    if (connection->cancelled)
+        connection->cancelled(connection->owner);
+    if (connection->direction == CONNECTION_OUTBOUND && connection->awaited_id)
+        refuse_client(table, connection->awaited_id);
+    close_fd(&connection->placeholder);
+    discard(table, connection->inside, failed);
     (failed ? socket_reset : close_fd)(&connection->outside);
     *connection->link = connection->next;
     if (connection->next)
         connection->next->link = connection->link;
-    connection->gate->connection_count--;
+    table->count--;
     free(connection);
+}
+
+void gate_connections_init(struct gate_connections *table, const struct gate_context *context)
+{
+    *table = (struct gate_connections){
+        .context = context,
+        .relays = { .loop = context->loop },
+        .discard_timer = { .due = close_discarded, .owner = table },
+    };
+}
+
+/* Whether the sandbox has ended its side, and all that it sent has been passed on. */
+static bool is_drained(const struct gate_connection *connection)
+{
+    return connection->relay.outward.ended || connection->spliced_out;
+}
+
+bool gate_connections_has_unsent_bytes(const struct gate_connections *table)
+{
+    for (const struct gate_connection *connection = table->first; connection; connection = connection->next)
+        if (connection->inside >= 0 && !is_drained(connection))
+            return true;
+    return false;
+}
+
+/* A stream that is cut short must not look complete to its reader. */
+void gate_connections_close_all(struct gate_connections *table)
+{
+    for (struct gate_connection *next, *connection = table->first; connection; connection = next) {
+        next = connection->next;
+        gate_connection_close(connection, !is_drained(connection));
+    }
+    close_discarded(table);
 }

@@ -2,8 +2,8 @@
 #include "base/scope.h"
 #include "network/resolver.h"
 #include "os/file.h"
+#include "os/hardening.h"
 #include "os/helper.h"
-#include "os/linux/hardening.h"
 
 #include <netdb.h>
 #include <string.h>

@@ -3,17 +3,17 @@ common_sources += files(
 )
 
 library_sources += files(
-  'connection.c',
   'dial.c',
   'gate.c',
-  'namespace.c',
+  'gate_connection.c',
+  'gate_context.c',
   'outbound.c',
   'proxy.c',
   'publish.c',
   'refusals.c',
   'resolver.c',
-  'server_name.c',
   'splicer.c',
+  'tls_hello.c',
 )
 
 jobs += {'cordon-lookup': {'program': 'dynamic', 'sources': files(

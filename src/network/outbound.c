@@ -1,28 +1,31 @@
-/* A connection on its way out: judged, resolved, dialled, perhaps tunnelled through the caller's proxy, relayed. */
+#include "network/outbound.h"
+
 #include "base/scope.h"
 #include "base/text.h"
-#include "network/gate_state.h"
-#include "network/server_name.h"
+#include "network/dial.h"
+#include "network/tls_hello.h"
+#include "protocol/gate.h"
 
 #include <string.h>
 
 enum { REPLY_READ_BYTES = 4096, STATUS_NEEDS_CREDENTIALS = 407 };
 
 struct outbound {
-    struct connection *connection;
+    const struct gate_context *context;
+    struct outbound_routes *routes;
+    struct gate_connection *connection;
     char host[HOST_NAME_SIZE]; /* a clean name or an address */
     bool by_proxy, reached;
-    struct question question;
+    struct resolver_query query;
     struct dial dial;
     struct watch proxy_watch;
     struct buffer request, reply;
 };
 
-void outbound_free(struct outbound *outbound)
+static void free_outbound(void *owner)
 {
-    if (!outbound)
-        return;
-    question_withdraw(&outbound->question);
+    struct outbound *outbound = owner;
+    resolver_cancel(&outbound->query);
     dial_stop(&outbound->dial);
     watch_stop(&outbound->proxy_watch);
     buffer_free(&outbound->request);
@@ -30,81 +33,69 @@ void outbound_free(struct outbound *outbound)
     free(outbound);
 }
 
-static void give_up(struct outbound *outbound, const char *cause)
+static void fail_to_reach(struct outbound *outbound, const char *cause)
 {
-    struct connection *connection = outbound->connection;
-    struct gate *gate = connection->gate;
+    struct gate_connection *connection = outbound->connection;
+    const struct proxy *proxy = &outbound->routes->proxy;
     char target[ENDPOINT_TEXT_SIZE];
-    char proxy[ENDPOINT_TEXT_SIZE];
+    char through[ENDPOINT_TEXT_SIZE];
     endpoint_format(outbound->host, connection->port, target);
     if (outbound->by_proxy)
-        gate_trouble(gate, "cannot reach %s through the proxy %s: %s", target,
-                     endpoint_format(gate->proxy.host, gate->proxy.port, proxy), cause);
+        gate_context_warn(outbound->context, "cannot reach %s through the proxy %s: %s", target,
+                          endpoint_format(proxy->host, proxy->port, through), cause);
     else
-        gate_trouble(gate, "cannot reach %s: %s", target, cause);
-    gate_connection_close(connection, true);
-}
-
-static void deny(struct connection *connection, const struct verdict *verdict)
-{
-    gate_deny(connection->gate, verdict);
+        gate_context_warn(outbound->context, "cannot reach %s: %s", target, cause);
     gate_connection_close(connection, true);
 }
 
 /* One address may serve many sites, and it is the name in the hello that picks among them. */
 static enum inspection inspect_hello(void *owner, struct cursor bytes)
 {
-    struct connection *connection = owner;
-    struct gate *gate = connection->gate;
+    struct gate_connection *connection = owner;
+    const struct gate_context *context = connection->table->context;
     char name[HOST_NAME_SIZE];
-    enum hello hello = hello_read(bytes, name);
-    if (hello == HELLO_INCOMPLETE)
+    enum tls_hello hello = tls_hello_read(bytes, name);
+    if (hello == TLS_HELLO_INCOMPLETE)
         return INSPECTION_WANTS_MORE;
-    if (hello == HELLO_MALFORMED) {
-        gate_trouble(gate, "a connection to port %u was closed: its TLS hello is malformed", connection->port);
+    if (hello == TLS_HELLO_MALFORMED) {
+        gate_context_warn(context, "a connection to port %u was closed: its TLS hello is malformed", connection->port);
         return INSPECTION_FAILED;
     }
     struct verdict verdict;
     struct address address;
-    if (hello != HELLO_NAMED ||
-        (address_parse(name, &address) ? judge_address(&gate->rules, &address, connection->port, &verdict)
-                                       : judge_name(&gate->rules, name, connection->port, &verdict)))
+    if (hello != TLS_HELLO_NAMED ||
+        (address_parse(name, &address) ? judge_address(&context->rules, &address, connection->port, &verdict)
+                                       : judge_name(&context->rules, name, connection->port, &verdict)))
         return INSPECTION_PASSED;
     size_t length = strlen(verdict.rule);
     text_print(verdict.rule + length, sizeof(verdict.rule) - length, " (as a TLS server name)");
-    gate_deny(gate, &verdict);
+    gate_context_deny(context, &verdict);
     return INSPECTION_FAILED;
 }
 
-static void arrive(struct outbound *outbound)
+/* The server has accepted. A client that is still held back is answered first, and then this runs again. */
+static void on_reached(struct outbound *outbound)
 {
-    struct connection *connection = outbound->connection;
-    if (connection->reach_id) {
+    struct gate_connection *connection = outbound->connection;
+    if (connection->awaited_id) {
         outbound->reached = true;
         watch_stop(&outbound->proxy_watch);
-        if (connection->gate->channel)
-            channel_post_number(connection->gate->channel, GATE_REACHED, connection->reach_id, true);
+        if (outbound->context->channel)
+            channel_post_number(outbound->context->channel, GATE_REACHED, connection->awaited_id, true);
         return;
     }
-    connection->outbound = NULL;
     gate_connection_relay(connection, &outbound->reply);
-    outbound_free(outbound);
+    free_outbound(outbound);
 }
 
-void outbound_take_client(struct gate *gate, uint32_t reach_id, int inside)
+void outbound_take_client(struct gate_connections *connections, uint32_t id, int inside)
 {
-    struct connection *connection = reach_id ? gate->connections : NULL;
-    while (connection && connection->reach_id != reach_id)
-        connection = connection->next;
-    if (!connection) {
-        gate_spend(gate, inside, true);
+    struct gate_connection *connection = gate_connection_deliver(connections, CONNECTION_OUTBOUND, id, inside);
+    if (!connection)
         return;
-    }
-    connection->reach_id = 0;
-    connection->inside = inside;
-    close_fd(&connection->reserved);
-    if (inside >= 0 && connection->outbound->reached)
-        arrive(connection->outbound);
+    struct outbound *outbound = connection->owner;
+    if (outbound->reached)
+        on_reached(outbound);
     else
         gate_connection_close(connection, true);
 }
@@ -116,24 +107,24 @@ static void judge_proxy_reply(struct outbound *outbound)
     int status = proxy_read_reply(&reply);
     if (status / 100 == 2) {
         buffer_drop_front(&outbound->reply, outbound->reply.size - reply.left);
-        arrive(outbound);
+        on_reached(outbound);
     } else if (status > 0) {
         text_print(cause, sizeof(cause), "it answered %d%s", status,
                    status == STATUS_NEEDS_CREDENTIALS ? "; check the user and password in HTTPS_PROXY" : "");
-        give_up(outbound, cause);
+        fail_to_reach(outbound, cause);
     } else if (status < 0) {
-        give_up(outbound, "its answer is not HTTP");
+        fail_to_reach(outbound, "its answer is not HTTP");
     }
 }
 
 static ssize_t send_request(struct outbound *outbound)
 {
-    struct connection *connection = outbound->connection;
+    struct gate_connection *connection = outbound->connection;
     ssize_t sent = send(connection->outside, outbound->request.data, outbound->request.size, MSG_NOSIGNAL);
     if (sent > 0)
         buffer_drop_front(&outbound->request, (size_t)sent);
     if (!outbound->request.size)
-        watch_set(connection->gate->loop, &outbound->proxy_watch, connection->outside, POLLIN);
+        watch_set(outbound->context->loop, &outbound->proxy_watch, connection->outside, POLLIN);
     return sent;
 }
 
@@ -154,52 +145,50 @@ static void on_proxy_ready(void *owner, short revents)
     if (moved > 0)
         judge_proxy_reply(outbound);
     else if (moved == 0 || (errno != EAGAIN && errno != EINTR))
-        give_up(outbound, "it closed the connection");
+        fail_to_reach(outbound, "it closed the connection");
 }
 
 static void on_dialled(void *owner, int socket, int cause)
 {
     struct outbound *outbound = owner;
-    struct connection *connection = outbound->connection;
-    char text[128];
+    struct gate_connection *connection = outbound->connection;
     connection->outside = socket;
     if (socket < 0) {
-        give_up(outbound, strerror_r(cause, text, sizeof(text)));
-    } else if (!gate_has_descriptors(connection->gate, socket)) {
+        fail_to_reach(outbound, strerror(cause));
+    } else if (!gate_connection_may_keep(connection, socket)) {
         gate_connection_close(connection, true);
     } else if (outbound->by_proxy) {
-        proxy_put_request(&connection->gate->proxy, outbound->host, connection->port, &outbound->request);
+        proxy_put_request(&outbound->routes->proxy, outbound->host, connection->port, &outbound->request);
         if (outbound->request.failed)
-            give_up(outbound, "out of memory");
+            fail_to_reach(outbound, "out of memory");
         else
-            watch_set(connection->gate->loop, &outbound->proxy_watch, socket, POLLOUT);
+            watch_set(outbound->context->loop, &outbound->proxy_watch, socket, POLLOUT);
     } else {
-        arrive(outbound);
+        on_reached(outbound);
     }
 }
 
 static void dial_proxy(void *owner, const struct addresses *addresses, const char *failure)
 {
     struct outbound *outbound = owner;
-    struct gate *gate = outbound->connection->gate;
     if (failure)
-        give_up(outbound, failure);
+        fail_to_reach(outbound, failure);
     else
-        dial_start(&outbound->dial, gate->loop, addresses, gate->proxy.port);
+        dial_start(&outbound->dial, outbound->context->loop, addresses, outbound->routes->proxy.port);
 }
 
 static void look_up(struct outbound *outbound, const char *name,
                     void (*answered)(void *, const struct addresses *, const char *))
 {
-    outbound->question = (struct question){ .answered = answered, .owner = outbound };
-    if (!resolver_ask(&outbound->connection->gate->resolver, &outbound->question, name))
-        give_up(outbound, "out of memory");
+    outbound->query = (struct resolver_query){ .answered = answered, .owner = outbound };
+    if (!resolver_start(&outbound->routes->resolver, &outbound->query, name))
+        fail_to_reach(outbound, "out of memory");
 }
 
 /* The proxy is the caller's own choice, so no rule applies to its address. */
 static void reach_proxy(struct outbound *outbound)
 {
-    const char *host = outbound->connection->gate->proxy.host;
+    const char *host = outbound->routes->proxy.host;
     struct addresses literal = { .count = 1 };
     if (address_parse(host, &literal.items[0]))
         dial_proxy(outbound, &literal, NULL);
@@ -212,34 +201,36 @@ static void reach(struct outbound *outbound, const struct addresses *checked)
     if (outbound->by_proxy)
         reach_proxy(outbound);
     else
-        dial_start(&outbound->dial, outbound->connection->gate->loop, checked, outbound->connection->port);
+        dial_start(&outbound->dial, outbound->context->loop, checked, outbound->connection->port);
 }
 
 /* Only the addresses that pass are dialled, and the name is not looked up again. */
 static void check_addresses(void *owner, const struct addresses *addresses, const char *failure)
 {
     struct outbound *outbound = owner;
-    struct connection *connection = outbound->connection;
+    struct gate_connection *connection = outbound->connection;
     struct addresses checked = { 0 };
     struct verdict verdict;
     if (failure) {
-        give_up(outbound, failure);
+        fail_to_reach(outbound, failure);
         return;
     }
     for (size_t i = 0; i < addresses->count; i++)
-        if (judge_resolved(&connection->gate->rules, outbound->host, &addresses->items[i], connection->port, &verdict))
+        if (judge_resolved(&outbound->context->rules, outbound->host, &addresses->items[i], connection->port, &verdict))
             checked.items[checked.count++] = addresses->items[i];
-    if (checked.count)
+    if (checked.count) {
         reach(outbound, &checked);
-    else
-        deny(connection, &verdict);
+        return;
+    }
+    gate_context_deny(outbound->context, &verdict);
+    gate_connection_close(connection, true);
 }
 
 static void reach_name(struct outbound *outbound)
 {
     struct addresses pinned;
     pinned.count =
-        host_pinned_addresses(&outbound->connection->gate->rules, outbound->host, pinned.items, COUNT_OF(pinned.items));
+        host_pinned_addresses(&outbound->context->rules, outbound->host, pinned.items, COUNT_OF(pinned.items));
     if (pinned.count)
         check_addresses(outbound, &pinned, NULL);
     else if (outbound->by_proxy)
@@ -250,7 +241,7 @@ static void reach_name(struct outbound *outbound)
 
 static void reach_address(struct outbound *outbound, const struct endpoint *dialled)
 {
-    const struct host_rules *rules = &outbound->connection->gate->rules;
+    const struct host_rules *rules = &outbound->context->rules;
     struct addresses checked = { .items = { dialled->address }, .count = 1 };
     if (host_port_covers(rules, &dialled->address, dialled->port)) {
         /* Both loopback addresses answer inside, so the client cannot find out which of them the server is on. */
@@ -262,31 +253,30 @@ static void reach_address(struct outbound *outbound, const struct endpoint *dial
     reach(outbound, &checked);
 }
 
-void outbound_start(struct connection *connection, const char *name, const struct endpoint *dialled)
+void outbound_start(struct outbound_routes *routes, struct gate_connection *connection, const char *name,
+                    const struct endpoint *dialled)
 {
-    struct gate *gate = connection->gate;
-    struct verdict verdict;
+    const struct gate_context *context = connection->table->context;
     connection->port = dialled->port;
-    if (name ? !judge_name(&gate->rules, name, dialled->port, &verdict)
-             : !judge_address(&gate->rules, &dialled->address, dialled->port, &verdict)) {
-        deny(connection, &verdict);
-        return;
-    }
-    struct outbound *outbound = connection->outbound = malloc(sizeof(*outbound));
+    struct outbound *outbound = gate_context_allows(context, name, dialled) ? malloc(sizeof(*outbound)) : NULL;
     if (!outbound) {
         gate_connection_close(connection, true);
         return;
     }
     *outbound = (struct outbound){
+        .context = context,
+        .routes = routes,
         .connection = connection,
         .dial = { .done = on_dialled, .owner = outbound },
         .proxy_watch = { .ready = on_proxy_ready, .owner = outbound },
     };
+    connection->cancelled = free_outbound;
+    connection->owner = outbound;
     if (name)
         text_print(outbound->host, sizeof(outbound->host), "%s", name);
     else
         address_format(&dialled->address, outbound->host);
-    outbound->by_proxy = proxy_serves(&gate->proxy, outbound->host, dialled->port);
+    outbound->by_proxy = proxy_serves(&routes->proxy, outbound->host, dialled->port);
     connection->relay.inspect = dialled->port == PORT_HTTPS ? inspect_hello : NULL;
     if (name)
         reach_name(outbound);

@@ -1,46 +1,55 @@
-/* Connections on their way in: accepted on the host's loopback, and joined to a socket that the guest dials. The
- * host's side listens only while a server inside does (guest/published_ports.h), so that a port check tells the truth.
- */
+#include "network/publish.h"
+
 #include "base/scope.h"
-#include "network/gate_state.h"
-#include "protocol/loopback.h"
+#include "os/socket_options.h"
+#include "protocol/gate.h"
 
 #include <string.h>
 
 enum { ACCEPT_RETRY_MS = 100 };
 
+struct published_port {
+    const struct gate_context *context;
+    struct publisher *publisher;
+    struct publication ports;
+    int fd;
+    bool listening;
+    struct watch watch;
+    struct timer retry;
+};
+
 static void resume(void *owner)
 {
     struct published_port *port = owner;
-    watch_set(port->gate->loop, &port->watch, port->fd, POLLIN);
+    watch_set(port->context->loop, &port->watch, port->fd, POLLIN);
 }
 
-static void on_caller(void *owner, short revents)
+static void on_client(void *owner, short revents)
 {
     struct published_port *port = owner;
-    struct gate *gate = port->gate;
+    struct publisher *publisher = port->publisher;
     (void)revents;
     int outside = accept4(port->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (outside < 0) {
         /* Out of descriptors, the listener would stay ready and the loop would spin. */
         if (errno != EAGAIN && errno != EINTR && errno != ECONNABORTED) {
             watch_stop(&port->watch);
-            timer_start(gate->loop, &port->retry, ACCEPT_RETRY_MS);
+            timer_start(port->context->loop, &port->retry, ACCEPT_RETRY_MS);
         }
         return;
     }
-    struct connection *connection = gate_connection_open(gate, -1, outside);
+    struct gate_connection *connection = gate_connection_open(publisher->connections, CONNECTION_INBOUND, outside);
     if (!connection)
         return;
     connection->port = port->ports.port;
-    connection->dial_id = gate->last_dial_id = gate->last_dial_id % UINT32_MAX + 1;
-    channel_post_number(gate->channel, GATE_DIAL, connection->dial_id, connection->port);
+    connection->awaited_id = publisher->last_id = publisher->last_id % UINT32_MAX + 1;
+    channel_post_number(port->context->channel, GATE_DIAL, connection->awaited_id, connection->port);
 }
 
 /* With SO_REUSEADDR, another program could take the port from a socket that does not listen. */
 static int set_listening(int fd, bool listening)
 {
-    if (setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ listening }, sizeof(int)) < 0)
+    if (socket_set_option(fd, SOL_SOCKET, SO_REUSEADDR, listening) < 0)
         return -1;
     return listening ? listen(fd, SOMAXCONN) : shutdown(fd, SHUT_RD);
 }
@@ -52,9 +61,9 @@ static int hold_on_loopback(uint16_t port, cordon_error *error)
     socklen_t size = endpoint_to_socket(&(struct endpoint){ address_loopback_ipv4, port }, &address);
     AUTO_CLOSE int fd = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd >= 0)
-        loopback_tune(fd);
-    if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)) == 0 &&
-        bind(fd, &address.any, size) == 0 && set_listening(fd, true) == 0 && set_listening(fd, false) == 0)
+        socket_tune_for_loopback(fd);
+    if (fd >= 0 && socket_set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1) == 0 && bind(fd, &address.any, size) == 0 &&
+        set_listening(fd, true) == 0 && set_listening(fd, false) == 0)
         return take_fd(&fd);
     if (errno == EADDRINUSE)
         return fail(error, CORDON_ERROR_CONFLICT,
@@ -63,66 +72,75 @@ static int hold_on_loopback(uint16_t port, cordon_error *error)
     return fail_errno(error, "publish on 127.0.0.1:%u", port);
 }
 
-int publish_bind(struct gate *gate, cordon_error *error)
+int publish_open(struct publisher *publisher, struct gate_connections *connections, cordon_error *error)
 {
-    if (gate->rules.published_count &&
-        !(gate->published = calloc(gate->rules.published_count, sizeof(*gate->published))))
+    const struct host_rules *rules = &connections->context->rules;
+    publisher->connections = connections;
+    if (rules->published_count && !(publisher->ports = calloc(rules->published_count, sizeof(*publisher->ports))))
         return fail_memory(error);
-    for (size_t i = 0; i < gate->rules.published_count; i++) {
-        int fd = hold_on_loopback(gate->rules.published[i].host_port, error);
+    for (size_t i = 0; i < rules->published_count; i++) {
+        int fd = hold_on_loopback(rules->published[i].host_port, error);
         if (fd < 0)
             return fd;
-        struct published_port *port = &gate->published[gate->published_count++];
+        struct published_port *port = &publisher->ports[publisher->count++];
         *port = (struct published_port){
-            .gate = gate,
-            .ports = gate->rules.published[i],
+            .context = connections->context,
+            .publisher = publisher,
+            .ports = rules->published[i],
             .fd = fd,
-            .watch = { .ready = on_caller, .owner = port },
+            .watch = { .ready = on_client, .owner = port },
             .retry = { .due = resume, .owner = port },
         };
     }
     return 0;
 }
 
-void publish_listen(struct gate *gate, uint16_t port, bool listening)
+void publish_request_watch(const struct publisher *publisher)
 {
-    char cause[128];
-    for (size_t i = 0; i < gate->published_count; i++) {
-        struct published_port *each = &gate->published[i];
+    AUTO(buffer_free) struct buffer body = { 0 };
+    if (!publisher->count)
+        return;
+    buffer_put_u32(&body, 0);
+    buffer_put_u16(&body, (uint16_t)publisher->count);
+    for (size_t i = 0; i < publisher->count; i++)
+        buffer_put_u16(&body, publisher->ports[i].ports.port);
+    channel_post(publisher->connections->context->channel, GATE_DIAL, 0, &body);
+}
+
+void publish_listen(struct publisher *publisher, uint16_t port, bool listening)
+{
+    for (size_t i = 0; i < publisher->count; i++) {
+        struct published_port *each = &publisher->ports[i];
         if ((port && each->ports.port != port) || each->listening == listening)
             continue;
         each->listening = set_listening(each->fd, listening) == 0 && listening;
         if (listening && !each->listening)
-            gate_trouble(gate, "cannot listen on 127.0.0.1:%u: %s", each->ports.host_port,
-                         strerror_r(errno, cause, sizeof(cause)));
+            gate_context_warn(each->context, "cannot listen on 127.0.0.1:%u: %s", each->ports.host_port,
+                              strerror(errno));
         timer_stop(&each->retry);
-        watch_set(gate->loop, &each->watch, each->fd, each->listening ? POLLIN : 0);
+        watch_set(each->context->loop, &each->watch, each->fd, each->listening ? POLLIN : 0);
     }
 }
 
-void publish_dialled(struct gate *gate, uint32_t id, int inside)
+void publish_dialled(struct publisher *publisher, uint32_t id, int inside)
 {
+    /* The answer to publish_request_watch from a guest that cannot watch: the host's side then always listens. */
     if (!id)
-        publish_listen(gate, 0, true);
-    struct connection *connection = id ? gate->connections : NULL;
-    while (connection && connection->dial_id != id)
-        connection = connection->next;
-    if (!connection) {
-        gate_spend(gate, inside, true);
+        publish_listen(publisher, 0, true);
+    struct gate_connection *connection =
+        gate_connection_deliver(publisher->connections, CONNECTION_INBOUND, id, inside);
+    if (!connection)
         return;
-    }
-    connection->dial_id = 0;
-    connection->inside = inside;
-    if (inside < 0 || !gate_has_descriptors(gate, inside))
-        gate_connection_close(connection, true);
-    else
+    if (gate_connection_may_keep(connection, inside))
         gate_connection_relay(connection, NULL);
+    else
+        gate_connection_close(connection, true);
 }
 
-void publish_close(struct gate *gate)
+void publish_close(struct publisher *publisher)
 {
-    publish_listen(gate, 0, false);
-    while (gate->published_count)
-        close(gate->published[--gate->published_count].fd);
-    free(take_pointer(&gate->published));
+    publish_listen(publisher, 0, false);
+    while (publisher->count)
+        close(publisher->ports[--publisher->count].fd);
+    free(take_pointer(&publisher->ports));
 }

@@ -16,7 +16,7 @@ struct resolver_entry {
     struct resolver_entry *next;
     struct resolver *resolver;
     char name[HOST_NAME_SIZE];
-    struct question *questions;
+    struct resolver_query *queries;
 
     bool queued;
     pid_t pid; /* while it runs */
@@ -26,15 +26,15 @@ struct resolver_entry {
     struct addresses addresses;
     char failure[FAILURE_SIZE];
     uint64_t fresh_until_ms;
-    struct timer delivery;
+    struct timer answer_timer;
 };
 
-static void deliver(void *owner)
+static void answer_queries(void *owner)
 {
     struct resolver_entry *entry = owner;
-    for (struct question *question; (question = entry->questions);) {
-        question_withdraw(question);
-        question->answered(question->owner, &entry->addresses, entry->addresses.count ? NULL : entry->failure);
+    for (struct resolver_query *query; (query = entry->queries);) {
+        resolver_cancel(query);
+        query->answered(query->owner, &entry->addresses, entry->addresses.count ? NULL : entry->failure);
     }
 }
 
@@ -67,7 +67,7 @@ static void start_queued(struct resolver *resolver)
         if (start_process(entry, &error) < 0) {
             entry->pid = 0;
             text_print(entry->failure, sizeof(entry->failure), "%s", error.message);
-            timer_start(resolver->loop, &entry->delivery, 0);
+            timer_start(resolver->loop, &entry->answer_timer, 0);
         }
     }
 }
@@ -104,7 +104,7 @@ static void on_reply(void *owner, short revents)
     read_reply(entry, cursor_over(bytes, got < 0 ? 0 : (size_t)got));
     reap(entry);
     start_queued(entry->resolver);
-    deliver(entry);
+    answer_queries(entry);
 }
 
 static struct resolver_entry *find_entry(struct resolver *resolver, const char *name)
@@ -120,41 +120,41 @@ static struct resolver_entry *find_entry(struct resolver *resolver, const char *
         .resolver = resolver,
         .reply_fd = -1,
         .reply = { .ready = on_reply, .owner = entry },
-        .delivery = { .due = deliver, .owner = entry },
+        .answer_timer = { .due = answer_queries, .owner = entry },
     };
     text_print(entry->name, sizeof(entry->name), "%s", name);
     return *link = entry;
 }
 
-bool resolver_ask(struct resolver *resolver, struct question *question, const char *name)
+bool resolver_start(struct resolver *resolver, struct resolver_query *query, const char *name)
 {
     struct resolver_entry *entry = find_entry(resolver, name);
     if (!entry)
         return false;
-    bool under_way = entry->pid || entry->queued || entry->delivery.link;
-    question->link = &entry->questions;
-    question->next = entry->questions;
-    if (question->next)
-        question->next->link = &question->next;
-    entry->questions = question;
+    bool under_way = entry->pid || entry->queued || entry->answer_timer.link;
+    query->link = &entry->queries;
+    query->next = entry->queries;
+    if (query->next)
+        query->next->link = &query->next;
+    entry->queries = query;
     if (under_way)
         return true;
     entry->queued = clock_now_ms() >= entry->fresh_until_ms;
     if (entry->queued)
         start_queued(resolver);
     else
-        timer_start(resolver->loop, &entry->delivery, 0);
+        timer_start(resolver->loop, &entry->answer_timer, 0);
     return true;
 }
 
-void question_withdraw(struct question *question)
+void resolver_cancel(struct resolver_query *query)
 {
-    if (!question->link)
+    if (!query->link)
         return;
-    *question->link = question->next;
-    if (question->next)
-        question->next->link = question->link;
-    question->link = NULL;
+    *query->link = query->next;
+    if (query->next)
+        query->next->link = query->link;
+    query->link = NULL;
 }
 
 /* A process that has ended may have been reaped by the host program, and its pid given to another. */
@@ -171,7 +171,7 @@ void resolver_close(struct resolver *resolver)
             kill(entry->pid, SIGKILL);
         if (entry->pid)
             reap(entry);
-        timer_stop(&entry->delivery);
+        timer_stop(&entry->answer_timer);
         free(entry);
     }
 }

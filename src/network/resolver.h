@@ -20,16 +20,16 @@ struct resolver {
     size_t running;
 };
 
-struct question {
+struct resolver_query {
     /* From the loop. `failure` is NULL, or says why there is no address. */
     void (*answered)(void *owner, const struct addresses *addresses, const char *failure);
     void *owner;
-    /* The rest is the resolver's. Zeroed is not asked. */
-    struct question *next, **link;
+    /* The rest is the resolver's. Zeroed is not started. */
+    struct resolver_query *next, **link;
 };
 
 /* False when out of memory. */
-bool resolver_ask(struct resolver *resolver, struct question *question, const char *name);
-void question_withdraw(struct question *question);
-/* Kills the look-ups that still run. Every question must have been answered or withdrawn. */
+bool resolver_start(struct resolver *resolver, struct resolver_query *query, const char *name);
+void resolver_cancel(struct resolver_query *query);
+/* Kills the look-ups that still run. Every query must have been answered or cancelled. */
 void resolver_close(struct resolver *resolver);

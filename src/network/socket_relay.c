@@ -1,19 +1,19 @@
 #include "network/socket_relay.h"
 
 #include "base/scope.h"
+#include "os/poll_set.h"
+#include "os/socket_options.h"
 
-#include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <sys/epoll.h>
 #include <sys/socket.h>
 
-enum { COPY_BYTES = 256 * 1024, PIPE_BYTES = 1 << 20, INSPECT_BYTES = 4096 };
-enum { HALF_CLOSED_PROBE_S = 60, LAST_WORDS_MAX_STEPS = 16, EVENTS_PER_TURN = 32 };
+enum { COPY_BYTES = 256 * 1024, INSPECT_BYTES = 4096 };
+enum { HALF_CLOSED_PROBE_S = 60, FLUSH_MAX_STEPS = 16, EVENTS_PER_TURN = 32 };
 
 enum step { STEP_MOVED, STEP_NEEDS_INPUT, STEP_NEEDS_ROOM, STEP_ENDED, STEP_FAILED };
 
-void relay_pool_close(struct relay_pool *pool)
+void socket_relay_pool_close(struct socket_relay_pool *pool)
 {
     if (pool->watch.loop)
         close(pool->watch.fd);
@@ -32,7 +32,7 @@ static enum step after_reading_nothing(ssize_t got)
     return would_block() ? STEP_NEEDS_INPUT : STEP_FAILED;
 }
 
-static enum step after_writing(struct flow *flow, ssize_t sent, size_t size)
+static enum step after_writing(struct socket_flow *flow, ssize_t sent, size_t size)
 {
     if (sent < 0)
         return would_block() ? STEP_NEEDS_ROOM : STEP_FAILED;
@@ -41,7 +41,7 @@ static enum step after_writing(struct flow *flow, ssize_t sent, size_t size)
     return (size_t)sent < size ? STEP_NEEDS_ROOM : STEP_MOVED;
 }
 
-static enum step send_first(struct flow *flow)
+static enum step send_first(struct socket_flow *flow)
 {
     ssize_t sent = send(flow->to, flow->first.data, flow->first.size, MSG_DONTWAIT | MSG_NOSIGNAL);
     enum step step = after_writing(flow, sent, flow->first.size);
@@ -52,9 +52,9 @@ static enum step send_first(struct flow *flow)
     return step;
 }
 
-static enum step inspect_input(struct flow *flow)
+static enum step inspect_input(struct socket_flow *flow)
 {
-    struct relay *relay = flow->relay;
+    struct socket_relay *relay = flow->relay;
     char *room = buffer_reserve(&flow->first, INSPECT_BYTES);
     if (!room)
         return STEP_FAILED;
@@ -71,7 +71,7 @@ static enum step inspect_input(struct flow *flow)
 
 /* Takes from the input only what the output accepted, so that nothing has to be held. MSG_TRUNC spares TCP a second
  * copy. */
-static enum step copy_input(struct flow *flow)
+static enum step copy_input(struct socket_flow *flow)
 {
     char chunk[COPY_BYTES];
     ssize_t got = recv(flow->from, chunk, sizeof(chunk), MSG_DONTWAIT | MSG_PEEK);
@@ -83,84 +83,75 @@ static enum step copy_input(struct flow *flow)
     return after_writing(flow, sent, (size_t)got);
 }
 
-static enum step splice_input(struct flow *flow)
+static enum step splice_input(struct socket_flow *flow)
 {
-    if (!flow->piped_bytes) {
-        ssize_t got = splice(flow->from, NULL, flow->pipe[1], NULL, PIPE_BYTES, SPLICE_F_NONBLOCK);
+    if (!flow->pipe.held_bytes) {
+        ssize_t got = splice_pipe_fill(&flow->pipe, flow->from);
         /* A splice stops at urgent data as if at the end, which only an ordinary read gets past. */
         if (got <= 0)
             return got == 0 || would_block() ? copy_input(flow) : STEP_FAILED;
-        flow->piped_bytes = (size_t)got;
     }
-    ssize_t sent = splice(flow->pipe[0], NULL, flow->to, NULL, flow->piped_bytes, SPLICE_F_NONBLOCK);
-    enum step step = after_writing(flow, sent, flow->piped_bytes);
-    flow->piped_bytes -= sent > 0 ? (size_t)sent : 0;
-    return step;
+    size_t size = flow->pipe.held_bytes;
+    return after_writing(flow, splice_pipe_drain(&flow->pipe, flow->to), size);
 }
 
-static enum step take_step(struct flow *flow)
+static enum step take_step(struct socket_flow *flow)
 {
     if (flow == &flow->relay->outward && flow->relay->inspect)
         return inspect_input(flow);
     if (flow->first.size)
         return send_first(flow);
-    return flow->has_pipe ? splice_input(flow) : copy_input(flow);
+    return flow->pipe.is_open ? splice_input(flow) : copy_input(flow);
 }
 
-static struct flow *opposite(struct flow *flow)
+static struct socket_flow *opposite(struct socket_flow *flow)
 {
     return flow == &flow->relay->outward ? &flow->relay->inward : &flow->relay->outward;
 }
 
-/* These are TCP's; on a tunnel's stand-in they fail, and are not needed. */
-static void set_option(int socket, int level, int name, int value)
+static int watch_socket(struct socket_flow *flow, unsigned events)
 {
-    (void)setsockopt(socket, level, name, &value, sizeof(value));
-}
-
-static int watch_socket(struct flow *flow, uint32_t events)
-{
-    struct epoll_event interest = { .events = events, .data.ptr = flow };
-    int change = flow->watched ? EPOLL_CTL_MOD : EPOLL_CTL_ADD;
+    const union poll_tag tag = { .pointer = flow };
     if (events == flow->watched)
         return 0;
+    int set = flow->relay->pool->watch.fd;
     /* A socket that is left in with no events would still report its hang-up, again and again. */
-    if (epoll_ctl(flow->relay->pool->watch.fd, events ? change : EPOLL_CTL_DEL, flow->from, &interest) < 0)
-        return -1;
-    flow->watched = events;
-    return 0;
+    int status = events ? (flow->watched ? poll_set_change : poll_set_add)(set, flow->from, events, tag)
+                        : poll_set_remove(set, flow->from);
+    if (status == 0)
+        flow->watched = events;
+    return status;
 }
 
-static uint32_t awaited_events(struct flow *flow)
+static unsigned awaited_events(struct socket_flow *flow)
 {
-    uint32_t input = flow->needs_room ? 0 : EPOLLIN;
-    return (flow->ended ? EPOLLHUP : input) | (opposite(flow)->needs_room ? EPOLLOUT : 0);
+    unsigned input = flow->needs_room ? 0 : POLLIN;
+    return (flow->ended ? POLLHUP : input) | (opposite(flow)->needs_room ? POLLOUT : 0);
 }
 
-static int watch_sockets(struct relay *relay)
+static int watch_sockets(struct socket_relay *relay)
 {
     return watch_socket(&relay->outward, awaited_events(&relay->outward)) < 0
                ? -1
                : watch_socket(&relay->inward, awaited_events(&relay->inward));
 }
 
-static void pass_end_on(struct flow *flow)
+static void pass_end_on(struct socket_flow *flow)
 {
     shutdown(flow->to, SHUT_WR);
     /* A peer that has gone looks like one that has half-closed, until something is sent to it. */
-    set_option(flow->from, SOL_SOCKET, SO_KEEPALIVE, 1);
-    set_option(flow->from, IPPROTO_TCP, TCP_KEEPIDLE, HALF_CLOSED_PROBE_S);
+    socket_keep_alive(flow->from, HALF_CLOSED_PROBE_S);
 }
 
 /* A server that refuses an upload says why before it hangs up, and the client should hear that. */
-static void pass_last_words(struct flow *flow)
+static void flush_after_failure(struct socket_flow *flow)
 {
-    for (int steps = 0; !flow->ended && steps < LAST_WORDS_MAX_STEPS && take_step(flow) == STEP_MOVED;)
+    for (int steps = 0; !flow->ended && steps < FLUSH_MAX_STEPS && take_step(flow) == STEP_MOVED;)
         steps++;
 }
 
 /* False if the relay has failed. */
-static bool advance(struct flow *flow)
+static bool advance(struct socket_flow *flow)
 {
     enum step step = take_step(flow);
     flow->needs_room = step == STEP_NEEDS_ROOM;
@@ -168,26 +159,26 @@ static bool advance(struct flow *flow)
     if (flow->ended && !opposite(flow)->ended)
         pass_end_on(flow);
     if (step == STEP_FAILED)
-        pass_last_words(opposite(flow));
+        flush_after_failure(opposite(flow));
     return step != STEP_FAILED;
 }
 
-static void tell_if_busy(struct relay *relay)
+static void report_if_busy(struct socket_relay *relay)
 {
-    if (!relay->busy || relay->bulk_bytes < RELAY_BULK_BYTES || relay->inspect || relay->outward.first.size ||
+    if (!relay->busy || relay->bulk_bytes < SOCKET_RELAY_BULK_BYTES || relay->inspect || relay->outward.first.size ||
         relay->inward.first.size)
         return;
     relay->bulk_bytes = 0;
     relay->busy(relay->owner);
 }
 
-static void serve_socket(struct flow *flow, uint32_t events)
+static void serve_socket(struct socket_flow *flow, short events)
 {
-    struct relay *relay = flow->relay;
-    struct flow *other = opposite(flow);
-    bool hung_up = events & (EPOLLHUP | EPOLLERR);
-    bool readable = !flow->ended && !flow->needs_room && (hung_up || (events & EPOLLIN));
-    bool writable = other->needs_room && (hung_up || (events & EPOLLOUT));
+    struct socket_relay *relay = flow->relay;
+    struct socket_flow *other = opposite(flow);
+    bool hung_up = events & (POLLHUP | POLLERR);
+    bool readable = !flow->ended && !flow->needs_room && (hung_up || (events & POLLIN));
+    bool writable = other->needs_room && (hung_up || (events & POLLOUT));
     bool gone = flow->ended && hung_up;
     bool failed = !gone && ((readable && !advance(flow)) || (writable && !advance(other)));
     if (failed || gone || (flow->ended && other->ended))
@@ -195,22 +186,22 @@ static void serve_socket(struct flow *flow, uint32_t events)
     else if (watch_sockets(relay) < 0)
         relay->done(relay->owner, true);
     else
-        tell_if_busy(relay);
+        report_if_busy(relay);
 }
 
 /* One event at a time, since serving it may free the relay that the next one is for. */
 static void on_events(void *owner, short revents)
 {
-    struct relay_pool *pool = owner;
-    struct epoll_event event;
+    struct socket_relay_pool *pool = owner;
+    struct poll_ready event;
     (void)revents;
-    for (int count = 0; count < EVENTS_PER_TURN && epoll_wait(pool->watch.fd, &event, 1, 0) == 1; count++)
-        serve_socket(event.data.ptr, event.events);
+    for (int count = 0; count < EVENTS_PER_TURN && poll_set_wait(pool->watch.fd, &event, 1, 0) == 1; count++)
+        serve_socket(event.tag.pointer, event.events);
 }
 
-static int open_pool(struct relay_pool *pool)
+static int open_pool(struct socket_relay_pool *pool)
 {
-    int poller = epoll_create1(EPOLL_CLOEXEC);
+    int poller = poll_set_open();
     if (poller < 0)
         return -1;
     pool->watch = (struct watch){ .ready = on_events, .owner = pool };
@@ -218,66 +209,40 @@ static int open_pool(struct relay_pool *pool)
     return 0;
 }
 
-/* Without a pipe the flow is copied, and a user who has many pipes gets only a small one. */
-static void open_pipe(struct flow *flow)
-{
-    flow->has_pipe = pipe2(flow->pipe, O_CLOEXEC) == 0;
-    if (flow->has_pipe)
-        (void)fcntl(flow->pipe[0], F_SETPIPE_SZ, PIPE_BYTES);
-}
-
-int relay_start(struct relay *relay, struct relay_pool *pool, int inside, int outside, struct buffer *greeting)
+int socket_relay_start(struct socket_relay *relay, struct socket_relay_pool *pool, int inside, int outside,
+                       struct buffer *received)
 {
     if (!pool->watch.loop && open_pool(pool) < 0)
         return -1;
     relay->pool = pool;
-    relay->outward = (struct flow){ .relay = relay, .from = inside, .to = outside };
-    relay->inward = (struct flow){ .relay = relay, .from = outside, .to = inside };
+    relay->outward = (struct socket_flow){ .relay = relay, .from = inside, .to = outside };
+    relay->inward = (struct socket_flow){ .relay = relay, .from = outside, .to = inside };
     if (pool->splices) {
-        open_pipe(&relay->outward);
-        open_pipe(&relay->inward);
+        splice_pipe_open(&relay->outward.pipe);
+        splice_pipe_open(&relay->inward.pipe);
     }
-    if (greeting && greeting->size) {
-        relay->inward.first = *greeting;
+    if (received && received->size) {
+        relay->inward.first = *received;
         relay->inward.needs_room = true;
-        *greeting = (struct buffer){ 0 };
+        *received = (struct buffer){ 0 };
     }
-    /* Each sender has made its own choice about gathering small writes; a second one here would only add delay. */
-    set_option(inside, IPPROTO_TCP, TCP_NODELAY, 1);
-    set_option(outside, IPPROTO_TCP, TCP_NODELAY, 1);
+    /* Each sender has made its own choice about gathering small writes; a second one here would only add delay. On a
+     * tunnel's Unix socket this fails, and is not needed. */
+    (void)socket_set_option(inside, IPPROTO_TCP, TCP_NODELAY, 1);
+    (void)socket_set_option(outside, IPPROTO_TCP, TCP_NODELAY, 1);
     return watch_sockets(relay);
 }
 
 /* Closing the socket is not enough to unwatch it, since another process may hold it too. */
-static void stop_flow(struct flow *flow)
+static void stop_flow(struct socket_flow *flow)
 {
     watch_socket(flow, 0);
     buffer_free(&flow->first);
-    for (size_t i = 0; flow->has_pipe && i < COUNT_OF(flow->pipe); i++)
-        close_fd(&flow->pipe[i]);
-    flow->has_pipe = false;
+    splice_pipe_close(&flow->pipe);
 }
 
-void relay_stop(struct relay *relay)
+void socket_relay_stop(struct socket_relay *relay)
 {
     stop_flow(&relay->outward);
     stop_flow(&relay->inward);
-}
-
-int socket_option(int fd, int name)
-{
-    int value = -1;
-    return getsockopt(fd, SOL_SOCKET, name, &value, &(socklen_t){ sizeof(value) }) < 0 ? -1 : value;
-}
-
-void socket_doom(int fd)
-{
-    if (fd >= 0)
-        (void)setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){ .l_onoff = 1 }, sizeof(struct linger));
-}
-
-void socket_reset(int *fd)
-{
-    socket_doom(*fd);
-    close_fd(fd);
 }

@@ -1,4 +1,4 @@
-/* Splicing spares a busy connection two copies of every byte. But splice obeys only the socket's O_NONBLOCK, which the
+/* Splicing spares a busy connection two copies of every byte. But splice heeds only the socket's O_NONBLOCK, which the
  * guest shares and can clear, so the keeper never calls it. Such a connection is relayed by a process of its own,
  * cordon-splicer, which holds up nothing else if it blocks, and can be killed. */
 #pragma once

@@ -3,21 +3,19 @@
 #include "network/splicer.h"
 #include "os/clock.h"
 #include "os/file.h"
+#include "os/hardening.h"
 #include "os/helper.h"
-#include "os/linux/hardening.h"
 
 #include <signal.h>
-#include <stdio.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
-static struct relay relay;
+static struct socket_relay relay;
 static struct splicer_report report;
 
 static void on_done(void *owner, bool failed)
 {
     (void)owner;
-    relay_stop(&relay);
+    socket_relay_stop(&relay);
     report.done = true;
     report.failed = failed;
 }
@@ -28,28 +26,21 @@ static void on_keeper_gone(void *owner, short revents)
     on_done(owner, true);
 }
 
-static int make_nonblocking(int socket)
-{
-    return ioctl(socket, FIONBIO, &(int){ 1 });
-}
-
 int splicer_main(int argc, char **argv)
 {
     (void)argc;
     (void)argv;
     static struct loop loop;
-    static struct relay_pool pool = { .loop = &loop, .splices = true };
+    static struct socket_relay_pool pool = { .loop = &loop, .splices = true };
     static struct watch keeper = { .ready = on_keeper_gone };
-    if (make_nonblocking(SPLICER_INSIDE) < 0 || make_nonblocking(SPLICER_OUTSIDE) < 0) {
-        (void)fputs("cordon-splicer is started by a sandbox's keeper\n", stderr);
-        return 2;
-    }
+    if (set_nonblocking(SPLICER_INSIDE) < 0 || set_nonblocking(SPLICER_OUTSIDE) < 0)
+        return 1;
     (void)signal(SIGPIPE, SIG_IGN);
     harden_privileges(HARDEN_ALL);
     harden_system_calls();
     watch_set(&loop, &keeper, SPLICER_REPORTS, POLLHUP);
     relay.done = on_done;
-    if (relay_start(&relay, &pool, SPLICER_INSIDE, SPLICER_OUTSIDE, NULL) < 0)
+    if (socket_relay_start(&relay, &pool, SPLICER_INSIDE, SPLICER_OUTSIDE, NULL) < 0)
         return 1;
     for (uint64_t next_report_ms = 0; !report.done;) {
         if (loop_turn(&loop, NULL) < 0)

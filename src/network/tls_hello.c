@@ -1,4 +1,4 @@
-#include "network/server_name.h"
+#include "network/tls_hello.h"
 
 #include "base/scope.h"
 
@@ -34,65 +34,65 @@ static bool read_server_name(struct cursor extension, char name[HOST_NAME_SIZE])
     return host_name_clean((const char *)text.at, text.left, name) || copy_address(text, name);
 }
 
-static enum hello read_body(struct cursor body, char name[HOST_NAME_SIZE])
+static enum tls_hello read_body(struct cursor body, char name[HOST_NAME_SIZE])
 {
     cursor_bytes(&body, VERSION_AND_RANDOM_BYTES);
     cursor_bytes(&body, cursor_u8(&body)); /* the session */
     vector_u16(&body);                     /* cipher suites */
     cursor_bytes(&body, cursor_u8(&body)); /* compression methods */
     if (!body.failed && !body.left)
-        return HELLO_NO_NAME;
+        return TLS_HELLO_NO_NAME;
     struct cursor extensions = vector_u16(&body);
     if (body.failed || body.left)
-        return HELLO_MALFORMED;
-    enum hello found = HELLO_NO_NAME;
+        return TLS_HELLO_MALFORMED;
+    enum tls_hello found = TLS_HELLO_NO_NAME;
     while (extensions.left) {
         uint16_t type = cursor_u16(&extensions);
         struct cursor extension = vector_u16(&extensions);
         if (extensions.failed)
-            return HELLO_MALFORMED;
+            return TLS_HELLO_MALFORMED;
         if (type != EXTENSION_SERVER_NAME)
             continue;
-        if (found == HELLO_NAMED || !read_server_name(extension, name))
-            return HELLO_MALFORMED;
-        found = HELLO_NAMED;
+        if (found == TLS_HELLO_NAMED || !read_server_name(extension, name))
+            return TLS_HELLO_MALFORMED;
+        found = TLS_HELLO_NAMED;
     }
     return found;
 }
 
-static enum hello read_handshake(struct cursor handshake, char name[HOST_NAME_SIZE])
+static enum tls_hello read_handshake(struct cursor handshake, char name[HOST_NAME_SIZE])
 {
     uint32_t header = cursor_u32(&handshake);
     uint32_t size = header & 0xffffff;
     if (handshake.failed)
-        return HELLO_INCOMPLETE;
-    if (header >> 24 != CLIENT_HELLO || size > HELLO_MAX_BYTES)
-        return HELLO_MALFORMED;
-    return handshake.left < size ? HELLO_INCOMPLETE : read_body(cursor_slice(&handshake, size), name);
+        return TLS_HELLO_INCOMPLETE;
+    if (header >> 24 != CLIENT_HELLO || size > TLS_HELLO_MAX_BYTES)
+        return TLS_HELLO_MALFORMED;
+    return handshake.left < size ? TLS_HELLO_INCOMPLETE : read_body(cursor_slice(&handshake, size), name);
 }
 
-static enum hello read_records(struct cursor bytes, char name[HOST_NAME_SIZE])
+static enum tls_hello read_records(struct cursor bytes, char name[HOST_NAME_SIZE])
 {
     AUTO(buffer_free) struct buffer handshake = { 0 };
-    enum hello found = HELLO_INCOMPLETE;
-    while (found == HELLO_INCOMPLETE && bytes.left) {
+    enum tls_hello found = TLS_HELLO_INCOMPLETE;
+    while (found == TLS_HELLO_INCOMPLETE && bytes.left) {
         if (cursor_u8(&bytes) != RECORD_HANDSHAKE)
-            return HELLO_MALFORMED;
+            return TLS_HELLO_MALFORMED;
         uint16_t version = cursor_u16(&bytes);
         if (!bytes.failed && version >> 8 != TLS_MAJOR_VERSION)
-            return HELLO_MALFORMED;
+            return TLS_HELLO_MALFORMED;
         struct cursor record = vector_u16(&bytes);
         if (bytes.failed)
             break;
         buffer_add(&handshake, record.at, record.left);
         if (!record.left || handshake.failed)
-            return HELLO_MALFORMED;
+            return TLS_HELLO_MALFORMED;
         found = read_handshake(cursor_over(handshake.data, handshake.size), name);
     }
     return found;
 }
 
-enum hello hello_read(struct cursor bytes, char name[HOST_NAME_SIZE])
+enum tls_hello tls_hello_read(struct cursor bytes, char name[HOST_NAME_SIZE])
 {
     struct cursor start = bytes;
     uint8_t type = cursor_u8(&start);
@@ -100,9 +100,9 @@ enum hello hello_read(struct cursor bytes, char name[HOST_NAME_SIZE])
     /* Every type of record counts as TLS: servers skip some, so that a hello could otherwise hide behind one. */
     if (bytes.left && (type < RECORD_FIRST_TYPE || type > RECORD_LAST_TYPE ||
                        (type != RECORD_HANDSHAKE && major_version > TOLERATED_MAJOR_VERSION)))
-        return HELLO_NOT_TLS;
+        return TLS_HELLO_NOT_TLS;
     if (start.failed)
-        return HELLO_INCOMPLETE;
-    enum hello found = read_records(bytes, name);
-    return found == HELLO_INCOMPLETE && bytes.left >= HELLO_MAX_BYTES ? HELLO_MALFORMED : found;
+        return TLS_HELLO_INCOMPLETE;
+    enum tls_hello found = read_records(bytes, name);
+    return found == TLS_HELLO_INCOMPLETE && bytes.left >= TLS_HELLO_MAX_BYTES ? TLS_HELLO_MALFORMED : found;
 }

@@ -1,20 +1,22 @@
-/* Memory that a sandbox holds apart from its processes' own: files, System V objects and memfds. Measured from inside.
- */
+/* Memory that a sandbox holds apart from its processes' own: files, System V objects and anonymous files. It is
+ * measured from inside. */
 #pragma once
 
-#include "os/linux/process_tree.h"
-#include "policy/default_limits.h"
+#include "base/list.h"
+#include "os/process_tree.h"
 
 struct file_use {
     uint64_t stored_bytes;
-    uint64_t memory_bytes; /* of those on a tmpfs, with their inodes */
+    uint64_t memory_bytes; /* of those that are kept in memory, with their inodes */
 };
 
-struct file_use private_files_measure(const struct watch_request *request);
+/* With `own_file_systems`, each folder is on a file system that holds nothing else, and only those in memory are
+ * measured. Otherwise each folder is walked: those on a disk only with `count_disks`. */
+struct file_use shared_memory_measure_files(const struct strings *folders, bool own_file_systems, bool count_disks);
 
-/* Both are for a sandbox with an IPC namespace of its own. */
-uint64_t ipc_bytes(void);
-void ipc_remove_all(void);
+/* Both are for a sandbox that sees no System V objects but its own. */
+uint64_t shared_memory_ipc_bytes(void);
+void shared_memory_remove_ipc(void);
 
-/* Of those that the processes have open. */
-uint64_t memfd_bytes(const struct processes *processes);
+/* Of the anonymous files that the processes have open. */
+uint64_t shared_memory_anonymous_bytes(const struct processes *processes);

@@ -3,25 +3,32 @@
 
 #include "base/address.h"
 
-enum { SEGMENTS_IPV4, SEGMENTS_IPV6, SEGMENT_FAMILIES };
+enum tcp_family { TCP_FAMILY_IPV4, TCP_FAMILY_IPV6, TCP_FAMILY_COUNT };
 
-/* No client's packets start out with so many hops left, unless it asks for that. */
-enum { HOP_LIMIT_MAX = 255 };
-
-enum segment_kind {
-    SEGMENT_OPENING, /* a client's SYN, with fewer hops left than HOP_LIMIT_MAX */
-    SEGMENT_REFUSAL, /* the kernel's answer to one that nobody listens for */
+enum tcp_segment_kind {
+    TCP_SEGMENT_SYN,   /* a client's, unless it has asked for the highest hop limit */
+    TCP_SEGMENT_RESET, /* the kernel's answer to a SYN that nobody listens for */
 };
 
-struct segment {
+struct tcp_segment {
     struct endpoint from, to;
     uint32_t sequence;
 };
 
-/* Opens the sockets in the current network namespace, with -1 for a family that cannot be watched. Needs CAP_NET_RAW
- * there, and allocates nothing. */
-void segments_open(enum segment_kind kind, int sockets[SEGMENT_FAMILIES]);
+static inline enum tcp_family tcp_family_of(const struct address *address)
+{
+    return address_is_ipv4(address) ? TCP_FAMILY_IPV4 : TCP_FAMILY_IPV6;
+}
+
+/* Opens the sockets in this process's network, with -1 for a family that cannot be watched. Needs the right to open
+ * raw sockets there, and allocates nothing. */
+void tcp_segments_open(enum tcp_segment_kind kind, int sockets[TCP_FAMILY_COUNT]);
 /* False if none is waiting. */
-bool segment_read(int socket, struct segment *segment);
-/* Makes the connect that sent `opening` fail with ECONNREFUSED. This is not seen as a SEGMENT_REFUSAL. */
-void segment_refuse(int socket, const struct segment *opening);
+bool tcp_segments_read(int socket, struct tcp_segment *segment);
+
+/* Makes a listener drop each TCP_SEGMENT_SYN, which the kernel then neither answers nor refuses. -1 with errno. */
+int tcp_segments_drop_syns(int listener, enum tcp_family family);
+/* The address that a socket connects to in order to answer `syn`. Returns its size. */
+socklen_t tcp_segments_sender(const struct tcp_segment *syn, union socket_address *out);
+/* Makes the connect that sent `syn` fail with ECONNREFUSED. This is not seen as a TCP_SEGMENT_RESET. */
+void tcp_segments_refuse(int socket, const struct tcp_segment *syn);

@@ -1,10 +1,11 @@
-/* Asks the kernel about other processes' TCP sockets in the guest's network, through sock_diag(7). */
+/* Asks the kernel about other processes' TCP sockets in this process's network. */
 #pragma once
 
 #include "base/address.h"
 
-/* A descriptor for tcp_state, or -1 where the kernel does not answer such questions. */
+/* A descriptor for the questions below, or -1 where the kernel does not answer them. */
 int tcp_state_open(void);
-/* The state, such as TCP_SYN_SENT, of the socket that would get a segment sent from `remote` to `local`. That may be a
- * listener. TCP_CLOSE if there is none. */
-int tcp_state(int diagnostics, const struct endpoint *local, const struct endpoint *remote);
+/* Whether a connection to `endpoint` would find a listener. */
+bool tcp_state_is_listening(int diagnostics, const struct endpoint *endpoint);
+/* Whether a client's connect has yet to be answered. */
+bool tcp_state_is_connecting(int diagnostics, const struct endpoint *client, const struct endpoint *server);

@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "network/proxy.h"
-#include "network/server_name.h"
+#include "network/tls_hello.h"
 #include "protocol/dns.h"
 
 #include <string.h>
@@ -42,14 +42,14 @@ static void read_hello(struct cursor input)
     char early_name[HOST_NAME_SIZE];
     struct address address;
     size_t cut = cursor_u16(&input);
-    enum hello found = hello_read(input, name);
-    REQUIRE(found != HELLO_NAMED || is_clean(name) || address_parse(name, &address));
-    REQUIRE(found != HELLO_INCOMPLETE || input.left < HELLO_MAX_BYTES);
+    enum tls_hello found = tls_hello_read(input, name);
+    REQUIRE(found != TLS_HELLO_NAMED || is_clean(name) || address_parse(name, &address));
+    REQUIRE(found != TLS_HELLO_INCOMPLETE || input.left < TLS_HELLO_MAX_BYTES);
     cut = cut < input.left ? cut : input.left;
     AUTO_FREE void *start = fuzz_exact_copy(input.at, cut);
-    enum hello early = hello_read(cursor_over(start, cut), early_name);
-    REQUIRE(early == HELLO_INCOMPLETE || early == found);
-    REQUIRE(early != HELLO_NAMED || text_equal(name, early_name));
+    enum tls_hello early = tls_hello_read(cursor_over(start, cut), early_name);
+    REQUIRE(early == TLS_HELLO_INCOMPLETE || early == found);
+    REQUIRE(early != TLS_HELLO_NAMED || text_equal(name, early_name));
 }
 
 static void read_reply(struct cursor input)

@@ -5,8 +5,10 @@
  * - The bytes of the file "first-words" in the working directory go out before the evidence. */
 #include "base/scope.h"
 #include "base/text.h"
-#include "guest/guest.h"
+#include "guest/slot.h"
+#include "guest/slots.h"
 #include "os/file.h"
+#include "protocol/guest.h"
 
 #include <fcntl.h>
 

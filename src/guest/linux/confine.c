@@ -1,16 +1,58 @@
+#include "guest/confine.h"
+
 #include "base/scope.h"
-#include "guest/guest.h"
 #include "guest/initial_files.h"
 #include "os/linux/landlock.h"
 #include "os/linux/namespaces.h"
 #include "os/linux/network_setup.h"
 #include "os/linux/privileges.h"
 #include "os/linux/seccomp/seccomp.h"
+#include "os/process.h"
 
 #include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
+
+enum { SKIPPED_PIDS = 256, SKIPPED_PIDS_IN_IMAGE = 2048 };
+
+struct confinement {
+    const struct setup *setup;
+    struct command_walls *walls;
+    struct evidence *evidence;
+};
+
+static bool filtered_early;
+
+void confine_skip_pids(bool in_image)
+{
+    if (in_image || getpid() == 1)
+        pids_skip_some(in_image ? SKIPPED_PIDS_IN_IMAGE : SKIPPED_PIDS);
+}
+
+/* Where this may not be done, no_new_privs still keeps an exec from gaining any. */
+static void drop_bounding_set(void)
+{
+    if (has_capabilities())
+        (void)empty_bounding_set();
+}
+
+int confine_prepare_network(const char *uid, int syn_sockets[TCP_FAMILY_COUNT])
+{
+    (void)loopback_raise();
+    tcp_segments_open(TCP_SEGMENT_SYN, syn_sockets);
+    if (!uid)
+        return 0;
+    uid_t user = (uid_t)strtoul(uid, NULL, 10);
+    drop_bounding_set();
+    return setresuid(user, user, user) < 0 ? -1 : drop_capabilities();
+}
+
+void confine_early(const char *uid, const char *gid)
+{
+    const struct sole_user user = { (uint32_t)strtoul(uid, NULL, 10), (uint32_t)strtoul(gid, NULL, 10) };
+    filtered_early = prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && seccomp_confine_sole_user(&user, NULL) == 0;
+}
 
 static struct rlimit lowered(struct rlimit limit, uint64_t value)
 {
@@ -19,14 +61,14 @@ static struct rlimit lowered(struct rlimit limit, uint64_t value)
     return limit;
 }
 
-static int settle_rlimits(const struct setup *setup, struct command_walls *walls, cordon_error *error)
+static int choose_rlimits(const struct confinement *confinement, cordon_error *error)
 {
     struct rlimit files;
     struct rlimit processes;
     if (getrlimit(RLIMIT_NOFILE, &files) < 0 || getrlimit(RLIMIT_NPROC, &processes) < 0)
         return fail_errno(error, "read the limits on descriptors and processes");
-    walls->open_files = lowered(files, setup->open_files);
-    walls->processes = lowered(processes, setup->processes);
+    confinement->walls->open_files = lowered(files, confinement->setup->open_files);
+    confinement->walls->processes = lowered(processes, confinement->setup->processes);
     files = lowered(files, UINT64_MAX); /* for slots and the gate's listeners */
     setrlimit(RLIMIT_NOFILE, &files);
     return 0;
@@ -51,12 +93,15 @@ static int seal_devices(const struct setup *setup, cordon_error *error)
     return 0;
 }
 
-static int drop_privileges(const struct setup *setup, cordon_error *error)
+static int drop_privileges(const struct confinement *confinement, cordon_error *error)
 {
+    const struct setup *setup = confinement->setup;
+    /* A provider that promises no walls leaves the command what it had, sudo included. */
+    if (setup->filter == FILTER_NONE && !setup->landlock && !setup->change_user && getpid() != 1)
+        return 0;
     if (setup->seal_devices && seal_devices(setup, error) < 0)
         return -CORDON_ERROR_SYSTEM;
-    if (has_capabilities())
-        empty_bounding_set(); /* where this may not be done, no_new_privs still keeps an exec from gaining any */
+    drop_bounding_set();
     if (setup->change_user && become_user(setup->uid, setup->gid) < 0)
         return fail_errno(error, "become user %u", setup->uid);
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || drop_capabilities() < 0)
@@ -64,14 +109,21 @@ static int drop_privileges(const struct setup *setup, cordon_error *error)
     return 0;
 }
 
-static void look_around(struct evidence *evidence)
+static int make_initial_files(const struct confinement *confinement, cordon_error *error)
 {
+    return initial_files_make(confinement->setup, error);
+}
+
+static int gather_evidence(const struct confinement *confinement, cordon_error *error)
+{
+    struct evidence *evidence = confinement->evidence;
     struct statvfs root;
+    (void)error;
     for (size_t i = 0; i < NAMESPACE_COUNT; i++)
-        evidence->namespace_ids[i] = namespace_id(i);
+        evidence->namespace_ids[i] = kernel_namespace_id(i);
     if (statvfs("/", &root) == 0 && (root.f_flag & ST_RDONLY))
         evidence->walls |= WALL_READ_ONLY_ROOT;
-    if (kernel_has_subreapers())
+    if (process_can_adopt_orphans())
         evidence->walls |= WALL_SUBREAPERS;
     if (loopback_is_alone())
         evidence->walls |= WALL_LOOPBACK_ONLY;
@@ -79,54 +131,75 @@ static void look_around(struct evidence *evidence)
         evidence->walls |= WALL_NO_CAPABILITIES;
     if (prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 1)
         evidence->walls |= WALL_NO_NEW_PRIVILEGES;
+    return 0;
 }
 
-static int enter_landlock(const struct setup *setup, struct command_walls *walls, struct evidence *evidence,
-                          cordon_error *error)
+/* Commands can then neither trace the guest nor read it in /proc. */
+static int forbid_tracing(const struct confinement *confinement, cordon_error *error)
 {
-    int abi = setup->landlock ? landlock_confine(setup, error) : 0;
+    (void)confinement;
+    return prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 ? fail_errno(error, "protect Cordon inside the sandbox") : 0;
+}
+
+static int enter_directory(const struct confinement *confinement, cordon_error *error)
+{
+    if (chdir(confinement->setup->cwd) == 0)
+        return 0;
+    error_set_errno(error, "use '%s' as the working directory inside the sandbox", confinement->setup->cwd);
+    error->code = CORDON_ERROR_INVALID;
+    return -CORDON_ERROR_INVALID;
+}
+
+static int enter_landlock(const struct confinement *confinement, cordon_error *error)
+{
+    const struct setup *setup = confinement->setup;
+    int abi =
+        setup->landlock ? landlock_restrict(setup->rules, setup->rule_count, setup->close_abstract_sockets, error) : 0;
     if (abi < 0)
         return abi;
-    evidence->landlock_abi = (uint8_t)abi;
-    evidence->walls |= abi ? WALL_LANDLOCK : 0;
-    /* A namespace's first process needs no shield, and without one the execs of a sandbox can signal each other. */
+    confinement->evidence->landlock_abi = (uint8_t)abi;
+    confinement->evidence->walls |= abi ? WALL_LANDLOCK : 0;
+    /* A namespace's first process needs no shield from signals, and without one the execs of a sandbox can signal each
+     * other. */
     bool shield = abi && (setup->one_shot || getpid() != 1);
-    return shield || setup->restrict_commands ? landlock_prepare_commands(setup, shield, &walls->ruleset, error) : 0;
+    if (!shield && !setup->restrict_commands)
+        return 0;
+    return landlock_build_command_layer(setup->restrict_commands ? &setup->commands : NULL, setup->search_path, shield,
+                                        &confinement->walls->ruleset, error);
 }
 
-static bool filtered_early;
-
-void confine_early(const char *uid, const char *gid)
+static int load_filter(const struct confinement *confinement, cordon_error *error)
 {
-    const struct sole_user user = { (uint32_t)strtoul(uid, NULL, 10), (uint32_t)strtoul(gid, NULL, 10) };
-    filtered_early = prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && seccomp_confine_sole_user(&user, NULL) == 0;
+    const struct setup *setup = confinement->setup;
+    if (setup->filter == FILTER_NONE)
+        return 0;
+    bool loaded = filtered_early && setup->filter == FILTER_NAMESPACED && !setup->close_unix_sockets;
+    int status = loaded ? 0 : seccomp_load(setup->filter, setup->close_unix_sockets, error);
+    if (status == 0 && seccomp_seen_working())
+        confinement->evidence->walls |= WALL_SECCOMP;
+    return status;
 }
+
+static int (*const steps[])(const struct confinement *confinement, cordon_error *error) = {
+    choose_rlimits,  drop_privileges, make_initial_files, /* as the user who is to own them */
+    gather_evidence,                                      /* before Landlock and the filter, which may hide some */
+    forbid_tracing,                                       /* after any change of user, which resets it */
+    enter_directory, enter_landlock,  load_filter,        /* last, so that it need not allow the rest */
+};
 
 int confine_guest(const struct setup *setup, struct command_walls *walls, struct evidence *evidence,
                   cordon_error *error)
 {
+    const struct confinement confinement = { setup, walls, evidence };
+    int status = 0;
     *evidence = (struct evidence){ 0 };
     walls->ruleset = -1;
-    if (settle_rlimits(setup, walls, error) < 0)
-        return -CORDON_ERROR_SYSTEM;
-    /* A provider that promises no walls leaves the command what it had, sudo included. */
-    bool walled = setup->filter != FILTER_NONE || setup->landlock || setup->change_user || getpid() == 1;
-    int status = walled ? drop_privileges(setup, error) : 0;
-    if (status < 0 || (status = initial_files_make(setup, error)) < 0)
-        return status;
-    look_around(evidence);
-    /* After any change of user, which resets it. Commands can then neither trace the guest nor read it in /proc. */
-    if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
-        return fail_errno(error, "shield the guest");
-    if (chdir(setup->cwd) < 0) {
-        error_set_errno(error, "use '%s' as the working directory inside the sandbox", setup->cwd);
-        error->code = CORDON_ERROR_INVALID;
-        return -CORDON_ERROR_INVALID;
-    }
-    if ((status = enter_landlock(setup, walls, evidence, error)) < 0 || setup->filter == FILTER_NONE)
-        return status;
-    bool loaded = filtered_early && setup->filter == FILTER_NAMESPACED && !setup->close_unix_sockets;
-    if ((loaded || (status = seccomp_confine(setup, error)) == 0) && seccomp_seen_working())
-        evidence->walls |= WALL_SECCOMP;
+    for (size_t i = 0; status >= 0 && i < COUNT_OF(steps); i++)
+        status = steps[i](&confinement, error);
     return status;
+}
+
+int confine_command(const struct command_walls *walls)
+{
+    return walls->ruleset >= 0 ? landlock_enter(walls->ruleset) : 0;
 }

@@ -1,5 +1,4 @@
-/* Changes to a folder, as a stream of events that lasts until the client closes its socket. */
-#include "guest/file_workers.h"
+#include "guest/file_watch.h"
 
 #include "base/path.h"
 #include "base/scope.h"
@@ -28,7 +27,7 @@ struct watcher {
     cordon_error *error;
 };
 
-static int tell(const struct watcher *watcher, enum file_event event, const char *path)
+static int send_event(const struct watcher *watcher, enum file_event event, const char *path)
 {
     AUTO(buffer_free) struct buffer body = { 0 };
     buffer_put_u8(&body, event);
@@ -44,19 +43,19 @@ static struct watched *find(struct watcher *watcher, int id)
     return NULL;
 }
 
-static void forget(struct watcher *watcher, struct watched *folder)
+static void remove_folder(struct watcher *watcher, struct watched *folder)
 {
     free(folder->path);
     *folder = watcher->folders[--watcher->count];
 }
 
-static void forget_beneath(struct watcher *watcher, const char *path)
+static void remove_beneath(struct watcher *watcher, const char *path)
 {
     for (size_t i = watcher->count; i-- > 0;) {
         if (!path_within(watcher->folders[i].path, path))
             continue;
         inotify_rm_watch(watcher->inotify, watcher->folders[i].id);
-        forget(watcher, &watcher->folders[i]);
+        remove_folder(watcher, &watcher->folders[i]);
     }
 }
 
@@ -103,9 +102,9 @@ static int add_tree(struct watcher *watcher, const char *top, bool announce)
             return status;
         for (struct dirent *entry; status && (entry = listing_next(listing));) {
             AUTO_FREE char *child = child_path(path, entry->d_name);
-            int told = child && announce ? tell(watcher, EVENT_CREATE, child) : 0;
-            if (told < 0)
-                return told;
+            int sent = child && announce ? send_event(watcher, EVENT_CREATE, child) : 0;
+            if (sent < 0)
+                return sent;
             if (!child || entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN)
                 strings_adopt(&pending, take_pointer(&child));
         }
@@ -124,21 +123,21 @@ static enum file_event event_of(uint32_t mask)
     return mask & IN_MOVED_FROM ? EVENT_RENAME : EVENT_CHMOD;
 }
 
-static int pass_on(struct watcher *watcher, const struct inotify_event *event)
+static int handle_event(struct watcher *watcher, const struct inotify_event *event)
 {
     if (event->mask & IN_Q_OVERFLOW)
-        return tell(watcher, EVENT_OVERFLOW, "");
+        return send_event(watcher, EVENT_OVERFLOW, "");
     struct watched *folder = find(watcher, event->wd);
     if (folder && (event->mask & IN_IGNORED))
-        forget(watcher, folder);
+        remove_folder(watcher, folder);
     if (!folder || event->len == 0)
         return 0;
     AUTO_FREE char *path = child_path(folder->path, event->name);
-    int status = path ? tell(watcher, event_of(event->mask), path) : fail_memory(watcher->error);
+    int status = path ? send_event(watcher, event_of(event->mask), path) : fail_memory(watcher->error);
     if (status < 0 || !(event->mask & IN_ISDIR) || !(watcher->request->flags & CORDON_FILE_RECURSIVE))
         return status;
     if (event->mask & IN_MOVED_FROM)
-        forget_beneath(watcher, path);
+        remove_beneath(watcher, path);
     return event->mask & (IN_CREATE | IN_MOVED_TO) ? add_tree(watcher, path, event->mask & IN_CREATE) : 0;
 }
 
@@ -153,14 +152,14 @@ static int follow_events(struct watcher *watcher)
         ssize_t size = read(watcher->inotify, events, sizeof(events));
         for (ssize_t at = 0; status >= 0 && at < size;) {
             const struct inotify_event *event = (const void *)(events + at);
-            status = pass_on(watcher, event);
+            status = handle_event(watcher, event);
             at += (ssize_t)(sizeof(*event) + event->len);
         }
     }
     return status;
 }
 
-int files_watch(struct files_link *link, const struct files_request *request, cordon_error *error)
+int file_watch_serve(struct files_link *link, const struct files_request *request, cordon_error *error)
 {
     AUTO_LOCATION at = NO_LOCATION;
     AUTO_CLOSE int top =
@@ -180,6 +179,6 @@ int files_watch(struct files_link *link, const struct files_request *request, co
     if (status >= 0 && (status = files_send(link, FILES_DONE, NULL, 0, error)) == 0)
         status = follow_events(watcher);
     while (watcher->count)
-        forget(watcher, watcher->folders);
+        remove_folder(watcher, watcher->folders);
     return status;
 }

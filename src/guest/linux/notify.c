@@ -3,7 +3,8 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "os/file.h"
-#include "protocol/message.h"
+#include "os/process.h"
+#include "os/socket.h"
 
 #include <fcntl.h>
 #include <linux/audit.h>
@@ -30,13 +31,12 @@ static struct {
         notify_handler *run;
         void *owner;
     } handlers[NOTIFIED_CALL_COUNT];
-    uint32_t calls, shown;
+    uint32_t calls, handled; /* a bit for each that is registered, and each of those that has a handler */
     bool required;
     int sender; /* commands send their listeners on it */
-    struct watch arrivals;
+    struct watch receiver;
     struct listener *listeners;
     uint64_t last_number;
-    int slot_errno; /* in a slot that could not enter the filter */
 } dispatcher;
 
 /* Fails with EBADF once every process under that listener has ended. */
@@ -161,9 +161,9 @@ static pid_t process_of(pid_t thread)
 
 int notify_copy_fd(const struct notification *notification, int fd)
 {
-    AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, notification->thread, 0);
+    AUTO_CLOSE int process = process_open(notification->thread);
     if (process < 0)
-        process = (int)syscall(SYS_pidfd_open, process_of(notification->thread), 0);
+        process = process_open(process_of(notification->thread));
     return process < 0 || !notify_is_waiting(notification) ? -1 : (int)syscall(SYS_pidfd_getfd, process, fd, 0);
 }
 
@@ -207,7 +207,7 @@ static void dispatch(const struct listener *listener, const struct seccomp_notif
         dispatcher.handlers[call].run(dispatcher.handlers[call].owner, &notification);
 }
 
-static void forget(struct listener *listener)
+static void remove_listener(struct listener *listener)
 {
     struct listener **link = &dispatcher.listeners;
     while (*link != listener)
@@ -224,19 +224,19 @@ static void on_listener(void *owner, short revents)
     struct listener *listener = owner;
     struct seccomp_notif request = { 0 };
     if (revents & POLLHUP)
-        forget(listener);
+        remove_listener(listener);
     else if ((revents & POLLIN) && ioctl(listener->watch.fd, SECCOMP_IOCTL_NOTIF_RECV, &request) == 0)
         dispatch(listener, &request);
 }
 
 /* A listener that cannot be kept is closed, and its calls then fail with ENOSYS. */
-static void on_arrival(void *owner, short revents)
+static void receive_listener(void *owner, short revents)
 {
-    int fds[MESSAGE_MAX_FDS];
+    int fds[SOCKET_MAX_FDS];
     size_t count = 0;
     (void)owner;
     (void)revents;
-    if (socket_receive(dispatcher.arrivals.fd, &(char){ 0 }, 1, fds, &count) < 0 || count != 1)
+    if (socket_receive(dispatcher.receiver.fd, &(char){ 0 }, 1, fds, &count) < 0 || count != 1)
         return;
     AUTO_CLOSE int fd = fds[0];
     struct listener *listener = malloc(sizeof(*listener));
@@ -254,19 +254,19 @@ int notify_register(struct loop *loop, enum notified_call call, enum notify_need
 {
     int ends[2];
     if (dispatcher.handlers[call].run)
-        return fail(error, CORDON_ERROR_PROTOCOL, "the guest was asked twice to watch one system call");
+        return fail(error, CORDON_ERROR_PROTOCOL, "Cordon inside the sandbox was asked twice to watch one system call");
     if (!dispatcher.calls) {
         if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
             return fail_errno(error, "prepare to watch the commands' system calls");
         dispatcher.loop = loop;
         dispatcher.sender = ends[1];
-        dispatcher.arrivals.ready = on_arrival;
-        watch_set(loop, &dispatcher.arrivals, ends[0], POLLIN);
+        dispatcher.receiver.ready = receive_listener;
+        watch_set(loop, &dispatcher.receiver, ends[0], POLLIN);
     }
     dispatcher.handlers[call].run = handler;
     dispatcher.handlers[call].owner = owner;
     dispatcher.calls |= 1U << call;
-    dispatcher.shown |= handler ? 1U << call : 0;
+    dispatcher.handled |= handler ? 1U << call : 0;
     dispatcher.required |= need == NOTIFY_REQUIRED;
     return 0;
 }
@@ -280,10 +280,9 @@ static bool has_whole_interface(void)
 int notify_enter(void)
 {
     struct notify_program program;
-    errno = dispatcher.slot_errno;
-    if (errno || !dispatcher.calls)
-        return errno ? -1 : 0;
-    notify_filter_write(&program, THIS_MACHINE, dispatcher.calls, dispatcher.shown);
+    if (!dispatcher.calls)
+        return 0;
+    notify_filter_write(&program, THIS_MACHINE, dispatcher.calls, dispatcher.handled);
     AUTO_CLOSE int listener = notify_filter_listen(&program, true);
     if (listener < 0 && errno == EINVAL && !dispatcher.required && has_whole_interface())
         listener = notify_filter_listen(&program, false);
@@ -292,10 +291,4 @@ int notify_enter(void)
     if (dispatcher.required || (errno != EINVAL && errno != EBUSY && errno != ENOSYS))
         return -1;
     return dispatcher.calls & notify_filter_guarded_calls() ? notify_filter_load_defaults(dispatcher.calls) : 0;
-}
-
-void notify_enter_slot(void)
-{
-    dispatcher.slot_errno = notify_enter() < 0 ? errno : 0;
-    dispatcher.calls = 0;
 }

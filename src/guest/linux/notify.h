@@ -36,10 +36,8 @@ enum notify_need {
 int notify_register(struct loop *loop, enum notified_call call, enum notify_need need, notify_handler *handler,
                     void *owner, cordon_error *error);
 
-/* Puts a command under the filter, between vfork and exec. Returns -1 with errno set. */
+/* Puts this process, and all that it starts, under the filter. Safe between vfork and exec. -1 with errno set. */
 int notify_enter(void);
-/* Does that once for all of a slot process's commands. If it fails, so does notify_enter. */
-void notify_enter_slot(void);
 
 /* Lets the kernel run the call. */
 void notify_continue(const struct notification *notification);

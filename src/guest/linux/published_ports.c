@@ -3,20 +3,19 @@
 #include "base/list.h"
 #include "base/scope.h"
 #include "guest/linux/notify.h"
-#include "guest/linux/tcp_state.h"
+#include "os/tcp_state.h"
 #include "protocol/gate.h"
 
-#include <netinet/tcp.h>
 #include <string.h>
 
-enum { REVIEW_EVERY_MS = 100, MAX_WAITING_CALLS = 1024 };
+enum { RECHECK_EVERY_MS = 100, MAX_WAITING_CALLS = 1024 };
 
 struct watched_port {
     uint16_t number;
     bool served;
 };
 
-static void tell_gate(struct published_ports *published, struct watched_port *port, bool served)
+static void set_served(struct published_ports *published, struct watched_port *port, bool served)
 {
     if (port->served != served)
         channel_post_number(published->listeners->channel, served ? GATE_SERVED : GATE_UNSERVED, 0, port->number);
@@ -25,20 +24,19 @@ static void tell_gate(struct published_ports *published, struct watched_port *po
 
 static bool is_served_at(const struct published_ports *published, const struct address *address, uint16_t port)
 {
-    return tcp_state(published->diagnostics, &(struct endpoint){ *address, port }, &(struct endpoint){ *address, 0 }) ==
-           TCP_LISTEN;
+    return tcp_state_is_listening(published->diagnostics, &(struct endpoint){ *address, port });
 }
 
-static void review(void *owner)
+static void recheck(void *owner)
 {
     struct published_ports *published = owner;
     for (size_t i = 0; i < published->count && !published->waiting_count; i++) {
         struct watched_port *port = &published->ports[i];
-        tell_gate(published, port,
-                  is_served_at(published, &address_loopback_ipv4, port->number) ||
-                      is_served_at(published, &address_loopback_ipv6, port->number));
+        set_served(published, port,
+                   is_served_at(published, &address_loopback_ipv4, port->number) ||
+                       is_served_at(published, &address_loopback_ipv6, port->number));
     }
-    timer_start(published->listeners->loop, &published->review, REVIEW_EVERY_MS);
+    timer_start(published->listeners->loop, &published->recheck, RECHECK_EVERY_MS);
 }
 
 /* Where an engine keeps the caller's socket from the guest, it may be for any port. */
@@ -52,7 +50,7 @@ static bool announce(struct published_ports *published, const struct notificatio
     bool concerned = false;
     for (struct watched_port *port = published->ports; port < published->ports + published->count; port++) {
         if (fd < 0 || port->number == bound.port) {
-            tell_gate(published, port, true);
+            set_served(published, port, true);
             concerned = true;
         }
     }
@@ -79,7 +77,7 @@ void published_ports_confirm(struct published_ports *published)
         return;
     notify_continue(published->waiting);
     memmove(published->waiting, published->waiting + 1, --published->waiting_count * sizeof(*published->waiting));
-    timer_start(published->listeners->loop, &published->review, REVIEW_EVERY_MS);
+    timer_start(published->listeners->loop, &published->recheck, RECHECK_EVERY_MS);
 }
 
 int published_ports_watch(struct published_ports *published, struct listeners *listeners, struct cursor *list,
@@ -88,7 +86,7 @@ int published_ports_watch(struct published_ports *published, struct listeners *l
     *published = (struct published_ports){
         .listeners = listeners,
         .diagnostics = tcp_state_open(),
-        .review = { .due = review, .owner = published },
+        .recheck = { .due = recheck, .owner = published },
     };
     if (published->diagnostics < 0)
         return 0;
@@ -98,7 +96,7 @@ int published_ports_watch(struct published_ports *published, struct listeners *l
             return fail_memory(error);
         *port = (struct watched_port){ .number = cursor_u16(list) };
     }
-    review(published);
+    recheck(published);
     int status = notify_register(listeners->loop, CALL_LISTEN, NOTIFY_IF_POSSIBLE, on_listen, published, error);
     return status < 0 ? status : 1;
 }

@@ -2,12 +2,10 @@
 
 #include "base/list.h"
 #include "base/scope.h"
-#include "base/text.h"
+#include "guest/folder_rebuild.h"
 #include "guest/linux/notify.h"
-#include "os/file.h"
-#include "os/linux/descriptors.h"
+#include "os/descriptors.h"
 #include "os/locate.h"
-#include "os/xattr.h"
 
 #include <fcntl.h>
 #include <linux/magic.h>
@@ -16,7 +14,7 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
-enum { MAX_DEPTH = 256, OWN_NAME_SIZE = 24, MAX_QUEUED = 32 * 1024 };
+enum { MAX_QUEUED = 32 * 1024 };
 
 /* The guest has one thread, and one rebuild at a time: other renames wait, and so never see one half done. */
 static struct {
@@ -24,71 +22,7 @@ static struct {
     struct watch rebuilt;       /* the rebuilder's pipe */
     struct notification *queue; /* the first is the one that the rebuilder works for */
     size_t queued;
-} mender;
-
-static int make_own_folder(int dir, char name[OWN_NAME_SIZE])
-{
-    char suffix[13];
-    if (text_random(suffix, sizeof(suffix), NULL) < 0)
-        return -1;
-    text_print(name, OWN_NAME_SIZE, ".cordon-%s", suffix);
-    return mkdirat(dir, name, S_IRWXU) < 0 ? -1 : open_folder(dir, name);
-}
-
-static int rebuild(int dir, const char *name, unsigned depth);
-
-static int move_entry(int from, int to, const char *name, unsigned depth)
-{
-    struct stat status;
-    if (fstatat(from, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
-        return -1;
-    /* A folder that gets another parent must itself be writable. */
-    bool closed = S_ISDIR(status.st_mode) && !(status.st_mode & S_IWUSR) &&
-                  fchmodat(from, name, (status.st_mode & ALLPERMS) | S_IWUSR, 0) == 0;
-    int moved = renameat(from, name, to, name);
-    if (moved < 0 && errno == EXDEV && S_ISDIR(status.st_mode) && rebuild(from, name, depth + 1) == 0)
-        moved = renameat(from, name, to, name);
-    return closed && fchmodat(moved < 0 ? from : to, name, status.st_mode & ALLPERMS, 0) < 0 ? -1 : moved;
-}
-
-static int move_entries(int from, int to, unsigned depth)
-{
-    AUTO_CLOSEDIR DIR *listing = listing_open(from, ".");
-    for (struct dirent *entry; listing && (entry = listing_next(listing));)
-        if (move_entry(from, to, entry->d_name, depth) < 0)
-            return -1;
-    return listing ? 0 : -1;
-}
-
-static int rebuild(int dir, const char *name, unsigned depth)
-{
-    struct stat status;
-    char own_name[OWN_NAME_SIZE];
-    if (depth == MAX_DEPTH || fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
-        fchmodat(dir, name, (status.st_mode & ALLPERMS) | S_IRWXU, 0) < 0)
-        return -1;
-    AUTO_CLOSE int old = open_folder(dir, name);
-    AUTO_CLOSE int fresh = old < 0 ? -1 : make_own_folder(dir, own_name);
-    bool rebuilt = fresh >= 0 && xattrs_mirror(old, fresh) == 0 && move_entries(old, fresh, depth) == 0 &&
-                   renameat(dir, own_name, dir, name) == 0;
-    if (!rebuilt && fresh >= 0 && move_entries(fresh, old, depth) == 0)
-        unlinkat(dir, own_name, AT_REMOVEDIR);
-    const struct timespec times[2] = { status.st_atim, status.st_mtim };
-    utimensat(dir, name, times, AT_SYMLINK_NOFOLLOW);
-    return fchmodat(dir, name, status.st_mode & ALLPERMS, 0) < 0 || !rebuilt ? -1 : 0;
-}
-
-/* A rename onto a folder that is not empty does nothing, and tells whether the overlay would have refused it first. */
-int folder_make_movable(int dir, const char *name)
-{
-    char own_name[OWN_NAME_SIZE];
-    AUTO_CLOSE int decoy = make_own_folder(dir, own_name);
-    if (decoy < 0)
-        return -1;
-    bool stuck = mkdirat(decoy, "filler", S_IRWXU) == 0 && renameat(dir, name, dir, own_name) < 0 && errno == EXDEV;
-    remove_tree(dir, own_name);
-    return stuck ? rebuild(dir, name, 0) : 0;
-}
+} renames;
 
 /* Finds the rename's first (0) or second (1) path, as the waiting process means it. */
 static int locate_argument(const struct notification *rename, size_t which, struct location *at)
@@ -130,13 +64,13 @@ static bool start_rebuilder(const struct location *from, const struct location *
         const int kept[] = { from->dir, to->dir, writing };
         close_all_but(kept, COUNT_OF(kept));
         if (is_folder(from))
-            folder_make_movable(from->dir, from->name);
+            folder_rebuild_if_needed(from->dir, from->name);
         if (both && is_folder(to))
-            folder_make_movable(to->dir, to->name);
+            folder_rebuild_if_needed(to->dir, to->name);
         _exit(0);
     }
     if (pid > 0)
-        watch_set(mender.loop, &mender.rebuilt, take_fd(&reading), POLLIN);
+        watch_set(renames.loop, &renames.rebuilt, take_fd(&reading), POLLIN);
     return pid > 0;
 }
 
@@ -152,13 +86,13 @@ static bool prepare(const struct notification *rename)
 
 static void release_first(void)
 {
-    notify_continue(mender.queue);
-    memmove(mender.queue, mender.queue + 1, --mender.queued * sizeof(*mender.queue));
+    notify_continue(renames.queue);
+    memmove(renames.queue, renames.queue + 1, --renames.queued * sizeof(*renames.queue));
 }
 
 static void work_through_queue(void)
 {
-    while (mender.queued && !prepare(mender.queue))
+    while (renames.queued && !prepare(renames.queue))
         release_first();
 }
 
@@ -166,8 +100,8 @@ static void on_rebuilt(void *owner, short revents)
 {
     (void)owner;
     (void)revents;
-    watch_stop(&mender.rebuilt);
-    close(mender.rebuilt.fd);
+    watch_stop(&renames.rebuilt);
+    close(renames.rebuilt.fd);
     release_first();
     work_through_queue();
 }
@@ -175,23 +109,23 @@ static void on_rebuilt(void *owner, short revents)
 static void on_rename(void *owner, const struct notification *rename)
 {
     struct notification *last =
-        mender.queued < MAX_QUEUED ? array_append(&mender.queue, &mender.queued, sizeof(*last)) : NULL;
+        renames.queued < MAX_QUEUED ? array_append(&renames.queue, &renames.queued, sizeof(*last)) : NULL;
     (void)owner;
     if (!last) {
         notify_return(rename, ENOMEM);
         return;
     }
     *last = *rename;
-    if (mender.queued == 1)
+    if (renames.queued == 1)
         work_through_queue();
 }
 
-int renames_watch(struct loop *loop, cordon_error *error)
+int renames_register(struct loop *loop, cordon_error *error)
 {
     static const enum notified_call calls[] = { CALL_RENAME, CALL_RENAMEAT, CALL_RENAMEAT2 };
     int status = 0;
-    mender.loop = loop;
-    mender.rebuilt.ready = on_rebuilt;
+    renames.loop = loop;
+    renames.rebuilt.ready = on_rebuilt;
     for (size_t i = 0; status == 0 && i < COUNT_OF(calls); i++)
         status = notify_register(loop, calls[i], NOTIFY_REQUIRED, on_rename, NULL, error);
     return status;

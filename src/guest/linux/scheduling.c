@@ -27,7 +27,7 @@ static void on_change(void *owner, const struct notification *call)
         notify_continue(call);
 }
 
-int scheduling_watch(struct loop *loop, bool has_landlock, cordon_error *error)
+int scheduling_register(struct loop *loop, bool has_landlock, cordon_error *error)
 {
     static const enum notified_call calls[] = { CALL_SCHED_SETAFFINITY,  CALL_SCHED_SETATTR, CALL_SCHED_SETPARAM,
                                                 CALL_SCHED_SETSCHEDULER, CALL_PRLIMIT,       CALL_SETPRIORITY,

@@ -9,4 +9,4 @@
 #include "os/loop.h"
 
 /* Before the first command. Only Landlock tells the sandbox's processes from others: without it all are refused. */
-int scheduling_watch(struct loop *loop, bool has_landlock, cordon_error *error);
+int scheduling_register(struct loop *loop, bool has_landlock, cordon_error *error);

@@ -1,8 +1,8 @@
 #include "guest/linux/setid.h"
 
 #include "base/scope.h"
-#include "base/text.h"
 #include "guest/linux/notify.h"
+#include "os/descriptors.h"
 
 #include <fcntl.h>
 #include <linux/openat2.h>
@@ -69,13 +69,13 @@ static int change_mode(const struct notification *call)
 {
     struct change change;
     struct stat status;
-    char path[32];
+    char path[DESCRIPTOR_PATH_SIZE];
     AUTO_CLOSE int target = read_change(call, &change) < 0 ? -1 : open_target(call, &change);
     if (target < 0 || fstat(target, &status) < 0)
         return errno;
     if (S_ISLNK(status.st_mode))
         return EOPNOTSUPP;
-    text_print(path, sizeof(path), "/proc/self/fd/%d", target);
+    descriptor_path(target, path);
     return chmod(path, S_ISDIR(status.st_mode) ? change.mode : change.mode & ~(mode_t)(S_ISUID | S_ISGID)) ? errno : 0;
 }
 
@@ -85,7 +85,7 @@ static void on_chmod(void *owner, const struct notification *call)
     notify_return(call, change_mode(call));
 }
 
-int setid_watch(struct loop *loop, cordon_error *error)
+int setid_register(struct loop *loop, cordon_error *error)
 {
     static const enum notified_call calls[] = { CALL_CHMOD, CALL_FCHMOD, CALL_FCHMODAT, CALL_FCHMODAT2 };
     /* Its mode lies in memory. Programs fall back to openat, as on an older kernel. */

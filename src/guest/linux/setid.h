@@ -8,4 +8,4 @@
 #include "os/loop.h"
 
 /* Before the first command. */
-int setid_watch(struct loop *loop, cordon_error *error);
+int setid_register(struct loop *loop, cordon_error *error);

@@ -1,7 +1,12 @@
-#include "guest/linux/shared_ports.h"
+/* A server on 127.0.0.1 is no trouble, since each name has an address of its own. But Linux lets nobody bind 0.0.0.0 or
+ * :: beside another listener on the port, in either order and whatever SO_REUSEADDR says, unless both have
+ * SO_REUSEPORT. So the guest has seccomp show it each bind(2), and sets that option on a server's socket where it is
+ * needed. A connection then goes to the listener with the most exact address. */
+#include "guest/shared_ports.h"
 
 #include "base/scope.h"
 #include "guest/linux/notify.h"
+#include "os/socket_options.h"
 
 #include <string.h>
 
@@ -13,26 +18,20 @@ static bool read_endpoint(const struct notification *call, struct endpoint *endp
     return notify_read(call, call->args[1], &address, size) == 0 && endpoint_from_socket(&address, endpoint);
 }
 
-static int option_of(int fd, int level, int name)
-{
-    int value = 0;
-    return getsockopt(fd, level, name, &value, &(socklen_t){ sizeof(value) }) < 0 ? -1 : value;
-}
-
 static bool is_taken(const struct address *address, uint16_t port)
 {
     union socket_address where;
     socklen_t size = endpoint_to_socket(&(struct endpoint){ *address, port }, &where);
     AUTO_CLOSE int probe = socket(where.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    return probe >= 0 && setsockopt(probe, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)) == 0 &&
+    return probe >= 0 && socket_set_option(probe, SOL_SOCKET, SO_REUSEADDR, 1) == 0 &&
            bind(probe, &where.any, size) < 0 && errno == EADDRINUSE;
 }
 
 /* A second server on the port must still be refused, as it would be outside. */
-static bool has_rival(int fd, uint16_t port)
+static bool has_other_server(int fd, uint16_t port)
 {
-    bool ipv6 = option_of(fd, SOL_SOCKET, SO_DOMAIN) == AF_INET6;
-    bool ipv4 = !ipv6 || option_of(fd, IPPROTO_IPV6, IPV6_V6ONLY) == 0;
+    bool ipv6 = socket_get_option(fd, SOL_SOCKET, SO_DOMAIN) == AF_INET6;
+    bool ipv4 = !ipv6 || socket_get_option(fd, IPPROTO_IPV6, IPV6_V6ONLY) == 0;
     return (ipv4 && is_taken(&address_loopback_ipv4, port)) || (ipv6 && is_taken(&address_loopback_ipv6, port));
 }
 
@@ -42,9 +41,9 @@ static int bind_to_loopback(int fd, uint16_t port)
 {
     union socket_address where;
     socklen_t size = endpoint_to_socket(&(struct endpoint){ address_loopback_ipv4, port }, &where);
-    if (option_of(fd, SOL_SOCKET, SO_DOMAIN) == AF_INET6) {
+    if (socket_get_option(fd, SOL_SOCKET, SO_DOMAIN) == AF_INET6) {
         size = endpoint_to_socket(&(struct endpoint){ address_loopback_ipv6, port }, &where);
-        if (option_of(fd, IPPROTO_IPV6, IPV6_V6ONLY) == 0)
+        if (socket_get_option(fd, IPPROTO_IPV6, IPV6_V6ONLY) == 0)
             memcpy(&where.ipv6.sin6_addr, address_loopback_ipv4.bytes, sizeof(where.ipv6.sin6_addr));
     }
     return bind(fd, &where.any, size) < 0 ? errno : 0;
@@ -65,12 +64,12 @@ static bool make_room(const struct shared_ports *shared, const struct notificati
     if (!read_endpoint(call, &wanted) || !is_shared(shared, wanted.port))
         return false;
     bool server_takes_all = address_is_unspecified(&wanted.address);
-    bool guest_takes_all = listeners_take_all(shared->listeners, wanted.port);
+    bool guest_takes_all = listeners_cover_port(shared->listeners, wanted.port);
     AUTO_CLOSE int fd = server_takes_all || guest_takes_all ? notify_copy_fd(call, (int)call->args[0]) : -1;
-    if (fd < 0 || option_of(fd, SOL_SOCKET, SO_PROTOCOL) != IPPROTO_TCP ||
-        (!guest_takes_all && has_rival(fd, wanted.port)))
+    if (fd < 0 || socket_get_option(fd, SOL_SOCKET, SO_PROTOCOL) != IPPROTO_TCP ||
+        (!guest_takes_all && has_other_server(fd, wanted.port)))
         return false;
-    (void)setsockopt(fd, SOL_SOCKET, SO_REUSEPORT, &(int){ 1 }, sizeof(int));
+    (void)socket_set_option(fd, SOL_SOCKET, SO_REUSEPORT, 1);
     if (server_takes_all && guest_takes_all)
         notify_return(call, bind_to_loopback(fd, wanted.port));
     return server_takes_all && guest_takes_all;

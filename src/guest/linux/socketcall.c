@@ -39,7 +39,7 @@ static void on_socketpair(void *owner, const struct notification *call)
     notify_return(call, make_pair(call));
 }
 
-int socketcall_watch(struct loop *loop, cordon_error *error)
+int socketcall_register(struct loop *loop, cordon_error *error)
 {
     int status = notify_register(loop, CALL_SOCKET, NOTIFY_IF_POSSIBLE, on_socket, NULL, error);
     return status < 0 ? status : notify_register(loop, CALL_SOCKETPAIR, NOTIFY_IF_POSSIBLE, on_socketpair, NULL, error);

@@ -5,4 +5,4 @@
 #include "os/loop.h"
 
 /* Before the first command. */
-int socketcall_watch(struct loop *loop, cordon_error *error);
+int socketcall_register(struct loop *loop, cordon_error *error);

@@ -21,7 +21,7 @@ static void on_splice(void *owner, const struct notification *call)
         notify_return(call, EINVAL);
 }
 
-int splices_watch(struct loop *loop, cordon_error *error)
+int splices_register(struct loop *loop, cordon_error *error)
 {
     return notify_register(loop, CALL_SPLICE, NOTIFY_IF_POSSIBLE, on_splice, NULL, error);
 }

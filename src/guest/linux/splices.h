@@ -9,4 +9,4 @@
 #include "os/loop.h"
 
 /* Before the first command. */
-int splices_watch(struct loop *loop, cordon_error *error);
+int splices_register(struct loop *loop, cordon_error *error);

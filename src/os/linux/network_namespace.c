@@ -1,10 +1,10 @@
-#include "network/namespace.h"
+#include "os/network_namespace.h"
 
 #include "base/scope.h"
 #include "base/text.h"
 #include "os/file.h"
 #include "os/linux/network_setup.h"
-#include "protocol/loopback.h"
+#include "os/socket_options.h"
 
 #include <fcntl.h>
 #include <linux/nsfs.h>
@@ -19,10 +19,10 @@
 
 enum { CHILD_STACK_BYTES = 64 * 1024 };
 
-/* Shared with the child, which also shares the keeper's descriptors. */
-struct visit {
+/* Shared with the child, which also shares the caller's descriptors. */
+struct task {
     int network;
-    struct network_watchers *watchers; /* NULL without a gate */
+    struct segment_sockets *sockets; /* NULL to bring up loopback and no more */
     const char *failed_step;
     int cause;
 };
@@ -80,35 +80,35 @@ static int add_routes(void)
 }
 
 /* Returns the step that failed. Nothing may follow a failure to join, or it would be done to the host's network. */
-static const char *prepare(struct visit *visit)
+static const char *prepare(struct task *task)
 {
-    if (join(visit->network) < 0)
+    if (join(task->network) < 0)
         return "join the sandbox's network";
     if (loopback_raise() < 0)
         return "set up the sandbox's loopback";
-    if (!visit->watchers)
+    if (!task->sockets)
         return NULL;
     if (file_write_text(AT_FDCWD, "/proc/sys/net/ipv4/ip_unprivileged_port_start", "0") < 0)
         return "open the low ports of the sandbox's network";
     if (add_routes() < 0)
         return "add routes to the sandbox's network";
-    (void)file_write_text(AT_FDCWD, "/proc/sys/net/ipv4/tcp_congestion_control", LOOPBACK_CONGESTION_CONTROL);
-    segments_open(SEGMENT_OPENING, visit->watchers->openings);
-    segments_open(SEGMENT_REFUSAL, visit->watchers->refusals);
+    socket_tune_network_for_loopback();
+    tcp_segments_open(TCP_SEGMENT_SYN, task->sockets->syns);
+    tcp_segments_open(TCP_SEGMENT_RESET, task->sockets->resets);
     return NULL;
 }
 
 static int run_child(void *argument)
 {
-    struct visit *visit = argument;
-    visit->failed_step = prepare(visit);
-    visit->cause = errno;
+    struct task *task = argument;
+    task->failed_step = prepare(task);
+    task->cause = errno;
     return 0;
 }
 
 /* A process rather than a thread, since only one that stands alone can join a user namespace. It runs on this thread's
  * memory, with signals blocked so that none of the host program's handlers does, and ends without a SIGCHLD. */
-static int visit_namespace(struct visit *visit)
+static int run_in_namespace(struct task *task)
 {
     AUTO_FREE char *stack = malloc(CHILD_STACK_BYTES);
     sigset_t all;
@@ -117,33 +117,33 @@ static int visit_namespace(struct visit *visit)
         return -1;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    pid_t child = clone(run_child, stack + CHILD_STACK_BYTES, CLONE_VM | CLONE_FILES | CLONE_VFORK, visit);
+    pid_t child = clone(run_child, stack + CHILD_STACK_BYTES, CLONE_VM | CLONE_FILES | CLONE_VFORK, task);
     if (child < 0)
-        visit->cause = errno;
+        task->cause = errno;
     else
         waitpid(child, NULL, __WCLONE);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    errno = visit->cause;
-    return visit->failed_step ? -1 : 0;
+    errno = task->cause;
+    return task->failed_step ? -1 : 0;
 }
 
-int namespace_prepare(pid_t guest, struct network_watchers *watchers, cordon_error *error)
+int network_namespace_prepare(pid_t inside, struct segment_sockets *sockets, cordon_error *error)
 {
     char path[64];
     struct stat own;
     struct stat theirs;
-    text_print(path, sizeof(path), "/proc/%d/ns/net", guest);
+    text_print(path, sizeof(path), "/proc/%d/ns/net", inside);
     AUTO_CLOSE int network = open(path, O_RDONLY | O_CLOEXEC);
     if (network < 0 || fstat(network, &theirs) < 0 || stat("/proc/thread-self/ns/net", &own) < 0)
         return fail_errno(error, "find the sandbox's network");
     if (own.st_dev == theirs.st_dev && own.st_ino == theirs.st_ino)
         return fail(error, CORDON_ERROR_REFUSED, "an allow-list needs a sandbox with a network of its own");
-    struct visit visit = { .network = network, .failed_step = "start a process", .cause = ENOMEM };
-    visit.watchers = watchers;
-    return visit_namespace(&visit) < 0 ? fail_errno(error, "%s", visit.failed_step) : 0;
+    struct task task = { .network = network, .failed_step = "start a process", .cause = ENOMEM };
+    task.sockets = sockets;
+    return run_in_namespace(&task) < 0 ? fail_errno(error, "%s", task.failed_step) : 0;
 }
 
-int namespace_raise_loopback(pid_t guest, cordon_error *error)
+int network_namespace_raise_loopback(pid_t inside, cordon_error *error)
 {
-    return namespace_prepare(guest, NULL, error);
+    return network_namespace_prepare(inside, NULL, error);
 }

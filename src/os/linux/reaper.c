@@ -1,17 +1,18 @@
+#include "os/reaper.h"
+
 #include "base/scope.h"
-#include "guest/guest.h"
 #include "os/file.h"
+#include "os/process.h"
+#include "os/wakeup.h"
 
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/prctl.h>
-#include <sys/signalfd.h>
 #include <sys/wait.h>
 
 enum { CHILD_LIST_MAX_BYTES = 1 << 24, KILL_RETRY_NS = 10 * 1000 * 1000 };
 
-static sigset_t just_sigchld(void)
+static sigset_t sigchld_set(void)
 {
     sigset_t set;
     sigemptyset(&set);
@@ -32,27 +33,20 @@ static bool reap(struct reaper *reaper)
 static void on_signal(void *owner, short revents)
 {
     struct reaper *reaper = owner;
-    struct signalfd_siginfo info;
     (void)revents;
-    if (read(reaper->fd, &info, sizeof(info)) > 0)
+    if (wakeup_read_signal(reaper->watch.fd))
         reap(reaper);
-}
-
-bool kernel_has_subreapers(void)
-{
-    int is_one;
-    return prctl(PR_GET_CHILD_SUBREAPER, &is_one, 0, 0, 0) == 0;
 }
 
 int reaper_start(struct reaper *reaper, struct loop *loop, cordon_error *error)
 {
-    sigset_t set = just_sigchld();
-    reaper->fd = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
-    reaper->adopts = getpid() == 1 || kernel_has_subreapers();
-    if (reaper->fd < 0 || (getpid() != 1 && reaper->adopts && prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) < 0))
+    sigset_t set = sigchld_set();
+    int fd = wakeup_open_signals(&set);
+    reaper->adopts = getpid() == 1 || process_can_adopt_orphans();
+    if (fd < 0 || (getpid() != 1 && reaper->adopts && process_adopt_orphans() < 0))
         return fail_errno(error, "watch for children");
     reaper->watch = (struct watch){ .ready = on_signal, .owner = reaper };
-    watch_set(loop, &reaper->watch, reaper->fd, POLLIN);
+    watch_set(loop, &reaper->watch, fd, POLLIN);
     return 0;
 }
 
@@ -65,7 +59,7 @@ bool reaper_has_any(struct reaper *reaper)
     return waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0;
 }
 
-/* An unreaped child's pid cannot be reused, so this never hits a stranger. */
+/* An unreaped child's pid cannot be reused, so this never hits another process. */
 static void kill_child(pid_t pid)
 {
     if (pid <= 1)
@@ -98,7 +92,7 @@ static void kill_children(void)
 
 void reaper_end_all(struct reaper *reaper)
 {
-    sigset_t set = just_sigchld();
+    sigset_t set = sigchld_set();
     if (!reaper->adopts && reaper->group > 1)
         kill(-reaper->group, SIGKILL);
     while (reap(reaper)) {

@@ -1,4 +1,4 @@
-#include "os/linux/shared_memory.h"
+#include "os/shared_memory.h"
 
 #include "base/scope.h"
 #include "base/text.h"
@@ -60,19 +60,19 @@ static struct contents walk(char *folder)
     return contents;
 }
 
-struct file_use private_files_measure(const struct watch_request *request)
+struct file_use shared_memory_measure_files(const struct strings *folders, bool own_file_systems, bool count_disks)
 {
     AUTO(seen_free) struct seen devices = { 0 };
     struct file_use use = { 0 };
-    for (size_t i = 0; i < request->folders.count; i++) {
-        char *folder = request->folders.items[i];
+    for (size_t i = 0; i < folders->count; i++) {
+        char *folder = folders->items[i];
         struct stat status;
         struct statfs system;
         if (stat(folder, &status) < 0 || statfs(folder, &system) < 0)
             continue;
         bool in_memory = system.f_type == TMPFS_MAGIC;
         struct contents contents = { 0 };
-        if (!request->own_file_systems && (in_memory || request->disk_bytes))
+        if (!own_file_systems && (in_memory || count_disks))
             contents = walk(folder);
         else if (in_memory && is_new(&devices, status.st_dev))
             contents = (struct contents){ (system.f_blocks - system.f_bfree) * (uint64_t)system.f_bsize,
@@ -100,7 +100,7 @@ static struct ipc_totals ipc_totals(void)
 }
 
 /* These two requests reuse the fields: msgmap counts messages, msgtql their bytes, and semaem semaphores. */
-uint64_t ipc_bytes(void)
+uint64_t shared_memory_ipc_bytes(void)
 {
     struct ipc_totals totals = ipc_totals();
     return (totals.segments.shm_rss + totals.segments.shm_swp) * (uint64_t)sysconf(_SC_PAGESIZE) +
@@ -109,7 +109,7 @@ uint64_t ipc_bytes(void)
 }
 
 /* An unused index gives the id -1, which removes nothing. */
-void ipc_remove_all(void)
+void shared_memory_remove_ipc(void)
 {
     struct ipc_totals totals = ipc_totals();
     for (int i = 0; i <= totals.last_segment; i++)
@@ -128,7 +128,7 @@ static bool is_memfd(int descriptors, const char *name, struct stat *status)
            fstatat(descriptors, name, status, 0) == 0;
 }
 
-uint64_t memfd_bytes(const struct processes *processes)
+uint64_t shared_memory_anonymous_bytes(const struct processes *processes)
 {
     AUTO(seen_free) struct seen inodes = { 0 };
     uint64_t bytes = 0;

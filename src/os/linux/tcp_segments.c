@@ -1,7 +1,8 @@
-#include "os/linux/tcp_segments.h"
+#include "os/tcp_segments.h"
 
 #include "base/scope.h"
 #include "os/linux/network_setup.h"
+#include "os/socket_options.h"
 
 #include <linux/filter.h>
 #include <netinet/ip.h>
@@ -12,27 +13,30 @@
 
 enum { HEADERS_MAX_BYTES = 80, QUEUE_BYTES = 1 << 20 };
 
+/* No client's packets start out with so many hops left, unless it asks for that. */
+enum { HOP_LIMIT_MAX = 255 };
+
 union control {
     struct cmsghdr header;
     char room[CMSG_SPACE(sizeof(struct in6_pktinfo))];
 };
 
 /* An IPv4 raw socket is given the IP header too, and an IPv6 one is not. */
-static int attach_filter(int fd, bool ipv4, enum segment_kind kind)
+static int attach_filter(int fd, bool ipv4, enum tcp_segment_kind kind)
 {
     const uint32_t hop_limit = SKF_NET_OFF + (ipv4 ? offsetof(struct ip, ip_ttl) : offsetof(struct ip6_hdr, ip6_hlim));
     struct sock_filter steps[] = {
         BPF_STMT(ipv4 ? BPF_LDX | BPF_B | BPF_MSH : BPF_LDX | BPF_W | BPF_IMM, 0),
         BPF_STMT(BPF_LD | BPF_B | BPF_IND, offsetof(struct tcphdr, th_flags)),
         BPF_STMT(BPF_ALU | BPF_AND | BPF_K, TH_SYN | TH_RST | TH_ACK),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, kind == SEGMENT_OPENING ? TH_SYN : TH_RST | TH_ACK, 0, 3),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, kind == TCP_SEGMENT_SYN ? TH_SYN : TH_RST | TH_ACK, 0, 3),
         BPF_STMT(BPF_LD | BPF_B | BPF_ABS, hop_limit),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, HOP_LIMIT_MAX, 1, 0),
         BPF_STMT(BPF_RET | BPF_K, HEADERS_MAX_BYTES),
         BPF_STMT(BPF_RET | BPF_K, 0),
     };
     /* Of all resets, only the answer to a SYN has the sequence number 0. */
-    if (kind == SEGMENT_REFUSAL) {
+    if (kind == TCP_SEGMENT_RESET) {
         steps[4] = (struct sock_filter)BPF_STMT(BPF_LD | BPF_W | BPF_IND, offsetof(struct tcphdr, th_seq));
         steps[5] = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, 0, 0, 1);
     }
@@ -40,31 +44,26 @@ static int attach_filter(int fd, bool ipv4, enum segment_kind kind)
     return setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof(filter));
 }
 
-static int set_option(int fd, int level, int name, int value)
-{
-    return setsockopt(fd, level, name, &value, sizeof(value));
-}
-
-static int open_socket(bool ipv4, enum segment_kind kind)
+static int open_socket(bool ipv4, enum tcp_segment_kind kind)
 {
     AUTO_CLOSE int fd = socket(ipv4 ? AF_INET : AF_INET6, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, IPPROTO_TCP);
     if (fd < 0 || attach_filter(fd, ipv4, kind) < 0)
         return -1;
     /* To IPv6, an address that is local only by a route is not one to send from. */
-    if (!ipv4 &&
-        (set_option(fd, IPPROTO_IPV6, IPV6_RECVPKTINFO, 1) < 0 || set_option(fd, IPPROTO_IPV6, IPV6_FREEBIND, 1) < 0))
+    if (!ipv4 && (socket_set_option(fd, IPPROTO_IPV6, IPV6_RECVPKTINFO, 1) < 0 ||
+                  socket_set_option(fd, IPPROTO_IPV6, IPV6_FREEBIND, 1) < 0))
         return -1;
-    (void)set_option(fd, SOL_SOCKET, SO_RCVBUF, QUEUE_BYTES);
+    (void)socket_set_option(fd, SOL_SOCKET, SO_RCVBUF, QUEUE_BYTES);
     return take_fd(&fd);
 }
 
-void segments_open(enum segment_kind kind, int sockets[SEGMENT_FAMILIES])
+void tcp_segments_open(enum tcp_segment_kind kind, int sockets[TCP_FAMILY_COUNT])
 {
-    sockets[SEGMENTS_IPV4] = open_socket(true, kind);
-    sockets[SEGMENTS_IPV6] = open_socket(false, kind);
+    sockets[TCP_FAMILY_IPV4] = open_socket(true, kind);
+    sockets[TCP_FAMILY_IPV6] = open_socket(false, kind);
 }
 
-bool segment_read(int socket, struct segment *segment)
+bool tcp_segments_read(int socket, struct tcp_segment *segment)
 {
     uint8_t bytes[HEADERS_MAX_BYTES] = { 0 };
     union socket_address sender = { 0 };
@@ -89,6 +88,22 @@ bool segment_read(int socket, struct segment *segment)
     return true;
 }
 
+/* The kernel drops a packet that has fewer hops left than its socket's minimum. */
+int tcp_segments_drop_syns(int listener, enum tcp_family family)
+{
+    return family == TCP_FAMILY_IPV4 ? socket_set_option(listener, IPPROTO_IP, IP_MINTTL, HOP_LIMIT_MAX)
+                                     : socket_set_option(listener, IPPROTO_IPV6, IPV6_MINHOPCOUNT, HOP_LIMIT_MAX);
+}
+
+/* The sender may have the link-local address of loopback, which means nothing without its interface. */
+socklen_t tcp_segments_sender(const struct tcp_segment *syn, union socket_address *out)
+{
+    socklen_t size = endpoint_to_socket(&syn->from, out);
+    if (out->any.sa_family == AF_INET6)
+        out->ipv6.sin6_scope_id = LOOPBACK_INDEX;
+    return size;
+}
+
 static uint32_t sum_words(const void *bytes, size_t size)
 {
     uint32_t sum = 0;
@@ -98,7 +113,7 @@ static uint32_t sum_words(const void *bytes, size_t size)
 }
 
 /* One sum serves both families, since the 0xffff in a mapped IPv4 address is a zero in ones' complement. */
-static uint16_t checksum(const struct segment *ends, const struct tcphdr *header)
+static uint16_t checksum(const struct tcp_segment *ends, const struct tcphdr *header)
 {
     uint32_t sum = sum_words(&ends->from.address, sizeof(struct address)) +
                    sum_words(&ends->to.address, sizeof(struct address)) + IPPROTO_TCP + (uint32_t)sizeof(*header) +
@@ -123,21 +138,21 @@ static size_t choose_source(union control *control, const struct address *source
     return CMSG_SPACE(size);
 }
 
-void segment_refuse(int socket, const struct segment *opening)
+void tcp_segments_refuse(int socket, const struct tcp_segment *syn)
 {
     struct tcphdr reset = {
-        .th_sport = htons(opening->to.port),
-        .th_dport = htons(opening->from.port),
+        .th_sport = htons(syn->to.port),
+        .th_dport = htons(syn->from.port),
         .th_seq = htonl(1),
-        .th_ack = htonl(opening->sequence + 1),
+        .th_ack = htonl(syn->sequence + 1),
         .th_off = sizeof(reset) / sizeof(uint32_t),
         .th_flags = TH_RST | TH_ACK,
     };
-    reset.th_sum = checksum(opening, &reset);
+    reset.th_sum = checksum(syn, &reset);
     union socket_address client;
     union control control = { 0 };
     struct iovec bytes = { &reset, sizeof(reset) };
-    socklen_t size = endpoint_to_socket(&(struct endpoint){ opening->from.address, 0 }, &client);
-    struct msghdr message = { &client, size, &bytes, 1, &control, choose_source(&control, &opening->to.address), 0 };
+    socklen_t size = endpoint_to_socket(&(struct endpoint){ syn->from.address, 0 }, &client);
+    struct msghdr message = { &client, size, &bytes, 1, &control, choose_source(&control, &syn->to.address), 0 };
     (void)sendmsg(socket, &message, MSG_DONTWAIT);
 }

@@ -1,4 +1,5 @@
-#include "guest/linux/tcp_state.h"
+/* Through sock_diag(7). */
+#include "os/tcp_state.h"
 
 #include "base/scope.h"
 #include "os/linux/network_setup.h"
@@ -40,7 +41,8 @@ int tcp_state_open(void)
     return works ? take_fd(&fd) : -1;
 }
 
-int tcp_state(int diagnostics, const struct endpoint *local, const struct endpoint *remote)
+/* Of the socket that would get a segment sent from `remote` to `local`, which may be a listener. */
+static int state_of(int diagnostics, const struct endpoint *local, const struct endpoint *remote)
 {
     size_t skipped = address_is_ipv4(&local->address) ? ADDRESS_IPV4_OFFSET : 0;
     struct inet_diag_req_v2 exact = {
@@ -57,4 +59,14 @@ int tcp_state(int diagnostics, const struct endpoint *local, const struct endpoi
     return ask(diagnostics, 0, &exact, &reply) && reply.header.nlmsg_type == SOCK_DIAG_BY_FAMILY
                ? reply.socket.idiag_state
                : TCP_CLOSE;
+}
+
+bool tcp_state_is_listening(int diagnostics, const struct endpoint *endpoint)
+{
+    return state_of(diagnostics, endpoint, &(struct endpoint){ endpoint->address, 0 }) == TCP_LISTEN;
+}
+
+bool tcp_state_is_connecting(int diagnostics, const struct endpoint *client, const struct endpoint *server)
+{
+    return state_of(diagnostics, client, server) == TCP_SYN_SENT;
 }

@@ -35,6 +35,6 @@ def test_an_exec_sent_to_a_slot_that_has_just_died_is_reported_as_not_run(cordon
 
 
 @pytest.mark.once
-def test_a_command_that_kills_its_slot_at_once_is_not(cordon):
+def test_a_command_that_kills_its_slot_at_once_is_reported_as_run(cordon):
     done = Sandbox(cordon).sh("kill -9 $PPID; sleep 600")
     assert done.returncode in (125, 137) and "did not run" not in done.stderr

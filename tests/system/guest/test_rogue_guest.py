@@ -127,7 +127,7 @@ def test_a_breach_ends_a_long_lived_sandbox(cordon, breach):
     [f.frame(f.GUEST_READY, bytes(61)), f.frame(f.GUEST_READY, b"x"), f.frame(f.COMMAND_ENDED, f.ending(), id=1)],
     ids=["no walls", "short", "early end"],
 )
-def test_no_command_starts_after_a_wrong_first_word(cordon, words):
+def test_no_command_starts_after_a_wrong_first_message(cordon, words):
     cordon.run("touch", "control").ok()
     cordon.write("first-words", words)
     cordon.run("touch", "ran").expect(125)
@@ -164,7 +164,7 @@ def test_a_guest_does_not_outlive_a_keeper_that_is_killed(cordon, provider, long
     pidfds = [os.pidfd_open(pid) for pid in rogues]
     try:
         assert len(rogues) >= 2
-        wait_for(lambda: any(holds_pidfd(pid) for pid in cleaners_of(cordon, keeper)), "the guest to be entrusted")
+        wait_for(lambda: any(holds_pidfd(pid) for pid in cleaners_of(cordon, keeper)), "the cleaner to hold the guest")
         os.kill(keeper, signal.SIGKILL)
         wait_for(lambda: not any(map(alive, rogues)), "the guest and its children to end")
     finally:
@@ -209,7 +209,7 @@ def test_endless_messages_do_not_grow_the_keeper(cordon):
     wait_for(lambda: len(os.listdir(f"/proc/{keeper}/fd")) <= descriptors, "the descriptors to be closed")
 
 
-def test_a_deaf_guest_does_not_hold_up_destroy(cordon):
+def test_a_guest_that_reads_nothing_does_not_hold_up_destroy(cordon):
     sandbox = taken_over_sandbox(cordon, "pass")
     waiting = cordon.start("cp", f"{sandbox.id}:a", "b")
     sandbox("destroy").ok()

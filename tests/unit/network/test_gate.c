@@ -16,7 +16,7 @@
 
 enum { WAIT_MS = 30 * 1000, BULK_BYTES = 8 << 20 };
 
-struct bed {
+struct fixture {
     struct loop loop;
     cordon_policy policy;
     struct gate *gate;
@@ -31,9 +31,9 @@ struct bed {
 
 static void on_denied(void *owner, const struct verdict *verdict)
 {
-    struct bed *bed = owner;
-    bed->denied = true;
-    bed->denial = *verdict;
+    struct fixture *fixture = owner;
+    fixture->denied = true;
+    fixture->denial = *verdict;
 }
 
 static void on_troubled(void *owner, const char *text)
@@ -42,80 +42,80 @@ static void on_troubled(void *owner, const char *text)
     (void)text;
 }
 
-static int keeper_hears(void *owner, struct message *message, cordon_error *error)
+static int on_keeper_message(void *owner, struct message *message, cordon_error *error)
 {
-    return gate_handle(((struct bed *)owner)->gate, message, error);
+    return gate_handle(((struct fixture *)owner)->gate, message, error);
 }
 
-static int guest_hears(void *owner, struct message *message, cordon_error *error)
+static int on_guest_message(void *owner, struct message *message, cordon_error *error)
 {
-    struct bed *bed = owner;
+    struct fixture *fixture = owner;
     (void)error;
-    bed->answered = message->type == GATE_ANSWER || message->type == GATE_REACHED;
-    bed->answer = bed->answered ? cursor_u32(&message->body) : 0;
+    fixture->answered = message->type == GATE_ANSWER || message->type == GATE_REACHED;
+    fixture->answer = fixture->answered ? cursor_u32(&message->body) : 0;
     return 0;
 }
 
 static void on_broken(void *owner, const cordon_error *cause)
 {
-    ((struct bed *)owner)->broken = cause->code == CORDON_ERROR_PROTOCOL;
+    ((struct fixture *)owner)->broken = cause->code == CORDON_ERROR_PROTOCOL;
 }
 
-static void open_server(struct bed *bed)
+static void open_server(struct fixture *fixture)
 {
     union socket_address address;
     socklen_t size = endpoint_to_socket(&(struct endpoint){ .address = address_loopback_ipv4 }, &address);
-    bed->server = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0);
-    assert_int_equal(bind(bed->server, &address.any, size), 0);
-    assert_int_equal(listen(bed->server, 64), 0);
-    assert_int_equal(getsockname(bed->server, &address.any, &size), 0);
-    bed->port = ntohs(address.ipv4.sin_port);
+    fixture->server = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0);
+    assert_int_equal(bind(fixture->server, &address.any, size), 0);
+    assert_int_equal(listen(fixture->server, 64), 0);
+    assert_int_equal(getsockname(fixture->server, &address.any, &size), 0);
+    fixture->port = ntohs(address.ipv4.sin_port);
 }
 
-static int open_bed(void **state, bool tunnelled)
+static int open_fixture(void **state, bool tunnelled)
 {
     static const struct gate_listener listener = { on_denied, on_troubled };
-    static const struct channel_handler keeper = { .message = keeper_hears, .broken = on_broken };
-    static const struct channel_handler guest = { .message = guest_hears, .broken = on_broken };
-    struct bed *bed = *state = calloc(1, sizeof(*bed));
+    static const struct channel_handler keeper = { .message = on_keeper_message, .broken = on_broken };
+    static const struct channel_handler guest = { .message = on_guest_message, .broken = on_broken };
+    struct fixture *fixture = *state = calloc(1, sizeof(*fixture));
     int ends[2];
-    open_server(bed);
-    strings_add_format(&bed->policy.allow_host, "*.ok.test:%u", bed->port);
-    strings_add(&bed->policy.resolve, "*.ok.test=127.0.0.1");
+    open_server(fixture);
+    strings_add_format(&fixture->policy.allow_host, "*.ok.test:%u", fixture->port);
+    strings_add(&fixture->policy.resolve, "*.ok.test=127.0.0.1");
     assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
     for (int i = 0; tunnelled && i < 2; i++)
-        bed->tunnels[i] = tunnel_open(&bed->loop, ends[i], ends[i], &ends[i], NULL);
-    bed->keeper = channel_open(&bed->loop, ends[0], &keeper, bed, NULL);
-    bed->guest = channel_open(&bed->loop, ends[1], &guest, bed, NULL);
-    bed->gate = gate_open(&bed->loop, &bed->policy, &listener, bed, NULL);
-    assert_non_null(bed->gate);
-    gate_attach(bed->gate, bed->keeper);
+        fixture->tunnels[i] = tunnel_open(&fixture->loop, ends[i], ends[i], &ends[i], NULL);
+    fixture->keeper = channel_open(&fixture->loop, ends[0], &keeper, fixture, NULL);
+    fixture->guest = channel_open(&fixture->loop, ends[1], &guest, fixture, NULL);
+    fixture->gate = gate_open(&fixture->loop, &fixture->policy, &listener, fixture, NULL);
+    assert_non_null(fixture->gate);
+    gate_attach(fixture->gate, fixture->keeper);
     return 0;
 }
 
 static int open_local(void **state)
 {
-    return open_bed(state, false);
+    return open_fixture(state, false);
 }
 
 static int open_tunnelled(void **state)
 {
-    return open_bed(state, true);
+    return open_fixture(state, true);
 }
 
-static int close_bed(void **state)
+static int close_fixture(void **state)
 {
-    struct bed *bed = *state;
-    gate_close(bed->gate);
-    channel_close(bed->keeper);
-    channel_close(bed->guest);
-    tunnel_close(bed->tunnels[0]);
-    tunnel_close(bed->tunnels[1]);
-    close(bed->server);
-    loop_free(&bed->loop);
-    strings_free(&bed->policy.allow_host);
-    strings_free(&bed->policy.resolve);
-    free(bed);
+    struct fixture *fixture = *state;
+    gate_close(fixture->gate);
+    channel_close(fixture->keeper);
+    channel_close(fixture->guest);
+    tunnel_close(fixture->tunnels[0]);
+    tunnel_close(fixture->tunnels[1]);
+    close(fixture->server);
+    loop_free(&fixture->loop);
+    strings_free(&fixture->policy.allow_host);
+    strings_free(&fixture->policy.resolve);
+    free(fixture);
     return 0;
 }
 
@@ -126,56 +126,56 @@ static void note_ready(void *flag, short revents)
 }
 
 /* Turns the loop until `reader` has input or `writer` has room. Either may be -1. */
-static void await(struct bed *bed, int reader, int writer)
+static void await(struct fixture *fixture, int reader, int writer)
 {
     bool ready = false;
     struct watch input = { .ready = note_ready, .owner = &ready };
     struct watch room = input;
-    watch_set(&bed->loop, &input, reader, POLLIN);
-    watch_set(&bed->loop, &room, writer, POLLOUT);
-    int status = loop_until(&bed->loop, &ready, WAIT_MS, NULL);
+    watch_set(&fixture->loop, &input, reader, POLLIN);
+    watch_set(&fixture->loop, &room, writer, POLLOUT);
+    int status = loop_until(&fixture->loop, &ready, WAIT_MS, NULL);
     watch_stop(&input);
     watch_stop(&room);
     assert_int_equal(status, 0);
 }
 
-static uint32_t look_up(struct bed *bed, const char *name)
+static uint32_t look_up(struct fixture *fixture, const char *name)
 {
     AUTO(buffer_free) struct buffer body = { 0 };
     buffer_put_string(&body, name);
-    channel_post(bed->guest, GATE_LOOKUP, 1, &body);
-    bed->answered = false;
-    assert_int_equal(loop_until(&bed->loop, &bed->answered, WAIT_MS, NULL), 0);
-    return bed->answer;
+    channel_post(fixture->guest, GATE_LOOKUP, 1, &body);
+    fixture->answered = false;
+    assert_int_equal(loop_until(&fixture->loop, &fixture->answered, WAIT_MS, NULL), 0);
+    return fixture->answer;
 }
 
-static void pass(struct bed *bed, int fd, uint32_t address, uint16_t port)
+static void pass(struct fixture *fixture, int fd, uint32_t address, uint16_t port)
 {
     AUTO(buffer_free) struct buffer body = { 0 };
     struct message message = { .type = GATE_CONNECTION };
     endpoint_put(&body, &(struct endpoint){ address_from_ipv4(address), port });
     message_add_fd(&message, fd);
-    channel_send(bed->guest, &message, &body);
+    channel_send(fixture->guest, &message, &body);
 }
 
-static int connect_to(struct bed *bed, uint32_t address, uint16_t port)
+static int connect_to(struct fixture *fixture, uint32_t address, uint16_t port)
 {
     int ends[2];
     assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends), 0);
-    pass(bed, ends[1], address, port);
+    pass(fixture, ends[1], address, port);
     return ends[0];
 }
 
-static int accept_one(struct bed *bed)
+static int accept_one(struct fixture *fixture)
 {
-    await(bed, bed->server, -1);
-    return accept4(bed->server, NULL, NULL, SOCK_NONBLOCK);
+    await(fixture, fixture->server, -1);
+    return accept4(fixture->server, NULL, NULL, SOCK_NONBLOCK);
 }
 
-static void expect_end(struct bed *bed, int fd)
+static void expect_end(struct fixture *fixture, int fd)
 {
     char byte;
-    await(bed, fd, -1);
+    await(fixture, fd, -1);
     assert_true(recv(fd, &byte, 1, 0) <= 0);
 }
 
@@ -188,7 +188,7 @@ static const uint8_t *bulk(void)
 }
 
 /* Sends what is left of the bulk after `sent` bytes, half-closes, and checks that exactly the whole of it arrives. */
-static void transfer(struct bed *bed, int from, int to, size_t sent)
+static void transfer(struct fixture *fixture, int from, int to, size_t sent)
 {
     static uint8_t arrived[BULK_BYTES + 1];
     size_t received = 0;
@@ -196,7 +196,7 @@ static void transfer(struct bed *bed, int from, int to, size_t sent)
         ssize_t put = sent < BULK_BYTES ? send(from, bulk() + sent, BULK_BYTES - sent, 0) : 0;
         if ((sent += put > 0 ? (size_t)put : 0) == BULK_BYTES)
             shutdown(from, SHUT_WR);
-        await(bed, to, sent < BULK_BYTES ? from : -1);
+        await(fixture, to, sent < BULK_BYTES ? from : -1);
         got = recv(to, arrived + received, sizeof(arrived) - received, 0);
         assert_true(got >= 0 || errno == EAGAIN);
     }
@@ -206,154 +206,154 @@ static void transfer(struct bed *bed, int from, int to, size_t sent)
 
 static void bytes_and_half_closes_pass_each_way(void **state)
 {
-    struct bed *bed = *state;
-    AUTO_CLOSE int client = connect_to(bed, look_up(bed, "a.ok.test"), bed->port);
-    AUTO_CLOSE int server = accept_one(bed);
-    transfer(bed, client, server, 0);
-    transfer(bed, server, client, 0);
+    struct fixture *fixture = *state;
+    AUTO_CLOSE int client = connect_to(fixture, look_up(fixture, "a.ok.test"), fixture->port);
+    AUTO_CLOSE int server = accept_one(fixture);
+    transfer(fixture, client, server, 0);
+    transfer(fixture, server, client, 0);
 }
 
 /* Writes until the way to the reader is full, and returns how much that took. */
-static size_t fill(struct bed *bed, int fd)
+static size_t fill(struct fixture *fixture, int fd)
 {
     size_t sent = 0;
     for (ssize_t put; sent < BULK_BYTES && (put = send(fd, bulk() + sent, BULK_BYTES - sent, 0)) > 0;) {
         sent += (size_t)put;
-        loop_until(&bed->loop, &bed->broken, 2, NULL);
+        loop_until(&fixture->loop, &fixture->broken, 2, NULL);
     }
     return sent;
 }
 
 static void more_stalled_connections_than_pipes_keep_their_own_bytes(void **state)
 {
-    struct bed *bed = *state;
+    struct fixture *fixture = *state;
     struct {
         int client, server;
         size_t sent;
     } pairs[12];
     for (size_t i = 0; i < COUNT_OF(pairs); i++) {
-        pairs[i].client = connect_to(bed, look_up(bed, "a.ok.test"), bed->port);
-        pairs[i].server = accept_one(bed);
-        pairs[i].sent = fill(bed, pairs[i].server);
+        pairs[i].client = connect_to(fixture, look_up(fixture, "a.ok.test"), fixture->port);
+        pairs[i].server = accept_one(fixture);
+        pairs[i].sent = fill(fixture, pairs[i].server);
     }
     for (size_t i = COUNT_OF(pairs); i--;) {
         if (i % 3)
-            transfer(bed, pairs[i].server, pairs[i].client, pairs[i].sent);
+            transfer(fixture, pairs[i].server, pairs[i].client, pairs[i].sent);
         close(pairs[i].client);
-        expect_end(bed, pairs[i].server);
+        expect_end(fixture, pairs[i].server);
         close(pairs[i].server);
     }
 }
 
 static void urgent_data_does_not_stop_a_stream(void **state)
 {
-    struct bed *bed = *state;
-    AUTO_CLOSE int client = connect_to(bed, look_up(bed, "a.ok.test"), bed->port);
-    AUTO_CLOSE int server = accept_one(bed);
+    struct fixture *fixture = *state;
+    AUTO_CLOSE int client = connect_to(fixture, look_up(fixture, "a.ok.test"), fixture->port);
+    AUTO_CLOSE int server = accept_one(fixture);
     assert_int_equal(send(server, "!", 1, MSG_OOB), 1);
-    transfer(bed, server, client, 0);
+    transfer(fixture, server, client, 0);
 }
 
 static void what_the_guest_claims_is_judged_again(void **state)
 {
-    struct bed *bed = *state;
-    uint32_t given = look_up(bed, "a.ok.test");
+    struct fixture *fixture = *state;
+    uint32_t given = look_up(fixture, "a.ok.test");
     const struct {
         uint32_t address;
         uint16_t port;
-    } claims[] = { { given, bed->port ^ 1 }, { given + 1, bed->port }, { INADDR_LOOPBACK, bed->port } };
-    assert_int_equal(look_up(bed, "A.ok.test."), given);
-    assert_int_equal(look_up(bed, "x\r\n.ok.test"), 0);
-    assert_int_equal(look_up(bed, "no.test"), 0);
-    assert_string_equal(bed->denial.remedy, "--allow-host no.test");
+    } claims[] = { { given, fixture->port ^ 1 }, { given + 1, fixture->port }, { INADDR_LOOPBACK, fixture->port } };
+    assert_int_equal(look_up(fixture, "A.ok.test."), given);
+    assert_int_equal(look_up(fixture, "x\r\n.ok.test"), 0);
+    assert_int_equal(look_up(fixture, "no.test"), 0);
+    assert_string_equal(fixture->denial.remedy, "--allow-host no.test");
     for (size_t i = 0; i < COUNT_OF(claims); i++) {
-        bed->denied = false;
-        AUTO_CLOSE int client = connect_to(bed, claims[i].address, claims[i].port);
-        expect_end(bed, client);
-        assert_true(bed->denied);
+        fixture->denied = false;
+        AUTO_CLOSE int client = connect_to(fixture, claims[i].address, claims[i].port);
+        expect_end(fixture, client);
+        assert_true(fixture->denied);
     }
-    assert_int_equal(accept(bed->server, NULL, NULL), -1);
+    assert_int_equal(accept(fixture->server, NULL, NULL), -1);
 }
 
-static void ask_to_reach(struct bed *bed, uint32_t id, uint32_t address, uint16_t port)
+static void ask_to_reach(struct fixture *fixture, uint32_t id, uint32_t address, uint16_t port)
 {
     AUTO(buffer_free) struct buffer body = { 0 };
     endpoint_put(&body, &(struct endpoint){ address_from_ipv4(address), port });
-    channel_post(bed->guest, GATE_REACH, id, &body);
+    channel_post(fixture->guest, GATE_REACH, id, &body);
 }
 
-static bool reach(struct bed *bed, uint32_t id, uint32_t address, uint16_t port)
+static bool reach(struct fixture *fixture, uint32_t id, uint32_t address, uint16_t port)
 {
-    ask_to_reach(bed, id, address, port);
-    bed->answered = false;
-    assert_int_equal(loop_until(&bed->loop, &bed->answered, WAIT_MS, NULL), 0);
-    return bed->answer;
+    ask_to_reach(fixture, id, address, port);
+    fixture->answered = false;
+    assert_int_equal(loop_until(&fixture->loop, &fixture->answered, WAIT_MS, NULL), 0);
+    return fixture->answer;
 }
 
-static int pass_client(struct bed *bed, uint32_t id)
+static int pass_client(struct fixture *fixture, uint32_t id)
 {
     int ends[2];
     struct message message = { .type = GATE_CLIENT, .id = id };
     assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends), 0);
     message_add_fd(&message, ends[1]);
-    channel_send(bed->guest, &message, NULL);
+    channel_send(fixture->guest, &message, NULL);
     return ends[0];
 }
 
 static void a_client_is_joined_only_to_a_server_that_was_allowed_and_reached(void **state)
 {
-    struct bed *bed = *state;
-    uint32_t given = look_up(bed, "a.ok.test");
-    assert_false(reach(bed, 1, INADDR_LOOPBACK, bed->port));
-    assert_true(bed->denied);
-    AUTO_CLOSE int refused = pass_client(bed, 1);
-    expect_end(bed, refused);
-    assert_int_equal(accept(bed->server, NULL, NULL), -1);
+    struct fixture *fixture = *state;
+    uint32_t given = look_up(fixture, "a.ok.test");
+    assert_false(reach(fixture, 1, INADDR_LOOPBACK, fixture->port));
+    assert_true(fixture->denied);
+    AUTO_CLOSE int refused = pass_client(fixture, 1);
+    expect_end(fixture, refused);
+    assert_int_equal(accept(fixture->server, NULL, NULL), -1);
 
-    assert_true(reach(bed, 2, given, bed->port));
-    AUTO_CLOSE int abandoned = accept_one(bed);
-    channel_post(bed->guest, GATE_CLIENT, 2, NULL);
-    expect_end(bed, abandoned);
+    assert_true(reach(fixture, 2, given, fixture->port));
+    AUTO_CLOSE int abandoned = accept_one(fixture);
+    channel_post(fixture->guest, GATE_CLIENT, 2, NULL);
+    expect_end(fixture, abandoned);
 
-    assert_true(reach(bed, 3, given, bed->port));
-    AUTO_CLOSE int client = pass_client(bed, 3);
-    AUTO_CLOSE int server = accept_one(bed);
-    transfer(bed, client, server, 0);
+    assert_true(reach(fixture, 3, given, fixture->port));
+    AUTO_CLOSE int client = pass_client(fixture, 3);
+    AUTO_CLOSE int server = accept_one(fixture);
+    transfer(fixture, client, server, 0);
 
-    close_fd(&bed->server);
-    assert_false(reach(bed, 4, given, bed->port));
-    ask_to_reach(bed, 0, given, bed->port);
-    assert_int_equal(loop_until(&bed->loop, &bed->broken, WAIT_MS, NULL), 0);
+    close_fd(&fixture->server);
+    assert_false(reach(fixture, 4, given, fixture->port));
+    ask_to_reach(fixture, 0, given, fixture->port);
+    assert_int_equal(loop_until(&fixture->loop, &fixture->broken, WAIT_MS, NULL), 0);
 }
 
 static void names_are_capped(void **state)
 {
-    struct bed *bed = *state;
+    struct fixture *fixture = *state;
     char name[32];
     for (int i = 0; i < GATE_MAX_NAMES; i++) {
         text_print(name, sizeof(name), "n%d.ok.test", i);
-        assert_int_equal(look_up(bed, name), GATE_FIRST_NAME_ADDRESS + i);
+        assert_int_equal(look_up(fixture, name), GATE_FIRST_NAME_ADDRESS + i);
     }
-    assert_int_equal(look_up(bed, "more.ok.test"), 0);
-    assert_int_equal(look_up(bed, "n0.ok.test"), GATE_FIRST_NAME_ADDRESS);
+    assert_int_equal(look_up(fixture, "more.ok.test"), 0);
+    assert_int_equal(look_up(fixture, "n0.ok.test"), GATE_FIRST_NAME_ADDRESS);
 }
 
 static void a_descriptor_that_is_no_connection_breaks_the_channel(void **state)
 {
-    struct bed *bed = *state;
-    pass(bed, open("/dev/null", O_RDWR), look_up(bed, "a.ok.test"), bed->port);
-    assert_int_equal(loop_until(&bed->loop, &bed->broken, WAIT_MS, NULL), 0);
+    struct fixture *fixture = *state;
+    pass(fixture, open("/dev/null", O_RDWR), look_up(fixture, "a.ok.test"), fixture->port);
+    assert_int_equal(loop_until(&fixture->loop, &fixture->broken, WAIT_MS, NULL), 0);
 }
 
 static void port_zero_is_not_any_port(void **state)
 {
-    struct bed *bed = *state;
-    AUTO_CLOSE int client = connect_to(bed, look_up(bed, "a.ok.test"), 0);
-    expect_end(bed, client);
-    assert_int_equal(loop_until(&bed->loop, &bed->broken, WAIT_MS, NULL), 0);
+    struct fixture *fixture = *state;
+    AUTO_CLOSE int client = connect_to(fixture, look_up(fixture, "a.ok.test"), 0);
+    expect_end(fixture, client);
+    assert_int_equal(loop_until(&fixture->loop, &fixture->broken, WAIT_MS, NULL), 0);
 }
 
-#define ON(opener, test) cmocka_unit_test_setup_teardown(test, opener, close_bed)
+#define ON(opener, test) cmocka_unit_test_setup_teardown(test, opener, close_fixture)
 
 int main(void)
 {

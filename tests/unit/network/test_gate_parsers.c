@@ -1,7 +1,7 @@
 /* The gate's readers of untrusted bytes: DNS queries, TLS hellos, and a proxy's settings and replies. */
 #include "base/scope.h"
 #include "network/proxy.h"
-#include "network/server_name.h"
+#include "network/tls_hello.h"
 #include "protocol/dns.h"
 
 #include <setjmp.h>
@@ -89,11 +89,11 @@ static struct buffer make_hello(struct cursor extensions, size_t record_bytes)
     return records;
 }
 
-static enum hello read_extensions(struct cursor extensions)
+static enum tls_hello read_extensions(struct cursor extensions)
 {
     AUTO(buffer_free) struct buffer hello = make_hello(extensions, 16384);
     char name[HOST_NAME_SIZE];
-    return hello_read(cursor_over(hello.data, hello.size), name);
+    return tls_hello_read(cursor_over(hello.data, hello.size), name);
 }
 
 static void a_server_name_is_found_however_the_hello_is_cut(void **state)
@@ -103,8 +103,8 @@ static void a_server_name_is_found_however_the_hello_is_cut(void **state)
         AUTO(buffer_free) struct buffer hello = make_hello(BYTES(OTHER_EXTENSION SERVER_NAME), record_bytes);
         char name[HOST_NAME_SIZE];
         for (size_t size = 0; size < hello.size; size++)
-            assert_int_equal(hello_read(cursor_over(hello.data, size), name), HELLO_INCOMPLETE);
-        assert_int_equal(hello_read(cursor_over(hello.data, hello.size), name), HELLO_NAMED);
+            assert_int_equal(tls_hello_read(cursor_over(hello.data, size), name), TLS_HELLO_INCOMPLETE);
+        assert_int_equal(tls_hello_read(cursor_over(hello.data, hello.size), name), TLS_HELLO_NAMED);
         assert_string_equal(name, "ok.test");
     }
 }
@@ -113,27 +113,27 @@ static void a_hello_that_could_be_read_in_two_ways_is_malformed(void **state)
 {
     char name[HOST_NAME_SIZE];
     (void)state;
-    assert_int_equal(read_extensions(BYTES(OTHER_EXTENSION)), HELLO_NO_NAME);
-    assert_int_equal(read_extensions(BYTES("\0\0\0\x08\0\6\0\0\3::1")), HELLO_NAMED);
-    assert_int_equal(read_extensions(BYTES(SERVER_NAME SERVER_NAME)), HELLO_MALFORMED);
-    assert_int_equal(read_extensions(BYTES("\0\0\0\x0a\0\x08\0\0\1x\0\0\1y")), HELLO_MALFORMED);
-    assert_int_equal(read_extensions(BYTES("\0\0\0\x08\0\6\0\0\3x\0y")), HELLO_MALFORMED);
-    assert_int_equal(read_extensions(BYTES("\0\0\0\x40short")), HELLO_MALFORMED);
-    assert_int_equal(hello_read(BYTES("\x15\3\1\0\2\1\x5a"), name), HELLO_MALFORMED);
-    assert_int_equal(hello_read(BYTES("\x16\3\1\0\0"), name), HELLO_MALFORMED);
-    assert_int_equal(hello_read(BYTES("\x16\3\1\0\4\1\xff\xff\xff"), name), HELLO_MALFORMED);
-    assert_int_equal(hello_read(BYTES("\x15"), name), HELLO_INCOMPLETE);
-    assert_int_equal(hello_read(BYTES("\x15other"), name), HELLO_NOT_TLS);
-    assert_int_equal(hello_read(BYTES("SSH-2.0-client\r\n"), name), HELLO_NOT_TLS);
+    assert_int_equal(read_extensions(BYTES(OTHER_EXTENSION)), TLS_HELLO_NO_NAME);
+    assert_int_equal(read_extensions(BYTES("\0\0\0\x08\0\6\0\0\3::1")), TLS_HELLO_NAMED);
+    assert_int_equal(read_extensions(BYTES(SERVER_NAME SERVER_NAME)), TLS_HELLO_MALFORMED);
+    assert_int_equal(read_extensions(BYTES("\0\0\0\x0a\0\x08\0\0\1x\0\0\1y")), TLS_HELLO_MALFORMED);
+    assert_int_equal(read_extensions(BYTES("\0\0\0\x08\0\6\0\0\3x\0y")), TLS_HELLO_MALFORMED);
+    assert_int_equal(read_extensions(BYTES("\0\0\0\x40short")), TLS_HELLO_MALFORMED);
+    assert_int_equal(tls_hello_read(BYTES("\x15\3\1\0\2\1\x5a"), name), TLS_HELLO_MALFORMED);
+    assert_int_equal(tls_hello_read(BYTES("\x16\3\1\0\0"), name), TLS_HELLO_MALFORMED);
+    assert_int_equal(tls_hello_read(BYTES("\x16\3\1\0\4\1\xff\xff\xff"), name), TLS_HELLO_MALFORMED);
+    assert_int_equal(tls_hello_read(BYTES("\x15"), name), TLS_HELLO_INCOMPLETE);
+    assert_int_equal(tls_hello_read(BYTES("\x15other"), name), TLS_HELLO_NOT_TLS);
+    assert_int_equal(tls_hello_read(BYTES("SSH-2.0-client\r\n"), name), TLS_HELLO_NOT_TLS);
 }
 
 static void an_endless_hello_is_given_up(void **state)
 {
-    static const char padding[HELLO_MAX_BYTES / 2];
+    static const char padding[TLS_HELLO_MAX_BYTES / 2];
     AUTO(buffer_free) struct buffer hello = make_hello(cursor_over(padding, sizeof(padding)), 1);
     char name[HOST_NAME_SIZE];
     (void)state;
-    assert_int_equal(hello_read(cursor_over(hello.data, HELLO_MAX_BYTES), name), HELLO_MALFORMED);
+    assert_int_equal(tls_hello_read(cursor_over(hello.data, TLS_HELLO_MAX_BYTES), name), TLS_HELLO_MALFORMED);
 }
 
 static void proxy_credentials_are_unescaped(void **state)

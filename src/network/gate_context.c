@@ -1,0 +1,31 @@
+#include "network/gate_context.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+enum { WARNING_SIZE = 1024 };
+
+bool gate_context_allows(const struct gate_context *context, const char *name, const struct endpoint *endpoint)
+{
+    struct verdict verdict;
+    bool allowed = name ? judge_name(&context->rules, name, endpoint->port, &verdict)
+                        : judge_address(&context->rules, &endpoint->address, endpoint->port, &verdict);
+    if (!allowed)
+        gate_context_deny(context, &verdict);
+    return allowed;
+}
+
+void gate_context_deny(const struct gate_context *context, const struct verdict *verdict)
+{
+    context->listener->denied(context->owner, verdict);
+}
+
+void gate_context_warn(const struct gate_context *context, const char *format, ...)
+{
+    char text[WARNING_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(text, sizeof(text), format, arguments);
+    va_end(arguments);
+    context->listener->troubled(context->owner, text);
+}
