@@ -1,7 +1,11 @@
+/* The well-known places of keys and tokens, which stay hidden even within a grant. */
 #pragma once
 
 #include "plan/planner.h"
 
 /* Whether the host's `real` is in a credential store or under a --deny. For a file that is copied in, which the covers
  * of later steps cannot reach. */
-bool survey_withholds(const struct survey *survey, const char *real);
+bool credentials_must_stay_hidden(const struct planner *planner, const char *real);
+
+/* Also refuses a grant within a store, unless the deployment config allows that. */
+planner_step credentials_hide;

@@ -1,7 +1,8 @@
-/* The command's environment, which is built and never inherited. */
 #include "plan/environment.h"
 
-#include "plan/planner.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "plan/variable_kinds.h"
 
 #include <fnmatch.h>
 #include <string.h>
@@ -20,24 +21,11 @@ bool environment_is_presentation(const char *assignment)
     return false;
 }
 
-int survey_environment(struct survey *survey, cordon_error *error)
+bool environment_is_portable(const char *assignment)
 {
-    struct plan *plan = survey->plan;
-    const struct strings *stated = &survey->policy->env;
-    (void)error;
-    strings_add(&plan->env, "PATH=" DEFAULT_SEARCH_PATH);
-    strings_add_format(&plan->env, "HOME=%s", plan->home);
-    strings_add_format(&plan->env, "USER=%s", plan->user);
-    strings_add_format(&plan->env, "LOGNAME=%s", plan->user);
-    /* Root's tar restores owners, and fails where it cannot: a sandbox has only one. */
-    if (plan->uid == 0 && plan->isolation.tier > TIER_NONE)
-        strings_add(&plan->env, "TAR_OPTIONS=--no-same-owner");
-    for (char **assignment = environ; assignment && *assignment; assignment++)
-        if (text_after(*assignment, "PATH=") || environment_is_presentation(*assignment))
-            strings_assign(&plan->env, *assignment);
-    for (size_t i = 0; i < stated->count; i++)
-        environment_state(&plan->stated_env, stated->items[i]);
-    return 0;
+    enum variable_kind kind = variable_kind_of(assignment);
+    return kind == VARIABLE_IDENTITY || kind == VARIABLE_PORTABLE || environment_is_presentation(assignment) ||
+           text_after(assignment, "GIT_CONFIG_");
 }
 
 /* A value that was stated by name wins, whether it comes before the pattern or after. */

@@ -4,6 +4,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "os/file.h"
+#include "policy/policy.h"
 #include "policy/profile.h"
 
 #include <fnmatch.h>
@@ -22,7 +23,7 @@ enum { MAX_WORDS = 32, MAX_SIBLINGS = 4096 };
 /* Patterns for the part of a path that is missing. The first that matches gives the cause. */
 static const struct {
     const char *pattern, *cause;
-} slips[] = {
+} typos[] = {
     { "//*", COMMENT },
     { "*[ \t]//*", COMMENT },
     { "*// *", COMMENT },
@@ -85,7 +86,7 @@ static bool exists(const char *folder, const char *name, size_t length)
            path_join(path, folder, text) && access(path, F_OK) == 0;
 }
 
-/* A space is common in a name. It is a slip where a comma or dash was left out, and so one of the words exists. */
+/* A space is common in a name. It is a typo where a comma or dash was left out, and so one of the words exists. */
 static bool has_word_that_exists(const char *base, const char *path, const char *missing)
 {
     static const char separators[] = " \t:";
@@ -124,16 +125,16 @@ static bool is_listed_in_other_case(const struct strings *paths, const char *pat
 }
 
 /* Leaves only the cause in `error`. */
-static int find_slip(const cordon_policy *policy, const char *base, const char *path, cordon_error *error)
+static int find_typo(const cordon_policy *policy, const char *base, const char *path, cordon_error *error)
 {
     char folder[PATH_MAX];
     const char *missing = missing_part(base, path, folder);
     size_t length = strlen(missing);
     if (!length)
         return 0; /* a dangling link, whose text is not the user's writing */
-    for (size_t i = 0; i < COUNT_OF(slips); i++)
-        if (fnmatch(slips[i].pattern, missing, 0) == 0)
-            return fail(error, CORDON_ERROR_INVALID, "%s", slips[i].cause);
+    for (size_t i = 0; i < COUNT_OF(typos); i++)
+        if (fnmatch(typos[i].pattern, missing, 0) == 0)
+            return fail(error, CORDON_ERROR_INVALID, "%s", typos[i].cause);
     if (has_word_that_exists(base, path, missing))
         return fail(error, CORDON_ERROR_INVALID, SEVERAL);
     if (path[0] == '/' && exists(base, path + 1, strlen(path + 1)))
@@ -149,11 +150,11 @@ static int find_slip(const cordon_policy *policy, const char *base, const char *
     return sibling ? fail(error, CORDON_ERROR_INVALID, "there is '%s': letter case matters", sibling) : 0;
 }
 
-int refuse_slip(const cordon_policy *policy, const char *base, const char *key, const char *path,
-                const struct resolution *found, cordon_error *error)
+int path_typos_check(const cordon_policy *policy, const char *base, const char *key, const char *path,
+                     const struct resolution *found, cordon_error *error)
 {
     if ((found->cause != ENOENT && found->cause != ENOTDIR && found->cause != ENAMETOOLONG) ||
-        find_slip(policy, base, path, error) == 0)
+        find_typo(policy, base, path, error) == 0)
         return 0;
     error_prefix(error, "%s: there is no '%.200s'", key, path);
     if (policy_origin(policy, path))
@@ -168,7 +169,7 @@ static int check_list(const cordon_policy *policy, const char *base, const char 
     for (size_t i = 0; status == 0 && i < paths->count; i++) {
         AUTO_RESOLUTION found;
         resolve_in(base, paths->items[i], &found);
-        status = refuse_slip(policy, base, key, paths->items[i], &found, error);
+        status = path_typos_check(policy, base, key, paths->items[i], &found, error);
     }
     return status;
 }

@@ -1,12 +1,18 @@
-/* A policy, a deployment config and this host's files, resolved into exactly what is to be built. Making a plan creates
- * nothing and runs nothing. */
+/* A plan is a policy, a deployment config and this host's files, resolved into exactly what is to be built. It is made
+ * in one process, with the caller's rights. Making it creates nothing and runs nothing.
+ *
+ * steps/plan_make.c lists the steps in their order. They, and git/ and toolchains/ beneath them, change the plan
+ * through the operations in this folder: show.h adds the host's files to the view, and cover.h hides or protects them.
+ */
 #pragma once
 
 #include "base/json.h"
 #include "plan/devices.h"
+#include "plan/environment.h"
 #include "plan/view.h"
 #include "policy/capability.h"
 #include "policy/config.h"
+#include "policy/isolation.h"
 
 #define DEFAULT_SEARCH_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
@@ -17,7 +23,7 @@
 /* A path that the command must not change, whether or not it exists. */
 struct guarded_path {
     char *path;
-    /* Something on the host obeys it, and it is safe to move away should the command create it. */
+    /* Something on the host runs or trusts it, and it is safe to move away should the command create it. */
     bool set_aside;
     bool existed, unreachable;
     dev_t device;
@@ -54,10 +60,10 @@ struct plan {
     size_t guarded_count;
     struct strings unprotected; /* the host's paths that --unprotect means */
 
-    struct strings notices; /* for the user's eyes */
+    struct strings notices; /* to be shown to the user */
 };
 
-/* A NULL policy is the default one. */
+/* A NULL policy is the default one. Defined with the steps. */
 struct plan *plan_make(const cordon_policy *policy, bool one_shot, cordon_error *error);
 void plan_free(struct plan *plan);
 
@@ -66,6 +72,3 @@ bool plan_has_gate(const struct plan *plan);
 
 /* The effective policy: what was stated, with the defaults filled in and without the values of variables. */
 json_t *plan_policy_json(const struct plan *plan);
-
-/* Sets NAME=VALUE in `env`, or for a bare NAME this process's own value, if it has one. */
-void environment_state(struct strings *env, const char *stated);

@@ -1,5 +1,4 @@
-/* The steps of making a plan, and what they share. Grants come first; then what must stay hidden or unchanged is
- * covered wherever a grant shows it. Each step looks at a fixed number of paths and walks no tree. */
+/* A plan that is being made, with what its steps have learnt of the host, and the questions that they ask of it. */
 #pragma once
 
 #include "base/path.h"
@@ -9,7 +8,7 @@
 #include "plan/plan.h"
 #include "plan/resolve.h"
 
-struct survey {
+struct planner {
     struct plan *plan;
     const cordon_policy *policy;
     char base[PATH_MAX];                              /* where the policy's relative paths start */
@@ -21,51 +20,26 @@ struct survey {
     struct strings linked; /* the sources of grants that were reached through a link in one of those */
 };
 
-int survey_workspace(struct survey *survey, cordon_error *error);
-int survey_identity(struct survey *survey, cordon_error *error);
-int survey_grants(struct survey *survey, cordon_error *error);
-int survey_repository(struct survey *survey, cordon_error *error);
-int survey_unprotected(struct survey *survey, cordon_error *error);
-int survey_system(struct survey *survey, cordon_error *error);
-int survey_ssh_config(struct survey *survey, cordon_error *error);
-int survey_names(struct survey *survey, cordon_error *error);
-int survey_devices(struct survey *survey, cordon_error *error);
-int survey_toolchains(struct survey *survey, cordon_error *error);
-int survey_secrets(struct survey *survey, cordon_error *error);
-int survey_restrictions(struct survey *survey, cordon_error *error);
-int survey_git_controls(struct survey *survey, cordon_error *error);
-int survey_mount_points(struct survey *survey, cordon_error *error);
-int survey_parents(struct survey *survey, cordon_error *error);
-int survey_environment(struct survey *survey, cordon_error *error);
-int survey_needs(struct survey *survey, cordon_error *error);
+typedef int planner_step(struct planner *planner, cordon_error *error);
 
 /* The first link on the way that an earlier sandbox could have planted to lead out of its folder, or NULL. */
-const char *survey_planted_link(const struct survey *survey, const struct resolution *found);
+const char *planner_planted_link(const struct planner *planner, const struct resolution *found);
 /* The same, wherever it leads. */
-const char *survey_writable_link(const struct survey *survey, const struct resolution *found);
+const char *planner_writable_link(const struct planner *planner, const struct resolution *found);
 
-/* See entry.as_caller. */
-bool survey_reaches_as_caller(const struct survey *survey, const struct resolution *found, enum origin origin,
-                              bool writable);
+/* Whether the host's `real` is in a folder that an earlier sandbox may have written. */
+bool planner_may_be_tampered(const struct planner *planner, const char *real);
 
-/* Shows the links that led to what was found. */
-void show_links(struct survey *survey, const struct resolution *found, enum origin origin);
-/* Shows it at its own path, with those links. */
-void show_found(struct survey *survey, const struct resolution *found, enum origin origin, bool writable);
-/* Shows `name` in `folder` read-only, if it exists and no planted link leads to it. Returns whether it did. */
-bool show_if_present(struct survey *survey, const char *folder, const char *name, enum origin origin);
-/* Puts a file with these contents where `path` leads. */
-void show_generated(struct survey *survey, const char *path, const char *contents);
 /* Whether the host's file at `real` is shown at that same path. */
-bool survey_shows(const struct survey *survey, const char *real);
-
+bool planner_shows(const struct planner *planner, const char *real);
+/* Appends the paths inside at which the host's `real` appears: its own, and beneath any --mount. */
+void planner_find_visible(const struct planner *planner, const char *real, bool writable_only, struct strings *paths);
 /* Whether a grant lets the command write at the host's `real`, at whatever path. */
-bool survey_can_write(const struct survey *survey, const char *real);
-/* Hides it wherever it is shown. */
-void cover_hidden(struct survey *survey, const struct resolution *found, enum origin origin);
-/* Makes it, and the links that lead to it, read-only and immovable wherever they could be written. */
-void cover_protected(struct survey *survey, const struct resolution *found, enum origin origin, bool set_aside);
-/* A default protection, which --unprotect lifts. */
-void cover_by_default(struct survey *survey, const char *folder, const char *name, bool set_aside);
-/* Binds the folders between a writable grant and `path` onto themselves. */
-void cover_pin_parents(struct survey *survey, const char *path);
+bool planner_can_write(const struct planner *planner, const char *real);
+/* The first thing that the policy grants at or beneath the host's `real`, or NULL. */
+const struct entry *planner_grant_within(const struct planner *planner, const char *real, bool writable_only);
+/* Whether a grant, or something stronger, is at or above the host's `real`. */
+bool planner_grant_contains(const struct planner *planner, const char *real);
+
+/* What follows the host's home in `path`; NULL if it is not within, or there is no home. */
+const char *planner_name_in_home(const struct planner *planner, const char *path);

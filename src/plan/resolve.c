@@ -17,14 +17,14 @@ static int follow(struct resolution *found, char pending[PATH_MAX], const char *
     char joined[PATH_MAX];
     ssize_t length = readlink(found->real, text, sizeof(text) - 1);
     if (length < 0)
-        return look_failed(found->real, errno);
+        return host_lookup_failed(found->real, errno);
     text[length] = '\0';
     if (found->links.count == MAX_LINKS)
         return ELOOP;
     strings_add(&found->links, found->real);
     strings_add(&found->link_texts, text);
     if (found->links.failed || found->link_texts.failed)
-        return look_failed(found->real, ENOMEM);
+        return host_lookup_failed(found->real, ENOMEM);
     if (!text_print(joined, sizeof(joined), "%s%s", text, rest))
         return ENAMETOOLONG;
     memcpy(pending, joined, strlen(joined) + 1);
@@ -64,7 +64,7 @@ bool resolve_in(const char *folder, const char *name, struct resolution *found)
             known = false;
         } else if (!descend(found->real, part, length)) {
             found->cause = ENAMETOOLONG;
-        } else if (!found->cause && look_status(found->real, &found->status) < 0) {
+        } else if (!found->cause && host_lookup_status(found->real, &found->status) < 0) {
             found->cause = errno;
         } else if (!found->cause) {
             known = !S_ISLNK(found->status.st_mode);
@@ -72,7 +72,7 @@ bool resolve_in(const char *folder, const char *name, struct resolution *found)
                 at = pending;
         }
     }
-    if (!found->cause && !known && look_status(found->real, &found->status) < 0)
+    if (!found->cause && !known && host_lookup_status(found->real, &found->status) < 0)
         found->cause = errno;
     return found->cause == 0;
 }

@@ -90,12 +90,12 @@ static bool has_secret_argument(const char *text)
     return false;
 }
 
-bool text_has_url_password(const char *text)
+bool secret_text_has_url_password(const char *text)
 {
     return has_url_user(text, false);
 }
 
-bool text_may_hold_secret(const char *text)
+bool secret_text_is_suspect(const char *text)
 {
     return has_url_user(text, true) || has_named_secret(text) || has_secret_argument(text) || has_random_word(text);
 }

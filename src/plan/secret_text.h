@@ -5,6 +5,6 @@
 #include <stdbool.h>
 
 /* A URL with a password, or with a long random user name. */
-bool text_has_url_password(const char *text);
+bool secret_text_has_url_password(const char *text);
 /* That, or any user in an HTTP URL, a value given to a name like "token", or a long random word. */
-bool text_may_hold_secret(const char *text);
+bool secret_text_is_suspect(const char *text);

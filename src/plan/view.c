@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "base/scope.h"
+#include "os/system_layout.h"
 
 #include <string.h>
 
@@ -32,15 +33,15 @@ static bool outranks(const struct entry *a, const struct entry *b)
     return a->origin != b->origin ? a->origin > b->origin : b->writable && !a->writable;
 }
 
-static struct entry *slot_for(struct view *view, const struct entry *entry)
+static struct entry *place_for(struct view *view, const struct entry *entry)
 {
     for (size_t i = 0; i < view->count; i++)
         if (strcmp(view->entries[i].path, entry->path) == 0)
             return outranks(entry, &view->entries[i]) ? &view->entries[i] : NULL;
-    struct entry *slot =
-        view->count < VIEW_MAX_ENTRIES ? array_append(&view->entries, &view->count, sizeof(*slot)) : NULL;
-    view->failed |= !slot;
-    return slot;
+    struct entry *place =
+        view->count < VIEW_MAX_ENTRIES ? array_append(&view->entries, &view->count, sizeof(*place)) : NULL;
+    view->failed |= !place;
+    return place;
 }
 
 void view_add(struct view *view, struct entry entry, const struct stat *status)
@@ -51,19 +52,19 @@ void view_add(struct view *view, struct entry entry, const struct stat *status)
         view->failed = true;
         return;
     }
-    struct entry *slot = slot_for(view, &entry);
-    if (!slot)
+    struct entry *place = place_for(view, &entry);
+    if (!place)
         return;
-    entry_free(slot);
-    *slot = entry;
-    slot->path = take_pointer(&path);
-    slot->source = take_pointer(&source);
+    entry_free(place);
+    *place = entry;
+    place->path = take_pointer(&path);
+    place->source = take_pointer(&source);
     if (status) {
-        slot->mode = status->st_mode;
-        slot->uid = status->st_uid;
-        slot->gid = status->st_gid;
-        slot->device = status->st_dev;
-        slot->inode = status->st_ino;
+        place->mode = status->st_mode;
+        place->uid = status->st_uid;
+        place->gid = status->st_gid;
+        place->device = status->st_dev;
+        place->inode = status->st_ino;
     }
 }
 
@@ -104,7 +105,8 @@ bool entry_source_of(const struct entry *entry, const char *path, char out[PATH_
 bool entry_comes_with_image(const struct entry *entry)
 {
     if (entry->origin == ORIGIN_PRIVATE)
-        return entry->kind != ENTRY_PRIVATE && (path_within(entry->path, "/dev") || path_within(entry->path, "/proc"));
+        return entry->kind != ENTRY_PRIVATE &&
+               (path_within(entry->path, system_layout.device_folder) || system_layout_is_process_path(entry->path));
     if (entry->origin == ORIGIN_GENERATED)
         return !entry->writable;
     return entry->origin == ORIGIN_SYSTEM || entry->origin == ORIGIN_TOOLCHAIN;
@@ -141,7 +143,7 @@ static int by_path(const void *a, const void *b)
     return strcmp(((const struct entry *)a)->path, ((const struct entry *)b)->path);
 }
 
-void view_settle(struct view *view)
+void view_normalize(struct view *view)
 {
     size_t total = view->count;
     if (total)

@@ -51,9 +51,10 @@ struct entry {
     bool as_caller;
     /* For ENTRY_HIDDEN: only root could read it, so it needs no hiding from another user. */
     bool root_only;
-    /* Set on settling. It hides what no parent shows, so that there is nothing to build. */
+    /* Set by view_normalize. It hides what no parent shows, so that there is nothing to build. */
     bool idle;
-    /* Set on settling. The parent shows this very source, with no fewer rights, so that it can be bound from there. */
+    /* Set by view_normalize. The parent shows this very source, with no fewer rights, so that it can be bound from
+     * there. */
     bool inherited;
     /* What was checked. A provider must refuse a source that is no longer this file. */
     mode_t mode;
@@ -63,7 +64,7 @@ struct entry {
     ino_t inode;
 };
 
-/* Once settled, parents come before their children and no two entries share a path. */
+/* After view_normalize, parents come before their children and no two entries share a path. */
 struct view {
     struct entry *entries;
     size_t count;
@@ -72,7 +73,7 @@ struct view {
 
 /* Copies `entry` and its strings, unless the view has a stronger one for that path. `status` may be NULL. */
 void view_add(struct view *view, struct entry entry, const struct stat *status);
-void view_settle(struct view *view);
+void view_normalize(struct view *view);
 void view_free(struct view *view);
 
 /* The most specific entry at or above `path`, links aside; NULL where nothing is visible. */

@@ -5,7 +5,7 @@
 #include "os/places.h"
 #include "policy/hub_url.h"
 #include "policy/option.h"
-#include "policy/value.h"
+#include "policy/option_value.h"
 #include "policy/words.h"
 
 #include <string.h>
@@ -66,7 +66,7 @@ static int add_root(struct strings *roots, const char *text, cordon_error *error
 {
     AUTO(buffer_free) struct buffer path = { 0 };
     char real[PATH_MAX];
-    int status = expand_path(text, false, &path, error);
+    int status = option_value_expand_path(text, false, &path, error);
     if (status < 0)
         return status;
     if (path.data[0] != '/')
@@ -140,7 +140,7 @@ static int read_hub(struct config *config, const struct document *document, cons
     free(take_pointer(&config->hub));
     if (node->kind != NODE_NULL && document_text(document, node, &text, error) < 0)
         return -CORDON_ERROR_INVALID;
-    int status = text[0] ? parse_hub_url(text, &config->hub, error) : 0;
+    int status = text[0] ? hub_url_parse(text, &config->hub, error) : 0;
     return status < 0 ? document_blame(document, node, status, error) : 0;
 }
 
@@ -169,8 +169,8 @@ static const struct {
     { "kubernetes", read_kubernetes },
 };
 
-/* Rules about files mean nothing without a wall. So they call for one, unless the config itself has done without. */
-static void require_walls(struct config *config, const struct document *document)
+/* Rules about files mean nothing without isolation. So they call for it, unless the config itself has done without. */
+static void require_isolation_for_file_rules(struct config *config, const struct document *document)
 {
     bool rules_files = config->mount_root_lists > 0 || (config->allow_credentials_stated && !config->allow_credentials);
     bool waived = config->mode_stated && config->mode > MODE_STANDARD;
@@ -198,7 +198,7 @@ int config_apply(struct config *config, const struct document *document, cordon_
         if (status < 0)
             return status;
     }
-    require_walls(config, document);
+    require_isolation_for_file_rules(config, document);
     return 0;
 }
 
@@ -250,7 +250,7 @@ static int load_named_file(struct config *config, cordon_error *error)
     AUTO(buffer_free) struct buffer path = { 0 };
     if (!named || !named[0])
         return 0;
-    int status = expand_path(named, true, &path, error);
+    int status = option_value_expand_path(named, true, &path, error);
     return status < 0 ? status : load_file(config, path.data, error);
 }
 

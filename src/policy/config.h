@@ -2,6 +2,7 @@
 #pragma once
 
 #include "policy/cluster_config.h"
+#include "policy/isolation.h" /* TEMPORARY */
 #include "policy/policy.h"
 #include "policy/ssh_hosts.h"
 
@@ -27,20 +28,8 @@ struct config {
  * read or parsed is an error. Call config_free either way. */
 int config_load(struct config *config, cordon_error *error);
 /* One step of config_load: lays a parsed file over those before it, which it can only tighten. */
-struct document;
 int config_apply(struct config *config, const struct document *document, cordon_error *error);
 void config_free(struct config *config);
 
 /* `real_path` has its links resolved. */
 bool config_allows_source(const struct config *config, const char *real_path);
-
-/* What policy and config come to together. */
-struct isolation {
-    enum mode mode;
-    enum tier tier;  /* the least that satisfies the plan */
-    enum tier floor; /* the least that may be used at all; below `tier` only where the mode lets a plan go unmet */
-};
-
-/* Pure. Refuses a policy that asks for less than the config states, or for what its mode forbids. */
-int isolation_resolve(const cordon_policy *policy, const struct config *config, struct isolation *isolation,
-                      cordon_error *error);

@@ -1,11 +1,7 @@
 #include "policy/default_limits.h"
 
-#include "os/file.h"
-#include "policy/policy.h"
+#include "policy/fields.h"
 
-#include <fcntl.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -34,43 +30,4 @@ uint64_t default_pids(void)
     if (getrlimit(RLIMIT_NPROC, &own) < 0 || own.rlim_cur / 2 >= DEFAULT_PROCESS_CAP)
         return DEFAULT_PROCESS_CAP;
     return own.rlim_cur / 2 + 1;
-}
-
-/* sysinfo has only 16 bits for it. */
-uint64_t host_task_count(void)
-{
-    char load[128];
-    const char *slash = file_read_line(AT_FDCWD, "/proc/loadavg", load, sizeof(load)) < 0 ? NULL : strchr(load, '/');
-    return slash ? strtoull(slash + 1, NULL, 10) : 0;
-}
-
-void watch_request_put(struct buffer *body, const struct watch_request *request)
-{
-    buffer_put_u64(body, request->memory_bytes);
-    buffer_put_u64(body, request->disk_bytes);
-    buffer_put_u64(body, request->tasks);
-    buffer_put_u8(body, request->tasks_are_capped);
-    buffer_put_u8(body, request->has_slots);
-    buffer_put_u8(body, request->own_ipc);
-    buffer_put_u8(body, request->own_file_systems);
-    buffer_put_strings(body, &request->folders);
-}
-
-void watch_request_get(struct cursor *body, struct watch_request *request)
-{
-    watch_request_free(request);
-    request->memory_bytes = cursor_u64(body);
-    request->disk_bytes = cursor_u64(body);
-    request->tasks = cursor_u64(body);
-    request->tasks_are_capped = cursor_u8(body);
-    request->has_slots = cursor_u8(body);
-    request->own_ipc = cursor_u8(body);
-    request->own_file_systems = cursor_u8(body);
-    cursor_strings(body, &request->folders);
-}
-
-void watch_request_free(struct watch_request *request)
-{
-    strings_free(&request->folders);
-    *request = (struct watch_request){ 0 };
 }

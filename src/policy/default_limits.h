@@ -1,9 +1,9 @@
-/* The limits that bind a sandbox on this host where its policy states none, and what a keeper tells its guest of those
- * that the kernel does not enforce. */
+/* The limits that bind a sandbox on this host where its policy states none. */
 #pragma once
 
+#include "os/system.h" /* TEMPORARY */
 #include "policy/capability.h"
-#include "protocol/guest.h"
+#include "protocol/limit_watch.h" /* TEMPORARY */
 
 /* What --best-effort-limits is about. */
 #define CAN_BE_APPROXIMATED (CAN(LIMIT_MEMORY) | CAN(LIMIT_CPUS) | CAN(LIMIT_PIDS) | CAN(LIMIT_DISK))
@@ -13,32 +13,7 @@ uint64_t default_memory_bytes(void);
 uint64_t default_disk_bytes(void);
 uint64_t default_pids(void);
 
-/* Tasks on the whole host, threads included; 0 if that cannot be told. */
-uint64_t host_task_count(void);
+#define host_task_count system_task_count /* TEMPORARY */
 
 /* The oom_score_adj of every process in a sandbox. */
 #define FIRST_TO_BE_KILLED "1000"
-
-/* An older guest ignores these. */
-enum {
-    GUEST_WATCH = RANGE_GUEST + 0x40, /* keeper: struct watch_request; a command runs */
-    GUEST_REST,                       /* keeper: none does any more */
-    GUEST_REACHED,                    /* guest: u32 enum ceiling; sent before anything is killed for it */
-};
-
-enum ceiling { CEILING_MEMORY, CEILING_PIDS, CEILING_DISK, CEILING_COUNT };
-
-/* A limit of 0 is not watched. */
-struct watch_request {
-    uint64_t memory_bytes, disk_bytes;
-    uint64_t tasks;         /* the guest's own included */
-    bool tasks_are_capped;  /* by an rlimit, so that reaching them is only to be reported */
-    bool has_slots;         /* the guest's children are its own, and not a command's */
-    bool own_ipc;           /* every System V object in sight is the sandbox's */
-    bool own_file_systems;  /* each folder is on a file system that holds nothing of the host's */
-    struct strings folders; /* the private ones */
-};
-
-void watch_request_put(struct buffer *body, const struct watch_request *request);
-void watch_request_get(struct cursor *body, struct watch_request *request);
-void watch_request_free(struct watch_request *request);

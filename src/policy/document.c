@@ -1,9 +1,11 @@
-/* Builds a document's tree from libyaml's events. libyaml's own loader is not used: it has no limits. */
+/* Builds the tree from libyaml's events. libyaml's own loader is not used: it has no limits. */
 #include "policy/document.h"
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/file.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <yaml.h>
 
@@ -18,22 +20,6 @@ struct reader {
 };
 
 // NOLINTBEGIN(misc-no-recursion): no tree is deeper than DOCUMENT_MAX_DEPTH
-
-static void node_free(struct node *node)
-{
-    for (size_t i = 0; i < node->count; i++)
-        node_free(&node->items[i]);
-    free(node->items);
-    free(node->key);
-    free(node->text);
-    *node = (struct node){ 0 };
-}
-
-void document_free(struct document *document)
-{
-    node_free(&document->root);
-    free(take_pointer(&document->name));
-}
 
 static unsigned line_of(const struct reader *reader, yaml_mark_t mark)
 {
@@ -88,7 +74,7 @@ static int advance(struct reader *reader)
     return yaml_parser_parse(&reader->parser, &reader->event) ? 0 : -CORDON_ERROR_INVALID;
 }
 
-static int charge(struct reader *reader, size_t depth, size_t text_bytes)
+static int count_node(struct reader *reader, size_t depth, size_t text_bytes)
 {
     reader->text_bytes += text_bytes;
     if (depth > DOCUMENT_MAX_DEPTH)
@@ -116,7 +102,7 @@ static struct node *add_item(struct reader *reader, struct node *parent, const c
 /* Leaves the key of `to` alone. */
 static int copy_value(struct reader *reader, struct node *to, const struct node *from, size_t depth)
 {
-    int status = charge(reader, depth, from->text ? strlen(from->text) : 0);
+    int status = count_node(reader, depth, from->text ? strlen(from->text) : 0);
     if (status < 0)
         return status;
     *to = (struct node){ .kind = from->kind, .line = from->line, .quoted = from->quoted, .key = to->key };
@@ -250,7 +236,7 @@ static int read_value(struct reader *reader, struct node *node, size_t depth)
     if (tag && (!text_after(tag, "tag:yaml.org,2002:") || text_ends_with(tag, ":binary")))
         return refuse(reader, "the tag '%.64s' is not supported; put a value that starts with '!' in quotes", tag);
     AUTO_FREE char *anchor = named ? strdup(named) : NULL;
-    int status = named && !anchor ? fail_memory(reader->error) : charge(reader, depth, 0);
+    int status = named && !anchor ? fail_memory(reader->error) : count_node(reader, depth, 0);
     if (status < 0)
         return status;
     node->line = line_of(reader, event->start_mark);
@@ -301,7 +287,7 @@ static int parse_yaml(struct reader *reader, const char *bytes, size_t size)
 }
 
 /* A little JSON is not YAML to libyaml: surrogate pairs, a tab before the first brace, a colon on the next line. */
-static char *respell_json(const char *bytes, size_t size)
+static char *reformat_json(const char *bytes, size_t size)
 {
     size_t mark = size >= 3 && memcmp(bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
     AUTO_JSON json_t *value = json_loadb(bytes + mark, size - mark, JSON_REJECT_DUPLICATES, NULL);
@@ -317,10 +303,28 @@ int document_parse(struct document *document, const char *name, const void *byte
         return fail(error, CORDON_ERROR_LIMIT, "%s: larger than %d MiB", name, DOCUMENT_MAX_BYTES >> 20);
     struct reader reader = { .document = document, .knows_lines = true, .error = error };
     int status = parse_yaml(&reader, size ? bytes : "", size);
-    AUTO_FREE char *json = status < 0 && size ? respell_json(bytes, size) : NULL;
+    AUTO_FREE char *json = status < 0 && size ? reformat_json(bytes, size) : NULL;
     if (!json)
         return status;
     node_free(&document->root);
     reader = (struct reader){ .document = document };
     return parse_yaml(&reader, json, strlen(json)) < 0 ? status : 0;
+}
+
+int document_read(const char *what, const char *path, struct buffer *bytes, cordon_error *error)
+{
+    if (file_read(AT_FDCWD, path, DOCUMENT_MAX_BYTES, bytes) == 0)
+        return 0;
+    if (errno == EFBIG)
+        return fail(error, CORDON_ERROR_LIMIT, "%s '%s' is larger than %d MiB", what, path, DOCUMENT_MAX_BYTES >> 20);
+    return fail(error, CORDON_ERROR_INVALID, "cannot read %s '%s': %s", what, path,
+                errno == EINVAL ? "not a regular file" : strerror(errno));
+}
+
+int document_load(struct document *document, const char *what, const char *path, cordon_error *error)
+{
+    AUTO(buffer_free) struct buffer bytes = { 0 };
+    *document = (struct document){ 0 };
+    int status = document_read(what, path, &bytes, error);
+    return status < 0 ? status : document_parse(document, path, bytes.data, bytes.size, error);
 }

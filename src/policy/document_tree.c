@@ -1,29 +1,26 @@
-#include "policy/document.h"
+#include "policy/document_tree.h"
 
+#include "base/json.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "os/file.h"
 #include "policy/words.h"
 
-#include <fcntl.h>
 #include <string.h>
 
-int document_read(const char *what, const char *path, struct buffer *bytes, cordon_error *error)
+void node_free(struct node *node)
 {
-    if (file_read(AT_FDCWD, path, DOCUMENT_MAX_BYTES, bytes) == 0)
-        return 0;
-    if (errno == EFBIG)
-        return fail(error, CORDON_ERROR_LIMIT, "%s '%s' is larger than %d MiB", what, path, DOCUMENT_MAX_BYTES >> 20);
-    return fail(error, CORDON_ERROR_INVALID, "cannot read %s '%s': %s", what, path,
-                errno == EINVAL ? "not a regular file" : strerror(errno));
+    for (size_t i = 0; i < node->count; i++)
+        node_free(&node->items[i]);
+    free(node->items);
+    free(node->key);
+    free(node->text);
+    *node = (struct node){ 0 };
 }
 
-int document_load(struct document *document, const char *what, const char *path, cordon_error *error)
+void document_free(struct document *document)
 {
-    AUTO(buffer_free) struct buffer bytes = { 0 };
-    *document = (struct document){ 0 };
-    int status = document_read(what, path, &bytes, error);
-    return status < 0 ? status : document_parse(document, path, bytes.data, bytes.size, error);
+    node_free(&document->root);
+    free(take_pointer(&document->name));
 }
 
 int document_blame(const struct document *document, const struct node *node, int code, cordon_error *error)

@@ -1,8 +1,10 @@
-/* What is asked. Values are checked as they are set; what needs the host to judge is left to the plan. */
+/* The fields of a policy: one for each row of the option table, and where each value came from. */
 #pragma once
 
-#include "base/json.h"
 #include "base/list.h"
+#include "os/limits.h"
+
+#include <stdint.h>
 
 /* Strictest first, so that zero is closed. */
 enum mode { MODE_STRICT, MODE_STANDARD, MODE_PERMISSIVE, MODE_DISABLED };
@@ -10,23 +12,6 @@ enum tier { TIER_NONE, TIER_BASIC, TIER_PROCESS, TIER_CONTAINER, TIER_VM };
 enum net { NET_NONE, NET_FULL };
 enum stage_method { STAGE_AUTO, STAGE_OVERLAY, STAGE_COPY };
 enum actor { ACTOR_ADM, ACTOR_AGT, ACTOR_ATM };
-
-const char *mode_name(enum mode mode);
-const char *tier_name(enum tier tier);
-const char *actor_name(enum actor actor);
-
-/* 0 stands for "not stated": a limit of zero is an error when it is set, never a way to lift one. */
-struct limits {
-    uint64_t memory_bytes;
-    uint64_t milli_cpus;
-    uint64_t pids;
-    uint64_t open_files;
-    uint64_t cpu_time_ms;
-    uint64_t timeout_ms;
-    uint64_t max_output_bytes;
-    uint64_t energy_uj;
-    uint64_t disk_bytes;
-};
 
 /* What holds where nothing is stated. The cap counts threads too: it is there to stop a fork bomb, not to shape a
  * build. The others are for a sandbox in an image. */
@@ -83,37 +68,3 @@ struct cordon_policy {
     struct strings files;    /* absolute paths of the policy and profile files that were read */
     struct strings origins;  /* pairs of a restriction from one of those, and its FILE:LINE */
 };
-
-static inline void policy_release(cordon_policy **policy)
-{
-    cordon_policy_free(*policy);
-}
-#define AUTO_POLICY __attribute__((cleanup(policy_release)))
-
-/* Whether the option of that key was given at all, if only as an empty list. */
-bool policy_states(const cordon_policy *policy, const char *key);
-
-/* The FILE:LINE that stated this entry of `deny` or `protect`, or NULL. */
-const char *policy_origin(const cordon_policy *policy, const char *path);
-
-/* What cordon_policy_json prints; NULL when out of memory. */
-json_t *policy_json(const cordon_policy *policy);
-
-/* The least tier that the policy's tier, provider and image ask for; TIER_PROCESS if it names none of them. */
-enum tier policy_tier(const cordon_policy *policy);
-/* The provider that the policy names or implies, or NULL. */
-const char *policy_provider(const cordon_policy *policy);
-bool policy_wants_stack(const cordon_policy *policy);
-
-/* Sets an option for a caller who is not trusted with this host. CORDON_ERROR_REFUSED for one that names anything of
- * the host's, or a value that allows more than the policy does now. An allow-list is narrowed to `value` ("" for
- * nothing). */
-int policy_tighten(cordon_policy *policy, const char *key, const char *value, cordon_error *error);
-/* The same for each member of an object shaped like a policy file. After a failure, discard the policy. */
-int policy_tighten_json(cordon_policy *policy, const json_t *options, cordon_error *error);
-
-/* The whole policy, environment values and profile included, for handing to another process of Cordon's. */
-struct buffer;
-struct cursor;
-void policy_put(struct buffer *body, const cordon_policy *policy);
-cordon_policy *policy_get(struct cursor *body, cordon_error *error);

@@ -19,7 +19,7 @@ static bool is_authority(const char *text, size_t length)
     return *rest == ':' && rest + 1 + strspn(rest + 1, "0123456789") == end && port > 0 && port <= MAX_PORT;
 }
 
-int parse_hub_url(const char *text, char **url, cordon_error *error)
+int hub_url_parse(const char *text, char **url, cordon_error *error)
 {
     const char *scheme = strncasecmp(text, "https://", 8) == 0 ? "https://" : "http://";
     size_t length = strlen(text);

@@ -1,53 +1,21 @@
+#include "policy/isolation.h"
+
 #include "base/text.h"
-#include "build_lists.h"
 #include "policy/config.h"
-
-/* The option --compose and the provider that serves it have one name. */
-#define STACK_PROVIDER "compose"
-
-static enum tier provider_tier(const char *provider)
-{
-#define TIER_IF_NAMED(symbol, name, tier)                                                                              \
-    if (text_equal(provider, name))                                                                                    \
-        return tier;
-    PROVIDERS(TIER_IF_NAMED)
-    return TIER_CONTAINER;
-}
-
-const char *policy_provider(const cordon_policy *policy)
-{
-    return policy->compose ? STACK_PROVIDER : policy->provider;
-}
-
-bool policy_wants_stack(const cordon_policy *policy)
-{
-    return text_equal(policy_provider(policy), STACK_PROVIDER);
-}
-
-static bool names_tier(const cordon_policy *policy)
-{
-    return policy->provider || policy->image || policy->compose || policy_states(policy, "tier");
-}
-
-enum tier policy_tier(const cordon_policy *policy)
-{
-    enum tier tier = policy_states(policy, "tier") ? policy->tier : TIER_NONE;
-    if (policy->provider && provider_tier(policy->provider) > tier)
-        tier = provider_tier(policy->provider);
-    if ((policy->image || policy->compose) && tier < TIER_CONTAINER)
-        tier = TIER_CONTAINER;
-    return names_tier(policy) ? tier : TIER_PROCESS;
-}
+#include "policy/provider_list.h"
+#include "policy/setting.h"
+#include "policy/tier.h"
 
 static int check_consistent(const cordon_policy *policy, cordon_error *error)
 {
-    if (policy->compose && (policy->image || (policy->provider && !text_equal(policy->provider, STACK_PROVIDER))))
+    if (policy->compose &&
+        (policy->image || (policy->provider && !text_equal(policy->provider, policy_provider(policy)))))
         return fail(error, CORDON_ERROR_INVALID, "a Compose file takes neither --image nor another --provider");
     if (!policy->compose && (policy->service || policy->build_net == NET_FULL))
         return fail(error, CORDON_ERROR_INVALID, "--service and --build-net need a Compose file: use --compose");
-    if (policy->provider && provider_tier(policy->provider) < policy_tier(policy))
+    if (policy->provider && provider_list_tier(policy->provider) < policy_tier(policy))
         return fail(error, CORDON_ERROR_REFUSED, "the provider %s is of tier %s, but %s needs tier %s",
-                    policy->provider, tier_name(provider_tier(policy->provider)),
+                    policy->provider, tier_name(provider_list_tier(policy->provider)),
                     policy->image ? "an image" : "the policy", tier_name(policy_tier(policy)));
     bool has_host_rules = policy_states(policy, "allow_host") || policy->deny_host.count || policy->resolve.count ||
                           policy->host_port.count || policy->publish.count;
@@ -118,9 +86,9 @@ int isolation_resolve(const cordon_policy *policy, const struct config *config, 
     if (status < 0)
         return status;
     enum tier tier = policy_tier(policy);
-    if (!names_tier(policy) && mode == MODE_DISABLED)
+    if (!policy_names_tier(policy) && mode == MODE_DISABLED)
         tier = TIER_NONE;
-    else if (!names_tier(policy) && tier < config->min_tier)
+    else if (!policy_names_tier(policy) && tier < config->min_tier)
         tier = config->min_tier;
     status = check_tier(tier, mode, config, error);
     if (status == 0)

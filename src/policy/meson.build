@@ -1,4 +1,5 @@
 common_sources += files(
+  '../protocol/limit_watch.c',
   'default_limits.c',
 )
 
@@ -7,22 +8,26 @@ library_sources += files(
   'cluster_config.c',
   'config.c',
   'document.c',
-  'document_parse.c',
+  'document_tree.c',
   'hub_url.c',
   'isolation.c',
   'network_rules.c',
   'network_verdict.c',
   'option.c',
+  'option_value.c',
   'policy.c',
+  'policy_document.c',
   'policy_json.c',
-  'policy_source.c',
   'policy_wire.c',
   'profile.c',
-  'profile_apply.c',
   'profile_catalogue.c',
+  'profile_json.c',
+  'profile_use.c',
+  'provider_list.c',
+  'setting.c',
   'ssh_hosts.c',
+  'tier.c',
   'tighten.c',
-  'value.c',
   'words.c',
 )
 

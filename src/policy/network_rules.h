@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/address.h"
-#include "policy/policy.h"
+#include "policy/fields.h"
 
 /* HOST_MAX_PORTS bounds the different ports that one policy allows outward, and those that it publishes. */
 enum { HOST_MAX_RULES = 4096, HOST_MAX_PORTS = 256, PORT_HTTP = 80, PORT_HTTPS = 443 };

@@ -91,7 +91,7 @@ void host_open_ports(const struct host_rules *rules, const char *name, struct po
 }
 
 /* For a question about any port: an open one, else one that a deny rule has closed, else 0. */
-static uint16_t telling_port(const struct host_rules *rules, const char *name, const struct address *address)
+static uint16_t representative_port(const struct host_rules *rules, const char *name, const struct address *address)
 {
     const struct host_rule *grant = find_grant(rules, name, address, 0);
     if (!grant)
@@ -102,11 +102,11 @@ static uint16_t telling_port(const struct host_rules *rules, const char *name, c
     return ports.items[0];
 }
 
-static bool judge(const struct host_rules *rules, const char *name, const struct address *address, uint16_t port,
-                  struct verdict *verdict)
+static bool decide(const struct host_rules *rules, const char *name, const struct address *address, uint16_t port,
+                   struct verdict *verdict)
 {
     if (!port)
-        port = telling_port(rules, name, address);
+        port = representative_port(rules, name, address);
     const struct host_rule *rule = find_denial(rules, name, address, port);
     if (rule)
         return deny_by(verdict, rule);
@@ -119,7 +119,7 @@ static bool judge(const struct host_rules *rules, const char *name, const struct
 bool judge_name(const struct host_rules *rules, const char *name, uint16_t port, struct verdict *verdict)
 {
     begin(verdict, name, port);
-    return judge(rules, name, NULL, port, verdict);
+    return decide(rules, name, NULL, port, verdict);
 }
 
 static bool is_localhost(const struct address *address)
@@ -139,7 +139,7 @@ bool judge_address(const struct host_rules *rules, const struct address *address
     begin(verdict, address_format(address, text), port);
     if (!is_localhost(address) || !port || find_denial(rules, NULL, address, port) ||
         find_grant(rules, NULL, address, port))
-        return judge(rules, NULL, address, port, verdict);
+        return decide(rules, NULL, address, port, verdict);
     text_print(text, sizeof(text), "%u", port);
     if (ports_contain(&rules->host_ports, port))
         return allow_by(verdict, "--host-port", text);
@@ -193,7 +193,8 @@ size_t host_pinned_addresses(const struct host_rules *rules, const char *name, s
 }
 
 /* A pinned address is known without a look-up, so a rule that denies it is part of the answer. */
-static void judge_name_and_pin(const struct host_rules *rules, const char *name, uint16_t port, struct verdict *verdict)
+static void decide_name_and_pins(const struct host_rules *rules, const char *name, uint16_t port,
+                                 struct verdict *verdict)
 {
     struct address pinned[HOST_MAX_ADDRESSES];
     if (!judge_name(rules, name, port, verdict))
@@ -220,7 +221,7 @@ int judge_subject(const cordon_policy *policy, const char *subject, struct verdi
     else if (text_equal(asked.name, "localhost"))
         judge_address(&rules, &address_loopback_ipv4, asked.port, verdict);
     else
-        judge_name_and_pin(&rules, asked.name, asked.port, verdict);
+        decide_name_and_pins(&rules, asked.name, asked.port, verdict);
     if (policy->net == NET_FULL) {
         verdict->remedy[0] = '\0';
         allow_by(verdict, "--net", "full");

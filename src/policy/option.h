@@ -4,8 +4,8 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "policy/document.h"
-#include "policy/policy.h"
+#include "policy/fields.h"
+#include "policy/option_value.h"
 
 enum { OPTION_MAX_ENTRIES = 1024, OPTION_MAX_VALUE_BYTES = 128 * 1024 - 1, OPTION_FLAG_SIZE = 32 };
 
@@ -26,7 +26,7 @@ enum option_trait {
     TRAIT_ALLOW_LIST = 1 << 3,  /* "" and null state the list, and add nothing to it */
     TRAIT_PAIRS = 1 << 4,       /* entries are NAME=VALUE, which a file may write as a mapping */
     TRAIT_VARIABLES = 1 << 5,   /* one entry for each name, and no value is ever reported */
-    TRAIT_RESTRICTION = 1 << 6, /* an entry may name nothing yet, so only the plan can tell a slip */
+    TRAIT_RESTRICTION = 1 << 6, /* an entry may name nothing yet, so only the plan can tell a typo */
 };
 
 /* What a caller who is not trusted with the host may do. See policy_tighten. */
@@ -46,15 +46,6 @@ struct quantity {
     uint64_t least, most;
 };
 
-struct setting {
-    const struct policy_option *option;
-    const char *value;
-    enum layer layer;
-};
-
-/* Checks a value, and appends the form in which it is stored. */
-typedef int option_reader(const struct setting *setting, struct buffer *stored, cordon_error *error);
-
 struct policy_option {
     const char *key;
     const char *argument; /* such as "FILE"; NULL for a switch */
@@ -65,14 +56,14 @@ struct policy_option {
     const char *const *choices; /* ends with NULL */
     unsigned initial;           /* the choice that holds until one is stated */
     const struct quantity *quantity;
-    option_reader *read;
+    option_value_reader *read;
     unsigned traits;
     enum option_remote remote;
 };
 
 /* Ends with a NULL key. */
 extern const struct policy_option policy_options[];
-extern const char *const mode_names[], *const tier_names[], *const provider_names[];
+extern const char *const mode_names[], *const tier_names[];
 
 /* NULL if there is none; with `error`, the message suggests the nearest. */
 const struct policy_option *option_find(const char *key, cordon_error *error);
@@ -92,15 +83,9 @@ void option_store_number(cordon_policy *policy, const struct policy_option *opti
 /* A quantity as a flag would give it. Returns `out`. */
 const char *option_format(const struct policy_option *option, uint64_t number, char out[QUANTITY_TEXT_SIZE]);
 
-/* A failure's message does not name the option: the caller knows how it was spelt. */
-int policy_apply(cordon_policy *policy, const struct setting *setting, cordon_error *error);
-/* Marks a list as stated, with nothing added. */
-void policy_state(cordon_policy *policy, const struct policy_option *option, enum layer layer);
-/* Takes back all that a profile stated. */
-void policy_forget_profile(cordon_policy *policy);
+const char *mode_name(enum mode mode);
+const char *tier_name(enum tier tier);
+const char *actor_name(enum actor actor);
 
-/* Loads the policy file or profile that the setting names. A failure leaves the policy as it was. */
-int policy_apply_source(cordon_policy *policy, const struct setting *setting, cordon_error *error);
-/* Applies the keys of a document, passing over `other_keys` (which ends with NULL). */
-int policy_apply_document(cordon_policy *policy, const struct document *document, enum layer layer,
-                          const char *const *other_keys, cordon_error *error);
+struct setting;            /* TEMPORARY */
+#include "policy/policy.h" /* TEMPORARY */

@@ -1,7 +1,8 @@
-#include "policy/value.h"
+#include "policy/option_value.h"
 
 #include "base/path.h"
 #include "base/scope.h"
+#include "base/units.h"
 #include "os/places.h"
 #include "policy/network_rules.h"
 #include "policy/words.h"
@@ -10,7 +11,7 @@
 
 enum { WORD_MAX_BYTES = 512, LABEL_MAX_BYTES = 256, FIRST_KEPT_FD = 3, LAST_KEPT_FD = 999 };
 
-int expand_path(const char *path, bool from_cwd, struct buffer *out, cordon_error *error)
+int option_value_expand_path(const char *path, bool from_cwd, struct buffer *out, cordon_error *error)
 {
     char base[PATH_MAX] = "";
     char whole[PATH_MAX];
@@ -32,14 +33,14 @@ int expand_path(const char *path, bool from_cwd, struct buffer *out, cordon_erro
     return out->failed ? fail_memory(error) : 0;
 }
 
-int read_path(const struct setting *setting, struct buffer *stored, cordon_error *error)
+int option_value_path(const struct option_value *value, struct buffer *stored, cordon_error *error)
 {
-    return expand_path(setting->value, setting->layer == LAYER_CALLER, stored, error);
+    return option_value_expand_path(value->text, value->from_cwd, stored, error);
 }
 
 static int read_mount_target(const char *text, struct buffer *target, cordon_error *error)
 {
-    int status = expand_path(text, false, target, error);
+    int status = option_value_expand_path(text, false, target, error);
     if (status < 0)
         return status;
     if (target->data[0] != '/' || strchr(target->data, ':'))
@@ -48,45 +49,45 @@ static int read_mount_target(const char *text, struct buffer *target, cordon_err
     return target->data[1] ? 0 : fail(error, CORDON_ERROR_INVALID, "nothing can be mounted over '/'");
 }
 
-int read_mount(const struct setting *setting, struct buffer *stored, cordon_error *error)
+int option_value_mount(const struct option_value *value, struct buffer *stored, cordon_error *error)
 {
     static const char *const rights[] = { "ro", "rw", NULL };
     AUTO(buffer_free) struct buffer target = { 0 };
-    AUTO_FREE char *copy = strdup(setting->value);
+    AUTO_FREE char *copy = strdup(value->text);
     if (!copy)
         return fail_memory(error);
     char *rest = copy;
     const char *source = strsep(&rest, ":");
     const char *inside = strsep(&rest, ":");
     if (!inside || !source[0] || !inside[0])
-        return fail(error, CORDON_ERROR_INVALID, "'%.200s' is not SRC:DST, SRC:DST:ro or SRC:DST:rw", setting->value);
+        return fail(error, CORDON_ERROR_INVALID, "'%.200s' is not SRC:DST, SRC:DST:ro or SRC:DST:rw", value->text);
     int right = rest ? parse_choice(rest, rights, error) : 0;
     int status = right < 0 ? right : read_mount_target(inside, &target, error);
     if (status == 0)
-        status = expand_path(source, setting->layer == LAYER_CALLER, stored, error);
+        status = option_value_expand_path(source, value->from_cwd, stored, error);
     if (status == 0)
         buffer_add_format(stored, ":%s:%s", target.data, rights[right]);
     return status;
 }
 
-static int keep(const struct setting *setting, struct buffer *stored)
+static int store_as_given(const struct option_value *value, struct buffer *stored)
 {
-    buffer_add_text(stored, setting->value);
+    buffer_add_text(stored, value->text);
     return 0;
 }
 
 /* A bare name is looked up along PATH when the plan is made. */
-int read_program(const struct setting *setting, struct buffer *stored, cordon_error *error)
+int option_value_program(const struct option_value *value, struct buffer *stored, cordon_error *error)
 {
-    return strchr(setting->value, '/') ? read_path(setting, stored, error) : keep(setting, stored);
+    return strchr(value->text, '/') ? option_value_path(value, stored, error) : store_as_given(value, stored);
 }
 
-int read_device(const struct setting *setting, struct buffer *stored, cordon_error *error)
+int option_value_device(const struct option_value *value, struct buffer *stored, cordon_error *error)
 {
     static const char *const classes[] = { "cpu", "gpu", "npu", "tpu", NULL };
-    if (setting->value[0] == '/')
-        return read_path(setting, stored, error);
-    int index = parse_choice(setting->value, classes, error);
+    if (value->text[0] == '/')
+        return option_value_path(value, stored, error);
+    int index = parse_choice(value->text, classes, error);
     if (index < 0) {
         error_prefix(error, "expected the absolute path of a device node, or a class");
         return index;
@@ -96,80 +97,80 @@ int read_device(const struct setting *setting, struct buffer *stored, cordon_err
 }
 
 /* Messages show the name alone, since the value may be a secret. */
-int read_variable(const struct setting *setting, struct buffer *stored, cordon_error *error)
+int option_value_variable(const struct option_value *value, struct buffer *stored, cordon_error *error)
 {
-    size_t length = strcspn(setting->value, "=");
-    size_t clean = strcspn(setting->value, "= \t\r\n");
+    size_t length = strcspn(value->text, "=");
+    size_t clean = strcspn(value->text, "= \t\r\n");
     if (length == 0)
         return fail(error, CORDON_ERROR_INVALID, "a variable needs a name: write NAME or NAME=VALUE");
     if (clean < length)
         return fail(error, CORDON_ERROR_INVALID, "a space follows the name '%.*s': write NAME or NAME=VALUE",
-                    clean > NAME_MAX_LENGTH ? NAME_MAX_LENGTH : (int)clean, setting->value);
+                    clean > NAME_MAX_LENGTH ? NAME_MAX_LENGTH : (int)clean, value->text);
     int shown = length > NAME_MAX_LENGTH ? NAME_MAX_LENGTH : (int)length;
-    if (strcspn(setting->value, ",;$") < length)
+    if (strcspn(value->text, ",;$") < length)
         return fail(error, CORDON_ERROR_INVALID, "'%.*s' is not one name: give each as a value of its own, with no '$'",
-                    shown, setting->value);
-    if (setting->value[length] && strcspn(setting->value, "*?") < length)
+                    shown, value->text);
+    if (value->text[length] && strcspn(value->text, "*?") < length)
         return fail(error, CORDON_ERROR_INVALID, "the pattern '%.*s' passes the caller's values on, and takes none",
-                    shown, setting->value);
-    return keep(setting, stored);
+                    shown, value->text);
+    return store_as_given(value, stored);
 }
 
-int read_descriptor(const struct setting *setting, struct buffer *stored, cordon_error *error)
+int option_value_descriptor(const struct option_value *value, struct buffer *stored, cordon_error *error)
 {
     uint64_t number;
-    if (parse_count(setting->value, &number, NULL) < 0 || number < FIRST_KEPT_FD || number > LAST_KEPT_FD)
-        return fail(error, CORDON_ERROR_INVALID, "'%.64s' is not a whole number from %d to %d", setting->value,
+    if (parse_count(value->text, &number, NULL) < 0 || number < FIRST_KEPT_FD || number > LAST_KEPT_FD)
+        return fail(error, CORDON_ERROR_INVALID, "'%.64s' is not a whole number from %d to %d", value->text,
                     FIRST_KEPT_FD, LAST_KEPT_FD);
     buffer_add_format(stored, "%d", (int)number);
     return 0;
 }
 
-int read_input(const struct setting *setting, struct buffer *stored, cordon_error *error)
+int option_value_input(const struct option_value *value, struct buffer *stored, cordon_error *error)
 {
-    size_t length = strcspn(setting->value, "=");
-    if (length == 0 || !setting->value[length])
+    size_t length = strcspn(value->text, "=");
+    if (length == 0 || !value->text[length])
         return fail(error, CORDON_ERROR_INVALID, "write an input as NAME=VALUE");
-    return keep(setting, stored);
+    return store_as_given(value, stored);
 }
 
-int read_host_rule(const struct setting *setting, struct buffer *stored, cordon_error *error)
+int option_value_host_rule(const struct option_value *value, struct buffer *stored, cordon_error *error)
 {
-    int status = host_option_check(setting->option->key, setting->value, error);
-    return status < 0 ? status : keep(setting, stored);
+    int status = host_option_check(value->key, value->text, error);
+    return status < 0 ? status : store_as_given(value, stored);
 }
 
-int read_provider(const struct setting *setting, struct buffer *stored, cordon_error *error)
+int option_value_choice(const struct option_value *value, struct buffer *stored, cordon_error *error)
 {
-    int index = parse_choice(setting->value, provider_names, error);
+    int index = parse_choice(value->text, value->choices, error);
     if (index < 0)
         return index;
-    buffer_add_text(stored, provider_names[index]);
+    buffer_add_text(stored, value->choices[index]);
     return 0;
 }
 
 /* These are handed to other programs, which must not take one for a flag. */
-int read_word(const struct setting *setting, struct buffer *stored, cordon_error *error)
+int option_value_word(const struct option_value *value, struct buffer *stored, cordon_error *error)
 {
-    const unsigned char *text = (const unsigned char *)setting->value;
+    const unsigned char *text = (const unsigned char *)value->text;
     size_t length = 0;
     while (text[length] > ' ' && text[length] != 0x7f)
         length++;
     if (length == 0 || text[length] || length > WORD_MAX_BYTES || text[0] == '-')
         return fail(error, CORDON_ERROR_INVALID,
-                    "'%.80s' must be 1 to %d bytes, with no space or control character and no leading '-'",
-                    setting->value, WORD_MAX_BYTES);
-    return keep(setting, stored);
+                    "'%.80s' must be 1 to %d bytes, with no space or control character and no leading '-'", value->text,
+                    WORD_MAX_BYTES);
+    return store_as_given(value, stored);
 }
 
-int read_name(const struct setting *setting, struct buffer *stored, cordon_error *error)
+int option_value_name(const struct option_value *value, struct buffer *stored, cordon_error *error)
 {
-    return check_name(setting->value, error) < 0 ? -CORDON_ERROR_INVALID : keep(setting, stored);
+    return check_name(value->text, error) < 0 ? -CORDON_ERROR_INVALID : store_as_given(value, stored);
 }
 
-int read_label(const struct setting *setting, struct buffer *stored, cordon_error *error)
+int option_value_label(const struct option_value *value, struct buffer *stored, cordon_error *error)
 {
-    if (!setting->value[0] || strlen(setting->value) > LABEL_MAX_BYTES)
+    if (!value->text[0] || strlen(value->text) > LABEL_MAX_BYTES)
         return fail(error, CORDON_ERROR_INVALID, "a label is 1 to %d bytes long", LABEL_MAX_BYTES);
-    return keep(setting, stored);
+    return store_as_given(value, stored);
 }

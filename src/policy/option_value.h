@@ -1,10 +1,20 @@
-/* The readers of the option table's texts and lists. */
+/* Checks the values of the options that take a text or a list, and gives the form in which each is stored. */
 #pragma once
 
-#include "policy/option.h"
+#include "base/buffer.h"
 
-option_reader read_path, read_mount, read_program, read_device, read_variable, read_descriptor, read_input,
-    read_host_rule, read_provider, read_word, read_name, read_label;
+struct option_value {
+    const char *key, *text;
+    const char *const *choices; /* the option's, or NULL */
+    bool from_cwd;              /* a relative path starts from the current directory; else it is stored as it is */
+};
+
+/* Appends the form in which the value is stored. */
+typedef int option_value_reader(const struct option_value *value, struct buffer *stored, cordon_error *error);
+
+option_value_reader option_value_path, option_value_mount, option_value_program, option_value_device,
+    option_value_variable, option_value_descriptor, option_value_input, option_value_host_rule, option_value_word,
+    option_value_name, option_value_label, option_value_choice;
 
 /* Appends `path` with its "~" expanded. A relative one is put beneath the current directory if `from_cwd`. */
-int expand_path(const char *path, bool from_cwd, struct buffer *out, cordon_error *error);
+int option_value_expand_path(const char *path, bool from_cwd, struct buffer *out, cordon_error *error);

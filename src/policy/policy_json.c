@@ -1,4 +1,5 @@
-/* A policy as a report, shaped like a policy file. */
+#include "policy/policy_json.h"
+
 #include "base/scope.h"
 #include "policy/option.h"
 

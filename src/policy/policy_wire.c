@@ -1,5 +1,5 @@
-/* A policy as bytes. Options travel by key, so that two releases agree on those that both know, and one that the
- * reader does not know is refused rather than dropped. */
+#include "policy/policy_wire.h"
+
 #include "base/scope.h"
 #include "policy/option.h"
 #include "policy/profile.h"
@@ -101,7 +101,7 @@ static void get_option(struct cursor *body, cordon_policy *policy, const struct 
     }
 }
 
-static int get_policy(struct cursor *body, cordon_policy *policy, cordon_error *error)
+int policy_wire_read(struct cursor *body, cordon_policy *policy, cordon_error *error)
 {
     if (cursor_u8(body) != WIRE_VERSION)
         return fail(error, CORDON_ERROR_PROTOCOL, "the policy was sent in a form that this release does not read");
@@ -122,24 +122,4 @@ static int get_policy(struct cursor *body, cordon_policy *policy, cordon_error *
     if (body->failed)
         return fail(error, CORDON_ERROR_PROTOCOL, "the policy that was sent is malformed");
     return size ? profile_parse(path[0] ? path : NULL, source, size, &policy->profile, error) : 0;
-}
-
-cordon_policy *policy_get(struct cursor *body, cordon_error *error)
-{
-    AUTO_POLICY cordon_policy *policy = cordon_policy_new(error);
-    return policy && get_policy(body, policy, error) == 0 ? take_pointer(&policy) : NULL;
-}
-
-cordon_policy *cordon_policy_copy(const cordon_policy *policy, cordon_error *error)
-{
-    if (!policy)
-        return cordon_policy_new(error);
-    AUTO(buffer_free) struct buffer bytes = { 0 };
-    policy_put(&bytes, policy);
-    if (bytes.failed) {
-        error_set(error, CORDON_ERROR_SYSTEM, "out of memory");
-        return NULL;
-    }
-    struct cursor body = cursor_over(bytes.data, bytes.size);
-    return policy_get(&body, error);
 }

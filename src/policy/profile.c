@@ -1,7 +1,7 @@
 #include "policy/profile.h"
 
 #include "base/scope.h"
-#include "policy/option.h"
+#include "policy/policy_document.h"
 #include "policy/words.h"
 
 #include <string.h>
@@ -318,13 +318,14 @@ static int read_register(struct profile *profile, cordon_error *error)
 
 int profile_apply(const struct profile *profile, cordon_policy *policy, cordon_error *error)
 {
-    return policy_apply_document(policy, &profile->document, LAYER_PROFILE, profile_keys, error);
+    return policy_document_apply(policy, &profile->document, LAYER_PROFILE, profile_keys, error);
 }
 
 static int check_policy_keys(struct profile *profile, cordon_error *error)
 {
-    AUTO_POLICY cordon_policy *trial = cordon_policy_new(error);
-    return trial ? profile_apply(profile, trial, error) : -CORDON_ERROR_SYSTEM;
+    AUTO(settings_reset) cordon_policy trial = { 0 };
+    settings_reset(&trial);
+    return profile_apply(profile, &trial, error);
 }
 
 int profile_parse(const char *path, const void *bytes, size_t size, struct profile **profile, cordon_error *error)

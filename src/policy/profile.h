@@ -3,7 +3,8 @@
 #pragma once
 
 #include "policy/document.h"
-#include "policy/policy.h"
+#include "policy/fields.h"
+#include "policy/policy.h" /* TEMPORARY */
 
 #define INPUT_VARIABLE_PREFIX "CORDON_INPUT_"
 

@@ -1,8 +1,10 @@
-/* Putting a profile to use. A policy holds its own in `policy->profile`, which may be NULL, as it may below. The struct
- * is in policy/profile.h, and profile_find in policy/profile_catalogue.h. */
+/* Puts a profile to use in one sandbox: its inputs, its commands' arguments and its TTL. Where a function takes a
+ * policy's profile, that may be NULL. */
 #pragma once
 
+#include "policy/policy.h"
 #include "policy/profile_catalogue.h"
+#include "policy/profile_json.h" /* TEMPORARY */
 
 enum { DEFAULT_TTL_MS = 3600000 };
 
@@ -21,8 +23,3 @@ int profile_settle_ttl(const struct profile *profile, uint64_t requested_ms, uin
 
 /* Refuses a profile whose policy keys contradict each other, so that no config would let it run as it is. */
 int profile_check_usable(const struct profile *profile, cordon_error *error);
-
-/* All about one profile, without the values of its variables. NULL when out of memory. */
-json_t *profile_json(const struct profile *profile);
-/* An array of the same for every profile, each with its "source". A broken file has "id", "path" and "error" only. */
-json_t *profiles_json(cordon_error *error);

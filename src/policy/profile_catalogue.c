@@ -193,7 +193,7 @@ int catalogue_choose(const struct catalogue *catalogue, const char *reference, s
         return fail(error, CORDON_ERROR_INVALID,
                     "'%.200s' is not a profile's NAME or NAME@VERSION; `cordon profiles` lists them", reference);
     struct catalogue_entry *best = NULL;
-    const struct catalogue_entry *twin = NULL;
+    const struct catalogue_entry *duplicate = NULL;
     for (size_t i = 0; i < catalogue->count && (!best || catalogue->entries[i].place == best->place); i++) {
         struct catalogue_entry *candidate = &catalogue->entries[i];
         if (!text_equal(candidate->id, id))
@@ -203,14 +203,14 @@ int catalogue_choose(const struct catalogue *catalogue, const char *reference, s
         int order = best ? compare_versions(candidate->profile->version, best->profile->version) : 1;
         if (order < 0 || !version_matches(candidate->profile->version, version))
             continue;
-        twin = order == 0 ? best : NULL;
+        duplicate = order == 0 ? best : NULL;
         best = candidate;
     }
     if (!best)
         return fail_not_found(catalogue, id, version, error);
-    if (twin)
-        return fail(error, CORDON_ERROR_CONFLICT, "both '%s' and '%s' are the profile %s@%s: remove one", twin->path,
-                    best->path, id, best->profile->version);
+    if (duplicate)
+        return fail(error, CORDON_ERROR_CONFLICT, "both '%s' and '%s' are the profile %s@%s: remove one",
+                    duplicate->path, best->path, id, best->profile->version);
     *entry = best;
     return 0;
 }

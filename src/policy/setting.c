@@ -1,9 +1,6 @@
-/* Storing values in a policy, so that the layers win in their order whichever is read first. */
-#include "policy/policy.h"
+#include "policy/setting.h"
 
 #include "base/scope.h"
-#include "policy/option.h"
-#include "policy/profile.h"
 
 #include <string.h>
 
@@ -17,29 +14,12 @@ static void reset(cordon_policy *policy, const struct policy_option *option)
         option_store_number(policy, option, option->initial);
 }
 
-cordon_policy *cordon_policy_new(cordon_error *error)
+void settings_reset(cordon_policy *policy)
 {
-    cordon_policy *policy = calloc(1, sizeof(*policy));
-    if (!policy) {
-        error_set(error, CORDON_ERROR_SYSTEM, "out of memory");
-        return NULL;
-    }
     for (const struct policy_option *option = policy_options; option->key; option++)
         reset(policy, option);
-    return policy;
-}
-
-void cordon_policy_free(cordon_policy *policy)
-{
-    if (!policy)
-        return;
-    for (const struct policy_option *option = policy_options; option->key; option++)
-        reset(policy, option);
-    profile_free(policy->profile);
-    free(policy->profile_name);
-    strings_free(&policy->files);
+    memset(policy->provenance, 0, sizeof(policy->provenance));
     strings_free(&policy->origins);
-    free(policy);
 }
 
 static struct provenance *provenance_of(cordon_policy *policy, const struct policy_option *option)
@@ -83,12 +63,13 @@ static void reconcile(cordon_policy *policy)
     int empty_rank = rank(policy, "empty_workspace");
     if (!policy->workspace || !policy->empty_workspace || folder_rank == empty_rank)
         return;
-    const struct policy_option *loser = option_find(folder_rank < empty_rank ? "workspace" : "empty_workspace", NULL);
-    reset(policy, loser);
-    provenance_of(policy, loser)->layers = 0;
+    const struct policy_option *overridden =
+        option_find(folder_rank < empty_rank ? "workspace" : "empty_workspace", NULL);
+    reset(policy, overridden);
+    provenance_of(policy, overridden)->layers = 0;
 }
 
-void policy_state(cordon_policy *policy, const struct policy_option *option, enum layer layer)
+void setting_mark_stated(cordon_policy *policy, const struct policy_option *option, enum layer layer)
 {
     provenance_of(policy, option)->layers |= 1U << layer;
 }
@@ -112,7 +93,7 @@ static void remove_entry(struct strings *list, struct provenance *provenance, si
 }
 
 /* The entry that `value` stands in for, or the list's count. */
-static size_t find_rival(const struct strings *list, const struct policy_option *option, const char *value)
+static size_t find_same_entry(const struct strings *list, const struct policy_option *option, const char *value)
 {
     const char *stop = option->traits & TRAIT_VARIABLES ? "=" : "";
     size_t length = strcspn(value, stop);
@@ -126,12 +107,12 @@ static int add_entry(cordon_policy *policy, const struct setting *setting, const
 {
     struct strings *list = option_field(policy, setting->option);
     struct provenance *provenance = provenance_of(policy, setting->option);
-    size_t rival = find_rival(list, setting->option, value);
+    size_t same = find_same_entry(list, setting->option, value);
     size_t place = layer_end(list, provenance, setting->layer);
-    bool has_rival = rival < list->count;
-    if (has_rival && rival >= place)
+    bool is_repeated = same < list->count;
+    if (is_repeated && same >= place)
         return 0;
-    if (!has_rival && list->count >= OPTION_MAX_ENTRIES)
+    if (!is_repeated && list->count >= OPTION_MAX_ENTRIES)
         return fail(error, CORDON_ERROR_LIMIT, "more than %d entries", OPTION_MAX_ENTRIES);
     strings_add(list, value);
     if (list->failed)
@@ -141,28 +122,29 @@ static int add_entry(cordon_policy *policy, const struct setting *setting, const
     list->items[place] = added;
     if (setting->layer != LAYER_CALLER)
         provenance->entries[setting->layer]++;
-    if (has_rival)
-        remove_entry(list, provenance, rival);
+    if (is_repeated)
+        remove_entry(list, provenance, same);
     return 0;
 }
 
-static bool outranked(cordon_policy *policy, const struct setting *setting)
+bool setting_is_outranked(const cordon_policy *policy, const struct setting *setting)
 {
-    return provenance_of(policy, setting->option)->layers >> (setting->layer + 1);
+    return policy->provenance[setting->option - policy_options].layers >> (setting->layer + 1);
 }
 
 static int apply_text(cordon_policy *policy, const struct setting *setting, cordon_error *error)
 {
     const struct policy_option *option = setting->option;
+    const struct option_value value = { option->key, setting->value, option->choices, setting->layer == LAYER_CALLER };
     AUTO(buffer_free) struct buffer stored = { 0 };
     if (!setting->value[0] && (option->traits & TRAIT_ALLOW_LIST))
         return 0;
-    int status = option->read(setting, &stored, error);
+    int status = option->read(&value, &stored, error);
     if (status < 0 || stored.failed)
         return status < 0 ? status : fail_memory(error);
     if (option->type == OPTION_LIST)
         return add_entry(policy, setting, stored.data, error);
-    if (!outranked(policy, setting)) {
+    if (!setting_is_outranked(policy, setting)) {
         reset(policy, option);
         *(char **)option_field(policy, option) = buffer_take(&stored);
     }
@@ -173,29 +155,32 @@ static int apply_number(cordon_policy *policy, const struct setting *setting, co
 {
     uint64_t number;
     int status = option_parse_number(setting->option, setting->value, &number, error);
-    if (status == 0 && !outranked(policy, setting))
+    if (status == 0 && !setting_is_outranked(policy, setting))
         option_store_number(policy, setting->option, number);
     return status;
 }
 
-int policy_apply(cordon_policy *policy, const struct setting *setting, cordon_error *error)
+int setting_check_length(const struct setting *setting, cordon_error *error)
 {
-    const struct policy_option *option = setting->option;
     if (strlen(setting->value) > OPTION_MAX_VALUE_BYTES)
         return fail(error, CORDON_ERROR_LIMIT, "the value is longer than %d bytes", OPTION_MAX_VALUE_BYTES);
-    int status;
-    if (option->type == OPTION_SOURCE)
-        status = policy_apply_source(policy, setting, error);
-    else
+    return 0;
+}
+
+int setting_apply(cordon_policy *policy, const struct setting *setting, cordon_error *error)
+{
+    const struct policy_option *option = setting->option;
+    int status = setting_check_length(setting, error);
+    if (status == 0 && option->type != OPTION_SOURCE)
         status = option->read ? apply_text(policy, setting, error) : apply_number(policy, setting, error);
     if (status < 0)
         return status;
-    policy_state(policy, option, setting->layer);
+    setting_mark_stated(policy, option, setting->layer);
     reconcile(policy);
     return 0;
 }
 
-void policy_forget_profile(cordon_policy *policy)
+void settings_forget_profile(cordon_policy *policy)
 {
     for (const struct policy_option *option = policy_options; option->key; option++) {
         struct provenance *provenance = provenance_of(policy, option);
@@ -206,25 +191,5 @@ void policy_forget_profile(cordon_policy *policy)
         provenance->layers &= ~(1U << LAYER_PROFILE);
         provenance->entries[LAYER_PROFILE] = 0;
     }
-    profile_free(take_pointer(&policy->profile));
-    free(take_pointer(&policy->profile_name));
     reconcile(policy);
-}
-
-int cordon_policy_set(cordon_policy *policy, const char *name, const char *value, cordon_error *error)
-{
-    if (!policy || !name || !value)
-        return fail(error, CORDON_ERROR_INVALID, "setting an option takes a policy, a name and a value");
-    const struct policy_option *option = option_find(name, error);
-    if (!option)
-        return -CORDON_ERROR_INVALID;
-    int status = policy_apply(policy, &(struct setting){ option, value, LAYER_CALLER }, error);
-    if (status < 0 && option->type != OPTION_SOURCE)
-        error_prefix(error, "%s", name);
-    return status;
-}
-
-int cordon_policy_load(cordon_policy *policy, const char *path, cordon_error *error)
-{
-    return cordon_policy_set(policy, "policy", path, error);
 }

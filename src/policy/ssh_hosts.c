@@ -3,7 +3,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "policy/value.h"
+#include "policy/option_value.h"
 
 #include <limits.h>
 #include <string.h>
@@ -63,7 +63,7 @@ static int read_ssh_config(struct host *host, const struct document *document, c
     const char *text;
     if (document_text(document, node, &text, error) < 0)
         return -CORDON_ERROR_INVALID;
-    if (expand_path(text, false, &path, error) < 0)
+    if (option_value_expand_path(text, false, &path, error) < 0)
         return document_blame(document, node, -CORDON_ERROR_INVALID, error);
     if (path.data[0] != '/' || strchr(path.data, '\n'))
         return document_fail(document, node, error, "'%.200s' is not an absolute path on one line", text);

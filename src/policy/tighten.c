@@ -1,8 +1,10 @@
-/* Options from a caller who may only make a policy stricter. The table's `remote` column says what that means. */
+#include "policy/tighten.h"
+
 #include "base/scope.h"
 #include "policy/default_limits.h"
-#include "policy/option.h"
 #include "policy/profile.h"
+#include "policy/setting.h"
+#include "policy/tier.h"
 
 #include <string.h>
 
@@ -63,7 +65,7 @@ static int add_value(cordon_policy *policy, const struct policy_option *option, 
         /* As in a file, it starts from the workspace and not from this process's directory. */
         setting.layer = LAYER_FILE;
     }
-    return policy_apply(policy, &setting, error);
+    return setting_apply(policy, &setting, error);
 }
 
 static int narrow(cordon_policy *policy, const struct policy_option *option, const struct strings *values,
@@ -82,7 +84,7 @@ static int narrow(cordon_policy *policy, const struct policy_option *option, con
     policy->provenance[option - policy_options] = (struct provenance){ .layers = 1U << LAYER_CALLER };
     int status = 0;
     for (size_t i = 0; status == 0 && i < values->count; i++)
-        status = policy_apply(policy, &(struct setting){ option, values->items[i], LAYER_CALLER }, error);
+        status = setting_apply(policy, &(struct setting){ option, values->items[i], LAYER_CALLER }, error);
     return status;
 }
 

@@ -11,7 +11,7 @@
 static const char *const switch_words[] = { "false", "true", "no", "yes", "off", "on", "0", "1", NULL };
 
 /* Not strcasecmp: in a Turkish locale "STRICT" is not "strict". */
-static bool spells(const char *text, const char *word)
+static bool equals_ignoring_case(const char *text, const char *word)
 {
     for (text += strspn(text, SPACES); *word; text++, word++)
         if ((*text >= 'A' && *text <= 'Z' ? *text - 'A' + 'a' : *text) != *word)
@@ -22,7 +22,7 @@ static bool spells(const char *text, const char *word)
 static int find_word(const char *text, const char *const *words)
 {
     for (int i = 0; words[i]; i++)
-        if (spells(text, words[i]))
+        if (equals_ignoring_case(text, words[i]))
             return i;
     return -1;
 }

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "policy/network_verdict.h"
-#include "policy/option.h"
+#include "policy/policy.h"
 
 #include <string.h>
 
@@ -41,7 +41,6 @@ static void read_values(cordon_policy *policy, struct cursor input)
 
 static void read_file(cordon_policy *policy, struct cursor input)
 {
-    static const char *const other_keys[] = { "schema_version", NULL };
     AUTO(document_free) struct document document = { 0 };
     cordon_error error;
     int status = document_parse(&document, "policy.yaml", input.at, input.left, &error);
@@ -50,7 +49,7 @@ static void read_file(cordon_policy *policy, struct cursor input)
         if (member->key && member->kind == NODE_TEXT && names_a_file(member->key, member->text))
             return;
     }
-    if (status < 0 || policy_apply_document(policy, &document, LAYER_FILE, other_keys, &error) < 0)
+    if (status < 0 || policy_apply_file(policy, &document, &error) < 0)
         fuzz_check_error(&error);
     else
         check_policy(policy);

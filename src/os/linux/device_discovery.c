@@ -1,10 +1,9 @@
-#include "plan/devices.h"
+#include "os/device_discovery.h"
 
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "os/file.h"
-#include "policy/config.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -20,12 +19,12 @@ enum { MEMORY_MAJOR = 1, MEM_MINOR = 1, KMEM_MINOR = 2, PORT_MINOR = 4 };
 
 static const char *const class_names[DEVICE_CLASS_COUNT] = { "cpu", "gpu", "npu", "tpu", "other" };
 
-/* The nodes of one driver. Its companions and /sys paths come with a class only when one of its nodes is there. */
+/* The nodes of one driver. Its auxiliary nodes and /sys paths come with a class only when one of its nodes is there. */
 static const struct family {
     enum device_class kind;
     enum device_role role;
     const char *pattern;
-    const char *companions[4];
+    const char *auxiliary[4];
     const char *driver_paths[4];
 } families[] = {
     { DEVICE_GPU,
@@ -146,13 +145,13 @@ static bool add_member(const struct search *search, const struct family *family,
 
 static void add_driver_needs(const struct search *search, const struct family *family)
 {
-    AUTO(strings_free) struct strings companions = { 0 };
+    AUTO(strings_free) struct strings auxiliary = { 0 };
     struct stat status;
-    for (size_t i = 0; i < COUNT_OF(family->companions) && family->companions[i]; i++)
-        expand(search, family->companions[i], &companions);
-    for (size_t i = 0; i < companions.count; i++)
-        if (stat(companions.items[i], &status) == 0 && S_ISCHR(status.st_mode))
-            add_node(search->devices, companions.items[i],
+    for (size_t i = 0; i < COUNT_OF(family->auxiliary) && family->auxiliary[i]; i++)
+        expand(search, family->auxiliary[i], &auxiliary);
+    for (size_t i = 0; i < auxiliary.count; i++)
+        if (stat(auxiliary.items[i], &status) == 0 && S_ISCHR(status.st_mode))
+            add_node(search->devices, auxiliary.items[i],
                      (struct device_node){ .kind = family->kind, .role = ROLE_COMPANION, .number = status.st_rdev });
     for (size_t i = 0; i < COUNT_OF(family->driver_paths) && family->driver_paths[i]; i++)
         expand(search, family->driver_paths[i], &search->devices->driver_paths);
@@ -194,8 +193,8 @@ static struct device_node classify(const struct search *search, const char *path
             continue;
         if (fnmatch(family->pattern, name, FNM_PATHNAME) == 0)
             return (struct device_node){ .kind = family->kind, .role = family->role, .number = number };
-        for (size_t i = 0; i < COUNT_OF(family->companions); i++)
-            if (text_equal(family->companions[i], name))
+        for (size_t i = 0; i < COUNT_OF(family->auxiliary); i++)
+            if (text_equal(family->auxiliary[i], name))
                 return (struct device_node){ .kind = family->kind, .role = ROLE_COMPANION, .number = number };
     }
     return (struct device_node){ .kind = DEVICE_OTHER, .role = ROLE_UNMETERED, .number = number };
@@ -261,39 +260,4 @@ void devices_free(struct devices *devices)
     free(devices->nodes);
     strings_free(&devices->driver_paths);
     *devices = (struct devices){ 0 };
-}
-
-int devices_check_meterable(const struct devices *devices, cordon_error *error)
-{
-    for (size_t i = 0; i < devices->count; i++)
-        if (devices->nodes[i].role == ROLE_UNMETERED)
-            return fail(error, CORDON_ERROR_REFUSED,
-                        "an energy budget cannot be kept, because '%s' cannot be metered: drop --energy or that device",
-                        devices->nodes[i].path);
-    return 0;
-}
-
-int devices_check_config(const struct strings *asked, const struct config *config, cordon_error *error)
-{
-    char real[PATH_MAX];
-    for (size_t i = 0; i < asked->count; i++)
-        if (asked->items[i][0] == '/' && realpath(asked->items[i], real) && !config_allows_source(config, real))
-            return fail(error, CORDON_ERROR_REFUSED, "the device '%s' is outside the deployment config's mount_roots",
-                        real);
-    return 0;
-}
-
-json_t *devices_json(const struct devices *devices, const bool *chosen)
-{
-    AUTO_JSON json_t *list = json_array();
-    int status = 0;
-    for (unsigned kind = 0; kind < DEVICE_CLASS_COUNT; kind++) {
-        AUTO_JSON json_t *nodes = json_array();
-        for (size_t i = 0; i < devices->count; i++)
-            if (devices->nodes[i].kind == kind && (!chosen || chosen[i]))
-                status |= json_array_append_new(nodes, json_text(devices->nodes[i].path));
-        if (kind == DEVICE_CPU || json_array_size(nodes))
-            status |= json_array_append_new(list, json_pack("{sssO}", "class", class_names[kind], "nodes", nodes));
-    }
-    return status == 0 ? take_pointer(&list) : NULL;
 }

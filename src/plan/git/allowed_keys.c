@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "plan/secret_text.h"
 
 #include <string.h>
 
@@ -49,4 +50,16 @@ enum git_key_kind git_key_kind(const char *key)
         if (strstr(kinds[i].words, setting) || strstr(kinds[i].words, section))
             return kinds[i].kind;
     return GIT_KEY_WITHHELD;
+}
+
+bool git_key_holds_secret(enum git_key_kind kind, const char *key, const char *value)
+{
+    /* Addresses, key ids and paths may look random, and a condition may well name the user in a URL. */
+    if (kind == GIT_KEY_IDENTITY || kind == GIT_KEY_SIGNING_KEY || kind == GIT_KEY_INCLUDE)
+        return secret_text_has_url_password(key) || secret_text_has_url_password(value);
+    if (kind == GIT_KEY_PATH || kind == GIT_KEY_FILE || kind == GIT_KEY_FOLDER)
+        return secret_text_is_suspect(key);
+    /* An alias may be called anything. */
+    AUTO_FREE char *whole = text_format("%s=%s", kind == GIT_KEY_ALIAS ? "" : key, value);
+    return !whole || secret_text_is_suspect(whole);
 }

@@ -1,6 +1,8 @@
 /* Which of git's settings may go into a sandbox. They pass by this list: any tool can keep a token in git's config. */
 #pragma once
 
+#include <stdbool.h>
+
 enum git_key_kind {
     GIT_KEY_WITHHELD,
     GIT_KEY_PLAIN,
@@ -18,3 +20,6 @@ enum git_key_kind {
 
 /* `key` is as a gitconfig_visitor gets it. */
 enum git_key_kind git_key_kind(const char *key);
+
+/* Whether a secret seems to be written into a setting of that kind. */
+bool git_key_holds_secret(enum git_key_kind kind, const char *key, const char *value);

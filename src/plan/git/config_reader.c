@@ -9,7 +9,7 @@
 void gitconfig_read_file(const char *path, gitconfig_visitor *visit, void *context)
 {
     AUTO(buffer_free) struct buffer text = { 0 };
-    if (look_text(path, GITCONFIG_MAX_BYTES, &text) == 0)
+    if (host_lookup_text(path, GITCONFIG_MAX_BYTES, &text) == 0)
         gitconfig_parse(cursor_over(text.data, text.size), visit, context);
 }
 
@@ -42,7 +42,7 @@ static void visit_or_include(void *context, const char *key, const char *value)
     reading->path = outer;
 }
 
-void gitconfig_read(const char *path, const char *home, gitconfig_visitor *visit, void *context)
+void gitconfig_read_with_includes(const char *path, const char *home, gitconfig_visitor *visit, void *context)
 {
     gitconfig_read_file(path, visit_or_include, &(struct reading){ home, visit, context, path, 0, 0 });
 }

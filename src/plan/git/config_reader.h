@@ -7,4 +7,4 @@
 void gitconfig_read_file(const char *path, gitconfig_visitor *visit, void *context);
 /* Also reads what it includes, on whatever condition: the command can make one true. The path of each include is passed
  * on as "include.path", made absolute. */
-void gitconfig_read(const char *path, const char *home, gitconfig_visitor *visit, void *context);
+void gitconfig_read_with_includes(const char *path, const char *home, gitconfig_visitor *visit, void *context);

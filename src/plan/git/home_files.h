@@ -7,13 +7,13 @@
 enum { GIT_FILES_MAX_BYTES = 2 << 20 };
 
 struct git_files {
-    struct survey *survey;
+    struct planner *planner;
     char home[PATH_MAX];  /* the private one, with its links resolved; "" if it is not private */
     struct strings names; /* pairs of an original's path and its copy's name in the home */
     size_t bytes;
 };
 
-void git_files_begin(struct git_files *files, struct survey *survey);
+void git_files_begin(struct git_files *files, struct planner *planner);
 void git_files_free(struct git_files *files);
 
 /* Whether a file can be made at this name in the home. */
@@ -23,6 +23,3 @@ const char *git_files_find(const struct git_files *files, const char *path);
 /* Gives it `wanted`, if that is not NULL and is free, or else another. NULL if there is room for none. */
 const char *git_files_name(struct git_files *files, const char *path, const char *wanted);
 void git_files_add(struct git_files *files, const char *name, const char *contents);
-
-/* Adds the files of a bundle that git_bundle made, and returns whether the file at `path` is one. */
-bool git_files_unpack(struct git_files *files, const char *path);

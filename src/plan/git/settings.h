@@ -1,11 +1,8 @@
+/* Gives the sandbox the user's git settings, less credentials, from every place where git itself would look. */
 #pragma once
 
-#include "plan/plan.h"
+#include "plan/git/bundle.h" /* TEMPORARY */
+#include "plan/planner.h"
 
-/* All the git files of the plan's private home as one text, for another host. A plan made there with GIT_CONFIG_GLOBAL
- * naming that text gets the same files. Allocates; NULL when out of memory. */
-char *git_bundle(const struct plan *plan);
-
-struct survey;
-/* Puts the user's git settings into the private home, and protects the hooks that they name. */
-void survey_git_settings(struct survey *survey);
+/* Puts copies into the private home, and protects the hooks that they name. */
+planner_step git_settings_copy;

@@ -11,10 +11,13 @@
 /* What the settings seen so far ask for. */
 struct git_signing {
     bool on, by_ssh, by_x509, has_gpg_key;
-    bool keeps_hidden_ssh_key; /* in a file that goes in as it is; the caller sets this */
+    bool keeps_hidden_ssh_key; /* in a file that goes in as it is */
 };
 
 /* Returns whether the setting names an ssh key that cannot be used inside. */
-bool git_signing_note(struct git_signing *signing, const struct survey *survey, const char *key, const char *value);
+bool git_signing_note(struct git_signing *signing, const struct planner *planner, const char *key, const char *value);
+/* The same for a setting that cannot be replaced, since its file goes in as it is. */
+void git_signing_note_unchanged(struct git_signing *signing, const struct planner *planner, const char *key,
+                                const char *value);
 /* Appends the settings that give the remedy, where signing cannot work. */
-void git_signing_add_remedies(const struct git_signing *signing, const struct survey *survey, struct buffer *config);
+void git_signing_add_remedies(const struct git_signing *signing, const struct planner *planner, struct buffer *config);

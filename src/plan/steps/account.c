@@ -1,6 +1,7 @@
 /* Who the command is: its account and its private home. */
 #include "os/places.h"
-#include "plan/planner.h"
+#include "plan/show.h"
+#include "plan/steps/steps.h"
 
 #include <string.h>
 
@@ -33,14 +34,14 @@ static bool fits_field(const char *text)
 }
 
 /* The first line for an id is the one that counts. */
-static void prepend_account(struct survey *survey, const char *file, char *line, const struct buffer *accounts)
+static void prepend_account(struct planner *planner, const char *file, char *line, const struct buffer *accounts)
 {
     AUTO_FREE char *contents = line ? text_format("%s\n%s", line, accounts->data ? accounts->data : "") : NULL;
     free(line);
     if (contents)
-        show_generated(survey, file, contents);
+        show_generated(planner, file, contents);
     else
-        survey->plan->view.failed = true;
+        planner->plan->view.failed = true;
 }
 
 static int use_stated_home(struct plan *plan, const char *home, cordon_error *error)
@@ -54,13 +55,13 @@ static int use_stated_home(struct plan *plan, const char *home, cordon_error *er
     return plan->user && plan->home ? 0 : fail_memory(error);
 }
 
-static int settle_account(struct survey *survey, cordon_error *error)
+static int choose_account(struct planner *planner, cordon_error *error)
 {
-    struct plan *plan = survey->plan;
+    struct plan *plan = planner->plan;
     AUTO(buffer_free) struct buffer users = { 0 };
     AUTO(buffer_free) struct buffer groups = { 0 };
     char home[PATH_MAX];
-    look_text("/etc/passwd", ACCOUNTS_MAX_BYTES, &users);
+    host_lookup_text("/etc/passwd", ACCOUNTS_MAX_BYTES, &users);
     const char *line = find_account(&users, plan->uid);
     const char *login = getenv("USER");
     plan->user = line ? strndup(line, strcspn(line, ":"))
@@ -68,10 +69,10 @@ static int settle_account(struct survey *survey, cordon_error *error)
     if (!plan->user)
         return fail_memory(error);
     plan->home =
-        survey->host_home[0] && place_home(home, NULL) == 0 ? strdup(home) : text_format("/home/%s", plan->user);
+        planner->host_home[0] && place_home(home, NULL) == 0 ? strdup(home) : text_format("/home/%s", plan->user);
     if (!plan->home)
         return fail_memory(error);
-    int status = survey->policy->home ? use_stated_home(plan, survey->policy->home, error) : 0;
+    int status = planner->policy->home ? use_stated_home(plan, planner->policy->home, error) : 0;
     if (status < 0)
         return status;
 
@@ -79,28 +80,22 @@ static int settle_account(struct survey *survey, cordon_error *error)
     const char *listed_home = field(line, FIELD_HOME);
     const char *rest = listed_home ? text_after(listed_home, plan->home) : NULL;
     if (listed_home && listed_home[0] == '/' && (!rest || *rest != ':'))
-        text_print(survey->account_home, PATH_MAX, "%.*s", (int)strcspn(listed_home, ":\n"), listed_home);
+        text_print(planner->account_home, PATH_MAX, "%.*s", (int)strcspn(listed_home, ":\n"), listed_home);
     if (!rest || *rest != ':')
-        prepend_account(survey, "/etc/passwd",
+        prepend_account(planner, "/etc/passwd",
                         text_format("%s:x:%u:%u:%s:%s:/bin/sh", plan->user, plan->uid, plan->gid, plan->user,
                                     fits_field(plan->home) ? plan->home : "/tmp"),
                         &users);
-    look_text("/etc/group", ACCOUNTS_MAX_BYTES, &groups);
+    host_lookup_text("/etc/group", ACCOUNTS_MAX_BYTES, &groups);
     if (!find_account(&groups, plan->gid))
-        prepend_account(survey, "/etc/group", text_format("%s:x:%u:", plan->user, plan->gid), &groups);
+        prepend_account(planner, "/etc/group", text_format("%s:x:%u:", plan->user, plan->gid), &groups);
     return 0;
 }
 
-int survey_identity(struct survey *survey, cordon_error *error)
+int step_account(struct planner *planner, cordon_error *error)
 {
-    struct view *view = &survey->plan->view;
-    int status = settle_account(survey, error);
-    if (status < 0)
-        return status;
-    AUTO_RESOLUTION home;
-    resolve(survey->plan->home, &home);
-    show_links(survey, &home, ORIGIN_PRIVATE);
-    view_add(view, (struct entry){ ENTRY_PRIVATE, ORIGIN_PRIVATE, home.real, NULL, true, .mode = S_IFDIR | 0700 },
-             NULL);
-    return 0;
+    int status = choose_account(planner, error);
+    if (status == 0)
+        show_private_folder(planner, planner->plan->home, 0700);
+    return status;
 }

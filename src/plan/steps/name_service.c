@@ -1,7 +1,8 @@
 /* Under an allow-list, every name must be asked of the guest: an answer from one of the host's files or services would
  * be an address that leads nowhere. The gate consults those itself, outside. */
 #include "os/file.h"
-#include "plan/planner.h"
+#include "plan/show.h"
+#include "plan/steps/steps.h"
 #include "policy/network_rules.h"
 #include "protocol/gate.h"
 
@@ -10,26 +11,26 @@
 
 enum { SWITCH_MAX_BYTES = 64 * 1024 };
 
-static void show_made(struct survey *survey, const char *path, char *contents)
+static void show_made(struct planner *planner, const char *path, char *contents)
 {
     if (contents)
-        show_generated(survey, path, contents);
-    survey->plan->view.failed |= !contents;
+        show_generated(planner, path, contents);
+    planner->plan->view.failed |= !contents;
     free(contents);
 }
 
 /* Java and others look up the machine's own name, and expect an answer. */
-static void show_hosts(struct survey *survey)
+static void show_hosts(struct planner *planner)
 {
     char own[HOST_NAME_SIZE + 1] = "";
     char name[HOST_NAME_SIZE];
     if (gethostname(own, sizeof(own) - 1) < 0 || !host_name_clean(own, strlen(own), name))
         name[0] = '\0';
-    show_made(survey, "/etc/hosts", text_format("127.0.0.1 localhost %s\n::1 localhost ip6-localhost\n", name));
+    show_made(planner, "/etc/hosts", text_format("127.0.0.1 localhost %s\n::1 localhost ip6-localhost\n", name));
 }
 
 /* Other sources need daemons that the sandbox cannot reach, and then give way to DNS, if that is listed at all. */
-static void show_switch(struct survey *survey)
+static void show_switch(struct planner *planner)
 {
     AUTO(buffer_free) struct buffer text = { 0 };
     if (file_read(AT_FDCWD, "/etc/nsswitch.conf", SWITCH_MAX_BYTES, &text) < 0)
@@ -39,27 +40,27 @@ static void show_switch(struct survey *survey)
         if (!text_after(line + strspn(line, " \t"), "hosts:") || memmem(line, length, " dns", strlen(" dns")))
             continue;
         show_made(
-            survey, "/etc/nsswitch.conf",
+            planner, "/etc/nsswitch.conf",
             text_format("%.*shosts: files dns%s", (int)(line - text.data), text.data, line + strcspn(line, "\n")));
         return;
     }
 }
 
-int survey_names(struct survey *survey, cordon_error *error)
+int step_name_service(struct planner *planner, cordon_error *error)
 {
-    if (!plan_has_gate(survey->plan))
+    if (!plan_has_gate(planner->plan))
         return 0;
     AUTO(host_rules_free) struct host_rules rules = { 0 };
-    int status = host_rules_parse(survey->policy, &rules, error);
+    int status = host_rules_parse(planner->policy, &rules, error);
     if (status < 0)
         return status;
     for (size_t i = 0; i < rules.allow.count; i++)
         if (host_pattern_matches_name(&rules.allow.items[i].pattern, "localhost"))
-            strings_add_format(&survey->plan->notices,
+            strings_add_format(&planner->plan->notices,
                                "--allow-host %s opens nothing, since localhost is the sandbox's own: use --host-port",
                                rules.allow.items[i].text);
-    show_generated(survey, "/etc/resolv.conf", GATE_RESOLV_CONF);
-    show_hosts(survey);
-    show_switch(survey);
+    show_generated(planner, "/etc/resolv.conf", GATE_RESOLV_CONF);
+    show_hosts(planner);
+    show_switch(planner);
     return 0;
 }

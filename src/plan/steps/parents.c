@@ -1,6 +1,6 @@
 /* The folders on the way from a private folder down to the workspace or a grant bear the names of the host's own. A
  * write to one would seem to have worked and be lost, so they are read-only. */
-#include "plan/planner.h"
+#include "plan/steps/steps.h"
 
 #include <string.h>
 
@@ -42,12 +42,12 @@ static void add_cargo_home(struct plan *plan)
                  NULL);
 }
 
-int survey_parents(struct survey *survey, cordon_error *error)
+int step_parents(struct planner *planner, cordon_error *error)
 {
-    struct view *view = &survey->plan->view;
+    struct view *view = &planner->plan->view;
     size_t count = view->count;
     (void)error;
-    add_cargo_home(survey->plan);
+    add_cargo_home(planner->plan);
     for (size_t i = 0; i < count; i++) {
         const struct entry *entry = &view->entries[i];
         bool asked_for = entry->origin >= ORIGIN_GIT && entry->origin <= ORIGIN_MOUNT;
@@ -58,6 +58,6 @@ int survey_parents(struct survey *survey, cordon_error *error)
             add_folder(view, path);
     }
     if (view->count > count)
-        view_settle(view);
+        view_normalize(view);
     return 0;
 }

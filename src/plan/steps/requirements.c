@@ -1,5 +1,5 @@
 /* Which capabilities a plan requires, and which more it would like. */
-#include "plan/planner.h"
+#include "plan/steps/steps.h"
 #include "policy/default_limits.h"
 #include "policy/network_rules.h"
 
@@ -65,9 +65,9 @@ static capability_set approximable(const cordon_policy *policy)
            when(!policy_states(policy, "disk"), CAN(LIMIT_DISK));
 }
 
-int survey_needs(struct survey *survey, cordon_error *error)
+int step_requirements(struct planner *planner, cordon_error *error)
 {
-    struct plan *plan = survey->plan;
+    struct plan *plan = planner->plan;
     capability_set unasked = when(plan->policy->net == NET_FULL, CAN(NETWORK_DENIAL) | CAN(PRIVATE_LOOPBACK));
     (void)error;
     plan->required = stated_needs(plan) | when(plan->isolation.tier >= TIER_PROCESS, PROCESS_DEFAULTS) |

@@ -1,6 +1,7 @@
 /* ssh refuses an included config file that is neither root's nor the user's, and a user namespace shows root's files as
  * nobody's. So the sandbox gets copies of those that the system's config includes. */
-#include "plan/planner.h"
+#include "plan/show.h"
+#include "plan/steps/steps.h"
 
 #include <glob.h>
 #include <string.h>
@@ -46,27 +47,27 @@ static void add_included(char *config, struct strings *files)
 }
 
 /* A copy must open nothing that was closed, and pass no check that the original would fail outside. */
-static bool may_copy(const struct survey *survey, const struct resolution *found)
+static bool may_copy(const struct planner *planner, const struct resolution *found)
 {
     mode_t mode = found->status.st_mode;
-    const struct entry *holder = view_find(&survey->plan->view, found->real);
+    const struct entry *holder = view_find(&planner->plan->view, found->real);
     return S_ISREG(mode) && found->status.st_uid == 0 && (mode & S_IROTH) && !(mode & (S_IWGRP | S_IWOTH)) &&
-           survey_shows(survey, found->real) && !holder->writable;
+           planner_shows(planner, found->real) && !holder->writable;
 }
 
-int survey_ssh_config(struct survey *survey, cordon_error *error)
+int step_ssh_config(struct planner *planner, cordon_error *error)
 {
     AUTO(strings_free) struct strings files = { 0 };
     AUTO(buffer_free) struct buffer top = { 0 };
-    if (look_text(SSH_FOLDER "/ssh_config", CONFIG_MAX_BYTES, &top) == 0)
+    if (host_lookup_text(SSH_FOLDER "/ssh_config", CONFIG_MAX_BYTES, &top) == 0)
         add_included(top.data, &files);
     for (size_t i = 0; i < files.count; i++) {
         AUTO(buffer_free) struct buffer config = { 0 };
         AUTO_RESOLUTION found;
-        if (!resolve(files.items[i], &found) || !may_copy(survey, &found) ||
-            look_text(found.real, CONFIG_MAX_BYTES, &config) < 0)
+        if (!resolve(files.items[i], &found) || !may_copy(planner, &found) ||
+            host_lookup_text(found.real, CONFIG_MAX_BYTES, &config) < 0)
             continue;
-        show_generated(survey, found.real, config.data ? config.data : "");
+        show_generated(planner, found.real, config.data ? config.data : "");
         add_included(config.data, &files);
     }
     return files.failed ? fail_memory(error) : 0;

@@ -1,79 +1,42 @@
 /* What every sandbox has: the system's files to read, and folders and devices of its own. */
-#include "plan/planner.h"
+#include "os/system_layout.h"
+#include "plan/show.h"
+#include "plan/steps/steps.h"
 
-static const char *const system_paths[] = {
-    "/usr",
-    "/etc",
-    "/bin",
-    "/sbin",
-    "/lib",
-    "/lib32",
-    "/lib64",
-    "/libx32",
-    "/opt",
-    "/nix/store",
-    "/gnu/store",
-    "/sys/devices/system/cpu",
-    /* These are often links out of /etc, and then only their targets are shown. */
-    "/etc/resolv.conf",
-    "/etc/hosts",
-    "/etc/localtime",
-    "/etc/ssl/certs",
-    "/etc/ssl/cert.pem",
-    "/etc/ssl/certs/ca-certificates.crt",
-    "/etc/pki/tls/certs/ca-bundle.crt",
-    "/run/current-system",
-};
-
-/* What package managers and the like keep in /var for every user to read. The rest of it is the services' own data. */
-static const char *const public_databases[] = {
-    "lib/dpkg",  "lib/apt",   "lib/rpm",  "lib/pacman", "db/pkg",
-    "cache/man", "lib/texmf", "lib/gems", "lib/ghc",    "lib/ca-certificates",
-};
-
-static const char *const devices[] = {
-    "/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"
-};
-
-static const struct entry own_entries[] = {
-    { ENTRY_PROC, ORIGIN_PRIVATE, "/proc", NULL, true, .mode = S_IFDIR },
-    { ENTRY_FOLDER, ORIGIN_PRIVATE, "/dev", NULL, false, .mode = S_IFDIR },
-    { ENTRY_TERMINALS, ORIGIN_PRIVATE, "/dev/pts", NULL, true, .mode = S_IFDIR },
-    { ENTRY_PRIVATE, ORIGIN_PRIVATE, "/dev/shm", NULL, true, .mode = S_IFDIR | 01777 },
-    { ENTRY_LINK, ORIGIN_PRIVATE, "/dev/ptmx", "pts/ptmx", .mode = S_IFLNK },
-    { ENTRY_LINK, ORIGIN_PRIVATE, "/dev/fd", "/proc/self/fd", .mode = S_IFLNK },
-    { ENTRY_LINK, ORIGIN_PRIVATE, "/dev/stdin", "/proc/self/fd/0", .mode = S_IFLNK },
-    { ENTRY_LINK, ORIGIN_PRIVATE, "/dev/stdout", "/proc/self/fd/1", .mode = S_IFLNK },
-    { ENTRY_LINK, ORIGIN_PRIVATE, "/dev/stderr", "/proc/self/fd/2", .mode = S_IFLNK },
-};
-
-static void add_temporary(struct survey *survey, const char *path)
+static void add_private(struct view *view, enum entry_kind kind, const char *path, mode_t permissions)
 {
-    AUTO_RESOLUTION found;
-    resolve(path, &found);
-    show_links(survey, &found, ORIGIN_PRIVATE);
-    view_add(&survey->plan->view,
-             (struct entry){ ENTRY_PRIVATE, ORIGIN_PRIVATE, found.real, NULL, true, .mode = S_IFDIR | 01777 }, NULL);
+    view_add(
+        view,
+        (struct entry){ kind, ORIGIN_PRIVATE, (char *)path, NULL, kind != ENTRY_FOLDER, .mode = S_IFDIR | permissions },
+        NULL);
 }
 
-int survey_system(struct survey *survey, cordon_error *error)
+static void add_devices(struct view *view)
 {
-    struct view *view = &survey->plan->view;
-    (void)error;
-    for (size_t i = 0; i < COUNT_OF(system_paths); i++)
-        show_if_present(survey, "/", system_paths[i], ORIGIN_SYSTEM);
-    for (size_t i = 0; i < COUNT_OF(public_databases); i++)
-        show_if_present(survey, "/var", public_databases[i], ORIGIN_SYSTEM);
-    for (size_t i = 0; i < COUNT_OF(own_entries); i++)
-        view_add(view, own_entries[i], NULL);
-    for (size_t i = 0; i < COUNT_OF(devices); i++) {
+    add_private(view, ENTRY_FOLDER, system_layout.device_folder, 0);
+    add_private(view, ENTRY_TERMINALS, system_layout.terminal_folder, 0);
+    add_private(view, ENTRY_PRIVATE, system_layout.shared_memory_folder, 01777);
+    for (const struct system_link *link = system_layout.device_links; link->path; link++)
+        view_add(view,
+                 (struct entry){ ENTRY_LINK, ORIGIN_PRIVATE, (char *)link->path, (char *)link->text, .mode = S_IFLNK },
+                 NULL);
+    for (const char *const *path = system_layout.basic_devices; *path; path++) {
         struct stat status;
-        if (look_status(devices[i], &status) == 0 && S_ISCHR(status.st_mode))
-            view_add(view,
-                     (struct entry){ ENTRY_BIND, ORIGIN_SYSTEM, (char *)devices[i], .source = (char *)devices[i] },
+        if (host_lookup_status(*path, &status) == 0 && S_ISCHR(status.st_mode))
+            view_add(view, (struct entry){ ENTRY_BIND, ORIGIN_SYSTEM, (char *)*path, .source = (char *)*path },
                      &status);
     }
-    add_temporary(survey, "/tmp");
-    add_temporary(survey, "/var/tmp");
+}
+
+int step_system_files(struct planner *planner, cordon_error *error)
+{
+    struct view *view = &planner->plan->view;
+    (void)error;
+    for (const char *const *path = system_layout.public_paths; *path; path++)
+        show_if_present(planner, "/", *path, ORIGIN_SYSTEM);
+    add_private(view, ENTRY_PROC, system_layout.process_folder, 0);
+    add_devices(view);
+    for (const char *const *path = system_layout.temporary_folders; *path; path++)
+        show_private_folder(planner, *path, 01777);
     return 0;
 }

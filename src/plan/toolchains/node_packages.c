@@ -1,6 +1,8 @@
-/* Node's packages. A program there loads its neighbours, and the folder around them is somebody's project. */
+#include "plan/toolchains/node_packages.h"
+
 #include "os/file.h"
-#include "plan/toolchains.h"
+#include "plan/cover.h"
+#include "plan/toolchains/installation.h"
 #include "policy/words.h"
 
 #include <fcntl.h>
@@ -12,7 +14,7 @@ enum { MAX_PACKAGES = 8192, MAX_MANIFEST_BYTES = 1 << 20, MAX_PUBLISHED = 64 };
 
 /* Any other dot-name is a build's cache or output, such as .cache and .vite, with the project's sources and settings
  * compiled into it. */
-static void hide_caches(struct survey *survey, const char *folder)
+static void hide_caches(struct planner *planner, const char *folder)
 {
     static const char *const stores[] = { ".bin", ".pnpm", ".store", ".bun", ".deno", NULL };
     AUTO_CLOSEDIR DIR *listing = listing_open(AT_FDCWD, folder);
@@ -22,34 +24,34 @@ static void hide_caches(struct survey *survey, const char *folder)
             continue;
         AUTO_RESOLUTION found;
         if (resolve_in(folder, entry->d_name, &found) && !found.links.count)
-            cover_hidden(survey, &found, ORIGIN_CREDENTIAL);
+            cover_hidden(planner, &found, ORIGIN_CREDENTIAL);
     }
 }
 
 /* Node looks in the node_modules of every folder above, where a workspace of packages keeps what they share. */
-static void show_modules_from(struct survey *survey, const char *start)
+static void show_modules_from(struct planner *planner, const char *start)
 {
     char folder[PATH_MAX];
     text_print(folder, sizeof(folder), "%s", start);
     do {
         AUTO_RESOLUTION found;
         if (resolve_in(folder, MODULES, &found) && !found.links.count && S_ISDIR(found.status.st_mode) &&
-            !survey_shows(survey, found.real) && show_toolchain(survey, found.real))
-            hide_caches(survey, found.real);
+            !planner_shows(planner, found.real) && installation_show_whole(planner, found.real))
+            hide_caches(planner, found.real);
     } while (path_to_parent(folder));
 }
 
-bool show_node_modules(struct survey *survey, const char *real)
+bool node_packages_show_modules(struct planner *planner, const char *real)
 {
     char project[PATH_MAX];
     const char *outermost = strstr(real, "/" MODULES "/");
     if (outermost && text_print(project, sizeof(project), "%.*s", (int)(outermost - real), real))
-        show_modules_from(survey, project[0] ? project : "/");
+        show_modules_from(planner, project[0] ? project : "/");
     return outermost != NULL;
 }
 
 /* Of an entry such as "dist/<pattern>", the part before the pattern. */
-static void show_published(struct survey *survey, const char *package, const char *entry)
+static void show_published(struct planner *planner, const char *package, const char *entry)
 {
     char name[PATH_MAX];
     entry = entry && text_after(entry, "./") ? entry + strlen("./") : entry;
@@ -62,38 +64,38 @@ static void show_published(struct survey *survey, const char *package, const cha
         *pattern = '\0';
     AUTO_RESOLUTION found;
     if (resolve_in(package, name, &found) && name[0] != '.' && path_within(found.real, package) &&
-        strcmp(found.real, package) != 0 && !survey_shows(survey, found.real))
-        show_toolchain(survey, found.real);
+        strcmp(found.real, package) != 0 && !planner_shows(planner, found.real))
+        installation_show_whole(planner, found.real);
 }
 
-static bool show_package(struct survey *survey, const char *package)
+static bool show_package(struct planner *planner, const char *package)
 {
     static const char *const usual[] = { "bin", "lib", "dist", "build", "src", "index.js" };
     AUTO(buffer_free) struct buffer text = { 0 };
     char path[PATH_MAX];
-    if (!path_join(path, package, "package.json") || look_text(path, MAX_MANIFEST_BYTES, &text) < 0)
+    if (!path_join(path, package, "package.json") || host_lookup_text(path, MAX_MANIFEST_BYTES, &text) < 0)
         return false;
     AUTO_JSON json_t *manifest = json_loadb(text.data, text.size, 0, NULL);
     const json_t *files = json_object_get(manifest, "files");
-    show_published(survey, package, "package.json");
-    show_published(survey, package, json_string_value(json_object_get(manifest, "main")));
+    show_published(planner, package, "package.json");
+    show_published(planner, package, json_string_value(json_object_get(manifest, "main")));
     for (size_t i = 0; i < json_array_size(files) && i < MAX_PUBLISHED; i++)
-        show_published(survey, package, json_string_value(json_array_get(files, i)));
+        show_published(planner, package, json_string_value(json_array_get(files, i)));
     for (size_t i = 0; !files && i < COUNT_OF(usual); i++)
-        show_published(survey, package, usual[i]);
-    show_modules_from(survey, package);
+        show_published(planner, package, usual[i]);
+    show_modules_from(planner, package);
     return true;
 }
 
-bool show_linked_package(struct survey *survey, const struct resolution *program)
+bool node_packages_show_linked(struct planner *planner, const struct resolution *program)
 {
     for (size_t i = program->links.count; i-- > 0;) {
         if (!strstr(program->links.items[i], "/" MODULES "/"))
             continue;
         AUTO_RESOLUTION package;
         if (resolve(program->links.items[i], &package) && S_ISDIR(package.status.st_mode) &&
-            path_within(program->real, package.real) && !path_within(survey->host_home, package.real))
-            return show_package(survey, package.real);
+            path_within(program->real, package.real) && !path_within(planner->host_home, package.real))
+            return show_package(planner, package.real);
     }
     return false;
 }

@@ -63,7 +63,7 @@ static void the_most_specific_rule_wins_and_deny_wins_a_tie_in_any_order(void **
         size_t stride = 2 * (order / COUNT_OF(rules)) + 1;
         for (size_t i = 0; i < COUNT_OF(rules); i++)
             view_add(&view, rules[(order + i * stride) % COUNT_OF(rules)], NULL);
-        view_settle(&view);
+        view_normalize(&view);
         assert_int_equal(view.count, 4);
         assert_false(view_find(&view, "/w/both/x")->writable);
         assert_int_equal(view_find(&view, "/w/secret/bin/x")->kind, ENTRY_HIDDEN);

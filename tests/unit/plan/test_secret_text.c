@@ -22,7 +22,7 @@ static void secrets_are_told_by_their_place_or_their_look(void **state)
     };
     (void)state;
     for (size_t i = 0; i < COUNT_OF(texts); i++)
-        if (!text_may_hold_secret(texts[i]))
+        if (!secret_text_is_suspect(texts[i]))
             fail_msg("%s", texts[i]);
 }
 
@@ -40,7 +40,7 @@ static void everyday_settings_are_no_secrets(void **state)
     };
     (void)state;
     for (size_t i = 0; i < COUNT_OF(texts); i++)
-        if (text_may_hold_secret(texts[i]))
+        if (secret_text_is_suspect(texts[i]))
             fail_msg("%s", texts[i]);
 }
 

@@ -1,7 +1,7 @@
 /* Seeded property tests: nothing that comes after a config loosens what it states. */
 #include "base/scope.h"
 #include "policy/config.h"
-#include "policy/option.h"
+#include "policy/isolation.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -2,6 +2,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "policy/network_verdict.h"
+#include "policy/policy.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,5 +1,5 @@
 #include "base/scope.h"
-#include "policy/option.h"
+#include "policy/policy_document.h"
 #include "policy/profile_apply.h"
 
 #include <setjmp.h>
@@ -15,11 +15,14 @@ static void set(cordon_policy *policy, const char *key, const char *value)
     assert_int_equal(cordon_policy_set(policy, key, value, &error), 0);
 }
 
-static void lay(cordon_policy *policy, enum layer layer, const char *text)
+static void apply_text(cordon_policy *policy, enum layer layer, const char *text)
 {
     AUTO(document_free) struct document document = { 0 };
     assert_int_equal(document_parse(&document, "test", text, strlen(text), &error), 0);
-    assert_int_equal(policy_apply_document(policy, &document, layer, (const char *[]){ NULL }, &error), 0);
+    int status = layer == LAYER_FILE
+                     ? policy_apply_file(policy, &document, &error)
+                     : policy_document_apply(policy, &document, layer, (const char *[]){ NULL }, &error);
+    assert_int_equal(status, 0);
 }
 
 static void assert_list(const struct strings *list, const char *expected)
@@ -42,7 +45,7 @@ static void layers_win_in_their_order_whichever_comes_first(void **state)
     for (size_t i = 0; i < COUNT_OF(orders); i++) {
         AUTO_POLICY cordon_policy *policy = cordon_policy_new(&error);
         for (const char *at = orders[i]; *at; at++)
-            lay(policy, (enum layer)(*at - '0'), texts[*at - '0']);
+            apply_text(policy, (enum layer)(*at - '0'), texts[*at - '0']);
         assert_int_equal(policy->limits.memory_bytes, 3 << 20);
         assert_int_equal(policy->limits.pids, 2);
         assert_int_equal(policy->limits.milli_cpus, 1000);
@@ -55,12 +58,12 @@ static void a_second_profile_leaves_nothing_of_the_first(void **state)
 {
     (void)state;
     AUTO_POLICY cordon_policy *policy = cordon_policy_new(&error);
-    lay(policy, LAYER_FILE, "{profile: agent-dev, env: X=1}");
+    apply_text(policy, LAYER_FILE, "{profile: agent-dev, env: X=1}");
     set(policy, "profile", "untrusted");
     assert_list(&policy->env, "X=1");
     assert_true(policy->empty_workspace);
     set(policy, "profile", "build");
-    lay(policy, LAYER_FILE, "profile: agent-dev");
+    apply_text(policy, LAYER_FILE, "profile: agent-dev");
     assert_string_equal(policy->profile_name, "build@1");
     assert_false(policy->empty_workspace || policy_states(policy, "cpus") || policy->limits.milli_cpus);
 }
@@ -91,7 +94,7 @@ static void an_empty_allow_list_is_stated_and_closed(void **state)
     static const char *const texts[] = { "allow_command: []", "allow_command:", "allow_command: ''" };
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         AUTO_POLICY cordon_policy *policy = cordon_policy_new(&error);
-        lay(policy, LAYER_FILE, texts[i]);
+        apply_text(policy, LAYER_FILE, texts[i]);
         assert_true(policy_states(policy, "allow_command"));
         assert_int_equal(policy->allow_command.count, 0);
     }
@@ -102,8 +105,8 @@ static void the_wire_carries_everything_and_refuses_what_is_cut_short(void **sta
     (void)state;
     AUTO_POLICY cordon_policy *policy = cordon_policy_new(&error);
     AUTO(buffer_free) struct buffer bytes = { 0 };
-    lay(policy, LAYER_FILE,
-        "{profile: untrusted, mode: strict, cpus: 1.5, mount: 'a:/b/', env: KEY=secret, device: []}");
+    apply_text(policy, LAYER_FILE,
+               "{profile: untrusted, mode: strict, cpus: 1.5, mount: 'a:/b/', env: KEY=secret, device: []}");
     policy_put(&bytes, policy);
     for (size_t size = 0; size < bytes.size; size++) {
         struct cursor part = cursor_over(bytes.data, size);
@@ -136,7 +139,7 @@ static void aliases_and_merge_keys_are_expanded(void **state)
 static cordon_policy *offered_policy(void)
 {
     cordon_policy *policy = cordon_policy_new(&error);
-    lay(policy, LAYER_PROFILE, "{memory: 1G, stage: true, allow_host: [a.test, b.test]}");
+    apply_text(policy, LAYER_PROFILE, "{memory: 1G, stage: true, allow_host: [a.test, b.test]}");
     return policy;
 }
 

@@ -1,0 +1,106 @@
+/* Makes a plan. The order of the steps is part of its safety, so it stands in this one list. Each step looks at a
+ * bounded number of paths and walks no tree. */
+#include "plan/credentials.h"
+#include "plan/git/protection.h"
+#include "plan/git/repository.h"
+#include "plan/git/settings.h"
+#include "plan/steps/steps.h"
+#include "plan/toolchains/toolchains.h"
+#include "policy/profile.h"
+
+static planner_step *const steps[] = {
+    /* The writable folders come before anything is shown unasked, so that links in them are distrusted. */
+    step_workspace_choice,
+    step_grants,
+    git_repository_find,
+
+    /* What is shown, or passed on, beside the grants. */
+    step_system_files,
+    step_ssh_config,
+    step_device_grants,
+    step_account,
+    step_name_service,
+    step_variables,
+    toolchains_show, /* its failed look-ups are ignored: a dead network folder on PATH only goes unshown */
+    step_unprotect,  /* before the first of the default protections, which it lifts */
+    git_settings_copy,
+
+    /* What must stay unchanged or hidden is covered wherever those show it. */
+    git_protection_apply,
+    step_restrictions,
+    step_own_files,
+    credentials_hide,
+
+    /* The view is complete. These give each entry a place, and say what a provider must be able to do. */
+    step_mount_points,
+    step_parents,
+    step_requirements,
+};
+
+static int run_steps(struct plan *plan, cordon_error *error)
+{
+    struct planner planner = { .plan = plan, .policy = plan->policy };
+    int status = 0;
+    struct host_lookups lookups;
+    host_lookup_begin(&lookups);
+    for (size_t i = 0; status == 0 && !lookups.cause && i < COUNT_OF(steps); i++) {
+        lookups.ignores_failures = steps[i] == toolchains_show;
+        status = steps[i](&planner, error);
+    }
+    if (host_lookup_end(error) < 0)
+        status = -CORDON_ERROR_SYSTEM;
+    bool out_of_memory = planner.writable.failed || planner.linked.failed || plan->unprotected.failed ||
+                         plan->env.failed || plan->stated_env.failed || plan->folders_to_make.failed;
+    strings_free(&planner.writable);
+    strings_free(&planner.linked);
+    if (status == 0 && plan->view.failed)
+        return fail(error, CORDON_ERROR_LIMIT, "the sandbox would need more than %d mounts, or memory ran out",
+                    VIEW_MAX_ENTRIES);
+    return status == 0 && out_of_memory ? fail_memory(error) : status;
+}
+
+/* A policy file or profile may have been written for `create`. */
+static void note_unused_commands(struct plan *plan)
+{
+    const struct profile *profile = plan->policy->profile;
+    if (profile && profile->setup.count + profile->teardown.count + profile->readiness.count + profile->outputs.count)
+        strings_add_format(&plan->notices,
+                           "only the policy of the profile '%s' applies: its commands and outputs take `cordon create`",
+                           profile->id);
+}
+
+/* A Compose file names its own images. */
+static int choose_image(struct plan *plan, cordon_error *error)
+{
+    const cordon_policy *policy = plan->policy;
+    if (policy->image || plan->isolation.tier != TIER_CONTAINER || !plan->config.container_image ||
+        policy_wants_stack(policy))
+        return 0;
+    int status = cordon_policy_set(plan->policy, "image", plan->config.container_image, error);
+    if (status < 0)
+        error_prefix(error, "the deployment config's container_image");
+    return status;
+}
+
+struct plan *plan_make(const cordon_policy *policy, bool one_shot, cordon_error *error)
+{
+    struct plan *plan = calloc(1, sizeof(*plan));
+    if (!plan) {
+        error_set(error, CORDON_ERROR_SYSTEM, "out of memory");
+        return NULL;
+    }
+    plan->policy = policy ? cordon_policy_copy(policy, error) : cordon_policy_new(error);
+    plan->one_shot = one_shot;
+    plan->uid = geteuid();
+    plan->gid = getegid();
+    if (!plan->policy || config_load(&plan->config, error) < 0 ||
+        isolation_resolve(plan->policy, &plan->config, &plan->isolation, error) < 0 || choose_image(plan, error) < 0 ||
+        run_steps(plan, error) < 0) {
+        plan_free(plan);
+        return NULL;
+    }
+    if (one_shot)
+        note_unused_commands(plan);
+    strings_add_all(&plan->notices, &plan->config.warnings);
+    return plan;
+}
