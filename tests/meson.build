@@ -19,6 +19,8 @@ foreach name : ['become', 'degrade', 'fail_call', 'probe', 'stopwatch', 'describ
   executable(name, 'helpers' / name + '.c', dependencies: standalone_dep, pie: false)
 endforeach
 
+test('guest_links', executable('guest_links', 'helpers/guest_links.c', dependencies: standalone_dep, pie: false))
+
 executable('rogue_guest', 'helpers/rogue_guest.c', guest_sources, dependencies: standalone_dep, pie: false,
            link_args: '-Wl,--wrap=slot_handle,--wrap=slots_route,--wrap=evidence_put')
 

@@ -2,20 +2,18 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/descriptors.h"
 #include "os/places.h"
 #include "os/wait.h"
-#include "store/backup.h"
-#include "store/outbox_delivery.h"
+#include "store/state_folder.h"
 
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdarg.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/inotify.h>
 #include <sys/stat.h>
 
-#define DATABASE_NAME "cordon.db"
 #define VERBATIM_VFS "cordon-verbatim"
 
 enum {
@@ -24,24 +22,6 @@ enum {
     BUSY_ATTEMPTS = 8000, /* about 30 s */
     LOG_MAX_PAGES = 128,
     SQLITE_PATH_BYTES = 480, /* it takes 512, with its own suffixes */
-};
-
-/* Entry N takes the schema from version N to N + 1. One that has been released is never changed. */
-static const char *const migrations[STORE_SCHEMA_VERSION] = {
-    "CREATE TABLE sandboxes (id TEXT PRIMARY KEY, state TEXT NOT NULL, name TEXT, profile TEXT, host TEXT NOT NULL,"
-    " actor TEXT NOT NULL, tier TEXT, provider TEXT, workspace TEXT, owner TEXT, metadata TEXT, details TEXT,"
-    " end_reason TEXT, cause TEXT, created_at INTEGER NOT NULL, expires_at INTEGER, ended_at INTEGER,"
-    " staged INTEGER NOT NULL);"
-    "CREATE INDEX sandboxes_by_name ON sandboxes (name) WHERE name IS NOT NULL;"
-    "CREATE INDEX sandboxes_by_end ON sandboxes (ended_at, staged);"
-    "CREATE TABLE events (sequence INTEGER PRIMARY KEY AUTOINCREMENT, sandbox TEXT NOT NULL, time INTEGER NOT NULL,"
-    " event TEXT NOT NULL, state TEXT NOT NULL, actor TEXT NOT NULL, detail TEXT);"
-    "CREATE INDEX events_by_sandbox ON events (sandbox);",
-
-    "ALTER TABLE sandboxes ADD COLUMN reported INTEGER NOT NULL DEFAULT 0;"
-    "CREATE TABLE outbox (sequence INTEGER PRIMARY KEY AUTOINCREMENT, route TEXT NOT NULL, queued_at INTEGER NOT NULL,"
-    " attempts INTEGER NOT NULL DEFAULT 0, attempted_at INTEGER, error TEXT, body TEXT NOT NULL);"
-    "CREATE INDEX outbox_by_route ON outbox (route);",
 };
 
 static int fail_database(struct store *store, cordon_error *error)
@@ -67,7 +47,7 @@ static int fail_database(struct store *store, cordon_error *error)
                 sqlite3_errmsg(store->database));
 }
 
-static int execute(struct store *store, const char *sql, cordon_error *error)
+int database_execute(struct store *store, const char *sql, cordon_error *error)
 {
     return sqlite3_exec(store->database, sql, NULL, NULL, NULL) == SQLITE_OK ? 0 : fail_database(store, error);
 }
@@ -109,44 +89,25 @@ int database_change(struct store *store, sqlite3_stmt *statement, cordon_error *
     return status < 0 ? status : sqlite3_changes(store->database);
 }
 
+int database_collect(struct store *store, sqlite3_stmt *statement, struct strings *texts, cordon_error *error)
+{
+    int status;
+    while ((status = database_step(store, statement, error)) > 0)
+        if (column_text(statement, 0))
+            strings_add(texts, column_text(statement, 0));
+    sqlite3_finalize(statement);
+    return status;
+}
+
 const char *column_text(sqlite3_stmt *statement, int column)
 {
     return (const char *)sqlite3_column_text(statement, column);
 }
 
-int store_begin(struct store *store, cordon_error *error)
-{
-    return store->depth++ ? 0 : execute(store, "BEGIN IMMEDIATE", error);
-}
-
-int store_end(struct store *store, int status, cordon_error *error)
-{
-    if (--store->depth)
-        return status;
-    if (status >= 0)
-        status = execute(store, "COMMIT", error);
-    if (status < 0)
-        execute(store, "ROLLBACK", NULL);
-    else
-        utimensat(store->folder, DATABASE_NAME, NULL, 0); /* for store_watch: the writes come before the commit */
-    return status;
-}
-
-int store_watch(struct store *store, cordon_error *error)
-{
-    char path[64];
-    text_print(path, sizeof(path), "/proc/self/fd/%d/" DATABASE_NAME, store->folder);
-    AUTO_CLOSE int watch = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
-    if (watch < 0 || inotify_add_watch(watch, path, IN_ATTRIB) < 0)
-        return fail_errno(error, "watch for events");
-    return take_fd(&watch);
-}
-
-/* SQLite's own handler sleeps for up to 100 ms, which is a hundred of these transactions. */
-static int wait_for_writer(void *context, int attempts)
+int database_wait_for_writer(void *context, int attempts)
 {
     const struct store *store = context;
-    if (store->hurried || attempts >= BUSY_ATTEMPTS)
+    if (store->never_waits || attempts >= BUSY_ATTEMPTS)
         return 0;
     wait_us(BUSY_STEP_US * (uint64_t)(attempts < BUSY_MAX_STEPS ? attempts + 1 : BUSY_MAX_STEPS));
     return 1;
@@ -157,56 +118,12 @@ static int wait_for_writer(void *context, int attempts)
 static int shorten_log(void *context, sqlite3 *database, const char *name, int pages)
 {
     struct store *store = context;
-    if (pages < LOG_MAX_PAGES || store->hurried)
+    if (pages < LOG_MAX_PAGES || store->never_waits)
         return SQLITE_OK;
-    store->hurried = pages < 8 * LOG_MAX_PAGES;
+    store->never_waits = pages < 8 * LOG_MAX_PAGES;
     sqlite3_wal_checkpoint_v2(database, name, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
-    store->hurried = false;
+    store->never_waits = false;
     return SQLITE_OK;
-}
-
-static int read_version(struct store *store, cordon_error *error)
-{
-    AUTO_STATEMENT sqlite3_stmt *query = database_query(store, error, "PRAGMA user_version", "");
-    int status = database_step(store, query, error);
-    if (status < 0)
-        return status;
-    int version = sqlite3_column_int(query, 0);
-    if (version < 0 || version > STORE_SCHEMA_VERSION)
-        return fail(error, CORDON_ERROR_UNAVAILABLE,
-                    "the records have schema version %d, and this Cordon knows up to %d: upgrade it", version,
-                    STORE_SCHEMA_VERSION);
-    return version;
-}
-
-static int apply_migrations(struct store *store, cordon_error *error)
-{
-    char stamp[48];
-    int version = read_version(store, error); /* again, now that no one else can change it */
-    int status = version;
-    bool is_new = version == 0;
-    while (status >= 0 && version < STORE_SCHEMA_VERSION)
-        status = execute(store, migrations[version++], error);
-    if (status >= 0 && is_new)
-        status = backups_restore(store, error);
-    text_print(stamp, sizeof(stamp), "PRAGMA user_version = %d", STORE_SCHEMA_VERSION);
-    return status < 0 ? status : execute(store, stamp, error);
-}
-
-static int migrate(struct store *store, cordon_error *error)
-{
-    int status = read_version(store, error);
-    if (status < 0 || status == STORE_SCHEMA_VERSION)
-        return status;
-    /* This one statement does not use the busy handler. */
-    int attempts = 0;
-    do
-        status = execute(store, "PRAGMA journal_mode = WAL", error);
-    while (status == -CORDON_ERROR_TIMEOUT && wait_for_writer(store, attempts++));
-    if (status < 0)
-        return status;
-    status = store_begin(store, error);
-    return store_end(store, status < 0 ? status : apply_migrations(store, error), error);
 }
 
 static int keep_path(sqlite3_vfs *vfs, const char *path, int capacity, char *out)
@@ -239,7 +156,7 @@ static int open_file(struct store *store, cordon_error *error)
         return status;
     if (!text_print(path, sizeof(path), "%s/" DATABASE_NAME, folder)) {
         pthread_once(&registered, register_verbatim_vfs);
-        text_print(path, sizeof(path), "/proc/self/fd/%d/" DATABASE_NAME, store->folder);
+        text_print(path, sizeof(path), "%s/" DATABASE_NAME, descriptor_path(store->folder, folder));
         vfs = VERBATIM_VFS;
     }
     /* Made here for its mode, and without opening it: closing a descriptor would drop another thread's locks. */
@@ -249,7 +166,7 @@ static int open_file(struct store *store, cordon_error *error)
     return sqlite3_open_v2(path, &store->database, flags, vfs) == SQLITE_OK ? 0 : fail_database(store, error);
 }
 
-static bool is_missing(const struct store *store)
+bool database_is_missing(const struct store *store)
 {
     struct stat status;
     if (fstatat(store->folder, DATABASE_NAME, &status, AT_SYMLINK_NOFOLLOW) < 0)
@@ -257,76 +174,27 @@ static bool is_missing(const struct store *store)
     return S_ISREG(status.st_mode) && status.st_size == 0;
 }
 
-/* A server may still have a database open that was moved away or emptied, and a new one must share no file with that.
- * The lock keeps others from taking the new one for such a leftover while it is empty. */
-static int clear_remains(struct store *store, cordon_error *error)
+int database_clear_remains(struct store *store, cordon_error *error)
 {
     static const char *const files[] = { DATABASE_NAME "-wal", DATABASE_NAME "-shm", DATABASE_NAME };
     for (int attempts = 0; flock(store->folder, LOCK_EX | LOCK_NB) < 0; attempts++) {
         if (errno != EWOULDBLOCK)
             return fail_errno(error, "lock the state folder");
-        if (!wait_for_writer(store, attempts))
+        if (!database_wait_for_writer(store, attempts))
             return fail(error, CORDON_ERROR_TIMEOUT, "another process keeps the state folder locked");
     }
-    for (size_t i = 0; i < COUNT_OF(files) && is_missing(store); i++)
+    for (size_t i = 0; i < COUNT_OF(files) && database_is_missing(store); i++)
         unlinkat(store->folder, files[i], 0);
     return 0;
 }
 
-static int prepare(struct store *store, cordon_error *error)
+int database_open(struct store *store, cordon_error *error)
 {
     int status = open_file(store, error);
     if (status < 0)
         return status;
-    sqlite3_busy_handler(store->database, wait_for_writer, store);
+    sqlite3_busy_handler(store->database, database_wait_for_writer, store);
     sqlite3_wal_hook(store->database, shorten_log, store);
     sqlite3_db_config(store->database, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
-    status = execute(store, "PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY", error);
-    return status < 0 ? status : migrate(store, error);
-}
-
-static struct store *open_store(bool hurried, cordon_error *error)
-{
-    AUTO_STORE struct store *store = malloc(sizeof(*store));
-    if (!store) {
-        error_set(error, CORDON_ERROR_SYSTEM, "out of memory");
-        return NULL;
-    }
-    *store = (struct store){ .folder = state_open(error), .hurried = hurried };
-    bool is_new = store->folder >= 0 && is_missing(store);
-    if (store->folder < 0 || (is_new && clear_remains(store, error) < 0))
-        return NULL;
-    int status = prepare(store, error);
-    if (is_new)
-        flock(store->folder, LOCK_UN);
-    if (status < 0)
-        return NULL;
-    store->summons = true;
-    return take_pointer(&store);
-}
-
-struct store *store_open(cordon_error *error)
-{
-    return open_store(false, error);
-}
-
-struct store *store_open_hurried(cordon_error *error)
-{
-    return open_store(true, error);
-}
-
-void store_close(struct store *store)
-{
-    if (!store)
-        return;
-    if (store->summons)
-        delivery_start(store);
-    sqlite3_close(store->database);
-    close_fd(&store->folder);
-    free(store);
-}
-
-int store_folder(const struct store *store)
-{
-    return store->folder;
+    return database_execute(store, "PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY", error);
 }

@@ -1,6 +1,7 @@
 #include "store/hub.h"
 
 #include "base/scope.h"
+#include "build_config.h"
 #include "store/outbox.h"
 
 #include <sys/utsname.h>
@@ -18,7 +19,7 @@ static const char *const capability_keywords[] = {
 
 int hub_report_canary(const char *summary, const json_t *report, cordon_error *error)
 {
-    if (!hub_is_configured())
+    if (!outbox_has_hub())
         return 0;
     AUTO_STORE struct store *store = store_open(error);
     if (!store)
@@ -37,13 +38,13 @@ json_t *hub_capability(const char *profile, const char *sandbox_id)
     return json_pack("{si ss ss ss so s{so so ss so so}}", "schema_version", SCHEMA_VERSION, "capability_type",
                      CAPABILITY_TYPE, "title", CAPABILITY_TITLE, "description", CAPABILITY_DESCRIPTION, "keywords",
                      keywords, "detail", "hostname", json_text(system.nodename), "architecture",
-                     json_text(system.machine), "cordon_version", cordon_version(), "profile", json_text(profile),
+                     json_text(system.machine), "cordon_version", CORDON_VERSION, "profile", json_text(profile),
                      "sandbox_id", json_text(sandbox_id));
 }
 
 int hub_queue_capability(struct store *store, const char *profile, const char *sandbox_id, cordon_error *error)
 {
-    if (!hub_is_configured())
+    if (!outbox_has_hub())
         return 0;
     AUTO_JSON json_t *capability = hub_capability(profile, sandbox_id);
     return outbox_set_capability(store, capability, error);

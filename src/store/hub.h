@@ -2,15 +2,12 @@
  *
  *   any writer ─► outbox (store/outbox.h) ─► cordon-hub ─► POST
  *
- * A writer only queues. Closing the store starts the delivery, cordon-hub, which lives for as long as something waits
- * and is the only program here that holds libcurl. */
+ * A writer only queues. Closing the store starts cordon-hub, which lives for as long as something waits
+ * and is the only one of these processes that loads libcurl. */
 #pragma once
 
-#include "base/json.h"
-
-#define HUB_JOB "cordon-hub"
-
-struct store;
+#include "store/outbox_delivery.h"
+#include "store/store.h"
 
 /* Queues a canary's report, which becomes the message's `detail`, and returns without waiting for the hub. `summary` is
  * one line. Returns 1, or 0 if the config names no hub. Over 1 MiB is CORDON_ERROR_LIMIT. */

@@ -4,36 +4,34 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "os/file.h"
-#include "store/state.h"
+#include "os/filesystem.h"
+#include "store/state_folder.h"
 
 #include <fcntl.h>
 #include <sodium.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <sys/utsname.h>
 
-/* The bytes below this are for things, and the rest for runs. */
+/* The bytes below this are for containers and the like, and the rest for runs. */
 #define RUN_BYTES_START (INT64_C(1) << 62)
 
 /* A host's name is the last resort, since a laptop's may change with its network. */
 int lease_owner(int state, char owner[OWNER_SIZE], cordon_error *error)
 {
-    struct statx folder;
+    struct file_birth folder;
     struct utsname system = { 0 };
     char machine[64] = "";
-    char facts[256];
+    char identity[256];
     uint8_t hash[crypto_hash_sha256_BYTES];
-    if (statx(state, "", AT_EMPTY_PATH, STATX_INO | STATX_BTIME, &folder) < 0)
+    if (filesystem_birth(state, "", &folder) < 0)
         return fail_errno(error, "look at the state folder");
-    if (!(folder.stx_mask & STATX_BTIME))
-        folder.stx_btime = (struct statx_timestamp){ 0 };
     if (file_read_line(AT_FDCWD, "/etc/machine-id", machine, sizeof(machine)) < 0)
         machine[0] = '\0';
-    if (!machine[0] || !folder.stx_btime.tv_sec)
+    if (!machine[0] || !folder.time.tv_sec)
         uname(&system);
-    text_print(facts, sizeof(facts), "%s %s %u %llu %lld.%u", machine, system.nodename, geteuid(),
-               (unsigned long long)folder.stx_ino, (long long)folder.stx_btime.tv_sec, folder.stx_btime.tv_nsec);
-    crypto_hash_sha256(hash, (const uint8_t *)facts, strlen(facts));
+    text_print(identity, sizeof(identity), "%s %s %u %llu %lld.%u", machine, system.nodename, geteuid(),
+               (unsigned long long)folder.inode, (long long)folder.time.tv_sec, (unsigned)folder.time.tv_nsec);
+    crypto_hash_sha256(hash, (const uint8_t *)identity, strlen(identity));
     text_hex(hash, OWNER_SIZE / 2, owner);
     return 0;
 }

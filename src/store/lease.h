@@ -1,5 +1,5 @@
 /* How anyone can tell whether something that Cordon made outside itself (a container, a stack, a pod) is still in use.
- * The thing carries two labels: whose state folder it belongs to, and the name of a lease there. A lease is a lock on
+ * It carries two labels: whose state folder it belongs to, and the name of a lease there. A lease is a lock on
  * one byte of that folder, so it leaves no file, and the kernel drops it however its holder ends. */
 #pragma once
 
@@ -16,8 +16,8 @@ enum { OWNER_SIZE = 16 + 1 };
 /* Hexadecimal digits that stand for this state folder on this machine. A copy of the folder has others. */
 int lease_owner(int state, char owner[OWNER_SIZE], cordon_error *error);
 
-/* Take it before making the thing, and close the descriptor that is returned only after removing it. `name` is random
- * and never used again, such as the thing's own. `owner` gets the value for LABEL_OWNER. */
+/* Take it before making the resource, and close the descriptor that is returned only after removing it. `name` is
+ * random and never used again, such as the resource's own. `owner` gets the value for LABEL_OWNER. */
 int lease_take(const char *name, char owner[OWNER_SIZE], cordon_error *error);
 
 /* In doubt it is held, so that nothing alive is reclaimed. */

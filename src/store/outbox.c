@@ -5,6 +5,7 @@
 #include "os/clock.h"
 #include "policy/config.h"
 #include "store/database.h"
+#include "store/transaction.h"
 
 #include <string.h>
 #include <sys/utsname.h>
@@ -13,7 +14,7 @@ enum { MESSAGE_ID_SIZE = 32 + 1 };
 
 const char *const hub_route_paths[ROUTE_COUNT] = { "/progress/", "/capability-catalog/" };
 
-bool hub_is_configured(void)
+bool outbox_has_hub(void)
 {
     AUTO(config_free) struct config config = { 0 };
     cordon_error unreadable;
@@ -21,10 +22,10 @@ bool hub_is_configured(void)
 }
 
 /* Reads the config once for each opening of the store. */
-static bool reports(struct store *store)
+static bool reports_to_hub(struct store *store)
 {
     if (!store->hub_known)
-        store->hub_configured = hub_is_configured();
+        store->hub_configured = outbox_has_hub();
     store->hub_known = true;
     return store->hub_configured;
 }
@@ -98,7 +99,7 @@ static int add_event(struct store *store, const json_t *detail, cordon_error *er
     return summary ? outbox_add_progress(store, type, summary, detail, error) : fail_memory(error);
 }
 
-/* The record remembers, so that its end is told even if whoever writes that has a broken config, or another one. */
+/* The record remembers, so that its end is reported even if whoever writes that has a broken config, or another one. */
 int outbox_add_event(struct store *store, const char *id, cordon_error *error)
 {
     const char *mark = "UPDATE sandboxes SET reported = 1 WHERE id = ?1 AND (reported OR ?2)";
@@ -106,7 +107,8 @@ int outbox_add_event(struct store *store, const char *id, cordon_error *error)
                       "events.actor AS actor, detail AS detail, profile AS profile, host AS host, tier AS tier, "
                       "provider AS provider, owner AS owner FROM events JOIN sandboxes ON id = sandbox "
                       "WHERE sandbox = ? ORDER BY sequence DESC LIMIT 1";
-    int status = database_change(store, database_query(store, error, mark, "ti", id, (int64_t)reports(store)), error);
+    int status =
+        database_change(store, database_query(store, error, mark, "ti", id, (int64_t)reports_to_hub(store)), error);
     if (status <= 0)
         return status;
     AUTO_STATEMENT sqlite3_stmt *query = database_query(store, error, sql, "t", id);
@@ -133,7 +135,7 @@ static int read_number(struct store *store, const char *sql, cordon_error *error
     return status <= 0 ? status : sqlite3_column_int(query, 0);
 }
 
-int outbox_waits(struct store *store, cordon_error *error)
+int outbox_has_messages(struct store *store, cordon_error *error)
 {
     return read_number(store, "SELECT 1 FROM outbox LIMIT 1", error);
 }
@@ -147,7 +149,7 @@ int outbox_check_room(struct store *store, cordon_error *error)
 {
     /* The span of the numbers costs two look-ups, and is never less than the count. */
     const char *span = "SELECT (SELECT max(sequence) FROM outbox) - (SELECT min(sequence) FROM outbox) + 1";
-    int count = reports(store) ? read_number(store, span, error) : 0;
+    int count = reports_to_hub(store) ? read_number(store, span, error) : 0;
     if (count >= OUTBOX_MAX_MESSAGES)
         count = outbox_count(store, error);
     if (count >= OUTBOX_MAX_MESSAGES)
@@ -178,7 +180,7 @@ int outbox_note_failure(struct store *store, int64_t sequence, const char *cause
 int outbox_remove(struct store *store, int64_t sequence, cordon_error *error)
 {
     const char *sql = sequence ? "DELETE FROM outbox WHERE sequence = ?" : "DELETE FROM outbox WHERE ? = 0";
-    int count = store_begin(store, error); /* whose end tells a delivery that pauses */
+    int count = store_begin(store, error); /* its commit wakes a delivery that is waiting to retry */
     if (count == 0)
         count = database_change(store, database_query(store, error, sql, "i", sequence), error);
     int status = store_end(store, count, error);

@@ -2,7 +2,9 @@
  * only when the hub has taken it or the operator drops it. */
 #pragma once
 
-#include "store/store.h"
+#include "base/json.h"
+
+struct store;
 
 /* A full outbox refuses new sandboxes. Those that exist still report, so nothing is lost. */
 enum { OUTBOX_MAX_MESSAGES = 250000, OUTBOX_MAX_MESSAGE_BYTES = 1 << 20 };
@@ -12,7 +14,7 @@ enum hub_route { ROUTE_PROGRESS, ROUTE_CATALOGUE, ROUTE_COUNT };
 extern const char *const hub_route_paths[ROUTE_COUNT];
 
 /* False, too, while the config cannot be read. */
-bool hub_is_configured(void);
+bool outbox_has_hub(void);
 
 int outbox_add_progress(struct store *store, const char *event_type, const char *summary, const json_t *detail,
                         cordon_error *error);
@@ -25,7 +27,7 @@ int outbox_note_failure(struct store *store, int64_t sequence, const char *cause
 int outbox_remove(struct store *store, int64_t sequence, cordon_error *error);
 
 /* 1 if anything waits, else 0. */
-int outbox_waits(struct store *store, cordon_error *error);
+int outbox_has_messages(struct store *store, cordon_error *error);
 int outbox_count(struct store *store, cordon_error *error);
 /* An array of the oldest, without their details. */
 json_t *outbox_list(struct store *store, int limit, cordon_error *error);

@@ -1,41 +1,39 @@
-/* What becomes of a sandbox whose keeper was killed, or whose machine restarted. Its processes ended with the keeper;
- * its record and its folder are left to whoever looks next. Any number of processes may do this at once. */
+#include "store/reclaim.h"
+
 #include "base/scope.h"
 #include "base/text.h"
 #include "os/clock.h"
-#include "os/file.h"
-#include "os/linux/cgroup/hierarchy.h"
-#include "os/linux/cgroup/subtree.h"
+#include "os/resource_group.h"
 #include "store/database.h"
+#include "store/record_table.h"
+#include "store/sandbox_folder.h"
 #include "store/scratch_folder.h"
+#include "store/store_update.h"
 
-#include <fcntl.h>
-
-#define AUTOMATION "atm"
-#define CAUSE_LOST "its keeper could not write down why"
-#define KEEPER_LOST "its keeper was killed, or the machine restarted"
+#define CAUSE_UNKNOWN "its supervisor process could not record why"
+#define CAUSE_KEEPER_KILLED "its supervisor process was killed, or the machine restarted"
 
 bool fate_leave(int folder, const struct fate *fate)
 {
-    char words[LAST_WORDS_SIZE];
-    return text_print(words, sizeof(words), "%s %s", state_names[fate->state], fate->actor) &&
-           folder_leave_words(folder, words);
+    char note[SANDBOX_NOTE_SIZE];
+    return text_print(note, sizeof(note), "%s %s", state_names[fate->state], fate->actor) &&
+           sandbox_folder_write_note(folder, note);
 }
 
-/* The fate may point into `words`. */
-static struct fate find_fate(const struct record *record, const char *words)
+/* The result may point into `note`. */
+static struct fate find_termination(const struct record *record, const char *note)
 {
     for (enum sandbox_state state = STATE_EXPIRED; state <= STATE_DESTROYING; state++) {
-        const char *rest = text_after(words, state_names[state]);
+        const char *rest = text_after(note, state_names[state]);
         if (rest && rest[0] == ' ')
-            return (struct fate){ state, rest + 1, state == STATE_FAILED ? CAUSE_LOST : NULL };
+            return (struct fate){ state, rest + 1, state == STATE_FAILED ? CAUSE_UNKNOWN : NULL };
     }
     if (record->state < STATE_EXPIRED)
-        return (struct fate){ STATE_FAILED, AUTOMATION, KEEPER_LOST };
-    return (struct fate){ STATE_DESTROYING, AUTOMATION, NULL };
+        return (struct fate){ STATE_FAILED, RECORD_ACTOR_AUTOMATION, CAUSE_KEEPER_KILLED };
+    return (struct fate){ STATE_DESTROYING, RECORD_ACTOR_AUTOMATION, NULL };
 }
 
-static void assume_fate(struct record *record, const struct fate *fate)
+static void end_in_memory(struct record *record, const struct fate *fate)
 {
     record->ended_at_ms = clock_wall_ms();
     record->state = fate->state == STATE_FAILED ? STATE_FAILED : STATE_DESTROYED;
@@ -45,36 +43,14 @@ static void assume_fate(struct record *record, const struct fate *fate)
     record->cause = fate->cause;
 }
 
-static void remove_abandoned_cgroups(void)
-{
-    static const char *const controllers[] = { HIERARCHY_UNIFIED, "memory", "cpu", "cpuacct", "pids", "freezer" };
-    struct membership membership;
-    char folder[PATH_MAX];
-    if (!membership_read(0, &membership))
-        return;
-    for (size_t i = 0; i < COUNT_OF(controllers); i++) {
-        bool mounted = membership_locate(&membership, controllers[i], folder) >= 0;
-        AUTO_CLOSEDIR DIR *listing = mounted ? listing_open(AT_FDCWD, folder) : NULL;
-        for (const struct dirent *entry; listing && (entry = listing_next(listing));)
-            subtree_remove_if_abandoned(folder, entry->d_name);
-    }
-}
-
-static void remove_scratch_folder(void *context, int parent, const char *place, const char *name)
-{
-    (void)context;
-    (void)place;
-    remove_tree(parent, name);
-}
-
 /* This is the cleaner's work, but it may have been killed along with its keeper. */
 static void sweep_host(struct store *store)
 {
     if (store->swept)
         return;
     store->swept = true;
-    remove_abandoned_cgroups();
-    scratch_folders_visit_abandoned(remove_scratch_folder, NULL);
+    resource_group_sweep();
+    scratch_folders_visit_abandoned(NULL, NULL);
 }
 
 static int reload(struct store *store, struct record *record, cordon_error *error)
@@ -96,54 +72,45 @@ int record_settle(struct store *store, struct record *record, cordon_error *erro
     if (status < 0 || record->ended_at_ms)
         return status;
     sweep_host(store);
-    char words[LAST_WORDS_SIZE];
-    bool has_words = folder_read_words(store->folder, record->id, words);
-    struct fate fate = find_fate(record, words);
-    bool sealed = store_seal(store, record->id, &fate, NULL) == 0;
+    char note[SANDBOX_NOTE_SIZE];
+    bool has_note = sandbox_folder_read_note(store->folder, record->id, note);
+    struct fate fate = find_termination(record, note);
+    bool recorded = store_seal(store, record->id, &fate, NULL) == 0;
     name_unlink(store->folder, record->name, record->id);
-    if (sealed || !has_words)
+    if (recorded || !has_note)
         folder_remove(store->folder, record->id);
-    if (sealed)
+    if (recorded)
         return reload(store, record, error);
-    assume_fate(record, &fate); /* a full disk is no reason to report a dead sandbox as ready */
+    end_in_memory(record, &fate); /* a full disk is no reason to report a dead sandbox as ready */
     return 0;
 }
 
-static void reclaim_folder(void *context, const char *id)
+void reclaim_sandbox(struct store *store, const char *id)
 {
-    struct store **store = context;
     AUTO(record_free) struct record record = { 0 };
-    if (!*store)
-        *store = store_open(NULL);
-    if (!*store)
-        return;
-    int found = record_load(*store, id, &record, NULL);
+    int found = record_load(store, id, &record, NULL);
     if (found > 0 && !record.ended_at_ms) {
-        record_settle(*store, &record, NULL);
+        record_settle(store, &record, NULL);
     } else if (found >= 0) {
-        name_unlink((*store)->folder, record.name, id);
-        folder_remove((*store)->folder, id);
+        name_unlink(store->folder, record.name, id);
+        folder_remove(store->folder, id);
     }
 }
 
-void store_reclaim(struct store *store)
+static void on_abandoned(void *store, int parent, const char *id, int folder)
 {
-    AUTO(strings_free) struct strings lost = { 0 };
-    folders_visit_abandoned(store->folder, reclaim_folder, &store);
-    /* A record can also outlast its folder, if the disk was full when it should have been ended. */
-    sqlite3_stmt *query = database_query(store, NULL, "SELECT id FROM sandboxes WHERE ended_at IS NULL", "");
-    while (database_step(store, query, NULL) > 0)
-        if (column_text(query, 0) && !folder_is_held(store->folder, column_text(query, 0)))
-            strings_add(&lost, column_text(query, 0));
-    sqlite3_finalize(query);
-    for (size_t i = 0; i < lost.count; i++)
-        reclaim_folder(&store, lost.items[i]);
+    (void)parent;
+    (void)folder;
+    reclaim_sandbox(store, id);
 }
 
-void store_sweep(void)
+void reclaim_all(struct store *store)
 {
-    AUTO_STORE struct store *store = NULL;
-    AUTO_CLOSE int state = state_open(NULL);
-    if (state >= 0)
-        folders_visit_abandoned(state, reclaim_folder, &store);
+    AUTO(strings_free) struct strings ids = { 0 };
+    sandbox_folder_visit_abandoned(store->folder, on_abandoned, store);
+    /* A record can also outlast its folder, if the disk was full when it should have been ended. */
+    record_table_list_open(store, &ids, NULL);
+    for (size_t i = 0; i < ids.count; i++)
+        if (!folder_is_held(store->folder, ids.items[i]))
+            reclaim_sandbox(store, ids.items[i]);
 }

@@ -1,7 +1,7 @@
-/* One record, between a row and a report. */
+#include "store/record.h"
+
 #include "base/scope.h"
 #include "base/text.h"
-#include "store/database.h"
 
 #include <string.h>
 
@@ -29,12 +29,12 @@ bool record_is_remote(const struct record *record)
 
 int record_fail_gone(const struct record *record, cordon_error *error)
 {
-    const char *fate = record->state == STATE_DESTROYED ? "has been destroyed" : "is being destroyed";
+    const char *outcome = record->state == STATE_DESTROYED ? "has been destroyed" : "is being destroyed";
     if (text_equal(record->end_reason, state_names[STATE_EXPIRED]))
-        fate = "has expired";
+        outcome = "has expired";
     if (text_equal(record->end_reason, state_names[STATE_FAILED]))
-        fate = "has failed";
-    return fail(error, CORDON_ERROR_GONE, "sandbox %s %s%s%s", record->id, fate, record->cause ? ": " : "",
+        outcome = "has failed";
+    return fail(error, CORDON_ERROR_GONE, "sandbox %s %s%s%s", record->id, outcome, record->cause ? ": " : "",
                 record->cause ? record->cause : "");
 }
 
@@ -53,40 +53,6 @@ const char *record_hold(struct record *record, const char *text)
     return text && !record->held.failed ? record->held.items[record->held.count - 1] : NULL;
 }
 
-int record_read(sqlite3_stmt *row, struct record *record, cordon_error *error)
-{
-    const char **texts[] = {
-        &record->name,     &record->profile,  &record->host,       &record->actor,
-        &record->tier,     &record->provider, &record->workspace,  &record->owner,
-        &record->metadata, &record->details,  &record->end_reason, &record->cause,
-    };
-    int column = 0;
-    record_free(record);
-    const char *id = column_text(row, column++);
-    const char *state = column_text(row, column++);
-    while (record->state < STATE_COUNT && !text_equal(state, state_names[record->state]))
-        record->state++;
-    if (!id || !sandbox_id_valid(id) || record->state == STATE_COUNT)
-        return fail(error, CORDON_ERROR_SYSTEM, "a record in the state folder is damaged");
-    text_print(record->id, sizeof(record->id), "%s", id);
-    for (size_t i = 0; i < COUNT_OF(texts); i++)
-        *texts[i] = record_hold(record, column_text(row, column++));
-    record->created_at_ms = sqlite3_column_int64(row, column++);
-    record->expires_at_ms = sqlite3_column_int64(row, column++);
-    record->ended_at_ms = sqlite3_column_int64(row, column++);
-    record->staged = sqlite3_column_int(row, column);
-    return record->held.failed ? fail_memory(error) : 0;
-}
-
-int record_load(struct store *store, const char *id, struct record *record, cordon_error *error)
-{
-    AUTO_STATEMENT sqlite3_stmt *query =
-        database_query(store, error, "SELECT " RECORD_COLUMNS " FROM sandboxes WHERE id = ?", "t", id);
-    int found = database_step(store, query, error);
-    int status = found > 0 ? record_read(query, record, error) : 0;
-    return status < 0 ? status : found;
-}
-
 static json_t *time_or_null(int64_t wall_ms)
 {
     return wall_ms ? json_timestamp(wall_ms) : json_null();
@@ -101,8 +67,8 @@ static json_t *object_from(const char *text)
 json_t *record_json(const struct record *record)
 {
     AUTO_JSON json_t *details = object_from(record->details);
-    bool cut_off = json_object_get(json_object_get(details, "remote"), "unreachable") ||
-                   json_is_true(json_object_get(details, RECORD_OUT_OF_REACH));
+    bool unreachable = json_object_get(json_object_get(details, "remote"), "unreachable") ||
+                       json_is_true(json_object_get(details, RECORD_OUT_OF_REACH));
     json_object_del(details, RECORD_OUT_OF_REACH);
     const struct {
         const char *name;
@@ -123,7 +89,7 @@ json_t *record_json(const struct record *record)
         { "end_reason", json_text(record->end_reason) },
         { "cause", json_text(record->cause) },
         { "staged", json_boolean(record->staged) },
-        { "reachable", json_boolean(record_reachable(record) && !cut_off) },
+        { "reachable", json_boolean(record_reachable(record) && !unreachable) },
         { "owner", json_text(record->owner) },
         { "metadata", object_from(record->metadata) },
     };

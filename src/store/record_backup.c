@@ -1,42 +1,37 @@
-#include "store/backup.h"
+#include "store/record_backup.h"
 
 #include "base/scope.h"
 #include "base/text.h"
 #include "os/file.h"
 #include "store/database.h"
+#include "store/record_table.h"
+#include "store/sandbox_folder.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#define BACKUPS "records"
 #define KIND "cordon record"
 /* The rowid comes first, since it is the order of a list. */
 #define COLUMNS "rowid, reported, " RECORD_COLUMNS
 
 enum { BACKUP_VERSION = 1, COLUMN_COUNT = 20, BACKUP_MAX_BYTES = 1 << 20, PATH_SIZE = 32 };
 
-static const char *path_of(const char *folder, const char *id, char out[PATH_SIZE])
+static const char *path_of(const char *id, char out[PATH_SIZE])
 {
-    text_print(out, PATH_SIZE, "%s/%s", folder, id);
+    text_print(out, PATH_SIZE, RECORD_BACKUP_FOLDER "/%s", id);
     return out;
-}
-
-static bool has_folder(const struct store *store, const char *parent, const char *id)
-{
-    char path[PATH_SIZE];
-    return faccessat(store->folder, path_of(parent, id, path), F_OK, 0) == 0;
 }
 
 /* In place, since some file systems write a file out at once when it replaces another. */
 static void write_copy(int state, const char *path, const struct buffer *bytes)
 {
-    (void)mkdirat(state, BACKUPS, 0700);
+    (void)mkdirat(state, RECORD_BACKUP_FOLDER, 0700);
     AUTO_CLOSE int fd = openat(state, path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
     if (fd >= 0 && (write_all(fd, bytes->data, bytes->size) < 0 || ftruncate(fd, (off_t)bytes->size) < 0))
         unlinkat(state, path, 0);
 }
 
-void backup_update(struct store *store, const char *id)
+void record_backup_update(struct store *store, const char *id)
 {
     const char *sql = "SELECT " COLUMNS " FROM sandboxes WHERE id = ? AND (ended_at IS NULL OR staged OR ?)";
     AUTO(buffer_free) struct buffer bytes = { 0 };
@@ -44,10 +39,10 @@ void backup_update(struct store *store, const char *id)
     if (!sandbox_id_valid(id))
         return;
     AUTO_STATEMENT sqlite3_stmt *row =
-        database_query(store, NULL, sql, "ti", id, (int64_t)has_folder(store, OUTPUTS_FOLDER, id));
+        database_query(store, NULL, sql, "ti", id, (int64_t)sandbox_folder_exists(store->folder, OUTPUTS_FOLDER, id));
     int found = database_step(store, row, NULL);
     if (found == 0)
-        unlinkat(store->folder, path_of(BACKUPS, id, path), 0);
+        unlinkat(store->folder, path_of(id, path), 0);
     if (found <= 0)
         return;
     buffer_put_string(&bytes, KIND);
@@ -55,10 +50,9 @@ void backup_update(struct store *store, const char *id)
     for (int column = 0; column < COLUMN_COUNT; column++)
         buffer_put_string(&bytes, column_text(row, column));
     if (!bytes.failed)
-        write_copy(store->folder, path_of(BACKUPS, id, path), &bytes);
+        write_copy(store->folder, path_of(id, path), &bytes);
 }
 
-/* Returns 1 if it was added. A copy that is damaged or of another version is passed over. */
 static int insert_copy(struct store *store, const char *id, struct cursor bytes, cordon_error *error)
 {
     const char *sql = "INSERT OR IGNORE INTO sandboxes (" COLUMNS ") VALUES ((SELECT ?1 WHERE NOT EXISTS "
@@ -75,34 +69,10 @@ static int insert_copy(struct store *store, const char *id, struct cursor bytes,
     return insert && (bytes.failed || bytes.left) ? 0 : database_change(store, take_pointer(&insert), error);
 }
 
-/* A copy may also be of a change that was never committed, so it counts only with something to show for it. */
-static bool is_borne_out(struct store *store, const char *id)
-{
-    AUTO(record_free) struct record record = { 0 };
-    return record_load(store, id, &record, NULL) > 0 &&
-           (has_folder(store, SANDBOXES_FOLDER, id) || has_folder(store, STAGES_FOLDER, id) ||
-            has_folder(store, OUTPUTS_FOLDER, id) || (record_is_remote(&record) && !record.ended_at_ms));
-}
-
-static int restore(struct store *store, int backups, const char *id, cordon_error *error)
+int record_backup_insert(struct store *store, int backups, const char *id, cordon_error *error)
 {
     AUTO(buffer_free) struct buffer bytes = { 0 };
-    int status = store_has(store, id, error);
-    if (status != 0 || file_read(backups, id, BACKUP_MAX_BYTES, &bytes) < 0 ||
-        (status = insert_copy(store, id, cursor_over(bytes.data, bytes.size), error)) <= 0)
-        return status;
-    if (is_borne_out(store, id))
-        return event_add(store, id, "recovered", "atm", NULL, error);
-    unlinkat(backups, id, 0);
-    return database_change(store, database_query(store, error, "DELETE FROM sandboxes WHERE id = ?", "t", id), error);
-}
-
-int backups_restore(struct store *store, cordon_error *error)
-{
-    AUTO_CLOSEDIR DIR *listing = listing_open(store->folder, BACKUPS);
-    int status = store_begin(store, error);
-    for (const struct dirent *entry; status >= 0 && listing && (entry = listing_next(listing));)
-        if (sandbox_id_valid(entry->d_name))
-            status = restore(store, dirfd(listing), entry->d_name, error);
-    return store_end(store, status < 0 ? status : 0, error);
+    if (file_read(backups, id, BACKUP_MAX_BYTES, &bytes) < 0)
+        return 0;
+    return insert_copy(store, id, cursor_over(bytes.data, bytes.size), error);
 }

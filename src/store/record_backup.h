@@ -5,9 +5,14 @@
  * read and written only within a transaction, whose lock keeps them whole. They never wait for the disk. */
 #pragma once
 
-#include "store/store.h"
+#include "base/error.h"
 
-/* Makes the copy what the record now is, or removes it. A failure is no reason to fail the change, so none is told. */
-void backup_update(struct store *store, const char *id);
-/* Adds each record that has a copy and is not in the database. */
-int backups_restore(struct store *store, cordon_error *error);
+#define RECORD_BACKUP_FOLDER "records"
+
+struct store;
+
+/* Makes the copy what the record now is, or removes it. A failure is no reason to fail the change, so it is ignored. */
+void record_backup_update(struct store *store, const char *id);
+/* Adds a record from its copy in the folder `backups`, and returns 1 if it did. A copy that is damaged or of another
+ * version is passed over. */
+int record_backup_insert(struct store *store, int backups, const char *id, cordon_error *error);

@@ -2,8 +2,8 @@
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "os/file.h"
 #include "os/places.h"
+#include "os/sweep.h"
 
 #include <fcntl.h>
 #include <sodium.h>
@@ -64,24 +64,36 @@ int scratch_folder_make(const char *path, cordon_error *error)
     return take_fd(&folder);
 }
 
-/* Nothing is put into a folder before it is locked, so an empty one, which may be new, is left alone. */
-static bool is_abandoned(int parent, const char *name)
+struct search {
+    char prefix[PREFIX_SIZE];
+    char place[PATH_MAX];
+    scratch_folder_found *found;
+    void *context;
+};
+
+static bool has_prefix(void *context, const char *name)
 {
-    struct stat facts;
-    AUTO_CLOSEDIR DIR *listing = listing_open(parent, name);
-    return listing && fstat(dirfd(listing), &facts) == 0 && facts.st_uid == geteuid() && listing_next(listing) &&
-           flock(dirfd(listing), LOCK_SH | LOCK_NB) == 0;
+    const struct search *search = context;
+    return text_after(name, search->prefix);
+}
+
+static void on_abandoned(void *context, int parent, const char *name, int folder)
+{
+    const struct search *search = context;
+    (void)folder;
+    search->found(search->context, parent, search->place, name);
 }
 
 void scratch_folders_visit_abandoned(scratch_folder_found *found, void *context)
 {
-    char prefix[PREFIX_SIZE];
-    char place[PATH_MAX];
-    own_prefix(prefix);
-    for (size_t i = 0; i < COUNT_OF(places); i++) {
-        AUTO_CLOSEDIR DIR *listing = realpath(places[i], place) ? listing_open(AT_FDCWD, place) : NULL;
-        for (const struct dirent *entry; listing && (entry = listing_next(listing));)
-            if (text_after(entry->d_name, prefix) && is_abandoned(dirfd(listing), entry->d_name))
-                found(context, dirfd(listing), place, entry->d_name);
-    }
+    struct search search = { .found = found, .context = context };
+    const struct sweep sweep = { .matches = has_prefix,
+                                 .abandoned = found ? on_abandoned : NULL,
+                                 .context = &search,
+                                 .own_only = true,
+                                 .spares_empty = true };
+    own_prefix(search.prefix);
+    for (size_t i = 0; i < COUNT_OF(places); i++)
+        if (realpath(places[i], search.place))
+            sweep_folders(AT_FDCWD, search.place, &sweep);
 }

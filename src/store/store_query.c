@@ -1,7 +1,11 @@
-/* Finding and listing records and events. */
+#include "store/store_query.h"
+
 #include "base/scope.h"
 #include "base/text.h"
 #include "store/database.h"
+#include "store/reclaim.h"
+#include "store/record_table.h"
+#include "store/sandbox_folder.h"
 
 #include <string.h>
 
@@ -40,12 +44,6 @@ int store_find(struct store *store, const char *id_or_name, struct record *recor
     if (found == 0)
         return fail(error, CORDON_ERROR_NOT_FOUND, "there is no sandbox '%.80s'", id_or_name);
     return found < 0 ? found : record_settle(store, record, error);
-}
-
-int store_has(struct store *store, const char *id, cordon_error *error)
-{
-    AUTO_STATEMENT sqlite3_stmt *query = database_query(store, error, "SELECT 1 FROM sandboxes WHERE id = ?", "t", id);
-    return database_step(store, query, error);
 }
 
 static bool state_is_selected(const struct record_filter *filter, const struct record *record)
@@ -123,7 +121,7 @@ static int collect_records(struct store *store, const struct record_filter *filt
 json_t *store_list(struct store *store, const struct record_filter *filter, cordon_error *error)
 {
     AUTO_JSON json_t *reports = json_array();
-    store_reclaim(store);
+    reclaim_all(store);
     return collect_records(store, filter, reports, error) < 0 ? NULL : take_pointer(&reports);
 }
 
@@ -148,7 +146,7 @@ json_t *store_events(struct store *store, const struct event_filter *filter, cor
     const char *sql = filter->id ? EVENTS_WHERE("sandbox = ?1") : EVENTS_WHERE("?1 IS NULL");
     int64_t after = filter->after > INT64_MAX ? INT64_MAX : (int64_t)filter->after;
     AUTO_JSON json_t *events = json_array();
-    store_reclaim(store);
+    reclaim_all(store);
     AUTO_STATEMENT sqlite3_stmt *query =
         database_query(store, error, sql, "titn", filter->id, after, filter->owner, (int64_t)filter->limit);
     int status;

@@ -3,7 +3,8 @@
 #pragma once
 
 #include "base/json.h"
-#include "store/state.h"
+#include "store/sandbox_id.h"
+#include "store/state_folder.h"
 
 enum {
     TOKEN_ID_SIZE = 16 + 1,

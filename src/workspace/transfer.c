@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "os/locate.h"
 #include "protocol/tree.h"
-#include "providers/common/image_mounts.h"
 #include "workspace/stage/grant.h"
 
 #include <fcntl.h>
@@ -21,7 +20,7 @@ struct sending {
 
 static bool is_bind(const struct entry *entry)
 {
-    return entry && entry->kind == ENTRY_BIND && !layout_comes_with_image(entry);
+    return entry && entry->kind == ENTRY_BIND && !entry_comes_with_image(entry);
 }
 
 static bool is_file_or_folder(const struct entry *entry)

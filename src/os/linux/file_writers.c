@@ -1,15 +1,16 @@
-#include "workspace/stage/busy.h"
+#include "os/file_writers.h"
 
 #include "base/scope.h"
 #include "base/text.h"
 #include "os/file.h"
+#include "os/filesystem.h"
+#include "os/locate.h"
 
 #include <ctype.h>
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <signal.h>
 #include <sys/file.h>
-#include <sys/vfs.h>
+#include <sys/stat.h>
 
 struct open_file {
     dev_t device;
@@ -26,7 +27,7 @@ static int compare_files(const void *left, const void *right)
 }
 
 /* The mode of a descriptor's link tells how it was opened. */
-static void list_descriptors(int proc, const char *pid, struct writers *writers)
+static void list_descriptors(int proc, const char *pid, struct file_writers *writers)
 {
     char path[NAME_MAX + sizeof("/fd")];
     text_print(path, sizeof(path), "%s/fd", pid);
@@ -42,7 +43,7 @@ static void list_descriptors(int proc, const char *pid, struct writers *writers)
     }
 }
 
-static bool proc_shows_writer(const struct stat *file, struct writers *writers)
+static bool proc_shows_writer(const struct stat *file, struct file_writers *writers)
 {
     AUTO_CLOSEDIR DIR *proc = writers->listed ? NULL : listing_open(AT_FDCWD, "/proc");
     writers->listed = true;
@@ -56,22 +57,21 @@ static bool proc_shows_writer(const struct stat *file, struct writers *writers)
 }
 
 /* A file server's client refuses a lease that the server has not delegated, whoever has the file open. */
-static bool leases_tell(int fd)
+static bool leases_are_reliable(int fd)
 {
-    struct statfs system;
-    return fstatfs(fd, &system) == 0 && system.f_type != NFS_SUPER_MAGIC && system.f_type != CIFS_SUPER_MAGIC &&
-           system.f_type != SMB2_SUPER_MAGIC;
+    int kind = filesystem_kind(fd);
+    return kind >= 0 && kind != FILESYSTEM_NETWORK;
 }
 
 /* The kernel refuses a read lease while any process has the file open or mapped for writing. Only the owner may ask. */
-static bool has_writer(int fd, const struct stat *file, struct writers *writers)
+static bool has_writer(int fd, const struct stat *file, struct file_writers *writers)
 {
     /* A writer that comes during the lease would otherwise end this process with SIGIO. */
     if (fd >= 0 && fcntl(fd, F_SETSIG, SIGURG) == 0 && fcntl(fd, F_SETLEASE, F_RDLCK) == 0) {
         fcntl(fd, F_SETLEASE, F_UNLCK);
         return false;
     }
-    return (fd >= 0 && errno == EAGAIN && leases_tell(fd)) || proc_shows_writer(file, writers);
+    return (fd >= 0 && errno == EAGAIN && leases_are_reliable(fd)) || proc_shows_writer(file, writers);
 }
 
 static bool is_locked(int fd)
@@ -85,19 +85,17 @@ static bool is_locked(int fd)
     return false;
 }
 
-bool host_file_is_busy(const struct stage *stage, const struct change *change, struct writers *writers)
+bool file_writers_or_locks_exist(struct file_writers *writers, int dir, const char *name)
 {
-    AUTO_LOCATION at = NO_LOCATION;
     struct stat file;
-    if (change_locate_host(stage, change, &at) < 0 || fstatat(at.dir, at.name, &file, AT_SYMLINK_NOFOLLOW) < 0 ||
-        !S_ISREG(file.st_mode))
+    if (fstatat(dir, name, &file, AT_SYMLINK_NOFOLLOW) < 0 || !S_ISREG(file.st_mode))
         return false;
-    AUTO_CLOSE int fd = open_regular(at.dir, at.name);
+    AUTO_CLOSE int fd = open_regular(dir, name);
     return has_writer(fd, &file, writers) || (fd >= 0 && is_locked(fd));
 }
 
-void writers_free(struct writers *writers)
+void file_writers_free(struct file_writers *writers)
 {
     free(writers->files);
-    *writers = (struct writers){ 0 };
+    *writers = (struct file_writers){ 0 };
 }

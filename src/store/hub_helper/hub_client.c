@@ -1,4 +1,4 @@
-#include "store/hub_helper/post.h"
+#include "store/hub_helper/hub_client.h"
 
 #include "base/scope.h"
 #include "base/text.h"
@@ -9,13 +9,13 @@
 
 enum { EXCERPT_BYTES = 200, HTTP_CONFLICT = 409 };
 
-struct answer {
+struct response {
     long status;
     char excerpt[EXCERPT_BYTES + 1];
     size_t size;
 };
 
-int poster_open(struct poster *poster, cordon_error *error)
+int hub_client_open(struct hub_client *client, cordon_error *error)
 {
     AUTO(config_free) struct config config = { 0 };
     int status = config_load(&config, error);
@@ -25,25 +25,25 @@ int poster_open(struct poster *poster, cordon_error *error)
         return fail(error, CORDON_ERROR_NOT_FOUND, "the config names no hub: add `hub: URL` to it");
     if ((status = libcurl_load(error)) < 0)
         return status;
-    *poster = (struct poster){ .hub = take_pointer(&config.hub), .curl = libcurl.easy_init() };
-    return poster->curl ? 0 : fail_memory(error);
+    *client = (struct hub_client){ .hub = take_pointer(&config.hub), .curl = libcurl.easy_init() };
+    return client->curl ? 0 : fail_memory(error);
 }
 
-void poster_close(struct poster *poster)
+void hub_client_close(struct hub_client *client)
 {
-    if (poster->curl)
-        libcurl.easy_cleanup(poster->curl);
-    free(poster->hub);
-    *poster = (struct poster){ 0 };
+    if (client->curl)
+        libcurl.easy_cleanup(client->curl);
+    free(client->hub);
+    *client = (struct hub_client){ 0 };
 }
 
 // NOLINTNEXTLINE(readability-non-const-parameter): libcurl sets the type
 static size_t keep_excerpt(char *bytes, size_t one, size_t size, void *owner)
 {
-    struct answer *answer = owner;
+    struct response *response = owner;
     (void)one;
-    for (size_t i = 0; i < size && answer->size < EXCERPT_BYTES; i++)
-        answer->excerpt[answer->size++] = (char)((unsigned char)bytes[i] < ' ' ? ' ' : bytes[i]);
+    for (size_t i = 0; i < size && response->size < EXCERPT_BYTES; i++)
+        response->excerpt[response->size++] = (char)((unsigned char)bytes[i] < ' ' ? ' ' : bytes[i]);
     return size;
 }
 
@@ -59,41 +59,42 @@ static void set_options(CURL *curl)
         libcurl.easy_setopt(curl, CURLOPT_CAINFO, authorities);
 }
 
-static int judge(CURL *curl, enum hub_route route, const char *url, const struct answer *answer, cordon_error *error)
+static int check_response(CURL *curl, enum hub_route route, const char *url, const struct response *response,
+                          cordon_error *error)
 {
     char *elsewhere = NULL;
-    if (answer->status / 100 == 2 || (route == ROUTE_CATALOGUE && answer->status == HTTP_CONFLICT))
+    if (response->status / 100 == 2 || (route == ROUTE_CATALOGUE && response->status == HTTP_CONFLICT))
         return 0;
     libcurl.easy_getinfo(curl, CURLINFO_REDIRECT_URL, &elsewhere);
     if (elsewhere)
         return fail(error, CORDON_ERROR_UNAVAILABLE, "%s redirects to %.200s, which is not followed: correct `hub`",
                     url, elsewhere);
-    return fail(error, CORDON_ERROR_UNAVAILABLE, "%s answered with the HTTP status %ld%s%s", url, answer->status,
-                answer->size ? ": " : "", answer->excerpt);
+    return fail(error, CORDON_ERROR_UNAVAILABLE, "%s answered with the HTTP status %ld%s%s", url, response->status,
+                response->size ? ": " : "", response->excerpt);
 }
 
-int poster_send(struct poster *poster, enum hub_route route, const char *body, cordon_error *error)
+int hub_client_post(struct hub_client *client, enum hub_route route, const char *body, cordon_error *error)
 {
     struct curl_slist no_wait = { .data = "Expect:" };
     struct curl_slist headers = { .data = "Content-Type: application/json", .next = &no_wait };
-    struct answer answer = { 0 };
+    struct response response = { 0 };
     char cause[CURL_ERROR_SIZE] = "";
-    CURL *curl = poster->curl;
-    AUTO_FREE char *url = text_format("%s%s", poster->hub, hub_route_paths[route]);
+    CURL *curl = client->curl;
+    AUTO_FREE char *url = text_format("%s%s", client->hub, hub_route_paths[route]);
     if (!url)
         return fail_memory(error);
     set_options(curl);
     libcurl.easy_setopt(curl, CURLOPT_URL, url);
     libcurl.easy_setopt(curl, CURLOPT_POSTFIELDS, body);
     libcurl.easy_setopt(curl, CURLOPT_HTTPHEADER, &headers);
-    libcurl.easy_setopt(curl, CURLOPT_WRITEDATA, &answer);
+    libcurl.easy_setopt(curl, CURLOPT_WRITEDATA, &response);
     libcurl.easy_setopt(curl, CURLOPT_ERRORBUFFER, cause);
     CURLcode code = libcurl.easy_perform(curl);
-    libcurl.easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &answer.status);
-    /* The status is the hub's word, whatever became of the rest of its answer. */
-    int status = answer.status >= 200 ? judge(curl, route, url, &answer, error)
-                                      : fail(error, CORDON_ERROR_UNAVAILABLE, "no answer from %s: %s", url,
-                                             cause[0] ? cause : libcurl.easy_strerror(code));
+    libcurl.easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &response.status);
+    /* The status says whether the hub took it, whatever became of the rest of its answer. */
+    int status = response.status >= 200 ? check_response(curl, route, url, &response, error)
+                                        : fail(error, CORDON_ERROR_UNAVAILABLE, "no answer from %s: %s", url,
+                                               cause[0] ? cause : libcurl.easy_strerror(code));
     libcurl.easy_reset(curl); /* it points into this frame */
     return status;
 }

@@ -6,13 +6,13 @@
 
 enum { POST_TIMEOUT_S = 10 };
 
-struct poster {
+struct hub_client {
     char *hub;
     CURL *curl;
 };
 
-/* Reads the config afresh; CORDON_ERROR_NOT_FOUND if it names no hub. Call poster_close either way. */
-int poster_open(struct poster *poster, cordon_error *error);
-void poster_close(struct poster *poster);
+/* Reads the config afresh; CORDON_ERROR_NOT_FOUND if it names no hub. Call hub_client_close either way. */
+int hub_client_open(struct hub_client *client, cordon_error *error);
+void hub_client_close(struct hub_client *client);
 /* 0 once the hub has taken it; else CORDON_ERROR_UNAVAILABLE, with what happened. */
-int poster_send(struct poster *poster, enum hub_route route, const char *body, cordon_error *error);
+int hub_client_post(struct hub_client *client, enum hub_route route, const char *body, cordon_error *error);

@@ -35,8 +35,8 @@ int digest_add_file(struct digest *digest, int fd)
 void digest_text(const struct digest *digest, char out[DIGEST_TEXT_SIZE])
 {
     unsigned char hash[crypto_hash_sha256_BYTES];
-    crypto_hash_sha256_state ending = digest->state;
-    crypto_hash_sha256_final(&ending, hash);
+    crypto_hash_sha256_state copy = digest->state;
+    crypto_hash_sha256_final(&copy, hash);
     text_hex(hash, sizeof(hash), out);
 }
 

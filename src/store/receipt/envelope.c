@@ -85,7 +85,7 @@ static json_t *parse(struct cursor text, cordon_error *error)
     return envelope;
 }
 
-static int judge_signature(const json_t *entry, const struct buffer *message, const uint8_t trusted_key[KEY_BYTES])
+static int check_signature(const json_t *entry, const struct buffer *message, const uint8_t trusted_key[KEY_BYTES])
 {
     AUTO(buffer_free) struct buffer signature = { 0 };
     char trusted_id[DIGEST_TEXT_SIZE];
@@ -96,23 +96,23 @@ static int judge_signature(const json_t *entry, const struct buffer *message, co
     if (text && read_base64(text, &signature) && signature.size == SIGNATURE_BYTES &&
         crypto_sign_verify_detached((const unsigned char *)signature.data, (const unsigned char *)message->data,
                                     message->size, trusted_key) == 0)
-        return other ? SEAL_MISNAMED : SEAL_GOOD;
-    return other ? SEAL_OTHER_KEY : SEAL_BROKEN;
+        return other ? SIGNATURE_WRONG_KEY_ID : SIGNATURE_GOOD;
+    return other ? SIGNATURE_OTHER_KEY : SIGNATURE_BAD;
 }
 
-static int judge_signatures(const json_t *signatures, const struct buffer *payload,
+static int check_signatures(const json_t *signatures, const struct buffer *payload,
                             const uint8_t trusted_key[KEY_BYTES], cordon_error *error)
 {
     AUTO(buffer_free) struct buffer message = { 0 };
     add_signed_form(&message, payload->data, payload->size);
     if (message.failed || sodium_init() < 0)
         return fail_memory(error);
-    bool seen[SEAL_GOOD + 1] = { false };
+    bool seen[SIGNATURE_GOOD + 1] = { false };
     for (size_t i = 0; i < json_array_size(signatures); i++)
-        seen[judge_signature(json_array_get(signatures, i), &message, trusted_key)] = true;
-    if (seen[SEAL_GOOD] || seen[SEAL_MISNAMED])
-        return seen[SEAL_GOOD] ? SEAL_GOOD : SEAL_MISNAMED;
-    return seen[SEAL_BROKEN] ? SEAL_BROKEN : SEAL_OTHER_KEY;
+        seen[check_signature(json_array_get(signatures, i), &message, trusted_key)] = true;
+    if (seen[SIGNATURE_GOOD] || seen[SIGNATURE_WRONG_KEY_ID])
+        return seen[SIGNATURE_GOOD] ? SIGNATURE_GOOD : SIGNATURE_WRONG_KEY_ID;
+    return seen[SIGNATURE_BAD] ? SIGNATURE_BAD : SIGNATURE_OTHER_KEY;
 }
 
 int envelope_open(struct cursor text, const uint8_t trusted_key[KEY_BYTES], struct buffer *payload, cordon_error *error)
@@ -133,5 +133,5 @@ int envelope_open(struct cursor text, const uint8_t trusted_key[KEY_BYTES], stru
         return fail(error, CORDON_ERROR_LIMIT, "the receipt has more than %d signatures", ENVELOPE_MAX_SIGNATURES);
     if (!read_base64(encoded, payload))
         return fail(error, CORDON_ERROR_INVALID, "the payload was changed: it is not valid base64");
-    return judge_signatures(signatures, payload, trusted_key, error);
+    return check_signatures(signatures, payload, trusted_key, error);
 }

@@ -91,7 +91,7 @@ static int run_on_stack(struct task *task, void *stack)
     return cause ? cause : pthread_join(thread, NULL);
 }
 
-static int run_secluded(struct task *task)
+static int run_on_own_thread(struct task *task)
 {
     key_warm_up();
     if (!fork_guarded)
@@ -187,7 +187,7 @@ int key_prepare(cordon_error *error)
         return -CORDON_ERROR_INVALID;
     if (lstat(task.path, &status) == 0)
         return check_file(&task, &status);
-    return errno == ENOENT ? run_secluded(&task) : fail_errno(error, "find the signing key '%s'", task.path);
+    return errno == ENOENT ? run_on_own_thread(&task) : fail_errno(error, "find the signing key '%s'", task.path);
 }
 
 int key_sign(const void *message, size_t size, uint8_t signature[SIGNATURE_BYTES], uint8_t public_key[KEY_BYTES],
@@ -196,7 +196,7 @@ int key_sign(const void *message, size_t size, uint8_t signature[SIGNATURE_BYTES
     struct task task = { .run = use_key, .message = message, .message_size = size, .error = error };
     task.signature = signature;
     task.public_key = public_key;
-    return locate(&task) < 0 ? -CORDON_ERROR_INVALID : run_secluded(&task);
+    return locate(&task) < 0 ? -CORDON_ERROR_INVALID : run_on_own_thread(&task);
 }
 
 int key_public(uint8_t public_key[KEY_BYTES], cordon_error *error)

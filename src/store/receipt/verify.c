@@ -5,15 +5,15 @@
 #include "store/receipt/envelope.h"
 #include "store/receipt/statement.h"
 
-static void explain_seal(int seal, const struct buffer *payload, const uint8_t trusted_key[KEY_BYTES],
-                         cordon_error *error)
+static void explain_status(int status, const struct buffer *payload, const uint8_t trusted_key[KEY_BYTES],
+                           cordon_error *error)
 {
     char key_id[DIGEST_TEXT_SIZE];
     pem_key_id(trusted_key, key_id);
-    if (seal == SEAL_OTHER_KEY)
+    if (status == SIGNATURE_OTHER_KEY)
         error_set(error, CORDON_ERROR_INVALID, "wrong key: it names a signer other than the trusted key, %.16s",
                   key_id);
-    else if (seal == SEAL_MISNAMED)
+    else if (status == SIGNATURE_WRONG_KEY_ID)
         error_set(error, CORDON_ERROR_INVALID, "the signature's keyid was changed: it should be %s", key_id);
     else if (statement_matches_id(payload))
         error_set(error, CORDON_ERROR_INVALID, "the signature is not valid: it was changed or forged");
@@ -24,17 +24,17 @@ static void explain_seal(int seal, const struct buffer *payload, const uint8_t t
 char *receipt_verify(struct cursor receipt, const uint8_t trusted_key[KEY_BYTES], cordon_error *error)
 {
     AUTO(buffer_free) struct buffer payload = { 0 };
-    int seal = envelope_open(receipt, trusted_key, &payload, error);
-    if (seal < 0)
+    int status = envelope_open(receipt, trusted_key, &payload, error);
+    if (status < 0)
         return NULL;
-    if (seal == SEAL_GOOD || seal == SEAL_MISNAMED) {
+    if (status == SIGNATURE_GOOD || status == SIGNATURE_WRONG_KEY_ID) {
         AUTO_JSON json_t *statement = statement_parse(cursor_over(payload.data, payload.size), error);
         if (!statement)
             return NULL;
     }
-    if (seal == SEAL_GOOD)
+    if (status == SIGNATURE_GOOD)
         return buffer_take(&payload);
-    explain_seal(seal, &payload, trusted_key, error);
+    explain_status(status, &payload, trusted_key, error);
     return NULL;
 }
 

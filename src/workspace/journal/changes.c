@@ -1,23 +1,19 @@
-#include "workspace/stage/changes.h"
+#include "workspace/journal/changes.h"
 
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "os/file.h"
 #include "protocol/tree.h"
+#include "workspace/journal/stored.h"
 
-#include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
-
-enum { LIST_MAX_BYTES = INT_MAX };
 
 enum stored_flag {
     STORED_TOO_DEEP = 1 << 0,
     STORED_UNSEALED = 1 << 1,
     STORED_XATTRS_CHANGED = 1 << 2,
     STORED_XATTRS_COPIED = 1 << 3,
-    STORED_STAND_IN = 1 << 4,
+    STORED_PLACEHOLDER = 1 << 4,
 };
 
 int changes_add(struct changes *changes, const struct change *change, cordon_error *error)
@@ -123,7 +119,7 @@ static int compare_staged_inodes(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-int changes_settle_links(struct changes *changes, cordon_error *error)
+int changes_drop_unchanged_links(struct changes *changes, cordon_error *error)
 {
     AUTO_FREE struct change **linked = calloc(changes->count + 1, sizeof(struct change *));
     size_t count = 0;
@@ -144,30 +140,30 @@ int changes_settle_links(struct changes *changes, cordon_error *error)
     return 0;
 }
 
-static void facts_put(struct buffer *out, const struct facts *facts)
+static void put_file_state(struct buffer *out, const struct file_state *state)
 {
-    buffer_put_u32(out, facts->mode);
-    if (!facts->mode)
+    buffer_put_u32(out, state->mode);
+    if (!state->mode)
         return;
-    buffer_put_u32(out, facts->uid);
-    buffer_put_u32(out, facts->gid);
-    buffer_put_u64(out, facts->inode);
-    buffer_put_u64(out, facts->size_bytes);
-    time_put(out, facts->modified);
-    time_put(out, facts->changed);
+    buffer_put_u32(out, state->uid);
+    buffer_put_u32(out, state->gid);
+    buffer_put_u64(out, state->inode);
+    buffer_put_u64(out, state->size_bytes);
+    stored_put_time(out, state->modified);
+    stored_put_time(out, state->changed);
 }
 
-static void facts_get(struct cursor *bytes, struct facts *facts)
+static void get_file_state(struct cursor *bytes, struct file_state *state)
 {
-    facts->mode = cursor_u32(bytes);
-    if (!facts->mode)
+    state->mode = cursor_u32(bytes);
+    if (!state->mode)
         return;
-    facts->uid = cursor_u32(bytes);
-    facts->gid = cursor_u32(bytes);
-    facts->inode = cursor_u64(bytes);
-    facts->size_bytes = cursor_u64(bytes);
-    facts->modified = time_get(bytes);
-    facts->changed = time_get(bytes);
+    state->uid = cursor_u32(bytes);
+    state->gid = cursor_u32(bytes);
+    state->inode = cursor_u64(bytes);
+    state->size_bytes = cursor_u64(bytes);
+    state->modified = stored_get_time(bytes);
+    state->changed = stored_get_time(bytes);
 }
 
 void changes_put(struct buffer *out, const struct changes *changes)
@@ -177,13 +173,13 @@ void changes_put(struct buffer *out, const struct changes *changes)
         const struct change *change = &changes->items[i];
         buffer_put_u8(out, change->root);
         buffer_put_string(out, change->path);
-        facts_put(out, &change->base);
-        facts_put(out, &change->staged);
+        put_file_state(out, &change->base);
+        put_file_state(out, &change->staged);
         buffer_put_u8(out, change->seen_conflict);
         buffer_put_u8(out, change->too_deep * STORED_TOO_DEEP | change->unsealed * STORED_UNSEALED |
                                change->xattrs_changed * STORED_XATTRS_CHANGED |
-                               change->xattrs_copied * STORED_XATTRS_COPIED | change->stand_in * STORED_STAND_IN);
-        buffer_put_u8(out, change->turn);
+                               change->xattrs_copied * STORED_XATTRS_COPIED | change->placeholder * STORED_PLACEHOLDER);
+        buffer_put_u8(out, change->swap_order);
         buffer_put_u8(out, change->has_index_digest);
         buffer_add(out, change->index_digest, change->has_index_digest ? SHA256_BYTES : 0);
     }
@@ -205,16 +201,16 @@ static bool change_get(struct cursor *bytes, size_t root_count, struct change *c
 {
     change->root = cursor_u8(bytes);
     change->path = (char *)cursor_string(bytes);
-    facts_get(bytes, &change->base);
-    facts_get(bytes, &change->staged);
+    get_file_state(bytes, &change->base);
+    get_file_state(bytes, &change->staged);
     change->seen_conflict = cursor_u8(bytes);
     uint8_t flags = cursor_u8(bytes);
     change->too_deep = flags & STORED_TOO_DEEP;
     change->unsealed = flags & STORED_UNSEALED;
     change->xattrs_changed = flags & STORED_XATTRS_CHANGED;
     change->xattrs_copied = flags & STORED_XATTRS_COPIED;
-    change->stand_in = flags & STORED_STAND_IN;
-    change->turn = cursor_u8(bytes);
+    change->placeholder = flags & STORED_PLACEHOLDER;
+    change->swap_order = cursor_u8(bytes);
     change->has_index_digest = cursor_u8(bytes);
     const void *digest = change->has_index_digest ? cursor_bytes(bytes, SHA256_BYTES) : NULL;
     if (digest)
@@ -235,37 +231,4 @@ int changes_get(struct cursor *bytes, size_t root_count, struct changes *changes
             status = changes_add(changes, &change, error);
     }
     return bytes->failed ? fail(error, CORDON_ERROR_PROTOCOL, "the stage's own files are damaged") : status;
-}
-
-int changes_save(const struct stage *stage, const char *name, const struct changes *changes, bool durable,
-                 cordon_error *error)
-{
-    AUTO(buffer_free) struct buffer out = { 0 };
-    stored_begin(&out, "cordon changes");
-    changes_put(&out, changes);
-    if (out.failed)
-        return fail_memory(error);
-    AUTO_CLOSE int fd = openat(stage->dir, "draft", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    if (fd < 0 || write_all(fd, out.data, out.size) < 0 || (durable && fsync(fd) < 0) ||
-        renameat(stage->dir, "draft", stage->dir, name) < 0 || (durable && fsync(stage->dir) < 0))
-        return state_fail(error, "list the stage's files");
-    return 0;
-}
-
-int changes_load(const struct stage *stage, const char *name, struct changes *changes, cordon_error *error)
-{
-    AUTO(buffer_free) struct buffer stored = { 0 };
-    if (file_read(stage->dir, name, LIST_MAX_BYTES, &stored) < 0)
-        return files_fail(error, "read the stage's", name);
-    struct cursor bytes = cursor_over(stored.data, stored.size);
-    int status = stored_check(&bytes, "cordon changes", error);
-    return status < 0 ? status : changes_get(&bytes, stage->root_count, changes, error);
-}
-
-const char *change_label(const struct stage *stage, const struct change *change, char out[2 * PATH_MAX])
-{
-    if (change->root == 0)
-        return change->path;
-    text_print(out, (size_t)2 * PATH_MAX, "%s/%s", stage->roots[change->root].path, change->path);
-    return out;
 }

@@ -1,17 +1,14 @@
-/* The list that every step after the sandbox works on: for each path, what the host had and what the stage has. */
+/* A list of changes to trees of files: for each path, what the host had and what is staged to take its place. */
 #pragma once
 
-#include "os/locate.h"
-#include "workspace/stage/folder.h"
+#include "base/buffer.h"
+#include "workspace/journal/file_state.h"
 
-/* Zeroed is "nothing there". */
-struct facts {
-    mode_t mode;
-    uid_t uid;
-    gid_t gid;
-    uint64_t inode, size_bytes;
-    struct timespec modified, changed;
-    uint32_t link_count; /* not stored */
+enum {
+    STAGE_MAX_ENTRIES = 4 * 1000 * 1000,
+    /* Up to this many changes are flushed one by one. More are flushed with their whole file system, which takes one
+     * wait for the disk but also writes out everybody else's data. */
+    CHANGES_FLUSH_SINGLY_MAX = 128,
 };
 
 /* What the host did to the same path meanwhile. */
@@ -37,24 +34,34 @@ enum hold {
     HOLD_UNSEALED, /* it may be the work of a power cut */
 };
 
+/* The order in which a journal swaps changes in. Git reads a reference and then its objects, so those come first and go
+ * last. */
+enum swap_order {
+    SWAP_NEW_OBJECTS,
+    SWAP_FILES,
+    SWAP_REPOSITORY,
+    SWAP_OLD_OBJECTS,
+    SWAP_NEVER, /* no change, but a read-only folder that is made writable meanwhile */
+};
+
 enum { SHA256_BYTES = 32 };
 
 struct change {
     char *path; /* from its root, which is never itself a change */
     uint8_t root;
-    struct facts base, staged;
+    struct file_state base, staged;
     uint8_t seen_conflict; /* one that `base` cannot show, since it came before `base` was taken */
     bool too_deep;
-    bool unsealed;         /* see seal.c */
+    bool unsealed;         /* it was listed without being flushed first: see stage/seal.h */
     bool xattrs_changed;   /* by the sandbox; otherwise what replaces a file gets those of the host's */
     bool xattrs_copied;    /* in a manifest: the copy began with the host's */
-    bool stand_in;         /* in a manifest: the copy is empty, in place of something hidden or unreadable */
+    bool placeholder;      /* in a manifest: the copy is empty, in place of something hidden or unreadable */
     bool has_index_digest; /* of what the host's git index listed, which git rewrites without changing */
     uint8_t index_digest[SHA256_BYTES];
-    uint8_t turn; /* in a journal: changes are swapped in by turns */
+    uint8_t swap_order; /* in a journal: an enum swap_order */
 
     /* Not stored: found again by each review. */
-    struct facts host;
+    struct file_state host;
     uint8_t conflict, hold;
     bool in_git;
     uint16_t git_length; /* of the outermost git folder's path */
@@ -88,48 +95,9 @@ struct change *changes_beyond(const struct changes *changes, const struct change
 
 /* Whether a scan must list a file that has not changed, as `unchanged`, since another change may be a link to it. */
 bool change_may_be_linked(const struct change *change);
-/* Drops the `unchanged` files again whose other names are no news either. */
-int changes_settle_links(struct changes *changes, cordon_error *error);
+/* Drops the `unchanged` files again whose other names have not changed either. */
+int changes_drop_unchanged_links(struct changes *changes, cordon_error *error);
 
 void changes_put(struct buffer *out, const struct changes *changes);
 /* Refuses a list that is out of order, or has a path that could leave its root. */
 int changes_get(struct cursor *bytes, size_t root_count, struct changes *changes, cordon_error *error);
-/* A file in the stage's folder. Only a `durable` one waits for the disk. A missing one is CORDON_ERROR_NOT_FOUND. */
-int changes_save(const struct stage *stage, const char *name, const struct changes *changes, bool durable,
-                 cordon_error *error);
-int changes_load(const struct stage *stage, const char *name, struct changes *changes, cordon_error *error);
-
-struct facts facts_of(const struct stat *status);
-/* Of a link itself. Nothing there is success, with zeroed facts; these return -1 with errno set. */
-int facts_at(int dir, const char *name, struct facts *facts);
-/* Returns 0 where the folder that would hold `path` is missing, else 1. */
-int facts_beneath(int top, const char *path, struct facts *facts);
-/* Whether nothing at all was done to it in between. A folder's contents do not count. */
-bool facts_untouched(const struct facts *before, const struct facts *after);
-/* The same, but for the change time, which even a rename moves on. */
-bool facts_alike(const struct facts *a, const struct facts *b);
-/* The type and the permissions that a commit gives: never setuid, and setgid only on a folder. */
-mode_t committed_mode(mode_t mode);
-
-/* Opens the tree of a root in the stage. */
-int stage_open_tree(const struct stage *stage, size_t root);
-/* Opens the stage's or the host's regular file, or else its folder. */
-int change_open_staged(const struct stage *stage, const struct change *change);
-int change_open_host(const struct stage *stage, const struct change *change);
-int change_locate_staged(const struct stage *stage, const struct change *change, struct location *location);
-int change_locate_host(const struct stage *stage, const struct change *change, struct location *location);
-/* Whether the stage has what the host has now, as told by `host`. What cannot be read differs. */
-bool change_is_void(const struct stage *stage, const struct change *change, const struct facts *host);
-/* Whether a file or folder that both sides have differs in its extended attributes. */
-bool change_alters_xattrs(const struct stage *stage, const struct change *change);
-/* Relative for the workspace, and absolute for another root. */
-const char *change_label(const struct stage *stage, const struct change *change, char out[2 * PATH_MAX]);
-
-/* Copies all of a file, sharing its blocks where the file system can. Returns -1 with errno set. */
-int copy_contents(int from, int to);
-/* The SHA-256 of what a git index lists, without its cached times and inodes. False for one that is not understood. */
-bool git_index_digest(struct cursor index, uint8_t out[SHA256_BYTES]);
-bool git_index_digest_of(int fd, uint8_t out[SHA256_BYTES]);
-/* Adds the paths that it lists, as far as it is understood. */
-void git_index_list(int fd, struct strings *paths);
-bool is_git_index(const struct change *change);

@@ -1,4 +1,4 @@
-#include "workspace/stage/links.h"
+#include "workspace/journal/hard_links.h"
 
 #include "base/scope.h"
 
@@ -22,7 +22,8 @@ static int compare_sources(const void *left, const void *right)
     return (a->inode > b->inode) - (a->inode < b->inode);
 }
 
-bool links_reuse(struct links *links, const struct stat *source, int top, const char *path, const struct location *to)
+bool hard_links_reuse(struct hard_links *links, const struct stat *source, int top, const char *path,
+                      const struct location *to)
 {
     size_t path_size = strlen(path) + 1;
     struct first_copy *copy = source->st_nlink > 1 ? malloc(sizeof(*copy) + path_size) : NULL;
@@ -39,7 +40,7 @@ bool links_reuse(struct links *links, const struct stat *source, int top, const 
            linkat(from.dir, from.name, to->dir, to->name, 0) == 0;
 }
 
-void links_free(struct links *links)
+void hard_links_free(struct hard_links *links)
 {
     tdestroy(take_pointer(&links->tree), free);
 }

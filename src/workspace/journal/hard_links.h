@@ -7,13 +7,14 @@
 #include <sys/stat.h>
 
 /* The files with several names that have been copied so far. Zeroed is empty. */
-struct links {
+struct hard_links {
     void *tree;
 };
 
-#define AUTO_LINKS __attribute__((cleanup(links_free))) struct links
+#define AUTO_HARD_LINKS __attribute__((cleanup(hard_links_free))) struct hard_links
 
 /* Makes `to` another name of the copy of `source`, if there is one. Otherwise the caller makes a copy, which is noted
  * as being at `path` beneath `top`. A file system that refuses the link also gets a copy. */
-bool links_reuse(struct links *links, const struct stat *source, int top, const char *path, const struct location *to);
-void links_free(struct links *links);
+bool hard_links_reuse(struct hard_links *links, const struct stat *source, int top, const char *path,
+                      const struct location *to);
+void hard_links_free(struct hard_links *links);

@@ -1,4 +1,4 @@
-#include "workspace/stage/interrupt.h"
+#include "workspace/journal/interrupt.h"
 
 #include <errno.h>
 #include <stdatomic.h>
@@ -11,12 +11,12 @@ bool commit_interrupt(void)
     return writing;
 }
 
-void commit_begins_writing(void)
+void interrupt_defer(void)
 {
     writing = true;
 }
 
-bool commit_is_interrupted(void)
+bool interrupt_is_pending(void)
 {
     if (!interrupted)
         return false;

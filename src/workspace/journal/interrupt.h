@@ -1,4 +1,4 @@
-/* Stopping a commit from a signal handler, so that it can be undone and its outcome told. */
+/* Stopping a commit from a signal handler, so that it can be undone and its outcome reported. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,6 +7,7 @@
  * fails and is undone, unless it is already swapping its files in. */
 bool commit_interrupt(void);
 
-void commit_begins_writing(void);
+/* A commit is about to write, so from now on the process must not simply end. */
+void interrupt_defer(void);
 /* If so, it also sets errno to EINTR. */
-bool commit_is_interrupted(void);
+bool interrupt_is_pending(void);

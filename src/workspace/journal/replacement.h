@@ -1,17 +1,17 @@
 /* Makes on the host, under a name of the commit's own, what a change will put in place. */
 #pragma once
 
-#include "workspace/stage/changes.h"
-#include "workspace/stage/links.h"
+#include "workspace/journal/change_files.h"
+#include "workspace/journal/hard_links.h"
 
-struct builder {
-    const struct stage *stage;
-    struct links *links; /* of the whole commit */
-    bool durable;        /* each file waits for the disk */
+struct replacement_builder {
+    const struct change_root *roots;
+    struct hard_links *links; /* of the whole commit */
+    bool durable;             /* each file waits for the disk */
 };
 
 /* Builds the changes from `top` up to `end`, which are all beneath it, as `name` in `dir`. */
-int build_new(const struct builder *builder, const struct change *top, const struct change *end, int dir,
-              const char *name, cordon_error *error);
+int replacement_build(const struct replacement_builder *builder, const struct change *top, const struct change *end,
+                      int dir, const char *name, cordon_error *error);
 /* Whether what is now called `name` is still as it was built. */
-bool is_as_built(const struct change *top, const struct change *end, int dir, const char *name);
+bool replacement_is_untouched(const struct change *top, const struct change *end, int dir, const char *name);

@@ -1,10 +1,13 @@
-/* Choosing what a commit takes, and refusing one that would lose the host's own work. */
-#include "workspace/stage/review.h"
+#include "workspace/stage/commit.h"
 
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "workspace/stage/journal.h"
+#include "workspace/stage/apply.h"
+#include "workspace/stage/conflicts.h"
+#include "workspace/stage/contents.h"
+#include "workspace/stage/lock.h"
+#include "workspace/stage/moves.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -121,10 +124,10 @@ static int refuse_busy_repository(const struct stage *stage, const struct change
     for (size_t i = 0; i < changes->count; i++) {
         const struct change *change = &changes->items[i];
         char lock[PATH_MAX];
-        struct facts facts;
-        if (is_taken(change) && change->in_git && S_ISREG(change->host.mode) && !is_git_object(change) &&
+        struct file_state state;
+        if (is_taken(change) && change->in_git && S_ISREG(change->host.mode) && !contents_is_git_object(change) &&
             text_print(lock, sizeof(lock), "%s.lock", change->path) &&
-            facts_beneath(stage->roots[change->root].host, lock, &facts) > 0 && facts.mode)
+            file_state_beneath(stage->roots[change->root].host, lock, &state) > 0 && state.mode)
             return fail(error, CORDON_ERROR_CONFLICT, "nothing was committed: git is at work on the host ('%.1500s')",
                         lock);
     }
@@ -141,7 +144,7 @@ static int refuse_unremovable(const struct stage *stage, const struct changes *c
         struct stat folder;
         struct stat parent;
         if (!is_taken(change) || !S_ISDIR(change->host.mode) || S_ISDIR(change->staged.mode) ||
-            change_locate_host(stage, change, &at) < 0 || fstat(at.dir, &parent) < 0 ||
+            change_locate_host(stage->roots, change, &at) < 0 || fstat(at.dir, &parent) < 0 ||
             fstatat(at.dir, at.name, &folder, AT_SYMLINK_NOFOLLOW) < 0)
             continue;
         bool filled = changes_beyond(changes, change) > change + 1;
@@ -154,13 +157,13 @@ static int refuse_unremovable(const struct stage *stage, const struct changes *c
     return 0;
 }
 
-static enum turn turn_of(const struct change *change)
+static enum swap_order swap_order_of(const struct change *change)
 {
     if (!change->in_git)
-        return TURN_FILES;
+        return SWAP_FILES;
     if (!strstr(change->path, "objects/"))
-        return TURN_REPOSITORY;
-    return change->staged.mode ? TURN_NEW_OBJECTS : TURN_OLD_OBJECTS;
+        return SWAP_REPOSITORY;
+    return change->staged.mode ? SWAP_NEW_OBJECTS : SWAP_OLD_OBJECTS;
 }
 
 /* A command may have opened a read-only folder, changed what it holds and closed it again. */
@@ -173,8 +176,8 @@ static int add_closed_parent(const struct stage *stage, const struct changes *ch
     if (length < 0 || geteuid() == 0 || (parent && is_taken(parent)))
         return 0;
     text_print(path, sizeof(path), "%.*s", length, change->path);
-    struct change folder = { .path = path, .root = change->root, .turn = TURN_NONE };
-    if (facts_beneath(stage->roots[change->root].host, path, &folder.base) <= 0 || !S_ISDIR(folder.base.mode) ||
+    struct change folder = { .path = path, .root = change->root, .swap_order = SWAP_NEVER };
+    if (file_state_beneath(stage->roots[change->root].host, path, &folder.base) <= 0 || !S_ISDIR(folder.base.mode) ||
         (folder.base.mode & S_IWUSR) || folder.base.uid != geteuid())
         return 0;
     folder.staged = folder.base;
@@ -190,7 +193,7 @@ static int list_steps(const struct stage *stage, const struct changes *changes, 
         if (!is_taken(&step))
             continue;
         step.base = step.host;
-        step.turn = turn_of(&step);
+        step.swap_order = swap_order_of(&step);
         step.marked = false;
         if ((status = changes_add(steps, &step, error)) == 0)
             status = add_closed_parent(stage, changes, &changes->items[i], steps, error);
@@ -214,21 +217,21 @@ static int commit_locked(struct stage *stage, struct changes *changes, const cha
     bool last = true;
     for (size_t i = 0; i < changes->count; i++)
         last &= changes->items[i].marked;
-    bool keeps_held = last && changes_hold_only_copies(changes);
-    if ((status = journal_run(stage, &steps, last && !keeps_held, error)) < 0)
+    bool keeps_held = last && moves_hold_only_copies(changes);
+    if ((status = stage_apply(stage, &steps, last && !keeps_held, error)) < 0)
         return status;
     if (!keeps_held)
         return last ? COMMIT_ALL : COMMIT_PART;
     error_set(error, CORDON_ERROR_CONFLICT,
               "what was held back may be the only copy of a file, so it stays in '%s/%s' until you discard the stage",
-              stage->folder, layer_path(0, STAGE_TREE).text);
+              stage->folder, stage_layer_path(0, STAGE_TREE).text);
     return COMMIT_ALL_BUT_HELD;
 }
 
 int stage_commit(struct stage *stage, struct changes *changes, const char *const *paths, bool force,
                  cordon_error *error)
 {
-    int status = stage_lock_commits(stage, COMMIT_PATIENCE_MS, error);
+    int status = stage_lock_commits(stage, COMMIT_LOCK_TIMEOUT_MS, error);
     if (status < 0) {
         error_prefix(error, "nothing was committed");
         return status;

@@ -3,6 +3,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "os/file.h"
+#include "os/file_copy.h"
 #include "os/program.h"
 
 #include <fcntl.h>
@@ -12,20 +13,20 @@
 
 static mode_t patchable(mode_t mode)
 {
-    return S_ISREG(mode) || S_ISLNK(mode) ? committed_mode(mode) : 0;
+    return S_ISREG(mode) || S_ISLNK(mode) ? file_mode_to_commit(mode) : 0;
 }
 
-static bool add_pair(struct pairs *pairs, const struct change *change, mode_t old_mode, mode_t new_mode)
+static bool add_pair(struct file_pairs *pairs, const struct change *change, mode_t old_mode, mode_t new_mode)
 {
-    struct pair *pair = array_append(&pairs->items, &pairs->count, sizeof(*pair));
+    struct file_pair *pair = array_append(&pairs->items, &pairs->count, sizeof(*pair));
     if (pair)
-        *pair = (struct pair){ change, old_mode, new_mode,
-                               (old_mode && change->host.size_bytes > COMPARE_MAX_FILE_BYTES) ||
-                                   (new_mode && change->staged.size_bytes > COMPARE_MAX_FILE_BYTES) };
+        *pair = (struct file_pair){ change, old_mode, new_mode,
+                                    (old_mode && change->host.size_bytes > COMPARE_MAX_FILE_BYTES) ||
+                                        (new_mode && change->staged.size_bytes > COMPARE_MAX_FILE_BYTES) };
     return pair != NULL;
 }
 
-int pairs_list(const struct changes *changes, struct pairs *pairs, cordon_error *error)
+int compare_list_pairs(const struct changes *changes, struct file_pairs *pairs, cordon_error *error)
 {
     const struct change *replaced_end = changes->items; /* of what is in a folder that becomes a file or link */
     for (size_t i = 0; i < changes->count; i++) {
@@ -59,10 +60,10 @@ static int copy_side(const struct location *from, mode_t mode, int scratch, cons
     AUTO_CLOSE int copy = openat(scratch, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (copy < 0)
         return -1;
-    return S_ISLNK(mode) ? write_all(copy, text, strlen(text)) : copy_contents(source, copy);
+    return S_ISLNK(mode) ? write_all(copy, text, strlen(text)) : file_copy_contents(source, copy, NULL);
 }
 
-static int copy_pair(const struct stage *stage, struct pair *pair, size_t index, int scratch)
+static int copy_pair(const struct stage *stage, struct file_pair *pair, size_t index, int scratch)
 {
     AUTO_LOCATION at = NO_LOCATION;
     char names[2][32];
@@ -70,18 +71,20 @@ static int copy_pair(const struct stage *stage, struct pair *pair, size_t index,
     text_print(names[1], sizeof(names[1]), "b/%010zu", index);
     int status = 0;
     if (pair->old_mode)
-        status =
-            change_locate_host(stage, pair->change, &at) < 0 ? 1 : copy_side(&at, pair->old_mode, scratch, names[0]);
+        status = change_locate_host(stage->roots, pair->change, &at) < 0
+                     ? 1
+                     : copy_side(&at, pair->old_mode, scratch, names[0]);
     if (pair->new_mode && status == 0)
-        status =
-            change_locate_staged(stage, pair->change, &at) < 0 ? 1 : copy_side(&at, pair->new_mode, scratch, names[1]);
+        status = change_locate_staged(stage->roots, pair->change, &at) < 0
+                     ? 1
+                     : copy_side(&at, pair->new_mode, scratch, names[1]);
     pair->opaque = status > 0;
     if (pair->opaque)
         unlinkat(scratch, names[0], 0);
     return status;
 }
 
-static int run_git(const struct stage *stage, int output, int complaints, cordon_error *error)
+static int run_git(const struct stage *stage, int output, int errors, cordon_error *error)
 {
     static const char *const environment[] = {
         "GIT_DIR=/dev/null",
@@ -98,7 +101,7 @@ static int run_git(const struct stage *stage, int output, int complaints, cordon
     AUTO_FREE char *scratch = text_format("%s/" SCRATCH, stage->folder);
     const char *const argv[] = { git,        "--no-pager",   "-C", scratch, "diff", "--no-index",
                                  "--binary", "--no-renames", "a",  "b",     NULL };
-    const int fds[] = { -1, output, complaints };
+    const int fds[] = { -1, output, errors };
     pid_t pid;
     int status =
         scratch ? program_start(
@@ -108,16 +111,16 @@ static int run_git(const struct stage *stage, int output, int complaints, cordon
     if (status < 0)
         return status;
     int exit_status = program_wait(pid);
-    char complaint[256] = "";
-    ssize_t complained = pread(complaints, complaint, sizeof(complaint) - 1, 0);
+    char message[256] = "";
+    ssize_t message_size = pread(errors, message, sizeof(message) - 1, 0);
     /* 1 says that there are differences, and -1 that the host program reaps its children itself. */
-    if (exit_status > 1 || (exit_status != 0 && complained > 0))
+    if (exit_status > 1 || (exit_status != 0 && message_size > 0))
         return fail(error, CORDON_ERROR_SYSTEM, "git could not compare the files (status %d): %.*s", exit_status,
-                    (int)strcspn(complaint, "\n"), complaint);
+                    (int)strcspn(message, "\n"), message);
     return 0;
 }
 
-static int compare_in(const struct stage *stage, struct pairs *pairs, FILE **output, cordon_error *error)
+static int compare_in(const struct stage *stage, struct file_pairs *pairs, FILE **output, cordon_error *error)
 {
     AUTO_CLOSE int scratch = mkdirat(stage->dir, SCRATCH, 0700) < 0 ? -1 : open_folder(stage->dir, SCRATCH);
     if (scratch < 0 || mkdirat(scratch, "a", 0700) < 0 || mkdirat(scratch, "b", 0700) < 0)
@@ -126,10 +129,10 @@ static int compare_in(const struct stage *stage, struct pairs *pairs, FILE **out
         if (!pairs->items[i].opaque && copy_pair(stage, &pairs->items[i], i, scratch) < 0)
             return state_fail(error, "compare the files");
     AUTO_CLOSE int patch = openat(scratch, "patch", O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    AUTO_CLOSE int complaints = openat(scratch, "complaints", O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (patch < 0 || complaints < 0)
+    AUTO_CLOSE int errors = openat(scratch, "errors", O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (patch < 0 || errors < 0)
         return state_fail(error, "compare the files");
-    int status = run_git(stage, patch, complaints, error);
+    int status = run_git(stage, patch, errors, error);
     if (status < 0)
         return status;
     if (lseek(patch, 0, SEEK_SET) < 0 || !(*output = fdopen(patch, "r")))
@@ -138,7 +141,7 @@ static int compare_in(const struct stage *stage, struct pairs *pairs, FILE **out
     return 0;
 }
 
-int pairs_compare(const struct stage *stage, struct pairs *pairs, FILE **output, cordon_error *error)
+int compare_pairs(const struct stage *stage, struct file_pairs *pairs, FILE **output, cordon_error *error)
 {
     *output = NULL;
     if (pairs->count == 0)

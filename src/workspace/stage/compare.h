@@ -2,7 +2,7 @@
  * attribute or config from the workspace or the stage can steer it. */
 #pragma once
 
-#include "workspace/stage/changes.h"
+#include "workspace/stage/handle.h"
 
 #include <stdio.h>
 
@@ -10,18 +10,18 @@ enum { COMPARE_MAX_FILE_BYTES = 256 << 20 };
 
 /* One section of a patch. A mode of 0 is a side that does not exist. With neither side, it is an empty folder that
  * is in the way of a file. */
-struct pair {
+struct file_pair {
     const struct change *change;
     mode_t old_mode, new_mode;
     bool opaque; /* too large, or unreadable: its contents were not compared */
 };
 
-struct pairs {
-    struct pair *items;
+struct file_pairs {
+    struct file_pair *items;
     size_t count;
 };
 
 /* Lists the files and links that a patch can hold. */
-int pairs_list(const struct changes *changes, struct pairs *pairs, cordon_error *error);
+int compare_list_pairs(const struct changes *changes, struct file_pairs *pairs, cordon_error *error);
 /* Gives git's output, in which each pair that differs is named by its index; NULL in `output` if none needed it. */
-int pairs_compare(const struct stage *stage, struct pairs *pairs, FILE **output, cordon_error *error);
+int compare_pairs(const struct stage *stage, struct file_pairs *pairs, FILE **output, cordon_error *error);

@@ -1,10 +1,10 @@
-/* Writes the patch, or its summary: headers from the list of changes, and hunks from git. */
-#include "workspace/stage/review.h"
+#include "workspace/stage/diff.h"
 
 #include "base/scope.h"
 #include "base/text.h"
 #include "os/file.h"
 #include "workspace/stage/compare.h"
+#include "workspace/stage/lock.h"
 
 #include <string.h>
 
@@ -17,7 +17,7 @@
 
 enum { FLUSH_BYTES = 64 * 1024, STAT_NAME_COLUMNS = 60, STAT_GRAPH_COLUMNS = 40 };
 
-struct tally {
+struct line_count {
     size_t added, removed;
     bool binary;
 };
@@ -137,7 +137,7 @@ static unsigned git_mode(mode_t mode)
     return S_IFREG | (mode & S_IXUSR ? 0755 : 0644);
 }
 
-static void put_modes(struct writer *writer, const struct pair *pair)
+static void put_modes(struct writer *writer, const struct file_pair *pair)
 {
     /* Git keeps only the right to execute. Any other change of mode is shown as it is, and applies as none. */
     bool git_sees = git_mode(pair->old_mode) != git_mode(pair->new_mode);
@@ -151,7 +151,7 @@ static void put_modes(struct writer *writer, const struct pair *pair)
     }
 }
 
-static void put_index(struct writer *writer, const struct pair *pair, const char *ids)
+static void put_index(struct writer *writer, const struct file_pair *pair, const char *ids)
 {
     int length = (int)strcspn(ids, " \n");
     put_header(writer, pair->old_mode == pair->new_mode
@@ -179,7 +179,7 @@ static const char *colour_of(char mark)
     return mark == '-' ? RED : NULL;
 }
 
-static void put_section(struct writer *writer, const struct pair *pair, size_t index)
+static void put_section(struct writer *writer, const struct file_pair *pair, size_t index)
 {
     AUTO_FREE char *a = quote("a/", pair->change->path);
     AUTO_FREE char *b = quote("b/", pair->change->path);
@@ -214,18 +214,18 @@ static void put_section(struct writer *writer, const struct pair *pair, size_t i
             put_line(writer, binary ? NULL : colour_of(writer->line[0]), writer->line, (size_t)writer->length - 1);
 }
 
-static struct tally count_section(struct writer *writer, const struct pair *pair, size_t index)
+static struct line_count count_section(struct writer *writer, const struct file_pair *pair, size_t index)
 {
-    struct tally tally = { .binary = pair->opaque };
+    struct line_count line_count = { .binary = pair->opaque };
     if (!enter_section(writer, index))
-        return tally;
+        return line_count;
     free(take_ids(writer));
-    tally.binary = in_section(writer) && writer->line[0] != '@';
+    line_count.binary = in_section(writer) && writer->line[0] != '@';
     for (; in_section(writer); advance(writer)) {
-        tally.added += !tally.binary && writer->line[0] == '+';
-        tally.removed += !tally.binary && writer->line[0] == '-';
+        line_count.added += !line_count.binary && writer->line[0] == '+';
+        line_count.removed += !line_count.binary && writer->line[0] == '-';
     }
-    return tally;
+    return line_count;
 }
 
 static void put_bar(struct writer *writer, const char *colour, const char *mark, size_t lines, size_t most)
@@ -237,20 +237,21 @@ static void put_bar(struct writer *writer, const char *colour, const char *mark,
     put_colour(writer, width ? PLAIN : NULL);
 }
 
-static void put_stat_line(struct writer *writer, const struct pair *pair, struct tally tally, int width, size_t most)
+static void put_stat_line(struct writer *writer, const struct file_pair *pair, struct line_count line_count, int width,
+                          size_t most)
 {
     AUTO_FREE char *name = quote("", pair->change->path);
-    size_t lines = tally.added + tally.removed;
+    size_t lines = line_count.added + line_count.removed;
     writer->out.failed |= !name;
     buffer_add_format(&writer->out, " %-*s | ", width, name ? name : "");
-    if (tally.binary)
+    if (line_count.binary)
         buffer_add_format(&writer->out, "Bin %llu -> %llu bytes",
                           pair->old_mode ? (unsigned long long)pair->change->host.size_bytes : 0,
                           pair->new_mode ? (unsigned long long)pair->change->staged.size_bytes : 0);
     else
         buffer_add_format(&writer->out, "%*zu%s", snprintf(NULL, 0, "%zu", most), lines, lines ? " " : "");
-    put_bar(writer, GREEN, "+", tally.added, most);
-    put_bar(writer, RED, "-", tally.removed, most);
+    put_bar(writer, GREEN, "+", line_count.added, most);
+    put_bar(writer, RED, "-", line_count.removed, most);
     put_line(writer, NULL, "", 0);
 }
 
@@ -259,29 +260,30 @@ static const char *plural(size_t count)
     return count == 1 ? "" : "s";
 }
 
-static void put_stat(struct writer *writer, const struct pairs *pairs)
+static void put_stat(struct writer *writer, const struct file_pairs *pairs)
 {
-    AUTO_FREE struct tally *tallies = calloc(pairs->count + 1, sizeof(*tallies));
-    struct tally total = { 0 };
+    AUTO_FREE struct line_count *line_counts = calloc(pairs->count + 1, sizeof(*line_counts));
+    struct line_count total = { 0 };
     size_t most = 0;
     size_t width = 0;
-    if ((writer->out.failed |= !tallies) || pairs->count == 0)
+    if ((writer->out.failed |= !line_counts) || pairs->count == 0)
         return;
     for (size_t i = 0; i < pairs->count; i++) {
         size_t length = strlen(pairs->items[i].change->path);
-        tallies[i] = count_section(writer, &pairs->items[i], i);
-        total.added += tallies[i].added;
-        total.removed += tallies[i].removed;
-        most = tallies[i].added + tallies[i].removed > most ? tallies[i].added + tallies[i].removed : most;
+        line_counts[i] = count_section(writer, &pairs->items[i], i);
+        total.added += line_counts[i].added;
+        total.removed += line_counts[i].removed;
+        most =
+            line_counts[i].added + line_counts[i].removed > most ? line_counts[i].added + line_counts[i].removed : most;
         width = length > width && length <= STAT_NAME_COLUMNS ? length : width;
     }
     for (size_t i = 0; i < pairs->count; i++)
-        put_stat_line(writer, &pairs->items[i], tallies[i], (int)width, most);
+        put_stat_line(writer, &pairs->items[i], line_counts[i], (int)width, most);
     buffer_add_format(&writer->out, " %zu file%s changed, %zu insertion%s(+), %zu deletion%s(-)\n", pairs->count,
                       plural(pairs->count), total.added, plural(total.added), total.removed, plural(total.removed));
 }
 
-static int write_out(struct writer *writer, const struct pairs *pairs, cordon_error *error)
+static int write_out(struct writer *writer, const struct file_pairs *pairs, cordon_error *error)
 {
     advance(writer);
     if (writer->flags & CORDON_DIFF_STAT)
@@ -297,11 +299,11 @@ static int write_out(struct writer *writer, const struct pairs *pairs, cordon_er
 
 int stage_diff(const struct stage *stage, const struct changes *changes, unsigned flags, int fd, cordon_error *error)
 {
-    struct pairs pairs = { 0 };
+    struct file_pairs pairs = { 0 };
     struct writer writer = { .flags = flags, .fd = fd };
-    int status = pairs_list(changes, &pairs, error);
+    int status = compare_list_pairs(changes, &pairs, error);
     if (status == 0)
-        status = pairs_compare(stage, &pairs, &writer.input, error);
+        status = compare_pairs(stage, &pairs, &writer.input, error);
     stage_unlock(stage);
     if (status == 0)
         status = write_out(&writer, &pairs, error);

@@ -1,12 +1,10 @@
-/* Even `git status` rewrites the index, to refresh the times and inodes that it caches. Telling that apart from a real
- * change keeps a look at the repository, inside or outside, from counting as a change or a conflict. */
-#include "workspace/stage/changes.h"
+#include "workspace/stage/git_index.h"
 
-#include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "os/file.h"
 
+#include <limits.h>
 #include <sodium.h>
 #include <string.h>
 
@@ -20,12 +18,6 @@ enum {
     VARINT_BITS = 7,
     ENTRY_ALIGNMENT = 8,
 };
-
-bool is_git_index(const struct change *change)
-{
-    return strcmp(path_name(change->path), "index") == 0 &&
-           (change->root > 0 || strncmp(change->path, ".git/", 5) == 0 || strstr(change->path, "/.git/"));
-}
 
 /* What a pass over an index gathers. */
 struct reading {

@@ -3,8 +3,6 @@
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "os/file.h"
-#include "workspace/stage/layers.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -51,16 +49,16 @@ static int add_rules(struct stage *stage, const struct plan *plan, const struct 
     return stage->protected.failed || stage->unprotected.failed || stage->hidden.failed ? fail_memory(error) : 0;
 }
 
-static int lay(struct stage *stage, cordon_error *error)
+static int make_layer(struct stage *stage, cordon_error *error)
 {
     int status = sandbox_id_make(stage->id, error);
     if (status < 0 || (status = stage_make_folder(stage, error)) < 0)
         return status;
     stage->kind = KIND_CARRIED;
     clock_gettime(CLOCK_REALTIME, &stage->created);
-    if (mkdirat(stage->dir, layer_path(0, "").text, 0700) < 0)
+    if (mkdirat(stage->dir, stage_layer_path(0, "").text, 0700) < 0)
         return state_fail(error, "make the stage");
-    return copy_lay(stage, error);
+    return copy_layer_make(stage, error);
 }
 
 struct stage *grant_stage_create(const struct plan *plan, const struct entry *entry, const struct strings *apart,
@@ -68,7 +66,7 @@ struct stage *grant_stage_create(const struct plan *plan, const struct entry *en
 {
     struct stage *stage = stage_new(error);
     if (!stage || (add_root(stage, entry, error) == 0 && add_rules(stage, plan, entry, apart, error) == 0 &&
-                   lay(stage, error) == 0))
+                   make_layer(stage, error) == 0))
         return stage;
     stage_close(stage);
     return NULL;

@@ -1,21 +1,21 @@
-/* Which changes are never committed: those to what the policy protects, and those to the files that make the host's git
- * run a program or use another repository, in any repository at any depth. Names are compared without regard to case,
- * which some file systems ignore. */
-#include "workspace/stage/review.h"
+#include "workspace/stage/held_changes.h"
 
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "workspace/stage/contents.h"
+#include "workspace/stage/moves.h"
 
 #include <string.h>
 
 /* What is known of each folder on the way to a change. Neighbours in the list share most of the way. */
-struct trail {
+struct ancestors {
     const struct stage *stage;
     const struct changes *changes;
     const struct change *last;
     bool is_git[STAGE_MAX_DEPTH + 1];
-    bool is_armed[STAGE_MAX_DEPTH + 1]; /* no repository on the host, but with a config or hooks waiting for one */
+    bool has_dormant_config[STAGE_MAX_DEPTH +
+                            1]; /* no repository on the host, but with a config or hooks waiting for one */
 };
 
 static bool is_named(const char *name, const char *const *names)
@@ -34,49 +34,51 @@ static bool within(const char *path, const char *folder)
 }
 
 /* `folder` is empty or ends with a slash. */
-static bool holds(const struct trail *trail, uint8_t root, const char *folder, const char *name, bool or_staged)
+static bool has_entry(const struct ancestors *ancestors, uint8_t root, const char *folder, const char *name,
+                      bool or_staged)
 {
     char path[PATH_MAX];
-    struct facts host;
+    struct file_state host;
     if (!text_print(path, sizeof(path), "%s%s", folder, name))
         return false;
-    return (or_staged && changes_find(trail->changes, root, path)) ||
-           (facts_beneath(trail->stage->roots[root].host, path, &host) > 0 && host.mode);
+    return (or_staged && changes_find(ancestors->changes, root, path)) ||
+           (file_state_beneath(ancestors->stage->roots[root].host, path, &host) > 0 && host.mode);
 }
 
 /* By its contents, as git itself decides: a bare repository has no telling name. */
-static bool is_repository(const struct trail *trail, uint8_t root, const char *folder, bool or_staged)
+static bool is_repository(const struct ancestors *ancestors, uint8_t root, const char *folder, bool or_staged)
 {
-    return holds(trail, root, folder, "HEAD", or_staged) &&
-           (holds(trail, root, folder, "commondir", or_staged) ||
-            (holds(trail, root, folder, "objects", or_staged) && holds(trail, root, folder, "refs", or_staged)));
+    return has_entry(ancestors, root, folder, "HEAD", or_staged) &&
+           (has_entry(ancestors, root, folder, "commondir", or_staged) ||
+            (has_entry(ancestors, root, folder, "objects", or_staged) &&
+             has_entry(ancestors, root, folder, "refs", or_staged)));
 }
 
-static void learn(struct trail *trail, const struct change *change, size_t length, size_t depth)
+static void classify_folder(struct ancestors *ancestors, const struct change *change, size_t length, size_t depth)
 {
     char folder[PATH_MAX];
     uint8_t root = change->root;
-    if (trail->last && trail->last->root == root && strncmp(trail->last->path, change->path, length) == 0)
+    if (ancestors->last && ancestors->last->root == root && strncmp(ancestors->last->path, change->path, length) == 0)
         return;
     text_print(folder, sizeof(folder), "%.*s", (int)length, change->path);
     bool by_name =
         length == 0 ? root > 0
                     : length >= 5 && NAMED(folder + length - 5, ".git") && (length == 5 || folder[length - 6] == '/');
-    trail->is_git[depth] = by_name || is_repository(trail, root, folder, true);
-    trail->is_armed[depth] =
-        trail->is_git[depth] && !is_repository(trail, root, folder, false) &&
-        (holds(trail, root, folder, "config", false) || holds(trail, root, folder, "hooks", false) ||
-         holds(trail, root, folder, "commondir", false));
+    ancestors->is_git[depth] = by_name || is_repository(ancestors, root, folder, true);
+    ancestors->has_dormant_config[depth] =
+        ancestors->is_git[depth] && !is_repository(ancestors, root, folder, false) &&
+        (has_entry(ancestors, root, folder, "config", false) || has_entry(ancestors, root, folder, "hooks", false) ||
+         has_entry(ancestors, root, folder, "commondir", false));
 }
 
 /* `rest` is the change's path from a git folder. */
-static enum hold judge_in_git(const struct change *change, const char *rest, bool armed)
+static enum hold hold_in_git_folder(const struct change *change, const char *rest, bool dormant_config)
 {
     if (NAMED(rest, "hooks", "config", "config.worktree", "commondir", "gitdir"))
         return HOLD_PROTECTED;
     if (!change->staged.mode)
         return HOLD_NONE;
-    if ((armed && NAMED(rest, "HEAD", "objects", "refs")) || S_ISLNK(change->staged.mode) ||
+    if ((dormant_config && NAMED(rest, "HEAD", "objects", "refs")) || S_ISLNK(change->staged.mode) ||
         strcasecmp(rest, "objects/info/alternates") == 0 || NAMED(rest, "rebase-merge"))
         return HOLD_PROTECTED;
     return S_ISREG(change->staged.mode) && text_ends_with(rest, ".lock") ? HOLD_UNFINISHED : HOLD_NONE;
@@ -89,23 +91,23 @@ static void note_git_folder(struct change *change, size_t length)
     change->in_git = true;
 }
 
-static enum hold judge_by_git(struct trail *trail, struct change *change)
+static enum hold hold_for_git(struct ancestors *ancestors, struct change *change)
 {
     enum hold hold = HOLD_NONE;
     const char *rest = change->path;
     for (size_t depth = 0; depth <= STAGE_MAX_DEPTH; depth++) {
         size_t length = (size_t)(rest - change->path);
-        learn(trail, change, length, depth);
+        classify_folder(ancestors, change, length, depth);
         /* A workspace that is made to look like a repository is still the workspace, whose changes the diff shows. */
-        if (trail->is_git[depth] && (change->root > 0 || (length >= 5 && NAMED(rest - 5, ".git"))))
+        if (ancestors->is_git[depth] && (change->root > 0 || (length >= 5 && NAMED(rest - 5, ".git"))))
             note_git_folder(change, length ? length - 1 : 0);
-        if (trail->is_git[depth] && !hold)
-            hold = judge_in_git(change, rest, trail->is_armed[depth]);
+        if (ancestors->is_git[depth] && !hold)
+            hold = hold_in_git_folder(change, rest, ancestors->has_dormant_config[depth]);
         if (!strchr(rest, '/'))
             break;
         rest = strchr(rest, '/') + 1;
     }
-    trail->last = change;
+    ancestors->last = change;
     if (!NAMED(rest, ".git"))
         return hold;
     note_git_folder(change, strlen(change->path));
@@ -139,18 +141,18 @@ static bool diverts(const struct stage *stage, const struct change *change)
     return false;
 }
 
-bool change_is_protected(const struct stage *stage, const struct change *change)
+bool held_changes_is_protected(const struct stage *stage, const struct change *change)
 {
     int protected = longest_match(stage, change, &stage->protected);
     return protected >= 0 && protected >= longest_match(stage, change, &stage->unprotected);
 }
 
-static enum hold judge(struct trail *trail, struct change *change)
+static enum hold hold_of(struct ancestors *ancestors, struct change *change)
 {
-    const struct stage *stage = trail->stage;
+    const struct stage *stage = ancestors->stage;
     mode_t mode = change->staged.mode;
-    enum hold by_git = judge_by_git(trail, change);
-    if (change_is_protected(stage, change) || diverts(stage, change))
+    enum hold by_git = hold_for_git(ancestors, change);
+    if (held_changes_is_protected(stage, change) || diverts(stage, change))
         return HOLD_PROTECTED;
     if (mode && !S_ISREG(mode) && !S_ISDIR(mode) && !S_ISLNK(mode))
         return HOLD_SPECIAL;
@@ -160,7 +162,7 @@ static enum hold judge(struct trail *trail, struct change *change)
         return by_git;
     if (change->left_out)
         return HOLD_LEFT_OUT;
-    return change->unsealed && change_looks_lost(stage, change) ? HOLD_UNSEALED : HOLD_NONE;
+    return change->unsealed && contents_look_lost(stage, change) ? HOLD_UNSEALED : HOLD_NONE;
 }
 
 /* A folder cannot go while something in it stays. */
@@ -187,18 +189,18 @@ static void hold_downwards(struct changes *changes)
     }
 }
 
-int changes_hold(const struct stage *stage, struct changes *changes, cordon_error *error)
+int held_changes_find(const struct stage *stage, struct changes *changes, cordon_error *error)
 {
-    AUTO_FREE struct trail *trail = calloc(1, sizeof(*trail));
-    if (!trail)
+    AUTO_FREE struct ancestors *ancestors = calloc(1, sizeof(*ancestors));
+    if (!ancestors)
         return fail_memory(error);
-    trail->stage = stage;
-    trail->changes = changes;
+    ancestors->stage = stage;
+    ancestors->changes = changes;
     for (size_t i = 0; i < changes->count; i++)
-        changes->items[i].hold = judge(trail, &changes->items[i]);
+        changes->items[i].hold = hold_of(ancestors, &changes->items[i]);
     hold_upwards(changes);
     hold_downwards(changes);
-    int status = changes_hold_moves(stage, changes, error);
+    int status = moves_hold(stage, changes, error);
     hold_upwards(changes);
     hold_downwards(changes);
     return status;

@@ -1,7 +1,4 @@
-/* A move is a deletion and an addition. Where the addition is held back, the deletion must not take the only copy. A
- * file counts as moved if a held one has its size and time, as after a rename, or its name, or if held files have half
- * of its lines, as after a copy or an edit. A wrong guess only spares a file. */
-#include "workspace/stage/review.h"
+#include "workspace/stage/moves.h"
 
 #include "base/path.h"
 #include "base/scope.h"
@@ -31,10 +28,10 @@ static uint64_t hash_of(const void *bytes, size_t size)
     return hash;
 }
 
-static uint64_t hash_facts(const struct facts *facts)
+static uint64_t hash_size_and_time(const struct file_state *state)
 {
-    const uint64_t fields[] = { facts->mode & S_IFMT, facts->size_bytes, (uint64_t)facts->modified.tv_sec,
-                                (uint64_t)facts->modified.tv_nsec };
+    const uint64_t fields[] = { state->mode & S_IFMT, state->size_bytes, (uint64_t)state->modified.tv_sec,
+                                (uint64_t)state->modified.tv_nsec };
     return hash_of(fields, sizeof(fields));
 }
 
@@ -77,13 +74,13 @@ static size_t line_length(const char *text, size_t size)
 
 static void add_target(const struct stage *stage, const struct change *change, struct hashes *hashes)
 {
-    add_hash(hashes, hash_facts(&change->staged));
+    add_hash(hashes, hash_size_and_time(&change->staged));
     /* Git writes its own files, and samples among the hooks, under names that say nothing. */
     if (!S_ISREG(change->staged.mode) || (change->in_git && text_ends_with(change->path, ".sample")))
         return;
     if (!change->in_git || strstr(change->path, "hooks/"))
         add_hash(hashes, hash_name(change));
-    AUTO_CLOSE int fd = hashes->count < MAX_LINES ? change_open_staged(stage, change) : -1;
+    AUTO_CLOSE int fd = hashes->count < MAX_LINES ? change_open_staged(stage->roots, change) : -1;
     for (size_t size = read_sample(hashes, fd), at = 0, length = 0; at < size; at += length + 1) {
         length = line_length(hashes->sample + at, size - at);
         add_hash(hashes, hash_of(hashes->sample + at, length));
@@ -93,9 +90,10 @@ static void add_target(const struct stage *stage, const struct change *change, s
 
 static bool is_source(const struct stage *stage, const struct change *change, struct hashes *hashes)
 {
-    if (has_hash(hashes, hash_facts(&change->host)) || (!change->staged.mode && has_hash(hashes, hash_name(change))))
+    if (has_hash(hashes, hash_size_and_time(&change->host)) ||
+        (!change->staged.mode && has_hash(hashes, hash_name(change))))
         return true;
-    AUTO_CLOSE int fd = hashes->has_lines ? change_open_host(stage, change) : -1;
+    AUTO_CLOSE int fd = hashes->has_lines ? change_open_host(stage->roots, change) : -1;
     size_t size = read_sample(hashes, fd);
     size_t shared_bytes = 0;
     for (size_t at = 0, length = 0; at < size; at += length + 1) {
@@ -110,7 +108,7 @@ static bool is_leaf(mode_t mode)
     return mode && !S_ISDIR(mode);
 }
 
-int changes_hold_moves(const struct stage *stage, struct changes *changes, cordon_error *error)
+int moves_hold(const struct stage *stage, struct changes *changes, cordon_error *error)
 {
     AUTO_FREE struct hashes *hashes = calloc(1, sizeof(*hashes));
     if (!hashes)
@@ -131,7 +129,7 @@ int changes_hold_moves(const struct stage *stage, struct changes *changes, cordo
     return hashes->failed ? fail_memory(error) : 0;
 }
 
-bool changes_hold_only_copies(const struct changes *changes)
+bool moves_hold_only_copies(const struct changes *changes)
 {
     bool holds_unlisted = false;
     bool deletes = false;

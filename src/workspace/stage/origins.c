@@ -3,19 +3,20 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "os/file.h"
+#include "os/filesystem.h"
+#include "os/folder_watch.h"
 #include "os/loop.h"
+#include "workspace/journal/stored.h"
 
 #include <fcntl.h>
 #include <string.h>
-#include <sys/inotify.h>
 
 #define ORIGINS "origins"
 
 enum {
-    START_DELAY_MS = 10, /* closing an inotify instance takes longer than a short command */
+    START_DELAY_MS = 10, /* closing a folder watch takes longer than a short command */
     LOG_MAX_BYTES = 64 << 20,
     MAX_FOLDERS = 8192, /* the user's editors draw on the same quota */
-    EVENTS_BYTES = 16 * 1024,
     CATCH_UP_MAX_READS = 512,
 };
 
@@ -29,8 +30,8 @@ struct origins {
     struct loop *loop;
     struct timer start;
     struct watch events;
-    int inotify, log;
-    struct watched_folder *folders; /* by watch descriptor, which counts up from 1 */
+    int watcher, log;
+    struct watched_folder *folders; /* by folder_watch_add's id */
     size_t folder_count;
     struct buffer unwritten;
     size_t logged_bytes;
@@ -43,12 +44,11 @@ static bool is_full(const struct origins *origins)
     return origins->logged_bytes + origins->unwritten.size + PATH_MAX + NAME_MAX + 16 > LOG_MAX_BYTES;
 }
 
-static bool changed_since_birth(const struct stage *stage, int host_folder, const struct statx *staged)
+static bool changed_since_birth(const struct stage *stage, int host_folder, const struct file_birth *staged)
 {
-    struct timespec born = { staged->stx_btime.tv_sec, staged->stx_btime.tv_nsec };
-    struct facts folder;
-    return facts_at(host_folder, ".", &folder) < 0 ||
-           time_compare(folder.modified, staged->stx_mask & STATX_BTIME ? born : stage->created) > 0;
+    struct file_state folder;
+    return file_state_at(host_folder, ".", &folder) < 0 ||
+           file_time_compare(folder.modified, staged->has_time ? staged->time : stage->created) > 0;
 }
 
 /* Returns whether both sides have a folder there. */
@@ -56,18 +56,19 @@ static bool log_origin(struct origins *origins, const struct change *change)
 {
     AUTO_LOCATION upper = NO_LOCATION;
     AUTO_LOCATION lower = NO_LOCATION;
-    struct statx staged;
-    struct facts host;
-    if (change_locate_staged(origins->stage, change, &upper) < 0 ||
-        statx(upper.dir, upper.name, AT_SYMLINK_NOFOLLOW, STATX_TYPE | STATX_BTIME, &staged) < 0 ||
-        change_locate_host(origins->stage, change, &lower) < 0 || facts_at(lower.dir, lower.name, &host) < 0)
+    struct file_birth staged;
+    struct file_state host;
+    if (change_locate_staged(origins->stage->roots, change, &upper) < 0 ||
+        filesystem_birth(upper.dir, upper.name, &staged) < 0 ||
+        change_locate_host(origins->stage->roots, change, &lower) < 0 ||
+        file_state_at(lower.dir, lower.name, &host) < 0)
         return false;
     if (!host.mode && changed_since_birth(origins->stage, lower.dir, &staged))
         host.inode = ORIGIN_INODE_UNKNOWN;
     buffer_put_u8(&origins->unwritten, change->root);
     buffer_put_string(&origins->unwritten, change->path);
     buffer_put_u64(&origins->unwritten, host.inode);
-    return S_ISDIR(host.mode) && S_ISDIR(staged.stx_mode);
+    return S_ISDIR(host.mode) && S_ISDIR(staged.mode);
 }
 
 static void note_name(struct origins *origins, uint8_t root, const char *folder, const char *name, unsigned depth)
@@ -77,13 +78,11 @@ static void note_name(struct origins *origins, uint8_t root, const char *folder,
         watch_folder(origins, root, path, depth + 1);
 }
 
-/* A folder that was renamed keeps its watch descriptor, and gets its new path here. */
+/* A folder that was renamed keeps its id, and gets its new path here. */
 static void add_watch(struct origins *origins, int dir, uint8_t root, const char *path)
 {
-    char link[32];
-    text_print(link, sizeof(link), "/proc/self/fd/%d", dir);
     int number =
-        origins->folder_count < MAX_FOLDERS ? inotify_add_watch(origins->inotify, link, IN_CREATE | IN_MOVED_TO) : -1;
+        origins->folder_count < MAX_FOLDERS ? folder_watch_add(origins->watcher, dir, NULL, FOLDER_WATCH_ADDED) : -1;
     while (number >= 0 && origins->folder_count <= (size_t)number)
         if (!array_append(&origins->folders, &origins->folder_count, sizeof(*origins->folders)))
             return;
@@ -97,7 +96,7 @@ static DIR *list_upper(const struct stage *stage, uint8_t root, const char *path
 {
     AUTO_LOCATION at = NO_LOCATION;
     const struct change folder = { .path = (char *)(path[0] ? path : "."), .root = root };
-    return change_locate_staged(stage, &folder, &at) < 0 ? NULL : listing_open(at.dir, at.name);
+    return change_locate_staged(stage->roots, &folder, &at) < 0 ? NULL : listing_open(at.dir, at.name);
 }
 
 static void watch_folder(struct origins *origins, uint8_t root, const char *path, unsigned depth)
@@ -126,27 +125,22 @@ static void write_log(struct origins *origins)
         watch_stop(&origins->events);
 }
 
-static void note_event(struct origins *origins, const struct inotify_event *event)
+static void on_change(void *owner, const struct folder_change *change)
 {
-    if (event->mask & IN_Q_OVERFLOW)
+    struct origins *origins = owner;
+    if (change->overflowed)
         watch_roots(origins);
-    if (!event->len || (size_t)event->wd >= origins->folder_count || !origins->folders[event->wd].path)
+    if (!change->name || (size_t)change->id >= origins->folder_count || !origins->folders[change->id].path)
         return;
-    note_name(origins, origins->folders[event->wd].root, origins->folders[event->wd].path, event->name, 0);
+    note_name(origins, origins->folders[change->id].root, origins->folders[change->id].path, change->name, 0);
 }
 
 /* Returns whether there were any. */
 static bool read_events(struct origins *origins)
 {
-    _Alignas(struct inotify_event) char events[EVENTS_BYTES];
-    ssize_t size = read(origins->inotify, events, sizeof(events));
-    for (ssize_t offset = 0; offset < size;) {
-        const struct inotify_event *event = (const void *)(events + offset);
-        note_event(origins, event);
-        offset += (ssize_t)(sizeof(*event) + event->len);
-    }
+    bool any = folder_watch_read(origins->watcher, on_change, origins) > 0;
     write_log(origins);
-    return size > 0;
+    return any;
 }
 
 static void on_events(void *owner, short revents)
@@ -159,10 +153,10 @@ static void on_start(void *owner)
 {
     struct origins *origins = owner;
     origins->log = openat(origins->stage->dir, ORIGINS, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (origins->log < 0 || (origins->inotify = inotify_init1(IN_NONBLOCK | IN_CLOEXEC)) < 0)
+    if (origins->log < 0 || (origins->watcher = folder_watch_open()) < 0)
         return;
-    watch_set(origins->loop, &origins->events, origins->inotify, POLLIN);
-    stored_begin(&origins->unwritten, "cordon origins");
+    watch_set(origins->loop, &origins->events, origins->watcher, POLLIN);
+    stored_put_header(&origins->unwritten, "cordon origins");
     watch_roots(origins);
     write_log(origins);
 }
@@ -176,7 +170,7 @@ int stage_watch_origins(struct stage *stage, struct loop *loop, cordon_error *er
                                  .loop = loop,
                                  .start = { .due = on_start, .owner = origins },
                                  .events = { .ready = on_events, .owner = origins },
-                                 .inotify = -1,
+                                 .watcher = -1,
                                  .log = -1 };
     stage->origins = origins;
     timer_start(loop, &origins->start, START_DELAY_MS);
@@ -190,7 +184,7 @@ void origins_stop(struct stage *stage)
         return;
     timer_stop(&origins->start);
     watch_stop(&origins->events);
-    close_fd(&origins->inotify);
+    close_fd(&origins->watcher);
     close_fd(&origins->log);
     for (size_t i = 0; i < origins->folder_count; i++)
         free(origins->folders[i].path);
@@ -213,14 +207,14 @@ static void merge_repeats(struct changes *origins)
 int origins_load(const struct stage *stage, struct changes *origins, cordon_error *error)
 {
     AUTO(buffer_free) struct buffer stored = { 0 };
-    for (int i = 0; stage->origins && stage->origins->inotify >= 0 && i < CATCH_UP_MAX_READS; i++)
+    for (int i = 0; stage->origins && stage->origins->watcher >= 0 && i < CATCH_UP_MAX_READS; i++)
         if (!read_events(stage->origins))
             break;
     if (file_read(stage->dir, ORIGINS, LOG_MAX_BYTES, &stored) < 0)
         return 0;
     struct cursor bytes = cursor_over(stored.data, stored.size);
     int status = 0;
-    for (bool valid = stored_check(&bytes, "cordon origins", NULL) == 0; valid && status == 0;) {
+    for (bool valid = stored_check_header(&bytes, "cordon origins", NULL) == 0; valid && status == 0;) {
         struct change origin = { .root = cursor_u8(&bytes) };
         origin.path = (char *)cursor_string(&bytes);
         origin.base.inode = cursor_u64(&bytes);

@@ -1,15 +1,15 @@
-/* Reading an overlay's upper layer, which holds only what was written: a whiteout (the character device 0:0) for what
- * was deleted, and an "opaque" mark on a folder that hides the host's. It keeps nothing of what the host had, so that
- * is taken from the host now and from the log of origins, and whatever is younger than the stage is a conflict. */
-#include "workspace/stage/layers.h"
+#include "workspace/stage/overlay_scan.h"
 
 #include "base/scope.h"
+#include "os/descriptors.h"
+#include "os/overlay.h"
 #include "protocol/file_api.h"
+#include "workspace/stage/contents.h"
+#include "workspace/stage/git_index.h"
 #include "workspace/stage/origins.h"
 #include "workspace/stage/walk.h"
 
 #include <fcntl.h>
-#include <sys/xattr.h>
 
 /* The host's side of the folder being walked. */
 struct level {
@@ -20,45 +20,9 @@ struct level {
     const struct changes *origins;
 };
 
-/* Root works in another user's tree as that user, who must then own the layer too. */
-static int give_away(const struct stage *stage, size_t root, const char *name, const struct stat *host)
-{
-    bool foreign = geteuid() == 0 && (host->st_uid != 0 || host->st_gid != getegid());
-    return foreign ? fchownat(stage->dir, layer_path(root, name).text, host->st_uid, host->st_gid, 0) : 0;
-}
-
-int overlay_lay(const struct stage *stage, size_t root, cordon_error *error)
-{
-    /* The overlay's top takes its mode from the upper layer's. */
-    struct stat host;
-    struct stage_path tree = layer_path(root, STAGE_TREE);
-    if (fstat(stage->roots[root].host, &host) < 0 || mkdirat(stage->dir, layer_path(root, STAGE_WORK).text, 0700) < 0 ||
-        mkdirat(stage->dir, tree.text, 0700) < 0 || give_away(stage, root, "", &host) < 0 ||
-        give_away(stage, root, STAGE_WORK, &host) < 0 || give_away(stage, root, STAGE_TREE, &host) < 0 ||
-        fchmodat(stage->dir, tree.text, host.st_mode & ALLPERMS, 0) < 0)
-        return state_fail(error, "make the stage");
-    return 0;
-}
-
 static bool is_younger(const struct walk *walk, struct timespec time)
 {
-    return time_compare(time, walk->stage->created) > 0;
-}
-
-static bool is_whiteout(int dir, const char *name, const struct facts *facts)
-{
-    struct stat status;
-    return S_ISCHR(facts->mode) && fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && status.st_rdev == 0;
-}
-
-/* Returns the mark's first byte, 0 for an empty mark, or -1 for none. */
-static int read_mark(int dir, const char *name, const struct facts *facts, const char *mark)
-{
-    char value[256] = "";
-    if (!S_ISDIR(facts->mode) && !S_ISREG(facts->mode))
-        return -1;
-    AUTO_CLOSE int fd = S_ISDIR(facts->mode) ? open_folder(dir, name) : open_regular(dir, name);
-    return fd < 0 || fgetxattr(fd, mark, value, sizeof(value)) < 0 ? -1 : (unsigned char)value[0];
+    return file_time_compare(time, walk->stage->created) > 0;
 }
 
 static int add(struct walk *walk, struct change *change)
@@ -71,19 +35,19 @@ static int add(struct walk *walk, struct change *change)
 }
 
 /* Walks the host's side of what the stage has removed. The context, if any, is an opaque folder that may replace it. */
-static int visit_removed(struct walk *walk, int dir, const char *name, const struct facts *facts, void *context)
+static int visit_removed(struct walk *walk, int dir, const char *name, const struct file_state *state, void *context)
 {
     const int *upper = context;
-    struct facts staged = { 0 };
-    if (upper && facts_at(*upper, name, &staged) < 0)
+    struct file_state staged = { 0 };
+    if (upper && file_state_at(*upper, name, &staged) < 0)
         return files_fail(walk->error, "look at", walk->path);
     if (staged.mode)
         return 0;
     struct change change = walk_change(walk);
-    change.base = *facts;
-    change.too_deep = S_ISDIR(facts->mode) && path_is_too_deep(walk->path);
+    change.base = *state;
+    change.too_deep = S_ISDIR(state->mode) && walk_is_too_deep(walk->path);
     int status = add(walk, &change);
-    if (status < 0 || !S_ISDIR(facts->mode) || change.too_deep || faccessat(dir, name, R_OK | X_OK, AT_EACCESS) < 0)
+    if (status < 0 || !S_ISDIR(state->mode) || change.too_deep || faccessat(dir, name, R_OK | X_OK, AT_EACCESS) < 0)
         return status;
     return walk_folder(walk, dir, name, NULL);
 }
@@ -105,7 +69,7 @@ static int walk_removed(struct walk *walk, int dir, const char *name, int *upper
 static int enter(struct walk *walk, int dir, const char *name, const struct change *change, const struct level *outer)
 {
     bool on_host = S_ISDIR(change->base.mode);
-    AUTO_CLOSE int host = on_host ? openat(outer->host, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC) : -1;
+    AUTO_CLOSE int host = on_host ? open_path_only(outer->host, name, O_DIRECTORY | O_NOFOLLOW) : -1;
     if (on_host && host < 0)
         return errno == ENOENT ? 0 : files_fail(walk->error, "open", walk->path);
     const struct change *origin = changes_find(outer->origins, change->root, change->path);
@@ -113,7 +77,7 @@ static int enter(struct walk *walk, int dir, const char *name, const struct chan
         .host = host,
         .is_new = origin ? !origin->base.inode : outer->is_new,
         .origins = outer->origins,
-        .opaque = outer->opaque || read_mark(dir, name, &change->staged, "user.overlay.opaque") == 'y',
+        .opaque = outer->opaque || overlay_is_opaque(dir, name, change->staged.mode),
         .host_lost_names = on_host ? is_younger(walk, change->base.modified) : outer->host_lost_names,
     };
     int status = walk_folder(walk, dir, name, &level);
@@ -126,7 +90,7 @@ static int enter(struct walk *walk, int dir, const char *name, const struct chan
 }
 
 /* Whether the host has since removed or replaced what the sandbox wrote over. */
-static enum conflict judge_origin(const struct change *change, const struct level *level)
+static enum conflict origin_conflict(const struct change *change, const struct level *level)
 {
     const struct change *origin = changes_find(level->origins, change->root, change->path);
     if (change->base.mode)
@@ -137,22 +101,22 @@ static enum conflict judge_origin(const struct change *change, const struct leve
     return was_there ? CONFLICT_DELETED : CONFLICT_NONE;
 }
 
-static int visit_upper(struct walk *walk, int dir, const char *name, const struct facts *facts, void *context)
+static int visit_upper(struct walk *walk, int dir, const char *name, const struct file_state *state, void *context)
 {
     const struct level *level = context;
     struct change change = walk_change(walk);
-    if (level->host >= 0 && facts_at(level->host, name, &change.base) < 0 && errno != EACCES)
+    if (level->host >= 0 && file_state_at(level->host, name, &change.base) < 0 && errno != EACCES)
         return files_fail(walk->error, "look at", walk->path);
-    if (!is_whiteout(dir, name, facts))
-        change.staged = *facts;
-    change.too_deep = (S_ISDIR(change.staged.mode) || S_ISDIR(change.base.mode)) && path_is_too_deep(walk->path);
-    change.seen_conflict = judge_origin(&change, level);
+    if (!overlay_is_whiteout(dir, name, state->mode))
+        change.staged = *state;
+    change.too_deep = (S_ISDIR(change.staged.mode) || S_ISDIR(change.base.mode)) && walk_is_too_deep(walk->path);
+    change.seen_conflict = origin_conflict(&change, level);
     change.folder_changed = !change.base.mode && change.staged.mode && level->host_lost_names;
     /* It was copied up from somewhere, and the host has nothing here: the host deleted it, or the sandbox moved it. */
-    if (change.folder_changed && !level->opaque && read_mark(dir, name, facts, "user.overlay.origin") >= 0)
+    if (change.folder_changed && !level->opaque && overlay_was_copied_up(dir, name, state->mode))
         change.seen_conflict = CONFLICT_DELETED;
-    change.xattrs_changed = change_alters_xattrs(walk->stage, &change);
-    change.unchanged = change_is_void(walk->stage, &change, &change.base);
+    change.xattrs_changed = contents_xattrs_differ(walk->stage, &change);
+    change.unchanged = contents_match_host(walk->stage, &change, &change.base);
     int status = change.unchanged && !change_may_be_linked(&change) ? 0 : add(walk, &change);
     if (status < 0 || change.too_deep)
         return status;
@@ -163,11 +127,11 @@ static int visit_upper(struct walk *walk, int dir, const char *name, const struc
 
 static int compare_times(const void *a, const void *b)
 {
-    return time_compare(*(const struct timespec *)a, *(const struct timespec *)b);
+    return file_time_compare(*(const struct timespec *)a, *(const struct timespec *)b);
 }
 
 /* A move keeps the file's time, which shows where it came from. */
-static int acquit_moves(struct changes *found, cordon_error *error)
+static int clear_conflicts_of_moves(struct changes *found, cordon_error *error)
 {
     AUTO_FREE struct timespec *times = calloc(found->count + 1, sizeof(*times));
     size_t count = 0;
@@ -188,13 +152,13 @@ static int acquit_moves(struct changes *found, cordon_error *error)
 
 /* The overlay goes on showing a file that it has looked up, so the sandbox can still replace one that the host has
  * deleted, and then the log calls it new. Git's index knows of most such files. */
-static int blame_tracked(const struct stage *stage, struct changes *found, cordon_error *error)
+static int mark_tracked_as_deleted(const struct stage *stage, struct changes *found, cordon_error *error)
 {
     AUTO(strings_free) struct strings tracked = { 0 };
-    bool suspects = false;
+    bool any_folder_changed = false;
     for (size_t i = 0; i < found->count; i++)
-        suspects |= found->items[i].folder_changed;
-    if (!suspects)
+        any_folder_changed |= found->items[i].folder_changed;
+    if (!any_folder_changed)
         return 0;
     git_index_list(stage->first_index, &tracked);
     changes_sort(found);
@@ -212,15 +176,15 @@ int overlay_scan(const struct stage *stage, bool idle, struct changes *found, co
     int status = origins_load(stage, &origins, error);
     for (size_t root = 0; status == 0 && root < stage->root_count; root++) {
         struct walk walk = { visit_upper, stage, (uint8_t)root, idle, found, .error = error };
-        struct facts top;
-        if (facts_at(stage->roots[root].host, ".", &top) < 0)
+        struct file_state top;
+        if (file_state_at(stage->roots[root].host, ".", &top) < 0)
             return files_fail(error, "look at", stage->roots[root].path);
         struct level level = { .host = stage->roots[root].host,
                                .host_lost_names = is_younger(&walk, top.modified),
                                .origins = &origins };
-        status = walk_folder(&walk, stage->dir, layer_path(root, STAGE_TREE).text, &level);
+        status = walk_folder(&walk, stage->dir, stage_layer_path(root, STAGE_TREE).text, &level);
     }
-    if (status < 0 || (status = acquit_moves(found, error)) < 0)
+    if (status < 0 || (status = clear_conflicts_of_moves(found, error)) < 0)
         return status;
-    return blame_tracked(stage, found, error);
+    return mark_tracked_as_deleted(stage, found, error);
 }

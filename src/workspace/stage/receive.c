@@ -1,21 +1,24 @@
-/* What a sandbox sends back is untrusted, and lands on the disk of the state folder. */
-#include "workspace/stage/layers.h"
+#include "workspace/stage/receive.h"
 
 #include "base/scope.h"
-#include "base/text.h"
 #include "os/file.h"
 #include "protocol/tree.h"
+#include "workspace/stage/copy_layer.h"
+#include "workspace/stage/folder.h"
 
 #include <fcntl.h>
 #include <stdio.h>
 
 #define ARRIVING "arriving"
+#define STAGE_MAX_GROWTH_BYTES ((uint64_t)16 << 30)
+
+enum { STAGE_MAX_GROWTH_ENTRIES = 1000 * 1000 };
 
 /* A sparse file arrives at its full size, so a small disk inside is no bound. */
 static int find_limits(const struct stage *stage, size_t root, struct tree_options *limits, cordon_error *error)
 {
     AUTO_CHANGES manifest = { 0 };
-    int status = changes_load(stage, COPY_MANIFEST, &manifest, error);
+    int status = stage_load_list(stage, COPY_MANIFEST, &manifest, error);
     *limits = (struct tree_options){ .max_bytes = STAGE_MAX_GROWTH_BYTES,
                                      .max_entries = STAGE_MAX_GROWTH_ENTRIES,
                                      .spares_disk = true };
@@ -30,18 +33,18 @@ static int receive_file(const struct stage *stage, int layer, struct files_link 
                         const struct tree_options *limits, cordon_error *error)
 {
     AUTO_CLOSE int dir = open_folder(layer, ARRIVING);
-    struct facts file;
+    struct file_state file;
     if (dir < 0)
         return state_fail(error, "make room for the sandbox's changes");
     int status = tree_receive(link, dir, stage->only_file, stage->shown_at, limits, error);
-    if (status >= 0 && (facts_at(dir, stage->only_file, &file) < 0 || !S_ISREG(file.mode)))
+    if (status >= 0 && (file_state_at(dir, stage->only_file, &file) < 0 || !S_ISREG(file.mode)))
         return fail(error, CORDON_ERROR_PROTOCOL, "'%s' came back as something other than a file", stage->shown_at);
     return status;
 }
 
 int stage_take_back(struct stage *stage, size_t root, struct files_link *link, cordon_error *error)
 {
-    AUTO_CLOSE int layer = open_folder(stage->dir, layer_path(root, "").text);
+    AUTO_CLOSE int layer = open_folder(stage->dir, stage_layer_path(root, "").text);
     struct tree_options limits;
     if (layer < 0 || remove_tree(layer, ARRIVING) < 0 || mkdirat(layer, ARRIVING, 0700) < 0)
         return state_fail(error, "make room for the sandbox's changes");

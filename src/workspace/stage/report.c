@@ -1,12 +1,6 @@
-#include "workspace/stage/review.h"
+#include "workspace/stage/report.h"
 
 #include "base/scope.h"
-#include "base/text.h"
-
-#include <sodium.h>
-#include <string.h>
-
-enum { PIECE_BYTES = 64 * 1024, DIGEST_MAX_GIB = 64 };
 
 static const char *type_name(mode_t mode)
 {
@@ -40,7 +34,7 @@ static json_t *change_json(const struct stage *stage, const struct change *chang
     return json_pack(
         "{so ss ss? ss? so so so sb sb ss?}", "path", json_text(change_label(stage, change, label)), "change",
         change_name(change), "type", type_name(change->staged.mode), "old_type", type_name(change->host.mode), "mode",
-        mode_json(committed_mode(change->staged.mode)), "old_mode", mode_json(change->host.mode), "size_bytes",
+        mode_json(file_mode_to_commit(change->staged.mode)), "old_mode", mode_json(change->host.mode), "size_bytes",
         S_ISREG(change->staged.mode) ? json_integer((json_int_t)change->staged.size_bytes) : json_null(), "in_git",
         change->in_git, "xattrs_changed", change->xattrs_changed, change->hold ? "reason" : "conflict",
         change->hold ? holds[change->hold] : conflicts[change->conflict]);
@@ -61,77 +55,4 @@ json_t *stage_report(const struct stage *stage, const struct changes *changes, b
                      "created_at",
                      json_timestamp((int64_t)stage->created.tv_sec * 1000 + stage->created.tv_nsec / 1000000),
                      "changes", listed, "held_back", held);
-}
-
-static int hash_file(const struct stage *stage, const struct change *change, crypto_hash_sha256_state *hash)
-{
-    AUTO_CLOSE int fd = change_open_staged(stage, change);
-    AUTO_FREE uint8_t *piece = fd < 0 ? NULL : malloc(PIECE_BYTES);
-    if (!piece)
-        return -1;
-    /* No further than it was listed, since a sandbox that still runs could keep it growing. */
-    for (uint64_t left = change->staged.size_bytes; left > 0;) {
-        ssize_t got = read(fd, piece, left < PIECE_BYTES ? left : PIECE_BYTES);
-        if (got <= 0)
-            return (int)got;
-        crypto_hash_sha256_update(hash, piece, (size_t)got);
-        left -= (uint64_t)got;
-    }
-    return 0;
-}
-
-static int hash_link(const struct stage *stage, const struct change *change, crypto_hash_sha256_state *hash)
-{
-    AUTO_LOCATION at = NO_LOCATION;
-    char text[PATH_MAX];
-    if (change_locate_staged(stage, change, &at) < 0 || read_link(at.dir, at.name, text) < 0)
-        return -1;
-    return crypto_hash_sha256_update(hash, (const uint8_t *)text, strlen(text));
-}
-
-static void finish_hex(crypto_hash_sha256_state *hash, char out[STAGE_DIGEST_SIZE])
-{
-    uint8_t digest[SHA256_BYTES];
-    crypto_hash_sha256_final(hash, digest);
-    text_hex(digest, sizeof(digest), out);
-}
-
-static int hash_change(const struct stage *stage, const struct change *change, crypto_hash_sha256_state *whole)
-{
-    crypto_hash_sha256_state hash;
-    char contents[STAGE_DIGEST_SIZE];
-    char label[2 * PATH_MAX];
-    crypto_hash_sha256_init(&hash);
-    if ((S_ISREG(change->staged.mode) && hash_file(stage, change, &hash) < 0) ||
-        (S_ISLNK(change->staged.mode) && hash_link(stage, change, &hash) < 0))
-        return -1;
-    finish_hex(&hash, contents);
-    AUTO_FREE char *line =
-        text_format("%06o %s %s", committed_mode(change->staged.mode), contents, change_label(stage, change, label));
-    return line ? crypto_hash_sha256_update(whole, (const uint8_t *)line, strlen(line) + 1) : -1;
-}
-
-int changes_digest(const struct stage *stage, const struct changes *changes, char out[STAGE_DIGEST_SIZE],
-                   cordon_error *error)
-{
-    uint64_t room_bytes = (uint64_t)DIGEST_MAX_GIB << 30;
-    for (size_t i = 0; i < changes->count; i++) {
-        if (changes->items[i].staged.size_bytes > room_bytes)
-            return fail(error, CORDON_ERROR_LIMIT, "over %d GiB of staged changes are not hashed", DIGEST_MAX_GIB);
-        room_bytes -= changes->items[i].staged.size_bytes;
-    }
-    crypto_hash_sha256_state hash;
-    crypto_hash_sha256_init(&hash);
-    for (size_t i = 0; i < changes->count; i++)
-        if (hash_change(stage, &changes->items[i], &hash) < 0)
-            return fail_errno(error, "read the staged '%.1500s'", changes->items[i].path);
-    finish_hex(&hash, out);
-    return 0;
-}
-
-int stage_digest(struct stage *stage, bool idle, char out[STAGE_DIGEST_SIZE], cordon_error *error)
-{
-    AUTO_CHANGES changes = { 0 };
-    int status = stage_changes(stage, idle, &changes, error);
-    return status < 0 ? status : changes_digest(stage, &changes, out, error);
 }

@@ -8,7 +8,9 @@
 #include <fcntl.h>
 #include <string.h>
 
-bool path_is_too_deep(const char *path)
+enum { STAGE_MAX_PATH_BYTES = PATH_MAX - 96 }; /* leaves room for a commit's own names */
+
+bool walk_is_too_deep(const char *path)
 {
     unsigned depth = 1;
     for (const char *slash = path; (slash = strchr(slash, '/')); slash++)
@@ -31,15 +33,15 @@ static bool unlock(int dir, const char *name, mode_t mode)
 
 static int visit(struct walk *walk, int dir, const char *name, void *context)
 {
-    struct facts facts;
+    struct file_state state;
     size_t length = strlen(walk->path);
     text_print(walk->path + length, sizeof(walk->path) - length, "%s%s", length ? "/" : "", name);
     walk->depth++;
-    int status = facts_at(dir, name, &facts) < 0 ? files_fail(walk->error, "look at", walk->path) : 0;
+    int status = file_state_at(dir, name, &state) < 0 ? files_fail(walk->error, "look at", walk->path) : 0;
     if (walk->may_unlock)
-        unlock(dir, name, facts.mode);
-    if (facts.mode)
-        status = walk->visit(walk, dir, name, &facts, context);
+        unlock(dir, name, state.mode);
+    if (state.mode)
+        status = walk->visit(walk, dir, name, &state, context);
     walk->depth--;
     walk->path[length] = '\0';
     return status;
@@ -47,8 +49,8 @@ static int visit(struct walk *walk, int dir, const char *name, void *context)
 
 int walk_folder(struct walk *walk, int dir, const char *name, void *context)
 {
-    struct facts top;
-    if (walk->depth == 0 && walk->may_unlock && facts_at(dir, name, &top) == 0)
+    struct file_state top;
+    if (walk->depth == 0 && walk->may_unlock && file_state_at(dir, name, &top) == 0)
         unlock(dir, name, top.mode);
     AUTO_CLOSEDIR DIR *listing = listing_open(dir, name);
     if (!listing)

@@ -4,6 +4,7 @@
 #include "os/file.h"
 #include "os/places.h"
 #include "store/database.h"
+#include "store/store.h"
 
 #include <fcntl.h>
 #include <poll.h>

@@ -1,6 +1,7 @@
 /* A stage's stored list of changes, and the reading of git's index. */
 #include "base/scope.h"
-#include "workspace/stage/changes.h"
+#include "workspace/journal/changes.h"
+#include "workspace/stage/git_index.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,0 +1,4 @@
+/* Replaced by store/store.h. */
+#pragma once
+
+#include "store/store.h"

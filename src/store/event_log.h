@@ -1,0 +1,11 @@
+/* Adding to the log of what has happened to each sandbox. */
+#pragma once
+
+#include "base/error.h"
+
+struct store;
+
+/* Also queues the event for the hub, and updates the record's copy. Call it within a transaction. A NULL `actor` is the
+ * record's. */
+int event_log_add(struct store *store, const char *id, const char *event, const char *actor, const char *detail,
+                  cordon_error *error);

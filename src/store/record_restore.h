@@ -1,0 +1,9 @@
+/* Fills a database that was lost from the copies of its records (record_backup.h). */
+#pragma once
+
+#include "base/error.h"
+
+struct store;
+
+/* Adds each record that has a copy and is not in the database. */
+int backups_restore(struct store *store, cordon_error *error);

@@ -1,0 +1,21 @@
+/* The state folder, which only its owner can enter:
+ *
+ *   cordon.db        records and events
+ *   records/ID       a copy of a record, should the database be lost
+ *   sandboxes/ID/    locked for as long as that sandbox's keeper lives, and holds its socket
+ *   names/NAME       a link whose text is an id, so that a name is found without the database
+ *   outputs/ID/      what the profile collects, for as long as there is a record
+ *   stages/ID/       staged changes, which outlive the sandbox
+ *   tokens/ID.json   the server's tokens */
+#pragma once
+
+#include "base/error.h"
+
+#define SANDBOXES_FOLDER "sandboxes"
+#define OUTPUTS_FOLDER "outputs"
+#define STAGES_FOLDER "stages"
+
+/* Makes the folder if need be, closes it to others, and returns a descriptor for it. */
+int state_open(cordon_error *error);
+/* Like fail_errno, but says plainly when the cause is a full disk. */
+int state_fail(cordon_error *error, const char *action);

@@ -1,0 +1,27 @@
+/* Every way in which a record changes once it has been added. */
+#pragma once
+
+#include "store/record.h"
+
+/* A record that has ended is dropped, with its events, once it is this old or this many have ended after it. One with
+ * staged changes is never dropped. */
+enum { STORE_KEEP_DAYS = 7, STORE_KEEP_RECORDS = 5000 };
+
+struct store;
+
+/* Moves to a later state, with an event; does nothing if the record is already there or beyond. `cause` may be NULL. */
+int store_advance(struct store *store, const char *id, enum sandbox_state state, const char *actor, const char *cause,
+                  cordon_error *error);
+/* Advances to that state and, unless that is STATE_FAILED, on to STATE_DESTROYED. */
+int store_seal(struct store *store, const char *id, const struct fate *fate, cordon_error *error);
+/* Writes the tier, provider, workspace, details and expiry, with no event. */
+int store_describe(struct store *store, const struct record *record, cordon_error *error);
+/* With the event "extended". */
+int store_set_expiry(struct store *store, const char *id, int64_t expires_at_ms, const char *actor,
+                     cordon_error *error);
+/* With an event of that name, such as "committed" or "discarded", unless it is NULL. */
+int store_set_staged(struct store *store, const char *id, bool staged, const char *event, const char *actor,
+                     cordon_error *error);
+/* Gives the record's newest event, the hub's message for it and the record's end, if it has ended, another time: that
+ * at which it happened on another host. Call it in the transaction that added the event. */
+int store_backdate(struct store *store, const char *id, int64_t time_ms, cordon_error *error);

@@ -1,0 +1,13 @@
+/* Each change to the store is atomic. A transaction makes several into one, and transactions nest. */
+#pragma once
+
+#include "base/error.h"
+
+struct store;
+
+/* Call store_end even if this fails. */
+int store_begin(struct store *store, cordon_error *error);
+/* Commits unless `status` is negative, and returns the outcome. */
+int store_end(struct store *store, int status, cordon_error *error);
+/* A descriptor that does not block, and has something to read after each commit. */
+int store_watch(struct store *store, cordon_error *error);

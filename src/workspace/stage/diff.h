@@ -1,0 +1,7 @@
+/* Writes the patch, or its summary: headers from the list of changes, and hunks from git. */
+#pragma once
+
+#include "workspace/stage/handle.h"
+
+/* Writes the diff, as enum cordon_diff_flag says. The stage is unlocked before the first write, which may block. */
+int stage_diff(const struct stage *stage, const struct changes *changes, unsigned flags, int fd, cordon_error *error);

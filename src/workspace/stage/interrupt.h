@@ -1,0 +1,4 @@
+/* Replaced by workspace/journal/interrupt.h. */
+#pragma once
+
+#include "workspace/journal/interrupt.h"

@@ -1,0 +1,4 @@
+/* Replaced by workspace/stage/review.h. */
+#pragma once
+
+#include "workspace/stage/review.h"
