@@ -5,7 +5,7 @@
 #include "os/clock.h"
 #include "policy/config.h"
 #include "sandbox/in_process/runtime.h"
-#include "sandbox/result.h"
+#include "client/outcome.h"
 
 #include <string.h>
 

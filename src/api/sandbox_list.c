@@ -1,5 +1,5 @@
 /* The records and events of all sandboxes. */
-#include "api/recover.h"
+#include "client/recover.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "base/units.h"

@@ -7,7 +7,7 @@
 #include "client/keeper_watchdog.h"
 #include "client/receipt.h"
 #include "os/file.h"
-#include "sandbox/result.h"
+#include "client/outcome.h"
 
 #include <fcntl.h>
 #include <signal.h>

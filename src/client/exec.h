@@ -3,7 +3,7 @@
 
 #include "base/json.h"
 #include "protocol/guest.h"
-#include "sandbox/job.h"
+#include "client/outcome.h"
 
 struct cordon_command {
     struct command wire; /* a stream that is STREAM_NULL here has no descriptor yet, and gets its default */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "fleet/remote/protocol.h"
+#include "fleet/wire/protocol.h"
 #include "protocol/file_api.h"
 
 #include <errno.h>

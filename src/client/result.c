@@ -1,4 +1,4 @@
-#include "sandbox/result.h"
+#include "client/outcome.h"
 
 #include "base/scope.h"
 #include "base/text.h"

@@ -1,7 +1,7 @@
 /* Finding a sandbox and speaking to its keeper. While the keeper lives, neither touches the database. */
 #include "client/sandbox.h"
 
-#include "api/recover.h"
+#include "client/recover.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "base/units.h"

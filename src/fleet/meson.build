@@ -1,39 +1,54 @@
+# The folders, from the bottom up. Each uses only those before it.
 library_sources += files(
-  'canary/attempts.c',
-  'canary/canary.c',
-  'canary/checks.c',
-  'canary/decoys.c',
-  'canary/report.c',
-  'host_fit.c',
-  'placement.c',
-  'remote/call.c',
-  'remote/create.c',
-  'remote/launch.c',
-  'remote/link_relay.c',
-  'remote/mirror.c',
-  'remote/refresh.c',
-  'remote/request.c',
-  'remote/run.c',
-  'remote/sync.c',
-  'serve/local_policy.c',
-  'serve/serve.c',
-  'serve/work_folder.c',
-  'serve/worker.c',
-  'serve/worker_start.c',
+  # Sandboxes on this host: explaining a plan, starting and destroying.
+  'local/create.c',
+  'local/destroy.c',
+  'local/explain.c',
+  'local/spawn.c',
+  # What crosses ssh, and the relay at each end of a link.
+  'wire/launch_request.c',
+  'wire/link_relay.c',
+  # The caller's use of the system's ssh.
+  'ssh/call.c',
   'ssh/certificate.c',
   'ssh/deploy.c',
   'ssh/session.c',
   'ssh/settings.c',
-  'telemetry/answer.c',
-  'telemetry/answer_inventory.c',
-  'telemetry/answer_validation.c',
-  'telemetry/host_load.c',
-  'telemetry/host_query.c',
-  'telemetry/inventory_state.c',
+  # The host's side of a link.
+  'serve/local_policy.c',
+  'serve/serve.c',
+  'serve/work_folder.c',
+  'serve/worker_requests.c',
+  'serve/worker_start.c',
+  # What this host reports about itself.
+  'status/host_fit.c',
+  'status/host_load.c',
+  'status/host_status.c',
+  'status/state_inventory.c',
+  # A test of this host's walls.
+  'canary/attempts.c',
+  'canary/canary.c',
+  'canary/checks.c',
+  'canary/decoys.c',
+  # Choosing a host.
+  'placement/placement.c',
+  # Putting a query to hosts, and replying to one.
+  'query/host_query.c',
+  'query/query.c',
+  'query/query_reply.c',
+  # The caller's side of a sandbox on another host.
+  'remote/create.c',
+  'remote/launch.c',
+  'remote/mirror.c',
+  'remote/mirror_sync.c',
+  'remote/refresh.c',
+  'remote/run.c',
+  # The operator's reports.
+  'telemetry/canary_report.c',
   'telemetry/telemetry.c',
 )
 
 jobs += {'cordon-link': {'program': 'dynamic', 'sources': files(
-  'remote/link_main.c',
-  'remote/link_streams.c',
+  'ssh/link_main.c',
+  'ssh/link_streams.c',
 )}}

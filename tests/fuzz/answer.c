@@ -1,7 +1,7 @@
 /* What another host answers with. The first byte picks the question, and the rest is the JSON. */
 #include "fuzz.h"
 
-#include "fleet/telemetry/answer.h"
+#include "fleet/query/query.h"
 
 /* `kept` says nothing that `sent` did not, and holds only what a report can print and subtract. */
 static void check_part(json_t *kept, const json_t *sent)

@@ -2,7 +2,7 @@
  * anything. */
 #include "base/scope.h"
 #include "base/text.h"
-#include "fleet/telemetry/answer.h"
+#include "fleet/query/query.h"
 #include "os/program.h"
 
 #include <arpa/inet.h>

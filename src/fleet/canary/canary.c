@@ -2,8 +2,8 @@
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "fleet/placement.h"
-#include "fleet/telemetry/answer.h"
+#include "fleet/placement/placement.h"
+#include "fleet/query/query.h"
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/places.h"

@@ -1,7 +1,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "fleet/canary/canary.h"
-#include "fleet/telemetry/answer.h"
+#include "fleet/query/query.h"
 #include "os/file.h"
 #include "os/program.h"
 

@@ -4,7 +4,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "fleet/placement.h"
+#include "fleet/placement/placement.h"
 #include "fleet/remote/launch.h"
 #include "fleet/remote/mirror.h"
 #include "os/clock.h"

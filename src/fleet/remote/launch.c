@@ -3,7 +3,7 @@
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "fleet/remote/request.h"
+#include "fleet/wire/launch_request.h"
 #include "plan/environment.h"
 #include "plan/git/settings.h"
 #include "policy/option.h"

@@ -6,7 +6,7 @@
 #include "base/progress.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "fleet/placement.h"
+#include "fleet/placement/placement.h"
 #include "fleet/remote/launch.h"
 #include "store/store.h"
 #include "workspace/stage/review.h"

@@ -1,7 +1,7 @@
 /* On the host: from the caller's orders and the copies of its files to a policy of the host's own. */
 #pragma once
 
-#include "fleet/remote/request.h"
+#include "fleet/wire/launch_request.h"
 #include "fleet/serve/work_folder.h"
 
 /* Each side's isolation holds, so the policy gets the stricter of the caller's and this host's. */

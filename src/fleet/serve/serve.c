@@ -2,7 +2,7 @@
 
 #include "base/scope.h"
 #include "client/sandbox.h"
-#include "fleet/remote/link_relay.h"
+#include "fleet/wire/link_relay.h"
 #include "fleet/serve/worker.h"
 #include "os/file.h"
 #include "os/places.h"

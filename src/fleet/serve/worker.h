@@ -3,8 +3,8 @@
 #pragma once
 
 #include "base/json.h"
-#include "fleet/remote/protocol.h"
-#include "fleet/remote/request.h"
+#include "fleet/wire/protocol.h"
+#include "fleet/wire/launch_request.h"
 #include "fleet/serve/work_folder.h"
 #include "protocol/file_api.h"
 

@@ -2,7 +2,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "fleet/ssh/session.h"
-#include "fleet/ssh/ssh.h"
+#include "fleet/ssh/call.h"
 #include "os/file.h"
 #include "os/places.h"
 

@@ -1,7 +1,7 @@
 /* One ssh process, from its start to the far end's greeting and on to its exit. */
 #pragma once
 
-#include "fleet/remote/protocol.h"
+#include "fleet/wire/protocol.h"
 #include "os/loop.h"
 #include "policy/ssh_hosts.h"
 

@@ -1,7 +1,7 @@
 #include "fleet/telemetry/telemetry.h"
 
 #include "base/scope.h"
-#include "fleet/telemetry/host_query.h"
+#include "fleet/query/host_query.h"
 #include "policy/config.h"
 
 enum { LOOK_WITHIN_MS = 45 * 1000, REAP_WITHIN_MS = 10 * 60 * 1000 };

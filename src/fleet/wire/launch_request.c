@@ -1,4 +1,4 @@
-#include "fleet/remote/request.h"
+#include "fleet/wire/launch_request.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "fleet/telemetry/answer.h"
+#include "fleet/query/query.h"
 
 #include "base/scope.h"
 #include "base/text.h"

@@ -1,9 +1,9 @@
-#include "fleet/placement.h"
+#include "fleet/placement/placement.h"
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "fleet/telemetry/answer.h"
-#include "fleet/telemetry/host_query.h"
+#include "fleet/query/query.h"
+#include "fleet/query/host_query.h"
 #include "policy/config.h"
 #include "policy/profile.h"
 

@@ -1,7 +1,7 @@
 /* Another host's answer is untrusted. These shapes are those of docs/schemas, and nothing else gets through. */
 #include "base/scope.h"
 #include "base/text.h"
-#include "fleet/telemetry/answer.h"
+#include "fleet/query/query.h"
 #include "providers/inventory.h"
 
 enum { TEXT_MAX_BYTES = 8192 };

@@ -1,6 +1,6 @@
 #include "base/scope.h"
 #include "fleet/ssh/session.h"
-#include "fleet/ssh/ssh.h"
+#include "fleet/ssh/call.h"
 
 #include <sys/socket.h>
 

@@ -2,9 +2,9 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "fleet/telemetry/answer.h"
-#include "fleet/telemetry/host_load.h"
-#include "fleet/telemetry/inventory_state.h"
+#include "fleet/query/query.h"
+#include "fleet/status/host_load.h"
+#include "fleet/status/state_inventory.h"
 #include "os/clock.h"
 
 static json_t *counts(const struct inventory *inventory)

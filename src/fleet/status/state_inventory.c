@@ -1,10 +1,10 @@
 /* The sources of what lies in Cordon's own folders: records, staged changes and folders. */
-#include "fleet/telemetry/inventory_state.h"
+#include "fleet/status/state_inventory.h"
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "fleet/serve/work_folder.h"
-#include "fleet/ssh/ssh.h"
+#include "fleet/ssh/call.h"
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/locate.h"

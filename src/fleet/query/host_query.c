@@ -1,8 +1,8 @@
-#include "fleet/telemetry/host_query.h"
+#include "fleet/query/host_query.h"
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "fleet/telemetry/answer.h"
+#include "fleet/query/query.h"
 #include "os/thread.h"
 
 #include <string.h>

@@ -1,13 +1,13 @@
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "fleet/placement.h"
+#include "fleet/placement/placement.h"
 #include "plan/resolve.h"
 #include "policy/network_verdict.h"
 #include "providers/common/image_view.h"
 #include "sandbox/launch.h"
 #include "sandbox/provider_trial.h"
-#include "sandbox/result.h"
+#include "client/outcome.h"
 
 #include <string.h>
 

@@ -2,8 +2,8 @@
  * caller is stopped or busy, and it ends when its caller's socket does. */
 #include "base/scope.h"
 #include "client/host_link.h"
-#include "fleet/remote/link_relay.h"
-#include "fleet/remote/link_streams.h"
+#include "fleet/wire/link_relay.h"
+#include "fleet/ssh/link_streams.h"
 #include "fleet/ssh/session.h"
 #include "os/helper.h"
 #include "policy/config.h"

@@ -1,7 +1,7 @@
-#include "fleet/remote/link_relay.h"
+#include "fleet/wire/link_relay.h"
 
 #include "base/scope.h"
-#include "fleet/remote/protocol.h"
+#include "fleet/wire/protocol.h"
 #include "protocol/file_api.h"
 #include "protocol/keeper.h"
 #include "protocol/tunnel.h"

@@ -2,8 +2,8 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "fleet/serve/local_policy.h"
-#include "fleet/telemetry/answer.h"
-#include "fleet/telemetry/inventory_state.h"
+#include "fleet/query/query.h"
+#include "fleet/status/state_inventory.h"
 #include "policy/config.h"
 
 /* Only what bears on the walls. No variable, input or path of the caller's goes to a host that may not be chosen. */

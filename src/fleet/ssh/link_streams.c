@@ -1,4 +1,4 @@
-#include "fleet/remote/link_streams.h"
+#include "fleet/ssh/link_streams.h"
 
 #include "base/scope.h"
 #include "sandbox/caller_connection.h"

@@ -2,7 +2,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "fleet/canary/canary.h"
-#include "fleet/telemetry/host_query.h"
+#include "fleet/query/host_query.h"
 #include "fleet/telemetry/telemetry.h"
 #include "os/clock.h"
 #include "os/file.h"

@@ -1,4 +1,4 @@
-#include "fleet/telemetry/host_load.h"
+#include "fleet/status/host_load.h"
 
 #include "base/scope.h"
 #include "os/file.h"

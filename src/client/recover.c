@@ -1,6 +1,6 @@
 /* A record comes back from its copy (store/backup.h). Where there is none, it is made from what the stage or the keeper
  * itself says, which has no owner and no metadata. */
-#include "api/recover.h"
+#include "client/recover.h"
 
 #include "base/scope.h"
 #include "base/text.h"

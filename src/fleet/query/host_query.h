@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "fleet/ssh/ssh.h"
+#include "fleet/ssh/call.h"
 
 struct respondent {
     const struct host *host; /* NULL for this one */
