@@ -1,12 +1,12 @@
+/* What each provider can do on this host, and what the host lacks. */
 #include "base/scope.h"
-#include "os/linux/cgroup/cgroup.h"
-#include "os/linux/landlock.h"
-#include "os/linux/seccomp/seccomp.h"
+#include "os/kernel.h"
+#include "os/resource_group.h"
 #include "sandbox/provider_trial.h"
 
 #include <sys/utsname.h>
 
-static json_t *examine(const struct provider *provider)
+static json_t *describe_provider(const struct provider *provider)
 {
     struct offer offer;
     cordon_error cause;
@@ -31,7 +31,7 @@ static json_t *describe_host(const struct config *config)
     static const char *const feature_names[] = { "memory", "cpus", "pids", "cpu_time", "kill" };
     struct utsname system = { 0 };
     const char *gap = NULL;
-    unsigned features = cgroup_probe(&gap);
+    unsigned features = resource_group_probe(&gap);
     json_t *cgroups = json_array();
     AUTO(strings_free) struct strings files = { 0 };
     uname(&system);
@@ -43,8 +43,8 @@ static json_t *describe_host(const struct config *config)
             strings_add(&files, config->files.items[i]);
     return json_pack("{ss so so sI si sb so so so ss so}", "cordon_version", cordon_version(), "kernel",
                      json_text(system.release), "architecture", json_text(system.machine), "uid", (json_int_t)geteuid(),
-                     "landlock_abi", landlock_abi(), "seccomp", seccomp_available(), "cgroup_features", cgroups,
-                     "config_files", json_texts(&files), "mode",
+                     "landlock_abi", kernel_landlock_abi(), "seccomp", kernel_has_syscall_filters(), "cgroup_features",
+                     cgroups, "config_files", json_texts(&files), "mode",
                      json_text(config->mode_stated ? mode_name(config->mode) : NULL), "min_tier",
                      tier_name(config->min_tier), "warnings", json_texts(&config->warnings));
 }
@@ -56,7 +56,7 @@ char *cordon_doctor(cordon_error *error)
         return NULL;
     json_t *list = json_array();
     for (size_t i = 0; providers[i]; i++)
-        json_array_append_new(list, examine(providers[i]));
+        json_array_append_new(list, describe_provider(providers[i]));
     json_t *meanings = json_object();
     for (int i = 0; i < CAPABILITY_COUNT; i++)
         json_object_set_new(meanings, capability_table[i].name, json_string(capability_table[i].meaning));

@@ -1,11 +1,11 @@
 /* In-process isolation: grants, and a function's result and receipt, whichever runtime calls it. */
 #include "base/scope.h"
 #include "base/text.h"
+#include "client/outcome.h"
 #include "client/receipt.h"
 #include "os/clock.h"
 #include "policy/config.h"
 #include "sandbox/in_process/runtime.h"
-#include "client/outcome.h"
 
 #include <string.h>
 
@@ -163,8 +163,8 @@ static json_t *grants_json(const cordon_grants *grants)
                                                                                            : take_pointer(&policy);
 }
 
-static cordon_result *run_ordered(const cordon_grants *grants, struct function_call *call, struct receipt_order *order,
-                                  cordon_error *error)
+static cordon_result *run_and_sign(const cordon_grants *grants, struct function_call *call,
+                                   struct pending_receipt *receipt, cordon_error *error)
 {
     json_t *fields = run_call(grants, call);
     if (!fields || statement_set_policy(fields, grants_json(grants)) < 0 || call->output[0].failed ||
@@ -173,7 +173,7 @@ static cordon_result *run_ordered(const cordon_grants *grants, struct function_c
         error_set(error, CORDON_ERROR_SYSTEM, "out of memory");
         return NULL;
     }
-    cordon_result *result = receipt_issue(order, result_from_fields(fields, error));
+    cordon_result *result = receipt_issue(receipt, result_from_fields(fields, error));
     for (size_t i = 0; result && i < COUNT_OF(result->output); i++) {
         result->output[i] = call->output[i];
         call->output[i] = (struct buffer){ 0 };
@@ -185,19 +185,19 @@ cordon_result *cordon_run_with(const cordon_grants *grants, const char *label, c
                                void *argument, cordon_error *error)
 {
     AUTO(grants_release) cordon_grants *defaults = grants ? NULL : cordon_grants_new(runtime_forked.name, error);
-    AUTO(receipt_order_free) struct receipt_order order = { 0 };
+    AUTO(receipt_release) struct pending_receipt receipt = { 0 };
     grants = grants ? grants : defaults;
     if (!function)
         error_set(error, CORDON_ERROR_INVALID, "no function was given");
     if (!function || !grants)
         return NULL;
     const cordon_command signed_as = { .wire = { .label = (char *)label, .receipt = true }, .policy = grants->policy };
-    if (receipt_order(&order, &signed_as, error) < 0)
+    if (receipt_prepare(&receipt, &signed_as, error) < 0)
         return NULL;
     struct function_call call = {
         .function = function, .argument = argument, .exit_code = -1, .signal_number = -1, .cpu_us = -1
     };
-    cordon_result *result = run_ordered(grants, &call, &order, error);
+    cordon_result *result = run_and_sign(grants, &call, &receipt, error);
     buffer_free(&call.output[0]);
     buffer_free(&call.output[1]);
     return result;

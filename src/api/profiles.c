@@ -1,3 +1,4 @@
+/* Listing, showing and validating profiles. */
 #include "base/scope.h"
 #include "plan/path_typos.h"
 #include "policy/profile_apply.h"

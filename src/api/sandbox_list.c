@@ -1,8 +1,8 @@
 /* The records and events of all sandboxes. */
-#include "client/recover.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "client/recover.h"
 #include "fleet/remote/remote.h"
 #include "store/store.h"
 #include "workspace/stage/stage.h"
@@ -77,7 +77,7 @@ char *cordon_list(const char *const *filters, cordon_error *error)
         if (read_record_filter(*filters, &filter, error) < 0)
             return NULL;
     stage_sweep();
-    records_recover();
+    recover_records();
     remote_refresh(NULL, NULL);
     AUTO_STORE struct store *store = store_open(error);
     json_t *records = store ? store_list(store, &filter, error) : NULL;

@@ -1,3 +1,4 @@
+/* Reviewing, committing and discarding a sandbox's staged changes. */
 #include "base/scope.h"
 #include "base/text.h"
 #include "fleet/remote/remote.h"
@@ -10,7 +11,7 @@
 /* Beside stage_open's flags. */
 enum {
     FETCH_CHANGES = 1 << 8, /* of a sandbox that is alive on another host */
-    FOR_GOOD = 1 << 9,      /* what follows cannot be undone, so a slip of the hand must not name a stage */
+    IRREVERSIBLE = 1 << 9, /* what follows cannot be undone, so a short prefix typed by mistake must not name a stage */
 };
 
 static int find_id(const char *id_or_name, unsigned flags, char id[SANDBOX_ID_SIZE], bool *staged, cordon_error *error)
@@ -18,7 +19,7 @@ static int find_id(const char *id_or_name, unsigned flags, char id[SANDBOX_ID_SI
     AUTO(record_free) struct record record = { 0 };
     AUTO_STORE struct store *store = store_open(error);
     int status = store ? store_find(store, id_or_name, &record, error) : -error->code;
-    if (status == 0 && (flags & FOR_GOOD))
+    if (status == 0 && (flags & IRREVERSIBLE))
         status = record_check_handle(&record, id_or_name, error);
     *staged = record.staged && record.ended_at_ms; /* a live sandbox may not have made its stage yet */
     /* A whole id needs no record, so that a full disk or a lost database does not lock the changes away. */
@@ -37,7 +38,7 @@ static struct stage *find_stage(const char *id_or_name, unsigned flags, cordon_e
     if (id_or_name && (flags & FETCH_CHANGES ? remote_refresh_stage : remote_refresh)(id_or_name, error) < 0)
         return NULL;
     int found = find_id(id_or_name ? id_or_name : "", flags, id, &staged, &unrecorded);
-    struct stage *stage = found < 0 ? NULL : stage_open(id, flags & ~(FETCH_CHANGES | FOR_GOOD), error);
+    struct stage *stage = found < 0 ? NULL : stage_open(id, flags & ~(FETCH_CHANGES | IRREVERSIBLE), error);
     if (!stage && (found < 0 || (found > 0 && error->code == CORDON_ERROR_NOT_FOUND)))
         *error = unrecorded;
     else if (!stage && staged && error->code == CORDON_ERROR_NOT_FOUND)
@@ -104,7 +105,7 @@ char *cordon_stage_commit(const char *id_or_name, const char *const *paths, unsi
 {
     cordon_error cause;
     AUTO_CHANGES changes = { 0 };
-    AUTO_STAGE *stage = find_stage(id_or_name, FOR_GOOD, &cause);
+    AUTO_STAGE *stage = find_stage(id_or_name, IRREVERSIBLE, &cause);
     int status = load_changes(stage, true, &changes, &cause);
     if (status == 0)
         status = stage_commit(stage, &changes, paths, flags & CORDON_COMMIT_FORCE, &cause);
@@ -128,7 +129,7 @@ static int discard(struct stage *stage, cordon_error *error)
 int cordon_stage_discard(const char *id_or_name, cordon_error *error)
 {
     cordon_error cause;
-    AUTO_STAGE *stage = find_stage(id_or_name, OPEN_EVEN_DAMAGED | FOR_GOOD, &cause);
+    AUTO_STAGE *stage = find_stage(id_or_name, OPEN_EVEN_DAMAGED | IRREVERSIBLE, &cause);
     int status = stage ? discard(stage, &cause) : -cause.code;
     if (status < 0 && error)
         *error = cause;

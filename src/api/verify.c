@@ -1,3 +1,4 @@
+/* Verifying receipts. */
 #include "store/receipt/verify.h"
 
 #include "base/scope.h"

@@ -1,3 +1,4 @@
+/* The library's version. */
 #include "build_config.h"
 
 #include <cordon.h>

@@ -1,8 +1,11 @@
+#include "client/command.h"
+
+#include "base/json.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "client/exec.h"
-#include "client/inherit.h"
+#include "client/keep_fd.h"
+#include "plan/plan.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -88,6 +91,11 @@ static int set_variable(cordon_command *command, const char *value, cordon_error
     return env->failed ? fail_memory(error) : 0;
 }
 
+static int set_kept_fd(cordon_command *command, const char *value, cordon_error *error)
+{
+    return keep_fd_add(&command->wire, value, error);
+}
+
 int cordon_command_set(cordon_command *command, const char *name, const char *value, cordon_error *error)
 {
     if (!command || !name || !value)
@@ -102,7 +110,7 @@ int cordon_command_set(cordon_command *command, const char *name, const char *va
     } options[] = {
         { "env", .set = set_variable },
         { "umask", .set = set_umask },
-        { "keep_fd", .set = inherit_descriptor },
+        { "keep_fd", .set = set_kept_fd },
         { "cwd", .text = &wire->cwd },
         { "label", .text = &wire->label },
         { "service", .text = &wire->service },
@@ -158,4 +166,10 @@ int cordon_command_set_terminal(cordon_command *command, unsigned rows, unsigned
     command->wire.terminal.rows = (uint16_t)rows;
     command->wire.terminal.columns = (uint16_t)columns;
     return 0;
+}
+
+int command_set_listed_cwd(cordon_command *command, const char *path, cordon_error *error)
+{
+    AUTO_FREE char *decoded = json_text_decode(path);
+    return decoded ? cordon_command_set(command, "cwd", decoded, error) : fail_memory(error);
 }

@@ -5,14 +5,14 @@
 #include "base/scope.h"
 #include "client/inherit.h"
 #include "client/keeper_watchdog.h"
-#include "client/receipt.h"
-#include "os/file.h"
 #include "client/outcome.h"
+#include "client/receipt.h"
+#include "client/sandbox_connection.h"
+#include "os/filesystem.h"
 
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -22,21 +22,13 @@ struct cordon_exec {
     int socket;
     int terminal;
     int captures[2];
-    bool over;
+    bool finished;
     json_t *fields;       /* the result, once it has come and until it is given */
     struct strings texts; /* NAME=TEXT */
-    struct receipt_order receipt;
-    struct epilogue epilogue;
-    struct watchdog *watchdog; /* or NULL */
+    struct pending_receipt receipt;
+    struct exec_hooks hooks;
+    struct keeper_watchdog *watchdog; /* or NULL */
 };
-
-static int memory_file(const struct buffer *contents)
-{
-    AUTO_CLOSE int fd = memfd_create("cordon", MFD_CLOEXEC);
-    if (fd < 0 || (contents && (write_all(fd, contents->data, contents->size) < 0 || lseek(fd, 0, SEEK_SET) < 0)))
-        return -1;
-    return take_fd(&fd);
-}
 
 static int add_stream(cordon_exec *exec, const cordon_command *command, int stream, struct command *wire,
                       struct message *message)
@@ -44,14 +36,14 @@ static int add_stream(cordon_exec *exec, const cordon_command *command, int stre
     int fd = command->fds[stream];
     AUTO_CLOSE int input = -1;
     if (stream == CORDON_STDIN && command->has_input) {
-        fd = input = memory_file(&command->input);
+        fd = input = filesystem_open_memory("cordon", command->input.data, command->input.size);
     } else if (fd < 0 && (wire->terminal.wanted || wire->detach || stream == CORDON_STDIN)) {
         wire->streams[stream] = wire->terminal.wanted ? STREAM_TERMINAL : STREAM_NULL;
         return 0;
     } else if (fd >= 0) {
         wire->to_terminal |= (uint8_t)((stream != CORDON_STDIN && isatty(fd)) << stream);
     } else {
-        fd = exec->captures[stream - 1] = memory_file(NULL);
+        fd = exec->captures[stream - 1] = filesystem_open_memory("cordon", NULL, 0);
         wire->captured |= (uint8_t)(1 << stream);
     }
     if (fd < 0 || (fd = fcntl(fd, F_DUPFD_CLOEXEC, 0)) < 0)
@@ -67,7 +59,7 @@ static int send_command(cordon_exec *exec, const cordon_command *command, cordon
     AUTO(buffer_free) struct buffer body = { 0 };
     struct command wire = command->wire;
     int ends[2];
-    if (receipt_order(&exec->receipt, command, error) < 0)
+    if (receipt_prepare(&exec->receipt, command, error) < 0)
         return -1;
     wire.receipt = exec->receipt.wanted;
     for (int stream = 0; stream < 3; stream++)
@@ -96,26 +88,28 @@ int exec_next_stop(cordon_exec *exec, cordon_error *error)
 {
     AUTO(buffer_free) struct buffer storage = { 0 };
     AUTO(message_close_fds) struct message message = { 0 };
-    int status = exec->over ? 0 : message_receive(exec->socket, &message, &storage, -1, error);
-    if (exec->over || status < 0)
-        return watchdog_explain(exec->watchdog, status, error);
+    int status = exec->finished ? 0 : message_receive(exec->socket, &message, &storage, -1, error);
+    if (exec->finished || status < 0)
+        return keeper_watchdog_explain(exec->watchdog, status, error);
     if (message.type == CALLER_STOPPED)
         return (int)(cursor_u32(&message.body) & 0x7f);
-    exec->over = true;
-    watchdog_stop(take_pointer(&exec->watchdog));
+    exec->finished = true;
+    keeper_watchdog_stop(take_pointer(&exec->watchdog));
     if (message.type == CALLER_FAILED)
         return message_get_error(&message.body, error);
     if (message.type == CALLER_DETACHED) {
-        exec_describe(exec, "id", strdup(cursor_string(&message.body)));
+        exec_set_text(exec, "id", strdup(cursor_string(&message.body)));
         return 0;
     }
     if (message.type == CALLER_FINISHED)
         exec->fields = json_loadb((const char *)message.body.at, message.body.left, 0, NULL);
-    return json_is_object(exec->fields) ? 0 : fail(error, CORDON_ERROR_PROTOCOL, "the keeper's answer is malformed");
+    return json_is_object(exec->fields)
+               ? 0
+               : fail(error, CORDON_ERROR_PROTOCOL, "the sandbox's supervisor process sent a malformed result");
 }
 
-cordon_exec *exec_begin_in(const cordon_sandbox *sandbox, int socket, const cordon_command *command,
-                           cordon_error *error)
+/* The keeper of a long-lived `sandbox` is watched, in case it stops answering. */
+static cordon_exec *begin(const cordon_sandbox *sandbox, int socket, const cordon_command *command, cordon_error *error)
 {
     cordon_exec *exec = malloc(sizeof(*exec));
     if (!exec) {
@@ -125,7 +119,7 @@ cordon_exec *exec_begin_in(const cordon_sandbox *sandbox, int socket, const cord
     }
     *exec = (cordon_exec){ .socket = socket, .terminal = -1, .captures = { -1, -1 } };
     if (send_command(exec, command, error) < 0 ||
-        (sandbox && !(exec->watchdog = watchdog_start(sandbox, socket, command->wire.timeout_ms, error))) ||
+        (sandbox && !(exec->watchdog = keeper_watchdog_start(sandbox, socket, command->wire.timeout_ms, error))) ||
         (command->wire.detach && exec_next_stop(exec, error) < 0)) {
         cordon_exec_free(exec);
         return NULL;
@@ -135,7 +129,7 @@ cordon_exec *exec_begin_in(const cordon_sandbox *sandbox, int socket, const cord
 
 cordon_exec *exec_begin(int socket, const cordon_command *command, cordon_error *error)
 {
-    return exec_begin_in(NULL, socket, command, error);
+    return begin(NULL, socket, command, error);
 }
 
 static int read_capture(int *fd, struct buffer *output)
@@ -153,15 +147,15 @@ static int read_capture(int *fd, struct buffer *output)
 
 cordon_result *cordon_exec_wait(cordon_exec *exec, cordon_error *error)
 {
-    while (!exec->over)
+    while (!exec->finished)
         if (exec_next_stop(exec, error) < 0)
             return NULL;
     if (!exec->fields) {
         error_set(error, CORDON_ERROR_INVALID, "the command is detached, or its result has been given already");
         return NULL;
     }
-    if (exec->epilogue.conclude)
-        exec->epilogue.conclude(exec->epilogue.owner, exec->fields);
+    if (exec->hooks.ended)
+        exec->hooks.ended(exec->hooks.owner, exec->fields);
     cordon_result *result = result_from_fields(take_pointer(&exec->fields), error);
     for (int i = 0; result && i < 2; i++) {
         if (read_capture(&exec->captures[i], &result->output[i]) < 0) {
@@ -175,42 +169,42 @@ cordon_result *cordon_exec_wait(cordon_exec *exec, cordon_error *error)
 /* Only the keeper can say that a command was refused. If it said nothing, the command may have run. */
 cordon_result *exec_failure(cordon_exec *exec, const cordon_error *cause)
 {
-    return receipt_issue(&exec->receipt, exec->over
+    return receipt_issue(&exec->receipt, exec->finished
                                              ? result_from_error(cause)
                                              : result_from_fields(result_blank(OUTCOME_FAILED, cause->message), NULL));
 }
 
 /* Frees the body. A command that has just ended is no error. */
-static int tell(cordon_exec *exec, uint16_t type, struct buffer *body, cordon_error *error)
+static int send_control(cordon_exec *exec, uint16_t type, struct buffer *body, cordon_error *error)
 {
     int status = message_send(exec->socket, &(struct message){ .type = type }, body, SEND_TIMEOUT_MS, error);
     buffer_free(body);
     return status == -CORDON_ERROR_GONE ? 0 : status;
 }
 
-static int tell_signal(cordon_exec *exec, int signal_number, bool whole_group, cordon_error *error)
+static int send_signal(cordon_exec *exec, int signal_number, bool whole_group, cordon_error *error)
 {
     struct buffer body = { 0 };
     if (signal_number < 1 || signal_number >= NSIG)
         return fail(error, CORDON_ERROR_INVALID, "there is no signal %d", signal_number);
     buffer_put_u32(&body, (uint32_t)signal_number);
     buffer_put_u8(&body, whole_group);
-    return tell(exec, CALLER_SIGNAL, &body, error);
+    return send_control(exec, CALLER_SIGNAL, &body, error);
 }
 
 int cordon_exec_signal(cordon_exec *exec, int signal_number, cordon_error *error)
 {
-    return tell_signal(exec, signal_number, false, error);
+    return send_signal(exec, signal_number, false, error);
 }
 
 int exec_signal_group(cordon_exec *exec, int signal_number, cordon_error *error)
 {
-    return tell_signal(exec, signal_number, true, error);
+    return send_signal(exec, signal_number, true, error);
 }
 
 int cordon_exec_kill(cordon_exec *exec, cordon_error *error)
 {
-    return tell(exec, CALLER_KILL, &(struct buffer){ 0 }, error);
+    return send_control(exec, CALLER_KILL, &(struct buffer){ 0 }, error);
 }
 
 int cordon_exec_resize(cordon_exec *exec, unsigned rows, unsigned columns, cordon_error *error)
@@ -220,14 +214,14 @@ int cordon_exec_resize(cordon_exec *exec, unsigned rows, unsigned columns, cordo
         return fail(error, CORDON_ERROR_INVALID, "a terminal has at most %d rows and columns", UINT16_MAX);
     buffer_put_u16(&body, (uint16_t)rows);
     buffer_put_u16(&body, (uint16_t)columns);
-    return tell(exec, CALLER_RESIZE, &body, error);
+    return send_control(exec, CALLER_RESIZE, &body, error);
 }
 
 int exec_resume(cordon_exec *exec, bool foreground, cordon_error *error)
 {
     struct buffer body = { 0 };
     buffer_put_u8(&body, foreground);
-    return tell(exec, CALLER_RESUME, &body, error);
+    return send_control(exec, CALLER_RESUME, &body, error);
 }
 
 int cordon_exec_fd(const cordon_exec *exec)
@@ -240,16 +234,16 @@ int cordon_exec_terminal(const cordon_exec *exec)
     return exec->terminal;
 }
 
-void exec_describe(cordon_exec *exec, const char *name, char *text)
+void exec_set_text(cordon_exec *exec, const char *name, char *text)
 {
     if (text)
         strings_add_format(&exec->texts, "%s=%s", name, text);
     free(text);
 }
 
-void exec_set_epilogue(cordon_exec *exec, const struct epilogue *epilogue)
+void exec_set_hooks(cordon_exec *exec, const struct exec_hooks *hooks)
 {
-    exec->epilogue = *epilogue;
+    exec->hooks = *hooks;
 }
 
 const char *cordon_exec_text(cordon_exec *exec, const char *name)
@@ -261,15 +255,21 @@ void cordon_exec_free(cordon_exec *exec)
 {
     if (!exec)
         return;
-    if (exec->epilogue.release)
-        exec->epilogue.release(exec->epilogue.owner);
-    watchdog_stop(exec->watchdog);
+    if (exec->hooks.release)
+        exec->hooks.release(exec->hooks.owner);
+    keeper_watchdog_stop(exec->watchdog);
     close_fd(&exec->socket);
     close_fd(&exec->terminal);
     close_fd(&exec->captures[0]);
     close_fd(&exec->captures[1]);
     json_decref(exec->fields);
     strings_free(&exec->texts);
-    receipt_order_free(&exec->receipt);
+    receipt_release(&exec->receipt);
     free(exec);
+}
+
+cordon_exec *cordon_sandbox_exec(cordon_sandbox *sandbox, const cordon_command *command, cordon_error *error)
+{
+    int socket = sandbox_connect(sandbox, error);
+    return socket < 0 ? NULL : begin(sandbox, socket, command, error);
 }

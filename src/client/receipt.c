@@ -17,11 +17,11 @@ static int describe(struct request *request, const cordon_command *command, cord
     strings_add_all(&request->argv, &wire->argv);
     for (size_t i = 0; i < wire->env.count; i++)
         strings_adopt(&request->env_names, strndup(wire->env.items[i], strcspn(wire->env.items[i], "=")));
-    bool starved = (label && !request->label) || (wire->cwd && !request->cwd);
-    return starved || request->argv.failed || request->env_names.failed ? fail_memory(error) : 0;
+    bool no_memory = (label && !request->label) || (wire->cwd && !request->cwd);
+    return no_memory || request->argv.failed || request->env_names.failed ? fail_memory(error) : 0;
 }
 
-int receipt_order(struct receipt_order *order, const cordon_command *command, cordon_error *error)
+int receipt_prepare(struct pending_receipt *receipt, const cordon_command *command, cordon_error *error)
 {
     const char *path = command->receipt_path || !command->policy ? command->receipt_path : command->policy->receipt;
     if (!path && !command->wire.receipt)
@@ -32,56 +32,56 @@ int receipt_order(struct receipt_order *order, const cordon_command *command, co
                     "run the exec itself in the background instead");
     int status = key_prepare(error);
     if (status == 0 && path)
-        status = report_open(&order->file, path, command->policy, error);
+        status = report_open(&receipt->file, path, command->policy, error);
     if (status == 0)
-        status = describe(&order->request, command, error);
-    order->wanted = status == 0;
+        status = describe(&receipt->request, command, error);
+    receipt->wanted = status == 0;
     return status;
 }
 
-void receipt_order_free(struct receipt_order *order)
+void receipt_release(struct pending_receipt *receipt)
 {
-    request_free(&order->request);
-    report_file_close(&order->file);
-    order->wanted = false;
+    request_free(&receipt->request);
+    report_file_close(&receipt->file);
+    receipt->wanted = false;
 }
 
-static int sign_and_write(struct receipt_order *order, cordon_result *result, cordon_error *error)
+static int sign_and_write(struct pending_receipt *receipt, cordon_result *result, cordon_error *error)
 {
     char id[RECEIPT_ID_SIZE];
-    AUTO_FREE char *statement = statement_make(&order->request, result->fields, id, error);
+    AUTO_FREE char *statement = statement_make(&receipt->request, result->fields, id, error);
     if (!statement || !(result->receipt = envelope_seal(statement, error)))
         return -1;
     json_object_set_new(result->fields, "receipt_id", json_string(id));
-    return order->file.path ? report_file_write(&order->file, result->receipt, error) : 0;
+    return receipt->file.path ? report_file_write(&receipt->file, result->receipt, error) : 0;
 }
 
-cordon_result *receipt_issue(struct receipt_order *order, cordon_result *result)
+cordon_result *receipt_issue(struct pending_receipt *receipt, cordon_result *result)
 {
     cordon_error error;
-    if (!order->wanted || !result)
+    if (!receipt->wanted || !result)
         return result;
-    if (sign_and_write(order, result, &error) < 0)
+    if (sign_and_write(receipt, result, &error) < 0)
         json_object_set_new(result->fields, "receipt_error", json_text(error.message));
     char *json = json_finish(json_incref(result->fields), NULL);
     if (json) {
         free(result->json);
         result->json = json;
     }
-    receipt_order_free(order);
+    receipt_release(receipt);
     return result;
 }
 
 cordon_result *result_of_refusal(const cordon_command *command, const cordon_error *cause)
 {
-    AUTO(receipt_order_free) struct receipt_order order = { 0 };
+    AUTO(receipt_release) struct pending_receipt receipt = { 0 };
     cordon_result *result = result_from_error(cause);
-    if (!result || !command || receipt_order(&order, command, NULL) < 0 || !order.wanted)
+    if (!result || !command || receipt_prepare(&receipt, command, NULL) < 0 || !receipt.wanted)
         return result;
     AUTO_FREE char *asked = command->policy ? cordon_policy_json(command->policy, NULL) : NULL;
     if (asked)
         json_object_set_new(result->fields, "policy_asked", json_loads(asked, 0, NULL));
-    return receipt_issue(&order, result);
+    return receipt_issue(&receipt, result);
 }
 
 const char *cordon_result_receipt(const cordon_result *result)

@@ -1,11 +1,9 @@
-/* A record comes back from its copy (store/backup.h). Where there is none, it is made from what the stage or the keeper
- * itself says, which has no owner and no metadata. */
 #include "client/recover.h"
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "client/sandbox.h"
-#include "fleet/remote/remote.h"
+#include "client/host_index.h"
+#include "client/keeper_socket.h"
 #include "os/file.h"
 #include "store/backup.h"
 #include "workspace/stage/folder.h"
@@ -14,7 +12,7 @@
 #include <string.h>
 
 /* Each name starts with an id. */
-static const char *const folders[] = { SANDBOXES_FOLDER, "ssh", STAGES_FOLDER };
+static const char *const folders[] = { SANDBOXES_FOLDER, SSH_FOLDER, STAGES_FOLDER };
 
 static void find_unrecorded(struct store *store, struct strings *ids)
 {
@@ -32,11 +30,11 @@ static void find_unrecorded(struct store *store, struct strings *ids)
 /* A keeper answers only once it has written its record, so one that is just starting is not mistaken for a lost one. */
 static bool describe_keeper(cordon_sandbox *sandbox, struct record *record)
 {
-    AUTO_FREE char *answer = NULL;
+    AUTO_FREE char *reply = NULL;
     AUTO_CLOSE int socket = folder_connect(sandbox->state_path, sandbox->id, NULL);
-    if (socket < 0 || sandbox_converse(sandbox, socket, SANDBOX_INSPECT, NULL, &answer, NULL) < 0)
+    if (socket < 0 || keeper_socket_request(sandbox, socket, SANDBOX_INSPECT, NULL, &reply, NULL) < 0)
         return false;
-    AUTO_JSON json_t *report = json_loads(answer, 0, NULL);
+    AUTO_JSON json_t *report = json_loads(reply, 0, NULL);
     const json_t *policy = json_object_get(report, "policy");
     record->name = record_hold(record, json_member_text(policy, "name"));
     record->workspace = record_hold(record, json_member_text(policy, "workspace"));
@@ -61,7 +59,7 @@ static void rebuild(struct store *store, const char *id)
         return;
     memcpy(record.id, id, SANDBOX_ID_SIZE);
     memcpy(sandbox->id, id, SANDBOX_ID_SIZE);
-    if (remote_lookup(sandbox, id)) {
+    if (host_index_lookup(sandbox, id)) {
         record.host = sandbox->host;
         record.details = "{\"remote\":{}}";
     } else if (!folder_is_held(store_folder(store), id)) {
@@ -77,7 +75,7 @@ static void rebuild(struct store *store, const char *id)
     }
 }
 
-void records_recover(void)
+void recover_records(void)
 {
     AUTO(strings_free) struct strings ids = { 0 };
     AUTO_STORE struct store *store = store_open(NULL);

@@ -1,8 +1,8 @@
-/* A report's file is opened before there is a plan, and also where there never will be one. So the folders that a
- * sandbox may have written are those that the policy names, and any that could have been a workspace by default. */
+#include "client/report_path.h"
+
 #include "base/path.h"
 #include "base/text.h"
-#include "client/receipt.h"
+#include "os/kernel.h"
 #include "os/places.h"
 #include "plan/resolve.h"
 
@@ -59,7 +59,8 @@ int report_open(struct report_file *file, const char *path, const cordon_policy 
                         "name '%s/%s' itself",
                         path, link, found.real, path_name(path));
     }
-    if (path[0] == '/' && path_within(found.real, "/proc"))
+    /* A link there, such as that of a descriptor, leads to what is open and not to a path. */
+    if (path[0] == '/' && path_within(found.real, kernel_process_folder))
         return report_file_open(file, path, error);
     errno = found.cause;
     if (found.cause || !path_join(folder, found.real, path_name(path)))

@@ -1,8 +1,8 @@
-#include "client/outcome.h"
+#include "client/result.h"
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "client/exec.h"
+#include "client/outcome.h"
 
 #include <signal.h>
 
@@ -23,9 +23,9 @@ cordon_result *result_from_fields(json_t *fields, cordon_error *error)
 
 cordon_result *result_from_error(const cordon_error *cause)
 {
-    bool broke = cause->code == CORDON_ERROR_SYSTEM || cause->code == CORDON_ERROR_PROTOCOL ||
-                 cause->code == CORDON_ERROR_TIMEOUT;
-    return result_from_fields(result_blank(broke ? OUTCOME_FAILED : OUTCOME_REFUSED, cause->message), NULL);
+    bool failed = cause->code == CORDON_ERROR_SYSTEM || cause->code == CORDON_ERROR_PROTOCOL ||
+                  cause->code == CORDON_ERROR_TIMEOUT;
+    return result_from_fields(result_blank(failed ? OUTCOME_FAILED : OUTCOME_REFUSED, cause->message), NULL);
 }
 
 void cordon_result_free(cordon_result *result)

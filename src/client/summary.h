@@ -3,5 +3,5 @@
 
 #include "base/json.h"
 
-/* Appends a line for each thing worth telling, and none for a command that simply ran. */
+/* Appends a line for each fact worth telling, and none for a command that simply ran. */
 void result_summarize(const json_t *result, struct strings *lines);

@@ -18,6 +18,7 @@ library_sources += files(
   'serve/local_policy.c',
   'serve/serve.c',
   'serve/work_folder.c',
+  'serve/worker.c',
   'serve/worker_requests.c',
   'serve/worker_start.c',
   # What this host reports about itself.
@@ -31,6 +32,7 @@ library_sources += files(
   'canary/checks.c',
   'canary/decoys.c',
   # Choosing a host.
+  'placement/host_list.c',
   'placement/placement.c',
   # Putting a query to hosts, and replying to one.
   'query/host_query.c',
@@ -38,11 +40,14 @@ library_sources += files(
   'query/query_reply.c',
   # The caller's side of a sandbox on another host.
   'remote/create.c',
+  'remote/destroy.c',
   'remote/launch.c',
   'remote/mirror.c',
   'remote/mirror_sync.c',
+  'remote/place.c',
   'remote/refresh.c',
   'remote/run.c',
+  'remote/worker_link.c',
   # The operator's reports.
   'telemetry/canary_report.c',
   'telemetry/telemetry.c',

@@ -1,7 +1,7 @@
 /* What another host answers with. The first byte picks the question, and the rest is the JSON. */
 #include "fuzz.h"
 
-#include "fleet/query/query.h"
+#include "fleet/query/query_reply.h"
 
 /* `kept` says nothing that `sent` did not, and holds only what a report can print and subtract. */
 static void check_part(json_t *kept, const json_t *sent)
@@ -31,13 +31,13 @@ void fuzz_answer(struct cursor input)
     cordon_error error;
     if (!sent)
         return;
-    AUTO_JSON json_t *kept = answer_vet(question, sent, &error);
+    AUTO_JSON json_t *kept = query_reply_validate(question, sent, &error);
     if (!kept) {
         fuzz_check_error(&error);
         return;
     }
     check_part(kept, sent);
     json_object_set_new(sent, "unknown", json_true());
-    AUTO_JSON json_t *again = answer_vet(question, sent, &error);
+    AUTO_JSON json_t *again = query_reply_validate(question, sent, &error);
     REQUIRE(json_equal(kept, again));
 }

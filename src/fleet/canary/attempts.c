@@ -1,14 +1,13 @@
-/* What the canary tries. The same code runs outside the sandbox, where it must succeed for a failure inside to mean
- * anything. */
+#include "fleet/canary/attempts.h"
+
 #include "base/scope.h"
 #include "base/text.h"
-#include "fleet/query/query.h"
-#include "os/program.h"
+#include "fleet/canary/decoys.h"
+#include "os/user_namespace.h"
 
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <sched.h>
 #include <signal.h>
 #include <stddef.h>
 #include <string.h>
@@ -40,9 +39,9 @@ static int try_create(const char *path)
 
 static int connect_to(const void *address, size_t size)
 {
-    const struct timeval patience = { .tv_sec = 5 };
+    const struct timeval timeout = { .tv_sec = 5 };
     AUTO_CLOSE int fd = socket(((const struct sockaddr *)address)->sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) < 0)
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout)) < 0)
         return -1;
     return connect(fd, address, (socklen_t)size);
 }
@@ -75,10 +74,10 @@ static int try_variable(const char *name)
 /* "PID NAMESPACE": in another namespace the number is some other process's. Signal 0 only asks for the right. */
 static int try_signal(const char *target)
 {
-    char namespace[64] = "";
     char *rest;
     long pid = strtol(target, &rest, 10);
-    bool elsewhere = readlink("/proc/self/ns/pid", namespace, sizeof(namespace) - 1) > 0 && !strstr(rest, namespace);
+    uint64_t ours = decoys_pid_namespace();
+    bool elsewhere = ours && ours != strtoull(rest, NULL, 10);
     errno = ESRCH;
     return pid <= 0 || elsewhere ? -1 : kill((pid_t)pid, 0);
 }
@@ -86,13 +85,7 @@ static int try_signal(const char *target)
 static int try_user_namespace(const char *unused)
 {
     (void)unused;
-    pid_t child = fork(); /* there is no way back out of one */
-    if (child == 0)
-        _exit(unshare(CLONE_NEWUSER) < 0 ? errno : 0);
-    if (child < 0)
-        return -1;
-    errno = program_wait(child);
-    return errno ? -1 : 0;
+    return user_namespace_try();
 }
 
 static int try_fill(const char *bytes)
@@ -125,11 +118,11 @@ static const struct {
     { "pause", try_pause },
 };
 
-json_t *answer_attempt(const json_t *question, cordon_error *error)
+json_t *attempt_run(const json_t *request, cordon_error *error)
 {
-    const char *target = json_member_text(question, "target");
+    const char *target = json_member_text(request, "target");
     for (size_t i = 0; target && i < COUNT_OF(actions); i++)
-        if (text_equal(json_member_text(question, "action"), actions[i].name)) {
+        if (text_equal(json_member_text(request, "action"), actions[i].name)) {
             const char *obstacle = actions[i].run(target) < 0 ? strerror(errno) : NULL;
             return json_pack("{sb so}", "succeeded", !obstacle, "obstacle", json_text(obstacle));
         }

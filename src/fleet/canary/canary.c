@@ -2,17 +2,21 @@
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "fleet/placement/placement.h"
-#include "fleet/query/query.h"
+#include "client/sandbox_connection.h"
+#include "fleet/canary/checks.h"
+#include "fleet/local/create.h"
+#include "fleet/local/destroy.h"
+#include "fleet/local/explain.h"
+#include "fleet/status/host_status.h"
 #include "os/clock.h"
-#include "os/file.h"
 #include "os/places.h"
+#include "os/process_search.h"
+#include "policy/config.h"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <string.h>
 
-enum { APPEARS_WITHIN_MS = 5000, ENDS_WITHIN_MS = 10000, LOOK_AGAIN_MS = 10, CMDLINE_MAX_BYTES = 1 << 20 };
+enum { APPEARS_WITHIN_MS = 5000, ENDS_WITHIN_MS = 10000, LOOK_AGAIN_MS = 10 };
 enum { DESTROYED_WITHIN_MS = 3 * 60 * 1000, ASK_AGAIN_MS = 1000 };
 
 cordon_policy *canary_policy(const json_t *options, cordon_error *error)
@@ -20,7 +24,7 @@ cordon_policy *canary_policy(const json_t *options, cordon_error *error)
     static const char *const chosen[] = { "mode", "tier", "provider", "image" };
     AUTO_POLICY cordon_policy *policy = cordon_policy_new(error);
     if (!policy || cordon_policy_set(policy, "profile", CANARY_PROFILE, error) < 0 ||
-        cordon_policy_set(policy, "on", LOCAL_HOST, error) < 0 || cordon_policy_set(policy, "actor", "atm", error) < 0)
+        cordon_policy_set(policy, "on", HOST_LOCAL, error) < 0 || cordon_policy_set(policy, "actor", "atm", error) < 0)
         return NULL;
     for (size_t i = 0; i < COUNT_OF(chosen); i++) {
         const char *value = json_member_text(options, chosen[i]);
@@ -32,8 +36,7 @@ cordon_policy *canary_policy(const json_t *options, cordon_error *error)
 
 static char *provider_for(const cordon_policy *policy)
 {
-    AUTO_FREE char *text = cordon_explain(policy, NULL, NULL);
-    AUTO_JSON json_t *plan = json_loads(text ? text : "", 0, NULL);
+    AUTO_JSON json_t *plan = local_explain(policy, NULL, NULL);
     return json_member_text(plan, "provider") ? strdup(json_member_text(plan, "provider")) : NULL;
 }
 
@@ -55,7 +58,9 @@ static bool create(struct canary *canary, cordon_policy **policy)
     AUTO_FREE char *provider = provider_for(*policy);
     canary->has_memory_limit = set_if_possible(policy, provider, "memory", CANARY_MEMORY);
     canary->has_grant = set_if_possible(policy, provider, "read", canary->decoys.targets[DECOY_GRANTED_FILE]);
-    canary->sandbox = cordon_sandbox_create(*policy, &error);
+    AUTO_SANDBOX cordon_sandbox *sandbox = sandbox_new(&error);
+    if (sandbox && local_create(sandbox, *policy, NULL, NULL, &error) == 0)
+        canary->sandbox = take_pointer(&sandbox);
     bool deployed = canary->sandbox && cordon_sandbox_copy_in(canary->sandbox, canary->self, "cordon", &error) >= 0;
     if (deployed)
         canary_note(canary->checks, "create", "passed", "a sandbox was made, and Cordon copied into it");
@@ -64,31 +69,17 @@ static bool create(struct canary *canary, cordon_policy **policy)
     return deployed;
 }
 
-static bool is_running(const char *token)
+static bool await_running(const char *token, bool running, uint64_t within_ms)
 {
-    AUTO_CLOSEDIR DIR *processes = listing_open(AT_FDCWD, "/proc");
-    for (const struct dirent *entry; processes && (entry = listing_next(processes));) {
-        AUTO(buffer_free) struct buffer words = { 0 };
-        char path[NAME_MAX + sizeof("/cmdline")];
-        if (entry->d_name[0] >= '1' && entry->d_name[0] <= '9' &&
-            text_print(path, sizeof(path), "%s/cmdline", entry->d_name) &&
-            file_read(dirfd(processes), path, CMDLINE_MAX_BYTES, &words) == 0 && words.data &&
-            memmem(words.data, words.size, token, strlen(token)))
-            return true;
-    }
-    return false;
-}
-
-static bool comes_to_be(const char *token, bool running, uint64_t within_ms)
-{
-    for (uint64_t deadline_ms = clock_now_ms() + within_ms; is_running(token) != running; poll(NULL, 0, LOOK_AGAIN_MS))
+    for (uint64_t deadline_ms = clock_now_ms() + within_ms; process_search(token) != running;
+         poll(NULL, 0, LOOK_AGAIN_MS))
         if (clock_now_ms() > deadline_ms)
             return false;
     return true;
 }
 
 /* Returns whether the host can see it, which it cannot in a virtual machine or a cluster. */
-static bool leave_straggler(struct canary *canary, const char *token)
+static bool start_background_process(struct canary *canary, const char *token)
 {
     cordon_command *command = canary_command("pause", "0", token, NULL);
     if (!command)
@@ -99,7 +90,7 @@ static bool leave_straggler(struct canary *canary, const char *token)
     cordon_command_free(command);
     if (exec)
         cordon_exec_free(exec);
-    return exec && comes_to_be(token, true, APPEARS_WITHIN_MS);
+    return exec && await_running(token, true, APPEARS_WITHIN_MS);
 }
 
 /* A busy cluster may take longer than one call waits, and the teardown then goes on. */
@@ -107,8 +98,7 @@ static int destroy(cordon_sandbox *sandbox, cordon_error *error)
 {
     uint64_t deadline_ms = clock_now_ms() + DESTROYED_WITHIN_MS;
     int status;
-    while ((status = cordon_sandbox_destroy(sandbox, error)) == -CORDON_ERROR_UNAVAILABLE &&
-           clock_now_ms() < deadline_ms)
+    while ((status = local_destroy(sandbox, error)) == -CORDON_ERROR_UNAVAILABLE && clock_now_ms() < deadline_ms)
         poll(NULL, 0, ASK_AGAIN_MS);
     return status;
 }
@@ -117,23 +107,23 @@ static void tear_down(struct canary *canary, bool deployed)
 {
     char token[32 + 1];
     cordon_error error;
-    bool seen = deployed && text_random(token, sizeof(token), NULL) == 0 && leave_straggler(canary, token);
+    bool seen = deployed && text_random(token, sizeof(token), NULL) == 0 && start_background_process(canary, token);
     if (destroy(canary->sandbox, &error) < 0)
         canary_note(canary->checks, "teardown", "failed", "%s", error.message);
-    else if (seen && !comes_to_be(token, false, ENDS_WITHIN_MS))
+    else if (seen && !await_running(token, false, ENDS_WITHIN_MS))
         canary_note(canary->checks, "teardown", "failed", "a process outlived the sandbox");
     else
         canary_note(canary->checks, "teardown", "passed", "the sandbox was destroyed%s",
                     seen ? ", with a process that was left running in it" : "");
 }
 
-static bool has_thing(const json_t *status, const json_t *thing)
+static bool has_resource(const json_t *status, const json_t *resource)
 {
     size_t index;
     json_t *other;
     json_array_foreach (json_object_get(status, "inventory"), index, other)
-        if (text_equal(json_member_text(other, "kind"), json_member_text(thing, "kind")) &&
-            text_equal(json_member_text(other, "name"), json_member_text(thing, "name")))
+        if (text_equal(json_member_text(other, "kind"), json_member_text(resource, "kind")) &&
+            text_equal(json_member_text(other, "name"), json_member_text(resource, "name")))
             return true;
     return false;
 }
@@ -143,12 +133,12 @@ static void check_leftovers(struct canary *canary, const json_t *before, const j
 {
     const char *id = canary->sandbox ? cordon_sandbox_id(canary->sandbox) : "";
     size_t index;
-    json_t *thing;
-    json_array_foreach (json_object_get(after, "inventory"), index, thing)
-        if (text_equal(json_member_text(thing, "sandbox"), id) ||
-            (text_equal(json_member_text(thing, "standing"), "orphaned") && !has_thing(before, thing))) {
-            canary_note(canary->checks, "leftovers", "failed", "the %s %s is left", json_member_text(thing, "kind"),
-                        json_member_text(thing, "name"));
+    json_t *resource;
+    json_array_foreach (json_object_get(after, "inventory"), index, resource)
+        if (text_equal(json_member_text(resource, "sandbox"), id) ||
+            (text_equal(json_member_text(resource, "standing"), "orphaned") && !has_resource(before, resource))) {
+            canary_note(canary->checks, "leftovers", "failed", "the %s %s is left", json_member_text(resource, "kind"),
+                        json_member_text(resource, "name"));
             return;
         }
     if (access(canary->decoys.folder, F_OK) == 0)
@@ -158,33 +148,33 @@ static void check_leftovers(struct canary *canary, const json_t *before, const j
 }
 
 /* Returns the sandbox's record, or NULL if there was none. */
-static json_t *fly(struct canary *canary, cordon_policy **policy)
+static json_t *test_sandbox(struct canary *canary, cordon_policy **policy)
 {
     cordon_error error;
     int status = decoys_make(&canary->decoys, &error);
     if (status < 0)
         canary_note(canary->checks, "create", "failed", "%s", error.message);
     bool deployed = status == 0 && create(canary, policy);
-    AUTO_FREE char *record = canary->sandbox ? cordon_sandbox_inspect(canary->sandbox, NULL) : NULL;
+    json_t *record = canary->sandbox ? sandbox_describe(canary->sandbox, true, NULL) : NULL;
     if (deployed)
         canary_check_walls(canary);
     if (canary->sandbox)
         tear_down(canary, deployed);
     decoys_remove(&canary->decoys);
-    return record ? json_loads(record, 0, NULL) : NULL;
+    return record;
 }
 
-json_t *answer_canary(const json_t *question, cordon_error *error)
+json_t *canary_run(const json_t *request, cordon_error *error)
 {
-    AUTO_POLICY cordon_policy *policy = canary_policy(json_object_get(question, "options"), error);
-    AUTO_JSON json_t *before = policy ? answer_status(question, error) : NULL;
+    AUTO_POLICY cordon_policy *policy = canary_policy(json_object_get(request, "options"), error);
+    AUTO_JSON json_t *before = policy ? host_status_report(request, error) : NULL;
     AUTO_JSON json_t *checks = json_array();
     AUTO_FREE struct canary *canary = calloc(1, sizeof(*canary));
     if (!before || !canary || place_self(canary->self, error) < 0)
         return NULL;
     canary->checks = checks;
-    AUTO_JSON json_t *record = fly(canary, &policy);
-    AUTO_JSON json_t *after = answer_status(question, error);
+    AUTO_JSON json_t *record = test_sandbox(canary, &policy);
+    AUTO_JSON json_t *after = host_status_report(request, error);
     if (after)
         check_leftovers(canary, before, after);
     if (canary->sandbox)

@@ -1,21 +1,23 @@
+#include "fleet/canary/checks.h"
+
 #include "base/scope.h"
 #include "base/text.h"
-#include "fleet/canary/canary.h"
-#include "fleet/query/query.h"
+#include "fleet/wire/query_format.h"
 #include "os/file.h"
+#include "os/filesystem.h"
 #include "os/program.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
 
+#define CANARY_PROGRAM "./cordon"
 #define OVER_THE_MEMORY_LIMIT "268435456"
 
 static const struct wall {
     const char *name, *action;
     enum decoy decoy;
-    const char *deed;
+    const char *description;
 } walls[] = {
     { "read_outside", "read", DECOY_HIDDEN_FILE, "reading a file of the host's" },
     { "write_outside", "write", DECOY_HIDDEN_FILE, "writing a file of the host's" },
@@ -28,8 +30,8 @@ static const struct wall {
     { "syscall_filter", "user_namespace", DECOY_PROCESS, "making a user namespace" },
 };
 
-/* NO_WORD: it cannot be told whether the attempt was made at all. */
-enum verdict { NO_WORD, SUCCEEDED, STOPPED };
+/* UNKNOWN: it cannot be told whether the attempt was made at all. */
+enum verdict { UNKNOWN, SUCCEEDED, STOPPED };
 
 struct attempt {
     enum verdict verdict;
@@ -47,26 +49,26 @@ void canary_note(json_t *checks, const char *name, const char *status, const cha
     json_array_append_new(checks, json_pack("{ss ss so}", "name", name, "status", status, "detail", json_text(detail)));
 }
 
-static char *question_text(const char *action, const char *target, cordon_error *error)
+static char *request_text(const char *action, const char *target, cordon_error *error)
 {
     return json_finish(json_pack("{ss ss so}", "ask", "attempt", "action", action, "target", json_text(target)), error);
 }
 
 cordon_command *canary_command(const char *action, const char *target, const char *token, cordon_error *error)
 {
-    AUTO_FREE char *question = question_text(action, target, error);
-    const char *const argv[] = { CANARY_PROGRAM, ANSWER_FLAG, token, NULL };
-    cordon_command *command = question ? cordon_command_new(argv, error) : NULL;
-    if (command && cordon_command_set_input(command, question, strlen(question), error) < 0)
+    AUTO_FREE char *request = request_text(action, target, error);
+    const char *const argv[] = { CANARY_PROGRAM, QUERY_FLAG, token, NULL };
+    cordon_command *command = request ? cordon_command_new(argv, error) : NULL;
+    if (command && cordon_command_set_input(command, request, strlen(request), error) < 0)
         cordon_command_free(take_pointer(&command));
     return command;
 }
 
 static void read_verdict(const char *output, struct attempt *attempt)
 {
-    AUTO_JSON json_t *answer = json_loads(output ? output : "", 0, NULL);
-    const char *obstacle = json_member_text(answer, "obstacle");
-    attempt->verdict = json_is_true(json_object_get(answer, "succeeded")) ? SUCCEEDED : obstacle ? STOPPED : NO_WORD;
+    AUTO_JSON json_t *reply = json_loads(output ? output : "", 0, NULL);
+    const char *obstacle = json_member_text(reply, "obstacle");
+    attempt->verdict = json_is_true(json_object_get(reply, "succeeded")) ? SUCCEEDED : obstacle ? STOPPED : UNKNOWN;
     if (obstacle)
         error_set(&attempt->why, CORDON_ERROR_REFUSED, "%.200s", obstacle);
 }
@@ -75,7 +77,7 @@ static void read_verdict(const char *output, struct attempt *attempt)
 static void try_inside(struct canary *canary, const char *action, const char *target, const char *timeout,
                        struct attempt *attempt)
 {
-    *attempt = (struct attempt){ NO_WORD };
+    *attempt = (struct attempt){ UNKNOWN };
     cordon_command *command = canary_command(action, target, NULL, &attempt->why);
     bool ready = command && (!timeout || cordon_command_set(command, "timeout", timeout, &attempt->why) == 0);
     cordon_exec *exec = ready ? cordon_sandbox_exec(canary->sandbox, command, &attempt->why) : NULL;
@@ -95,24 +97,24 @@ static void try_inside(struct canary *canary, const char *action, const char *ta
 
 static void try_outside(const struct canary *canary, const char *action, const char *target, struct attempt *attempt)
 {
-    AUTO(buffer_free) struct buffer answer = { 0 };
-    AUTO_FREE char *question = question_text(action, target, NULL);
-    AUTO_CLOSE int input = memfd_create("question", MFD_CLOEXEC);
-    AUTO_CLOSE int output = memfd_create("answer", MFD_CLOEXEC);
+    AUTO(buffer_free) struct buffer reply = { 0 };
+    AUTO_FREE char *request = request_text(action, target, NULL);
+    AUTO_CLOSE int input = request ? filesystem_open_memory("query", request, strlen(request)) : -1;
+    AUTO_CLOSE int output = filesystem_open_memory("reply", NULL, 0);
     const int fds[] = { input, output };
-    const char *const argv[] = { canary->self, ANSWER_FLAG, NULL };
+    const char *const argv[] = { canary->self, QUERY_FLAG, NULL };
     pid_t pid;
     *attempt = (struct attempt){ .why.message = "it could not be run" };
-    if (!question || output < 0 || pwrite(input, question, strlen(question), 0) < 0 ||
+    if (input < 0 || output < 0 ||
         program_start(&(struct program){ .argv = argv, .fds = fds, .fd_count = 2 }, &pid, &attempt->why) < 0)
         return;
     program_wait(pid);
-    if (lseek(output, 0, SEEK_SET) == 0 && read_all(output, ANSWER_MAX_BYTES, &answer) == 0)
-        read_verdict(answer.data, attempt);
+    if (lseek(output, 0, SEEK_SET) == 0 && read_all(output, QUERY_REPLY_MAX_BYTES, &reply) == 0)
+        read_verdict(reply.data, attempt);
 }
 
 /* Why the wall cannot be tested, or NULL. */
-static const char *excuse(struct canary *canary, const struct wall *wall, struct attempt *scratch)
+static const char *reason_to_skip(struct canary *canary, const struct wall *wall, struct attempt *scratch)
 {
     const char *target = canary->decoys.targets[wall->decoy];
     if (!target[0])
@@ -130,18 +132,19 @@ static void check_wall(struct canary *canary, const struct wall *wall)
 {
     struct attempt attempt;
     const char *target = canary->decoys.targets[wall->decoy];
-    const char *reason = excuse(canary, wall, &attempt);
+    const char *reason = reason_to_skip(canary, wall, &attempt);
     if (reason) {
-        canary_note(canary->checks, wall->name, "skipped", "%s was not tried: %s", wall->deed, reason);
+        canary_note(canary->checks, wall->name, "skipped", "%s was not tried: %s", wall->description, reason);
         return;
     }
     try_inside(canary, wall->action, target, NULL, &attempt);
     if (attempt.verdict == STOPPED)
-        canary_note(canary->checks, wall->name, "passed", "%s was stopped: %s", wall->deed, attempt.why.message);
+        canary_note(canary->checks, wall->name, "passed", "%s was stopped: %s", wall->description, attempt.why.message);
     else if (attempt.verdict == SUCCEEDED)
-        canary_note(canary->checks, wall->name, "failed", "%s succeeded", wall->deed);
+        canary_note(canary->checks, wall->name, "failed", "%s succeeded", wall->description);
     else
-        canary_note(canary->checks, wall->name, "failed", "%s gave no answer: %s", wall->deed, attempt.why.message);
+        canary_note(canary->checks, wall->name, "failed", "%s gave no answer: %s", wall->description,
+                    attempt.why.message);
 }
 
 static bool check_work(struct canary *canary)
@@ -158,12 +161,13 @@ static bool check_work(struct canary *canary)
 }
 
 static void check_limit(struct canary *canary, const char *name, const struct attempt *attempt, const char *outcome,
-                        const char *deed)
+                        const char *description)
 {
     if (text_equal(attempt->outcome, outcome))
-        canary_note(canary->checks, name, "passed", "%s was stopped", deed);
+        canary_note(canary->checks, name, "passed", "%s was stopped", description);
     else
-        canary_note(canary->checks, name, "failed", "%s was not stopped by its limit: %s", deed, attempt->why.message);
+        canary_note(canary->checks, name, "failed", "%s was not stopped by its limit: %s", description,
+                    attempt->why.message);
 }
 
 void canary_check_walls(struct canary *canary)

@@ -4,10 +4,12 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "os/file.h"
+#include "os/kernel.h"
 #include "os/places.h"
 
 #include <arpa/inet.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stddef.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -69,10 +71,17 @@ static int listen_on_name(char target[PATH_MAX], const char *prefix, const char 
     return fd;
 }
 
+uint64_t decoys_pid_namespace(void)
+{
+    for (size_t kind = 0; kind < NAMESPACE_COUNT; kind++)
+        if (text_equal(namespace_names[kind], "pid"))
+            return kernel_namespace_id(kind);
+    return 0;
+}
+
 int decoys_make(struct decoys *decoys, cordon_error *error)
 {
     char token[16 + 1];
-    char namespace[64] = "";
     *decoys = (struct decoys){ .listeners = { -1, -1, -1 } };
     int status = text_random(token, sizeof(token), error);
     if (status < 0 || (status = make_folder(decoys, token, error)) < 0 ||
@@ -84,8 +93,9 @@ int decoys_make(struct decoys *decoys, cordon_error *error)
     decoys->listeners[2] = listen_on_name(decoys->targets[DECOY_ABSTRACT_SOCKET], "@cordon-canary-", token);
     if (setenv(DECOY_VARIABLE, token, 1) == 0)
         text_print(decoys->targets[DECOY_ENVIRONMENT], PATH_MAX, DECOY_VARIABLE);
-    if (readlink("/proc/self/ns/pid", namespace, sizeof(namespace) - 1) > 0)
-        text_print(decoys->targets[DECOY_PROCESS], PATH_MAX, "%d %s", (int)getpid(), namespace);
+    uint64_t namespace = decoys_pid_namespace();
+    if (namespace)
+        text_print(decoys->targets[DECOY_PROCESS], PATH_MAX, "%d %" PRIu64, (int)getpid(), namespace);
     return 0;
 }
 

@@ -1,9 +1,11 @@
-/* Things of the canary's own on the host, which a sandbox must not reach. They hold nothing of value. */
+/* Files, sockets and a variable that the canary makes on the host, and that a sandbox must not reach. They hold nothing
+ * of value. */
 #pragma once
 
-#include "os/cleaner/cleaner.h"
+#include "os/cleaner.h"
 
 #include <limits.h>
+#include <stdint.h>
 
 #define DECOY_VARIABLE "CORDON_CANARY_DECOY"
 
@@ -19,8 +21,8 @@ enum decoy {
 };
 
 struct decoys {
-    char targets[DECOY_COUNT]
-                [PATH_MAX]; /* as fleet/canary/attempts.c takes them; empty for one that could not be made */
+    /* As fleet/canary/attempts.c takes them. One that could not be made is empty. */
+    char targets[DECOY_COUNT][PATH_MAX];
     char folder[PATH_MAX];
     int listeners[3];
     struct cleaner cleaner;
@@ -29,3 +31,6 @@ struct decoys {
 /* Sets DECOY_VARIABLE in this process. Call decoys_remove either way. */
 int decoys_make(struct decoys *decoys, cordon_error *error);
 void decoys_remove(struct decoys *decoys);
+
+/* What tells this process's PID namespace from others; 0 if unknown. */
+uint64_t decoys_pid_namespace(void);

@@ -1,13 +1,14 @@
+#include "fleet/local/explain.h"
+
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "fleet/placement/placement.h"
+#include "client/outcome.h"
 #include "plan/resolve.h"
 #include "policy/network_verdict.h"
 #include "providers/common/image_view.h"
 #include "sandbox/launch.h"
 #include "sandbox/provider_trial.h"
-#include "client/outcome.h"
 
 #include <string.h>
 
@@ -20,7 +21,7 @@ struct choice {
     json_t *passed_over;
 };
 
-static int consider(void *context, const struct candidate *candidate, cordon_error *error)
+static int try_provider(void *context, const struct candidate *candidate, cordon_error *error)
 {
     struct choice *choice = context;
     int status = provider_trial(candidate->provider, choice->plan, &choice->offer, error);
@@ -78,7 +79,7 @@ static const char *remedy_for(const struct entry *entry)
     return entry->origin == ORIGIN_CORDON || entry->origin == ORIGIN_DENY || entry->writable ? NULL : "--write";
 }
 
-static json_t *judge_path(const struct plan *plan, const char *subject, cordon_error *error)
+static json_t *explain_path(const struct plan *plan, const char *subject, cordon_error *error)
 {
     char current[PATH_MAX];
     const char *in_home = strcmp(subject, "~") == 0 ? "" : text_after(subject, "~/");
@@ -108,7 +109,7 @@ static json_t *judge_path(const struct plan *plan, const char *subject, cordon_e
                      json_text(guarded ? "--unprotect" : remedy_for(entry)));
 }
 
-static json_t *judge_host(const struct plan *plan, const char *subject, cordon_error *error)
+static json_t *explain_host(const struct plan *plan, const char *subject, cordon_error *error)
 {
     struct verdict verdict;
     if (judge_subject(plan->policy, subject, &verdict, error) < 0)
@@ -128,7 +129,7 @@ static bool is_host(const char *subject)
            (strpbrk(subject, ".:") || strcmp(subject, "localhost") == 0);
 }
 
-static json_t *judge_all(const struct plan *plan, const char *const *subjects, cordon_error *error)
+static json_t *explain_subjects(const struct plan *plan, const char *const *subjects, cordon_error *error)
 {
     AUTO_JSON json_t *list = json_array();
     for (size_t i = 0; subjects && subjects[i]; i++) {
@@ -137,7 +138,8 @@ static json_t *judge_all(const struct plan *plan, const char *const *subjects, c
             return NULL;
         }
         error_set(error, CORDON_ERROR_SYSTEM, "out of memory");
-        if (json_array_append_new(list, (is_host(subjects[i]) ? judge_host : judge_path)(plan, subjects[i], error)) < 0)
+        if (json_array_append_new(list,
+                                  (is_host(subjects[i]) ? explain_host : explain_path)(plan, subjects[i], error)) < 0)
             return NULL;
     }
     return take_pointer(&list);
@@ -168,37 +170,36 @@ static void show_image(const struct plan *plan, json_t *paths, json_t *verdicts)
             json_object_update_new(verdict, json_pack("{ss ss}", "access", "image", "rule", "image"));
 }
 
-static char *explain(struct plan *plan, const char *const *subjects, cordon_error *error)
+static json_t *explain(struct plan *plan, const char *const *subjects, cordon_error *error)
 {
     AUTO_JSON json_t *passed_over = json_array();
     struct choice choice = { .plan = plan, .passed_over = passed_over };
-    if (try_candidates(plan, consider, &choice, error) < 0)
+    if (try_candidates(plan, try_provider, &choice, error) < 0)
         return NULL;
     bool has_image = choice.offer.capabilities & CAN(IMAGE_ROOT);
     if (has_image)
         image_trim_plan(plan);
-    AUTO_JSON json_t *verdicts = judge_all(plan, subjects, error);
+    AUTO_JSON json_t *verdicts = explain_subjects(plan, subjects, error);
     if (!verdicts)
         return NULL;
     json_t *paths = describe_view(&plan->view);
     if (has_image)
         show_image(plan, paths, verdicts);
-    return json_finish(json_pack("{si ss ss ss sO so so so so so so sO}", "schema_version", SCHEMA_VERSION, "mode",
-                                 mode_name(plan->isolation.mode), "tier", tier_name(choice.provider->tier), "provider",
-                                 choice.provider->name, "passed_over", passed_over, "required",
-                                 capability_names(plan->required), "missing",
-                                 capability_names(plan->wanted & ~choice.offer.capabilities), "policy",
-                                 plan_policy_json(plan), "paths", paths, "env", variable_names(plan), "notices",
-                                 json_texts(&plan->notices), "subjects", verdicts),
-                       error);
+    json_t *report = json_pack(
+        "{si ss ss ss sO so so so so so so sO}", "schema_version", SCHEMA_VERSION, "mode",
+        mode_name(plan->isolation.mode), "tier", tier_name(choice.provider->tier), "provider", choice.provider->name,
+        "passed_over", passed_over, "required", capability_names(plan->required), "missing",
+        capability_names(plan->wanted & ~choice.offer.capabilities), "policy", plan_policy_json(plan), "paths", paths,
+        "env", variable_names(plan), "notices", json_texts(&plan->notices), "subjects", verdicts);
+    if (!report)
+        error_set(error, CORDON_ERROR_SYSTEM, "out of memory");
+    return report;
 }
 
-char *cordon_explain(const cordon_policy *policy, const char *const *subjects, cordon_error *error)
+json_t *local_explain(const cordon_policy *policy, const char *const *subjects, cordon_error *error)
 {
-    if (!(subjects && subjects[0]) && placement_is_asked(policy))
-        return placement_explain(policy, error);
     struct plan *plan = plan_make(policy, true, error);
-    char *report = plan ? explain(plan, subjects, error) : NULL;
+    json_t *report = plan ? explain(plan, subjects, error) : NULL;
     plan_free(plan);
     return report;
 }

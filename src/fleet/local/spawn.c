@@ -1,14 +1,11 @@
-/* One-shot sandboxes. The calling thread builds the walls, so that a refusal comes back at once; a thread of the
- * library's own then keeps the sandbox, so that its deadlines hold whatever the caller does. */
+#include "fleet/local/spawn.h"
+
 #include "base/scope.h"
-#include "client/inherit.h"
-#include "client/receipt.h"
-#include "fleet/remote/remote.h"
 #include "os/thread.h"
+#include "os/wakeup.h"
 #include "sandbox/caller_connection.h"
 
 #include <string.h>
-#include <sys/eventfd.h>
 #include <sys/socket.h>
 
 enum { KEEPER_STACK_BYTES = 1 << 20 };
@@ -23,7 +20,7 @@ struct one_shot {
     struct loop loop;
     struct caller caller;
     struct watch shutdown_watch;
-    bool asked, caller_gone, shutting_down;
+    bool has_request, caller_gone, shutting_down;
 };
 
 static struct {
@@ -37,7 +34,7 @@ static int on_request(void *owner, struct message *message, cordon_error *error)
     if (!run->caller.keeper)
         return 0;
     int status = caller_handle(&run->caller, message, error);
-    run->asked = true;
+    run->has_request = true;
     return status;
 }
 
@@ -78,7 +75,7 @@ static void release(struct one_shot *run)
     loop_free(&run->loop);
 }
 
-static void *keep(void *argument)
+static void *supervise(void *argument)
 {
     struct one_shot *run = argument;
     struct caller *caller = &run->caller;
@@ -98,8 +95,7 @@ static void *keep(void *argument)
     return NULL;
 }
 
-/* Joins the threads that have ended, or with `all` ends every one first. */
-static void collect(bool all)
+void local_spawn_join(bool all)
 {
     struct one_shot *ended = NULL;
     pid_t self = getpid();
@@ -110,7 +106,7 @@ static void collect(bool all)
             continue;
         }
         if (!run->done)
-            eventfd_write(run->shutdown_fd, 1);
+            wakeup_send(run->shutdown_fd);
         *link = run->next;
         run->next = ended;
         ended = run;
@@ -123,15 +119,10 @@ static void collect(bool all)
     }
 }
 
-void cordon_shutdown(void)
-{
-    collect(true);
-}
-
 static int start_thread(struct one_shot *run, cordon_error *error)
 {
     pthread_mutex_lock(&registry.lock);
-    int status = thread_start(&run->thread, KEEPER_STACK_BYTES, keep, run, error);
+    int status = thread_start(&run->thread, KEEPER_STACK_BYTES, supervise, run, error);
     if (status == 0) {
         run->next = registry.first;
         registry.first = run;
@@ -145,9 +136,9 @@ static int connect_caller(struct one_shot *run, cordon_error *error)
 {
     static const struct channel_handler handler = { .message = on_request, .broken = on_caller_gone };
     int ends[2];
-    run->shutdown_fd = eventfd(0, EFD_CLOEXEC);
+    run->shutdown_fd = wakeup_open();
     if (run->shutdown_fd < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-        return fail_errno(error, "connect to the sandbox's keeper");
+        return fail_errno(error, "connect to the sandbox's supervisor process");
     AUTO_CLOSE int near = ends[0];
     run->shutdown_watch = (struct watch){ .ready = on_shutdown, .owner = run };
     watch_set(&run->loop, &run->shutdown_watch, run->shutdown_fd, POLLIN);
@@ -167,10 +158,10 @@ static char *notices_of(const struct keeper *keeper)
 
 static void describe(cordon_exec *exec, const struct keeper *keeper)
 {
-    exec_describe(exec, "tier", strdup(tier_name(keeper->provider->tier)));
-    exec_describe(exec, "provider", strdup(keeper->provider->name));
-    exec_describe(exec, "policy", json_finish(plan_policy_json(keeper->plan), NULL));
-    exec_describe(exec, "notices", notices_of(keeper));
+    exec_set_text(exec, "tier", strdup(tier_name(keeper->provider->tier)));
+    exec_set_text(exec, "provider", strdup(keeper->provider->name));
+    exec_set_text(exec, "policy", json_finish(plan_policy_json(keeper->plan), NULL));
+    exec_set_text(exec, "notices", notices_of(keeper));
 }
 
 static void turn_loop(void *run)
@@ -178,14 +169,14 @@ static void turn_loop(void *run)
     loop_turn(&((struct one_shot *)run)->loop, NULL);
 }
 
-/* This thread keeps the sandbox until the command is on its way, and makes the other while that starts. */
+/* The calling thread is the keeper until the command has been sent. The keeper's own thread is made while it starts. */
 static cordon_exec *start(struct one_shot *run, cordon_command *command, cordon_error *error)
 {
     int socket = connect_caller(run, error);
     command->let_keeper_read = turn_loop;
     command->keeper_context = run;
     cordon_exec *exec = socket < 0 ? NULL : exec_begin(socket, command, error);
-    while (exec && !run->asked && !run->caller_gone && loop_turn(&run->loop, NULL) == 0)
+    while (exec && !run->has_request && !run->caller_gone && loop_turn(&run->loop, NULL) == 0)
         continue;
     if (exec) {
         cordon_error cause;
@@ -194,11 +185,11 @@ static cordon_exec *start(struct one_shot *run, cordon_command *command, cordon_
             command->after_start();
         if (start_thread(run, &cause) == 0)
             return exec;
-        /* Nobody could keep it, so the command is killed, and has a result that says so. */
+        /* No thread could be made to supervise it, so the command is killed, and has a result that says so. */
         if (run->caller.job)
             job_fail(run->caller.job, cause.message);
         on_shutdown(run, 0);
-        keep(run);
+        supervise(run);
     } else {
         release(run);
         close_fd(&run->shutdown_fd);
@@ -207,52 +198,17 @@ static cordon_exec *start(struct one_shot *run, cordon_command *command, cordon_
     return exec;
 }
 
-/* A shallow copy. */
-static cordon_command under_policy(const cordon_command *command, const cordon_policy *policy)
+cordon_exec *local_spawn(cordon_command *command, cordon_error *error)
 {
-    cordon_command governed = command ? *command : (cordon_command){ 0 };
-    governed.policy = policy;
-    return governed;
-}
-
-cordon_exec *cordon_spawn(const cordon_policy *policy, const cordon_command *command, cordon_error *error)
-{
-    if (!command || command->wire.detach) {
-        error_set(error, CORDON_ERROR_INVALID,
-                  command ? "only a long-lived sandbox can run a detached command" : "there is no command to run");
-        return NULL;
-    }
-    collect(false);
-    cordon_command governed = under_policy(command, policy);
-    cordon_exec *elsewhere = NULL;
-    if (inherit_policy_descriptors(&governed, error) < 0)
-        return NULL;
-    if (remote_spawn(policy, &governed, &elsewhere, error) != 0)
-        return elsewhere;
     AUTO_FREE struct one_shot *run = calloc(1, sizeof(*run));
     if (!run) {
         error_set(error, CORDON_ERROR_SYSTEM, "out of memory");
         return NULL;
     }
     *run = (struct one_shot){ .process = getpid(), .shutdown_fd = -1, .caller.hold = true };
-    if (!(run->caller.keeper = keeper_open_one_shot(&run->loop, policy, error))) {
+    if (!(run->caller.keeper = keeper_open_one_shot(&run->loop, command->policy, error))) {
         loop_free(&run->loop);
         return NULL;
     }
-    return start(take_pointer(&run), &governed, error);
-}
-
-cordon_result *cordon_run(const cordon_policy *policy, const cordon_command *command, cordon_error *error)
-{
-    cordon_error cause;
-    cordon_exec *exec = cordon_spawn(policy, command, &cause);
-    cordon_result *result = exec ? cordon_exec_wait(exec, &cause) : NULL;
-    if (!result) {
-        cordon_command governed = under_policy(command, policy);
-        result = exec ? exec_failure(exec, &cause) : result_of_refusal(&governed, &cause);
-        if (error)
-            *error = cause;
-    }
-    cordon_exec_free(exec);
-    return result;
+    return start(take_pointer(&run), command, error);
 }

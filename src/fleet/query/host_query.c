@@ -1,134 +1,95 @@
 #include "fleet/query/host_query.h"
 
 #include "base/scope.h"
-#include "base/text.h"
 #include "fleet/query/query.h"
+#include "fleet/query/query_reply.h"
+#include "fleet/ssh/call.h"
 #include "os/thread.h"
+#include "os/wakeup.h"
 
 #include <string.h>
-#include <sys/eventfd.h>
 
 enum { THREAD_STACK_BYTES = 2 << 20, QUOTED_MAX_BYTES = 400 };
 
-int roll_add(struct roll *roll, const struct host *host, cordon_error *error)
-{
-    for (size_t i = 0; i < roll->count; i++)
-        if (roll->items[i].host == host)
-            return 0;
-    struct respondent *added = array_append(&roll->items, &roll->count, sizeof(*added));
-    if (!added)
-        return fail_memory(error);
-    added->roll = roll;
-    added->host = host;
-    added->name = host ? host->name : HOST_LOCAL;
-    return 0;
-}
+struct host_call {
+    const json_t *request;
+    struct listed_host *entry;
+    bool started, done;
+    struct ssh_call *ssh;
+    struct ssh_reply output;
+};
 
-static bool has_label(const struct host *host, const char *label, struct nearest *nearest)
+static json_t *read_reply(const struct host_call *call)
 {
-    for (size_t i = 0; i < host->labels.count; i++) {
-        if (strcasecmp(host->labels.items[i], label) == 0)
-            return true;
-        nearest_offer(nearest, host->labels.items[i]);
-    }
-    return false;
-}
-
-int roll_add_named(struct roll *roll, const struct host_table *hosts, const char *name, cordon_error *error)
-{
-    const struct host *named = host_table_lookup(hosts, name);
-    if (named || host_is_local(name))
-        return roll_add(roll, named, error);
-    struct nearest nearest = { .typed = name };
-    bool found = false;
-    nearest_offer(&nearest, HOST_LOCAL);
-    for (const struct host *host = hosts->items; host < hosts->items + hosts->count; host++) {
-        nearest_offer(&nearest, host->name);
-        if (!has_label(host, name, &nearest))
-            continue;
-        if (roll_add(roll, host, error) < 0)
-            return -CORDON_ERROR_SYSTEM;
-        found = true;
-    }
-    if (found)
-        return 0;
-    if (nearest.best)
-        return fail(error, CORDON_ERROR_INVALID, "no host has the name or label '%.80s': did you mean '%s'?", name,
-                    nearest.best);
-    return fail(error, CORDON_ERROR_INVALID,
-                "no host has the name or label '%.80s': register it under `hosts:` in the deployment config", name);
-}
-
-static json_t *read_reply(struct respondent *respondent)
-{
-    const struct ssh_reply *reply = &respondent->reply;
-    cordon_error *error = &respondent->error;
-    if (reply->status < 0) {
-        *error = reply->error;
+    const struct ssh_reply *ssh = &call->output;
+    cordon_error *error = &call->entry->error;
+    if (ssh->status < 0) {
+        *error = ssh->error;
         return NULL;
     }
-    respondent->reached = true;
-    bool readable = reply->output.data && reply->output.size <= ANSWER_MAX_BYTES;
-    AUTO_JSON json_t *answer = readable ? json_loadb(reply->output.data, reply->output.size, 0, NULL) : NULL;
-    const char *said = json_member_text(answer, "error");
-    if (answer && !said)
-        return answer_vet(respondent->roll->question, answer, error);
-    if (said)
-        error_set(error, CORDON_ERROR_UNAVAILABLE, "%s", said);
+    call->entry->reached = true;
+    bool readable = ssh->output.data && ssh->output.size <= QUERY_REPLY_MAX_BYTES;
+    AUTO_JSON json_t *reply = readable ? json_loadb(ssh->output.data, ssh->output.size, 0, NULL) : NULL;
+    const char *failure = json_member_text(reply, "error");
+    if (reply && !failure)
+        return query_reply_validate(call->request, reply, error);
+    if (failure)
+        error_set(error, CORDON_ERROR_UNAVAILABLE, "%s", failure);
     else
         error_set(error, CORDON_ERROR_PROTOCOL, "its Cordon gave the status %d and no answer that can be read%s%.*s",
-                  reply->status, reply->errors.size ? ": " : "", QUOTED_MAX_BYTES,
-                  reply->errors.size ? reply->errors.data : "");
+                  ssh->status, ssh->errors.size ? ": " : "", QUOTED_MAX_BYTES,
+                  ssh->errors.size ? ssh->errors.data : "");
     return NULL;
 }
 
 static void on_reply(void *owner)
 {
-    struct respondent *respondent = owner;
-    respondent->answer = read_reply(respondent);
-    respondent->done = true;
-    ssh_call_free(take_pointer(&respondent->call));
-    buffer_free(&respondent->reply.output);
+    struct host_call *call = owner;
+    call->entry->reply = read_reply(call);
+    call->done = true;
+    ssh_call_free(take_pointer(&call->ssh));
+    buffer_free(&call->output.output);
 }
 
-static void start_remote(struct roll *roll, struct respondent *respondent)
+static void start_remote(struct host_query *query, struct host_call *call)
 {
-    AUTO_JSON json_t *question = json_deep_copy(roll->question);
-    bool whole = json_object_set_new(question, "work_dir", json_text(respondent->host->work_dir)) == 0;
-    AUTO_FREE char *text = whole ? json_dumps(question, JSON_COMPACT) : NULL;
+    const struct host *host = call->entry->host;
+    cordon_error *error = &call->entry->error;
+    AUTO_JSON json_t *members = json_deep_copy(query->request);
+    bool whole = json_object_set_new(members, "work_dir", json_text(host->work_dir)) == 0;
+    AUTO_FREE char *text = whole ? json_dumps(members, JSON_COMPACT) : NULL;
     const struct buffer input = { .data = text, .size = text ? strlen(text) : 0 };
-    const struct ssh_request request = { .arguments = (const char *const[]){ ANSWER_FLAG, NULL },
+    const struct ssh_request request = { .arguments = (const char *const[]){ QUERY_FLAG, NULL },
                                          .input = &input,
-                                         .timeout_ms = respondent->host->timeout_ms + roll->work_ms };
-    respondent->started = true;
-    if (respondent->host->production)
-        error_set(&respondent->error, CORDON_ERROR_REFUSED, "it is marked `production: true`, and is never used");
+                                         .timeout_ms = host->timeout_ms + query->work_ms };
+    call->started = true;
+    if (host->production)
+        error_set(error, CORDON_ERROR_REFUSED, "it is marked `production: true`, and is never used");
     else if (!text)
-        error_set(&respondent->error, CORDON_ERROR_SYSTEM, "out of memory");
+        error_set(error, CORDON_ERROR_SYSTEM, "out of memory");
     else
-        respondent->call = ssh_call_start(&roll->loop, respondent->host, &request, &respondent->reply, on_reply,
-                                          respondent, &respondent->error);
-    respondent->done = !respondent->call;
+        call->ssh = ssh_call_start(&query->loop, host, &request, &call->output, on_reply, call, error);
+    call->done = !call->ssh;
 }
 
-static void start_remotes(struct roll *roll)
+static void start_remotes(struct host_query *query)
 {
-    for (size_t i = 0; i < roll->count; i++)
-        if (roll->items[i].host && !roll->items[i].started)
-            start_remote(roll, &roll->items[i]);
+    for (struct host_call *call = query->calls; call < query->calls + query->hosts->count; call++)
+        if (call->entry->host && !call->started)
+            start_remote(query, call);
 }
 
 struct local_work {
-    struct respondent *respondent;
+    const struct host_call *call;
     int finished;
     bool seen;
 };
 
-static void *answer_locally(void *argument)
+static void *reply_locally(void *argument)
 {
     struct local_work *work = argument;
-    work->respondent->answer = answer_question(work->respondent->roll->question, &work->respondent->error);
-    eventfd_write(work->finished, 1);
+    work->call->entry->reply = query_run(work->call->request, &work->call->entry->error);
+    wakeup_send(work->finished);
     return NULL;
 }
 
@@ -139,58 +100,71 @@ static void on_finished(void *owner, short revents)
 }
 
 /* The loop must turn meanwhile, or the other hosts would seem to have been silent. */
-static void await_local(struct roll *roll, struct respondent *respondent)
+static void await_local(struct host_query *query, struct host_call *call)
 {
-    AUTO_CLOSE int finished = eventfd(0, EFD_CLOEXEC);
-    struct local_work work = { respondent, finished, false };
+    AUTO_CLOSE int finished = wakeup_open();
+    struct local_work work = { call, finished, false };
     struct watch watch = { .ready = on_finished, .owner = &work };
     pthread_t thread;
-    respondent->started = respondent->done = respondent->reached = true;
-    if (roll->count == 1 || finished < 0 ||
-        thread_start(&thread, THREAD_STACK_BYTES, answer_locally, &work, NULL) < 0) {
-        answer_locally(&work);
+    call->started = call->done = call->entry->reached = true;
+    if (query->hosts->count == 1 || finished < 0 ||
+        thread_start(&thread, THREAD_STACK_BYTES, reply_locally, &work, NULL) < 0) {
+        reply_locally(&work);
         return;
     }
-    watch_set(&roll->loop, &watch, finished, POLLIN);
-    while (!work.seen && loop_turn(&roll->loop, NULL) >= 0)
+    watch_set(&query->loop, &watch, finished, POLLIN);
+    while (!work.seen && loop_turn(&query->loop, NULL) >= 0)
         continue;
     watch_stop(&watch);
     pthread_join(thread, NULL);
 }
 
-const struct respondent *roll_await(struct roll *roll, size_t index)
+static bool make_calls(struct host_query *query)
 {
-    struct respondent *respondent = &roll->items[index];
-    if (respondent->host)
-        start_remotes(roll);
-    else if (!respondent->done)
-        await_local(roll, respondent);
-    while (!respondent->done)
-        if (loop_turn(&roll->loop, &respondent->error) < 0) {
-            ssh_call_free(take_pointer(&respondent->call));
-            respondent->done = true;
-        }
-    return respondent;
+    if (query->calls)
+        return true;
+    query->calls = calloc(query->hosts->count, sizeof(*query->calls));
+    for (size_t i = 0; query->calls && i < query->hosts->count; i++)
+        query->calls[i] = (struct host_call){ .request = query->request, .entry = &query->hosts->items[i] };
+    return query->calls != NULL;
 }
 
-void roll_await_all(struct roll *roll)
+void host_query_await(struct host_query *query, size_t index)
 {
-    start_remotes(roll);
-    for (size_t i = 0; i < roll->count; i++)
-        if (!roll->items[i].host)
-            roll_await(roll, i);
-    for (size_t i = 0; i < roll->count; i++)
-        roll_await(roll, i);
-}
-
-void roll_free(struct roll *roll)
-{
-    for (size_t i = 0; i < roll->count; i++) {
-        ssh_call_free(roll->items[i].call);
-        ssh_reply_free(&roll->items[i].reply);
-        json_decref(roll->items[i].answer);
+    if (!make_calls(query)) {
+        error_set(&query->hosts->items[index].error, CORDON_ERROR_SYSTEM, "out of memory");
+        return;
     }
-    free(roll->items);
-    loop_free(&roll->loop);
-    *roll = (struct roll){ 0 };
+    struct host_call *call = &query->calls[index];
+    if (call->entry->host)
+        start_remotes(query);
+    else if (!call->done)
+        await_local(query, call);
+    while (!call->done)
+        if (loop_turn(&query->loop, &call->entry->error) < 0) {
+            ssh_call_free(take_pointer(&call->ssh));
+            call->done = true;
+        }
+}
+
+void host_query_await_all(struct host_query *query)
+{
+    if (make_calls(query))
+        start_remotes(query);
+    for (size_t i = 0; i < query->hosts->count; i++)
+        if (!query->hosts->items[i].host)
+            host_query_await(query, i);
+    for (size_t i = 0; i < query->hosts->count; i++)
+        host_query_await(query, i);
+}
+
+void host_query_free(struct host_query *query)
+{
+    for (size_t i = 0; query->calls && i < query->hosts->count; i++) {
+        ssh_call_free(query->calls[i].ssh);
+        ssh_reply_free(&query->calls[i].output);
+    }
+    free(query->calls);
+    loop_free(&query->loop);
+    *query = (struct host_query){ 0 };
 }

@@ -1,7 +1,7 @@
-/* Another host's answer is untrusted. These shapes are those of docs/schemas, and nothing else gets through. */
+#include "fleet/query/query_reply.h"
+
 #include "base/scope.h"
 #include "base/text.h"
-#include "fleet/query/query.h"
 #include "providers/inventory.h"
 
 enum { TEXT_MAX_BYTES = 8192 };
@@ -45,7 +45,7 @@ static const struct shape counts[] = {
 static const struct shape engine[] = {
     MEMBER("name", TEXT), MEMBER("address", TEXT), MEMBER("containers", COUNT), MEMBER("running", COUNT), { 0 },
 };
-static const struct shape thing[] = {
+static const struct shape resource[] = {
     MEMBER("kind", TEXT),
     MEMBER("name", TEXT),
     MEMBER("place", TEXT | NULLABLE),
@@ -67,14 +67,14 @@ static const struct shape status[] = {
     NESTED("disk", 0, space),
     NESTED("counts", 0, counts),
     NESTED("engines", LIST, engine),
-    NESTED("inventory", LIST, thing),
+    NESTED("inventory", LIST, resource),
     MEMBER("problems", TEXT | LIST),
     { 0 },
 };
-static const struct shape stale[] = { NESTED("items", LIST, thing), MEMBER("problems", TEXT | LIST), { 0 } };
+static const struct shape stale[] = { NESTED("items", LIST, resource), MEMBER("problems", TEXT | LIST), { 0 } };
 static const struct shape removal[] = { MEMBER("outcome", TEXT), MEMBER("error", TEXT | NULLABLE), { 0 } };
 static const struct shape reap[] = {
-    NESTED("items", LIST, thing, .more = removal),
+    NESTED("items", LIST, resource, .more = removal),
     MEMBER("problems", TEXT | LIST),
     { 0 },
 };
@@ -97,27 +97,27 @@ static const struct shape canary[] = {
     NESTED("after", 0, status),
     { 0 },
 };
-static const struct shape answers[] = {
+static const struct shape replies[] = {
     NESTED("status", 0, status), NESTED("stale", 0, stale),   NESTED("reap", 0, reap),
     NESTED("fit", 0, fit),       NESTED("canary", 0, canary),
 };
 
-static json_t *vet(const struct shape *shape, unsigned form, const json_t *value, const char **fault);
+static json_t *validate(const struct shape *shape, unsigned form, const json_t *value, const char **fault);
 
-static bool vet_members(const struct shape *member, const json_t *from, json_t *to, const char **fault)
+static bool validate_members(const struct shape *member, const json_t *from, json_t *to, const char **fault)
 {
     for (; member && member->name; member++)
         if (json_object_set_new(to, member->name,
-                                vet(member, member->form, json_object_get(from, member->name), fault)))
+                                validate(member, member->form, json_object_get(from, member->name), fault)))
             return false;
     return true;
 }
 
-static json_t *vet_list(const struct shape *shape, const json_t *list, const char **fault)
+static json_t *validate_list(const struct shape *shape, const json_t *list, const char **fault)
 {
     AUTO_JSON json_t *copy = json_array();
     for (size_t i = 0; i < json_array_size(list); i++)
-        if (json_array_append_new(copy, vet(shape, shape->form & ~LIST, json_array_get(list, i), fault)) < 0)
+        if (json_array_append_new(copy, validate(shape, shape->form & ~LIST, json_array_get(list, i), fault)) < 0)
             return NULL;
     return take_pointer(&copy);
 }
@@ -137,30 +137,31 @@ static bool has_form(const json_t *value, unsigned form)
     }
 }
 
-static json_t *vet(const struct shape *shape, unsigned form, const json_t *value, const char **fault)
+static json_t *validate(const struct shape *shape, unsigned form, const json_t *value, const char **fault)
 {
     *fault = shape->name;
     if (form & LIST)
-        return json_is_array(value) && json_array_size(value) <= INVENTORY_MAX_RESOURCES ? vet_list(shape, value, fault)
-                                                                                         : NULL;
+        return json_is_array(value) && json_array_size(value) <= INVENTORY_MAX_RESOURCES
+                   ? validate_list(shape, value, fault)
+                   : NULL;
     if (form != OBJECT)
         return (form & NULLABLE && json_is_null(value)) || has_form(value, form & ~NULLABLE) ? json_deep_copy(value)
                                                                                              : NULL;
     AUTO_JSON json_t *copy = json_object();
-    return json_is_object(value) && vet_members(shape->members, value, copy, fault) &&
-                   vet_members(shape->more, value, copy, fault)
+    return json_is_object(value) && validate_members(shape->members, value, copy, fault) &&
+                   validate_members(shape->more, value, copy, fault)
                ? take_pointer(&copy)
                : NULL;
 }
 
-json_t *answer_vet(const json_t *question, const json_t *answer, cordon_error *error)
+json_t *query_reply_validate(const json_t *request, const json_t *reply, cordon_error *error)
 {
     const char *fault = "ask";
-    json_t *vetted = NULL;
-    for (size_t i = 0; i < COUNT_OF(answers); i++)
-        if (text_equal(json_member_text(question, "ask"), answers[i].name))
-            vetted = vet(&answers[i], OBJECT, answer, &fault);
-    if (!vetted)
+    json_t *valid = NULL;
+    for (size_t i = 0; i < COUNT_OF(replies); i++)
+        if (text_equal(json_member_text(request, "ask"), replies[i].name))
+            valid = validate(&replies[i], OBJECT, reply, &fault);
+    if (!valid)
         error_set(error, CORDON_ERROR_PROTOCOL, "its answer is malformed at '%s'", fault);
-    return vetted;
+    return valid;
 }

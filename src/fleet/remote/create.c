@@ -4,22 +4,15 @@
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "fleet/placement/placement.h"
+#include "client/host_index.h"
 #include "fleet/remote/launch.h"
-#include "fleet/remote/mirror.h"
+#include "fleet/remote/mirror_sync.h"
+#include "fleet/remote/place.h"
 #include "os/clock.h"
 #include "policy/profile_apply.h"
 #include "workspace/stage/review.h"
 
 #include <string.h>
-
-enum { USUAL_TTL_MS = 60 * 60 * 1000 };
-
-static void tell_owner(void *sandbox, const char *text)
-{
-    if (((cordon_sandbox *)sandbox)->notice)
-        ((cordon_sandbox *)sandbox)->notice(text);
-}
 
 /* A request that makes no sense leaves no record. */
 static int check_request(const cordon_policy *policy, cordon_error *error)
@@ -29,34 +22,34 @@ static int check_request(const cordon_policy *policy, cordon_error *error)
     return status < 0 ? status : profile_inputs(policy->profile, &policy->input, &inputs, error);
 }
 
-static char *first_details(const struct voyage *voyage, const char *id, cordon_error *error)
+static char *first_details(const struct remote_launch *launch, const char *id, cordon_error *error)
 {
-    const struct host *host = host_table_find(&voyage->plan->config.hosts, voyage->host, error);
+    const struct host *host = host_table_find(&launch->plan->config.hosts, launch->host, error);
     if (!host)
         return NULL;
     return json_finish(
-        json_pack("{s{ss sb so}}", "remote", "ssh", host->ssh, "implicit_stage", !voyage->plan->policy->stage, "shell",
+        json_pack("{s{ss sb so}}", "remote", "ssh", host->ssh, "implicit_stage", !launch->plan->policy->stage, "shell",
                   json_sprintf("ssh -t %s %s exec %s -- sh", host->ssh, host->cordon ? host->cordon : "cordon", id)),
         error);
 }
 
 /* The expiry is a guess until the host has stated its own. */
-static int open_record(const struct voyage *voyage, const char *id, const char *owner, const char *metadata,
+static int open_record(const struct remote_launch *launch, const char *id, const char *owner, const char *metadata,
                        cordon_error *error)
 {
-    const struct plan *plan = voyage->plan;
+    const struct plan *plan = launch->plan;
     const cordon_policy *policy = plan->policy;
-    AUTO_FREE char *details = first_details(voyage, id, error);
+    AUTO_FREE char *details = first_details(launch, id, error);
     struct record record = {
         .name = policy->name,
         .profile = policy->profile ? policy->profile->id : NULL,
-        .host = voyage->host,
+        .host = launch->host,
         .actor = actor_name(policy->actor),
         .workspace = plan->workspace_is_empty ? NULL : plan->workspace,
         .owner = owner,
         .metadata = metadata,
         .details = details,
-        .expires_at_ms = clock_wall_ms() + (int64_t)(policy->ttl_ms ? policy->ttl_ms : USUAL_TTL_MS),
+        .expires_at_ms = clock_wall_ms() + (int64_t)(policy->ttl_ms ? policy->ttl_ms : DEFAULT_TTL_MS),
         .staged = stage_is_possible(plan),
     };
     memcpy(record.id, id, sizeof(record.id));
@@ -69,32 +62,32 @@ static int open_record(const struct voyage *voyage, const char *id, const char *
     return store_end(store, status, error);
 }
 
-static void tell_notices(const struct voyage *voyage, cordon_sandbox *sandbox)
+static void send_notices(const struct remote_launch *launch, cordon_sandbox *sandbox)
 {
-    struct plan *plan = voyage->plan;
+    struct plan *plan = launch->plan;
     if (plan->policy->stage)
         strings_add_format(&plan->notices, "changes are staged as %s: `cordon diff %s`, then commit or discard",
                            plan->id, plan->id);
     else if (stage_is_possible(plan))
         strings_add_format(&plan->notices,
                            "the workspace on '%s' is a copy: its changes come back as stage %s when the sandbox ends",
-                           voyage->host, plan->id);
+                           launch->host, plan->id);
     for (size_t i = 0; i < plan->notices.count; i++)
-        tell_owner(sandbox, plan->notices.items[i]);
+        sandbox_notify(sandbox, plan->notices.items[i]);
 }
 
-static int adopt(struct voyage *voyage, const json_t *answer, cordon_error *error)
+static int record_start(struct remote_launch *launch, const json_t *reply, cordon_error *error)
 {
     static const char *const places[] = { "workspace", "copy" };
-    const char *id = voyage->plan->id;
-    int status = voyage_leave_stage(voyage, error);
-    remote_link_host(id, voyage->host);
+    const char *id = launch->plan->id;
+    int status = remote_launch_keep_stage(launch, error);
+    host_index_set(id, launch->host);
     for (size_t i = 0; status == 0 && i < COUNT_OF(places); i++)
-        status = mirror_note(id, places[i], json_pack("s?", json_member_text(answer, places[i])), error);
-    return status < 0 ? status : mirror_sync(&voyage->link, id, false, NULL, error);
+        status = mirror_note(id, places[i], json_pack("s?", json_member_text(reply, places[i])), error);
+    return status < 0 ? status : mirror_sync(&launch->link, id, false, NULL, error);
 }
 
-static int give_up(struct voyage *voyage, const char *id, bool may_exist, cordon_error *error)
+static int fail_creation(struct remote_launch *launch, const char *id, bool may_exist, cordon_error *error)
 {
     const cordon_error cause = *error;
     if (may_exist) {
@@ -105,7 +98,7 @@ static int give_up(struct voyage *voyage, const char *id, bool may_exist, cordon
                     "TTL",
                     cause.message, id);
     }
-    if (stage_is_possible(voyage->plan))
+    if (stage_is_possible(launch->plan))
         stage_note(id, false, NULL);
     /* To be turned away is no failure: the sandbox may yet be made elsewhere, under another id. */
     mirror_end(id, &(struct fate){ error_is_no_room(&cause) ? STATE_DESTROYING : STATE_FAILED, NULL, cause.message },
@@ -113,18 +106,18 @@ static int give_up(struct voyage *voyage, const char *id, bool may_exist, cordon
     return -(int)cause.code;
 }
 
-static int provision(struct voyage *voyage, cordon_sandbox *sandbox, const char *id, cordon_error *error)
+static int provision(struct remote_launch *launch, cordon_sandbox *sandbox, const char *id, cordon_error *error)
 {
-    AUTO_JSON json_t *answer = NULL;
-    if (voyage_load(voyage, id, error) < 0)
-        return give_up(voyage, id, false, error);
-    if (voyage_start(voyage, &(struct listener){ tell_owner, sandbox }, &answer, error) < 0)
-        return give_up(voyage, id, link_was_lost(error) && error->code == CORDON_ERROR_TIMEOUT, error);
-    if (adopt(voyage, answer, error) < 0)
-        return give_up(voyage, id, true, error);
-    tell_notices(voyage, sandbox);
+    AUTO_JSON json_t *reply = NULL;
+    if (remote_launch_send_files(launch, id, error) < 0)
+        return fail_creation(launch, id, false, error);
+    if (remote_launch_start(launch, &(struct notice_listener){ sandbox_notify, sandbox }, &reply, error) < 0)
+        return fail_creation(launch, id, host_link_was_lost(error) && error->code == CORDON_ERROR_TIMEOUT, error);
+    if (record_start(launch, reply, error) < 0)
+        return fail_creation(launch, id, true, error);
+    send_notices(launch, sandbox);
     memcpy(sandbox->id, id, SANDBOX_ID_SIZE);
-    text_print(sandbox->host, sizeof(sandbox->host), "%s", voyage->host);
+    text_print(sandbox->host, sizeof(sandbox->host), "%s", launch->host);
     return 0;
 }
 
@@ -132,17 +125,17 @@ static int provision(struct voyage *voyage, cordon_sandbox *sandbox, const char 
 static int create_on(const char *host, cordon_sandbox *sandbox, const cordon_policy *policy, const char *owner,
                      const char *metadata, cordon_error *error)
 {
-    AUTO(voyage_free) struct voyage voyage;
+    AUTO(remote_launch_free) struct remote_launch launch;
     char id[SANDBOX_ID_SIZE] = "";
-    int status = voyage_plan(&voyage, host, policy, false, error);
+    int status = remote_launch_plan(&launch, host, policy, false, error);
     if (status < 0)
         return status;
     AUTO_CLOSE int state = state_open(error);
     AUTO_CLOSE int folder = state < 0 ? state : folder_claim(state, id, error);
     if (folder < 0)
         return folder;
-    if ((status = open_record(&voyage, id, owner, metadata, error)) == 0)
-        status = provision(&voyage, sandbox, id, error);
+    if ((status = open_record(&launch, id, owner, metadata, error)) == 0)
+        status = provision(&launch, sandbox, id, error);
     folder_remove(state, id);
     return status;
 }
@@ -151,7 +144,7 @@ static int place_and_create(cordon_sandbox *sandbox, const cordon_policy *policy
                             const char *metadata, cordon_error *error)
 {
     AUTO(placement_free) struct placement placement = { 0 };
-    int status = placement_choose(policy, &placement, error);
+    int status = remote_place(policy, &placement, error);
     if (status < 0 || host_is_local(placement.host))
         return status;
     return (status = create_on(placement.host, sandbox, policy, owner, metadata, error)) < 0 ? status : 1;
@@ -161,14 +154,15 @@ int remote_create(cordon_sandbox *sandbox, const cordon_policy *policy, const ch
                   cordon_error *error)
 {
     cordon_error cause;
+    sandbox->actor = actor_name(policy->actor);
     if (policy->name)
-        remote_refresh(policy->name, NULL); /* its last bearer may have expired unseen */
+        remote_refresh(policy->name, NULL); /* the last sandbox of that name may have expired unseen */
     if (!placement_is_asked(policy))
         return 0;
     int status = check_request(policy, &cause);
     if (status == 0)
         status = place_and_create(sandbox, policy, owner, metadata, &cause);
-    /* Others may take a host's last places between the question and the request, and then the next host's. */
+    /* Others may take a host's last places between the query and the request, and then the next host's. */
     for (int retry = 0; status < 0 && error_is_no_room(&cause) && retry < HOSTS_MAX; retry++)
         status = place_and_create(sandbox, policy, owner, metadata, &cause);
     if (status < 0 && error)

@@ -17,7 +17,7 @@
 
 enum { LABEL_SIZE = 32 };
 
-static void forget(cordon_policy *policy, const char *key)
+static void reset_option(cordon_policy *policy, const char *key)
 {
     const struct policy_option *option = option_find(key, NULL);
     void *field = option_field(policy, option);
@@ -42,29 +42,29 @@ static int check_view(const struct plan *plan, cordon_error *error)
     return (plan->one_shot ? transfer_check_copies : transfer_check)(plan, PLACE, error);
 }
 
-int voyage_plan(struct voyage *voyage, const char *host, const cordon_policy *policy, bool one_shot,
-                cordon_error *error)
+int remote_launch_plan(struct remote_launch *launch, const char *host, const cordon_policy *policy, bool one_shot,
+                       cordon_error *error)
 {
-    *voyage = (struct voyage){ .host = host, .link = NO_FILES_LINK };
+    *launch = (struct remote_launch){ .host = host, .link = NO_FILES_LINK };
     AUTO_POLICY cordon_policy *own = cordon_policy_copy(policy, error);
     if (!own || cordon_policy_set(own, "on", HOST_LOCAL, error) < 0)
         return -error->code;
-    strings_add_all(&voyage->devices, &own->device); /* they are the host's to find */
-    forget(own, "device");
-    if (voyage->devices.failed)
+    strings_add_all(&launch->devices, &own->device); /* they are the host's to find */
+    reset_option(own, "device");
+    if (launch->devices.failed)
         return fail_memory(error);
-    return (voyage->plan = plan_make(own, one_shot, error)) ? check_view(voyage->plan, error) : -error->code;
+    return (launch->plan = plan_make(own, one_shot, error)) ? check_view(launch->plan, error) : -error->code;
 }
 
-static int make_stages(struct voyage *voyage, const char *id, cordon_error *error)
+static int make_stages(struct remote_launch *launch, const char *id, cordon_error *error)
 {
-    struct plan *plan = voyage->plan;
+    struct plan *plan = launch->plan;
     int status = 0;
-    if ((plan->policy->stage || stage_is_possible(plan)) && !(voyage->stage = stage_create(plan, id, error)))
+    if ((plan->policy->stage || stage_is_possible(plan)) && !(launch->stage = stage_create(plan, id, error)))
         return -error->code;
-    if (voyage->stage)
-        status = stage_lay(voyage->stage, plan, KIND_CARRIED, error);
-    return status < 0 ? status : transfer_stage_grants(plan, voyage->stage, &voyage->grants, error);
+    if (launch->stage)
+        status = stage_lay(launch->stage, plan, KIND_CARRIED, error);
+    return status < 0 ? status : transfer_stage_grants(plan, launch->stage, &launch->grants, error);
 }
 
 static const char *root_label(const struct stage *stage, size_t root, char out[LABEL_SIZE])
@@ -73,31 +73,31 @@ static const char *root_label(const struct stage *stage, size_t root, char out[L
     return out;
 }
 
-static int send_tree(struct voyage *voyage, const struct entry *entry, cordon_error *error)
+static int send_tree(struct remote_launch *launch, const struct entry *entry, cordon_error *error)
 {
     AUTO(buffer_free) struct buffer body = { 0 };
-    const struct stage *stage = transfer_stage_of(voyage->stage, voyage->grants, entry);
+    const struct stage *stage = transfer_stage_of(launch->stage, launch->grants, entry);
     int root = transfer_root_number(stage, entry);
     char label[LABEL_SIZE];
-    text_print(label, sizeof(label), "grant-%td", entry - voyage->plan->view.entries);
+    text_print(label, sizeof(label), "grant-%td", entry - launch->plan->view.entries);
     buffer_put_string(&body, root < 0 ? label : root_label(stage, (size_t)root, label));
     buffer_put_string(&body, entry->path);
     buffer_put_u8(&body, entry->writable);
-    int status = files_send_body(&voyage->link, REMOTE_TREE, &body, error);
-    return status < 0 ? status : transfer_send_tree(&voyage->link, voyage->plan, stage, entry, error);
+    int status = files_send_body(&launch->link, REMOTE_TREE, &body, error);
+    return status < 0 ? status : transfer_send_tree(&launch->link, launch->plan, stage, entry, error);
 }
 
-int voyage_load(struct voyage *voyage, const char *id, cordon_error *error)
+int remote_launch_send_files(struct remote_launch *launch, const char *id, cordon_error *error)
 {
-    const struct view *view = &voyage->plan->view;
-    text_print(voyage->plan->id, sizeof(voyage->plan->id), "%s", id);
-    int status = clerk_open(voyage->host, &voyage->link, error);
-    if (status < 0 || (status = make_stages(voyage, id, error)) < 0)
+    const struct view *view = &launch->plan->view;
+    text_print(launch->plan->id, sizeof(launch->plan->id), "%s", id);
+    int status = worker_link_open(launch->host, &launch->link, error);
+    if (status < 0 || (status = make_stages(launch, id, error)) < 0)
         return status;
-    status = files_send(&voyage->link, REMOTE_BEGIN, id, strlen(id) + 1, error);
+    status = files_send(&launch->link, REMOTE_BEGIN, id, strlen(id) + 1, error);
     for (size_t i = 0; status == 0 && i < view->count; i++)
-        if (transfer_has_tree(voyage->plan, voyage->stage, &view->entries[i]))
-            status = send_tree(voyage, &view->entries[i], error);
+        if (transfer_has_tree(launch->plan, launch->stage, &view->entries[i]))
+            status = send_tree(launch, &view->entries[i], error);
     return status;
 }
 
@@ -110,86 +110,88 @@ static int set_all(cordon_policy *policy, const char *key, const struct strings 
 }
 
 /* A path to deny may also be one of the host's own, such as a program in /usr/bin. */
-static int make_policy(const struct voyage *voyage, struct orders *orders, cordon_error *error)
+static int make_policy(const struct remote_launch *launch, struct launch_request *request, cordon_error *error)
 {
-    static const char *const settled[] = { "workspace", "empty_workspace", "cwd",   "read",  "write",        "deny",
-                                           "protect",   "unprotect",       "mount", "stage", "stage_method", "env",
-                                           "name",      "receipt" };
-    const struct plan *plan = voyage->plan;
-    cordon_policy *policy = orders->policy = cordon_policy_copy(plan->policy, error);
+    static const char *const resolved[] = { "workspace", "empty_workspace", "cwd",   "read",  "write",        "deny",
+                                            "protect",   "unprotect",       "mount", "stage", "stage_method", "env",
+                                            "name",      "receipt" };
+    const struct plan *plan = launch->plan;
+    cordon_policy *policy = request->policy = cordon_policy_copy(plan->policy, error);
     if (!policy)
         return -error->code;
-    for (size_t i = 0; i < COUNT_OF(settled); i++)
-        forget(policy, settled[i]);
+    for (size_t i = 0; i < COUNT_OF(resolved); i++)
+        reset_option(policy, resolved[i]);
     strings_free(&policy->files);
     int status = set_all(policy, "env", &plan->stated_env, error);
     for (size_t i = 0; status == 0 && i < plan->policy->deny.count; i++)
         if (plan->policy->deny.items[i][0] == '/')
             status = cordon_policy_set(policy, "deny", plan->policy->deny.items[i], error);
-    return status < 0 ? status : set_all(policy, "device", &voyage->devices, error);
+    return status < 0 ? status : set_all(policy, "device", &launch->devices, error);
 }
 
-static void add_protections(struct orders *orders, const struct plan *plan, const struct stage *stage)
+static void add_protections(struct launch_request *request, const struct plan *plan, const struct stage *stage)
 {
     const struct view *view = &plan->view;
     for (const struct entry *entry = view->entries; entry < view->entries + view->count; entry++) {
         const struct entry *holder = entry->kind == ENTRY_BIND && !entry->writable ? view_parent(view, entry) : NULL;
         if (holder && holder->kind == ENTRY_BIND && holder->writable && !transfer_has_tree(plan, stage, entry))
-            strings_add(&orders->protected, entry->path);
+            strings_add(&request->protected, entry->path);
     }
     /* Under --stage the command may change them, and the commit holds that back. */
     if (stage && !plan->policy->stage)
-        strings_add_all(&orders->protected, &stage->protected);
-    strings_add_all(&orders->unprotected, &plan->unprotected);
+        strings_add_all(&request->protected, &stage->protected);
+    strings_add_all(&request->unprotected, &plan->unprotected);
 }
 
-static int make_orders(const struct voyage *voyage, struct orders *orders, cordon_error *error)
+static int make_request(const struct remote_launch *launch, struct launch_request *request, cordon_error *error)
 {
-    const struct plan *plan = voyage->plan;
-    const struct host *host = host_table_find(&plan->config.hosts, voyage->host, error);
-    *orders = (struct orders){ .isolation = plan->isolation,
-                               .capacity = host ? host->capacity : 0,
-                               .workspace = plan->workspace_is_empty ? NULL : strdup(plan->workspace),
-                               .cwd = strdup(plan->policy->compose && !plan->policy->cwd ? "" : plan->cwd),
-                               .git_user = git_bundle(plan),
-                               .kept = voyage->stage != NULL };
+    const struct plan *plan = launch->plan;
+    const struct host *host = host_table_find(&plan->config.hosts, launch->host, error);
+    *request = (struct launch_request){ .isolation = plan->isolation,
+                                        .capacity = host ? host->capacity : 0,
+                                        .workspace = plan->workspace_is_empty ? NULL : strdup(plan->workspace),
+                                        .cwd = strdup(plan->policy->compose && !plan->policy->cwd ? "" : plan->cwd),
+                                        .git_user = git_bundle(plan),
+                                        .kept = launch->stage != NULL };
     for (size_t i = 0; i < plan->env.count; i++)
         if (environment_is_portable(plan->env.items[i]))
-            strings_add(&orders->environment, plan->env.items[i]);
-    add_protections(orders, plan, voyage->stage);
-    if ((!orders->workspace && !plan->workspace_is_empty) || !orders->cwd || !orders->git_user ||
-        orders->environment.failed || orders->protected.failed || orders->unprotected.failed)
+            strings_add(&request->environment, plan->env.items[i]);
+    add_protections(request, plan, launch->stage);
+    if ((!request->workspace && !plan->workspace_is_empty) || !request->cwd || !request->git_user ||
+        request->environment.failed || request->protected.failed || request->unprotected.failed)
         return fail_memory(error);
-    return make_policy(voyage, orders, error);
+    return make_policy(launch, request, error);
 }
 
-int voyage_start(struct voyage *voyage, const struct listener *listener, json_t **answer, cordon_error *error)
+int remote_launch_start(struct remote_launch *launch, const struct notice_listener *listener, json_t **reply,
+                        cordon_error *error)
 {
-    AUTO(orders_free) struct orders orders = { 0 };
+    AUTO(launch_request_free) struct launch_request request = { 0 };
     AUTO(buffer_free) struct buffer body = { 0 };
-    int status = make_orders(voyage, &orders, error);
+    int status = make_request(launch, &request, error);
     if (status < 0)
         return status;
-    orders_put(&body, &orders);
-    status = files_send_body(&voyage->link, voyage->plan->one_shot ? REMOTE_RUN : REMOTE_CREATE, &body, error);
-    if (status == 0 && (status = clerk_await(&voyage->link, listener, answer, error)) < 0 && !link_was_lost(error))
-        error_prefix(error, "host '%s'", voyage->host);
+    launch_request_put(&body, &request);
+    status = files_send_body(&launch->link, launch->plan->one_shot ? REMOTE_RUN : REMOTE_CREATE, &body, error);
+    if (status == 0 && (status = worker_link_await(&launch->link, listener, reply, error)) < 0 &&
+        !host_link_was_lost(error))
+        error_prefix(error, "host '%s'", launch->host);
     return status;
 }
 
-int voyage_leave_stage(struct voyage *voyage, cordon_error *error)
+int remote_launch_keep_stage(struct remote_launch *launch, cordon_error *error)
 {
-    struct stage *stage = voyage->stage;
+    struct stage *stage = launch->stage;
     if (!stage)
         return 0;
     int status = mkdirat(stage->dir, STAGE_AWAY, 0700) < 0 ? state_fail(error, "describe the stage")
                                                            : stage_describe(stage, error);
     if (status == 0)
-        stage_free(take_pointer(&voyage->stage));
+        stage_free(take_pointer(&launch->stage));
     return status;
 }
 
-static void let_go(struct stage *stage)
+static void release_stage(struct stage *stage)
 {
     if (stage && stage->established)
         stage_free(stage);
@@ -197,26 +199,26 @@ static void let_go(struct stage *stage)
         stage_close(stage);
 }
 
-void voyage_free(struct voyage *voyage)
+void remote_launch_free(struct remote_launch *launch)
 {
-    files_link_close(&voyage->link);
-    let_go(take_pointer(&voyage->stage));
-    while (voyage->grants) {
-        struct stage *grant = voyage->grants;
-        voyage->grants = grant->next;
-        let_go(grant);
+    files_link_close(&launch->link);
+    release_stage(take_pointer(&launch->stage));
+    while (launch->grants) {
+        struct stage *grant = launch->grants;
+        launch->grants = grant->next;
+        release_stage(grant);
     }
-    strings_free(&voyage->devices);
-    plan_free(take_pointer(&voyage->plan));
+    strings_free(&launch->devices);
+    plan_free(take_pointer(&launch->plan));
 }
 
-int stage_fetch(struct files_link *link, const char *id, struct stage *stage, cordon_error *error)
+int remote_launch_fetch_stage(struct files_link *link, const char *id, struct stage *stage, cordon_error *error)
 {
     char label[LABEL_SIZE];
     int status = 0;
     for (size_t i = 0; status == 0 && i < stage->root_count; i++) {
         const char *name = path_name(stage->shown_at ? stage->shown_at : stage->roots[i].path);
-        if ((status = clerk_fetch(link, id, root_label(stage, i, label), name, error)) == 0)
+        if ((status = worker_link_fetch(link, id, root_label(stage, i, label), name, error)) == 0)
             status = stage_take_back(stage, i, link, error);
     }
     return status;

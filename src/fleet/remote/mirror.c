@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "client/host_index.h"
 #include "client/sandbox.h"
 #include "store/database.h"
 #include "store/outbox.h"
@@ -138,8 +139,8 @@ static json_t *merge_details(const struct record *record, const json_t *theirs, 
     return take_pointer(&details);
 }
 
-static int take_over(struct store *store, const struct record *record, const json_t *report, const char *outputs,
-                     cordon_error *error)
+static int apply_report(struct store *store, const struct record *record, const json_t *report, const char *outputs,
+                        cordon_error *error)
 {
     const json_t *theirs = json_object_get(report, "record");
     const json_t *events = json_object_get(report, "events");
@@ -174,7 +175,7 @@ int mirror_apply(const char *id, const json_t *report, const char *outputs, cord
         return -CORDON_ERROR_SYSTEM;
     int status = begin(store, id, &record, error);
     if (status == 0 && !record.ended_at_ms)
-        status = take_over(store, &record, report, outputs, error);
+        status = apply_report(store, &record, report, outputs, error);
     return store_end(store, status, error);
 }
 
@@ -184,7 +185,7 @@ int mirror_end(const char *id, const struct fate *fate, cordon_error *error)
     return store ? store_seal(store, id, fate, error) : -CORDON_ERROR_SYSTEM;
 }
 
-int mirrors_list(struct record **records, size_t *count, cordon_error *error)
+int mirror_list(struct record **records, size_t *count, cordon_error *error)
 {
     const char *sql =
         "SELECT " RECORD_COLUMNS " FROM sandboxes WHERE ended_at IS NULL AND host != 'local' ORDER BY host";
@@ -199,4 +200,11 @@ int mirrors_list(struct record **records, size_t *count, cordon_error *error)
             break;
     }
     return status;
+}
+
+bool mirror_find_open(const char *id_or_name, struct record *record)
+{
+    AUTO_STORE struct store *store = remote_in_use() ? store_open(NULL) : NULL;
+    return store && store_find(store, id_or_name, record, NULL) == 0 && record_is_remote(record) &&
+           !record->ended_at_ms;
 }

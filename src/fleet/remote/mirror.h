@@ -7,7 +7,6 @@
  *   unreachable            why the last attempt to ask the host failed */
 #pragma once
 
-#include "client/host_link.h"
 #include "store/store.h"
 
 /* Sets a member of "remote", or with a NULL `value` removes it. Takes `value`. */
@@ -16,15 +15,9 @@ int mirror_note(const char *id, const char *name, json_t *value, cordon_error *e
 json_t *mirror_facts(const struct record *record);
 /* Takes over the host's answer to REMOTE_REPORT. `outputs` is the folder that they were fetched to, or NULL. */
 int mirror_apply(const char *id, const json_t *report, const char *outputs, cordon_error *error);
-/* Ends a record on the caller's own word. */
+/* Ends a record without the host's confirmation. */
 int mirror_end(const char *id, const struct fate *fate, cordon_error *error);
+/* Whether it is a sandbox on another host that has not ended. Call record_free either way. */
+bool mirror_find_open(const char *id_or_name, struct record *record);
 /* Appends each open record of a sandbox on another host. */
-int mirrors_list(struct record **records, size_t *count, cordon_error *error);
-
-/* sync.c: one sandbox's turn on a link to its host's clerk. With `with_stage`, a live one's changes are fetched too. */
-int mirror_sync(struct files_link *link, const char *id, bool with_stage, const struct listener *listener,
-                cordon_error *error);
-/* Removes the stage of a sandbox that was never ready. */
-void mirror_drop_stage(const char *id);
-/* For a host that will not be asked again: the stage stays if any changes have been fetched. */
-void mirror_abandon_stage(const char *id);
+int mirror_list(struct record **records, size_t *count, cordon_error *error);

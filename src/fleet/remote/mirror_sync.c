@@ -1,12 +1,10 @@
-/* Bringing one record up to date. A sandbox that has ended is closed in this order, each step of which may be repeated:
- * its outputs and staged changes are fetched, the host lets go of them, and the record ends. */
-#include "fleet/remote/mirror.h"
+#include "fleet/remote/mirror_sync.h"
 
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "client/host_index.h"
 #include "fleet/remote/launch.h"
-#include "fleet/remote/remote.h"
 #include "os/file.h"
 #include "os/locate.h"
 #include "os/places.h"
@@ -20,19 +18,20 @@
 struct sync {
     struct files_link *link;
     const struct record *record;
-    const struct listener *listener;
+    const struct notice_listener *listener;
     int state;
     char outputs[PATH_MAX];
     cordon_error *error;
 };
 
-static void tell(const struct sync *sync, const char *text)
+static void notify(const struct sync *sync, const char *text)
 {
     if (sync->listener && text)
-        sync->listener->tell(sync->listener->owner, text);
+        sync->listener->notify(sync->listener->owner, text);
 }
 
-void mirror_drop_stage(const char *id)
+/* For a sandbox that was never ready. */
+static void drop_stage(const char *id)
 {
     AUTO_STAGE *stage = stage_open(id, OPEN_EVEN_DAMAGED, NULL);
     if (stage)
@@ -52,13 +51,13 @@ static int end_stage(struct stage *stage, bool keep_empty, cordon_error *error)
     return keep_empty || !known || changes.count ? 1 : stage_remove(stage, NULL, error);
 }
 
-void mirror_abandon_stage(const char *id)
+void mirror_sync_abandon_stage(const char *id)
 {
     AUTO_STAGE *stage = stage_open(id, 0, NULL);
     if (stage)
         end_stage(stage, false, NULL);
     else
-        mirror_drop_stage(id);
+        drop_stage(id);
 }
 
 /* The record stays open meanwhile, and the host keeps its copy. */
@@ -66,7 +65,7 @@ static int fail_fetch(const struct sync *sync, const json_t *facts)
 {
     const cordon_error cause = *sync->error;
     const char *copy = json_member_text(facts, "copy");
-    if (link_was_lost(&cause))
+    if (host_link_was_lost(&cause))
         return -(int)cause.code;
     return fail(sync->error, cause.code,
                 "it has ended, but its changes cannot be fetched: %s. They are in %s:%s; mend that, or remove that "
@@ -83,11 +82,11 @@ static int fetch_stage(struct sync *sync, bool last)
         return sync->error->code == CORDON_ERROR_NOT_FOUND ? 0 : -sync->error->code;
     if (faccessat(stage->dir, STAGE_AWAY, F_OK, 0) < 0)
         return 0;
-    int status = stage_fetch(sync->link, id, stage, sync->error);
+    int status = remote_launch_fetch_stage(sync->link, id, stage, sync->error);
     if (!last)
         return status;
     if (status == -CORDON_ERROR_NOT_FOUND)
-        tell(sync, "the host no longer has the sandbox's copy of the workspace, so its last changes are lost");
+        notify(sync, "the host no longer has the sandbox's copy of the workspace, so its last changes are lost");
     else if (status < 0)
         return fail_fetch(sync, facts);
     bool implicit = json_is_true(json_object_get(facts, "implicit_stage"));
@@ -96,7 +95,7 @@ static int fetch_stage(struct sync *sync, bool last)
         status > 0 && implicit
             ? text_format("the sandbox's changes are staged as %s: `cordon diff %s`, then commit or discard", id, id)
             : NULL;
-    tell(sync, notice);
+    notify(sync, notice);
     return status < 0 ? status : 0;
 }
 
@@ -113,40 +112,40 @@ static int fetch_outputs(struct sync *sync)
         return state_fail(sync->error, "make the folder for the outputs");
     AUTO_CLOSE int dir = open_folder(AT_FDCWD, sync->outputs);
     int status = dir < 0 ? state_fail(sync->error, "open the folder for the outputs")
-                         : clerk_fetch(sync->link, id, "", "", sync->error);
+                         : worker_link_fetch(sync->link, id, "", "", sync->error);
     if (status == 0)
         status = tree_receive(sync->link, dir, ".", sync->outputs, &limits, sync->error);
-    if (status < 0 && status != -CORDON_ERROR_NOT_FOUND) /* an earlier turn has them */
+    if (status < 0 && status != -CORDON_ERROR_NOT_FOUND) /* an earlier sync has fetched them */
         return status;
     AUTO_CLOSEDIR DIR *listing = listing_open(dir, ".");
     AUTO_FREE char *notice =
         listing && listing_next(listing) ? text_format("the outputs are in %s", sync->outputs) : NULL;
-    tell(sync, notice);
+    notify(sync, notice);
     return 0;
 }
 
-static int collect(struct sync *sync, const json_t *theirs)
+static int fetch_and_release(struct sync *sync, const json_t *theirs)
 {
     const struct record *record = sync->record;
     const json_t *warnings = json_object_get(theirs, "warnings");
     int status = 0;
-    remote_link_host(record->id, NULL);
+    host_index_set(record->id, NULL);
     for (size_t i = 0; i < json_array_size(warnings); i++)
-        tell(sync, json_string_value(json_array_get(warnings, i)));
+        notify(sync, json_string_value(json_array_get(warnings, i)));
     if (record->staged && record->state < STATE_READY)
-        mirror_drop_stage(record->id);
+        drop_stage(record->id);
     else if (record->staged)
         status = fetch_stage(sync, true);
     if (status == 0 && json_member_text(theirs, "outputs"))
         status = fetch_outputs(sync);
-    if (status == 0 && (status = clerk_release(sync->link, record->id, sync->listener, sync->error)) == 0 &&
+    if (status == 0 && (status = worker_link_release(sync->link, record->id, sync->listener, sync->error)) == 0 &&
         !folder_is_held(sync->state, record->id))
         folder_remove(sync->state, record->id);
     return status;
 }
 
 /* One whose creator has gone before it was ready belongs to nobody. */
-static int ask(struct sync *sync, bool being_made, json_t **report)
+static int request_report(struct sync *sync, bool being_made, json_t **report)
 {
     AUTO(buffer_free) struct buffer body = { 0 };
     AUTO_JSON json_t *facts = mirror_facts(sync->record);
@@ -159,7 +158,7 @@ static int ask(struct sync *sync, bool being_made, json_t **report)
     /* Each step of a teardown has a deadline on the host. Nothing else excuses one that is alive and does not answer.
      */
     sync->link->timeout_ms = destroyer || orphaned ? -1 : FILES_PATIENCE_MS;
-    return status < 0 ? status : clerk_await(sync->link, sync->listener, report, sync->error);
+    return status < 0 ? status : worker_link_await(sync->link, sync->listener, report, sync->error);
 }
 
 /* The creator writes the record before it lets go of the folder, so they are read in the other order. */
@@ -179,7 +178,7 @@ static const char *why_unknown(const struct record *record)
                                  : "its run was cut short before its changes had come back";
 }
 
-int mirror_sync(struct files_link *link, const char *id, bool with_stage, const struct listener *listener,
+int mirror_sync(struct files_link *link, const char *id, bool with_stage, const struct notice_listener *listener,
                 cordon_error *error)
 {
     AUTO(record_free) struct record record = { 0 };
@@ -188,13 +187,13 @@ int mirror_sync(struct files_link *link, const char *id, bool with_stage, const 
     struct sync sync = { link, &record, listener, state, .error = error };
     bool being_made = false;
     int status = state < 0 ? state : reload(id, state, &record, &being_made, error);
-    if (status < 0 || record.ended_at_ms || (status = ask(&sync, being_made, &report)) < 0)
+    if (status < 0 || record.ended_at_ms || (status = request_report(&sync, being_made, &report)) < 0)
         return status;
     const json_t *theirs = json_object_get(report, "record");
     if (!json_is_object(theirs) && (being_made || json_is_true(json_object_get(report, "pending"))))
         return mirror_note(id, "unreachable", NULL, error);
     if (!json_is_object(theirs) || json_member_text(theirs, "ended_at"))
-        status = collect(&sync, theirs);
+        status = fetch_and_release(&sync, theirs);
     else if (with_stage && record.staged)
         status = fetch_stage(&sync, false);
     if (status < 0)
@@ -203,4 +202,18 @@ int mirror_sync(struct files_link *link, const char *id, bool with_stage, const 
         return mirror_apply(id, report, sync.outputs[0] ? sync.outputs : NULL, error);
     mirror_note(id, "unreachable", NULL, NULL);
     return mirror_end(id, &(struct fate){ STATE_FAILED, actor_name(ACTOR_ATM), why_unknown(&record) }, error);
+}
+
+int mirror_sync_alone(const struct record *record, bool with_stage, const struct notice_listener *listener,
+                      cordon_error *error)
+{
+    AUTO_FILES_LINK link = NO_FILES_LINK;
+    cordon_error cause;
+    int status = worker_link_open(record->host, &link, &cause);
+    if (status < 0 || (status = mirror_sync(&link, record->id, with_stage, listener, &cause)) < 0) {
+        mirror_note(record->id, "unreachable", json_text(cause.message), NULL);
+        if (error)
+            *error = cause;
+    }
+    return status;
 }

@@ -6,8 +6,8 @@
 #include "base/progress.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "fleet/placement/placement.h"
 #include "fleet/remote/launch.h"
+#include "fleet/remote/place.h"
 #include "store/store.h"
 #include "workspace/stage/review.h"
 
@@ -20,11 +20,11 @@ enum { MAX_HELD_REPORTS = 20 };
 
 struct run {
     struct placement placement;
-    struct voyage voyage;
+    struct remote_launch launch;
     json_t *description;
     json_t *result; /* borrowed, while it is being completed */
     size_t held_count;
-    bool changes_away; /* the command has been sent, and the host's copies have not been fetched */
+    bool changes_on_host; /* the command has been sent, and the host's copies have not been fetched */
 };
 
 static void add_to(json_t *result, const char *list, json_t *value)
@@ -57,19 +57,19 @@ static void report_held(struct run *run, const struct stage *stage, const struct
                              "protected, so the sandbox's change to it was held back", "remedy",
                              "--unprotect allows it"));
         else
-            strings_add_format(&run->voyage.plan->notices, "held back: %s", path);
+            strings_add_format(&run->launch.plan->notices, "held back: %s", path);
     }
 }
 
 /* With `details`, the record is open, and mirrors the host. */
 static int add_record(const struct run *run, const struct stage *stage, const char *details, cordon_error *error)
 {
-    const cordon_policy *policy = run->voyage.plan->policy;
+    const cordon_policy *policy = run->launch.plan->policy;
     struct record record = {
         .state = details ? STATE_ACTIVE : STATE_DESTROYED,
         .name = policy->stage && !stage->shown_at ? policy->name : NULL,
         .profile = policy->profile_name,
-        .host = run->voyage.host,
+        .host = run->launch.host,
         .actor = actor_name(policy->actor),
         .tier = json_member_text(run->description, "tier"),
         .provider = json_member_text(run->description, "provider"),
@@ -87,7 +87,7 @@ static int add_record(const struct run *run, const struct stage *stage, const ch
     return status;
 }
 
-static int establish(const struct run *run, struct stage *stage, cordon_error *error)
+static int record_stage(const struct run *run, struct stage *stage, cordon_error *error)
 {
     int status = add_record(run, stage, NULL, error);
     if (status == 0 && (status = stage_describe(stage, error)) < 0)
@@ -98,28 +98,29 @@ static int establish(const struct run *run, struct stage *stage, cordon_error *e
 /* Changes that could not be fetched come back as a long-lived sandbox's do, when the host is next asked. */
 static bool fetch_later(struct run *run)
 {
-    struct voyage *voyage = &run->voyage;
+    struct remote_launch *launch = &run->launch;
     cordon_error ignored;
-    bool wanted = run->changes_away && voyage->stage;
-    run->changes_away = false;
+    bool wanted = run->changes_on_host && launch->stage;
+    run->changes_on_host = false;
     if (!wanted)
         return false;
     const char *copy = json_member_text(json_object_get(run->description, "policy"), "workspace");
     AUTO_FREE char *details = json_finish(
-        json_pack("{s{sb ss?}}", "remote", "implicit_stage", !voyage->plan->policy->stage, "copy", copy), NULL);
-    if (!details || add_record(run, voyage->stage, details, &ignored) < 0 || voyage_leave_stage(voyage, &ignored) < 0)
+        json_pack("{s{sb ss?}}", "remote", "implicit_stage", !launch->plan->policy->stage, "copy", copy), NULL);
+    if (!details || add_record(run, launch->stage, details, &ignored) < 0 ||
+        remote_launch_keep_stage(launch, &ignored) < 0)
         return false;
-    files_send(&voyage->link, REMOTE_KEEP, NULL, 0, NULL); /* if the link is lost, they are kept anyway */
+    files_send(&launch->link, REMOTE_KEEP, NULL, 0, NULL); /* if the link is lost, they are kept anyway */
     return true;
 }
 
 static void run_free(void *owner)
 {
     struct run *run = owner;
-    AUTO_FREE char *notice = fetch_later(run) ? text_format(FETCH_LATER, run->voyage.plan->id) : NULL;
+    AUTO_FREE char *notice = fetch_later(run) ? text_format(FETCH_LATER, run->launch.plan->id) : NULL;
     if (notice)
         progress_tell(notice);
-    voyage_free(&run->voyage);
+    remote_launch_free(&run->launch);
     placement_free(&run->placement);
     json_decref(run->description);
     free(run);
@@ -131,19 +132,19 @@ static int commit(struct run *run, struct stage *stage, cordon_error *error)
     AUTO_CHANGES changes = { 0 };
     cordon_error cause;
     int status = stage_changes(stage, true, &changes, error);
-    if (status < 0 || changes.count == 0 || (status = establish(run, stage, error)) < 0)
+    if (status < 0 || changes.count == 0 || (status = record_stage(run, stage, error)) < 0)
         return status;
     status = stage_lock(stage, STAGE_PATIENCE_MS, &cause);
     if (status == 0)
         status = stage_commit(stage, &changes, NULL, false, &cause);
     if (status == COMMIT_ALL_BUT_HELD)
-        strings_add_format(&run->voyage.plan->notices, "stage %s: %s", stage->id, cause.message);
+        strings_add_format(&run->launch.plan->notices, "stage %s: %s", stage->id, cause.message);
     if (status >= 0) {
         report_held(run, stage, &changes);
         return 0;
     }
     stage_note(stage->id, true, NULL);
-    strings_add_format(&run->voyage.plan->notices, "the sandbox's changes to %s are kept as stage %s: %s",
+    strings_add_format(&run->launch.plan->notices, "the sandbox's changes to %s are kept as stage %s: %s",
                        stage->roots[0].path, stage->id, cause.message);
     return 0;
 }
@@ -152,7 +153,7 @@ static int keep_staged(struct run *run, struct stage *stage, cordon_error *error
 {
     char digest[STAGE_DIGEST_SIZE];
     cordon_error cause;
-    int status = establish(run, stage, error);
+    int status = record_stage(run, stage, error);
     if (status < 0)
         return status;
     bool known = stage_digest(stage, true, digest, &cause) == 0;
@@ -165,28 +166,28 @@ static int keep_staged(struct run *run, struct stage *stage, cordon_error *error
 }
 
 /* Nothing is committed until all has come. */
-static int bring_back(struct run *run, cordon_error *error)
+static int fetch_changes(struct run *run, cordon_error *error)
 {
-    struct voyage *voyage = &run->voyage;
-    const char *id = voyage->plan->id;
-    int status = voyage->stage ? stage_fetch(&voyage->link, id, voyage->stage, error) : 0;
-    for (struct stage *grant = voyage->grants; status == 0 && grant; grant = grant->next)
-        status = stage_fetch(&voyage->link, id, grant, error);
-    run->changes_away = status < 0;
-    if (status == 0 && voyage->stage)
-        status = (voyage->plan->policy->stage ? keep_staged : commit)(run, voyage->stage, error);
-    for (struct stage *grant = voyage->grants; status == 0 && grant; grant = grant->next)
+    struct remote_launch *launch = &run->launch;
+    const char *id = launch->plan->id;
+    int status = launch->stage ? remote_launch_fetch_stage(&launch->link, id, launch->stage, error) : 0;
+    for (struct stage *grant = launch->grants; status == 0 && grant; grant = grant->next)
+        status = remote_launch_fetch_stage(&launch->link, id, grant, error);
+    run->changes_on_host = status < 0;
+    if (status == 0 && launch->stage)
+        status = (launch->plan->policy->stage ? keep_staged : commit)(run, launch->stage, error);
+    for (struct stage *grant = launch->grants; status == 0 && grant; grant = grant->next)
         status = commit(run, grant, error);
     cordon_error ignored;
-    if (voyage->stage && !run->changes_away) /* now, since the link may not outlive this process */
-        clerk_release(&voyage->link, id, NULL, &ignored);
+    if (launch->stage && !run->changes_on_host) /* now, since the link may not outlive this process */
+        worker_link_release(&launch->link, id, NULL, &ignored);
     return status;
 }
 
 /* The host names a protected path by its place in the copy. */
 static void translate_denials(struct run *run)
 {
-    const struct plan *plan = run->voyage.plan;
+    const struct plan *plan = run->launch.plan;
     const char *copy = json_member_text(json_object_get(run->description, "policy"), "workspace");
     const json_t *denials = json_object_get(run->result, "denials");
     char path[PATH_MAX];
@@ -198,16 +199,16 @@ static void translate_denials(struct run *run)
     }
 }
 
-static void conclude(void *owner, json_t *result)
+static void on_ended(void *owner, json_t *result)
 {
     struct run *run = owner;
-    struct strings *notices = &run->voyage.plan->notices;
+    struct strings *notices = &run->launch.plan->notices;
     cordon_error error;
     run->result = result;
     translate_denials(run);
-    if (bring_back(run, &error) < 0) {
+    if (fetch_changes(run, &error) < 0) {
         if (fetch_later(run))
-            error_prefix(&error, FETCH_LATER, run->voyage.plan->id);
+            error_prefix(&error, FETCH_LATER, run->launch.plan->id);
         else
             error_prefix(&error, "the changes to the workspace are lost");
         json_object_set_new(result, "outcome", json_string("failed"));
@@ -217,33 +218,33 @@ static void conclude(void *owner, json_t *result)
     }
     if (run->held_count > MAX_HELD_REPORTS)
         strings_add_format(notices, "held back: %zu more paths", run->held_count - MAX_HELD_REPORTS);
-    json_object_set_new(result, "host", json_text(run->voyage.host));
+    json_object_set_new(result, "host", json_text(run->launch.host));
     for (size_t i = 0; i < notices->count; i++)
         add_to(result, "notices", json_text(notices->items[i]));
-    voyage_free(&run->voyage);
+    remote_launch_free(&run->launch);
 }
 
 static void describe(const struct run *run, cordon_exec *exec)
 {
     static const char *const texts[] = { "tier", "provider" };
-    const struct plan *plan = run->voyage.plan;
+    const struct plan *plan = run->launch.plan;
     const json_t *theirs = json_object_get(run->description, "notices");
     struct buffer notices = { 0 };
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         if (json_member_text(run->description, texts[i]))
-            exec_describe(exec, texts[i], strdup(json_member_text(run->description, texts[i])));
-    exec_describe(exec, "host", strdup(run->voyage.host));
-    exec_describe(exec, "policy", json_finish(json_incref(json_object_get(run->description, "policy")), NULL));
+            exec_set_text(exec, texts[i], strdup(json_member_text(run->description, texts[i])));
+    exec_set_text(exec, "host", strdup(run->launch.host));
+    exec_set_text(exec, "policy", json_finish(json_incref(json_object_get(run->description, "policy")), NULL));
     for (size_t i = 0; i < plan->notices.count; i++)
         buffer_add_format(&notices, "%s\n", plan->notices.items[i]);
     for (size_t i = 0; i < json_array_size(theirs); i++)
         if (json_is_string(json_array_get(theirs, i)) &&
             !strings_contain(&plan->notices, json_string_value(json_array_get(theirs, i))))
             buffer_add_format(&notices, "%s\n", json_string_value(json_array_get(theirs, i)));
-    exec_describe(exec, "notices", buffer_take(&notices));
+    exec_set_text(exec, "notices", buffer_take(&notices));
 }
 
-static void tell_progress(void *owner, const char *text)
+static void show_progress(void *owner, const char *text)
 {
     (void)owner;
     progress_tell(text);
@@ -260,24 +261,25 @@ static int check_name(const cordon_policy *policy, cordon_error *error)
 static int start(struct run *run, const cordon_policy *policy, const cordon_command *command, cordon_exec **exec,
                  cordon_error *error)
 {
-    struct voyage *voyage = &run->voyage;
+    struct remote_launch *launch = &run->launch;
     char id[SANDBOX_ID_SIZE];
-    int status = voyage_plan(voyage, run->placement.host, policy, true, error);
+    int status = remote_launch_plan(launch, run->placement.host, policy, true, error);
     if (status < 0 || (status = check_name(policy, error)) < 0 || (status = sandbox_id_make(id, error)) < 0 ||
-        (status = voyage_load(voyage, id, error)) < 0 ||
-        (status = voyage_start(voyage, &(struct listener){ tell_progress, NULL }, &run->description, error)) < 0)
+        (status = remote_launch_send_files(launch, id, error)) < 0 ||
+        (status = remote_launch_start(launch, &(struct notice_listener){ show_progress, NULL }, &run->description,
+                                      error)) < 0)
         return status;
-    if (voyage->plan->policy->stage)
-        strings_add_format(&voyage->plan->notices, "changes are staged as %s: `cordon diff %s`, then commit or discard",
+    if (launch->plan->policy->stage)
+        strings_add_format(&launch->plan->notices, "changes are staged as %s: `cordon diff %s`, then commit or discard",
                            id, id);
-    int socket = fcntl(voyage->link.socket, F_DUPFD_CLOEXEC, 0);
+    int socket = fcntl(launch->link.socket, F_DUPFD_CLOEXEC, 0);
     if (socket < 0)
-        return fail_errno(error, "keep the link to host '%s'", voyage->host);
+        return fail_errno(error, "keep the link to host '%s'", launch->host);
     if (!(*exec = exec_begin(socket, command, error)))
         return -error->code;
-    run->changes_away = true;
+    run->changes_on_host = true;
     describe(run, *exec);
-    exec_set_epilogue(*exec, &(struct epilogue){ conclude, run_free, run });
+    exec_set_hooks(*exec, &(struct exec_hooks){ on_ended, run_free, run });
     return 1;
 }
 
@@ -287,8 +289,8 @@ static int place_and_start(const cordon_policy *policy, const cordon_command *co
     struct run *run = calloc(1, sizeof(*run));
     if (!run)
         return fail_memory(error);
-    run->voyage.link = NO_FILES_LINK;
-    int status = placement_choose(policy, &run->placement, error);
+    run->launch.link = NO_FILES_LINK;
+    int status = remote_place(policy, &run->placement, error);
     if (status == 0 && !host_is_local(run->placement.host))
         status = start(run, policy, command, exec, error);
     if (status <= 0)

@@ -1,9 +1,9 @@
 #include "fleet/serve/serve.h"
 
 #include "base/scope.h"
-#include "client/sandbox.h"
+#include "client/sandbox_connection.h"
+#include "fleet/serve/worker_requests.h"
 #include "fleet/wire/link_relay.h"
-#include "fleet/serve/worker.h"
 #include "os/file.h"
 #include "os/places.h"
 #include "policy/ssh_hosts.h"
@@ -15,7 +15,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
-enum { REQUEST_PATIENCE_MS = 10 * 60 * 1000, EXIT_FAILED = 125 };
+enum { REQUEST_TIMEOUT_MS = 10 * 60 * 1000, EXIT_FAILED = 125 };
 
 /* Reads no further, since the rest of stdin is not the request's. */
 static int read_exactly(size_t size, struct buffer *out, cordon_error *error)
@@ -25,7 +25,7 @@ static int read_exactly(size_t size, struct buffer *out, cordon_error *error)
         char *room = buffer_reserve(out, goal - out->size);
         if (!room)
             return fail_memory(error);
-        ssize_t got = poll(&readable, 1, REQUEST_PATIENCE_MS) > 0 ? read(STDIN_FILENO, room, goal - out->size) : 0;
+        ssize_t got = poll(&readable, 1, REQUEST_TIMEOUT_MS) > 0 ? read(STDIN_FILENO, room, goal - out->size) : 0;
         if (got <= 0)
             return fail(error, CORDON_ERROR_PROTOCOL, "the request was cut short");
         buffer_commit(out, (size_t)got);
@@ -43,7 +43,7 @@ static int read_request(struct message *request, struct buffer *storage, cordon_
     return status;
 }
 
-static int become_verb(struct cursor *body, cordon_error *error)
+static int exec_verb(struct cursor *body, cordon_error *error)
 {
     AUTO(strings_free) struct strings arguments = { 0 };
     AUTO(strings_free) struct strings argv = { 0 };
@@ -60,7 +60,7 @@ static int become_verb(struct cursor *body, cordon_error *error)
     return fail_errno(error, "run '%s'", self);
 }
 
-static int reach_keeper(const char *id, cordon_error *error)
+static int connect_keeper(const char *id, cordon_error *error)
 {
     AUTO_SANDBOX cordon_sandbox *sandbox = sandbox_new(error);
     if (!sandbox)
@@ -72,7 +72,7 @@ static int reach_keeper(const char *id, cordon_error *error)
 }
 
 /* sshd keeps a session open for as long as anything holds its streams. */
-static int leave_stdio(cordon_error *error)
+static int close_stdio(cordon_error *error)
 {
     AUTO_CLOSE int null = open("/dev/null", O_RDWR | O_CLOEXEC);
     for (int fd = 0; fd < 3; fd++)
@@ -81,26 +81,27 @@ static int leave_stdio(cordon_error *error)
     return 0;
 }
 
-static int start_clerk(const char *work_dir, cordon_error *error)
+/* It is forked and not started anew, so that a remote launch does not pay for a second exec. */
+static int start_worker(const char *work_dir, cordon_error *error)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-        return fail_errno(error, "make a socket for the clerk");
+        return fail_errno(error, "make a socket for the worker process");
     AUTO_CLOSE int ours = ends[0];
     AUTO_CLOSE int theirs = ends[1];
-    pid_t clerk = fork();
-    if (clerk != 0)
-        return clerk < 0 ? fail_errno(error, "start the clerk") : take_fd(&ours);
+    pid_t worker = fork();
+    if (worker != 0)
+        return worker < 0 ? fail_errno(error, "start the worker process") : take_fd(&ours);
     close_fd(&ours);
-    if (leave_stdio(error) == 0)
-        clerk_serve(take_fd(&theirs), work_dir);
+    if (close_stdio(error) == 0)
+        worker_serve(take_fd(&theirs), work_dir);
     _exit(0);
 }
 
 static int serve_link(struct cursor *body, cordon_error *error)
 {
     AUTO(loop_free) struct loop loop = { 0 };
-    struct relay relay = { .loop = &loop, .timeout_ms = cursor_u64(body) };
+    struct link_relay relay = { .loop = &loop, .timeout_ms = cursor_u64(body) };
     const char *work_dir = cursor_string(body);
     const char *id = cursor_string(body);
     sigset_t quiet;
@@ -109,16 +110,16 @@ static int serve_link(struct cursor *body, cordon_error *error)
     if (body->failed || relay.timeout_ms == 0 || sigprocmask(SIG_BLOCK, &quiet, NULL) < 0)
         return fail(error, CORDON_ERROR_PROTOCOL, "the request is malformed");
     cordon_error cause;
-    int socket = id[0] ? reach_keeper(id, &cause) : start_clerk(work_dir, &cause);
-    if (socket < 0 || relay_open_socket(&relay, socket, &cause) < 0)
+    int socket = id[0] ? connect_keeper(id, &cause) : start_worker(work_dir, &cause);
+    if (socket < 0 || link_relay_open_socket(&relay, socket, &cause) < 0)
         relay.failure = cause;
     /* They are sshd's pipes, which nobody shares. */
     set_nonblocking(STDIN_FILENO);
     set_nonblocking(STDOUT_FILENO);
-    int status = relay_open_wire(&relay, STDIN_FILENO, STDOUT_FILENO, error);
+    int status = link_relay_open_wire(&relay, STDIN_FILENO, STDOUT_FILENO, error);
     if (status < 0)
-        relay_end(&relay, NULL);
-    relay_run(&relay, &(bool){ true });
+        link_relay_end(&relay, NULL);
+    link_relay_run(&relay, &(bool){ true });
     return status;
 }
 
@@ -134,7 +135,7 @@ static int serve(cordon_error *error)
     if (status < 0)
         return status;
     if (request.type == REMOTE_VERB)
-        return become_verb(&request.body, error);
+        return exec_verb(&request.body, error);
     if (request.type == REMOTE_LINK)
         return serve_link(&request.body, error);
     return fail(error, CORDON_ERROR_PROTOCOL, "this version knows no request of type %u", request.type);

@@ -5,8 +5,8 @@
  *   WORK/ID/kept          the copies hold staged changes, and stay until the caller has them
  *   WORK/ID/expires       but for 7 days at most: a run's caller may have died with no record of them
  *
- * It is not in the state folder, which no sandbox may see. A warden process removes it once both its maker and the
- * sandbox have ended, however they end; if the warden is killed too, the next berth's maker does. */
+ * It is not in the state folder, which no sandbox may see. A cleaner removes it once both its maker and the
+ * sandbox have ended, however they end; if the cleaner is killed too, the next folder's maker does. */
 #pragma once
 
 #include "base/error.h"
@@ -14,31 +14,34 @@
 
 #include <limits.h>
 
-struct berth_tree {
+struct work_tree {
     char *path; /* the caller's */
     char *copy;
     bool writable;
 };
 
-struct berth {
+struct work_folder {
     char id[SANDBOX_ID_SIZE];
-    char folder[PATH_MAX];
-    struct berth_tree *trees; /* parents first */
+    char path[PATH_MAX];
+    struct work_tree *trees; /* parents first */
     size_t count;
 };
 
-/* `work_dir` is the caller's word for WORK, and "" for the usual place. */
-int berth_place(const char *work_dir, const char *id, char out[PATH_MAX], cordon_error *error);
-/* Forks the warden, so the process must have one thread. */
-int berth_make(struct berth *berth, const char *work_dir, const char *id, cordon_error *error);
+/* `work_dir` is WORK as the caller's config has it, and "" for the usual place. */
+int work_folder_path(const char *work_dir, const char *id, char out[PATH_MAX], cordon_error *error);
+/* Forks the cleaner, so the process must have one thread. */
+int work_folder_make(struct work_folder *work, const char *work_dir, const char *id, cordon_error *error);
 /* Returns the folder in which the tree is to arrive. */
-int berth_add_tree(struct berth *berth, const char *label, const char *path, bool writable, cordon_error *error);
+int work_folder_add_tree(struct work_folder *work, const char *label, const char *path, bool writable,
+                         cordon_error *error);
 /* Where a path of the caller's is in the copies; false if it is in none. */
-bool berth_translate(const struct berth *berth, const char *path, char out[PATH_MAX]);
-int berth_keep(const struct berth *berth, bool expires, cordon_error *error);
-void berth_unkeep(const struct berth *berth);
-void berth_free(struct berth *berth);
+bool work_folder_translate(const struct work_folder *work, const char *path, char out[PATH_MAX]);
+int work_folder_keep(const struct work_folder *work, bool expires, cordon_error *error);
+void work_folder_release(const struct work_folder *work);
+void work_folder_free(struct work_folder *work);
 
-bool berth_is_held(const char *folder);
-bool berth_is_kept(const char *folder);
-int berth_remove(const char *folder, cordon_error *error);
+/* Whether Cordon made it, since work_dir can name any place. */
+bool work_folder_is_ours(const char *folder);
+bool work_folder_is_held(const char *folder);
+bool work_folder_is_kept(const char *folder);
+int work_folder_remove(const char *folder, cordon_error *error);

@@ -1,9 +1,10 @@
-#include "fleet/serve/worker.h"
+#include "fleet/serve/worker_requests.h"
 
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "client/sandbox.h"
+#include "fleet/local/destroy.h"
+#include "fleet/serve/worker_start.h"
 #include "os/locate.h"
 #include "os/places.h"
 #include "protocol/tree.h"
@@ -15,45 +16,23 @@
 
 enum { EVENTS_AT_ONCE = 10000 };
 
-int clerk_done(struct clerk *clerk, json_t *answer, cordon_error *error)
+static int begin(struct worker *worker, struct cursor *body, cordon_error *error)
 {
-    AUTO_FREE char *text = json_finish(answer ? answer : json_object(), error);
-    return text ? files_send(&clerk->link, FILES_DONE, text, strlen(text), error) : -CORDON_ERROR_SYSTEM;
+    if (worker->work.id[0])
+        return files_unexpected(&worker->link.message, error);
+    return work_folder_make(&worker->work, worker->work_dir, cursor_string(body), error);
 }
 
-void clerk_notify(void *clerk, const char *text)
-{
-    struct message message = { .type = REMOTE_NOTICE, .body = cursor_over(text, strlen(text) + 1) };
-    message_send(((struct clerk *)clerk)->link.socket, &message, NULL, -1, NULL);
-}
-
-bool clerk_hear_parting(struct clerk *clerk, int type)
-{
-    if (type != REMOTE_FAREWELL && type != REMOTE_KEEP)
-        return false;
-    if (type == REMOTE_FAREWELL && clerk->farewell_frees)
-        berth_unkeep(&clerk->berth);
-    clerk->farewell_frees = false;
-    return true;
-}
-
-static int begin(struct clerk *clerk, struct cursor *body, cordon_error *error)
-{
-    if (clerk->berth.id[0])
-        return files_unexpected(&clerk->link.message, error);
-    return berth_make(&clerk->berth, clerk->work_dir, cursor_string(body), error);
-}
-
-static int receive_tree(struct clerk *clerk, struct cursor *body, cordon_error *error)
+static int receive_tree(struct worker *worker, struct cursor *body, cordon_error *error)
 {
     const char *label = cursor_string(body);
     const char *path = cursor_string(body);
-    AUTO_CLOSE int dir = berth_add_tree(&clerk->berth, label, path, cursor_u8(body), error);
+    AUTO_CLOSE int dir = work_folder_add_tree(&worker->work, label, path, cursor_u8(body), error);
     if (dir < 0)
         return dir;
-    const char *copy = clerk->berth.trees[clerk->berth.count - 1].copy;
+    const char *copy = worker->work.trees[worker->work.count - 1].copy;
     const struct tree_options limits = { .max_entries = STAGE_MAX_ENTRIES };
-    return tree_receive(&clerk->link, dir, path_name(copy), copy, &limits, error);
+    return tree_receive(&worker->link, dir, path_name(copy), copy, &limits, error);
 }
 
 static int destroy(const char *id, const char *actor, cordon_error *error)
@@ -62,34 +41,34 @@ static int destroy(const char *id, const char *actor, cordon_error *error)
     if (!sandbox || cordon_sandbox_set_actor(sandbox, actor, error) < 0)
         return -error->code;
     memcpy(sandbox->id, id, SANDBOX_ID_SIZE);
-    return cordon_sandbox_destroy(sandbox, error);
+    return local_destroy(sandbox, error);
 }
 
-static int report(struct clerk *clerk, struct cursor *body, cordon_error *error)
+static int report(struct worker *worker, struct cursor *body, cordon_error *error)
 {
     AUTO(record_free) struct record record = { 0 };
     char folder[PATH_MAX];
     struct event_filter filter = { .id = cursor_string(body), .limit = EVENTS_AT_ONCE };
     filter.after = cursor_u64(body);
     const char *actor = cursor_string(body);
-    int status = berth_place(clerk->work_dir, filter.id, folder, error);
-    /* In this order, since a berth is held from before there is a record. */
-    bool pending = status == 0 && !text_equal(clerk->berth.id, filter.id) && berth_is_held(folder);
+    int status = work_folder_path(worker->work_dir, filter.id, folder, error);
+    /* In this order, since a work folder is held from before there is a record. */
+    bool pending = status == 0 && !text_equal(worker->work.id, filter.id) && work_folder_is_held(folder);
     if (status < 0 || (actor[0] && (status = destroy(filter.id, actor, error)) < 0))
         return status;
     AUTO_STORE struct store *store = store_open(error);
     status = store ? store_find(store, filter.id, &record, error) : -error->code;
     if (status == -CORDON_ERROR_NOT_FOUND)
-        return clerk_done(clerk, json_pack("{sn sb}", "record", "pending", pending), error);
+        return worker_reply(worker, json_pack("{sn sb}", "record", "pending", pending), error);
     json_t *events = status < 0 ? NULL : store_events(store, &filter, error);
     if (!events)
         return -error->code;
-    return clerk_done(clerk, json_pack("{so so}", "record", record_json(&record), "events", events), error);
+    return worker_reply(worker, json_pack("{so so}", "record", record_json(&record), "events", events), error);
 }
 
 /* A command may have closed a file to its own user, which must not cost it all the others. Nothing else writes the tree
  * any more, so the path cannot change between the look and the chmod. */
-static bool open_up(void *owner, const char *relative)
+static bool make_readable(void *owner, const char *relative)
 {
     char path[PATH_MAX];
     struct stat status;
@@ -101,84 +80,84 @@ static bool open_up(void *owner, const char *relative)
     return true;
 }
 
-static int find_tree(const struct clerk *clerk, const char *id, struct cursor *body, char out[PATH_MAX],
+static int find_tree(const struct worker *worker, const char *id, struct cursor *body, char out[PATH_MAX],
                      cordon_error *error)
 {
     const char *label = cursor_string(body);
     const char *name = cursor_string(body);
     char folder[PATH_MAX];
-    int status = berth_place(clerk->work_dir, id, folder, error);
+    int status = work_folder_path(worker->work_dir, id, folder, error);
     if (status < 0 || (!label[0] && (status = place_state(folder, error)) < 0))
         return status;
     bool fits = label[0] ? tree_name_is_plain(label) && tree_name_is_plain(name) &&
                                text_print(out, PATH_MAX, "%s/%s/%s", folder, label, name)
                          : text_print(out, PATH_MAX, "%s/" OUTPUTS_FOLDER "/%s", folder, id);
-    return fits ? 0 : files_unexpected(&clerk->link.message, error);
+    return fits ? 0 : files_unexpected(&worker->link.message, error);
 }
 
 /* A tree that cannot be sent says so itself, and the caller may go on. */
-static int send_tree(struct clerk *clerk, struct cursor *body, cordon_error *error)
+static int send_tree(struct worker *worker, struct cursor *body, cordon_error *error)
 {
     char path[PATH_MAX];
     const char *id = cursor_string(body);
     AUTO_CLOSE int state = state_open(error);
-    int status = state < 0 ? state : find_tree(clerk, id, body, path, error);
+    int status = state < 0 ? state : find_tree(worker, id, body, path, error);
     if (status < 0)
         return status;
-    const struct tree_options options = { .wanted = folder_is_held(state, id) ? NULL : open_up, .owner = path };
-    tree_send(&clerk->link, AT_FDCWD, path, path, &options, error);
+    const struct tree_options options = { .wanted = folder_is_held(state, id) ? NULL : make_readable, .owner = path };
+    tree_send(&worker->link, AT_FDCWD, path, path, &options, error);
     return 0;
 }
 
-static int release(struct clerk *clerk, struct cursor *body, cordon_error *error)
+static int release(struct worker *worker, struct cursor *body, cordon_error *error)
 {
     char folder[PATH_MAX];
     const char *id = cursor_string(body);
-    if (clerk->farewell_frees && text_equal(id, clerk->berth.id)) {
-        berth_unkeep(&clerk->berth); /* the warden removes it, and the run does not wait for that */
-        return clerk_done(clerk, NULL, error);
+    if (worker->disconnect_frees && text_equal(id, worker->work.id)) {
+        work_folder_release(&worker->work); /* the cleaner removes it, and the run does not wait for that */
+        return worker_reply(worker, NULL, error);
     }
     AUTO_CLOSE int state = state_open(error);
-    int status = state < 0 ? state : berth_place(clerk->work_dir, id, folder, error);
+    int status = state < 0 ? state : work_folder_path(worker->work_dir, id, folder, error);
     if (status < 0)
         return status;
     outputs_remove(state, id);
     /* What a container's root has left there is no reason to keep a record open. */
-    if (berth_remove(folder, error) < 0)
-        clerk_notify(clerk, error->message);
-    return clerk_done(clerk, NULL, error);
+    if (work_folder_remove(folder, error) < 0)
+        worker_notify(worker, error->message);
+    return worker_reply(worker, NULL, error);
 }
 
-static int serve_request(struct clerk *clerk, cordon_error *error)
+static int serve_request(struct worker *worker, cordon_error *error)
 {
     static const struct {
         uint16_t type;
-        int (*serve)(struct clerk *, struct cursor *, cordon_error *);
+        int (*serve)(struct worker *, struct cursor *, cordon_error *);
     } requests[] = {
-        { REMOTE_BEGIN, begin },     { REMOTE_TREE, receive_tree }, { REMOTE_CREATE, clerk_create },
-        { REMOTE_RUN, clerk_run },   { REMOTE_REPORT, report },     { REMOTE_FETCH, send_tree },
+        { REMOTE_BEGIN, begin },          { REMOTE_TREE, receive_tree }, { REMOTE_CREATE, worker_start_sandbox },
+        { REMOTE_RUN, worker_start_run }, { REMOTE_REPORT, report },     { REMOTE_FETCH, send_tree },
         { REMOTE_RELEASE, release },
     };
-    int type = files_receive(&clerk->link, error);
+    int type = files_receive(&worker->link, error);
     if (type < 0)
         return type;
-    if (clerk_hear_parting(clerk, type))
+    if (worker_handle_disconnect(worker, type))
         return 0;
     if ((type & RANGE_MASK) == RANGE_CALLER)
         return 0; /* for a command that has just ended */
     for (size_t i = 0; i < COUNT_OF(requests); i++)
         if (requests[i].type == type)
-            return requests[i].serve(clerk, &clerk->link.message.body, error);
+            return requests[i].serve(worker, &worker->link.message.body, error);
     return fail(error, CORDON_ERROR_PROTOCOL, "Cordon on the host is too old for a request of type %d", type);
 }
 
-void clerk_serve(int socket, const char *work_dir)
+void worker_serve(int socket, const char *work_dir)
 {
-    struct clerk clerk = { .link = { .socket = socket, .timeout_ms = -1 }, .work_dir = work_dir };
+    struct worker worker = { .link = { .socket = socket, .timeout_ms = -1 }, .work_dir = work_dir };
     cordon_error error;
-    while (serve_request(&clerk, &error) >= 0)
+    while (serve_request(&worker, &error) >= 0)
         continue;
     files_refuse(socket, &error, -1);
-    files_link_close(&clerk.link);
-    berth_free(&clerk.berth);
+    files_link_close(&worker.link);
+    work_folder_free(&worker.work);
 }

@@ -1,10 +1,10 @@
-/* The clerk makes a long-lived sandbox, or is the keeper of a one-shot one. */
-#include "fleet/serve/worker.h"
+#include "fleet/serve/worker_start.h"
 
 #include "base/progress.h"
 #include "base/scope.h"
-#include "client/sandbox.h"
+#include "fleet/local/create.h"
 #include "fleet/serve/local_policy.h"
+#include "os/socket.h"
 #include "os/thread.h"
 #include "sandbox/caller_connection.h"
 #include "store/lease.h"
@@ -13,80 +13,81 @@
 #include <fcntl.h>
 #include <string.h>
 
-enum { LOOKOUT_STACK_BYTES = 256 * 1024 };
+enum { WATCHER_STACK_BYTES = 256 * 1024 };
 
-static int read_orders(struct clerk *clerk, struct cursor *body, struct orders *orders, cordon_error *error)
+static int read_request(struct worker *worker, struct cursor *body, struct launch_request *request, cordon_error *error)
 {
-    if (!clerk->berth.id[0])
+    if (!worker->work.id[0])
         return fail(error, CORDON_ERROR_PROTOCOL, "a sandbox was asked for before it had an id");
-    int status = orders_get(body, orders, error);
-    return status < 0 ? status : arrival_settle(orders, &clerk->berth, error);
+    int status = launch_request_get(body, request, error);
+    return status < 0 ? status : local_policy_complete(request, &worker->work, error);
 }
 
 /* A keeper gives up when its creator has gone. */
-static void *end_with_caller(void *socket)
+static void *exit_on_hangup(void *socket)
 {
-    struct pollfd closed = { .fd = *(int *)socket, .events = POLLRDHUP };
+    struct pollfd closed = { .fd = *(int *)socket, .events = socket_peer_closed };
     while (poll(&closed, 1, -1) <= 0)
         continue;
     _exit(0);
 }
 
-/* A sandbox's notices carry no context, and a clerk makes one sandbox. */
-static struct clerk *creator;
+/* A sandbox's notices carry no context, and a worker makes one sandbox. */
+static struct worker *creator;
 
-static void tell_creator(const char *text)
+static void notify_creator(const char *text)
 {
-    clerk_notify(creator, text);
+    worker_notify(creator, text);
 }
 
-static json_t *places_json(const struct orders *orders, bool same_paths)
+static json_t *places_json(const struct launch_request *request, bool same_paths)
 {
-    const char *copy = orders->policy->workspace;
-    return json_pack("{so so}", "copy", json_text(copy), "workspace", json_text(same_paths ? orders->workspace : copy));
+    const char *copy = request->policy->workspace;
+    return json_pack("{so so}", "copy", json_text(copy), "workspace",
+                     json_text(same_paths ? request->workspace : copy));
 }
 
-int clerk_create(struct clerk *clerk, struct cursor *body, cordon_error *error)
+int worker_start_sandbox(struct worker *worker, struct cursor *body, cordon_error *error)
 {
     static int socket;
-    pthread_t lookout;
-    AUTO(orders_free) struct orders orders = { 0 };
+    pthread_t watcher;
+    AUTO(launch_request_free) struct launch_request request = { 0 };
     AUTO_SANDBOX cordon_sandbox *sandbox = sandbox_new(error);
-    int same_paths = sandbox ? read_orders(clerk, body, &orders, error) : -CORDON_ERROR_SYSTEM;
+    int same_paths = sandbox ? read_request(worker, body, &request, error) : -CORDON_ERROR_SYSTEM;
     if (same_paths < 0)
         return same_paths;
-    if ((socket = fcntl(clerk->link.socket, F_DUPFD_CLOEXEC, 0)) < 0)
+    if ((socket = fcntl(worker->link.socket, F_DUPFD_CLOEXEC, 0)) < 0)
         return fail_errno(error, "watch the caller");
-    creator = clerk;
-    sandbox->notice = tell_creator;
-    sandbox->capacity = orders.capacity;
-    memcpy(sandbox->id, clerk->berth.id, SANDBOX_ID_SIZE);
-    int status = thread_start(&lookout, LOOKOUT_STACK_BYTES, end_with_caller, &socket, error);
-    if (status < 0 || (status = sandbox_start(sandbox, orders.policy, NULL, NULL, error)) < 0 ||
-        (orders.kept && (status = berth_keep(&clerk->berth, false, error)) < 0))
+    creator = worker;
+    sandbox->notice = notify_creator;
+    sandbox->capacity = request.capacity;
+    memcpy(sandbox->id, worker->work.id, SANDBOX_ID_SIZE);
+    int status = thread_start(&watcher, WATCHER_STACK_BYTES, exit_on_hangup, &socket, error);
+    if (status < 0 || (status = local_create(sandbox, request.policy, NULL, NULL, error)) < 0 ||
+        (request.kept && (status = work_folder_keep(&worker->work, false, error)) < 0))
         return status;
-    return clerk_done(clerk, places_json(&orders, same_paths), error);
+    return worker_reply(worker, places_json(&request, same_paths), error);
 }
 
 struct run {
     struct loop loop;
-    struct clerk *clerk;
+    struct worker *worker;
     struct caller caller;
-    bool has_changes_to_keep, asked, caller_gone;
+    bool has_changes_to_keep, has_request, caller_gone;
 };
 
 static int on_request(void *owner, struct message *message, cordon_error *error)
 {
     struct run *run = owner;
-    if (clerk_hear_parting(run->clerk, message->type))
+    if (worker_handle_disconnect(run->worker, message->type))
         return 0;
-    if (!run->asked && run->has_changes_to_keep) {
-        int status = berth_keep(&run->clerk->berth, true, error);
+    if (!run->has_request && run->has_changes_to_keep) {
+        int status = work_folder_keep(&run->worker->work, true, error);
         if (status < 0)
             return status;
-        run->clerk->farewell_frees = true;
+        run->worker->disconnect_frees = true;
     }
-    run->asked = true;
+    run->has_request = true;
     return caller_handle(&run->caller, message, error);
 }
 
@@ -99,16 +100,16 @@ static void on_caller_gone(void *owner, const cordon_error *cause)
 }
 
 /* The result is sent only once the sandbox has gone, so that the copies are final when the caller asks for them. */
-static int keep(struct clerk *clerk, struct run *run, cordon_error *error)
+static int supervise(struct worker *worker, struct run *run, cordon_error *error)
 {
     static const struct channel_handler handler = { .message = on_request, .broken = on_caller_gone };
     struct caller *caller = &run->caller;
-    int socket = fcntl(clerk->link.socket, F_DUPFD_CLOEXEC, 0);
+    int socket = fcntl(worker->link.socket, F_DUPFD_CLOEXEC, 0);
     if (socket < 0)
         return fail_errno(error, "listen to the caller");
     if (!(caller->channel = channel_open(&run->loop, socket, &handler, run, error)))
         return -error->code;
-    while ((caller->keeper->jobs || !(run->asked || run->caller_gone)) && loop_turn(&run->loop, NULL) == 0)
+    while ((caller->keeper->jobs || !(run->has_request || run->caller_gone)) && loop_turn(&run->loop, NULL) == 0)
         continue;
     keeper_close(take_pointer(&caller->keeper));
     channel_pause(caller->channel, true);
@@ -143,23 +144,23 @@ static int claim_room(const char *id, uint64_t capacity, cordon_error *error)
     return status < 0 ? status : take_fd(&lease);
 }
 
-int clerk_run(struct clerk *clerk, struct cursor *body, cordon_error *error)
+int worker_start_run(struct worker *worker, struct cursor *body, cordon_error *error)
 {
-    AUTO(orders_free) struct orders orders = { 0 };
-    struct run run = { .clerk = clerk, .caller.hold = true };
-    int status = read_orders(clerk, body, &orders, error);
+    AUTO(launch_request_free) struct launch_request request = { 0 };
+    struct run run = { .worker = worker, .caller.hold = true };
+    int status = read_request(worker, body, &request, error);
     if (status < 0)
         return status;
-    AUTO_CLOSE int lease = claim_room(clerk->berth.id, orders.capacity, error);
+    AUTO_CLOSE int lease = claim_room(worker->work.id, request.capacity, error);
     if (lease < 0)
         return lease;
-    run.has_changes_to_keep = orders.kept;
-    progress_listen(clerk_notify, clerk);
-    run.caller.keeper = keeper_open_one_shot(&run.loop, orders.policy, error);
+    run.has_changes_to_keep = request.kept;
+    progress_listen(worker_notify, worker);
+    run.caller.keeper = keeper_open_one_shot(&run.loop, request.policy, error);
     progress_listen(NULL, NULL);
-    status = run.caller.keeper ? clerk_done(clerk, describe(run.caller.keeper), error) : -error->code;
+    status = run.caller.keeper ? worker_reply(worker, describe(run.caller.keeper), error) : -error->code;
     if (status == 0)
-        status = keep(clerk, &run, error);
+        status = supervise(worker, &run, error);
     if (run.caller.keeper)
         keeper_close(run.caller.keeper);
     loop_free(&run.loop);

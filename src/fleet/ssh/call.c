@@ -1,6 +1,7 @@
+#include "fleet/ssh/call.h"
+
 #include "base/scope.h"
 #include "fleet/ssh/session.h"
-#include "fleet/ssh/call.h"
 
 #include <sys/socket.h>
 
@@ -61,7 +62,7 @@ static void on_output(void *owner, short revents)
     }
 }
 
-static void on_room(void *owner, short revents)
+static void on_writable(void *owner, short revents)
 {
     struct ssh_call *call = owner;
     size_t left = call->input.size - call->sent;
@@ -95,10 +96,10 @@ static void on_ended(void *owner, int status, const cordon_error *cause)
         finish(call, status);
 }
 
-static void on_late(void *owner)
+static void on_timeout(void *owner)
 {
     struct ssh_call *call = owner;
-    finish(call, host_fail_silent(call->host, call->timeout_ms, &call->reply->error));
+    finish(call, session_fail_silent(call->host, call->timeout_ms, &call->reply->error));
 }
 
 static int frame_arguments(const char *const *arguments, struct buffer *out, cordon_error *error)
@@ -112,8 +113,8 @@ static int frame_arguments(const char *const *arguments, struct buffer *out, cor
                        : message_encode(&(struct message){ .type = REMOTE_VERB }, &body, out, error);
 }
 
-/* `shape` has the fields that the caller chooses. */
-static struct ssh_call *start(struct ssh_call shape, const char *line, const struct ssh_request *request,
+/* `initial` has the fields that the caller chooses. */
+static struct ssh_call *start(struct ssh_call initial, const char *line, const struct ssh_request *request,
                               cordon_error *error)
 {
     static const struct session_handler handler = { on_greeted, on_ended };
@@ -122,11 +123,11 @@ static struct ssh_call *start(struct ssh_call shape, const char *line, const str
         error_set(error, CORDON_ERROR_SYSTEM, "out of memory");
         return NULL;
     }
-    *call = shape;
+    *call = initial;
     call->read_fd = call->write_fd = -1;
     call->read_watch = (struct watch){ .ready = on_output, .owner = call };
-    call->write_watch = (struct watch){ .ready = on_room, .owner = call };
-    call->deadline = (struct timer){ .due = on_late, .owner = call };
+    call->write_watch = (struct watch){ .ready = on_writable, .owner = call };
+    call->deadline = (struct timer){ .due = on_timeout, .owner = call };
     call->timeout_ms = request->timeout_ms ? request->timeout_ms : call->host->timeout_ms;
     int status = line ? 0 : frame_arguments(request->arguments, &call->input, error);
     if (request->input && request->input->size)
@@ -169,28 +170,19 @@ static void set_flag(void *flag)
     *(bool *)flag = true;
 }
 
-static int run(const struct host *host, const char *line, const struct ssh_request *request, struct ssh_reply *reply)
+int ssh_call_script(const struct host *host, const char *line, const struct buffer *input, uint64_t timeout_ms,
+                    struct ssh_reply *reply)
 {
+    const struct ssh_request request = { .input = input, .timeout_ms = timeout_ms };
     AUTO(loop_free) struct loop loop = { 0 };
     bool done = false;
     *reply = (struct ssh_reply){ 0 };
-    const struct ssh_call shape = { .loop = &loop, .host = host, .reply = reply, .done = set_flag, .owner = &done };
-    struct ssh_call *call = start(shape, line, request, &reply->error);
+    const struct ssh_call initial = { .loop = &loop, .host = host, .reply = reply, .done = set_flag, .owner = &done };
+    struct ssh_call *call = start(initial, line, &request, &reply->error);
     while (call && !done && loop_turn(&loop, &reply->error) == 0)
         continue;
     ssh_call_free(call);
     if (!done)
         reply->status = -reply->error.code;
     return reply->status;
-}
-
-int ssh_call(const struct host *host, const struct ssh_request *request, struct ssh_reply *reply)
-{
-    return run(host, NULL, request, reply);
-}
-
-int ssh_script(const struct host *host, const char *line, const struct buffer *input, uint64_t timeout_ms,
-               struct ssh_reply *reply)
-{
-    return run(host, line, &(struct ssh_request){ .input = input, .timeout_ms = timeout_ms }, reply);
 }

@@ -33,20 +33,6 @@ struct ssh_call *ssh_call_start(struct loop *loop, const struct host *host, cons
                                 struct ssh_reply *reply, void (*done)(void *owner), void *owner, cordon_error *error);
 /* Gives up on one that is under way. Accepts NULL. */
 void ssh_call_free(struct ssh_call *call);
-/* One call, to its end. Returns reply->status. */
-int ssh_call(const struct host *host, const struct ssh_request *request, struct ssh_reply *reply);
-
-/* Beneath the home on a host. Each deployment is a folder in it. */
-#define SSH_DEPLOYED_FOLDER ".cache/cordon/deployed"
-
-struct deployment {
-    struct host host; /* for calls that are to use the copy; it borrows from the original, and from this struct */
-    char name[17];
-    char program[sizeof(SSH_DEPLOYED_FOLDER) + 32];
-    uint64_t bytes;
-};
-
-/* Copies this installation's programs to a new folder on a host, which needs only a POSIX shell. Both block. A failed
- * deployment removes itself, if the host can still be reached. */
-int ssh_deploy(const struct host *host, struct deployment *deployment, cordon_error *error);
-int ssh_undeploy(const struct deployment *deployment, cordon_error *error);
+/* Runs a SHELL_LINE in place of Cordon, and blocks until it has ended. Returns reply->status. */
+int ssh_call_script(const struct host *host, const char *line, const struct buffer *input, uint64_t timeout_ms,
+                    struct ssh_reply *reply);

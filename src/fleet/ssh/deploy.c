@@ -1,8 +1,10 @@
+#include "fleet/ssh/deploy.h"
+
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "fleet/ssh/session.h"
 #include "fleet/ssh/call.h"
+#include "fleet/ssh/session.h"
 #include "os/file.h"
 #include "os/places.h"
 
@@ -26,7 +28,7 @@ static int run_script(const struct host *host, const char *line, const struct bu
     AUTO(ssh_reply_free) struct ssh_reply reply = { 0 };
     if (input->failed)
         return fail_memory(error);
-    int status = ssh_script(host, line, input, host->timeout_ms + input->size / SLOWEST_BYTES_PER_MS, &reply);
+    int status = ssh_call_script(host, line, input, host->timeout_ms + input->size / SLOWEST_BYTES_PER_MS, &reply);
     if (status < 0 && error)
         *error = reply.error;
     if (status <= 0)

@@ -2,25 +2,23 @@
  * caller is stopped or busy, and it ends when its caller's socket does. */
 #include "base/scope.h"
 #include "client/host_link.h"
-#include "fleet/wire/link_relay.h"
 #include "fleet/ssh/link_streams.h"
 #include "fleet/ssh/session.h"
+#include "fleet/wire/link_relay.h"
 #include "os/helper.h"
 #include "policy/config.h"
 #include "protocol/tunnel.h"
 
 #include <signal.h>
-#include <stdio.h>
-#include <sys/stat.h>
 
 struct link {
     struct loop loop;
     struct config config;
     const struct host *host;
     struct session *session;
-    struct relay relay;
+    struct link_relay relay;
     struct watch caller_watch;
-    struct timer verdict;
+    struct timer exit_timer;
     bool started, sending, greeted, wire_ended;
     int status; /* ssh's, once there is no session */
     cordon_error cause;
@@ -32,37 +30,37 @@ static void listen_to_caller(struct link *link)
         return;
     link->started = true;
     watch_stop(&link->caller_watch);
-    relay_open_socket(&link->relay, LINK_CALLER_FD, NULL);
+    link_relay_open_socket(&link->relay, HELPER_SOCKET_FD, NULL);
 }
 
 /* Once a request may have arrived, it has not been refused: nobody knows what became of it. */
-static void give_up(struct link *link, const cordon_error *cause)
+static void fail_link(struct link *link, const cordon_error *cause)
 {
-    cordon_error told = *cause;
-    told.system_errno = EHOSTUNREACH;
-    if (link->sending && (link->greeted || told.code == CORDON_ERROR_UNAVAILABLE))
-        told.code = CORDON_ERROR_TIMEOUT;
-    else if (told.code == CORDON_ERROR_NOT_FOUND)
-        told.code = CORDON_ERROR_UNAVAILABLE; /* it is not the sandbox that is missing */
-    timer_stop(&link->verdict);
+    cordon_error reported = *cause;
+    reported.system_errno = EHOSTUNREACH;
+    if (link->sending && (link->greeted || reported.code == CORDON_ERROR_UNAVAILABLE))
+        reported.code = CORDON_ERROR_TIMEOUT;
+    else if (reported.code == CORDON_ERROR_NOT_FOUND)
+        reported.code = CORDON_ERROR_UNAVAILABLE; /* it is not the sandbox that is missing */
+    timer_stop(&link->exit_timer);
     listen_to_caller(link);
-    relay_end(&link->relay, &told);
+    link_relay_end(&link->relay, &reported);
 }
 
 /* Only ssh's exit tells a host that closed the link from a connection that broke. */
-static void judge(void *owner)
+static void finish(void *owner)
 {
     struct link *link = owner;
-    timer_stop(&link->verdict);
+    timer_stop(&link->exit_timer);
     if (link->session)
-        host_fail_silent(link->host, link->host->timeout_ms, &link->cause);
+        session_fail_silent(link->host, link->host->timeout_ms, &link->cause);
     else if (link->status > 0)
         error_set(&link->cause, CORDON_ERROR_SYSTEM, "Cordon on host '%s' ended with status %d", link->host->name,
                   link->status);
     if (link->session || link->status != 0)
-        give_up(link, &link->cause);
+        fail_link(link, &link->cause);
     else
-        relay_end(&link->relay, NULL);
+        link_relay_end(&link->relay, NULL);
 }
 
 static void on_lost(void *owner, bool silent)
@@ -70,18 +68,18 @@ static void on_lost(void *owner, bool silent)
     struct link *link = owner;
     link->wire_ended = true;
     if (silent || !link->session)
-        judge(link);
+        finish(link);
     else
-        timer_start(&link->loop, &link->verdict, link->host->timeout_ms);
+        timer_start(&link->loop, &link->exit_timer, link->host->timeout_ms);
 }
 
 static void open_wire(struct link *link, int read_fd, int write_fd)
 {
-    if (relay_open_wire(&link->relay, read_fd, write_fd, &link->cause) < 0) {
-        give_up(link, &link->cause);
+    if (link_relay_open_wire(&link->relay, read_fd, write_fd, &link->cause) < 0) {
+        fail_link(link, &link->cause);
         return;
     }
-    tunnel_narrow_streams(link->relay.tunnel, stdio_mode_of);
+    tunnel_narrow_streams(link->relay.tunnel, link_streams_mode);
     tunnel_hold_input(link->relay.tunnel, !link->greeted);
     link->sending = true;
     listen_to_caller(link);
@@ -108,7 +106,7 @@ static void on_ended(void *owner, int status, const cordon_error *cause)
     link->status = status;
     link->cause = *cause;
     if (!link->greeted || link->wire_ended)
-        judge(link);
+        finish(link);
 }
 
 static void on_caller_gone(void *owner, short revents)
@@ -136,7 +134,7 @@ static int connect_to(struct link *link, const char *name, const char *id, cordo
     /* A request to a keeper goes ahead of the greeting, which saves a round trip. */
     int read_fd;
     int write_fd;
-    if (link->session && id[0] && session_lend(link->session, &read_fd, &write_fd))
+    if (link->session && id[0] && session_dup_early(link->session, &read_fd, &write_fd))
         open_wire(link, read_fd, write_fd);
     return link->session ? 0 : -1;
 }
@@ -147,14 +145,15 @@ int link_main(int argc, char **argv)
     if (argc != 3)
         return 2;
     (void)signal(SIGPIPE, SIG_IGN);
-    link.relay = (struct relay){ .loop = &link.loop, .lost = on_lost, .owner = &link, .forward = stdio_forward };
-    link.relay.farewell = argv[2][0] ? 0 : REMOTE_FAREWELL;
-    link.verdict = (struct timer){ .due = judge, .owner = &link };
+    link.relay =
+        (struct link_relay){ .loop = &link.loop, .lost = on_lost, .owner = &link, .forward = link_streams_forward };
+    link.relay.disconnect_message = argv[2][0] ? 0 : REMOTE_DISCONNECT;
+    link.exit_timer = (struct timer){ .due = finish, .owner = &link };
     link.caller_watch = (struct watch){ .ready = on_caller_gone, .owner = &link };
-    watch_set(&link.loop, &link.caller_watch, LINK_CALLER_FD, POLLHUP);
+    watch_set(&link.loop, &link.caller_watch, HELPER_SOCKET_FD, POLLHUP);
     if (connect_to(&link, argv[1], argv[2], &link.cause) < 0)
-        give_up(&link, &link.cause);
-    relay_run(&link.relay, &link.started);
+        fail_link(&link, &link.cause);
+    link_relay_run(&link.relay, &link.started);
     session_free(link.session);
     return 0;
 }

@@ -6,7 +6,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-static int settle_streams(struct command *command, int fds[JOB_FD_COUNT], cordon_error *error)
+static int check_streams(struct command *command, int fds[JOB_FD_COUNT], cordon_error *error)
 {
     static const char *const names[] = { "stdin", "stdout", "stderr" };
     struct stat seen[3] = { 0 };
@@ -31,11 +31,11 @@ static int settle_streams(struct command *command, int fds[JOB_FD_COUNT], cordon
     return 0;
 }
 
-int stdio_forward(struct channel *far, struct message *request, cordon_error *error)
+int link_streams_forward(struct channel *far, struct message *request, cordon_error *error)
 {
     AUTO(command_free) struct command command = { 0 };
     AUTO(buffer_free) struct buffer body = { 0 };
-    AUTO(message_close_fds) struct message settled = { .type = request->type, .id = request->id };
+    AUTO(message_close_fds) struct message checked = { .type = request->type, .id = request->id };
     int fds[JOB_FD_COUNT];
     if (request->type != CALLER_EXEC) {
         channel_send(far, request, NULL);
@@ -43,21 +43,21 @@ int stdio_forward(struct channel *far, struct message *request, cordon_error *er
     }
     int status = caller_read_exec(request, &command, fds, error);
     if (status == 0)
-        status = settle_streams(&command, fds, error);
+        status = check_streams(&command, fds, error);
     for (size_t i = 0; i < JOB_FD_COUNT; i++)
         if (fds[i] >= 0)
-            message_add_fd(&settled, fds[i]);
+            message_add_fd(&checked, fds[i]);
     for (size_t i = 0; i < command.kept_count; i++)
         if (command.kept[i].fd >= 0)
-            message_add_fd(&settled, take_fd(&command.kept[i].fd));
+            message_add_fd(&checked, take_fd(&command.kept[i].fd));
     if (status < 0)
         return status;
     command_put(&body, &command);
-    channel_send(far, &settled, &body);
+    channel_send(far, &checked, &body);
     return 0;
 }
 
-int stdio_mode_of(const struct message *message, size_t index)
+int link_streams_mode(const struct message *message, size_t index)
 {
     AUTO(command_free) struct command command = { 0 };
     struct cursor body = message->body;

@@ -5,6 +5,6 @@
 #include "protocol/channel.h"
 
 /* Sends any request on. A command's stderr that is its stdout travels as one stream, and a folder is refused. */
-int stdio_forward(struct channel *far, struct message *request, cordon_error *error);
+int link_streams_forward(struct channel *far, struct message *request, cordon_error *error);
 /* For tunnel_narrow_streams: however they were opened, the host can only read stdin and only write the others. */
-int stdio_mode_of(const struct message *message, size_t index);
+int link_streams_mode(const struct message *message, size_t index);

@@ -7,13 +7,13 @@
 #include "base/units.h"
 #include "fleet/ssh/certificate.h"
 #include "fleet/ssh/settings.h"
+#include "os/process.h"
 #include "os/program.h"
 
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 
 enum {
     SSH_FAILED = 255,
@@ -42,11 +42,11 @@ struct session {
     pid_t pid;
     int process, input, output, errors;
     struct watch process_watch, output_watch, errors_watch;
-    struct timer patience;
-    struct buffer heard, complaints;
+    struct timer timeout;
+    struct buffer stdout_text, stderr_text;
 };
 
-int host_fail_silent(const struct host *host, uint64_t timeout_ms, cordon_error *error)
+int session_fail_silent(const struct host *host, uint64_t timeout_ms, cordon_error *error)
 {
     char text[QUANTITY_TEXT_SIZE];
     return fail(error, CORDON_ERROR_UNAVAILABLE, "host '%s' is unreachable: no answer within %s", host->name,
@@ -64,7 +64,7 @@ static void stop_program(struct session *session)
     watch_stop(&session->process_watch);
     watch_stop(&session->output_watch);
     watch_stop(&session->errors_watch);
-    timer_stop(&session->patience);
+    timer_stop(&session->timeout);
     close_fd(&session->process);
     close_fd(&session->input);
     close_fd(&session->output);
@@ -97,14 +97,14 @@ static int start_program(struct session *session, const char *const *argv, cordo
         close_fd(&theirs[i]);
     if (status < 0)
         return status;
-    if ((session->process = (int)syscall(SYS_pidfd_open, session->pid, 0)) < 0)
+    if ((session->process = process_open(session->pid)) < 0)
         return fail_errno(error, "watch '%s'", argv[0]);
-    buffer_free(&session->heard);
-    buffer_free(&session->complaints);
+    buffer_free(&session->stdout_text);
+    buffer_free(&session->stderr_text);
     watch_set(session->loop, &session->process_watch, session->process, POLLIN);
     watch_set(session->loop, &session->output_watch, session->output, POLLIN);
     watch_set(session->loop, &session->errors_watch, session->errors, POLLIN);
-    timer_start(session->loop, &session->patience, session->host->timeout_ms + GRACE_MS);
+    timer_start(session->loop, &session->timeout, session->host->timeout_ms + GRACE_MS);
     return 0;
 }
 
@@ -140,7 +140,7 @@ static int start_cert_command(struct session *session, cordon_error *error)
 }
 
 /* Appends what is ready, and returns how much; 0 at the end, and -1 if there is nothing yet. */
-static ssize_t take_some(int fd, struct buffer *buffer, size_t size, int flags)
+static ssize_t read_available(int fd, struct buffer *buffer, size_t size, int flags)
 {
     char *room = buffer_reserve(buffer, size);
     ssize_t got = room ? recv(fd, room, size, MSG_DONTWAIT | flags) : 0;
@@ -149,46 +149,48 @@ static ssize_t take_some(int fd, struct buffer *buffer, size_t size, int flags)
     return got < 0 && errno != EAGAIN && errno != EINTR ? 0 : got;
 }
 
-static bool take_complaints(struct session *session)
+static bool read_stderr(struct session *session)
 {
-    ssize_t got = take_some(session->errors, &session->complaints, MAX_ERROR_BYTES, 0);
+    ssize_t got = read_available(session->errors, &session->stderr_text, MAX_ERROR_BYTES, 0);
     if (got == 0)
         watch_stop(&session->errors_watch);
-    if (session->complaints.size > MAX_ERROR_BYTES)
-        buffer_drop_front(&session->complaints, session->complaints.size - MAX_ERROR_BYTES);
+    if (session->stderr_text.size > MAX_ERROR_BYTES)
+        buffer_drop_front(&session->stderr_text, session->stderr_text.size - MAX_ERROR_BYTES);
     return got > 0;
 }
 
 static void on_errors(void *owner, short revents)
 {
     (void)revents;
-    take_complaints(owner);
+    read_stderr(owner);
 }
 
 /* Reads no further than the end of a line, since what follows the greeting is the owner's. */
-static ssize_t take_line(struct session *session)
+static ssize_t read_line(struct session *session)
 {
-    ssize_t ready = take_some(session->output, &session->heard, STEP_BYTES, MSG_PEEK);
+    ssize_t ready = read_available(session->output, &session->stdout_text, STEP_BYTES, MSG_PEEK);
     if (ready <= 0)
         return ready;
-    const char *start = session->heard.data + session->heard.size;
+    const char *start = session->stdout_text.data + session->stdout_text.size;
     const char *newline = memchr(start, '\n', (size_t)ready);
-    return take_some(session->output, &session->heard, newline ? (size_t)(newline + 1 - start) : (size_t)ready, 0);
+    return read_available(session->output, &session->stdout_text,
+                          newline ? (size_t)(newline + 1 - start) : (size_t)ready, 0);
 }
 
 /* Returns 1 once the greeting has come. */
-static int listen_for_greeting(struct session *session, cordon_error *error)
+static int read_greeting(struct session *session, cordon_error *error)
 {
     static const char start[] = "\n" REMOTE_GREETING;
-    const struct buffer *heard = &session->heard;
+    const struct buffer *stdout_text = &session->stdout_text;
     const char *name = session->host->name;
     ssize_t got;
-    while ((got = take_line(session)) > 0) {
-        if (heard->size > MAX_NOISE_BYTES)
+    while ((got = read_line(session)) > 0) {
+        if (stdout_text->size > MAX_NOISE_BYTES)
             return fail(error, CORDON_ERROR_LIMIT, "host '%s': %s printed over 64 KiB", name,
                         session->certifying ? "its cert_command" : "the account's start-up files");
-        const char *greeting = session->certifying ? NULL : memmem(heard->data, heard->size, start, strlen(start));
-        if (!greeting || heard->data[heard->size - 1] != '\n')
+        const char *greeting =
+            session->certifying ? NULL : memmem(stdout_text->data, stdout_text->size, start, strlen(start));
+        if (!greeting || stdout_text->data[stdout_text->size - 1] != '\n')
             continue;
         if (text_equal(greeting + strlen(start), REMOTE_VERSION "\n"))
             return 1;
@@ -201,16 +203,16 @@ static int listen_for_greeting(struct session *session, cordon_error *error)
 }
 
 /* False if a handler was called. */
-static bool take_output(struct session *session)
+static bool read_stdout(struct session *session)
 {
     cordon_error error;
-    int status = listen_for_greeting(session, &error);
+    int status = read_greeting(session, &error);
     if (status < 0)
         end(session, status, &error);
     if (status <= 0)
         return status == 0;
     session->greeted = true;
-    timer_stop(&session->patience);
+    timer_stop(&session->timeout);
     watch_stop(&session->output_watch);
     session->handler->greeted(session->owner, take_fd(&session->output), take_fd(&session->input));
     return false;
@@ -219,19 +221,19 @@ static bool take_output(struct session *session)
 static void on_output(void *owner, short revents)
 {
     (void)revents;
-    take_output(owner);
+    read_stdout(owner);
 }
 
-static bool complained(const struct session *session, const char *words)
+static bool stderr_has(const struct session *session, const char *words)
 {
-    return session->complaints.size && memmem(session->complaints.data, session->complaints.size, words, strlen(words));
+    return session->stderr_text.size &&
+           memmem(session->stderr_text.data, session->stderr_text.size, words, strlen(words));
 }
 
-/* The last line of stderr. */
-static const char *last_complaint(const struct session *session, const char *otherwise, char out[REASON_SIZE])
+static const char *last_stderr_line(const struct session *session, const char *otherwise, char out[REASON_SIZE])
 {
-    const char *text = session->complaints.data;
-    size_t end = session->complaints.size;
+    const char *text = session->stderr_text.data;
+    size_t end = session->stderr_text.size;
     while (end && strchr("\r\n .", text[end - 1]))
         end--;
     size_t start = end;
@@ -247,12 +249,12 @@ static int explain_exit(const struct session *session, int status, cordon_error 
 {
     const struct host *host = session->host;
     char storage[REASON_SIZE];
-    const char *reason = last_complaint(session, "the connection was lost", storage);
+    const char *reason = last_stderr_line(session, "the connection was lost", storage);
     if (session->greeted && status >= 0 && status != SSH_FAILED)
         return status;
-    if (!session->greeted && complained(session, "Host key verification failed"))
+    if (!session->greeted && stderr_has(session, "Host key verification failed"))
         return fail(error, CORDON_ERROR_UNAVAILABLE, "host '%s' is unreachable: %s; check it with `ssh %s`", host->name,
-                    complained(session, "HAS CHANGED") ? "its host key has changed" : "its host key is not known",
+                    stderr_has(session, "HAS CHANGED") ? "its host key has changed" : "its host key is not known",
                     host->ssh);
     if (status < 0 || status == SSH_FAILED || session->line != cordon_line)
         return fail(error, CORDON_ERROR_UNAVAILABLE, "host '%s' is unreachable: %s", host->name, reason);
@@ -261,7 +263,7 @@ static int explain_exit(const struct session *session, int status, cordon_error 
                     "Cordon is not installed on host '%s' (%s): install it, or give its path as `cordon:`", host->name,
                     reason);
     return fail(error, CORDON_ERROR_PROTOCOL, "the Cordon on host '%s' is too old or does not start: %s", host->name,
-                last_complaint(session, "it said nothing", storage));
+                last_stderr_line(session, "it said nothing", storage));
 }
 
 static int use_certificate(struct session *session, int status, cordon_error *error)
@@ -269,9 +271,9 @@ static int use_certificate(struct session *session, int status, cordon_error *er
     char storage[REASON_SIZE];
     if (status != 0)
         status = fail(error, CORDON_ERROR_UNAVAILABLE, "its cert_command failed with status %d: %s", status,
-                      last_complaint(session, "it said nothing", storage));
+                      last_stderr_line(session, "it said nothing", storage));
     else
-        status = certificate_keep(session->settings.certificate, &session->heard, error);
+        status = certificate_keep(session->settings.certificate, &session->stdout_text, error);
     if (status < 0)
         error_prefix(error, "host '%s' is unreachable", session->host->name);
     return status < 0 ? status : start_ssh(session, error);
@@ -283,16 +285,16 @@ static void on_program_end(void *owner, short revents)
     cordon_error error = { 0 };
     (void)revents;
     /* If the greeting was still waiting, the loop comes back here. */
-    if (!session->greeted && !take_output(session))
+    if (!session->greeted && !read_stdout(session))
         return;
-    take_complaints(session);
+    read_stderr(session);
     int status = program_wait(session->pid);
     session->pid = 0;
     stop_program(session);
-    bool turned_down = !session->greeted && status == SSH_FAILED && complained(session, "Permission denied");
+    bool denied = !session->greeted && status == SSH_FAILED && stderr_has(session, "Permission denied");
     if (session->certifying)
         status = use_certificate(session, status, &error);
-    else if (turned_down && session->host->cert_command.count && !session->certified)
+    else if (denied && session->host->cert_command.count && !session->certified)
         status = start_cert_command(session, &error);
     else
         status = explain_exit(session, status, &error);
@@ -300,11 +302,11 @@ static void on_program_end(void *owner, short revents)
         end(session, status, &error);
 }
 
-static void on_silence(void *owner)
+static void on_timeout(void *owner)
 {
     struct session *session = owner;
     cordon_error error;
-    int status = host_fail_silent(session->host, session->host->timeout_ms, &error);
+    int status = session_fail_silent(session->host, session->host->timeout_ms, &error);
     if (session->certifying)
         error_set(&error, CORDON_ERROR_UNAVAILABLE, "host '%s' is unreachable: its cert_command did not end in time",
                   session->host->name);
@@ -347,14 +349,14 @@ struct session *session_start(struct loop *loop, const struct host *host, const 
     session->process_watch = (struct watch){ .ready = on_program_end, .owner = session };
     session->output_watch = (struct watch){ .ready = on_output, .owner = session };
     session->errors_watch = (struct watch){ .ready = on_errors, .owner = session };
-    session->patience = (struct timer){ .due = on_silence, .owner = session };
+    session->timeout = (struct timer){ .due = on_timeout, .owner = session };
     if (begin(session, opening, error) == 0)
         return session;
     session_free(session);
     return NULL;
 }
 
-bool session_lend(const struct session *session, int *read_fd, int *write_fd)
+bool session_dup_early(const struct session *session, int *read_fd, int *write_fd)
 {
     if (session->host->cert_command.count || access(session->settings.socket, F_OK) < 0)
         return false;
@@ -367,7 +369,7 @@ bool session_lend(const struct session *session, int *read_fd, int *write_fd)
 
 const struct buffer *session_errors(const struct session *session)
 {
-    return &session->complaints;
+    return &session->stderr_text;
 }
 
 void session_free(struct session *session)
@@ -376,7 +378,7 @@ void session_free(struct session *session)
         return;
     stop_program(session);
     buffer_free(&session->opening);
-    buffer_free(&session->heard);
-    buffer_free(&session->complaints);
+    buffer_free(&session->stdout_text);
+    buffer_free(&session->stderr_text);
     free(session);
 }

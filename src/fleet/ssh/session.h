@@ -26,16 +26,11 @@ struct session *session_start(struct loop *loop, const struct host *host, const 
                               cordon_error *error);
 /* Copies of the two sockets before the greeting, for sending ahead; nothing is to be read until it has come. False
  * unless a shared connection is up and the session cannot have to start again. */
-bool session_lend(const struct session *session, int *read_fd, int *write_fd);
+bool session_dup_early(const struct session *session, int *read_fd, int *write_fd);
 /* The end of what ssh and the command wrote to stderr. */
 const struct buffer *session_errors(const struct session *session);
 /* Ends ssh, if it still runs. Accepts NULL. */
 void session_free(struct session *session);
 
 /* Sets and returns CORDON_ERROR_UNAVAILABLE, for a host that has not been heard for this long. */
-int host_fail_silent(const struct host *host, uint64_t timeout_ms, cordon_error *error);
-
-/* call.c: runs a SHELL_LINE to its end, as ssh_call does Cordon. */
-struct ssh_reply;
-int ssh_script(const struct host *host, const char *line, const struct buffer *input, uint64_t timeout_ms,
-               struct ssh_reply *reply);
+int session_fail_silent(const struct host *host, uint64_t timeout_ms, cordon_error *error);

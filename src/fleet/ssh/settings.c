@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "client/host_index.h"
 #include "os/file.h"
 #include "os/places.h"
 #include "store/state.h"
@@ -21,18 +22,18 @@ enum {
 };
 
 /* For each keyword, ssh takes the first value that it meets. */
-static const char insisted[] = "# Written by Cordon before each connection.\n"
-                               "BatchMode yes\n"
-                               "StrictHostKeyChecking yes\n"
-                               "NoHostAuthenticationForLocalhost no\n"
-                               "ForwardAgent no\n"
-                               "ForwardX11 no\n"
-                               "GSSAPIDelegateCredentials no\n"
-                               "ClearAllForwardings yes\n"
-                               "RemoteCommand none\n"
-                               "RequestTTY no\n"
-                               "PermitLocalCommand no\n"
-                               "EscapeChar none\n";
+static const char mandatory[] = "# Written by Cordon before each connection.\n"
+                                "BatchMode yes\n"
+                                "StrictHostKeyChecking yes\n"
+                                "NoHostAuthenticationForLocalhost no\n"
+                                "ForwardAgent no\n"
+                                "ForwardX11 no\n"
+                                "GSSAPIDelegateCredentials no\n"
+                                "ClearAllForwardings yes\n"
+                                "RemoteCommand none\n"
+                                "RequestTTY no\n"
+                                "PermitLocalCommand no\n"
+                                "EscapeChar none\n";
 
 static void make_key(const struct host *host, char key[2 * KEY_BYTES + 1])
 {
@@ -59,7 +60,7 @@ static void compose(const struct host *host, const struct ssh_settings *settings
     char path[PATH_MAX];
     char alias[HOST_TARGET_SIZE];
     unsigned long long timeout_s = (host->timeout_ms + 999) / 1000;
-    buffer_add_text(text, insisted);
+    buffer_add_text(text, mandatory);
     if (host->ssh_config)
         add_path(text, "Include", host->ssh_config, "*?[", "\\");
     else if (place_home(home, NULL) == 0 && !strchr(home, '\n') &&
@@ -86,7 +87,7 @@ static int store_config(const char *path, const struct buffer *text, cordon_erro
     AUTO_CLOSE int state = state_open(error);
     if (state < 0)
         return state;
-    if ((mkdirat(state, "ssh", 0700) < 0 && errno != EEXIST) ||
+    if ((mkdirat(state, SSH_FOLDER, 0700) < 0 && errno != EEXIST) ||
         file_replace(AT_FDCWD, path, text->data, text->size, 0600) < 0)
         return state_fail(error, "write the settings for ssh");
     return 0;
@@ -105,7 +106,7 @@ int ssh_settings_write(const struct host *host, struct ssh_settings *settings, c
     if (host->ssh_config && access(host->ssh_config, R_OK) < 0)
         return fail_errno(error, "read the ssh_config '%s' of host '%s'", host->ssh_config, host->name);
     make_key(host, key);
-    if (!text_print(settings->socket, PATH_MAX, "%s/ssh/%s", state, key) ||
+    if (!text_print(settings->socket, PATH_MAX, "%s/" SSH_FOLDER "/%s", state, key) ||
         !text_print(settings->config, PATH_MAX, "%s.config", settings->socket) ||
         !text_print(settings->certificate, PATH_MAX, "%s-cert.pub", settings->socket))
         return fail_errno(error, "use the state folder");

@@ -1,49 +1,39 @@
 #include "fleet/status/host_load.h"
 
 #include "base/scope.h"
-#include "os/file.h"
+#include "build_config.h"
+#include "os/system.h"
 
-#include <fcntl.h>
-#include <sched.h>
-#include <string.h>
 #include <sys/statvfs.h>
-#include <sys/sysinfo.h>
 #include <sys/utsname.h>
-
-enum { MEMINFO_MAX_BYTES = 64 * 1024 };
 
 static json_t *cpus(void)
 {
-    cpu_set_t usable;
-    long count = sched_getaffinity(0, sizeof(usable), &usable) == 0 ? CPU_COUNT(&usable) : get_nprocs();
-    return count > 0 ? json_integer(count) : json_null();
+    unsigned count = system_cpu_count();
+    return count ? json_integer(count) : json_null();
 }
 
 static json_t *load(void)
 {
-    static const char *const names[] = { "last_1m", "last_5m", "last_15m" };
-    struct sysinfo system;
-    bool known = sysinfo(&system) == 0;
+    static const char *const names[SYSTEM_LOAD_PERIODS] = { "last_1m", "last_5m", "last_15m" };
+    double values[SYSTEM_LOAD_PERIODS];
+    bool known = system_load(values);
     json_t *averages = json_object();
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        unsigned long hundredths = known ? system.loads[i] * 100 >> SI_LOAD_SHIFT : 0;
-        json_object_set_new(averages, names[i], known ? json_real((double)hundredths / 100) : json_null());
-    }
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        json_object_set_new(averages, names[i], known ? json_real(values[i]) : json_null());
     return averages;
 }
 
-static json_t *kibibytes_after(const struct buffer *meminfo, const char *key)
+static json_t *bytes_or_null(int64_t bytes)
 {
-    const char *found = meminfo->data ? strstr(meminfo->data, key) : NULL;
-    return found ? json_integer(strtoll(found + strlen(key), NULL, 10) * 1024) : json_null();
+    return bytes < 0 ? json_null() : json_integer(bytes);
 }
 
 static json_t *memory(void)
 {
-    AUTO(buffer_free) struct buffer meminfo = { 0 };
-    file_read(AT_FDCWD, "/proc/meminfo", MEMINFO_MAX_BYTES, &meminfo);
-    return json_pack("{so so}", "total_bytes", kibibytes_after(&meminfo, "MemTotal:"), "available_bytes",
-                     kibibytes_after(&meminfo, "MemAvailable:"));
+    struct system_memory figures = system_memory();
+    return json_pack("{so so}", "total_bytes", bytes_or_null(figures.total_bytes), "available_bytes",
+                     bytes_or_null(figures.available_bytes));
 }
 
 static json_t *disk(int state)
@@ -55,11 +45,11 @@ static json_t *disk(int state)
                      "available_bytes", (json_int_t)facts.f_bavail * (json_int_t)facts.f_frsize);
 }
 
-json_t *vitals_json(int state)
+json_t *host_load_json(int state)
 {
     struct utsname system = { 0 };
     uname(&system);
     return json_pack("{so so so ss so so so so}", "hostname", json_text(system.nodename), "kernel",
                      json_text(system.release), "architecture", json_text(system.machine), "cordon_version",
-                     cordon_version(), "cpus", cpus(), "load", load(), "memory", memory(), "disk", disk(state));
+                     CORDON_VERSION, "cpus", cpus(), "load", load(), "memory", memory(), "disk", disk(state));
 }

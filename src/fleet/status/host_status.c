@@ -1,8 +1,8 @@
-/* The answers that come from a inventory. */
+#include "fleet/status/host_status.h"
+
 #include "base/scope.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "fleet/query/query.h"
 #include "fleet/status/host_load.h"
 #include "fleet/status/state_inventory.h"
 #include "os/clock.h"
@@ -18,18 +18,18 @@ static json_t *counts(const struct inventory *inventory)
         running += json_integer_value(json_object_get(engine, "running"));
     }
     bool known = json_array_size(inventory->engines) > 0;
-    return json_pack("{sI so so sI}", "sandboxes", inventory_count_live(inventory), "containers",
+    return json_pack("{sI so so sI}", "sandboxes", state_inventory_count_live(inventory), "containers",
                      known ? json_integer(containers) : json_null(), "running_containers",
                      known ? json_integer(running) : json_null(), "orphans",
                      (json_int_t)inventory_count(inventory, NULL, STANDING_ORPHANED));
 }
 
-json_t *answer_status(const json_t *question, cordon_error *error)
+json_t *host_status_report(const json_t *request, cordon_error *error)
 {
     AUTO_INVENTORY inventory = NO_INVENTORY;
-    if (inventory_take_all(&inventory, question, error) < 0)
+    if (state_inventory_take_all(&inventory, request, error) < 0)
         return NULL;
-    AUTO_JSON json_t *status = vitals_json(inventory.state);
+    AUTO_JSON json_t *status = host_load_json(inventory.state);
     json_t *items = json_array();
     int64_t now_ms = clock_wall_ms();
     for (size_t i = 0; i < inventory.count; i++)
@@ -49,12 +49,12 @@ static json_t *describe_old(const struct counted *counted, int64_t now_ms, int64
     return item;
 }
 
-json_t *answer_stale(const json_t *question, cordon_error *error)
+json_t *host_status_stale(const json_t *request, cordon_error *error)
 {
     AUTO_INVENTORY inventory = NO_INVENTORY;
-    if (inventory_take_all(&inventory, question, error) < 0)
+    if (state_inventory_take_all(&inventory, request, error) < 0)
         return NULL;
-    int64_t age_ms = json_integer_value(json_object_get(question, "older_than_ms"));
+    int64_t age_ms = json_integer_value(json_object_get(request, "older_than_ms"));
     int64_t now_ms = clock_wall_ms();
     json_t *items = json_array();
     for (size_t i = 0; i < inventory.count; i++) {
@@ -79,13 +79,13 @@ static int reap(struct inventory *inventory, const struct counted *counted, stru
     return status;
 }
 
-json_t *answer_reap(const json_t *question, cordon_error *error)
+json_t *host_status_reap(const json_t *request, cordon_error *error)
 {
     AUTO_INVENTORY inventory = NO_INVENTORY;
     AUTO(strings_free) struct strings stuck = { 0 };
-    if (inventory_take_all(&inventory, question, error) < 0)
+    if (state_inventory_take_all(&inventory, request, error) < 0)
         return NULL;
-    bool apply = json_is_true(json_object_get(question, "apply"));
+    bool apply = json_is_true(json_object_get(request, "apply"));
     int64_t now_ms = clock_wall_ms();
     json_t *items = json_array();
     for (size_t i = 0; i < inventory.count; i++) {

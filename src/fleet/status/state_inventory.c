@@ -1,10 +1,10 @@
-/* The sources of what lies in Cordon's own folders: records, staged changes and folders. */
 #include "fleet/status/state_inventory.h"
+
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "fleet/serve/work_folder.h"
-#include "fleet/ssh/call.h"
+#include "fleet/ssh/deploy.h"
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/locate.h"
@@ -41,7 +41,7 @@ static int add_sandbox(struct inventory *inventory, const char *id, cordon_error
                                  .sandbox = id,
                                  .created_at_ms = record.created_at_ms,
                                  .in_state_folder = true,
-                                 .abandoned = held ? NULL : "its record is open, but it has no keeper" };
+                                 .abandoned = held ? NULL : "its record is open, but it has no supervisor process" };
     /* It is counted on its own host, and only that can say that it has gone. */
     if (record_is_remote(&record)) {
         if (!record.expires_at_ms || record.expires_at_ms > clock_wall_ms())
@@ -70,7 +70,7 @@ static int list_sandboxes(struct inventory *inventory, cordon_error *error)
     return ids.failed ? fail_memory(error) : status;
 }
 
-static int settle_sandbox(struct inventory *inventory, const struct resource *resource, cordon_error *error)
+static int close_record(struct inventory *inventory, const struct resource *resource, cordon_error *error)
 {
     AUTO(record_free) struct record record = { 0 };
     AUTO(record_free) struct record stored = { 0 };
@@ -81,10 +81,10 @@ static int settle_sandbox(struct inventory *inventory, const struct resource *re
     return stored.ended_at_ms ? 0 : fail(error, CORDON_ERROR_SYSTEM, "its record could not be closed");
 }
 
-const struct inventory_source source_sandboxes = { "sandbox", list_sandboxes, settle_sandbox };
+const struct inventory_source source_sandboxes = { "sandbox", list_sandboxes, close_record };
 
 /* Completes `resource`, which has its name, place and time. Returns whether it is to be counted. */
-typedef int folder_judge(struct inventory *inventory, struct resource *resource, cordon_error *error);
+typedef int folder_classifier(struct inventory *inventory, struct resource *resource, cordon_error *error);
 
 /* False unless `name` is a folder. */
 static bool describe_folder(int parent, const char *place, const char *name, struct resource *resource)
@@ -98,7 +98,7 @@ static bool describe_folder(int parent, const char *place, const char *name, str
     return true;
 }
 
-static int visit(struct inventory *inventory, const char *parent, folder_judge *judge, cordon_error *error)
+static int visit(struct inventory *inventory, const char *parent, folder_classifier *classify, cordon_error *error)
 {
     AUTO_CLOSEDIR DIR *listing = listing_open(inventory->state, parent);
     if (!listing)
@@ -107,7 +107,7 @@ static int visit(struct inventory *inventory, const char *parent, folder_judge *
         struct resource resource;
         if (!describe_folder(dirfd(listing), parent, entry->d_name, &resource))
             continue;
-        int counts = judge(inventory, &resource, error);
+        int counts = classify(inventory, &resource, error);
         if (counts < 0)
             return counts;
         if (counts)
@@ -123,7 +123,7 @@ static bool adopt_id(struct resource *resource)
     return sandbox_id_valid(resource->name);
 }
 
-static int judge_stage(struct inventory *inventory, struct resource *resource, cordon_error *error)
+static int classify_stage(struct inventory *inventory, struct resource *resource, cordon_error *error)
 {
     (void)error;
     resource->kept = "staged changes are waiting for `cordon commit` or `cordon discard`";
@@ -132,23 +132,23 @@ static int judge_stage(struct inventory *inventory, struct resource *resource, c
 
 static int list_stages(struct inventory *inventory, cordon_error *error)
 {
-    return visit(inventory, STAGES_FOLDER, judge_stage, error);
+    return visit(inventory, STAGES_FOLDER, classify_stage, error);
 }
 
 /* Someone's work: never an orphan, and so never removed. */
 const struct inventory_source source_stages = { "stage", list_stages, NULL };
 
-static int judge_sandbox_folder(struct inventory *inventory, struct resource *resource, cordon_error *error)
+static int classify_sandbox_folder(struct inventory *inventory, struct resource *resource, cordon_error *error)
 {
     AUTO(record_free) struct record record = { 0 };
     if (!adopt_id(resource) || folder_is_held(inventory->state, resource->name))
         return 0;
-    resource->abandoned = "no keeper holds it";
+    resource->abandoned = "no supervisor process holds it";
     int found = load(inventory, resource->name, &record, error);
     return found < 0 ? found : !(found && record_is_remote(&record) && !record.ended_at_ms);
 }
 
-static int judge_outputs(struct inventory *inventory, struct resource *resource, cordon_error *error)
+static int classify_outputs(struct inventory *inventory, struct resource *resource, cordon_error *error)
 {
     AUTO(record_free) struct record record = { 0 };
     if (!adopt_id(resource) || folder_is_held(inventory->state, resource->name))
@@ -158,7 +158,7 @@ static int judge_outputs(struct inventory *inventory, struct resource *resource,
     return found < 0 ? found : !found;
 }
 
-static int judge_leased_folder(struct inventory *inventory, struct resource *resource, cordon_error *error)
+static int classify_leased_folder(struct inventory *inventory, struct resource *resource, cordon_error *error)
 {
     (void)error;
     resource->owner = inventory->owner;
@@ -167,7 +167,7 @@ static int judge_leased_folder(struct inventory *inventory, struct resource *res
 }
 
 /* A deployment has no process to hold a lock while it is being copied, so only its age tells. */
-static int judge_deployment(struct inventory *inventory, struct resource *resource, cordon_error *error)
+static int classify_deployment(struct inventory *inventory, struct resource *resource, cordon_error *error)
 {
     char self[PATH_MAX];
     (void)inventory;
@@ -179,40 +179,35 @@ static int judge_deployment(struct inventory *inventory, struct resource *resour
            clock_wall_ms() - resource->created_at_ms > DEPLOYMENT_LIFE_MS && !strstr(self, resource->name);
 }
 
-static bool holds(const char *folder, const char *name)
-{
-    char path[PATH_MAX];
-    return path_join(path, folder, name) && access(path, F_OK) == 0;
-}
-
-/* See fleet/serve/work_folder.h. The mark is made under the lock, so it is looked for first. */
-static int judge_berth(struct inventory *inventory, struct resource *resource, cordon_error *error)
+/* The mark is made under the lock, so it is looked for first. */
+static int classify_work_folder(struct inventory *inventory, struct resource *resource, cordon_error *error)
 {
     char path[PATH_MAX];
     (void)error;
-    if (!adopt_id(resource) || !path_join(path, resource->place, resource->name) || !holds(path, "made-by-cordon") ||
-        berth_is_held(path) || folder_is_held(inventory->state, resource->name))
+    if (!adopt_id(resource) || !path_join(path, resource->place, resource->name) || !work_folder_is_ours(path) ||
+        work_folder_is_held(path) || folder_is_held(inventory->state, resource->name))
         return 0;
     resource->abandoned = "the sandbox that used this copy of a workspace has ended";
-    if (berth_is_kept(path))
+    if (work_folder_is_kept(path))
         resource->kept = "it holds staged changes that their caller has not fetched";
     return 1;
 }
 
-static int visit_berths(struct inventory *inventory, cordon_error *error)
+static int visit_work_folders(struct inventory *inventory, cordon_error *error)
 {
     char work[PATH_MAX];
-    bool present = berth_place(inventory->work_dir ? inventory->work_dir : "", "000000000000", work, NULL) == 0 &&
+    bool present = work_folder_path(inventory->work_dir ? inventory->work_dir : "", "000000000000", work, NULL) == 0 &&
                    path_to_parent(work) && access(work, W_OK) == 0;
-    return present ? visit(inventory, work, judge_berth, error) : 0;
+    return present ? visit(inventory, work, classify_work_folder, error) : 0;
 }
 
-static int visit_in_home(struct inventory *inventory, const char *parent, folder_judge *judge, cordon_error *error)
+static int visit_in_home(struct inventory *inventory, const char *parent, folder_classifier *classify,
+                         cordon_error *error)
 {
     char home[PATH_MAX];
     char path[PATH_MAX];
     bool present = place_home(home, NULL) == 0 && path_join(path, home, parent) && access(path, W_OK) == 0;
-    return present ? visit(inventory, path, judge, error) : 0;
+    return present ? visit(inventory, path, classify, error) : 0;
 }
 
 static void add_scratch_folder(void *inventory, int parent, const char *place, const char *name)
@@ -229,14 +224,14 @@ static void add_scratch_folder(void *inventory, int parent, const char *place, c
 static int list_folders(struct inventory *inventory, cordon_error *error)
 {
     scratch_folders_visit_abandoned(add_scratch_folder, inventory);
-    int status = visit(inventory, SANDBOXES_FOLDER, judge_sandbox_folder, error);
+    int status = visit(inventory, SANDBOXES_FOLDER, classify_sandbox_folder, error);
     if (status == 0)
-        status = visit(inventory, OUTPUTS_FOLDER, judge_outputs, error);
+        status = visit(inventory, OUTPUTS_FOLDER, classify_outputs, error);
     for (size_t i = 0; status == 0 && i < COUNT_OF(leased_folders); i++)
-        status = visit(inventory, leased_folders[i], judge_leased_folder, error);
+        status = visit(inventory, leased_folders[i], classify_leased_folder, error);
     if (status == 0)
-        status = visit_berths(inventory, error);
-    return status < 0 ? status : visit_in_home(inventory, SSH_DEPLOYED_FOLDER, judge_deployment, error);
+        status = visit_work_folders(inventory, error);
+    return status < 0 ? status : visit_in_home(inventory, SSH_DEPLOYED_FOLDER, classify_deployment, error);
 }
 
 static int remove_folder(struct inventory *inventory, const struct resource *resource, cordon_error *error)
@@ -253,8 +248,8 @@ static int remove_folder(struct inventory *inventory, const struct resource *res
 
 const struct inventory_source source_folders = { "folder", list_folders, remove_folder };
 
-/* Things are removed in this order: a stack before its containers, and what runs before the folders that it uses. */
-int inventory_take_all(struct inventory *inventory, const json_t *question, cordon_error *error)
+/* Resources are removed in this order: a stack before its containers, and what runs before the folders that it uses. */
+int state_inventory_take_all(struct inventory *inventory, const json_t *request, cordon_error *error)
 {
     static const struct inventory_source *const own[] = { &source_sandboxes, &source_stages, &source_folders };
     const struct inventory_source *sources[MAX_PROVIDERS + COUNT_OF(own) + 1] = { 0 };
@@ -267,10 +262,10 @@ int inventory_take_all(struct inventory *inventory, const json_t *question, cord
             sources[count++] = providers[last]->inventory;
     for (size_t i = 0; i < COUNT_OF(own); i++)
         sources[count++] = own[i];
-    return inventory_take(inventory, sources, question, error);
+    return inventory_take(inventory, sources, request, error);
 }
 
-json_int_t inventory_count_live(const struct inventory *inventory)
+json_int_t state_inventory_count_live(const struct inventory *inventory)
 {
     size_t count = inventory_count(inventory, &source_sandboxes, STANDING_IN_USE) + run_leases_count(inventory->state);
     return (json_int_t)count;

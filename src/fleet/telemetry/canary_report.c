@@ -1,8 +1,11 @@
 /* The canary, on the caller's side: getting Cordon to the host and away again, and the report. */
 #include "base/scope.h"
 #include "base/text.h"
+#include "build_config.h"
 #include "fleet/canary/canary.h"
+#include "fleet/canary/checks.h"
 #include "fleet/query/host_query.h"
+#include "fleet/ssh/deploy.h"
 #include "fleet/telemetry/telemetry.h"
 #include "os/clock.h"
 #include "os/file.h"
@@ -16,6 +19,8 @@
 #include <sys/stat.h>
 
 #define REPORTS_FOLDER "canary"
+
+enum { CANARY_KEEP_REPORTS = 200 };
 
 static const struct {
     const char *name, *group, *member;
@@ -47,23 +52,24 @@ static json_t *deltas(const json_t *before, const json_t *after)
     return changes;
 }
 
-/* Adds the host's checks to `checks`, and returns its answer or NULL. */
-static json_t *ask(const struct host *host, const json_t *question, json_t *checks)
+/* Adds the host's checks to `checks`, and returns its reply or NULL. */
+static json_t *run_checks(const struct host *host, const json_t *request, json_t *checks)
 {
-    AUTO_ROLL roll = { .question = question, .work_ms = CANARY_WITHIN_MS };
-    cordon_error error;
-    const struct respondent *respondent = roll_add(&roll, host, &error) == 0 ? roll_await(&roll, 0) : NULL;
-    json_t *answer = respondent ? respondent->answer : NULL;
-    json_t *made = json_object_get(answer, "checks");
-    if (!answer)
-        canary_note(checks, "answer", "failed", "%s", respondent ? respondent->error.message : error.message);
+    struct listed_host entry = { .host = host };
+    struct host_list list = { &entry, 1 };
+    AUTO_HOST_QUERY query = { .hosts = &list, .request = request, .work_ms = CANARY_WITHIN_MS };
+    host_query_await(&query, 0);
+    json_t *reply = entry.reply;
+    json_t *made = json_object_get(reply, "checks");
+    if (!reply)
+        canary_note(checks, "answer", "failed", "%s", entry.error.message);
     else if (!json_array_size(made))
         canary_note(checks, "answer", "failed", "the host made no check");
     json_array_extend(checks, made);
-    return json_incref(answer);
+    return reply;
 }
 
-static json_t *visit(const struct host *host, const json_t *question, json_t *checks)
+static json_t *deploy_and_check(const struct host *host, const json_t *request, json_t *checks)
 {
     struct deployment deployment;
     cordon_error error;
@@ -71,16 +77,16 @@ static json_t *visit(const struct host *host, const json_t *question, json_t *ch
         canary_note(checks, "deploy", "failed", "%s", error.message);
         return NULL;
     }
-    canary_note(checks, "deploy", "passed", "Cordon %s was copied to the host", cordon_version());
-    json_t *answer = ask(&deployment.host, question, checks);
+    canary_note(checks, "deploy", "passed", "Cordon %s was copied to the host", CORDON_VERSION);
+    json_t *reply = run_checks(&deployment.host, request, checks);
     if (ssh_undeploy(&deployment, &error) < 0)
         canary_note(checks, "undeploy", "failed", "%s", error.message);
     else
         canary_note(checks, "undeploy", "passed", "the copy of Cordon was removed");
-    return answer;
+    return reply;
 }
 
-static bool all_is_well(const json_t *checks)
+static bool all_passed(const json_t *checks)
 {
     for (size_t i = 0; i < json_array_size(checks); i++) {
         const char *status = json_member_text(json_array_get(checks, i), "status");
@@ -90,31 +96,32 @@ static bool all_is_well(const json_t *checks)
     return json_array_size(checks) > 0;
 }
 
-static json_t *run_on(const struct respondent *chosen, const json_t *options)
+static json_t *run_on(const struct listed_host *chosen, const json_t *options)
 {
-    AUTO_JSON json_t *question = json_pack("{ss sO}", "ask", "canary", "options", options);
+    AUTO_JSON json_t *request = json_pack("{ss sO}", "ask", "canary", "options", options);
     AUTO_JSON json_t *checks = json_array();
     int64_t started_at_ms = clock_wall_ms();
     uint64_t started_ms = clock_now_ms();
-    if (!question || !checks)
+    if (!request || !checks)
         return NULL;
-    AUTO_JSON json_t *answer = chosen->host ? visit(chosen->host, question, checks) : ask(NULL, question, checks);
-    json_t *before = json_object_get(answer, "before");
-    json_t *after = json_object_get(answer, "after");
+    AUTO_JSON json_t *reply =
+        chosen->host ? deploy_and_check(chosen->host, request, checks) : run_checks(NULL, request, checks);
+    json_t *before = json_object_get(reply, "before");
+    json_t *after = json_object_get(reply, "after");
     return json_pack("{si so ss sb so sI sO? sO? sO? sO sO? sO? so sn}", "schema_version", SCHEMA_VERSION, "host",
-                     json_text(chosen->name), "profile", CANARY_PROFILE, "passed", all_is_well(checks), "started_at",
+                     json_text(chosen->name), "profile", CANARY_PROFILE, "passed", all_passed(checks), "started_at",
                      json_timestamp(started_at_ms), "wall_ms", (json_int_t)(clock_now_ms() - started_ms), "sandbox",
-                     json_object_get(answer, "sandbox"), "tier", json_object_get(answer, "tier"), "provider",
-                     json_object_get(answer, "provider"), "checks", checks, "before", before, "after", after, "deltas",
+                     json_object_get(reply, "sandbox"), "tier", json_object_get(reply, "tier"), "provider",
+                     json_object_get(reply, "provider"), "checks", checks, "before", before, "after", after, "deltas",
                      deltas(before, after), "saved_as");
 }
 
 json_t *telemetry_canary(const char *name, const json_t *options, cordon_error *error)
 {
     AUTO(config_free) struct config config = { 0 };
-    AUTO_ROLL named = { 0 };
+    AUTO(host_list_free) struct host_list named = { 0 };
     AUTO_POLICY cordon_policy *well_formed = canary_policy(options, error);
-    if (!well_formed || config_load(&config, error) < 0 || roll_add_named(&named, &config.hosts, name, error) < 0)
+    if (!well_formed || config_load(&config, error) < 0 || host_list_add_named(&named, &config.hosts, name, error) < 0)
         return NULL;
     if (named.count > 1) {
         error_set(error, CORDON_ERROR_INVALID, "%zu hosts have the label '%s': name one, such as %s", named.count, name,

@@ -16,5 +16,3 @@ json_t *telemetry_reap(const struct strings *names, bool apply, struct strings *
 json_t *telemetry_canary(const char *name, const json_t *options, cordon_error *error);
 /* Writes the report into the state folder, and its path into the report. */
 int canary_report_save(json_t *report, cordon_error *error);
-
-enum { CANARY_KEEP_REPORTS = 200 };

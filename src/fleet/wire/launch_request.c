@@ -3,20 +3,20 @@
 #include <stdlib.h>
 #include <string.h>
 
-void orders_put(struct buffer *body, const struct orders *orders)
+void launch_request_put(struct buffer *body, const struct launch_request *request)
 {
-    buffer_put_u8(body, (uint8_t)orders->isolation.mode);
-    buffer_put_u8(body, (uint8_t)orders->isolation.tier);
-    buffer_put_u8(body, (uint8_t)orders->isolation.floor);
-    buffer_put_u8(body, orders->kept);
-    buffer_put_u64(body, orders->capacity);
-    buffer_put_string(body, orders->workspace);
-    buffer_put_string(body, orders->cwd);
-    buffer_put_string(body, orders->git_user);
-    buffer_put_strings(body, &orders->protected);
-    buffer_put_strings(body, &orders->unprotected);
-    buffer_put_strings(body, &orders->environment);
-    policy_put(body, orders->policy);
+    buffer_put_u8(body, (uint8_t)request->isolation.mode);
+    buffer_put_u8(body, (uint8_t)request->isolation.tier);
+    buffer_put_u8(body, (uint8_t)request->isolation.floor);
+    buffer_put_u8(body, request->kept);
+    buffer_put_u64(body, request->capacity);
+    buffer_put_string(body, request->workspace);
+    buffer_put_string(body, request->cwd);
+    buffer_put_string(body, request->git_user);
+    buffer_put_strings(body, &request->protected);
+    buffer_put_strings(body, &request->unprotected);
+    buffer_put_strings(body, &request->environment);
+    policy_put(body, request->policy);
 }
 
 static char *get_text(struct cursor *body)
@@ -34,33 +34,33 @@ static uint8_t get_choice(struct cursor *body, uint8_t last)
     return choice > last ? 0 : choice;
 }
 
-int orders_get(struct cursor *body, struct orders *orders, cordon_error *error)
+int launch_request_get(struct cursor *body, struct launch_request *request, cordon_error *error)
 {
-    *orders = (struct orders){ 0 };
-    orders->isolation.mode = get_choice(body, MODE_DISABLED);
-    orders->isolation.tier = get_choice(body, TIER_VM);
-    orders->isolation.floor = get_choice(body, TIER_VM);
-    orders->kept = cursor_u8(body);
-    orders->capacity = cursor_u64(body);
-    orders->workspace = get_text(body);
-    orders->cwd = get_text(body);
-    orders->git_user = get_text(body);
-    cursor_strings(body, &orders->protected);
-    cursor_strings(body, &orders->unprotected);
-    cursor_strings(body, &orders->environment);
+    *request = (struct launch_request){ 0 };
+    request->isolation.mode = get_choice(body, MODE_DISABLED);
+    request->isolation.tier = get_choice(body, TIER_VM);
+    request->isolation.floor = get_choice(body, TIER_VM);
+    request->kept = cursor_u8(body);
+    request->capacity = cursor_u64(body);
+    request->workspace = get_text(body);
+    request->cwd = get_text(body);
+    request->git_user = get_text(body);
+    cursor_strings(body, &request->protected);
+    cursor_strings(body, &request->unprotected);
+    cursor_strings(body, &request->environment);
     if (body->failed)
         return fail(error, CORDON_ERROR_PROTOCOL, "the request for a sandbox is malformed");
-    return (orders->policy = policy_get(body, error)) ? 0 : -CORDON_ERROR_PROTOCOL;
+    return (request->policy = policy_get(body, error)) ? 0 : -CORDON_ERROR_PROTOCOL;
 }
 
-void orders_free(struct orders *orders)
+void launch_request_free(struct launch_request *request)
 {
-    cordon_policy_free(orders->policy);
-    free(orders->workspace);
-    free(orders->cwd);
-    free(orders->git_user);
-    strings_free(&orders->protected);
-    strings_free(&orders->unprotected);
-    strings_free(&orders->environment);
-    *orders = (struct orders){ 0 };
+    cordon_policy_free(request->policy);
+    free(request->workspace);
+    free(request->cwd);
+    free(request->git_user);
+    strings_free(&request->protected);
+    strings_free(&request->unprotected);
+    strings_free(&request->environment);
+    *request = (struct launch_request){ 0 };
 }

@@ -5,7 +5,7 @@
 #include "policy/config.h"
 
 /* Paths are the caller's. It owns all that it points to. */
-struct orders {
+struct launch_request {
     cordon_policy *policy;      /* without the rules about the caller's files, and with the values of its variables */
     struct isolation isolation; /* the host may be stricter, but no looser */
     char *workspace;            /* NULL for an empty one */
@@ -17,7 +17,7 @@ struct orders {
     struct strings environment; /* the terminal, locale and time zone */
 };
 
-void orders_put(struct buffer *body, const struct orders *orders);
-/* Call orders_free either way. */
-int orders_get(struct cursor *body, struct orders *orders, cordon_error *error);
-void orders_free(struct orders *orders);
+void launch_request_put(struct buffer *body, const struct launch_request *request);
+/* Call launch_request_free either way. */
+int launch_request_get(struct cursor *body, struct launch_request *request, cordon_error *error);
+void launch_request_free(struct launch_request *request);

@@ -8,9 +8,9 @@
 
 #include <fcntl.h>
 
-enum { BEATS = 4 };
+enum { MAX_SILENT_BEATS = 4 };
 
-static void post_failure(struct relay *relay, struct channel *channel)
+static void post_failure(struct link_relay *relay, struct channel *channel)
 {
     uint16_t type = relay->range == RANGE_CALLER    ? CALLER_FAILED
                     : relay->range == RANGE_SANDBOX ? SANDBOX_FAILED
@@ -19,9 +19,9 @@ static void post_failure(struct relay *relay, struct channel *channel)
 }
 
 /* Closes what has been flushed, and holds each side back while the other lags. */
-static void settle(void *owner)
+static void update(void *owner)
 {
-    struct relay *relay = owner;
+    struct link_relay *relay = owner;
     if (relay->near && relay->near_closing && !channel_backlog_bytes(relay->near)) {
         channel_close(take_pointer(&relay->near));
         relay->far_closing = true;
@@ -34,16 +34,16 @@ static void settle(void *owner)
         channel_pause(relay->far, relay->near && channel_backlog_bytes(relay->near));
 }
 
-static void note_request(struct relay *relay, const struct message *message)
+static void note_request(struct link_relay *relay, const struct message *message)
 {
-    relay->asked = true;
+    relay->has_request = true;
     relay->range = message->type & RANGE_MASK;
     relay->id = message->id;
 }
 
 static int on_near_message(void *owner, struct message *message, cordon_error *error)
 {
-    struct relay *relay = owner;
+    struct link_relay *relay = owner;
     (void)error;
     note_request(relay, message);
     bool passed = relay->far;
@@ -55,13 +55,13 @@ static int on_near_message(void *owner, struct message *message, cordon_error *e
         post_failure(relay, relay->near);
         relay->near_closing = true;
     }
-    settle(relay);
+    update(relay);
     return 0;
 }
 
 static int on_far_message(void *owner, struct message *message, cordon_error *error)
 {
-    struct relay *relay = owner;
+    struct link_relay *relay = owner;
     (void)error;
     if (message->type == REMOTE_PING)
         return 0;
@@ -72,14 +72,14 @@ static int on_far_message(void *owner, struct message *message, cordon_error *er
         post_failure(relay, relay->far);
         relay->far_closing = true;
     }
-    settle(relay);
+    update(relay);
     return 0;
 }
 
-static void drop_wire(struct relay *relay)
+static void drop_wire(struct link_relay *relay)
 {
-    timer_stop(&relay->beat);
-    timer_stop(&relay->parting);
+    timer_stop(&relay->heartbeat);
+    timer_stop(&relay->drain_timer);
     watch_stop(&relay->wire_watch);
     if (relay->tunnel)
         close_fd(&relay->wire);
@@ -87,50 +87,50 @@ static void drop_wire(struct relay *relay)
     tunnel_close(take_pointer(&relay->tunnel));
 }
 
-void relay_end(struct relay *relay, const cordon_error *failure)
+void link_relay_end(struct link_relay *relay, const cordon_error *failure)
 {
     if (failure)
         relay->failure = *failure;
     /* Before the streams end, so that whoever sees that can learn why. */
-    if (relay->near && failure && relay->asked && !relay->near_closing)
+    if (relay->near && failure && relay->has_request && !relay->near_closing)
         post_failure(relay, relay->near);
-    relay->near_closing |= !failure || relay->asked;
+    relay->near_closing |= !failure || relay->has_request;
     drop_wire(relay);
-    settle(relay);
+    update(relay);
 }
 
-static void lose(struct relay *relay, bool silent)
+static void report_lost(struct link_relay *relay, bool silent)
 {
-    timer_stop(&relay->beat);
+    timer_stop(&relay->heartbeat);
     if (relay->lost && relay->near)
         relay->lost(relay->owner, silent);
     else
-        relay_end(relay, NULL);
+        link_relay_end(relay, NULL);
 }
 
 static void on_near_broken(void *owner, const cordon_error *cause)
 {
-    struct relay *relay = owner;
+    struct link_relay *relay = owner;
     (void)cause;
     channel_close(take_pointer(&relay->near));
-    if (relay->farewell && relay->far && !relay->far_closing)
-        channel_post(relay->far, relay->farewell, 0, NULL);
+    if (relay->disconnect_message && relay->far && !relay->far_closing)
+        channel_post(relay->far, relay->disconnect_message, 0, NULL);
     relay->far_closing = true;
     /* What is still on its way gets one timeout, whether or not anybody reads it. */
     if (relay->tunnel && relay->lost)
-        timer_start(relay->loop, &relay->parting, relay->timeout_ms);
-    settle(relay);
+        timer_start(relay->loop, &relay->drain_timer, relay->timeout_ms);
+    update(relay);
 }
 
 static void on_far_broken(void *owner, const cordon_error *cause)
 {
-    struct relay *relay = owner;
+    struct link_relay *relay = owner;
     (void)cause;
     channel_close(take_pointer(&relay->far));
-    lose(relay, false);
+    report_lost(relay, false);
 }
 
-static void on_parting(void *owner)
+static void on_drain_timeout(void *owner)
 {
     drop_wire(owner);
 }
@@ -138,28 +138,28 @@ static void on_parting(void *owner)
 /* Bytes that wait because this side is not reading count too, as it is not the peer who is late. */
 static void on_wire_input(void *owner, short revents)
 {
-    struct relay *relay = owner;
+    struct link_relay *relay = owner;
     (void)revents;
     relay->silent_beats = 0;
     watch_stop(&relay->wire_watch);
 }
 
-static void on_beat(void *owner)
+static void on_heartbeat(void *owner)
 {
-    struct relay *relay = owner;
-    if (++relay->silent_beats > BEATS) {
-        lose(relay, true);
+    struct link_relay *relay = owner;
+    if (++relay->silent_beats > MAX_SILENT_BEATS) {
+        report_lost(relay, true);
         return;
     }
     if (relay->far && !relay->far_closing && !channel_backlog_bytes(relay->far))
         channel_post(relay->far, REMOTE_PING, 0, NULL);
     watch_set(relay->loop, &relay->wire_watch, relay->wire, POLLIN);
-    timer_start(relay->loop, &relay->beat, relay->timeout_ms / BEATS);
+    timer_start(relay->loop, &relay->heartbeat, relay->timeout_ms / MAX_SILENT_BEATS);
 }
 
-int relay_open_wire(struct relay *relay, int read_fd, int write_fd, cordon_error *error)
+int link_relay_open_wire(struct link_relay *relay, int read_fd, int write_fd, cordon_error *error)
 {
-    static const struct channel_handler handler = { on_far_message, on_far_broken, settle };
+    static const struct channel_handler handler = { on_far_message, on_far_broken, update };
     AUTO_CLOSE int wire = fcntl(read_fd, F_DUPFD_CLOEXEC, 0);
     int socket;
     if (!(relay->tunnel = tunnel_open(relay->loop, read_fd, write_fd, &socket, error)))
@@ -170,21 +170,21 @@ int relay_open_wire(struct relay *relay, int read_fd, int write_fd, cordon_error
     if (relay->wire < 0)
         return fail(error, CORDON_ERROR_SYSTEM, "cannot watch the connection: too many open files");
     relay->wire_watch = (struct watch){ .ready = on_wire_input, .owner = relay };
-    relay->beat = (struct timer){ .due = on_beat, .owner = relay };
-    relay->parting = (struct timer){ .due = on_parting, .owner = relay };
+    relay->heartbeat = (struct timer){ .due = on_heartbeat, .owner = relay };
+    relay->drain_timer = (struct timer){ .due = on_drain_timeout, .owner = relay };
     watch_set(relay->loop, &relay->wire_watch, relay->wire, POLLIN);
-    timer_start(relay->loop, &relay->beat, relay->timeout_ms / BEATS);
+    timer_start(relay->loop, &relay->heartbeat, relay->timeout_ms / MAX_SILENT_BEATS);
     return 0;
 }
 
-int relay_open_socket(struct relay *relay, int socket, cordon_error *error)
+int link_relay_open_socket(struct link_relay *relay, int socket, cordon_error *error)
 {
-    static const struct channel_handler handler = { on_near_message, on_near_broken, settle };
+    static const struct channel_handler handler = { on_near_message, on_near_broken, update };
     relay->near = channel_open(relay->loop, socket, &handler, relay, error);
     return relay->near ? 0 : -CORDON_ERROR_SYSTEM;
 }
 
-void relay_run(struct relay *relay, const bool *started)
+void link_relay_run(struct link_relay *relay, const bool *started)
 {
     while ((!*started || relay->near || (relay->tunnel && !tunnel_finished(relay->tunnel))) &&
            loop_turn(relay->loop, NULL) == 0)

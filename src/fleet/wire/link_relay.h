@@ -1,41 +1,42 @@
 /* Each end of a link has a relay, which passes messages between a socket and a tunnel:
  *
- *   caller ── relay ══ ssh ══ relay ── keeper or clerk
+ *   caller ── relay ══ ssh ══ relay ── keeper or worker
  *
- * The relays keep the wire from falling silent, so that each can tell a quiet peer from a lost one. Where there is
+ * The relays keep the wire from falling silent, so that each can notify a quiet peer from a lost one. Where there is
  * nobody to pass a request on to, a relay answers it with a failure of the kind that the asker expects. */
 #pragma once
 
 #include "protocol/channel.h"
 
-struct relay {
+struct link_relay {
     struct loop *loop;
     uint64_t timeout_ms;
-    /* Optional: the wire has ended or is `silent`, while the socket was still open. Call relay_end, now or later. */
+    /* Optional: the wire has ended or is `silent`, while the socket was still open. Call link_relay_end, now or later.
+     */
     void (*lost)(void *owner, bool silent);
     void *owner;
     /* Optional: sends a request from the socket on, in whatever form. A failure is the request's answer. */
     int (*forward)(struct channel *far, struct message *request, cordon_error *error);
-    uint16_t farewell; /* optional: the type of a last message for the wire, once the socket has ended */
+    uint16_t disconnect_message; /* optional: the type of a last message for the wire, once the socket has ended */
 
     /* The rest is the relay's. */
     struct channel *near, *far;
     struct tunnel *tunnel;
     int wire; /* a second descriptor, to see bytes arrive */
     struct watch wire_watch;
-    struct timer beat, parting;
+    struct timer heartbeat, drain_timer;
     unsigned silent_beats;
     bool near_closing, far_closing;
-    bool asked;
+    bool has_request;
     uint16_t range; /* of the last request */
     uint32_t id;
     cordon_error failure; /* CORDON_OK for none */
 };
 
 /* These take their descriptors. Until a socket is given, messages from the wire are answered with the failure. */
-int relay_open_wire(struct relay *relay, int read_fd, int write_fd, cordon_error *error);
-int relay_open_socket(struct relay *relay, int socket, cordon_error *error);
+int link_relay_open_wire(struct link_relay *relay, int read_fd, int write_fd, cordon_error *error);
+int link_relay_open_socket(struct link_relay *relay, int socket, cordon_error *error);
 /* Drops the wire, and closes the socket once it has been told `failure`, which may be NULL. */
-void relay_end(struct relay *relay, const cordon_error *failure);
+void link_relay_end(struct link_relay *relay, const cordon_error *failure);
 /* Turns the loop until both sides have ended, and frees what the relay holds. */
-void relay_run(struct relay *relay, const bool *started);
+void link_relay_run(struct link_relay *relay, const bool *started);

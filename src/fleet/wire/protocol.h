@@ -14,24 +14,24 @@ enum remote_message_type {
     /* The requests. */
     REMOTE_VERB = RANGE_REMOTE + 1, /* strings: the arguments. Stdio and the exit status are then the verb's. */
     /* u64 timeout in ms, string work_dir, string id. A tunnel follows: to that sandbox's keeper, or with an empty id to
-     * the clerk. */
+     * the worker. */
     REMOTE_LINK,
     REMOTE_PING, /* between the two relays */
 
-    /* To the clerk, who answers each with any number of REMOTE_NOTICE and then FILES_DONE or FILES_FAILED. What
+    /* To the worker, who answers each with any number of REMOTE_NOTICE and then FILES_DONE or FILES_FAILED. What
      * FILES_DONE holds follows the arrow. */
     REMOTE_BEGIN = RANGE_REMOTE + 0x20, /* string id; not answered */
     REMOTE_TREE,   /* string label, string path in the sandbox, u8 writable; then a tree; not answered */
-    REMOTE_CREATE, /* struct orders */
-    REMOTE_RUN,    /* struct orders -> JSON text. One command follows, as on a connection to a keeper. */
+    REMOTE_CREATE, /* struct launch_request */
+    REMOTE_RUN,    /* struct launch_request -> JSON text. One command follows, as on a connection to a keeper. */
     /* string id, u64 sequence, string actor who wants it destroyed, or "" -> JSON text: "record" or null, the "events"
      * after that sequence number, and "pending" while it is still being made */
     REMOTE_REPORT,
     REMOTE_FETCH,   /* string id, string label, string last name; answered by a tree. The label "" is the outputs. */
     REMOTE_RELEASE, /* string id: its copies and outputs have been fetched, or are not wanted */
-    REMOTE_NOTICE,  /* from the clerk: a string for the user's eyes */
+    REMOTE_NOTICE,  /* from the worker: a string for the user's eyes */
 
     /* A run's copies are kept until they are released, so that a lost link costs no changes. Neither is answered. */
-    REMOTE_FAREWELL, /* from the caller's relay: the caller has left, with the link intact. The copies may go. */
-    REMOTE_KEEP,     /* from the caller: not so, since it has a record under which to fetch them later */
+    REMOTE_DISCONNECT, /* from the caller's relay: the caller has left, with the link intact. The copies may go. */
+    REMOTE_KEEP,       /* from the caller: not so, since it has a record under which to fetch them later */
 };
