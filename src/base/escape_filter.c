@@ -4,7 +4,6 @@
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "os/file.h"
 
 #include <string.h>
 
@@ -137,12 +136,12 @@ static void hold(struct escape_filter *filter, const char *bytes, size_t size)
 {
     struct buffer *sequence = &filter->sequence;
     size_t total = sequence->size + size;
-    if (!filter->spoilt && sequence->size <= ESCAPE_MAX_BYTES && total > ESCAPE_MAX_BYTES)
-        filter->spoilt = sequence->data[1] != 'P' || !is_sixel_image(sequence->data + 2);
-    filter->spoilt |= total > ESCAPE_IMAGE_MAX_BYTES;
-    if (!filter->spoilt)
+    if (!filter->rejected && sequence->size <= ESCAPE_MAX_BYTES && total > ESCAPE_MAX_BYTES)
+        filter->rejected = sequence->data[1] != 'P' || !is_sixel_image(sequence->data + 2);
+    filter->rejected |= total > ESCAPE_IMAGE_MAX_BYTES;
+    if (!filter->rejected)
         buffer_add(sequence, bytes, size);
-    filter->spoilt |= sequence->failed;
+    filter->rejected |= sequence->failed;
 }
 
 static void end_sequence(struct escape_filter *filter)
@@ -151,14 +150,14 @@ static void end_sequence(struct escape_filter *filter)
     if (sequence->failed || sequence->size > ESCAPE_MAX_BYTES)
         buffer_free(sequence);
     sequence->size = 0;
-    filter->spoilt = false;
+    filter->rejected = false;
     filter->state = TEXT;
 }
 
 /* `allows` gets the sequence from `offset` on. */
 static void judge(struct escape_filter *filter, bool (*allows)(const char *), size_t offset, const char *terminator)
 {
-    if (!filter->spoilt && allows(filter->sequence.data + offset)) {
+    if (!filter->rejected && allows(filter->sequence.data + offset)) {
         buffer_add(&filter->output, filter->sequence.data, filter->sequence.size);
         buffer_add_text(&filter->output, terminator);
     }
@@ -197,7 +196,7 @@ static void take_in_string(struct escape_filter *filter, const char *character, 
     if (byte == BEL && is_osc(filter)) {
         judge(filter, allows_string, 0, "\a");
     } else if (byte != '\r' && byte != '\n') { /* with which images are wrapped */
-        filter->spoilt |= byte < ' ' || (byte >= DEL && size == 1);
+        filter->rejected |= byte < ' ' || (byte >= DEL && size == 1);
         hold(filter, character, size);
     }
 }
@@ -241,7 +240,7 @@ static void take_unit(struct escape_filter *filter, const char *unit, size_t siz
     if (is_c1 && is_among(after_escape, "[]\\")) {
         take_character(filter, "\033", 1);
         take_character(filter, &after_escape, 1);
-        filter->spoilt = filter->state != TEXT;
+        filter->rejected = filter->state != TEXT;
         return;
     }
     if (is_c1)
@@ -289,15 +288,6 @@ const struct buffer *escape_filter_apply(struct escape_filter *filter, const cha
         at += plain ? plain : 1;
     }
     return &filter->output;
-}
-
-int escape_filter_write(struct escape_filter *filter, int fd, const char *bytes, size_t size)
-{
-    if (!isatty(fd))
-        return write_all(fd, bytes, size);
-    const struct buffer *shown = escape_filter_apply(filter, bytes, size);
-    errno = ENOMEM;
-    return shown->failed ? -1 : write_all(fd, shown->data, shown->size);
 }
 
 void escape_filter_free(struct escape_filter *filter)

@@ -3,7 +3,7 @@
 #include "base/buffer.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "os/clock.h"
+#include "base/timestamp.h"
 
 #include <string.h>
 
@@ -21,26 +21,26 @@ static char escaped_byte(const char *text)
     return (char)strtol((char[]){ digits[0], digits[1], '\0' }, NULL, 16);
 }
 
-static json_t *mend(const char *bytes, size_t size, bool reversibly)
+static json_t *replace_invalid(const char *bytes, size_t size, bool reversibly)
 {
-    AUTO(buffer_free) struct buffer mended = { 0 };
+    AUTO(buffer_free) struct buffer valid = { 0 };
     for (size_t i = 0; i < size;) {
         size_t length = reversibly && escaped_byte(bytes + i) ? 0 : text_utf8_length(bytes + i, size - i);
         if (length)
-            buffer_add(&mended, bytes + i, length);
+            buffer_add(&valid, bytes + i, length);
         else if (reversibly)
-            buffer_add_format(&mended, ESCAPE "%02X", (uint8_t)bytes[i]);
+            buffer_add_format(&valid, ESCAPE "%02X", (uint8_t)bytes[i]);
         else
-            buffer_add_text(&mended, REPLACEMENT);
+            buffer_add_text(&valid, REPLACEMENT);
         i += length ? length : 1;
     }
-    return mended.failed ? NULL : json_stringn(mended.data, mended.size);
+    return valid.failed ? NULL : json_stringn(valid.data, valid.size);
 }
 
 json_t *json_text_sized(const char *bytes, size_t size)
 {
     json_t *whole = json_stringn(bytes ? bytes : "", size);
-    return whole ? whole : mend(bytes, size, false);
+    return whole ? whole : replace_invalid(bytes, size, false);
 }
 
 json_t *json_text(const char *text)
@@ -48,7 +48,7 @@ json_t *json_text(const char *text)
     if (!text)
         return json_null();
     json_t *whole = strstr(text, ESCAPE) ? NULL : json_string(text);
-    return whole ? whole : mend(text, strlen(text), true);
+    return whole ? whole : replace_invalid(text, strlen(text), true);
 }
 
 char *json_text_decode(const char *text)

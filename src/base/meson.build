@@ -8,5 +8,6 @@ common_sources += files(
   'path.c',
   'progress.c',
   'text.c',
+  'timestamp.c',
   'units.c',
 )

@@ -1,4 +1,4 @@
-/* Word of slow work, such as the pull of an image, for a front end that has somebody to tell. The library itself never
+/* News of slow work, such as the pull of an image, for a front end that has somebody to tell. The library itself never
  * prints. A listener hears only of work on its own thread. */
 #pragma once
 

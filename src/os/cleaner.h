@@ -2,7 +2,7 @@
  * made on the host. It has the owner's privileges, and is out of the sandbox's reach. It sleeps on a socket from the
  * owner, and acts when that socket ends, however it ends. What it misses is left to os/sweep.h.
  *
- * This is the owner's side. The cleaner is started only once there is something to remove. Register a thing before
+ * This is the owner's side. The cleaner is started only once there is something to remove. Register a path before
  * making it, so that no moment is uncovered. cleaner_process.h has the cleaner's side, and the ways to fork one. */
 #pragma once
 

@@ -20,7 +20,7 @@
 
 enum { PAUSE_US = 50000, SETTLE_MS = 100 };
 /* How long a killed sandbox's last processes may go on writing. An owner may be waiting for the first to pass. */
-enum { TREE_PATIENCE_MS = 1000, SHARED_TREE_PATIENCE_MS = 5000 };
+enum { TREE_TIMEOUT_MS = 1000, SHARED_TREE_TIMEOUT_MS = 5000 };
 
 /* The process does nothing else, so there is one of these. */
 static struct {
@@ -82,7 +82,7 @@ static bool remove_leftover(enum leftover kind, const char *path)
     if (kind == LEFTOVER_RESOURCE_GROUP)
         return resource_group_remove(path);
     if (kind == LEFTOVER_TREE)
-        return remove_busy_tree(path, TREE_PATIENCE_MS) == 0;
+        return remove_busy_tree(path, TREE_TIMEOUT_MS) == 0;
     resource_group_leave(path);
     return true;
 }
@@ -97,7 +97,7 @@ static bool await_lock(const char *path)
 static bool remove_shared_tree(const struct shared_tree *tree)
 {
     return await_lock(tree->user_lock) &&
-           (tree->is_kept(tree->folder) || remove_busy_tree(tree->path, SHARED_TREE_PATIENCE_MS) == 0);
+           (tree->is_kept(tree->folder) || remove_busy_tree(tree->path, SHARED_TREE_TIMEOUT_MS) == 0);
 }
 
 /* Returns the exit status. */

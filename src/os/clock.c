@@ -1,6 +1,5 @@
 #include "os/clock.h"
 
-#include <stdio.h>
 #include <time.h>
 
 static uint64_t read_us(clockid_t clock)
@@ -23,13 +22,4 @@ uint64_t clock_now_ms(void)
 int64_t clock_wall_ms(void)
 {
     return (int64_t)(read_us(CLOCK_REALTIME) / 1000);
-}
-
-void clock_format(int64_t wall_ms, char out[TIMESTAMP_SIZE])
-{
-    time_t seconds = (time_t)(wall_ms / 1000);
-    struct tm parts = { 0 };
-    gmtime_r(&seconds, &parts);
-    size_t used = strftime(out, TIMESTAMP_SIZE, "%Y-%m-%dT%H:%M:%S", &parts);
-    (void)snprintf(out + used, TIMESTAMP_SIZE - used, ".%03uZ", (unsigned)(wall_ms % 1000));
 }

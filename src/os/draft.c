@@ -3,11 +3,11 @@
 #include "base/scope.h"
 #include "base/text.h"
 
+#include "os/descriptors.h"
+#include "os/filesystem.h"
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
-
-enum { FD_PATH_SIZE = 32 };
 
 static int pick_name(struct draft *draft)
 {
@@ -26,22 +26,14 @@ static int keep_name_if_made(struct draft *draft, int status)
     return status < 0 ? -1 : 0;
 }
 
-static const char *fd_path(int fd, char out[FD_PATH_SIZE])
-{
-    text_print(out, FD_PATH_SIZE, "/proc/self/fd/%d", fd);
-    return out;
-}
-
 int draft_open(struct draft *draft, int dir, mode_t mode)
 {
     *draft = (struct draft){ .dir = dir, .fd = -1 };
-#ifdef O_TMPFILE
-    char path[FD_PATH_SIZE];
-    draft->fd = openat(dir, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
-    if (draft->fd >= 0 && access(fd_path(draft->fd, path), F_OK) == 0)
+    char path[DESCRIPTOR_PATH_SIZE];
+    draft->fd = filesystem_open_unnamed(dir, O_WRONLY, mode);
+    if (draft->fd >= 0 && access(descriptor_path(draft->fd, path), F_OK) == 0)
         return 0;
     close_fd(&draft->fd);
-#endif
     if (pick_name(draft) == 0)
         draft->fd = openat(dir, draft->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     return keep_name_if_made(draft, draft->fd);
@@ -55,8 +47,8 @@ int draft_link(struct draft *draft, int dir, const char *text)
 
 static int give_name(const struct draft *draft, const char *name)
 {
-    char path[FD_PATH_SIZE];
-    return linkat(AT_FDCWD, fd_path(draft->fd, path), draft->dir, name, AT_SYMLINK_FOLLOW);
+    char path[DESCRIPTOR_PATH_SIZE];
+    return linkat(AT_FDCWD, descriptor_path(draft->fd, path), draft->dir, name, AT_SYMLINK_FOLLOW);
 }
 
 int draft_publish(struct draft *draft, const char *name)

@@ -33,6 +33,15 @@ int write_all(int fd, const void *bytes, size_t size)
     return 0;
 }
 
+int escape_filter_write(struct escape_filter *filter, int fd, const char *bytes, size_t size)
+{
+    if (!isatty(fd))
+        return write_all(fd, bytes, size);
+    const struct buffer *shown = escape_filter_apply(filter, bytes, size);
+    errno = ENOMEM;
+    return shown->failed ? -1 : write_all(fd, shown->data, shown->size);
+}
+
 int read_all(int fd, size_t max_bytes, struct buffer *out)
 {
     for (size_t total = 0; total <= max_bytes;) {
@@ -241,10 +250,10 @@ int remove_tree(int dir, const char *path)
     return remove_entry(&removal, dir, path, 0);
 }
 
-int remove_busy_tree(const char *path, uint64_t patience_ms)
+int remove_busy_tree(const char *path, uint64_t timeout_ms)
 {
     for (uint64_t waited_ms = 0; remove_tree(AT_FDCWD, path) < 0; waited_ms += REMOVE_PAUSE_MS) {
-        if (errno != ENOTEMPTY || waited_ms >= patience_ms)
+        if (errno != ENOTEMPTY || waited_ms >= timeout_ms)
             return -1;
         wait_us((uint64_t)REMOVE_PAUSE_MS * 1000);
     }

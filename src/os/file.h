@@ -2,11 +2,14 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/escape_filter.h"
 
 #include <dirent.h>
 #include <sys/types.h>
 
 int write_all(int fd, const void *bytes, size_t size);
+/* As write_all, through the filter if `fd` is a terminal. */
+int escape_filter_write(struct escape_filter *filter, int fd, const char *bytes, size_t size);
 /* Appends all that is left in `fd`; EFBIG beyond `max_bytes`. */
 int read_all(int fd, size_t max_bytes, struct buffer *out);
 
@@ -39,4 +42,4 @@ struct dirent *listing_next(DIR *listing);
  * success. */
 int remove_tree(int dir, const char *path);
 /* The same for a tree that killed processes may still be writing into: tries again while new names appear. */
-int remove_busy_tree(const char *path, uint64_t patience_ms);
+int remove_busy_tree(const char *path, uint64_t timeout_ms);

@@ -5,7 +5,7 @@
 #include "os/places.h"
 #include "os/program.h"
 
-#include <sys/prctl.h>
+#include "os/process.h"
 #include <sys/socket.h>
 
 #define DETACH_FLAG "--detach"
@@ -107,7 +107,7 @@ int helper_exec(const struct helper *helper, cordon_error *error)
 
 _Noreturn static void run_job(const struct helper_job *job, int argc, char **argv)
 {
-    prctl(PR_SET_NAME, job->name);
+    process_set_name(job->name);
     if (argc > 1 && text_equal(argv[1], DETACH_FLAG)) {
         pid_t child = fork();
         if (child != 0)

@@ -3,11 +3,12 @@
 #include "base/scope.h"
 #include "base/text.h"
 
+#include "os/descriptors.h"
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 
-enum { MAX_LINKS = 40, STEP_FLAGS = O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC };
+enum { MAX_LINKS = 40 };
 
 struct route {
     struct location *location;
@@ -24,7 +25,7 @@ static int refuse(int cause)
 
 static int step(struct location *location, int from, const char *name)
 {
-    int next = openat(from, name, STEP_FLAGS);
+    int next = open_path_only(from, name, O_DIRECTORY | O_NOFOLLOW);
     if (next < 0)
         return -1;
     close_fd(&location->dir);

@@ -1,4 +1,4 @@
-/* Where Cordon's own things are. Each path is absolute; none need exist. */
+/* Where Cordon's own files are. Each path is absolute; none need exist. */
 #pragma once
 
 #include "base/error.h"

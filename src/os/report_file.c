@@ -7,6 +7,8 @@
 #include "os/locate.h"
 #include "os/wait.h"
 
+#include "os/descriptors.h"
+#include "os/filesystem.h"
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -25,7 +27,7 @@ static int find_folder(const char *path, struct location *location)
 /* The number that a path such as /dev/stdout stands for, or -1. */
 static int own_descriptor(const char *path)
 {
-    const char *digits = text_after(path, text_after(path, "/dev/") ? "/dev/fd/" : "/proc/self/fd/");
+    const char *digits = descriptor_in_path(path);
     if (digits && digits[0] && strlen(digits) < 10 && !digits[strspn(digits, "0123456789")])
         return (int)strtol(digits, NULL, 10);
     return text_equal(path, "/dev/stdout") ? STDOUT_FILENO : text_equal(path, "/dev/stderr") ? STDERR_FILENO : -1;
@@ -85,12 +87,12 @@ static int write_stream(int fd, const char *line)
 /* On ext4, a rename over a file starts the disk's work there and then, which takes longer than signing a receipt. */
 static int put_in_place(int folder, const char *draft, const char *name)
 {
-    if (renameat2(folder, draft, folder, name, RENAME_EXCHANGE) < 0)
+    if (filesystem_exchange(folder, draft, folder, name) < 0)
         return renameat(folder, draft, folder, name);
     if (unlinkat(folder, draft, 0) == 0)
         return 0;
     int cause = errno;
-    renameat2(folder, draft, folder, name, RENAME_EXCHANGE);
+    filesystem_exchange(folder, draft, folder, name);
     errno = cause;
     return -1;
 }

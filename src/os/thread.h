@@ -1,3 +1,4 @@
+/* Threads that are safe to start inside another program. */
 #pragma once
 
 #include "base/error.h"

@@ -1,3 +1,4 @@
+/* What a sandbox has used. */
 #pragma once
 
 #include <stdint.h>

@@ -22,7 +22,7 @@ struct channel {
     struct watch watch;
     struct timer report;
     cordon_error *cause;
-    bool paused, broken, deaf, in_callback, closed;
+    bool paused, broken, peer_closed, in_callback, closed;
 
     struct buffer input;
     int received[2 * MESSAGE_MAX_FDS]; /* for the frame in progress and the one that follows it */
@@ -74,18 +74,18 @@ static void break_channel(struct channel *channel, const cordon_error *cause)
 static int flush(struct channel *channel, cordon_error *error)
 {
     for (struct pending *pending; (pending = channel->first);) {
-        ssize_t sent = channel->deaf ? 0
-                                     : socket_send(channel->socket, pending->frame.data + pending->offset,
-                                                   pending->frame.size - pending->offset, pending->passed.fds,
-                                                   pending->passed.fd_count);
+        ssize_t sent = channel->peer_closed ? 0
+                                            : socket_send(channel->socket, pending->frame.data + pending->offset,
+                                                          pending->frame.size - pending->offset, pending->passed.fds,
+                                                          pending->passed.fd_count);
         if (sent < 0 && (errno == EAGAIN || errno == EINTR))
             return 0;
         if (sent < 0 && errno != EPIPE && errno != ECONNRESET)
             return fail_errno(error, "write to the channel");
-        /* A peer that has gone may have left its last words, so reading goes on to the end. */
-        channel->deaf |= sent < 0;
+        /* A peer that has gone may have sent a last message, so reading goes on to the end. */
+        channel->peer_closed |= sent < 0;
         message_close_fds(&pending->passed);
-        if (channel->deaf || (pending->offset += (size_t)sent) == pending->frame.size)
+        if (channel->peer_closed || (pending->offset += (size_t)sent) == pending->frame.size)
             drop_first(channel);
     }
     return 0;

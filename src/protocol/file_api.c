@@ -9,7 +9,7 @@
 
 enum { NANOSECONDS_PER_SECOND = 1000 * 1000 * 1000 };
 
-enum { CARRIER_PATIENCE_MS = 5000 };
+enum { CARRIER_TIMEOUT_MS = 5000 };
 
 enum file_kind file_kind_of(mode_t mode)
 {
@@ -107,7 +107,7 @@ int files_receive(struct files_link *link, cordon_error *error)
     int status = message_receive(link->socket, &link->message, &link->storage, link->timeout_ms, error);
     message_discard_fds(&link->message);
     if (status == -CORDON_ERROR_GONE && link->carrier &&
-        message_receive(*link->carrier, &link->message, &link->storage, CARRIER_PATIENCE_MS, NULL) == 0) {
+        message_receive(*link->carrier, &link->message, &link->storage, CARRIER_TIMEOUT_MS, NULL) == 0) {
         message_close_fds(&link->message);
         return message_get_error(&link->message.body, error);
     }

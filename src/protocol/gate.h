@@ -1,4 +1,4 @@
-/* What the gate (src/gate) and the guest's half of it say to each other, and the addresses that both know. */
+/* What the gate (src/network) and the guest's half of it say to each other, and the addresses that both know. */
 #pragma once
 
 #include "protocol/guest.h"

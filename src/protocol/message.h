@@ -13,6 +13,21 @@
 
 enum { MESSAGE_HEADER_BYTES = 12, MESSAGE_MAX_BYTES = 8 << 20, MESSAGE_MAX_FDS = SOCKET_MAX_FDS };
 
+enum { PROTOCOL_VERSION = 1 };
+
+/* Each subject has a range of 256 types, which guest.h or a header of its own describes. */
+enum message_range {
+    RANGE_GUEST = 0x000,
+    RANGE_COMMAND = 0x100,
+    RANGE_FILES = 0x200,
+    RANGE_GATE = 0x300,
+    RANGE_CALLER = 0x400,
+    RANGE_SANDBOX = 0x500,
+    RANGE_TUNNEL = 0x600,
+    RANGE_REMOTE = 0x800,
+    RANGE_MASK = 0xff00,
+};
+
 enum message_flag {
     /* Tells a tunnel to deliver this only after the bytes that were waiting, when it was sent, in the streams passed
      * under the same id. That is so by nature on a local socket: output is in the pipe before the exit is told. */

@@ -29,9 +29,6 @@ int tree_send(struct files_link *link, int dir, const char *name, const char *la
 /* Makes the tree at `name` ("." for `dir` itself), and returns the number of entries left out. */
 int tree_receive(struct files_link *link, int dir, const char *name, const char *label,
                  const struct tree_options *options, cordon_error *error);
-/* tree_receive from frames in memory. */
-int tree_unpack(struct cursor *frames, int dir, const char *name, const struct tree_options *options,
-                cordon_error *error);
 
 /* Whether `name` is one name, and neither "." nor "..". */
 bool tree_name_is_plain(const char *name);

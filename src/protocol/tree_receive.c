@@ -210,47 +210,19 @@ static int feed(struct reader *reader, struct message *message)
     return reader->done ? 0 : files_unexpected(message, reader->error);
 }
 
-static int reader_start(struct reader *reader, int dir, const char *name, const char *label,
-                        const struct tree_options *options, cordon_error *error)
-{
-    *reader = (struct reader){ .top_dir = dir, .top_name = name, .draft = NO_DRAFT, .error = error };
-    if (options)
-        reader->options = *options;
-    buffer_add_text(&reader->path, label);
-    return reader->path.failed ? fail_memory(error) : 0;
-}
-
-static int reader_finish(struct reader *reader, int status)
-{
-    draft_drop(&reader->draft);
-    while (reader->depth)
-        close_fd(&reader->levels[--reader->depth].dir);
-    buffer_free(&reader->path);
-    return status < 0 ? status : reader->left_out;
-}
-
 int tree_receive(struct files_link *link, int dir, const char *name, const char *label,
                  const struct tree_options *options, cordon_error *error)
 {
-    struct reader reader;
-    int status = reader_start(&reader, dir, name, label, options, error);
+    struct reader reader = { .top_dir = dir, .top_name = name, .draft = NO_DRAFT, .error = error };
+    if (options)
+        reader.options = *options;
+    buffer_add_text(&reader.path, label);
+    int status = reader.path.failed ? fail_memory(error) : 0;
     while (status >= 0 && !reader.done && (status = files_receive(link, error)) >= 0)
         status = feed(&reader, &link->message);
-    return reader_finish(&reader, status);
-}
-
-int tree_unpack(struct cursor *frames, int dir, const char *name, const struct tree_options *options,
-                cordon_error *error)
-{
-    struct reader reader;
-    int status = reader_start(&reader, dir, name, name, options, error);
-    while (status >= 0 && !reader.done) {
-        struct message message = { 0 };
-        const void *header = cursor_bytes(frames, MESSAGE_HEADER_BYTES);
-        if (header && (status = message_decode_header(header, &message, error)) < 0)
-            break;
-        message.body = cursor_slice(frames, (size_t)status);
-        status = frames->failed ? fail(error, CORDON_ERROR_PROTOCOL, "the copy is cut short") : feed(&reader, &message);
-    }
-    return reader_finish(&reader, status);
+    draft_drop(&reader.draft);
+    while (reader.depth)
+        close_fd(&reader.levels[--reader.depth].dir);
+    buffer_free(&reader.path);
+    return status < 0 ? status : reader.left_out;
 }

@@ -6,7 +6,7 @@
 
 #include "base/scope.h"
 #include "protocol/channel.h"
-#include "protocol/tunnel_stream.h"
+#include "protocol/tunnel_streams.h"
 
 #include <fcntl.h>
 #include <sys/socket.h>
@@ -41,14 +41,14 @@ struct tunnel {
     struct pump_end from, to;
     struct buffer input, output;
     struct message stand_ins; /* for the next message */
-    struct stream_set streams;
+    struct tunnel_streams streams;
     struct queue inward, outward;
     stream_mode_of *mode_of;
     bool input_held;
     cordon_error *failure;
 };
 
-static void stir(void *owner)
+static void schedule_settle(void *owner)
 {
     struct tunnel *tunnel = owner;
     timer_start(tunnel->loop, &tunnel->settling, 0);
@@ -65,7 +65,7 @@ static int pass_on(struct tunnel *tunnel, const struct queue *queue, struct mess
     for (size_t i = 0; status == 0 && i < message->fd_count; i++) {
         int mode = tunnel->mode_of ? tunnel->mode_of(message, i) : O_RDWR;
         status =
-            stream_set_export(&tunnel->streams, message_take_fd(message, i), mode, message_subject(message), error);
+            tunnel_streams_export(&tunnel->streams, message_take_fd(message, i), mode, message_subject(message), error);
     }
     return status < 0 ? status : message_encode(message, NULL, &tunnel->output, error);
 }
@@ -129,9 +129,9 @@ static int submit(struct tunnel *tunnel, struct queue *queue, struct message *me
     struct marks marks = { .incoming = queue->incoming };
     int status = 0;
     if (message->flags & MESSAGE_AFTER_STREAMS)
-        status = stream_set_mark(&tunnel->streams, message_subject(message), &marks, error);
+        status = tunnel_streams_mark(&tunnel->streams, message_subject(message), &marks, error);
     if (status == 0)
-        status = is_behind(queue, NULL, message) || !stream_set_passed(&tunnel->streams, &marks)
+        status = is_behind(queue, NULL, message) || !tunnel_streams_passed(&tunnel->streams, &marks)
                      ? enqueue(queue, message, &marks, error)
                      : pass_on(tunnel, queue, message, error);
     free(marks.items);
@@ -142,7 +142,7 @@ static int release(struct tunnel *tunnel, struct queue *queue, cordon_error *err
 {
     for (struct waiting **link = &queue->first; *link;) {
         struct waiting *waiting = *link;
-        if (is_behind(queue, waiting, &waiting->message) || !stream_set_passed(&tunnel->streams, &waiting->marks)) {
+        if (is_behind(queue, waiting, &waiting->message) || !tunnel_streams_passed(&tunnel->streams, &waiting->marks)) {
             link = &waiting->next;
             continue;
         }
@@ -166,7 +166,7 @@ static void close_wire(struct tunnel *tunnel)
     buffer_free(&tunnel->output);
     message_close_fds(&tunnel->stand_ins);
     clear_queue(&tunnel->outward);
-    stream_set_finish_receiving(&tunnel->streams);
+    tunnel_streams_finish_receiving(&tunnel->streams);
 }
 
 static void give_up(struct tunnel *tunnel, const cordon_error *cause)
@@ -180,21 +180,21 @@ static void give_up(struct tunnel *tunnel, const cordon_error *cause)
 static int take_frame(struct tunnel *tunnel, struct message *frame, cordon_error *error)
 {
     if (frame->type == TUNNEL_OPEN && tunnel->stand_ins.fd_count < MESSAGE_MAX_FDS) {
-        int stand_in = stream_set_accept(&tunnel->streams, frame, error);
+        int stand_in = tunnel_streams_accept(&tunnel->streams, frame, error);
         if (stand_in < 0)
             return stand_in;
         message_add_fd(&tunnel->stand_ins, stand_in);
         return 0;
     }
     if ((frame->type & RANGE_MASK) == RANGE_TUNNEL)
-        return stream_set_handle(&tunnel->streams, frame, error);
+        return tunnel_streams_handle(&tunnel->streams, frame, error);
     if (frame->fd_count != tunnel->stand_ins.fd_count)
         return fail(error, CORDON_ERROR_PROTOCOL, "a message came with the wrong number of streams");
     for (size_t i = 0; i < frame->fd_count; i++)
         frame->fds[i] = message_take_fd(&tunnel->stand_ins, i);
     tunnel->stand_ins.fd_count = 0;
     if (frame->fd_count)
-        stream_set_assign(&tunnel->streams, message_subject(frame));
+        tunnel_streams_assign(&tunnel->streams, message_subject(frame));
     return submit(tunnel, &tunnel->inward, frame, error);
 }
 
@@ -231,7 +231,7 @@ static int flush(struct tunnel *tunnel, cordon_error *error)
     if (tunnel->output.failed)
         return fail_memory(error);
     ssize_t written = pump_end_write(&tunnel->to, tunnel->output.data, tunnel->output.size);
-    /* A peer that has gone may have left its last words, so reading goes on to the end. */
+    /* A peer that has gone may have sent a last message, so reading goes on to the end. */
     if (written < 0 || (size_t)written == tunnel->output.size)
         buffer_free(&tunnel->output);
     else
@@ -248,12 +248,12 @@ static int move(struct tunnel *tunnel, cordon_error *error)
         (status = release(tunnel, &tunnel->outward, error)) < 0)
         return status;
     if (!tunnel->local)
-        stream_set_finish_sending(&tunnel->streams);
-    stream_set_settle(&tunnel->streams);
+        tunnel_streams_finish_sending(&tunnel->streams);
+    tunnel_streams_settle(&tunnel->streams);
     bool was_busy = tunnel->output.size >= STREAMS_BUSY_WIRE_BYTES;
     status = flush(tunnel, error);
     if (was_busy && tunnel->output.size < STREAMS_BUSY_WIRE_BYTES)
-        stir(tunnel);
+        schedule_settle(tunnel);
     return status;
 }
 
@@ -263,7 +263,7 @@ static void settle(void *owner)
     cordon_error error;
     if (move(tunnel, &error) < 0) {
         give_up(tunnel, &error);
-        stir(tunnel);
+        schedule_settle(tunnel);
     }
     if (!tunnel->local && !tunnel->streams.first && !tunnel->outward.first && !tunnel->output.size)
         close_wire(tunnel);
@@ -282,7 +282,7 @@ static void on_wire_input(void *owner, short revents)
 {
     struct tunnel *tunnel = owner;
     (void)revents;
-    stir(tunnel);
+    schedule_settle(tunnel);
     char *room = buffer_reserve(&tunnel->input, READ_BYTES);
     if (!room) {
         give_up(tunnel, &(cordon_error){ .code = CORDON_ERROR_SYSTEM, .message = "out of memory" });
@@ -298,7 +298,7 @@ static void on_wire_input(void *owner, short revents)
 static void on_wire_room(void *owner, short revents)
 {
     (void)revents;
-    stir(owner);
+    schedule_settle(owner);
 }
 
 static int on_local_message(void *owner, struct message *message, cordon_error *error)
@@ -306,7 +306,7 @@ static int on_local_message(void *owner, struct message *message, cordon_error *
     struct tunnel *tunnel = owner;
     if ((message->type & RANGE_MASK) == RANGE_TUNNEL)
         return fail(error, CORDON_ERROR_PROTOCOL, "a message of type %u cannot be tunnelled", message->type);
-    stir(tunnel);
+    schedule_settle(tunnel);
     return tunnel->from.fd < 0 ? 0 : submit(tunnel, &tunnel->outward, message, error);
 }
 
@@ -317,12 +317,12 @@ static void on_local_broken(void *owner, const cordon_error *cause)
     clear_queue(&tunnel->inward);
     if (cause->code != CORDON_ERROR_GONE)
         give_up(tunnel, cause);
-    stir(tunnel);
+    schedule_settle(tunnel);
 }
 
 struct tunnel *tunnel_open(struct loop *loop, int read_fd, int write_fd, int *local, cordon_error *error)
 {
-    static const struct channel_handler handler = { on_local_message, on_local_broken, stir };
+    static const struct channel_handler handler = { on_local_message, on_local_broken, schedule_settle };
     struct tunnel *tunnel = malloc(sizeof(*tunnel));
     if (!tunnel) {
         close(read_fd);
@@ -334,7 +334,7 @@ struct tunnel *tunnel_open(struct loop *loop, int read_fd, int write_fd, int *lo
     *tunnel = (struct tunnel){
         .loop = loop,
         .settling = { .due = settle, .owner = tunnel },
-        .streams = { .loop = loop, .wire = &tunnel->output, .stirred = stir, .owner = tunnel },
+        .streams = { .loop = loop, .wire = &tunnel->output, .changed = schedule_settle, .owner = tunnel },
         .inward = { .incoming = true },
     };
     pump_end_open(&tunnel->from, read_fd, on_wire_input, tunnel);
@@ -349,19 +349,19 @@ struct tunnel *tunnel_open(struct loop *loop, int read_fd, int write_fd, int *lo
         return NULL;
     }
     *local = pair[1];
-    stir(tunnel);
+    schedule_settle(tunnel);
     return tunnel;
 }
 
-void tunnel_limit_patience(struct tunnel *tunnel, uint16_t range, uint32_t id, uint64_t patience_ms)
+void tunnel_limit_patience(struct tunnel *tunnel, uint16_t range, uint32_t id, uint64_t timeout_ms)
 {
-    stream_set_limit_patience(&tunnel->streams, message_subject(&(struct message){ .type = range, .id = id }),
-                              patience_ms);
+    tunnel_streams_set_drain_timeout(&tunnel->streams, message_subject(&(struct message){ .type = range, .id = id }),
+                                     timeout_ms);
 }
 
 void tunnel_drop_output(struct tunnel *tunnel, uint16_t range, uint32_t id)
 {
-    stream_set_quit_sinks(&tunnel->streams, message_subject(&(struct message){ .type = range, .id = id }));
+    tunnel_streams_quit_sinks(&tunnel->streams, message_subject(&(struct message){ .type = range, .id = id }));
 }
 
 void tunnel_catch_signal_keys(struct tunnel *tunnel, signal_key_listener *pressed, void *owner)
@@ -378,7 +378,7 @@ void tunnel_narrow_streams(struct tunnel *tunnel, stream_mode_of *mode_of)
 void tunnel_hold_input(struct tunnel *tunnel, bool held)
 {
     tunnel->input_held = held;
-    stir(tunnel);
+    schedule_settle(tunnel);
 }
 
 bool tunnel_finished(const struct tunnel *tunnel)
@@ -397,7 +397,7 @@ void tunnel_close(struct tunnel *tunnel)
         return;
     close_wire(tunnel);
     clear_queue(&tunnel->inward);
-    stream_set_free(&tunnel->streams);
+    tunnel_streams_free(&tunnel->streams);
     channel_close(tunnel->local);
     timer_stop(&tunnel->settling);
     free(tunnel->failure);

@@ -1,4 +1,4 @@
-#include "protocol/tunnel_stream.h"
+#include "protocol/tunnel_streams.h"
 
 #include "base/scope.h"
 #include "os/file.h"
@@ -22,7 +22,7 @@ enum {
 
 struct stream {
     struct stream *next;
-    struct stream_set *streams;
+    struct tunnel_streams *streams;
     uint32_t number;
     uint64_t subject;
     struct pump_end end;
@@ -36,7 +36,7 @@ struct stream {
     uint32_t window_bytes;
     struct buffer held;
     size_t held_offset;
-    struct timer patience;
+    struct timer drain_timer;
 };
 
 static uint64_t lesser(uint64_t a, uint64_t b)
@@ -49,7 +49,7 @@ static size_t held_bytes(const struct stream *stream)
     return stream->held.size - stream->held_offset;
 }
 
-static struct stream *find(const struct stream_set *streams, uint32_t number)
+static struct stream *find(const struct tunnel_streams *streams, uint32_t number)
 {
     struct stream *stream = streams->first;
     while (stream && stream->number != number)
@@ -57,7 +57,7 @@ static struct stream *find(const struct stream_set *streams, uint32_t number)
     return stream;
 }
 
-static void post(struct stream_set *streams, uint32_t number, uint16_t type, const void *body, size_t size)
+static void post(struct tunnel_streams *streams, uint32_t number, uint16_t type, const void *body, size_t size)
 {
     struct message frame = { .id = number, .type = type, .body = cursor_over(body, size) };
     message_encode(&frame, NULL, streams->wire, NULL); /* the buffer keeps a failure */
@@ -124,7 +124,7 @@ static void read_source(struct stream *stream)
 /* A window doubles each time its reader has kept up with it, so that only streams in use can hold much memory. */
 static void give_credit(struct stream *stream)
 {
-    struct stream_set *streams = stream->streams;
+    struct tunnel_streams *streams = stream->streams;
     uint32_t credit = (uint32_t)(stream->written - stream->credited);
     if (stream->end_arrived || credit < stream->window_bytes / 2)
         return;
@@ -167,10 +167,10 @@ static void on_ready(void *owner, short revents)
         quit_sink(stream);
     else if (revents & POLLOUT && held_bytes(stream))
         write_held(stream);
-    stream->streams->stirred(stream->streams->owner);
+    stream->streams->changed(stream->streams->owner);
 }
 
-static int add(struct stream_set *streams, uint32_t number, int fd, unsigned access, cordon_error *error)
+static int add(struct tunnel_streams *streams, uint32_t number, int fd, unsigned access, cordon_error *error)
 {
     struct stream *stream = malloc(sizeof(*stream));
     if (!stream) {
@@ -195,20 +195,21 @@ static int add(struct stream_set *streams, uint32_t number, int fd, unsigned acc
     return 0;
 }
 
-static void discard(struct stream_set *streams, struct stream **link)
+static void discard(struct tunnel_streams *streams, struct stream **link)
 {
     struct stream *stream = *link;
     *link = stream->next;
     streams->accepted -= (stream->number & STREAM_OF_PEER) != 0;
     streams->growth_bytes -= stream->window_bytes - STREAM_FIRST_WINDOW_BYTES;
     watch_stop(&stream->end.watch);
-    timer_stop(&stream->patience);
+    timer_stop(&stream->drain_timer);
     close(stream->end.fd);
     buffer_free(&stream->held);
     free(stream);
 }
 
-int stream_set_export(struct stream_set *streams, int fd, int wanted_mode, uint64_t subject, cordon_error *error)
+int tunnel_streams_export(struct tunnel_streams *streams, int fd, int wanted_mode, uint64_t subject,
+                          cordon_error *error)
 {
     int mode = fcntl(fd, F_GETFL) & O_ACCMODE;
     bool narrowed = mode == O_RDWR && wanted_mode != O_RDWR;
@@ -228,7 +229,7 @@ int stream_set_export(struct stream_set *streams, int fd, int wanted_mode, uint6
     return 0;
 }
 
-int stream_set_accept(struct stream_set *streams, struct message *frame, cordon_error *error)
+int tunnel_streams_accept(struct tunnel_streams *streams, struct message *frame, cordon_error *error)
 {
     unsigned access = cursor_u8(&frame->body);
     uint32_t number = frame->id | STREAM_OF_PEER;
@@ -253,7 +254,7 @@ int stream_set_accept(struct stream_set *streams, struct message *frame, cordon_
     return take_fd(&stand_in);
 }
 
-void stream_set_assign(struct stream_set *streams, uint64_t subject)
+void tunnel_streams_assign(struct tunnel_streams *streams, uint64_t subject)
 {
     for (struct stream *stream = streams->first; stream; stream = stream->next)
         if (stream->subject == NO_SUBJECT)
@@ -310,7 +311,7 @@ static int take_data(struct stream *stream, struct cursor data, cordon_error *er
     return deliver(stream, data, error);
 }
 
-int stream_set_handle(struct stream_set *streams, struct message *frame, cordon_error *error)
+int tunnel_streams_handle(struct tunnel_streams *streams, struct message *frame, cordon_error *error)
 {
     if (frame->type < TUNNEL_DATA || frame->type > TUNNEL_QUIT)
         return fail(error, CORDON_ERROR_PROTOCOL, "a frame of type %u is not the tunnel's", frame->type);
@@ -327,7 +328,8 @@ int stream_set_handle(struct stream_set *streams, struct message *frame, cordon_
     return 0;
 }
 
-int stream_set_mark(const struct stream_set *streams, uint64_t subject, struct marks *marks, cordon_error *error)
+int tunnel_streams_mark(const struct tunnel_streams *streams, uint64_t subject, struct marks *marks,
+                        cordon_error *error)
 {
     for (const struct stream *stream = streams->first; stream; stream = stream->next) {
         if (stream->subject != subject || (marks->incoming ? !held_bytes(stream) : !stream->sending))
@@ -341,7 +343,7 @@ int stream_set_mark(const struct stream_set *streams, uint64_t subject, struct m
     return 0;
 }
 
-bool stream_set_passed(const struct stream_set *streams, const struct marks *marks)
+bool tunnel_streams_passed(const struct tunnel_streams *streams, const struct marks *marks)
 {
     for (size_t i = 0; i < marks->count; i++) {
         const struct stream *stream = find(streams, marks->items[i].number);
@@ -352,33 +354,33 @@ bool stream_set_passed(const struct stream_set *streams, const struct marks *mar
     return true;
 }
 
-static void on_patience_ended(void *owner)
+static void on_drain_timeout(void *owner)
 {
     struct stream *stream = owner;
     if (held_bytes(stream))
         quit_sink(stream);
-    stream->streams->stirred(stream->streams->owner);
+    stream->streams->changed(stream->streams->owner);
 }
 
-void stream_set_limit_patience(struct stream_set *streams, uint64_t subject, uint64_t patience_ms)
+void tunnel_streams_set_drain_timeout(struct tunnel_streams *streams, uint64_t subject, uint64_t timeout_ms)
 {
     for (struct stream *stream = streams->first; stream; stream = stream->next) {
-        if (stream->subject != subject || stream->patience.due)
+        if (stream->subject != subject || stream->drain_timer.due)
             continue;
-        stream->patience = (struct timer){ .due = on_patience_ended, .owner = stream };
-        timer_start(streams->loop, &stream->patience, patience_ms);
+        stream->drain_timer = (struct timer){ .due = on_drain_timeout, .owner = stream };
+        timer_start(streams->loop, &stream->drain_timer, timeout_ms);
     }
 }
 
-void stream_set_quit_sinks(struct stream_set *streams, uint64_t subject)
+void tunnel_streams_quit_sinks(struct tunnel_streams *streams, uint64_t subject)
 {
     for (struct stream *stream = streams->first; stream; stream = stream->next)
         if (stream->subject == subject)
             quit_sink(stream);
-    streams->stirred(streams->owner);
+    streams->changed(streams->owner);
 }
 
-void stream_set_finish_sending(struct stream_set *streams)
+void tunnel_streams_finish_sending(struct tunnel_streams *streams)
 {
     for (struct stream *stream = streams->first; stream; stream = stream->next) {
         quit_sink(stream);
@@ -387,7 +389,7 @@ void stream_set_finish_sending(struct stream_set *streams)
     }
 }
 
-void stream_set_finish_receiving(struct stream_set *streams)
+void tunnel_streams_finish_receiving(struct tunnel_streams *streams)
 {
     for (struct stream *stream = streams->first; stream; stream = stream->next) {
         stream->sending = false;
@@ -397,7 +399,7 @@ void stream_set_finish_receiving(struct stream_set *streams)
 
 static void watch(struct stream *stream)
 {
-    struct stream_set *streams = stream->streams;
+    struct tunnel_streams *streams = stream->streams;
     int events = sendable_bytes(stream) && streams->wire->size < STREAMS_BUSY_WIRE_BYTES ? POLLIN : 0;
     if (stream->receiving)
         events |= held_bytes(stream) ? POLLOUT : POLLHUP;
@@ -421,7 +423,7 @@ static bool settle(struct stream *stream)
     return stream->sending || stream->receiving;
 }
 
-void stream_set_settle(struct stream_set *streams)
+void tunnel_streams_settle(struct tunnel_streams *streams)
 {
     for (struct stream **link = &streams->first; *link;) {
         if (settle(*link))
@@ -433,7 +435,7 @@ void stream_set_settle(struct stream_set *streams)
         watch(stream);
 }
 
-void stream_set_free(struct stream_set *streams)
+void tunnel_streams_free(struct tunnel_streams *streams)
 {
     while (streams->first)
         discard(streams, &streams->first);

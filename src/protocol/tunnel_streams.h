@@ -4,8 +4,7 @@
 #pragma once
 
 #include "os/pump.h"
-#include "protocol/guest.h"
-#include "protocol/tunnel.h"
+#include "protocol/message.h"
 
 /* The id is the stream's number, with STREAM_OF_PEER set if the frame's receiver opened it. */
 enum stream_frame {
@@ -31,14 +30,14 @@ enum {
 struct stream;
 
 /* The owner sets the first group of members and zeroes the rest. */
-struct stream_set {
+struct tunnel_streams {
     struct loop *loop;
     struct buffer *wire; /* frames to be sent */
-    /* Something has moved: call stream_set_settle before the loop next waits. */
-    void (*stirred)(void *owner);
+    /* Something has moved: call tunnel_streams_settle before the loop next waits. */
+    void (*changed)(void *owner);
     void *owner;
     /* Optional: see tunnel_catch_signal_keys. */
-    signal_key_listener *key_pressed;
+    void (*key_pressed)(void *owner, uint32_t id, int signal_number);
     void *key_owner;
 
     struct stream *first;
@@ -64,25 +63,27 @@ static inline uint64_t message_subject(const struct message *message)
 }
 
 /* Takes `fd`, also on failure, and announces it to the peer. One that is open both ways is used as `wanted_mode`. */
-int stream_set_export(struct stream_set *streams, int fd, int wanted_mode, uint64_t subject, cordon_error *error);
+int tunnel_streams_export(struct tunnel_streams *streams, int fd, int wanted_mode, uint64_t subject,
+                          cordon_error *error);
 /* Serves a TUNNEL_OPEN, and returns the stand-in. */
-int stream_set_accept(struct stream_set *streams, struct message *frame, cordon_error *error);
+int tunnel_streams_accept(struct tunnel_streams *streams, struct message *frame, cordon_error *error);
 /* Says whose the streams are that were accepted since the last call. */
-void stream_set_assign(struct stream_set *streams, uint64_t subject);
+void tunnel_streams_assign(struct tunnel_streams *streams, uint64_t subject);
 /* Serves any other frame of RANGE_TUNNEL. */
-int stream_set_handle(struct stream_set *streams, struct message *frame, cordon_error *error);
+int tunnel_streams_handle(struct tunnel_streams *streams, struct message *frame, cordon_error *error);
 
 /* Marks what now waits in the subject's sinks or sources, as `marks->incoming` says. The caller frees the items. */
-int stream_set_mark(const struct stream_set *streams, uint64_t subject, struct marks *marks, cordon_error *error);
-bool stream_set_passed(const struct stream_set *streams, const struct marks *marks);
-void stream_set_limit_patience(struct stream_set *streams, uint64_t subject, uint64_t patience_ms);
-void stream_set_quit_sinks(struct stream_set *streams, uint64_t subject);
+int tunnel_streams_mark(const struct tunnel_streams *streams, uint64_t subject, struct marks *marks,
+                        cordon_error *error);
+bool tunnel_streams_passed(const struct tunnel_streams *streams, const struct marks *marks);
+void tunnel_streams_set_drain_timeout(struct tunnel_streams *streams, uint64_t subject, uint64_t timeout_ms);
+void tunnel_streams_quit_sinks(struct tunnel_streams *streams, uint64_t subject);
 
 /* This end is closing: sources send what they hold now, and sinks quit. */
-void stream_set_finish_sending(struct stream_set *streams);
+void tunnel_streams_finish_sending(struct tunnel_streams *streams);
 /* The peer has gone: sinks write what they hold, and sources quit. */
-void stream_set_finish_receiving(struct stream_set *streams);
+void tunnel_streams_finish_receiving(struct tunnel_streams *streams);
 
 /* Closes what has ended, and watches the rest. */
-void stream_set_settle(struct stream_set *streams);
-void stream_set_free(struct stream_set *streams);
+void tunnel_streams_settle(struct tunnel_streams *streams);
+void tunnel_streams_free(struct tunnel_streams *streams);

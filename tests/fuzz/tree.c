@@ -1,4 +1,4 @@
-/* u8 what is at the destination | the frames of trees, unpacked there one after another. Nothing beside the
+/* u8 what is at the destination | the frames of trees, received there one after another. Nothing beside the
  * destination may change, and nothing in it may be setuid or a device. */
 #include "fuzz.h"
 
@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <string.h>
+#include <sys/socket.h>
 
 enum { MAX_BYTES = 4096, MAX_ENTRIES = 300, MAX_TREES = 3 };
 enum present { NOTHING, FOLDER_WITH_LINKS, A_FILE, A_LINK, PRESENT_COUNT };
@@ -73,11 +74,16 @@ void fuzz_tree(struct cursor input)
     AUTO_CLOSE int parent = openat(scratch, "parent", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     AUTO_FREE char *parent_path = text_format("%s/parent", fuzz_scratch());
     prepare_destination(parent, cursor_u8(&input) % PRESENT_COUNT);
+    int ends[2];
+    REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0);
+    AUTO_FILES_LINK link = { .socket = ends[0] };
+    (void)send(ends[1], input.at, input.left, MSG_DONTWAIT); /* what does not fit is a stream cut short */
+    close(ends[1]);
     uint64_t open_before = fuzz_open_descriptors();
-    for (int trees = 0; trees < MAX_TREES && input.left; trees++) {
+    for (int trees = 0; trees < MAX_TREES; trees++) {
         cordon_error error;
         struct tree_options options = { .max_bytes = MAX_BYTES, .max_entries = MAX_ENTRIES };
-        if (tree_unpack(&input, parent, "to", &options, &error) < 0)
+        if (tree_receive(&link, parent, "to", "to", &options, &error) < 0 && link.message.type != FILES_FAILED)
             fuzz_check_error(&error);
     }
     REQUIRE(fuzz_open_descriptors() == open_before);

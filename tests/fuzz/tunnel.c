@@ -2,13 +2,20 @@
  * the tunnel writes must be whole frames, it must end once all have closed, and it must leave no descriptor. */
 #include "fuzz.h"
 
-#include "protocol/tunnel_stream.h"
+#include "protocol/tunnel_streams.h"
 
 #include <fcntl.h>
 #include <sys/socket.h>
 
 enum { MAX_BYTES = 64 << 10, MAX_HELD = 24, MAX_FRAMES = 128, MAX_LAST_TURNS = 2000 };
-enum manner { READS_STREAMS = 1, WRITES_STREAMS = 2, KEEPS_STREAMS = 4, ECHOES = 8, HAS_NO_PATIENCE = 16, FLOODS = 32 };
+enum manner {
+    READS_STREAMS = 1,
+    WRITES_STREAMS = 2,
+    KEEPS_STREAMS = 4,
+    ECHOES = 8,
+    CUTS_OFF_AT_ONCE = 16,
+    FLOODS = 32
+};
 
 struct bench {
     struct loop loop;
@@ -134,7 +141,7 @@ void fuzz_tunnel(struct cursor input)
     turn(&bench);
     turn(&bench);
     feed(&bench, input);
-    if (bench.manner & HAS_NO_PATIENCE)
+    if (bench.manner & CUTS_OFF_AT_ONCE)
         tunnel_limit_patience(bench.tunnel, RANGE_COMMAND, 1, 0);
     turn(&bench);
     shutdown(bench.wire, SHUT_WR);

@@ -1,4 +1,4 @@
-"""The frames of src/channel, written without its code."""
+"""The frames of src/protocol, written without its code."""
 
 import struct
 

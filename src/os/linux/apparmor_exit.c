@@ -9,7 +9,7 @@
 int exec_main(int argc, char **argv)
 {
     if (argc < 3)
-        errx(2, "this program is started by Cordon");
+        errx(2, "usage: " APPARMOR_EXIT_JOB " PATH ARGV0 [ARG...]");
     if (apparmor_in_own_profile() && apparmor_leave_profile() < 0)
         err(125, "cannot leave Cordon's AppArmor profile");
     execv(argv[1], argv + 2);

@@ -72,10 +72,10 @@ static bool look_up(const char *command, const char *search_path, char out[PATH_
     return false;
 }
 
-static bool collect(const char *command, const char *search_path, unsigned depth, struct strings *files);
+static bool add_command(const char *command, const char *search_path, unsigned depth, struct strings *files);
 
 /* A loader that is missing is left for execve to complain of, as it would outside. */
-static void collect_loaders(const char *path, const char *search_path, unsigned depth, struct strings *files)
+static void add_loaders(const char *path, const char *search_path, unsigned depth, struct strings *files)
 {
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     char head[HEAD_BYTES];
@@ -85,22 +85,22 @@ static void collect_loaders(const char *path, const char *search_path, unsigned 
     struct shebang shebang;
     char loader[PATH_MAX];
     if (executable_parse_shebang(cursor_over(head, (size_t)size), &shebang)) {
-        collect(shebang.interpreter, ".", depth + 1, files);
+        add_command(shebang.interpreter, ".", depth + 1, files);
         if (shebang.program[0])
-            collect(shebang.program, search_path, depth + 1, files);
+            add_command(shebang.program, search_path, depth + 1, files);
     } else if (read_elf_loader(fd, loader)) {
-        collect(loader, ".", depth + 1, files);
+        add_command(loader, ".", depth + 1, files);
     }
 }
 
-static bool collect(const char *command, const char *search_path, unsigned depth, struct strings *files)
+static bool add_command(const char *command, const char *search_path, unsigned depth, struct strings *files)
 {
     char path[PATH_MAX];
     if (!look_up(command, search_path, path))
         return false;
     if (!strings_contain(files, path)) {
         strings_add(files, path);
-        collect_loaders(path, search_path, depth, files);
+        add_loaders(path, search_path, depth, files);
     }
     return true;
 }
@@ -109,8 +109,8 @@ bool executable_collect(const char *command, const char *search_path, struct str
 {
     struct stat status;
     if (!strchr(command, '/') || stat(command, &status) < 0 || !S_ISDIR(status.st_mode))
-        return collect(command, search_path, 0, files);
+        return add_command(command, search_path, 0, files);
     strings_add(files, command);
-    collect_loaders("/bin/sh", search_path, 0, files);
+    add_loaders("/bin/sh", search_path, 0, files);
     return true;
 }

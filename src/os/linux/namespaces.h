@@ -1,3 +1,4 @@
+/* Entering new namespaces, and what to tell the user when that is forbidden. */
 #pragma once
 
 #include "os/kernel.h"

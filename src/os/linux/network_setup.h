@@ -1,3 +1,4 @@
+/* The loopback interface of a network namespace. */
 #pragma once
 
 #include <stdbool.h>

@@ -5,7 +5,7 @@
 #include <sched.h>
 #include <signal.h>
 
-struct beginning {
+struct entry {
     void *(*run)(void *);
     void *argument;
     cpu_set_t cpus;
@@ -35,27 +35,27 @@ int thread_start(pthread_t *thread, size_t stack_bytes, void *(*run)(void *), vo
 }
 
 /* What the thread starts must inherit the caller's CPUs, all of them. */
-static void *begin_elsewhere(void *argument)
+static void *enter_elsewhere(void *argument)
 {
-    struct beginning beginning = *(struct beginning *)argument;
+    struct entry entry = *(struct entry *)argument;
     free(argument);
-    sched_setaffinity(0, sizeof(beginning.cpus), &beginning.cpus);
-    return beginning.run(beginning.argument);
+    sched_setaffinity(0, sizeof(entry.cpus), &entry.cpus);
+    return entry.run(entry.argument);
 }
 
 int thread_start_beside(pthread_t *thread, size_t stack_bytes, void *(*run)(void *), void *argument,
                         cordon_error *error)
 {
-    struct beginning *beginning = malloc(sizeof(*beginning));
+    struct entry *entry = malloc(sizeof(*entry));
     int here = sched_getcpu();
-    if (beginning && here >= 0 && sched_getaffinity(0, sizeof(beginning->cpus), &beginning->cpus) == 0) {
-        cpu_set_t others = beginning->cpus;
+    if (entry && here >= 0 && sched_getaffinity(0, sizeof(entry->cpus), &entry->cpus) == 0) {
+        cpu_set_t others = entry->cpus;
         CPU_CLR((size_t)here, &others);
-        beginning->run = run;
-        beginning->argument = argument;
-        if (CPU_COUNT(&others) > 0 && create(thread, stack_bytes, &others, begin_elsewhere, beginning) == 0)
+        entry->run = run;
+        entry->argument = argument;
+        if (CPU_COUNT(&others) > 0 && create(thread, stack_bytes, &others, enter_elsewhere, entry) == 0)
             return 0;
     }
-    free(beginning);
+    free(entry);
     return thread_start(thread, stack_bytes, run, argument, error);
 }

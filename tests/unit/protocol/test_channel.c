@@ -9,7 +9,7 @@
 
 #include <cmocka.h>
 
-enum { PATIENCE_MS = 30 * 1000, MESSAGE_COUNT = 200 };
+enum { TIMEOUT_MS = 30 * 1000, MESSAGE_COUNT = 200 };
 
 struct receiver {
     uint32_t received;
@@ -60,7 +60,7 @@ static void messages_and_descriptors_arrive_whole_and_in_order_through_a_backlog
         channel_send(near, &message, &body);
     }
     assert_true(channel_backlog_bytes(near) > 0);
-    assert_int_equal(loop_until(&loop, &receiver.done, PATIENCE_MS, NULL), 0);
+    assert_int_equal(loop_until(&loop, &receiver.done, TIMEOUT_MS, NULL), 0);
     assert_int_equal(receiver.received, MESSAGE_COUNT);
     assert_int_equal(receiver.code, CORDON_OK);
     channel_close(near);
@@ -76,7 +76,7 @@ static int code_after(const char header[MESSAGE_HEADER_BYTES])
     struct channel *channel = channel_open(&loop, ends[0], &handler, &receiver, NULL);
     assert_int_equal(write(ends[1], header, MESSAGE_HEADER_BYTES), MESSAGE_HEADER_BYTES);
     close(ends[1]);
-    assert_int_equal(loop_until(&loop, &receiver.done, PATIENCE_MS, NULL), 0);
+    assert_int_equal(loop_until(&loop, &receiver.done, TIMEOUT_MS, NULL), 0);
     assert_int_equal(receiver.received, 0);
     channel_close(channel);
     return receiver.code;

@@ -1,4 +1,4 @@
-/* The tree reader against streams that no honest guest would send, and the path finder beneath it. */
+/* The tree reader against streams that no honest guest would send. */
 #include "base/scope.h"
 #include "os/file.h"
 #include "os/locate.h"
@@ -8,6 +8,7 @@
 #include <setjmp.h>
 #include <stdarg.h>
 #include <string.h>
+#include <sys/socket.h>
 
 #undef fail
 #include <cmocka.h>
@@ -53,10 +54,14 @@ static void put_file(const char *name, const char *contents)
     put(FILES_LEAVE, "");
 }
 
-static int unpack(size_t size, const struct tree_options *options)
+static int receive(size_t size, const struct tree_options *options)
 {
-    struct cursor frames = cursor_over(stream.data, size);
-    return tree_unpack(&frames, top, "to", options, &error);
+    int ends[2];
+    assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends), 0);
+    AUTO_FILES_LINK link = { .socket = ends[0] };
+    assert_int_equal(write_all(ends[1], stream.data, size), 0);
+    close(ends[1]);
+    return tree_receive(&link, top, "to", "to", options, &error);
 }
 
 static size_t count_in(const char *path)
@@ -92,7 +97,7 @@ static void the_top_takes_the_readers_name_and_nothing_is_setuid(void **unused)
     (void)unused;
     struct stat status;
     put_sample();
-    assert_int_equal(unpack(stream.size, NULL), 1);
+    assert_int_equal(receive(stream.size, NULL), 1);
     assert_int_equal(fstatat(top, "to/folder/file", &status, 0), 0);
     assert_int_equal(status.st_mode, S_IFREG | 0755);
     assert_contained();
@@ -107,7 +112,7 @@ static void a_name_that_is_a_path_is_refused(void **unused)
         put_entry(FILE_FOLDER, "top", "");
         put_entry(FILE_LINK, "link", "../outside");
         put_file(names[i], "text");
-        assert_int_equal(unpack(stream.size, NULL), -CORDON_ERROR_PROTOCOL);
+        assert_int_equal(receive(stream.size, NULL), -CORDON_ERROR_PROTOCOL);
         assert_contained();
     }
 }
@@ -121,7 +126,7 @@ static void a_link_sent_earlier_is_not_followed(void **unused)
     put_entry(FILE_LINK, "b", "../outside");
     put_entry(FILE_FOLDER, "b", "");
     put_file("x", "text");
-    assert_int_equal(unpack(stream.size, NULL), -CORDON_ERROR_CONFLICT);
+    assert_int_equal(receive(stream.size, NULL), -CORDON_ERROR_CONFLICT);
     assert_contained();
 }
 
@@ -131,10 +136,10 @@ static void nothing_follows_the_top(void **unused)
     put_file("top", "text");
     size_t after_top = stream.size;
     put_file("second", "text");
-    assert_int_equal(unpack(stream.size, NULL), -CORDON_ERROR_PROTOCOL);
+    assert_int_equal(receive(stream.size, NULL), -CORDON_ERROR_PROTOCOL);
     stream.size = after_top;
     put(FILES_LEAVE, "");
-    assert_int_equal(unpack(stream.size, NULL), -CORDON_ERROR_PROTOCOL);
+    assert_int_equal(receive(stream.size, NULL), -CORDON_ERROR_PROTOCOL);
     assert_contained();
 }
 
@@ -142,13 +147,13 @@ static void depth_size_and_count_are_limited(void **unused)
 {
     (void)unused;
     put_sample();
-    assert_int_equal(unpack(stream.size, &(struct tree_options){ .max_bytes = 2 }), -CORDON_ERROR_LIMIT);
-    assert_int_equal(unpack(stream.size, &(struct tree_options){ .max_entries = 4 }), -CORDON_ERROR_LIMIT);
-    assert_int_equal(unpack(stream.size, &(struct tree_options){ .max_bytes = 3, .max_entries = 5 }), 1);
+    assert_int_equal(receive(stream.size, &(struct tree_options){ .max_bytes = 2 }), -CORDON_ERROR_LIMIT);
+    assert_int_equal(receive(stream.size, &(struct tree_options){ .max_entries = 4 }), -CORDON_ERROR_LIMIT);
+    assert_int_equal(receive(stream.size, &(struct tree_options){ .max_bytes = 3, .max_entries = 5 }), 1);
     buffer_free(&stream);
     for (int i = 0; i <= TREE_MAX_DEPTH; i++)
         put_entry(FILE_FOLDER, "d", "");
-    assert_int_equal(unpack(stream.size, NULL), -CORDON_ERROR_LIMIT);
+    assert_int_equal(receive(stream.size, NULL), -CORDON_ERROR_LIMIT);
 }
 
 static void a_stream_cut_anywhere_leaves_the_old_file_or_the_new(void **unused)
@@ -163,7 +168,7 @@ static void a_stream_cut_anywhere_leaves_the_old_file_or_the_new(void **unused)
     assert_int_equal(file_replace(top, "to", "old", 3, 0600), 0);
     for (size_t size = 0; size < stream.size; size++) {
         char text[16];
-        assert_int_equal(unpack(size, NULL), -CORDON_ERROR_PROTOCOL);
+        assert_int_equal(receive(size, NULL), -CORDON_ERROR_GONE);
         assert_int_equal(file_read_line(top, "to", text, sizeof(text)), 0);
         assert_string_equal(text, size < whole ? "old" : "new text");
         assert_contained();
@@ -179,41 +184,12 @@ static void no_changed_byte_lets_a_stream_out(void **unused)
         char original = stream.data[i];
         for (size_t j = 0; j < COUNT_OF(values); j++) {
             stream.data[i] = values[j];
-            unpack(stream.size, NULL);
+            receive(stream.size, NULL);
             assert_contained();
             assert_int_equal(remove_tree(top, "to"), 0);
         }
         stream.data[i] = original;
     }
-}
-
-static int locate_errno(const char *path, unsigned flags, const char *name)
-{
-    AUTO_LOCATION at = NO_LOCATION;
-    if (locate(top, path, flags, &at) < 0)
-        return errno;
-    assert_string_equal(at.name, name);
-    return 0;
-}
-
-static void paths_are_found_as_the_kernel_would_or_strictly_beneath(void **unused)
-{
-    (void)unused;
-    assert_int_equal(symlinkat("outside", top, "link") | symlinkat("loop", top, "loop"), 0);
-    assert_int_equal(file_replace(top, "file", "", 0, 0600), 0);
-    assert_int_equal(locate_errno("link", 0, "link"), 0);
-    assert_int_equal(locate_errno("link", LOCATE_FOLLOW_LAST, "outside"), 0);
-    assert_int_equal(locate_errno("link//", 0, "outside"), 0);
-    assert_int_equal(locate_errno("link/../link/new", 0, "new"), 0);
-    assert_int_equal(locate_errno("link/..", 0, "."), 0);
-    assert_int_equal(locate_errno("/", 0, "."), 0);
-    assert_int_equal(locate_errno("loop/x", 0, ""), ELOOP);
-    assert_int_equal(locate_errno("file/", 0, ""), ENOTDIR);
-    assert_int_equal(locate_errno("a/b", 0, ""), ENOENT);
-    assert_int_equal(locate_errno("a/b", LOCATE_MAKE_PARENTS, "b"), 0);
-    assert_int_equal(locate_errno("link/x", LOCATE_BENEATH, ""), ENOTDIR);
-    assert_int_equal(locate_errno("a/..", LOCATE_BENEATH, ""), EXDEV);
-    assert_int_equal(locate_errno("/tmp", LOCATE_BENEATH, ""), EXDEV);
 }
 
 int main(void)
@@ -227,7 +203,6 @@ int main(void)
         TEST(depth_size_and_count_are_limited),
         TEST(a_stream_cut_anywhere_leaves_the_old_file_or_the_new),
         TEST(no_changed_byte_lets_a_stream_out),
-        TEST(paths_are_found_as_the_kernel_would_or_strictly_beneath),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

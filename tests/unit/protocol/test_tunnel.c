@@ -3,7 +3,7 @@
 #include "os/file.h"
 #include "protocol/channel.h"
 #include "protocol/tunnel.h"
-#include "protocol/tunnel_stream.h"
+#include "protocol/tunnel_streams.h"
 
 #include <fcntl.h>
 #include <setjmp.h>

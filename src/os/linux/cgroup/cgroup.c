@@ -11,6 +11,7 @@
 #include "os/linux/cgroup/unified.h"
 
 #include "os/cleaner.h"
+#include "os/linux/cgroup/legacy.h"
 #include "policy/policy.h"
 #include <fcntl.h>
 #include <string.h>
@@ -18,7 +19,7 @@
 #include <sys/stat.h>
 
 enum { ALL_FEATURES = RESOURCE_MEMORY | RESOURCE_CPUS | RESOURCE_PIDS | RESOURCE_CPU_TIME | RESOURCE_KILL };
-enum { BIRTH_ATTEMPTS = 8, REMOVE_WAIT_MS = 5000 };
+enum { CREATE_ATTEMPTS = 8, REMOVE_WAIT_MS = 5000 };
 
 struct resource_group {
     struct branch branches[RESOURCE_GROUP_MAX_JOIN_FDS];
@@ -30,58 +31,10 @@ struct resource_group {
     uint64_t children_made;
 };
 
-/* v1 comes first wherever it has the controller, because joining it is far cheaper. Its pids controller also serves
- * for killing: with forks stopped, a list of processes stays true. */
-static const struct legacy_controller {
-    const char *name;
-    unsigned features;
-} legacy_controllers[] = {
-    { "pids", RESOURCE_PIDS | RESOURCE_KILL },
-    { "memory", RESOURCE_MEMORY },
-    { "cpu", RESOURCE_CPUS },
-    { "cpuacct", RESOURCE_CPU_TIME },
-};
-
 static const char gap_unwritable[] = "no cgroup can be made beneath this process's own: run Cordon as root or in a "
                                      "delegated cgroup, and in a container make /sys/fs/cgroup writable";
 static const char gap_swap[] = "the kernel does not count swap, so it cannot limit memory: boot with swapaccount=1";
 static const char gap_not_cheap[] = "joining a cgroup v2 takes milliseconds, so one is made only for a stated limit";
-
-/* All that the same hierarchy gives, as several controllers may be mounted together. */
-static unsigned legacy_features(const struct membership *own, int hierarchy)
-{
-    unsigned features = 0;
-    char path[PATH_MAX];
-    for (size_t i = 0; i < COUNT_OF(legacy_controllers); i++)
-        if (membership_find(own, legacy_controllers[i].name, path) == hierarchy)
-            features |= legacy_controllers[i].features;
-    return features;
-}
-
-/* Returns the features that a cgroup made in `folder` would have. */
-static unsigned find_legacy_room(const struct membership *own, const struct legacy_controller *controller,
-                                 char folder[PATH_MAX])
-{
-    int hierarchy = membership_locate(own, controller->name, folder);
-    return hierarchy < 0 || access(folder, W_OK) < 0 ? 0 : legacy_features(own, hierarchy);
-}
-
-static bool legacy_covers_swap(const char *folder)
-{
-    AUTO_CLOSE int dir = open(folder, O_PATH | O_CLOEXEC);
-    return controls_cover_swap(dir, false);
-}
-
-/* A controller is in one hierarchy only. So where v1 has it, v2 cannot help, and has nothing to say of the cause. */
-static unsigned bound_to_legacy(const struct membership *own)
-{
-    unsigned features = 0;
-    char path[PATH_MAX];
-    for (size_t i = 0; i < COUNT_OF(legacy_controllers); i++)
-        if (membership_find(own, legacy_controllers[i].name, path) >= 0)
-            features |= legacy_controllers[i].features;
-    return features & (RESOURCE_MEMORY | RESOURCE_CPUS | RESOURCE_PIDS);
-}
 
 unsigned resource_group_probe(const char **gap)
 {
@@ -91,14 +44,14 @@ unsigned resource_group_probe(const char **gap)
     const char *cause = NULL;
     for (size_t i = 0; i < COUNT_OF(legacy_controllers); i++) {
         char folder[PATH_MAX];
-        unsigned found = find_legacy_room(&own, &legacy_controllers[i], folder);
+        unsigned found = legacy_find_parent(&own, &legacy_controllers[i], folder);
         if ((found & RESOURCE_MEMORY) && !legacy_covers_swap(folder)) {
             found &= ~RESOURCE_MEMORY;
             cause = gap_swap;
         }
         features |= found;
     }
-    unsigned rest = ALL_FEATURES & ~features & ~bound_to_legacy(&own);
+    unsigned rest = ALL_FEATURES & ~features & ~legacy_bound_features(&own);
     const char *unified_cause = NULL;
     unsigned found = rest ? unified_probe(&own, rest, &unified_cause) : 0;
     if (!cause && found != rest)
@@ -152,7 +105,7 @@ static int add_branch(struct resource_group *group, const struct resource_group_
         }
         if (errno == EACCES || errno == EPERM || errno == EROFS)
             return 0;
-        if ((errno != ENOENT && errno != EWOULDBLOCK) || attempt == BIRTH_ATTEMPTS)
+        if ((errno != ENOENT && errno != EWOULDBLOCK) || attempt == CREATE_ATTEMPTS)
             return fail_errno(error, "make cgroup '%s'", path);
     }
 }
@@ -167,7 +120,7 @@ static int add_legacy_branches(struct resource_group *group, const struct member
         char folder[PATH_MAX];
         if (!(legacy_controllers[i].features & wanted & ~tried))
             continue;
-        unsigned features = find_legacy_room(own, &legacy_controllers[i], folder);
+        unsigned features = legacy_find_parent(own, &legacy_controllers[i], folder);
         tried |= features;
         if (features)
             status = add_branch(group, request, folder, (struct branch){ .features = features & wanted }, error);
@@ -178,24 +131,25 @@ static int add_legacy_branches(struct resource_group *group, const struct member
 static int add_unified_branch(struct resource_group *group, const struct membership *own,
                               struct resource_group_request rest, cordon_error *error)
 {
-    unsigned settled = group->features | bound_to_legacy(own);
+    unsigned settled = group->features | legacy_bound_features(own);
     rest.needed &= ~settled;
     rest.optional &= ~settled;
     if (!rest.needed) {
-        if (rest.optional && !group->gap && !bound_to_legacy(own))
+        if (rest.optional && !group->gap && !legacy_bound_features(own))
             group->gap = gap_not_cheap;
         return 0;
     }
-    struct room room;
-    int status = unified_prepare(own, &rest, &room, error);
+    struct unified_parent parent;
+    int status = unified_prepare(own, &rest, &parent, error);
     if (status < 0)
         return status;
-    if (!group->gap && ((rest.needed | rest.optional) & ~room.features))
-        group->gap = room.gap;
-    group->in_scope = room.in_scope;
-    if (!room.features)
+    if (!group->gap && ((rest.needed | rest.optional) & ~parent.features))
+        group->gap = parent.gap;
+    group->in_scope = parent.in_scope;
+    if (!parent.features)
         return 0;
-    return add_branch(group, &rest, room.folder, (struct branch){ .features = room.features, .unified = true }, error);
+    return add_branch(group, &rest, parent.folder, (struct branch){ .features = parent.features, .unified = true },
+                      error);
 }
 
 static struct resource_group *new_cgroup(struct resource_group initial, cordon_error *error)

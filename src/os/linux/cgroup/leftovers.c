@@ -24,7 +24,7 @@ bool resource_group_remove(const char *path)
 
 void resource_group_leave(const char *path)
 {
-    subtree_leave_shelter(path);
+    subtree_remove_keeper_leaf(path);
 }
 
 static bool is_sandbox_name(void *context, const char *name)

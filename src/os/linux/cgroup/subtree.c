@@ -6,13 +6,13 @@
 #include "os/clock.h"
 #include "os/file.h"
 
+#include "os/process.h"
 #include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 enum { LIST_MAX_BYTES = 64 << 20, MAX_DEPTH = 64, KILL_BATCH = 64, KILL_MAX_MS = 5000, SWEEP_WAIT_MS = 20 };
 enum { FIRST_PAUSE_US = 50, LONGEST_PAUSE_US = 20000 };
@@ -78,7 +78,7 @@ static void kill_batch(int dir, const pid_t *batch, size_t count)
 {
     int pins[KILL_BATCH];
     for (size_t i = 0; i < count; i++)
-        pins[i] = (int)syscall(SYS_pidfd_open, batch[i], 0);
+        pins[i] = process_open(batch[i]);
     AUTO(pids_free) struct pids members = { 0 };
     if (subtree_list(dir, &members) < 0 && errno == EMFILE) {
         for (size_t i = 0; i < count; i++)
@@ -87,24 +87,24 @@ static void kill_batch(int dir, const pid_t *batch, size_t count)
     }
     for (size_t i = 0; i < count; i++) {
         if (pids_contain(&members, batch[i]) &&
-            (pins[i] < 0 || (syscall(SYS_pidfd_send_signal, pins[i], SIGKILL, NULL, 0) < 0 && errno != ESRCH)))
+            (pins[i] < 0 || (process_signal(pins[i], SIGKILL) < 0 && errno != ESRCH)))
             kill(batch[i], SIGKILL);
         close_fd(&pins[i]);
     }
 }
 
-/* Returns whether there were any that are not in `doomed`, which becomes the list of all that were seen. */
-static bool kill_newcomers(int dir, struct pids *doomed)
+/* Returns whether there were any that are not in `signalled`, which becomes the list of all that were seen. */
+static bool kill_newcomers(int dir, struct pids *signalled)
 {
-    AUTO(pids_free) struct pids before = *doomed;
-    *doomed = (struct pids){ 0 };
-    subtree_list(dir, doomed);
+    AUTO(pids_free) struct pids before = *signalled;
+    *signalled = (struct pids){ 0 };
+    subtree_list(dir, signalled);
     pid_t batch[KILL_BATCH];
     size_t total = 0;
-    for (size_t i = 0; i < doomed->count; i++) {
-        if (doomed->items[i] <= 0 || pids_contain(&before, doomed->items[i]))
+    for (size_t i = 0; i < signalled->count; i++) {
+        if (signalled->items[i] <= 0 || pids_contain(&before, signalled->items[i]))
             continue;
-        batch[total++ % KILL_BATCH] = doomed->items[i];
+        batch[total++ % KILL_BATCH] = signalled->items[i];
         if (total % KILL_BATCH == 0)
             kill_batch(dir, batch, KILL_BATCH);
     }
@@ -125,8 +125,8 @@ static const char *next_child(DIR *listing)
 /* A process with SIGKILL pending cannot finish a fork, so a pass that finds no newcomer has found them all. */
 static void kill_one_by_one(int dir, unsigned depth, uint64_t deadline_ms)
 {
-    AUTO(pids_free) struct pids doomed = { 0 };
-    while (kill_newcomers(dir, &doomed) && clock_now_ms() < deadline_ms)
+    AUTO(pids_free) struct pids signalled = { 0 };
+    while (kill_newcomers(dir, &signalled) && clock_now_ms() < deadline_ms)
         continue;
     AUTO_CLOSEDIR DIR *listing = depth < MAX_DEPTH ? listing_open(dir, ".") : NULL;
     for (const char *name; (name = next_child(listing));) {
@@ -181,25 +181,25 @@ int subtree_remove(const char *path, uint64_t within_ms)
     return 0;
 }
 
-void subtree_leave_shelter(const char *path)
+void subtree_remove_keeper_leaf(const char *path)
 {
-    AUTO_CLOSE int shelter = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    AUTO(pids_free) struct pids sheltered = { 0 };
-    if (shelter < 0 || subtree_list(shelter, &sheltered) < 0)
+    AUTO_CLOSE int leaf = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    AUTO(pids_free) struct pids members = { 0 };
+    if (leaf < 0 || subtree_list(leaf, &members) < 0)
         return;
-    /* The controllers hold the limits of whatever else is still beside the shelter. */
-    if (subtree_read_number(shelter, "../cgroup.stat", "nr_descendants") != 1)
+    /* The controllers hold the limits of whatever else is still beside the leaf. */
+    if (subtree_read_number(leaf, "../cgroup.stat", "nr_descendants") != 1)
         return;
     static const char *const changes[] = { "-memory", "-cpu", "-pids" };
     for (size_t i = 0; i < COUNT_OF(changes); i++)
-        file_write_text(shelter, "../cgroup.subtree_control", changes[i]);
-    /* A process that is exiting cannot be moved, and keeps the shelter busy until it has gone. */
+        file_write_text(leaf, "../cgroup.subtree_control", changes[i]);
+    /* A process that is exiting cannot be moved, and keeps the leaf busy until it has gone. */
     uint64_t deadline_ms = clock_now_ms() + KILL_MAX_MS;
     for (useconds_t pause_us = FIRST_PAUSE_US;; back_off(&pause_us)) {
-        for (size_t i = 0; i < sheltered.count; i++)
-            if (sheltered.items[i] > 0)
-                subtree_write_number(shelter, "../cgroup.procs", (uint64_t)sheltered.items[i]);
-        if (rmdir(path) == 0 || errno != EBUSY || clock_now_ms() > deadline_ms || subtree_list(shelter, &sheltered) < 0)
+        for (size_t i = 0; i < members.count; i++)
+            if (members.items[i] > 0)
+                subtree_write_number(leaf, "../cgroup.procs", (uint64_t)members.items[i]);
+        if (rmdir(path) == 0 || errno != EBUSY || clock_now_ms() > deadline_ms || subtree_list(leaf, &members) < 0)
             return;
     }
 }

@@ -12,7 +12,7 @@
 enum { SUBTREE_DIGITS = 16, SUBTREE_NAME_SIZE = sizeof(SUBTREE_PREFIX) + SUBTREE_DIGITS };
 
 /* On cgroup v2, the leaf that Cordon's own processes step into so that the cgroup above may have controllers. */
-#define SUBTREE_SHELTER "cordon-keeper"
+#define SUBTREE_KEEPER_LEAF "cordon-keeper"
 
 struct pids {
     pid_t *items; /* ascending; 0 for one in another PID namespace */
@@ -26,8 +26,8 @@ int subtree_list(int dir, struct pids *pids);
 void subtree_kill(int dir);
 /* Kills, and removes it with all beneath it. A missing one is success. -1 with errno once the time is up. */
 int subtree_remove(const char *path, uint64_t within_ms);
-/* Undoes the shelter at `path`: controllers off, its processes back in the cgroup above, and the leaf removed. */
-void subtree_leave_shelter(const char *path);
+/* Switches the controllers above the leaf at `path` off, moves its processes back up, and removes it. */
+void subtree_remove_keeper_leaf(const char *path);
 /* Removes the cgroup `name` in `folder` if it is a sandbox's, this user's, and has no keeper. */
 void subtree_remove_if_abandoned(const char *folder, const char *name);
 

@@ -31,9 +31,9 @@ static const char gap_not_delegated[] =
 
 enum way {
     WAY_NONE,
-    WAY_AS_IT_IS, /* beneath the caller's cgroup, with the controllers that it passes on already */
-    WAY_ROOT,     /* the root cgroup is exempt from the rule, so more can be switched on */
-    WAY_SHELTER,  /* the caller's cgroup is Cordon's alone, so Cordon steps down into a leaf */
+    WAY_AS_IT_IS,    /* beneath the caller's cgroup, with the controllers that it passes on already */
+    WAY_ROOT,        /* the root cgroup is exempt from the rule, so more can be switched on */
+    WAY_KEEPER_LEAF, /* the caller's cgroup is Cordon's alone, so Cordon steps down into a leaf */
     WAY_SCOPE,
 };
 
@@ -89,17 +89,17 @@ static bool is_cleaner(pid_t pid)
 }
 
 /* An event that was just recorded may have started one. */
-static bool is_delivery(pid_t pid)
+static bool is_outbox_delivery(pid_t pid)
 {
     return is_named(pid, "cordon-hub");
 }
 
-/* This process, a delivery, its cleaners, its guest and what stands between it and its guest. Being a child is not
- * enough: a shell that ends with `exec cordon` hands down its background jobs. */
+/* This process, the helper that delivers events to a hub, its cleaners, its guest and what stands between it and its
+ * guest. Being a child is not enough: a shell that ends with `exec cordon` hands down its background jobs. */
 static bool is_ours(pid_t pid, const struct resource_group_request *request)
 {
     if (pid == getpid() || (request->cleaner && request->cleaner->pid > 0 && pid == request->cleaner->pid) ||
-        (parent_of(pid) == getpid() && is_cleaner(pid)) || is_delivery(pid))
+        (parent_of(pid) == getpid() && is_cleaner(pid)) || is_outbox_delivery(pid))
         return true;
     pid_t link = request->guest_pid;
     for (unsigned generation = 0; link > 0 && link != getpid() && generation < MAX_GENERATIONS; generation++) {
@@ -141,7 +141,7 @@ static struct route route_beneath(const char *folder, const struct resource_grou
         return (struct route){ WAY_ROOT, available, gap_not_delegated };
     AUTO(pids_free) struct pids members = { 0 };
     if (is_delegated(folder) && holds_only_ours(dir, request, &members))
-        return (struct route){ WAY_SHELTER, available, gap_not_delegated };
+        return (struct route){ WAY_KEEPER_LEAF, available, gap_not_delegated };
     return (struct route){ WAY_AS_IT_IS, passed_on, gap_shared };
 }
 
@@ -170,68 +170,68 @@ unsigned unified_probe(const struct membership *own, unsigned wanted, const char
 }
 
 /* The second look finds the cgroup empty, unless one of ours forked meanwhile. */
-static bool step_into_shelter(int dir, const struct resource_group_request *request)
+static bool move_into_keeper_leaf(int dir, const struct resource_group_request *request)
 {
-    if (mkdirat(dir, SUBTREE_SHELTER, 0755) < 0 && errno != EEXIST)
+    if (mkdirat(dir, SUBTREE_KEEPER_LEAF, 0755) < 0 && errno != EEXIST)
         return false;
     AUTO(pids_free) struct pids members = { 0 };
     for (unsigned attempt = 0; attempt < MOVE_ATTEMPTS && holds_only_ours(dir, request, &members); attempt++) {
         if (members.count == 0)
             return true;
         for (size_t i = 0; i < members.count; i++)
-            subtree_write_number(dir, SUBTREE_SHELTER "/cgroup.procs", (uint64_t)members.items[i]);
+            subtree_write_number(dir, SUBTREE_KEEPER_LEAF "/cgroup.procs", (uint64_t)members.items[i]);
     }
     return false;
 }
 
 /* systemd removes a scope, meters and all, as soon as it is empty. The cleaner keeps it until the keeper is done. */
-static int enter_scope(const struct resource_group_request *request, struct room *room, cordon_error *error)
+static int enter_scope(const struct resource_group_request *request, struct unified_parent *parent, cordon_error *error)
 {
     int status = cleaner_start(request->cleaner, error);
     if (status < 0)
         return status;
     const pid_t pids[] = { request->cleaner->pid, request->guest_pid };
-    const char *gap = systemd_start_scope(pids, request->guest_pid > 0 ? 2 : 1, room->folder);
-    room->in_scope = !gap;
-    room->gap = gap ? gap : room->gap;
+    const char *gap = systemd_start_scope(pids, request->guest_pid > 0 ? 2 : 1, parent->folder);
+    parent->in_scope = !gap;
+    parent->gap = gap ? gap : parent->gap;
     return 0;
 }
 
-static int entrust_shelter(struct cleaner *cleaner, const char *folder, cordon_error *error)
+static int register_keeper_leaf(struct cleaner *cleaner, const char *folder, cordon_error *error)
 {
     char path[PATH_MAX];
-    if (!path_join(path, folder, SUBTREE_SHELTER))
+    if (!path_join(path, folder, SUBTREE_KEEPER_LEAF))
         return fail_errno(error, "name a cgroup in '%s'", folder);
     return cleaner_register(cleaner, LEFTOVER_KEEPER_GROUP, path, error);
 }
 
-int unified_prepare(const struct membership *own, const struct resource_group_request *request, struct room *room,
-                    cordon_error *error)
+int unified_prepare(const struct membership *own, const struct resource_group_request *request,
+                    struct unified_parent *parent, cordon_error *error)
 {
-    *room = (struct room){ 0 };
-    struct route route = choose_route(own, request, room->folder);
-    room->gap = route.gap;
+    *parent = (struct unified_parent){ 0 };
+    struct route route = choose_route(own, request, parent->folder);
+    parent->gap = route.gap;
     if (!(route.features & request->needed))
         return 0;
     int status = 0;
     if (route.way == WAY_SCOPE)
-        status = enter_scope(request, room, error);
-    if (route.way == WAY_SHELTER)
-        status = entrust_shelter(request->cleaner, room->folder, error);
-    if (status < 0 || (route.way == WAY_SCOPE && !room->in_scope))
+        status = enter_scope(request, parent, error);
+    if (route.way == WAY_KEEPER_LEAF)
+        status = register_keeper_leaf(request->cleaner, parent->folder, error);
+    if (status < 0 || (route.way == WAY_SCOPE && !parent->in_scope))
         return status;
 
-    AUTO_CLOSE int dir = open(room->folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int dir = open(parent->folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (dir < 0)
-        return fail_errno(error, "open cgroup '%s'", room->folder);
+        return fail_errno(error, "open cgroup '%s'", parent->folder);
     unsigned wanted = request->needed | request->optional;
     unsigned to_enable = route.way == WAY_ROOT ? request->needed : 0;
-    if (route.way == WAY_SHELTER || route.way == WAY_SCOPE) {
-        if (step_into_shelter(dir, request))
+    if (route.way == WAY_KEEPER_LEAF || route.way == WAY_SCOPE) {
+        if (move_into_keeper_leaf(dir, request))
             to_enable = wanted;
         else
-            room->gap = gap_shared;
+            parent->gap = gap_shared;
     }
-    room->features = unified_enable(dir, to_enable) & wanted;
+    parent->features = unified_enable(dir, to_enable) & wanted;
     return 0;
 }

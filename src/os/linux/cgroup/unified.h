@@ -5,7 +5,7 @@
 #include "os/linux/cgroup/hierarchy.h"
 #include "os/resource_group.h"
 
-struct room {
+struct unified_parent {
     char folder[PATH_MAX]; /* where the sandbox's cgroup is to be made */
     unsigned features;     /* that a cgroup made there will have */
     bool in_scope;
@@ -16,8 +16,8 @@ struct room {
 unsigned unified_probe(const struct membership *own, unsigned wanted, const char **gap);
 /* Takes the least intrusive way that gives `needed`, or else the most of it, and adds what it can of `optional`.
  * A lack of room is no failure: it leaves no features. */
-int unified_prepare(const struct membership *own, const struct resource_group_request *request, struct room *room,
-                    cordon_error *error);
+int unified_prepare(const struct membership *own, const struct resource_group_request *request,
+                    struct unified_parent *parent, cordon_error *error);
 /* The features that go with the controllers listed in a file. */
 unsigned unified_features(int dir, const char *file);
 /* Gives these features to the cgroups beneath `dir`, which must hold no process. Returns those that they now have. */

@@ -1,4 +1,4 @@
-/* The seccomp programs that src/filters generates at build time. */
+/* The seccomp programs that generate.c generates at build time. */
 #pragma once
 
 #include <linux/audit.h>

@@ -48,7 +48,7 @@ static const struct {
 };
 
 /* Negative for a call that only other architectures have. */
-static int call_number(struct draft *draft, uint32_t token, const char *name)
+static int call_number(struct filter_draft *draft, uint32_t token, const char *name)
 {
     for (size_t i = 0; i < COUNT_OF(recent_calls); i++)
         if (strcmp(recent_calls[i].name, name) == 0)
@@ -64,7 +64,7 @@ static int call_number(struct draft *draft, uint32_t token, const char *name)
     return number;
 }
 
-static void decide(struct draft *draft, const char *names, label verdict)
+static void decide(struct filter_draft *draft, const char *names, label verdict)
 {
     for (const char *at = names; *(at += strspn(at, " ")); at += strcspn(at, " ")) {
         char name[sizeof(draft->unknown_call)];
@@ -77,25 +77,25 @@ static void decide(struct draft *draft, const char *names, label verdict)
     }
 }
 
-static void decide_all(struct draft *draft, label verdict)
+static void decide_all(struct filter_draft *draft, label verdict)
 {
     for (size_t i = 0; i < CALL_LIMIT; i++)
         draft->abis[0].verdicts[i] = draft->abis[1].verdicts[i] = verdict;
 }
 
-static label allow(struct draft *draft)
+static label allow(struct filter_draft *draft)
 {
     return emit_return(&draft->code, SECCOMP_RET_ALLOW);
 }
 
-static label refuse(struct draft *draft, int cause)
+static label refuse(struct filter_draft *draft, int cause)
 {
     return emit_return(&draft->code, SECCOMP_RET_ERRNO | (uint32_t)cause);
 }
 
 /* Leaves the call to the commands' own filter, which is newer and so prevails (see guest/linux/notify.h). This one has
  * no listener: without that filter, the call gets ENOSYS. */
-static label ask_guest(struct draft *draft)
+static label ask_guest(struct filter_draft *draft)
 {
     return emit_return(&draft->code, SECCOMP_RET_USER_NOTIF);
 }
@@ -110,7 +110,7 @@ struct test {
 };
 #define AMONG(...) .values = (const uint32_t[]){ __VA_ARGS__ }, .count = COUNT_OF(((const uint32_t[]){ __VA_ARGS__ }))
 
-static label when(struct draft *draft, struct test test, label yes, label no)
+static label when(struct filter_draft *draft, struct test test, label yes, label no)
 {
     label next = no;
     for (size_t i = test.count; i-- > 0;)
@@ -120,20 +120,20 @@ static label when(struct draft *draft, struct test test, label yes, label no)
     return emit_load(&draft->code, lower_half(test.argument), next);
 }
 
-static label allow_when(struct draft *draft, struct test test, int cause)
+static label allow_when(struct filter_draft *draft, struct test test, int cause)
 {
     label refused = refuse(draft, cause);
     return when(draft, test, allow(draft), refused);
 }
 
-static label refuse_when(struct draft *draft, struct test test, int cause)
+static label refuse_when(struct filter_draft *draft, struct test test, int cause)
 {
     label refused = refuse(draft, cause);
     return when(draft, test, refused, allow(draft));
 }
 
 /* For a pointer, of which both halves count. */
-static label when_null(struct draft *draft, unsigned argument, label yes, label no)
+static label when_null(struct filter_draft *draft, unsigned argument, label yes, label no)
 {
     label upper_is_zero = emit_load(&draft->code, lower_half(argument) + sizeof(uint32_t),
                                     emit_branch(&draft->code, BPF_JEQ, 0, yes, no));
@@ -141,7 +141,7 @@ static label when_null(struct draft *draft, unsigned argument, label yes, label 
 }
 
 /* TCP, UDP and ping. The rarer protocols are modules that a socket call would load. */
-static label judge_internet_socket(struct draft *draft)
+static label judge_internet_socket(struct filter_draft *draft)
 {
     label protocol = allow_when(
         draft, (struct test){ 2, AMONG(0, IPPROTO_TCP, IPPROTO_UDP, IPPROTO_ICMP, IPPROTO_ICMPV6) }, EPROTONOSUPPORT);
@@ -150,14 +150,14 @@ static label judge_internet_socket(struct draft *draft)
 }
 
 /* Route sockets list the interfaces, which getaddrinfo needs. Diagnostic ones list every socket of the namespace. */
-static label judge_netlink_socket(struct draft *draft, enum program_name name)
+static label judge_netlink_socket(struct filter_draft *draft, enum program_name name)
 {
     if (name == BPF_NAMESPACED)
         return allow_when(draft, (struct test){ 2, AMONG(NETLINK_ROUTE, NETLINK_SOCK_DIAG) }, EPROTONOSUPPORT);
     return allow_when(draft, (struct test){ 2, AMONG(NETLINK_ROUTE) }, EPROTONOSUPPORT);
 }
 
-static void limit_sockets(struct draft *draft, enum program_name name)
+static void limit_sockets(struct filter_draft *draft, enum program_name name)
 {
     label internet = name == BPF_SHARED_OFFLINE ? refuse(draft, EACCES) : judge_internet_socket(draft);
     label netlink = judge_netlink_socket(draft, name);
@@ -175,7 +175,7 @@ static void limit_sockets(struct draft *draft, enum program_name name)
 
 /* The kernel lets a process slow down or starve any other of the same user, and Landlock does not look at it. See
  * guest/linux/scheduling.h. */
-static void limit_to_self(struct draft *draft)
+static void limit_to_self(struct filter_draft *draft)
 {
     label other = ask_guest(draft);
     label first_is_self = when(draft, (struct test){ 0, AMONG(0) }, allow(draft), other);
@@ -190,7 +190,7 @@ static void limit_to_self(struct draft *draft)
     decide(draft, "prlimit64", when_null(draft, 2, allow(draft), first_is_self));
 }
 
-static label refuse_setid_mode(struct draft *draft, unsigned argument)
+static label refuse_setid_mode(struct filter_draft *draft, unsigned argument)
 {
     label refused = refuse(draft, EPERM);
     return emit_load(&draft->code, lower_half(argument),
@@ -198,14 +198,14 @@ static label refuse_setid_mode(struct draft *draft, unsigned argument)
 }
 
 /* The mode of an open that makes no file is whatever was left in the register. */
-static label when_making_a_file(struct draft *draft, unsigned flags_argument, label yes)
+static label when_making_a_file(struct filter_draft *draft, unsigned flags_argument, label yes)
 {
     return emit_load(&draft->code, lower_half(flags_argument),
                      emit_branch(&draft->code, BPF_JSET, MAKES_A_FILE, yes, allow(draft)));
 }
 
 /* chmod and openat2, which the guest itself needs, are left to the commands' own filter (see guest/linux/setid.h). */
-static void limit_modes_of_new_files(struct draft *draft)
+static void limit_modes_of_new_files(struct filter_draft *draft)
 {
     decide(draft, "creat mknod", refuse_setid_mode(draft, 1));
     label third = refuse_setid_mode(draft, 2);
@@ -214,14 +214,14 @@ static void limit_modes_of_new_files(struct draft *draft)
     decide(draft, "openat", when_making_a_file(draft, 2, refuse_setid_mode(draft, 3)));
 }
 
-static void limit_personalities(struct draft *draft)
+static void limit_personalities(struct filter_draft *draft)
 {
     const uint32_t harmless = PER_LINUX32 | UNAME26 | ADDR_NO_RANDOMIZE | ADDR_COMPAT_LAYOUT;
     label change = allow_when(draft, (struct test){ 0, ~harmless, AMONG(0) }, EPERM);
     decide(draft, "personality", when(draft, (struct test){ 0, AMONG(UINT32_MAX) }, allow(draft), change));
 }
 
-static void write_allow_list(struct draft *draft, enum program_name name)
+static void write_allow_list(struct filter_draft *draft, enum program_name name)
 {
     /* That includes clone3, whose flags lie in memory where a filter cannot see them, and io_uring, whose operations
      * pass no filter at all. */
@@ -250,7 +250,7 @@ static void write_allow_list(struct draft *draft, enum program_name name)
 }
 
 /* One of a datagram pair can still send to any address, so only the connected kinds are left. */
-static void write_no_unix_sockets(struct draft *draft)
+static void write_no_unix_sockets(struct filter_draft *draft)
 {
     decide_all(draft, allow(draft));
     decide(draft, "io_uring_setup", refuse(draft, ENOSYS));
@@ -259,21 +259,21 @@ static void write_no_unix_sockets(struct draft *draft)
            allow_when(draft, (struct test){ 1, SOCKET_TYPE_MASK, AMONG(SOCK_STREAM, SOCK_SEQPACKET) }, EACCES));
 }
 
-static void write_no_internet(struct draft *draft)
+static void write_no_internet(struct filter_draft *draft)
 {
     decide_all(draft, allow(draft));
     decide(draft, "io_uring_setup", refuse(draft, ENOSYS));
     decide(draft, "socket", refuse_when(draft, (struct test){ 0, AMONG(AF_INET, AF_INET6) }, EACCES));
 }
 
-static label judge_open_flags(struct draft *draft, unsigned argument)
+static label judge_open_flags(struct filter_draft *draft, unsigned argument)
 {
     return refuse_when(
         draft, (struct test){ argument, O_TRUNC | O_ACCMODE, AMONG(O_TRUNC | O_RDONLY, O_TRUNC | O_ACCMODE) }, EACCES);
 }
 
 /* Leaves only the ways to truncate that open the file for writing, which every Landlock checks. */
-static void write_no_truncation(struct draft *draft)
+static void write_no_truncation(struct filter_draft *draft)
 {
     decide_all(draft, allow(draft));
     decide(draft, "truncate truncate64", refuse(draft, EACCES));
@@ -282,7 +282,7 @@ static void write_no_truncation(struct draft *draft)
     decide(draft, "openat", judge_open_flags(draft, 2));
 }
 
-static void write_no_setid(struct draft *draft)
+static void write_no_setid(struct filter_draft *draft)
 {
     decide_all(draft, allow(draft));
     limit_modes_of_new_files(draft);
@@ -293,7 +293,7 @@ static void write_no_setid(struct draft *draft)
 
 /* Keepers go on to run resolvers, git and HTTP clients, whose needs no list of allowed calls could foresee. Kerberos
  * keeps its tickets in the kernel's keyrings. */
-static void write_keeper(struct draft *draft)
+static void write_keeper(struct filter_draft *draft)
 {
     label allowed = allow(draft);
     label refused = refuse(draft, EPERM);
@@ -308,7 +308,7 @@ static void write_keeper(struct draft *draft)
     decide(draft, "ioctl", when(draft, (struct test){ 1, AMONG(TIOCSTI, TIOCLINUX, TIOCSETD) }, refused, allowed));
 }
 
-static label write_abi(struct draft *draft, struct abi *abi, label other_abi)
+static label write_abi(struct filter_draft *draft, struct abi *abi, label other_abi)
 {
     abi->verdicts[CALL_LIMIT - 1] = refuse(draft, ENOSYS);
     label by_number = emit_switch(&draft->code, abi->verdicts, CALL_LIMIT);
@@ -320,7 +320,7 @@ static label write_abi(struct draft *draft, struct abi *abi, label other_abi)
     return emit_branch(&draft->code, BPF_JEQ, abi->token, own, other_abi);
 }
 
-void rules_write(struct draft *draft, enum program_name name)
+void rules_write(struct filter_draft *draft, enum program_name name)
 {
     /* A program of an unknown ABI could not even exit, so an error would only leave it spinning. */
     label other_abi = emit_return(&draft->code, SECCOMP_RET_KILL_PROCESS);

@@ -13,11 +13,11 @@ struct abi {
 };
 
 /* The ABIs share the code that judges arguments, since the time to load a program grows with its length. */
-struct draft {
+struct filter_draft {
     struct abi abis[2]; /* a machine's own, and its 32-bit one */
     struct assembly code;
     char unknown_call[64]; /* the first name that no architecture has */
 };
 
 /* Fills in a draft that is zero but for its tokens. */
-void rules_write(struct draft *draft, enum program_name name);
+void rules_write(struct filter_draft *draft, enum program_name name);

@@ -61,7 +61,8 @@ static int load_allow_list(uint8_t filter, cordon_error *error)
     case FILTER_SHARED_OFFLINE:
         return load_shared(BPF_SHARED_OFFLINE, error);
     default:
-        return fail(error, CORDON_ERROR_PROTOCOL, "this guest does not know system call filter %u", filter);
+        return fail(error, CORDON_ERROR_PROTOCOL, "Cordon inside the sandbox does not know system call filter %u",
+                    filter);
     }
 }
 
