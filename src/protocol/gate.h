@@ -15,7 +15,7 @@ enum { GATE_FIRST_NAME_ADDRESS = 0x7f410001, GATE_MAX_NAMES = 1024, GATE_MAX_CON
 enum gate_message {
     GATE_OPEN = RANGE_GATE + 1, /* keeper: the list of ports that lead outward, then endpoints to listen on, where an
                                    unspecified address takes its whole family; if it has them, the sockets that see
-                                   each SEGMENT_OPENING, by family; once, before the first command */
+                                   each TCP_SEGMENT_SYN, by family; once, before the first command */
     GATE_LOOKUP,                /* guest: a name, as a string; the id is echoed */
     GATE_ANSWER,                /* keeper: u32 address, or 0 for a refusal; the list of ports to listen on there */
     GATE_CONNECTION,            /* guest: the endpoint that was dialled; the accepted socket */

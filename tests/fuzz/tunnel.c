@@ -2,6 +2,8 @@
  * the tunnel writes must be whole frames, it must end once all have closed, and it must leave no descriptor. */
 #include "fuzz.h"
 
+#include "protocol/guest.h"
+#include "protocol/tunnel.h"
 #include "protocol/tunnel_streams.h"
 
 #include <fcntl.h>

@@ -2,6 +2,7 @@
 #include "base/scope.h"
 #include "os/file.h"
 #include "protocol/channel.h"
+#include "protocol/guest.h"
 #include "protocol/tunnel.h"
 #include "protocol/tunnel_streams.h"
 

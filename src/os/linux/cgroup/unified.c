@@ -94,8 +94,8 @@ static bool is_outbox_delivery(pid_t pid)
     return is_named(pid, "cordon-hub");
 }
 
-/* This process, the helper that delivers events to a hub, its cleaners, its guest and what stands between it and its
- * guest. Being a child is not enough: a shell that ends with `exec cordon` hands down its background jobs. */
+/* This process, its cleaners, its guest, what stands between it and its guest, and the outbox's delivery. Being a child
+ * is not enough: a shell that ends with `exec cordon` hands down its background jobs. */
 static bool is_ours(pid_t pid, const struct resource_group_request *request)
 {
     if (pid == getpid() || (request->cleaner && request->cleaner->pid > 0 && pid == request->cleaner->pid) ||
