@@ -1,4 +1,4 @@
-/* How anyone can tell whether something that Cordon made outside itself (a container, a stack, a pod) is still in use.
+/* Tells whether a resource that Cordon made outside itself (a container, a stack, a pod) is still in use.
  * It carries two labels: whose state folder it belongs to, and the name of a lease there. A lease is a lock on
  * one byte of that folder, so it leaves no file, and the kernel drops it however its holder ends. */
 #pragma once

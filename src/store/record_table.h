@@ -1,4 +1,5 @@
-/* Records as they are stored, whatever has become of their keepers. Those who want the truth use store_query.h. */
+/* Records as they are stored, whatever has become of their keepers. store_query.h first ends those that have
+ * none. */
 #pragma once
 
 #include "store/record.h"

@@ -12,7 +12,7 @@ struct store;
 /* Moves to a later state, with an event; does nothing if the record is already there or beyond. `cause` may be NULL. */
 int store_advance(struct store *store, const char *id, enum sandbox_state state, const char *actor, const char *cause,
                   cordon_error *error);
-/* Advances to that state and, unless that is STATE_FAILED, on to STATE_DESTROYED. */
+/* Advances to the state that is given and, unless that is STATE_FAILED, on to STATE_DESTROYED. */
 int store_seal(struct store *store, const char *id, const struct fate *fate, cordon_error *error);
 /* Writes the tier, provider, workspace, details and expiry, with no event. */
 int store_describe(struct store *store, const struct record *record, cordon_error *error);

@@ -12,6 +12,7 @@
 #include <sys/stat.h>
 
 #define TOKENS_FOLDER "tokens"
+#define DERIVATION_KEY "pass_key" /* the member that holds the key for token_make_pass */
 
 enum {
     FORMAT_VERSION = 1,
@@ -92,7 +93,7 @@ static int load(int dir, const char *id, struct token *token, cordon_error *erro
         return fail(error, CORDON_ERROR_UNAVAILABLE, TOKENS_FOLDER "/%s was written by a newer Cordon", name);
     if (version != FORMAT_VERSION ||
         json_unpack(stored, "{ss ss ss sI ss ss s[]}", "id", &read.id, "name", &read.name, "actor", &read.actor,
-                    "quota", &quota, "sha256", &digest, "pass_key", &key, "profiles") < 0 ||
+                    "quota", &quota, "sha256", &digest, DERIVATION_KEY, &key, "profiles") < 0 ||
         quota < 0 || !text_print(read.owner, sizeof(read.owner), "token:%s:%s", read.name, read.id))
         return fail(error, CORDON_ERROR_SYSTEM, TOKENS_FOLDER "/%s in the state folder is damaged: remove it", name);
     read.quota = (uint64_t)quota;
@@ -108,7 +109,7 @@ static int add_listed(json_t *list, const struct token *token)
         at++;
     json_t *shown = json_copy(token->stored);
     json_object_del(shown, "sha256");
-    json_object_del(shown, "pass_key");
+    json_object_del(shown, DERIVATION_KEY);
     return json_array_insert_new(list, at, shown);
 }
 
@@ -154,21 +155,21 @@ static int find_named(int dir, const char *name, char file[FILE_NAME_SIZE], cord
     return list ? 0 : -CORDON_ERROR_SYSTEM;
 }
 
-static int check_terms(const struct token_terms *terms, cordon_error *error)
+static int check_options(const struct token_terms *options, cordon_error *error)
 {
     static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-";
-    size_t length = strlen(terms->name);
-    if (length == 0 || length > SANDBOX_NAME_MAX || strspn(terms->name, allowed) != length)
+    size_t length = strlen(options->name);
+    if (length == 0 || length > SANDBOX_NAME_MAX || strspn(options->name, allowed) != length)
         return fail(error, CORDON_ERROR_INVALID, "a token's name has 1 to %d letters, digits, '.', '_' and '-'",
                     SANDBOX_NAME_MAX);
-    if (terms->quota > TOKEN_MAX_QUOTA)
+    if (options->quota > TOKEN_MAX_QUOTA)
         return fail(error, CORDON_ERROR_LIMIT, "a quota is at most %d sandboxes", TOKEN_MAX_QUOTA);
-    if (terms->profiles->count > MAX_PROFILES)
+    if (options->profiles->count > MAX_PROFILES)
         return fail(error, CORDON_ERROR_LIMIT, "a token names at most %d profiles", MAX_PROFILES);
     return 0;
 }
 
-static int save(int dir, const struct token_terms *terms, const char *secret, cordon_error *error)
+static int save(int dir, const struct token_terms *options, const char *secret, cordon_error *error)
 {
     char digest[DIGEST_SIZE];
     char key[DIGEST_SIZE];
@@ -179,9 +180,9 @@ static int save(int dir, const struct token_terms *terms, const char *secret, co
     digest_of(secret, digest);
     AUTO_FREE char *text =
         json_finish(json_pack("{si ss# ss ss so sI so ss ss}", "schema_version", FORMAT_VERSION, "id", digest,
-                              TOKEN_ID_SIZE - 1, "name", terms->name, "actor", terms->actor, "profiles",
-                              json_texts(terms->profiles), "quota", (json_int_t)terms->quota, "created_at",
-                              json_timestamp(clock_wall_ms()), "sha256", digest, "pass_key", key),
+                              TOKEN_ID_SIZE - 1, "name", options->name, "actor", options->actor, "profiles",
+                              json_texts(options->profiles), "quota", (json_int_t)options->quota, "created_at",
+                              json_timestamp(clock_wall_ms()), "sha256", digest, DERIVATION_KEY, key),
                     error);
     if (!text)
         return -CORDON_ERROR_SYSTEM;
@@ -190,20 +191,20 @@ static int save(int dir, const struct token_terms *terms, const char *secret, co
     return 0;
 }
 
-int token_create(const struct token_terms *terms, char secret[TOKEN_SECRET_SIZE], cordon_error *error)
+int token_create(const struct token_terms *options, char secret[TOKEN_SECRET_SIZE], cordon_error *error)
 {
     char digits[64 + 1];
     char name[FILE_NAME_SIZE];
-    int status = check_terms(terms, error);
+    int status = check_options(options, error);
     if (status < 0 || (status = text_random(digits, sizeof(digits), error)) < 0)
         return status;
     AUTO_CLOSE int dir = lock_tokens(error);
-    if ((status = dir) < 0 || (status = find_named(dir, terms->name, name, error)) < 0)
+    if ((status = dir) < 0 || (status = find_named(dir, options->name, name, error)) < 0)
         return status;
     if (status > 0)
-        return fail(error, CORDON_ERROR_CONFLICT, "there is a token named '%s' already", terms->name);
-    text_print(secret, TOKEN_SECRET_SIZE, "%s_%s", terms->for_e2b ? "e2b" : "cordon", digits);
-    return save(dir, terms, secret, error);
+        return fail(error, CORDON_ERROR_CONFLICT, "there is a token named '%s' already", options->name);
+    text_print(secret, TOKEN_SECRET_SIZE, "%s_%s", options->for_e2b ? "e2b" : "cordon", digits);
+    return save(dir, options, secret, error);
 }
 
 int token_revoke(const char *name, cordon_error *error)
@@ -262,9 +263,9 @@ bool token_allows(const struct token *token, const char *profile_id)
     return false;
 }
 
-void token_make_pass(const struct token *token, const char *sandbox_id, char pass[TOKEN_PASS_SIZE])
+void token_make_pass(const struct token *token, const char *sandbox_id, char derived[TOKEN_PASS_SIZE])
 {
-    const char *key = json_member_text(token->stored, "pass_key");
+    const char *key = json_member_text(token->stored, DERIVATION_KEY);
     uint8_t code[crypto_auth_hmacsha256_BYTES];
     char digits[2 * sizeof(code) + 1];
     crypto_auth_hmacsha256_state state;
@@ -272,15 +273,15 @@ void token_make_pass(const struct token *token, const char *sandbox_id, char pas
     crypto_auth_hmacsha256_update(&state, (const uint8_t *)sandbox_id, strlen(sandbox_id));
     crypto_auth_hmacsha256_final(&state, code);
     text_hex(code, sizeof(code), digits);
-    text_print(pass, TOKEN_PASS_SIZE, "%s%s", token->id, digits);
+    text_print(derived, TOKEN_PASS_SIZE, "%s%s", token->id, digits);
 }
 
-int token_find_by_pass(const char *pass, const char *sandbox_id, struct token *token, cordon_error *error)
+int token_find_by_pass(const char *derived, const char *sandbox_id, struct token *token, cordon_error *error)
 {
     char expected[TOKEN_PASS_SIZE];
-    int status = load_by_id(pass, token, error);
+    int status = load_by_id(derived, token, error);
     if (status < 0)
         return status;
     token_make_pass(token, sandbox_id, expected);
-    return confirm(token, pass, expected, error);
+    return confirm(token, derived, expected, error);
 }

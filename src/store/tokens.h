@@ -31,7 +31,7 @@ struct token {
     char owner[SANDBOX_NAME_MAX + 1 + 32]; /* in its sandboxes' records */
 };
 
-int token_create(const struct token_terms *terms, char secret[TOKEN_SECRET_SIZE], cordon_error *error);
+int token_create(const struct token_terms *options, char secret[TOKEN_SECRET_SIZE], cordon_error *error);
 /* An array by name, with nothing secret in it. */
 json_t *token_list(cordon_error *error);
 int token_revoke(const char *name, cordon_error *error);
@@ -43,6 +43,6 @@ bool token_is_revoked(const struct token *token);
 bool token_is_operator(const struct token *token);
 bool token_allows(const struct token *token, const char *profile_id);
 
-/* A pass stands for its token in one sandbox alone. It is derived, not stored, and dies with the token. */
-void token_make_pass(const struct token *token, const char *sandbox_id, char pass[TOKEN_PASS_SIZE]);
-int token_find_by_pass(const char *pass, const char *sandbox_id, struct token *token, cordon_error *error);
+/* A derived token stands for its token in one sandbox alone. It is not stored, and is revoked with the token. */
+void token_make_pass(const struct token *token, const char *sandbox_id, char derived[TOKEN_PASS_SIZE]);
+int token_find_by_pass(const char *derived, const char *sandbox_id, struct token *token, cordon_error *error);

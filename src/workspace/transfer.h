@@ -1,15 +1,16 @@
-/* A plan's view as copies, for a provider whose sandbox cannot see the host's files (`carries_workspace`).
+/* Sends a plan's view as copies, for a sandbox that cannot see the host's files: one on another host, or one whose
+ * provider has a table of transfer operations. Its changes come back through a stage (stage/stage.h).
  *
- *   probe        transfer_check
- *   start        for each entry of the view, parents first: if transfer_has_tree, announce it and transfer_send_tree;
- *                then make what transfer_read_only lists read-only
- *   bring_back   end every process, then for each of the stage's roots: ask for its tree and stage_take_back
+ *   before the start   transfer_check
+ *   at the start       for each entry of the view, parents first: if transfer_has_tree, announce it and
+ *                      transfer_send_tree; then make what transfer_read_only lists read-only
+ *   at the end         end every process, then for each of the stage's roots: ask for its tree and stage_take_back
  *
- * With `carries_grants`, grants to write outside the workspace come back too. The provider then probes with
- * transfer_check_copies, gives transfer_send_tree what transfer_stage_of finds, and takes back root 0 of each of the
- * instance's `grants`, which is at its `shown_at` in the sandbox.
+ * Grants to write outside the workspace can come back too. The caller then checks with transfer_check_copies, gives
+ * transfer_send_tree what transfer_stage_of finds, and receives root 0 of each of the stages that transfer_stage_grants
+ * made, which is at its `shown_at` in the sandbox.
  *
- * How a tree is announced and asked for is the provider's own. `stage` is the instance's, and may be NULL. */
+ * How a tree is announced and asked for is up to the caller. `stage` is the workspace's, and may be NULL. */
 #pragma once
 
 #include "protocol/file_api.h"
@@ -17,7 +18,7 @@
 
 /* Refuses a view that copies cannot stand in for. `place` is for messages, such as "a virtual machine". */
 int transfer_check(const struct plan *plan, const char *place, cordon_error *error);
-/* The same, but grants to write outside the workspace pass. */
+/* The same, but grants to write outside the workspace are allowed. */
 int transfer_check_copies(const struct plan *plan, const char *place, cordon_error *error);
 /* Adds a stage to `grants` for each of those. `stage` is the workspace's. */
 int transfer_stage_grants(const struct plan *plan, const struct stage *stage, struct stage **grants,

@@ -1,4 +1,4 @@
-"""A stand-in for a State Hub on loopback, and the host's view of the couriers that post to it."""
+"""A stand-in for a State Hub on loopback, and the host's view of the cordon-hub processes that post to it."""
 
 import contextlib
 import json
@@ -49,13 +49,16 @@ class Hub(HttpServer):
         return self.progress()
 
 
-def couriers(cordon):
+def hub_helpers(cordon):
     """The pids of those that serve this runner."""
     found = []
     for pid in filter(str.isdigit, os.listdir("/proc")):
         with contextlib.suppress(OSError):
             words, environment = (Path("/proc", pid, name).read_bytes().split(b"\0") for name in ("cmdline", "environ"))
-            is_courier = words[0] == b"cordon-hub"
-            if is_courier and b"HOME=" + os.fsencode(cordon.home) in environment and alive(pid):
+            is_helper = words[0] == b"cordon-hub"
+            if is_helper and b"HOME=" + os.fsencode(cordon.home) in environment and alive(pid):
                 found.append(int(pid))
     return found
+
+
+couriers = hub_helpers

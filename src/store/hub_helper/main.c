@@ -108,7 +108,7 @@ static int use_outbox(bool in_background, cordon_error *error)
     AUTO_STORE struct store *store = store_open(error);
     if (!store)
         return -error->code;
-    /* A delivery that gives up must not be followed by another like it. */
+    /* When it gives up in the background, closing the store must not start it again. */
     store->delivers_on_close = !in_background;
     AUTO_CLOSE int locks = outbox_delivery_open_locks(store, error);
     if (locks < 0)

@@ -20,7 +20,7 @@ static const char *const result_members[] = {
     "energy",  "denials",   "streams",  "staged_change", "denials_observed",
 };
 
-void request_free(struct request *request)
+void request_free(struct statement_request *request)
 {
     strings_free(&request->argv);
     strings_free(&request->env_names);
@@ -64,7 +64,7 @@ static json_t *empty_streams(void)
     return json_pack("{sOsOsO}", "stdin", empty, "stdout", empty, "stderr", empty);
 }
 
-static json_t *make_predicate(const struct request *request, const json_t *result, const char *nonce)
+static json_t *make_predicate(const struct statement_request *request, const json_t *result, const char *nonce)
 {
     AUTO_JSON json_t *predicate =
         json_pack("{si ss ss ss so so so so so so so}", "schema_version", SCHEMA_VERSION, "receipt_id", BLANK_ID,
@@ -120,7 +120,8 @@ static size_t compute_id(const char *text, size_t size, char hash[DIGEST_TEXT_SI
     return offset;
 }
 
-char *statement_make(const struct request *request, const json_t *result, char id[RECEIPT_ID_SIZE], cordon_error *error)
+char *statement_make(const struct statement_request *request, const json_t *result, char id[RECEIPT_ID_SIZE],
+                     cordon_error *error)
 {
     char nonce[RECEIPT_ID_SIZE];
     char hash[DIGEST_TEXT_SIZE];

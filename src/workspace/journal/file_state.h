@@ -15,7 +15,7 @@ struct file_state {
     uint32_t link_count; /* not stored */
 };
 
-/* Of a link itself. Nothing there is success, with zeroed facts; these return -1 with errno set. */
+/* Of a link itself. Nothing there is success, with a zeroed state; these return -1 with errno set. */
 int file_state_at(int dir, const char *name, struct file_state *state);
 /* Returns 0 where the folder that would hold `path` is missing, else 1. */
 int file_state_beneath(int top, const char *path, struct file_state *state);

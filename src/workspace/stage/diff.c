@@ -216,16 +216,16 @@ static void put_section(struct writer *writer, const struct file_pair *pair, siz
 
 static struct line_count count_section(struct writer *writer, const struct file_pair *pair, size_t index)
 {
-    struct line_count line_count = { .binary = pair->opaque };
+    struct line_count count = { .binary = pair->opaque };
     if (!enter_section(writer, index))
-        return line_count;
+        return count;
     free(take_ids(writer));
-    line_count.binary = in_section(writer) && writer->line[0] != '@';
+    count.binary = in_section(writer) && writer->line[0] != '@';
     for (; in_section(writer); advance(writer)) {
-        line_count.added += !line_count.binary && writer->line[0] == '+';
-        line_count.removed += !line_count.binary && writer->line[0] == '-';
+        count.added += !count.binary && writer->line[0] == '+';
+        count.removed += !count.binary && writer->line[0] == '-';
     }
-    return line_count;
+    return count;
 }
 
 static void put_bar(struct writer *writer, const char *colour, const char *mark, size_t lines, size_t most)
@@ -237,21 +237,21 @@ static void put_bar(struct writer *writer, const char *colour, const char *mark,
     put_colour(writer, width ? PLAIN : NULL);
 }
 
-static void put_stat_line(struct writer *writer, const struct file_pair *pair, struct line_count line_count, int width,
+static void put_stat_line(struct writer *writer, const struct file_pair *pair, struct line_count count, int width,
                           size_t most)
 {
     AUTO_FREE char *name = quote("", pair->change->path);
-    size_t lines = line_count.added + line_count.removed;
+    size_t lines = count.added + count.removed;
     writer->out.failed |= !name;
     buffer_add_format(&writer->out, " %-*s | ", width, name ? name : "");
-    if (line_count.binary)
+    if (count.binary)
         buffer_add_format(&writer->out, "Bin %llu -> %llu bytes",
                           pair->old_mode ? (unsigned long long)pair->change->host.size_bytes : 0,
                           pair->new_mode ? (unsigned long long)pair->change->staged.size_bytes : 0);
     else
         buffer_add_format(&writer->out, "%*zu%s", snprintf(NULL, 0, "%zu", most), lines, lines ? " " : "");
-    put_bar(writer, GREEN, "+", line_count.added, most);
-    put_bar(writer, RED, "-", line_count.removed, most);
+    put_bar(writer, GREEN, "+", count.added, most);
+    put_bar(writer, RED, "-", count.removed, most);
     put_line(writer, NULL, "", 0);
 }
 
@@ -262,23 +262,22 @@ static const char *plural(size_t count)
 
 static void put_stat(struct writer *writer, const struct file_pairs *pairs)
 {
-    AUTO_FREE struct line_count *line_counts = calloc(pairs->count + 1, sizeof(*line_counts));
+    AUTO_FREE struct line_count *counts = calloc(pairs->count + 1, sizeof(*counts));
     struct line_count total = { 0 };
     size_t most = 0;
     size_t width = 0;
-    if ((writer->out.failed |= !line_counts) || pairs->count == 0)
+    if ((writer->out.failed |= !counts) || pairs->count == 0)
         return;
     for (size_t i = 0; i < pairs->count; i++) {
         size_t length = strlen(pairs->items[i].change->path);
-        line_counts[i] = count_section(writer, &pairs->items[i], i);
-        total.added += line_counts[i].added;
-        total.removed += line_counts[i].removed;
-        most =
-            line_counts[i].added + line_counts[i].removed > most ? line_counts[i].added + line_counts[i].removed : most;
+        counts[i] = count_section(writer, &pairs->items[i], i);
+        total.added += counts[i].added;
+        total.removed += counts[i].removed;
+        most = counts[i].added + counts[i].removed > most ? counts[i].added + counts[i].removed : most;
         width = length > width && length <= STAT_NAME_COLUMNS ? length : width;
     }
     for (size_t i = 0; i < pairs->count; i++)
-        put_stat_line(writer, &pairs->items[i], line_counts[i], (int)width, most);
+        put_stat_line(writer, &pairs->items[i], counts[i], (int)width, most);
     buffer_add_format(&writer->out, " %zu file%s changed, %zu insertion%s(+), %zu deletion%s(-)\n", pairs->count,
                       plural(pairs->count), total.added, plural(total.added), total.removed, plural(total.removed));
 }

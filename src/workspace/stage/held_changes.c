@@ -14,8 +14,8 @@ struct ancestors {
     const struct changes *changes;
     const struct change *last;
     bool is_git[STAGE_MAX_DEPTH + 1];
-    bool has_dormant_config[STAGE_MAX_DEPTH +
-                            1]; /* no repository on the host, but with a config or hooks waiting for one */
+    /* It is no repository on the host, but has a config or hooks that git would use if it became one. */
+    bool has_dormant_config[STAGE_MAX_DEPTH + 1];
 };
 
 static bool is_named(const char *name, const char *const *names)

@@ -13,12 +13,13 @@ import ssl
 import pytest
 
 from support import REPOSITORY, need_program, wait_for
-from support.hub import Hub, couriers
+from support.hub import Hub, hub_helpers
 from support.sandboxes import Sandbox
 from support.waiting import alive
 
 LIFE = ["requested", "provisioning", "ready", "destroying", "destroyed"]
 once = pytest.mark.once
+
 
 @pytest.fixture
 def hub(cordon):
@@ -27,32 +28,39 @@ def hub(cordon):
         yield server
         config.unlink(missing_ok=True)
         cordon("hub", "drop", "all")
-    wait_for(lambda: not couriers(cordon), "the couriers to end")
+    wait_for(lambda: not hub_helpers(cordon), "cordon-hub to end")
+
 
 def live(cordon, *flags, **options):
     sandbox = Sandbox(cordon, *flags, **options)
     sandbox("destroy", **options).ok()
     return sandbox
 
+
 def outbox(cordon):
     return cordon("hub", "--json").json()
+
 
 def await_failure(cordon, words):
     wait_for(lambda: words in (outbox(cordon)["messages"][0]["error"] or ""), f"a failure with {words!r}")
 
+
 def events_of(messages):
     return [message["detail"]["event"] for message in messages]
 
-def end_couriers(cordon):
-    while pids := couriers(cordon):
+
+def end_hub_helpers(cordon):
+    while pids := hub_helpers(cordon):
         for pid in pids:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
+
 
 def change_records(cordon, script):
     """As the user, who must own whatever files SQLite makes."""
     program = "import sqlite3, sys; sqlite3.connect(sys.argv[1], 60).executescript(sys.argv[2])"
     cordon.outside("python3", "-c", program, cordon.state / "cordon.db", script).ok()
+
 
 def test_each_event_is_posted_in_order_and_then_nothing_runs(cordon, hub):
     sandbox = Sandbox(cordon, "--name", "box", "--profile", "base", "--actor", "atm")
@@ -73,8 +81,9 @@ def test_each_event_is_posted_in_order_and_then_nothing_runs(cordon, hub):
     assert {(r.method, r.path, r.headers["Content-Type"]) for r in hub.requests} == {
         ("POST", "/progress/", "application/json")
     }
-    wait_for(lambda: not couriers(cordon), "the courier to end")
+    wait_for(lambda: not hub_helpers(cordon), "cordon-hub to end")
     assert outbox(cordon) == {"schema_version": 1, "hub": hub.url, "waiting": 0, "messages": []}
+
 
 @once
 def test_without_a_hub_nothing_is_queued(cordon):
@@ -84,6 +93,7 @@ def test_without_a_hub_nothing_is_queued(cordon):
     for verb in (["register"], ["hub", "flush"]):
         assert "names no hub" in cordon(*verb).expect(125).stderr
 
+
 @once
 def test_an_expiry_is_posted_with_no_command_running(cordon, hub):
     cordon.write("mine.yaml", f"hub: {hub.url}/api/\n")
@@ -91,6 +101,7 @@ def test_an_expiry_is_posted_with_no_command_running(cordon, hub):
     wait_for(lambda: "destroyed" in events_of(hub.progress()), "the end")
     assert "expired" in events_of(hub.progress())
     assert {request.path for request in hub.requests} == {"/api/progress/"}
+
 
 @once
 def test_delivery_resumes_by_itself_after_failures(cordon, hub):
@@ -100,24 +111,26 @@ def test_delivery_resumes_by_itself_after_failures(cordon, hub):
     shown = cordon("hub").ok().stdout
     assert "waiting  5" in shown and "503" in shown and "\x1b" not in shown
     assert "503" in cordon("hub", "flush").expect(125).stderr
-    wait_for(lambda: len(couriers(cordon)) == 1, "one courier to stay")
+    wait_for(lambda: len(hub_helpers(cordon)) == 1, "one cordon-hub to stay")
     assert {json.loads(request.body)["detail"]["event"] for request in hub.requests} == {"requested"}
     hub.status = lambda _: 200
     assert events_of(hub.await_progress(5)) == LIFE
-    wait_for(lambda: not couriers(cordon), "the courier to end")
+    wait_for(lambda: not hub_helpers(cordon), "cordon-hub to end")
+
 
 @once
-def test_a_silent_hub_holds_nothing_up_and_a_killed_courier_sends_again(cordon, hub):
+def test_a_silent_hub_holds_nothing_up_and_a_killed_helper_sends_again(cordon, hub):
     hub.awake.clear()
     sandbox = live(cordon)
     wait_for(lambda: hub.requests and not alive(sandbox.record().get("keeper_pid")), "the first request")
     assert outbox(cordon)["waiting"] == 5 and not hub.taken
-    end_couriers(cordon)
+    end_hub_helpers(cordon)
     hub.awake.set()
     wait_for(lambda: hub.taken, "the held request to be answered")
     cordon("list").ok()
     assert events_of(hub.await_progress(5)) == LIFE
     assert hub.requests[0].body == hub.requests[1].body
+
 
 @once
 def test_many_writers_have_one_sender(cordon, hub):
@@ -129,6 +142,7 @@ def test_many_writers_have_one_sender(cordon, hub):
     assert len(sequences) >= 6 * len(LIFE)
     assert [message["detail"]["sequence"] for message in hub.await_progress(len(sequences))] == sequences
     assert hub.most_at_once == 1
+
 
 @once
 def test_pruned_events_are_still_sent_and_a_corrected_url_gets_them(cordon, hub):
@@ -145,6 +159,7 @@ def test_pruned_events_are_still_sent_and_a_corrected_url_gets_them(cordon, hub)
     assert events_of(hub.progress()) == LIFE * 2
     assert hub.progress()[0]["detail"]["sandbox_id"] == first.id
 
+
 @once
 def test_the_end_is_queued_even_while_the_config_is_broken(cordon, hub):
     sandbox = Sandbox(cordon)
@@ -156,6 +171,7 @@ def test_the_end_is_queued_even_while_the_config_is_broken(cordon, hub):
     cordon("list").ok()
     assert "its supervisor process was killed" in hub.await_progress(4)[3]["summary"]
 
+
 @once
 def test_an_event_and_its_message_are_one_change(cordon, hub):
     sandbox = Sandbox(cordon)
@@ -164,6 +180,7 @@ def test_an_event_and_its_message_are_one_change(cordon, hub):
     assert "jammed" in sandbox("extend", "--ttl", "9h").expect(125).stderr
     assert "extended" not in sandbox.events() and sandbox.record()["expires_at"] == before
     change_records(cordon, "DROP TRIGGER jam")
+
 
 @once
 def test_a_refused_message_waits_until_it_is_dropped(cordon, hub):
@@ -176,6 +193,7 @@ def test_a_refused_message_waits_until_it_is_dropped(cordon, hub):
         cordon("hub", *wrong).expect(125)
     cordon("hub", "drop", refused["sequence"]).ok()
     assert events_of(hub.await_progress(4)) == LIFE[:2] + LIFE[3:]
+
 
 @once
 def test_a_full_outbox_refuses_new_sandboxes_and_loses_nothing(cordon, hub):
@@ -194,14 +212,16 @@ def test_a_full_outbox_refuses_new_sandboxes_and_loses_nothing(cordon, hub):
     assert cordon("hub", "drop", "all", "--json").json()["waiting"] == 0
     live(cordon)
 
+
 @once
-def test_a_courier_ends_with_its_state_folder(cordon, hub):
+def test_a_helper_ends_with_its_state_folder(cordon, hub):
     hub.status = lambda _: 503
     live(cordon)
     await_failure(cordon, "503")
-    wait_for(lambda: len(couriers(cordon)) == 1, "one courier to stay")
+    wait_for(lambda: len(hub_helpers(cordon)) == 1, "one cordon-hub to stay")
     (cordon.state / "cordon.db").unlink()
-    wait_for(lambda: not couriers(cordon), "the courier to end")
+    wait_for(lambda: not hub_helpers(cordon), "cordon-hub to end")
+
 
 @once
 def test_records_of_the_first_schema_are_migrated(cordon, hub):
@@ -224,6 +244,7 @@ def test_records_of_the_first_schema_are_migrated(cordon, hub):
     [message] = hub.await_progress(1)
     assert (message["detail"]["name"], message["detail"]["sequence"]) == ("old", 8)
 
+
 def test_register_posts_the_facts_of_the_registry(cordon, hub):
     assert cordon("register", "--dry-run").json()["title"] and not hub.requests
     printed = cordon("register", "--json").json()
@@ -234,12 +255,14 @@ def test_register_posts_the_facts_of_the_registry(cordon, hub):
     assert facts.pop("id") == "execution.sandbox-provision"
     assert facts == {key: printed[key] for key in ("capability_type", "title", "description", "keywords")}
 
+
 @once
 @pytest.mark.parametrize(("status", "words"), [(409, None), (500, "HTTP status 500"), (307, "redirects to")])
 def test_register_says_what_the_hub_answered(cordon, hub, status, words):
     hub.status = lambda _: status
     done = cordon("register").expect(125 if words else 0)
     assert (words or "") in done.stderr and "\x1b" not in done.stderr and len(hub.requests) == 1
+
 
 @once
 def test_a_profile_registers_at_boot_without_blocking_events(cordon, hub):
@@ -256,6 +279,7 @@ def test_a_profile_registers_at_boot_without_blocking_events(cordon, hub):
     [capability] = [body for path, body in hub.taken if path == "/capability-catalog/"]
     assert capability["detail"].items() >= {"profile": "vm-build", "sandbox_id": last.id}.items()
 
+
 @once
 def test_https_is_verified_and_a_password_comes_from_netrc(cordon):
     key, certificate = cordon.root / "key.pem", cordon.root / "certificate.pem"
@@ -270,6 +294,7 @@ def test_https_is_verified_and_a_password_comes_from_netrc(cordon):
         assert "certificate" in cordon("register").expect(125).stderr and not hub.requests
         cordon("register", env={"SSL_CERT_FILE": certificate}).ok()
         assert hub.requests[0].headers["Authorization"] == "Basic " + base64.b64encode(b"cordon:dummy").decode()
+
 
 @once
 @pytest.mark.parametrize(

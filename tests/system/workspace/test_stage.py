@@ -25,7 +25,7 @@ EVERY_KIND = r"""
 """
 
 
-def furnish(cordon):
+def fill_workspace(cordon):
     names = "edited deleted tool narrowed touched rewritten was-file to-link was-folder/a/b replaced/old"
     for name in names.split():
         cordon.write(name, f"{name}\n")
@@ -36,7 +36,7 @@ def furnish(cordon):
 
 @each_method
 def test_nothing_reaches_the_workspace_until_it_is_committed(cordon, method):
-    furnish(cordon)
+    fill_workspace(cordon)
     before = snapshot(cordon.workspace, without=())
     direct = cordon.own(shutil.copytree(cordon.workspace, cordon.root / "direct", symlinks=True))
     cordon.outside("sh", "-ec", EVERY_KIND, cwd=direct).ok()
@@ -54,7 +54,7 @@ def test_nothing_reaches_the_workspace_until_it_is_committed(cordon, method):
 
 @each_method
 def test_git_apply_turns_the_diff_into_the_same_tree(cordon, method):
-    furnish(cordon)
+    fill_workspace(cordon)
     applied = cordon.own(shutil.copytree(cordon.workspace, cordon.root / "applied", symlinks=True))
     stage_id = stage(cordon, EVERY_KIND, method=method)
     patch = cordon("diff", stage_id).ok().output
@@ -101,7 +101,7 @@ def test_a_terminal_gets_colour_and_no_control_character_of_the_sandboxs(cordon)
 
 
 @pytest.mark.once
-def test_the_diff_runs_and_obeys_nothing_from_the_workspace_or_the_stage(cordon):
+def test_the_diff_runs_nothing_and_takes_no_setting_from_the_workspace_or_the_stage(cordon):
     marker = cordon.root / "ran"
     trap = cordon.write("trap", f"#!/bin/sh\ntouch {marker}\n", 0o755)
     cordon.write("bin/git", trap.read_text(), 0o755)

@@ -283,7 +283,7 @@ def test_force_deletes_only_what_the_diff_lists(cordon, method):
 
 
 @each_method
-def test_moving_the_folder_of_a_hidden_path_commits_no_stand_in(cordon, method):
+def test_moving_the_folder_of_a_hidden_path_commits_no_placeholder(cordon, method):
     for name in ("app/.env", "app/keys/key", "app/main"):
         cordon.write(name, "dummy")
     flags = ["--deny", "app/.env", "--deny", "app/keys"]

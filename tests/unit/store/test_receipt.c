@@ -47,7 +47,7 @@ static void expect_message(const char *part)
 static char *make_statement(const char *label)
 {
     char id[RECEIPT_ID_SIZE];
-    AUTO(request_free) struct request request = { .label = strdup(label) };
+    AUTO(request_free) struct statement_request request = { .label = strdup(label) };
     AUTO_JSON json_t *result = json_pack("{ss}", "outcome", "refused");
     strings_add(&request.argv, "echo");
     char *statement = statement_make(&request, result, id, &error);
@@ -179,7 +179,7 @@ static void a_cosigned_url_safe_envelope_with_a_bom_verifies(void **state)
 static void equal_runs_get_different_ids(void **state)
 {
     char ids[2][RECEIPT_ID_SIZE];
-    struct request request = { 0 };
+    struct statement_request request = { 0 };
     AUTO_JSON json_t *result = json_object();
     (void)state;
     for (size_t i = 0; i < 2; i++)
