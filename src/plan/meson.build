@@ -10,7 +10,7 @@ library_sources += files(
   'environment.c',
   'git/allowed_keys.c',
   'git/bundle.c',
-  'git/config_copy.c',
+  'git/copy.c',
   'git/config_reader.c',
   'git/home_files.c',
   'git/include_condition.c',

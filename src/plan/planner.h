@@ -36,9 +36,9 @@ bool planner_shows(const struct planner *planner, const char *real);
 void planner_find_visible(const struct planner *planner, const char *real, bool writable_only, struct strings *paths);
 /* Whether a grant lets the command write at the host's `real`, at whatever path. */
 bool planner_can_write(const struct planner *planner, const char *real);
-/* The first thing that the policy grants at or beneath the host's `real`, or NULL. */
+/* The first grant at or beneath the host's `real`, or NULL. */
 const struct entry *planner_grant_within(const struct planner *planner, const char *real, bool writable_only);
-/* Whether a grant, or something stronger, is at or above the host's `real`. */
+/* Whether the host's `real` is within a grant, read-only or not. */
 bool planner_grant_contains(const struct planner *planner, const char *real);
 
 /* What follows the host's home in `path`; NULL if it is not within, or there is no home. */

@@ -40,7 +40,10 @@ static bool has_url_user(const char *text, bool any_in_http)
     for (const char *at = text; (at = strstr(at, "://"));) {
         bool is_ssh = at - text >= 3 && strncmp(at - 3, "ssh", 3) == 0;
         at += strlen("://");
-        const char *end = memrchr(at, '@', strcspn(at, "/" BLANKS));
+        const char *end = NULL;
+        for (size_t i = 0, length = strcspn(at, "/" BLANKS); i < length; i++)
+            if (at[i] == '@')
+                end = at + i;
         if (end && ((any_in_http && !is_ssh) || memchr(at, ':', (size_t)(end - at)) || has_random_run(at, end)))
             return true;
     }

@@ -1,4 +1,4 @@
-#include "plan/git/config_copy.h"
+#include "plan/git/copy.h"
 
 #include "plan/credentials.h"
 #include "plan/git/config_reader.h"

@@ -1,8 +1,8 @@
 #include "plan/git/settings.h"
 
 #include "plan/git/bundle.h"
-#include "plan/git/config_copy.h"
 #include "plan/git/config_reader.h"
+#include "plan/git/copy.h"
 #include "plan/git/original.h"
 #include "plan/git/system_config.h"
 #include "policy/words.h"

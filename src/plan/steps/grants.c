@@ -51,7 +51,9 @@ struct mount {
 static bool split_mount(const char *text, struct mount *mount)
 {
     const char *access_mode = strrchr(text, ':');
-    const char *target = access_mode ? memrchr(text, ':', (size_t)(access_mode - text)) : NULL;
+    const char *target = NULL;
+    for (const char *at = strchr(text, ':'); at != access_mode; at = strchr(at + 1, ':'))
+        target = at;
     mount->writable = text_equal(access_mode, ":rw");
     if (!target || !text_print(mount->source, PATH_MAX, "%.*s", (int)(target - text), text) ||
         !text_print(mount->target, PATH_MAX, "%.*s", (int)(access_mode - target - 1), target + 1))

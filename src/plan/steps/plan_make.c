@@ -14,7 +14,7 @@ static planner_step *const steps[] = {
     step_grants,
     git_repository_find,
 
-    /* What is shown, or passed on, beside the grants. */
+    /* The files and variables that the sandbox gets beside those. */
     step_system_files,
     step_ssh_config,
     step_device_grants,
@@ -25,7 +25,7 @@ static planner_step *const steps[] = {
     step_unprotect,  /* before the first of the default protections, which it lifts */
     git_settings_copy,
 
-    /* What must stay unchanged or hidden is covered wherever those show it. */
+    /* What must stay unchanged or hidden is covered wherever the steps above have shown it. */
     git_protection_apply,
     step_restrictions,
     step_own_files,

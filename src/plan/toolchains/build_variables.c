@@ -12,6 +12,14 @@
 
 enum { MAX_NAMED_PATHS = 64 };
 
+static const char *slash_before(const char *path, const char *end)
+{
+    while (end > path)
+        if (*--end == '/')
+            return end;
+    return NULL;
+}
+
 /* A search path may as well name another project, with its secrets. So its name must be that of a library's place. */
 static bool is_library_place(const char *real)
 {
@@ -27,7 +35,7 @@ static bool is_library_place(const char *real)
         /* Each is held against the last one or two names, so that the name of a folder far above does not count. */
         const char *tail = path_name(real) - 1;
         if (strchr(patterns[i] + 2, '/'))
-            tail = memrchr(real, '/', (size_t)(tail - real));
+            tail = slash_before(real, tail);
         if (tail && fnmatch(patterns[i], tail, 0) == 0)
             return true;
     }
