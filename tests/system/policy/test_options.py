@@ -72,6 +72,8 @@ def test_a_policy_file_means_the_same_however_it_was_saved(cordon, saved):
         ("- a\n", "found a list"),
         ("result: out.json\n", "give --result on the command line"),
         ("policy: other.yaml\n", "a file cannot state this"),
+        ("net: none\nprofile: untrustd\n", ":2: profile: unknown profile 'untrustd'"),
+        ("profile: [base]\n", ":1: profile: expected a single value"),
         ("schema_version: 2\n", "version 1 only"),
         pytest.param(ALIAS_BOMB, "counting what aliases repeat", id="alias-bomb"),
         pytest.param("[" * 100000, "levels deep", id="deep"),
