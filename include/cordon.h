@@ -32,7 +32,7 @@ enum cordon_code {
     CORDON_ERROR_INVALID = 1,     /* bad input */
     CORDON_ERROR_REFUSED = 2,     /* the policy cannot be enforced here, or the deployment config forbids it */
     CORDON_ERROR_NOT_FOUND = 3,   /* no such sandbox, exec, stage, profile or file */
-    CORDON_ERROR_CONFLICT = 4,    /* the name is taken, or the thing is in use or was changed meanwhile */
+    CORDON_ERROR_CONFLICT = 4,    /* the name is taken, or what it names is in use or was changed meanwhile */
     CORDON_ERROR_GONE = 5,        /* the sandbox has expired, failed or been destroyed */
     CORDON_ERROR_LIMIT = 6,       /* a stated size, count or rate was passed */
     CORDON_ERROR_TIMEOUT = 7,     /* no answer in time */
@@ -49,7 +49,8 @@ typedef struct cordon_error {
 
 const char *cordon_version(void);
 
-/* Policies: what is asked. Options have the names of the policy file's keys. */
+/* Policies: what a sandbox may use, and how strongly it must be isolated. Options have the names of the policy file's
+ * keys. */
 
 typedef struct cordon_policy cordon_policy;
 
@@ -66,11 +67,11 @@ int cordon_policy_load(cordon_policy *policy, const char *path, cordon_error *er
 /* The options that were stated, without the values of environment variables. */
 char *cordon_policy_json(const cordon_policy *policy, cordon_error *error);
 
-/* The plan that the policy leads to here, and the rule that decides each of `subjects` (paths and hosts; the list ends
- * with NULL and may itself be NULL). Runs no command. */
+/* What a command would get here under the policy (provider, paths, limits), and the rule that decides each of
+ * `subjects` (paths and hosts; the list ends with NULL and may itself be NULL). Runs no command. */
 char *cordon_explain(const cordon_policy *policy, const char *const *subjects, cordon_error *error);
 
-/* What each provider can enforce on this host. */
+/* What each provider (a way of isolating, such as "native", "docker" or "qemu") can enforce on this host. */
 char *cordon_doctor(cordon_error *error);
 
 /* Profiles: named recipes, chosen with the option "profile". These give an array of all of them, the one that NAME or
@@ -79,7 +80,7 @@ char *cordon_profiles(cordon_error *error);
 char *cordon_profile_show(const char *reference, cordon_error *error);
 char *cordon_profile_validate(const char *path, cordon_error *error);
 
-/* Commands: what is run. */
+/* Commands: a program with its arguments, input and output. */
 
 typedef struct cordon_command cordon_command;
 
@@ -185,7 +186,8 @@ cordon_sandbox *cordon_sandbox_open(const char *id_or_name, cordon_error *error)
 void cordon_sandbox_free(cordon_sandbox *sandbox);
 const char *cordon_sandbox_id(const cordon_sandbox *sandbox);
 
-/* Who the events that this handle causes are put down to: "adm", "agt" or "atm". At first "adm", or the creator's. */
+/* The actor in the events that this handle causes: "adm" (an operator), "agt" (an agent) or "atm" (automation). It
+ * starts as "adm", or for a handle that created the sandbox as the policy's "actor". */
 int cordon_sandbox_set_actor(cordon_sandbox *sandbox, const char *actor, cordon_error *error);
 
 cordon_exec *cordon_sandbox_exec(cordon_sandbox *sandbox, const cordon_command *command, cordon_error *error);
@@ -211,7 +213,7 @@ char *cordon_events(const char *const *filters, cordon_error *error);
  * read them away, then call cordon_events. */
 int cordon_events_watch(cordon_error *error);
 
-/* The execs of a long-lived sandbox, by id */
+/* The execs of a long-lived sandbox, by id. An exec is one command that was started in it. */
 
 enum cordon_ps_flag { CORDON_PS_ENV = 1 /* with the variables that each was given, values and all */ };
 
@@ -230,7 +232,7 @@ int cordon_sandbox_send_input(cordon_sandbox *sandbox, const char *exec_id, cons
                               cordon_error *error);
 int cordon_sandbox_close_input(cordon_sandbox *sandbox, const char *exec_id, cordon_error *error);
 
-/* Reads a detached exec's output, of which the keeper holds the last 1 MiB. A terminal's counts as stdout. */
+/* Reads a detached exec's output, of which the last 1 MiB is kept. A terminal's counts as stdout. */
 typedef struct cordon_logs cordon_logs;
 
 enum cordon_logs_flag {
@@ -246,8 +248,7 @@ void cordon_logs_free(cordon_logs *logs);
 /* Becomes readable once cordon_logs_read has something to give. It is the handle's: only poll it. */
 int cordon_logs_fd(const cordon_logs *logs);
 
-/* Waits for the next piece and returns its size, at most 64 KiB, or 0 at the end. The bytes last until the next call.
- */
+/* Waits for the next piece. Returns its size, at most 64 KiB, or 0 at the end. The bytes last until the next call. */
 int cordon_logs_read(cordon_logs *logs, enum cordon_stream *stream, const void **bytes, cordon_error *error);
 
 /* How many bytes this reader has missed so far, because they were no longer held. */
@@ -255,6 +256,7 @@ uint64_t cordon_logs_missed(const cordon_logs *logs);
 
 /* After the end: the command's result, which is the handle's; NULL if it still runs. */
 const cordon_result *cordon_logs_result(const cordon_logs *logs);
+
 /* Files in a long-lived sandbox, with exactly a command's view and rights. A relative path starts from the sandbox's
  * working directory. When the file system refuses, system_errno says why, and the code is CORDON_ERROR_NOT_FOUND for
  * ENOENT, CORDON_ERROR_CONFLICT for EEXIST and ENOTEMPTY, and otherwise CORDON_ERROR_SYSTEM. */
@@ -285,7 +287,7 @@ cordon_file *cordon_sandbox_read(cordon_sandbox *sandbox, const char *path, cord
 /* Nothing is at `path`, or the old file is, until cordon_file_finish succeeds. */
 cordon_file *cordon_sandbox_write(cordon_sandbox *sandbox, const char *path, unsigned mode, unsigned flags,
                                   cordon_error *error);
-/* Every change to the folder after this returns is told. */
+/* cordon_file_event reports every change that is made to the folder after this returns. */
 cordon_file *cordon_sandbox_watch(cordon_sandbox *sandbox, const char *path, unsigned flags, cordon_error *error);
 void cordon_file_free(cordon_file *file);
 
@@ -302,6 +304,7 @@ const char *cordon_file_info(const cordon_file *file);
  * leave bytes in the handle, which poll does not see. */
 enum { CORDON_FILE_PIECE_BYTES = 65536 };
 int cordon_file_fd(const cordon_file *file);
+
 /* Receipts: signed evidence of what ran, as an in-toto Statement in a DSSE envelope */
 
 /* The envelope. NULL if none was asked for, or if it could not be signed: the field "receipt_error" then says why. */
@@ -341,8 +344,9 @@ int cordon_output_write(cordon_output *output, const void *bytes, size_t size);
 cordon_result *cordon_run_with(const cordon_grants *grants, const char *label, cordon_function *function,
                                void *argument, cordon_error *error);
 
-/* Staged workspaces. A stage goes by the id or name of its sandbox, or by the "stage" of a one-shot run's result. Each
- * report is {id, workspace, method, created_at, changes, held_back}. */
+/* Staged workspaces. With the option "stage" a sandbox's changes to its workspace are held in a stage, until they are
+ * committed or discarded. A stage goes by the id or name of its sandbox, or by the "stage" of a one-shot run's result.
+ * Each report is {id, workspace, method, created_at, changes, held_back}. */
 
 /* The report, with the "sha256" of the changes. This and the diff also work while the sandbox runs. */
 char *cordon_stage_changes(const char *id_or_name, cordon_error *error);

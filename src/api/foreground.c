@@ -1,28 +1,33 @@
-/* Stands in for the command: its stdio, its signals and its job control are this process's. */
-#include "apps/cli/cli.h"
-#include "apps/cli/refusal.h"
-#include "apps/cli/terminal.h"
-#include "base/memory.h"
+#include "api/foreground.h"
+
+#include "api/foreground_terminal.h"
+#include "base/progress.h"
 #include "base/scope.h"
+#include "client/inherit.h"
 #include "client/receipt.h"
+#include "client/sandbox.h"
 #include "client/summary.h"
+#include "os/hardening.h"
+#include "os/process.h"
+#include "os/wakeup.h"
+#include "policy/policy.h"
 #include "store/receipt/key.h"
+#include "workspace/stage/stage.h"
 
 #include <signal.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <sys/signalfd.h>
 #include <sys/stat.h>
 
 /* For the last of what a stopped command wrote to reach the screen, before the shell writes there. */
 enum { SETTLE_MS = 20 };
-enum { HARDEN_AFTER_MS = 20 };
+enum { TRIM_AFTER_MS = 20 };
 
 struct attachment {
     cordon_exec *exec;
     struct loop loop;
-    struct user_terminal terminal;
-    struct watch news, signals;
+    struct foreground_terminal terminal;
+    struct watch exec_events, signals;
     struct timer suspension;
     int signal_fd;
     int stop_signal;
@@ -75,8 +80,8 @@ static uint64_t ignored_signals(void)
 static void resume(struct attachment *attachment)
 {
     timer_stop(&attachment->suspension);
-    terminal_pass_size(&attachment->terminal, attachment->exec);
-    exec_resume(attachment->exec, terminal_take(&attachment->terminal), NULL);
+    foreground_terminal_pass_size(&attachment->terminal, attachment->exec);
+    exec_resume(attachment->exec, foreground_terminal_take(&attachment->terminal), NULL);
 }
 
 static void suspend(void *owner)
@@ -89,7 +94,7 @@ static void suspend(void *owner)
     sigemptyset(&set);
     sigaddset(&set, number);
     attachment->terminal.typed_suspend = false;
-    terminal_release(&attachment->terminal);
+    foreground_terminal_release(&attachment->terminal);
     /* A typed Ctrl-Z is for the whole job. Nothing that the command does by itself may signal any process but this. */
     kill(typed ? 0 : getpid(), number);
     pthread_sigmask(SIG_UNBLOCK, &set, &before);
@@ -102,10 +107,10 @@ static void suspend(void *owner)
 
 static void on_stop(struct attachment *attachment, int number)
 {
-    struct user_terminal *terminal = &attachment->terminal;
+    struct foreground_terminal *terminal = &attachment->terminal;
     bool wants_terminal = terminal->socket >= 0 && (number == SIGTTIN || number == SIGTTOU);
     terminal->wanted |= wants_terminal;
-    if (wants_terminal && terminal_take(terminal)) {
+    if (wants_terminal && foreground_terminal_take(terminal)) {
         resume(attachment);
     } else if (wants_terminal || terminal->taken || attachment->asked_to_stop) {
         attachment->asked_to_stop = false;
@@ -114,7 +119,7 @@ static void on_stop(struct attachment *attachment, int number)
     }
 }
 
-static void on_news(void *owner, short revents)
+static void on_exec_event(void *owner, short revents)
 {
     struct attachment *attachment = owner;
     (void)revents;
@@ -124,7 +129,7 @@ static void on_news(void *owner, short revents)
         return;
     }
     attachment->ended = true;
-    watch_stop(&attachment->news);
+    watch_stop(&attachment->exec_events);
     timer_stop(&attachment->suspension);
     pump_stop(&attachment->terminal.keys);
     pump_finish(&attachment->terminal.screen, UINT32_MAX);
@@ -133,19 +138,18 @@ static void on_news(void *owner, short revents)
 static void on_signal(void *owner, short revents)
 {
     struct attachment *attachment = owner;
-    struct signalfd_siginfo info;
+    int number = wakeup_read_signal(attachment->signal_fd);
     (void)revents;
-    if (read(attachment->signal_fd, &info, sizeof(info)) != sizeof(info))
+    if (!number)
         return;
-    int number = (int)info.ssi_signo;
     attachment->asked_to_stop |= number == SIGTSTP;
     if (number == SIGCONT) {
         resume(attachment);
     } else if (number == SIGWINCH && attachment->terminal.taken) {
-        terminal_pass_size(&attachment->terminal, attachment->exec); /* which raises it inside */
+        foreground_terminal_pass_size(&attachment->terminal, attachment->exec); /* which raises it inside */
     } else {
         if (number == SIGWINCH)
-            terminal_pass_size(&attachment->terminal, attachment->exec);
+            foreground_terminal_pass_size(&attachment->terminal, attachment->exec);
         for (size_t i = 0; i < COUNT_OF(relayed); i++)
             if (relayed[i].number == number)
                 (relayed[i].whole_group ? exec_signal_group : cordon_exec_signal)(attachment->exec, number, NULL);
@@ -153,63 +157,89 @@ static void on_signal(void *owner, short revents)
 }
 
 /* The launch has touched much that is not needed again. */
-static void on_settled(void *owner)
+static void on_trim_due(void *owner)
 {
     (void)owner;
-    harden_code();
+    process_release_code();
 }
 
 static int follow(struct attachment *attachment)
 {
     sigset_t set = relayed_set();
-    AUTO_CLOSE int signal_fd = attachment->signal_fd = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
+    AUTO_CLOSE int signal_fd = attachment->signal_fd = wakeup_open_signals(&set);
     if (signal_fd < 0)
         return fail_errno(attachment->error, "watch for signals");
-    attachment->news = (struct watch){ .ready = on_news, .owner = attachment };
+    attachment->exec_events = (struct watch){ .ready = on_exec_event, .owner = attachment };
     attachment->signals = (struct watch){ .ready = on_signal, .owner = attachment };
     attachment->suspension = (struct timer){ .due = suspend, .owner = attachment };
-    watch_set(&attachment->loop, &attachment->news, cordon_exec_fd(attachment->exec), POLLIN);
+    watch_set(&attachment->loop, &attachment->exec_events, cordon_exec_fd(attachment->exec), POLLIN);
     watch_set(&attachment->loop, &attachment->signals, signal_fd, POLLIN);
-    terminal_connect(&attachment->terminal, &attachment->loop, attachment->exec);
-    terminal_take(&attachment->terminal);
-    struct timer shedding = { .due = on_settled };
-    timer_start(&attachment->loop, &shedding, HARDEN_AFTER_MS);
+    foreground_terminal_connect(&attachment->terminal, &attachment->loop, attachment->exec);
+    foreground_terminal_take(&attachment->terminal);
+    struct timer trim = { .due = on_trim_due };
+    timer_start(&attachment->loop, &trim, TRIM_AFTER_MS);
     int status = 0;
     while (status == 0 && (!attachment->ended || pump_running(&attachment->terminal.screen)))
         status = loop_turn(&attachment->loop, attachment->error);
-    terminal_release(&attachment->terminal);
+    foreground_terminal_release(&attachment->terminal);
     pump_stop(&attachment->terminal.screen);
-    timer_stop(&shedding);
+    timer_stop(&trim);
     loop_free(&attachment->loop);
     return status < 0 ? status : attachment->status;
 }
 
-static void say_lines(const char *text)
+static void tell_lines(const struct foreground *foreground, const char *text)
 {
-    for (; text && *(text += strspn(text, "\n")); text += strcspn(text, "\n"))
-        say("%.*s", (int)strcspn(text, "\n"), text);
+    for (; text && *(text += strspn(text, "\n")); text += strcspn(text, "\n")) {
+        AUTO_FREE char *line = strndup(text, strcspn(text, "\n"));
+        foreground->notice(line ? line : "out of memory");
+    }
 }
 
-/* `said` is NULL for a long-lived sandbox, whose notices are not its commands'. */
-static void say_later_notices(const cordon_result *result, const char *said)
+/* `told` is NULL for a long-lived sandbox, whose notices are not its commands'. */
+static void tell_later_notices(const struct foreground *foreground, const cordon_result *result, const char *told)
 {
     const json_t *notices = result ? json_object_get(result->fields, "notices") : NULL;
     for (size_t i = 0; i < json_array_size(notices); i++) {
         const char *notice = json_string_value(json_array_get(notices, i));
-        if (notice && said && !strstr(said, notice))
-            say("%s", notice);
+        if (notice && told && !strstr(told, notice))
+            foreground->notice(notice);
     }
 }
 
-static void say_summary(const cordon_result *result)
+static void tell_summary(const struct foreground *foreground, const cordon_result *result)
 {
     AUTO(strings_free) struct strings lines = { 0 };
     result_summarize(result->fields, &lines);
     for (size_t i = 0; i < lines.count; i++)
-        say("%s", lines.items[i]);
+        foreground->notice(lines.items[i]);
 }
 
-static cordon_result *run(cordon_command *command, command_starter *start, void *context, cordon_error *error)
+static void tell_progress(void *foreground, const char *line)
+{
+    ((const struct foreground *)foreground)->notice(line);
+}
+
+/* This process is a fresh sandbox's keeper, so it gives up what a keeper does. */
+static void harden(void)
+{
+    harden_privileges(HARDEN_FOR_KEEPER);
+    harden_system_calls();
+}
+
+static cordon_exec *start(const struct foreground *foreground, cordon_command *command, cordon_error *error)
+{
+    if (foreground->sandbox) {
+        AUTO_SANDBOX cordon_sandbox *sandbox = cordon_sandbox_open(foreground->sandbox, error);
+        return sandbox ? cordon_sandbox_exec(sandbox, command, error) : NULL;
+    }
+    command->after_start = harden;
+    stage_set_progress(foreground->copy_progress);
+    progress_listen(tell_progress, (void *)foreground);
+    return cordon_spawn(foreground->policy, command, error);
+}
+
+static cordon_result *run(const struct foreground *foreground, cordon_command *command, cordon_error *error)
 {
     struct attachment attachment = { .error = error };
     cordon_result *result = NULL;
@@ -219,16 +249,16 @@ static cordon_result *run(cordon_command *command, command_starter *start, void 
     command->wire.has_umask = true;
     umask(command->wire.umask);
     command->before_start = hold_signals;
-    if (terminal_prepare(&attachment.terminal, command, error) < 0 ||
-        !(attachment.exec = start(context, command, error)))
+    if (foreground_terminal_prepare(&attachment.terminal, command, error) < 0 ||
+        !(attachment.exec = start(foreground, command, error)))
         return NULL;
-    say_lines(cordon_exec_text(attachment.exec, "notices"));
+    tell_lines(foreground, cordon_exec_text(attachment.exec, "notices"));
     if (command->receipt_path || (command->policy && command->policy->receipt))
         key_warm_up();
     if (follow(&attachment) == 0)
         result = cordon_exec_wait(attachment.exec, error);
     result = result ? result : exec_failure(attachment.exec, error);
-    say_later_notices(result, cordon_exec_text(attachment.exec, "notices"));
+    tell_later_notices(foreground, result, cordon_exec_text(attachment.exec, "notices"));
     cordon_exec_free(attachment.exec);
     /* The raw terminal kept a typed Ctrl-C from the script that runs Cordon, which should stop too. */
     if (result && attachment.terminal.typed_interrupt && cordon_result_number(result, "signal") == SIGINT)
@@ -236,45 +266,53 @@ static cordon_result *run(cordon_command *command, command_starter *start, void 
     return result;
 }
 
-static int write_result(struct report_file *file, const cordon_result *result)
+static int open_result_file(const struct foreground *foreground, struct report_file *file, cordon_error *error)
+{
+    const char *path = foreground->policy ? foreground->policy->result : foreground->result_path;
+    return path ? report_open(file, path, foreground->policy, error) : 0;
+}
+
+static int write_result(const struct foreground *foreground, struct report_file *file, const cordon_result *result)
 {
     cordon_error error;
     if (!file->path || !result || report_file_write(file, cordon_result_json(result), &error) == 0)
         return 0;
-    say("%s", error.message);
+    foreground->notice(error.message);
     return -1;
 }
 
-int run_attached(cordon_command *command, command_starter *start, void *context, const char *result_path)
+int foreground_pass_descriptors(const struct foreground *foreground, cordon_command *command, cordon_error *error)
+{
+    command->policy = foreground->policy;
+    int status = inherit_policy_descriptors(command, error);
+    return status < 0 ? status : inherit_named_descriptors(command, error);
+}
+
+int foreground_run(const struct foreground *foreground, cordon_command *command)
 {
     AUTO(report_file_close) struct report_file file = { 0 };
     cordon_error error;
-    cordon_result *result = NULL;
-    if (!result_path || report_open(&file, result_path, command->policy, &error) == 0)
-        result = run(command, start, context, &error);
+    command->policy = foreground->policy;
+    cordon_result *result = open_result_file(foreground, &file, &error) == 0 ? run(foreground, command, &error) : NULL;
     if (!result && !(result = result_of_refusal(command, &error))) {
-        say("%s", error.message);
+        foreground->notice(error.message);
         return EXIT_REFUSED;
     }
-    say_summary(result);
-    int status = write_result(&file, result) < 0 ? EXIT_REFUSED : cordon_result_status(result);
+    tell_summary(foreground, result);
+    int status = write_result(foreground, &file, result) < 0 ? EXIT_REFUSED : cordon_result_status(result);
     cordon_result_free(result);
     return status;
 }
 
-static void report_refusal(const cordon_command *command, const cordon_error *cause, const char *result_path)
+void foreground_report_refusal(const struct foreground *foreground, const struct strings *argv, const char *label,
+                               const char *receipt_path, const cordon_error *cause)
 {
     AUTO(report_file_close) struct report_file file = { 0 };
-    cordon_result *result = result_of_refusal(command, cause);
-    if (result_path && report_open(&file, result_path, command->policy, NULL) == 0)
-        write_result(&file, result);
+    const cordon_command command = { .wire = { .argv = *argv, .label = (char *)label },
+                                     .receipt_path = (char *)receipt_path,
+                                     .policy = foreground->policy };
+    cordon_result *result = result_of_refusal(&command, cause);
+    if (open_result_file(foreground, &file, NULL) == 0)
+        write_result(foreground, &file, result);
     cordon_result_free(result);
-}
-
-void report_refused_call(struct call *call)
-{
-    const cordon_command command = { .wire = { .argv = call->command, .label = (char *)call_flag(call, "label") },
-                                     .receipt_path = (char *)call_flag(call, "receipt"),
-                                     .policy = call->policy };
-    report_refusal(&command, &call->error, call->policy ? call->policy->result : call_flag(call, "result"));
 }

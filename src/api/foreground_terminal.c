@@ -1,4 +1,4 @@
-#include "apps/cli/terminal.h"
+#include "api/foreground_terminal.h"
 
 #include "client/inherit.h"
 
@@ -7,13 +7,13 @@
 #include <unistd.h>
 
 /* A terminal that is not this process's controlling one has no job control to respect. */
-static bool in_foreground(const struct user_terminal *terminal)
+static bool in_foreground(const struct foreground_terminal *terminal)
 {
     pid_t group = tcgetpgrp(terminal->input);
     return group <= 0 || group == getpgrp();
 }
 
-static void describe(const struct user_terminal *terminal, struct terminal *wire)
+static void describe(const struct foreground_terminal *terminal, struct terminal *wire)
 {
     const struct termios *modes = &terminal->modes;
     struct winsize size = { 0 };
@@ -29,10 +29,10 @@ static void describe(const struct user_terminal *terminal, struct terminal *wire
     memcpy(wire->control, modes->c_cc, NCCS < TERMINAL_CONTROL_CHARACTERS ? NCCS : TERMINAL_CONTROL_CHARACTERS);
 }
 
-int terminal_prepare(struct user_terminal *terminal, cordon_command *command, cordon_error *error)
+int foreground_terminal_prepare(struct foreground_terminal *terminal, cordon_command *command, cordon_error *error)
 {
     bool on_terminal[3] = { false };
-    *terminal = (struct user_terminal){ .input = -1, .output = -1, .socket = -1 };
+    *terminal = (struct foreground_terminal){ .input = -1, .output = -1, .socket = -1 };
     for (int fd = 0; fd < 3; fd++) {
         dev_t device = terminal_device(fd);
         on_terminal[fd] = device && (terminal->input < 0 || device == command->terminal_device);
@@ -56,7 +56,7 @@ int terminal_prepare(struct user_terminal *terminal, cordon_command *command, co
 
 static size_t note_keys(void *owner, char *bytes, size_t size)
 {
-    struct user_terminal *terminal = owner;
+    struct foreground_terminal *terminal = owner;
     terminal->typed_interrupt = memchr(bytes, terminal->modes.c_cc[VINTR], size);
     terminal->typed_suspend = memchr(bytes, terminal->modes.c_cc[VSUSP], size);
     return size;
@@ -65,7 +65,7 @@ static size_t note_keys(void *owner, char *bytes, size_t size)
 /* A terminal that is not raw adds its own carriage returns. */
 static size_t drop_returns(void *owner, char *bytes, size_t size)
 {
-    const struct user_terminal *terminal = owner;
+    const struct foreground_terminal *terminal = owner;
     size_t kept = 0;
     if (terminal->taken || !(terminal->modes.c_oflag & OPOST) || !(terminal->modes.c_oflag & ONLCR))
         return size;
@@ -84,12 +84,12 @@ static void on_keys_done(void *owner, int cause)
 /* With nowhere to show it, the command's output is dropped rather than left to block it. */
 static void on_screen_done(void *owner, int cause)
 {
-    struct user_terminal *terminal = owner;
+    struct foreground_terminal *terminal = owner;
     if (cause && terminal->screen.to.fd >= 0)
         pump_start(&terminal->screen, terminal->loop, terminal->socket, -1);
 }
 
-void terminal_connect(struct user_terminal *terminal, struct loop *loop, cordon_exec *exec)
+void foreground_terminal_connect(struct foreground_terminal *terminal, struct loop *loop, cordon_exec *exec)
 {
     terminal->loop = loop;
     terminal->socket = cordon_exec_terminal(exec);
@@ -101,7 +101,7 @@ void terminal_connect(struct user_terminal *terminal, struct loop *loop, cordon_
     pump_start(&terminal->screen, loop, terminal->socket, terminal->output);
 }
 
-bool terminal_take(struct user_terminal *terminal)
+bool foreground_terminal_take(struct foreground_terminal *terminal)
 {
     if (terminal->socket < 0 || !terminal->wanted || !in_foreground(terminal)) {
         pump_stop(&terminal->keys);
@@ -117,7 +117,7 @@ bool terminal_take(struct user_terminal *terminal)
     return terminal->taken = true;
 }
 
-void terminal_release(struct user_terminal *terminal)
+void foreground_terminal_release(struct foreground_terminal *terminal)
 {
     pump_stop(&terminal->keys);
     if (terminal->taken && in_foreground(terminal))
@@ -125,7 +125,7 @@ void terminal_release(struct user_terminal *terminal)
     terminal->taken = false;
 }
 
-void terminal_pass_size(const struct user_terminal *terminal, cordon_exec *exec)
+void foreground_terminal_pass_size(const struct foreground_terminal *terminal, cordon_exec *exec)
 {
     struct winsize size;
     if (terminal->socket >= 0 && ioctl(terminal->input, TIOCGWINSZ, &size) == 0)

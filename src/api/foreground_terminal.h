@@ -1,4 +1,4 @@
-/* Joins the user's terminal to the command's.
+/* Joins the user's terminal to the command's, for foreground.c alone.
  *
  * The command never holds the real one, which it could read from the background or leave input in. While Cordon has
  * "taken" the real terminal it is raw, so that keys, Ctrl-C and Ctrl-Z included, mean whatever the command's terminal
@@ -11,7 +11,7 @@
 
 #include <termios.h>
 
-struct user_terminal {
+struct foreground_terminal {
     int input, output; /* -1 if no stream is a terminal */
     struct termios modes;
     bool wanted; /* by the command, whenever Cordon is in the foreground */
@@ -23,11 +23,11 @@ struct user_terminal {
 };
 
 /* Gives the command the streams of this process, and a terminal for those that are one. */
-int terminal_prepare(struct user_terminal *terminal, cordon_command *command, cordon_error *error);
-void terminal_connect(struct user_terminal *terminal, struct loop *loop, cordon_exec *exec);
+int foreground_terminal_prepare(struct foreground_terminal *terminal, cordon_command *command, cordon_error *error);
+void foreground_terminal_connect(struct foreground_terminal *terminal, struct loop *loop, cordon_exec *exec);
 
 /* Takes the terminal if it is wanted and Cordon is in the foreground. Returns whether it is taken. */
-bool terminal_take(struct user_terminal *terminal);
+bool foreground_terminal_take(struct foreground_terminal *terminal);
 /* Puts the modes back. */
-void terminal_release(struct user_terminal *terminal);
-void terminal_pass_size(const struct user_terminal *terminal, cordon_exec *exec);
+void foreground_terminal_release(struct foreground_terminal *terminal);
+void foreground_terminal_pass_size(const struct foreground_terminal *terminal, cordon_exec *exec);

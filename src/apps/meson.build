@@ -1,10 +1,16 @@
-library_sources += files(
-  'server/connect.c',
-  'server/multipart.c',
+# The parsers of untrusted input, which the unit tests and the fuzzer link too.
+server_parser_sources = files('server/connect.c', 'server/multipart.c')
+mcp_parser_sources = files('mcp/rpc.c', 'mcp/tools.c')
+library_sources += server_parser_sources
+
+front_end_sources = files(
+  'common/capture.c',
+  'common/report.c',
+  'common/say.c',
 )
 
-command_sources += files(
-  'cli/attach.c',
+command_sources += front_end_sources + mcp_parser_sources + files(
+  'cli/call.c',
   'cli/canary.c',
   'cli/changes.c',
   'cli/completion.c',
@@ -12,7 +18,7 @@ command_sources += files(
   'cli/doctor.c',
   'cli/execs.c',
   'cli/explain.c',
-  'cli/flags.c',
+  'cli/flag_help.c',
   'cli/help.c',
   'cli/hosts.c',
   'cli/hub.c',
@@ -27,19 +33,19 @@ command_sources += files(
   'cli/run.c',
   'cli/sandboxes.c',
   'cli/serve.c',
-  'cli/terminal.c',
   'cli/token.c',
+  'cli/verdict.c',
   'mcp/command_tools.c',
   'mcp/excerpt.c',
   'mcp/file_tools.c',
-  'mcp/rpc.c',
+  'mcp/serve.c',
   'mcp/session.c',
-  'mcp/tools.c',
 )
 
-jobs += {'cordon-server': {'program': 'dynamic', 'sources': files(
+jobs += {'cordon-server': {'program': 'dynamic', 'sources': front_end_sources + files(
   'server/access.c',
   'server/commands.c',
+  'server/e2b.c',
   'server/e2b_files.c',
   'server/e2b_list.c',
   'server/e2b_process.c',
@@ -51,7 +57,9 @@ jobs += {'cordon-server': {'program': 'dynamic', 'sources': files(
   'server/main.c',
   'server/metrics.c',
   'server/provision.c',
+  'server/redact.c',
   'server/reply.c',
+  'server/request.c',
   'server/routes.c',
   'server/transfer.c',
   'server/v1_execs.c',

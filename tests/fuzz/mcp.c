@@ -2,9 +2,12 @@
  * are what the real ones count on. */
 #include "fuzz.h"
 
-#include "apps/mcp/mcp.h"
+#include "apps/mcp/command_tools.h"
+#include "apps/mcp/file_tools.h"
+#include "apps/mcp/rpc.h"
+#include "apps/mcp/tools.h"
+#include "base/scope.h"
 #include "base/text.h"
-#include "policy/policy.h"
 
 #include <string.h>
 
@@ -27,11 +30,11 @@ static void check_text(const json_t *arguments, const char *name, bool required)
         return 0;                                                                                                      \
     }
 
-TOOL(tool_run_command, (check_text(arguments, "command", true), check_text(arguments, "cwd", false)))
-TOOL(tool_read_file, check_text(arguments, "path", true))
-TOOL(tool_write_file, (check_text(arguments, "path", true), REQUIRE(json_member_text(arguments, "content"))))
-TOOL(tool_list_directory, check_text(arguments, "path", false))
-TOOL(tool_diff, REQUIRE(session->policy->stage))
+TOOL(command_tools_run, (check_text(arguments, "command", true), check_text(arguments, "cwd", false)))
+TOOL(file_tools_read, check_text(arguments, "path", true))
+TOOL(file_tools_write, (check_text(arguments, "path", true), REQUIRE(json_member_text(arguments, "content"))))
+TOOL(file_tools_list, check_text(arguments, "path", false))
+TOOL(file_tools_diff, REQUIRE(session->staged))
 
 /* Whatever a message quotes of the request, it must make valid JSON, under the same id. MCP allows no fraction in an
  * id, and one is echoed to 15 digits. */
@@ -62,7 +65,7 @@ void fuzz_mcp(struct cursor input)
         check_reply(request.id, &error);
     if (code || !request.id || !text_equal(request.method, "tools/call"))
         return;
-    struct session session = { .policy = &(cordon_policy){ .stage = input.left % 2 } };
+    struct session session = { .staged = input.left % 2 };
     answers = 0;
     if (tools_call(&session, request.id, request.params, &error) < 0)
         session_answer_error(&session, request.id, &error);

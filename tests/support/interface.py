@@ -39,9 +39,10 @@ def of_library(cordon):
 
 def of_command(cordon):
     """Verbs and flags. The policy file's keys are the flags of `run` and `create`."""
-    for verb in re.findall(r"^  ([a-z-]+) ", cordon("help").ok().stdout, re.MULTILINE):
+    for verb in re.findall(r"^  ([a-z-]+) ", cordon("help", "--all").ok().stdout, re.MULTILINE):
         yield f"verb {verb}"
-        for flag, argument in re.findall(r"^  (--[a-z-]+)( [^ ])?", cordon("help", verb).ok().stdout, re.MULTILINE):
+        page = cordon("help", verb, "--all").ok().stdout
+        for flag, argument in re.findall(r"^  (--[a-z-]+)( [^ ])?", page, re.MULTILINE):
             yield f"flag {verb} {flag}" + (" VALUE" if argument else "")
 
 

@@ -1,7 +1,7 @@
-/* Turns a verb's arguments into a call. */
-#include "apps/cli/cli.h"
+#include "apps/cli/call.h"
+
 #include "base/scope.h"
-#include "policy/option.h"
+#include "base/text.h"
 #include "policy/words.h"
 
 #include <string.h>
@@ -13,7 +13,7 @@ struct scan {
     cordon_error error;
 };
 
-static void note(struct scan *scan, int status)
+static void keep_first_fault(struct scan *scan, int status)
 {
     if (status < 0 && scan->status == 0) {
         scan->status = status;
@@ -29,38 +29,35 @@ static const struct flag *own_flag(const struct verb *verb, const char *name)
     return NULL;
 }
 
-bool verb_takes(const struct verb *verb, const struct policy_option *option)
+const struct verb *verb_find(const struct verb *const *verbs, const char *name, cordon_error *error)
 {
-    char name[OPTION_FLAG_SIZE];
-    unsigned kinds = verb->options;
-    if (option->traits & TRAIT_ONE_SHOT)
-        kinds &= OPTIONS_ONE_SHOT;
-    if (option->traits & TRAIT_LONG_LIVED)
-        kinds &= OPTIONS_LONG_LIVED;
-    return kinds && !own_flag(verb, option_flag(option, name));
+    struct nearest nearest = { .typed = name };
+    for (size_t i = 0; verbs[i]; i++)
+        if (strcmp(verbs[i]->name, name) == 0)
+            return verbs[i];
+    for (size_t i = 0; verbs[i]; i++)
+        nearest_offer(&nearest, verbs[i]->name);
+    if (nearest.best)
+        fail_unknown(error, "command", &nearest);
+    else
+        error_set(error, CORDON_ERROR_INVALID, "unknown command '%.64s'; see cordon --help", name);
+    return NULL;
 }
 
-static const struct policy_option *option_of_flag(const char *name)
+bool verb_takes(const struct verb *verb, const struct option_info *option)
 {
-    char flag[OPTION_FLAG_SIZE];
-    for (const struct policy_option *option = policy_options; option->key; option++)
-        if (strcmp(option_flag(option, flag), name) == 0)
-            return option;
-    return NULL;
+    return (verb->options & option->scopes) && !own_flag(verb, option->flag);
 }
 
 static int fail_unknown_flag(const struct verb *verb, const char *name, cordon_error *error)
 {
-    char flags[POLICY_MAX_OPTIONS][OPTION_FLAG_SIZE];
+    struct option_info options[OPTIONS_MAX_COUNT];
     struct nearest nearest = { .typed = name };
-    if (verb->options && option_of_flag(name))
-        return fail(error, CORDON_ERROR_INVALID, "--%s does not apply to %s; see cordon %s --help", name, verb->name,
-                    verb->name);
     for (const struct flag *flag = verb->flags; flag && flag->name; flag++)
         nearest_offer(&nearest, flag->name);
-    for (size_t i = 0; policy_options[i].key; i++)
-        if (verb_takes(verb, &policy_options[i]))
-            nearest_offer(&nearest, option_flag(&policy_options[i], flags[i]));
+    for (size_t i = 0; options_describe(i, &options[i]); i++)
+        if (verb_takes(verb, &options[i]))
+            nearest_offer(&nearest, options[i].flag);
     if (nearest.best)
         return fail(error, CORDON_ERROR_INVALID, "unknown flag '--%.64s'; did you mean '--%s'?", name, nearest.best);
     return fail(error, CORDON_ERROR_INVALID, "unknown flag '--%.64s'; see cordon %s --help", name, verb->name);
@@ -84,15 +81,21 @@ static int read_own_flag(struct scan *scan, const struct flag *flag, const char 
     return 0;
 }
 
-static int read_option(struct scan *scan, const struct policy_option *option, const char *name, const char *value)
+static int read_option(struct scan *scan, const char *name, const char *value)
 {
-    if (option->argument && take_value(scan, name, option->argument, &value) < 0)
-        return -CORDON_ERROR_INVALID;
-    struct setting setting = { option, value ? value : "true", LAYER_CALLER };
-    int status = policy_apply(scan->call->policy, &setting, &scan->error);
-    if (status < 0 && option->type != OPTION_SOURCE)
-        error_prefix(&scan->error, "--%s", name);
-    return status;
+    const struct verb *verb = scan->call->verb;
+    struct option_info option;
+    for (size_t i = 0; verb->options && options_describe(i, &option); i++) {
+        if (strcmp(option.flag, name) != 0)
+            continue;
+        if (!verb_takes(verb, &option))
+            return fail(&scan->error, CORDON_ERROR_INVALID, "--%s does not apply to %s; see cordon %s --help", name,
+                        verb->name, verb->name);
+        if (option.argument && take_value(scan, name, option.argument, &value) < 0)
+            return -CORDON_ERROR_INVALID;
+        return options_set(scan->call->policy, i, value ? value : "true", &scan->error);
+    }
+    return fail_unknown_flag(verb, name, &scan->error);
 }
 
 /* `word` is what follows the dashes. */
@@ -105,12 +108,7 @@ static int read_flag(struct scan *scan, const char *word)
     if (!name)
         return fail_memory(&scan->error);
     const struct flag *flag = own_flag(verb, name);
-    if (flag)
-        return read_own_flag(scan, flag, value);
-    const struct policy_option *option = option_of_flag(name);
-    if (option && verb_takes(verb, option))
-        return read_option(scan, option, name, value);
-    return fail_unknown_flag(verb, name, &scan->error);
+    return flag ? read_own_flag(scan, flag, value) : read_option(scan, name, value);
 }
 
 static bool dashes_follow(const struct scan *scan)
@@ -152,9 +150,9 @@ static int check_complete(const struct call *call, cordon_error *error)
     return 0;
 }
 
-int call_parse(struct call *call, const struct verb *verb, int argc, char **argv)
+int call_parse(struct call *call, int argc, char **argv)
 {
-    *call = (struct call){ .verb = verb };
+    const struct verb *verb = call->verb;
     call->policy = verb->options ? cordon_policy_new(&call->error) : NULL;
     if (verb->options && !call->policy)
         return -CORDON_ERROR_SYSTEM;
@@ -167,17 +165,16 @@ int call_parse(struct call *call, const struct verb *verb, int argc, char **argv
         } else if (strcmp(word, "--") == 0) {
             after_dashes = true;
         } else if (scan.status == 0 && (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0)) {
-            print_help(verb);
-            return 1;
+            return CALL_ASKS_FOR_HELP;
         } else if (word[1] == '-') {
-            note(&scan, read_flag(&scan, word + 2));
+            keep_first_fault(&scan, read_flag(&scan, word + 2));
         } else {
-            note(&scan,
-                 fail(&scan.error, CORDON_ERROR_INVALID,
-                      "unknown flag '%.2s': flags start with two dashes; see cordon %s --help", word, verb->name));
+            keep_first_fault(&scan, fail(&scan.error, CORDON_ERROR_INVALID,
+                                         "unknown flag '%.2s': flags start with two dashes; see cordon %s --help", word,
+                                         verb->name));
         }
     }
-    note(&scan, check_complete(call, &scan.error));
+    keep_first_fault(&scan, check_complete(call, &scan.error));
     return scan.status;
 }
 

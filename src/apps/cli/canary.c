@@ -1,9 +1,8 @@
-#include "apps/cli/hosts.h"
+/* The verb canary. */
+#include "api/operator.h"
+#include "apps/cli/output.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "fleet/telemetry/telemetry.h"
-#include "policy/ssh_hosts.h"
-#include "store/hub.h"
 
 #include <stdio.h>
 
@@ -43,29 +42,21 @@ static void print_canary(const json_t *report)
     table_print(&changes);
 }
 
-static size_t count_checks(const json_t *report, const char *status)
+static int run(struct call *call)
 {
-    size_t count = 0;
-    size_t index;
-    json_t *check;
-    json_array_foreach (json_object_get(report, "checks"), index, check)
-        count += text_equal(json_member_text(check, "status"), status);
-    return count;
-}
-
-/* A report that cannot be saved or queued is still shown. */
-static int deliver(struct call *call, json_t *report)
-{
-    char summary[256];
-    cordon_error error;
+    static const char *const passed_on[] = { "mode", "tier", "provider", "image" };
+    AUTO(strings_free) struct strings problems = { 0 };
+    AUTO_JSON json_t *options = json_object();
+    char summary[OPERATOR_SUMMARY_SIZE];
+    for (size_t i = 0; i < COUNT_OF(passed_on); i++)
+        if (call_flag(call, passed_on[i]) &&
+            json_object_set_new(options, passed_on[i], json_text(call_flag(call, passed_on[i]))) < 0)
+            return fail_memory(&call->error);
+    AUTO_JSON json_t *report = operator_canary(call_flag(call, "on"), options, summary, &problems, &call->error);
+    if (!report)
+        return -call->error.code;
     bool passed = json_is_true(json_object_get(report, "passed"));
-    text_print(summary, sizeof(summary), "the canary %s on %s: %zu passed, %zu failed, %zu skipped",
-               passed ? "passed" : "failed", json_member_text(report, "host"), count_checks(report, "passed"),
-               count_checks(report, "failed"), count_checks(report, "skipped"));
-    if (canary_report_save(report, &error) < 0)
-        say("%s", error.message);
-    if (hub_report_canary(summary, report, &error) < 0)
-        say("the report was not queued for the hub: %s", error.message);
+    say_all(&problems);
     if (call_flag(call, "json"))
         return print_report(call, report) < 0 ? -call->error.code : !passed;
     print_canary(report);
@@ -74,20 +65,6 @@ static int deliver(struct call *call, json_t *report)
     if (json_member_text(report, "saved_as"))
         say("the report is in %s", json_member_text(report, "saved_as"));
     return !passed;
-}
-
-static int run(struct call *call)
-{
-    static const char *const passed_on[] = { "mode", "tier", "provider", "image" };
-    const char *usual = getenv("CORDON_HOST");
-    const char *host = call_flag(call, "on") ? call_flag(call, "on") : usual && usual[0] ? usual : HOST_LOCAL;
-    AUTO_JSON json_t *options = json_object();
-    for (size_t i = 0; i < COUNT_OF(passed_on); i++)
-        if (call_flag(call, passed_on[i]) &&
-            json_object_set_new(options, passed_on[i], json_text(call_flag(call, passed_on[i]))) < 0)
-            return fail_memory(&call->error);
-    AUTO_JSON json_t *report = telemetry_canary(host, options, &call->error);
-    return report ? deliver(call, report) : -call->error.code;
 }
 
 const struct verb verb_canary = {

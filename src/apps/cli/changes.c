@@ -1,10 +1,11 @@
-/* The verbs diff, commit and discard. */
-#include "apps/cli/cli.h"
+/* The verbs for staged changes: diff, commit and discard. */
+#include "api/sandboxes.h"
+#include "apps/cli/output.h"
+#include "apps/common/report.h"
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "os/file.h"
-#include "workspace/stage/interrupt.h"
 
 #include <signal.h>
 #include <string.h>
@@ -118,9 +119,8 @@ static int list_paths(struct call *call, struct strings *paths)
     if (call->operands.count == 1)
         return 0;
     cordon_sandbox *sandbox = cordon_sandbox_open(call->operands.items[0], NULL);
-    AUTO_FREE char *text = sandbox ? cordon_sandbox_inspect(sandbox, NULL) : NULL;
+    AUTO_JSON json_t *record = sandbox ? report_parse(cordon_sandbox_inspect(sandbox, NULL), NULL) : NULL;
     cordon_sandbox_free(sandbox);
-    AUTO_JSON json_t *record = text ? json_loads(text, 0, NULL) : NULL;
     const char *workspace = json_member_text(record, "workspace");
     bool inside = workspace && getcwd(current, sizeof(current)) && path_within(current, workspace);
     for (size_t i = 1; i < call->operands.count; i++) {
@@ -144,7 +144,7 @@ static void on_interrupt(int number)
 {
     static const char words[] = "cordon: nothing was committed: interrupted\n";
     interrupted_by = number;
-    if (commit_interrupt())
+    if (sandboxes_interrupt_commit())
         return;
     (void)write_all(STDERR_FILENO, words, sizeof(words) - 1);
     die_of(number);

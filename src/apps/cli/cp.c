@@ -1,4 +1,5 @@
-#include "apps/cli/cli.h"
+/* The verb cp. */
+#include "apps/cli/output.h"
 #include "base/text.h"
 
 #include <string.h>

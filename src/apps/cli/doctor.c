@@ -1,17 +1,20 @@
-#include "apps/cli/cli.h"
-#include "base/buffer.h"
+/* The verb doctor. */
+#include "apps/cli/output.h"
+#include "apps/cli/verdict.h"
+#include "apps/common/report.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "policy/capability.h"
 
 #include <stdio.h>
+
+enum { MAX_NAMED_CAPABILITIES = 6 };
 
 static bool is_available(const json_t *provider)
 {
     return json_is_true(json_object_get(provider, "available"));
 }
 
-static void print_matrix(const json_t *providers)
+static void print_matrix(const json_t *providers, const struct strings *capabilities)
 {
     struct table table = { .columns = 1 + json_array_size(providers) };
     static const char *const headings[] = { "name", "tier" };
@@ -25,65 +28,80 @@ static void print_matrix(const json_t *providers)
     strings_add(&table.cells, "available");
     json_array_foreach (providers, index, provider)
         strings_add(&table.cells, is_available(provider) ? "yes" : "no");
-    for (int i = 0; i < CAPABILITY_COUNT; i++) {
-        strings_add(&table.cells, capability_table[i].name);
+    for (size_t i = 0; i < capabilities->count; i++) {
+        strings_add(&table.cells, capabilities->items[i]);
         json_array_foreach (providers, index, provider) {
-            bool has =
-                json_is_true(json_object_get(json_object_get(provider, "capabilities"), capability_table[i].name));
+            bool has = json_is_true(json_object_get(json_object_get(provider, "capabilities"), capabilities->items[i]));
             strings_add(&table.cells, has ? "yes" : is_available(provider) ? "no" : "-");
         }
     }
     table_print(&table);
 }
 
-static void print_line(const char *provider, const char *subject, const char *words)
+static void print_remedy(const char *provider, const char *subject, const char *words)
 {
     AUTO_FREE char *safe = text_printable(words);
     printf("%s: %s\n    %s\n", provider, subject, safe ? safe : "");
 }
 
-/* Capabilities that are missing for one reason are named together. */
+/* Capabilities that are missing for one reason are named together, at the first of them. */
 static void print_remedies(const json_t *provider)
 {
     const char *name = json_member_text(provider, "name");
-    const json_t *remedies = json_object_get(provider, "remedies");
-    capability_set told = 0;
+    json_t *remedies = json_object_get(provider, "remedies");
+    AUTO(strings_free) struct strings told = { 0 };
+    const char *capability;
+    json_t *remedy;
     if (!is_available(provider))
-        print_line(name, "not available", json_member_text(provider, "reason"));
-    for (int i = 0; i < CAPABILITY_COUNT; i++) {
-        const char *remedy = json_member_text(remedies, capability_table[i].name);
+        print_remedy(name, "not available", json_member_text(provider, "reason"));
+    json_object_foreach (remedies, capability, remedy) {
         AUTO(buffer_free) struct buffer names = { 0 };
-        capability_set alike = 0;
-        for (int j = i; remedy && !(told & capability_bit(i)) && j < CAPABILITY_COUNT; j++)
-            alike |= text_equal(remedy, json_member_text(remedies, capability_table[j].name)) ? capability_bit(j) : 0;
-        told |= alike;
-        buffer_add_text(&names, "no ");
-        if (__builtin_popcountll(alike) > 6)
-            buffer_add_format(&names, "%s, and %d more", capability_table[i].name, __builtin_popcountll(alike) - 1);
-        else
-            capabilities_describe(alike, &names);
-        if (alike && !names.failed)
-            print_line(name, names.data, remedy);
+        size_t count = 0;
+        const char *other;
+        json_t *other_remedy;
+        if (strings_contain(&told, json_string_value(remedy)))
+            continue;
+        strings_add(&told, json_string_value(remedy));
+        json_object_foreach (remedies, other, other_remedy)
+            if (json_equal(remedy, other_remedy))
+                buffer_add_format(&names, "%s%s", count++ ? ", " : "no ", other);
+        if (count > MAX_NAMED_CAPABILITIES) {
+            buffer_free(&names);
+            buffer_add_format(&names, "no %s, and %zu more", capability, count - 1);
+        }
+        if (!names.failed)
+            print_remedy(name, names.data, json_string_value(remedy));
     }
+}
+
+static int print_verdict(struct call *call)
+{
+    AUTO(buffer_free) struct buffer verdict = { 0 };
+    verdict_write(&verdict);
+    AUTO_FREE char *line = verdict.failed ? NULL : text_printable(verdict.data);
+    return line ? print_line(call, line) : fail_memory(&call->error);
 }
 
 static int run(struct call *call)
 {
-    AUTO_FREE char *text = cordon_doctor(&call->error);
-    if (!text || call_flag(call, "json"))
-        return print_json(call, text);
-    AUTO_JSON json_t *report = json_loads(text, 0, NULL);
+    AUTO_JSON json_t *report = report_parse(cordon_doctor(&call->error), &call->error);
+    if (!report || call_flag(call, "json"))
+        return print_report(call, report);
+    AUTO(strings_free) struct strings capabilities = { 0 };
     const json_t *host = json_object_get(report, "host");
+    const char *name;
     size_t index;
     json_t *item;
-    if (!report)
-        return fail_memory(&call->error);
+    if (print_verdict(call) < 0)
+        return -call->error.code;
     json_array_foreach (json_object_get(host, "warnings"), index, item)
         say("%s", json_string_value(item));
-    printf("Linux %s on %s, uid %lld, Landlock ABI %lld\n\n", json_member_text(host, "kernel"),
+    printf("\nLinux %s on %s, uid %lld, Landlock ABI %lld\n\n", json_member_text(host, "kernel"),
            json_member_text(host, "architecture"), json_integer_value(json_object_get(host, "uid")),
            json_integer_value(json_object_get(host, "landlock_abi")));
-    print_matrix(json_object_get(report, "providers"));
+    json_object_foreach (json_object_get(report, "meanings"), name, item)
+        strings_add(&capabilities, name);
+    print_matrix(json_object_get(report, "providers"), &capabilities);
     putchar('\n');
     json_array_foreach (json_object_get(report, "providers"), index, item)
         print_remedies(item);
@@ -93,7 +111,7 @@ static int run(struct call *call)
 const struct verb verb_doctor = {
     .name = "doctor",
     .usage = "[--json]",
-    .summary = "show what each provider can enforce here, and how to get the rest",
+    .summary = "say whether Cordon works here, and what each provider can enforce",
     .flags = (const struct flag[]){ FLAG_JSON, { 0 } },
     .run = run,
 };

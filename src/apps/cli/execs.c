@@ -1,114 +1,15 @@
-/* The verbs for commands in a long-lived sandbox: exec, ps, logs and kill. */
-#include "apps/cli/refusal.h"
-#include "apps/cli/sandboxes.h"
+/* The verbs for the commands that a long-lived sandbox is running: ps, logs and kill. */
+#include "api/sandboxes.h"
+#include "apps/cli/output.h"
+#include "apps/common/handles.h"
+#include "apps/common/report.h"
 #include "base/escape_filter.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "base/units.h"
-#include "client/inherit.h"
-#include "client/sandbox.h"
+#include "os/signal_name.h"
 
 #include <inttypes.h>
-#include <signal.h>
 #include <string.h>
-#include <strings.h>
-
-static void release_command(cordon_command **command)
-{
-    cordon_command_free(*command);
-}
-
-static void release_logs(cordon_logs **logs)
-{
-    cordon_logs_free(*logs);
-}
-
-static cordon_command *read_command(struct call *call)
-{
-    static const char *const settings[] = { "env", "cwd", "timeout", "label", "receipt", "service" };
-    AUTO(release_command)
-    cordon_command *command = cordon_command_new((const char *const *)call->command.items, &call->error);
-    for (size_t i = 0; command && i < COUNT_OF(settings); i++) {
-        AUTO(strings_free) struct strings values = { 0 };
-        call_flag_values(call, settings[i], &values);
-        for (size_t j = 0; j < values.count; j++)
-            if (cordon_command_set(command, settings[i], values.items[j], &call->error) < 0)
-                return NULL;
-    }
-    AUTO(strings_free) struct strings kept = { 0 };
-    call_flag_values(call, "keep-fd", &kept);
-    for (size_t i = 0; command && i < kept.count; i++)
-        if (cordon_command_set(command, "keep_fd", kept.items[i], &call->error) < 0)
-            return NULL;
-    return command && inherit_named_descriptors(command, &call->error) == 0 ? take_pointer(&command) : NULL;
-}
-
-static cordon_exec *start_in_sandbox(void *id_or_name, const cordon_command *command, cordon_error *error)
-{
-    AUTO_SANDBOX cordon_sandbox *sandbox = cordon_sandbox_open(id_or_name, error);
-    return sandbox ? cordon_sandbox_exec(sandbox, command, error) : NULL;
-}
-
-static int report_failed_start(struct call *call, cordon_exec *exec)
-{
-    cordon_result *result = cordon_exec_wait(exec, &call->error);
-    if (!result)
-        return -1;
-    const char *cause = cordon_result_text(result, "error");
-    say("%s", cause ? cause : "the command did not start");
-    int status = cordon_result_status(result);
-    cordon_result_free(result);
-    return status;
-}
-
-static int run_detached(struct call *call, cordon_command *command)
-{
-    if (call_flag(call, "result") || call_flag(call, "receipt"))
-        return fail(&call->error, CORDON_ERROR_INVALID,
-                    "--detach takes neither --result nor --receipt: 'cordon ps --json' has the result");
-    if (cordon_command_set(command, "detach", "true", &call->error) < 0)
-        return -1;
-    cordon_exec *exec = start_in_sandbox(call->operands.items[0], command, &call->error);
-    if (!exec)
-        return -1;
-    const char *id = cordon_exec_text(exec, "id");
-    int status = id ? print_line(call, id) : report_failed_start(call, exec);
-    cordon_exec_free(exec);
-    return status;
-}
-
-static int exec(struct call *call)
-{
-    AUTO(release_command) cordon_command *command = read_command(call);
-    if (!command) {
-        report_refused_call(call);
-        return -1;
-    }
-    if (call_flag(call, "detach"))
-        return run_detached(call, command);
-    return run_attached(command, start_in_sandbox, call->operands.items[0], call_flag(call, "result"));
-}
-
-const struct verb verb_exec = {
-    .name = "exec",
-    .usage = "ID [OPTIONS] -- CMD [ARG...]",
-    .summary = "run a command in a sandbox that stays",
-    .flags = (const struct flag[]){ { "timeout", "DURATION", "end the command and all it started after this long" },
-                                    { "env", "NAME[=VALUE]", "set a variable, or pass yours on (repeatable)" },
-                                    { "keep-fd", "N", "pass this open descriptor on (repeatable)" },
-                                    { "cwd", "DIR", "where the command starts" },
-                                    { "service", "NAME", "run in this service of the sandbox's Compose stack" },
-                                    { "detach", NULL, "print the exec's id and leave it running" },
-                                    { "label", "TEXT", "a note for ps, the result and the receipt" },
-                                    { "result", "FILE", "write the result as JSON" },
-                                    { "receipt", "FILE", "write a signed receipt" },
-                                    { 0 } },
-    .min_operands = 1,
-    .max_operands = 1,
-    .takes_command = true,
-    .run = exec,
-    .refused = report_refused_call,
-};
 
 static void add_exec(struct table *table, const json_t *exec)
 {
@@ -131,13 +32,11 @@ static int ps(struct call *call)
 {
     struct table table = { .columns = 6 };
     unsigned flags = call_flag(call, "env") ? CORDON_PS_ENV : 0;
-    AUTO_SANDBOX cordon_sandbox *sandbox = call_sandbox(call);
-    AUTO_FREE char *report = sandbox ? cordon_sandbox_ps(sandbox, flags, &call->error) : NULL;
-    if (call_flag(call, "json") || flags)
-        return print_json(call, report);
-    AUTO_JSON json_t *execs = parse_report(call, report);
-    if (!execs)
-        return -1;
+    AUTO_SANDBOX cordon_sandbox *sandbox = sandboxes_open(call->operands.items[0], say_line, &call->error);
+    AUTO_JSON json_t *execs =
+        sandbox ? report_parse(cordon_sandbox_ps(sandbox, flags, &call->error), &call->error) : NULL;
+    if (!execs || call_flag(call, "json") || flags)
+        return print_report(call, execs);
     table_add(&table, "EXEC", "STATE", "PID", "STARTED", "OUTCOME", "COMMAND");
     for (size_t i = 0; i < json_array_size(execs); i++)
         add_exec(&table, json_array_get(execs, i));
@@ -175,9 +74,9 @@ static int copy_logs(cordon_logs *logs, cordon_error *error)
 static int logs(struct call *call)
 {
     unsigned flags = call_flag(call, "follow") ? CORDON_LOGS_FOLLOW : 0;
-    AUTO_SANDBOX cordon_sandbox *sandbox = call_sandbox(call);
-    AUTO(release_logs)
-    cordon_logs *reader = sandbox ? cordon_logs_open(sandbox, call->operands.items[1], flags, &call->error) : NULL;
+    AUTO_SANDBOX cordon_sandbox *sandbox = sandboxes_open(call->operands.items[0], say_line, &call->error);
+    AUTO_LOGS cordon_logs *reader =
+        sandbox ? cordon_logs_open(sandbox, call->operands.items[1], flags, &call->error) : NULL;
     return reader ? copy_logs(reader, &call->error) : -1;
 }
 
@@ -193,21 +92,18 @@ const struct verb verb_logs = {
 
 static int parse_signal(const char *text, cordon_error *error)
 {
-    uint64_t number;
-    if (parse_count(text, &number, NULL) == 0 && number > 0 && number < NSIG)
-        return (int)number;
-    const char *name = strncasecmp(text, "SIG", 3) == 0 ? text + 3 : text;
-    for (int known = 1; known < NSIG; known++)
-        if (sigabbrev_np(known) && strcasecmp(name, sigabbrev_np(known)) == 0)
-            return known;
-    return fail(error, CORDON_ERROR_INVALID, "--signal: '%.40s' is not a signal: use a name such as TERM, or a number",
-                text);
+    int number = signal_name_parse(text);
+    if (!number)
+        return fail(error, CORDON_ERROR_INVALID,
+                    "--signal: '%.40s' is not a signal: use a name such as TERM, or a number", text);
+    return number;
 }
 
 static int kill_exec(struct call *call)
 {
     int signal_number = call_flag(call, "signal") ? parse_signal(call_flag(call, "signal"), &call->error) : 0;
-    AUTO_SANDBOX cordon_sandbox *sandbox = signal_number < 0 ? NULL : call_sandbox(call);
+    AUTO_SANDBOX cordon_sandbox *sandbox =
+        signal_number < 0 ? NULL : sandboxes_open(call->operands.items[0], say_line, &call->error);
     if (!sandbox)
         return -1;
     if (signal_number)

@@ -1,4 +1,6 @@
-#include "apps/cli/cli.h"
+/* The verb explain. */
+#include "apps/cli/output.h"
+#include "apps/common/report.h"
 #include "base/buffer.h"
 #include "base/scope.h"
 
@@ -97,12 +99,10 @@ static void print_subjects(const json_t *report)
 
 static int run(struct call *call)
 {
-    AUTO_FREE char *text = cordon_explain(call->policy, (const char *const *)call->operands.items, &call->error);
-    if (!text || call_flag(call, "json"))
-        return print_json(call, text);
-    AUTO_JSON json_t *report = json_loads(text, 0, NULL);
-    if (!report)
-        return fail_memory(&call->error);
+    const char *const *subjects = (const char *const *)call->operands.items;
+    AUTO_JSON json_t *report = report_parse(cordon_explain(call->policy, subjects, &call->error), &call->error);
+    if (!report || call_flag(call, "json"))
+        return print_report(call, report);
     if (call->operands.count) {
         print_subjects(report);
         return 0;
@@ -120,8 +120,13 @@ static int run(struct call *call)
 const struct verb verb_explain = {
     .name = "explain",
     .usage = "[OPTIONS] [PATH|HOST...]",
-    .summary = "show the plan, or the rule that decides each path or host; runs nothing",
+    .summary = "show what a command would be allowed, and why; runs nothing",
+    .examples = (const struct example[]){ { "explain", "what a command would get here" },
+                                          { "explain ~/.ssh example.com", "why these are hidden or denied" },
+                                          { "explain --profile untrusted", "with any flag of run or create" },
+                                          { 0 } },
     .options = OPTIONS_ONE_SHOT | OPTIONS_LONG_LIVED,
+    .common_options = (const char *const[]){ "policy", "profile", "read", "write", "allow-host", NULL },
     .flags = (const struct flag[]){ FLAG_JSON, { 0 } },
     .max_operands = SIZE_MAX,
     .run = run,

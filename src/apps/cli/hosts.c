@@ -1,52 +1,18 @@
-/* hosts, stale and reap-stale. */
-#include "apps/cli/hosts.h"
-
+/* The verbs hosts, stale and reap-stale. */
+#include "api/operator.h"
+#include "apps/cli/output.h"
 #include "base/buffer.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "fleet/telemetry/telemetry.h"
 
 #include <stdio.h>
-#include <sys/resource.h>
 
 #define DEFAULT_AGE "24h"
 #define FLAG_ON                                                                                                        \
     {                                                                                                                  \
         "on", "HOST", "only the hosts with this name or label (repeatable)"                                            \
     }
-
-struct cell cell_bytes(const json_t *value)
-{
-    static const char units[] = "BKMGTPE";
-    struct cell cell = { "-" };
-    double amount = json_number_value(value);
-    size_t unit = 0;
-    for (; (amount >= 1024 || amount <= -1024) && units[unit + 1]; unit++)
-        amount /= 1024;
-    if (json_is_number(value))
-        text_print(cell.text, sizeof(cell.text), "%.*f%c", unit ? 1 : 0, amount, units[unit]);
-    return cell;
-}
-
-struct cell cell_number(const json_t *value)
-{
-    struct cell cell = { "-" };
-    if (json_is_number(value))
-        text_print(cell.text, sizeof(cell.text), "%.*f", json_is_real(value) ? 2 : 0, json_number_value(value));
-    return cell;
-}
-
-const json_t *member_of(const json_t *object, const char *group, const char *name)
-{
-    return json_object_get(json_object_get(object, group), name);
-}
-
-int print_report(struct call *call, json_t *report)
-{
-    AUTO_FREE char *text = json_finish(json_incref(report), &call->error);
-    return print_json(call, text);
-}
 
 static struct cell cell_age(const json_t *value)
 {
@@ -76,17 +42,6 @@ static struct cell cell_space(const json_t *status, const char *group)
                       cell_bytes(member_of(status, group, "total_bytes")));
 }
 
-/* Each host that is being asked takes a few descriptors. */
-static void take_names(const struct call *call, struct strings *names)
-{
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0 && files.rlim_cur < files.rlim_max) {
-        files.rlim_cur = files.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &files);
-    }
-    call_flag_values(call, "on", names);
-}
-
 static void add_host(struct table *table, const json_t *host)
 {
     const json_t *status = json_object_get(host, "status");
@@ -104,14 +59,17 @@ static void add_host(struct table *table, const json_t *host)
               cell_number(member_of(status, "counts", "orphans")).text, labels.data);
 }
 
-static void add_thing(struct table *table, const char *host, const json_t *thing, const char *word, const char *why)
+static void add_resource(struct table *table, const char *host, const json_t *resource, const char *word,
+                         const char *why)
 {
     if (!table->cells.count)
         table_add(table, "HOST", "KIND", "NAME", "AGE", "STATE", "WHY");
-    const char *place = text_equal(json_member_text(thing, "kind"), "folder") ? json_member_text(thing, "place") : NULL;
-    AUTO_FREE char *name = text_format("%s%s%s", place ? place : "", place ? "/" : "", json_member_text(thing, "name"));
-    table_add(table, host, json_member_text(thing, "kind"), name, cell_age(json_object_get(thing, "age_s")).text, word,
-              why);
+    const char *place =
+        text_equal(json_member_text(resource, "kind"), "folder") ? json_member_text(resource, "place") : NULL;
+    AUTO_FREE char *name =
+        text_format("%s%s%s", place ? place : "", place ? "/" : "", json_member_text(resource, "name"));
+    table_add(table, host, json_member_text(resource, "kind"), name, cell_age(json_object_get(resource, "age_s")).text,
+              word, why);
 }
 
 static void print_hosts(const json_t *hosts, bool with_inventory)
@@ -132,7 +90,7 @@ static void print_hosts(const json_t *hosts, bool with_inventory)
         json_array_foreach (member_of(host, "status", "problems"), inner, item)
             say("%s: %s", name, json_string_value(item));
         json_array_foreach (with_inventory ? member_of(host, "status", "inventory") : NULL, inner, item)
-            add_thing(&inventory, name, item, json_member_text(item, "standing"), json_member_text(item, "reason"));
+            add_resource(&inventory, name, item, json_member_text(item, "standing"), json_member_text(item, "reason"));
     }
     table_print(&table);
     if (inventory.cells.count)
@@ -143,8 +101,8 @@ static void print_hosts(const json_t *hosts, bool with_inventory)
 static int run_hosts(struct call *call)
 {
     AUTO(strings_free) struct strings names = { 0 };
-    take_names(call, &names);
-    AUTO_JSON json_t *hosts = telemetry_hosts(&names, &call->error);
+    call_flag_values(call, "on", &names);
+    AUTO_JSON json_t *hosts = operator_hosts(&names, &call->error);
     if (!hosts)
         return -call->error.code;
     if (call_flag(call, "json"))
@@ -153,28 +111,27 @@ static int run_hosts(struct call *call)
     return 0;
 }
 
-/* `word` is the member that says how each stands. */
-static int print_things(struct call *call, json_t *things, const char *word, const struct strings *problems)
+/* `word` names the member that goes in the column STATE. */
+static int print_resources(struct call *call, json_t *resources, const char *word, const struct strings *problems)
 {
     struct table table = { .columns = 6 };
     bool as_json = call_flag(call, "json") != NULL;
     bool whole = problems->count == 0;
     size_t index;
-    json_t *thing;
-    json_array_foreach (things, index, thing) {
-        const char *failure = json_member_text(thing, "error");
+    json_t *resource;
+    json_array_foreach (resources, index, resource) {
+        const char *failure = json_member_text(resource, "error");
         whole &= !failure;
         if (!as_json)
-            add_thing(&table, json_member_text(thing, "host"), thing, json_member_text(thing, word),
-                      failure ? failure : json_member_text(thing, "reason"));
+            add_resource(&table, json_member_text(resource, "host"), resource, json_member_text(resource, word),
+                         failure ? failure : json_member_text(resource, "reason"));
     }
     table_print(&table);
     (void)fflush(stdout);
-    for (size_t i = 0; i < problems->count; i++)
-        say("%s", problems->items[i]);
-    if (!as_json && whole && !json_array_size(things))
+    say_all(problems);
+    if (!as_json && whole && !json_array_size(resources))
         say("nothing was found");
-    int status = as_json ? print_report(call, things) : 0;
+    int status = as_json ? print_report(call, resources) : 0;
     return status < 0 ? status : !whole;
 }
 
@@ -188,9 +145,9 @@ static int run_stale(struct call *call)
         error_prefix(&call->error, "--older-than");
         return -CORDON_ERROR_INVALID;
     }
-    take_names(call, &names);
-    AUTO_JSON json_t *things = telemetry_stale(&names, age_ms, &problems, &call->error);
-    return things ? print_things(call, things, "standing", &problems) : -call->error.code;
+    call_flag_values(call, "on", &names);
+    AUTO_JSON json_t *resources = operator_stale(&names, age_ms, &problems, &call->error);
+    return resources ? print_resources(call, resources, "standing", &problems) : -call->error.code;
 }
 
 static int run_reap(struct call *call)
@@ -198,10 +155,10 @@ static int run_reap(struct call *call)
     AUTO(strings_free) struct strings names = { 0 };
     AUTO(strings_free) struct strings problems = { 0 };
     bool apply = call_flag(call, "apply") != NULL;
-    take_names(call, &names);
-    AUTO_JSON json_t *things = telemetry_reap(&names, apply, &problems, &call->error);
-    int status = things ? print_things(call, things, "outcome", &problems) : -call->error.code;
-    if (!apply && json_array_size(things) && !call_flag(call, "json"))
+    call_flag_values(call, "on", &names);
+    AUTO_JSON json_t *resources = operator_reap(&names, apply, &problems, &call->error);
+    int status = resources ? print_resources(call, resources, "outcome", &problems) : -call->error.code;
+    if (!apply && json_array_size(resources) && !call_flag(call, "json"))
         say("nothing was removed: add --apply");
     return status;
 }

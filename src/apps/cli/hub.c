@@ -1,27 +1,13 @@
-/* The verbs for the State Hub. Whatever speaks HTTP is done by cordon-hub. */
-#include "store/hub.h"
-#include "apps/cli/cli.h"
+/* The verbs for the State Hub: hub and register. */
+#include "api/operator.h"
+#include "apps/cli/output.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "os/helper.h"
-#include "policy/config.h"
-#include "store/outbox.h"
 
 #include <stdio.h>
 
-enum { SHOWN_MESSAGES = 20, JSON_MESSAGES = 1000, TASK_TIMEOUT_MS = 60 * 60 * 1000 };
-
-static int run_task(const char *task, cordon_error *error)
-{
-    AUTO(buffer_free) struct buffer said = { 0 };
-    const struct helper hub = { .job = HUB_JOB, .arguments = (const char *const[]){ task, NULL } };
-    int status = helper_run(&hub, TASK_TIMEOUT_MS, &said, error);
-    if (status <= 0)
-        return status;
-    return said.size ? fail(error, CORDON_ERROR_UNAVAILABLE, "%s", said.data)
-                     : fail(error, CORDON_ERROR_SYSTEM, HUB_JOB " ended with the status %d", status);
-}
+enum { SHOWN_MESSAGES = 20, JSON_MESSAGES = 1000 };
 
 static void print_messages(const json_t *messages, int waiting)
 {
@@ -46,70 +32,54 @@ static void print_messages(const json_t *messages, int waiting)
     }
 }
 
-static int show(struct call *call, struct store *store)
+static void print_outbox(const json_t *report)
 {
-    AUTO(config_free) struct config config = { 0 };
-    bool as_json = call_flag(call, "json");
-    int status = config_load(&config, &call->error);
-    if (status < 0)
-        return status;
-    AUTO_JSON json_t *messages = outbox_list(store, as_json ? JSON_MESSAGES : SHOWN_MESSAGES, &call->error);
-    int waiting = messages ? outbox_count(store, &call->error) : -call->error.code;
-    if (waiting < 0)
-        return waiting;
-    if (as_json) {
-        AUTO_FREE char *report = json_finish(json_pack("{si so si sO}", "schema_version", SCHEMA_VERSION, "hub",
-                                                       json_text(config.hub), "waiting", waiting, "messages", messages),
-                                             &call->error);
-        return print_json(call, report);
-    }
-    AUTO_FREE char *hub = text_printable(config.hub ? config.hub : "none in the config");
+    const json_t *messages = json_object_get(report, "messages");
+    const char *url = json_member_text(report, "hub");
+    int waiting = (int)json_integer_value(json_object_get(report, "waiting"));
+    AUTO_FREE char *hub = text_printable(url ? url : "none in the config");
     printf("hub      %s\nwaiting  %d\n", hub ? hub : "?", waiting);
     if (waiting && json_array_size(messages)) {
         putchar('\n');
         print_messages(messages, waiting);
     }
-    return 0;
 }
 
-static int drop(struct store *store, const char *which, cordon_error *error)
+/* Returns 0 for all. */
+static int64_t parse_sequence(const char *text, cordon_error *error)
 {
     uint64_t sequence = 0;
-    if (!text_equal(which, "all") && (parse_count(which, &sequence, error) < 0 || !sequence || sequence > INT64_MAX))
-        return fail(error, CORDON_ERROR_INVALID, "'%.80s' is neither a message's sequence number nor 'all'", which);
-    int dropped = outbox_remove(store, (int64_t)sequence, error);
-    if (dropped == 0 && sequence)
-        return fail(error, CORDON_ERROR_NOT_FOUND, "there is no message %s in the outbox", which);
-    return dropped;
+    if (!text_equal(text, "all") && (parse_count(text, &sequence, error) < 0 || !sequence || sequence > INT64_MAX))
+        return fail(error, CORDON_ERROR_INVALID, "'%.80s' is neither a message's sequence number nor 'all'", text);
+    return (int64_t)sequence;
 }
 
 static int run_hub(struct call *call)
 {
-    const char *action = call->operands.count ? call->operands.items[0] : "status";
-    bool drops = text_equal(action, "drop");
-    bool flushes = text_equal(action, "flush");
-    if ((!drops && !flushes && !text_equal(action, "status")) || drops != (call->operands.count == 2))
+    const char *word = call->operands.count ? call->operands.items[0] : "status";
+    enum outbox_action action = text_equal(word, "drop")    ? OUTBOX_DROP
+                                : text_equal(word, "flush") ? OUTBOX_FLUSH
+                                                            : OUTBOX_SHOW;
+    bool drops = action == OUTBOX_DROP;
+    if ((action == OUTBOX_SHOW && !text_equal(word, "status")) || drops != (call->operands.count == 2))
         return fail(&call->error, CORDON_ERROR_INVALID, "usage: cordon hub %s", call->verb->usage);
-    store_sweep(); /* the end of a sandbox whose keeper was killed is news too */
-    AUTO_STORE struct store *store = store_open(&call->error);
-    if (!store)
-        return -call->error.code;
-    int status = flushes ? run_task("flush", &call->error)
-                 : drops ? drop(store, call->operands.items[1], &call->error)
-                         : 0;
-    return status < 0 ? status : show(call, store);
+    int64_t sequence = drops ? parse_sequence(call->operands.items[1], &call->error) : 0;
+    if (sequence < 0)
+        return (int)sequence;
+    bool as_json = call_flag(call, "json");
+    AUTO_JSON json_t *report =
+        operator_outbox(action, sequence, as_json ? JSON_MESSAGES : SHOWN_MESSAGES, &call->error);
+    if (!report || as_json)
+        return print_report(call, report);
+    print_outbox(report);
+    return 0;
 }
 
 static int run_register(struct call *call)
 {
     bool dry_run = call_flag(call, "dry-run");
-    int status = dry_run ? 0 : run_task("register", &call->error);
-    if (status < 0)
-        return status;
-    if (!dry_run && !call_flag(call, "json"))
-        return 0;
-    AUTO_FREE char *report = json_finish(hub_capability(NULL, NULL), &call->error);
-    return print_json(call, report);
+    AUTO_JSON json_t *report = operator_register(dry_run, &call->error);
+    return !report || dry_run || call_flag(call, "json") ? print_report(call, report) : 0;
 }
 
 static const struct flag hub_flags[] = { FLAG_JSON, { 0 } };

@@ -1,13 +1,14 @@
-#include "apps/cli/cli.h"
+/* The verb image. */
+#include "api/operator.h"
+#include "apps/cli/output.h"
 #include "base/progress.h"
 #include "base/scope.h"
 #include "base/units.h"
 #include "policy/words.h"
-#include "providers/vm/image_build/build.h"
 
 #include <string.h>
 
-static void tell(void *owner, const char *line)
+static void say_progress(void *owner, const char *line)
 {
     (void)owner;
     say("%s", line);
@@ -26,34 +27,32 @@ static int build(struct call *call, const char *name)
 {
     AUTO(strings_free) struct strings packages = { 0 };
     read_packages(call, &packages);
-    struct recipe recipe = { .name = name,
-                             .root = call_flag(call, "root"),
-                             .container = call_flag(call, "container"),
-                             .disk = call_flag(call, "disk"),
-                             .packages = packages,
-                             .kernel = call_flag(call, "kernel"),
-                             .modules = call_flag(call, "modules") };
+    struct image_order order = { .name = name,
+                                 .root = call_flag(call, "root"),
+                                 .container = call_flag(call, "container"),
+                                 .disk = call_flag(call, "disk"),
+                                 .packages = packages,
+                                 .kernel = call_flag(call, "kernel"),
+                                 .modules = call_flag(call, "modules") };
     const char *timeout = call_flag(call, "boot-timeout");
-    if (!!recipe.root + !!recipe.container + !!recipe.disk + !!packages.count > 1)
+    if (!!order.root + !!order.container + !!order.disk + !!packages.count > 1)
         return fail(&call->error, CORDON_ERROR_INVALID, "give only one of --package, --root, --container and --disk");
-    if (timeout && parse_duration_ms(timeout, &recipe.boot_timeout_ms, &call->error) < 0) {
+    if (timeout && parse_duration_ms(timeout, &order.boot_timeout_ms, &call->error) < 0) {
         error_prefix(&call->error, "--boot-timeout");
         return -call->error.code;
     }
-    progress_listen(tell, NULL);
-    int status = image_build(&recipe, &call->error);
+    progress_listen(say_progress, NULL);
+    int status = operator_build_image(&order, &call->error);
     if (status == 0)
-        say("built the VM image '%s'", name);
+        say("built the VM image '%s'", order.name);
     return status;
 }
 
 static int list(struct call *call)
 {
-    AUTO_JSON json_t *images = image_list(&call->error);
-    if (!images || call_flag(call, "json")) {
-        AUTO_FREE char *report = images ? json_finish(take_pointer(&images), &call->error) : NULL;
-        return print_json(call, report);
-    }
+    AUTO_JSON json_t *images = operator_images(&call->error);
+    if (!images || call_flag(call, "json"))
+        return print_report(call, images);
     struct table table = { .columns = 4 };
     size_t index;
     json_t *image;
@@ -79,10 +78,10 @@ static int run_image(struct call *call)
     if (action < 0)
         return action;
     if (action == BUILD)
-        return build(call, name ? name : IMAGE_DEFAULT);
+        return build(call, name);
     if ((action == REMOVE) != (name != NULL) || call->flags.count > (call_flag(call, "json") ? 1U : 0U))
         return fail(&call->error, CORDON_ERROR_INVALID, "usage: cordon image %s", call->verb->usage);
-    return name ? image_remove(name, &call->error) : list(call);
+    return name ? operator_remove_image(name, &call->error) : list(call);
 }
 
 const struct verb verb_image = {

@@ -1,11 +1,15 @@
-#include "apps/cli/cli.h"
+/* The command `cordon`: finds the verb that the first argument names, and calls it.
+ *
+ * It runs with the rights of its user. For `cordon run` it is the sandbox's keeper itself; the verbs of long-lived
+ * sandboxes talk to a keeper through the library. A verb's file only parses and prints. */
+#include "api/service.h"
+#include "apps/cli/help.h"
+#include "apps/common/say.h"
 #include "base/scope.h"
-#include "fleet/serve/serve.h"
-#include "fleet/telemetry/answer.h"
+#include "os/heap.h"
 #include "os/helper.h"
 
 #include <fcntl.h>
-#include <malloc.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -14,7 +18,7 @@ extern const struct verb verb_run, verb_explain, verb_doctor, verb_create, verb_
     verb_verify, verb_key, verb_profiles, verb_hosts, verb_canary, verb_stale, verb_reap_stale, verb_hub, verb_register,
     verb_image, verb_serve, verb_token, verb_mcp, verb_completion, verb_help;
 
-const struct verb *const verbs[] = {
+static const struct verb *const verbs[] = {
     &verb_run,     &verb_explain, &verb_doctor,     &verb_create, &verb_exec,     &verb_cp,       &verb_list,
     &verb_inspect, &verb_ps,      &verb_logs,       &verb_kill,   &verb_events,   &verb_extend,   &verb_destroy,
     &verb_diff,    &verb_commit,  &verb_discard,    &verb_verify, &verb_key,      &verb_profiles, &verb_hosts,
@@ -32,11 +36,16 @@ static void occupy_stdio(void)
 
 static int call_verb(const struct verb *verb, int argc, char **argv)
 {
-    struct call call = { 0 };
-    int status = call_parse(&call, verb, argc, argv);
-    if (status < 0 && verb->refused)
+    struct call call = { .verb = verb, .verbs = verbs };
+    int status = call_parse(&call, argc, argv);
+    if (status == CALL_ASKS_FOR_HELP) {
+        help_print_verb(verb, false);
+        status = 0;
+    } else if (status == 0) {
+        status = verb->run(&call);
+    } else if (verb->refused) {
         verb->refused(&call);
-    status = status == 0 ? verb->run(&call) : status < 0 ? status : 0;
+    }
     if (status < 0)
         say("%s", call.error.message);
     call_free(&call);
@@ -53,19 +62,18 @@ int main(int argc, char **argv)
     cordon_error error;
     helper_dispatch(jobs, COUNT_OF(jobs), argc, argv);
     occupy_stdio();
-    mallopt(M_ARENA_MAX, 1); /* mapping a heap for each thread costs a launch more than sharing one does */
+    heap_share_between_threads();
     if (argc < 2) {
         say("a command is needed, as in `cordon run -- make test`; see cordon --help");
         return EXIT_REFUSED;
     }
     if (strcmp(argv[1], "--version") == 0)
         return printf("cordon %s\n", cordon_version()) < 0;
-    if (strcmp(argv[1], REMOTE_FLAG) == 0)
-        return remote_serve();
-    if (strcmp(argv[1], ANSWER_FLAG) == 0)
-        return answer_main();
+    int status;
+    if (service_answer_remote(argv[1], &status))
+        return status;
     bool wants_help = strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0;
-    const struct verb *verb = wants_help ? &verb_help : verb_find(argv[1], &error);
+    const struct verb *verb = wants_help ? &verb_help : verb_find(verbs, argv[1], &error);
     if (verb)
         return call_verb(verb, argc - 2, argv + 2);
     say("%s", error.message);

@@ -1,7 +1,10 @@
-/* The man page and the reference page's table. */
-#include "apps/cli/help.h"
-#include "base/scope.h"
+#include "apps/cli/manual.h"
 
+#include "apps/cli/flag_help.h"
+#include "base/scope.h"
+#include "base/text.h"
+
+#include <ctype.h>
 #include <stdio.h>
 
 struct term {
@@ -59,22 +62,22 @@ static void print_verb(const struct verb *verb)
 {
     char synopsis[HELP_TEXT_SIZE];
     struct flag_help flags[HELP_MAX_FLAGS];
-    size_t count = describe_flags(verb, flags);
+    size_t count = flag_help_of_verb(verb, flags);
     text_print(synopsis, sizeof(synopsis), "cordon %s %s", verb->name, verb->usage);
     print_term(synopsis, verb->summary);
-    if (count == 0 || flags[0].option)
+    if (count == 0 || !flags[0].is_own)
         return;
     printf(".RS\n");
-    for (size_t i = 0; i < count && !flags[i].option; i++)
+    for (size_t i = 0; i < count && flags[i].is_own; i++)
         print_term(flags[i].synopsis, flags[i].text);
     printf(".RE\n");
 }
 
-static const char *remark(const struct policy_option *option)
+static const char *remark(const struct option_info *option)
 {
-    if (option->type == OPTION_LIST)
+    if (option->repeatable)
         return "; repeatable";
-    return option->traits & TRAIT_CALLER_ONLY ? "; not a key of files" : "";
+    return option->flag_only ? "; not a key of files" : "";
 }
 
 static void print_options(void)
@@ -82,18 +85,18 @@ static void print_options(void)
     printf(".SH OPTIONS\n"
            "These make up a policy. A policy file is YAML or JSON, and its keys are the flags' names with _ for \\-.\n"
            "Flags win over a file, and a file over a profile; lists add up. K, M and G are binary.\n");
-    for (const struct policy_option *option = policy_options; option->key; option++) {
-        struct flag_help flag;
+    const char *group = NULL;
+    struct flag_help flag;
+    for (size_t i = 0; flag_help_of_option(i, &flag); i++) {
         char text[2 * HELP_TEXT_SIZE];
-        describe_option(option, &flag);
-        if (option == policy_options || !text_equal(option->group, option[-1].group))
-            printf(".SS %s\n", option->group);
-        text_print(text, sizeof(text), "%s%s", flag.text, remark(option));
+        if (!text_equal(flag.info.group, group))
+            printf(".SS %s\n", group = flag.info.group);
+        text_print(text, sizeof(text), "%s%s", flag.text, remark(&flag.info));
         print_term(flag.synopsis, text);
     }
 }
 
-void print_man_page(void)
+void manual_print_man_page(const struct verb *const *verbs)
 {
     printf(".TH CORDON 1 \"\" \"Cordon %s\" \"User Commands\"\n.nh\n.ad l\n", cordon_version());
     printf(".SH NAME\ncordon \\- run unvetted commands in a sandbox\n"
@@ -125,21 +128,56 @@ static void print_cell(const char *text)
     }
 }
 
-void print_option_reference(void)
+/* The last two cells of a row, which is left open. */
+static void print_flag_cells(const struct flag_help *flag)
 {
-    printf("| group | flag | meaning |\n| --- | --- | --- |\n");
-    for (const struct policy_option *option = policy_options; option->key; option++) {
-        struct flag_help flag;
+    printf("| `");
+    print_cell(flag->synopsis);
+    printf("` | ");
+    print_cell(flag->text);
+}
+
+static void print_markdown_options_taken(const struct verb *verb)
+{
+    struct option_info option;
+    size_t left_out = 0;
+    printf("\nIt takes the [policy options](#policy-options)");
+    for (size_t i = 0; options_describe(i, &option); i++)
+        if (!verb_takes(verb, &option))
+            printf("%s`--%s`", left_out++ ? ", " : " other than ", option.flag);
+    printf(".\n");
+}
+
+static void print_markdown_verb(const struct verb *verb)
+{
+    struct flag_help flags[HELP_MAX_FLAGS];
+    size_t count = flag_help_of_verb(verb, flags);
+    printf("\n### cordon %s\n\n`cordon %s%s%s`\n\n%c%s.\n", verb->name, verb->name, verb->usage[0] ? " " : "",
+           verb->usage, toupper((unsigned char)verb->summary[0]), verb->summary + 1);
+    if (verb->options)
+        print_markdown_options_taken(verb);
+    for (size_t i = 0; i < count && flags[i].is_own; i++) {
+        if (i == 0)
+            printf("\n| flag | meaning |\n| --- | --- |\n");
+        print_flag_cells(&flags[i]);
+        printf(" |\n");
+    }
+}
+
+void manual_print_markdown(const struct verb *const *verbs)
+{
+    struct flag_help flag;
+    printf("## Commands\n");
+    for (size_t i = 0; verbs[i]; i++)
+        print_markdown_verb(verbs[i]);
+    printf("\n## Policy options\n\n| group | flag | meaning |\n| --- | --- | --- |\n");
+    for (size_t i = 0; flag_help_of_option(i, &flag); i++) {
         char least[QUANTITY_TEXT_SIZE];
         char most[QUANTITY_TEXT_SIZE];
-        describe_option(option, &flag);
-        printf("| %s | `", option->group);
-        print_cell(flag.synopsis);
-        printf("` | ");
-        print_cell(flag.text);
-        if (option->quantity)
-            printf("; from %s to %s", option_format(option, option->quantity->least, least),
-                   option_format(option, option->quantity->most, most));
-        printf("%s |\n", remark(option));
+        printf("| %s ", flag.info.group);
+        print_flag_cells(&flag);
+        if (options_range(i, least, most))
+            printf("; from %s to %s", least, most);
+        printf("%s |\n", remark(&flag.info));
     }
 }

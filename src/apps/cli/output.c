@@ -1,40 +1,33 @@
-/* What the command prints. Much of it comes from inside a sandbox, so none of it may drive a terminal. */
-#include "apps/cli/cli.h"
+#include "apps/cli/output.h"
+
 #include "base/scope.h"
 #include "base/text.h"
-#include "os/file.h"
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <string.h>
 
 enum { TABLE_MAX_COLUMNS = 16, TABLE_GAP = 2 };
 
-void say(const char *format, ...)
+int print_report(struct call *call, json_t *report)
 {
-    AUTO_FREE char *text = NULL;
-    va_list arguments;
-    va_start(arguments, format);
-    if (vasprintf(&text, format, arguments) < 0)
-        text = NULL;
-    va_end(arguments);
-    AUTO_FREE char *printable = text ? text_printable(text) : NULL;
-    /* In one write, so that the command's own output cannot split the line. */
-    AUTO_FREE char *line = printable ? text_format("cordon: %s\n", printable) : NULL;
-    const char *shown = line ? line : "cordon: out of memory\n";
-    (void)write_all(STDERR_FILENO, shown, strlen(shown));
+    size_t layout = JSON_INDENT(2) | JSON_ENCODE_ANY | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15);
+    if (!report && call->error.code)
+        return -call->error.code;
+    AUTO_FREE char *text = report ? json_dumps(report, layout) : NULL;
+    if (!text)
+        return fail_memory(&call->error);
+    return puts(text) < 0 ? fail_errno(&call->error, "write to stdout") : 0;
 }
 
 int print_json(struct call *call, const char *report)
 {
-    if (!report)
-        return call->error.code ? -call->error.code : fail_memory(&call->error);
-    AUTO_JSON json_t *value = json_loads(report, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
-    size_t layout = JSON_INDENT(2) | JSON_ENCODE_ANY | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15);
-    AUTO_FREE char *text = value ? json_dumps(value, layout) : NULL;
-    if (!text)
-        return fail_memory(&call->error);
-    return puts(text) < 0 ? fail_errno(&call->error, "write to stdout") : 0;
+    AUTO_JSON json_t *value = report ? json_loads(report, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL) : NULL;
+    return report && !value ? fail_memory(&call->error) : print_report(call, value);
+}
+
+int print_line(struct call *call, const char *text)
+{
+    return puts(text) < 0 || fflush(stdout) != 0 ? fail_errno(&call->error, "write to stdout") : 0;
 }
 
 void table_add(struct table *table, ...)
@@ -82,4 +75,30 @@ void table_print(struct table *table)
         }
     }
     strings_free(&table->cells);
+}
+
+struct cell cell_bytes(const json_t *value)
+{
+    static const char units[] = "BKMGTPE";
+    struct cell cell = { "-" };
+    double amount = json_number_value(value);
+    size_t unit = 0;
+    for (; (amount >= 1024 || amount <= -1024) && units[unit + 1]; unit++)
+        amount /= 1024;
+    if (json_is_number(value))
+        text_print(cell.text, sizeof(cell.text), "%.*f%c", unit ? 1 : 0, amount, units[unit]);
+    return cell;
+}
+
+struct cell cell_number(const json_t *value)
+{
+    struct cell cell = { "-" };
+    if (json_is_number(value))
+        text_print(cell.text, sizeof(cell.text), "%.*f", json_is_real(value) ? 2 : 0, json_number_value(value));
+    return cell;
+}
+
+const json_t *member_of(const json_t *object, const char *group, const char *name)
+{
+    return json_object_get(json_object_get(object, group), name);
 }

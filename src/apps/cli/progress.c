@@ -8,7 +8,7 @@
 
 enum { REDRAW_MS = 100, BAR_COLUMNS = 30 };
 
-void show_copy_progress(uint64_t done, uint64_t total)
+void progress_show_copy(uint64_t done, uint64_t total)
 {
     static const char filled[BAR_COLUMNS + 1] = "##############################";
     static uint64_t last_ms;

@@ -1,9 +1,9 @@
-/* cordon verify and cordon key */
-#include "apps/cli/cli.h"
+/* The verbs verify and key. */
+#include "api/operator.h"
+#include "apps/cli/output.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "os/file.h"
-#include "store/receipt/envelope.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -115,7 +115,7 @@ static int verify(struct call *call)
     AUTO(buffer_free) struct buffer key = { 0 };
     const char *path = call->operands.items[0];
     const char *key_path = call_flag(call, "key");
-    if (read_input(path, ENVELOPE_MAX_BYTES, &receipt, &call->error) < 0 ||
+    if (read_input(path, OPERATOR_RECEIPT_MAX_BYTES, &receipt, &call->error) < 0 ||
         (key_path && read_input(key_path, KEY_FILE_MAX_BYTES, &key, &call->error) < 0))
         return -call->error.code;
     const char *trusted = key_path && !key.data ? "" : key.data;
@@ -147,17 +147,11 @@ const struct verb verb_verify = {
 
 static int print_key(struct call *call)
 {
-    uint8_t key[KEY_BYTES];
-    char key_id[DIGEST_TEXT_SIZE];
-    AUTO_FREE char *pem = cordon_public_key(&call->error);
-    if (!pem || pem_decode(PEM_PUBLIC, pem, key, &call->error) < 0)
-        return -call->error.code;
-    if (!call_flag(call, "json"))
-        return fputs(pem, stdout) < 0 || fflush(stdout) != 0 ? fail_errno(&call->error, "print the key") : 0;
-    pem_key_id(key, key_id);
-    AUTO_FREE char *report = json_finish(
-        json_pack("{si ss ss}", "schema_version", SCHEMA_VERSION, "key_id", key_id, "public_key", pem), &call->error);
-    return print_json(call, report);
+    AUTO_JSON json_t *report = operator_key(&call->error);
+    if (!report || call_flag(call, "json"))
+        return print_report(call, report);
+    bool printed = fputs(json_member_text(report, "public_key"), stdout) >= 0 && fflush(stdout) == 0;
+    return printed ? 0 : fail_errno(&call->error, "print the key");
 }
 
 const struct verb verb_key = {

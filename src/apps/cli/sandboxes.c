@@ -1,13 +1,13 @@
 /* The verbs of a long-lived sandbox's life: create, list, inspect, events, extend and destroy. */
-#include "apps/cli/sandboxes.h"
+#include "api/sandboxes.h"
+#include "apps/cli/output.h"
 #include "apps/cli/progress.h"
+#include "apps/common/handles.h"
+#include "apps/common/report.h"
 #include "base/buffer.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "client/sandbox.h"
-#include "fleet/remote/remote.h"
 
-#include <poll.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -16,37 +16,13 @@
         "actor", "adm|agt|atm", "who the event is put down to (default: adm)"                                          \
     }
 
-static void say_notice(const char *text)
-{
-    say("%s", text);
-}
-
 static cordon_sandbox *open_sandbox(struct call *call, const char *id_or_name)
 {
-    AUTO_SANDBOX cordon_sandbox *sandbox = cordon_sandbox_open(id_or_name, &call->error);
+    AUTO_SANDBOX cordon_sandbox *sandbox = sandboxes_open(id_or_name, say_line, &call->error);
     const char *actor = call_flag(call, "actor");
     if (!sandbox || (actor && cordon_sandbox_set_actor(sandbox, actor, &call->error) < 0))
         return NULL;
-    sandbox->notice = say_notice;
     return take_pointer(&sandbox);
-}
-
-cordon_sandbox *call_sandbox(struct call *call)
-{
-    return open_sandbox(call, call->operands.items[0]);
-}
-
-int print_line(struct call *call, const char *text)
-{
-    return puts(text) < 0 || fflush(stdout) != 0 ? fail_errno(&call->error, "write to stdout") : 0;
-}
-
-json_t *parse_report(struct call *call, const char *report)
-{
-    json_t *parsed = report ? json_loads(report, 0, NULL) : NULL;
-    if (report && !parsed)
-        error_set(&call->error, CORDON_ERROR_SYSTEM, "out of memory");
-    return parsed;
 }
 
 /* --metadata KEY=VALUE as a JSON object. */
@@ -76,15 +52,13 @@ static int print_record(struct call *call, cordon_sandbox *sandbox)
 static int create(struct call *call)
 {
     AUTO_FREE char *metadata = read_metadata(call);
-    AUTO_SANDBOX cordon_sandbox *sandbox = metadata ? sandbox_new(&call->error) : NULL;
+    const struct creation_options options = { .metadata = metadata,
+                                              .notice = say_line,
+                                              .copy_progress = progress_show_copy };
+    AUTO_SANDBOX cordon_sandbox *sandbox = metadata ? sandboxes_create(call->policy, &options, &call->error) : NULL;
     if (!sandbox)
         return -1;
-    sandbox->notice = say_notice;
-    sandbox->copy_progress = show_copy_progress;
-    int status = sandbox_start(sandbox, call->policy, NULL, metadata, &call->error);
-    if (status < 0)
-        return status;
-    status = call_flag(call, "json") ? print_record(call, sandbox) : print_line(call, sandbox->id);
+    int status = call_flag(call, "json") ? print_record(call, sandbox) : print_line(call, cordon_sandbox_id(sandbox));
     if (status < 0)
         cordon_sandbox_destroy(sandbox, NULL); /* nobody has its id */
     return status;
@@ -94,7 +68,11 @@ const struct verb verb_create = {
     .name = "create",
     .usage = "[OPTIONS]",
     .summary = "start a sandbox that stays, and print its id",
+    .examples = (const struct example[]){ { "create --name work", "then: cordon exec work -- make" },
+                                          { "create --profile untrusted --ttl 8h", "from a profile" },
+                                          { 0 } },
     .options = OPTIONS_LONG_LIVED,
+    .common_options = (const char *const[]){ "profile", "stage", "allow-host", "memory", "name", "ttl", NULL },
     .flags =
         (const struct flag[]){ { "metadata", "KEY=VALUE", "keep this in the record (repeatable)" }, FLAG_JSON, { 0 } },
     .run = create,
@@ -137,13 +115,12 @@ static int list(struct call *call)
     add_filters(call, "state", &filters);
     if (filters.failed)
         return fail_memory(&call->error);
-    AUTO_FREE char *report = cordon_list((const char *const *)filters.items, &call->error);
-    if (call_flag(call, "json"))
-        return print_json(call, report);
-    AUTO_JSON json_t *records = parse_report(call, report);
-    if (records)
-        print_records(records);
-    return records ? 0 : -1;
+    AUTO_JSON json_t *records =
+        report_parse(cordon_list((const char *const *)filters.items, &call->error), &call->error);
+    if (!records || call_flag(call, "json"))
+        return print_report(call, records);
+    print_records(records);
+    return 0;
 }
 
 const struct verb verb_list = {
@@ -176,13 +153,11 @@ static void add_fields(struct table *table, const char *prefix, json_t *object)
 static int inspect(struct call *call)
 {
     struct table table = { .columns = 2 };
-    AUTO_SANDBOX cordon_sandbox *sandbox = call_sandbox(call);
-    AUTO_FREE char *report = sandbox ? cordon_sandbox_inspect(sandbox, &call->error) : NULL;
-    if (call_flag(call, "json"))
-        return print_json(call, report);
-    AUTO_JSON json_t *record = parse_report(call, report);
-    if (!record)
-        return -1;
+    AUTO_SANDBOX cordon_sandbox *sandbox = open_sandbox(call, call->operands.items[0]);
+    AUTO_JSON json_t *record =
+        sandbox ? report_parse(cordon_sandbox_inspect(sandbox, &call->error), &call->error) : NULL;
+    if (!record || call_flag(call, "json"))
+        return print_report(call, record);
     add_fields(&table, "", record);
     table_print(&table);
     return 0;
@@ -214,11 +189,11 @@ static int print_event(struct call *call, json_t *event)
 /* Moves the filters on past what it prints. Returns 1 once the one sandbox asked about has no more to come. */
 static int print_events(struct call *call, struct strings *filters)
 {
-    AUTO_FREE char *report = cordon_events((const char *const *)filters->items, &call->error);
-    if (call_flag(call, "json") && !call_flag(call, "follow"))
-        return print_json(call, report);
-    AUTO_JSON json_t *events = parse_report(call, report);
-    int status = events ? 0 : -1;
+    AUTO_JSON json_t *events =
+        report_parse(cordon_events((const char *const *)filters->items, &call->error), &call->error);
+    if (!events || (call_flag(call, "json") && !call_flag(call, "follow")))
+        return print_report(call, events);
+    int status = 0;
     bool ended = false;
     for (size_t i = 0; status == 0 && i < json_array_size(events); i++) {
         json_t *event = json_array_get(events, i);
@@ -232,32 +207,23 @@ static int print_events(struct call *call, struct strings *filters)
     return status < 0 ? status : ended && call->operands.count;
 }
 
-static int await_commit(int watch, cordon_error *error)
-{
-    char noise[4096];
-    int patience_ms = remote_in_use() ? 2000 : -1; /* other hosts have to be asked */
-    if (poll(&(struct pollfd){ .fd = watch, .events = POLLIN }, 1, patience_ms) < 0 && errno != EINTR)
-        return fail_errno(error, "wait for events");
-    return read(watch, noise, sizeof(noise)) < 0 && errno != EAGAIN ? fail_errno(error, "wait for events") : 0;
-}
-
 static int events(struct call *call)
 {
     AUTO(strings_free) struct strings filters = { 0 };
     AUTO_SANDBOX cordon_sandbox *sandbox = NULL;
     AUTO_CLOSE int watch = -1;
-    if (call->operands.count && !(sandbox = call_sandbox(call)))
+    if (call->operands.count && !(sandbox = open_sandbox(call, call->operands.items[0])))
         return -1;
     if (call_flag(call, "follow") && (watch = cordon_events_watch(&call->error)) < 0)
         return -1;
     if (sandbox)
-        strings_add_format(&filters, "sandbox=%s", sandbox->id);
+        strings_add_format(&filters, "sandbox=%s", cordon_sandbox_id(sandbox));
     if (call_flag(call, "after"))
         strings_add_format(&filters, "after=%s", call_flag(call, "after"));
     int status;
     do
         status = filters.failed ? fail_memory(&call->error) : print_events(call, &filters);
-    while (status == 0 && watch >= 0 && (status = await_commit(watch, &call->error)) == 0);
+    while (status == 0 && watch >= 0 && (status = sandboxes_await_events(watch, &call->error)) == 0);
     return status < 0 ? status : 0;
 }
 
@@ -277,7 +243,7 @@ static int extend(struct call *call)
 {
     if (!call_flag(call, "ttl"))
         return fail(&call->error, CORDON_ERROR_INVALID, "extend needs --ttl, such as --ttl 30m");
-    AUTO_SANDBOX cordon_sandbox *sandbox = call_sandbox(call);
+    AUTO_SANDBOX cordon_sandbox *sandbox = open_sandbox(call, call->operands.items[0]);
     int status = sandbox ? cordon_sandbox_extend(sandbox, call_flag(call, "ttl"), &call->error) : -1;
     return status == 0 && call_flag(call, "json") ? print_record(call, sandbox) : status;
 }
@@ -297,7 +263,7 @@ static int destroy(struct call *call)
     int exit_status = 0;
     for (size_t i = 0; i < call->operands.count; i++) {
         AUTO_SANDBOX cordon_sandbox *sandbox = open_sandbox(call, call->operands.items[i]);
-        if (!sandbox || sandbox_check_handle(call->operands.items[i], &call->error) < 0 ||
+        if (!sandbox || sandboxes_check_prefix(call->operands.items[i], &call->error) < 0 ||
             cordon_sandbox_destroy(sandbox, &call->error) < 0) {
             say("%s", call->error.message);
             exit_status = EXIT_REFUSED;

@@ -1,16 +1,10 @@
-/* The server is a job of the dynamic helper, so that no other verb pays for loading an HTTP library. */
-#include "apps/cli/cli.h"
-#include "base/scope.h"
-#include "os/helper.h"
-#include "os/linux/apparmor.h"
+/* The verb serve. */
+#include "api/service.h"
+#include "apps/cli/call.h"
 
 static int run_serve(struct call *call)
 {
-    /* The server keeps the profile, to try the providers. So it must load no library of the caller's choosing. */
-    if (apparmor_in_own_profile() && (unsetenv("LD_PRELOAD") | unsetenv("LD_AUDIT") | unsetenv("LD_LIBRARY_PATH")))
-        return fail_errno(&call->error, "clear the loader's variables");
-    const struct helper server = { .job = "cordon-server", .arguments = (const char *const *)call->flags.items };
-    return helper_exec(&server, &call->error);
+    return service_exec_server(&call->flags, &call->error);
 }
 
 static const struct flag serve_flags[] = {

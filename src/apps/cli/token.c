@@ -1,65 +1,29 @@
-#include "apps/cli/cli.h"
+/* The verb token. */
+#include "api/tenant.h"
+#include "apps/cli/output.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "policy/profile_catalogue.h"
-#include "store/tokens.h"
 
 #include <stdio.h>
 #include <string.h>
 
-static int read_profiles(struct call *call, struct strings *profiles)
-{
-    call_flag_values(call, "profile", profiles);
-    for (size_t i = 0; i < profiles->count; i++) {
-        AUTO_PROFILE struct profile *profile = NULL;
-        int status = profile_find(profiles->items[i], &profile, &call->error);
-        if (status < 0)
-            return status;
-        if (!text_equal(profile->id, profiles->items[i]))
-            return fail(&call->error, CORDON_ERROR_INVALID, "a token takes a profile's name alone: write '%s'",
-                        profile->id);
-    }
-    if (profiles->count == 0)
-        strings_add(profiles, ANY_PROFILE);
-    return profiles->failed ? fail_memory(&call->error) : 0;
-}
-
-static int read_terms(struct call *call, struct token_terms *terms)
-{
-    const char *actor = call_flag(call, "actor");
-    const char *quota = call_flag(call, "quota");
-    AUTO_POLICY cordon_policy *policy = cordon_policy_new(&call->error);
-    int status =
-        policy ? cordon_policy_set(policy, "actor", actor ? actor : "agt", &call->error) : -CORDON_ERROR_SYSTEM;
-    if (status < 0)
-        return status;
-    terms->actor = actor_name(policy->actor);
-    terms->for_e2b = call_flag(call, "e2b") != NULL;
-    terms->quota = TOKEN_DEFAULT_QUOTA;
-    if (quota && (status = parse_count(quota, &terms->quota, &call->error)) < 0)
-        error_prefix(&call->error, "--quota");
-    return status;
-}
-
 static int create(struct call *call, const char *name)
 {
     AUTO(strings_free) struct strings profiles = { 0 };
-    struct token_terms terms = { .name = name, .profiles = &profiles };
-    char secret[TOKEN_SECRET_SIZE];
-    int status = read_terms(call, &terms);
-    if (status < 0 || (status = read_profiles(call, &profiles)) < 0 ||
-        (status = token_create(&terms, secret, &call->error)) < 0)
-        return status;
-    if (!call_flag(call, "json")) {
-        puts(secret);
-        return 0;
-    }
-    AUTO_FREE char *report = json_finish(json_pack("{si ss ss ss so sI}", "schema_version", SCHEMA_VERSION, "name",
-                                                   name, "token", secret, "actor", terms.actor, "profiles",
-                                                   json_texts(&profiles), "quota", (json_int_t)terms.quota),
-                                         &call->error);
-    return print_json(call, report);
+    call_flag_values(call, "profile", &profiles);
+    if (profiles.failed)
+        return fail_memory(&call->error);
+    const struct tenant_terms terms = { .name = name,
+                                        .actor = call_flag(call, "actor"),
+                                        .quota = call_flag(call, "quota"),
+                                        .profiles = &profiles,
+                                        .for_e2b = call_flag(call, "e2b") != NULL };
+    AUTO_JSON json_t *report = tenant_add(&terms, &call->error);
+    if (!report || call_flag(call, "json"))
+        return print_report(call, report);
+    puts(json_member_text(report, "token"));
+    return 0;
 }
 
 static void add_row(struct table *table, const json_t *token)
@@ -77,13 +41,9 @@ static void add_row(struct table *table, const json_t *token)
 
 static int list(struct call *call)
 {
-    AUTO_JSON json_t *tokens = token_list(&call->error);
-    if (!tokens)
-        return -call->error.code;
-    if (call_flag(call, "json")) {
-        AUTO_FREE char *report = json_finish(json_incref(tokens), &call->error);
-        return print_json(call, report);
-    }
+    AUTO_JSON json_t *tokens = tenant_list(&call->error);
+    if (!tokens || call_flag(call, "json"))
+        return print_report(call, tokens);
     struct table table = { .columns = 5 };
     size_t index;
     json_t *token;
@@ -107,7 +67,7 @@ static int run_token(struct call *call)
     if (text_equal(action, "list") && !name)
         return list(call);
     if (text_equal(action, "revoke") && name)
-        return token_revoke(name, &call->error);
+        return tenant_revoke(name, &call->error);
     return fail(&call->error, CORDON_ERROR_INVALID, "usage: cordon token %s", call->verb->usage);
 }
 

@@ -1,9 +1,11 @@
-#include "apps/mcp/mcp.h"
+#include "apps/mcp/excerpt.h"
+
+#include "apps/mcp/session.h"
 
 #include <inttypes.h>
 
 /* Errors and summaries come last. */
-enum { HEAD_BYTES = MCP_MAX_REPLY_BYTES / 8, TAIL_BYTES = MCP_MAX_REPLY_BYTES / 2 - HEAD_BYTES };
+enum { HEAD_BYTES = SESSION_MAX_REPLY_BYTES / 8, TAIL_BYTES = SESSION_MAX_REPLY_BYTES / 2 - HEAD_BYTES };
 
 void excerpt_add(struct excerpt *excerpt, const char *bytes, size_t size)
 {

@@ -1,25 +1,21 @@
-/* The tools on files. They have exactly a command's view and rights, since the guest does the work. */
-#include "apps/mcp/mcp.h"
-#include "base/scope.h"
+#include "apps/mcp/file_tools.h"
+
+#include "apps/common/handles.h"
+#include "apps/common/report.h"
 #include "base/text.h"
+#include "os/filesystem.h"
 
 #include <inttypes.h>
 #include <string.h>
-#include <sys/mman.h>
 
 /* Reading starts from the top each time, and keeps every other call waiting. */
 enum { MAX_OFFSET_BYTES = 1 << 30 };
-
-static void release_file(cordon_file **file)
-{
-    cordon_file_free(*file);
-}
 
 /* Reads a little more than a reply holds, so that the caller can tell whether there is more. */
 static int read_from(cordon_file *file, uint64_t offset, struct buffer *text, cordon_error *error)
 {
     char piece[CORDON_FILE_PIECE_BYTES];
-    for (int got = 1; got > 0 && text->size <= MCP_MAX_REPLY_BYTES && !text->failed;) {
+    for (int got = 1; got > 0 && text->size <= SESSION_MAX_REPLY_BYTES && !text->failed;) {
         if ((got = cordon_file_read(file, piece, sizeof(piece), error)) < 0)
             return got;
         size_t skipped = offset < (uint64_t)got ? (size_t)offset : (size_t)got;
@@ -29,10 +25,10 @@ static int read_from(cordon_file *file, uint64_t offset, struct buffer *text, co
     return text->failed ? fail_memory(error) : 0;
 }
 
-/* A model writes back what it has read, so no byte may be mended. The ends of a piece may cut a character. */
+/* A model writes back what it has read, so no byte may be replaced. The ends of a piece may cut a character. */
 static bool is_text(const struct buffer *text, bool is_inner)
 {
-    size_t end = text->size > MCP_MAX_REPLY_BYTES ? MCP_MAX_REPLY_BYTES - 3 : text->size;
+    size_t end = text->size > SESSION_MAX_REPLY_BYTES ? SESSION_MAX_REPLY_BYTES - 3 : text->size;
     size_t at = 0;
     while (is_inner && at < 3 && at < end && (text->data[at] & 0xc0) == 0x80)
         at++;
@@ -41,23 +37,23 @@ static bool is_text(const struct buffer *text, bool is_inner)
     return at >= end;
 }
 
-int tool_read_file(struct session *session, json_t *id, const json_t *arguments, cordon_error *error)
+int file_tools_read(struct session *session, json_t *id, const json_t *arguments, cordon_error *error)
 {
     const char *path = json_member_text(arguments, "path");
     uint64_t offset = (uint64_t)json_integer_value(json_object_get(arguments, "offset"));
     if (offset > MAX_OFFSET_BYTES)
         return fail(error, CORDON_ERROR_LIMIT, "the offset is over the limit of 1 GiB: use run_command with tail");
-    AUTO(release_file) cordon_file *file = cordon_sandbox_read(session->sandbox, path, error);
+    AUTO_FILE cordon_file *file = cordon_sandbox_read(session->sandbox, path, error);
     AUTO(buffer_free) struct buffer text = { 0 };
     if (!file || read_from(file, offset, &text, error) < 0)
         return -error->code;
     if (!is_text(&text, offset > 0))
         return fail(error, CORDON_ERROR_INVALID,
                     "'%s' is not text in UTF-8: use run_command, with iconv, base64 or xxd", path);
-    if (text.size > MCP_MAX_REPLY_BYTES) {
+    if (text.size > SESSION_MAX_REPLY_BYTES) {
         /* Not within a character. */
-        for (text.size = MCP_MAX_REPLY_BYTES;
-             text.size > MCP_MAX_REPLY_BYTES - 3 && (text.data[text.size] & 0xc0) == 0x80;)
+        for (text.size = SESSION_MAX_REPLY_BYTES;
+             text.size > SESSION_MAX_REPLY_BYTES - 3 && (text.data[text.size] & 0xc0) == 0x80;)
             text.size--;
         buffer_add_format(&text, "\n[truncated: the file goes on at offset %" PRIu64 "]\n", offset + text.size);
     }
@@ -65,12 +61,12 @@ int tool_read_file(struct session *session, json_t *id, const json_t *arguments,
     return 0;
 }
 
-int tool_write_file(struct session *session, json_t *id, const json_t *arguments, cordon_error *error)
+int file_tools_write(struct session *session, json_t *id, const json_t *arguments, cordon_error *error)
 {
     const char *path = json_member_text(arguments, "path");
     const json_t *content = json_object_get(arguments, "content");
     struct buffer text = { 0 };
-    AUTO(release_file) cordon_file *file = cordon_sandbox_write(session->sandbox, path, 0, CORDON_FILE_PARENTS, error);
+    AUTO_FILE cordon_file *file = cordon_sandbox_write(session->sandbox, path, 0, CORDON_FILE_PARENTS, error);
     if (!file || cordon_file_write(file, json_string_value(content), json_string_length(content), error) < 0 ||
         cordon_file_finish(file, error) < 0)
         return -error->code;
@@ -95,16 +91,16 @@ static void add_entry(struct buffer *text, const json_t *entry)
         buffer_add_format(text, "%s (%s)\n", name, type);
 }
 
-int tool_list_directory(struct session *session, json_t *id, const json_t *arguments, cordon_error *error)
+int file_tools_list(struct session *session, json_t *id, const json_t *arguments, cordon_error *error)
 {
     const char *path = json_member_text(arguments, "path");
-    AUTO_FREE char *report = cordon_sandbox_list_folder(session->sandbox, path && path[0] ? path : ".", error);
-    AUTO_JSON json_t *entries = report ? json_loads(report, 0, NULL) : NULL;
+    AUTO_JSON json_t *entries =
+        report_parse(cordon_sandbox_list_folder(session->sandbox, path && path[0] ? path : ".", error), error);
     struct buffer text = { 0 };
     size_t shown = 0;
     if (!entries)
-        return report ? fail_memory(error) : -error->code;
-    while (shown < json_array_size(entries) && text.size < MCP_MAX_REPLY_BYTES)
+        return -error->code;
+    while (shown < json_array_size(entries) && text.size < SESSION_MAX_REPLY_BYTES)
         add_entry(&text, json_array_get(entries, shown++));
     if (shown < json_array_size(entries))
         buffer_add_format(&text, "[truncated: %zu more entries]\n", json_array_size(entries) - shown);
@@ -114,10 +110,10 @@ int tool_list_directory(struct session *session, json_t *id, const json_t *argum
     return 0;
 }
 
-int tool_diff(struct session *session, json_t *id, const json_t *arguments, cordon_error *error)
+int file_tools_diff(struct session *session, json_t *id, const json_t *arguments, cordon_error *error)
 {
     AUTO(buffer_free) struct buffer text = { 0 };
-    AUTO_CLOSE int patch = memfd_create("diff", MFD_CLOEXEC);
+    AUTO_CLOSE int patch = filesystem_open_memory("diff", NULL, 0);
     (void)arguments;
     if (patch < 0)
         return fail_errno(error, "make room for the diff");
@@ -125,8 +121,8 @@ int tool_diff(struct session *session, json_t *id, const json_t *arguments, cord
     if (!report)
         return -error->code;
     off_t size = lseek(patch, 0, SEEK_END);
-    char *room = buffer_reserve(&text, MCP_MAX_REPLY_BYTES);
-    ssize_t got = room ? pread(patch, room, MCP_MAX_REPLY_BYTES, 0) : -1;
+    char *room = buffer_reserve(&text, SESSION_MAX_REPLY_BYTES);
+    ssize_t got = room ? pread(patch, room, SESSION_MAX_REPLY_BYTES, 0) : -1;
     if (got < 0)
         return fail_errno(error, "read the diff");
     buffer_commit(&text, (size_t)got);

@@ -1,4 +1,5 @@
-#include "apps/mcp/mcp.h"
+#include "apps/mcp/rpc.h"
+
 #include "base/text.h"
 
 #include <ctype.h>

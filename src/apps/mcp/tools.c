@@ -1,8 +1,9 @@
-/* One table gives both the schemas that the model sees and the checks on what it sends. */
-#include "apps/mcp/mcp.h"
+#include "apps/mcp/tools.h"
+
+#include "apps/mcp/command_tools.h"
+#include "apps/mcp/file_tools.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "policy/policy.h"
 
 #include <string.h>
 
@@ -32,19 +33,20 @@ static const struct tool {
     { "run_command",
       "Run a shell command in the sandbox. Files and background processes stay between calls; the directory and "
       "variables do not. Of each stream the first 8 KiB and the last 24 KiB are returned.",
-      tool_run_command,
+      command_tools_run,
       .parameters = { { "command", PARAMETER_TEXT, true, "The shell command." },
                       { "cwd", PARAMETER_TEXT, false, "The directory to run it in." },
                       { "stdin", PARAMETER_BYTES, false, "Its standard input; empty by default." },
                       { "timeout_seconds", PARAMETER_COUNT, false,
                         "600 by default, and never more than the policy allows." } } },
-    { "read_file", "Read a text file in the sandbox, up to 64 KiB at a time.", tool_read_file, true,
+    { "read_file", "Read a text file in the sandbox, up to 64 KiB at a time.", file_tools_read, true,
       .parameters = { PATH_PARAMETER(true), { "offset", PARAMETER_COUNT, false, "The byte to start from." } } },
-    { "write_file", "Create or replace a file in the sandbox, with any missing folders.", tool_write_file,
+    { "write_file", "Create or replace a file in the sandbox, with any missing folders.", file_tools_write,
       .parameters = { PATH_PARAMETER(true), { "content", PARAMETER_BYTES, true, "The whole of the new file." } } },
-    { "list_directory", "List a folder in the sandbox, by default the working directory.", tool_list_directory, true,
+    { "list_directory", "List a folder in the sandbox, by default the working directory.", file_tools_list, true,
       .parameters = { PATH_PARAMETER(false) } },
-    { "diff", "Show the staged changes to the workspace, as a unified diff.", tool_diff, true, .needs_stage = true },
+    { "diff", "Show the staged changes to the workspace, as a unified diff.", file_tools_diff, true,
+      .needs_stage = true },
 };
 
 static json_t *describe(const struct tool *tool)
@@ -65,7 +67,7 @@ static json_t *describe(const struct tool *tool)
 
 static bool is_offered(const struct session *session, const struct tool *tool)
 {
-    return !tool->needs_stage || session->policy->stage;
+    return !tool->needs_stage || session->staged;
 }
 
 json_t *tools_list(const struct session *session)

@@ -1,5 +1,6 @@
-/* Who is calling, which sandboxes are theirs, and what they are not told of the host. */
-#include "apps/server/routes.h"
+#include "apps/server/access.h"
+
+#include "apps/server/e2b.h"
 
 #include <string.h>
 #include <strings.h>
@@ -21,13 +22,12 @@ static int check_token(struct request *request)
     if (!secret)
         return refuse(request, MHD_HTTP_UNAUTHORIZED,
                       "a token from `cordon token create` is needed, as \"Authorization: Bearer\" or X-API-Key");
-    return unauthorized_unless(request, token_find(secret, &request->token, &request->error));
+    return unauthorized_unless(request, tenant_find(secret, &request->tenant, &request->error));
 }
 
 static bool is_own(const struct request *request)
 {
-    return token_is_operator(&request->token) ||
-           text_equal(json_member_text(request->record, "owner"), request->token.owner);
+    return request->tenant.is_operator || text_equal(json_member_text(request->record, "owner"), request->tenant.owner);
 }
 
 /* Another's sandbox, an ambiguous prefix and no sandbox at all get the same answer. */
@@ -37,7 +37,7 @@ static int open_own_sandbox(struct request *request, const char *name)
     if (request->sandbox)
         request->record = request_parse(request, cordon_sandbox_inspect(request->sandbox, &request->error));
     if (request->record && is_own(request))
-        return cordon_sandbox_set_actor(request->sandbox, request->token.actor, &request->error);
+        return cordon_sandbox_set_actor(request->sandbox, request->tenant.actor, &request->error);
     if (request->error.code == CORDON_ERROR_SYSTEM || request->error.code == CORDON_ERROR_UNAVAILABLE)
         return request_failed(request);
     return fail(&request->error, CORDON_ERROR_NOT_FOUND, "there is no sandbox '%s'", name);
@@ -65,13 +65,13 @@ static int check_pass(struct request *request)
     if (!id || !pass)
         return refuse(request, MHD_HTTP_UNAUTHORIZED,
                       "the headers E2b-Sandbox-Id and X-Access-Token are needed; signed URLs are not supported");
-    int status = unauthorized_unless(request, token_find_by_pass(pass, id, &request->token, &request->error));
+    int status = unauthorized_unless(request, tenant_find_by_pass(pass, id, &request->tenant, &request->error));
     if (status < 0)
         return status;
     if (port && !text_equal(port, "49983"))
         return refuse(request, MHD_HTTP_NOT_IMPLEMENTED, "a sandbox's ports cannot be reached through this server");
     if ((request->sandbox = cordon_sandbox_open(id, &request->error)))
-        return cordon_sandbox_set_actor(request->sandbox, request->token.actor, &request->error);
+        return cordon_sandbox_set_actor(request->sandbox, request->tenant.actor, &request->error);
     if (request->error.code == CORDON_ERROR_NOT_FOUND)
         request->error.code = CORDON_ERROR_GONE;
     return request_failed(request);
@@ -90,75 +90,10 @@ int access_check(struct request *request)
 json_t *access_query(struct request *request, char *(*query)(const char *const *, cordon_error *),
                      struct strings *filters)
 {
-    if (!token_is_operator(&request->token))
-        strings_add_format(filters, "owner=%s", request->token.owner);
+    if (!request->tenant.is_operator)
+        strings_add_format(filters, "owner=%s", request->tenant.owner);
     if (!filters->failed)
         return request_parse(request, query((const char *const *)filters->items, &request->error));
     error_set(&request->error, CORDON_ERROR_SYSTEM, "out of memory");
     return NULL;
-}
-
-/* Lists of what is kept, so that a field which is added later stays hidden until somebody has thought about it. */
-static json_t *keep_only(json_t *object, const char *const *names, size_t count)
-{
-    const struct strings kept = { .items = (char **)names, .count = count };
-    const char *name;
-    json_t *value;
-    void *next;
-    json_object_foreach_safe (object, next, name, value) {
-        if (!strings_contain(&kept, name))
-            json_object_del(object, name);
-    }
-    return object;
-}
-
-json_t *conceal_policy(json_t *policy)
-{
-    static const char *const kept[] = {
-        "mode",       "tier",      "provider",   "image",  "stage", "net",
-        "allow_host", "deny_host", "memory",     "cpus",   "pids",  "open_files",
-        "cpu_time",   "timeout",   "max_output", "energy", "disk",  "best_effort_limits"
-    };
-    return keep_only(policy, kept, COUNT_OF(kept));
-}
-
-json_t *conceal_record(json_t *record)
-{
-    static const char *const kept[] = {
-        "schema_version",
-        "id",
-        "name",
-        "state",
-        "profile",
-        "profile_version",
-        "host",
-        "actor",
-        "tier",
-        "provider",
-        "created_at",
-        "expires_at",
-        "ended_at",
-        "idle_ttl_ms",
-        "end_reason",
-        "cause",
-        "staged",
-        "reachable",
-        "owner",
-        "metadata",
-        "running_execs",
-        "cpu_ms",
-        "peak_memory_bytes",
-        "limits",
-        "enforcement",
-        "policy",
-    };
-    conceal_policy(json_object_get(record, "policy"));
-    return keep_only(record, kept, COUNT_OF(kept));
-}
-
-json_t *conceal_result(json_t *result)
-{
-    json_object_del(result, "notices");
-    conceal_policy(json_object_get(result, "grants"));
-    return result;
 }

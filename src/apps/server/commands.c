@@ -1,5 +1,7 @@
-/* What starting a command has in common between the APIs. */
-#include "apps/server/request.h"
+#include "apps/server/commands.h"
+
+#include "apps/common/handles.h"
+#include "apps/server/redact.h"
 
 #include <string.h>
 
@@ -19,7 +21,7 @@ static int add_variables(cordon_command *command, const json_t *env, cordon_erro
     return 0;
 }
 
-cordon_command *command_make(const char *first, const json_t *rest, const json_t *env, cordon_error *error)
+cordon_command *commands_make(const char *first, const json_t *rest, const json_t *env, cordon_error *error)
 {
     AUTO(strings_free) struct strings argv = { 0 };
     size_t index;
@@ -32,28 +34,23 @@ cordon_command *command_make(const char *first, const json_t *rest, const json_t
         error_set(error, CORDON_ERROR_SYSTEM, "out of memory");
         return NULL;
     }
-    AUTO_COMMAND *command = cordon_command_new((const char *const *)argv.items, error);
+    AUTO_COMMAND cordon_command *command = cordon_command_new((const char *const *)argv.items, error);
     return command && add_variables(command, env, error) == 0 ? take_pointer(&command) : NULL;
 }
 
-json_t *command_result(const cordon_result *result)
+json_t *commands_result(const cordon_result *result)
 {
-    return conceal_result(json_loads(cordon_result_json(result), 0, NULL));
+    return redact_result(json_loads(cordon_result_json(result), 0, NULL));
 }
 
-static void exec_release(cordon_exec **exec)
-{
-    cordon_exec_free(*exec);
-}
-
-int command_start(struct request *request, cordon_command *command, bool await_reader, json_t **result)
+int commands_start_detached(struct request *request, cordon_command *command, bool await_reader, json_t **result)
 {
     cordon_error *error = &request->error;
     int status = cordon_command_set(command, "detach", "true", error);
     if (status < 0 ||
         (status = cordon_command_set(command, "await_reader", await_reader ? "true" : "false", error)) < 0)
         return status;
-    AUTO(exec_release) cordon_exec *exec = cordon_sandbox_exec(request->sandbox, command, error);
+    AUTO_EXEC cordon_exec *exec = cordon_sandbox_exec(request->sandbox, command, error);
     if (!exec)
         return request_failed(request);
     const char *id = cordon_exec_text(exec, "id");
@@ -61,10 +58,9 @@ int command_start(struct request *request, cordon_command *command, bool await_r
         text_print(request->exec_id, sizeof(request->exec_id), "%s", id);
         return 0;
     }
-    cordon_result *ending = cordon_exec_wait(exec, error);
+    AUTO_RESULT cordon_result *ending = cordon_exec_wait(exec, error);
     if (!ending)
         return request_failed(request);
-    *result = command_result(ending);
-    cordon_result_free(ending);
+    *result = commands_result(ending);
     return *result ? 1 : fail_memory(error);
 }

@@ -1,22 +1,14 @@
 /* E2B's /files, and its filesystem.Filesystem service. */
-#include "apps/server/routes.h"
+#include "apps/server/e2b.h"
+#include "apps/server/fields.h"
+#include "apps/server/handlers.h"
+#include "apps/server/reply.h"
+#include "apps/server/transfer.h"
 
 #include <limits.h>
 #include <string.h>
 
 enum { LIST_MAX_DEPTH = 64, LIST_MAX_ENTRIES = 100000 };
-
-const char *e2b_path(const char *path, char *out, cordon_error *error)
-{
-    if (!path || !path[0])
-        return ".";
-    if (path[0] != '~' || (path[1] && path[1] != '/'))
-        return path;
-    if (text_print(out, PATH_MAX, E2B_HOME "%s", path + 1))
-        return out;
-    error_set(error, CORDON_ERROR_INVALID, "the path is too long");
-    return NULL;
-}
 
 /* Checks the body, and returns its "path". */
 static const char *read_path(struct request *request, const struct field *fields, char out[PATH_MAX])
@@ -31,7 +23,7 @@ int envd_download(struct request *request)
 {
     char expanded[PATH_MAX];
     const char *path = e2b_path(request_query(request, "path"), expanded, &request->error);
-    return path ? download(request, path) : request_failed(request);
+    return path ? transfer_download(request, path) : request_failed(request);
 }
 
 int envd_prepare_upload(struct request *request)
@@ -39,17 +31,17 @@ int envd_prepare_upload(struct request *request)
     char expanded[PATH_MAX];
     const char *path = request_query(request, "path");
     if (request_has_type(request, "multipart/form-data"))
-        return upload_parts(request, path);
+        return transfer_begin_parts(request, path);
     if (!path || !request_has_type(request, "application/octet-stream"))
         return fail(&request->error, CORDON_ERROR_INVALID,
                     "send multipart/form-data, or application/octet-stream with 'path'");
     path = e2b_path(path, expanded, &request->error);
-    return path ? upload_file(request, path, 0) : request_failed(request);
+    return path ? transfer_begin_file(request, path, 0) : request_failed(request);
 }
 
 int envd_upload(struct request *request)
 {
-    AUTO_JSON json_t *written = upload_finish(request);
+    AUTO_JSON json_t *written = transfer_finish(request);
     AUTO_JSON json_t *entries = json_array();
     size_t index;
     json_t *info;
@@ -80,7 +72,7 @@ static json_t *permissions_json(const json_t *info)
 {
     char text[] = "-rwxrwxrwx";
     for (unsigned bit = 0; bit < 9; bit++)
-        if (!(field_count(info, "mode") & (1U << bit)))
+        if (!(fields_count(info, "mode") & (1U << bit)))
             text[9 - bit] = '-';
     if (is_type(info, "type", "directory") || is_type(info, "type", "symlink"))
         text[0] = is_type(info, "type", "directory") ? 'd' : 'L';
@@ -97,9 +89,9 @@ static json_t *entry_json(const json_t *info)
     return json_pack("{sO sO ss so si so so so ss* ss*}", "name", json_object_get(info, "name"), "path",
                      json_object_get(info, "path"), "type", type_name(info), "size",
                      json_sprintf("%" JSON_INTEGER_FORMAT, json_integer_value(json_object_get(info, "size_bytes"))),
-                     "mode", field_count(info, "mode") & 0777, "permissions", permissions_json(info), "owner",
-                     account_json(field_count(info, "uid"), geteuid()), "group",
-                     account_json(field_count(info, "gid"), getegid()), "modifiedTime",
+                     "mode", fields_count(info, "mode") & 0777, "permissions", permissions_json(info), "owner",
+                     account_json(fields_count(info, "uid"), geteuid()), "group",
+                     account_json(fields_count(info, "gid"), getegid()), "modifiedTime",
                      json_member_text(info, "modified_at"), "symlinkTarget", json_member_text(info, "target"));
 }
 
@@ -191,7 +183,7 @@ int envd_list_dir(struct request *request)
     static const struct field fields[] = { { "path", .type = FIELD_TEXT }, { "depth", .type = FIELD_COUNT }, { 0 } };
     char expanded[PATH_MAX];
     const char *path = read_path(request, fields, expanded);
-    unsigned depth = field_count(request->body, "depth");
+    unsigned depth = fields_count(request->body, "depth");
     if (!path)
         return request_failed(request);
     struct tree_listing listing = { 0 };
@@ -213,8 +205,8 @@ static int produce_change(struct request *request)
         return request_failed(request);
     for (size_t i = 0; i < COUNT_OF(types); i++)
         if (is_type(change, "type", types[i][0]))
-            return emit(request, json_pack("{s{sO ss}}", "filesystem", "name", json_object_get(change, "path"), "type",
-                                           types[i][1]));
+            return reply_emit(request, json_pack("{s{sO ss}}", "filesystem", "name", json_object_get(change, "path"),
+                                                 "type", types[i][1]));
     return fail(&request->error, CORDON_ERROR_LIMIT, "changes came faster than they were read, and some were lost");
 }
 
@@ -225,9 +217,9 @@ int envd_watch_dir(struct request *request)
                                            { 0 } };
     char expanded[PATH_MAX];
     const char *path = read_path(request, fields, expanded);
-    unsigned flags = field_is_on(request->body, "recursive") ? CORDON_FILE_RECURSIVE : 0;
+    unsigned flags = fields_is_on(request->body, "recursive") ? CORDON_FILE_RECURSIVE : 0;
     if (!path || !(request->file = cordon_sandbox_watch(request->sandbox, path, flags, &request->error)) ||
-        emit(request, json_pack("{s{}}", "start")) < 0)
+        reply_emit(request, json_pack("{s{}}", "start")) < 0)
         return request_failed(request);
     request->stream.keepalive = json_pack("{s{}}", "keepalive");
     return reply_stream(request, cordon_file_fd(request->file), produce_change);

@@ -1,29 +1,14 @@
 /* Running sandboxes as E2B describes and lists them. */
-#include "apps/server/routes.h"
+#include "apps/server/access.h"
+#include "apps/server/e2b.h"
+#include "apps/server/handlers.h"
+#include "apps/server/reply.h"
 #include "base/units.h"
 #include "os/clock.h"
 
 #include <string.h>
 
-enum { PAGE_MAX = 100, KEY_SIZE = TIMESTAMP_SIZE + SANDBOX_ID_SIZE };
-
-/* Where its record has no limit, a sandbox has the whole machine. */
-json_t *e2b_describe(const json_t *record)
-{
-    const json_t *limits = json_object_get(record, "limits");
-    const char *profile = json_member_text(record, "profile");
-    json_int_t memory_bytes = json_integer_value(json_object_get(limits, "memory_bytes"));
-    json_int_t cpus = (json_integer_value(json_object_get(limits, "milli_cpus")) + 999) / 1000;
-    json_int_t disk_bytes = json_integer_value(json_object_get(limits, "disk_bytes"));
-    if (!memory_bytes)
-        memory_bytes = (json_int_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-    return json_pack("{sO ss ss* ss sO sO ss sO sI sI sI ss s[]}", "sandboxID", json_object_get(record, "id"),
-                     "templateID", profile ? profile : "", "alias", profile, "clientID", "cordon", "startedAt",
-                     json_object_get(record, "created_at"), "endAt", json_object_get(record, "expires_at"), "state",
-                     "running", "metadata", json_object_get(record, "metadata"), "cpuCount",
-                     cpus ? cpus : (json_int_t)sysconf(_SC_NPROCESSORS_ONLN), "memoryMB", memory_bytes >> 20,
-                     "diskSizeMB", disk_bytes >> 20, "envdVersion", ENVD_VERSION, "volumeMounts");
-}
+enum { PAGE_MAX = 100, ID_MAX_BYTES = 64, KEY_SIZE = TIMESTAMP_SIZE + ID_MAX_BYTES };
 
 static void unescape(char *text)
 {
@@ -81,7 +66,7 @@ static int read_page(struct request *request, struct page *page)
     if (page->started_after && (strlen(page->started_after) != TIMESTAMP_SIZE - 1 || page->started_after[10] != 'T' ||
                                 !text_ends_with(page->started_after, "Z")))
         return fail(&request->error, CORDON_ERROR_INVALID, "'startedAfter' must be like 2030-01-31T23:59:59.000Z");
-    return query_count(request, "limit", 1, PAGE_MAX, &page->limit);
+    return request_query_count(request, "limit", 1, PAGE_MAX, &page->limit);
 }
 
 /* A place in the order that stays good when the sandbox there has gone. */

@@ -1,8 +1,13 @@
 /* E2B's process.Process service. A process is a detached exec, which is found again by its pid inside, or by its tag,
  * which is the exec's label. */
-#include "apps/server/routes.h"
+#include "api/sandboxes.h"
+#include "apps/common/handles.h"
+#include "apps/server/commands.h"
+#include "apps/server/e2b.h"
+#include "apps/server/fields.h"
+#include "apps/server/handlers.h"
+#include "apps/server/reply.h"
 #include "base/units.h"
-#include "client/sandbox.h"
 
 #include <limits.h>
 #include <signal.h>
@@ -17,7 +22,7 @@ static json_t *list_execs(struct request *request, unsigned flags)
 
 static bool is_listed(const json_t *exec)
 {
-    return field_is_on(exec, "detached") && text_equal(json_member_text(exec, "state"), "running");
+    return fields_is_on(exec, "detached") && text_equal(json_member_text(exec, "state"), "running");
 }
 
 /* Sets the request's exec, and returns its pid. */
@@ -29,8 +34,8 @@ static int find_exec(struct request *request, const char *member, const json_t *
     json_array_foreach (execs, index, exec)
         if ((even_ended || is_listed(exec)) && json_equal(json_object_get(exec, member), value)) {
             text_print(request->exec_id, sizeof(request->exec_id), "%s", json_member_text(exec, "id"));
-            request->exec_has_terminal = field_is_on(exec, "terminal");
-            return (int)(field_count(exec, "pid") & INT_MAX);
+            request->exec_has_terminal = fields_is_on(exec, "terminal");
+            return (int)(fields_count(exec, "pid") & INT_MAX);
         }
     return execs ? fail(&request->error, CORDON_ERROR_NOT_FOUND, "there is no such process, or it has ended")
                  : request_failed(request);
@@ -87,15 +92,15 @@ static int produce_output(struct request *request)
         return size;
     if (size > 0) {
         const char *name = stream == CORDON_STDERR ? "stderr" : "stdout";
-        return emit(request, event("data", json_pack("{so}", request->exec_has_terminal ? "pty" : name,
-                                                     json_base64(bytes, (size_t)size))));
+        return reply_emit(request, event("data", json_pack("{so}", request->exec_has_terminal ? "pty" : name,
+                                                           fields_encode_base64(bytes, (size_t)size))));
     }
     const cordon_result *result = cordon_logs_result(request->logs);
     if (!result)
         return fail(&request->error, CORDON_ERROR_GONE, "the sandbox ended before the command did");
     if (text_equal(cordon_result_text(result, "outcome"), "timeout"))
         return fail(&request->error, CORDON_ERROR_TIMEOUT, "the command passed its own time limit, or its template's");
-    return emit(request, end_event(result)) < 0 ? request_failed(request) : 1;
+    return reply_emit(request, end_event(result)) < 0 ? request_failed(request) : 1;
 }
 
 static int open_logs(struct request *request, unsigned flags)
@@ -108,7 +113,7 @@ static int open_logs(struct request *request, unsigned flags)
 static int stream_events(struct request *request, int pid)
 {
     request->stream.keepalive = event("keepalive", json_object());
-    int status = emit(request, event("start", json_pack("{si}", "pid", pid)));
+    int status = reply_emit(request, event("start", json_pack("{si}", "pid", pid)));
     return status < 0 ? status : reply_stream(request, cordon_logs_fd(request->logs), produce_output);
 }
 
@@ -122,8 +127,8 @@ static int read_size(json_t *pty, unsigned *rows, unsigned *columns, cordon_erro
     json_t *size = json_object_get(pty, "size");
     if (status < 0 || (status = fields_check(size, size_fields, error)) < 0)
         return status;
-    *rows = field_count(size, "rows");
-    *columns = field_count(size, "cols");
+    *rows = fields_count(size, "rows");
+    *columns = fields_count(size, "cols");
     return 0;
 }
 
@@ -173,12 +178,12 @@ static cordon_command *read_command(json_t *body, cordon_error *error)
     const json_t *process = json_object_get(body, "process");
     const char *cwd = json_member_text(process, "cwd");
     const char *tag = json_member_text(body, "tag");
-    AUTO_COMMAND *command = command_make(json_member_text(process, "cmd"), json_object_get(process, "args"),
-                                         json_object_get(process, "envs"), error);
+    AUTO_COMMAND cordon_command *command = commands_make(
+        json_member_text(process, "cmd"), json_object_get(process, "args"), json_object_get(process, "envs"), error);
     if (!command || connect_streams(command, body, error) < 0 ||
         (tag && tag[0] && cordon_command_set(command, "label", tag, error) < 0))
         return NULL;
-    if (cwd && cwd[0] && (!(cwd = e2b_path(cwd, expanded, error)) || command_set_listed_cwd(command, cwd, error) < 0))
+    if (cwd && cwd[0] && (!(cwd = e2b_path(cwd, expanded, error)) || sandboxes_set_listed_cwd(command, cwd, error) < 0))
         return NULL;
     return take_pointer(&command);
 }
@@ -186,8 +191,8 @@ static cordon_command *read_command(json_t *body, cordon_error *error)
 int envd_start(struct request *request)
 {
     AUTO_JSON json_t *result = NULL;
-    AUTO_COMMAND *command = read_command(request->body, &request->error);
-    if (!command || set_deadline(request, command) < 0 || command_start(request, command, true, &result) < 0)
+    AUTO_COMMAND cordon_command *command = read_command(request->body, &request->error);
+    if (!command || set_deadline(request, command) < 0 || commands_start_detached(request, command, true, &result) < 0)
         return request_failed(request);
     if (result) {
         const char *reason = json_member_text(result, "error");
@@ -241,7 +246,7 @@ int envd_send_input(struct request *request)
     const char *encoded = json_member_text(json_object_get(request->body, "input"), way);
     if (!encoded)
         return fail(error, CORDON_ERROR_INVALID, "this process takes its input as '%s'", way);
-    int status = base64_decode(encoded, &bytes, error);
+    int status = fields_decode_base64(encoded, &bytes, error);
     if (status == 0)
         status = cordon_sandbox_send_input(request->sandbox, request->exec_id, bytes.data, bytes.size, error);
     if (status == -CORDON_ERROR_CONFLICT)

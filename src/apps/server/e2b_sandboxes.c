@@ -1,8 +1,12 @@
 /* E2B's control API. A template is a profile, and every option either tightens it or is refused. */
-#include "apps/server/routes.h"
+#include "apps/common/handles.h"
+#include "apps/server/e2b.h"
+#include "apps/server/fields.h"
+#include "apps/server/handlers.h"
+#include "apps/server/provision.h"
+#include "apps/server/reply.h"
 #include "base/units.h"
 #include "os/clock.h"
-#include "policy/profile.h"
 
 #include <string.h>
 
@@ -13,7 +17,7 @@ enum { CONNECT_DEFAULT_SECONDS = 300 };
 static int cut_off(cordon_policy *policy, const json_t *allowed, cordon_error *error)
 {
     AUTO_JSON json_t *options = json_pack("{ss sO? s[]}", "net", "none", "allow_host", allowed, "host_port");
-    return options ? policy_tighten_json(policy, options, error) : fail_memory(error);
+    return options ? tenant_tighten(policy, options, error) : fail_memory(error);
 }
 
 static int apply_network(cordon_policy *policy, json_t *network, cordon_error *error)
@@ -27,7 +31,7 @@ static int apply_network(cordon_policy *policy, json_t *network, cordon_error *e
     int status = fields_check(network, fields, error);
     if (status < 0)
         return status;
-    if (field_is_on(network, "allowPublicTraffic"))
+    if (fields_is_on(network, "allowPublicTraffic"))
         return fail(error, CORDON_ERROR_INVALID,
                     "allowPublicTraffic: a sandbox's ports cannot be reached from outside");
     const json_t *allowed = json_object_get(network, "allowOut");
@@ -41,7 +45,7 @@ static int apply_network(cordon_policy *policy, json_t *network, cordon_error *e
     if (json_array_size(allowed))
         return fail(error, CORDON_ERROR_INVALID, "allowOut is supported only with a denyOut of " ALL_TRAFFIC);
     for (size_t i = 0; status == 0 && i < json_array_size(denied); i++)
-        status = policy_tighten(policy, "deny_host", json_string_value(json_array_get(denied, i)), error);
+        status = tenant_deny_host(policy, json_string_value(json_array_get(denied, i)), error);
     return status;
 }
 
@@ -51,10 +55,10 @@ static int apply_internet_access(cordon_policy *policy, const json_t *body, bool
     const json_t *access = json_object_get(body, "allow_internet_access");
     if (json_is_false(access))
         return cut_off(policy, json_object_get(json_object_get(body, "network"), "allowOut"), error);
-    if (access && true_is_a_demand && policy->net != NET_FULL && policy->allow_host.count == 0)
+    if (access && true_is_a_demand && !tenant_has_network(policy))
         return fail(error, CORDON_ERROR_REFUSED,
                     "allow_internet_access: template '%s' has no network; use a profile with allow_host",
-                    policy->profile->id);
+                    tenant_profile_id(policy));
     return 0;
 }
 
@@ -70,7 +74,7 @@ static int check_create(json_t *body, cordon_error *error)
     int status = fields_check(body, fields, error);
     if (status < 0)
         return status;
-    if (field_is_on(body, "autoPause") || field_is_on(json_object_get(body, "autoResume"), "enabled"))
+    if (fields_is_on(body, "autoPause") || fields_is_on(json_object_get(body, "autoResume"), "enabled"))
         return fail(error, CORDON_ERROR_INVALID, "autoPause and autoResume: Cordon cannot pause a sandbox");
     if (json_is_false(json_object_get(body, "secure")))
         return fail(error, CORDON_ERROR_INVALID, "secure: a sandbox cannot be opened to callers without its token");
@@ -89,17 +93,17 @@ static int apply_options(cordon_policy *policy, const json_t *body, cordon_error
     json_t *network = json_object_get(body, "network");
     AUTO_JSON json_t *options =
         json_pack("{sO* ss*}", "env", json_object_get(body, "envVars"), "ttl",
-                  json_object_get(body, "timeout") ? seconds_text(field_count(body, "timeout"), ttl) : NULL);
-    int status = options ? policy_tighten_json(policy, options, error) : fail_memory(error);
-    if (status == 0 && !policy->home)
-        status = cordon_policy_set(policy, "home", E2B_HOME, error);
+                  json_object_get(body, "timeout") ? seconds_text(fields_count(body, "timeout"), ttl) : NULL);
+    int status = options ? tenant_tighten(policy, options, error) : fail_memory(error);
+    if (status == 0)
+        status = tenant_default_home(policy, E2B_HOME, error);
     return status == 0 && network ? apply_network(policy, network, error) : status;
 }
 
 static json_t *with_pass(const struct request *request, json_t *description)
 {
-    char pass[TOKEN_PASS_SIZE];
-    token_make_pass(&request->token, cordon_sandbox_id(request->sandbox), pass);
+    char pass[TENANT_PASS_SIZE];
+    tenant_make_pass(&request->tenant, cordon_sandbox_id(request->sandbox), pass);
     json_object_set_new(description, "envdAccessToken", json_string(pass));
     return description;
 }
@@ -117,12 +121,13 @@ static int create(struct request *request, bool is_v2)
     json_t *body = request->body;
     if (check_create(body, &request->error) < 0)
         return request_failed(request);
-    AUTO_POLICY cordon_policy *policy = provision_policy(request, json_member_text(body, "templateID"));
+    AUTO_POLICY cordon_policy *policy =
+        tenant_policy(&request->tenant, json_member_text(body, "templateID"), &request->error);
     if (!policy || apply_options(policy, body, &request->error) < 0 ||
         apply_internet_access(policy, body, is_v2, &request->error) < 0 ||
         provision_sandbox(request, policy, json_object_get(body, "metadata")) < 0)
         return request_failed(request);
-    return reply_connection(request, MHD_HTTP_CREATED, policy->profile->id);
+    return reply_connection(request, MHD_HTTP_CREATED, tenant_profile_id(policy));
 }
 
 int e2b_create(struct request *request)
@@ -165,7 +170,7 @@ int e2b_connect(struct request *request)
     if (fields_check(request->body, fields, &request->error) < 0 || require_running(request) < 0)
         return request_failed(request);
     unsigned seconds =
-        json_object_get(request->body, "timeout") ? field_count(request->body, "timeout") : CONNECT_DEFAULT_SECONDS;
+        json_object_get(request->body, "timeout") ? fields_count(request->body, "timeout") : CONNECT_DEFAULT_SECONDS;
     if (seconds && !lasts(request->record, seconds) &&
         cordon_sandbox_extend(request->sandbox, seconds_text(seconds, ttl), &request->error) < 0)
         return request_failed(request);
@@ -178,7 +183,7 @@ int e2b_set_timeout(struct request *request)
     char ttl[QUANTITY_TEXT_SIZE];
     if (fields_check(request->body, fields, &request->error) < 0)
         return request_failed(request);
-    unsigned seconds = field_count(request->body, "timeout");
+    unsigned seconds = fields_count(request->body, "timeout");
     return reply_done(request, cordon_sandbox_extend(request->sandbox, seconds ? seconds_text(seconds, ttl) : "1ms",
                                                      &request->error));
 }

@@ -1,11 +1,10 @@
-/* Reading what callers send. Nothing is ignored: a member or parameter is either understood or refused. */
-#include "apps/server/request.h"
-#include "base/units.h"
+#include "apps/server/fields.h"
 
-#include <inttypes.h>
+#include "base/scope.h"
+#include "base/text.h"
+
 #include <sodium.h>
 #include <string.h>
-#include <strings.h>
 
 enum { MAX_DEPTH = 32, MAX_VALUES = 65536 };
 
@@ -113,17 +112,17 @@ int fields_check(json_t *object, const struct field *fields, cordon_error *error
     return 0;
 }
 
-unsigned field_count(const json_t *object, const char *name)
+unsigned fields_count(const json_t *object, const char *name)
 {
     return (unsigned)json_integer_value(json_object_get(object, name));
 }
 
-bool field_is_on(const json_t *object, const char *name)
+bool fields_is_on(const json_t *object, const char *name)
 {
     return json_is_true(json_object_get(object, name));
 }
 
-json_t *json_base64(const void *bytes, size_t size)
+json_t *fields_encode_base64(const void *bytes, size_t size)
 {
     size_t capacity = sodium_base64_encoded_len(size, sodium_base64_VARIANT_ORIGINAL);
     AUTO_FREE char *text = malloc(capacity);
@@ -131,7 +130,7 @@ json_t *json_base64(const void *bytes, size_t size)
                 : NULL;
 }
 
-int base64_decode(const char *text, struct buffer *out, cordon_error *error)
+int fields_decode_base64(const char *text, struct buffer *out, cordon_error *error)
 {
     size_t length = strlen(text);
     size_t size = 0;
@@ -141,24 +140,5 @@ int base64_decode(const char *text, struct buffer *out, cordon_error *error)
     if (sodium_base642bin(room, length, text, length, "\r\n", &size, NULL, sodium_base64_VARIANT_ORIGINAL) < 0)
         return fail(error, CORDON_ERROR_INVALID, "the input is not valid base64");
     buffer_commit(out, size);
-    return 0;
-}
-
-int query_switch(struct request *request, const char *name, bool *value)
-{
-    const char *text = request_query(request, name);
-    if (text && strcasecmp(text, "true") != 0 && strcasecmp(text, "false") != 0)
-        return fail(&request->error, CORDON_ERROR_INVALID, "'%s' must be true or false", name);
-    if (text)
-        *value = strcasecmp(text, "true") == 0;
-    return 0;
-}
-
-int query_count(struct request *request, const char *name, uint64_t least, uint64_t most, uint64_t *value)
-{
-    const char *text = request_query(request, name);
-    if (text && (parse_count(text, value, NULL) < 0 || *value < least || *value > most))
-        return fail(&request->error, CORDON_ERROR_INVALID, "'%s' must be a whole number from %" PRIu64 " to %" PRIu64,
-                    name, least, most);
     return 0;
 }

@@ -15,18 +15,3 @@ handler envd_start, envd_connect, envd_list, envd_send_input, envd_close_stdin, 
 handler envd_download, envd_prepare_upload, envd_upload, envd_stat, envd_make_dir, envd_move, envd_list_dir,
     envd_remove;
 handler envd_watch_dir;
-
-/* v1_output.c. The command ends with the request. */
-int stream_attached(struct request *request, cordon_command *command);
-int stream_logs(struct request *request, const char *exec_id, unsigned flags);
-
-/* Clients switch features on by this. From 0.5.2 stdin can be closed; the later ones (compressed uploads, extended
- * attributes, entries in watch events) the client then does without, or refuses itself. */
-#define ENVD_VERSION "0.5.2"
-#define E2B_HOME "/home/user"
-#define E2B_USER "user"
-
-/* Expands a leading "~" into `out`, which has PATH_MAX bytes. NULL if that is too long. */
-const char *e2b_path(const char *path, char *out, cordon_error *error);
-/* What E2B says of a running sandbox, from what cordon_sandbox_inspect says. */
-json_t *e2b_describe(const json_t *record);

@@ -1,7 +1,13 @@
-/* The life of a request in libmicrohttpd, which calls back with the headers, with each piece of the body, and once more
- * at its end. An answer can be queued only at the first call or the last. */
+#include "apps/server/http.h"
+
+#include "apps/common/capture.h"
+#include "apps/server/access.h"
 #include "apps/server/connect.h"
-#include "apps/server/request.h"
+#include "apps/server/fields.h"
+#include "apps/server/metrics.h"
+#include "apps/server/reply.h"
+#include "apps/server/routes.h"
+#include "apps/server/transfer.h"
 #include "base/units.h"
 
 #include <inttypes.h>
@@ -11,33 +17,6 @@
 
 /* Half of a connection's memory is for reading, which makes an upload's pieces as large as the file API's. */
 enum { CONNECTION_MEMORY_BYTES = 128 << 10, HEADERS_MAX_BYTES = 32 << 10 };
-
-const char *request_header(const struct request *request, const char *name)
-{
-    return mhd.lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
-}
-
-const char *request_query(const struct request *request, const char *name)
-{
-    return mhd.lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, name);
-}
-
-bool request_has_type(const struct request *request, const char *media_type)
-{
-    const char *type = request_header(request, MHD_HTTP_HEADER_CONTENT_TYPE);
-    return type && strcspn(type, "; ") == strlen(media_type) && strncasecmp(type, media_type, strlen(media_type)) == 0;
-}
-
-int request_socket(const struct request *request)
-{
-    return mhd.get_connection_info(request->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-}
-
-void request_set_busy(const struct request *request, bool busy)
-{
-    unsigned seconds = busy ? 0 : (unsigned)(request->settings->idle_ms / 1000);
-    mhd.set_connection_option(request->connection, MHD_CONNECTION_OPTION_TIMEOUT, seconds);
-}
 
 static bool is_listed(const char *list, const char *name)
 {
@@ -124,7 +103,7 @@ static int check_headers(struct request *request)
 
 static int admit(struct request *request, const char *method, const char *path)
 {
-    int status = route_find(request, method, path);
+    int status = routes_find(request, method, path);
     if (status < 0 || (status = access_check(request)) < 0 || (status = check_headers(request)) < 0)
         return status;
     return request->route->prepare ? request->route->prepare(request) : 0;
@@ -136,7 +115,7 @@ static int take_piece(struct request *request, const char *bytes, size_t size)
     if (status < 0)
         return status;
     if (request->upload)
-        return upload_feed(request, bytes, size);
+        return transfer_feed(request, bytes, size);
     buffer_add(&request->raw_body, bytes, size);
     return request->raw_body.failed ? fail_memory(&request->error) : 0;
 }
@@ -161,7 +140,7 @@ static enum MHD_Result send_answer(struct request *request)
  * dropped, within bounds; beyond them the connection is closed. */
 static uint64_t most_to_drop(const struct request *request)
 {
-    bool is_upload = request->route && request->route->prepare && request->token.stored;
+    bool is_upload = request->route && request->route->prepare && request->tenant.token;
     return (is_upload ? request->settings->max_upload_bytes : BODY_MAX_BYTES) + BODY_MAX_BYTES;
 }
 
@@ -182,7 +161,7 @@ static enum MHD_Result on_piece(struct request *request, const char *bytes, size
     if (take_piece(request, bytes, size) >= 0)
         return MHD_YES;
     reply_failure(request, false);
-    upload_free(take_pointer(&request->upload));
+    transfer_free(take_pointer(&request->upload));
     return request->response ? MHD_YES : MHD_NO;
 }
 
@@ -206,8 +185,7 @@ static enum MHD_Result on_request(void *settings, struct MHD_Connection *connect
     if (is_new) {
         if (!(*slot = request = malloc(sizeof(*request))))
             return MHD_NO;
-        *request =
-            (struct request){ .connection = connection, .settings = settings, .outputs = { -1, -1 }, .watch = -1 };
+        *request = (struct request){ .connection = connection, .settings = settings, .watch = -1 };
     }
     request_set_busy(request, true);
     enum MHD_Result result = is_new  ? on_headers(request, method, path)
@@ -226,11 +204,9 @@ static void on_completed(void *unused, struct MHD_Connection *connection, void *
     if (!request)
         return;
     cordon_logs_free(request->logs);
-    cordon_exec_free(request->attached);
-    close_fd(&request->outputs[0]);
-    close_fd(&request->outputs[1]);
+    capture_free(request->capture);
     cordon_file_free(request->file);
-    upload_free(request->upload);
+    transfer_free(request->upload);
     close_fd(&request->watch);
     if (request->response)
         mhd.destroy_response(request->response);
@@ -240,7 +216,7 @@ static void on_completed(void *unused, struct MHD_Connection *connection, void *
     buffer_free(&request->raw_body);
     json_decref(request->record);
     cordon_sandbox_free(request->sandbox);
-    token_free(&request->token);
+    tenant_free(&request->tenant);
     free(request);
 }
 

@@ -1,4 +1,5 @@
-#include "apps/server/server.h"
+#include "apps/server/listener.h"
+
 #include "base/address.h"
 #include "base/path.h"
 #include "base/scope.h"
@@ -9,6 +10,7 @@
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/un.h>
 
 enum { SOCKET_TYPE = SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK };
 

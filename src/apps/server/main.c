@@ -1,34 +1,28 @@
-/* cordon-server [NAME=VALUE...], with the flags of `cordon serve`. */
-#include "apps/server/libmicrohttpd.h"
-#include "apps/server/server.h"
+/* The HTTP server: one more client of the library, with the rights of the user who starts it.
+ *
+ * Each connection has a thread, which makes the library's blocking calls itself. So a slow reader holds up its own
+ * command, and nothing is queued. Sandboxes belong to their keepers, and who may use them is in their records and the
+ * tokens' files: the server has nothing to lose in a restart.
+ *
+ * It is the job cordon-server, and its arguments are the flags of `cordon serve` as NAME=VALUE. */
+#include "api/foreground.h"
+#include "api/service.h"
+#include "apps/common/say.h"
+#include "apps/server/http.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "os/file.h"
 #include "os/helper.h"
 #include "os/places.h"
-#include "store/store.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <sys/resource.h>
 
-enum { EXIT_REFUSED = 125, PEM_MAX_BYTES = 1 << 20, FDS_PER_CONNECTION = 8, SPARE_FDS = 64 };
+enum { PEM_MAX_BYTES = 1 << 20, FDS_PER_CONNECTION = 8, SPARE_FDS = 64 };
 enum { RAM_BYTES_PER_SANDBOX = 256 << 20 };
-
-void server_log(const char *format, ...)
-{
-    char line[4096];
-    va_list arguments;
-    va_start(arguments, format);
-    (void)vsnprintf(line, sizeof(line), format, arguments);
-    va_end(arguments);
-    AUTO_FREE char *printable = text_printable(line);
-    (void)fprintf(stderr, "cordon: %s\n", printable ? printable : "out of memory");
-}
 
 static void settings_free(struct settings *settings)
 {
@@ -96,12 +90,12 @@ static void fit_descriptors(struct settings *settings)
         return;
     settings->max_connections =
         limit.rlim_cur > 2UL * SPARE_FDS ? (limit.rlim_cur - SPARE_FDS) / FDS_PER_CONNECTION : 1;
-    server_log("the limit on open files leaves room for %" PRIu64 " connections", settings->max_connections);
+    say("the limit on open files leaves room for %" PRIu64 " connections", settings->max_connections);
 }
 
 /* Keepers inherit the directory and the environment. Neither the place where the server happened to be started nor its
  * user's name in git is any business of a remote caller's. */
-static int withdraw(cordon_error *error)
+static int leave_directory(cordon_error *error)
 {
     char state[PATH_MAX];
     char config[PATH_MAX];
@@ -132,7 +126,7 @@ static int serve_until_signalled(struct listener *listener, const struct setting
     if (!server)
         return -error->code;
     const char *scheme = settings->key.size ? "https://" : "http://";
-    server_log("listening on %s%s", listener->path ? "unix:" : scheme, listener->address);
+    say("listening on %s%s", listener->path ? "unix:" : scheme, listener->address);
     sigwait(&endings, &received);
     /* Stopping waits for the calls that are under way. A second signal does not. */
     pthread_sigmask(SIG_UNBLOCK, &endings, NULL);
@@ -149,9 +143,8 @@ static int serve(const struct strings *flags, cordon_error *error)
     if (status < 0 || (status = read_certificate(flags, &settings, error)) < 0 ||
         (status = libmicrohttpd_load(error)) < 0)
         return status;
-    /* Held and never used: whoever opens the records while nobody else has them must first rebuild the log's index. */
-    AUTO_STORE struct store *store = store_open(error);
-    if (!store)
+    AUTO(service_release_records) struct store *records = service_hold_records(error);
+    if (!records)
         return -error->code;
     if ((status = listener_open(&listener, strings_value(flags, "listen"), error)) < 0)
         return status;
@@ -160,7 +153,7 @@ static int serve(const struct strings *flags, cordon_error *error)
                     "%s is beyond loopback, where tokens would travel in the clear: give --tls-cert and --tls-key, or "
                     "--allow-plain-http",
                     listener.address);
-    if ((status = withdraw(error)) < 0)
+    if ((status = leave_directory(error)) < 0)
         return status;
     fit_descriptors(&settings);
     return serve_until_signalled(&listener, &settings, error);
@@ -174,6 +167,6 @@ int server_main(int argc, char **argv)
         strings_assign(&flags, argv[i]);
     if ((flags.failed ? fail_memory(&error) : serve(&flags, &error)) == 0)
         return 0;
-    server_log("%s", error.message);
+    say("%s", error.message);
     return EXIT_REFUSED;
 }

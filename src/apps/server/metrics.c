@@ -1,4 +1,8 @@
-#include "apps/server/routes.h"
+#include "apps/server/metrics.h"
+
+#include "apps/server/access.h"
+#include "apps/server/handlers.h"
+#include "apps/server/reply.h"
 
 #include <stdatomic.h>
 

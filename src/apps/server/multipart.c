@@ -84,7 +84,7 @@ int multipart_start(struct multipart *parser, const char *content_type, cordon_e
 }
 
 /* How many bytes come before `text`, or SIZE_MAX. */
-static size_t distance_to(const struct cursor *input, const char *text)
+static size_t offset_of(const struct cursor *input, const char *text)
 {
     const uint8_t *found = input->left ? memmem(input->at, input->left, text, strlen(text)) : NULL;
     return found ? (size_t)(found - input->at) : SIZE_MAX;
@@ -106,7 +106,7 @@ static int read_data(struct multipart *parser, struct cursor *input, struct curs
 {
     bool in_part = parser->place == IN_DATA;
     size_t length = strlen(parser->delimiter);
-    size_t size = distance_to(input, parser->delimiter);
+    size_t size = offset_of(input, parser->delimiter);
     if (size == 0) {
         cursor_bytes(input, length);
         parser->place = AFTER_DELIMITER;
@@ -145,7 +145,7 @@ static bool is_verbatim(struct cursor header)
 
 static int read_headers(struct multipart *parser, struct cursor *input, cordon_error *error)
 {
-    size_t size = distance_to(input, "\r\n\r\n");
+    size_t size = offset_of(input, "\r\n\r\n");
     if ((size == SIZE_MAX ? input->left + 1 : size + 4) > MULTIPART_MAX_HEADER_BYTES)
         return fail(error, CORDON_ERROR_LIMIT, "a part's headers are over %d bytes", MULTIPART_MAX_HEADER_BYTES);
     if (size == SIZE_MAX)
@@ -154,7 +154,7 @@ static int read_headers(struct multipart *parser, struct cursor *input, cordon_e
     cursor_bytes(input, 2);
     parser->field[0] = parser->filename[0] = '\0';
     while (headers.left) {
-        struct cursor line = cursor_slice(&headers, distance_to(&headers, "\r\n"));
+        struct cursor line = cursor_slice(&headers, offset_of(&headers, "\r\n"));
         cursor_bytes(&headers, 2);
         if (!is_verbatim(line))
             return fail(error, CORDON_ERROR_INVALID,

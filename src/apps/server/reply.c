@@ -1,7 +1,9 @@
-/* Answers: whole, streamed, and failures in each dialect's spelling. */
+#include "apps/server/reply.h"
+
+#include "apps/common/say.h"
 #include "apps/server/connect.h"
-#include "apps/server/request.h"
 #include "os/clock.h"
+#include "os/socket.h"
 
 #include <poll.h>
 #include <string.h>
@@ -75,15 +77,6 @@ static json_t *describe_failure(const struct request *request, unsigned status)
                      message);
 }
 
-json_t *request_parse(struct request *request, char *report)
-{
-    AUTO_FREE char *text = report;
-    json_t *value = text ? json_loads(text, 0, NULL) : NULL;
-    if (text && !value)
-        error_set(&request->error, CORDON_ERROR_SYSTEM, "out of memory");
-    return value;
-}
-
 static int fail_to_build(struct request *request)
 {
     return request->error.code ? request_failed(request) : fail_memory(&request->error);
@@ -146,7 +139,7 @@ static int put_message(struct request *request, uint8_t flags, json_t *message)
     return out->failed ? fail_memory(&request->error) : 0;
 }
 
-int emit(struct request *request, json_t *message)
+int reply_emit(struct request *request, json_t *message)
 {
     return put_message(request, 0, message);
 }
@@ -163,7 +156,7 @@ static int end_stream(struct request *request, int status)
     if (request->dialect == DIALECT_CONNECT_STREAM)
         return put_message(request, CONNECT_END, json_pack("{so}", "error", failure));
     json_object_set_new(failure, "type", json_string("error"));
-    return emit(request, failure);
+    return reply_emit(request, failure);
 }
 
 static int check_token_now_and_then(struct request *request)
@@ -172,14 +165,15 @@ static int check_token_now_and_then(struct request *request)
     if (now_ms - request->stream.token_checked_ms < TOKEN_CHECK_MS)
         return 0;
     request->stream.token_checked_ms = now_ms;
-    return token_is_revoked(&request->token) ? refuse(request, MHD_HTTP_UNAUTHORIZED, "the token has been revoked") : 0;
+    return tenant_is_revoked(&request->tenant) ? refuse(request, MHD_HTTP_UNAUTHORIZED, "the token has been revoked")
+                                               : 0;
 }
 
 /* Waits for one step of the stream. A negative code means that it cannot go on: mostly, that the client has gone. */
 static int advance(struct request *request)
 {
     struct answer_stream *stream = &request->stream;
-    struct pollfd polled[] = { { request_socket(request), POLLRDHUP, 0 }, { stream->fd, POLLIN, 0 } };
+    struct pollfd polled[] = { { request_socket(request), socket_peer_closed, 0 }, { stream->fd, POLLIN, 0 } };
     int ready = poll(polled, COUNT_OF(polled), stream->has_more ? 0 : KEEPALIVE_MS);
     if ((ready < 0 && errno != EINTR) || polled[0].revents)
         return -CORDON_ERROR_GONE;
@@ -187,7 +181,7 @@ static int advance(struct request *request)
     if (status == 0 && (stream->has_more || polled[1].revents))
         status = stream->produce(request);
     else if (status == 0 && stream->keepalive)
-        status = emit(request, json_incref(stream->keepalive));
+        status = reply_emit(request, json_incref(stream->keepalive));
     return status == 0 ? 0 : end_stream(request, status);
 }
 
@@ -229,7 +223,7 @@ void reply_failure(struct request *request, bool in_call)
 {
     unsigned status = status_of_failure(request);
     if (status == MHD_HTTP_INTERNAL_SERVER_ERROR)
-        server_log("%s %s: %s", request->route->method, request->route->pattern, request->error.message);
+        say("%s %s: %s", request->route->method, request->route->pattern, request->error.message);
     if (in_call && request->dialect == DIALECT_CONNECT_STREAM && end_stream(request, request_failed(request)) == 0)
         reply_stream(request, -1, NULL);
     else

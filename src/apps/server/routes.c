@@ -1,5 +1,7 @@
 #include "apps/server/routes.h"
 
+#include "apps/server/handlers.h"
+
 #include <string.h>
 
 #define SANDBOX "/v1/sandboxes/*"
@@ -93,7 +95,7 @@ static bool matches(struct request *request, const char *pattern, const char *pa
     return !*path;
 }
 
-int route_find(struct request *request, const char *method, const char *path)
+int routes_find(struct request *request, const char *method, const char *path)
 {
     bool path_is_known = false;
     request->dialect = DIALECT_NATIVE;

@@ -1,6 +1,8 @@
-/* Files in and out, a piece at a time. */
+#include "apps/server/transfer.h"
+
+#include "apps/server/e2b.h"
 #include "apps/server/multipart.h"
-#include "apps/server/routes.h"
+#include "apps/server/reply.h"
 
 enum { UPLOAD_MAX_FILES = 10000 };
 
@@ -25,7 +27,7 @@ static int produce_bytes(struct request *request)
     return 0;
 }
 
-int download(struct request *request, const char *path)
+int transfer_download(struct request *request, const char *path)
 {
     if (!(request->file = cordon_sandbox_read(request->sandbox, path, &request->error)))
         return request_failed(request);
@@ -39,7 +41,7 @@ static int upload_new(struct request *request)
     return request->upload && (request->upload->written = json_array()) ? 0 : fail_memory(&request->error);
 }
 
-void upload_free(struct upload *upload)
+void transfer_free(struct upload *upload)
 {
     if (!upload)
         return;
@@ -64,13 +66,13 @@ static int end_file(struct request *request)
     return status;
 }
 
-int upload_file(struct request *request, const char *path, unsigned mode)
+int transfer_begin_file(struct request *request, const char *path, unsigned mode)
 {
     int status = upload_new(request);
     return status < 0 ? status : begin_file(request, path, mode);
 }
 
-int upload_parts(struct request *request, const char *path)
+int transfer_begin_parts(struct request *request, const char *path)
 {
     int status = upload_new(request);
     if (status < 0)
@@ -112,7 +114,7 @@ static int feed_parts(struct request *request, struct cursor *input)
     return request_failed(request);
 }
 
-int upload_feed(struct request *request, const char *bytes, size_t size)
+int transfer_feed(struct request *request, const char *bytes, size_t size)
 {
     struct buffer *unread = &request->upload->unread;
     if (!request->upload->has_parts)
@@ -126,7 +128,7 @@ int upload_feed(struct request *request, const char *bytes, size_t size)
     return status;
 }
 
-json_t *upload_finish(struct request *request)
+json_t *transfer_finish(struct request *request)
 {
     const struct upload *upload = request->upload;
     if (upload->has_parts && !multipart_is_whole(&upload->parser)) {

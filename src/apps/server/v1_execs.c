@@ -1,6 +1,12 @@
 /* /v1/sandboxes/ID/execs */
-#include "apps/server/routes.h"
-#include "client/sandbox.h"
+#include "api/sandboxes.h"
+#include "apps/common/handles.h"
+#include "apps/server/commands.h"
+#include "apps/server/fields.h"
+#include "apps/server/handlers.h"
+#include "apps/server/redact.h"
+#include "apps/server/reply.h"
+#include "apps/server/v1_output.h"
 
 #include <string.h>
 
@@ -21,7 +27,7 @@ static int read_input(const json_t *body, const char *text_name, const char *bas
         return fail(error, CORDON_ERROR_INVALID, "give '%s' or '%s', not both", text_name, base64_name);
     if (text)
         buffer_add_text(input, text);
-    int status = input->failed ? fail_memory(error) : encoded ? base64_decode(encoded, input, error) : 0;
+    int status = input->failed ? fail_memory(error) : encoded ? fields_decode_base64(encoded, input, error) : 0;
     return status < 0 ? status : text || encoded;
 }
 
@@ -30,13 +36,14 @@ static int connect_streams(cordon_command *command, json_t *body, cordon_error *
     AUTO(buffer_free) struct buffer input = { 0 };
     json_t *terminal = json_object_get(body, "terminal");
     int status = read_input(body, "stdin", "stdin_base64", &input, error);
-    if (status > 0 && field_is_on(body, "keep_stdin"))
+    if (status > 0 && fields_is_on(body, "keep_stdin"))
         return fail(error, CORDON_ERROR_INVALID, "with 'keep_stdin', send all of the input afterwards");
     if (status > 0)
         status = cordon_command_set_input(command, input.data, input.size, error);
     if (status < 0 || !terminal || (status = fields_check(terminal, size_fields, error)) < 0)
         return status;
-    return cordon_command_set_terminal(command, field_count(terminal, "rows"), field_count(terminal, "columns"), error);
+    return cordon_command_set_terminal(command, fields_count(terminal, "rows"), fields_count(terminal, "columns"),
+                                       error);
 }
 
 /* A fixed list, since the library also has options that name the host's files. */
@@ -44,13 +51,13 @@ static int set_options(cordon_command *command, const json_t *body, cordon_error
 {
     static const char *const texts[] = { "timeout", "label" };
     const char *cwd = json_member_text(body, "cwd");
-    int status = cwd ? command_set_listed_cwd(command, cwd, error) : 0;
+    int status = cwd ? sandboxes_set_listed_cwd(command, cwd, error) : 0;
     for (size_t i = 0; status == 0 && i < COUNT_OF(texts); i++)
         if (json_member_text(body, texts[i]))
             status = cordon_command_set(command, texts[i], json_member_text(body, texts[i]), error);
-    if (status == 0 && field_is_on(body, "keep_stdin"))
+    if (status == 0 && fields_is_on(body, "keep_stdin"))
         status = cordon_command_set(command, "keep_stdin", "true", error);
-    return status == 0 && field_is_on(body, "receipt") ? cordon_command_set(command, "sign", "true", error) : status;
+    return status == 0 && fields_is_on(body, "receipt") ? cordon_command_set(command, "sign", "true", error) : status;
 }
 
 static cordon_command *read_command(json_t *body, cordon_error *error)
@@ -72,7 +79,7 @@ static cordon_command *read_command(json_t *body, cordon_error *error)
     };
     if (fields_check(body, fields, error) < 0)
         return NULL;
-    if (!field_is_on(body, "detach") && (field_is_on(body, "keep_stdin") || json_object_get(body, "terminal"))) {
+    if (!fields_is_on(body, "detach") && (fields_is_on(body, "keep_stdin") || json_object_get(body, "terminal"))) {
         error_set(error, CORDON_ERROR_INVALID,
                   "'keep_stdin' and 'terminal' need 'detach', which gives an id for input");
         return NULL;
@@ -84,7 +91,7 @@ static cordon_command *read_command(json_t *body, cordon_error *error)
     }
     AUTO_JSON json_t *argv =
         script ? json_pack("[sss]", "/bin/sh", "-c", script) : json_incref(json_object_get(body, "argv"));
-    AUTO_COMMAND *command = command_make(NULL, argv, json_object_get(body, "env"), error);
+    AUTO_COMMAND cordon_command *command = commands_make(NULL, argv, json_object_get(body, "env"), error);
     if (!command || set_options(command, body, error) < 0 || connect_streams(command, body, error) < 0)
         return NULL;
     return take_pointer(&command);
@@ -93,12 +100,12 @@ static cordon_command *read_command(json_t *body, cordon_error *error)
 int v1_exec(struct request *request)
 {
     AUTO_JSON json_t *result = NULL;
-    AUTO_COMMAND *command = read_command(request->body, &request->error);
+    AUTO_COMMAND cordon_command *command = read_command(request->body, &request->error);
     if (!command)
         return request_failed(request);
-    if (!field_is_on(request->body, "detach"))
-        return stream_attached(request, command);
-    if (command_start(request, command, false, &result) < 0)
+    if (!fields_is_on(request->body, "detach"))
+        return v1_output_attach(request, command);
+    if (commands_start_detached(request, command, false, &result) < 0)
         return request_failed(request);
     return reply_json(request, MHD_HTTP_CREATED,
                       json_pack("{si ss? sO?}", "schema_version", SCHEMA_VERSION, "id",
@@ -109,15 +116,15 @@ int v1_list_execs(struct request *request)
 {
     json_t *execs = request_parse(request, cordon_sandbox_ps(request->sandbox, 0, &request->error));
     for (size_t i = 0; i < json_array_size(execs); i++)
-        conceal_result(json_object_get(json_array_get(execs, i), "result"));
+        redact_result(json_object_get(json_array_get(execs, i), "result"));
     return reply_json(request, MHD_HTTP_OK, json_pack("{si so}", "schema_version", SCHEMA_VERSION, "execs", execs));
 }
 
 int v1_logs(struct request *request)
 {
     bool follow = false;
-    int status = query_switch(request, "follow", &follow);
-    return status < 0 ? status : stream_logs(request, exec_of(request), follow ? CORDON_LOGS_FOLLOW : 0);
+    int status = request_query_switch(request, "follow", &follow);
+    return status < 0 ? status : v1_output_logs(request, exec_of(request), follow ? CORDON_LOGS_FOLLOW : 0);
 }
 
 int v1_input(struct request *request)
@@ -133,7 +140,7 @@ int v1_input(struct request *request)
     int status = fields_check(request->body, fields, error);
     if (status == 0 && (status = read_input(request->body, "text", "base64", &input, error)) > 0)
         status = cordon_sandbox_send_input(request->sandbox, exec_of(request), input.data, input.size, error);
-    if (status >= 0 && field_is_on(request->body, "close"))
+    if (status >= 0 && fields_is_on(request->body, "close"))
         status = cordon_sandbox_close_input(request->sandbox, exec_of(request), error);
     return reply_done(request, status);
 }
@@ -144,7 +151,7 @@ int v1_signal(struct request *request)
     if (fields_check(request->body, fields, &request->error) < 0)
         return request_failed(request);
     return reply_done(request, cordon_sandbox_signal(request->sandbox, exec_of(request),
-                                                     (int)field_count(request->body, "signal"), &request->error));
+                                                     (int)fields_count(request->body, "signal"), &request->error));
 }
 
 int v1_resize(struct request *request)
@@ -152,8 +159,8 @@ int v1_resize(struct request *request)
     if (fields_check(request->body, size_fields, &request->error) < 0)
         return request_failed(request);
     return reply_done(request,
-                      cordon_sandbox_resize(request->sandbox, exec_of(request), field_count(request->body, "rows"),
-                                            field_count(request->body, "columns"), &request->error));
+                      cordon_sandbox_resize(request->sandbox, exec_of(request), fields_count(request->body, "rows"),
+                                            fields_count(request->body, "columns"), &request->error));
 }
 
 int v1_kill(struct request *request)

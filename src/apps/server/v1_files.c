@@ -1,5 +1,8 @@
 /* /v1/sandboxes/ID/files and folders. */
-#include "apps/server/routes.h"
+#include "apps/server/fields.h"
+#include "apps/server/handlers.h"
+#include "apps/server/reply.h"
+#include "apps/server/transfer.h"
 
 #include <string.h>
 
@@ -27,19 +30,19 @@ static int mode_of(struct request *request)
 int v1_download(struct request *request)
 {
     const char *path = path_of(request);
-    return path ? download(request, path) : request_failed(request);
+    return path ? transfer_download(request, path) : request_failed(request);
 }
 
 int v1_prepare_upload(struct request *request)
 {
     const char *path = path_of(request);
     int mode = path ? mode_of(request) : request_failed(request);
-    return mode < 0 ? mode : upload_file(request, path, (unsigned)mode);
+    return mode < 0 ? mode : transfer_begin_file(request, path, (unsigned)mode);
 }
 
 int v1_upload(struct request *request)
 {
-    AUTO_JSON json_t *written = upload_finish(request);
+    AUTO_JSON json_t *written = transfer_finish(request);
     return reply_json(request, MHD_HTTP_OK, json_incref(json_array_get(written, 0)));
 }
 
@@ -47,7 +50,7 @@ int v1_remove(struct request *request)
 {
     const char *path = path_of(request);
     bool recursive = false;
-    if (!path || query_switch(request, "recursive", &recursive) < 0)
+    if (!path || request_query_switch(request, "recursive", &recursive) < 0)
         return request_failed(request);
     return reply_done(
         request, cordon_sandbox_remove(request->sandbox, path, recursive ? CORDON_FILE_RECURSIVE : 0, &request->error));

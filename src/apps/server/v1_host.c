@@ -1,5 +1,8 @@
 /* What /v1 says of the host as a whole: profiles, capabilities, events and receipts. */
-#include "apps/server/routes.h"
+#include "apps/server/access.h"
+#include "apps/server/handlers.h"
+#include "apps/server/redact.h"
+#include "apps/server/reply.h"
 
 #include <string.h>
 
@@ -9,7 +12,7 @@ static json_t *describe_profile(json_t *profile)
 {
     return json_pack("{sO sO sO? sO? sO? sO?}", "id", json_object_get(profile, "id"), "version",
                      json_object_get(profile, "version"), "description", json_object_get(profile, "description"),
-                     "policy", conceal_policy(json_object_get(profile, "policy")), "inputs",
+                     "policy", redact_policy(json_object_get(profile, "policy")), "inputs",
                      json_object_get(profile, "inputs"), "ttl", json_object_get(profile, "ttl"));
 }
 
@@ -22,7 +25,7 @@ int v1_profiles(struct request *request)
     if (!profiles)
         return request_failed(request);
     json_array_foreach (profiles, index, profile)
-        if (!json_member_text(profile, "error") && token_allows(&request->token, json_member_text(profile, "id")) &&
+        if (!json_member_text(profile, "error") && tenant_may_use(&request->tenant, json_member_text(profile, "id")) &&
             json_array_append_new(shown, describe_profile(profile)) < 0)
             return fail_memory(&request->error);
     return reply_json(request, MHD_HTTP_OK, json_pack("{si sO}", "schema_version", SCHEMA_VERSION, "profiles", shown));
@@ -32,7 +35,7 @@ int v1_capabilities(struct request *request)
 {
     AUTO_JSON json_t *report = request_parse(request, cordon_doctor(&request->error));
     json_t *providers = json_object_get(report, "providers");
-    const struct token *token = &request->token;
+    const struct tenant *tenant = &request->tenant;
     size_t index;
     json_t *provider;
     /* These name the host's sockets and programs, and are for whoever runs `cordon doctor` there. */
@@ -42,9 +45,8 @@ int v1_capabilities(struct request *request)
     }
     return reply_json(request, MHD_HTTP_OK,
                       json_pack("{si ss sO s{ss ss sO sI}}", "schema_version", SCHEMA_VERSION, "version",
-                                cordon_version(), "providers", providers, "token", "name", token->name, "actor",
-                                token->actor, "profiles", json_object_get(token->stored, "profiles"), "quota",
-                                (json_int_t)token->quota));
+                                cordon_version(), "providers", providers, "token", "name", tenant->name, "actor",
+                                tenant->actor, "profiles", tenant->profiles, "quota", (json_int_t)tenant->quota));
 }
 
 static void drain(int fd)
@@ -69,8 +71,8 @@ static int produce_events(struct request *request)
         return request_failed(request);
     json_array_foreach (events, index, event) {
         request->last_event = json_integer_value(json_object_get(event, "sequence"));
-        if (emit(request, json_pack("{si ss sO}", "schema_version", SCHEMA_VERSION, "type", "event", "event", event)) <
-            0)
+        if (reply_emit(request,
+                       json_pack("{si ss sO}", "schema_version", SCHEMA_VERSION, "type", "event", "event", event)) < 0)
             return request_failed(request);
     }
     request->stream.has_more = json_array_size(events) == EVENTS_AT_ONCE;
@@ -81,7 +83,8 @@ int v1_events(struct request *request)
 {
     bool follow = false;
     uint64_t after = 0;
-    if (query_switch(request, "follow", &follow) < 0 || query_count(request, "after", 0, INT64_MAX, &after) < 0 ||
+    if (request_query_switch(request, "follow", &follow) < 0 ||
+        request_query_count(request, "after", 0, INT64_MAX, &after) < 0 ||
         (follow && (request->watch = cordon_events_watch(&request->error)) < 0))
         return request_failed(request);
     request->last_event = (json_int_t)after;

@@ -1,27 +1,21 @@
 /* /v1/sandboxes, and their staged changes. */
-#include "apps/server/routes.h"
-#include "policy/policy.h"
+#include "api/service.h"
+#include "apps/common/handles.h"
+#include "apps/server/access.h"
+#include "apps/server/fields.h"
+#include "apps/server/handlers.h"
+#include "apps/server/provision.h"
+#include "apps/server/redact.h"
+#include "apps/server/reply.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
-#include <sys/mman.h>
 
 enum { PAGE_DEFAULT = 100, PAGE_MAX = 1000 };
 
 static int reply_record(struct request *request, unsigned status)
 {
     json_t *record = request_parse(request, cordon_sandbox_inspect(request->sandbox, &request->error));
-    return reply_json(request, status, conceal_record(record));
-}
-
-static int apply_options(cordon_policy *policy, const json_t *options, cordon_error *error)
-{
-    size_t rule_count = policy->deny.count + policy->protect.count;
-    int status = policy_tighten_json(policy, options, error);
-    if (status == 0 && policy->empty_workspace && policy->deny.count + policy->protect.count > rule_count)
-        return fail(error, CORDON_ERROR_REFUSED,
-                    "deny and protect cannot be enforced in a workspace that starts empty");
-    return status;
+    return reply_json(request, status, redact_record(record));
 }
 
 int v1_create(struct request *request)
@@ -37,8 +31,8 @@ int v1_create(struct request *request)
         return status;
     const char *profile = json_member_text(request->body, "profile");
     const json_t *options = json_object_get(request->body, "options");
-    AUTO_POLICY cordon_policy *policy = provision_policy(request, profile ? profile : "base");
-    if (!policy || (options && apply_options(policy, options, &request->error) < 0) ||
+    AUTO_POLICY cordon_policy *policy = tenant_policy(&request->tenant, profile ? profile : "base", &request->error);
+    if (!policy || (options && tenant_tighten(policy, options, &request->error) < 0) ||
         provision_sandbox(request, policy, json_object_get(request->body, "metadata")) < 0)
         return request_failed(request);
     return reply_record(request, MHD_HTTP_CREATED);
@@ -49,7 +43,7 @@ int v1_list(struct request *request)
     static const char *const passed_on[] = { "after", "all", "state", "metadata" };
     AUTO(strings_free) struct strings filters = { 0 };
     uint64_t limit = PAGE_DEFAULT;
-    if (query_count(request, "limit", 1, PAGE_MAX, &limit) < 0)
+    if (request_query_count(request, "limit", 1, PAGE_MAX, &limit) < 0)
         return request_failed(request);
     for (size_t i = 0; i < COUNT_OF(passed_on); i++)
         if (request_query(request, passed_on[i]))
@@ -60,7 +54,7 @@ int v1_list(struct request *request)
         return request_failed(request);
     bool has_more = json_array_remove(records, limit) == 0;
     for (size_t i = 0; i < json_array_size(records); i++)
-        conceal_record(json_array_get(records, i));
+        redact_record(json_array_get(records, i));
     return reply_json(request, MHD_HTTP_OK,
                       json_pack("{si sO ss?}", "schema_version", SCHEMA_VERSION, "sandboxes", records, "next",
                                 has_more ? json_member_text(json_array_get(records, limit - 1), "id") : NULL));
@@ -68,7 +62,7 @@ int v1_list(struct request *request)
 
 int v1_get(struct request *request)
 {
-    return reply_json(request, MHD_HTTP_OK, conceal_record(take_pointer(&request->record)));
+    return reply_json(request, MHD_HTTP_OK, redact_record(take_pointer(&request->record)));
 }
 
 int v1_extend(struct request *request)
@@ -97,21 +91,10 @@ int v1_changes(struct request *request)
     return reply_changes(request, cordon_stage_changes(cordon_sandbox_id(request->sandbox), &request->error));
 }
 
-/* On the disk where that can be, since a patch is as large as the changes. */
-static int open_scratch_file(cordon_error *error)
-{
-    AUTO_CLOSE int state = state_open(error);
-    if (state < 0)
-        return state;
-    int fd = openat(state, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
-    if (fd < 0 && errno == EOPNOTSUPP)
-        fd = memfd_create("patch", MFD_CLOEXEC);
-    return fd < 0 ? state_fail(error, "make room for the patch") : fd;
-}
-
 int v1_diff(struct request *request)
 {
-    AUTO_CLOSE int patch = open_scratch_file(&request->error);
+    /* A patch is as large as the changes, so it is not built in memory. */
+    AUTO_CLOSE int patch = service_scratch_file(&request->error);
     AUTO_FREE char *report =
         patch < 0 ? NULL : cordon_stage_diff(cordon_sandbox_id(request->sandbox), 0, patch, &request->error);
     if (!report)
@@ -127,7 +110,7 @@ int v1_commit(struct request *request)
 {
     static const struct field fields[] = { { "paths", .type = FIELD_TEXTS }, { "force", .type = FIELD_SWITCH }, { 0 } };
     AUTO(strings_free) struct strings paths = { 0 };
-    if (!token_is_operator(&request->token))
+    if (!request->tenant.is_operator)
         return fail(&request->error, CORDON_ERROR_REFUSED,
                     "a commit changes the host, so it takes an operator's token");
     if (fields_check(request->body, fields, &request->error) < 0)
@@ -141,7 +124,7 @@ int v1_commit(struct request *request)
         return fail(&request->error, CORDON_ERROR_INVALID, "'paths' is empty: leave it out to commit everything");
     return reply_changes(
         request, cordon_stage_commit(cordon_sandbox_id(request->sandbox), (const char *const *)paths.items,
-                                     field_is_on(request->body, "force") ? CORDON_COMMIT_FORCE : 0, &request->error));
+                                     fields_is_on(request->body, "force") ? CORDON_COMMIT_FORCE : 0, &request->error));
 }
 
 int v1_discard(struct request *request)

@@ -1,0 +1,7 @@
+/* What the server counts for /metrics. Any thread may count. */
+#pragma once
+
+#include "apps/server/request.h"
+
+void metrics_count_answer(enum dialect dialect, unsigned status);
+void metrics_count_connection(int change);
