@@ -16,7 +16,7 @@ def verbs_of(page):
 
 
 def flags_of(page):
-    return re.findall(r"^  (--[a-z-]+)", page, re.MULTILINE)
+    return re.findall(r"^  (--[a-z0-9-]+)", page, re.MULTILINE)
 
 
 def examples_of(page):
