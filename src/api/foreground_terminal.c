@@ -1,6 +1,6 @@
 #include "api/foreground_terminal.h"
 
-#include "client/inherit.h"
+#include "os/terminal_device.h"
 
 #include <string.h>
 #include <sys/ioctl.h>

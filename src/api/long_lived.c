@@ -1,10 +1,10 @@
-#include "api/sandboxes.h"
+#include "api/long_lived.h"
 
+#include "api/sandbox.h"
 #include "base/scope.h"
 #include "client/exec.h"
-#include "client/sandbox.h"
+#include "client/host_index.h"
 #include "client/summary.h"
-#include "fleet/remote/remote.h"
 #include "store/store.h"
 #include "workspace/stage/interrupt.h"
 
@@ -13,8 +13,8 @@
 /* Another host's events wake nobody here, so it has to be asked. */
 enum { ASK_OTHER_HOSTS_EVERY_MS = 2000 };
 
-cordon_sandbox *sandboxes_create(const cordon_policy *policy, const struct creation_options *options,
-                                 cordon_error *error)
+cordon_sandbox *long_lived_create(const cordon_policy *policy, const struct creation_options *options,
+                                  cordon_error *error)
 {
     AUTO_SANDBOX cordon_sandbox *sandbox = sandbox_new(error);
     if (!sandbox)
@@ -25,12 +25,12 @@ cordon_sandbox *sandboxes_create(const cordon_policy *policy, const struct creat
     return sandbox_start(sandbox, policy, options->owner, options->metadata, error) < 0 ? NULL : take_pointer(&sandbox);
 }
 
-bool sandboxes_are_at_capacity(const cordon_error *error)
+bool long_lived_is_at_capacity(const cordon_error *error)
 {
     return error_is_no_room(error);
 }
 
-cordon_sandbox *sandboxes_open(const char *id_or_name, void (*notice)(const char *line), cordon_error *error)
+cordon_sandbox *long_lived_open(const char *id_or_name, void (*notice)(const char *line), cordon_error *error)
 {
     cordon_sandbox *sandbox = cordon_sandbox_open(id_or_name, error);
     if (sandbox)
@@ -38,22 +38,22 @@ cordon_sandbox *sandboxes_open(const char *id_or_name, void (*notice)(const char
     return sandbox;
 }
 
-int sandboxes_check_prefix(const char *id_or_name, cordon_error *error)
+int long_lived_check_prefix(const char *id_or_name, cordon_error *error)
 {
     return sandbox_check_handle(id_or_name, error);
 }
 
-int sandboxes_tie_to_caller(cordon_sandbox *sandbox, cordon_error *error)
+int long_lived_tie_to_caller(cordon_sandbox *sandbox, cordon_error *error)
 {
     return sandbox_tether(sandbox, error);
 }
 
-bool sandboxes_interrupt_commit(void)
+bool long_lived_interrupt_commit(void)
 {
     return commit_interrupt();
 }
 
-int sandboxes_await_events(int watch, cordon_error *error)
+int long_lived_await_events(int watch, cordon_error *error)
 {
     char discarded[4096];
     int timeout_ms = remote_in_use() ? ASK_OTHER_HOSTS_EVERY_MS : -1;
@@ -62,13 +62,13 @@ int sandboxes_await_events(int watch, cordon_error *error)
     return read(watch, discarded, sizeof(discarded)) < 0 && errno != EAGAIN ? fail_errno(error, "wait for events") : 0;
 }
 
-int sandboxes_set_listed_cwd(cordon_command *command, const char *path, cordon_error *error)
+int long_lived_set_listed_cwd(cordon_command *command, const char *path, cordon_error *error)
 {
     AUTO_FREE char *decoded = json_text_decode(path);
     return decoded ? cordon_command_set(command, "cwd", decoded, error) : fail_memory(error);
 }
 
-bool sandboxes_summarize_result(const cordon_result *result, struct strings *lines)
+bool long_lived_summarize_result(const cordon_result *result, struct strings *lines)
 {
     result_summarize(result->fields, lines);
     return json_array_size(json_object_get(result->fields, "denials")) > 0;

@@ -14,27 +14,27 @@ struct creation_options {
     void (*copy_progress)(uint64_t done, uint64_t total);
 };
 
-cordon_sandbox *sandboxes_create(const cordon_policy *policy, const struct creation_options *options,
-                                 cordon_error *error);
+cordon_sandbox *long_lived_create(const cordon_policy *policy, const struct creation_options *options,
+                                  cordon_error *error);
 /* Whether that failed for the capacity. */
-bool sandboxes_are_at_capacity(const cordon_error *error);
+bool long_lived_is_at_capacity(const cordon_error *error);
 
 /* cordon_sandbox_open, for a handle whose notices are heard. */
-cordon_sandbox *sandboxes_open(const char *id_or_name, void (*notice)(const char *line), cordon_error *error);
+cordon_sandbox *long_lived_open(const char *id_or_name, void (*notice)(const char *line), cordon_error *error);
 /* Refuses a prefix of an id that is too short to destroy a sandbox by. */
-int sandboxes_check_prefix(const char *id_or_name, cordon_error *error);
+int long_lived_check_prefix(const char *id_or_name, cordon_error *error);
 /* Returns a descriptor. Once that is closed the sandbox ends, even if this process was killed. */
-int sandboxes_tie_to_caller(cordon_sandbox *sandbox, cordon_error *error);
+int long_lived_tie_to_caller(cordon_sandbox *sandbox, cordon_error *error);
 
 /* For a signal handler, while cordon_stage_commit runs. False if no commit has begun to write, so that the process may
  * simply end. Otherwise the commit fails and is undone, unless it is already swapping its files in. */
-bool sandboxes_interrupt_commit(void);
+bool long_lived_interrupt_commit(void);
 
 /* Waits on a descriptor from cordon_events_watch until cordon_events is worth calling again. */
-int sandboxes_await_events(int watch, cordon_error *error);
+int long_lived_await_events(int watch, cordon_error *error);
 
 /* Sets "cwd" to a path that may be spelt as in a listing: see json_text. */
-int sandboxes_set_listed_cwd(cordon_command *command, const char *path, cordon_error *error);
+int long_lived_set_listed_cwd(cordon_command *command, const char *path, cordon_error *error);
 /* Appends a line for each part of a result that is worth telling, and none for a command that simply ran. Returns
  * whether the result has any denial. */
-bool sandboxes_summarize_result(const cordon_result *result, struct strings *lines);
+bool long_lived_summarize_result(const cordon_result *result, struct strings *lines);

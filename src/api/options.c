@@ -3,6 +3,7 @@
 #include "base/scope.h"
 #include "plan/path_typos.h"
 #include "policy/option.h"
+#include "policy/policy.h"
 #include "policy/profile_apply.h"
 
 #include <string.h>

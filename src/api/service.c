@@ -2,8 +2,8 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "fleet/query/query.h"
 #include "fleet/serve/serve.h"
-#include "fleet/telemetry/answer.h"
 #include "os/filesystem.h"
 #include "os/hardening.h"
 #include "os/helper.h"
@@ -15,8 +15,8 @@ bool service_answer_remote(const char *flag, int *exit_status)
 {
     if (text_equal(flag, REMOTE_FLAG))
         *exit_status = remote_serve();
-    else if (text_equal(flag, ANSWER_FLAG))
-        *exit_status = answer_main();
+    else if (text_equal(flag, QUERY_FLAG))
+        *exit_status = query_main();
     else
         return false;
     return true;

@@ -1,5 +1,5 @@
 /* The verbs for staged changes: diff, commit and discard. */
-#include "api/sandboxes.h"
+#include "api/long_lived.h"
 #include "apps/cli/output.h"
 #include "apps/common/report.h"
 #include "base/path.h"
@@ -144,7 +144,7 @@ static void on_interrupt(int number)
 {
     static const char words[] = "cordon: nothing was committed: interrupted\n";
     interrupted_by = number;
-    if (sandboxes_interrupt_commit())
+    if (long_lived_interrupt_commit())
         return;
     (void)write_all(STDERR_FILENO, words, sizeof(words) - 1);
     die_of(number);

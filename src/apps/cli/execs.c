@@ -1,5 +1,5 @@
 /* The verbs for the commands that a long-lived sandbox is running: ps, logs and kill. */
-#include "api/sandboxes.h"
+#include "api/long_lived.h"
 #include "apps/cli/output.h"
 #include "apps/common/handles.h"
 #include "apps/common/report.h"
@@ -32,7 +32,7 @@ static int ps(struct call *call)
 {
     struct table table = { .columns = 6 };
     unsigned flags = call_flag(call, "env") ? CORDON_PS_ENV : 0;
-    AUTO_SANDBOX cordon_sandbox *sandbox = sandboxes_open(call->operands.items[0], say_line, &call->error);
+    AUTO_SANDBOX cordon_sandbox *sandbox = long_lived_open(call->operands.items[0], say_line, &call->error);
     AUTO_JSON json_t *execs =
         sandbox ? report_parse(cordon_sandbox_ps(sandbox, flags, &call->error), &call->error) : NULL;
     if (!execs || call_flag(call, "json") || flags)
@@ -74,7 +74,7 @@ static int copy_logs(cordon_logs *logs, cordon_error *error)
 static int logs(struct call *call)
 {
     unsigned flags = call_flag(call, "follow") ? CORDON_LOGS_FOLLOW : 0;
-    AUTO_SANDBOX cordon_sandbox *sandbox = sandboxes_open(call->operands.items[0], say_line, &call->error);
+    AUTO_SANDBOX cordon_sandbox *sandbox = long_lived_open(call->operands.items[0], say_line, &call->error);
     AUTO_LOGS cordon_logs *reader =
         sandbox ? cordon_logs_open(sandbox, call->operands.items[1], flags, &call->error) : NULL;
     return reader ? copy_logs(reader, &call->error) : -1;
@@ -103,7 +103,7 @@ static int kill_exec(struct call *call)
 {
     int signal_number = call_flag(call, "signal") ? parse_signal(call_flag(call, "signal"), &call->error) : 0;
     AUTO_SANDBOX cordon_sandbox *sandbox =
-        signal_number < 0 ? NULL : sandboxes_open(call->operands.items[0], say_line, &call->error);
+        signal_number < 0 ? NULL : long_lived_open(call->operands.items[0], say_line, &call->error);
     if (!sandbox)
         return -1;
     if (signal_number)

@@ -1,5 +1,5 @@
 /* The verbs of a long-lived sandbox's life: create, list, inspect, events, extend and destroy. */
-#include "api/sandboxes.h"
+#include "api/long_lived.h"
 #include "apps/cli/output.h"
 #include "apps/cli/progress.h"
 #include "apps/common/handles.h"
@@ -18,7 +18,7 @@
 
 static cordon_sandbox *open_sandbox(struct call *call, const char *id_or_name)
 {
-    AUTO_SANDBOX cordon_sandbox *sandbox = sandboxes_open(id_or_name, say_line, &call->error);
+    AUTO_SANDBOX cordon_sandbox *sandbox = long_lived_open(id_or_name, say_line, &call->error);
     const char *actor = call_flag(call, "actor");
     if (!sandbox || (actor && cordon_sandbox_set_actor(sandbox, actor, &call->error) < 0))
         return NULL;
@@ -55,7 +55,7 @@ static int create(struct call *call)
     const struct creation_options options = { .metadata = metadata,
                                               .notice = say_line,
                                               .copy_progress = progress_show_copy };
-    AUTO_SANDBOX cordon_sandbox *sandbox = metadata ? sandboxes_create(call->policy, &options, &call->error) : NULL;
+    AUTO_SANDBOX cordon_sandbox *sandbox = metadata ? long_lived_create(call->policy, &options, &call->error) : NULL;
     if (!sandbox)
         return -1;
     int status = call_flag(call, "json") ? print_record(call, sandbox) : print_line(call, cordon_sandbox_id(sandbox));
@@ -223,7 +223,7 @@ static int events(struct call *call)
     int status;
     do
         status = filters.failed ? fail_memory(&call->error) : print_events(call, &filters);
-    while (status == 0 && watch >= 0 && (status = sandboxes_await_events(watch, &call->error)) == 0);
+    while (status == 0 && watch >= 0 && (status = long_lived_await_events(watch, &call->error)) == 0);
     return status < 0 ? status : 0;
 }
 
@@ -263,7 +263,7 @@ static int destroy(struct call *call)
     int exit_status = 0;
     for (size_t i = 0; i < call->operands.count; i++) {
         AUTO_SANDBOX cordon_sandbox *sandbox = open_sandbox(call, call->operands.items[i]);
-        if (!sandbox || sandboxes_check_prefix(call->operands.items[i], &call->error) < 0 ||
+        if (!sandbox || long_lived_check_prefix(call->operands.items[i], &call->error) < 0 ||
             cordon_sandbox_destroy(sandbox, &call->error) < 0) {
             say("%s", call->error.message);
             exit_status = EXIT_REFUSED;

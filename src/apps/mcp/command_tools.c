@@ -1,6 +1,6 @@
 #include "apps/mcp/command_tools.h"
 
-#include "api/sandboxes.h"
+#include "api/long_lived.h"
 #include "apps/common/capture.h"
 #include "apps/common/handles.h"
 #include "apps/mcp/excerpt.h"
@@ -63,7 +63,7 @@ static void answer(struct running *running, const cordon_result *result)
     if (running->errors.total_bytes)
         buffer_add_text(&text, "[stderr]\n");
     excerpt_write(&running->errors, &text);
-    bool refused = sandboxes_summarize_result(result, &lines) || sounds_refused(&text);
+    bool refused = long_lived_summarize_result(result, &lines) || sounds_refused(&text);
     for (size_t i = 0; i < lines.count; i++)
         buffer_add_format(&text, "[cordon: %s]\n", lines.items[i]);
     if (refused)
@@ -103,7 +103,7 @@ static int apply_arguments(cordon_command *command, const json_t *arguments, cor
                json_is_integer(seconds) ? json_integer_value(seconds) : DEFAULT_TIMEOUT_S);
     int status = cordon_command_set(command, "timeout", timeout, error);
     if (status == 0 && cwd && cwd[0])
-        status = sandboxes_set_listed_cwd(command, cwd, error);
+        status = long_lived_set_listed_cwd(command, cwd, error);
     if (status == 0 && json_is_string(input))
         status = cordon_command_set_input(command, json_string_value(input), json_string_length(input), error);
     return status;

@@ -1,7 +1,7 @@
 #include "apps/mcp/serve.h"
 
+#include "api/long_lived.h"
 #include "api/options.h"
-#include "api/sandboxes.h"
 #include "apps/common/handles.h"
 #include "apps/common/report.h"
 #include "apps/common/say.h"
@@ -185,11 +185,11 @@ int mcp_serve(cordon_policy *policy, cordon_error *error)
     if (!stated || (!json_object_get(stated, "actor") && cordon_policy_set(policy, "actor", "agt", error) < 0))
         return -error->code;
     AUTO_SANDBOX cordon_sandbox *sandbox =
-        sandboxes_create(policy, &(struct creation_options){ .notice = say_line }, error);
+        long_lived_create(policy, &(struct creation_options){ .notice = say_line }, error);
     if (!sandbox)
         return -error->code;
     (void)signal(SIGPIPE, SIG_IGN);
-    AUTO_CLOSE int tie = sandboxes_tie_to_caller(sandbox, error);
+    AUTO_CLOSE int tie = long_lived_tie_to_caller(sandbox, error);
     int status = tie < 0 ? tie : serve(sandbox, stated, options_stage_changes(policy), error);
     int destroyed = cordon_sandbox_destroy(sandbox, status < 0 ? NULL : error);
     return status < 0 ? status : destroyed;

@@ -1,6 +1,6 @@
 /* E2B's process.Process service. A process is a detached exec, which is found again by its pid inside, or by its tag,
  * which is the exec's label. */
-#include "api/sandboxes.h"
+#include "api/long_lived.h"
 #include "apps/common/handles.h"
 #include "apps/server/commands.h"
 #include "apps/server/e2b.h"
@@ -183,7 +183,8 @@ static cordon_command *read_command(json_t *body, cordon_error *error)
     if (!command || connect_streams(command, body, error) < 0 ||
         (tag && tag[0] && cordon_command_set(command, "label", tag, error) < 0))
         return NULL;
-    if (cwd && cwd[0] && (!(cwd = e2b_path(cwd, expanded, error)) || sandboxes_set_listed_cwd(command, cwd, error) < 0))
+    if (cwd && cwd[0] &&
+        (!(cwd = e2b_path(cwd, expanded, error)) || long_lived_set_listed_cwd(command, cwd, error) < 0))
         return NULL;
     return take_pointer(&command);
 }

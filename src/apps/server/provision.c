@@ -1,6 +1,6 @@
 #include "apps/server/provision.h"
 
-#include "api/sandboxes.h"
+#include "api/long_lived.h"
 #include "os/socket.h"
 
 #include <inttypes.h>
@@ -88,9 +88,9 @@ static int create(struct request *request, const cordon_policy *policy, const ch
 {
     const struct creation_options options = { request->tenant.owner, metadata,
                                               .capacity = request->settings->capacity };
-    if ((request->sandbox = sandboxes_create(policy, &options, &request->error)))
+    if ((request->sandbox = long_lived_create(policy, &options, &request->error)))
         return 0;
-    if (sandboxes_are_at_capacity(&request->error))
+    if (long_lived_is_at_capacity(&request->error))
         return refuse(request, MHD_HTTP_SERVICE_UNAVAILABLE,
                       "the server is at its --capacity of %" PRIu64 " sandboxes: try again when one has ended",
                       request->settings->capacity);

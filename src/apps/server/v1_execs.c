@@ -1,5 +1,5 @@
 /* /v1/sandboxes/ID/execs */
-#include "api/sandboxes.h"
+#include "api/long_lived.h"
 #include "apps/common/handles.h"
 #include "apps/server/commands.h"
 #include "apps/server/fields.h"
@@ -51,7 +51,7 @@ static int set_options(cordon_command *command, const json_t *body, cordon_error
 {
     static const char *const texts[] = { "timeout", "label" };
     const char *cwd = json_member_text(body, "cwd");
-    int status = cwd ? sandboxes_set_listed_cwd(command, cwd, error) : 0;
+    int status = cwd ? long_lived_set_listed_cwd(command, cwd, error) : 0;
     for (size_t i = 0; status == 0 && i < COUNT_OF(texts); i++)
         if (json_member_text(body, texts[i]))
             status = cordon_command_set(command, texts[i], json_member_text(body, texts[i]), error);
