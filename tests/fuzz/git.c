@@ -2,7 +2,7 @@
 #include "fuzz.h"
 
 #include "plan/git/config_file.h"
-#include "workspace/stage/changes.h"
+#include "workspace/stage/git_index.h"
 
 #include <string.h>
 
