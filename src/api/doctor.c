@@ -2,6 +2,8 @@
 #include "base/scope.h"
 #include "os/kernel.h"
 #include "os/resource_group.h"
+#include "policy/policy.h"
+#include "providers/registry/registry.h"
 #include "sandbox/provider_trial.h"
 
 #include <sys/utsname.h>

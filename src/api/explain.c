@@ -2,6 +2,7 @@
 #include "fleet/local/explain.h"
 #include "base/scope.h"
 #include "fleet/remote/place.h"
+#include "policy/policy.h"
 
 static json_t *explain_here(const cordon_policy *policy, cordon_error *error)
 {

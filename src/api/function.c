@@ -5,6 +5,8 @@
 #include "client/receipt.h"
 #include "os/clock.h"
 #include "policy/config.h"
+#include "policy/isolation.h"
+#include "policy/policy.h"
 #include "sandbox/in_process/runtime.h"
 
 #include <string.h>

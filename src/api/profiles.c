@@ -2,6 +2,7 @@
 #include "base/scope.h"
 #include "plan/path_typos.h"
 #include "policy/profile_apply.h"
+#include "policy/profile_json.h"
 
 char *cordon_profiles(cordon_error *error)
 {

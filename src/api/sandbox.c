@@ -7,6 +7,7 @@
 #include "fleet/local/create.h"
 #include "fleet/local/destroy.h"
 #include "fleet/remote/remote.h"
+#include "policy/policy.h"
 #include "workspace/stage/stage.h"
 
 #include <string.h>

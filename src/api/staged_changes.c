@@ -115,22 +115,11 @@ char *cordon_stage_commit(const char *id_or_name, const char *const *paths, unsi
     return finish(report, status, &cause, error);
 }
 
-static int discard(struct stage *stage, cordon_error *error)
-{
-    int status = stage_require_idle(stage, error);
-    if (status < 0)
-        return status;
-    /* A workspace that has gone must not keep its stage for ever. */
-    if (stage->root_count && stage_find_roots(stage, NULL) == 0 && (status = journal_recover(stage, error)) != 0)
-        return status < 0 ? status : fail(error, CORDON_ERROR_NOT_FOUND, "stage %s has been committed", stage->id);
-    return stage_remove(stage, "discarded", error);
-}
-
 int cordon_stage_discard(const char *id_or_name, cordon_error *error)
 {
     cordon_error cause;
     AUTO_STAGE *stage = find_stage(id_or_name, OPEN_EVEN_DAMAGED | IRREVERSIBLE, &cause);
-    int status = stage ? discard(stage, &cause) : -cause.code;
+    int status = stage ? stage_discard(stage, &cause) : -cause.code;
     if (status < 0 && error)
         *error = cause;
     return status;

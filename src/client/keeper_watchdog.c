@@ -53,7 +53,7 @@ static bool is_silent(struct keeper_watchdog *watchdog)
     return wait_any(waits, COUNT_OF(waits), wait_ms(watchdog, REPLY_TIMEOUT_MS, OVERDUE_TIMEOUT_MS)) == 0;
 }
 
-static void *watch(void *argument)
+static void *watch_keeper(void *argument)
 {
     struct keeper_watchdog *watchdog = argument;
     bool remote = watchdog->sandbox.host[0];
@@ -84,7 +84,7 @@ struct keeper_watchdog *keeper_watchdog_start(const cordon_sandbox *sandbox, int
                                           .stop = stop,
                                           .due_ms = timeout_ms ? clock_now_ms() + timeout_ms : UINT64_MAX,
                                           .process = getpid() };
-    if (thread_start(&watchdog->thread, STACK_BYTES, watch, watchdog, error) < 0)
+    if (thread_start(&watchdog->thread, STACK_BYTES, watch_keeper, watchdog, error) < 0)
         return NULL;
     take_fd(&stop);
     return take_pointer(&watchdog);

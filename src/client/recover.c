@@ -5,6 +5,7 @@
 #include "client/host_index.h"
 #include "client/keeper_socket.h"
 #include "os/file.h"
+#include "policy/policy.h"
 #include "store/backup.h"
 #include "workspace/stage/folder.h"
 

@@ -39,4 +39,4 @@ def checks(canary):
 
 
 def things(report, *members):
-    return sorted(tuple(thing[member] for member in members) for thing in report)
+    return sorted(tuple(resource[member] for member in members) for resource in report)

@@ -12,6 +12,7 @@
 #include "os/places.h"
 #include "os/process_search.h"
 #include "policy/config.h"
+#include "policy/policy.h"
 
 #include <poll.h>
 #include <string.h>

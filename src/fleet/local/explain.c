@@ -6,6 +6,7 @@
 #include "client/outcome.h"
 #include "plan/resolve.h"
 #include "policy/network_verdict.h"
+#include "policy/policy.h"
 #include "providers/common/image_view.h"
 #include "sandbox/launch.h"
 #include "sandbox/provider_trial.h"

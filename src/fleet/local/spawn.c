@@ -3,6 +3,7 @@
 #include "base/scope.h"
 #include "os/thread.h"
 #include "os/wakeup.h"
+#include "policy/policy.h"
 #include "sandbox/caller_connection.h"
 
 #include <string.h>

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "fleet/placement/host_list.h"
-#include "policy/config.h"
 #include "policy/policy.h"
 
 struct placement {

@@ -9,6 +9,7 @@
 #include "fleet/remote/mirror_sync.h"
 #include "fleet/remote/place.h"
 #include "os/clock.h"
+#include "policy/policy.h"
 #include "policy/profile_apply.h"
 #include "workspace/stage/review.h"
 
@@ -100,7 +101,7 @@ static int fail_creation(struct remote_launch *launch, const char *id, bool may_
     }
     if (stage_is_possible(launch->plan))
         stage_note(id, false, NULL);
-    /* To be turned away is no failure: the sandbox may yet be made elsewhere, under another id. */
+    /* A full host is no failure: the sandbox may yet be made elsewhere, under another id. */
     mirror_end(id, &(struct fate){ error_is_no_room(&cause) ? STATE_DESTROYING : STATE_FAILED, NULL, cause.message },
                NULL);
     return -(int)cause.code;

@@ -5,8 +5,9 @@
 #include "base/text.h"
 #include "fleet/wire/launch_request.h"
 #include "plan/environment.h"
-#include "plan/git/settings.h"
+#include "plan/git/bundle.h"
 #include "policy/option.h"
+#include "policy/policy.h"
 #include "workspace/stage/folder.h"
 #include "workspace/transfer.h"
 

@@ -1,5 +1,5 @@
 /* The caller's side of a new sandbox on another host. Its plan is made here too, against the caller's config, and
- * decides which files travel; the host then makes its own, of the copies. */
+ * decides which files are copied; the host then makes its own, of the copies. */
 #pragma once
 
 #include "fleet/remote/worker_link.h"

@@ -4,8 +4,7 @@
 #include "base/text.h"
 #include "client/host_index.h"
 #include "client/sandbox.h"
-#include "store/database.h"
-#include "store/outbox.h"
+#include "store/record_table.h"
 
 #include <string.h>
 #include <time.h>
@@ -75,26 +74,6 @@ static int64_t parse_time_ms(const char *text)
     return (int64_t)timegm(&parts) * 1000 + strtol(rest, NULL, 10);
 }
 
-static int change(struct store *store, const char *sql, const char *id, int64_t time_ms, cordon_error *error)
-{
-    int status = database_change(store, database_query(store, error, sql, "ti", id, time_ms), error);
-    return status < 0 ? status : 0;
-}
-
-/* What happened while nobody here was looking keeps the time that it had on the host. */
-static int backdate(struct store *store, const char *id, int64_t time_ms, cordon_error *error)
-{
-    int status = change(store,
-                        "UPDATE events SET time = ?2 WHERE sequence = "
-                        "(SELECT max(sequence) FROM events WHERE sandbox = ?1)",
-                        id, time_ms, error);
-    if (status == 0)
-        status = outbox_follow_time(store, time_ms, error);
-    return status < 0 ? status
-                      : change(store, "UPDATE sandboxes SET ended_at = ?2 WHERE id = ?1 AND ended_at IS NOT NULL", id,
-                               time_ms, error);
-}
-
 static enum sandbox_state state_named(const char *name)
 {
     enum sandbox_state state = STATE_REQUESTED;
@@ -121,7 +100,8 @@ static int replay(struct store *store, const char *id, enum sandbox_state *reach
         status = store_advance(store, id, *reached = state, actor, detail, error);
     else
         return 0;
-    return status < 0 || !time_ms ? status : backdate(store, id, time_ms, error);
+    /* What happened while nobody here was looking keeps the time that it had on the host. */
+    return status < 0 || !time_ms ? status : store_backdate(store, id, time_ms, error);
 }
 
 /* The host's further fields, less those of every record and those that name the host's own files. */
@@ -183,23 +163,6 @@ int mirror_end(const char *id, const struct fate *fate, cordon_error *error)
 {
     AUTO_STORE struct store *store = store_open(error);
     return store ? store_seal(store, id, fate, error) : -CORDON_ERROR_SYSTEM;
-}
-
-int mirror_list(struct record **records, size_t *count, cordon_error *error)
-{
-    const char *sql =
-        "SELECT " RECORD_COLUMNS " FROM sandboxes WHERE ended_at IS NULL AND host != 'local' ORDER BY host";
-    AUTO_STORE struct store *store = store_open(error);
-    if (!store)
-        return -CORDON_ERROR_SYSTEM;
-    AUTO_STATEMENT sqlite3_stmt *query = database_query(store, error, sql, "");
-    int status;
-    while ((status = database_step(store, query, error)) > 0) {
-        struct record *record = array_append(records, count, sizeof(*record));
-        if ((status = record ? record_read(query, record, error) : fail_memory(error)) < 0)
-            break;
-    }
-    return status;
 }
 
 bool mirror_find_open(const char *id_or_name, struct record *record)

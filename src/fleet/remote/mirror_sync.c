@@ -8,6 +8,7 @@
 #include "os/file.h"
 #include "os/locate.h"
 #include "os/places.h"
+#include "policy/policy.h"
 #include "protocol/tree.h"
 #include "workspace/stage/review.h"
 
@@ -155,8 +156,7 @@ static int request_report(struct sync *sync, bool being_made, json_t **report)
     buffer_put_u64(&body, (uint64_t)json_integer_value(json_object_get(facts, "sequence")));
     buffer_put_string(&body, destroyer ? destroyer : orphaned ? actor_name(ACTOR_ATM) : "");
     int status = files_send_body(sync->link, REMOTE_REPORT, &body, sync->error);
-    /* Each step of a teardown has a deadline on the host. Nothing else excuses one that is alive and does not answer.
-     */
+    /* Only a teardown may take long, and each of its steps has a deadline on the host. */
     sync->link->timeout_ms = destroyer || orphaned ? -1 : FILES_PATIENCE_MS;
     return status < 0 ? status : worker_link_await(sync->link, sync->listener, report, sync->error);
 }

@@ -3,6 +3,9 @@
 #include "base/scope.h"
 #include "fleet/query/host_query.h"
 #include "fleet/status/host_fit.h"
+#include "policy/config.h"
+#include "policy/isolation.h"
+#include "policy/policy.h"
 
 enum { FIT_WITHIN_MS = 30 * 1000 };
 

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "client/host_index.h"
 #include "fleet/remote/mirror_sync.h"
+#include "store/record_table.h"
 
 /* A failure may leave the link in the middle of an answer. Unless the host is lost, the next record gets a new one. */
 static void sync_host(struct files_link *link, const struct record *records, size_t count)
@@ -29,12 +30,18 @@ static size_t count_on_host(const struct record *records, size_t count)
     return same;
 }
 
+static bool list_remote(struct record **records, size_t *count)
+{
+    AUTO_STORE struct store *store = store_open(NULL);
+    return store && record_table_list_remote(store, records, count, NULL) == 0;
+}
+
 /* Each link is a process, so all of them connect, or time out, while the first is being used. */
 static void sync_all(void)
 {
     AUTO_FREE struct record *records = NULL;
     size_t count = 0;
-    bool listed = mirror_list(&records, &count, NULL) == 0;
+    bool listed = list_remote(&records, &count);
     AUTO_FREE struct files_link *links = listed && count ? calloc(count, sizeof(*links)) : NULL;
     for (size_t i = 0; links && i < count; i += count_on_host(records + i, count - i))
         worker_link_open(records[i].host, &links[i], NULL);

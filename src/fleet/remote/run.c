@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "fleet/remote/launch.h"
 #include "fleet/remote/place.h"
+#include "policy/policy.h"
 #include "store/store.h"
 #include "workspace/stage/review.h"
 
@@ -126,7 +127,7 @@ static void run_free(void *owner)
     free(run);
 }
 
-/* One that has not changed never gets a record. */
+/* A stage with no changes never gets a record. */
 static int commit(struct run *run, struct stage *stage, cordon_error *error)
 {
     AUTO_CHANGES changes = { 0 };

@@ -4,6 +4,8 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "os/file.h"
+#include "policy/config.h"
+#include "policy/policy.h"
 #include "sandbox/launch.h"
 #include "sandbox/provider_trial.h"
 
@@ -18,7 +20,7 @@ int local_policy_tighten(cordon_policy *policy, const struct isolation *callers,
     if (status < 0 || (status = isolation_resolve(policy, &config, &own, error)) < 0)
         return status;
     enum mode mode = callers->mode < own.mode ? callers->mode : own.mode;
-    /* No option states a floor. */
+    /* No option sets the lowest tier, so the caller's is kept by leaving permissive mode. */
     if (mode == MODE_PERMISSIVE && callers->floor > config.min_tier)
         mode = MODE_STANDARD;
     if (mode != own.mode)

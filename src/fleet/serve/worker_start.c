@@ -6,6 +6,7 @@
 #include "fleet/serve/local_policy.h"
 #include "os/socket.h"
 #include "os/thread.h"
+#include "policy/policy.h"
 #include "sandbox/caller_connection.h"
 #include "store/lease.h"
 #include "store/store.h"
@@ -23,7 +24,7 @@ static int read_request(struct worker *worker, struct cursor *body, struct launc
     return status < 0 ? status : local_policy_complete(request, &worker->work, error);
 }
 
-/* A keeper gives up when its creator has gone. */
+/* A keeper gives up when its creator has gone, so the worker must not outlive the caller. */
 static void *exit_on_hangup(void *socket)
 {
     struct pollfd closed = { .fd = *(int *)socket, .events = socket_peer_closed };

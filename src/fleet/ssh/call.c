@@ -10,7 +10,7 @@ enum { STEP_BYTES = 64 * 1024 };
 struct ssh_call {
     struct loop *loop;
     const struct host *host;
-    struct session *session;
+    struct ssh_session *session;
     struct ssh_reply *reply;
     void (*done)(void *owner);
     void *owner;
@@ -25,7 +25,7 @@ struct ssh_call {
 
 static void stop(struct ssh_call *call)
 {
-    session_free(take_pointer(&call->session));
+    ssh_session_free(take_pointer(&call->session));
     watch_stop(&call->read_watch);
     watch_stop(&call->write_watch);
     timer_stop(&call->deadline);
@@ -35,7 +35,7 @@ static void stop(struct ssh_call *call)
 
 static void finish(struct ssh_call *call, int status)
 {
-    const struct buffer *errors = session_errors(call->session);
+    const struct buffer *errors = ssh_session_errors(call->session);
     if (errors->size)
         buffer_add(&call->reply->errors, errors->data, errors->size);
     call->reply->status = status;
@@ -99,7 +99,7 @@ static void on_ended(void *owner, int status, const cordon_error *cause)
 static void on_timeout(void *owner)
 {
     struct ssh_call *call = owner;
-    finish(call, session_fail_silent(call->host, call->timeout_ms, &call->reply->error));
+    finish(call, ssh_session_fail_silent(call->host, call->timeout_ms, &call->reply->error));
 }
 
 static int frame_arguments(const char *const *arguments, struct buffer *out, cordon_error *error)
@@ -117,7 +117,7 @@ static int frame_arguments(const char *const *arguments, struct buffer *out, cor
 static struct ssh_call *start(struct ssh_call initial, const char *line, const struct ssh_request *request,
                               cordon_error *error)
 {
-    static const struct session_handler handler = { on_greeted, on_ended };
+    static const struct ssh_session_handler handler = { on_greeted, on_ended };
     struct ssh_call *call = malloc(sizeof(*call));
     if (!call) {
         error_set(error, CORDON_ERROR_SYSTEM, "out of memory");
@@ -134,7 +134,7 @@ static struct ssh_call *start(struct ssh_call initial, const char *line, const s
         buffer_add(&call->input, request->input->data, request->input->size);
     if (status == 0 && call->input.failed)
         status = fail_memory(error);
-    if (status < 0 || !(call->session = session_start(call->loop, call->host, line, NULL, &handler, call, error))) {
+    if (status < 0 || !(call->session = ssh_session_start(call->loop, call->host, line, NULL, &handler, call, error))) {
         ssh_call_free(call);
         return NULL;
     }

@@ -15,7 +15,7 @@ struct link {
     struct loop loop;
     struct config config;
     const struct host *host;
-    struct session *session;
+    struct ssh_session *session;
     struct link_relay relay;
     struct watch caller_watch;
     struct timer exit_timer;
@@ -53,7 +53,7 @@ static void finish(void *owner)
     struct link *link = owner;
     timer_stop(&link->exit_timer);
     if (link->session)
-        session_fail_silent(link->host, link->host->timeout_ms, &link->cause);
+        ssh_session_fail_silent(link->host, link->host->timeout_ms, &link->cause);
     else if (link->status > 0)
         error_set(&link->cause, CORDON_ERROR_SYSTEM, "Cordon on host '%s' ended with status %d", link->host->name,
                   link->status);
@@ -102,7 +102,7 @@ static void on_greeted(void *owner, int read_fd, int write_fd)
 static void on_ended(void *owner, int status, const cordon_error *cause)
 {
     struct link *link = owner;
-    session_free(take_pointer(&link->session));
+    ssh_session_free(take_pointer(&link->session));
     link->status = status;
     link->cause = *cause;
     if (!link->greeted || link->wire_ended)
@@ -119,7 +119,7 @@ static void on_caller_gone(void *owner, short revents)
 
 static int connect_to(struct link *link, const char *name, const char *id, cordon_error *error)
 {
-    static const struct session_handler handler = { on_greeted, on_ended };
+    static const struct ssh_session_handler handler = { on_greeted, on_ended };
     AUTO(buffer_free) struct buffer body = { 0 };
     AUTO(buffer_free) struct buffer opening = { 0 };
     if (config_load(&link->config, error) < 0 || !(link->host = host_table_find(&link->config.hosts, name, error)))
@@ -130,11 +130,11 @@ static int connect_to(struct link *link, const char *name, const char *id, cordo
     buffer_put_string(&body, id);
     if (message_encode(&(struct message){ .type = REMOTE_LINK }, &body, &opening, error) < 0)
         return -1;
-    link->session = session_start(&link->loop, link->host, NULL, &opening, &handler, link, error);
+    link->session = ssh_session_start(&link->loop, link->host, NULL, &opening, &handler, link, error);
     /* A request to a keeper goes ahead of the greeting, which saves a round trip. */
     int read_fd;
     int write_fd;
-    if (link->session && id[0] && session_dup_early(link->session, &read_fd, &write_fd))
+    if (link->session && id[0] && ssh_session_dup_early(link->session, &read_fd, &write_fd))
         open_wire(link, read_fd, write_fd);
     return link->session ? 0 : -1;
 }
@@ -154,6 +154,6 @@ int link_main(int argc, char **argv)
     if (connect_to(&link, argv[1], argv[2], &link.cause) < 0)
         fail_link(&link, &link.cause);
     link_relay_run(&link.relay, &link.started);
-    session_free(link.session);
+    ssh_session_free(link.session);
     return 0;
 }

@@ -29,10 +29,10 @@ enum {
 static const char cordon_line[] = SHELL_LINE(
     "IFS= read -r p || exit; PATH=$PATH:/usr/local/bin:$HOME/.local/bin; exec \"${p:-cordon}\" " REMOTE_FLAG);
 
-struct session {
+struct ssh_session {
     struct loop *loop;
     const struct host *host;
-    const struct session_handler *handler;
+    const struct ssh_session_handler *handler;
     void *owner;
     const char *line;
     struct buffer opening;
@@ -46,7 +46,7 @@ struct session {
     struct buffer stdout_text, stderr_text;
 };
 
-int session_fail_silent(const struct host *host, uint64_t timeout_ms, cordon_error *error)
+int ssh_session_fail_silent(const struct host *host, uint64_t timeout_ms, cordon_error *error)
 {
     char text[QUANTITY_TEXT_SIZE];
     return fail(error, CORDON_ERROR_UNAVAILABLE, "host '%s' is unreachable: no answer within %s", host->name,
@@ -54,7 +54,7 @@ int session_fail_silent(const struct host *host, uint64_t timeout_ms, cordon_err
 }
 
 /* The group holds a ProxyCommand too. A shared connection has left it by the time that it is shared. */
-static void stop_program(struct session *session)
+static void stop_program(struct ssh_session *session)
 {
     if (session->pid > 0) {
         kill(-session->pid, SIGKILL);
@@ -71,13 +71,13 @@ static void stop_program(struct session *session)
     close_fd(&session->errors);
 }
 
-static void end(struct session *session, int status, const cordon_error *cause)
+static void end(struct ssh_session *session, int status, const cordon_error *cause)
 {
     stop_program(session);
     session->handler->ended(session->owner, status, cause);
 }
 
-static int start_program(struct session *session, const char *const *argv, cordon_error *error)
+static int start_program(struct ssh_session *session, const char *const *argv, cordon_error *error)
 {
     int *const ours[] = { &session->input, &session->output, &session->errors };
     int theirs[] = { -1, -1, -1 };
@@ -108,7 +108,7 @@ static int start_program(struct session *session, const char *const *argv, cordo
     return 0;
 }
 
-static int start_ssh(struct session *session, cordon_error *error)
+static int start_ssh(struct ssh_session *session, cordon_error *error)
 {
     char path[PATH_MAX];
     char here[PATH_MAX];
@@ -123,7 +123,7 @@ static int start_ssh(struct session *session, cordon_error *error)
 }
 
 /* It starts in the home, so that a relative name never finds a program in the workspace. */
-static int start_cert_command(struct session *session, cordon_error *error)
+static int start_cert_command(struct ssh_session *session, cordon_error *error)
 {
     const struct strings *command = &session->host->cert_command;
     AUTO(strings_free) struct strings argv = { 0 };
@@ -149,7 +149,7 @@ static ssize_t read_available(int fd, struct buffer *buffer, size_t size, int fl
     return got < 0 && errno != EAGAIN && errno != EINTR ? 0 : got;
 }
 
-static bool read_stderr(struct session *session)
+static bool read_stderr(struct ssh_session *session)
 {
     ssize_t got = read_available(session->errors, &session->stderr_text, MAX_ERROR_BYTES, 0);
     if (got == 0)
@@ -166,7 +166,7 @@ static void on_errors(void *owner, short revents)
 }
 
 /* Reads no further than the end of a line, since what follows the greeting is the owner's. */
-static ssize_t read_line(struct session *session)
+static ssize_t read_line(struct ssh_session *session)
 {
     ssize_t ready = read_available(session->output, &session->stdout_text, STEP_BYTES, MSG_PEEK);
     if (ready <= 0)
@@ -178,7 +178,7 @@ static ssize_t read_line(struct session *session)
 }
 
 /* Returns 1 once the greeting has come. */
-static int read_greeting(struct session *session, cordon_error *error)
+static int read_greeting(struct ssh_session *session, cordon_error *error)
 {
     static const char start[] = "\n" REMOTE_GREETING;
     const struct buffer *stdout_text = &session->stdout_text;
@@ -203,7 +203,7 @@ static int read_greeting(struct session *session, cordon_error *error)
 }
 
 /* False if a handler was called. */
-static bool read_stdout(struct session *session)
+static bool read_stdout(struct ssh_session *session)
 {
     cordon_error error;
     int status = read_greeting(session, &error);
@@ -224,13 +224,13 @@ static void on_output(void *owner, short revents)
     read_stdout(owner);
 }
 
-static bool stderr_has(const struct session *session, const char *words)
+static bool stderr_has(const struct ssh_session *session, const char *words)
 {
     return session->stderr_text.size &&
            memmem(session->stderr_text.data, session->stderr_text.size, words, strlen(words));
 }
 
-static const char *last_stderr_line(const struct session *session, const char *otherwise, char out[REASON_SIZE])
+static const char *last_stderr_line(const struct ssh_session *session, const char *otherwise, char out[REASON_SIZE])
 {
     const char *text = session->stderr_text.data;
     size_t end = session->stderr_text.size;
@@ -245,7 +245,7 @@ static const char *last_stderr_line(const struct session *session, const char *o
     return out;
 }
 
-static int explain_exit(const struct session *session, int status, cordon_error *error)
+static int explain_exit(const struct ssh_session *session, int status, cordon_error *error)
 {
     const struct host *host = session->host;
     char storage[REASON_SIZE];
@@ -266,7 +266,7 @@ static int explain_exit(const struct session *session, int status, cordon_error 
                 last_stderr_line(session, "it said nothing", storage));
 }
 
-static int use_certificate(struct session *session, int status, cordon_error *error)
+static int use_certificate(struct ssh_session *session, int status, cordon_error *error)
 {
     char storage[REASON_SIZE];
     if (status != 0)
@@ -281,7 +281,7 @@ static int use_certificate(struct session *session, int status, cordon_error *er
 
 static void on_program_end(void *owner, short revents)
 {
-    struct session *session = owner;
+    struct ssh_session *session = owner;
     cordon_error error = { 0 };
     (void)revents;
     /* If the greeting was still waiting, the loop comes back here. */
@@ -304,16 +304,16 @@ static void on_program_end(void *owner, short revents)
 
 static void on_timeout(void *owner)
 {
-    struct session *session = owner;
+    struct ssh_session *session = owner;
     cordon_error error;
-    int status = session_fail_silent(session->host, session->host->timeout_ms, &error);
+    int status = ssh_session_fail_silent(session->host, session->host->timeout_ms, &error);
     if (session->certifying)
         error_set(&error, CORDON_ERROR_UNAVAILABLE, "host '%s' is unreachable: its cert_command did not end in time",
                   session->host->name);
     end(session, status, &error);
 }
 
-static int begin(struct session *session, const struct buffer *opening, cordon_error *error)
+static int begin(struct ssh_session *session, const struct buffer *opening, cordon_error *error)
 {
     const struct host *host = session->host;
     const char *program = host->cordon ? host->cordon : "";
@@ -331,11 +331,11 @@ static int begin(struct session *session, const struct buffer *opening, cordon_e
     return needs_certificate ? start_cert_command(session, error) : start_ssh(session, error);
 }
 
-struct session *session_start(struct loop *loop, const struct host *host, const char *line,
-                              const struct buffer *opening, const struct session_handler *handler, void *owner,
-                              cordon_error *error)
+struct ssh_session *ssh_session_start(struct loop *loop, const struct host *host, const char *line,
+                                      const struct buffer *opening, const struct ssh_session_handler *handler,
+                                      void *owner, cordon_error *error)
 {
-    struct session *session = calloc(1, sizeof(*session));
+    struct ssh_session *session = calloc(1, sizeof(*session));
     if (!session) {
         error_set(error, CORDON_ERROR_SYSTEM, "out of memory");
         return NULL;
@@ -352,11 +352,11 @@ struct session *session_start(struct loop *loop, const struct host *host, const 
     session->timeout = (struct timer){ .due = on_timeout, .owner = session };
     if (begin(session, opening, error) == 0)
         return session;
-    session_free(session);
+    ssh_session_free(session);
     return NULL;
 }
 
-bool session_dup_early(const struct session *session, int *read_fd, int *write_fd)
+bool ssh_session_dup_early(const struct ssh_session *session, int *read_fd, int *write_fd)
 {
     if (session->host->cert_command.count || access(session->settings.socket, F_OK) < 0)
         return false;
@@ -367,12 +367,12 @@ bool session_dup_early(const struct session *session, int *read_fd, int *write_f
     return true;
 }
 
-const struct buffer *session_errors(const struct session *session)
+const struct buffer *ssh_session_errors(const struct ssh_session *session)
 {
     return &session->stderr_text;
 }
 
-void session_free(struct session *session)
+void ssh_session_free(struct ssh_session *session)
 {
     if (!session)
         return;

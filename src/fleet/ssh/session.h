@@ -7,13 +7,13 @@
 
 /* A remote command line. The account's shell may be any, so it only starts sh; `script` has no single quote. */
 #define SHELL_LINE(script) "exec /bin/sh -c '" script "'"
-/* For a script that speaks for itself. */
+/* For a script that does not start Cordon, and so must print the greeting itself. */
 #define SHELL_GREETING "echo; echo " REMOTE_GREETING REMOTE_VERSION "; "
 
-struct session;
+struct ssh_session;
 
 /* Either may free the session. */
-struct session_handler {
+struct ssh_session_handler {
     /* The far end has greeted. The two sockets become the owner's. */
     void (*greeted)(void *owner, int read_fd, int write_fd);
     /* `status` is the command's, or a negative code with `cause`: see struct ssh_reply. */
@@ -21,16 +21,16 @@ struct session_handler {
 };
 
 /* `line` is a SHELL_LINE, or NULL for Cordon. `opening` is a few bytes that go out without waiting for the greeting. */
-struct session *session_start(struct loop *loop, const struct host *host, const char *line,
-                              const struct buffer *opening, const struct session_handler *handler, void *owner,
-                              cordon_error *error);
+struct ssh_session *ssh_session_start(struct loop *loop, const struct host *host, const char *line,
+                                      const struct buffer *opening, const struct ssh_session_handler *handler,
+                                      void *owner, cordon_error *error);
 /* Copies of the two sockets before the greeting, for sending ahead; nothing is to be read until it has come. False
  * unless a shared connection is up and the session cannot have to start again. */
-bool session_dup_early(const struct session *session, int *read_fd, int *write_fd);
+bool ssh_session_dup_early(const struct ssh_session *session, int *read_fd, int *write_fd);
 /* The end of what ssh and the command wrote to stderr. */
-const struct buffer *session_errors(const struct session *session);
+const struct buffer *ssh_session_errors(const struct ssh_session *session);
 /* Ends ssh, if it still runs. Accepts NULL. */
-void session_free(struct session *session);
+void ssh_session_free(struct ssh_session *session);
 
-/* Sets and returns CORDON_ERROR_UNAVAILABLE, for a host that has not been heard for this long. */
-int session_fail_silent(const struct host *host, uint64_t timeout_ms, cordon_error *error);
+/* Sets and returns CORDON_ERROR_UNAVAILABLE, for a host that has been silent for this long. */
+int ssh_session_fail_silent(const struct host *host, uint64_t timeout_ms, cordon_error *error);

@@ -1,7 +1,7 @@
 /* The files that ssh is given for a host, in the state folder:
  *
  *   ssh/KEY            the shared connection's socket
- *   ssh/KEY.config     what Cordon insists on, then the user's and the system's config, then Cordon's defaults
+ *   ssh/KEY.config     what Cordon requires, then the user's and the system's config, then Cordon's defaults
  *   ssh/KEY-cert.pub   what cert_command last printed
  *
  * Unlike options on the command line, a file also reaches the ssh of a jump host, and can yield to the user's. */

@@ -6,6 +6,8 @@
 #include "fleet/serve/local_policy.h"
 #include "fleet/status/state_inventory.h"
 #include "fleet/wire/query_format.h"
+#include "policy/policy.h"
+#include "policy/ssh_hosts.h"
 
 /* Only what bears on the walls. No variable, input or path of the caller's goes to a host that may not be chosen. */
 static const char *const relevant_keys[] = {

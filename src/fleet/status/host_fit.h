@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "policy/config.h"
+#include "policy/isolation.h"
 
 /* `isolation` is the caller's, which holds on the host too. NULL when out of memory. */
 json_t *host_fit_request(const cordon_policy *policy, const struct isolation *isolation);

@@ -9,8 +9,8 @@
 #include "os/file.h"
 #include "os/locate.h"
 #include "os/places.h"
-#include "providers/choice.h"
-#include "store/database.h"
+#include "providers/registry/registry.h"
+#include "store/record_table.h"
 #include "store/scratch_folder.h"
 
 #include <fcntl.h>
@@ -58,13 +58,7 @@ static int list_sandboxes(struct inventory *inventory, cordon_error *error)
     AUTO(strings_free) struct strings ids = { 0 };
     if (!inventory->store)
         return 0;
-    sqlite3_stmt *query =
-        database_query(inventory->store, error, "SELECT id FROM sandboxes WHERE ended_at IS NULL", "");
-    int status;
-    while ((status = database_step(inventory->store, query, error)) > 0)
-        if (column_text(query, 0))
-            strings_add(&ids, column_text(query, 0));
-    sqlite3_finalize(query);
+    int status = record_table_list_open(inventory->store, &ids, error);
     for (size_t i = 0; status >= 0 && i < ids.count; i++)
         status = add_sandbox(inventory, ids.items[i], error);
     return ids.failed ? fail_memory(error) : status;
@@ -267,6 +261,6 @@ int state_inventory_take_all(struct inventory *inventory, const json_t *request,
 
 json_int_t state_inventory_count_live(const struct inventory *inventory)
 {
-    size_t count = inventory_count(inventory, &source_sandboxes, STANDING_IN_USE) + run_leases_count(inventory->state);
+    size_t count = inventory_count(inventory, &source_sandboxes, RESOURCE_IN_USE) + run_leases_count(inventory->state);
     return (json_int_t)count;
 }

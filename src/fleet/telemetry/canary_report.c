@@ -12,6 +12,7 @@
 #include "os/locate.h"
 #include "os/places.h"
 #include "policy/config.h"
+#include "policy/policy.h"
 #include "store/state.h"
 
 #include <math.h>

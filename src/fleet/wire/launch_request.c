@@ -1,4 +1,5 @@
 #include "fleet/wire/launch_request.h"
+#include "policy/policy.h"
 
 #include <stdlib.h>
 #include <string.h>

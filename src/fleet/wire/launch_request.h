@@ -1,8 +1,8 @@
-/* What the caller has settled about a sandbox, for the host to lay over its own config. */
+/* What the caller has decided about a sandbox, for the host to combine with its own config. */
 #pragma once
 
 #include "base/buffer.h"
-#include "policy/config.h"
+#include "policy/isolation.h"
 
 /* Paths are the caller's. It owns all that it points to. */
 struct launch_request {

@@ -2,8 +2,8 @@
  *
  *   caller ── relay ══ ssh ══ relay ── keeper or worker
  *
- * The relays keep the wire from falling silent, so that each can notify a quiet peer from a lost one. Where there is
- * nobody to pass a request on to, a relay answers it with a failure of the kind that the asker expects. */
+ * The relays keep the wire from falling silent, so that each can tell a quiet peer from a lost one. Where there is
+ * nobody to pass a request on to, a relay answers it with a failure of the kind that its sender expects. */
 #pragma once
 
 #include "protocol/channel.h"
@@ -11,8 +11,7 @@
 struct link_relay {
     struct loop *loop;
     uint64_t timeout_ms;
-    /* Optional: the wire has ended or is `silent`, while the socket was still open. Call link_relay_end, now or later.
-     */
+    /* Optional: the wire has ended or is `silent`, while the socket was still open. Must lead to link_relay_end. */
     void (*lost)(void *owner, bool silent);
     void *owner;
     /* Optional: sends a request from the socket on, in whatever form. A failure is the request's answer. */

@@ -1,7 +1,7 @@
-/* What Cordon says to Cordon on another host. The numbers are for good.
+/* What Cordon says to Cordon on another host. A host may run an older release, so the numbers never change.
  *
  *   caller: the program's path, on one line, for the shell to read; then one request
- *   host:   whatever the account's start-up files print, then the greeting on a line of its own; then the answer */
+ *   host:   whatever the account's start-up files print, then the greeting on a line of its own; then the reply */
 #pragma once
 
 #include "protocol/guest.h"
@@ -18,7 +18,7 @@ enum remote_message_type {
     REMOTE_LINK,
     REMOTE_PING, /* between the two relays */
 
-    /* To the worker, who answers each with any number of REMOTE_NOTICE and then FILES_DONE or FILES_FAILED. What
+    /* To the worker, which answers each with any number of REMOTE_NOTICE and then FILES_DONE or FILES_FAILED. What
      * FILES_DONE holds follows the arrow. */
     REMOTE_BEGIN = RANGE_REMOTE + 0x20, /* string id; not answered */
     REMOTE_TREE,   /* string label, string path in the sandbox, u8 writable; then a tree; not answered */
@@ -29,7 +29,7 @@ enum remote_message_type {
     REMOTE_REPORT,
     REMOTE_FETCH,   /* string id, string label, string last name; answered by a tree. The label "" is the outputs. */
     REMOTE_RELEASE, /* string id: its copies and outputs have been fetched, or are not wanted */
-    REMOTE_NOTICE,  /* from the worker: a string for the user's eyes */
+    REMOTE_NOTICE,  /* from the worker: a string to show to the user */
 
     /* A run's copies are kept until they are released, so that a lost link costs no changes. Neither is answered. */
     REMOTE_DISCONNECT, /* from the caller's relay: the caller has left, with the link intact. The copies may go. */

@@ -99,7 +99,7 @@ def test_a_production_host_is_never_contacted(cordon, hosts):
     assert alpha.link.connections == 0
 
 
-def test_what_a_host_says_is_vetted_and_stays_text(cordon, hosts):
+def test_what_a_host_says_is_validated_and_stays_text(cordon, hosts):
     alpha, _ = hosts
     honest = report(cordon, "hosts", "--on", "alpha")[0]["status"]
     for answer, words in [
@@ -115,8 +115,10 @@ def test_what_a_host_says_is_vetted_and_stays_text(cordon, hosts):
         assert host["state"] == "unusable" and words in host["error"]
 
     loud = "\x1b]0;title\x07\nlocal"
-    thing = dict.fromkeys(("kind", "name", "place", "sandbox", "created_at", "standing", "reason"), loud) | {"age_s": 1}
-    impersonate(alpha, honest | {"inventory": [thing], "problems": [loud], "items": [thing | {"host": "beta"}]})
+    resource = dict.fromkeys(("kind", "name", "place", "sandbox", "created_at", "standing", "reason"), loud) | {
+        "age_s": 1
+    }
+    impersonate(alpha, honest | {"inventory": [resource], "problems": [loud], "items": [resource | {"host": "beta"}]})
     for done in (cordon("hosts", "--inventory", "--on", "alpha"), cordon("stale", "--on", "alpha")):
         assert "title" in done.stdout and not {"\x1b", "\x07"} & set(done.stdout + done.stderr)
     assert json.loads(cordon("stale", "--on", "alpha", "--json").output)[0]["host"] == "alpha"
@@ -179,7 +181,7 @@ def test_only_this_state_folders_dead_containers_are_reaped(programs, engine, co
         try:
             status = report(contained, "hosts")[0]["status"]
             assert (status["counts"]["containers"], status["counts"]["running_containers"]) == (5, 2)
-            standings = {thing["name"]: thing["standing"] for thing in status["inventory"]}
+            standings = {resource["name"]: resource["standing"] for resource in status["inventory"]}
             assert [standings[name] for name in (live, foreign, orphan)] == ["in_use", "foreign", "orphaned"]
             assert report(neighbour, "reap-stale", "--apply") == []
             assert things(report(contained, "reap-stale"), "name") == [(orphan,)] and orphan in names(engine)
@@ -194,11 +196,11 @@ def test_only_this_state_folders_dead_containers_are_reaped(programs, engine, co
 
 
 @pytest.mark.parametrize("container_provider", ["docker"])
-def test_nothing_is_left_after_reaping_a_container_whose_every_minder_was_killed(engine, contained):
+def test_nothing_is_left_after_reaping_a_container_whose_helpers_were_all_killed(engine, contained):
     sandbox = Sandbox(contained)
     kill_together(family(sandbox.record()["keeper_pid"]))
     reaped = report(contained, "reap-stale", "--apply")
-    assert "containers" in {thing["place"] for thing in reaped}
+    assert "containers" in {resource["place"] for resource in reaped}
     assert not engine.containers() and not list(contained.state.glob("containers/*"))
 
 

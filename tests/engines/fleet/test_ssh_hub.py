@@ -22,4 +22,4 @@ def test_a_host_s_events_are_posted_with_the_times_that_they_had_there(cordon, h
         assert events[-1]["event"] == "destroyed"
         for message, event in zip(hub.await_progress(len(events)), events, strict=True):
             assert message["detail"].items() >= (event | {"host": "alpha"}).items()
-        wait_for(lambda: not couriers(cordon), "the courier to end")
+        wait_for(lambda: not couriers(cordon), "the delivery process to end")

@@ -87,7 +87,7 @@ def test_an_exec_ends_with_its_caller(cordon):
     sleeper.await_count(0)
 
 
-def test_a_run_brings_back_its_changes_but_not_to_protected_paths(cordon, alpha):
+def test_a_run_fetches_its_changes_but_not_to_protected_paths(cordon, alpha):
     for name in ("edited", "removed", "kept", "guarded/file"):
         cordon.write(name, "old\n")
     out = cordon.mkdir(cordon.root / "out")

@@ -1,4 +1,4 @@
-"""hosts, stale, reap-stale, canary and placement, as far as one machine goes. See also engines/test_fleet.py."""
+"""hosts, stale, reap-stale, canary and placement, as far as one machine goes. See also engines/fleet/test_fleet.py."""
 
 import json
 import os
@@ -105,7 +105,7 @@ def test_only_folders_of_cordons_own_are_reaped_and_no_link_is_followed(cordon):
         cordon.symlink(cordon.state / name, precious.parent) for name in ("outputs/ba9876543210", "pods/cordon-a")
     ]
     reaped = report(cordon, "reap-stale", "--apply")
-    assert sorted(f"{thing['place']}/{thing['name']}" for thing in reaped) == orphans
+    assert sorted(f"{resource['place']}/{resource['name']}" for resource in reaped) == orphans
     assert not any((cordon.state / orphan).exists() for orphan in orphans)
     assert all(path.exists() for path in (precious, *others))
 
@@ -148,7 +148,7 @@ def test_the_hub_gets_the_canarys_report(cordon):
         (sent,) = wait_for(
             lambda: [one for one in hub.progress() if one["event_type"] == "canary.report"], "the report"
         )
-        wait_for(lambda: not couriers(cordon), "the courier to end")
+        wait_for(lambda: not couriers(cordon), "the delivery process to end")
     assert sent["detail"].items() >= canary.items() and "passed on local" in sent["summary"]
 
 
