@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "fleet/remote/remote.h"
 #include "store/store.h"
-#include "workspace/stage/journal.h"
 #include "workspace/stage/review.h"
 
 #include <string.h>

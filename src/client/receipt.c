@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-static int describe(struct request *request, const cordon_command *command, cordon_error *error)
+static int describe(struct statement_request *request, const cordon_command *command, cordon_error *error)
 {
     const struct command *wire = &command->wire;
     const char *label = wire->label || !command->policy ? wire->label : command->policy->label;

@@ -9,7 +9,7 @@
 /* Zeroed is no receipt. */
 struct pending_receipt {
     bool wanted;
-    struct request request;
+    struct statement_request request;
     struct report_file file;
 };
 

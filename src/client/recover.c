@@ -6,7 +6,8 @@
 #include "client/keeper_socket.h"
 #include "os/file.h"
 #include "policy/policy.h"
-#include "store/backup.h"
+#include "store/sandbox_folder.h"
+#include "store/store.h"
 #include "workspace/stage/folder.h"
 
 #include <fcntl.h>

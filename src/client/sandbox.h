@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/command.h" /* TRANSITION */
-#include "store/state.h"
+#include "store/sandbox_id.h"
 
 #include <limits.h>
 

@@ -6,6 +6,7 @@
 #include "client/host_link.h"
 #include "client/keeper_socket.h"
 #include "client/recover.h"
+#include "store/sandbox_folder.h"
 
 #include <string.h>
 

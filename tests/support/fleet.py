@@ -38,5 +38,8 @@ def checks(canary):
     return {check["name"]: check["status"] for check in canary["checks"]}
 
 
-def things(report, *members):
+def columns(report, *members):
     return sorted(tuple(resource[member] for member in members) for resource in report)
+
+
+things = columns  # TRANSITION

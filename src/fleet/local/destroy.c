@@ -5,6 +5,7 @@
 #include "client/sandbox_connection.h"
 #include "os/clock.h"
 #include "os/wait.h"
+#include "store/sandbox_folder.h"
 #include "store/store.h"
 
 #include <signal.h>

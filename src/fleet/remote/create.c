@@ -11,6 +11,8 @@
 #include "os/clock.h"
 #include "policy/policy.h"
 #include "policy/profile_apply.h"
+#include "store/sandbox_folder.h"
+#include "store/state_folder.h"
 #include "workspace/stage/review.h"
 
 #include <string.h>

@@ -8,6 +8,7 @@
 #include "plan/git/bundle.h"
 #include "policy/option.h"
 #include "policy/policy.h"
+#include "store/state_folder.h"
 #include "workspace/stage/folder.h"
 #include "workspace/transfer.h"
 

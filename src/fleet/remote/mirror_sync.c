@@ -10,6 +10,8 @@
 #include "os/places.h"
 #include "policy/policy.h"
 #include "protocol/tree.h"
+#include "store/sandbox_folder.h"
+#include "store/state_folder.h"
 #include "workspace/stage/review.h"
 
 #include <fcntl.h>

@@ -10,6 +10,8 @@
 #include "os/sweep.h"
 #include "plan/view.h"
 #include "protocol/tree.h"
+#include "store/sandbox_folder.h"
+#include "store/state_folder.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -10,7 +10,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "store/state.h"
+#include "store/sandbox_id.h"
 
 #include <limits.h>
 

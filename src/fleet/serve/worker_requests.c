@@ -8,6 +8,8 @@
 #include "os/locate.h"
 #include "os/places.h"
 #include "protocol/tree.h"
+#include "store/sandbox_folder.h"
+#include "store/state_folder.h"
 #include "store/store.h"
 #include "workspace/stage/stage.h"
 

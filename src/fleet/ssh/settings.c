@@ -5,7 +5,7 @@
 #include "client/host_index.h"
 #include "os/file.h"
 #include "os/places.h"
-#include "store/state.h"
+#include "store/state_folder.h"
 
 #include <fcntl.h>
 #include <sodium.h>

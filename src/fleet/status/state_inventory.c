@@ -11,6 +11,7 @@
 #include "os/places.h"
 #include "providers/registry/registry.h"
 #include "store/record_table.h"
+#include "store/sandbox_folder.h"
 #include "store/scratch_folder.h"
 
 #include <fcntl.h>

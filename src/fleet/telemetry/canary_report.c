@@ -13,7 +13,7 @@
 #include "os/places.h"
 #include "policy/config.h"
 #include "policy/policy.h"
-#include "store/state.h"
+#include "store/state_folder.h"
 
 #include <math.h>
 #include <string.h>

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from support import Cordon, engines, seconds, wait_for
-from support.fleet import checks, cordon_pids, kill_together, things, without_engines
+from support.fleet import checks, columns, cordon_pids, kill_together, without_engines
 from support.sandboxes import Sandbox, family
 from support.schemas import report
 from support.ssh_hosts import register, ssh_hosts
@@ -65,7 +65,7 @@ def test_each_host_reports_itself(cordon, hosts):
         _, first, second = report(cordon, "hosts")
         assert "1/4" in cordon("hosts", "--on", "linux").ok().stdout
     assert [host["status"]["hostname"] for host in (first, second)] == ["alpha", "beta"]
-    assert things(first["status"]["inventory"], "kind", "sandbox") == [("sandbox", sandbox)]
+    assert columns(first["status"]["inventory"], "kind", "sandbox") == [("sandbox", sandbox)]
     assert (first["capacity"], second["status"]["counts"]["sandboxes"]) == (4, 0)
 
 
@@ -132,9 +132,9 @@ def test_leftovers_on_a_host_are_reaped_from_here(cordon, hosts):
     with sandbox_on(alpha) as living, sandbox_on(alpha) as dead:
         kill_together([alpha.cordon("inspect", dead, "--json").json()["keeper_pid"]])
         found = [("alpha", "folder", dead), ("alpha", "sandbox", dead)]
-        assert things(report(cordon, "reap-stale"), "host", "kind", "sandbox") == found
-        assert things(report(cordon, "stale"), "host", "kind", "sandbox") == found
-        assert things(report(cordon, "reap-stale", "--apply"), "outcome") == [("removed",)] * 2
+        assert columns(report(cordon, "reap-stale"), "host", "kind", "sandbox") == found
+        assert columns(report(cordon, "stale"), "host", "kind", "sandbox") == found
+        assert columns(report(cordon, "reap-stale", "--apply"), "outcome") == [("removed",)] * 2
         assert [path.name for path in alpha.state.glob("sandboxes/*")] == [living]
         alpha.cordon("exec", living, "--", "true").ok()
 
@@ -148,10 +148,10 @@ def test_a_workspace_left_by_a_power_cut_is_reaped_unless_it_holds_staged_change
     unmarked = alpha.write("scratch/0123456789ab/notes", "the account's own").parent
     assert report(cordon, "reap-stale", "--apply") == []
     kill_together(cordon_pids(alpha))
-    assert ("folder", plain.id) in things(report(cordon, "reap-stale", "--apply"), "kind", "sandbox")
+    assert ("folder", plain.id) in columns(report(cordon, "reap-stale", "--apply"), "kind", "sandbox")
     assert {path.name for path in (alpha.home / "scratch").iterdir()} == {staged.id, unmarked.name}
     old = report(cordon, "stale", "--on", "alpha", "--older-than", "0s")
-    assert things(old, "sandbox", "standing") == [(staged.id, "kept")]
+    assert columns(old, "sandbox", "standing") == [(staged.id, "kept")]
 
 
 def stray(engine, name, labels):
@@ -184,8 +184,8 @@ def test_only_this_state_folders_dead_containers_are_reaped(programs, engine, co
             standings = {resource["name"]: resource["standing"] for resource in status["inventory"]}
             assert [standings[name] for name in (live, foreign, orphan)] == ["in_use", "foreign", "orphaned"]
             assert report(neighbour, "reap-stale", "--apply") == []
-            assert things(report(contained, "reap-stale"), "name") == [(orphan,)] and orphan in names(engine)
-            assert things(report(contained, "reap-stale", "--apply"), "name", "outcome") == [(orphan, "removed")]
+            assert columns(report(contained, "reap-stale"), "name") == [(orphan,)] and orphan in names(engine)
+            assert columns(report(contained, "reap-stale", "--apply"), "name", "outcome") == [(orphan, "removed")]
             assert names(engine) == {foreign, live, *others}
             for sandbox in (ours, theirs):
                 sandbox.exec("true").ok()
@@ -238,7 +238,7 @@ def test_a_deployment_that_was_cut_short_is_reaped_once_no_canary_can_be_using_i
     alpha, _ = hosts
     old, recent = (alpha.write(f".cache/cordon/deployed/{digit * 16}/cordon", "").parent for digit in "01")
     alpha.run("touch", "-d", "2 days ago", old).ok()
-    assert things(report(cordon, "reap-stale", "--apply"), "host", "name") == [("alpha", old.name)]
+    assert columns(report(cordon, "reap-stale", "--apply"), "host", "name") == [("alpha", old.name)]
     assert recent.exists() and not old.exists()
 
 
@@ -310,7 +310,7 @@ def test_sandboxes_made_at_the_same_moment_never_exceed_a_capacity(cordon, hosts
     assert sorted(creator.returncode for creator in creators) == [0] * 5 + [125] * 2, errors
     assert sum("alpha (prefer): it is full" in text and "beta (fallback): it is full" in text for text in errors) == 2
     listed = cordon("list", "--json").json()
-    assert things(listed, "host", "state") == [("alpha", "ready")] * 2 + [("beta", "ready")] * 3
+    assert columns(listed, "host", "state") == [("alpha", "ready")] * 2 + [("beta", "ready")] * 3
     assert {stage.name for stage in cordon.state.glob("stages/*")} - {"pending"} == {each["id"] for each in listed}
     assert [host["status"]["counts"]["sandboxes"] for host in report(cordon, "hosts")] == [0, 2, 3]
     assert report(cordon, "stale") == []

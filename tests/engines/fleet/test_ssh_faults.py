@@ -187,7 +187,7 @@ def test_a_creation_that_is_interrupted_leaves_nothing(cordon, alpha, fault):
 def test_a_keeper_that_is_killed_on_its_host_is_reported_as_failed(cordon):
     sandbox = Sandbox(cordon, *ON)
     os.kill(sandbox.record()["keeper_pid"], signal.SIGKILL)
-    assert "keeper was killed" in sandbox.await_state("failed")["cause"]
+    assert "supervisor process was killed" in sandbox.await_state("failed")["cause"]
 
 
 def test_a_dead_host_does_not_hide_the_others(cordon, hosts):

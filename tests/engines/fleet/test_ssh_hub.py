@@ -4,7 +4,7 @@
 import pytest
 
 from support import wait_for
-from support.hub import Hub, couriers
+from support.hub import Hub, hub_helpers
 from support.sandboxes import Sandbox
 from support.ssh_fixtures import alpha, hosts  # noqa: F401
 from support.ssh_hosts import register
@@ -22,4 +22,4 @@ def test_a_host_s_events_are_posted_with_the_times_that_they_had_there(cordon, h
         assert events[-1]["event"] == "destroyed"
         for message, event in zip(hub.await_progress(len(events)), events, strict=True):
             assert message["detail"].items() >= (event | {"host": "alpha"}).items()
-        wait_for(lambda: not couriers(cordon), "the delivery process to end")
+        wait_for(lambda: not hub_helpers(cordon), "the delivery process to end")

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from support import wait_for
-from support.fleet import checks, kill_together, things, without_engines
-from support.hub import Hub, couriers
+from support.fleet import checks, columns, kill_together, without_engines
+from support.hub import Hub, hub_helpers
 from support.sandboxes import Sandbox, family, leftovers
 from support.schemas import report
 from support.waiting import read_line
@@ -41,7 +41,7 @@ def test_hosts_measures_this_one_and_leaves_production_alone(cordon):
     assert status["memory"]["total_bytes"] == int(Path("/proc/meminfo").read_text().split()[1]) * 1024
     assert status["disk"]["total_bytes"] == disk.f_blocks * disk.f_frsize
     assert status["counts"] == {"sandboxes": 1, "containers": None, "running_containers": None, "orphans": 0}
-    assert things(status["inventory"], "name", "sandbox", "standing") == [("busy", sandbox.id, "in_use")]
+    assert columns(status["inventory"], "name", "sandbox", "standing") == [("busy", sandbox.id, "in_use")]
     assert (live["state"], live["labels"], live["status"]) == ("production", ["eu"], None)
     assert not (cordon.state / "ssh").exists()
     assert "busy" in cordon("hosts", "--inventory").ok().stdout
@@ -52,11 +52,11 @@ def test_a_dead_keeper_is_found_and_then_reaped_and_a_live_one_is_not(cordon):
     living, dead = Sandbox(cordon), Sandbox(cordon)
     kill_together([dead.record()["keeper_pid"]])
     found = [("folder", dead.id, "orphaned"), ("sandbox", dead.id, "orphaned")]
-    assert things(report(cordon, "stale"), "kind", "sandbox", "standing") == found
-    assert things(report(cordon, "reap-stale"), "outcome") == [("would_remove",)] * 2
+    assert columns(report(cordon, "stale"), "kind", "sandbox", "standing") == found
+    assert columns(report(cordon, "reap-stale"), "outcome") == [("would_remove",)] * 2
     assert "--apply" in cordon("reap-stale").ok().stderr
-    assert things(report(cordon, "stale"), "kind", "sandbox", "standing") == found
-    assert things(report(cordon, "reap-stale", "--apply"), "outcome") == [("removed",)] * 2
+    assert columns(report(cordon, "stale"), "kind", "sandbox", "standing") == found
+    assert columns(report(cordon, "reap-stale", "--apply"), "outcome") == [("removed",)] * 2
     assert report(cordon, "stale") == []
     assert not (cordon.state / "sandboxes" / dead.id).exists()
     assert dead.record()["state"] == "failed"
@@ -74,10 +74,10 @@ def private_folder_of_a_run(cordon):
 def test_the_private_folder_of_a_run_that_was_killed_with_its_cleaner_is_reaped(cordon):
     (_, in_use), (dead, left) = private_folder_of_a_run(cordon), private_folder_of_a_run(cordon)
     kill_together(family(dead.pid))
-    assert things(report(cordon, "stale"), "kind", "place", "name") == [("folder", str(left.parent), left.name)]
+    assert columns(report(cordon, "stale"), "kind", "place", "name") == [("folder", str(left.parent), left.name)]
     assert report(cordon, "reap-stale", "--apply", env={"CORDON_STATE_DIR": cordon.root / "another"}) == []
     assert left.exists()
-    assert things(report(cordon, "reap-stale", "--apply"), "name", "outcome") == [(left.name, "removed")]
+    assert columns(report(cordon, "reap-stale", "--apply"), "name", "outcome") == [(left.name, "removed")]
     assert (left.exists(), in_use.exists()) == (False, True)
 
 
@@ -87,7 +87,7 @@ def test_what_is_only_old_is_listed_and_never_reaped(cordon):
     stage = cordon.sh("echo work >new", flags=["--stage"]).ok().result["stage"]
     assert report(cordon, "stale") == []
     old = report(cordon, "stale", "--older-than", "0s")
-    assert things(old, "kind", "sandbox", "standing") == [("sandbox", sandbox.id, "in_use"), ("stage", stage, "kept")]
+    assert columns(old, "kind", "sandbox", "standing") == [("sandbox", sandbox.id, "in_use"), ("stage", stage, "kept")]
     assert report(cordon, "reap-stale", "--apply") == []
     sandbox.exec("true").ok()
     cordon("commit", stage).ok()
@@ -148,7 +148,7 @@ def test_the_hub_gets_the_canarys_report(cordon):
         (sent,) = wait_for(
             lambda: [one for one in hub.progress() if one["event_type"] == "canary.report"], "the report"
         )
-        wait_for(lambda: not couriers(cordon), "the delivery process to end")
+        wait_for(lambda: not hub_helpers(cordon), "the delivery process to end")
     assert sent["detail"].items() >= canary.items() and "passed on local" in sent["summary"]
 
 
