@@ -1,24 +1,23 @@
-/* An engine mounts by path, some time after the plan checked that path, and another sandbox that shares the workspace
- * could swap in a link meanwhile, and swap it out again. So each name on the way to each source is watched from before
- * the check until the mounts are made, and any change to one fails the launch. */
+/* Notices when a path comes to lead to another file, even if it is changed back. It is for a launch that hands paths to
+ * another program: each name on the way is watched from before the path is checked until it has been used. */
 #pragma once
 
-#include "base/json.h"
+#include "base/error.h"
 
-struct watched_name {
-    int watch;
-    char *name;
-    const char *path;
-};
+#include <stddef.h>
+#include <sys/types.h>
 
-struct sources {
+struct replacement_watch {
     int changes;
     struct watched_name *names;
     size_t count;
 };
 
-/* `checks` is borrowed: a list of {"path", "device", "inode"}, where the inode 0 stands for any file but a link. Call
- * sources_release either way. */
-int sources_watch(struct sources *sources, const json_t *checks, cordon_error *error);
-int sources_confirm(struct sources *sources, cordon_error *error);
-void sources_release(struct sources *sources);
+/* Call replacement_watch_close either way. */
+int replacement_watch_open(struct replacement_watch *watch, cordon_error *error);
+/* Refuses a path that has a link in it, or is not that file. The inode 0 stands for any file. `path` is borrowed. */
+int replacement_watch_add(struct replacement_watch *watch, const char *path, dev_t device, ino_t inode,
+                          cordon_error *error);
+/* Refuses if any name on the way to any of the paths has changed. */
+int replacement_watch_confirm(struct replacement_watch *watch, cordon_error *error);
+void replacement_watch_close(struct replacement_watch *watch);

@@ -77,7 +77,7 @@ int inventory_take(struct inventory *inventory, const struct inventory_source *c
     }
     if (inventory->overflowed)
         json_array_append_new(inventory->problems,
-                              json_sprintf("only the first %d things were looked at", INVENTORY_MAX_RESOURCES));
+                              json_sprintf("only the first %d resources were looked at", INVENTORY_MAX_RESOURCES));
     return inventory->texts.failed || !inventory->engines || !inventory->problems ? fail_memory(error) : 0;
 }
 

@@ -1,6 +1,7 @@
 library_sources += files(
   'inventory.c',
   'offer.c',
+  'provider.c',
 )
 
 subdir('common')

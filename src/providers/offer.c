@@ -2,7 +2,7 @@
 
 #include "base/buffer.h"
 #include "base/scope.h"
-#include "os/linux/cgroup/cgroup.h"
+#include "os/resource_group.h"
 #include "policy/default_limits.h"
 
 void offer_withdraw(struct offer *offer, capability_set capabilities, const char *gap)
@@ -15,11 +15,11 @@ void offer_withdraw(struct offer *offer, capability_set capabilities, const char
 
 static const struct {
     enum capability capability;
-    enum cgroup_feature feature;
+    enum resource_group_feature feature;
 } by_cgroup[] = {
-    { CAN_LIMIT_MEMORY, CGROUP_MEMORY },   { CAN_LIMIT_CPUS, CGROUP_CPUS },
-    { CAN_LIMIT_PIDS, CGROUP_PIDS },       { CAN_LIMIT_CPU_TIME, CGROUP_CPU_TIME },
-    { CAN_LIMIT_ENERGY, CGROUP_CPU_TIME }, { CAN_OUT_OF_MEMORY_RECOVERY, CGROUP_MEMORY },
+    { CAN_LIMIT_MEMORY, RESOURCE_MEMORY },   { CAN_LIMIT_CPUS, RESOURCE_CPUS },
+    { CAN_LIMIT_PIDS, RESOURCE_PIDS },       { CAN_LIMIT_CPU_TIME, RESOURCE_CPU_TIME },
+    { CAN_LIMIT_ENERGY, RESOURCE_CPU_TIME }, { CAN_OUT_OF_MEMORY_RECOVERY, RESOURCE_MEMORY },
 };
 
 unsigned cgroup_features_for(capability_set capabilities)

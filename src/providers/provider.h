@@ -13,10 +13,11 @@
  * registry/ lies above them all, and chooses among them. */
 #pragma once
 
-#include "os/cleaner/cleaner.h"
+#include "os/cleaner.h"
 #include "os/usage.h"
 #include "plan/plan.h"
 #include "protocol/guest.h"
+#include "providers/inventory.h"
 #include "providers/offer.h"
 #include "providers/reachability.h"
 
@@ -68,6 +69,9 @@ struct instance {
     struct applied applied;
     const struct reachability *reachability; /* with `remote` */
 };
+
+/* For `start`: gives the keeper its end of a new channel, and returns the guest's. */
+int provider_open_channel(struct instance *instance, cordon_error *error);
 
 /* For a provider that confines with this host's kernel. The keeper's own cgroups then limit and meter its commands. */
 struct local_ops {

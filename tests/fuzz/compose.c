@@ -1,10 +1,12 @@
 /* u8 which reader | a Compose file, a .env file or a Dockerfile. Whatever stack is accepted has only the members that
- * stack.h lists, and none of the powers that would lead out of a container. */
+ * compose_file.h lists, and none of the powers that would lead out of a container. */
 #include "fuzz.h"
 
 #include "base/text.h"
 #include "policy/words.h"
-#include "providers/compose/file/stack.h"
+#include "providers/compose/file/compose_file.h"
+#include "providers/compose/file/dockerfile.h"
+#include "providers/compose/file/variables.h"
 
 #include <string.h>
 
@@ -35,10 +37,10 @@ static void check_service(const json_t *services, json_t *service)
     }
 }
 
-static void read_stack(const struct stack_source *source)
+static void read_stack(const struct source_file *source)
 {
     cordon_error error;
-    AUTO_JSON json_t *stack = stack_parse(source, &error);
+    AUTO_JSON json_t *stack = compose_file_parse(source, &error);
     if (!stack) {
         fuzz_check_error(&error);
         return;
@@ -52,16 +54,16 @@ static void read_stack(const struct stack_source *source)
         check_service(services, service);
 }
 
-static void read_variables(const struct stack_source *source)
+static void read_variables(const struct source_file *source)
 {
     AUTO(strings_free) struct strings assigned = { 0 };
-    if (env_file_parse(source, &assigned, NULL) < 0)
+    if (variables_parse_file(source, &assigned, NULL) < 0)
         return;
     for (size_t i = 0; i < assigned.count; i++)
         REQUIRE(strchr(assigned.items[i], '=') && assigned.items[i][0] != '=');
 }
 
-static void read_dockerfile(const struct stack_source *source)
+static void read_dockerfile(const struct source_file *source)
 {
     cordon_error error;
     if (dockerfile_check_offline(source, &error) < 0)
@@ -70,8 +72,8 @@ static void read_dockerfile(const struct stack_source *source)
 
 void fuzz_compose(struct cursor input)
 {
-    static void (*const readers[])(const struct stack_source *) = { read_stack, read_variables, read_dockerfile };
+    static void (*const readers[])(const struct source_file *) = { read_stack, read_variables, read_dockerfile };
     const struct strings variables = { .items = (char *[]){ "A=b", "EMPTY=", NULL }, .count = 2 };
     size_t index = cursor_u8(&input) % COUNT_OF(readers);
-    readers[index](&(struct stack_source){ "compose.yaml", input.at, input.left, &variables, "app" });
+    readers[index](&(struct source_file){ "compose.yaml", input.at, input.left, &variables, "app" });
 }

@@ -1,6 +1,8 @@
-#include "providers/compose/mount_table.h"
+#include "os/mount_table.h"
 
+#include "base/path.h"
 #include "base/scope.h"
+#include "base/text.h"
 #include "os/file.h"
 
 #include <fcntl.h>
@@ -8,7 +10,7 @@
 #include <string.h>
 #include <sys/statfs.h>
 
-enum { MAX_TABLE_BYTES = 64 << 20 };
+enum { MAX_TABLE_BYTES = 64 << 20, MAX_FDINFO_BYTES = 4096 };
 
 /* Spaces and the like come as a backslash and three octal digits. */
 static const char *next_field(char **line)
@@ -34,7 +36,7 @@ int mount_table_read(struct mount_table *table, cordon_error *error)
     if (system.f_type != PROC_SUPER_MAGIC)
         return fail(error, CORDON_ERROR_SYSTEM, "/proc is not the kernel's");
     for (char *rest = table->text.data, *line; (line = strsep(&rest, "\n")) && line[0];) {
-        struct mounted *mount = array_append(&table->mounts, &table->count, sizeof(*mount));
+        struct mount_entry *mount = array_append(&table->mounts, &table->count, sizeof(*mount));
         if (!mount)
             return fail_memory(error);
         mount->id = next_field(&line);
@@ -44,6 +46,23 @@ int mount_table_read(struct mount_table *table, cordon_error *error)
         mount->point = next_field(&line);
     }
     return 0;
+}
+
+const struct mount_entry *mount_table_find(const struct mount_table *table, int fd, const char *path)
+{
+    AUTO(buffer_free) struct buffer info = { 0 };
+    char info_path[64];
+    text_print(info_path, sizeof(info_path), "/proc/self/fdinfo/%d", fd);
+    if (file_read(AT_FDCWD, info_path, MAX_FDINFO_BYTES, &info) < 0)
+        return NULL;
+    errno = ENOENT;
+    for (const struct mount_entry *mount = table->mounts; mount < table->mounts + table->count; mount++) {
+        char line[64];
+        text_print(line, sizeof(line), "\nmnt_id:\t%s\n", mount->id);
+        if (info.size && strstr(info.data, line) && path_within(path, mount->point))
+            return mount;
+    }
+    return NULL;
 }
 
 void mount_table_free(struct mount_table *table)

@@ -2,29 +2,29 @@
  * user namespaces, and for kernels without the new mount calls. */
 #include "base/path.h"
 #include "base/scope.h"
-#include "base/text.h"
+#include "os/descriptors.h"
 #include "os/file.h"
+#include "os/filesystem.h"
 #include "os/linux/namespaces.h"
 #include "os/places.h"
+#include "os/process.h"
 #include "os/program.h"
 #include "os/wait.h"
 #include "providers/common/host_kernel.h"
 #include "providers/common/image_mounts.h"
-#include "providers/native/root_mounts.h"
+#include "providers/common/view_entry.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
 
 enum { INFO_FD = GUEST_CHANNEL_FD + 1, PROGRAM_FD, FIRST_SOURCE_FD, INFO_WITHIN_MS = 60 * 1000 };
 
 struct bubblewrap {
     pid_t pid;
     int guest_pidfd;
-    int complaints; /* its stderr */
+    int stderr_pipe;
 };
 
 struct invocation {
@@ -68,8 +68,8 @@ static int add_with_fd(struct invocation *invocation, const char *option, int fd
 
 static int add_file(struct invocation *invocation, const struct entry *entry, const char *mode, const char *contents)
 {
-    AUTO_CLOSE int fd = memfd_create("cordon", MFD_CLOEXEC);
-    if (fd < 0 || write_all(fd, contents, strlen(contents)) < 0 || lseek(fd, 0, SEEK_SET) < 0)
+    AUTO_CLOSE int fd = filesystem_open_memory("cordon", contents, strlen(contents));
+    if (fd < 0)
         return -1;
     add_arguments(invocation, "--perms", mode);
     return add_with_fd(invocation, entry->writable ? "--file" : "--ro-bind-data", take_fd(&fd), entry->path);
@@ -80,7 +80,7 @@ static int add_bind(struct invocation *invocation, const struct entry *entry)
     if (S_ISLNK(entry->mode))
         return 0; /* the audit puts it back, or the probe has declared the gap */
     if (!S_ISCHR(entry->mode) && !S_ISBLK(entry->mode))
-        return add_with_fd(invocation, entry->writable ? "--bind-fd" : "--ro-bind-fd", entry_open_source(entry),
+        return add_with_fd(invocation, entry->writable ? "--bind-fd" : "--ro-bind-fd", view_entry_open_source(entry),
                            entry->path);
     add_arguments(invocation, "--dev-bind", entry->source, entry->path);
     return 0;
@@ -102,7 +102,7 @@ static int add_entry(struct invocation *invocation, const struct entry *entry)
     bool usual = entry->origin <= ORIGIN_PRIVATE && entry->kind != ENTRY_PRIVATE && path_within(entry->path, "/dev");
     if (usual && entry->kind == ENTRY_FOLDER)
         add_arguments(invocation, "--dev", entry->path);
-    if (usual || !entry_needed(entry, invocation->as_host_root))
+    if (usual || !view_entry_is_needed(entry, invocation->as_host_root))
         return 0;
     if (entry->kind == ENTRY_BIND)
         return add_bind(invocation, entry);
@@ -128,7 +128,7 @@ static int add_view(struct invocation *invocation, const struct view *view, cord
             return fail_errno(error, "open '%s' for bwrap", entry->path);
     for (const struct entry *entry = view->entries; entry < view->entries + view->count; entry++)
         if ((entry->kind == ENTRY_FOLDER || entry->kind == ENTRY_HIDDEN) && S_ISDIR(entry->mode) &&
-            entry_needed(entry, invocation->as_host_root))
+            view_entry_is_needed(entry, invocation->as_host_root))
             add_arguments(invocation, "--remount-ro", entry->path);
     if (!top || !top->writable)
         add_arguments(invocation, "--remount-ro", "/");
@@ -159,13 +159,13 @@ static int describe(struct invocation *invocation, const struct plan *plan, cord
     return invocation->argv.failed ? fail_memory(error) : 0;
 }
 
-static const char *remedy_for(const struct plan *plan, const char *words)
+static const char *remedy_for(const struct plan *plan, const char *message)
 {
-    if (strstr(words, "Unknown option"))
+    if (strstr(message, "Unknown option"))
         return "update bubblewrap to 0.10, or take its security updates";
-    if (strstr(words, "mount proc"))
+    if (strstr(message, "mount proc"))
         return "parts of the host's /proc are masked";
-    if (plan->uid == 0 && strstr(words, "source path") && strstr(words, "Permission denied"))
+    if (plan->uid == 0 && strstr(message, "source path") && strstr(message, "Permission denied"))
         return "under bwrap, root cannot enter another user's private folder: run as the owner of the workspace";
     return user_namespace_remedy(0);
 }
@@ -173,20 +173,20 @@ static const char *remedy_for(const struct plan *plan, const char *words)
 static void bubblewrap_diagnose(struct instance *instance, cordon_error *error)
 {
     const struct bubblewrap *bubblewrap = instance->state;
-    char words[512] = { 0 };
-    wait_ready(bubblewrap->complaints, POLLIN, 200);
-    if (read(bubblewrap->complaints, words, sizeof(words) - 1) <= 0)
+    char message[512] = { 0 };
+    wait_ready(bubblewrap->stderr_pipe, POLLIN, 200);
+    if (read(bubblewrap->stderr_pipe, message, sizeof(message) - 1) <= 0)
         return;
-    words[strcspn(words, "\n")] = '\0';
-    words[strstr(words, ". ") ? strstr(words, ". ") - words : (ptrdiff_t)strlen(words)] = '\0';
-    error_set(error, CORDON_ERROR_UNAVAILABLE, "%s; %s", words, remedy_for(instance->plan, words));
+    message[strcspn(message, "\n")] = '\0';
+    message[strstr(message, ". ") ? strstr(message, ". ") - message : (ptrdiff_t)strlen(message)] = '\0';
+    error_set(error, CORDON_ERROR_UNAVAILABLE, "%s; %s", message, remedy_for(instance->plan, message));
 }
 
 /* bwrap tells its child's pid, and closes the pipe, as soon as it has one. */
 static pid_t read_guest_pid(int info)
 {
     AUTO(buffer_free) struct buffer text = { 0 };
-    if (!wait_ready(info, POLLIN, INFO_WITHIN_MS) || read_all(info, 4096, &text) < 0)
+    if (read_until_end(info, &(struct read_bounds){ .timeout_ms = INFO_WITHIN_MS, .max_bytes = 4096 }, &text) < 0)
         return 0;
     AUTO_JSON json_t *facts = json_loads(text.data, 0, NULL);
     return (pid_t)json_integer_value(json_object_get(facts, "child-pid"));
@@ -194,12 +194,10 @@ static pid_t read_guest_pid(int info)
 
 /* Takes a pipe's writing end, and gives one that is its own reader. Were we killed, bwrap would otherwise die of
  * SIGPIPE while its child waits to be told to go on, and that child would wait for ever. */
-static int make_unbreakable(int writer)
+static int reopen_read_write(int writer)
 {
     AUTO_CLOSE int taken = writer;
-    char path[32];
-    text_print(path, sizeof(path), "/proc/self/fd/%d", taken);
-    return open(path, O_RDWR | O_CLOEXEC);
+    return descriptor_reopen(taken, O_RDWR);
 }
 
 static int launch(struct instance *instance, struct bubblewrap *bubblewrap, cordon_error *error)
@@ -211,16 +209,16 @@ static int launch(struct instance *instance, struct bubblewrap *bubblewrap, cord
     memset(invocation.fds, -1, FIRST_SOURCE_FD * sizeof(int));
     invocation.disk_bytes = instance->plan->policy->limits.disk_bytes;
     int status = describe(&invocation, instance->plan, error);
-    if (status < 0 || (status = invocation.fds[GUEST_CHANNEL_FD] = instance_open_channel(instance, error)) < 0)
+    if (status < 0 || (status = invocation.fds[GUEST_CHANNEL_FD] = provider_open_channel(instance, error)) < 0)
         return status;
     if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
         return fail_errno(error, "make a pipe for bwrap");
-    bubblewrap->complaints = ends[0];
+    bubblewrap->stderr_pipe = ends[0];
     invocation.fds[STDERR_FILENO] = ends[1];
     if (pipe2(ends, O_CLOEXEC) < 0)
         return fail_errno(error, "make a pipe for bwrap");
     AUTO_CLOSE int info = ends[0];
-    if ((invocation.fds[INFO_FD] = make_unbreakable(ends[1])) < 0)
+    if ((invocation.fds[INFO_FD] = reopen_read_write(ends[1])) < 0)
         return fail_errno(error, "make a pipe for bwrap");
     struct program program = { .argv = (const char *const *)invocation.argv.items,
                                .envp = no_variables,
@@ -233,10 +231,10 @@ static int launch(struct instance *instance, struct bubblewrap *bubblewrap, cord
     if ((instance->local.guest_pid = read_guest_pid(info)) <= 0) {
         error_set(error, CORDON_ERROR_UNAVAILABLE, "bwrap did not start");
         bubblewrap_diagnose(instance, error);
-        kill(-bubblewrap->pid, SIGKILL); /* a child that it had made would wait for its word for ever */
+        kill(-bubblewrap->pid, SIGKILL); /* a child that it had made would wait for ever to be told to go on */
         return -CORDON_ERROR_UNAVAILABLE;
     }
-    bubblewrap->guest_pidfd = (int)syscall(SYS_pidfd_open, instance->local.guest_pid, 0);
+    bubblewrap->guest_pidfd = process_open(instance->local.guest_pid);
     return 0;
 }
 
@@ -245,9 +243,9 @@ static int bubblewrap_start(struct instance *instance, cordon_error *error)
     struct bubblewrap *bubblewrap = instance->state = malloc(sizeof(*bubblewrap));
     if (!bubblewrap)
         return fail_memory(error);
-    *bubblewrap = (struct bubblewrap){ .guest_pidfd = -1, .complaints = -1 };
+    *bubblewrap = (struct bubblewrap){ .guest_pidfd = -1, .stderr_pipe = -1 };
     instance->guest.setup.seal_devices = instance->plan->uid == 0;
-    setup_for_namespaces(instance, instance->plan->uid == 0);
+    host_kernel_set_walls(instance, instance->plan->uid == 0);
     return launch(instance, bubblewrap, error);
 }
 
@@ -257,11 +255,11 @@ static void bubblewrap_destroy(struct instance *instance)
     if (!bubblewrap)
         return;
     if (bubblewrap->guest_pidfd >= 0)
-        syscall(SYS_pidfd_send_signal, bubblewrap->guest_pidfd, SIGKILL, NULL, 0);
+        process_signal(bubblewrap->guest_pidfd, SIGKILL);
     if (bubblewrap->pid > 0)
-        reap_or_kill(bubblewrap->pid);
+        host_kernel_reap(bubblewrap->pid);
     close_fd(&bubblewrap->guest_pidfd);
-    close_fd(&bubblewrap->complaints);
+    close_fd(&bubblewrap->stderr_pipe);
 }
 
 static int bubblewrap_probe(const struct plan *plan, struct offer *offer, cordon_error *error)
@@ -269,11 +267,11 @@ static int bubblewrap_probe(const struct plan *plan, struct offer *offer, cordon
     char path[PATH_MAX];
     if (program_find("bwrap", plan->workspace, path, NULL) < 0)
         return fail(error, CORDON_ERROR_UNAVAILABLE, "bwrap is not installed: install the package bubblewrap");
-    offer_namespaces(offer, plan);
+    host_kernel_offer(offer, plan);
     if (plan->uid == 0)
         offer_withdraw(offer, CAN(ROOT_ONLY_FILES) | CAN(LIMIT_PIDS),
                        "bwrap leaves root the host's root: run as an ordinary user");
-    if (layout_leaves_link_loose(plan))
+    if (image_mounts_leave_link_unprotected(plan))
         offer_withdraw(offer, CAN(PROTECTED_PATHS),
                        "a protected path is a link, which bwrap cannot hold in place: put the real thing there, or "
                        "--unprotect it");

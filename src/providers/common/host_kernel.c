@@ -1,20 +1,22 @@
 #include "providers/common/host_kernel.h"
 
 #include "base/scope.h"
-#include "os/linux/landlock.h"
-#include "os/linux/seccomp/seccomp.h"
+#include "os/kernel.h"
+#include "os/process.h"
 #include "os/program.h"
 #include "os/wait.h"
+#include "providers/common/view_entry.h"
 
 #include <signal.h>
-#include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>
 
-enum { EXIT_PATIENCE_MS = 5000 };
+enum { EXIT_TIMEOUT_MS = 5000 };
 
-void offer_landlock(struct offer *offer, int abi)
+#define NAMESPACE_WALLS                                                                                                \
+    (WALL_USER_NAMESPACE | WALL_MOUNT_NAMESPACE | WALL_PID_NAMESPACE | WALL_IPC_NAMESPACE | WALL_UTS_NAMESPACE)
+
+static void offer_landlock(struct offer *offer, int abi)
 {
     offer->capabilities |= CAN(COMMAND_ALLOW_LIST) | CAN(HOST_SOCKET_FILES);
     if (abi < LANDLOCK_ABI_SOCKET_FILES)
@@ -39,9 +41,9 @@ static bool counts_processes_apart(void)
     return major > 5 || (major == 5 && *rest == '.' && strtol(rest + 1, NULL, 10) >= 14);
 }
 
-void offer_namespaces(struct offer *offer, const struct plan *plan)
+void host_kernel_offer(struct offer *offer, const struct plan *plan)
 {
-    int abi = landlock_abi();
+    int abi = kernel_landlock_abi();
     offer->capabilities = CAN_ANYWHERE | CAN(READ_ONLY_ROOT) | CAN(CONFINED_WORKSPACE) | CAN(PRIVATE_TEMP) |
                           CAN(HIDDEN_CREDENTIALS) | CAN(PROTECTED_PATHS) | CAN(PROTECTED_METADATA) |
                           CAN(PRIVATE_MOUNTS) | CAN(ROOT_ONLY_FILES) | CAN(DEVICE_GRANTS) | CAN(NETWORK_DENIAL) |
@@ -55,36 +57,25 @@ void offer_namespaces(struct offer *offer, const struct plan *plan)
         offer_withdraw(offer, CAN(HOST_ABSTRACT_SOCKETS),
                        "--net full shares them unless Landlock has ABI 6: use Linux 6.12 or later");
     offer_withdraw(offer, CAN(LIMIT_DISK), "that takes the native provider or a virtual machine");
-    if (!seccomp_available())
+    if (!kernel_has_syscall_filters())
         offer_withdraw(offer, CAN(SYSCALL_FILTER), "the kernel was built without seccomp filters");
-}
-
-uint8_t entry_rights(const struct entry *entry)
-{
-    if (entry->kind == ENTRY_HIDDEN || entry->kind == ENTRY_LINK || S_ISLNK(entry->mode))
-        return 0;
-    if (entry->kind == ENTRY_FOLDER)
-        return PATH_LIST;
-    if (entry->kind == ENTRY_TERMINALS || S_ISCHR(entry->mode) || S_ISBLK(entry->mode))
-        return PATH_LIST | PATH_DEVICE;
-    return PATH_LIST | PATH_READ | (entry->writable ? PATH_WRITE : 0);
 }
 
 /* A rule holds for all beneath it, mounts included. */
 static bool needs_rule(const struct view *view, const struct entry *entry)
 {
-    if (!entry_rights(entry) || entry->kind == ENTRY_FOLDER || entry->inherited)
+    if (!view_entry_rights(entry) || entry->kind == ENTRY_FOLDER || entry->inherited)
         return false;
     const struct entry *parent = view_parent(view, entry);
-    return !parent || (entry_rights(entry) & ~entry_rights(parent));
+    return !parent || (view_entry_rights(entry) & ~view_entry_rights(parent));
 }
 
-void setup_for_namespaces(struct instance *instance, bool as_host_root)
+void host_kernel_set_walls(struct instance *instance, bool as_host_root)
 {
     const struct view *view = &instance->plan->view;
     struct setup *setup = &instance->guest.setup;
     bool filtered = instance->offer.capabilities & CAN(SYSCALL_FILTER);
-    setup->landlock = landlock_abi() >= LANDLOCK_ABI_REFER;
+    setup->landlock = kernel_landlock_abi() >= LANDLOCK_ABI_REFER;
     setup->close_abstract_sockets = true;
     setup->filter = filtered ? FILTER_NAMESPACED : FILTER_NONE;
     if (as_host_root)
@@ -93,7 +84,7 @@ void setup_for_namespaces(struct instance *instance, bool as_host_root)
     setup_add_rule(setup, "/", PATH_LIST);
     for (const struct entry *entry = view->entries; entry < view->entries + view->count; entry++)
         if (needs_rule(view, entry))
-            setup_add_rule(setup, entry->path, entry_rights(entry));
+            setup_add_rule(setup, entry->path, view_entry_rights(entry));
 
     const struct entry *top = view_find(view, "/");
     instance->guest.walls = NAMESPACE_WALLS | WALL_NO_CAPABILITIES | WALL_NO_NEW_PRIVILEGES |
@@ -102,31 +93,22 @@ void setup_for_namespaces(struct instance *instance, bool as_host_root)
                             (instance->plan->policy->net == NET_FULL ? 0 : WALL_NETWORK_NAMESPACE);
 }
 
-int instance_open_channel(struct instance *instance, cordon_error *error)
-{
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-        return fail_errno(error, "make a channel");
-    instance->guest.channel = ends[0];
-    return ends[1];
-}
-
 static bool still_runs(pid_t pid)
 {
     siginfo_t info = { 0 };
     return waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0 && info.si_pid == 0;
 }
 
-void reap_or_kill(pid_t pid)
+void host_kernel_reap(pid_t pid)
 {
-    /* Where there are no pidfds the wait is just a sleep. */
-    AUTO_CLOSE int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+    /* Where there are no process handles the wait is just a sleep. */
+    AUTO_CLOSE int handle = process_open(pid);
     if (still_runs(pid))
         kill(pid, SIGCONT);
     for (int waited_ms = 0; still_runs(pid); waited_ms++) {
-        if (waited_ms == EXIT_PATIENCE_MS)
+        if (waited_ms == EXIT_TIMEOUT_MS)
             kill(pid, SIGKILL);
-        wait_ready(pidfd, POLLIN, 1);
+        wait_ready(handle, POLLIN, 1);
     }
     program_wait(pid);
 }

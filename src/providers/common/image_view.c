@@ -2,7 +2,6 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "providers/common/image_mounts.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -16,7 +15,7 @@ bool image_keeps_variable(const char *assignment)
 /* `kept` holds the entries before this one that stay, and so all of its parents. */
 static bool stays(const struct view *kept, const struct entry *entry)
 {
-    if (layout_comes_with_image(entry))
+    if (entry_comes_with_image(entry))
         return path_within(entry->path, "/dev") || path_within(entry->path, "/proc");
     if (entry->kind != ENTRY_HIDDEN || entry->origin == ORIGIN_DENY)
         return true;

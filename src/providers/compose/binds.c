@@ -1,6 +1,8 @@
-/* A service's mounts. Wherever it binds a folder of the workspace, the plan's covers within that folder come along. */
+#include "providers/compose/binds.h"
+
 #include "base/path.h"
 #include "base/scope.h"
+#include "os/descriptors.h"
 #include "os/locate.h"
 #include "policy/words.h"
 #include "providers/compose/project.h"
@@ -31,7 +33,7 @@ static bool is_writable(const json_t *mount)
 }
 
 /* The innermost of `mounts` at or above `target`, other than `except`; or NULL. */
-static const json_t *holder_of(const json_t *mounts, const char *target, const json_t *except)
+static const json_t *innermost_mount(const json_t *mounts, const char *target, const json_t *except)
 {
     const json_t *holder = NULL;
     for (size_t i = 0; i < json_array_size(mounts); i++) {
@@ -52,50 +54,54 @@ static bool is_guarded(const struct plan *plan, const char *path)
 }
 
 /* The engine would make what is missing as root. */
-static int make_missing(const struct plan *plan, const struct reach *reach, bool folder, cordon_error *error)
+static int make_missing(const struct plan *plan, const struct workspace_path *resolved, bool folder,
+                        cordon_error *error)
 {
     struct stat status;
-    if (lstat(reach->source, &status) == 0 || errno != ENOENT)
+    if (lstat(resolved->source, &status) == 0 || errno != ENOENT)
         return 0;
-    if (!reach->writable || is_guarded(plan, reach->path))
-        return fail(error, CORDON_ERROR_INVALID, "'%s' does not exist, and the sandbox may not make it", reach->path);
+    if (!resolved->writable || is_guarded(plan, resolved->path))
+        return fail(error, CORDON_ERROR_INVALID, "'%s' does not exist, and the sandbox may not make it",
+                    resolved->path);
     AUTO_LOCATION location = NO_LOCATION;
-    AUTO_CLOSE int root = open("/", O_PATH | O_CLOEXEC);
-    if (locate(root, reach->source + 1, LOCATE_BENEATH | LOCATE_MAKE_PARENTS, &location) < 0 ||
+    AUTO_CLOSE int root = open_path_only(AT_FDCWD, "/", 0);
+    if (locate(root, resolved->source + 1, LOCATE_BENEATH | LOCATE_MAKE_PARENTS, &location) < 0 ||
         (folder ? mkdirat(location.dir, location.name, 0777)
                 : mknodat(location.dir, location.name, S_IFREG | 0666, 0)) < 0)
-        return fail_errno(error, "make '%s'", reach->path);
+        return fail_errno(error, "make '%s'", resolved->path);
     return 0;
 }
 
 static int find_source(const struct binder *binder, json_t *bind)
 {
     const struct project *project = binder->project;
-    struct reach reach;
+    struct workspace_path resolved;
     struct stat file;
-    int status = reach_path(project->plan, project->base, json_member_text(bind, "path"), &reach, binder->error);
-    reach.writable = status == 0 && reach.writable && is_writable(bind);
-    if (status < 0 || (status = make_missing(project->plan, &reach, true, binder->error)) < 0)
+    int status =
+        workspace_path_resolve(project->plan, project->base, json_member_text(bind, "path"), &resolved, binder->error);
+    resolved.writable = status == 0 && resolved.writable && is_writable(bind);
+    if (status < 0 || (status = make_missing(project->plan, &resolved, true, binder->error)) < 0)
         return status;
-    if (lstat(reach.source, &file) < 0 || !(S_ISDIR(file.st_mode) || S_ISREG(file.st_mode)))
-        return fail(binder->error, CORDON_ERROR_INVALID, "'%s' is neither a file nor a folder", reach.path);
-    json_t *found = json_pack("{ss ss sb sb}", "path", reach.path, "source", reach.source, "writable", reach.writable,
-                              "is_file", S_ISREG(file.st_mode));
+    if (lstat(resolved.source, &file) < 0 || !(S_ISDIR(file.st_mode) || S_ISREG(file.st_mode)))
+        return fail(binder->error, CORDON_ERROR_INVALID, "'%s' is neither a file nor a folder", resolved.path);
+    json_t *found = json_pack("{ss ss sb sb}", "path", resolved.path, "source", resolved.source, "writable",
+                              resolved.writable, "is_file", S_ISREG(file.st_mode));
     if (json_object_update_new(bind, found) < 0)
-        return fail(binder->error, CORDON_ERROR_INVALID, "a stack cannot mount '%s', which is not UTF-8", reach.path);
+        return fail(binder->error, CORDON_ERROR_INVALID, "a stack cannot mount '%s', which is not UTF-8",
+                    resolved.path);
     return 0;
 }
 
 static int make_mount_point(const struct binder *binder, const json_t *mount)
 {
-    const json_t *holder = holder_of(binder->stated, target_of(mount), mount);
-    struct reach reach;
+    const json_t *holder = innermost_mount(binder->stated, target_of(mount), mount);
+    struct workspace_path resolved;
     if (!holder || !is_bind(holder))
         return 0;
-    int status = reach_path(binder->project->plan, json_member_text(holder, "path"),
-                            path_relative(target_of(mount), target_of(holder)), &reach, binder->error);
+    int status = workspace_path_resolve(binder->project->plan, json_member_text(holder, "path"),
+                                        path_relative(target_of(mount), target_of(holder)), &resolved, binder->error);
     bool folder = !json_is_true(json_object_get(mount, "is_file"));
-    return status < 0 ? status : make_missing(binder->project->plan, &reach, folder, binder->error);
+    return status < 0 ? status : make_missing(binder->project->plan, &resolved, folder, binder->error);
 }
 
 static int add_copy(const struct binder *binder, const json_t *mount, const char *target, bool may_write)
@@ -111,7 +117,7 @@ static int add_copy(const struct binder *binder, const json_t *mount, const char
 /* What the file itself mounts within the bind hides as much as a cover would. */
 static int add_covers(const struct binder *binder, const json_t *bind)
 {
-    const json_t *view = binder->project->layout.mounts;
+    const json_t *view = binder->project->image_mounts.list;
     int status = 0;
     for (size_t i = 0; status == 0 && i < json_array_size(view); i++) {
         const json_t *cover = json_array_get(view, i);
@@ -121,7 +127,7 @@ static int add_covers(const struct binder *binder, const json_t *bind)
             continue;
         if (!path_join(target, target_of(bind), rest))
             return fail(binder->error, CORDON_ERROR_INVALID, "the target '%.200s' is too long", target_of(bind));
-        if (holder_of(binder->stated, target, NULL) == bind)
+        if (innermost_mount(binder->stated, target, NULL) == bind)
             status = add_copy(binder, cover, target, is_writable(bind));
     }
     return status;
@@ -133,15 +139,15 @@ static bool is_left_to_service(const struct binder *binder, const json_t *mount)
     static const char *const own[] = {
         "/.cordon", "/etc/passwd", "/etc/group", "/etc/hosts", "/etc/resolv.conf", NULL
     };
-    const json_t *stated = holder_of(binder->stated, target_of(mount), NULL);
-    const json_t *around = stated ? holder_of(binder->project->layout.mounts, target_of(stated), NULL) : NULL;
+    const json_t *stated = innermost_mount(binder->stated, target_of(mount), NULL);
+    const json_t *around = stated ? innermost_mount(binder->project->image_mounts.list, target_of(stated), NULL) : NULL;
     return words_contain(own, target_of(mount)) || (stated && text_equal(target_of(stated), target_of(mount))) ||
            (around && is_bind(around));
 }
 
 static int add_view(const struct binder *binder)
 {
-    const json_t *view = binder->project->layout.mounts;
+    const json_t *view = binder->project->image_mounts.list;
     int status = 0;
     for (size_t i = 0; status == 0 && i < json_array_size(view); i++) {
         const json_t *mount = json_array_get(view, i);
@@ -151,13 +157,13 @@ static int add_view(const struct binder *binder)
     return status;
 }
 
-static int blame(const json_t *mount, int status, cordon_error *error)
+static int add_line_to_error(const json_t *mount, int status, cordon_error *error)
 {
     error_prefix(error, "the mount on line %lld", json_integer_value(json_object_get(mount, "line")));
     return status;
 }
 
-int binds_settle(struct project *project, const char *name, json_t *service, cordon_error *error)
+int binds_resolve(struct project *project, const char *name, json_t *service, cordon_error *error)
 {
     json_t *stated = json_object_get(service, "mounts");
     AUTO_JSON json_t *mounts = stated ? json_copy(stated) : json_array();
@@ -167,11 +173,11 @@ int binds_settle(struct project *project, const char *name, json_t *service, cor
     int status = 0;
     json_array_foreach (stated, i, mount)
         if (is_bind(mount) && (status = find_source(&binder, mount)) < 0)
-            return blame(mount, status, error);
+            return add_line_to_error(mount, status, error);
     json_array_foreach (stated, i, mount)
         if ((status = make_mount_point(&binder, mount)) < 0 ||
             (is_bind(mount) && (status = add_covers(&binder, mount)) < 0))
-            return blame(mount, status, error);
+            return add_line_to_error(mount, status, error);
     if (text_equal(name, json_member_text(project->stack, "main")) && (status = add_view(&binder)) < 0)
         return status;
     if (json_array_size(mounts) > VIEW_MAX_ENTRIES)

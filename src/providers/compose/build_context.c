@@ -1,9 +1,11 @@
-/* Compose reads a build's context with the caller's rights, so it is given a copy that lacks what is hidden. */
+#include "providers/compose/build_context.h"
+
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "os/file.h"
 #include "os/locate.h"
+#include "providers/compose/file/dockerfile.h"
 #include "providers/compose/project.h"
 #include "workspace/stage/changes.h"
 
@@ -28,9 +30,9 @@ struct copy {
 static void note_ignored(const struct plan *plan, const char *context, struct strings *ignored)
 {
     AUTO(buffer_free) struct buffer text = { 0 };
-    struct reach reach;
-    if (reach_path(plan, context, ".dockerignore", &reach, NULL) < 0 || reach_read(&reach, &text, NULL) < 0 ||
-        !text.size || strchr(text.data, '!'))
+    struct workspace_path resolved;
+    if (workspace_path_resolve(plan, context, ".dockerignore", &resolved, NULL) < 0 ||
+        workspace_path_read(&resolved, &text, NULL) < 0 || !text.size || strchr(text.data, '!'))
         return;
     for (char *rest = text.data, *line; ignored->count < MAX_IGNORED && (line = strtok_r(rest, "\r\n", &rest));) {
         if (text_ends_with(line, "/"))
@@ -111,26 +113,27 @@ static int copy_dockerfile(const struct project *project, const char *context, c
     const struct plan *plan = project->plan;
     AUTO(buffer_free) struct buffer marked = { 0 };
     AUTO(buffer_free) struct buffer bytes = { 0 };
-    struct reach reach;
-    int status = reach_path(plan, context, path ? path : "Dockerfile", &reach, error);
-    if (status < 0 || (status = reach_read(&reach, &bytes, error)) < 0)
+    struct workspace_path resolved;
+    int status = workspace_path_resolve(plan, context, path ? path : "Dockerfile", &resolved, error);
+    if (status < 0 || (status = workspace_path_read(&resolved, &bytes, error)) < 0)
         return status;
-    const struct stack_source source = { reach.path, bytes.data, .size = bytes.size };
+    const struct source_file source = { resolved.path, bytes.data, .size = bytes.size };
     if (plan->policy->build_net != NET_FULL && (status = dockerfile_check_offline(&source, error)) < 0)
         return status;
     /* So that the container and the layers that a failed build leaves are removed with the stack. */
     dockerfile_mark_stages(&source, project->label_instruction, &marked);
     if (marked.failed)
         return fail_memory(error);
-    return file_replace(to, DOCKERFILE, marked.data, marked.size, 0644) < 0 ? fail_errno(error, "copy '%s'", reach.path)
-                                                                            : 0;
+    return file_replace(to, DOCKERFILE, marked.data, marked.size, 0644) < 0
+               ? fail_errno(error, "copy '%s'", resolved.path)
+               : 0;
 }
 
-static int copy_context(const struct project *project, const struct reach *context, const json_t *build,
+static int copy_context(const struct project *project, const struct workspace_path *context, const json_t *build,
                         const char *folder, cordon_error *error)
 {
     const struct plan *plan = project->plan;
-    AUTO_CLOSE int from = open_plainly(context->source, O_RDONLY | O_DIRECTORY);
+    AUTO_CLOSE int from = workspace_path_open_folder(context->source);
     if (from < 0)
         return fail(error, CORDON_ERROR_INVALID, "cannot open the context '%s': %s", context->path, strerror(errno));
     AUTO_CLOSE int to = mkdir(folder, 0755) < 0 ? -1 : open_folder(AT_FDCWD, folder);
@@ -147,13 +150,13 @@ static int copy_context(const struct project *project, const struct reach *conte
     return status;
 }
 
-int context_prepare(const struct project *project, const char *name, json_t *build, cordon_error *error)
+int build_context_copy(const struct project *project, const char *name, json_t *build, cordon_error *error)
 {
     const char *stated = json_member_text(build, "context");
     AUTO_FREE char *folder = text_format("%s/%s.context", project->folder, name);
-    struct reach context;
-    int status =
-        folder ? reach_path(project->plan, project->base, stated ? stated : ".", &context, error) : fail_memory(error);
+    struct workspace_path context;
+    int status = folder ? workspace_path_resolve(project->plan, project->base, stated ? stated : ".", &context, error)
+                        : fail_memory(error);
     if (status < 0 || (status = copy_context(project, &context, build, folder, error)) < 0) {
         error_prefix(error, "build");
         return status;

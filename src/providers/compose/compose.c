@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "os/places.h"
 #include "os/program.h"
-#include "providers/container/engine_link.h"
 
 int compose_find(const char *untrusted, char out[PATH_MAX], cordon_error *error)
 {
@@ -27,18 +26,9 @@ int compose_find(const char *untrusted, char out[PATH_MAX], cordon_error *error)
     return fail(error, CORDON_ERROR_UNAVAILABLE, "Compose is not installed: add Docker's plugin, or docker-compose");
 }
 
-json_t *compose_ask(enum engine_message type, const char *address, json_t *request, cordon_error *error)
-{
-    AUTO_JSON json_t *held = request;
-    AUTO(engine_link_close) struct engine_link link = { 0 };
-    int status = json_object_set_new(request, "address", json_text(address)) < 0
-                     ? fail_memory(error)
-                     : engine_link_start(&link, COMPOSE_JOB, -1, error);
-    return status < 0 ? NULL : engine_link_ask(&link, type, held, error);
-}
-
 int compose_remove(const char *address, const char *name, cordon_error *error)
 {
-    AUTO_JSON json_t *answer = compose_ask(ENGINE_REMOVE, address, json_pack("{so}", "name", json_text(name)), error);
+    AUTO_JSON json_t *answer =
+        engine_ask_once(COMPOSE_JOB, ENGINE_REMOVE, address, json_pack("{so}", "name", json_text(name)), error);
     return answer ? 0 : -error->code;
 }

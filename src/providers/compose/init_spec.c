@@ -1,36 +1,18 @@
-/* What cordon-service-init is to find in a service. The format is in compose.h. */
+#include "providers/compose/init_spec.h"
+
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "os/file.h"
 #include "os/helper.h"
+#include "os/mount_table.h"
 #include "os/places.h"
-#include "providers/compose/compose.h"
-#include "providers/compose/mount_table.h"
+#include "providers/common/image_system.h"
 #include "providers/compose/project.h"
+#include "providers/compose/service_init.h"
 
 #include <fcntl.h>
 #include <string.h>
-
-enum { MAX_FDINFO_BYTES = 4096 };
-
-static const struct mounted *mount_holding(const struct mount_table *table, const char *source)
-{
-    AUTO(buffer_free) struct buffer info = { 0 };
-    AUTO_CLOSE int fd = open_plainly(source, O_PATH);
-    char path[64];
-    text_print(path, sizeof(path), "/proc/self/fdinfo/%d", fd);
-    if (fd < 0 || file_read(AT_FDCWD, path, MAX_FDINFO_BYTES, &info) < 0)
-        return NULL;
-    errno = ENOENT;
-    for (const struct mounted *mount = table->mounts; mount < table->mounts + table->count; mount++) {
-        char line[64];
-        text_print(line, sizeof(line), "\nmnt_id:\t%s\n", mount->id);
-        if (info.size && strstr(info.data, line) && path_within(source, mount->point))
-            return mount;
-    }
-    return NULL;
-}
 
 static bool has_target(const json_t *mounts, const char *folder, const char *rest)
 {
@@ -43,7 +25,7 @@ static bool has_target(const json_t *mounts, const char *folder, const char *res
 /* Compose can only bind a folder with all that is mounted beneath it, which the engine then leaves writable. */
 static int check_beneath(const struct mount_table *table, const json_t *mounts, const json_t *bind, cordon_error *error)
 {
-    for (const struct mounted *mount = table->mounts; mount < table->mounts + table->count; mount++) {
+    for (const struct mount_entry *mount = table->mounts; mount < table->mounts + table->count; mount++) {
         const char *rest = path_relative(mount->point, json_member_text(bind, "source"));
         if (rest && rest[0] &&
             (!json_is_true(json_object_get(bind, "writable")) ||
@@ -54,21 +36,22 @@ static int check_beneath(const struct mount_table *table, const json_t *mounts, 
     return 0;
 }
 
-static int order_bind(const struct mount_table *table, const json_t *bind, struct buffer *orders, cordon_error *error)
+static int put_bind(const struct mount_table *table, const json_t *bind, struct buffer *spec, cordon_error *error)
 {
     const char *source = json_member_text(bind, "source");
-    const struct mounted *holder = mount_holding(table, source);
+    AUTO_CLOSE int fd = workspace_path_open_path_only(source);
+    const struct mount_entry *holder = fd < 0 ? NULL : mount_table_find(table, fd, source);
     char root[PATH_MAX];
     if (!holder || !path_join(root, holder->root, path_relative(source, holder->point)))
         return fail_errno(error, "find the file system of '%s'", source);
     path_clean(root);
-    buffer_put_string(orders, json_member_text(bind, "target"));
-    buffer_put_string(orders, holder->device);
-    buffer_put_string(orders, root);
+    buffer_put_string(spec, json_member_text(bind, "target"));
+    buffer_put_string(spec, holder->device);
+    buffer_put_string(spec, root);
     return 0;
 }
 
-/* There it may stand in for a cover. */
+/* A mount there may take the place of a cover, so its place is checked too. */
 static bool lies_in_bind(const json_t *mounts, const char *target)
 {
     for (size_t i = 0; i < json_array_size(mounts); i++) {
@@ -79,7 +62,7 @@ static bool lies_in_bind(const json_t *mounts, const char *target)
     return false;
 }
 
-static int order_mounts(const json_t *mounts, struct buffer *orders, cordon_error *error)
+static int put_mounts(const json_t *mounts, struct buffer *spec, cordon_error *error)
 {
     AUTO(mount_table_free) struct mount_table table = { 0 };
     int status = mount_table_read(&table, error);
@@ -87,31 +70,30 @@ static int order_mounts(const json_t *mounts, struct buffer *orders, cordon_erro
         const json_t *mount = json_array_get(mounts, i);
         if (json_object_get(mount, "source")) {
             if ((status = check_beneath(&table, mounts, mount, error)) == 0)
-                status = order_bind(&table, mount, orders, error);
+                status = put_bind(&table, mount, spec, error);
         } else if (lies_in_bind(mounts, json_member_text(mount, "target"))) {
-            buffer_put_string(orders, json_member_text(mount, "target"));
-            buffer_put_string(orders, "");
-            buffer_put_string(orders, "");
+            buffer_put_string(spec, json_member_text(mount, "target"));
+            buffer_put_string(spec, "");
+            buffer_put_string(spec, "");
         }
     }
     return status;
 }
 
-static void order_line(struct buffer *orders, const struct buffer *lines, bool wanted)
+/* Only the main service gains the caller's account, whose line is the first of each file. */
+static void put_account(const struct project *project, const char *name, struct buffer *spec)
 {
-    if (wanted && lines->size)
-        buffer_add(orders, lines->data, strcspn(lines->data, "\n") + 1);
-    buffer_put_string(orders, "");
-}
-
-static void order_account(const struct project *project, const char *name, struct buffer *orders)
-{
-    AUTO(buffer_free) struct buffer users = { 0 };
-    AUTO(buffer_free) struct buffer groups = { 0 };
+    const struct plan *plan = project->plan;
+    AUTO(strings_free) struct strings files = { 0 };
     bool is_main = text_equal(name, json_member_text(project->stack, "main"));
-    layout_accounts(project->plan, project->layout.home, false, &users, &groups);
-    order_line(orders, &users, is_main);
-    order_line(orders, &groups, is_main);
+    image_system_add_accounts(
+        &files, &(struct image_account){ plan->user, project->image_mounts.home, plan->uid, plan->gid, false });
+    spec->failed |= files.failed;
+    for (size_t i = 1; i < files.count; i += 2) {
+        if (is_main)
+            buffer_add(spec, files.items[i], strcspn(files.items[i], "\n") + 1);
+        buffer_put_string(spec, "");
+    }
 }
 
 static bool writes_to_host(const json_t *mounts)
@@ -143,22 +125,22 @@ static int mount_programs(json_t *service, cordon_error *error)
     return mount_beside_guest(service, path, SERVICE_INIT_SUFFIX, error);
 }
 
-int orders_give(const struct project *project, const char *name, json_t *service, cordon_error *error)
+int init_spec_write(const struct project *project, const char *name, json_t *service, cordon_error *error)
 {
-    AUTO(buffer_free) struct buffer orders = { 0 };
+    AUTO(buffer_free) struct buffer spec = { 0 };
     char digits[16 + 1];
     char path[PATH_MAX];
-    order_account(project, name, &orders);
-    buffer_put_u8(&orders, writes_to_host(json_object_get(service, "mounts")));
-    int status = order_mounts(json_object_get(service, "mounts"), &orders, error);
+    put_account(project, name, &spec);
+    buffer_put_u8(&spec, writes_to_host(json_object_get(service, "mounts")));
+    int status = put_mounts(json_object_get(service, "mounts"), &spec, error);
     if (status < 0 || (status = text_random(digits, sizeof(digits), error)) < 0)
         return status;
-    if (orders.failed || json_object_set_new(service, "guest", json_sprintf("/.cordon-%s", digits)) < 0)
+    if (spec.failed || json_object_set_new(service, "guest", json_sprintf("/.cordon-%s", digits)) < 0)
         return fail_memory(error);
-    if (!text_print(path, sizeof(path), "%s/%s.orders", project->folder, name) ||
-        file_replace(AT_FDCWD, path, orders.data, orders.size, 0644) < 0 || chmod(path, 0644) < 0)
+    if (!text_print(path, sizeof(path), "%s/%s.spec", project->folder, name) ||
+        file_replace(AT_FDCWD, path, spec.data, spec.size, 0644) < 0 || chmod(path, 0644) < 0)
         return fail_errno(error, "write '%s'", path);
     if ((status = mount_programs(service, error)) < 0)
         return status;
-    return mount_beside_guest(service, path, SERVICE_ORDERS_SUFFIX, error);
+    return mount_beside_guest(service, path, SERVICE_SPEC_SUFFIX, error);
 }

@@ -1,8 +1,8 @@
-/* Stacks, for `stale` and `reap-stale`. */
 #include "providers/compose/inventory.h"
 
 #include "base/scope.h"
 #include "providers/compose/compose.h"
+#include "providers/container/engine_address.h"
 #include "providers/inventory.h"
 
 /* An engine that is named and does not answer is reported by the source of containers. */
@@ -11,9 +11,9 @@ static int list(struct inventory *inventory, cordon_error *error)
     struct engine_address address;
     const char *name;
     json_t *stack;
-    if (engine_locate(ENGINE_DOCKER, &address, NULL) < 0)
+    if (engine_address_find(ENGINE_DOCKER, &address, NULL) < 0)
         return 0;
-    AUTO_JSON json_t *stacks = compose_ask(COMPOSE_LIST, address.text, json_object(), error);
+    AUTO_JSON json_t *stacks = engine_ask_once(COMPOSE_JOB, COMPOSE_LIST, address.text, json_object(), error);
     json_object_foreach (stacks, name, stack) {
         const json_t *labels = json_object_get(stack, "labels");
         /* The name is the lease, so that no label can make a live stack pass for a dead one's. */
@@ -34,4 +34,4 @@ static int remove_stack(struct inventory *inventory, const struct resource *reso
     return compose_remove(resource->place, resource->name, error);
 }
 
-const struct inventory_source source_stacks = { "stack", list, remove_stack };
+const struct inventory_source compose_inventory = { "stack", list, remove_stack };

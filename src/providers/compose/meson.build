@@ -1,25 +1,23 @@
 providers += [['compose', 'container']]
 
-common_sources += files(
-  'mount_table.c',
-)
-
 library_sources += files(
   'binds.c',
   'build_context.c',
   'compose.c',
+  'file/compose_file.c',
   'file/dockerfile.c',
   'file/keys.c',
   'file/mounts.c',
   'file/service.c',
-  'file/stack.c',
+  'file/source_file.c',
   'file/variables.c',
   'init_spec.c',
   'inventory.c',
-  'paths.c',
+  'prepare.c',
   'project.c',
   'provider.c',
   'service_guest.c',
+  'workspace_path.c',
 )
 
 jobs += {'cordon-compose': {'program': 'dynamic', 'sources': files(
@@ -29,6 +27,7 @@ jobs += {'cordon-compose': {'program': 'dynamic', 'sources': files(
   'helper/inspect.c',
   'helper/main.c',
   'helper/networks.c',
+  'helper/service_exec.c',
   'helper/up.c',
   'helper/utility_container.c',
 )}}

@@ -2,36 +2,35 @@
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "os/file.h"
-#include "os/linux/landlock.h"
-#include "os/places.h"
+#include "os/kernel.h"
 #include "providers/common/host_kernel.h"
+#include "providers/common/image_system.h"
 #include "providers/compose/compose.h"
 #include "providers/compose/inventory.h"
+#include "providers/compose/prepare.h"
 #include "providers/compose/project.h"
 #include "providers/compose/service_guest.h"
+#include "providers/container/engine_address.h"
+#include "providers/container/engine_limits.h"
+#include "providers/container/leased_folder.h"
 #include "store/lease.h"
 
-#include <fcntl.h>
 #include <string.h>
 
 #define ENGINE_LIMITS (CAN(LIMIT_MEMORY) | CAN(LIMIT_CPUS) | CAN(LIMIT_PIDS))
 
-struct stack {
+struct running_stack {
     struct engine_address address;
-    struct engine_link link;
-    char name[sizeof("cordon-") + 16];
-    char folder[PATH_MAX];
-    char owner[OWNER_SIZE];
-    int lease;
+    struct helper_link link;
+    struct leased_folder folder;
     struct project project;
     json_t *answer; /* to ENGINE_RUN */
 };
 
 /* An instance's state. Only the main service's has the stack, which it owns. */
-struct state {
-    struct door door;
-    struct stack *stack;
+struct service_state {
+    struct service_guest guest;
+    struct running_stack *stack;
 };
 
 static const char *untrusted_folder(const struct plan *plan)
@@ -43,31 +42,25 @@ static int probe(const struct plan *plan, struct offer *offer, cordon_error *err
 {
     struct engine_address address;
     char program[PATH_MAX];
-    int status = engine_locate(ENGINE_DOCKER, &address, error);
+    int status = engine_address_find(ENGINE_DOCKER, &address, error);
     if (status < 0 || (status = compose_find(untrusted_folder(plan), program, error)) < 0)
         return status;
-    offer_namespaces(offer, plan);
+    host_kernel_offer(offer, plan);
     offer->capabilities |= ENGINE_LIMITS | CAN(HOST_ABSTRACT_SOCKETS);
     offer_withdraw(offer, CAN(IMAGE_ROOT), "a stack's images are those of its Compose file");
     offer_withdraw(offer, CAN(DEVICE_GRANTS), "a stack gets no devices: use --provider docker");
     offer_withdraw(offer, CAN(HOST_NETWORK), "a stack never joins the host's network: use --allow-host");
-    offer_withdraw(offer, CAN(NETWORK_ADDRESS_RULES), "a stack cannot route addresses to the gate: allow a name");
+    offer_withdraw(offer, CAN(NETWORK_ADDRESS_RULES), "a stack reaches hosts by name only: allow a name");
     offer_withdraw(offer, CAN(ROOT_ONLY_FILES), "a service may run as root: grant it no root-only files");
     offer_withdraw(offer, CAN(HOST_SOCKET_FILES), "services run without Landlock: grant no folder that holds a socket");
     offer_withdraw(offer, CAN(LIMIT_CPU_TIME) | CAN(LIMIT_ENERGY), "a command shares its meter with its service");
-    if (landlock_abi() < LANDLOCK_ABI_REFER)
+    if (kernel_landlock_abi() < LANDLOCK_ABI_REFER)
         offer_withdraw(offer, CAN(READ_ONLY_ROOT), "only Landlock can close a service's root: use Linux 5.19 or later");
-    if (layout_leaves_link_loose(plan))
+    if (image_mounts_leave_link_unprotected(plan))
         offer_withdraw(offer, CAN(PROTECTED_PATHS),
                        "a protected path is a symbolic link, which an engine cannot hold in place: replace it, or "
                        "--unprotect it");
     return 0;
-}
-
-static json_t *limits_json(struct limits limits)
-{
-    return json_pack("{sI sI sI}", "memory_bytes", (json_int_t)limits.memory_bytes, "milli_cpus",
-                     (json_int_t)limits.milli_cpus, "pids", (json_int_t)limits.pids);
 }
 
 static void withdraw_limits(struct offer *offer, struct limits applied)
@@ -75,139 +68,120 @@ static void withdraw_limits(struct offer *offer, struct limits applied)
     offer_withdraw(offer,
                    (applied.memory_bytes ? 0 : CAN(LIMIT_MEMORY)) | (applied.milli_cpus ? 0 : CAN(LIMIT_CPUS)) |
                        (applied.pids ? 0 : CAN(LIMIT_PIDS)),
-                   "the engine drops this limit: it needs the cgroup controller, which a rootless engine has only when "
-                   "cgroup v2 delegates it");
+                   ENGINE_LIMITS_GAP);
 }
 
 static int examine(struct offer *offer, cordon_error *error)
 {
     struct engine_address address;
-    int status = engine_locate(ENGINE_DOCKER, &address, error);
+    int status = engine_address_find(ENGINE_DOCKER, &address, error);
     if (status < 0)
         return status;
-    json_t *any = limits_json((struct limits){ .memory_bytes = 1, .milli_cpus = 1, .pids = 1 });
-    AUTO_JSON json_t *found =
-        json_pack("{so}", "limits", compose_ask(ENGINE_EXAMINE, address.text, json_pack("{so}", "limits", any), error));
-    if (!found)
+    json_t *any = engine_limits_json((struct limits){ .memory_bytes = 1, .milli_cpus = 1, .pids = 1 });
+    AUTO_JSON json_t *inspected =
+        json_pack("{so}", "limits",
+                  engine_ask_once(COMPOSE_JOB, ENGINE_EXAMINE, address.text, json_pack("{so}", "limits", any), error));
+    if (!inspected)
         return -error->code;
-    withdraw_limits(offer, service_limits(found));
+    withdraw_limits(offer, service_guest_limits(inspected));
     return 0;
 }
 
-/* In the state folder, which no sandbox sees and which, unlike /tmp, a confined engine shares with the host. */
-static int make_folder(struct instance *instance, struct stack *stack, cordon_error *error)
+static int make_folder(struct instance *instance, struct running_stack *stack, cordon_error *error)
 {
-    char state[PATH_MAX];
-    char parent[PATH_MAX];
-    int status = text_random(strchr(stack->name, '\0'), sizeof(stack->name) - strlen(stack->name), error);
-    if (status < 0 || (status = place_state(state, error)) < 0 ||
-        (status = stack->lease = lease_take(stack->name, stack->owner, error)) < 0)
-        return status;
-    if (!path_join(parent, state, "stacks") || make_folders(parent, 0700) < 0 || !realpath(parent, state) ||
-        !path_join(stack->folder, state, stack->name))
-        return fail_errno(error, "make the folder '%s'", parent);
-    if ((status = cleaner_register(instance->cleaner, LEFTOVER_TREE, stack->folder, error)) < 0)
-        return status;
-    stack->project.folder = stack->folder;
+    int status = leased_folder_make(&stack->folder, "stacks", instance->cleaner, error);
+    stack->project.folder = stack->folder.path;
     text_print(stack->project.label_instruction, sizeof(stack->project.label_instruction),
-               "LABEL " LABEL_STACK "=%s " LABEL_OWNER "=%s", stack->name, stack->owner);
-    return mkdir(stack->folder, 0700) < 0 ? fail_errno(error, "make the folder '%s'", stack->folder) : 0;
+               "LABEL " LABEL_STACK "=%s " LABEL_OWNER "=%s", stack->folder.name, stack->folder.owner);
+    return status;
 }
 
-/* The workspace's source, if that is Cordon's own copy: a stage's, or a host's (WORK/ID/LABEL/NAME). */
+/* The workspace's source, if that is Cordon's own copy: a stage's, or one sent from another machine
+ * (WORK/ID/LABEL/NAME). */
 static const char *workspace_copy(const struct instance *instance)
 {
     const struct plan *plan = instance->plan;
     const struct entry *entry = view_find(&plan->view, plan->workspace);
-    char berth[PATH_MAX];
+    char work_dir[PATH_MAX];
     if (plan->uid == 0 || !entry || entry->kind != ENTRY_BIND || !entry->writable)
         return NULL;
-    text_print(berth, sizeof(berth), "%s", plan->workspace);
-    bool is_berth =
-        plan->id[0] && path_to_parent(berth) && path_to_parent(berth) && text_equal(path_name(berth), plan->id);
-    return is_berth || (instance->stage && !text_equal(entry->source, plan->workspace)) ? entry->source : NULL;
+    text_print(work_dir, sizeof(work_dir), "%s", plan->workspace);
+    bool is_remote_copy = plan->id[0] && path_to_parent(work_dir) && path_to_parent(work_dir) &&
+                          text_equal(path_name(work_dir), plan->id);
+    return is_remote_copy || (instance->stage && !text_equal(entry->source, plan->workspace)) ? entry->source : NULL;
 }
 
-static json_t *describe(const struct instance *instance, const struct stack *stack, const char *program)
+static json_t *describe(const struct instance *instance, const struct running_stack *stack, const char *program)
 {
     const struct plan *plan = instance->plan;
-    json_t *labels =
-        json_pack("{ss ss ss ss* so}", LABEL_STACK, stack->name, LABEL_LEASE, stack->name, LABEL_OWNER, stack->owner,
-                  "cordon.sandbox", plan->id[0] ? plan->id : NULL, "cordon.uid", json_sprintf("%u", plan->uid));
-    bool insists = plan->isolation.mode < MODE_PERMISSIVE && !plan->policy->best_effort_limits;
-    struct limits required = insists ? plan->policy->limits : (struct limits){ 0 };
-    return json_pack("{ss ss ss ss so so so sb ss* sO}", "address", stack->address.text, "name", stack->name, "folder",
-                     stack->folder, "program", program, "labels", labels, "limits", limits_json(layout_limits(plan)),
-                     "required", limits_json(required), "online_builds", plan->policy->build_net == NET_FULL, "copy",
-                     workspace_copy(instance), "services", json_object_get(stack->project.stack, "services"));
+    json_t *labels = json_pack("{ss ss ss ss* so}", LABEL_STACK, stack->folder.name, LABEL_LEASE, stack->folder.name,
+                               LABEL_OWNER, stack->folder.owner, "cordon.sandbox", plan->id[0] ? plan->id : NULL,
+                               "cordon.uid", json_sprintf("%u", plan->uid));
+    bool must_apply = plan->isolation.mode < MODE_PERMISSIVE && !plan->policy->best_effort_limits;
+    struct limits required = must_apply ? plan->policy->limits : (struct limits){ 0 };
+    return json_pack("{ss ss ss ss so so so sb ss* sO}", "address", stack->address.text, "name", stack->folder.name,
+                     "folder", stack->folder.path, "program", program, "labels", labels, "limits",
+                     engine_limits_json(image_system_limits(plan)), "required", engine_limits_json(required),
+                     "online_builds", plan->policy->build_net == NET_FULL, "copy", workspace_copy(instance), "services",
+                     json_object_get(stack->project.stack, "services"));
 }
 
-static int bring_up(struct instance *instance, struct stack *stack, cordon_error *error)
+static int bring_up(struct instance *instance, struct running_stack *stack, cordon_error *error)
 {
     char program[PATH_MAX];
     int status = project_load(&stack->project, error);
-    if (status < 0 || (status = engine_locate(ENGINE_DOCKER, &stack->address, error)) < 0 ||
+    if (status < 0 || (status = engine_address_find(ENGINE_DOCKER, &stack->address, error)) < 0 ||
         (status = compose_find(untrusted_folder(instance->plan), program, error)) < 0 ||
-        (status = make_folder(instance, stack, error)) < 0 || (status = project_prepare(&stack->project, error)) < 0)
+        (status = make_folder(instance, stack, error)) < 0 || (status = prepare_project(&stack->project, error)) < 0)
         return status;
     AUTO_JSON json_t *description = describe(instance, stack, program);
     if (!description)
         return fail(error, CORDON_ERROR_INVALID, "a stack needs the path of the state folder to be UTF-8");
-    if ((status = engine_link_start(&stack->link, COMPOSE_JOB, -1, error)) < 0)
+    if ((status = engine_connect(&stack->link, COMPOSE_JOB, -1, error)) < 0)
         return status;
-    stack->answer = engine_link_ask(&stack->link, ENGINE_RUN, description, error);
+    stack->answer = helper_link_ask(&stack->link, ENGINE_RUN, description, error);
     return stack->answer ? 0 : -error->code;
 }
 
-static const json_t *found_of(const struct stack *stack, const char *name)
+static const json_t *inspected_service(const struct running_stack *stack, const char *name)
 {
     return json_object_get(json_object_get(stack->answer, "services"), name);
 }
 
-static void keep_if_within(uint64_t *shown, uint64_t applied, uint64_t planned)
-{
-    if (!applied || applied > planned)
-        *shown = 0;
-}
-
 /* A limit counts only if every service has it. */
-static void read_back_limits(const struct stack *stack, const char *name, struct instance *instance)
+static void read_back_limits(const struct running_stack *stack, const char *name, struct instance *instance)
 {
-    struct limits planned = layout_limits(instance->plan);
+    struct limits planned = image_system_limits(instance->plan);
     const char *other;
-    json_t *found;
-    instance->applied.limits = service_limits(found_of(stack, name));
-    json_object_foreach (json_object_get(stack->answer, "services"), other, found) {
-        struct limits applied = service_limits(found);
-        keep_if_within(&instance->applied.limits.memory_bytes, applied.memory_bytes, planned.memory_bytes);
-        keep_if_within(&instance->applied.limits.milli_cpus, applied.milli_cpus, planned.milli_cpus);
-        keep_if_within(&instance->applied.limits.pids, applied.pids, planned.pids);
-    }
+    json_t *inspected;
+    instance->applied.limits = service_guest_limits(inspected_service(stack, name));
+    json_object_foreach (json_object_get(stack->answer, "services"), other, inspected)
+        engine_limits_keep_if_within(&instance->applied.limits, service_guest_limits(inspected), planned);
     withdraw_limits(&instance->offer, instance->applied.limits);
     instance->applied.limits_detail =
         json_object_size(json_object_get(stack->answer, "services")) > 1 ? "for each service" : NULL;
 }
 
-static int enter(const struct stack *stack, const char *name, const char *user, struct instance *instance,
+static int enter(const struct running_stack *stack, const char *name, const char *user, struct instance *instance,
                  cordon_error *error)
 {
-    const struct door_request request = {
+    const struct service_guest_request request = {
         stack->address.text,
-        stack->name,
+        stack->folder.name,
         name,
         json_object_get(json_object_get(stack->project.stack, "services"), name),
-        found_of(stack, name),
+        inspected_service(stack, name),
         user,
     };
-    const char *folder = json_member_text(request.found, "working_dir");
+    const char *folder = json_member_text(request.inspected, "working_dir");
     instance->guest.cwd = folder && folder[0] == '/' && folder[1] ? folder : NULL;
-    text_print(instance->applied.detail, sizeof(instance->applied.detail), "Compose project %s on %s", stack->name,
-               json_member_text(stack->answer, "engine"));
+    text_print(instance->applied.detail, sizeof(instance->applied.detail), "Compose project %s on %s",
+               stack->folder.name, json_member_text(stack->answer, "engine"));
     read_back_limits(stack, name, instance);
-    return door_open(&((struct state *)instance->state)->door, &request, instance, error);
+    return service_guest_open(&((struct service_state *)instance->state)->guest, &request, instance, error);
 }
 
-static int enter_main(struct instance *instance, const struct stack *stack, cordon_error *error)
+static int enter_main(struct instance *instance, const struct running_stack *stack, cordon_error *error)
 {
     const struct project *project = &stack->project;
     const json_t *notices = json_object_get(project->stack, "notices");
@@ -215,9 +189,9 @@ static int enter_main(struct instance *instance, const struct stack *stack, cord
                        instance, error);
     if (instance->plan->policy->cwd)
         instance->guest.cwd = NULL;
-    strings_add_format(&instance->guest.env, "HOME=%s", project->layout.home);
-    strings_add_all(&instance->guest.setup.initial_links, &project->layout.initial_links);
-    strings_add_all(&instance->guest.setup.initial_files, &project->layout.initial_files);
+    strings_add_format(&instance->guest.env, "HOME=%s", project->image_mounts.home);
+    strings_add_all(&instance->guest.setup.initial_links, &project->image_mounts.initial_links);
+    strings_add_all(&instance->guest.setup.initial_files, &project->image_mounts.initial_files);
     for (size_t i = 0; i < json_array_size(notices); i++)
         if (!strings_contain(instance->notices, json_string_value(json_array_get(notices, i))))
             strings_add(instance->notices, json_string_value(json_array_get(notices, i)));
@@ -226,12 +200,12 @@ static int enter_main(struct instance *instance, const struct stack *stack, cord
 
 static int start(struct instance *instance, cordon_error *error)
 {
-    struct state *state = instance->state = calloc(1, sizeof(*state));
+    struct service_state *state = instance->state = calloc(1, sizeof(*state));
     if (!state || !(state->stack = malloc(sizeof(*state->stack))))
         return fail_memory(error);
-    *state->stack = (struct stack){ .name = "cordon-", .lease = -1, .project.plan = instance->plan };
+    *state->stack = (struct running_stack){ .folder = NO_LEASED_FOLDER, .project.plan = instance->plan };
     int status = bring_up(instance, state->stack, error);
-    /* A file that the policy names and that is missing is bad input, not a sandbox that is. */
+    /* A file that the policy names and that is missing is bad input. NOT_FOUND would mean a missing sandbox. */
     if (status == -CORDON_ERROR_NOT_FOUND)
         status = -(error->code = CORDON_ERROR_INVALID);
     return status < 0 ? status : enter_main(instance, state->stack, error);
@@ -239,10 +213,10 @@ static int start(struct instance *instance, cordon_error *error)
 
 static const char *other_service(const struct instance *main, size_t index)
 {
-    const struct stack *stack = ((struct state *)main->state)->stack;
+    const struct running_stack *stack = ((struct service_state *)main->state)->stack;
     const char *name;
-    json_t *found;
-    json_object_foreach (json_object_get(stack->answer, "services"), name, found)
+    json_t *inspected;
+    json_object_foreach (json_object_get(stack->answer, "services"), name, inspected)
         if (!text_equal(name, main->guest.service) && index-- == 0)
             return name;
     return NULL;
@@ -251,11 +225,11 @@ static const char *other_service(const struct instance *main, size_t index)
 /* There, commands run as the service's own user, who has no private home. */
 static int start_other(const struct instance *main, const char *name, struct instance *instance, cordon_error *error)
 {
-    const struct stack *stack = ((struct state *)main->state)->stack;
-    const char *user = json_member_text(found_of(stack, name), "user");
-    if (!json_integer_value(json_object_get(found_of(stack, name), "pid")))
+    const struct running_stack *stack = ((struct service_state *)main->state)->stack;
+    const char *user = json_member_text(inspected_service(stack, name), "user");
+    if (!json_integer_value(json_object_get(inspected_service(stack, name), "pid")))
         return fail(error, CORDON_ERROR_GONE, "it has run to its end");
-    if (!(instance->state = calloc(1, sizeof(struct state))))
+    if (!(instance->state = calloc(1, sizeof(struct service_state))))
         return fail_memory(error);
     int status = enter(stack, name, NULL, instance, error);
     user = user && user[0] ? user : "root";
@@ -268,23 +242,21 @@ static int start_other(const struct instance *main, const char *name, struct ins
 
 static void diagnose(struct instance *instance, cordon_error *error)
 {
-    door_diagnose(&((struct state *)instance->state)->door, error);
+    service_guest_diagnose(&((struct service_state *)instance->state)->guest, error);
 }
 
 static void usage(struct instance *instance, struct usage *out)
 {
-    door_usage(&((struct state *)instance->state)->door, out);
+    service_guest_usage(&((struct service_state *)instance->state)->guest, out);
 }
 
-static void take_down(struct stack *stack, struct strings *notices)
+static void take_down(struct running_stack *stack, struct strings *notices)
 {
     cordon_error cause;
-    if (!engine_link_close(&stack->link) && compose_remove(stack->address.text, stack->name, &cause) < 0)
+    if (!helper_link_close(&stack->link) && compose_remove(stack->address.text, stack->folder.name, &cause) < 0)
         strings_add_format(notices, "the stack %s could not be removed (%s): run `cordon reap-stale --apply`",
-                           stack->name, cause.message);
-    if (stack->project.folder)
-        remove_tree(AT_FDCWD, stack->folder);
-    close_fd(&stack->lease);
+                           stack->folder.name, cause.message);
+    leased_folder_remove(&stack->folder);
     project_free(&stack->project);
     json_decref(stack->answer);
     free(stack);
@@ -292,9 +264,9 @@ static void take_down(struct stack *stack, struct strings *notices)
 
 static void destroy(struct instance *instance)
 {
-    AUTO_FREE struct state *state = take_pointer(&instance->state);
+    AUTO_FREE struct service_state *state = take_pointer(&instance->state);
     if (state)
-        door_close(&state->door);
+        service_guest_close(&state->guest);
     if (state && state->stack)
         take_down(state->stack, instance->notices);
     instance->guest.service = NULL;
@@ -312,6 +284,6 @@ const struct provider provider_compose = {
     .diagnose = diagnose,
     .usage = usage,
     .destroy = destroy,
-    .inventory = &source_stacks,
+    .inventory = &compose_inventory,
     .services = &service_ops,
 };

@@ -1,6 +1,8 @@
+#include "providers/container/engine_address.h"
+
 #include "base/scope.h"
 #include "base/text.h"
-#include "providers/container/engine.h"
+#include "os/socket.h"
 
 #include <string.h>
 #include <sys/socket.h>
@@ -38,9 +40,8 @@ static int try_socket(enum engine_flavour flavour, const char *path, struct engi
         return fail(error, CORDON_ERROR_UNAVAILABLE, "no engine answers at '%s' (%s): %s", path, strerror(errno),
                     how_to_start(flavour));
     }
-    struct ucred peer;
-    socklen_t size = sizeof(peer);
-    address->served_by_root = getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == 0;
+    struct socket_peer peer;
+    address->served_by_root = socket_get_peer(fd, &peer) == 0 && peer.uid == 0;
     text_print(address->text, sizeof(address->text), "unix://%s", path);
     return 0;
 }
@@ -73,7 +74,7 @@ static void usual_socket(enum engine_flavour flavour, char out[PATH_MAX])
         text_print(out, PATH_MAX, "/run/%s", name);
 }
 
-int engine_locate(enum engine_flavour flavour, struct engine_address *address, cordon_error *error)
+int engine_address_find(enum engine_flavour flavour, struct engine_address *address, cordon_error *error)
 {
     const char *own_setting = flavour == ENGINE_PODMAN ? "CONTAINER_HOST" : "DOCKER_HOST";
     char path[PATH_MAX];

@@ -1,22 +1,17 @@
-/* The source of containers, in whichever of Docker and Podman is found. */
 #include "providers/container/inventory.h"
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "providers/container/engine_link.h"
+#include "providers/common/helper_link.h"
+#include "providers/container/engine.h"
+#include "providers/container/engine_address.h"
 #include "providers/inventory.h"
 
 #include <string.h>
 
-static json_t *ask(enum engine_message type, const char *address, const char *name, cordon_error *error)
+static json_t *ask(enum engine_request type, const char *address, const char *name, cordon_error *error)
 {
-    struct engine_link link = { 0 };
-    AUTO_JSON json_t *request = json_pack("{so ss*}", "address", json_text(address), "name", name);
-    if (engine_link_open(&link, -1, error) < 0)
-        return NULL;
-    json_t *answer = engine_link_ask(&link, type, request, error);
-    engine_link_close(&link);
-    return answer;
+    return engine_ask_once(ENGINE_JOB, type, address, json_pack("{ss*}", "name", name), error);
 }
 
 /* It goes into a URL. */
@@ -51,7 +46,7 @@ static void list_engine(struct inventory *inventory, const char *address)
     json_t *container;
     AUTO_JSON json_t *answer = ask(ENGINE_LIST, address, NULL, &error);
     if (!answer) {
-        inventory_note_problem(inventory, source_containers.kind, error.message);
+        inventory_note_problem(inventory, container_inventory.kind, error.message);
         return;
     }
     json_array_append_new(inventory->engines,
@@ -68,8 +63,8 @@ static int list(struct inventory *inventory, cordon_error *error)
     struct engine_address docker;
     struct engine_address podman;
     const char *named = getenv("DOCKER_HOST");
-    bool has_podman = engine_locate(ENGINE_PODMAN, &podman, NULL) == 0;
-    int status = engine_locate(ENGINE_DOCKER, &docker, error);
+    bool has_podman = engine_address_find(ENGINE_PODMAN, &podman, NULL) == 0;
+    int status = engine_address_find(ENGINE_DOCKER, &docker, error);
     if (status == 0)
         list_engine(inventory, docker.text);
     if (has_podman && (status < 0 || !text_equal(podman.text, docker.text)))
@@ -93,4 +88,4 @@ static int remove_container(struct inventory *inventory, const struct resource *
     return 0;
 }
 
-const struct inventory_source source_containers = { "container", list, remove_container };
+const struct inventory_source container_inventory = { "container", list, remove_container };

@@ -1,38 +1,35 @@
 /* The docker, podman and gvisor providers. See engine.h for the processes. */
-#include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "os/file.h"
-#include "os/linux/cgroup/cgroup.h"
-#include "os/linux/landlock.h"
-#include "os/places.h"
+#include "os/kernel.h"
+#include "os/resource_group.h"
+#include "policy/policy.h"
+#include "providers/common/helper_link.h"
 #include "providers/common/host_kernel.h"
 #include "providers/common/image_mounts.h"
-#include "providers/container/engine_link.h"
+#include "providers/common/image_system.h"
+#include "providers/common/usage_report.h"
+#include "providers/container/engine.h"
+#include "providers/container/engine_address.h"
+#include "providers/container/engine_limits.h"
 #include "providers/container/inventory.h"
+#include "providers/container/leased_folder.h"
 #include "store/lease.h"
-
-#include <fcntl.h>
-#include <string.h>
-#include <sys/socket.h>
 
 enum { READY_WITHIN_MS = 30000 };
 
-#define NO_IMAGE "a container needs an image: name one with --image, or as container_image in the deployment config"
+#define NEEDS_IMAGE "a container needs an image: name one with --image, or as container_image in the deployment config"
 #define METERED_LIMITS (CAN(LIMIT_CPU_TIME) | CAN(LIMIT_ENERGY))
 #define ON_HOST_KERNEL (CAN(DEVICE_GRANTS) | CAN(HOST_NETWORK) | CAN(COMMAND_ALLOW_LIST))
 
-struct container {
+struct container_state {
     enum engine_flavour flavour;
     struct engine_address address;
-    struct engine_link link;
-    char name[sizeof("cordon-") + 16];
-    char owner[OWNER_SIZE];
-    int lease;
-    char folder[PATH_MAX];
-    struct layout layout;
-    json_t *answer;        /* to ENGINE_RUN */
-    struct cgroup *cgroup; /* the engine's, if it can be seen from here */
+    struct helper_link link;
+    struct leased_folder folder;
+    struct image_mounts image_mounts;
+    json_t *answer;                /* to ENGINE_RUN */
+    struct resource_group *cgroup; /* the engine's, if it can be seen from here */
     struct usage last_usage;
     bool ended_out_of_memory;
 };
@@ -40,13 +37,13 @@ struct container {
 static int probe(enum engine_flavour flavour, const struct plan *plan, struct offer *offer, cordon_error *error)
 {
     struct engine_address address;
-    int status = engine_locate(flavour, &address, error);
+    int status = engine_address_find(flavour, &address, error);
     if (status < 0)
         return status;
     /* `doctor` probes with a plan that asks for no container. */
     if (!plan->policy->image && policy_tier(plan->policy) == TIER_CONTAINER)
-        return fail(error, CORDON_ERROR_UNAVAILABLE, NO_IMAGE);
-    offer_namespaces(offer, plan);
+        return fail(error, CORDON_ERROR_UNAVAILABLE, NEEDS_IMAGE);
+    host_kernel_offer(offer, plan);
     offer->capabilities |= CAN(IMAGE_ROOT) | CAN(STAGED_WORKSPACE) | CAN(NETWORK_ALLOW_LIST) | CAN(LIMIT_MEMORY) |
                            CAN(LIMIT_CPUS) | CAN(LIMIT_PIDS) | METERED_LIMITS | CAN(OUT_OF_MEMORY_RECOVERY);
     if (flavour == ENGINE_GVISOR) {
@@ -59,10 +56,10 @@ static int probe(enum engine_flavour flavour, const struct plan *plan, struct of
         offer_withdraw(offer, CAN(OUT_OF_MEMORY_RECOVERY), "the host sees all of gVisor as one process to kill");
     }
     offer_withdraw(offer, CAN(NETWORK_ADDRESS_RULES),
-                   "a container cannot route addresses to the gate: allow the host by name, or use --tier process");
+                   "a container reaches hosts by name only: allow the host by name, or use --tier process");
     if (plan->uid == 0)
         offer_withdraw(offer, CAN(ROOT_ONLY_FILES), "root stays root in a container: run Cordon as an ordinary user");
-    if (layout_leaves_link_loose(plan))
+    if (image_mounts_leave_link_unprotected(plan))
         offer_withdraw(offer, CAN(PROTECTED_PATHS),
                        "a protected path is a symbolic link, which an engine cannot hold in place: replace it, or "
                        "--unprotect it");
@@ -81,92 +78,63 @@ static void withdraw_limits(struct offer *offer, enum engine_flavour flavour, co
     capability_set lost = (applied->memory_bytes ? 0 : CAN(LIMIT_MEMORY) | CAN(OUT_OF_MEMORY_RECOVERY)) |
                           (applied->milli_cpus ? 0 : CAN(LIMIT_CPUS)) |
                           (applied->pids || flavour == ENGINE_GVISOR ? 0 : CAN(LIMIT_PIDS));
-    offer_withdraw(offer, lost,
-                   "the engine drops this limit: it needs the cgroup controller, which a rootless engine has only when "
-                   "cgroup v2 delegates it");
-}
-
-static struct limits limits_of(const json_t *object)
-{
-    return (struct limits){ .memory_bytes = (uint64_t)json_integer_value(json_object_get(object, "memory_bytes")),
-                            .milli_cpus = (uint64_t)json_integer_value(json_object_get(object, "milli_cpus")),
-                            .pids = (uint64_t)json_integer_value(json_object_get(object, "pids")) };
+    offer_withdraw(offer, lost, ENGINE_LIMITS_GAP);
 }
 
 static int examine(enum engine_flavour flavour, struct offer *offer, cordon_error *error)
 {
     struct engine_address address;
-    AUTO(engine_link_close) struct engine_link link = { 0 };
-    int status = engine_locate(flavour, &address, error);
-    if (status < 0 || (status = engine_link_open(&link, -1, error)) < 0)
+    int status = engine_address_find(flavour, &address, error);
+    if (status < 0)
         return status;
-    AUTO_JSON json_t *request = new_request(flavour, &address, NULL);
-    AUTO_JSON json_t *answer = engine_link_ask(&link, ENGINE_EXAMINE, request, error);
+    AUTO_JSON json_t *answer =
+        engine_ask_once(ENGINE_JOB, ENGINE_EXAMINE, address.text, new_request(flavour, &address, NULL), error);
     if (!answer)
         return -error->code;
-    struct limits possible = limits_of(answer);
+    struct limits possible = engine_limits_parse(answer);
     withdraw_limits(offer, flavour, &possible);
     if (!possible.milli_cpus && !possible.memory_bytes)
         offer_withdraw(offer, METERED_LIMITS, "the engine gives containers no cgroup to meter them by");
     return 0;
 }
 
-static json_t *describe(const struct plan *plan, const struct container *container, const struct layout *layout,
-                        const char *guest_path)
+static json_t *describe(const struct plan *plan, const struct container_state *container,
+                        const struct image_mounts *image_mounts, const char *guest_path)
 {
-    struct limits limits = layout_limits(plan);
+    struct limits limits = image_system_limits(plan);
+    if (container->flavour == ENGINE_GVISOR)
+        limits.pids = 0;
     bool host_network = plan->policy->net == NET_FULL;
-    AUTO_JSON json_t *request = new_request(container->flavour, &container->address, container->name);
-    json_t *labels = json_pack("{ss ss so so so}", LABEL_OWNER, container->owner, LABEL_LEASE, container->name,
-                               "cordon.keeper", json_sprintf("%d", (int)getpid()), "cordon.uid",
+    AUTO_JSON json_t *request = new_request(container->flavour, &container->address, container->folder.name);
+    json_t *labels = json_pack("{ss ss so so so}", LABEL_OWNER, container->folder.owner, LABEL_LEASE,
+                               container->folder.name, "cordon.keeper", json_sprintf("%d", (int)getpid()), "cordon.uid",
                                json_sprintf("%u", plan->uid), "cordon.workspace", json_text(plan->workspace));
-    json_t *rest = json_pack("{so ss ss* so sb sb sO sO s{sI sI sI}}", "image", json_text(plan->policy->image), "guest",
-                             guest_path, "hostname", host_network ? NULL : LAYOUT_HOSTNAME, "labels", labels,
-                             "host_network", host_network, "gate", plan_has_gate(plan), "mounts", layout->mounts,
-                             "checks", layout->checks, "limits", "memory_bytes", (json_int_t)limits.memory_bytes,
-                             "milli_cpus", (json_int_t)limits.milli_cpus, "pids",
-                             (json_int_t)(container->flavour == ENGINE_GVISOR ? 0 : limits.pids));
+    json_t *rest = json_pack("{so ss ss* so sb sb sO sO so}", "image", json_text(plan->policy->image), "guest",
+                             guest_path, "hostname", host_network ? NULL : IMAGE_HOSTNAME, "labels", labels,
+                             "host_network", host_network, "gate", plan_has_gate(plan), "mounts", image_mounts->list,
+                             "checks", image_mounts->checks, "limits", engine_limits_json(limits));
     return json_object_update_new(request, rest) < 0 ? NULL : take_pointer(&request);
 }
 
-/* In the state folder, which no sandbox sees and which, unlike /tmp, a confined engine shares with the host. */
-static int make_folder(struct instance *instance, struct container *container, cordon_error *error)
-{
-    char state[PATH_MAX];
-    char parent[PATH_MAX];
-    int status = place_state(state, error);
-    if (status < 0)
-        return status;
-    if (!path_join(parent, state, "containers") || make_folders(parent, 0700) < 0 || !realpath(parent, state) ||
-        !path_join(container->folder, state, container->name))
-        return fail_errno(error, "make the folder '%s'", parent);
-    if ((status = cleaner_register(instance->cleaner, LEFTOVER_TREE, container->folder, error)) < 0)
-        return status;
-    return mkdir(container->folder, 0700) < 0 ? fail_errno(error, "make the folder '%s'", container->folder) : 0;
-}
-
-/* The kernel's word counts over the engine's, where it can be had. */
+/* What the kernel holds counts over what the engine says, where the cgroup can be read. */
 static int read_back_limits(struct instance *instance, const json_t *answer, cordon_error *error)
 {
-    struct container *container = instance->state;
-    struct limits asked = layout_limits(instance->plan);
-    struct limits applied = limits_of(json_object_get(answer, "limits"));
+    struct container_state *container = instance->state;
+    struct limits asked = image_system_limits(instance->plan);
+    struct limits applied = engine_limits_parse(json_object_get(answer, "limits"));
     pid_t pid = (pid_t)json_integer_value(json_object_get(answer, "pid"));
     const char *id = json_member_text(answer, "id");
     if (pid > 0 && id) {
-        if (!(container->cgroup = cgroup_observe(pid, id, error)))
+        if (!(container->cgroup = resource_group_observe(pid, id, error)))
             return -error->code;
-        cgroup_read_limits(container->cgroup, &applied);
+        resource_group_read_limits(container->cgroup, &applied);
     }
-    instance->applied.limits = (struct limits){
-        .memory_bytes = applied.memory_bytes <= asked.memory_bytes ? applied.memory_bytes : 0,
-        .milli_cpus = applied.milli_cpus <= asked.milli_cpus ? applied.milli_cpus : 0,
-        .pids = applied.pids <= asked.pids ? applied.pids : 0,
-    };
+    instance->applied.limits = applied;
+    engine_limits_keep_if_within(&instance->applied.limits, applied, asked);
     if (container->flavour == ENGINE_GVISOR)
         instance->guest.setup.processes = asked.pids;
     withdraw_limits(&instance->offer, container->flavour, &instance->applied.limits);
-    if (!container->cgroup || !(cgroup_features(container->cgroup) & CGROUP_CPU_TIME))
+    if (!container->cgroup || !(resource_group_features(container->cgroup) & RESOURCE_CPU_TIME))
         offer_withdraw(&instance->offer, METERED_LIMITS, "the container has no cgroup that can be read from here");
     return 0;
 }
@@ -188,9 +156,9 @@ static void set_rules(struct setup *setup, const json_t *mounts, json_t *volumes
         setup_add_rule(setup, volume, PATH_WRITE);
 }
 
-static void set_walls(struct instance *instance, const struct layout *layout, const json_t *answer)
+static void set_walls(struct instance *instance, const struct image_mounts *image_mounts, const json_t *answer)
 {
-    const struct container *container = instance->state;
+    const struct container_state *container = instance->state;
     bool offline = instance->plan->policy->net != NET_FULL;
     instance->guest.setup.filter = FILTER_NAMESPACED;
     instance->guest.walls = WALL_NO_CAPABILITIES | WALL_NO_NEW_PRIVILEGES | WALL_SECCOMP | WALL_PID_NAMESPACE |
@@ -201,114 +169,93 @@ static void set_walls(struct instance *instance, const struct layout *layout, co
         return;
     instance->guest.walls |= WALL_MOUNT_NAMESPACE | WALL_IPC_NAMESPACE | WALL_READ_ONLY_ROOT;
     /* An engine's own filter may keep Landlock from the guest, which matters only where something rests on it. */
-    int abi = landlock_abi();
+    int abi = kernel_landlock_abi();
     instance->guest.walls |= abi >= (offline ? LANDLOCK_ABI_SOCKET_FILES : LANDLOCK_ABI_SCOPES) ? WALL_LANDLOCK : 0;
     instance->guest.setup.landlock = abi >= LANDLOCK_ABI_REFER;
     instance->guest.setup.close_abstract_sockets = true;
-    set_rules(&instance->guest.setup, layout->mounts, json_object_get(answer, "volumes"));
+    set_rules(&instance->guest.setup, image_mounts->list, json_object_get(answer, "volumes"));
 }
 
-static int launch(struct instance *instance, struct container *container, cordon_error *error)
+static int launch(struct instance *instance, struct container_state *container, cordon_error *error)
 {
     /* An image cannot lay a link in the way of a name that it cannot guess. */
-    char guest_path[sizeof(container->name) + 2];
-    text_print(guest_path, sizeof(guest_path), "/.%s", container->name);
-    const struct layout_request request = { instance->plan, container->folder, guest_path,
-                                            .may_run_as_root = !container->address.served_by_root };
-    int status = layout_make(&container->layout, &request, error);
+    char guest_path[sizeof(container->folder.name) + 2];
+    text_print(guest_path, sizeof(guest_path), "/.%s", container->folder.name);
+    const struct image_mounts_request request = { instance->plan, container->folder.path, guest_path,
+                                                  .may_run_as_root = !container->address.served_by_root };
+    int status = image_mounts_make(&container->image_mounts, &request, error);
     if (status < 0)
         return status;
-    AUTO_CLOSE int wire = instance_open_channel(instance, error);
-    if (wire < 0 || (status = engine_link_open(&container->link, wire, error)) < 0)
-        return wire < 0 ? wire : status;
+    AUTO_CLOSE int channel = provider_open_channel(instance, error);
+    if (channel < 0 || (status = engine_connect(&container->link, ENGINE_JOB, channel, error)) < 0)
+        return channel < 0 ? channel : status;
     instance->guest.tunnelled = true;
-    AUTO_JSON json_t *description = describe(instance->plan, container, &container->layout, guest_path);
-    container->answer = engine_link_ask(&container->link, ENGINE_RUN, description, error);
+    AUTO_JSON json_t *description = describe(instance->plan, container, &container->image_mounts, guest_path);
+    container->answer = helper_link_ask(&container->link, ENGINE_RUN, description, error);
     return container->answer ? 0 : -error->code;
 }
 
 static int start(enum engine_flavour flavour, struct instance *instance, cordon_error *error)
 {
     if (!instance->plan->policy->image)
-        return fail(error, CORDON_ERROR_UNAVAILABLE, NO_IMAGE);
-    struct container *container = instance->state = malloc(sizeof(*container));
+        return fail(error, CORDON_ERROR_UNAVAILABLE, NEEDS_IMAGE);
+    struct container_state *container = instance->state = malloc(sizeof(*container));
     if (!container)
         return fail_memory(error);
-    *container = (struct container){ .flavour = flavour, .name = "cordon-", .lease = -1, .last_usage = USAGE_UNKNOWN };
-    size_t used = strlen(container->name);
-    int status = text_random(container->name + used, sizeof(container->name) - used, error);
-    if (status < 0 || (status = engine_locate(flavour, &container->address, error)) < 0 ||
-        (status = container->lease = lease_take(container->name, container->owner, error)) < 0 ||
-        (status = make_folder(instance, container, error)) < 0 || (status = launch(instance, container, error)) < 0)
+    *container =
+        (struct container_state){ .flavour = flavour, .folder = NO_LEASED_FOLDER, .last_usage = USAGE_UNKNOWN };
+    int status = engine_address_find(flavour, &container->address, error);
+    if (status < 0 || (status = leased_folder_make(&container->folder, "containers", instance->cleaner, error)) < 0 ||
+        (status = launch(instance, container, error)) < 0)
         return status;
     instance->guest.own_root = true;
     instance->guest.ready_within_ms = READY_WITHIN_MS;
     text_print(instance->applied.detail, sizeof(instance->applied.detail), "%s%s",
                flavour == ENGINE_GVISOR ? "gVisor on " : "", json_member_text(container->answer, "engine"));
-    layout_adopt_env(json_object_get(container->answer, "env"), &instance->guest.env);
-    strings_add_format(&instance->guest.env, "HOME=%s", container->layout.home);
-    strings_add_all(&instance->guest.setup.initial_links, &container->layout.initial_links);
-    strings_add_all(&instance->guest.setup.initial_files, &container->layout.initial_files);
-    set_walls(instance, &container->layout, container->answer);
+    image_system_adopt_env(json_object_get(container->answer, "env"), &instance->guest.env);
+    strings_add_format(&instance->guest.env, "HOME=%s", container->image_mounts.home);
+    strings_add_all(&instance->guest.setup.initial_links, &container->image_mounts.initial_links);
+    strings_add_all(&instance->guest.setup.initial_files, &container->image_mounts.initial_files);
+    set_walls(instance, &container->image_mounts, container->answer);
     return read_back_limits(instance, container->answer, error);
 }
 
 static void diagnose(struct instance *instance, cordon_error *error)
 {
-    struct container *container = instance->state;
-    AUTO_JSON json_t *question = json_object();
-    cordon_error failure;
-    if (error->code != CORDON_ERROR_GONE && error->code != CORDON_ERROR_UNAVAILABLE)
-        return;
-    AUTO_JSON json_t *answer = engine_link_ask(&container->link, ENGINE_EXPLAIN, question, &failure);
-    const char *message = answer ? json_member_text(answer, "message") : failure.message;
-    container->ended_out_of_memory = json_is_true(json_object_get(answer, "out_of_memory"));
-    if (message)
-        error_set(error, (enum cordon_code)error->code, "%s", message);
+    struct container_state *container = instance->state;
+    container->ended_out_of_memory |= helper_link_explain(&container->link, error);
 }
 
-static void keep_known(int64_t *kept, int64_t fresh)
-{
-    if (fresh > *kept)
-        *kept = fresh;
-}
-
-/* The cgroup goes with the container, so the last readings are kept. */
 static void usage(struct instance *instance, struct usage *out)
 {
-    struct container *container = instance->state;
-    struct usage fresh = container->cgroup ? cgroup_usage(container->cgroup) : USAGE_UNKNOWN;
-    keep_known(&container->last_usage.cpu_us, fresh.cpu_us);
-    keep_known(&container->last_usage.peak_memory_bytes, fresh.peak_memory_bytes);
-    keep_known(&container->last_usage.oom_kills, fresh.oom_kills);
-    keep_known(&container->last_usage.refused_forks, fresh.refused_forks);
+    struct container_state *container = instance->state;
+    if (container->cgroup)
+        usage_report_merge(&container->last_usage, resource_group_usage(container->cgroup));
     *out = container->last_usage;
     if (container->ended_out_of_memory)
-        out->oom_kills = out->oom_kills < 0 ? 1 : out->oom_kills + 1;
+        usage_report_add_oom_kill(out);
 }
 
 /* A container that was made but never started does not remove itself. */
-static void remove_orphan(struct container *container)
+static void remove_orphan(struct container_state *container)
 {
-    AUTO_JSON json_t *request = new_request(container->flavour, &container->address, container->name);
-    if (engine_link_open(&container->link, -1, NULL) == 0)
-        engine_link_send(&container->link, ENGINE_REMOVE, request, NULL);
-    engine_link_close(&container->link);
+    AUTO_JSON json_t *request = new_request(container->flavour, &container->address, container->folder.name);
+    if (engine_connect(&container->link, ENGINE_JOB, -1, NULL) == 0)
+        helper_link_send(&container->link, ENGINE_REMOVE, request, NULL);
+    helper_link_close(&container->link);
 }
 
 static void destroy(struct instance *instance)
 {
-    AUTO_FREE struct container *container = take_pointer(&instance->state);
+    AUTO_FREE struct container_state *container = take_pointer(&instance->state);
     if (!container)
         return;
-    cgroup_destroy(container->cgroup);
-    if (!engine_link_close(&container->link))
+    resource_group_destroy(container->cgroup);
+    if (!helper_link_close(&container->link))
         remove_orphan(container);
-    if (container->folder[0])
-        remove_tree(AT_FDCWD, container->folder);
-    layout_free(&container->layout);
+    leased_folder_remove(&container->folder);
+    image_mounts_free(&container->image_mounts);
     json_decref(container->answer);
-    close_fd(&container->lease);
 }
 
 static int probe_docker(const struct plan *plan, struct offer *offer, cordon_error *error)
@@ -335,7 +282,7 @@ const struct provider provider_docker = {
     .diagnose = diagnose,
     .usage = usage,
     .destroy = destroy,
-    .inventory = &source_containers,
+    .inventory = &container_inventory,
 };
 
 static int probe_podman(const struct plan *plan, struct offer *offer, cordon_error *error)

@@ -15,6 +15,6 @@ const struct provider provider_host = {
     .name = "host",
     .tier = TIER_NONE,
     .probe = host_probe,
-    .start = bare_start,
-    .destroy = bare_destroy,
+    .start = plain_process_start,
+    .destroy = plain_process_destroy,
 };

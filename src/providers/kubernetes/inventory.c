@@ -1,9 +1,9 @@
-/* Pods, for `stale` and `reap-stale`. Only the namespace that the config leads to is looked at. */
 #include "providers/kubernetes/inventory.h"
 
 #include "base/scope.h"
 #include "base/text.h"
 #include "policy/config.h"
+#include "providers/common/json_lookup.h"
 #include "providers/inventory.h"
 #include "providers/kubernetes/kubectl.h"
 #include "providers/kubernetes/manifest.h"
@@ -66,4 +66,4 @@ static int remove_pod(struct inventory *inventory, const struct resource *resour
     return kubectl_delete_pod(&cluster, resource->name, error);
 }
 
-const struct inventory_source source_pods = { .kind = "pod", .list = list, .remove = remove_pod };
+const struct inventory_source kubernetes_inventory = { .kind = "pod", .list = list, .remove = remove_pod };

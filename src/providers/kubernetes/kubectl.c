@@ -2,35 +2,17 @@
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "os/clock.h"
 #include "os/file.h"
+#include "os/filesystem.h"
 #include "os/program.h"
+#include "providers/common/json_lookup.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
-#include <sys/wait.h>
 
-enum { OUTPUT_MAX_BYTES = 64 << 20, READ_STEP_BYTES = 64 << 10, COMPLAINT_BYTES = 4096 };
-
-json_t *json_at(const json_t *object, const char *path)
-{
-    for (;; path += strcspn(path, ".") + 1) {
-        json_t *member = json_object_getn(object, path, strcspn(path, "."));
-        if (!member || !strchr(path, '.'))
-            return member;
-        object = member;
-    }
-}
-
-const char *json_text_at(const json_t *object, const char *path)
-{
-    return json_string_value(json_at(object, path));
-}
+enum { OUTPUT_MAX_BYTES = 64 << 20, STDERR_TAIL_BYTES = 4096 };
 
 /* A kuberc can add flags to any command, and one that asks before deleting would stop the clean-up. */
 static void describe(const struct cluster *cluster, const char *const *arguments, struct strings *argv,
@@ -58,12 +40,12 @@ static int start_with(struct kubectl *kubectl, const struct cluster *cluster, co
     describe(cluster, arguments, &argv, &env);
     if (argv.failed || env.failed)
         return fail_memory(error);
-    AUTO_CLOSE int complaints = memfd_create("kubectl", MFD_CLOEXEC);
-    if (complaints < 0 || pipe2(ends, O_CLOEXEC) < 0)
+    AUTO_CLOSE int stderr_file = filesystem_open_memory("kubectl", NULL, 0);
+    if (stderr_file < 0 || pipe2(ends, O_CLOEXEC) < 0)
         return fail_errno(error, "make a pipe for kubectl");
     AUTO_CLOSE int reader = ends[0];
     AUTO_CLOSE int writer = ends[1];
-    const int fds[] = { input, writer, complaints };
+    const int fds[] = { input, writer, stderr_file };
     const struct program program = { .argv = (const char *const *)argv.items,
                                      .envp = (const char *const *)env.items,
                                      .fds = fds,
@@ -73,7 +55,7 @@ static int start_with(struct kubectl *kubectl, const struct cluster *cluster, co
     int status = program_start(&program, &pid, error);
     if (status < 0)
         return status;
-    *kubectl = (struct kubectl){ pid, -1, take_fd(&reader), take_fd(&complaints) };
+    *kubectl = (struct kubectl){ pid, -1, take_fd(&reader), take_fd(&stderr_file) };
     return 0;
 }
 
@@ -92,11 +74,11 @@ int kubectl_start(struct kubectl *kubectl, const struct cluster *cluster, const 
 }
 
 /* The conclusion comes last, after any lines of its log. */
-static void read_complaint(int file, cordon_error *complaint)
+static void read_failure(int file, cordon_error *failure)
 {
-    char text[COMPLAINT_BYTES];
+    char text[STDERR_TAIL_BYTES];
     off_t size = lseek(file, 0, SEEK_END);
-    ssize_t got = pread(file, text, sizeof(text) - 1, size < COMPLAINT_BYTES ? 0 : size - COMPLAINT_BYTES + 1);
+    ssize_t got = pread(file, text, sizeof(text) - 1, size < STDERR_TAIL_BYTES ? 0 : size - STDERR_TAIL_BYTES + 1);
     while (got > 0 && text[got - 1] == '\n')
         got--;
     text[got > 0 ? got : 0] = '\0';
@@ -104,60 +86,46 @@ static void read_complaint(int file, cordon_error *complaint)
     const char *invalid = strstr(text, " is invalid: ");
     const char *last = strrchr(text, '\n');
     AUTO_FREE char *line = text_printable(refusal ? refusal : last && !invalid ? last + 1 : text);
-    error_set(complaint, refusal || invalid ? CORDON_ERROR_REFUSED : CORDON_ERROR_UNAVAILABLE, "%s",
+    error_set(failure, refusal || invalid ? CORDON_ERROR_REFUSED : CORDON_ERROR_UNAVAILABLE, "%s",
               line && line[0] ? line : "the cluster did not answer in time");
 }
 
 /* Returns the exit status. The process is not reaped until it has been signalled, so its number is still its own. */
-static int stop(struct kubectl *kubectl, bool has_ended, cordon_error *complaint)
+static int stop(struct kubectl *kubectl, bool has_ended, cordon_error *failure)
 {
     if (!has_ended)
         kill(-kubectl->pid, SIGKILL); /* with a credential plugin that it waits for */
     int status = program_wait(kubectl->pid);
-    if (complaint && status != 0)
-        read_complaint(kubectl->complaints, complaint);
+    if (failure && status != 0)
+        read_failure(kubectl->stderr_file, failure);
     close_fd(&kubectl->in);
     close_fd(&kubectl->out);
-    close_fd(&kubectl->complaints);
+    close_fd(&kubectl->stderr_file);
     kubectl->pid = 0;
     return status;
 }
 
-void kubectl_stop(struct kubectl *kubectl, cordon_error *complaint)
+void kubectl_stop(struct kubectl *kubectl, cordon_error *failure)
 {
-    if (kubectl->pid > 0 && stop(kubectl, false, complaint) == 0)
-        error_set(complaint, CORDON_ERROR_UNAVAILABLE, "the connection to the cluster ended");
-}
-
-static bool collect(int fd, struct buffer *output)
-{
-    for (uint64_t deadline_ms = clock_now_ms() + KUBECTL_PATIENCE_MS, now_ms;
-         (now_ms = clock_now_ms()) < deadline_ms;) {
-        if (poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, (int)(deadline_ms - now_ms)) <= 0)
-            continue;
-        char *room = output->size < OUTPUT_MAX_BYTES ? buffer_reserve(output, READ_STEP_BYTES) : NULL;
-        ssize_t got = room ? read(fd, room, READ_STEP_BYTES) : -1;
-        if (got <= 0)
-            return got == 0;
-        buffer_commit(output, (size_t)got);
-    }
-    return false;
+    if (kubectl->pid > 0 && stop(kubectl, false, failure) == 0)
+        error_set(failure, CORDON_ERROR_UNAVAILABLE, "the connection to the cluster ended");
 }
 
 int kubectl_run(const struct cluster *cluster, const char *const *arguments, const char *input, struct buffer *output,
                 cordon_error *error)
 {
     struct kubectl kubectl;
-    cordon_error complaint;
-    AUTO_CLOSE int file = input ? memfd_create("manifest", MFD_CLOEXEC) : -1;
-    if (input && (file < 0 || write_all(file, input, strlen(input)) < 0 || lseek(file, 0, SEEK_SET) < 0))
+    cordon_error failure;
+    AUTO_CLOSE int file = input ? filesystem_open_memory("manifest", input, strlen(input)) : -1;
+    if (input && file < 0)
         return fail_errno(error, "pass a manifest to kubectl");
     int status = start_with(&kubectl, cluster, arguments, file, error);
     if (status < 0)
         return status;
-    if (stop(&kubectl, collect(kubectl.out, output), &complaint) == 0)
+    const struct read_bounds bounds = { .timeout_ms = KUBECTL_TIMEOUT_MS, .max_bytes = OUTPUT_MAX_BYTES };
+    if (stop(&kubectl, read_until_end(kubectl.out, &bounds, output) == 0, &failure) == 0)
         return 0;
-    return fail(error, complaint.code, "%s", complaint.message);
+    return fail(error, failure.code, "%s", failure.message);
 }
 
 json_t *kubectl_json(const struct cluster *cluster, const char *const *arguments, const json_t *input,

@@ -8,7 +8,7 @@
 #include <limits.h>
 #include <sys/types.h>
 
-enum { KUBECTL_PATIENCE_MS = 30 * 1000 };
+enum { KUBECTL_TIMEOUT_MS = 30 * 1000 };
 
 /* The context is pinned, since the user may switch to another while a sandbox lives. */
 struct cluster {
@@ -26,15 +26,15 @@ bool cluster_from_json(struct cluster *cluster, const json_t *object);
 /* A kubectl that runs. Zeroed has none. */
 struct kubectl {
     pid_t pid;
-    int in, out, complaints; /* its stdio, which the caller may take; `in` is a socket, so that it raises no SIGPIPE */
+    int in, out, stderr_file; /* its stdio, which the caller may take; `in` is a socket, so that it raises no SIGPIPE */
 };
 
 #define ARGUMENTS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
 int kubectl_start(struct kubectl *kubectl, const struct cluster *cluster, const char *const *arguments,
                   cordon_error *error);
-/* Kills it if it still runs. `complaint` may be NULL, and else gets what it last said on stderr. */
-void kubectl_stop(struct kubectl *kubectl, cordon_error *complaint);
+/* Kills it if it still runs. `failure` may be NULL, and else gets what it last said on stderr. */
+void kubectl_stop(struct kubectl *kubectl, cordon_error *failure);
 
 /* Runs it to its end, and appends its stdout. A failure is CORDON_ERROR_REFUSED if the cluster answered, and else
  * CORDON_ERROR_UNAVAILABLE. `input` may be NULL. */
@@ -43,9 +43,5 @@ int kubectl_run(const struct cluster *cluster, const char *const *arguments, con
 /* The same for arguments that ask for JSON. No output at all is JSON's null. */
 json_t *kubectl_json(const struct cluster *cluster, const char *const *arguments, const json_t *input,
                      cordon_error *error);
-/* Success is the cluster's word that there is no such pod any more. */
+/* Succeeds only when the cluster confirms that there is no such pod any more. */
 int kubectl_delete_pod(const struct cluster *cluster, const char *name, cordon_error *error);
-
-/* object["a"]["b"] for the path "a.b"; NULL where there is none. */
-json_t *json_at(const json_t *object, const char *path);
-const char *json_text_at(const json_t *object, const char *path);

@@ -9,9 +9,9 @@
 #define LABEL_SANDBOX "cordon.sandbox"
 #define MANAGER "cordon"
 #define ROLE_SANDBOX "sandbox"
-#define ROLE_WITNESS "witness"
+#define ROLE_PEER "witness" /* a label's value, by which a cluster's own policies may select it */
 
-struct pod_shape {
+struct pod_spec {
     const struct cluster_settings *settings; /* with the defaults filled in */
     const char *name;
     uid_t uid;
@@ -19,9 +19,9 @@ struct pod_shape {
     uint64_t lifetime_ms;
 };
 
-json_t *manifest_sandbox(const struct pod_shape *shape, const struct fittings *fittings);
-/* A pod that only listens, in the container CONTAINER_LOAD, for the trial of a network policy. */
-json_t *manifest_witness(const struct pod_shape *shape);
+json_t *manifest_sandbox(const struct pod_spec *spec, const struct volume_mounts *view);
+/* A pod that only listens, in the container CONTAINER_LOAD, for the check of a network policy. */
+json_t *manifest_peer(const struct pod_spec *spec);
 
 /* Refuses a pod to which admission has added a container or a volume, or in which it has changed a wall. */
 int manifest_check_admitted(const json_t *sent, const json_t *admitted, cordon_error *error);

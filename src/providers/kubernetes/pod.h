@@ -26,15 +26,23 @@ enum { POD_VERSION = 1, POD_MAX_START_MS = 60 * 60 * 1000 };
 #define CONTAINER_RELAY "relay"
 #define CONTAINER_SANDBOX "sandbox"
 
-/* The lanes of the relay's session. The loader's has only the first. */
-enum { LANE_SERVICE, LANE_CHANNEL };
+/* The parts of the relay's resumable stream. The loader's has only the first. */
+enum { SUBSTREAM_SERVICE, SUBSTREAM_CHANNEL };
 
-/* What `cordon-pod knock` prints. */
-#define KNOCK_REACHED "reached"
-#define KNOCK_BLOCKED "blocked"
+/* The first argument of cordon-pod. A released image knows these words, so they cannot change. */
+#define POD_COMMAND_LOAD "load"      /* TIMEOUT: is the loader */
+#define POD_COMMAND_RELAY "relay"    /* TIMEOUT: is the relay */
+#define POD_COMMAND_ENTER "enter"    /* GUEST: connects to the relay, and becomes the guest */
+#define POD_COMMAND_JOIN "join"      /* under `kubectl exec`: gives its stdio to the loader or the relay */
+#define POD_COMMAND_LISTEN "witness" /* DURATION: only accepts connections, for the check of a network policy */
+#define POD_COMMAND_CONNECT "knock"  /* ADDRESS: tries to connect to a pod that listens */
 
-/* The service lane is spoken as a files_link. After an order has failed, with FILES_FAILED, the lane closes. */
-enum pod_order {
+/* What POD_COMMAND_CONNECT prints. */
+#define CONNECT_CHECK_REACHED "reached"
+#define CONNECT_CHECK_BLOCKED "blocked"
+
+/* The service substream is spoken as a files_link. It closes after a request has failed, with FILES_FAILED. */
+enum pod_request {
     /* For the loader. Each is a string path in the volume, a u32 mode and a string. Parents are made. */
     POD_FOLDER = RANGE_FILES + 0xa0,
     POD_FILE,  /* the string is its contents */
@@ -42,11 +50,11 @@ enum pod_order {
     POD_TREE,  /* a tree follows */
     POD_PLACE, /* a file or folder, by the mode's type, to mount on; unless something is there */
     POD_MODE,
-    POD_LOADED, /* answer: FILES_DONE. The pod goes on once the lane closes. */
+    POD_LOADED, /* answer: FILES_DONE. The pod goes on once the substream closes. */
 
     /* For the relay. Each is answered with its own type, but for the last. */
     POD_REPORT,    /* answer: u64 memory_bytes, milli_cpus and pids; u8 Landlock ABI; strings, the image's variables */
-    POD_USAGE,     /* answer: struct usage as four u64 */
+    POD_USAGE,     /* answer: see providers/common/usage_report.h */
     POD_DEADLINE,  /* u64 ms from now; 0 to last only while somebody is attached */
     POD_SEND_BACK, /* a string path in the volume. Ends the guest. Answer: the tree */
 };

@@ -5,9 +5,9 @@
 #include "policy/policy.h"
 #include "providers/kubernetes/pod.h"
 
-struct service {
+struct pod_requests {
     struct files_link link;
-    int lost;            /* KUBE_LOST_FD; not the service's own */
+    int lost;            /* CONTROLLER_LOST_FD, borrowed */
     unsigned unanswered; /* questions that were not waited out */
     struct usage usage;  /* the highest figures so far */
 };
@@ -19,10 +19,11 @@ struct pod_report {
     json_t *variables;
 };
 
-int service_report(struct service *service, uint64_t patience_ms, struct pod_report *report, cordon_error *error);
+int pod_requests_report(struct pod_requests *relay, uint64_t timeout_ms, struct pod_report *report,
+                        cordon_error *error);
 /* Brings `usage` up to date, if that can be done soon. */
-void service_meter(struct service *service);
+void pod_requests_update_usage(struct pod_requests *relay);
 /* CORDON_ERROR_UNAVAILABLE if the relay has not confirmed it. It may still arrive. */
-int service_set_deadline(struct service *service, uint64_t left_ms, cordon_error *error);
+int pod_requests_set_deadline(struct pod_requests *relay, uint64_t left_ms, cordon_error *error);
 /* Ends the guest. The tree is then to be received from `link`. */
-int service_ask_for_tree(struct service *service, const char *place, cordon_error *error);
+int pod_requests_ask_for_tree(struct pod_requests *relay, const char *place, cordon_error *error);

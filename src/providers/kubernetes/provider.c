@@ -1,27 +1,32 @@
 /* The kubernetes provider. See providers/kubernetes/pod.h for the processes. */
+#include "providers/provider.h"
 #include "base/progress.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "os/clock.h"
-#include "os/linux/landlock.h"
+#include "os/kernel.h"
 #include "os/program.h"
+#include "policy/policy.h"
 #include "policy/profile_apply.h"
-#include "providers/common/host_kernel.h"
-#include "providers/common/image_mounts.h"
-#include "providers/kubernetes/helper_link.h"
+#include "providers/common/image_system.h"
+#include "providers/common/json_lookup.h"
+#include "providers/common/usage_report.h"
+#include "providers/kubernetes/controller_link.h"
 #include "providers/kubernetes/inventory.h"
 #include "providers/kubernetes/kubectl.h"
 #include "providers/kubernetes/manifest.h"
+#include "providers/kubernetes/network_gap.h"
 #include "providers/kubernetes/pod_requests.h"
+#include "providers/offer.h"
 #include "workspace/transfer.h"
 
 #include <string.h>
 
 enum {
-    STAND_IN_ID = 65532,             /* for a caller who is root */
-    SET_UP_MS = 60 * 60 * 1000,      /* of a pod's life, for its start and a profile's set-up */
-    WINDING_DOWN_MS = 5 * 60 * 1000, /* and for its teardown */
+    NON_ROOT_ID = 65532,         /* for a caller who is root */
+    SET_UP_MS = 60 * 60 * 1000,  /* of a pod's life, for its start and a profile's set-up */
+    TEARDOWN_MS = 5 * 60 * 1000, /* and for its teardown */
 };
 
 #define BY_NETWORK_POLICY (CAN(PRIVATE_LOOPBACK) | CAN(NETWORK_ALLOW_LIST))
@@ -31,13 +36,13 @@ struct pod {
     char name[sizeof("cordon-") + 16];
     struct cluster cluster;
     struct cluster_settings settings;
-    struct fittings fittings;
-    struct kube_link link;
-    struct service service;
+    struct volume_mounts mounts;
+    struct controller_link link;
+    struct pod_requests relay;
     struct reachability reachability;
     uint64_t made_ms, life_ms;
     bool serving; /* the relay has answered, and has not been told to end the guest */
-    bool unloaded, out_of_memory;
+    bool copied_back, out_of_memory;
 };
 
 static int probe(const struct plan *plan, struct offer *offer, cordon_error *error)
@@ -88,8 +93,8 @@ static void destroy(struct instance *instance)
     instance->reachability = NULL;
     if (!pod)
         return;
-    files_link_close(&pod->service.link);
-    enum removal removal = kube_link_close(&pod->link);
+    files_link_close(&pod->relay.link);
+    enum removal removal = controller_link_close(&pod->link);
     if (removal == REMOVAL_ABANDONED && kubectl_delete_pod(&pod->cluster, pod->name, NULL) == 0)
         removal = REMOVAL_DONE;
     AUTO_FREE char *notice =
@@ -97,7 +102,7 @@ static void destroy(struct instance *instance)
                     removal == REMOVAL_PENDING ? ": it is removed once the cluster answers" : ": see `cordon stale`");
     if (removal != REMOVAL_DONE && notice)
         progress_tell(notice);
-    fittings_free(&pod->fittings);
+    volume_mounts_free(&pod->mounts);
     json_decref(pod->reachability.address);
 }
 
@@ -109,48 +114,44 @@ static int prepare(struct instance *instance, cordon_error *error)
         return fail_memory(error);
     *pod = (struct pod){ .name = "cordon-",
                          .settings = cluster_settings_complete(&plan->config.kubernetes),
-                         .link = NO_KUBE_LINK,
-                         .service = { NO_FILES_LINK, .usage = USAGE_UNKNOWN },
+                         .link = NO_CONTROLLER_LINK,
+                         .relay = { NO_FILES_LINK, .usage = USAGE_UNKNOWN },
                          .made_ms = clock_now_ms() };
     uid_t uid = pod->settings.run_as_user ? (uid_t)pod->settings.run_as_user : plan->uid;
-    uid = uid && uid <= INT32_MAX ? uid : STAND_IN_ID;
+    uid = uid && uid <= INT32_MAX ? uid : NON_ROOT_ID;
     gid_t gid = uid == plan->uid && plan->gid && plan->gid <= INT32_MAX ? plan->gid : uid;
-    pod->fittings = (struct fittings){
+    pod->mounts = (struct volume_mounts){
         plan, instance->stage, instance->grants, uid, gid, .user = plan->uid ? plan->user : "cordon"
     };
     pod->life_ms = life_of(plan, pod->settings.max_lifetime_ms);
     size_t used = strlen(pod->name);
     int status = text_random(pod->name + used, sizeof(pod->name) - used, error);
-    if (status < 0 || (status = fittings_make(&pod->fittings, error)) < 0)
+    if (status < 0 || (status = volume_mounts_make(&pod->mounts, error)) < 0)
         return status;
     return cluster_find(&pod->cluster, &pod->settings, plan->workspace, error);
 }
 
 /* Withdraws what rests on a network policy, unless one has been seen to hold. */
-static int order_pod(struct pod *pod, enum kube_message type, struct offer *offer, cordon_error *error)
+static int request_pod(struct pod *pod, enum controller_message type, struct offer *offer, cordon_error *error)
 {
-    const struct plan *plan = pod->fittings.plan;
+    const struct plan *plan = pod->mounts.plan;
     const struct cluster_settings *settings = &pod->settings;
-    const struct pod_shape shape = { settings, pod->name, pod->fittings.uid, pod->fittings.gid,
-                                     pod->life_ms + WINDING_DOWN_MS };
-    int status = kube_link_open(&pod->link, error);
+    const struct pod_spec spec = { settings, pod->name, pod->mounts.uid, pod->mounts.gid, pod->life_ms + TEARDOWN_MS };
+    int status = controller_link_open(&pod->link, error);
     if (status < 0)
         return status;
-    json_t *request =
-        json_pack("{so ss so so sI sI sI sI sb sb}", "cluster", cluster_json(&pod->cluster), "name", pod->name, "pod",
-                  manifest_sandbox(&shape, &pod->fittings), "witness", manifest_witness(&shape), "schedule_timeout_ms",
-                  (json_int_t)settings->schedule_timeout_ms, "start_timeout_ms", (json_int_t)settings->start_timeout_ms,
-                  "reconnect_timeout_ms", (json_int_t)settings->reconnect_timeout_ms, "lifetime_ms",
-                  (json_int_t)shape.lifetime_ms, "one_shot", plan->one_shot, "needs_isolation",
-                  plan_has_gate(plan) && plan->isolation.mode < MODE_PERMISSIVE);
-    if ((status = kube_send(pod->link.fds[KUBE_CONTROL_FD], type, request, error)) < 0)
-        return status;
-    AUTO_JSON json_t *answer = kube_receive(pod->link.fds[KUBE_CONTROL_FD], NULL, error);
+    AUTO_JSON json_t *request = json_pack(
+        "{so ss so so sI sI sI sI sb sb}", "cluster", cluster_json(&pod->cluster), "name", pod->name, "pod",
+        manifest_sandbox(&spec, &pod->mounts), "peer", manifest_peer(&spec), "schedule_timeout_ms",
+        (json_int_t)settings->schedule_timeout_ms, "start_timeout_ms", (json_int_t)settings->start_timeout_ms,
+        "reconnect_timeout_ms", (json_int_t)settings->reconnect_timeout_ms, "lifetime_ms", (json_int_t)spec.lifetime_ms,
+        "one_shot", plan->one_shot, "needs_isolation", plan_has_gate(plan) && plan->isolation.mode < MODE_PERMISSIVE);
+    AUTO_JSON json_t *answer = helper_link_ask(&pod->link.helper, type, request, error);
     if (!answer)
         return -error->code;
-    enum exposure exposure = (enum exposure)json_integer_value(json_object_get(answer, "exposure"));
-    if (exposure != EXPOSURE_NONE)
-        offer_withdraw(offer, BY_NETWORK_POLICY, exposure_text(exposure));
+    enum network_gap gap = (enum network_gap)json_number_at(answer, "network_gap");
+    if (gap != NETWORK_GAP_NONE)
+        offer_withdraw(offer, BY_NETWORK_POLICY, network_gap_text(gap));
     return 0;
 }
 
@@ -171,39 +172,32 @@ static int examine(struct offer *offer, cordon_error *error)
         return -error->code;
     int status = prepare(&instance, error);
     offer_withdraw(offer, CAN(LIMIT_PIDS), PIDS_GAP);
-    return status < 0 ? status : order_pod(instance.state, KUBE_EXAMINE, offer, error);
+    return status < 0 ? status : request_pod(instance.state, CONTROLLER_EXAMINE, offer, error);
 }
 
 static void diagnose(struct instance *instance, cordon_error *error)
 {
     struct pod *pod = instance->state;
-    int control = pod->link.fds[KUBE_CONTROL_FD];
-    cordon_error failure;
-    if (pod->unloaded || (error->code != CORDON_ERROR_GONE && error->code != CORDON_ERROR_UNAVAILABLE))
-        return;
-    kube_send(control, KUBE_EXPLAIN, json_object(), NULL);
-    AUTO_JSON json_t *answer = kube_receive(control, NULL, &failure);
-    const char *message = answer ? json_member_text(answer, "message") : failure.message;
-    pod->out_of_memory |= json_is_true(json_object_get(answer, "out_of_memory"));
-    if (message)
-        error_set(error, (enum cordon_code)error->code, "%s", message);
+    if (!pod->copied_back)
+        pod->out_of_memory |= helper_link_explain(&pod->link.helper, error);
 }
 
 static int load(struct instance *instance, cordon_error *error)
 {
     struct pod *pod = instance->state;
-    AUTO_FILES_LINK loader = { .socket = take_fd(&pod->link.fds[KUBE_TRANSFER_FD]), .timeout_ms = FILES_PATIENCE_MS };
-    int status = fittings_load(&pod->fittings, &loader, error);
+    AUTO_FILES_LINK loader = { .socket = take_fd(&pod->link.fds[CONTROLLER_TRANSFER_FD]),
+                               .timeout_ms = FILES_PATIENCE_MS };
+    int status = volume_mounts_load(&pod->mounts, &loader, error);
     files_link_close(&loader);
     if (status < 0 && status != -CORDON_ERROR_GONE)
         return status;
-    /* Where the lane has closed, cordon-kube knows why. */
-    AUTO_JSON json_t *answer = kube_receive(pod->link.fds[KUBE_CONTROL_FD], NULL, error);
+    /* Where the substream has closed, cordon-kube knows why. */
+    AUTO_JSON json_t *answer = helper_link_receive(&pod->link.helper, error);
     return answer ? status : -error->code;
 }
 
-/* The kernel's word counts where it can be had. Another runtime's containers show cgroups that say nothing of the
- * limits around them, which the kubelet has applied. */
+/* The cgroup's own figure counts where it can be read. Another runtime's containers show cgroups that say nothing of
+ * the limits around them, which the kubelet has applied. */
 static uint64_t verified(const struct pod *pod, uint64_t seen, uint64_t asked)
 {
     if (seen && seen <= asked)
@@ -214,7 +208,7 @@ static uint64_t verified(const struct pod *pod, uint64_t seen, uint64_t asked)
 static void adopt_report(struct instance *instance, const struct pod_report *report)
 {
     const struct pod *pod = instance->state;
-    const struct limits asked = layout_limits(instance->plan);
+    const struct limits asked = image_system_limits(instance->plan);
     struct limits *applied = &instance->applied.limits;
     *applied = (struct limits){ .memory_bytes = verified(pod, report->limits.memory_bytes, asked.memory_bytes),
                                 .milli_cpus = verified(pod, report->limits.milli_cpus, asked.milli_cpus),
@@ -226,10 +220,10 @@ static void adopt_report(struct instance *instance, const struct pod_report *rep
         offer_withdraw(&instance->offer, CAN(LIMIT_PIDS), PIDS_GAP);
     if (report->landlock_abi < LANDLOCK_ABI_REFER)
         offer_withdraw(&instance->offer, CAN(COMMAND_ALLOW_LIST), "the pod has no Landlock, or may not use it");
-    layout_adopt_env(report->variables, &instance->guest.env);
-    strings_add_format(&instance->guest.env, "HOME=%s", pod->fittings.home);
-    strings_add_format(&instance->guest.env, "USER=%s", pod->fittings.user);
-    strings_add_format(&instance->guest.env, "LOGNAME=%s", pod->fittings.user);
+    image_system_adopt_env(report->variables, &instance->guest.env);
+    strings_add_format(&instance->guest.env, "HOME=%s", pod->mounts.home);
+    strings_add_format(&instance->guest.env, "USER=%s", pod->mounts.user);
+    strings_add_format(&instance->guest.env, "LOGNAME=%s", pod->mounts.user);
 }
 
 /* As in a virtual machine, the numbers of another kernel's namespaces prove nothing, and the mounts say what may be
@@ -251,14 +245,14 @@ static void set_walls(struct instance *instance)
                pod->settings.runtime_class ? pod->settings.runtime_class : "");
 }
 
-static int meet_relay(struct instance *instance, cordon_error *error)
+static int connect_to_relay(struct instance *instance, cordon_error *error)
 {
     struct pod *pod = instance->state;
     struct pod_report report = { 0 };
-    pod->service.link =
-        (struct files_link){ take_fd(&pod->link.fds[KUBE_SERVICE_FD]), .timeout_ms = FILES_PATIENCE_MS };
-    pod->service.lost = pod->link.fds[KUBE_LOST_FD];
-    int status = service_report(&pod->service, pod->settings.start_timeout_ms, &report, error);
+    pod->relay.link =
+        (struct files_link){ take_fd(&pod->link.fds[CONTROLLER_SERVICE_FD]), .timeout_ms = FILES_PATIENCE_MS };
+    pod->relay.lost = pod->link.fds[CONTROLLER_LOST_FD];
+    int status = pod_requests_report(&pod->relay, pod->settings.start_timeout_ms, &report, error);
     if (status == 0)
         adopt_report(instance, &report);
     json_decref(report.variables);
@@ -275,16 +269,16 @@ static int start(struct instance *instance, cordon_error *error)
         return fail(error, CORDON_ERROR_UNAVAILABLE, "a pod needs an image: name one with --image");
     int status = prepare(instance, error);
     struct pod *pod = instance->state;
-    if (status < 0 || (status = order_pod(pod, KUBE_RUN, &instance->offer, error)) < 0 ||
+    if (status < 0 || (status = request_pod(pod, CONTROLLER_RUN, &instance->offer, error)) < 0 ||
         (plan->isolation.mode < MODE_PERMISSIVE && (status = offer_check(&instance->offer, plan, error)) < 0) ||
-        (status = load(instance, error)) < 0 || (status = meet_relay(instance, error)) < 0)
+        (status = load(instance, error)) < 0 || (status = connect_to_relay(instance, error)) < 0)
         return status;
     pod->reachability = (struct reachability){
-        pod->link.fds[KUBE_LOST_FD], pod->link.fds[KUBE_CONTROL_FD], pod->settings.reconnect_timeout_ms, "pod",
+        pod->link.fds[CONTROLLER_LOST_FD], pod->link.helper.socket, pod->settings.reconnect_timeout_ms, "pod",
         json_pack("{ss ss ss}", "context", pod->cluster.context, "namespace", pod->cluster.namespace, "name", pod->name)
     };
     instance->reachability = &pod->reachability;
-    instance->guest.channel = take_fd(&pod->link.fds[KUBE_CHANNEL_FD]);
+    instance->guest.channel = take_fd(&pod->link.fds[CONTROLLER_CHANNEL_FD]);
     instance->guest.tunnelled = instance->guest.own_root = true;
     set_walls(instance);
     return 0;
@@ -299,7 +293,7 @@ static int set_deadline(struct instance *instance, uint64_t left_ms, cordon_erro
                     "this pod can live for %s in all, which Kubernetes cannot lengthen: for the next one, raise "
                     "max_lifetime in the deployment config",
                     format_duration(pod->life_ms, most));
-    return service_set_deadline(&pod->service, left_ms, error);
+    return pod_requests_set_deadline(&pod->relay, left_ms, error);
 }
 
 /* The cgroup goes with the container, so a kill that took the guest too is known only from the cluster. */
@@ -307,17 +301,17 @@ static void usage(struct instance *instance, struct usage *out)
 {
     struct pod *pod = instance->state;
     if (pod->serving)
-        service_meter(&pod->service);
-    *out = pod->service.usage;
+        pod_requests_update_usage(&pod->relay);
+    *out = pod->relay.usage;
     if (pod->out_of_memory)
-        out->oom_kills = out->oom_kills < 0 ? 1 : out->oom_kills + 1;
+        usage_report_add_oom_kill(out);
 }
 
 static int take_back(struct pod *pod, struct stage *stage, size_t root, const char *path, cordon_error *error)
 {
-    const char *place = fittings_place_of(&pod->fittings, path);
-    int status = place ? service_ask_for_tree(&pod->service, place, error) : 0;
-    return status < 0 || !place ? status : stage_take_back(stage, root, &pod->service.link, error);
+    const char *place = volume_mounts_place_of(&pod->mounts, path);
+    int status = place ? pod_requests_ask_for_tree(&pod->relay, place, error) : 0;
+    return status < 0 || !place ? status : stage_take_back(stage, root, &pod->relay.link, error);
 }
 
 static int copy_back(struct instance *instance, cordon_error *error)
@@ -332,7 +326,7 @@ static int copy_back(struct instance *instance, cordon_error *error)
         status = take_back(pod, grant, 0, grant->shown_at, error);
     if (status == -CORDON_ERROR_GONE)
         diagnose(instance, error);
-    pod->unloaded = true;
+    pod->copied_back = true;
     return status;
 }
 
@@ -350,7 +344,7 @@ const struct provider provider_kubernetes = {
     .diagnose = diagnose,
     .usage = usage,
     .destroy = destroy,
-    .inventory = &source_pods,
+    .inventory = &kubernetes_inventory,
     .remote = &remote_ops,
     .transfer = &transfer_ops,
 };

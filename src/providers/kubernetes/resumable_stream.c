@@ -6,171 +6,176 @@
 
 #include <sys/socket.h>
 
-enum { PIECE_BYTES = 64 << 10, OUTPUT_BYTES = 2 * PIECE_BYTES, ACK_STEP_BYTES = SESSION_WINDOW_BYTES / 4 };
+enum { PIECE_BYTES = 64 << 10, OUTPUT_BYTES = 2 * PIECE_BYTES, ACK_STEP_BYTES = STREAM_WINDOW_BYTES / 4 };
 
-static void put_frame(struct session *session, enum session_frame type, size_t lane, const void *bytes, size_t size)
+static void put_frame(struct resumable_stream *stream, enum stream_frame type, size_t substream, const void *bytes,
+                      size_t size)
 {
-    const struct message frame = { .type = type, .id = (uint32_t)lane, .body = cursor_over(bytes, size) };
-    message_encode(&frame, NULL, &session->output, &session->failure);
+    const struct message frame = { .type = type, .id = (uint32_t)substream, .body = cursor_over(bytes, size) };
+    message_encode(&frame, NULL, &stream->output, &stream->failure);
 }
 
-static void put_ack(struct session *session, struct lane *lane)
+static void put_ack(struct resumable_stream *stream, struct substream *substream)
 {
     AUTO(buffer_free) struct buffer body = { 0 };
-    lane->reported = lane->received - lane->inbox.size;
-    buffer_put_u64(&body, lane->reported);
-    put_frame(session, SESSION_ACK, (size_t)(lane - session->lanes), body.data, body.size);
+    substream->reported = substream->received - substream->inbox.size;
+    buffer_put_u64(&body, substream->reported);
+    put_frame(stream, STREAM_ACK, (size_t)(substream - stream->substreams), body.data, body.size);
 }
 
-static bool has_news(const struct lane *lane)
+static bool has_unsent(const struct substream *substream)
 {
-    return lane->sent < lane->acked + lane->kept.size || (lane->drained && !lane->end_sent);
+    return substream->sent < substream->acked + substream->kept.size || (substream->drained && !substream->end_sent);
 }
 
-static void put_news(struct session *session, struct lane *lane)
+static void put_unsent(struct resumable_stream *stream, struct substream *substream)
 {
-    size_t number = (size_t)(lane - session->lanes);
-    size_t offset = (size_t)(lane->sent - lane->acked);
-    size_t size = lane->kept.size - offset < PIECE_BYTES ? lane->kept.size - offset : PIECE_BYTES;
+    size_t number = (size_t)(substream - stream->substreams);
+    size_t offset = (size_t)(substream->sent - substream->acked);
+    size_t size = substream->kept.size - offset < PIECE_BYTES ? substream->kept.size - offset : PIECE_BYTES;
     if (size)
-        put_frame(session, SESSION_DATA, number, lane->kept.data + offset, size);
+        put_frame(stream, STREAM_DATA, number, substream->kept.data + offset, size);
     else
-        put_frame(session, SESSION_END, number, "", 0);
-    lane->sent += size;
-    lane->end_sent = size == 0;
+        put_frame(stream, STREAM_END, number, "", 0);
+    substream->sent += size;
+    substream->end_sent = size == 0;
 }
 
 /* Returns whether there is more to say. */
-static bool fill_output(struct session *session)
+static bool fill_output(struct resumable_stream *stream)
 {
     bool more = false;
-    bool has_room = session->output.size < OUTPUT_BYTES;
-    for (struct lane *lane = session->lanes; session->greeted && lane < session->lanes + session->lane_count; lane++) {
-        if (has_room && lane->received - lane->inbox.size - lane->reported >= ACK_STEP_BYTES)
-            put_ack(session, lane);
-        if (has_room && has_news(lane))
-            put_news(session, lane);
-        more |= has_news(lane) || !has_room;
+    bool has_room = stream->output.size < OUTPUT_BYTES;
+    for (struct substream *substream = stream->substreams;
+         stream->established && substream < stream->substreams + stream->substream_count; substream++) {
+        if (has_room && substream->received - substream->inbox.size - substream->reported >= ACK_STEP_BYTES)
+            put_ack(stream, substream);
+        if (has_room && has_unsent(substream))
+            put_unsent(stream, substream);
+        more |= has_unsent(substream) || !has_room;
     }
     return more;
 }
 
 /* What a reader that has gone did not take is dropped. */
-static void pass_on(struct lane *lane)
+static void pass_on(struct substream *substream)
 {
-    ssize_t taken = lane->inbox.size ? send(lane->socket, lane->inbox.data, lane->inbox.size, MSG_NOSIGNAL) : 0;
+    ssize_t taken =
+        substream->inbox.size ? send(substream->socket, substream->inbox.data, substream->inbox.size, MSG_NOSIGNAL) : 0;
     if (taken > 0 || (taken < 0 && errno != EAGAIN && errno != EINTR))
-        buffer_drop_front(&lane->inbox, taken < 0 ? lane->inbox.size : (size_t)taken);
-    if (lane->ended && !lane->inbox.size && !lane->shut) {
-        shutdown(lane->socket, SHUT_WR);
-        lane->shut = true;
+        buffer_drop_front(&substream->inbox, taken < 0 ? substream->inbox.size : (size_t)taken);
+    if (substream->ended && !substream->inbox.size && !substream->shut) {
+        shutdown(substream->socket, SHUT_WR);
+        substream->shut = true;
     }
-    bool reads = !lane->drained && lane->kept.size < SESSION_WINDOW_BYTES;
-    watch_set(lane->session->loop, &lane->watch, lane->socket,
-              (short)((reads ? POLLIN : 0) | (lane->inbox.size ? POLLOUT : 0)));
+    bool reads = !substream->drained && substream->kept.size < STREAM_WINDOW_BYTES;
+    watch_set(substream->stream->loop, &substream->watch, substream->socket,
+              (short)((reads ? POLLIN : 0) | (substream->inbox.size ? POLLOUT : 0)));
 }
 
-static void advance(struct session *session)
+static void advance(struct resumable_stream *stream)
 {
-    for (size_t i = 0; i < session->lane_count; i++)
-        pass_on(&session->lanes[i]);
-    if (!session->attached)
+    for (size_t i = 0; i < stream->substream_count; i++)
+        pass_on(&stream->substreams[i]);
+    if (!stream->attached)
         return;
-    bool more = fill_output(session);
-    ssize_t taken = session->output.size ? write(session->out, session->output.data, session->output.size) : 0;
-    if (session->failure.code || (taken < 0 && errno != EAGAIN && errno != EINTR)) {
-        session_detach(session);
+    bool more = fill_output(stream);
+    ssize_t taken = stream->output.size ? write(stream->out, stream->output.data, stream->output.size) : 0;
+    if (stream->failure.code || (taken < 0 && errno != EAGAIN && errno != EINTR)) {
+        resumable_stream_detach(stream);
         return;
     }
     if (taken > 0)
-        buffer_drop_front(&session->output, (size_t)taken);
-    watch_set(session->loop, &session->out_watch, session->out, more || session->output.size ? POLLOUT : 0);
+        buffer_drop_front(&stream->output, (size_t)taken);
+    watch_set(stream->loop, &stream->out_watch, stream->out, more || stream->output.size ? POLLOUT : 0);
 }
 
-static int take_hello(struct session *session, struct cursor *body)
+static int take_hello(struct resumable_stream *stream, struct cursor *body)
 {
     uint32_t version = cursor_u32(body);
     if (version != POD_VERSION)
-        return fail(&session->failure, CORDON_ERROR_PROTOCOL,
-                    "the guest image speaks version %u, and this Cordon version %d: build the image again", version,
-                    POD_VERSION);
-    for (struct lane *lane = session->lanes; lane < session->lanes + session->lane_count; lane++) {
+        return fail(
+            &stream->failure, CORDON_ERROR_PROTOCOL,
+            "the image named by guest_image speaks version %u, and this Cordon version %d: build the image again",
+            version, POD_VERSION);
+    for (struct substream *substream = stream->substreams; substream < stream->substreams + stream->substream_count;
+         substream++) {
         uint64_t received = cursor_u64(body);
-        if (received < lane->acked || received - lane->acked > lane->kept.size)
+        if (received < substream->acked || received - substream->acked > substream->kept.size)
             return -1;
-        lane->sent = received;
-        lane->end_sent = false;
-        put_ack(session, lane); /* the last may have been lost with its wire */
+        substream->sent = received;
+        substream->end_sent = false;
+        put_ack(stream, substream); /* the last may have been lost with its wire */
     }
-    session->greeted = !body->failed;
+    stream->established = !body->failed;
     return body->failed ? -1 : 0;
 }
 
-static int take_ack(struct lane *lane, struct cursor *body)
+static int take_ack(struct substream *substream, struct cursor *body)
 {
     uint64_t acked = cursor_u64(body);
-    if (body->failed || acked < lane->acked || acked > lane->sent)
+    if (body->failed || acked < substream->acked || acked > substream->sent)
         return -1;
-    if (acked > lane->acked)
-        buffer_drop_front(&lane->kept, (size_t)(acked - lane->acked));
-    lane->acked = acked;
+    if (acked > substream->acked)
+        buffer_drop_front(&substream->kept, (size_t)(acked - substream->acked));
+    substream->acked = acked;
     return 0;
 }
 
-static int take_data(struct lane *lane, const struct cursor *body)
+static int take_data(struct substream *substream, const struct cursor *body)
 {
-    if (lane->ended || lane->inbox.size + body->left > SESSION_WINDOW_BYTES)
+    if (substream->ended || substream->inbox.size + body->left > STREAM_WINDOW_BYTES)
         return -1;
-    buffer_add(&lane->inbox, body->at, body->left);
-    lane->received += body->left;
-    return lane->inbox.failed ? fail_memory(&lane->session->failure) : 0;
+    buffer_add(&substream->inbox, body->at, body->left);
+    substream->received += body->left;
+    return substream->inbox.failed ? fail_memory(&substream->stream->failure) : 0;
 }
 
-static int take_frame(struct session *session, struct message *frame)
+static int take_frame(struct resumable_stream *stream, struct message *frame)
 {
-    if (!session->greeted)
-        return frame->type == SESSION_HELLO ? take_hello(session, &frame->body) : -1;
-    if (frame->id >= session->lane_count)
+    if (!stream->established)
+        return frame->type == STREAM_HELLO ? take_hello(stream, &frame->body) : -1;
+    if (frame->id >= stream->substream_count)
         return -1;
-    struct lane *lane = &session->lanes[frame->id];
+    struct substream *substream = &stream->substreams[frame->id];
     switch (frame->type) {
-    case SESSION_DATA:
-        return take_data(lane, &frame->body);
-    case SESSION_ACK:
-        return take_ack(lane, &frame->body);
-    case SESSION_END:
-        lane->ended = true;
+    case STREAM_DATA:
+        return take_data(substream, &frame->body);
+    case STREAM_ACK:
+        return take_ack(substream, &frame->body);
+    case STREAM_END:
+        substream->ended = true;
         return 0;
     default:
         return -1;
     }
 }
 
-static int take_frames(struct session *session)
+static int take_frames(struct resumable_stream *stream)
 {
     size_t used = 0;
-    while (session->input.size - used >= MESSAGE_HEADER_BYTES) {
+    while (stream->input.size - used >= MESSAGE_HEADER_BYTES) {
         struct message frame;
-        int size = message_decode_header(session->input.data + used, &frame, NULL);
+        int size = message_decode_header(stream->input.data + used, &frame, NULL);
         if (size < 0 || size > PIECE_BYTES)
             return -1;
-        if (session->input.size - used - MESSAGE_HEADER_BYTES < (size_t)size)
+        if (stream->input.size - used - MESSAGE_HEADER_BYTES < (size_t)size)
             break;
-        frame.body = cursor_over(session->input.data + used + MESSAGE_HEADER_BYTES, (size_t)size);
+        frame.body = cursor_over(stream->input.data + used + MESSAGE_HEADER_BYTES, (size_t)size);
         used += MESSAGE_HEADER_BYTES + (size_t)size;
-        if (take_frame(session, &frame) < 0)
+        if (take_frame(stream, &frame) < 0)
             return -1;
     }
-    buffer_drop_front(&session->input, used);
+    buffer_drop_front(&stream->input, used);
     return 0;
 }
 
 /* Returns 0 at the end of the stream, for whatever cause, and -1 if nothing is there yet. */
-static int read_piece(struct session *session, int fd, struct buffer *into, size_t most)
+static int read_piece(struct resumable_stream *stream, int fd, struct buffer *into, size_t most)
 {
     char *room = buffer_reserve(into, most);
     if (!room) {
-        (void)fail_memory(&session->failure);
+        (void)fail_memory(&stream->failure);
         return 0;
     }
     ssize_t got = read(fd, room, most);
@@ -182,15 +187,15 @@ static int read_piece(struct session *session, int fd, struct buffer *into, size
 
 static void on_wire_readable(void *owner, short revents)
 {
-    struct session *session = owner;
+    struct resumable_stream *stream = owner;
     (void)revents;
-    int got = read_piece(session, session->in, &session->input, PIECE_BYTES);
-    session->silent_pulses = 0;
-    if (got > 0 && take_frames(session) < 0 && !session->failure.code)
-        error_set(&session->failure, CORDON_ERROR_PROTOCOL, "the pod's stream is malformed");
+    int got = read_piece(stream, stream->in, &stream->input, PIECE_BYTES);
+    stream->missed_keepalives = 0;
+    if (got > 0 && take_frames(stream) < 0 && !stream->failure.code)
+        error_set(&stream->failure, CORDON_ERROR_PROTOCOL, "the pod's stream is malformed");
     if (got == 0)
-        session_detach(session);
-    advance(session);
+        resumable_stream_detach(stream);
+    advance(stream);
 }
 
 static void on_wire_writable(void *owner, short revents)
@@ -199,93 +204,97 @@ static void on_wire_writable(void *owner, short revents)
     advance(owner);
 }
 
-static void on_lane(void *owner, short revents)
+static void on_substream(void *owner, short revents)
 {
-    struct lane *lane = owner;
-    size_t room = SESSION_WINDOW_BYTES - lane->kept.size;
-    if ((revents & ~POLLOUT) && room && !lane->drained)
-        lane->drained = !read_piece(lane->session, lane->socket, &lane->kept, room < PIECE_BYTES ? room : PIECE_BYTES);
-    advance(lane->session);
+    struct substream *substream = owner;
+    size_t room = STREAM_WINDOW_BYTES - substream->kept.size;
+    if ((revents & ~POLLOUT) && room && !substream->drained)
+        substream->drained = !read_piece(substream->stream, substream->socket, &substream->kept,
+                                         room < PIECE_BYTES ? room : PIECE_BYTES);
+    advance(substream->stream);
 }
 
-/* Pulses are counted, and not time, so that an end which was itself held up does not blame the wire. */
-static void on_pulse(void *owner)
+/* Keep-alives are counted, and not time, so that an end which was itself held up does not blame the wire. */
+static void on_keepalive(void *owner)
 {
-    struct session *session = owner;
-    if (session->greeted && ++session->silent_pulses > SESSION_SILENT_PULSES) {
-        session_detach(session);
+    struct resumable_stream *stream = owner;
+    if (stream->established && ++stream->missed_keepalives > STREAM_MAX_MISSED_KEEPALIVES) {
+        resumable_stream_detach(stream);
         return;
     }
-    for (size_t i = 0; session->greeted && session->output.size < OUTPUT_BYTES && i < session->lane_count; i++)
-        put_ack(session, &session->lanes[i]);
-    timer_start(session->loop, &session->pulse, SESSION_PULSE_MS);
-    advance(session);
+    for (size_t i = 0; stream->established && stream->output.size < OUTPUT_BYTES && i < stream->substream_count; i++)
+        put_ack(stream, &stream->substreams[i]);
+    timer_start(stream->loop, &stream->keepalive, STREAM_KEEPALIVE_MS);
+    advance(stream);
 }
 
-void session_open(struct session *session, struct loop *loop, const int *sockets, size_t count)
+void resumable_stream_open(struct resumable_stream *stream, struct loop *loop, const int *sockets, size_t count)
 {
-    *session = (struct session){ .loop = loop, .lane_count = count, .in = -1, .out = -1 };
-    session->in_watch = (struct watch){ .ready = on_wire_readable, .owner = session };
-    session->out_watch = (struct watch){ .ready = on_wire_writable, .owner = session };
-    session->pulse = (struct timer){ .due = on_pulse, .owner = session };
+    *stream = (struct resumable_stream){ .loop = loop, .substream_count = count, .in = -1, .out = -1 };
+    stream->in_watch = (struct watch){ .ready = on_wire_readable, .owner = stream };
+    stream->out_watch = (struct watch){ .ready = on_wire_writable, .owner = stream };
+    stream->keepalive = (struct timer){ .due = on_keepalive, .owner = stream };
     for (size_t i = 0; i < count; i++) {
-        struct lane *lane = &session->lanes[i];
-        *lane = (struct lane){ .session = session, .socket = sockets[i], .watch = { .ready = on_lane, .owner = lane } };
-        if (set_nonblocking(lane->socket) < 0)
-            error_set_errno(&session->failure, "use a socket for the pod's stream");
+        struct substream *substream = &stream->substreams[i];
+        *substream = (struct substream){ .stream = stream,
+                                         .socket = sockets[i],
+                                         .watch = { .ready = on_substream, .owner = substream } };
+        if (set_nonblocking(substream->socket) < 0)
+            error_set_errno(&stream->failure, "use a socket for the pod's stream");
     }
-    advance(session);
+    advance(stream);
 }
 
-void session_attach(struct session *session, int in, int out)
+void resumable_stream_attach(struct resumable_stream *stream, int in, int out)
 {
     AUTO(buffer_free) struct buffer body = { 0 };
-    session_detach(session);
-    session->in = in;
-    session->out = out;
-    session->attached = true;
+    resumable_stream_detach(stream);
+    stream->in = in;
+    stream->out = out;
+    stream->attached = true;
     if (set_nonblocking(in) < 0 || set_nonblocking(out) < 0) {
-        session_detach(session);
+        resumable_stream_detach(stream);
         return;
     }
     buffer_put_u32(&body, POD_VERSION);
-    for (size_t i = 0; i < session->lane_count; i++)
-        buffer_put_u64(&body, session->lanes[i].received);
-    put_frame(session, SESSION_HELLO, 0, body.data, body.size);
-    watch_set(session->loop, &session->in_watch, in, POLLIN);
-    timer_start(session->loop, &session->pulse, SESSION_PULSE_MS);
-    advance(session);
+    for (size_t i = 0; i < stream->substream_count; i++)
+        buffer_put_u64(&body, stream->substreams[i].received);
+    put_frame(stream, STREAM_HELLO, 0, body.data, body.size);
+    watch_set(stream->loop, &stream->in_watch, in, POLLIN);
+    timer_start(stream->loop, &stream->keepalive, STREAM_KEEPALIVE_MS);
+    advance(stream);
 }
 
-void session_detach(struct session *session)
+void resumable_stream_detach(struct resumable_stream *stream)
 {
-    watch_stop(&session->in_watch);
-    watch_stop(&session->out_watch);
-    timer_stop(&session->pulse);
-    close_fd(&session->in);
-    close_fd(&session->out);
-    buffer_free(&session->input);
-    buffer_free(&session->output);
-    session->attached = session->greeted = false;
-    session->silent_pulses = 0;
+    watch_stop(&stream->in_watch);
+    watch_stop(&stream->out_watch);
+    timer_stop(&stream->keepalive);
+    close_fd(&stream->in);
+    close_fd(&stream->out);
+    buffer_free(&stream->input);
+    buffer_free(&stream->output);
+    stream->attached = stream->established = false;
+    stream->missed_keepalives = 0;
 }
 
-bool session_finished(const struct session *session)
+bool resumable_stream_finished(const struct resumable_stream *stream)
 {
-    for (size_t i = 0; i < session->lane_count; i++)
-        if (!session->lanes[i].end_sent || !session->lanes[i].shut)
+    for (size_t i = 0; i < stream->substream_count; i++)
+        if (!stream->substreams[i].end_sent || !stream->substreams[i].shut)
             return false;
-    return session->output.size == 0;
+    return stream->output.size == 0;
 }
 
-void session_close(struct session *session)
+void resumable_stream_close(struct resumable_stream *stream)
 {
-    session_detach(session);
-    for (struct lane *lane = session->lanes; lane < session->lanes + session->lane_count; lane++) {
-        watch_stop(&lane->watch);
-        close_fd(&lane->socket);
-        buffer_free(&lane->kept);
-        buffer_free(&lane->inbox);
+    resumable_stream_detach(stream);
+    for (struct substream *substream = stream->substreams; substream < stream->substreams + stream->substream_count;
+         substream++) {
+        watch_stop(&substream->watch);
+        close_fd(&substream->socket);
+        buffer_free(&substream->kept);
+        buffer_free(&substream->inbox);
     }
-    session->lane_count = 0;
+    stream->substream_count = 0;
 }

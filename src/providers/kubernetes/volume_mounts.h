@@ -4,15 +4,15 @@
 #include "protocol/file_api.h"
 #include "workspace/stage/stage.h"
 
-enum fitting_kind {
-    FITTING_FOLDER, /* an empty one */
-    FITTING_FILE,
-    FITTING_TREE,
-    FITTING_SEAL, /* a read-only part of an earlier tree */
+enum volume_mount_kind {
+    VOLUME_MOUNT_FOLDER, /* an empty one */
+    VOLUME_MOUNT_FILE,
+    VOLUME_MOUNT_TREE,
+    VOLUME_MOUNT_READ_ONLY, /* a read-only part of an earlier tree */
 };
 
-struct fitting {
-    enum fitting_kind kind;
+struct volume_mount {
+    enum volume_mount_kind kind;
     char *path;  /* in the sandbox */
     char *place; /* in the volume */
     mode_t mode;
@@ -22,26 +22,27 @@ struct fitting {
 };
 
 /* Zeroed but for the first group. */
-struct fittings {
+struct volume_mounts {
     const struct plan *plan;
     const struct stage *stage, *grants; /* the instance's */
     uid_t uid;
     gid_t gid;
     const char *user;
 
-    char home[PATH_MAX]; /* with its links resolved, as none can be made in the image */
-    struct fitting *items;
+    char home[PATH_MAX]; /* from image_system_home */
+    struct volume_mount *items;
     size_t count;
 };
 
-/* Call fittings_free either way. */
-int fittings_make(struct fittings *fittings, cordon_error *error);
-/* Gives the loader all its orders, and waits until it has carried them out. */
-int fittings_load(const struct fittings *fittings, struct files_link *loader, cordon_error *error);
+/* Call volume_mounts_free either way. */
+int volume_mounts_make(struct volume_mounts *mounts, cordon_error *error);
+/* Gives the loader all its requests, and waits until it has carried them out. */
+int volume_mounts_load(const struct volume_mounts *mounts, struct files_link *loader, cordon_error *error);
 /* Where the tree that is mounted on `path` lies in the volume, or NULL. */
-const char *fittings_place_of(const struct fittings *fittings, const char *path);
-void fittings_free(struct fittings *fittings);
+const char *volume_mounts_place_of(const struct volume_mounts *mounts, const char *path);
+void volume_mounts_free(struct volume_mounts *mounts);
 
-/* The kubelet mounts a writable file of the node's for a container's last words. It goes where no command can reach. */
+/* The kubelet mounts a writable file of the node's for a container's termination message. It goes where no command can
+ * reach. */
 #define CLOSED_FOLDER "closed"
 #define CLOSED_LOG CLOSED_FOLDER "/log"

@@ -5,10 +5,9 @@
 #include "base/path.h"
 #include "base/scope.h"
 #include "os/file.h"
-#include "os/linux/landlock.h"
-#include "os/linux/seccomp/seccomp.h"
+#include "os/kernel.h"
 #include "providers/common/plain_process.h"
-#include "providers/native/root_mounts.h"
+#include "providers/common/view_entry.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -16,24 +15,24 @@
 enum { MAX_RULES = 16384 };
 
 /* Something of the host's that a grant above it must not reach. */
-static bool is_hole(const struct plan *plan, const struct entry *entry)
+static bool is_excluded(const struct plan *plan, const struct entry *entry)
 {
     if (entry->kind == ENTRY_HIDDEN)
-        return entry_needed(entry, plan->uid == 0);
+        return view_entry_is_needed(entry, plan->uid == 0);
     return entry->kind == ENTRY_PRIVATE || entry->kind == ENTRY_PROC || strcmp(entry->path, "/dev") == 0;
 }
 
-static const struct entry *hole_within(const struct plan *plan, const char *folder)
+static const struct entry *excluded_within(const struct plan *plan, const char *folder)
 {
     for (const struct entry *entry = plan->view.entries; entry < plan->view.entries + plan->view.count; entry++)
-        if (path_within(entry->path, folder) && is_hole(plan, entry))
+        if (path_within(entry->path, folder) && is_excluded(plan, entry))
             return entry;
     return NULL;
 }
 
 static void add_rule(struct instance *instance, const char *path, uint8_t rights)
 {
-    struct strings *paths = &((struct bare *)instance->state)->paths;
+    struct strings *paths = &((struct plain_process *)instance->state)->paths;
     strings_add(paths, path);
     if (!paths->failed)
         setup_add_rule(&instance->guest.setup, paths->items[paths->count - 1], rights);
@@ -46,10 +45,10 @@ static int grant(struct instance *instance, const struct entry *entry, const cha
     if (instance->guest.setup.rule_count > MAX_RULES)
         return fail(error, CORDON_ERROR_LIMIT, "hiding paths in '%s' takes over %d Landlock rules", entry->path,
                     MAX_RULES);
-    if (is_hole(instance->plan, shown))
+    if (is_excluded(instance->plan, shown))
         return 0;
-    if (entry->writable || !hole_within(instance->plan, path)) {
-        add_rule(instance, path, entry_rights(entry) & (uint8_t) ~(is_file ? PATH_LIST : 0));
+    if (entry->writable || !excluded_within(instance->plan, path)) {
+        add_rule(instance, path, view_entry_rights(entry) & (uint8_t) ~(is_file ? PATH_LIST : 0));
         return 0;
     }
     /* The right to list reaches every folder beneath, so it is given only where the names are no secret. */
@@ -66,7 +65,7 @@ static int grant(struct instance *instance, const struct entry *entry, const cha
 }
 
 /* HOME is elsewhere than outside, so links lead from it to the toolchains and grants that were in the real one. */
-static int furnish_home(const struct plan *plan, const struct entry *real_home, const char *home, cordon_error *error)
+static int populate_home(const struct plan *plan, const struct entry *real_home, const char *home, cordon_error *error)
 {
     for (const struct entry *entry = plan->view.entries; entry < plan->view.entries + plan->view.count; entry++) {
         char path[PATH_MAX];
@@ -95,49 +94,49 @@ static int make_private_folders(struct instance *instance, cordon_error *error)
     const struct plan *plan = instance->plan;
     char real[PATH_MAX];
     const struct entry *real_home = view_find(&plan->view, realpath(plan->home, real) ? real : plan->home);
-    const char *temporary = bare_grant(instance, "tmp");
+    const char *temporary = plain_process_grant(instance, "tmp");
     if (!temporary)
         return fail_memory(error);
     strings_add_format(&instance->guest.env, "TMPDIR=%s", temporary);
     if (real_home && real_home->kind == ENTRY_BIND)
         return 0;
-    const char *home = bare_grant(instance, "home");
+    const char *home = plain_process_grant(instance, "home");
     if (!home)
         return fail_memory(error);
     strings_add_format(&instance->guest.env, "HOME=%s", home);
-    return real_home ? furnish_home(plan, real_home, home, error) : 0;
+    return real_home ? populate_home(plan, real_home, home, error) : 0;
 }
 
 static int landlock_start(struct instance *instance, cordon_error *error)
 {
     const struct plan *plan = instance->plan;
     struct setup *setup = &instance->guest.setup;
-    int status = bare_begin(instance, error);
+    int status = plain_process_begin(instance, error);
     for (const struct entry *entry = plan->view.entries; status == 0 && entry < plan->view.entries + plan->view.count;
          entry++)
-        if (entry->kind == ENTRY_BIND && !entry->inherited && entry_rights(entry) &&
+        if (entry->kind == ENTRY_BIND && !entry->inherited && view_entry_rights(entry) &&
             strcmp(entry->path, entry->source) == 0)
             status = grant(instance, entry, entry->path, S_ISREG(entry->mode), error);
-    if (status == 0 && (status = bare_start(instance, error)) == 0)
+    if (status == 0 && (status = plain_process_start(instance, error)) == 0)
         status = make_private_folders(instance, error);
     /* Landlock keeps a command from what is private to other processes there, such as their memory and environment. */
     setup_add_rule(setup, "/proc", PATH_LIST | PATH_READ);
     setup->landlock = setup->close_abstract_sockets = true;
     setup->filter = plan->policy->net == NET_FULL ? FILTER_SHARED_ONLINE : FILTER_SHARED_OFFLINE;
     /* A way to the session bus is a way out, so a kernel that cannot tell inside from outside gets no Unix sockets. */
-    setup->close_unix_sockets = landlock_abi() < LANDLOCK_ABI_SOCKET_FILES;
+    setup->close_unix_sockets = kernel_landlock_abi() < LANDLOCK_ABI_SOCKET_FILES;
     instance->local.shares_terminals = true;
     instance->guest.walls = WALL_LANDLOCK | WALL_SECCOMP | WALL_NO_CAPABILITIES | WALL_NO_NEW_PRIVILEGES;
-    return status == 0 && ((struct bare *)instance->state)->paths.failed ? fail_memory(error) : status;
+    return status == 0 && ((struct plain_process *)instance->state)->paths.failed ? fail_memory(error) : status;
 }
 
 static int landlock_probe(const struct plan *plan, struct offer *offer, cordon_error *error)
 {
-    int abi = landlock_abi();
+    int abi = kernel_landlock_abi();
     if (abi == 0)
         return fail(error, CORDON_ERROR_UNAVAILABLE,
                     "the kernel has no Landlock: use Linux 5.13 or later, with landlock in the lsm= boot option");
-    if (!seccomp_available())
+    if (!kernel_has_syscall_filters())
         return fail(error, CORDON_ERROR_UNAVAILABLE,
                     "the kernel was built without seccomp filters, or refuses them (%s)", strerror(errno));
     offer_withdraw(offer, ~(capability_set)0, "that takes namespaces: use --tier process");
@@ -153,20 +152,20 @@ static int landlock_probe(const struct plan *plan, struct offer *offer, cordon_e
         offer_withdraw(offer, CAN(ROOT_ONLY_FILES),
                        "without namespaces root stays the host's root: run as an ordinary user");
     for (const struct entry *entry = plan->view.entries; entry < plan->view.entries + plan->view.count; entry++)
-        if (entry->kind == ENTRY_BIND && entry->writable && hole_within(plan, entry->path))
+        if (entry->kind == ENTRY_BIND && entry->writable && excluded_within(plan, entry->path))
             offer_withdraw(
                 offer, CAN(HIDDEN_CREDENTIALS),
                 "Landlock can hide nothing within a writable folder: grant narrower ones, or use --tier process");
     return 0;
 }
 
-static const struct local_ops local_ops = { .prestart = bare_anticipate };
+static const struct local_ops local_ops = { .prestart = plain_process_prestart };
 
 const struct provider provider_landlock = {
     .name = "landlock",
     .tier = TIER_BASIC,
     .probe = landlock_probe,
     .start = landlock_start,
-    .destroy = bare_destroy,
+    .destroy = plain_process_destroy,
     .local = &local_ops,
 };

@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "providers/common/view_entry.h"
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -10,8 +11,8 @@
 #include <sys/mount.h>
 
 struct copying {
-    const struct identity *identity;
-    struct root *root;
+    const struct host_identity *identity;
+    struct root_mounts *root;
 };
 
 static bool is_closed_device(const struct entry *entry)
@@ -21,13 +22,13 @@ static bool is_closed_device(const struct entry *entry)
 }
 
 /* Returns a detached mount of the new node. */
-static int copy_node(const struct identity *identity, const struct entry *entry, int folder, size_t index)
+static int copy_node(const struct host_identity *identity, const struct entry *entry, int folder, size_t index)
 {
     struct mount_attr attributes = { .attr_set = MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC };
     struct stat status;
     char name[32];
     text_print(name, sizeof(name), "%zu", index);
-    AUTO_CLOSE int source = entry_open_source(entry);
+    AUTO_CLOSE int source = view_entry_open_source(entry);
     if (source < 0 || fstat(source, &status) < 0 ||
         mknodat(folder, name, S_IFCHR | S_IRUSR | S_IWUSR, status.st_rdev) < 0 ||
         fchownat(folder, name, identity->host_uid, identity->host_gid, 0) < 0)
@@ -54,13 +55,13 @@ static void *copy_all(void *argument)
     return NULL;
 }
 
-void copy_closed_devices(const struct identity *identity, struct root *root)
+void device_copies_make(const struct host_identity *identity, struct root_mounts *root)
 {
     struct copying copying = { identity, root };
     bool any = false;
     for (size_t i = 0; i < root->view->count; i++)
         any |= is_closed_device(&root->view->entries[i]);
-    if (!any || !identity->stand_in)
+    if (!any || !identity->uses_spare_id)
         return;
     pthread_t thread;
     sigset_t all;

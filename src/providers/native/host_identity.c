@@ -2,8 +2,8 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/descriptors.h"
 #include "os/file.h"
-#include "os/linux/descriptors.h"
 #include "os/linux/namespaces.h"
 #include "os/linux/privileges.h"
 
@@ -41,27 +41,27 @@ static unsigned spare_id(const char *map_path)
     return is_mapped(map, SPARE_ID) ? SPARE_ID : is_mapped(map, NOBODY_ID) ? NOBODY_ID : 0;
 }
 
-void identity_choose(const struct plan *plan, bool allow_stand_in, struct identity *identity)
+void host_identity_choose(const struct plan *plan, bool allow_spare_id, struct host_identity *identity)
 {
-    *identity = (struct identity){ .host_uid = plan->uid, .host_gid = plan->gid };
-    if (plan->uid == 0 && allow_stand_in && has_capability(CAP_SYS_ADMIN)) {
+    *identity = (struct host_identity){ .host_uid = plan->uid, .host_gid = plan->gid };
+    if (plan->uid == 0 && allow_spare_id && has_capability(CAP_SYS_ADMIN)) {
         unsigned uid = spare_id("/proc/self/uid_map");
         unsigned gid = uid == SPARE_ID ? uid : spare_id("/proc/self/gid_map");
         if (uid && gid)
-            *identity = (struct identity){ .stand_in = true, .host_uid = uid, .host_gid = gid };
+            *identity = (struct host_identity){ .uses_spare_id = true, .host_uid = uid, .host_gid = gid };
     }
     text_print(identity->uid_map, sizeof(identity->uid_map), "%u %u 1", plan->uid, identity->host_uid);
     text_print(identity->gid_map, sizeof(identity->gid_map), "%u %u 1", plan->gid, identity->host_gid);
 }
 
 /* Returns the process's folder in /proc. */
-static int write_maps(pid_t pid, const struct identity *identity)
+static int write_maps(pid_t pid, const struct host_identity *identity)
 {
     char path[32];
     text_print(path, sizeof(path), "/proc/%d", pid);
     AUTO_CLOSE int process = open(path, O_PATH | O_CLOEXEC);
     /* Without privilege, the groups must be frozen before one can be mapped. */
-    if (process < 0 || (!identity->stand_in && file_write_text(process, "setgroups", "deny") < 0) ||
+    if (process < 0 || (!identity->uses_spare_id && file_write_text(process, "setgroups", "deny") < 0) ||
         file_write_text(process, "uid_map", identity->uid_map) < 0 ||
         file_write_text(process, "gid_map", identity->gid_map) < 0)
         return -1;
@@ -73,10 +73,10 @@ static int open_namespace(int process)
     return process < 0 ? -1 : openat(process, "ns/user", O_RDONLY | O_CLOEXEC);
 }
 
-/* A namespace that maps a tree's owner to the stand-in. One needs a process to be made, which waits on a pipe. */
-static int namespace_for_owner(const struct identity *identity, uid_t uid, gid_t gid)
+/* A namespace that maps a tree's owner to the spare id. One needs a process to be made, which waits on a pipe. */
+static int namespace_for_owner(const struct host_identity *identity, uid_t uid, gid_t gid)
 {
-    struct identity maps = *identity;
+    struct host_identity maps = *identity;
     int ends[2];
     text_print(maps.uid_map, sizeof(maps.uid_map), "%u %u 1", uid, identity->host_uid);
     text_print(maps.gid_map, sizeof(maps.gid_map), "%u %u 1", gid, identity->host_gid);
@@ -110,12 +110,12 @@ static int map_tree(int tree, int namespace)
     return mount_setattr(tree, "", AT_EMPTY_PATH, &attributes, sizeof(attributes));
 }
 
-int identity_map(const struct identity *identity, pid_t guest, struct root *root, cordon_error *error)
+int host_identity_map(const struct host_identity *identity, pid_t guest, struct root_mounts *root, cordon_error *error)
 {
     AUTO_CLOSE int process = write_maps(guest, identity);
-    AUTO_CLOSE int own = identity->stand_in ? open_namespace(process) : -1;
+    AUTO_CLOSE int own = identity->uses_spare_id ? open_namespace(process) : -1;
     int cause = errno;
-    if (process < 0 || (identity->stand_in && own < 0))
+    if (process < 0 || (identity->uses_spare_id && own < 0))
         return fail(error, CORDON_ERROR_UNAVAILABLE, "cannot map the user into a user namespace (%s); %s",
                     strerror(cause), user_namespace_remedy(0));
     for (size_t i = 0; i < root->view->count; i++) {
@@ -127,7 +127,7 @@ int identity_map(const struct identity *identity, pid_t guest, struct root *root
         AUTO_CLOSE int other = foreign ? namespace_for_owner(identity, entry->uid, entry->gid) : -1;
         bool open_to_all = !entry->writable && (entry->mode & S_IROTH);
         if ((map_tree(root->trees[i], foreign ? other : own) < 0 && !open_to_all) ||
-            (entry->overlay && map_tree(*root_layer(root, entry), foreign ? other : own) < 0))
+            (entry->overlay && map_tree(*root_mounts_layer(root, entry), foreign ? other : own) < 0))
             return fail(error, CORDON_ERROR_UNAVAILABLE, "cannot id-map '%s': %s", entry->source, strerror(errno));
     }
     return 0;

@@ -8,16 +8,16 @@
 #include "plan/plan.h"
 #include "providers/native/root_mounts.h"
 
-struct identity {
-    bool stand_in; /* root's sandbox, under the unprivileged ids below */
+struct host_identity {
+    bool uses_spare_id; /* root's sandbox, under the unprivileged ids below */
     uid_t host_uid;
     gid_t host_gid;
     char uid_map[48], gid_map[48];
 };
 
-/* With `allow_stand_in` false, root stays itself: the way out where a file system cannot be id-mapped. */
-void identity_choose(const struct plan *plan, bool allow_stand_in, struct identity *identity);
+/* With `allow_spare_id` false, root stays itself: the way out where a file system cannot be id-mapped. */
+void host_identity_choose(const struct plan *plan, bool allow_spare_id, struct host_identity *identity);
 
-/* Maps the ids of the guest's user namespace and, for a stand-in, the trees that are open. CORDON_ERROR_UNAVAILABLE
+/* Maps the ids of the guest's user namespace and, with a spare id, the trees that are open. CORDON_ERROR_UNAVAILABLE
  * where that cannot be. */
-int identity_map(const struct identity *identity, pid_t guest, struct root *root, cordon_error *error);
+int host_identity_map(const struct host_identity *identity, pid_t guest, struct root_mounts *root, cordon_error *error);

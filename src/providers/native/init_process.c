@@ -2,13 +2,14 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/descriptors.h"
+#include "os/kernel.h"
 #include "os/linux/apparmor.h"
-#include "os/linux/descriptors.h"
 #include "os/linux/namespaces.h"
 #include "os/linux/network_setup.h"
 #include "os/linux/privileges.h"
-#include "os/linux/seccomp/seccomp.h"
 #include "os/places.h"
+#include "os/process.h"
 #include "os/thread.h"
 #include "protocol/guest.h"
 
@@ -24,49 +25,49 @@
 enum { CHILD_STACK_BYTES = 32 * 1024, THREAD_STACK_BYTES = 256 * 1024, ROOM_FOR_FDS = 256 };
 
 /* Only a process of the new PID namespace can begin this mount. It shares the caller's descriptors so far. */
-static int begin_proc(struct hull *hull)
+static int begin_proc(struct init_process *init)
 {
-    return hull->proc_context = fsopen("proc", FSOPEN_CLOEXEC);
+    return init->proc_context = fsopen("proc", FSOPEN_CLOEXEC);
 }
 
-static int leave_caller(struct hull *hull)
+static int detach_from_caller(struct init_process *init)
 {
-    (void)hull;
+    (void)init;
     return unshare(CLONE_FILES) < 0 || setsid() < 0 ? -1 : chdir("/");
 }
 
 /* Where this fails, the guest is told to do what it can instead. */
-static int choose_pids(struct hull *hull)
+static int choose_pids(struct init_process *init)
 {
-    hull->pids_chosen = pids_start_anywhere() == 0;
+    init->pids_chosen = pids_start_anywhere() == 0;
     return 0;
 }
 
 /* By far the slowest namespace, so it is made here, while the root is being built. */
-static int make_network(struct hull *hull)
+static int make_network(struct init_process *init)
 {
-    if (!hull->own_network)
+    if (!init->own_network)
         return 0;
     return unshare(CLONE_NEWNET) < 0 ? -1 : loopback_raise();
 }
 
-static int drop_privileges(struct hull *hull)
+static int drop_privileges(struct init_process *init)
 {
-    return hull->guest_changes_user && keep_right_to_change_user() < 0 ? -1 : empty_bounding_set();
+    return init->guest_changes_user && keep_right_to_change_user() < 0 ? -1 : empty_bounding_set();
 }
 
 /* The filter refuses namespaces too, so only without one does all depend on this. */
-static int leave_profile(struct hull *hull)
+static int leave_profile(struct init_process *init)
 {
-    (void)hull;
-    return !apparmor_in_own_profile() || apparmor_leave_profile() == 0 || seccomp_available() ? 0 : -1;
+    (void)init;
+    return !apparmor_in_own_profile() || apparmor_leave_profile() == 0 || kernel_has_syscall_filters() ? 0 : -1;
 }
 
-static int start_guest(struct hull *hull)
+static int start_guest(struct init_process *init)
 {
-    char *const argv[] = { "cordon-guest", "native", hull->uid, hull->gid, hull->pids_chosen ? "pids" : NULL, NULL };
-    int program = fcntl(hull->guest_program, F_DUPFD_CLOEXEC, GUEST_CHANNEL_FD + 1);
-    if (program < 0 || dup2(hull->guest_channel, GUEST_CHANNEL_FD) < 0 || fcntl(GUEST_CHANNEL_FD, F_SETFD, 0) < 0)
+    char *const argv[] = { "cordon-guest", "native", init->uid, init->gid, init->pids_chosen ? "pids" : NULL, NULL };
+    int program = fcntl(init->guest_program, F_DUPFD_CLOEXEC, GUEST_CHANNEL_FD + 1);
+    if (program < 0 || dup2(init->guest_channel, GUEST_CHANNEL_FD) < 0 || fcntl(GUEST_CHANNEL_FD, F_SETFD, 0) < 0)
         return -1;
     const int kept[] = { GUEST_CHANNEL_FD, program };
     close_all_but(kept, COUNT_OF(kept));
@@ -76,82 +77,82 @@ static int start_guest(struct hull *hull)
 /* Between clone and exec: no allocation, locks or stdio. */
 static const struct {
     const char *action;
-    int (*run)(struct hull *hull);
+    int (*run)(struct init_process *init);
 } steps[] = {
-    { "mount", begin_proc }, /* first: hull_await returns after it */
-    { "leave the caller", leave_caller },
+    { "mount", begin_proc }, /* first: init_process_wait_for_namespaces returns after it */
+    { "leave the caller", detach_from_caller },
     { "choose the process ids", choose_pids },
     { "make a network", make_network },
     { "drop privileges", drop_privileges }, /* after the network, which needs them; the exec takes the rest */
     { "leave the AppArmor profile", leave_profile },
-    { "start the guest", start_guest },
+    { "start Cordon inside the sandbox", start_guest },
 };
 
 static int run_child(void *argument)
 {
-    struct hull *hull = argument;
-    for (size_t i = 0; i < COUNT_OF(steps) && !hull->failed_action; i++) {
-        if (steps[i].run(hull) < 0) {
-            hull->cause = errno;
-            hull->failed_action = steps[i].action;
+    struct init_process *init = argument;
+    for (size_t i = 0; i < COUNT_OF(steps) && !init->failed_action; i++) {
+        if (steps[i].run(init) < 0) {
+            init->cause = errno;
+            init->failed_action = steps[i].action;
         }
         if (i == 0)
-            sem_post(&hull->exists);
+            sem_post(&init->exists);
     }
     return 1;
 }
 
 static void *run_thread(void *argument)
 {
-    struct hull *hull = argument;
+    struct init_process *init = argument;
     int flags = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP | CLONE_VM |
                 CLONE_VFORK | CLONE_FILES;
-    if (clone(run_child, hull->stack + CHILD_STACK_BYTES, flags | CLONE_PARENT_SETTID, hull, &hull->pid) < 0)
-        hull->cause = errno;
-    sem_post(&hull->exists);
+    if (clone(run_child, init->stack + CHILD_STACK_BYTES, flags | CLONE_PARENT_SETTID, init, &init->pid) < 0)
+        init->cause = errno;
+    sem_post(&init->exists);
     return NULL;
 }
 
-static int open_channel_and_guest(struct hull *hull, cordon_error *error)
+static int open_channel_and_guest(struct init_process *init, cordon_error *error)
 {
     char program[PATH_MAX];
     int ends[2];
     int status = place_program(GUEST_PROGRAM, program, error);
     if (status < 0)
         return status;
-    if ((hull->guest_program = open(program, O_PATH | O_CLOEXEC)) < 0 ||
+    if ((init->guest_program = open(program, O_PATH | O_CLOEXEC)) < 0 ||
         socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return fail_errno(error, "prepare '%s'", program);
     /* Once it is shared, the table of descriptors can only grow after a wait of many milliseconds. */
-    AUTO_CLOSE int far = fcntl(ends[0], F_DUPFD_CLOEXEC, ROOM_FOR_FDS - 1);
-    hull->channel = ends[0];
-    hull->guest_channel = ends[1];
+    AUTO_CLOSE int high_fd = fcntl(ends[0], F_DUPFD_CLOEXEC, ROOM_FOR_FDS - 1);
+    init->channel = ends[0];
+    init->guest_channel = ends[1];
     return 0;
 }
 
-struct hull *hull_begin(bool own_network, cordon_error *error)
+struct init_process *init_process_start(bool own_network, cordon_error *error)
 {
-    struct hull *hull = malloc(sizeof(*hull) + CHILD_STACK_BYTES);
-    if (!hull) {
+    struct init_process *init = malloc(sizeof(*init) + CHILD_STACK_BYTES);
+    if (!init) {
         error_set(error, CORDON_ERROR_SYSTEM, "out of memory");
         return NULL;
     }
-    *hull = (struct hull){ own_network,         .channel = -1,       .pidfd = -1,
-                           .proc_context = -1,  .mounts = -1,        .joined = true,
-                           .guest_program = -1, .guest_channel = -1, .guest_changes_user = geteuid() == 0 };
-    text_print(hull->uid, sizeof(hull->uid), "%u", geteuid());
-    text_print(hull->gid, sizeof(hull->gid), "%u", getegid());
-    sem_init(&hull->exists, 0, 0);
-    if (open_channel_and_guest(hull, error) < 0 ||
-        thread_start_beside(&hull->thread, THREAD_STACK_BYTES, run_thread, hull, error) < 0) {
-        hull_destroy(hull);
+    *init = (struct init_process){ own_network,         .channel = -1,       .pidfd = -1,
+                                   .proc_context = -1,  .mounts = -1,        .joined = true,
+                                   .guest_program = -1, .guest_channel = -1, .guest_changes_user = geteuid() == 0 };
+    text_print(init->uid, sizeof(init->uid), "%u", geteuid());
+    text_print(init->gid, sizeof(init->gid), "%u", getegid());
+    sem_init(&init->exists, 0, 0);
+    if (open_channel_and_guest(init, error) < 0 ||
+        thread_start_beside(&init->thread, THREAD_STACK_BYTES, run_thread, init, error) < 0) {
+        init_process_destroy(init);
         return NULL;
     }
-    hull->joined = false;
-    return hull;
+    init->joined = false;
+    return init;
 }
 
-int fail_in_namespace(const char *action, int cause, cordon_error *error)
+int init_process_fail(const char *action, int cause, cordon_error *error)
 {
     if (cause == ENOSYS)
         return fail(error, CORDON_ERROR_UNAVAILABLE,
@@ -163,70 +164,70 @@ int fail_in_namespace(const char *action, int cause, cordon_error *error)
     return fail_errno(error, "%s", action);
 }
 
-static void join(struct hull *hull)
+static void join(struct init_process *init)
 {
-    if (!hull->joined)
-        pthread_join(hull->thread, NULL);
-    hull->joined = true;
-    close_fd(&hull->guest_program);
-    close_fd(&hull->guest_channel);
+    if (!init->joined)
+        pthread_join(init->thread, NULL);
+    init->joined = true;
+    close_fd(&init->guest_program);
+    close_fd(&init->guest_channel);
 }
 
-int hull_finish(struct hull *hull, cordon_error *error)
+int init_process_wait_for_exec(struct init_process *init, cordon_error *error)
 {
-    join(hull);
-    if (hull->failed_action)
-        return fail_in_namespace(hull->failed_action, hull->cause, error);
-    errno = hull->cause;
-    if (hull->cause == EAGAIN || hull->cause == ENOMEM)
+    join(init);
+    if (init->failed_action)
+        return init_process_fail(init->failed_action, init->cause, error);
+    errno = init->cause;
+    if (init->cause == EAGAIN || init->cause == ENOMEM)
         return fail_errno(error, "start the sandbox");
-    if (hull->cause)
-        return fail(error, CORDON_ERROR_UNAVAILABLE, "cannot make a user namespace (%s); %s", strerror(hull->cause),
-                    user_namespace_remedy(hull->cause));
+    if (init->cause)
+        return fail(error, CORDON_ERROR_UNAVAILABLE, "cannot make a user namespace (%s); %s", strerror(init->cause),
+                    user_namespace_remedy(init->cause));
     return 0;
 }
 
 /* The child cannot be reaped by anyone else before its exec, and after that it lives until its channel closes. */
-static void await_pidfd(struct hull *hull)
+static void await_pidfd(struct init_process *init)
 {
-    while (sem_wait(&hull->exists) < 0)
+    while (sem_wait(&init->exists) < 0)
         continue;
-    if (hull->pid > 0)
-        hull->pidfd = (int)syscall(SYS_pidfd_open, hull->pid, 0);
+    if (init->pid > 0)
+        init->pidfd = process_open(init->pid);
 }
 
-int hull_await(struct hull *hull, cordon_error *error)
+int init_process_wait_for_namespaces(struct init_process *init, cordon_error *error)
 {
-    await_pidfd(hull);
-    if (hull->proc_context < 0)
-        return hull_finish(hull, error);
-    return hull->pidfd < 0 ? fail_in_namespace("watch the guest", errno, error) : 0;
+    await_pidfd(init);
+    if (init->proc_context < 0)
+        return init_process_wait_for_exec(init, error);
+    return init->pidfd < 0 ? init_process_fail("watch the sandbox's first process", errno, error) : 0;
 }
 
-void hull_kill(struct hull *hull)
+void init_process_kill(struct init_process *init)
 {
-    if (hull->pidfd >= 0)
-        syscall(SYS_pidfd_send_signal, hull->pidfd, SIGKILL, NULL, 0);
+    if (init->pidfd >= 0)
+        process_signal(init->pidfd, SIGKILL);
 }
 
-void hull_destroy(struct hull *hull)
+void init_process_destroy(struct init_process *init)
 {
-    if (!hull)
+    if (!init)
         return;
-    join(hull);
+    join(init);
     siginfo_t info;
     /* Without a pidfd no command has run, and the closed channel ends the guest. */
-    close_fd(&hull->channel);
-    hull_kill(hull);
+    close_fd(&init->channel);
+    init_process_kill(init);
     /* ECHILD is fine: the host program may reap all its children itself. */
-    while (hull->pid > 0 &&
-           waitid(hull->pidfd >= 0 ? P_PIDFD : P_PID, (id_t)(hull->pidfd >= 0 ? hull->pidfd : hull->pid), &info,
+    while (init->pid > 0 &&
+           waitid(init->pidfd >= 0 ? P_PIDFD : P_PID, (id_t)(init->pidfd >= 0 ? init->pidfd : init->pid), &info,
                   WEXITED | __WALL) < 0 &&
            errno == EINTR)
         continue;
-    close_fd(&hull->pidfd);
-    close_fd(&hull->proc_context);
-    close_fd(&hull->mounts);
-    sem_destroy(&hull->exists);
-    free(hull);
+    close_fd(&init->pidfd);
+    close_fd(&init->proc_context);
+    close_fd(&init->mounts);
+    sem_destroy(&init->exists);
+    free(init);
 }

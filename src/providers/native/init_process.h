@@ -12,17 +12,17 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-struct hull {
+struct init_process {
     bool own_network;
     int channel; /* the keeper's end, to be taken */
 
-    /* Valid after hull_await. */
+    /* Valid after init_process_wait_for_namespaces. */
     pid_t pid;
     int pidfd;
     int proc_context; /* an unfinished mount of the new PID namespace's /proc */
     int mounts;       /* the guest's mount namespace, once it is to outlast the guest; or -1 */
 
-    /* The rest is hull.c's. */
+    /* The rest is private. */
     pthread_t thread;
     bool joined;
     sem_t exists;
@@ -35,16 +35,16 @@ struct hull {
 };
 
 /* Returns at once. */
-struct hull *hull_begin(bool own_network, cordon_error *error);
+struct init_process *init_process_start(bool own_network, cordon_error *error);
 /* Waits until the namespaces exist, all but the network's. */
-int hull_await(struct hull *hull, cordon_error *error);
+int init_process_wait_for_namespaces(struct init_process *init, cordon_error *error);
 /* Waits until the guest runs, in its network. */
-int hull_finish(struct hull *hull, cordon_error *error);
+int init_process_wait_for_exec(struct init_process *init, cordon_error *error);
 /* Kills the guest, and so everything inside. */
-void hull_kill(struct hull *hull);
+void init_process_kill(struct init_process *init);
 /* The same, and waits for that. Accepts NULL. */
-void hull_destroy(struct hull *hull);
+void init_process_destroy(struct init_process *init);
 
-/* The failure of a step in a new user namespace. CORDON_ERROR_UNAVAILABLE where it is the host that will not have it.
+/* The failure of a step in a new user namespace. CORDON_ERROR_UNAVAILABLE where the host forbids it.
  */
-int fail_in_namespace(const char *action, int cause, cordon_error *error);
+int init_process_fail(const char *action, int cause, cordon_error *error);

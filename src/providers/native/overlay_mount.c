@@ -47,7 +47,7 @@ static int create(int lower, int layer)
     return fsmount(context, FSMOUNT_CLOEXEC, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
 }
 
-int overlay_attach(int lower, int layer, int target)
+int overlay_mount_attach(int lower, int layer, int target)
 {
     char path[FD_PATH_SIZE];
     /* Before Linux 6.15 a layer must be attached. The overlay keeps clones of its own. */

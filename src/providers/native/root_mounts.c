@@ -2,8 +2,9 @@
 
 #include "base/path.h"
 #include "base/scope.h"
+#include "os/descriptors.h"
 #include "os/file.h"
-#include "os/linux/descriptors.h"
+#include "providers/common/view_entry.h"
 #include "providers/native/overlay_mount.h"
 
 #include <fcntl.h>
@@ -11,49 +12,24 @@
 #include <sys/mount.h>
 #include <sys/syscall.h>
 
-/* Where a made-up file lies for as long as it takes to bind it: in a folder that is always the sandbox's own. */
+/* Where a generated file lies for as long as it takes to bind it: in a folder that is always the sandbox's own. */
 #define SCRATCH_PATH "dev/.cordon"
 
-enum { SEAL_PATIENCE_MS = 10 * 1000 };
+enum { READ_ONLY_TIMEOUT_MS = 10 * 1000 };
 
-bool entry_needed(const struct entry *entry, bool as_host_root)
-{
-    return !entry->idle && (!entry->root_only || as_host_root);
-}
-
-int root_prepare(struct root *root, const struct view *view, bool as_host_root)
+int root_mounts_prepare(struct root_mounts *root, const struct view *view, bool as_host_root)
 {
     size_t size = (2 * view->count + 1) * sizeof(int);
-    *root = (struct root){ view, malloc(size), as_host_root, .fd = -1 };
+    *root = (struct root_mounts){ view, malloc(size), as_host_root, .fd = -1 };
     return root->trees && memset(root->trees, -1, size) ? 0 : -1;
 }
 
-void root_close(struct root *root)
+void root_mounts_close(struct root_mounts *root)
 {
     for (size_t i = 0; root->trees && i < 2 * root->view->count; i++)
         close_fd(&root->trees[i]);
     close_fd(&root->fd);
     free(take_pointer(&root->trees));
-}
-
-/* Takes `opened`, and returns it if it is still the file that was planned. */
-static int check_source(const struct entry *entry, int opened)
-{
-    struct stat status;
-    AUTO_CLOSE int fd = opened;
-    if (fd < 0 || fstat(fd, &status) < 0)
-        return -1;
-    if ((status.st_mode ^ entry->mode) & S_IFMT ||
-        (entry->inode && (status.st_dev != entry->device || status.st_ino != entry->inode))) {
-        errno = ESTALE;
-        return -1;
-    }
-    return take_fd(&fd);
-}
-
-int entry_open_source(const struct entry *entry)
-{
-    return check_source(entry, open_without_links(AT_FDCWD, entry->source));
 }
 
 /* Private, because a clone of a shared mount would pass the sandbox's own mounts back to the host. */
@@ -82,12 +58,12 @@ static int clone_source(const struct entry *entry)
     bool writable = entry->writable && !device && !entry->overlay;
     /* Most mounts are the system's, and take fewer calls: only root can swap a folder on the way to one. */
     if (entry->origin == ORIGIN_SYSTEM)
-        return check_source(entry, clone_tree_at(AT_FDCWD, entry->source, writable, device));
-    AUTO_CLOSE int source = entry_open_source(entry);
+        return view_entry_check_source(entry, clone_tree_at(AT_FDCWD, entry->source, writable, device));
+    AUTO_CLOSE int source = view_entry_open_source(entry);
     return clone_tree(source, writable, device);
 }
 
-int root_open_sources(struct root *root)
+int root_mounts_open_sources(struct root_mounts *root)
 {
     for (root->current = 0; root->current < root->view->count; root->current++) {
         const struct entry *entry = &root->view->entries[root->current];
@@ -96,7 +72,7 @@ int root_open_sources(struct root *root)
         if ((root->trees[root->current] = clone_source(entry)) < 0)
             return -1;
         AUTO_CLOSE int layer = entry->overlay ? open_without_links(AT_FDCWD, entry->overlay) : -1;
-        if (entry->overlay && (*root_layer(root, entry) = clone_tree(layer, true, false)) < 0)
+        if (entry->overlay && (*root_mounts_layer(root, entry) = clone_tree(layer, true, false)) < 0)
             return -1;
     }
     return 0;
@@ -127,14 +103,14 @@ static int attach(int tree, int target)
     return move_mount(tree, "", target, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH);
 }
 
-/* The guest, or any child of the caller's, may have copied the table of descriptors just as a made-up file was open for
- * writing. The mount is then busy until that process gets to its exec. */
-static int seal(int mount_fd)
+/* The guest, or any child of the caller's, may have copied the table of descriptors just as a generated file was open
+ * for writing. The mount is then busy until that process gets to its exec. */
+static int make_read_only(int mount_fd)
 {
     struct mount_attr attributes = { .attr_set = MOUNT_ATTR_RDONLY };
     for (int waited_ms = 0; mount_setattr(mount_fd, "", AT_EMPTY_PATH, &attributes, sizeof(attributes)) < 0;
          waited_ms++) {
-        if (errno != EBUSY || waited_ms == SEAL_PATIENCE_MS)
+        if (errno != EBUSY || waited_ms == READ_ONLY_TIMEOUT_MS)
             return -1;
         syscall(SYS_nanosleep, &(struct timespec){ .tv_nsec = 1000000 }, NULL);
     }
@@ -148,7 +124,7 @@ static int write_file(int dir, const char *name, const char *contents, mode_t mo
 }
 
 /* Only ever within one of the sandbox's own folders, where nothing else runs yet. */
-static int make_place(const struct root *root, const struct entry *entry)
+static int make_mount_point(const struct root_mounts *root, const struct entry *entry)
 {
     const char *path = entry->path + 1;
     if (entry->kind == ENTRY_LINK)
@@ -158,10 +134,10 @@ static int make_place(const struct root *root, const struct entry *entry)
     return S_ISDIR(entry->mode) ? mkdirat(root->fd, path, 0755) : mknodat(root->fd, path, S_IFREG | 0644, 0);
 }
 
-static int make_place_and_parents(const struct root *root, const struct entry *entry)
+static int make_mount_point_and_parents(const struct root_mounts *root, const struct entry *entry)
 {
     char path[PATH_MAX];
-    if (make_place(root, entry) == 0 || errno == EEXIST)
+    if (make_mount_point(root, entry) == 0 || errno == EEXIST)
         return 0;
     if (errno != ENOENT)
         return -1;
@@ -171,10 +147,10 @@ static int make_place_and_parents(const struct root *root, const struct entry *e
         if (mkdirat(root->fd, path + 1, 0755) < 0 && errno != EEXIST)
             return -1;
     }
-    return make_place(root, entry);
+    return make_mount_point(root, entry);
 }
 
-static int attach_made_up_file(const struct root *root, int target, const char *contents, mode_t mode)
+static int attach_generated_file(const struct root_mounts *root, int target, const char *contents, mode_t mode)
 {
     if (write_file(root->fd, SCRATCH_PATH, contents, mode) < 0)
         return -1;
@@ -196,7 +172,7 @@ static int close_kernel_settings(int proc)
     return 0;
 }
 
-static int new_tree(const struct root *root, const struct entry *entry, int target)
+static int new_tree(const struct root_mounts *root, const struct entry *entry, int target)
 {
     switch (entry->kind) {
     case ENTRY_BIND:
@@ -213,37 +189,37 @@ static int new_tree(const struct root *root, const struct entry *entry, int targ
     }
 }
 
-static int mount_entry(struct root *root, const struct entry *entry, int *tree)
+static int mount_entry(struct root_mounts *root, const struct entry *entry, int *tree)
 {
     AUTO_CLOSE int target = open_without_links(root->fd, entry->path + 1);
     if (target < 0)
         return entry->kind == ENTRY_HIDDEN && errno == ENOENT ? 0 : -1;
     if (entry->overlay)
-        return overlay_attach(*tree, *root_layer(root, entry), target);
+        return overlay_mount_attach(*tree, *root_mounts_layer(root, entry), target);
     if (entry->kind == ENTRY_FILE)
-        return attach_made_up_file(root, target, entry->source, 0444);
+        return attach_generated_file(root, target, entry->source, 0444);
     if (entry->kind == ENTRY_HIDDEN && !S_ISDIR(entry->mode))
-        return attach_made_up_file(root, target, "", 0);
+        return attach_generated_file(root, target, "", 0);
     if ((*tree < 0 && (*tree = new_tree(root, entry, target)) < 0) || attach(*tree, target) < 0)
         return -1;
     if (entry->kind == ENTRY_PROC && root->as_host_root)
         return close_kernel_settings(*tree);
     if (entry->kind != ENTRY_HIDDEN && entry->kind != ENTRY_FOLDER)
-        close_fd(tree); /* those two are sealed once their children have their places */
+        close_fd(tree); /* those two become read-only once their children have mount points */
     return 0;
 }
 
-static int add_entry(struct root *root, const struct entry *entry, int *tree)
+static int add_entry(struct root_mounts *root, const struct entry *entry, int *tree)
 {
     const struct entry *parent = view_parent(root->view, entry);
-    while (parent && !entry_needed(parent, root->as_host_root))
+    while (parent && !view_entry_is_needed(parent, root->as_host_root))
         parent = view_parent(root->view, parent);
     if (parent && parent->kind == ENTRY_BIND)
         return mount_entry(root, entry, tree);
-    if (make_place_and_parents(root, entry) < 0)
+    if (make_mount_point_and_parents(root, entry) < 0)
         return -1;
-    bool sealed_with_parent = entry->kind == ENTRY_FOLDER && (!parent || parent->kind != ENTRY_PRIVATE);
-    if (entry->kind == ENTRY_LINK || entry->kind == ENTRY_FILE || sealed_with_parent)
+    bool read_only_with_parent = entry->kind == ENTRY_FOLDER && (!parent || parent->kind != ENTRY_PRIVATE);
+    if (entry->kind == ENTRY_LINK || entry->kind == ENTRY_FILE || read_only_with_parent)
         return 0;
     if (entry->origin != ORIGIN_SYSTEM || entry->kind != ENTRY_BIND)
         return mount_entry(root, entry, tree);
@@ -252,23 +228,23 @@ static int add_entry(struct root *root, const struct entry *entry, int *tree)
 }
 
 /* /dev goes first, for the sake of SCRATCH_PATH. */
-static int add_entries(struct root *root, bool dev)
+static int add_entries(struct root_mounts *root, bool dev)
 {
     for (root->current = 0; root->current < root->view->count; root->current++) {
         const struct entry *entry = &root->view->entries[root->current];
-        if (entry->path[1] && (strcmp(entry->path, "/dev") == 0) == dev && entry_needed(entry, root->as_host_root) &&
-            add_entry(root, entry, &root->trees[root->current]) < 0)
+        if (entry->path[1] && (strcmp(entry->path, "/dev") == 0) == dev &&
+            view_entry_is_needed(entry, root->as_host_root) && add_entry(root, entry, &root->trees[root->current]) < 0)
             return -1;
     }
     return 0;
 }
 
-static bool shows_host_root(const struct root *root)
+static bool shows_host_root(const struct root_mounts *root)
 {
     return root->view->count && !root->view->entries[0].path[1] && root->view->entries[0].kind == ENTRY_BIND;
 }
 
-int root_assemble(struct root *root)
+int root_mounts_assemble(struct root_mounts *root)
 {
     root->current = root->view->count;
     root->fd = shows_host_root(root) ? take_fd(&root->trees[0]) : new_folder("0755");
@@ -279,15 +255,16 @@ int root_assemble(struct root *root)
     for (root->current = 0; root->current < root->view->count; root->current++) {
         enum entry_kind kind = root->view->entries[root->current].kind;
         int tree = root->trees[root->current];
-        if ((kind == ENTRY_HIDDEN || kind == ENTRY_FOLDER) && tree >= 0 && seal(tree) < 0)
+        if ((kind == ENTRY_HIDDEN || kind == ENTRY_FOLDER) && tree >= 0 && make_read_only(tree) < 0)
             return -1;
     }
     return 0;
 }
 
-int root_enter(struct root *root)
+int root_mounts_enter(struct root_mounts *root)
 {
-    if ((!shows_host_root(root) && seal(root->fd) < 0) || fchdir(root->fd) < 0 || syscall(SYS_pivot_root, ".", ".") < 0)
+    if ((!shows_host_root(root) && make_read_only(root->fd) < 0) || fchdir(root->fd) < 0 ||
+        syscall(SYS_pivot_root, ".", ".") < 0)
         return -1;
     return umount2(".", MNT_DETACH) < 0 ? -1 : chdir("/");
 }

@@ -9,7 +9,7 @@ struct tmpfs {
     int fd;
 };
 
-/* For outside. The caller closes `fd`. */
+/* Runs in the keeper. The caller closes `fd`. */
 void tmpfs_prepare(struct tmpfs *tmpfs, uint64_t size_bytes);
 
 /* The rest runs in the builder: it allocates nothing, and fails with -1 and errno. */

@@ -1,6 +1,7 @@
 #include "providers/registry/choice.h"
 
 #include "base/text.h"
+#include "policy/policy.h"
 
 static size_t add_tier(enum tier tier, bool must_suffice, struct candidate *candidates, size_t count)
 {

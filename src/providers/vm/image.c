@@ -13,7 +13,7 @@
 
 enum { DESCRIPTION_MAX_BYTES = 1 << 20, QCOW2_HEADER_BYTES = 80, QCOW2_EXTERNAL_DATA = 1 << 2 };
 
-int images_folder(char out[PATH_MAX], cordon_error *error)
+int image_folder(char out[PATH_MAX], cordon_error *error)
 {
     char state[PATH_MAX];
     const char *stated = secure_getenv("CORDON_VM_IMAGES");
@@ -56,7 +56,7 @@ static int open_named(struct image *image, const char *name, cordon_error *error
     char folder[PATH_MAX];
     char path[PATH_MAX];
     AUTO(buffer_free) struct buffer text = { 0 };
-    int status = images_folder(folder, error);
+    int status = image_folder(folder, error);
     if (status < 0 || (status = image_check_name(name, error)) < 0)
         return status;
     if (!path_join(path, folder, name) || (image->dir = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)

@@ -27,7 +27,7 @@ struct image {
 #define NO_IMAGE ((struct image){ .dir = -1, .kernel = -1, .root = -1 })
 
 /* CORDON_VM_IMAGES, else "images" in the state folder. It need not exist. */
-int images_folder(char out[PATH_MAX], cordon_error *error);
+int image_folder(char out[PATH_MAX], cordon_error *error);
 int image_check_name(const char *name, cordon_error *error);
 
 /* `reference` is a name, NULL for the default one, or, with a slash in it, the path of a ready disk, which boots on the
@@ -38,6 +38,3 @@ void image_close(struct image *image);
 int image_examine_disk(struct image *image, const char *path, cordon_error *error);
 /* 0 if the description lacks it. */
 uint64_t image_number(const struct image *image, const char *name);
-
-/* A memory file with init, the guest and the image's modules. */
-int initramfs_make(const struct image *image, cordon_error *error);

@@ -1,8 +1,8 @@
-/* A plan's view as orders for a machine's init. See workspace/transfer.h. */
+/* Sends a plan's view to a machine's init, and takes the changed trees back. See workspace/transfer.h. */
 #pragma once
 
 #include "providers/provider.h"
 #include "workspace/transfer.h"
 
-int loading_send(struct files_link *link, const struct instance *instance, cordon_error *error);
-int loading_take_back(struct files_link *link, const struct instance *instance, cordon_error *error);
+int init_files_send(struct files_link *link, const struct instance *instance, cordon_error *error);
+int init_files_copy_back(struct files_link *link, const struct instance *instance, cordon_error *error);

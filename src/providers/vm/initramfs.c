@@ -1,7 +1,9 @@
-/* The kernel's "newc" archive format. */
+#include "providers/vm/initramfs.h"
+
 #include "base/scope.h"
 #include "base/text.h"
 #include "os/file.h"
+#include "os/filesystem.h"
 #include "os/helper.h"
 #include "os/places.h"
 #include "providers/vm/image.h"
@@ -9,7 +11,6 @@
 
 #include <fcntl.h>
 #include <string.h>
-#include <sys/mman.h>
 
 enum { MEMBER_MAX_BYTES = 64 << 20 };
 
@@ -60,8 +61,6 @@ int initramfs_make(const struct image *image, cordon_error *error)
     add_header(&archive, "TRAILER!!!", 0);
     if (status < 0 || archive.failed)
         return status < 0 ? status : fail_memory(error);
-    AUTO_CLOSE int fd = memfd_create("initramfs", MFD_CLOEXEC);
-    if (fd < 0 || write_all(fd, archive.data, archive.size) < 0)
-        return fail_errno(error, "make the virtual machine's initramfs");
-    return take_fd(&fd);
+    int fd = filesystem_open_memory("initramfs", archive.data, archive.size);
+    return fd < 0 ? fail_errno(error, "make the virtual machine's initramfs") : fd;
 }

@@ -3,10 +3,13 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "os/descriptors.h"
 #include "os/file.h"
+#include "os/lifeline.h"
 #include "os/places.h"
 #include "os/program.h"
 #include "providers/vm/init_protocol.h"
+#include "providers/vm/initramfs.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -14,29 +17,9 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#ifdef __x86_64__
-#include <cpuid.h>
-#endif
-
-enum { CONSOLE_BYTES = 64 * 1024 };
+enum { CONSOLE_BYTES = 64 * 1024, DISK_FD = 3 };
 
 #define DEFAULT_SCRATCH_BYTES (UINT64_C(16) << 30)
-
-bool machine_may_accelerate(void)
-{
-#ifdef __x86_64__
-    enum { INTEL_VMX = 1 << 5, AMD_SVM = 1 << 2 };
-    unsigned eax;
-    unsigned ebx;
-    unsigned ecx;
-    unsigned edx;
-    /* Some hosts offer /dev/kvm without either, and it then runs only kernels that were built for it. */
-    if ((__get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & INTEL_VMX)) ||
-        (__get_cpuid(0x80000001, &eax, &ebx, &ecx, &edx) && (ecx & AMD_SVM)))
-        return faccessat(AT_FDCWD, "/dev/kvm", R_OK | W_OK, AT_EACCESS) == 0;
-#endif
-    return false;
-}
 
 static int find_mke2fs(const char *workspace, char program[PATH_MAX], cordon_error *error)
 {
@@ -58,6 +41,7 @@ static int make_scratch_disk(const char *workspace, uint64_t size_bytes, cordon_
     char program[PATH_MAX];
     char state[PATH_MAX];
     char path[PATH_MAX + 16];
+    char disk_path[DESCRIPTOR_PATH_SIZE];
     int status = find_mke2fs(workspace, program, error);
     if (status < 0 || (status = place_state(state, error)) < 0)
         return status;
@@ -76,9 +60,9 @@ static int make_scratch_disk(const char *workspace, uint64_t size_bytes, cordon_
                                  "^has_journal,^resize_inode,sparse_super2",
                                  "-E",
                                  "lazy_itable_init=1,nodiscard,num_backup_sb=0",
-                                 "/proc/self/fd/3",
+                                 descriptor_path(DISK_FD, disk_path),
                                  NULL };
-    const int fds[] = { -1, -1, -1, disk };
+    const int fds[] = { -1, -1, -1, [DISK_FD] = disk };
     pid_t pid;
     if ((status =
              program_start(&(struct program){ .argv = argv, .fds = fds, .fd_count = COUNT_OF(fds) }, &pid, error)) < 0)
@@ -133,15 +117,6 @@ static int open_descriptors(struct machine *machine, const struct machine_reques
     return 0;
 }
 
-/* When a pipe loses its last writer, the kernel signals the owner of the reading end. Unlike a parent-death signal,
- * that follows this process and not the thread that happened to launch, and it needs no help from the monitor. */
-static int tie_lifeline(int reader, pid_t pid, cordon_error *error)
-{
-    if (fcntl(reader, F_SETOWN, pid) < 0 || fcntl(reader, F_SETSIG, SIGKILL) < 0 || fcntl(reader, F_SETFL, O_ASYNC) < 0)
-        return fail_errno(error, "tie the virtual machine to its keeper");
-    return 0;
-}
-
 static int start_monitor(struct machine *machine, const struct machine_request *request, cordon_error *error)
 {
     char path[PATH_MAX];
@@ -152,7 +127,7 @@ static int start_monitor(struct machine *machine, const struct machine_request *
     if (status < 0 || (status = open_descriptors(machine, request, passed.fds, error)) < 0)
         return status;
     strings_add(&argv, path);
-    request->monitor->add_arguments(&request->shape, &argv);
+    request->monitor->add_arguments(&request->config, &argv);
     if (argv.failed)
         return fail_memory(error);
     const struct program program = { .argv = (const char *const *)argv.items,
@@ -161,7 +136,9 @@ static int start_monitor(struct machine *machine, const struct machine_request *
                                      .fd_count = MACHINE_FD_COUNT,
                                      .own_session = true };
     status = program_start(&program, &machine->pid, error);
-    return status < 0 ? status : tie_lifeline(passed.fds[MACHINE_LIFELINE], machine->pid, error);
+    if (status == 0 && lifeline_attach(passed.fds[MACHINE_LIFELINE], machine->pid) < 0)
+        return fail_errno(error, "tie the virtual machine to the sandbox's supervisor process");
+    return status;
 }
 
 int machine_boot(struct machine *machine, const struct machine_request *request, cordon_error *error)
@@ -172,7 +149,7 @@ int machine_boot(struct machine *machine, const struct machine_request *request,
     if (status < 0)
         return status;
     machine->service.timeout_ms = request->boot_timeout_ms < INT_MAX ? (int)request->boot_timeout_ms : INT_MAX;
-    status = files_expect(&machine->service, MACHINE_BOOTED, error);
+    status = files_expect(&machine->service, INIT_BOOTED, error);
     machine->service.timeout_ms = FILES_PATIENCE_MS;
     if (status >= 0)
         return 0;
@@ -185,7 +162,7 @@ int machine_boot(struct machine *machine, const struct machine_request *request,
 }
 
 /* A panic's reason is followed by pages of registers. */
-static const char *telling_line(char *text)
+static const char *most_useful_line(char *text)
 {
     const char *last = NULL;
     char *rest;
@@ -201,7 +178,7 @@ static const char *telling_line(char *text)
 void machine_explain(struct machine *machine, const char *event, cordon_error *error)
 {
     AUTO_FREE char *text = calloc(1, CONSOLE_BYTES + 1);
-    const char *line = text && read(machine->console, text, CONSOLE_BYTES) > 0 ? telling_line(text) : NULL;
+    const char *line = text && read(machine->console, text, CONSOLE_BYTES) > 0 ? most_useful_line(text) : NULL;
     AUTO_FREE char *printable = line ? text_printable(line) : NULL;
     error_set(error, (enum cordon_code)error->code, "%s%s%.200s", event, printable ? ": " : "",
               printable ? printable : "");

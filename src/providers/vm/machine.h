@@ -17,18 +17,16 @@ struct machine_request {
     const struct monitor *monitor;
     const struct image *image;
     const char *workspace; /* no program is taken from there */
-    struct machine_shape shape;
+    struct machine_config config;
     uint64_t boot_timeout_ms;
     uint64_t scratch_bytes; /* 0 for the default */
 };
 
-/* Whether the processor has virtualisation and this user may use it. Only a boot tells whether it works. */
-bool machine_may_accelerate(void);
 /* Whether the programs that it takes are installed. */
 int machine_check_programs(const struct monitor *monitor, const char *workspace, cordon_error *error);
 
-/* Returns once init is waiting for orders. Call machine_stop either way. */
+/* Returns once init is waiting for requests. Call machine_stop either way. */
 int machine_boot(struct machine *machine, const struct machine_request *request, cordon_error *error);
-/* Sets the message to `event` and the most telling line that the monitor or the console has printed. */
+/* Sets the message to `event` and the most useful line that the monitor or the console has printed. */
 void machine_explain(struct machine *machine, const char *event, cordon_error *error);
 void machine_stop(struct machine *machine);

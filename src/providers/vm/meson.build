@@ -1,8 +1,8 @@
 providers += [['qemu', 'vm']]
 
 library_sources += files(
-  'file_loading.c',
   'image.c',
+  'init_files.c',
   'initramfs.c',
   'machine.c',
   'provider.c',
@@ -11,14 +11,15 @@ library_sources += files(
 
 command_sources += files(
   'image_build/build.c',
+  'image_build/builder.c',
   'image_build/kernel.c',
   'image_build/packages.c',
-  'image_build/root.c',
+  'image_build/root_disk.c',
 )
 
 jobs += {'cordon-vm-init': {'program': 'static', 'sources': files(
   'init/boot.c',
   'init/main.c',
-  'init/root.c',
-  'init/sandbox.c',
+  'init/rootfs.c',
+  'init/workload.c',
 )}}

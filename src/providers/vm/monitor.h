@@ -19,7 +19,7 @@ enum machine_fd {
     MACHINE_FD_COUNT
 };
 
-struct machine_shape {
+struct machine_config {
     uint64_t memory_mib;
     unsigned cpus;
     bool accelerated; /* by KVM */
@@ -33,7 +33,5 @@ struct monitor {
     const char *title;
     /* CORDON_ERROR_UNAVAILABLE, with the remedy, if it is not installed. */
     int (*find)(const char *workspace, char program[PATH_MAX], cordon_error *error);
-    void (*add_arguments)(const struct machine_shape *shape, struct strings *argv);
+    void (*add_arguments)(const struct machine_config *config, struct strings *argv);
 };
-
-extern const struct monitor monitor_qemu;

@@ -1,14 +1,17 @@
 /* The providers of the tier vm. See providers/vm/init_protocol.h for the processes, and providers/vm/monitor.h for what
  * sets one apart. */
+#include "providers/provider.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "os/clock.h"
+#include "os/virtualization.h"
 #include "os/wait.h"
-#include "providers/common/host_kernel.h"
-#include "providers/common/image_mounts.h"
-#include "providers/vm/file_loading.h"
+#include "providers/common/image_system.h"
+#include "providers/common/usage_report.h"
+#include "providers/vm/init_files.h"
 #include "providers/vm/init_protocol.h"
 #include "providers/vm/machine.h"
+#include "providers/vm/qemu.h"
 
 #include <string.h>
 #include <sys/random.h>
@@ -16,7 +19,7 @@
 enum {
     BOOT_TIMEOUT_MS = 120 * 1000,
     ACCELERATED_BOOT_TIMEOUT_MS = 20 * 1000, /* after which emulation is tried */
-    USAGE_PATIENCE_MS = 5000,
+    USAGE_TIMEOUT_MS = 5000,
     KERNEL_MEMORY_MIB = 160, /* beyond the sandbox's own, and a thirty-second of that for page tables */
 };
 
@@ -53,16 +56,16 @@ static int probe(const struct monitor *monitor, const struct plan *plan, struct 
     return 0;
 }
 
-static struct machine_shape shape_for(const struct limits *limits, const struct image *image)
+static struct machine_config config_for(const struct limits *limits, const struct image *image)
 {
     uint64_t memory_mib = (limits->memory_bytes >> 20) + 1;
     uint64_t cpus = (limits->milli_cpus + 999) / 1000;
     long present = sysconf(_SC_NPROCESSORS_ONLN);
-    return (struct machine_shape){ .memory_mib = memory_mib + memory_mib / 32 + KERNEL_MEMORY_MIB,
-                                   .cpus =
-                                       (unsigned)(present > 0 && cpus > (uint64_t)present ? (uint64_t)present : cpus),
-                                   .root_is_qcow2 = image->root_is_qcow2,
-                                   .kernel_options = KERNEL_OPTIONS };
+    return (struct machine_config){ .memory_mib = memory_mib + memory_mib / 32 + KERNEL_MEMORY_MIB,
+                                    .cpus =
+                                        (unsigned)(present > 0 && cpus > (uint64_t)present ? (uint64_t)present : cpus),
+                                    .root_is_qcow2 = image->root_is_qcow2,
+                                    .kernel_options = KERNEL_OPTIONS };
 }
 
 static int boot(const struct monitor *monitor, struct instance *instance, const struct image *image,
@@ -73,24 +76,24 @@ static int boot(const struct monitor *monitor, struct instance *instance, const 
     struct machine_request request = { monitor,
                                        image,
                                        instance->plan->workspace,
-                                       shape_for(&instance->applied.limits, image),
+                                       config_for(&instance->applied.limits, image),
                                        stated_ms ? stated_ms : ACCELERATED_BOOT_TIMEOUT_MS,
                                        instance->plan->policy->limits.disk_bytes };
-    request.shape.accelerated = machine_may_accelerate();
-    int status = request.shape.accelerated ? machine_boot(&vm->machine, &request, error) : -CORDON_ERROR_UNAVAILABLE;
+    request.config.accelerated = virtualization_available();
+    int status = request.config.accelerated ? machine_boot(&vm->machine, &request, error) : -CORDON_ERROR_UNAVAILABLE;
     if (status == -CORDON_ERROR_UNAVAILABLE) {
         machine_stop(&vm->machine);
-        request.shape.accelerated = false;
+        request.config.accelerated = false;
         request.boot_timeout_ms = stated_ms ? stated_ms : BOOT_TIMEOUT_MS;
         status = machine_boot(&vm->machine, &request, error);
     }
     const char *kernel = json_member_text(image->description, "kernel");
     text_print(instance->applied.detail, sizeof(instance->applied.detail), "%s with %s, Linux %s", monitor->title,
-               request.shape.accelerated ? "KVM" : "emulation", kernel ? kernel : "of an unknown release");
+               request.config.accelerated ? "KVM" : "emulation", kernel ? kernel : "of an unknown release");
     return status;
 }
 
-static int furnish(struct instance *instance, struct files_link *service, cordon_error *error)
+static int configure_and_start(struct instance *instance, struct files_link *service, cordon_error *error)
 {
     AUTO(buffer_free) struct buffer body = { 0 };
     char seed[MACHINE_SEED_BYTES];
@@ -103,9 +106,9 @@ static int furnish(struct instance *instance, struct files_link *service, cordon
     buffer_put_u64(&body, instance->applied.limits.pids);
     buffer_put_u64(&body, (uint64_t)clock_wall_ms());
     buffer_add(&body, seed, sizeof(seed));
-    int status = files_send_body(service, ORDER_CONFIGURE, &body, error);
-    if (status < 0 || (status = loading_send(service, instance, error)) < 0 ||
-        (status = files_send(service, ORDER_START, NULL, 0, error)) < 0)
+    int status = files_send_body(service, INIT_CONFIGURE, &body, error);
+    if (status < 0 || (status = init_files_send(service, instance, error)) < 0 ||
+        (status = files_send(service, INIT_START, NULL, 0, error)) < 0)
         return status;
     return files_expect(service, FILES_DONE, error);
 }
@@ -141,11 +144,11 @@ static int start(const struct monitor *monitor, struct instance *instance, cordo
     if (!vm)
         return fail_memory(error);
     *vm = (struct vm){ .machine = NO_MACHINE, .usage = USAGE_UNKNOWN };
-    instance->applied.limits = layout_limits(instance->plan);
+    instance->applied.limits = image_system_limits(instance->plan);
     int status = image_open(&image, instance->plan->policy->image, error);
     if (status < 0 || (status = boot(monitor, instance, &image, error)) < 0)
         return status;
-    if ((status = furnish(instance, &vm->machine.service, error)) < 0) {
+    if ((status = configure_and_start(instance, &vm->machine.service, error)) < 0) {
         if (status == -CORDON_ERROR_GONE)
             diagnose(instance, error);
         return status;
@@ -154,22 +157,17 @@ static int start(const struct monitor *monitor, struct instance *instance, cordo
     vm->usage.cpu_us = 0;
     instance->guest.channel = take_fd(&vm->machine.channel);
     instance->guest.tunnelled = instance->guest.own_root = true;
-    layout_adopt_env(json_object_get(image.description, "env"), &instance->guest.env);
+    image_system_adopt_env(json_object_get(image.description, "env"), &instance->guest.env);
     set_walls(instance);
     return 0;
 }
 
 static int receive_usage(struct vm *vm, cordon_error *error)
 {
-    struct cursor *body = &vm->machine.service.message.body;
-    int status = files_expect(&vm->machine.service, ORDER_USAGE, error);
-    int64_t *figures[] = { &vm->usage.cpu_us, &vm->usage.peak_memory_bytes, &vm->usage.oom_kills,
-                           &vm->usage.refused_forks };
+    int status = files_expect(&vm->machine.service, INIT_USAGE, error);
     vm->usage_asked = false;
-    for (size_t i = 0; status >= 0 && i < COUNT_OF(figures); i++) {
-        int64_t fresh = (int64_t)cursor_u64(body);
-        *figures[i] = fresh > *figures[i] ? fresh : *figures[i];
-    }
+    if (status >= 0)
+        usage_report_merge(&vm->usage, usage_report_get(&vm->machine.service.message.body));
     return status;
 }
 
@@ -179,12 +177,12 @@ static void usage(struct instance *instance, struct usage *out)
     struct vm *vm = instance->state;
     struct files_link *service = &vm->machine.service;
     cordon_error ignored;
-    service->timeout_ms = USAGE_PATIENCE_MS;
+    service->timeout_ms = USAGE_TIMEOUT_MS;
     if (vm->usage_asked && wait_ready(service->socket, POLLIN, 0))
         receive_usage(vm, &ignored);
-    if (vm->started && !vm->usage_asked && files_send(service, ORDER_USAGE, NULL, 0, &ignored) == 0) {
+    if (vm->started && !vm->usage_asked && files_send(service, INIT_USAGE, NULL, 0, &ignored) == 0) {
         vm->usage_asked = true;
-        if (wait_ready(service->socket, POLLIN, USAGE_PATIENCE_MS))
+        if (wait_ready(service->socket, POLLIN, USAGE_TIMEOUT_MS))
             receive_usage(vm, &ignored);
     }
     service->timeout_ms = FILES_PATIENCE_MS;
@@ -196,7 +194,7 @@ static int copy_back(struct instance *instance, cordon_error *error)
     struct vm *vm = instance->state;
     int status = vm->usage_asked ? receive_usage(vm, error) : 0;
     if (status >= 0)
-        status = loading_take_back(&vm->machine.service, instance, error);
+        status = init_files_copy_back(&vm->machine.service, instance, error);
     if (status == -CORDON_ERROR_GONE)
         machine_explain(&vm->machine, "the virtual machine has stopped", error);
     machine_stop(&vm->machine);
@@ -213,12 +211,12 @@ static void destroy(struct instance *instance)
 
 static int probe_qemu(const struct plan *plan, struct offer *offer, cordon_error *error)
 {
-    return probe(&monitor_qemu, plan, offer, error);
+    return probe(&qemu_monitor, plan, offer, error);
 }
 
 static int start_qemu(struct instance *instance, cordon_error *error)
 {
-    return start(&monitor_qemu, instance, error);
+    return start(&qemu_monitor, instance, error);
 }
 
 static const struct transfer_ops transfer_ops = { .bring_back = copy_back };

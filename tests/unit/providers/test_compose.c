@@ -1,6 +1,8 @@
 #include "base/scope.h"
 #include "base/text.h"
-#include "providers/compose/file/stack.h"
+#include "providers/compose/file/compose_file.h"
+#include "providers/compose/file/dockerfile.h"
+#include "providers/compose/file/variables.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -13,7 +15,7 @@ static cordon_error error;
 static json_t *parse(const char *text, const char *main)
 {
     const struct strings variables = { .items = (char *[]){ "SET=yes", "EMPTY=", "ODD=a: [b", NULL }, .count = 3 };
-    return stack_parse(&(struct stack_source){ "f", text, strlen(text), &variables, main }, &error);
+    return compose_file_parse(&(struct source_file){ "f", text, strlen(text), &variables, main }, &error);
 }
 
 static json_t *parse_service(const char *keys)
@@ -169,7 +171,8 @@ static void variables_cannot_grow_or_nest_without_bound(void **state)
     buffer_add_text(&text, "A=x\n");
     for (int i = 0; i < 64; i++)
         buffer_add_text(&text, "A=$A$A\n");
-    assert_true(env_file_parse(&(struct stack_source){ "f", text.data, .size = text.size }, &assigned, &error) < 0);
+    assert_true(variables_parse_file(&(struct source_file){ "f", text.data, .size = text.size }, &assigned, &error) <
+                0);
     assert_says("1 MiB");
 }
 
@@ -180,17 +183,19 @@ static void an_env_file_is_read_as_people_write_it(void **state)
     static const char *const expected[] = { "A=one", "B=$A #", "C=one\n$\nD", "E=a#b", "F=" };
     AUTO(strings_free) struct strings assigned = { 0 };
     (void)state;
-    assert_int_equal(env_file_parse(&(struct stack_source){ "f", text, .size = strlen(text) }, &assigned, &error), 0);
+    assert_int_equal(variables_parse_file(&(struct source_file){ "f", text, .size = strlen(text) }, &assigned, &error),
+                     0);
     assert_int_equal(assigned.count, COUNT_OF(expected));
     for (size_t i = 0; i < COUNT_OF(expected); i++)
         assert_string_equal(assigned.items[i], expected[i]);
-    assert_true(env_file_parse(&(struct stack_source){ "f", "A=1\nB='secret", .size = 13 }, &assigned, &error) < 0);
+    assert_true(variables_parse_file(&(struct source_file){ "f", "A=1\nB='secret", .size = 13 }, &assigned, &error) <
+                0);
     assert_string_equal(error.message, "f:2: a quote is not closed");
 }
 
 static bool passes_offline(const char *text)
 {
-    return dockerfile_check_offline(&(struct stack_source){ "f", text, .size = strlen(text) }, &error) == 0;
+    return dockerfile_check_offline(&(struct source_file){ "f", text, .size = strlen(text) }, &error) == 0;
 }
 
 static void an_offline_build_adds_only_plain_paths(void **state)
@@ -215,7 +220,7 @@ static void each_stage_of_a_build_is_marked_and_nothing_else_changes(void **stat
     static const char text[] = "from a AS b\r\nRUN c \\\n# d\n from e\nFROM f";
     AUTO(buffer_free) struct buffer marked = { 0 };
     (void)state;
-    dockerfile_mark_stages(&(struct stack_source){ "f", text, .size = strlen(text) }, "MARK", &marked);
+    dockerfile_mark_stages(&(struct source_file){ "f", text, .size = strlen(text) }, "MARK", &marked);
     assert_string_equal(marked.data, "from a AS b\r\nMARK\nRUN c \\\n# d\n from e\nFROM f\nMARK\n");
 }
 

@@ -1,4 +1,4 @@
-#include "providers/kubernetes/kubectl.h"
+#include "providers/common/json_lookup.h"
 #include "providers/kubernetes/manifest.h"
 
 #include <setjmp.h>
@@ -7,18 +7,18 @@
 
 #include <cmocka.h>
 
-static json_t *witness(void)
+static json_t *peer_pod(void)
 {
     const struct cluster_settings stated = { .guest_image = "example.test/guest:1", .runtime_class = "walled" };
     const struct cluster_settings settings = cluster_settings_complete(&stated);
-    json_t *pod = manifest_witness(&(struct pod_shape){ &settings, "cordon-test", 1000, 1000, 1000 });
+    json_t *pod = manifest_peer(&(struct pod_spec){ &settings, "cordon-test", 1000, 1000, 1000 });
     assert_non_null(pod);
     return pod;
 }
 
 static int check_with(const char *changes, cordon_error *error)
 {
-    AUTO_JSON json_t *sent = witness();
+    AUTO_JSON json_t *sent = peer_pod();
     AUTO_JSON json_t *admitted = json_deep_copy(sent);
     assert_int_equal(json_object_update_new(json_at(admitted, "spec"), json_loads(changes, 0, NULL)), 0);
     return manifest_check_admitted(sent, admitted, error);

@@ -11,14 +11,14 @@
 
 #include <cmocka.h>
 
-enum { LANES = 2, MAX_TURNS = 1000 * 1000 };
+enum { SUBSTREAMS = 2, MAX_TURNS = 1000 * 1000 };
 
-/* Two sessions on one loop, and the sockets of those who use their lanes. */
+/* Two ends on one loop, and the sockets of those who use their substreams. */
 struct bed {
     struct loop loop;
     struct timer nudge;
-    struct session ends[2];
-    int users[2][LANES];
+    struct resumable_stream ends[2];
+    int users[2][SUBSTREAMS];
 };
 
 static void do_nothing(void *owner)
@@ -46,7 +46,7 @@ static void rewire(struct bed *bed)
     int wire[2];
     make_pair(&wire[0], &wire[1]);
     for (size_t i = 0; i < 2; i++)
-        session_attach(&bed->ends[i], wire[i], dup(wire[i]));
+        resumable_stream_attach(&bed->ends[i], wire[i], dup(wire[i]));
 }
 
 static int set_up(void **state)
@@ -54,10 +54,10 @@ static int set_up(void **state)
     struct bed *bed = *state = calloc(1, sizeof(*bed));
     bed->nudge.due = do_nothing;
     for (size_t i = 0; i < 2; i++) {
-        int lanes[LANES];
-        for (size_t lane = 0; lane < LANES; lane++)
-            make_pair(&lanes[lane], &bed->users[i][lane]);
-        session_open(&bed->ends[i], &bed->loop, lanes, LANES);
+        int substreams[SUBSTREAMS];
+        for (size_t substream = 0; substream < SUBSTREAMS; substream++)
+            make_pair(&substreams[substream], &bed->users[i][substream]);
+        resumable_stream_open(&bed->ends[i], &bed->loop, substreams, SUBSTREAMS);
     }
     return 0;
 }
@@ -66,9 +66,9 @@ static int tear_down(void **state)
 {
     struct bed *bed = *state;
     for (size_t i = 0; i < 2; i++) {
-        session_close(&bed->ends[i]);
-        for (size_t lane = 0; lane < LANES; lane++)
-            close_fd(&bed->users[i][lane]);
+        resumable_stream_close(&bed->ends[i]);
+        for (size_t substream = 0; substream < SUBSTREAMS; substream++)
+            close_fd(&bed->users[i][substream]);
     }
     timer_stop(&bed->nudge);
     loop_free(&bed->loop);
@@ -110,7 +110,7 @@ static void drain(struct flow *flow)
 static void every_byte_arrives_once_however_often_the_wire_breaks(void **state)
 {
     struct bed *bed = *state;
-    struct flow flows[2 * LANES];
+    struct flow flows[2 * SUBSTREAMS];
     size_t ended = 0;
     size_t breaks = 0;
     for (size_t i = 0; i < COUNT_OF(flows); i++)
@@ -132,15 +132,16 @@ static void every_byte_arrives_once_however_often_the_wire_breaks(void **state)
     for (size_t i = 0; i < COUNT_OF(flows); i++)
         assert_int_equal(flows[i].read, flows[i].total);
     assert_true(breaks > 20);
-    for (size_t turns = 0; !session_finished(&bed->ends[0]) || !session_finished(&bed->ends[1]); turn(bed))
+    for (size_t turns = 0; !resumable_stream_finished(&bed->ends[0]) || !resumable_stream_finished(&bed->ends[1]);
+         turn(bed))
         assert_true(turns++ < MAX_TURNS);
 }
 
-static void a_stalled_lane_is_bounded_and_holds_up_no_other(void **state)
+static void a_stalled_substream_is_bounded_and_holds_up_no_other(void **state)
 {
     struct bed *bed = *state;
     struct flow stalled = { bed->users[0][0], bed->users[1][0], .total = SIZE_MAX };
-    struct flow moving = { bed->users[0][1], bed->users[1][1], .total = 5 * (size_t)SESSION_WINDOW_BYTES };
+    struct flow moving = { bed->users[0][1], bed->users[1][1], .total = 5 * (size_t)STREAM_WINDOW_BYTES };
     rewire(bed);
     for (size_t turns = 0; !moving.ended; turn(bed)) {
         assert_true(turns++ < MAX_TURNS);
@@ -149,13 +150,13 @@ static void a_stalled_lane_is_bounded_and_holds_up_no_other(void **state)
         drain(&moving);
     }
     assert_int_equal(moving.read, moving.total);
-    assert_int_equal(bed->ends[0].lanes[0].kept.size, SESSION_WINDOW_BYTES);
-    assert_true(bed->ends[1].lanes[0].inbox.size <= SESSION_WINDOW_BYTES);
+    assert_int_equal(bed->ends[0].substreams[0].kept.size, STREAM_WINDOW_BYTES);
+    assert_true(bed->ends[1].substreams[0].inbox.size <= STREAM_WINDOW_BYTES);
 }
 
-static void add_frame(struct buffer *wire, uint16_t type, uint32_t lane, struct buffer *body)
+static void add_frame(struct buffer *wire, uint16_t type, uint32_t substream, struct buffer *body)
 {
-    assert_int_equal(message_encode(&(struct message){ .type = type, .id = lane }, body, wire, NULL), 0);
+    assert_int_equal(message_encode(&(struct message){ .type = type, .id = substream }, body, wire, NULL), 0);
     buffer_free(body);
 }
 
@@ -163,26 +164,26 @@ static void add_hello(struct buffer *wire, uint32_t version, uint64_t received)
 {
     struct buffer body = { 0 };
     buffer_put_u32(&body, version);
-    for (size_t i = 0; i < LANES; i++)
+    for (size_t i = 0; i < SUBSTREAMS; i++)
         buffer_put_u64(&body, received);
-    add_frame(wire, SESSION_HELLO, 0, &body);
+    add_frame(wire, STREAM_HELLO, 0, &body);
 }
 
 /* Takes the bytes. */
 static void assert_refused(struct bed *bed, struct buffer *bytes, const char *cause)
 {
-    struct session *session = &bed->ends[0];
+    struct resumable_stream *stream = &bed->ends[0];
     AUTO_CLOSE int far = -1;
     int near;
     make_pair(&near, &far);
-    session->failure = (cordon_error){ 0 };
-    session_attach(session, near, dup(near));
-    for (size_t turns = 0; session->attached; turn(bed)) {
+    stream->failure = (cordon_error){ 0 };
+    resumable_stream_attach(stream, near, dup(near));
+    for (size_t turns = 0; stream->attached; turn(bed)) {
         assert_true(turns++ < MAX_TURNS);
         ssize_t taken = write(far, bytes->data, bytes->size);
         buffer_drop_front(bytes, taken > 0 ? (size_t)taken : 0);
     }
-    assert_non_null(strstr(session->failure.message, cause));
+    assert_non_null(strstr(stream->failure.message, cause));
     buffer_free(bytes);
 }
 
@@ -200,17 +201,17 @@ static void a_peer_that_lies_or_floods_is_cut_off(void **state)
 
     add_hello(&wire, POD_VERSION, 0);
     buffer_put_u64(&body, 1);
-    add_frame(&wire, SESSION_ACK, 0, &body);
+    add_frame(&wire, STREAM_ACK, 0, &body);
     assert_refused(*state, &wire, "malformed");
 
     add_hello(&wire, POD_VERSION, 0);
-    add_frame(&wire, SESSION_END, LANES, &body);
+    add_frame(&wire, STREAM_END, SUBSTREAMS, &body);
     assert_refused(*state, &wire, "malformed");
 
     add_hello(&wire, POD_VERSION, 0);
-    while (wire.size < 8 * (size_t)SESSION_WINDOW_BYTES) {
+    while (wire.size < 8 * (size_t)STREAM_WINDOW_BYTES) {
         buffer_add(&body, piece, sizeof(piece));
-        add_frame(&wire, SESSION_DATA, 0, &body);
+        add_frame(&wire, STREAM_DATA, 0, &body);
     }
     assert_refused(*state, &wire, "malformed");
 }
@@ -219,7 +220,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(every_byte_arrives_once_however_often_the_wire_breaks, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(a_stalled_lane_is_bounded_and_holds_up_no_other, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_stalled_substream_is_bounded_and_holds_up_no_other, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_peer_that_lies_or_floods_is_cut_off, set_up, tear_down),
     };
     (void)signal(SIGPIPE, SIG_IGN);

@@ -17,34 +17,8 @@
  *   "completes": another service waits for its end */
 #pragma once
 
-#include "base/buffer.h"
 #include "base/json.h"
+#include "providers/compose/file/source_file.h"
 
-enum {
-    STACK_MAX_SERVICES = 32,
-    STACK_MAX_NETWORKS = 8,
-    STACK_MAX_MOUNTS = 64, /* of one service */
-    STACK_MAX_ENV_FILES = 16,
-    STACK_MAX_VARIABLES = 1024,   /* in one file of them */
-    STACK_MAX_REFERENCES = 16384, /* to variables, in one file */
-    STACK_MAX_NESTING = 16,       /* of ${A:-${B}} */
-};
-
-struct stack_source {
-    const char *name; /* for messages */
-    const void *bytes;
-    size_t size;
-    const struct strings *variables; /* NAME=VALUE, all that ${NAME} may read; or NULL */
-    const char *main;                /* the service that was asked for, or NULL */
-};
-
-/* Pure. A failure is CORDON_ERROR_INVALID, and names the line and the key. */
-json_t *stack_parse(const struct stack_source *source, cordon_error *error);
-
-/* Pure. Assigns the variables of a .env file in `assigned`. Its values may use `variables`, and its earlier lines. */
-int env_file_parse(const struct stack_source *source, struct strings *assigned, cordon_error *error);
-
-/* Pure. Appends a Dockerfile with `instruction` after each FROM that is sure to be one. */
-void dockerfile_mark_stages(const struct stack_source *source, const char *instruction, struct buffer *out);
-/* Pure. Refuses a Dockerfile in which an ADD may name a URL, which the engine would fetch over the host's network. */
-int dockerfile_check_offline(const struct stack_source *source, cordon_error *error);
+/* A failure is CORDON_ERROR_INVALID, and names the line and the key. */
+json_t *compose_file_parse(const struct source_file *source, cordon_error *error);

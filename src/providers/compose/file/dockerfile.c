@@ -1,9 +1,10 @@
 /* The engine fetches the URL of an ADD itself, whatever network the build has. Quotes, escapes and variables can all
  * spell one, so an ADD passes only with plain paths. Engines differ on which lines continue the one before, so every
  * line is taken for the start of an instruction. */
+#include "providers/compose/file/dockerfile.h"
+
 #include "base/scope.h"
 #include "base/text.h"
-#include "providers/compose/file/stack.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -34,13 +35,12 @@ static bool may_fetch(const char *at)
     return false;
 }
 
-int dockerfile_check_offline(const struct stack_source *source, cordon_error *error)
+int dockerfile_check_offline(const struct source_file *source, cordon_error *error)
 {
-    AUTO_FREE char *text = strndup(source->size ? source->bytes : "", source->size);
-    if (!text)
-        return fail_memory(error);
-    if (strlen(text) != source->size)
-        return fail(error, CORDON_ERROR_INVALID, "%s: holds a NUL character; save it as UTF-8 text", source->name);
+    AUTO_FREE char *text = NULL;
+    int status = source_file_text(source, &text, error);
+    if (status < 0)
+        return status;
     char *rest = text;
     for (unsigned line = 1; rest; line++)
         if (may_fetch(strsep(&rest, "\n")))
@@ -50,7 +50,7 @@ int dockerfile_check_offline(const struct stack_source *source, cordon_error *er
     return 0;
 }
 
-void dockerfile_mark_stages(const struct stack_source *source, const char *instruction, struct buffer *out)
+void dockerfile_mark_stages(const struct source_file *source, const char *instruction, struct buffer *out)
 {
     AUTO_FREE char *text = strndup(source->size ? source->bytes : "", source->size);
     bool has_here_documents = text && strstr(text, "<<");

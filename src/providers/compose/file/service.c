@@ -1,7 +1,9 @@
-/* The keys of a service: those that pass, those that are passed over, and why each of the rest is refused. */
+#include "providers/compose/file/service.h"
+
 #include "base/scope.h"
 #include "policy/words.h"
-#include "providers/compose/file/reading.h"
+#include "providers/compose/file/keys.h"
+#include "providers/compose/file/mounts.h"
 
 #include <string.h>
 
@@ -17,13 +19,13 @@ static const char *const capabilities[] = {
     "NET_BIND_SERVICE", "SETGID", "SETPCAP",      "SETUID", "SYS_CHROOT", NULL,
 };
 
-static int read_each(struct reading *reading, const struct node *node, json_t *into, const char *as, key_reader *read)
+static int read_each(struct parser *parser, const struct node *node, json_t *into, const char *as, key_reader *read)
 {
     size_t count;
-    const struct node *items = items_of(node, &count);
+    const struct node *items = keys_items_of(node, &count);
     int status = 0;
     for (size_t i = 0; status == 0 && i < count; i++)
-        status = read(reading, &items[i], into, as);
+        status = read(parser, &items[i], into, as);
     return status;
 }
 
@@ -33,13 +35,13 @@ static const char *name_of(const struct node *item)
     return item->key ? item->key : item->text;
 }
 
-static int read_build(struct reading *reading, const struct node *node, json_t *into, const char *as)
+static int read_build(struct parser *parser, const struct node *node, json_t *into, const char *as)
 {
     static const struct key keys[] = {
-        { "context", .read = read_text },
-        { "dockerfile", .read = read_text },
-        { "target", .read = read_text },
-        { "args", .read = read_pairs },
+        { "context", .read = keys_read_text },
+        { "dockerfile", .read = keys_read_text },
+        { "target", .read = keys_read_text },
+        { "args", .read = keys_read_pairs },
         { .name = "labels" },
         { .name = "tags" },
         { .name = "cache_from" },
@@ -54,114 +56,120 @@ static int read_build(struct reading *reading, const struct node *node, json_t *
         { "entitlements", .refusal = HOST_PROGRAM },
         { 0 },
     };
-    json_t *build = member(into, as, json_object);
-    int status = node->text ? read_text(reading, node, build, "context") : read_keys(reading, node, keys, build);
+    json_t *build = keys_member(into, as, json_object);
+    int status = node->text ? keys_read_text(parser, node, build, "context") : keys_read(parser, node, keys, build);
     const char *context = json_member_text(build, "context");
     const char *target = json_member_text(build, "target");
     if (status == 0 && context && (strstr(context, "://") || text_after(context, "git@")))
-        return refuse(reading, node, "refused, because a build's context must be a folder of the workspace");
-    return status == 0 && target ? check_label(reading, node, target) : status;
+        return refuse(parser, node, "refused, because a build's context must be a folder of the workspace");
+    return status == 0 && target ? keys_check_name(parser, node, target) : status;
 }
 
-static int read_env_file(struct reading *reading, const struct node *node, json_t *into, const char *as)
+static int read_env_file(struct parser *parser, const struct node *node, json_t *into, const char *as)
 {
-    static const struct key keys[] = { { "path", .read = read_text }, { "required", .read = read_switch }, { 0 } };
+    static const struct key keys[] = { { "path", .read = keys_read_text },
+                                       { "required", .read = keys_read_switch },
+                                       { 0 } };
     AUTO_JSON json_t *file = json_pack("{sb}", "required", true);
-    json_t *files = member(into, as, json_array);
-    int status = node->text ? read_text(reading, node, file, "path") : read_keys(reading, node, keys, file);
+    json_t *files = keys_member(into, as, json_array);
+    int status = node->text ? keys_read_text(parser, node, file, "path") : keys_read(parser, node, keys, file);
     if (status < 0)
         return status;
     if (!json_object_get(file, "path") || json_array_size(files) == STACK_MAX_ENV_FILES)
-        return refuse(reading, node, "expected the paths of at most %d files", STACK_MAX_ENV_FILES);
-    return put(reading, files, NULL, take_pointer(&file));
+        return refuse(parser, node, "expected the paths of at most %d files", STACK_MAX_ENV_FILES);
+    return keys_put(parser, files, NULL, take_pointer(&file));
 }
 
-static int read_env_files(struct reading *reading, const struct node *node, json_t *into, const char *as)
+static int read_env_files(struct parser *parser, const struct node *node, json_t *into, const char *as)
 {
-    return read_each(reading, node, into, as, read_env_file);
+    return read_each(parser, node, into, as, read_env_file);
 }
 
-static int read_test(struct reading *reading, const struct node *node, json_t *into, const char *as)
+static int read_test(struct parser *parser, const struct node *node, json_t *into, const char *as)
 {
     if (node->text)
-        return put(reading, into, as, json_pack("[ss]", "CMD-SHELL", node->text));
-    int status = read_words(reading, node, into, as);
+        return keys_put(parser, into, as, json_pack("[ss]", "CMD-SHELL", node->text));
+    int status = keys_read_words(parser, node, into, as);
     const char *form = status == 0 && node->count ? node->items[0].text : NULL;
     if (status < 0 || text_equal(form, "NONE") ||
         (node->count > 1 && (text_equal(form, "CMD") || text_equal(form, "CMD-SHELL"))))
         return status;
-    return refuse(reading, node, "expected text, or a list that starts with CMD, CMD-SHELL or NONE");
+    return refuse(parser, node, "expected text, or a list that starts with CMD, CMD-SHELL or NONE");
 }
 
-static int read_healthcheck(struct reading *reading, const struct node *node, json_t *into, const char *as)
+static int read_healthcheck(struct parser *parser, const struct node *node, json_t *into, const char *as)
 {
     static const struct key keys[] = {
-        { "test", .read = read_test },        { "interval", .read = read_duration },
-        { "timeout", .read = read_duration }, { "start_period", .read = read_duration },
-        { "retries", .read = read_count },    { "disable", .read = read_switch },
-        { .name = "start_interval" },         { 0 },
+        { "test", .read = read_test },
+        { "interval", .read = keys_read_duration },
+        { "timeout", .read = keys_read_duration },
+        { "start_period", .read = keys_read_duration },
+        { "retries", .read = keys_read_count },
+        { "disable", .read = keys_read_switch },
+        { .name = "start_interval" },
+        { 0 },
     };
-    json_t *check = member(into, as, json_object);
-    int status = read_keys(reading, node, keys, check);
+    json_t *check = keys_member(into, as, json_object);
+    int status = keys_read(parser, node, keys, check);
     bool disabled = json_is_true(json_object_get(check, "disable"));
-    return status == 0 && disabled ? put(reading, into, as, json_pack("{s[s]}", "test", "NONE")) : status;
+    return status == 0 && disabled ? keys_put(parser, into, as, json_pack("{s[s]}", "test", "NONE")) : status;
 }
 
-static int read_dependency(struct reading *reading, const struct node *node, json_t *into, const char *as)
+static int read_dependency(struct parser *parser, const struct node *node, json_t *into, const char *as)
 {
     static const struct key keys[] = {
-        { "condition", .read = read_text }, { .name = "restart" }, { "required", .read = read_switch }, { 0 }
+        { "condition", .read = keys_read_text }, { .name = "restart" }, { "required", .read = keys_read_switch }, { 0 }
     };
     static const char *const conditions[] = { "service_started", "service_healthy", "service_completed_successfully",
                                               NULL };
     AUTO_JSON json_t *stated = json_pack("{ss}", "condition", conditions[0]);
-    int status = check_label(reading, node, name_of(node));
-    if (status < 0 || (node->key && (status = read_keys(reading, node, keys, stated)) < 0))
+    int status = keys_check_name(parser, node, name_of(node));
+    if (status < 0 || (node->key && (status = keys_read(parser, node, keys, stated)) < 0))
         return status;
-    int index = stated ? parse_choice(json_member_text(stated, "condition"), conditions, reading->error)
-                       : fail_memory(reading->error);
+    int index = stated ? parse_choice(json_member_text(stated, "condition"), conditions, parser->error)
+                       : fail_memory(parser->error);
     if (index < 0)
-        return document_blame(&reading->document, node, index, reading->error);
-    const struct node *other = node_member(node_member(&reading->document.root, "services"), name_of(node));
+        return document_blame(&parser->document, node, index, parser->error);
+    const struct node *other = node_member(node_member(&parser->document.root, "services"), name_of(node));
     if (json_is_false(json_object_get(stated, "required")) && (!other || node_member(other, "profiles")))
         return 0;
     if (!other)
-        return refuse(reading, node, "there is no service '%s' to depend on", name_of(node));
-    return put(reading, member(into, as, json_object), name_of(node), json_string(conditions[index]));
+        return refuse(parser, node, "there is no service '%s' to depend on", name_of(node));
+    return keys_put(parser, keys_member(into, as, json_object), name_of(node), json_string(conditions[index]));
 }
 
-static int read_dependencies(struct reading *reading, const struct node *node, json_t *into, const char *as)
+static int read_dependencies(struct parser *parser, const struct node *node, json_t *into, const char *as)
 {
-    return node->text ? refuse(reading, node, "expected a list or a mapping")
-                      : read_each(reading, node, into, as, read_dependency);
+    return node->text ? refuse(parser, node, "expected a list or a mapping")
+                      : read_each(parser, node, into, as, read_dependency);
 }
 
 /* Every service on a network is known there by its name, so a link is no more than a dependency. */
-static int read_link(struct reading *reading, const struct node *node, json_t *into, const char *as)
+static int read_link(struct parser *parser, const struct node *node, json_t *into, const char *as)
 {
     if (node->key || !node->text || strchr(node->text, ':'))
-        return refuse(reading, node, "expected a service's name; for another name, use 'aliases' under 'networks'");
-    return json_object_get(json_object_get(into, as), node->text) ? 0 : read_dependency(reading, node, into, as);
+        return refuse(parser, node, "expected a service's name; for another name, use 'aliases' under 'networks'");
+    return json_object_get(json_object_get(into, as), node->text) ? 0 : read_dependency(parser, node, into, as);
 }
 
-static int read_links(struct reading *reading, const struct node *node, json_t *into, const char *as)
+static int read_links(struct parser *parser, const struct node *node, json_t *into, const char *as)
 {
-    return read_each(reading, node, into, as, read_link);
+    return read_each(parser, node, into, as, read_link);
 }
 
-static int read_label(struct reading *reading, const struct node *node, json_t *into, const char *as)
+static int read_name(struct parser *parser, const struct node *node, json_t *into, const char *as)
 {
-    int status = check_label(reading, node, node->text);
-    return status < 0 ? status : read_text(reading, node, into, as);
+    int status = keys_check_name(parser, node, node->text);
+    return status < 0 ? status : keys_read_text(parser, node, into, as);
 }
 
-static int read_aliases(struct reading *reading, const struct node *node, json_t *into, const char *as)
+static int read_aliases(struct parser *parser, const struct node *node, json_t *into, const char *as)
 {
     (void)as;
-    return read_each(reading, node, into, NULL, read_label);
+    return read_each(parser, node, into, NULL, read_name);
 }
 
-static int read_network(struct reading *reading, const struct node *node, json_t *into, const char *as)
+static int read_network(struct parser *parser, const struct node *node, json_t *into, const char *as)
 {
     static const struct key keys[] = {
         { "aliases", .read = read_aliases },
@@ -170,94 +178,96 @@ static int read_network(struct reading *reading, const struct node *node, json_t
         { 0 },
     };
     const char *name = name_of(node);
-    int status = check_label(reading, node, name);
+    int status = keys_check_name(parser, node, name);
     if (status < 0)
         return status;
-    if (!text_equal(name, "default") && !node_member(node_member(&reading->document.root, "networks"), name))
-        return refuse(reading, node, "the network '%s' is not declared under the file's 'networks'", name);
-    json_t *aliases = member(member(into, as, json_object), name, json_array);
-    return read_keys(reading, node->key ? node : &(struct node){ 0 }, keys, aliases);
+    if (!text_equal(name, "default") && !node_member(node_member(&parser->document.root, "networks"), name))
+        return refuse(parser, node, "the network '%s' is not declared under the file's 'networks'", name);
+    json_t *aliases = keys_member(keys_member(into, as, json_object), name, json_array);
+    return keys_read(parser, node->key ? node : &(struct node){ 0 }, keys, aliases);
 }
 
-static int read_networks(struct reading *reading, const struct node *node, json_t *into, const char *as)
+static int read_networks(struct parser *parser, const struct node *node, json_t *into, const char *as)
 {
-    return node->text ? refuse(reading, node, "expected a list or a mapping")
-                      : read_each(reading, node, into, as, read_network);
+    return node->text ? refuse(parser, node, "expected a list or a mapping")
+                      : read_each(parser, node, into, as, read_network);
 }
 
-static int read_network_mode(struct reading *reading, const struct node *node, json_t *into, const char *as)
+static int read_network_mode(struct parser *parser, const struct node *node, json_t *into, const char *as)
 {
     static const char *const modes[] = { "none", "bridge", NULL };
     int mode = parse_choice(node->text ? node->text : "", modes, NULL);
     if (mode < 0)
-        return refuse(reading, node, "refused, because " HOST_NAMESPACE);
-    return put(reading, into, as, json_boolean(mode == 0));
+        return refuse(parser, node, "refused, because " HOST_NAMESPACE);
+    return keys_put(parser, into, as, json_boolean(mode == 0));
 }
 
-static int read_security_option(struct reading *reading, const struct node *node, json_t *into, const char *as)
+static int read_security_option(struct parser *parser, const struct node *node, json_t *into, const char *as)
 {
     static const char *const given[] = { "no-new-privileges", "no-new-privileges:true", "no-new-privileges=true",
                                          NULL };
     (void)into, (void)as;
     if (parse_choice(node->text ? node->text : "", given, NULL) >= 0)
         return 0;
-    return refuse(reading, node, "security_opt '%.64s' is refused, because it would lift a wall",
+    return refuse(parser, node, "security_opt '%.64s' is refused, because it would lift a wall",
                   node->text ? node->text : "");
 }
 
-static int read_security_options(struct reading *reading, const struct node *node, json_t *into, const char *as)
+static int read_security_options(struct parser *parser, const struct node *node, json_t *into, const char *as)
 {
-    return read_each(reading, node, into, as, read_security_option);
+    return read_each(parser, node, into, as, read_security_option);
 }
 
-static int read_ulimit(struct reading *reading, const struct node *node, json_t *into, const char *as)
+static int read_ulimit(struct parser *parser, const struct node *node, json_t *into, const char *as)
 {
-    static const struct key keys[] = { { "soft", .read = read_count }, { "hard", .read = read_count }, { 0 } };
+    static const struct key keys[] = { { "soft", .read = keys_read_count },
+                                       { "hard", .read = keys_read_count },
+                                       { 0 } };
     AUTO_JSON json_t *limit = json_object();
     if (!text_equal(node->key, "nofile"))
-        return put(reading, reading->notices, NULL, json_string("of the stack's ulimits, only nofile is applied"));
-    int status = node->text ? read_count(reading, node, limit, "hard") : read_keys(reading, node, keys, limit);
+        return keys_put(parser, parser->notices, NULL, json_string("of the stack's ulimits, only nofile is applied"));
+    int status = node->text ? keys_read_count(parser, node, limit, "hard") : keys_read(parser, node, keys, limit);
     json_t *hard = json_object_get(limit, "hard");
     json_t *soft = json_object_get(limit, "soft") ? json_object_get(limit, "soft") : hard;
     if (status < 0 || !hard)
         return status;
-    return put(reading, into, as, json_pack("{s{sO sO}}", "nofile", "soft", soft, "hard", hard));
+    return keys_put(parser, into, as, json_pack("{s{sO sO}}", "nofile", "soft", soft, "hard", hard));
 }
 
-static int read_ulimits(struct reading *reading, const struct node *node, json_t *into, const char *as)
+static int read_ulimits(struct parser *parser, const struct node *node, json_t *into, const char *as)
 {
-    return read_each(reading, node, into, as, read_ulimit);
+    return read_each(parser, node, into, as, read_ulimit);
 }
 
-static int read_one_copy(struct reading *reading, const struct node *node, json_t *into, const char *as)
+static int read_one_copy(struct parser *parser, const struct node *node, json_t *into, const char *as)
 {
     (void)into, (void)as;
-    return text_equal(node->text, "1") ? 0 : refuse(reading, node, "a sandbox runs one copy of each service");
+    return text_equal(node->text, "1") ? 0 : refuse(parser, node, "a sandbox runs one copy of each service");
 }
 
-static int read_limits(struct reading *reading, const struct node *node, json_t *into, const char *as)
+static int read_limits(struct parser *parser, const struct node *node, json_t *into, const char *as)
 {
     static const struct key keys[] = {
-        { "memory", read_size, .as = "memory_bytes" },
-        { "cpus", read_thousandths, .as = "milli_cpus" },
-        { "pids", .read = read_count },
+        { "memory", keys_read_size, .as = "memory_bytes" },
+        { "cpus", keys_read_thousandths, .as = "milli_cpus" },
+        { "pids", .read = keys_read_count },
         { "devices", .refusal = HOST_DEVICES },
         { 0 },
     };
     AUTO_JSON json_t *unused = json_object();
-    return read_keys(reading, node, keys, text_equal(as, "limits") ? into : unused);
+    return keys_read(parser, node, keys, text_equal(as, "limits") ? into : unused);
 }
 
-static int read_resources(struct reading *reading, const struct node *node, json_t *into, const char *as)
+static int read_resources(struct parser *parser, const struct node *node, json_t *into, const char *as)
 {
     static const struct key keys[] = { { "limits", .read = read_limits },
                                        { "reservations", .read = read_limits },
                                        { 0 } };
     (void)as;
-    return read_keys(reading, node, keys, into);
+    return keys_read(parser, node, keys, into);
 }
 
-static int read_deploy(struct reading *reading, const struct node *node, json_t *into, const char *as)
+static int read_deploy(struct parser *parser, const struct node *node, json_t *into, const char *as)
 {
     static const struct key keys[] = {
         { "resources", .read = read_resources },
@@ -271,49 +281,49 @@ static int read_deploy(struct reading *reading, const struct node *node, json_t 
         { 0 },
     };
     (void)as;
-    return read_keys(reading, node, keys, into);
+    return keys_read(parser, node, keys, into);
 }
 
-static int note_ports(struct reading *reading, const struct node *node, json_t *into, const char *as)
+static int note_ports(struct parser *parser, const struct node *node, json_t *into, const char *as)
 {
     (void)node, (void)into, (void)as;
-    return put(reading, reading->notices, NULL,
-               json_string("the stack's 'ports' are not published on the host: use --publish"));
+    return keys_put(parser, parser->notices, NULL,
+                    json_string("the stack's 'ports' are not published on the host: use --publish"));
 }
 
 static const struct key service_keys[] = {
-    { "image", .read = read_text },
+    { "image", .read = keys_read_text },
     { "build", .read = read_build },
-    { "entrypoint", .read = read_words },
-    { "command", .read = read_words },
-    { "environment", .read = read_pairs },
+    { "entrypoint", .read = keys_read_words },
+    { "command", .read = keys_read_words },
+    { "environment", .read = keys_read_pairs },
     { "env_file", read_env_files, .as = "env_files" },
-    { "user", .read = read_text },
-    { "working_dir", .read = read_text },
-    { "hostname", .read = read_label },
-    { "container_name", .read = read_label },
-    { "read_only", .read = read_switch },
-    { "init", .read = read_switch },
-    { "tty", .read = read_switch },
-    { "stdin_open", .read = read_switch },
+    { "user", .read = keys_read_text },
+    { "working_dir", .read = keys_read_text },
+    { "hostname", .read = read_name },
+    { "container_name", .read = read_name },
+    { "read_only", .read = keys_read_switch },
+    { "init", .read = keys_read_switch },
+    { "tty", .read = keys_read_switch },
+    { "stdin_open", .read = keys_read_switch },
     { "healthcheck", .read = read_healthcheck },
     { "depends_on", .read = read_dependencies },
     { "links", read_links, .as = "depends_on" },
-    { "profiles", .read = read_words },
-    { "volumes", .read = read_volumes },
-    { "tmpfs", .read = read_tmpfs },
-    { "secrets", .read = read_shared_files },
-    { "configs", .read = read_shared_files },
+    { "profiles", .read = keys_read_words },
+    { "volumes", .read = mounts_read_volumes },
+    { "tmpfs", .read = mounts_read_tmpfs },
+    { "secrets", .read = mounts_read_shared_files },
+    { "configs", .read = mounts_read_shared_files },
     { "networks", .read = read_networks },
     { "network_mode", read_network_mode, .as = "offline" },
-    { "cap_add", .read = read_words },
-    { "cap_drop", .read = read_words },
+    { "cap_add", .read = keys_read_words },
+    { "cap_drop", .read = keys_read_words },
     { "security_opt", .read = read_security_options },
     { "ulimits", .read = read_ulimits },
-    { "shm_size", read_size, .as = "shm_bytes" },
-    { "mem_limit", read_size, .as = "memory_bytes" },
-    { "cpus", read_thousandths, .as = "milli_cpus" },
-    { "pids_limit", read_count, .as = "pids" },
+    { "shm_size", keys_read_size, .as = "shm_bytes" },
+    { "mem_limit", keys_read_size, .as = "memory_bytes" },
+    { "cpus", keys_read_thousandths, .as = "milli_cpus" },
+    { "pids_limit", keys_read_count, .as = "pids" },
     { "deploy", .read = read_deploy },
     { "scale", .read = read_one_copy },
     { "ports", .read = note_ports },
@@ -387,45 +397,45 @@ static bool is_given(const char *capability)
     return false;
 }
 
-static int settle_capabilities(struct reading *reading, const struct node *node, json_t *service)
+static int resolve_capabilities(struct parser *parser, const struct node *node, json_t *service)
 {
     const json_t *added = json_object_get(service, "cap_add");
-    json_t *kept = member(service, "capabilities", json_array);
+    json_t *kept = keys_member(service, "capabilities", json_array);
     int status = 0;
     for (size_t i = 0; i < json_array_size(added); i++)
         if (!is_given(capability_at(added, i)))
-            return refuse(reading, node_member(node, "cap_add"), "'%.64s' is refused, because it would lift a wall",
+            return refuse(parser, node_member(node, "cap_add"), "'%.64s' is refused, because it would lift a wall",
                           capability_at(added, i));
     for (const char *const *name = capabilities; status == 0 && *name; name++)
         if (names_capability(added, *name) || !names_capability(json_object_get(service, "cap_drop"), *name))
-            status = put(reading, kept, NULL, json_string(*name));
+            status = keys_put(parser, kept, NULL, json_string(*name));
     return status;
 }
 
 /* The container's name is the project's to give, but other services may still call it by the file's. */
-static int settle_networks(struct reading *reading, const struct node *node, json_t *service)
+static int resolve_networks(struct parser *parser, const struct node *node, json_t *service)
 {
-    json_t *networks = member(service, "networks", json_object);
+    json_t *networks = keys_member(service, "networks", json_object);
     json_t *other_name = json_object_get(service, "container_name");
     if (json_object_get(service, "offline") && json_object_size(networks))
-        return refuse(reading, node, "give either 'network_mode' or 'networks'");
+        return refuse(parser, node, "give either 'network_mode' or 'networks'");
     if (json_is_true(json_object_get(service, "offline")))
         return 0;
-    int status = json_object_size(networks) ? 0 : put(reading, networks, "default", json_array());
+    int status = json_object_size(networks) ? 0 : keys_put(parser, networks, "default", json_array());
     for (void *at = json_object_iter(networks); status == 0 && other_name && at;
          at = json_object_iter_next(networks, at))
-        status = put(reading, json_object_iter_value(at), NULL, json_incref(other_name));
+        status = keys_put(parser, json_object_iter_value(at), NULL, json_incref(other_name));
     return status;
 }
 
-json_t *read_service(struct reading *reading, const struct node *node)
+json_t *service_read(struct parser *parser, const struct node *node)
 {
-    AUTO_JSON json_t *service = reading->service = json_object();
-    if (check_label(reading, node, node->key) < 0 || read_keys(reading, node, service_keys, service) < 0 ||
-        settle_capabilities(reading, node, service) < 0 || settle_networks(reading, node, service) < 0)
+    AUTO_JSON json_t *service = parser->service = json_object();
+    if (keys_check_name(parser, node, node->key) < 0 || keys_read(parser, node, service_keys, service) < 0 ||
+        resolve_capabilities(parser, node, service) < 0 || resolve_networks(parser, node, service) < 0)
         return NULL;
     if (json_object_get(service, "image") || json_object_get(service, "build"))
         return take_pointer(&service);
-    (void)refuse(reading, node, "a service needs an 'image' or a 'build'");
+    (void)refuse(parser, node, "a service needs an 'image' or a 'build'");
     return NULL;
 }

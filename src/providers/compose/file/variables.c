@@ -1,13 +1,14 @@
-/* Compose's ${VARIABLES}, and the files that assign them. */
+#include "providers/compose/file/variables.h"
+
 #include "base/scope.h"
 #include "base/text.h"
-#include "providers/compose/file/reading.h"
+#include "policy/document.h"
 
 #include <ctype.h>
 #include <string.h>
 
 struct expansion {
-    const struct strings *lists[2];
+    const struct strings *json_list_has[2];
     cordon_error *error;
 };
 
@@ -22,8 +23,8 @@ static size_t name_length(const char *text)
 
 static const char *look_up(const struct expansion *expansion, const char *name, size_t length)
 {
-    for (size_t i = 0; i < COUNT_OF(expansion->lists); i++) {
-        const struct strings *list = expansion->lists[i];
+    for (size_t i = 0; i < COUNT_OF(expansion->json_list_has); i++) {
+        const struct strings *list = expansion->json_list_has[i];
         for (size_t j = 0; list && j < list->count; j++)
             if (strncmp(list->items[j], name, length) == 0 && list->items[j][length] == '=')
                 return list->items[j] + length + 1;
@@ -99,8 +100,8 @@ static int expand(const struct expansion *expansion, const char **at, unsigned d
 
 // NOLINTEND(misc-no-recursion)
 
-int interpolate(const char *text, const struct strings *first, const struct strings *second, struct buffer *out,
-                cordon_error *error)
+int variables_interpolate(const char *text, const struct strings *first, const struct strings *second,
+                          struct buffer *out, cordon_error *error)
 {
     size_t start = out->size;
     buffer_add_text(out, "");
@@ -113,7 +114,7 @@ int interpolate(const char *text, const struct strings *first, const struct stri
     return 0;
 }
 
-/* Gives the value as `interpolate` takes it, and returns what follows; NULL if the quote is not closed. */
+/* Gives the value as variables_interpolate takes it, and returns what follows; NULL if the quote is not closed. */
 static const char *unquote(const char *at, struct buffer *value)
 {
     static const char *const escapes[] = { "n\n", "r\r", "t\t", "\\\\", "\"\"", "$$$" };
@@ -133,7 +134,7 @@ static const char *unquote(const char *at, struct buffer *value)
     return *at ? at + 1 : NULL;
 }
 
-static const char *read_bare(const char *at, struct buffer *value)
+static const char *read_unquoted(const char *at, struct buffer *value)
 {
     size_t size = 0;
     while (at[size] && at[size] != '\n' && !(at[size] == '#' && isblank((unsigned char)at[(ptrdiff_t)size - 1])))
@@ -159,8 +160,8 @@ static int read_assignment(const char **at, const struct strings *variables, str
     buffer_add_format(&assignment, "%.*s=", (int)length, name);
     if (*rest == '=') {
         rest += 1 + strspn(rest + 1, " \t");
-        rest = *rest == '"' || *rest == '\'' ? unquote(rest, &value) : read_bare(rest, &value);
-    } else if (look_up(&(struct expansion){ .lists = { variables } }, name, length)) {
+        rest = *rest == '"' || *rest == '\'' ? unquote(rest, &value) : read_unquoted(rest, &value);
+    } else if (look_up(&(struct expansion){ .json_list_has = { variables } }, name, length)) {
         buffer_add_format(&value, "${%.*s}", (int)length, name);
     } else {
         return 0;
@@ -168,8 +169,9 @@ static int read_assignment(const char **at, const struct strings *variables, str
     if (!rest)
         return fail(error, CORDON_ERROR_INVALID, "a quote is not closed");
     *at = rest;
-    int status = value.failed ? fail_memory(error)
-                              : interpolate(value.size ? value.data : "", variables, assigned, &assignment, error);
+    int status = value.failed
+                     ? fail_memory(error)
+                     : variables_interpolate(value.size ? value.data : "", variables, assigned, &assignment, error);
     if (status == 0)
         strings_assign(assigned, assignment.data);
     return status < 0 ? status : (int)assignment.size;
@@ -192,13 +194,12 @@ static int read_assignments(const char **at, const struct strings *variables, st
     return assigned->failed ? fail_memory(error) : 0;
 }
 
-int env_file_parse(const struct stack_source *source, struct strings *assigned, cordon_error *error)
+int variables_parse_file(const struct source_file *source, struct strings *assigned, cordon_error *error)
 {
-    AUTO_FREE char *text = strndup(source->size ? source->bytes : "", source->size);
-    if (!text)
-        return fail_memory(error);
-    if (strlen(text) != source->size)
-        return fail(error, CORDON_ERROR_INVALID, "%s: holds a NUL character; save it as UTF-8 text", source->name);
+    AUTO_FREE char *text = NULL;
+    int status = source_file_text(source, &text, error);
+    if (status < 0)
+        return status;
     for (char *end = strchr(text, '\n') ? NULL : text; end && (end = strchr(end, '\r'));)
         *end = '\n';
     size_t references = 0;
@@ -207,7 +208,7 @@ int env_file_parse(const struct stack_source *source, struct strings *assigned, 
             return fail(error, CORDON_ERROR_INVALID, "%s: more than %d uses of variables", source->name,
                         STACK_MAX_REFERENCES);
     const char *at = text_after(text, "\ufeff") ? text_after(text, "\ufeff") : text;
-    int status = read_assignments(&at, source->variables, assigned, error);
+    status = read_assignments(&at, source->variables, assigned, error);
     unsigned line = 1;
     for (const char *before = text; status < 0 && before < at; before++)
         line += *before == '\n';

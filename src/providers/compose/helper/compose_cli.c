@@ -1,20 +1,20 @@
-/* Compose itself. It gets only files made here, and nothing of the caller's environment or Docker config. */
+#include "providers/compose/helper/compose_cli.h"
+
 #include "base/scope.h"
 #include "base/text.h"
-#include "os/clock.h"
+#include "os/descriptors.h"
 #include "os/file.h"
-#include "os/linux/descriptors.h"
-#include "providers/compose/helper/helper.h"
+#include "os/process.h"
+#include "os/wait.h"
+#include "providers/compose/helper/stack.h"
 
 #include <ctype.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 
-enum { SAID_BYTES = 900, CHUNK_BYTES = 4096 };
+enum { TAIL_BYTES = 900, RAW_TAIL_BYTES = 64 << 10 };
 
 static uint32_t code_point(const char *bytes, size_t length)
 {
@@ -25,7 +25,7 @@ static uint32_t code_point(const char *bytes, size_t length)
 }
 
 /* JSON is YAML, but for some characters that YAML takes for line breaks or refuses. */
-int tool_write(const char *name, json_t *file, cordon_error *error)
+int compose_cli_write(const char *name, json_t *file, cordon_error *error)
 {
     AUTO_FREE char *text = json_finish(file, error);
     AUTO_FREE char *path = text_format("%s.json", name);
@@ -43,15 +43,9 @@ int tool_write(const char *name, json_t *file, cordon_error *error)
                                                                               : 0;
 }
 
-static int fail_abandoned(cordon_error *error)
+int compose_cli_pause(int timeout_ms, cordon_error *error)
 {
-    return fail(error, CORDON_ERROR_GONE, "the keeper has gone");
-}
-
-int pause_for(int timeout_ms, cordon_error *error)
-{
-    struct pollfd control = { .fd = ENGINE_CONTROL_FD, .events = POLLIN };
-    return poll(&control, 1, timeout_ms) > 0 ? fail_abandoned(error) : 0;
+    return wait_ready(HELPER_SOCKET_FD, POLLIN, timeout_ms) ? helper_link_fail_closed(error) : 0;
 }
 
 /* BuildKit would run whatever frontend a Dockerfile names, which can fetch from the network for it. */
@@ -71,68 +65,68 @@ static void make_environment(const struct stack *stack, struct strings *env)
         strings_add(env, "DOCKER_BUILDKIT=0");
 }
 
-/* It must not go on making things once this process, which would remove them, is killed. */
+/* It must not go on making things once this process, which would remove them, is killed. program_start cannot arrange
+ * that before the program runs. */
 static pid_t start(const struct strings *argv, const struct strings *env, int output)
 {
     pid_t parent = getpid();
     pid_t pid = fork();
     if (pid != 0)
         return pid;
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent && setpgid(0, 0) == 0 &&
-        dup2(output, STDOUT_FILENO) >= 0 && dup2(output, STDERR_FILENO) >= 0) {
+    if (process_end_with_parent(parent) == 0 && setpgid(0, 0) == 0 && dup2(output, STDOUT_FILENO) >= 0 &&
+        dup2(output, STDERR_FILENO) >= 0) {
         close_all_but(NULL, 0);
         execve(argv->items[0], argv->items, env->items);
     }
     _exit(127);
 }
 
-static void keep_end(struct buffer *said, const char *bytes, size_t size)
+/* Runs of blanks and control characters become one space. */
+static void keep_tail(struct buffer *output_tail, const char *bytes, size_t size)
 {
     for (size_t i = 0; i < size; i++) {
         bool blank = iscntrl((unsigned char)bytes[i]) || bytes[i] == ' ';
-        if (!blank || (said->size && said->data[said->size - 1] != ' '))
-            buffer_add(said, blank ? " " : bytes + i, 1);
+        if (!blank || (output_tail->size && output_tail->data[output_tail->size - 1] != ' '))
+            buffer_add(output_tail, blank ? " " : bytes + i, 1);
     }
-    if (said->size > SAID_BYTES)
-        buffer_drop_front(said, said->size - SAID_BYTES);
+    if (output_tail->size > TAIL_BYTES)
+        buffer_drop_front(output_tail, output_tail->size - TAIL_BYTES);
 }
 
-static int collect(int output, unsigned timeout_s, struct buffer *said, cordon_error *error)
+static int read_output(int output, unsigned timeout_s, struct buffer *output_tail, cordon_error *error)
 {
-    uint64_t deadline_ms = clock_now_ms() + timeout_s * 1000ULL;
-    for (uint64_t now_ms; (now_ms = clock_now_ms()) < deadline_ms;) {
-        struct pollfd waits[] = { { output, .events = POLLIN }, { ENGINE_CONTROL_FD, .events = POLLIN } };
-        char chunk[CHUNK_BYTES];
-        if (poll(waits, COUNT_OF(waits), (int)(deadline_ms - now_ms)) <= 0)
-            continue;
-        if (waits[1].revents)
-            return fail_abandoned(error);
-        ssize_t got = read(output, chunk, sizeof(chunk));
-        if (got <= 0)
-            return 0;
-        keep_end(said, chunk, (size_t)got);
-    }
-    return fail(error, CORDON_ERROR_TIMEOUT, "Compose did not finish within %u s", timeout_s);
+    AUTO(buffer_free) struct buffer raw = { 0 };
+    const struct read_bounds bounds = { timeout_s * 1000ULL, RAW_TAIL_BYTES, .keeps_tail = true,
+                                        .cancel = HELPER_SOCKET_FD };
+    int cause = read_until_end(output, &bounds, &raw) < 0 ? errno : 0;
+    keep_tail(output_tail, raw.data, raw.size);
+    if (cause == ETIMEDOUT)
+        return fail(error, CORDON_ERROR_TIMEOUT, "Compose did not finish within %u s", timeout_s);
+    if (cause == ECANCELED)
+        return helper_link_fail_closed(error);
+    errno = cause;
+    return cause ? fail_errno(error, "read Compose's output") : 0;
 }
 
-static int await(pid_t pid, int output, unsigned timeout_s, struct buffer *said, cordon_error *error)
+static int await(pid_t pid, int output, unsigned timeout_s, struct buffer *output_tail, cordon_error *error)
 {
-    int status = collect(output, timeout_s, said, error);
+    int status = read_output(output, timeout_s, output_tail, error);
     int ending = -1;
     if (status < 0) {
         kill(-pid, SIGKILL);
         kill(pid, SIGKILL);
     }
     waitpid(pid, &ending, 0);
-    if (said->size && said->data[said->size - 1] == ' ')
-        said->data[--said->size] = '\0';
+    if (output_tail->size && output_tail->data[output_tail->size - 1] == ' ')
+        output_tail->data[--output_tail->size] = '\0';
     if (status < 0 || ending == 0)
         return status;
-    return fail(error, CORDON_ERROR_SYSTEM, "Compose failed: %s", said->size ? said->data : "it did not say why");
+    return fail(error, CORDON_ERROR_SYSTEM, "Compose failed: %s",
+                output_tail->size ? output_tail->data : "it did not say why");
 }
 
-int tool_run(const struct stack *stack, const char *file, const char *const *arguments, unsigned timeout_s,
-             struct buffer *said, cordon_error *error)
+int compose_cli_run(const struct stack *stack, const char *file, const char *const *arguments, unsigned timeout_s,
+                    struct buffer *output_tail, cordon_error *error)
 {
     AUTO(strings_free) struct strings argv = { 0 };
     AUTO(strings_free) struct strings env = { 0 };
@@ -143,7 +137,7 @@ int tool_run(const struct stack *stack, const char *file, const char *const *arg
     for (; *arguments; arguments++)
         strings_add(&argv, *arguments);
     make_environment(stack, &env);
-    buffer_free(said);
+    buffer_free(output_tail);
     if (argv.failed || env.failed)
         return fail_memory(error);
     if (pipe2(ends, O_CLOEXEC) < 0)
@@ -151,5 +145,5 @@ int tool_run(const struct stack *stack, const char *file, const char *const *arg
     AUTO_CLOSE int output = ends[0];
     pid_t pid = start(&argv, &env, ends[1]);
     close_fd(&ends[1]);
-    return pid < 0 ? fail_errno(error, "start Compose") : await(pid, output, timeout_s, said, error);
+    return pid < 0 ? fail_errno(error, "start Compose") : await(pid, output, timeout_s, output_tail, error);
 }

@@ -1,40 +1,23 @@
-/* Compose and the engine each drop what they do not know, so what they made is read back before it starts. */
+#include "providers/compose/helper/inspect.h"
+
 #include "base/scope.h"
 #include "base/text.h"
-#include "providers/compose/helper/helper.h"
+#include "providers/common/json_lookup.h"
+#include "providers/compose/helper/networks.h"
+#include "providers/compose/helper/stack.h"
+#include "providers/compose/service_init.h"
+#include "providers/container/engine_limits.h"
 
 #include <string.h>
 
 json_t *inspect_service(const struct stack *stack, const char *service, cordon_error *error)
 {
-    AUTO_CALL call = { 0 };
-    if (api_call(stack->api, &call, error, "/containers/%s-%s/json", stack->name, service) < 0)
+    AUTO_ENGINE_CALL call = { 0 };
+    if (engine_api_call(stack->api, &call, error, "/containers/%s-%s/json", stack->name, service) < 0)
         return NULL;
     if (!call.answer)
         error_set(error, CORDON_ERROR_UNAVAILABLE, "the engine's answer is not JSON");
     return take_pointer(&call.answer);
-}
-
-static json_int_t positive(const json_t *object, const char *name)
-{
-    return number_of(object, name) > 0 ? number_of(object, name) : 0;
-}
-
-json_t *inspect_limits(const json_t *record)
-{
-    const json_t *host = json_object_get(record, "HostConfig");
-    json_int_t period_us = positive(host, "CpuPeriod");
-    return json_pack("{sI sI sI}", "memory_bytes", positive(host, "Memory"), "milli_cpus",
-                     period_us ? positive(host, "CpuQuota") * 1000 / period_us : 0, "pids",
-                     positive(host, "PidsLimit"));
-}
-
-static bool lists(const json_t *list, const char *text)
-{
-    for (size_t i = 0; i < json_array_size(list); i++)
-        if (text_equal(json_string_value(json_array_get(list, i)), text))
-            return true;
-    return false;
 }
 
 static bool has_only_its_capabilities(const json_t *host, const json_t *service)
@@ -42,10 +25,11 @@ static bool has_only_its_capabilities(const json_t *host, const json_t *service)
     const json_t *added = json_object_get(host, "CapAdd");
     for (size_t i = 0; i < json_array_size(added); i++) {
         const char *name = json_string_value(json_array_get(added, i));
-        if (!name || !lists(json_object_get(service, "capabilities"), text_after(name, "CAP_") ? name + 4 : name))
+        if (!name ||
+            !json_list_has(json_object_get(service, "capabilities"), text_after(name, "CAP_") ? name + 4 : name))
             return false;
     }
-    return lists(json_object_get(host, "CapDrop"), "ALL");
+    return json_list_has(json_object_get(host, "CapDrop"), "ALL");
 }
 
 static bool has_only_its_networks(const struct stack *stack, const json_t *record, const json_t *service)
@@ -94,7 +78,7 @@ static const char *missing_wall(const struct stack *stack, const json_t *record,
         const char *name;
     } walls[] = {
         { !json_is_true(json_object_get(host, "Privileged")) && has_only_its_capabilities(host, service) &&
-              lists(json_object_get(host, "SecurityOpt"), "no-new-privileges:true"),
+              json_list_has(json_object_get(host, "SecurityOpt"), "no-new-privileges:true"),
           "privileges" },
         { text_equal(json_member_text(host, "PidMode"), "") && text_equal(json_member_text(host, "IpcMode"), "private"),
           "namespaces" },
@@ -114,13 +98,13 @@ static int inspect_one(const struct stack *stack, const char *name, const json_t
     AUTO_JSON json_t *record = inspect_service(stack, name, error);
     if (!record)
         return -error->code;
-    AUTO_JSON json_t *limits = inspect_limits(record);
+    AUTO_JSON json_t *limits = engine_limits_json(engine_limits_of_container(record));
     const char *missing = missing_wall(stack, record, service);
     const char *key;
     json_t *value;
     json_object_foreach (json_object_get(stack->request, "required"), key, value)
         if (json_integer_value(value) &&
-            (!number_of(limits, key) || number_of(limits, key) > json_integer_value(value)))
+            (!json_number_at(limits, key) || json_number_at(limits, key) > json_integer_value(value)))
             missing = "limits";
     if (missing)
         return fail(error, CORDON_ERROR_UNAVAILABLE, "the engine did not give the service '%s' the %s it was asked to",

@@ -1,16 +1,13 @@
-/* What a stack's networks stand on.
- *
- * A bridge is also an interface of the host, which hears every broadcast on it. So services are joined by macvlan
- * interfaces instead, whose frames reach each other and never the host. Those need a parent interface that leads
- * nowhere: for each network, a bridge that the host has no address on. A bridge has a carrier only while it has a port,
- * so one idle container of Cordon's is joined to them all. */
+#include "providers/compose/helper/networks.h"
+
 #include "base/scope.h"
 #include "base/text.h"
-#include "providers/compose/helper/helper.h"
+#include "providers/compose/helper/stack.h"
+#include "providers/compose/helper/utility_container.h"
 
 #include <string.h>
 
-#define HOLDER "networks"
+#define CARRIER "networks"
 #define NOBODY "65534:65534"
 
 /* No address on the host's side of a bridge. */
@@ -35,8 +32,8 @@ static int make_parent(const struct stack *stack, const char *network, cordon_er
         json_pack("{so ss sb sb s{ss} s{s[{so}]} sO}", "Name", json_sprintf("%s.%s", stack->name, network), "Driver",
                   "bridge", "Internal", true, "EnableIPv6", false, "Options", NO_HOST_ADDRESS, "true", "IPAM", "Config",
                   "Subnet", unused_subnet(error), "Labels", json_object_get(stack->request, "labels"));
-    AUTO_CALL create = { .method = "POST", .body = body };
-    int status = body ? api_call(stack->api, &create, error, "/networks/create") : fail_memory(error);
+    AUTO_ENGINE_CALL create = { .method = "POST", .body = body };
+    int status = body ? engine_api_call(stack->api, &create, error, "/networks/create") : fail_memory(error);
     const char *id = json_member_text(create.answer, "Id");
     if (status < 0 || !id)
         return status < 0 ? status : fail(error, CORDON_ERROR_UNAVAILABLE, "the engine made a network without an id");
@@ -44,16 +41,17 @@ static int make_parent(const struct stack *stack, const char *network, cordon_er
     return json_object_set_new(stack->parents, network, interface) < 0 ? fail_memory(error) : 0;
 }
 
-static int join_holder(const struct stack *stack, const char *network, cordon_error *error)
+static int join_carrier(const struct stack *stack, const char *network, cordon_error *error)
 {
     if (json_object_size(stack->parents) == 1)
-        return chore_create(stack, HOLDER, NOBODY, json_pack("[s]", "idle"),
-                            json_pack("{so s{ss}}", "NetworkMode", json_sprintf("%s.%s", stack->name, network),
-                                      "Sysctls", "net.ipv4.ip_forward", "0"),
-                            error);
-    AUTO_JSON json_t *body = json_pack("{ss+}", "Container", stack->name, "." HOLDER);
-    AUTO_CALL join = { .method = "POST", .body = body };
-    return body ? api_call(stack->api, &join, error, "/networks/%s.%s/connect", stack->name, network)
+        return utility_container_create(stack, CARRIER, NOBODY, json_pack("[s]", "idle"),
+                                        json_pack("{so s{ss}}", "NetworkMode",
+                                                  json_sprintf("%s.%s", stack->name, network), "Sysctls",
+                                                  "net.ipv4.ip_forward", "0"),
+                                        error);
+    AUTO_JSON json_t *body = json_pack("{ss+}", "Container", stack->name, "." CARRIER);
+    AUTO_ENGINE_CALL join = { .method = "POST", .body = body };
+    return body ? engine_api_call(stack->api, &join, error, "/networks/%s.%s/connect", stack->name, network)
                 : fail_memory(error);
 }
 
@@ -67,11 +65,11 @@ int networks_prepare(const struct stack *stack, cordon_error *error)
         json_object_foreach (json_object_get(service, "networks"), network, aliases) {
             int status;
             if (!json_object_get(stack->parents, network) && ((status = make_parent(stack, network, error)) < 0 ||
-                                                              (status = join_holder(stack, network, error)) < 0))
+                                                              (status = join_carrier(stack, network, error)) < 0))
                 return status;
         }
     }
-    return json_object_size(stack->parents) ? chore_start(stack, HOLDER, error) : 0;
+    return json_object_size(stack->parents) ? utility_container_start(stack, CARRIER, error) : 0;
 }
 
 static bool is_internal(const json_t *record, const char *driver, const char *option, const char *value)
@@ -86,10 +84,11 @@ int networks_inspect(const struct stack *stack, cordon_error *error)
     const char *name;
     json_t *interface;
     json_object_foreach (stack->parents, name, interface) {
-        AUTO_CALL network = { 0 };
-        AUTO_CALL parent = { 0 };
-        int status = api_call(stack->api, &network, error, "/networks/%s_%s", stack->name, name);
-        if (status < 0 || (status = api_call(stack->api, &parent, error, "/networks/%s.%s", stack->name, name)) < 0)
+        AUTO_ENGINE_CALL network = { 0 };
+        AUTO_ENGINE_CALL parent = { 0 };
+        int status = engine_api_call(stack->api, &network, error, "/networks/%s_%s", stack->name, name);
+        if (status < 0 ||
+            (status = engine_api_call(stack->api, &parent, error, "/networks/%s.%s", stack->name, name)) < 0)
             return status;
         if (!is_internal(network.answer, "macvlan", "parent", json_string_value(interface)) ||
             !is_internal(parent.answer, "bridge", NO_HOST_ADDRESS, "true"))
@@ -107,13 +106,14 @@ void networks_complete_loopbacks(const struct stack *stack)
     json_object_foreach (stack->services, name, service) {
         if (json_object_size(json_object_get(service, "networks")) || json_object_get(service, "completes"))
             continue;
-        AUTO_FREE char *chore = text_format("loopback.%s", name);
-        if (chore &&
-            chore_create(stack, chore, "0:0", json_pack("[s]", "loopback"),
-                         json_pack("{so s[s] sb}", "NetworkMode", json_sprintf("container:%s-%s", stack->name, name),
-                                   "CapAdd", "NET_ADMIN", "AutoRemove", true),
-                         &ignored) == 0 &&
-            chore_start(stack, chore, &ignored) == 0)
-            chore_await(stack, chore);
+        AUTO_FREE char *purpose = text_format("loopback.%s", name);
+        if (purpose &&
+            utility_container_create(stack, purpose, "0:0", json_pack("[s]", "loopback"),
+                                     json_pack("{so s[s] sb}", "NetworkMode",
+                                               json_sprintf("container:%s-%s", stack->name, name), "CapAdd",
+                                               "NET_ADMIN", "AutoRemove", true),
+                                     &ignored) == 0 &&
+            utility_container_start(stack, purpose, &ignored) == 0)
+            utility_container_wait(stack, purpose);
     }
 }

@@ -1,14 +1,15 @@
-/* Containers of Cordon's own in a stack, in which cordon-service-init does one job. An image only lends its root:
- * nothing of it runs. */
+#include "providers/compose/helper/utility_container.h"
+
 #include "base/scope.h"
 #include "base/text.h"
 #include "os/helper.h"
-#include "providers/compose/helper/helper.h"
+#include "providers/compose/helper/stack.h"
+#include "providers/compose/service_init.h"
 
-enum { CHORE_TIMEOUT_S = 120 };
+enum { WAIT_TIMEOUT_S = 120 };
 
-int chore_create(const struct stack *stack, const char *name, const char *user, json_t *arguments, json_t *settings,
-                 cordon_error *error)
+int utility_container_create(const struct stack *stack, const char *name, const char *user, json_t *arguments,
+                             json_t *settings, cordon_error *error)
 {
     AUTO_JSON json_t *words = arguments;
     AUTO_JSON json_t *own = settings;
@@ -30,18 +31,18 @@ int chore_create(const struct stack *stack, const char *name, const char *user, 
                                                                          program, "Target", init, "ReadOnly", true)) <
             0)
         return fail_memory(error);
-    AUTO_CALL create = { .method = "POST", .body = body };
-    return api_call(stack->api, &create, error, "/containers/create?name=%s.%s", stack->name, name);
+    AUTO_ENGINE_CALL create = { .method = "POST", .body = body };
+    return engine_api_call(stack->api, &create, error, "/containers/create?name=%s.%s", stack->name, name);
 }
 
-int chore_start(const struct stack *stack, const char *name, cordon_error *error)
+int utility_container_start(const struct stack *stack, const char *name, cordon_error *error)
 {
-    AUTO_CALL start = { .method = "POST" };
-    return api_call(stack->api, &start, error, "/containers/%s.%s/start", stack->name, name);
+    AUTO_ENGINE_CALL start = { .method = "POST" };
+    return engine_api_call(stack->api, &start, error, "/containers/%s.%s/start", stack->name, name);
 }
 
-void chore_await(const struct stack *stack, const char *name)
+void utility_container_wait(const struct stack *stack, const char *name)
 {
-    AUTO_CALL wait = { .method = "POST", .timeout_s = CHORE_TIMEOUT_S };
-    api_call(stack->api, &wait, NULL, "/containers/%s.%s/wait", stack->name, name);
+    AUTO_ENGINE_CALL wait = { .method = "POST", .timeout_s = WAIT_TIMEOUT_S };
+    engine_api_call(stack->api, &wait, NULL, "/containers/%s.%s/wait", stack->name, name);
 }

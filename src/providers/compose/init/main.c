@@ -2,7 +2,7 @@
  *
  * An engine mounts by path, at the moment it starts a container. By then an earlier service may have swapped a link
  * into the workspace, and an image's own links may lead a cover away from what it is to protect. So the mounts are
- * compared here with the keeper's orders, before any of the image's code runs. */
+ * compared here with the spec that the keeper wrote, before any of the image's code runs. */
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
@@ -12,8 +12,8 @@
 #include "os/linux/network_setup.h"
 #include "os/linux/privileges.h"
 #include "os/linux/seccomp/seccomp.h"
-#include "providers/compose/compose.h"
-#include "providers/compose/mount_table.h"
+#include "os/mount_table.h"
+#include "providers/compose/service_init.h"
 
 #include <fcntl.h>
 #include <ftw.h>
@@ -26,12 +26,12 @@
 enum { MAX_ACCOUNT_FILE_BYTES = 1 << 20, MAX_OPEN_FOLDERS = 256 };
 
 /* The mount at `point`, if it is the only one there and lies directly on the nearest above it. */
-static const struct mounted *find_uncovered(const struct mount_table *table, const char *point)
+static const struct mount_entry *find_uncovered(const struct mount_table *table, const char *point)
 {
-    const struct mounted *found = NULL;
-    const struct mounted *above = NULL;
+    const struct mount_entry *found = NULL;
+    const struct mount_entry *above = NULL;
     size_t count = 0;
-    for (const struct mounted *mount = table->mounts; mount < table->mounts + table->count; mount++) {
+    for (const struct mount_entry *mount = table->mounts; mount < table->mounts + table->count; mount++) {
         if (strcmp(mount->point, point) == 0) {
             found = mount;
             count++;
@@ -42,15 +42,15 @@ static const struct mounted *find_uncovered(const struct mount_table *table, con
     return count == 1 && above && strcmp(found->parent_id, above->id) == 0 ? found : NULL;
 }
 
-static int check_mounts(struct cursor *orders, cordon_error *error)
+static int check_mounts(struct cursor *spec, cordon_error *error)
 {
     AUTO(mount_table_free) struct mount_table table = { 0 };
     int status = mount_table_read(&table, error);
-    while (status == 0 && orders->left && !orders->failed) {
-        const char *point = cursor_string(orders);
-        const char *device = cursor_string(orders);
-        const char *root = cursor_string(orders);
-        const struct mounted *mount = find_uncovered(&table, point);
+    while (status == 0 && spec->left && !spec->failed) {
+        const char *point = cursor_string(spec);
+        const char *device = cursor_string(spec);
+        const char *root = cursor_string(spec);
+        const struct mount_entry *mount = find_uncovered(&table, point);
         if (!mount)
             return fail(error, CORDON_ERROR_REFUSED,
                         "the mount for '%s' is not in its place: if a link leads there, name the real path", point);
@@ -58,7 +58,9 @@ static int check_mounts(struct cursor *orders, cordon_error *error)
             return fail(error, CORDON_ERROR_REFUSED, "the source of '%s' was replaced while the stack was starting",
                         point);
     }
-    return status == 0 && orders->failed ? fail(error, CORDON_ERROR_PROTOCOL, "the orders are malformed") : status;
+    return status == 0 && spec->failed
+               ? fail(error, CORDON_ERROR_PROTOCOL, "the list of the service's mounts is malformed")
+               : status;
 }
 
 /* Commands run as the caller, whom the image does not know. Without the right to write here they go unnamed. */
@@ -87,19 +89,18 @@ static int forbid_setid_files(cordon_error *error)
     return status < 0 ? status : seccomp_forbid_setid(error);
 }
 
-static int obey_orders(const char *self, const char *role, cordon_error *error)
+static int apply_spec(const char *self, const char *role, cordon_error *error)
 {
     AUTO(buffer_free) struct buffer bytes = { 0 };
     char path[PATH_MAX];
-    text_print(path, sizeof(path), "%.*s" SERVICE_ORDERS_SUFFIX, (int)(strlen(self) - strlen(SERVICE_INIT_SUFFIX)),
-               self);
-    if (file_read(AT_FDCWD, path, SERVICE_ORDERS_MAX_BYTES, &bytes) < 0)
+    text_print(path, sizeof(path), "%.*s" SERVICE_SPEC_SUFFIX, (int)(strlen(self) - strlen(SERVICE_INIT_SUFFIX)), self);
+    if (file_read(AT_FDCWD, path, SERVICE_SPEC_MAX_BYTES, &bytes) < 0)
         return fail_errno(error, "read '%s'", path);
-    struct cursor orders = cursor_over(bytes.data, bytes.size);
-    const char *user = cursor_string(&orders);
-    const char *group = cursor_string(&orders);
-    bool writes_to_host = cursor_u8(&orders);
-    int status = check_mounts(&orders, error);
+    struct cursor spec = cursor_over(bytes.data, bytes.size);
+    const char *user = cursor_string(&spec);
+    const char *group = cursor_string(&spec);
+    bool writes_to_host = cursor_u8(&spec);
+    int status = check_mounts(&spec, error);
     /* The guest has finer rules for its commands. */
     if (status == 0 && writes_to_host && !text_equal(role, "guest"))
         status = forbid_setid_files(error);
@@ -136,7 +137,7 @@ static struct {
     gid_t gid;
 } caller;
 
-static int give_file(const char *path, const struct stat *status, int kind, struct FTW *place)
+static int chown_file(const char *path, const struct stat *status, int kind, struct FTW *place)
 {
     (void)place;
     if (kind != FTW_NS && status->st_uid != caller.uid && lchown(path, caller.uid, caller.gid) < 0)
@@ -144,15 +145,15 @@ static int give_file(const char *path, const struct stat *status, int kind, stru
     return 0;
 }
 
-static int give_back(const char *folder, const char *owner)
+static int chown_tree(const char *folder, const char *owner)
 {
     char *rest;
     caller.uid = (uid_t)strtoul(owner, &rest, 10);
     caller.gid = (gid_t)strtoul(rest + (*rest == ':'), NULL, 10);
-    return nftw(folder, give_file, MAX_OPEN_FOLDERS, FTW_PHYS | FTW_MOUNT) != 0;
+    return nftw(folder, chown_file, MAX_OPEN_FOLDERS, FTW_PHYS | FTW_MOUNT) != 0;
 }
 
-/* The arguments are "run", "reap", "check" or "guest" and then the command; or those of a chore (runner/chore.c):
+/* The arguments are "run", "reap", "check" or "guest" and then the command; or those of a utility container:
  * "give-back FOLDER UID:GID", "loopback" or "idle". */
 int service_init_main(int argc, char **argv)
 {
@@ -161,13 +162,11 @@ int service_init_main(int argc, char **argv)
         return loopback_raise() < 0;
     while (argc == 2 && strcmp(argv[1], "idle") == 0)
         pause();
-    if (argc < 3 || !text_ends_with(argv[0], SERVICE_INIT_SUFFIX)) {
-        (void)fputs("cordon-service-init is started by Cordon, and not by hand\n", stderr);
+    if (argc < 3 || !text_ends_with(argv[0], SERVICE_INIT_SUFFIX))
         return 2;
-    }
-    if (argc == 4 && strcmp(argv[1], "give-back") == 0)
-        return give_back(argv[2], argv[3]);
-    if (obey_orders(argv[0], argv[1], &error) < 0) {
+    if (argc == 4 && strcmp(argv[1], "chown") == 0)
+        return chown_tree(argv[2], argv[3]);
+    if (apply_spec(argv[0], argv[1], &error) < 0) {
         (void)fprintf(stderr, "cordon: %s\n", error.message);
         return 125;
     }

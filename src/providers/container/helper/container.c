@@ -3,24 +3,26 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "os/clock.h"
-#include "os/file.h"
+#include "os/container_process.h"
+#include "os/process.h"
+#include "os/replacement_watch.h"
+#include "providers/common/json_lookup.h"
 #include "providers/container/engine.h"
-#include "providers/container/helper/mount_sources.h"
-#include "providers/container/helper/request.h"
+#include "providers/container/engine_address.h"
+#include "providers/container/engine_limits.h"
+#include "providers/container/helper/create_request.h"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/syscall.h>
 
-enum { MAX_PROC_FILE_BYTES = 1 << 20, SETTLING_TIMEOUT_MS = 3000, RETRY_PAUSE_MS = 5, OWN_REMOVAL_S = 2 };
+enum { EVENTS_TIMEOUT_MS = 3000, RETRY_PAUSE_MS = 5, OWN_REMOVAL_S = 2 };
 
 #define NO_GVISOR "Docker has no runtime named runsc: install gVisor, run `runsc install` and restart Docker"
 
-static int check_flavour(const struct api *api, const json_t *description, cordon_error *error)
+static int check_flavour(const struct engine_api *api, const json_t *description, cordon_error *error)
 {
-    json_int_t flavour = json_integer_value(json_object_get(description, "flavour"));
+    json_int_t flavour = json_number_at(description, "flavour");
     if (flavour == ENGINE_PODMAN && !api->is_podman)
         return fail(error, CORDON_ERROR_UNAVAILABLE, "the engine at %s is not Podman", api->address);
     /* Podman's service passes over a container's choice of runtime. */
@@ -30,24 +32,24 @@ static int check_flavour(const struct api *api, const json_t *description, cordo
     return 0;
 }
 
-json_t *container_foresee(struct api *api, const json_t *description, cordon_error *error)
+json_t *container_possible_limits(struct engine_api *api, const json_t *description, cordon_error *error)
 {
-    struct traits traits;
-    if (check_flavour(api, description, error) < 0 || traits_ask(api, &traits, error) < 0)
+    struct engine_info info;
+    if (check_flavour(api, description, error) < 0 || engine_info_ask(api, &info, error) < 0)
         return NULL;
-    if (json_integer_value(json_object_get(description, "flavour")) == ENGINE_GVISOR && !traits.has_gvisor) {
+    if (json_number_at(description, "flavour") == ENGINE_GVISOR && !info.has_gvisor) {
         error_set(error, CORDON_ERROR_UNAVAILABLE, NO_GVISOR);
         return NULL;
     }
-    return json_pack("{si si si}", "memory_bytes", traits.limits_memory, "milli_cpus", traits.limits_cpus, "pids",
-                     traits.limits_pids);
+    return json_pack("{si si si}", "memory_bytes", info.limits_memory, "milli_cpus", info.limits_cpus, "pids",
+                     info.limits_pids);
 }
 
 static int create(struct container *container, const json_t *request, cordon_error *error)
 {
-    AUTO_CALL call = { .method = "POST", .body = request };
+    AUTO_ENGINE_CALL call = { .method = "POST", .body = request };
     container->created = time(NULL);
-    int status = api_call(container->api, &call, error, "/containers/create?name=%s", container->name);
+    int status = engine_api_call(container->api, &call, error, "/containers/create?name=%s", container->name);
     container->may_exist = call.status < 400;
     if (status == 0)
         return 0;
@@ -61,48 +63,45 @@ static int create(struct container *container, const json_t *request, cordon_err
 
 static int launch(struct container *container, const json_t *request, cordon_error *error)
 {
-    AUTO_CALL start = { .method = "POST" };
+    AUTO_ENGINE_CALL start = { .method = "POST" };
     int status = create(container, request, error);
     if (status < 0)
         return status;
-    container->attachment = api_attach(container->api, container->name, error);
+    container->attachment = engine_api_attach(container->api, container->name, error);
     if (!container->attachment)
         return -error->code;
-    status = api_call(container->api, &start, error, "/containers/%s/start", container->name);
+    status = engine_api_call(container->api, &start, error, "/containers/%s/start", container->name);
     container->started = status == 0;
     if (status < 0)
         error_prefix(error, "cannot start the container");
     return status;
 }
 
+/* An engine mounts by path, some time after the plan checked that path. Another sandbox that shares the workspace could
+ * swap in a link meanwhile, and swap it out again. So any change on the way to a source fails the launch. */
 static int launch_watched(struct container *container, const json_t *request, const json_t *checks, cordon_error *error)
 {
-    AUTO(sources_release) struct sources sources;
-    int status = sources_watch(&sources, checks, error);
+    AUTO(replacement_watch_close) struct replacement_watch watch;
+    int status = replacement_watch_open(&watch, error);
+    for (size_t i = 0; status == 0 && i < json_array_size(checks); i++) {
+        const json_t *check = json_array_get(checks, i);
+        status = replacement_watch_add(&watch, json_member_text(check, "path"), (dev_t)json_number_at(check, "device"),
+                                       (ino_t)json_number_at(check, "inode"), error);
+    }
     if (status < 0)
         return status;
     status = launch(container, request, error);
     /* A swap also explains a launch that failed. */
-    int confirmed = sources_confirm(&sources, error);
+    int confirmed = replacement_watch_confirm(&watch, error);
     return confirmed < 0 ? confirmed : status;
-}
-
-static bool process_file_has(json_int_t pid, const char *name, const char *text)
-{
-    AUTO(buffer_free) struct buffer contents = { 0 };
-    char path[64];
-    text_print(path, sizeof(path), "/proc/%lld/%s", pid, name);
-    return text && file_read(AT_FDCWD, path, MAX_PROC_FILE_BYTES, &contents) == 0 && contents.data &&
-           strstr(contents.data, text);
 }
 
 /* The engine's pid may be one of another namespace or machine. */
 static json_int_t find_process(struct container *container, const json_t *record)
 {
-    json_int_t pid = json_integer_value(json_object_get(json_object_get(record, "State"), "Pid"));
-    AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, (pid_t)pid, 0);
-    if (!process_file_has(pid, "cgroup", json_member_text(record, "Id")) &&
-        !process_file_has(pid, "cmdline", container->name))
+    json_int_t pid = json_number_at(record, "State.Pid");
+    AUTO_CLOSE int process = process_open((pid_t)pid);
+    if (!container_process_matches((pid_t)pid, json_member_text(record, "Id"), container->name))
         return 0;
     container->process = take_fd(&process);
     return pid;
@@ -111,31 +110,31 @@ static json_int_t find_process(struct container *container, const json_t *record
 static json_t *read_back(struct container *container, const json_t *description, const json_t *request,
                          const json_t *image, cordon_error *error)
 {
-    AUTO_CALL record = { 0 };
-    if (api_call(container->api, &record, error, "/containers/%s/json", container->name) < 0) {
+    AUTO_ENGINE_CALL record = { 0 };
+    if (engine_api_call(container->api, &record, error, "/containers/%s/json", container->name) < 0) {
         error_prefix(error, "the container ended as soon as it had started");
         return NULL;
     }
     json_int_t pid = find_process(container, record.answer);
-    json_t *limits = request_read_back(description, request, record.answer, error);
     const json_t *config = json_object_get(image, "Config");
-    if (!limits)
+    if (create_request_verify(description, request, record.answer, error) < 0)
         return NULL;
-    return json_pack("{sO* sI so so sO* sO*}", "id", json_object_get(record.answer, "Id"), "pid", pid, "limits", limits,
-                     "engine", json_text(container->api->product), "env", json_object_get(config, "Env"), "volumes",
+    return json_pack("{sO* sI so so sO* sO*}", "id", json_object_get(record.answer, "Id"), "pid", pid, "limits",
+                     engine_limits_json(engine_limits_of_container(record.answer)), "engine",
+                     json_text(container->api->product), "env", json_object_get(config, "Env"), "volumes",
                      json_object_get(config, "Volumes"));
 }
 
 json_t *container_start(struct container *container, const json_t *description, cordon_error *error)
 {
-    struct api *api = container->api;
+    struct engine_api *api = container->api;
     /* Root's engine need not be asked: what it drops shows when the container is read back. */
-    struct traits traits = { .limits_memory = true, .limits_cpus = true, .limits_pids = true };
+    struct engine_info info = { .limits_memory = true, .limits_cpus = true, .limits_pids = true };
     if (check_flavour(api, description, error) < 0 ||
-        (!json_is_true(json_object_get(description, "served_by_root")) && traits_ask(api, &traits, error) < 0))
+        (!json_is_true(json_object_get(description, "served_by_root")) && engine_info_ask(api, &info, error) < 0))
         return NULL;
-    AUTO_JSON json_t *image = image_obtain(api, json_member_text(description, "image"), error);
-    AUTO_JSON json_t *request = image ? request_compose(api, description, image, &traits, error) : NULL;
+    AUTO_JSON json_t *image = image_pull_if_missing(api, json_member_text(description, "image"), error);
+    AUTO_JSON json_t *request = image ? create_request_make(api, description, image, &info, error) : NULL;
     if (!request || launch_watched(container, request, json_object_get(description, "checks"), error) < 0)
         return NULL;
     return read_back(container, description, request, image, error);
@@ -160,49 +159,49 @@ static int on_event(void *owner, const json_t *event, cordon_error *error)
 }
 
 /* The container's own record goes with it, so the engine's events are asked. */
-json_t *container_explain(struct container *container, const char *complaint)
+json_t *container_explain(struct container *container, const char *stderr_start)
 {
     struct history history = { 0 };
-    AUTO_CALL events = { .timeout_s = ENGINE_GREETING_TIMEOUT_S, .line = on_event, .owner = &history };
+    AUTO_ENGINE_CALL events = { .timeout_s = ENGINE_PING_TIMEOUT_S, .line = on_event, .owner = &history };
     cordon_error error;
     char message[sizeof(error.message) + 64];
-    int status = api_call(container->api, &events, &error,
-                          "/events?since=%lld&until=%lld&filters=%%7B%%22container%%22:%%5B%%22%s%%22%%5D%%7D",
-                          (long long)container->created - 1, (long long)time(NULL) + SETTLING_TIMEOUT_MS / 1000,
-                          container->name);
-    int said = (int)strcspn(complaint, "\n");
+    int status = engine_api_call(container->api, &events, &error,
+                                 "/events?since=%lld&until=%lld&filters=%%7B%%22container%%22:%%5B%%22%s%%22%%5D%%7D",
+                                 (long long)container->created - 1, (long long)time(NULL) + EVENTS_TIMEOUT_MS / 1000,
+                                 container->name);
+    int said = (int)strcspn(stderr_start, "\n");
     if (history.died)
         text_print(message, sizeof(message), "the container ended with the status %s%s%s%.*s", history.exit_code,
-                   history.out_of_memory ? ", out of memory" : "", said ? ": " : "", said, complaint);
+                   history.out_of_memory ? ", out of memory" : "", said ? ": " : "", said, stderr_start);
     else if (status < 0)
         text_print(message, sizeof(message), "the container engine has stopped: %s", error.message);
     else
         text_print(message, sizeof(message), "the engine closed its connection to the container");
-    return json_pack("{so sb}", "message", json_text(message), "out_of_memory", history.died && history.out_of_memory);
+    return helper_link_explanation(message, history.died && history.out_of_memory);
 }
 
 /* A forced removal would run the runtime once more, to kill what is already dying, and gVisor's is slow to start.
  * Podman answers this only by polling. */
 static void await_own_removal(const struct container *container)
 {
-    AUTO_CALL call = { .method = "POST", .timeout_s = OWN_REMOVAL_S };
+    AUTO_ENGINE_CALL call = { .method = "POST", .timeout_s = OWN_REMOVAL_S };
     if (container->started && !container->api->is_podman)
-        api_call(container->api, &call, NULL, "/containers/%s/wait?condition=removed", container->name);
+        engine_api_call(container->api, &call, NULL, "/containers/%s/wait?condition=removed", container->name);
 }
 
 void container_remove(struct container *container)
 {
     /* This works also when the engine has died, which leaves the guest's stdin open. */
     if (container->process >= 0)
-        syscall(SYS_pidfd_send_signal, container->process, SIGKILL, NULL, 0);
+        process_signal(container->process, SIGKILL);
     close_fd(&container->process);
     libcurl.easy_cleanup(take_pointer(&container->attachment));
     /* The engine objects for as long as its own removal is under way. */
     uint64_t deadline_ms = clock_now_ms() + ENGINE_REMOVAL_TIMEOUT_S * 1000ULL;
     await_own_removal(container);
     while (container->may_exist && clock_now_ms() < deadline_ms) {
-        AUTO_CALL call = { .method = "DELETE", .timeout_s = ENGINE_REMOVAL_TIMEOUT_S };
-        api_call(container->api, &call, NULL, "/containers/%s?force=1&v=1", container->name);
+        AUTO_ENGINE_CALL call = { .method = "DELETE", .timeout_s = ENGINE_REMOVAL_TIMEOUT_S };
+        engine_api_call(container->api, &call, NULL, "/containers/%s?force=1&v=1", container->name);
         container->may_exist = call.status == 409 || call.status == 500;
         if (container->may_exist)
             poll(NULL, 0, RETRY_PAUSE_MS);

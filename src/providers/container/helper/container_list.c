@@ -1,8 +1,9 @@
-#include "providers/container/helper/list.h"
+#include "providers/container/helper/container_list.h"
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "providers/compose/compose.h"
+#include "providers/common/json_lookup.h"
+#include "providers/container/engine.h"
 #include "store/lease.h"
 
 enum { MAX_LISTED = 4096, MAX_TEXT_BYTES = 256 };
@@ -26,12 +27,12 @@ static json_t *describe(const json_t *record)
             json_object_set_new(labels, wanted[i], short_text(value));
     }
     return json_pack("{so so sI so}", "id", short_text(json_member_text(record, "Id")), "name",
-                     short_text(name && name[0] == '/' ? name + 1 : name), "created",
-                     json_integer_value(json_object_get(record, "Created")), "labels", labels);
+                     short_text(name && name[0] == '/' ? name + 1 : name), "created", json_number_at(record, "Created"),
+                     "labels", labels);
 }
 
-/* These go with their stack, as its services do. */
-static bool is_chore(const json_t *record)
+/* A stack's containers that are not services are named STACK.PURPOSE, and go with the stack as the services do. */
+static bool is_utility_container(const json_t *record)
 {
     const char *name = json_string_value(json_array_get(json_object_get(record, "Names"), 0));
     const char *stack = json_member_text(json_object_get(record, "Labels"), LABEL_STACK);
@@ -39,10 +40,10 @@ static bool is_chore(const json_t *record)
     return rest && rest[0] == '.';
 }
 
-json_t *list_containers(struct api *api, cordon_error *error)
+json_t *container_list(struct engine_api *api, cordon_error *error)
 {
-    AUTO_CALL all = { 0 };
-    if (api_call(api, &all, error, "/containers/json?all=1") < 0)
+    AUTO_ENGINE_CALL all = { 0 };
+    if (engine_api_call(api, &all, error, "/containers/json?all=1") < 0)
         return NULL;
     if (!json_is_array(all.answer)) {
         error_set(error, CORDON_ERROR_UNAVAILABLE, "the engine at %s gave no list of containers", api->address);
@@ -53,7 +54,7 @@ json_t *list_containers(struct api *api, cordon_error *error)
     for (size_t i = 0; i < json_array_size(all.answer); i++) {
         const json_t *record = json_array_get(all.answer, i);
         running += text_equal(json_member_text(record, "State"), "running");
-        if (json_member_text(json_object_get(record, "Labels"), LABEL_OWNER) && !is_chore(record) &&
+        if (json_member_text(json_object_get(record, "Labels"), LABEL_OWNER) && !is_utility_container(record) &&
             json_array_size(owned) < MAX_LISTED)
             json_array_append_new(owned, describe(record));
     }

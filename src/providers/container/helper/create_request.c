@@ -1,26 +1,23 @@
-#include "providers/container/helper/request.h"
+#include "providers/container/helper/create_request.h"
 
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "providers/common/json_lookup.h"
 #include "providers/container/engine.h"
+#include "providers/container/engine_address.h"
+#include "providers/container/engine_limits.h"
 
 #include <string.h>
 #include <sys/resource.h>
 
-enum { CPU_PERIOD_US = 100000, MIN_CPU_QUOTA_US = 1000 };
 /* What Podman's service sets for itself where it may, with the kernel's default pid_max. */
 enum { PODMAN_OPEN_FILES = 1 << 20, PODMAN_PROCESSES = 1 << 15 };
 
 #define OPTION_SEPARATORS ",\"\r\n"
 
-static json_int_t number(const json_t *object, const char *name)
-{
-    return json_integer_value(json_object_get(object, name));
-}
-
 /* Podman turns each mount into a line of options, in which such a character would start another option. */
-static int check_path(const struct api *api, const char *path, const char *separators, cordon_error *error)
+static int check_path(const struct engine_api *api, const char *path, const char *separators, cordon_error *error)
 {
     const char *found = api->is_podman && path ? strpbrk(path, separators) : NULL;
     if (found)
@@ -40,7 +37,7 @@ static int add_bind_as_line(json_t *host, const char *source, const char *target
     return json_array_append_new(json_object_get(host, "Binds"), line) < 0 ? fail_memory(error) : 0;
 }
 
-static int add_bind(const struct api *api, json_t *host, const json_t *mount, cordon_error *error)
+static int add_bind(const struct engine_api *api, json_t *host, const json_t *mount, cordon_error *error)
 {
     const char *source = json_member_text(mount, "source");
     const char *target = json_member_text(mount, "target");
@@ -53,21 +50,21 @@ static int add_bind(const struct api *api, json_t *host, const json_t *mount, co
     return json_array_append_new(json_object_get(host, "Mounts"), bind) < 0 ? fail_memory(error) : 0;
 }
 
-static int add_private(const struct api *api, json_t *host, const json_t *mount, uid_t uid, gid_t gid,
+static int add_private(const struct engine_api *api, json_t *host, const json_t *mount, uid_t uid, gid_t gid,
                        cordon_error *error)
 {
     const char *target = json_member_text(mount, "target");
     int status = check_path(api, target, ":", error);
     if (status < 0)
         return status;
-    /* Podman would fill the folder with the image's files. It has its own word for the owner. */
-    unsigned mode = (unsigned)number(mount, "mode");
+    /* Podman would fill the folder with the image's files. It has its own option for the owner. */
+    unsigned mode = (unsigned)json_number_at(mount, "mode");
     json_t *options = api->is_podman ? json_sprintf("rw,exec,nosuid,nodev,notmpcopyup,U,mode=%o", mode)
                                      : json_sprintf("rw,exec,nosuid,nodev,uid=%u,gid=%u,mode=%o", uid, gid, mode);
     return json_object_set_new(json_object_get(host, "Tmpfs"), target, options) < 0 ? fail_memory(error) : 0;
 }
 
-static int add_device(const struct api *api, json_t *host, const char *path, cordon_error *error)
+static int add_device(const struct engine_api *api, json_t *host, const char *path, cordon_error *error)
 {
     int status = check_path(api, path, ":", error);
     if (status < 0)
@@ -76,7 +73,7 @@ static int add_device(const struct api *api, json_t *host, const char *path, cor
     return json_array_append_new(json_object_get(host, "Devices"), device) < 0 ? fail_memory(error) : 0;
 }
 
-static int add_mounts(const struct api *api, json_t *host, const json_t *mounts, uid_t uid, gid_t gid,
+static int add_mounts(const struct engine_api *api, json_t *host, const json_t *mounts, uid_t uid, gid_t gid,
                       cordon_error *error)
 {
     int status = 0;
@@ -134,7 +131,7 @@ static json_t *own_limit(const char *name, int resource, rlim_t ceiling)
 }
 
 /* The user namespace is the host's even where the engine remaps by default, so that files keep their owners. */
-static json_t *rootful_settings(const struct api *api)
+static json_t *rootful_settings(const struct engine_api *api)
 {
     json_t *settings = json_pack("{ss so}", "UsernsMode", "host", "GroupAdd", own_groups());
     /* Podman's own defaults are so high that it fails wherever hard limits cannot be raised. */
@@ -146,60 +143,61 @@ static json_t *rootful_settings(const struct api *api)
 }
 
 /* A rootless Podman fails on a limit whose controller it was not given, rather than dropping it. */
-static json_t *limit_settings(const json_t *limits, const struct traits *traits)
+static json_t *limit_settings(const json_t *limits, const struct engine_info *info)
 {
-    json_int_t memory_bytes = traits->limits_memory ? number(limits, "memory_bytes") : 0;
-    json_int_t milli_cpus = traits->limits_cpus ? number(limits, "milli_cpus") : 0;
-    json_int_t pids = traits->limits_pids ? number(limits, "pids") : 0;
-    json_int_t period_us = milli_cpus * CPU_PERIOD_US / 1000 < MIN_CPU_QUOTA_US ? 10 * CPU_PERIOD_US : CPU_PERIOD_US;
+    json_int_t memory_bytes = info->limits_memory ? json_number_at(limits, "memory_bytes") : 0;
+    json_int_t milli_cpus = info->limits_cpus ? json_number_at(limits, "milli_cpus") : 0;
+    json_int_t pids = info->limits_pids ? json_number_at(limits, "pids") : 0;
+    json_int_t period_us = engine_limits_cpu_period_us(milli_cpus);
     return json_pack("{sI sI sI sI sI}", "Memory", memory_bytes, "MemorySwap", memory_bytes, "CpuPeriod",
                      milli_cpus ? period_us : 0, "CpuQuota", milli_cpus * period_us / 1000, "PidsLimit", pids);
 }
 
 /* With a log, all that crosses the channel would be kept on disk. With an SELinux label, the workspace would be
  * closed unless its files were relabelled. */
-static json_t *host_settings(const struct api *api, const json_t *description, const struct traits *traits)
+static json_t *host_settings(const struct engine_api *api, const json_t *description, const struct engine_info *info)
 {
-    bool gvisor = number(description, "flavour") == ENGINE_GVISOR;
+    bool gvisor = json_number_at(description, "flavour") == ENGINE_GVISOR;
     const char *network = json_is_true(json_object_get(description, "host_network")) ? "host" : "none";
     AUTO_JSON json_t *host =
         json_pack("{sb sb sb s[s] s[ss] ss ss ss* s{ss} s[] s{} s[] s[]}", "AutoRemove", true, "ReadonlyRootfs", true,
                   "Init", false, "CapDrop", "ALL", "SecurityOpt", "no-new-privileges", "label=disable", "NetworkMode",
                   network, "IpcMode", "private", "Runtime", gvisor ? "runsc" : NULL, "LogConfig", "Type", "none",
                   "Mounts", "Tmpfs", "Devices", "Binds");
-    if (json_object_update_new(host, limit_settings(json_object_get(description, "limits"), traits)) < 0 ||
-        (!traits->rootless && json_object_update_new(host, rootful_settings(api)) < 0))
+    if (json_object_update_new(host, limit_settings(json_object_get(description, "limits"), info)) < 0 ||
+        (!info->rootless && json_object_update_new(host, rootful_settings(api)) < 0))
         return NULL;
     bool gate = json_is_true(json_object_get(description, "gate"));
     bool restores_ipv6 = !gvisor && text_equal(network, "none");
     json_t *sysctls = json_pack("{ss* ss*}", "net.ipv4.ip_unprivileged_port_start", gate ? "0" : NULL,
-                                LOOPBACK_IPV6_SETTING, restores_ipv6 ? loopback_ipv6_value() : NULL);
+                                LOOPBACK_IPV6_SETTING, restores_ipv6 ? engine_info_loopback_ipv6() : NULL);
     if (json_object_set_new(host, "Sysctls", sysctls) < 0)
         return NULL;
     return take_pointer(&host);
 }
 
-/* The guest uses these before it reads its channel, and then gives them up: see guest/linux/own_network.h. Docker gives
+/* The guest uses these before it reads its channel, and then gives them up. Docker gives
  * capabilities to root alone, so there the guest starts as root, and changes its user at the same time. */
-static int lend_network_rights(const struct api *api, const json_t *description, json_t *request, uid_t uid, gid_t gid)
+static int add_network_capabilities(const struct engine_api *api, const json_t *description, json_t *request, uid_t uid,
+                                    gid_t gid)
 {
     bool changes_user = uid != 0 && !api->is_podman;
-    json_t *lent = json_pack("[ss s* s*]", "NET_ADMIN", "SETPCAP", changes_user ? "SETUID" : NULL,
-                             json_is_true(json_object_get(description, "gate")) ? "NET_RAW" : NULL);
-    if (json_object_set_new(json_object_get(request, "HostConfig"), "CapAdd", lent) < 0 ||
+    json_t *added = json_pack("[ss s* s*]", "NET_ADMIN", "SETPCAP", changes_user ? "SETUID" : NULL,
+                              json_is_true(json_object_get(description, "gate")) ? "NET_RAW" : NULL);
+    if (json_object_set_new(json_object_get(request, "HostConfig"), "CapAdd", added) < 0 ||
         (changes_user && json_object_set_new(request, "User", json_sprintf("0:%u", gid)) < 0))
         return -1;
     return json_object_set_new(request, "Cmd", json_pack("[sso]", "stream", "network", json_sprintf("%u", uid)));
 }
 
-json_t *request_compose(const struct api *api, const json_t *description, const json_t *image,
-                        const struct traits *traits, cordon_error *error)
+json_t *create_request_make(const struct engine_api *api, const json_t *description, const json_t *image,
+                            const struct engine_info *info, cordon_error *error)
 {
     /* A rootless engine's root is the caller. */
-    uid_t uid = traits->rootless ? 0 : geteuid();
-    gid_t gid = traits->rootless ? 0 : getegid();
+    uid_t uid = info->rootless ? 0 : geteuid();
+    gid_t gid = info->rootless ? 0 : getegid();
     const json_t *mounts = json_object_get(description, "mounts");
-    AUTO_JSON json_t *host = host_settings(api, description, traits);
+    AUTO_JSON json_t *host = host_settings(api, description, info);
     if (check_volumes(image, mounts, error) < 0 || add_mounts(api, host, mounts, uid, gid, error) < 0)
         return NULL;
     /* A health check would run the image's code beside the guest, outside its filter. */
@@ -210,7 +208,7 @@ json_t *request_compose(const struct api *api, const json_t *description, const 
         "Healthcheck", "Test", "NONE", "StopSignal", "SIGKILL", "OpenStdin", true, "StdinOnce", true, "AttachStdin",
         true, "AttachStdout", true, "AttachStderr", true, "HostConfig", host);
     if (!request || (!json_is_true(json_object_get(description, "host_network")) &&
-                     lend_network_rights(api, description, request, uid, gid) < 0)) {
+                     add_network_capabilities(api, description, request, uid, gid) < 0)) {
         error_set(error, CORDON_ERROR_UNAVAILABLE, "the engine's record of the image is incomplete");
         return NULL;
     }
@@ -229,8 +227,10 @@ static bool has_mount(const json_t *mounts, const json_t *asked)
 }
 
 /* The guest's own evidence covers capabilities, privileges and namespaces. */
-static int check_walls(const json_t *asked, const json_t *mounts, const json_t *record, cordon_error *error)
+int create_request_verify(const json_t *description, const json_t *request, const json_t *record, cordon_error *error)
 {
+    const json_t *asked = json_object_get(request, "HostConfig");
+    const json_t *mounts = json_object_get(description, "mounts");
     static const char *const settings[] = { "AutoRemove", "ReadonlyRootfs", "NetworkMode", "Runtime" };
     const json_t *applied = json_object_get(record, "HostConfig");
     for (size_t i = 0; i < COUNT_OF(settings); i++) {
@@ -244,23 +244,4 @@ static int check_walls(const json_t *asked, const json_t *mounts, const json_t *
             return fail(error, CORDON_ERROR_UNAVAILABLE, "the engine did not mount '%s' as it was asked to",
                         json_member_text(json_array_get(mounts, i), "target"));
     return 0;
-}
-
-static json_int_t positive(const json_t *object, const char *name)
-{
-    return number(object, name) > 0 ? number(object, name) : 0;
-}
-
-json_t *request_read_back(const json_t *description, const json_t *request, const json_t *record, cordon_error *error)
-{
-    if (check_walls(json_object_get(request, "HostConfig"), json_object_get(description, "mounts"), record, error) < 0)
-        return NULL;
-    const json_t *applied = json_object_get(record, "HostConfig");
-    json_int_t period_us = positive(applied, "CpuPeriod");
-    json_t *limits = json_pack("{sI sI sI}", "memory_bytes", positive(applied, "Memory"), "milli_cpus",
-                               period_us ? positive(applied, "CpuQuota") * 1000 / period_us : 0, "pids",
-                               positive(applied, "PidsLimit"));
-    if (!limits)
-        error_set(error, CORDON_ERROR_SYSTEM, "out of memory");
-    return limits;
 }

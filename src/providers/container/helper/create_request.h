@@ -4,8 +4,7 @@
 #include "providers/container/helper/engine_info.h"
 
 /* The body for /containers/create. */
-json_t *request_compose(const struct api *api, const json_t *description, const json_t *image,
-                        const struct traits *traits, cordon_error *error);
-/* Fails unless the engine's `record` of the container has the walls that `request` asked for. Returns the limits that
- * it has, with 0 for one that it dropped. */
-json_t *request_read_back(const json_t *description, const json_t *request, const json_t *record, cordon_error *error);
+json_t *create_request_make(const struct engine_api *api, const json_t *description, const json_t *image,
+                            const struct engine_info *info, cordon_error *error);
+/* Fails unless the engine's `record` of the container has the walls that `request` asked for. */
+int create_request_verify(const json_t *description, const json_t *request, const json_t *record, cordon_error *error);

@@ -1,4 +1,4 @@
-#include "providers/container/helper/api.h"
+#include "providers/container/helper/engine_api.h"
 
 #include "base/path.h"
 #include "base/scope.h"
@@ -20,14 +20,14 @@ enum {
 };
 
 struct transfer {
-    struct api *api;
-    struct call *call;
+    struct engine_api *api;
+    struct engine_call *call;
     struct buffer received;
     int status;
     cordon_error *error;
 };
 
-static bool uses_tls(const struct api *api)
+static bool uses_tls(const struct engine_api *api)
 {
     const char *verify = getenv("DOCKER_TLS_VERIFY");
     return text_after(api->address, "tcp://") && verify && verify[0];
@@ -52,7 +52,7 @@ static void set_certificates(CURL *curl)
             libcurl.easy_setopt(curl, files[i].option, path);
 }
 
-static int aim(const struct api *api, CURL *curl, const char *path, cordon_error *error)
+static int set_url(const struct engine_api *api, CURL *curl, const char *path, cordon_error *error)
 {
     const char *socket_path = text_after(api->address, "unix://");
     const char *host = socket_path ? "localhost" : text_after(api->address, "tcp://");
@@ -68,14 +68,14 @@ static int aim(const struct api *api, CURL *curl, const char *path, cordon_error
     libcurl.easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, socket_path);
     libcurl.easy_setopt(curl, CURLOPT_PROXY, "");
     libcurl.easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
-    libcurl.easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)ENGINE_GREETING_TIMEOUT_S);
+    libcurl.easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)ENGINE_PING_TIMEOUT_S);
     libcurl.easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     if (uses_tls(api))
         set_certificates(curl);
     return 0;
 }
 
-static int fail_transfer(const struct api *api, CURLcode code, long timeout_s, cordon_error *error)
+static int fail_transfer(const struct engine_api *api, CURLcode code, long timeout_s, cordon_error *error)
 {
     if (code == CURLE_OPERATION_TIMEDOUT)
         return fail(error, CORDON_ERROR_UNAVAILABLE, "the engine at %s did not answer within %ld s", api->address,
@@ -113,7 +113,7 @@ static size_t on_body(char *bytes, size_t one, size_t size, void *owner)
 
 static size_t on_header(char *bytes, size_t one, size_t size, void *owner)
 {
-    struct api *api = owner;
+    struct engine_api *api = owner;
     char line[128];
     (void)one;
     text_print(line, sizeof(line), "%.*s", (int)size, bytes);
@@ -137,13 +137,13 @@ static size_t on_header(char *bytes, size_t one, size_t size, void *owner)
 static int keeper_has_gone(void *owner, curl_off_t to_get, curl_off_t got, curl_off_t to_send, curl_off_t sent)
 {
     (void)owner, (void)to_get, (void)got, (void)to_send, (void)sent;
-    return wait_ready(ENGINE_CONTROL_FD, POLLHUP, 0);
+    return wait_ready(HELPER_SOCKET_FD, POLLHUP, 0);
 }
 
 static CURLcode perform(struct transfer *transfer, const char *body)
 {
     CURL *curl = transfer->api->curl;
-    const struct call *call = transfer->call;
+    const struct engine_call *call = transfer->call;
     struct curl_slist no_wait = { .data = "Expect:" };
     struct curl_slist headers = { .data = "Content-Type: application/json", .next = &no_wait };
     libcurl.easy_setopt(curl, CURLOPT_CUSTOMREQUEST, call->method);
@@ -168,11 +168,11 @@ static CURLcode perform(struct transfer *transfer, const char *body)
     return libcurl.easy_perform(curl);
 }
 
-static int exchange(struct api *api, struct call *call, const char *path, cordon_error *error)
+static int exchange(struct engine_api *api, struct engine_call *call, const char *path, cordon_error *error)
 {
     struct transfer transfer = { .api = api, .call = call, .error = error };
     AUTO_FREE char *body = call->body ? json_dumps(call->body, JSON_COMPACT) : NULL;
-    int status = call->body && !body ? fail_memory(error) : aim(api, api->curl, path, error);
+    int status = call->body && !body ? fail_memory(error) : set_url(api, api->curl, path, error);
     if (status < 0)
         return status;
     if (!call->timeout_s)
@@ -193,7 +193,7 @@ static int exchange(struct api *api, struct call *call, const char *path, cordon
                           call->status);
 }
 
-int api_call(struct api *api, struct call *call, cordon_error *error, const char *path_format, ...)
+int engine_api_call(struct engine_api *api, struct engine_call *call, cordon_error *error, const char *path_format, ...)
 {
     char rest[2048];
     va_list arguments;
@@ -206,14 +206,14 @@ int api_call(struct api *api, struct call *call, cordon_error *error, const char
     return path ? exchange(api, call, path, error) : fail_memory(error);
 }
 
-int api_open(struct api *api, const char *address, cordon_error *error)
+int engine_api_open(struct engine_api *api, const char *address, cordon_error *error)
 {
-    *api = (struct api){ .address = address, .product = "Docker" };
+    *api = (struct engine_api){ .address = address, .product = "Docker" };
     int status = libcurl_load(error);
     if (status < 0)
         return status;
     api->curl = libcurl.easy_init();
-    AUTO_CALL ping = { .timeout_s = ENGINE_GREETING_TIMEOUT_S };
+    AUTO_ENGINE_CALL ping = { .timeout_s = ENGINE_PING_TIMEOUT_S };
     if ((status = exchange(api, &ping, "/_ping", error)) < 0)
         return status;
     if (!api->minor_version)
@@ -227,7 +227,7 @@ int api_open(struct api *api, const char *address, cordon_error *error)
     return 0;
 }
 
-void api_close(struct api *api)
+void engine_api_close(struct engine_api *api)
 {
     if (api->curl)
         libcurl.easy_cleanup(take_pointer(&api->curl));
@@ -268,14 +268,14 @@ static int fail_attach(CURL *curl, const char *head, cordon_error *error)
 }
 
 /* libcurl cannot hand over a connection after an upgrade, so this one request is written out. */
-static int upgrade(const struct api *api, CURL *curl, const char *path, const char *body, cordon_error *error)
+static int upgrade(const struct engine_api *api, CURL *curl, const char *path, const char *body, cordon_error *error)
 {
     AUTO(buffer_free) struct buffer head = { 0 };
     AUTO_FREE char *request =
         text_format("POST /v1.%u%s HTTP/1.1\r\nHost: localhost\r\nConnection: Upgrade\r\nUpgrade: tcp\r\n"
                     "%sContent-Length: %zu\r\n\r\n%s",
                     api->minor_version, path, body[0] ? "Content-Type: application/json\r\n" : "", strlen(body), body);
-    int status = request ? aim(api, curl, "/", error) : fail_memory(error);
+    int status = request ? set_url(api, curl, "/", error) : fail_memory(error);
     if (status < 0)
         return status;
     size_t sent = 0;
@@ -292,7 +292,7 @@ static int upgrade(const struct api *api, CURL *curl, const char *path, const ch
     return 0;
 }
 
-CURL *api_hijack(const struct api *api, const char *path, const char *json_body, cordon_error *error)
+CURL *engine_api_hijack(const struct engine_api *api, const char *path, const char *json_body, cordon_error *error)
 {
     CURL *curl = libcurl.easy_init();
     if (upgrade(api, curl, path, json_body ? json_body : "", error) == 0)
@@ -302,9 +302,9 @@ CURL *api_hijack(const struct api *api, const char *path, const char *json_body,
 }
 
 /* Podman looks for its detach keys even in binary input, unless they are set to none. */
-CURL *api_attach(const struct api *api, const char *name, cordon_error *error)
+CURL *engine_api_attach(const struct engine_api *api, const char *name, cordon_error *error)
 {
     char path[256];
     text_print(path, sizeof(path), "/containers/%s/attach?stream=1&stdin=1&stdout=1&stderr=1&detachKeys=", name);
-    return api_hijack(api, path, NULL, error);
+    return engine_api_hijack(api, path, NULL, error);
 }

@@ -5,7 +5,7 @@
 #include "base/json.h"
 #include "os/libcurl.h"
 
-struct api {
+struct engine_api {
     const char *address;
     CURL *curl; /* keeps the connection between calls */
     unsigned minor_version;
@@ -13,7 +13,7 @@ struct api {
     char product[64]; /* such as "Docker 20.10.24" */
 };
 
-struct call {
+struct engine_call {
     const char *method; /* NULL for GET */
     const json_t *body;
     long timeout_s; /* 0 for the usual one */
@@ -26,20 +26,21 @@ struct call {
     json_t *answer; /* or NULL */
 };
 
-static inline void call_free(struct call *call)
+static inline void engine_call_free(struct engine_call *call)
 {
     json_decref(call->answer);
 }
-#define AUTO_CALL __attribute__((cleanup(call_free))) struct call
+#define AUTO_ENGINE_CALL __attribute__((cleanup(engine_call_free))) struct engine_call
 
-/* Greets the engine, and settles on a version. `address` is borrowed. Call api_close either way. */
-int api_open(struct api *api, const char *address, cordon_error *error);
-void api_close(struct api *api);
+/* Pings the engine, and chooses a version of the API. `address` is borrowed. Call engine_api_close either way. */
+int engine_api_open(struct engine_api *api, const char *address, cordon_error *error);
+void engine_api_close(struct engine_api *api);
 
 /* A status of 400 or more is a failure, with the engine's own message. */
-int api_call(struct api *api, struct call *call, cordon_error *error, const char *path_format, ...) PRINTF_LIKE(4, 5);
+int engine_api_call(struct engine_api *api, struct engine_call *call, cordon_error *error, const char *path_format, ...)
+    PRINTF_LIKE(4, 5);
 
 /* A connection of its own, on which the engine has agreed to carry a container's stdio. */
-CURL *api_attach(const struct api *api, const char *name, cordon_error *error);
+CURL *engine_api_attach(const struct engine_api *api, const char *name, cordon_error *error);
 /* The same for any POST. `path` follows the version, and `json_body` is short, or NULL. */
-CURL *api_hijack(const struct api *api, const char *path, const char *json_body, cordon_error *error);
+CURL *engine_api_hijack(const struct engine_api *api, const char *path, const char *json_body, cordon_error *error);

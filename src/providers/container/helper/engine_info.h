@@ -1,16 +1,16 @@
 /* What an engine says of itself. Asking is slow. */
 #pragma once
 
-#include "providers/container/helper/api.h"
+#include "providers/container/helper/engine_api.h"
 
-struct traits {
+struct engine_info {
     bool rootless, has_gvisor;
     bool limits_memory, limits_cpus, limits_pids;
 };
 
-int traits_ask(struct api *api, struct traits *traits, cordon_error *error);
+int engine_info_ask(struct engine_api *api, struct engine_info *info, cordon_error *error);
 
 /* Docker 20.10 turns IPv6 off in a container, also on loopback. This sysctl turns it on there again. Its value is
  * NULL where the kernel has no IPv6, and the setting would fail the start. */
 #define LOOPBACK_IPV6_SETTING "net.ipv6.conf.lo.disable_ipv6"
-const char *loopback_ipv6_value(void);
+const char *engine_info_loopback_ipv6(void);

@@ -1,10 +1,11 @@
-#include "providers/container/helper/image.h"
+#include "providers/container/helper/image_pull.h"
 
 #include "base/path.h"
 #include "base/progress.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "os/clock.h"
+#include "providers/common/json_lookup.h"
 #include "providers/container/engine.h"
 
 #include <ctype.h>
@@ -75,8 +76,8 @@ static int on_pull_event(void *owner, const json_t *event, cordon_error *error)
         return 0;
     if (text_equal(status, "Downloading")) {
         const json_t *detail = json_object_get(event, "progressDetail");
-        layer->bytes = json_integer_value(json_object_get(detail, "current"));
-        layer->total_bytes = json_integer_value(json_object_get(detail, "total"));
+        layer->bytes = json_number_at(detail, "current");
+        layer->total_bytes = json_number_at(detail, "total");
     }
     layer->done |= text_ends_with(status, " complete") || text_equal(status, "Already exists");
     if (clock_now_ms() - pull->told_ms >= PROGRESS_INTERVAL_MS)
@@ -84,16 +85,18 @@ static int on_pull_event(void *owner, const json_t *event, cordon_error *error)
     return 0;
 }
 
-static int pull_image(struct api *api, const char *reference, cordon_error *error)
+static int pull_image(struct engine_api *api, const char *reference, cordon_error *error)
 {
     struct pull pull = { .reference = reference, .told_ms = clock_now_ms() };
-    AUTO_CALL call = { .method = "POST", .timeout_s = ENGINE_PULL_SILENCE_S, .line = on_pull_event, .owner = &pull };
+    AUTO_ENGINE_CALL call = {
+        .method = "POST", .timeout_s = ENGINE_PULL_SILENCE_S, .line = on_pull_event, .owner = &pull
+    };
     char line[MAX_REFERENCE_LENGTH + 100];
     text_print(line, sizeof(line), "pulling %s, which %s does not have", reference, api->product);
     progress_tell(line);
     /* With no tag, the engine would pull every one. */
     const char *tag = strpbrk(path_name(reference), ":@") ? "" : ":latest";
-    int status = api_call(api, &call, error, "/images/create?fromImage=%s%s", reference, tag);
+    int status = engine_api_call(api, &call, error, "/images/create?fromImage=%s%s", reference, tag);
     if (status < 0)
         error_prefix(error, "cannot pull the image '%s'", reference);
     else
@@ -101,15 +104,15 @@ static int pull_image(struct api *api, const char *reference, cordon_error *erro
     return status;
 }
 
-json_t *image_obtain(struct api *api, const char *reference, cordon_error *error)
+json_t *image_pull_if_missing(struct engine_api *api, const char *reference, cordon_error *error)
 {
     if (!is_reference(reference)) {
         error_set(error, CORDON_ERROR_INVALID, "'%s' is not the name of a container image", reference);
         return NULL;
     }
     for (bool pulled = false;; pulled = true) {
-        AUTO_CALL call = { 0 };
-        if (api_call(api, &call, error, "/images/%s/json", reference) == 0 && call.answer)
+        AUTO_ENGINE_CALL call = { 0 };
+        if (engine_api_call(api, &call, error, "/images/%s/json", reference) == 0 && call.answer)
             return take_pointer(&call.answer);
         if (call.status && call.status < 400)
             error_set(error, CORDON_ERROR_UNAVAILABLE, "the engine's answer is not JSON");

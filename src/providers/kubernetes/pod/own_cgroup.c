@@ -1,8 +1,8 @@
-/* A container sees its own cgroup at the top of /sys/fs/cgroup: as files under v2, as a folder for each controller
- * under v1. */
+#include "providers/kubernetes/pod/own_cgroup.h"
+
 #include "base/scope.h"
 #include "os/file.h"
-#include "providers/kubernetes/pod/modes.h"
+#include "providers/kubernetes/pod.h"
 
 #include <string.h>
 
@@ -34,7 +34,7 @@ static void put_limit(struct buffer *body, int64_t value)
     buffer_put_u64(body, value == UNKNOWN ? POD_LIMIT_UNKNOWN : value >= UNLIMITED ? 0 : (uint64_t)value);
 }
 
-void meter_put_limits(int cgroups, struct buffer *body)
+void own_cgroup_put_limits(int cgroups, struct buffer *body)
 {
     int64_t quota_us = either(cgroups, "cpu.max", "cpu/cpu.cfs_quota_us", "");
     int64_t period_us = figure(cgroups, "cpu.max", " ");
@@ -47,7 +47,7 @@ void meter_put_limits(int cgroups, struct buffer *body)
     put_limit(body, either(cgroups, "pids.max", "pids/pids.max", ""));
 }
 
-struct usage meter_usage(int cgroups)
+struct usage own_cgroup_usage(int cgroups)
 {
     int64_t cpu_ns = figure(cgroups, "cpuacct/cpuacct.usage", "");
     return (struct usage){ cpu_ns == UNKNOWN ? figure(cgroups, "cpu.stat", "usage_usec ") : cpu_ns / 1000,

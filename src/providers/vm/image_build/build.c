@@ -5,49 +5,22 @@
 #include "base/text.h"
 #include "os/clock.h"
 #include "os/file.h"
-#include "os/program.h"
+#include "os/filesystem.h"
+#include "providers/vm/image_build/kernel.h"
+#include "providers/vm/image_build/root_disk.h"
 
 #include <fcntl.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
 
-enum { TOOL_TIMEOUT_MS = 60 * 60 * 1000, COMPLAINT_BYTES = 300 };
-
 /* No image's name begins with a dot. */
 #define UNFINISHED ".unfinished"
-
-int build_run(const struct build *build, struct buffer *output, const char *tool, ...)
-{
-    char path[PATH_MAX];
-    AUTO(strings_free) struct strings argv = { 0 };
-    AUTO(buffer_free) struct buffer unwanted = { 0 };
-    if (program_find(tool, NULL, path, NULL) < 0)
-        return fail(build->error, CORDON_ERROR_UNAVAILABLE, "this build needs %s, which is not installed", tool);
-    va_list arguments;
-    va_start(arguments, tool);
-    for (const char *argument = path; argument; argument = va_arg(arguments, const char *))
-        strings_add(&argv, argument);
-    va_end(arguments);
-    output = output ? output : &unwanted;
-    buffer_add_text(output, "");
-    if (argv.failed || output->failed)
-        return fail_memory(build->error);
-    int status = program_run(&(struct program){ .argv = (const char *const *)argv.items }, TOOL_TIMEOUT_MS, output,
-                             build->error);
-    if (status <= 0)
-        return status;
-    while (output->size && output->data[output->size - 1] == '\n')
-        output->data[--output->size] = '\0';
-    return fail(build->error, CORDON_ERROR_SYSTEM, "%s failed: %s", tool,
-                output->data + (output->size > COMPLAINT_BYTES ? output->size - COMPLAINT_BYTES : 0));
-}
 
 /* Builds take turns, so that each can clear away what an interrupted one left. */
 static int lock_images(char folder[PATH_MAX], cordon_error *error)
 {
-    int status = images_folder(folder, error);
+    int status = image_folder(folder, error);
     if (status < 0)
         return status;
     AUTO_CLOSE int dir = make_folders(folder, 0700) < 0 ? -1 : open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -62,20 +35,20 @@ static bool is_image(int images, const char *name)
     return path_join(description, name, IMAGE_DESCRIPTION) && faccessat(images, description, F_OK, 0) == 0;
 }
 
-static int publish(const struct build *build, int images)
+static int publish(const struct builder *builder, int images)
 {
     char path[PATH_MAX];
-    const char *name = build->recipe->name;
-    AUTO_FREE char *text = json_dumps(build->description, JSON_INDENT(2));
-    if (!text || !path_join(path, build->draft, IMAGE_DESCRIPTION) ||
+    const char *name = builder->recipe->name;
+    AUTO_FREE char *text = json_dumps(builder->description, JSON_INDENT(2));
+    if (!text || !path_join(path, builder->draft, IMAGE_DESCRIPTION) ||
         file_replace(AT_FDCWD, path, text, strlen(text), 0644) < 0)
-        return fail_errno(build->error, "describe the image");
+        return fail_errno(builder->error, "describe the image");
     /* CORDON_VM_IMAGES may name a folder with other things in it. */
     if (faccessat(images, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0 && !is_image(images, name))
-        return fail(build->error, CORDON_ERROR_INVALID, "'%s' is in the folder of images, and is not one", name);
-    if (renameat2(AT_FDCWD, build->draft, images, name, RENAME_EXCHANGE) < 0 &&
-        (remove_tree(images, name) < 0 || renameat(AT_FDCWD, build->draft, images, name) < 0))
-        return fail_errno(build->error, "store the image '%s'", name);
+        return fail(builder->error, CORDON_ERROR_INVALID, "'%s' is in the folder of images, and is not one", name);
+    if (filesystem_exchange(AT_FDCWD, builder->draft, images, name) < 0 &&
+        (remove_tree(images, name) < 0 || renameat(AT_FDCWD, builder->draft, images, name) < 0))
+        return fail_errno(builder->error, "store the image '%s'", name);
     return 0;
 }
 
@@ -89,13 +62,13 @@ int image_build(const struct recipe *recipe, cordon_error *error)
     AUTO_JSON json_t *description =
         json_pack("{si so sI}", "format", IMAGE_FORMAT, "created", json_timestamp(clock_wall_ms()), "boot_timeout_ms",
                   (json_int_t)recipe->boot_timeout_ms);
-    struct build build = { .recipe = recipe, .description = description, .error = error };
-    if (!description || !path_join(build.draft, folder, UNFINISHED "/image") ||
-        !path_join(build.work, folder, UNFINISHED "/work") || make_folders(build.draft, 0755) < 0 ||
-        make_folders(build.work, 0700) < 0)
+    struct builder builder = { .recipe = recipe, .description = description, .error = error };
+    if (!description || !path_join(builder.draft, folder, UNFINISHED "/image") ||
+        !path_join(builder.work, folder, UNFINISHED "/work") || make_folders(builder.draft, 0755) < 0 ||
+        make_folders(builder.work, 0700) < 0)
         status = fail_errno(error, "make a folder in '%s'", folder);
-    if (status == 0 && (status = build_root(&build)) == 0 && (status = build_kernel(&build)) == 0)
-        status = publish(&build, images);
+    if (status == 0 && (status = root_disk_add(&builder)) == 0 && (status = kernel_add(&builder)) == 0)
+        status = publish(&builder, images);
     remove_tree(images, UNFINISHED);
     return status;
 }
@@ -130,7 +103,7 @@ json_t *image_list(cordon_error *error)
 {
     char folder[PATH_MAX];
     struct dirent **entries = NULL;
-    if (images_folder(folder, error) < 0)
+    if (image_folder(folder, error) < 0)
         return NULL;
     int count = scandir(folder, &entries, NULL, alphasort);
     json_t *images = count >= 0 || errno == ENOENT ? json_array() : NULL;

@@ -1,9 +1,10 @@
+#include "providers/vm/image_build/kernel.h"
+
 #include "base/path.h"
 #include "base/progress.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "os/file.h"
-#include "providers/vm/image_build/build.h"
 #include "providers/vm/init_protocol.h"
 
 #include <fcntl.h>
@@ -21,8 +22,8 @@ enum { HEADER_MAGIC_AT = 0x202, VERSION_POINTER_AT = 0x20e, VERSION_BASE = 0x200
 static const char *const drivers[] = { "virtio_pci",     "virtio_console", "virtio_blk", "overlay",
                                        "crc32c_generic", "ext4",           "tcp_diag" };
 
-struct gathering {
-    const struct build *build;
+struct module_search {
+    const struct builder *builder;
     struct strings available; /* the paths of all modules */
     struct strings seen;
     size_t count;
@@ -42,25 +43,25 @@ static bool find_newest(const char *folder, const char *prefix, char out[PATH_MA
 }
 
 /* Unpacked, not installed. */
-static int download_kernel(const struct build *build, char out[PATH_MAX])
+static int download_kernel(const struct builder *builder, char out[PATH_MAX])
 {
     AUTO(buffer_free) struct buffer listing = { 0 };
     char path[PATH_MAX];
-    char *package = build_run(build, &listing, "apt-cache", "depends", "linux-image-cloud-amd64", NULL) == 0
+    char *package = builder_run(builder, &listing, "apt-cache", "depends", "linux-image-cloud-amd64", NULL) == 0
                         ? strstr(listing.data, ": linux-image-")
                         : NULL;
     if (!package)
         return fail(
-            build->error, CORDON_ERROR_UNAVAILABLE,
+            builder->error, CORDON_ERROR_UNAVAILABLE,
             "no kernel in /boot can be read, and apt offers no linux-image-cloud-amd64: name one with --kernel");
     package += strlen(": ");
     package[strcspn(package, "\n")] = '\0';
     progress_tell("downloading the distribution's kernel");
-    int status = build_run(build, NULL, "env", "-C", build->work, "apt-get", "download", package, NULL);
-    if (status == 0 && find_newest(build->work, package, path))
-        status = build_run(build, NULL, "dpkg-deb", "-x", path, build->work, NULL);
-    if (status == 0 && !(path_join(path, build->work, "boot") && find_newest(path, "vmlinuz-", out)))
-        return fail(build->error, CORDON_ERROR_UNAVAILABLE, "%s holds no kernel: name one with --kernel", package);
+    int status = builder_run(builder, NULL, "env", "-C", builder->work, "apt-get", "download", package, NULL);
+    if (status == 0 && find_newest(builder->work, package, path))
+        status = builder_run(builder, NULL, "dpkg-deb", "-x", path, builder->work, NULL);
+    if (status == 0 && !(path_join(path, builder->work, "boot") && find_newest(path, "vmlinuz-", out)))
+        return fail(builder->error, CORDON_ERROR_UNAVAILABLE, "%s holds no kernel: name one with --kernel", package);
     return status;
 }
 
@@ -76,18 +77,20 @@ static bool read_release(const struct buffer *kernel, char release[RELEASE_SIZE]
 }
 
 /* Beside the kernel's own "boot" folder, as on a host and in an unpacked package. */
-static int find_modules(const struct build *build, const char *kernel, const char *release, char out[PATH_MAX])
+static int find_modules(const struct builder *builder, const char *kernel, const char *release, char out[PATH_MAX])
 {
     static const char *const places[] = { "../lib/modules", "../usr/lib/modules", "/lib/modules" };
     char folder[PATH_MAX];
     char parent[PATH_MAX];
-    if (build->recipe->modules)
-        return realpath(build->recipe->modules, out) ? 0 : fail_errno(build->error, "use '%s'", build->recipe->modules);
+    if (builder->recipe->modules)
+        return realpath(builder->recipe->modules, out)
+                   ? 0
+                   : fail_errno(builder->error, "use '%s'", builder->recipe->modules);
     bool found = realpath(kernel, folder) && path_to_parent(folder);
     for (size_t i = 0; found && i < COUNT_OF(places); i++)
         if (path_join(parent, folder, places[i]) && path_join(out, parent, release) && access(out, R_OK) == 0)
             return 0;
-    return fail(build->error, CORDON_ERROR_INVALID,
+    return fail(builder->error, CORDON_ERROR_INVALID,
                 "cannot find the modules of Linux %s: name their folder with --modules, an empty one if it needs none",
                 release);
 }
@@ -111,85 +114,89 @@ static const char *suffix_if_module(const char *path, const char *name)
     return *name ? NULL : text_after(file, ".ko");
 }
 
-static int read_module(const struct build *build, const char *path, const char *suffix, struct buffer *module)
+static int read_module(const struct builder *builder, const char *path, const char *suffix, struct buffer *module)
 {
     static const char *const unpackers[][2] = { { ".xz", "xz" }, { ".zst", "zstd" }, { ".gz", "gzip" } };
     char packed[PATH_MAX];
     char plain[PATH_MAX];
     for (size_t i = 0; i < COUNT_OF(unpackers); i++) {
-        if (!text_equal(suffix, unpackers[i][0]) || !path_join(plain, build->work, "module") ||
+        if (!text_equal(suffix, unpackers[i][0]) || !path_join(plain, builder->work, "module") ||
             !text_print(packed, sizeof(packed), "%s%s", plain, suffix))
             continue;
-        if (build_run(build, NULL, "cp", "--", path, packed, NULL) < 0 ||
-            build_run(build, NULL, unpackers[i][1], "-d", "-f", packed, NULL) < 0)
-            return -build->error->code;
+        if (builder_run(builder, NULL, "cp", "--", path, packed, NULL) < 0 ||
+            builder_run(builder, NULL, unpackers[i][1], "-d", "-f", packed, NULL) < 0)
+            return -builder->error->code;
         path = plain;
     }
-    return file_read(AT_FDCWD, path, FILE_MAX_BYTES, module) < 0 ? fail_errno(build->error, "read '%s'", path) : 0;
+    return file_read(AT_FDCWD, path, FILE_MAX_BYTES, module) < 0 ? fail_errno(builder->error, "read '%s'", path) : 0;
 }
 
-static int store(const struct build *build, const char *name, const struct buffer *contents)
+static int store(const struct builder *builder, const char *name, const struct buffer *contents)
 {
     char path[PATH_MAX];
-    if (!path_join(path, build->draft, name) || file_replace(AT_FDCWD, path, contents->data, contents->size, 0644) < 0)
-        return fail_errno(build->error, "store the image's %s", name);
+    if (!path_join(path, builder->draft, name) ||
+        file_replace(AT_FDCWD, path, contents->data, contents->size, 0644) < 0)
+        return fail_errno(builder->error, "store the image's %s", name);
     return 0;
 }
 
 /* After those that it depends on, as it says itself: an unpacked package has no index. One without a file is built in.
  */
-static int add_module(struct gathering *gathering, const char *name)
+static int add_module(struct module_search *module_search, const char *name)
 {
     static const char key[] = "\0depends=";
     AUTO(buffer_free) struct buffer module = { 0 };
     const char *suffix = NULL;
     size_t index = 0;
-    while (index < gathering->available.count && !(suffix = suffix_if_module(gathering->available.items[index], name)))
+    while (index < module_search->available.count &&
+           !(suffix = suffix_if_module(module_search->available.items[index], name)))
         index++;
-    if (!suffix || strings_contain(&gathering->seen, gathering->available.items[index]))
+    if (!suffix || strings_contain(&module_search->seen, module_search->available.items[index]))
         return 0;
-    strings_add(&gathering->seen, gathering->available.items[index]);
-    if (gathering->seen.failed || gathering->seen.count > IMAGE_MAX_MODULES)
-        return fail(gathering->build->error, CORDON_ERROR_LIMIT, "the kernel needs over %d modules", IMAGE_MAX_MODULES);
-    int status = read_module(gathering->build, gathering->available.items[index], suffix, &module);
+    strings_add(&module_search->seen, module_search->available.items[index]);
+    if (module_search->seen.failed || module_search->seen.count > IMAGE_MAX_MODULES)
+        return fail(module_search->builder->error, CORDON_ERROR_LIMIT, "the kernel needs over %d modules",
+                    IMAGE_MAX_MODULES);
+    int status = read_module(module_search->builder, module_search->available.items[index], suffix, &module);
     const char *found = status == 0 && module.size ? memmem(module.data, module.size, key, sizeof(key) - 1) : NULL;
     AUTO_FREE char *depends = strdup(found ? found + sizeof(key) - 1 : "");
     for (char *rest = depends, *other; status == 0 && (other = strsep(&rest, ",")) && other[0];)
-        status = add_module(gathering, other);
+        status = add_module(module_search, other);
     char file[32];
-    text_print(file, sizeof(file), INITRAMFS_MODULE, gathering->count++);
-    return status < 0 ? status : store(gathering->build, file, &module);
+    text_print(file, sizeof(file), INITRAMFS_MODULE, module_search->count++);
+    return status < 0 ? status : store(module_search->builder, file, &module);
 }
 
-static int add_modules(const struct build *build, char *folder)
+static int add_modules(const struct builder *builder, char *folder)
 {
-    struct gathering gathering = { .build = build };
-    list_modules(folder, &gathering.available);
-    int status = gathering.available.failed ? fail_memory(build->error) : 0;
+    struct module_search module_search = { .builder = builder };
+    list_modules(folder, &module_search.available);
+    int status = module_search.available.failed ? fail_memory(builder->error) : 0;
     for (size_t i = 0; status == 0 && i < COUNT_OF(drivers); i++)
-        status = add_module(&gathering, drivers[i]);
-    json_object_set_new(build->description, "modules", json_integer((json_int_t)gathering.count));
-    strings_free(&gathering.available);
-    strings_free(&gathering.seen);
+        status = add_module(&module_search, drivers[i]);
+    json_object_set_new(builder->description, "modules", json_integer((json_int_t)module_search.count));
+    strings_free(&module_search.available);
+    strings_free(&module_search.seen);
     return status;
 }
 
-int build_kernel(const struct build *build)
+int kernel_add(const struct builder *builder)
 {
     AUTO(buffer_free) struct buffer kernel = { 0 };
     char found[PATH_MAX];
     char modules[PATH_MAX];
     char release[RELEASE_SIZE];
-    const char *path = build->recipe->kernel ? build->recipe->kernel : found;
-    int status = build->recipe->kernel || find_newest("/boot", "vmlinuz-", found) ? 0 : download_kernel(build, found);
+    const char *path = builder->recipe->kernel ? builder->recipe->kernel : found;
+    int status =
+        builder->recipe->kernel || find_newest("/boot", "vmlinuz-", found) ? 0 : download_kernel(builder, found);
     if (status < 0)
         return status;
     if (file_read(AT_FDCWD, path, FILE_MAX_BYTES, &kernel) < 0)
-        return fail_errno(build->error, "read the kernel '%s'", path);
+        return fail_errno(builder->error, "read the kernel '%s'", path);
     if (!read_release(&kernel, release))
-        return fail(build->error, CORDON_ERROR_INVALID, "'%s' is not a Linux kernel for x86 (a bzImage)", path);
-    json_object_set_new(build->description, "kernel", json_text(release));
-    if ((status = find_modules(build, path, release, modules)) < 0 || (status = add_modules(build, modules)) < 0)
+        return fail(builder->error, CORDON_ERROR_INVALID, "'%s' is not a Linux kernel for x86 (a bzImage)", path);
+    json_object_set_new(builder->description, "kernel", json_text(release));
+    if ((status = find_modules(builder, path, release, modules)) < 0 || (status = add_modules(builder, modules)) < 0)
         return status;
-    return store(build, IMAGE_KERNEL, &kernel);
+    return store(builder, IMAGE_KERNEL, &kernel);
 }

@@ -1,11 +1,11 @@
-/* A root made of the files that the host's Debian packages have installed. It takes neither root nor a network. */
+#include "providers/vm/image_build/packages.h"
+
 #include "base/path.h"
 #include "base/progress.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "os/file.h"
 #include "os/locate.h"
-#include "providers/vm/image_build/build.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -40,7 +40,7 @@ static const char *const generated[] = { "/bin",
                                          "/etc/ssl/certs/ca-certificates.crt" };
 
 struct selection {
-    const struct build *build;
+    const struct builder *builder;
     json_t *installed; /* by each name that it answers to: [full name, dependencies] */
     json_t *chosen;    /* a set of full names */
     json_t *paths;     /* a set, in the order of arrival */
@@ -104,7 +104,7 @@ static int add_package(struct selection *selection, const json_t *package, struc
     AUTO_FREE char *list = text_format("/var/lib/dpkg/info/%s.list", name);
     AUTO_FREE char *depends = strdup(json_string_value(json_array_get(package, 1)));
     if (!list || !depends || file_read(AT_FDCWD, list, 64 << 20, &files) < 0)
-        return fail_errno(selection->build->error, "list the files of %s", name);
+        return fail_errno(selection->builder->error, "list the files of %s", name);
     for (char *rest = files.data, *path; (path = strsep(&rest, "\n"));)
         add_path(selection, path);
     for (char *rest = depends, *choices; (choices = strsep(&rest, ","));) {
@@ -136,14 +136,14 @@ static void add_alternatives(struct selection *selection)
 
 static int select_files(struct selection *selection)
 {
-    const struct build *build = selection->build;
+    const struct builder *builder = selection->builder;
     AUTO(buffer_free) struct buffer listing = { 0 };
     AUTO(strings_free) struct strings wanted = { 0 };
-    if (build_run(build, &listing, "dpkg-query", "--show", "--showformat", QUERY_FORMAT, NULL) < 0) {
-        error_prefix(build->error, "cannot list the host's packages, so use --root, --container or --disk");
-        return -build->error->code;
+    if (builder_run(builder, &listing, "dpkg-query", "--show", "--showformat", QUERY_FORMAT, NULL) < 0) {
+        error_prefix(builder->error, "cannot list the host's packages, so use --root, --container or --disk");
+        return -builder->error->code;
     }
-    strings_add_all(&wanted, &build->recipe->packages);
+    strings_add_all(&wanted, &builder->recipe->packages);
     for (char *rest = listing.data, *line; (line = strsep(&rest, "\n"));)
         note_installed(selection, line, &wanted);
     if (json_object_get(selection->installed, "awk"))
@@ -154,14 +154,14 @@ static int select_files(struct selection *selection)
     for (size_t i = 0; status == 0 && i < wanted.count; i++) {
         const json_t *package = json_object_get(selection->installed, wanted.items[i]);
         status = package ? add_package(selection, package, &wanted)
-                         : fail(build->error, CORDON_ERROR_INVALID, "the package '%s' is not installed on this host",
+                         : fail(builder->error, CORDON_ERROR_INVALID, "the package '%s' is not installed on this host",
                                 wanted.items[i]);
     }
     add_alternatives(selection);
-    return status == 0 && wanted.failed ? fail_memory(build->error) : status;
+    return status == 0 && wanted.failed ? fail_memory(builder->error) : status;
 }
 
-int build_archive_packages(const struct build *build, const char *archive)
+int packages_archive(const struct builder *builder, const char *archive)
 {
     AUTO_JSON json_t *installed = json_object();
     AUTO_JSON json_t *chosen = json_object();
@@ -171,14 +171,14 @@ int build_archive_packages(const struct build *build, const char *archive)
     const char *path;
     json_t *unused;
     progress_tell("copying the host's packages");
-    int status = select_files(&(struct selection){ build, installed, chosen, paths });
+    int status = select_files(&(struct selection){ builder, installed, chosen, paths });
     if (status < 0)
         return status;
     json_object_foreach (paths, path, unused)
         buffer_put_string(&names, path + 1);
-    if (names.failed || !path_join(list, build->work, "files") ||
+    if (names.failed || !path_join(list, builder->work, "files") ||
         file_replace(AT_FDCWD, list, names.data, names.size, 0600) < 0)
-        return fail_errno(build->error, "list the root's files");
-    return build_run(build, NULL, "tar", "-c", "--force-local", "-f", archive, "-C", "/", "--no-recursion", "--null",
-                     "-T", list, NULL);
+        return fail_errno(builder->error, "list the root's files");
+    return builder_run(builder, NULL, "tar", "-c", "--force-local", "-f", archive, "-C", "/", "--no-recursion",
+                       "--null", "-T", list, NULL);
 }

@@ -1,3 +1,5 @@
+#include "providers/vm/init/boot.h"
+
 #include "base/scope.h"
 #include "base/text.h"
 #include "os/file.h"
@@ -11,14 +13,14 @@
 
 enum { DEVICE_ATTEMPTS = 6000, DEVICE_PAUSE_MS = 5, RELAY_BYTES = 32 * 1024 };
 
-int mount_new(const char *type, const char *target, unsigned long flags, const char *options, cordon_error *error)
+int boot_mount(const char *type, const char *target, unsigned long flags, const char *options, cordon_error *error)
 {
     if ((mkdir(target, 0755) < 0 && errno != EEXIST) || mount(type, target, type, flags, options) < 0)
         return fail_errno(error, "mount %s on '%s' in the virtual machine", type, target);
     return 0;
 }
 
-int await_device(const char *path, cordon_error *error)
+int boot_wait_for_device(const char *path, cordon_error *error)
 {
     for (int i = 0; i < DEVICE_ATTEMPTS; i++, poll(NULL, 0, DEVICE_PAUSE_MS))
         if (access(path, F_OK) == 0)
@@ -44,7 +46,7 @@ static int open_port(int number, int flags, cordon_error *error)
 {
     char path[32];
     text_print(path, sizeof(path), "/dev/vport0p%d", number);
-    if (await_device(path, error) < 0)
+    if (boot_wait_for_device(path, error) < 0)
         return -CORDON_ERROR_SYSTEM;
     AUTO_CLOSE int port = open(path, O_RDWR | O_CLOEXEC | flags);
     for (int i = 0; port >= 0 && i < DEVICE_ATTEMPTS; i++, poll(NULL, 0, DEVICE_PAUSE_MS))
@@ -67,10 +69,10 @@ static pid_t start_relay(int from, int to, int unused)
     _exit(0);
 }
 
-int boot(struct init *init, cordon_error *error)
+int boot_start(struct init *init, cordon_error *error)
 {
     int pair[2];
-    int status = mount_new("devtmpfs", "/dev", MS_NOSUID, NULL, error);
+    int status = boot_mount("devtmpfs", "/dev", MS_NOSUID, NULL, error);
     if (status < 0 || (status = load_modules(error)) < 0)
         return status;
     AUTO_CLOSE int port = open_port(PORT_SERVICE, 0, error);

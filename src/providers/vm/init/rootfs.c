@@ -1,8 +1,11 @@
+#include "providers/vm/init/rootfs.h"
+
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "os/file.h"
 #include "protocol/tree.h"
+#include "providers/vm/init/boot.h"
 #include "providers/vm/init/init.h"
 
 #include <fcntl.h>
@@ -35,7 +38,7 @@ static int mount_image(cordon_error *error)
 
 static int mount_disks(struct init *init, cordon_error *error)
 {
-    int status = await_device("/dev/vdb", error);
+    int status = boot_wait_for_device("/dev/vdb", error);
     if (status < 0)
         return status;
     if (mkdir("/image", 0755) < 0 || mkdir("/scratch", 0755) < 0 ||
@@ -58,38 +61,40 @@ static int make_devices(cordon_error *error)
                                             { "/proc/self/fd/0", "/dev/stdin" },
                                             { "/proc/self/fd/1", "/dev/stdout" },
                                             { "/proc/self/fd/2", "/dev/stderr" } };
-    int status = mount_new("tmpfs", "/dev", MS_NOSUID, "mode=755", error);
+    int status = boot_mount("tmpfs", "/dev", MS_NOSUID, "mode=755", error);
     for (size_t i = 0; status == 0 && i < COUNT_OF(nodes); i++)
         if (mknod(nodes[i].path, S_IFCHR | 0666, makedev(nodes[i].major, nodes[i].minor)) < 0)
             status = fail_errno(error, "make '%s'", nodes[i].path);
     for (size_t i = 0; status == 0 && i < COUNT_OF(links); i++)
         if (symlink(links[i][0], links[i][1]) < 0)
             status = fail_errno(error, "make '%s'", links[i][1]);
-    return status < 0 ? status : mount_new("devpts", "/dev/pts", MS_NOSUID | MS_NOEXEC, "ptmxmode=666,mode=620", error);
+    return status < 0 ? status
+                      : boot_mount("devpts", "/dev/pts", MS_NOSUID | MS_NOEXEC, "ptmxmode=666,mode=620", error);
 }
 
 /* An overlay gives room for mount points and account files, whatever the image has. */
-int root_enter(struct init *init, cordon_error *error)
+int rootfs_enter(struct init *init, cordon_error *error)
 {
     int status = mount_disks(init, error);
-    if (status < 0 || (status = mount_new("tmpfs", "/layer", 0, NULL, error)) < 0)
+    if (status < 0 || (status = boot_mount("tmpfs", "/layer", 0, NULL, error)) < 0)
         return status;
     if (mkdir("/layer/tree", 0755) < 0 || mkdir("/layer/work", 0755) < 0)
         return fail_errno(error, "make a layer over the image");
-    status = mount_new("overlay", "/sandbox", PLAIN, "lowerdir=/image,upperdir=/layer/tree,workdir=/layer/work", error);
+    status =
+        boot_mount("overlay", "/sandbox", PLAIN, "lowerdir=/image,upperdir=/layer/tree,workdir=/layer/work", error);
     if (status < 0)
         return status;
     if (chdir("/sandbox") < 0 || mount(".", "/", NULL, MS_MOVE, NULL) < 0 || chroot(".") < 0 ||
         fchdir(init->scratch) < 0)
         return fail_errno(error, "enter the image");
-    if ((status = mount_new("proc", "/proc", PLAIN, NULL, error)) < 0 ||
-        (status = mount_new("sysfs", "/sys", PLAIN | MS_RDONLY, NULL, error)) < 0)
+    if ((status = boot_mount("proc", "/proc", PLAIN, NULL, error)) < 0 ||
+        (status = boot_mount("sysfs", "/sys", PLAIN | MS_RDONLY, NULL, error)) < 0)
         return status;
     return make_devices(error);
 }
 
 /* What is made belongs to the caller, so that a grant beneath ~/.cache does not close that folder. */
-static int make_place(const struct init *init, const char *path, bool is_folder)
+static int make_mount_point(const struct init *init, const char *path, bool is_folder)
 {
     char way[PATH_MAX];
     for (const char *end = path; *end;) {
@@ -107,10 +112,10 @@ static int add_private(const struct init *init, const char *path, mode_t mode, c
 {
     char options[64];
     text_print(options, sizeof(options), "mode=%o,uid=%u,gid=%u,size=100%%", mode & 07777, init->uid, init->gid);
-    if (make_place(init, path, true) < 0)
+    if (make_mount_point(init, path, true) < 0)
         return fail_errno(error, "make '%s' in the virtual machine", path);
     if (!name[0])
-        return mount_new("tmpfs", path, PLAIN, options, error);
+        return boot_mount("tmpfs", path, PLAIN, options, error);
     if (mkdir(name, mode & 07777) < 0 || chown(name, init->uid, init->gid) < 0 ||
         mount(name, path, NULL, MS_BIND, NULL) < 0)
         return fail_errno(error, "mount '%s' in the virtual machine", path);
@@ -120,7 +125,7 @@ static int add_private(const struct init *init, const char *path, mode_t mode, c
 static int add_file(const struct init *init, const char *path, const char *contents, cordon_error *error)
 {
     unlink(path); /* the image's may be a link that leads nowhere */
-    if (make_place(init, path, false) < 0 || (contents[0] && file_write_text(AT_FDCWD, path, contents) < 0))
+    if (make_mount_point(init, path, false) < 0 || (contents[0] && file_write_text(AT_FDCWD, path, contents) < 0))
         return fail_errno(error, "make '%s' in the virtual machine", path);
     return 0;
 }
@@ -129,7 +134,7 @@ static int add_link(const struct init *init, const char *path, const char *text,
 {
     char folder[PATH_MAX];
     if (!text_print(folder, sizeof(folder), "%s", path) || !path_to_parent(folder) ||
-        make_place(init, folder, true) < 0 || (symlink(text, path) < 0 && errno != EEXIST))
+        make_mount_point(init, folder, true) < 0 || (symlink(text, path) < 0 && errno != EEXIST))
         return fail_errno(error, "make '%s' in the virtual machine", path);
     return 0;
 }
@@ -141,12 +146,12 @@ static int add_tree(struct init *init, const char *path, mode_t mode, const char
     int status = tree_receive(&init->service, init->scratch, name, path, NULL, error);
     setfsuid(0);
     setfsgid(0);
-    if (status >= 0 && (make_place(init, path, S_ISDIR(mode)) < 0 || mount(name, path, NULL, MS_BIND, NULL) < 0))
+    if (status >= 0 && (make_mount_point(init, path, S_ISDIR(mode)) < 0 || mount(name, path, NULL, MS_BIND, NULL) < 0))
         return fail_errno(error, "mount '%s' in the virtual machine", path);
     return status < 0 ? status : 0;
 }
 
-int root_seal(const char *path, cordon_error *error)
+int rootfs_make_read_only(const char *path, cordon_error *error)
 {
     bool is_device_folder = text_equal(path, "/dev");
     if ((!text_equal(path, "/") && mount(path, path, NULL, MS_BIND | MS_REC, NULL) < 0) ||
@@ -162,29 +167,29 @@ static int hide(const char *path, cordon_error *error)
         return 0;
     if (mount(S_ISDIR(status.st_mode) ? CLOSED_FOLDER : CLOSED_FILE, path, NULL, MS_BIND, NULL) < 0)
         return fail_errno(error, "hide '%s' in the virtual machine", path);
-    return root_seal(path, error);
+    return rootfs_make_read_only(path, error);
 }
 
-int root_obey(struct init *init, enum order type, struct cursor *body, cordon_error *error)
+int rootfs_serve(struct init *init, enum init_request type, struct cursor *body, cordon_error *error)
 {
-    /* Copies, because a tree's messages take the order's place. */
+    /* Copies, because a tree's messages overwrite the request. */
     AUTO_FREE char *path = strdup(cursor_string(body));
     mode_t mode = cursor_u32(body);
     AUTO_FREE char *text = strdup(cursor_string(body));
     if (!path || !text)
         return fail_memory(error);
     switch (body->failed ? 0 : type) {
-    case ORDER_PRIVATE:
+    case INIT_PRIVATE:
         return add_private(init, path, mode, text, error);
-    case ORDER_FILE:
+    case INIT_FILE:
         return add_file(init, path, text, error);
-    case ORDER_LINK:
+    case INIT_LINK:
         return add_link(init, path, text, error);
-    case ORDER_TREE:
+    case INIT_TREE:
         return add_tree(init, path, mode, text, error);
-    case ORDER_SEAL:
-        return root_seal(path, error);
-    case ORDER_HIDE:
+    case INIT_MAKE_READ_ONLY:
+        return rootfs_make_read_only(path, error);
+    case INIT_HIDE:
         return hide(path, error);
     default:
         return files_unexpected(&init->service.message, error);

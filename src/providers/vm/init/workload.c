@@ -1,9 +1,12 @@
-/* The guest gets namespaces and a cgroup, so that whatever it runs, init is left able to send the workspace back. */
+#include "providers/vm/init/workload.h"
+
 #include "base/scope.h"
 #include "base/text.h"
 #include "os/file.h"
 #include "os/linux/network_setup.h"
+#include "providers/vm/init/boot.h"
 #include "providers/vm/init/init.h"
+#include "providers/vm/init/rootfs.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -32,7 +35,7 @@ static int set_limit(const struct init *init, const char *file, uint64_t value, 
 
 static int make_cgroup(struct init *init, struct cursor *body, cordon_error *error)
 {
-    int status = mount_new("cgroup2", "/cgroups", 0, NULL, error);
+    int status = boot_mount("cgroup2", "/cgroups", 0, NULL, error);
     if (status < 0)
         return status;
     if ((init->cgroups = open("/cgroups", O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0 ||
@@ -64,14 +67,14 @@ static int set_clock_and_seed(struct cursor *body, cordon_error *error)
     return 0;
 }
 
-int sandbox_configure(struct init *init, struct cursor *body, cordon_error *error)
+int workload_configure(struct init *init, struct cursor *body, cordon_error *error)
 {
     init->uid = cursor_u32(body);
     init->gid = cursor_u32(body);
     if ((init->guest_program = open("/" INITRAMFS_GUEST, O_PATH | O_CLOEXEC)) < 0)
-        return fail_errno(error, "find the guest");
+        return fail_errno(error, "find Cordon inside the virtual machine");
     int status = make_cgroup(init, body, error);
-    if (status < 0 || (status = set_clock_and_seed(body, error)) < 0 || (status = root_enter(init, error)) < 0)
+    if (status < 0 || (status = set_clock_and_seed(body, error)) < 0 || (status = rootfs_enter(init, error)) < 0)
         return status;
     /* Runtimes reserve far more than they use, and the machine is hardly larger than the limit. */
     if (file_write_text(AT_FDCWD, "/proc/sys/vm/overcommit_memory", "1") < 0)
@@ -84,12 +87,12 @@ int sandbox_configure(struct init *init, struct cursor *body, cordon_error *erro
 }
 
 /* Uid 0 may write to these even without capabilities, and could have the kernel run a program outside the walls. */
-static int seal_kernel_settings(cordon_error *error)
+static int protect_kernel_settings(cordon_error *error)
 {
     static const char *const paths[] = { "/proc/sys", "/proc/sysrq-trigger", "/proc/irq", "/proc/bus" };
-    int status = mount_new("proc", "/proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL, error);
+    int status = boot_mount("proc", "/proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL, error);
     for (size_t i = 0; status == 0 && i < COUNT_OF(paths); i++)
-        status = root_seal(paths[i], error);
+        status = rootfs_make_read_only(paths[i], error);
     return status;
 }
 
@@ -100,19 +103,19 @@ static int become_guest(const struct init *init, cordon_error *error)
         unshare(CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWCGROUP) < 0 ||
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){ OPEN_FILES, OPEN_FILES }) < 0)
         return fail_errno(error, "enter the sandbox");
-    int status = seal_kernel_settings(error);
+    int status = protect_kernel_settings(error);
     if (status < 0)
         return status;
     umask(022);
     if (dup2(init->channel, STDIN_FILENO) >= 0 && dup2(init->channel, STDOUT_FILENO) >= 0)
         fexecve(init->guest_program, argv, argv + COUNT_OF(argv) - 1);
-    return fail_errno(error, "start the guest");
+    return fail_errno(error, "start Cordon inside the sandbox");
 }
 
-int sandbox_start(struct init *init, cordon_error *error)
+int workload_start(struct init *init, cordon_error *error)
 {
-    int status = root_seal("/dev", error);
-    if (status < 0 || (status = root_seal("/", error)) < 0)
+    int status = rootfs_make_read_only("/dev", error);
+    if (status < 0 || (status = rootfs_make_read_only("/", error)) < 0)
         return status;
     if (unshare(CLONE_NEWPID) < 0 || (init->guest = fork()) < 0)
         return fail_errno(error, "make the sandbox's namespaces");
@@ -133,7 +136,7 @@ static int64_t read_figure(const struct init *init, const char *file, const char
     return found ? strtoll(found + strlen(key), NULL, 10) : -1;
 }
 
-struct usage sandbox_usage(const struct init *init)
+struct usage workload_usage(const struct init *init)
 {
     return (struct usage){ read_figure(init, "sandbox/cpu.stat", "usage_usec "),
                            read_figure(init, "sandbox/memory.peak", ""),
@@ -141,7 +144,7 @@ struct usage sandbox_usage(const struct init *init)
                            read_figure(init, "sandbox/pids.events", "max ") };
 }
 
-void sandbox_end(struct init *init)
+void workload_end(struct init *init)
 {
     if (init->guest > 0 && kill(init->guest, SIGKILL) == 0)
         waitpid(init->guest, NULL, 0);
