@@ -1,3 +1,4 @@
 #pragma once
 
 #include "providers/registry/choice.h"
+

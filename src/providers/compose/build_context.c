@@ -4,10 +4,10 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "os/file.h"
+#include "os/file_copy.h"
 #include "os/locate.h"
 #include "providers/compose/file/dockerfile.h"
 #include "providers/compose/project.h"
-#include "workspace/stage/changes.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -62,7 +62,7 @@ static int copy_file(int from, int to, const char *name, const struct stat *stat
         return 0;
     AUTO_CLOSE int source = open_regular(from, name);
     AUTO_CLOSE int target = source < 0 ? -1 : openat(to, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (target < 0 || copy_contents(source, target) < 0 || fchmod(target, status->st_mode & 0777) < 0)
+    if (target < 0 || file_copy_contents(source, target, NULL) < 0 || fchmod(target, status->st_mode & 0777) < 0)
         return -1;
     return futimens(target, (const struct timespec[]){ status->st_atim, status->st_mtim });
 }

@@ -1,5 +1,4 @@
 /* The kubernetes provider. See providers/kubernetes/pod.h for the processes. */
-#include "providers/provider.h"
 #include "base/progress.h"
 #include "base/scope.h"
 #include "base/text.h"
@@ -19,6 +18,7 @@
 #include "providers/kubernetes/network_gap.h"
 #include "providers/kubernetes/pod_requests.h"
 #include "providers/offer.h"
+#include "providers/provider.h"
 #include "workspace/transfer.h"
 
 #include <string.h>
