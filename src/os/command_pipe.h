@@ -1,8 +1,8 @@
 /* A pipe between the keeper and a command, which the keeper's loop only ever polls.
  *
- * While splice or sendfile waits for a socket it holds the lock of its pipe, and whoever reads, writes, measures or
- * closes the other end sleeps beyond the reach of signals. So a thread does all that. It is started only once there is
- * something to carry, and shares nothing with the loop but a socket. */
+ * On Linux, while splice or sendfile waits for a socket it holds the lock of its pipe, and whoever reads, writes,
+ * measures or closes the other end sleeps beyond the reach of signals. So a thread does all that. It is started only
+ * once there is something to carry, and shares nothing with the loop but a socket. */
 #pragma once
 
 #include <pthread.h>

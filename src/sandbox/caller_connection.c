@@ -68,7 +68,7 @@ static int start(struct caller *caller, struct message *message, cordon_error *e
     if (status < 0)
         return status;
     caller->request_id = message->id;
-    caller->job = job_start(caller->keeper, &command, fds, &listener, caller, &cause);
+    caller->job = keeper_start_job(caller->keeper, &command, fds, &listener, caller, &cause);
     if (!caller->job)
         channel_post_error(caller->channel, CALLER_FAILED, message->id, &cause);
     return 0;
@@ -98,7 +98,8 @@ int caller_handle(struct caller *caller, struct message *message, cordon_error *
         job_resume(caller->job, cursor_u8(body));
         return 0;
     default:
-        return fail(error, CORDON_ERROR_PROTOCOL, "the keeper is too old for a request of type %u", message->type);
+        return fail(error, CORDON_ERROR_PROTOCOL,
+                    "the sandbox's supervisor process is too old for a request of type %u", message->type);
     }
 }
 

@@ -1,7 +1,7 @@
 /* The keeper's side of a connection that runs commands. */
 #pragma once
 
-#include "sandbox/job.h"
+#include "sandbox/keeper.h"
 
 /* The owner opens and closes the channel, and sets the first two members. */
 struct caller {
@@ -21,5 +21,5 @@ void caller_leave(struct caller *caller);
 
 void caller_send_result(struct caller *caller, json_t *result);
 
-/* Reads a CALLER_EXEC into the arguments of job_start. Call command_free either way. */
+/* Reads a CALLER_EXEC into the arguments of keeper_start_job. Call command_free either way. */
 int caller_read_exec(struct message *message, struct command *command, int fds[JOB_FD_COUNT], cordon_error *error);

@@ -1,6 +1,7 @@
 #include "sandbox/provider_trial.h"
 
 #include "base/scope.h"
+#include "policy/policy.h"
 #include "sandbox/launch.h"
 
 static void release_plan(struct plan **plan)
@@ -24,7 +25,7 @@ static int launch_and_end(const struct provider *provider, struct plan *plan, st
     struct keeper keeper = { .loop = &loop, .plan = plan };
     struct offer promised = { 0 };
     int status = provider->probe(plan, &promised, error);
-    if (status < 0 || (status = keeper_launch(&keeper, &(struct candidate){ provider, false }, error)) < 0)
+    if (status < 0 || (status = launch_attempt(&keeper, &(struct candidate){ provider, false }, error)) < 0)
         return status;
     for (int i = 0; i < CAPABILITY_COUNT; i++) {
         if (promised.capabilities & ~keeper.capabilities & capability_bit(i)) {
@@ -32,7 +33,7 @@ static int launch_and_end(const struct provider *provider, struct plan *plan, st
             offer->gaps[i] = keeper.instance.offer.gaps[i];
         }
     }
-    keeper_dismantle(&keeper);
+    launch_undo(&keeper);
     return 0;
 }
 
@@ -48,7 +49,7 @@ int provider_trial(const struct provider *provider, const struct plan *plan, str
         status = launch_and_end(provider, empty, offer, &cause);
     if (status == 0 && provider->local) {
         const char *gap = NULL;
-        unsigned features = cgroup_probe(&gap);
+        unsigned features = resource_group_probe(&gap);
         offer_cgroups(offer, features, gap);
     }
     if (status < 0 && error)

@@ -2,14 +2,15 @@
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "sandbox/job_state.h"
-#include "sandbox/launch.h"
+#include "sandbox/core/release.h"
+#include "sandbox/handshake.h"
+#include "sandbox/job/job_end.h"
 
 struct service {
     struct service *next;
     const char *name;
     struct keeper keeper;
-    struct keeper_observer observer;
+    struct keeper_listener listener;
     cordon_error failure; /* if it could not be entered */
 };
 
@@ -23,7 +24,8 @@ static int enter(struct keeper *first, struct service *service)
     };
     int status =
         first->provider->services->start(&first->instance, service->name, &keeper->instance, &service->failure);
-    if (status < 0 || (status = keeper_greet(keeper, &service->failure)) < 0)
+    if (status < 0 || (status = handshake_begin(keeper, &service->failure)) < 0 ||
+        (status = handshake_finish(keeper, &service->failure)) < 0)
         return status;
     keeper->capabilities = first->capabilities & keeper->instance.offer.capabilities;
     return 0;
@@ -43,7 +45,7 @@ int services_open(struct keeper *keeper, cordon_error *error)
         service->name = name;
         if (enter(keeper, service) == 0)
             continue;
-        keeper_dismantle(&service->keeper);
+        release_resources(&service->keeper);
         service->keeper.provider = NULL;
     }
     return keeper->lost ? fail(error, CORDON_ERROR_SYSTEM, "the service '%s' has ended", keeper->instance.guest.service)
@@ -76,12 +78,12 @@ struct keeper *services_route(struct keeper *keeper, const char *name, cordon_er
     }
     if (!service->keeper.provider || service->keeper.lost) {
         error_set(error, CORDON_ERROR_UNAVAILABLE, "the service '%s' takes no commands: %s", name,
-                  service->keeper.provider ? "it or its guest has ended" : service->failure.message);
+                  service->keeper.provider ? "it has ended, or Cordon inside it has" : service->failure.message);
         return NULL;
     }
-    service->observer = keeper->observer ? *keeper->observer : (struct keeper_observer){ 0 };
-    service->observer.lost = NULL;
-    service->keeper.observer = &service->observer;
+    service->listener = keeper->listener ? *keeper->listener : (struct keeper_listener){ 0 };
+    service->listener.lost = NULL;
+    service->keeper.listener = &service->listener;
     service->keeper.owner = keeper->owner;
     return &service->keeper;
 }
@@ -91,11 +93,7 @@ void services_close(struct keeper *keeper)
     while (keeper->services) {
         AUTO_FREE struct service *service = keeper->services;
         keeper->services = service->next;
-        for (struct job *job = service->keeper.jobs; job; job = job->next)
-            job_abandon(job, OUTCOME_KILLED, NULL);
-        service->keeper.lost = true;
-        while (service->keeper.jobs)
-            job_finish_now(service->keeper.jobs);
-        keeper_dismantle(&service->keeper);
+        job_end_all_now(&service->keeper);
+        release_resources(&service->keeper);
     }
 }

@@ -2,7 +2,7 @@
  * stage and has no gate. The loss of one is not the loss of the sandbox. */
 #pragma once
 
-#include "sandbox/keeper.h"
+#include "sandbox/core/keeper_state.h"
 
 /* For a long-lived sandbox that is ready. A service that cannot be entered says so when it is asked for. */
 int services_open(struct keeper *keeper, cordon_error *error);

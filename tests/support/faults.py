@@ -26,7 +26,7 @@ INFALLIBLE = {
 INDIRECT_CAUSES = re.compile(
     "out of memory|found no sign of|cannot enforce|has no Landlock|is not open|cannot read config file|is neither in"
     "|not installed|cordon.db|cannot write the records|did not start|did not run|channel was closed|sandbox has gone"
-    "|keeper ended before|bwrap: |cannot open /dev/null|cannot stage|cannot start a thread"
+    "|process ended before|bwrap: |cannot open /dev/null|cannot stage|cannot start a thread"
     "|cannot mount a private /proc|meter can no longer be read|cannot add routes"
 )
 

@@ -1,8 +1,7 @@
-#include "sandbox/command_pipe.h"
+#include "os/command_pipe.h"
 
 #include "base/scope.h"
-#include "base/text.h"
-#include "os/file.h"
+#include "os/descriptors.h"
 #include "os/thread.h"
 #include "os/wait.h"
 
@@ -12,7 +11,7 @@
 #include <sys/socket.h>
 #include <time.h>
 
-enum { PIECE_BYTES = 64 << 10, STACK_BYTES = 256 << 10, JOIN_PATIENCE_S = 1, NAP_MAX_MS = 1000 };
+enum { PIECE_BYTES = 64 << 10, STACK_BYTES = 256 << 10, JOIN_TIMEOUT_S = 1, MAX_TIMEOUT_MS = 1000 };
 /* Half of what a source holds, so that when that is full, so is this, and a read by the command wakes the thread. */
 enum { INPUT_PIPE_BYTES = 32 << 10 };
 
@@ -112,9 +111,7 @@ static void take_what_was_read(struct worker *worker)
 /* The command sees the end only once the end for writing is closed. */
 static void end_input(struct worker *worker)
 {
-    char path[32];
-    text_print(path, sizeof(path), "/proc/self/fd/%d", worker->fd);
-    int reader = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    int reader = descriptor_reopen(worker->fd, O_RDONLY | O_NONBLOCK);
     close(worker->fd);
     worker->fd = reader;
     worker->source_ended = true;
@@ -136,7 +133,8 @@ static int watch_edges(int poller, int fd, uint32_t events)
     return epoll_ctl(poller, EPOLL_CTL_ADD, fd, &(struct epoll_event){ .events = events | EPOLLET, .data.fd = fd });
 }
 
-/* No event tells of a read from a pipe that was not full. Should the source be full then, a nap is what ends. */
+/* No event tells of a read from a pipe that was not full. The source may be full then, and only a timeout ends the
+ * wait. */
 static void carry_input(struct worker *worker)
 {
     AUTO_CLOSE int poller = epoll_create1(EPOLL_CLOEXEC);
@@ -145,10 +143,10 @@ static void carry_input(struct worker *worker)
         return;
     fcntl(worker->fd, F_SETPIPE_SZ, INPUT_PIPE_BYTES);
     bool wanted = true;
-    for (int nap_ms = 1; wanted && !worker->source_ended;) {
+    for (int timeout_ms = 1; wanted && !worker->source_ended;) {
         struct epoll_event events[3];
-        int count = epoll_wait(poller, events, COUNT_OF(events), worker->offered_bytes ? nap_ms : -1);
-        nap_ms = count ? 1 : nap_ms < NAP_MAX_MS ? 2 * nap_ms : nap_ms;
+        int count = epoll_wait(poller, events, COUNT_OF(events), worker->offered_bytes ? timeout_ms : -1);
+        timeout_ms = count ? 1 : timeout_ms < MAX_TIMEOUT_MS ? 2 * timeout_ms : timeout_ms;
         for (int i = 0; i < count; i++)
             wanted &= events[i].data.fd != worker->socket && !(events[i].events & EPOLLERR);
         take_what_was_read(worker);
@@ -234,7 +232,7 @@ void command_pipe_free(struct command_pipe *pipe, bool idle)
     if (!pipe->has_started)
         return;
     clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec += JOIN_PATIENCE_S;
+    deadline.tv_sec += JOIN_TIMEOUT_S;
     if (!idle || pthread_timedjoin_np(pipe->thread, NULL, &deadline) != 0)
         pthread_detach(pipe->thread);
 }

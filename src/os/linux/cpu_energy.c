@@ -1,4 +1,5 @@
-#include "os/linux/rapl.h"
+/* Reads the kernel's powercap files. */
+#include "os/cpu_energy.h"
 
 #include "base/path.h"
 #include "base/scope.h"
@@ -9,8 +10,23 @@
 #include <ctype.h>
 #include <fcntl.h>
 
-/* The columns of /proc/stat's first line. Guests' time is already in the first two. */
+enum { MAX_PACKAGES = 32 };
+/* No package draws this much, which bounds how fast a counter can wrap around. */
+enum { PACKAGE_PEAK_WATTS = 1000 };
+/* The columns of /proc/stat's first line. The time of virtual machines is already in the first two. */
 enum { STAT_USER, STAT_NICE, STAT_SYSTEM, STAT_IDLE, STAT_IOWAIT, STAT_IRQ, STAT_SOFTIRQ, STAT_COLUMNS };
+
+struct package {
+    int fd;
+    uint64_t range_uj, last_uj;
+};
+
+struct cpu_energy {
+    struct package packages[MAX_PACKAGES];
+    size_t count;
+    int stat_fd;
+    uint64_t last_busy_us, last_read_us;
+};
 
 static bool read_text(int fd, char *text, size_t capacity)
 {
@@ -44,7 +60,7 @@ static bool read_busy_us(int fd, uint64_t *busy_us)
 }
 
 /* Only packages count: "core" and "uncore" are parts of one, and "psys" is the whole machine. */
-static bool add_zone(struct rapl *rapl, int zones, const char *zone)
+static bool add_zone(struct cpu_energy *counters, int zones, const char *zone)
 {
     char name[64];
     AUTO_CLOSE int dir = openat(zones, zone, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -52,41 +68,44 @@ static bool add_zone(struct rapl *rapl, int zones, const char *zone)
         return false;
     if (!text_after(name, "package-"))
         return true;
-    struct rapl_package package = { 0 };
+    struct package package = { 0 };
     AUTO_CLOSE int range = openat(dir, "max_energy_range_uj", O_RDONLY | O_CLOEXEC);
     AUTO_CLOSE int counter = openat(dir, "energy_uj", O_RDONLY | O_CLOEXEC);
-    if (rapl->count == RAPL_MAX_PACKAGES || !read_number(range, &package.range_uj) ||
+    if (counters->count == MAX_PACKAGES || !read_number(range, &package.range_uj) ||
         !read_number(counter, &package.last_uj))
         return false;
     package.fd = take_fd(&counter);
-    rapl->packages[rapl->count++] = package;
+    counters->packages[counters->count++] = package;
     return true;
 }
 
-bool rapl_open(struct rapl *rapl, const char *root)
+struct cpu_energy *cpu_energy_open(const char *root)
 {
     char path[PATH_MAX];
-    *rapl = (struct rapl){ .stat_fd = -1, .last_read_us = clock_now_us() };
+    struct cpu_energy *counters = malloc(sizeof(*counters));
+    if (!counters)
+        return NULL;
+    *counters = (struct cpu_energy){ .stat_fd = -1, .last_read_us = clock_now_us() };
     AUTO_CLOSEDIR DIR *zones =
         text_print(path, sizeof(path), "%s/sys/class/powercap", root) ? listing_open(AT_FDCWD, path) : NULL;
     bool good = zones != NULL;
     /* AMD's counters go by this name too. Those of "intel-rapl-mmio" repeat them. */
     for (struct dirent *entry; good && (entry = listing_next(zones));)
         if (text_after(entry->d_name, "intel-rapl:"))
-            good = add_zone(rapl, dirfd(zones), entry->d_name);
-    if (good && rapl->count && text_print(path, sizeof(path), "%s/proc/stat", root))
-        rapl->stat_fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (rapl->stat_fd >= 0 && read_busy_us(rapl->stat_fd, &rapl->last_busy_us))
-        return true;
-    rapl_close(rapl);
-    return false;
+            good = add_zone(counters, dirfd(zones), entry->d_name);
+    if (good && counters->count && text_print(path, sizeof(path), "%s/proc/stat", root))
+        counters->stat_fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (counters->stat_fd >= 0 && read_busy_us(counters->stat_fd, &counters->last_busy_us))
+        return counters;
+    cpu_energy_close(counters);
+    return NULL;
 }
 
-static bool advance(struct rapl_package *package, struct rapl_reading *reading)
+static bool advance(struct package *package, struct cpu_energy_reading *reading)
 {
     uint64_t now_uj = 0;
     if (!read_number(package->fd, &now_uj) || now_uj > package->range_uj || package->last_uj > package->range_uj ||
-        reading->elapsed_us > package->range_uj / RAPL_PEAK_WATTS)
+        reading->elapsed_us > package->range_uj / PACKAGE_PEAK_WATTS)
         return false;
     reading->energy_uj +=
         now_uj >= package->last_uj ? now_uj - package->last_uj : package->range_uj - package->last_uj + now_uj;
@@ -94,26 +113,33 @@ static bool advance(struct rapl_package *package, struct rapl_reading *reading)
     return true;
 }
 
-bool rapl_read(struct rapl *rapl, struct rapl_reading *reading)
+bool cpu_energy_read(struct cpu_energy *counters, struct cpu_energy_reading *reading)
 {
     uint64_t now_us = clock_now_us();
     uint64_t busy_us = 0;
-    *reading = (struct rapl_reading){ .elapsed_us = now_us - rapl->last_read_us };
-    for (size_t i = 0; i < rapl->count; i++)
-        if (!advance(&rapl->packages[i], reading))
+    *reading = (struct cpu_energy_reading){ .elapsed_us = now_us - counters->last_read_us };
+    for (size_t i = 0; i < counters->count; i++)
+        if (!advance(&counters->packages[i], reading))
             return false;
-    if (!read_busy_us(rapl->stat_fd, &busy_us))
+    if (!read_busy_us(counters->stat_fd, &busy_us))
         return false;
-    reading->busy_us = busy_us > rapl->last_busy_us ? busy_us - rapl->last_busy_us : 0;
-    rapl->last_busy_us = busy_us;
-    rapl->last_read_us = now_us;
+    reading->busy_us = busy_us > counters->last_busy_us ? busy_us - counters->last_busy_us : 0;
+    counters->last_busy_us = busy_us;
+    counters->last_read_us = now_us;
     return true;
 }
 
-void rapl_close(struct rapl *rapl)
+uint64_t cpu_energy_peak_watts(const struct cpu_energy *counters)
 {
-    if (rapl->count)
-        close_fd(&rapl->stat_fd);
-    while (rapl->count)
-        close_fd(&rapl->packages[--rapl->count].fd);
+    return counters->count * PACKAGE_PEAK_WATTS;
+}
+
+void cpu_energy_close(struct cpu_energy *counters)
+{
+    if (!counters)
+        return;
+    close_fd(&counters->stat_fd);
+    for (size_t i = 0; i < counters->count; i++)
+        close_fd(&counters->packages[i].fd);
+    free(counters);
 }

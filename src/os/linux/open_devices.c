@@ -1,4 +1,4 @@
-#include "sandbox/metering/device_use.h"
+#include "os/open_devices.h"
 
 #include "base/scope.h"
 #include "base/text.h"
@@ -6,13 +6,14 @@
 
 #include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
+#include <sys/sysmacros.h>
 
 /* The scan runs on the keeper's loop, so a command must not be able to make it long. */
 enum { SCAN_MAX_STEPS = 4096, SCAN_MAX_PROCESSES = 1024 };
 
 struct scan {
-    const struct devices *devices;
+    const struct device_file *files;
+    size_t file_count;
     bool *seen;
     unsigned steps;
     size_t count;
@@ -26,10 +27,10 @@ static void check_descriptor(struct scan *scan, int descriptors, const char *nam
     struct stat status;
     ssize_t length = readlinkat(descriptors, name, target, sizeof(target) - 1);
     target[length > 0 ? length : 0] = '\0';
-    for (size_t i = 0; i < scan->devices->count; i++) {
-        const struct device_node *node = &scan->devices->nodes[i];
-        if (!scan->seen[i] && text_equal(target, node->path) && fstatat(descriptors, name, &status, 0) == 0)
-            scan->seen[i] = S_ISCHR(status.st_mode) && status.st_rdev == node->number;
+    for (size_t i = 0; i < scan->file_count; i++) {
+        const struct device_file *file = &scan->files[i];
+        if (!scan->seen[i] && text_equal(target, file->path) && fstatat(descriptors, name, &status, 0) == 0)
+            scan->seen[i] = S_ISCHR(status.st_mode) && status.st_rdev == file->number;
     }
 }
 
@@ -67,9 +68,9 @@ static bool queue_children(struct scan *scan, pid_t pid)
     return listed;
 }
 
-bool device_use_scan(const struct devices *devices, pid_t pid, bool descendants, bool *seen)
+bool open_devices_scan(const struct device_file *files, size_t count, pid_t pid, bool descendants, bool *seen)
 {
-    struct scan scan = { .devices = devices };
+    struct scan scan = { .files = files, .file_count = count };
     scan.seen = seen;
     bool readable = scan_descriptors(&scan, pid);
     if (!descendants)
@@ -81,4 +82,9 @@ bool device_use_scan(const struct devices *devices, pid_t pid, bool descendants,
         queue_children(&scan, scan.pids[i]);
     }
     return readable;
+}
+
+bool open_devices_is_null(const struct stat *status)
+{
+    return S_ISCHR(status->st_mode) && status->st_rdev == makedev(1, 3);
 }

@@ -1,8 +1,10 @@
-/* The enforcement record. It names a wall only if the guest found it in place. */
+#include "sandbox/core/enforcement.h"
+
 #include "base/scope.h"
 #include "base/units.h"
-#include "sandbox/result.h"
+#include "policy/default_limits.h"
 
+/* One area's detail, as it is being written. */
 struct line {
     const struct keeper *keeper;
     struct buffer detail;
@@ -55,7 +57,7 @@ static bool describe_network(struct line *line)
         can(line, CAN(NETWORK_DENIAL)) && (filter == FILTER_SHARED_OFFLINE || filter == FILTER_NAMESPACED_OFFLINE),
         "internet sockets refused by seccomp");
     add(line, can(line, CAN(PRIVATE_LOOPBACK)) && (keeper->evidence.walls & WALL_LOOPBACK_ONLY), "loopback only");
-    add(line, keeper->gate && asked_and_can(line, CAN(NETWORK_ALLOW_LIST)), "allow-list through the gate");
+    add(line, keeper->gate && asked_and_can(line, CAN(NETWORK_ALLOW_LIST)), "network allow-list");
     return can(line, CAN(NETWORK_DENIAL));
 }
 
@@ -69,7 +71,7 @@ static bool describe_processes(struct line *line)
     add_wall(line, WALL_NO_CAPABILITIES, "no capabilities");
     add_wall(line, WALL_NO_NEW_PRIVILEGES, "no new privileges");
     add(line, !keeper->plan->one_shot,
-        keeper->cgroup                             ? "a cgroup per exec"
+        keeper->group                              ? "a cgroup per exec"
         : keeper->evidence.walls & WALL_SUBREAPERS ? "a subreaper per exec"
                                                    : "a process group per exec");
     add(line, keeper->instance.guest.setup.restrict_commands, "execve restricted (a guard rail, not containment)");
@@ -117,11 +119,12 @@ static void add_provider_defaults(struct line *line)
     }
 }
 
-/* Those that are not among the stated and enforced limits. "Watched" ones are the watchdog's, and no guarantee. */
-static void add_ceilings(struct line *line)
+/* The limits that are not both stated and enforced. "Watched" ones rest on the guest's watchdog, and are no guarantee.
+ */
+static void add_fallback_limits(struct line *line)
 {
     const struct instance *instance = &line->keeper->instance;
-    const struct watch_request *watched = &line->keeper->ceilings.request;
+    const struct watch_request *watched = &line->keeper->fallback_limits.request;
     char text[QUANTITY_TEXT_SIZE];
     if (!asked_and_can(line, CAN(LIMIT_PIDS)))
         buffer_add_format(&line->detail,
@@ -153,11 +156,11 @@ static bool describe_limits(struct line *line)
     add_limit(line, CAN(LIMIT_OUTPUT), "max_output", format_size(limits->max_output_bytes, text));
     add_provider_defaults(line);
     bool limited = line->detail.size > 0;
-    add(line, limited && keeper->cgroup, keeper->cgroup ? cgroup_kind(keeper->cgroup) : "");
+    add(line, limited && keeper->group, keeper->group ? resource_group_kind(keeper->group) : "");
     add(line, limited && keeper->instance.applied.limits_detail, keeper->instance.applied.limits_detail);
     add(line, !limited, keeper->plan->wanted & CAN_BE_APPROXIMATED ? "none enforced" : "none stated");
     if (keeper->provider->local)
-        add_ceilings(line);
+        add_fallback_limits(line);
     return limited;
 }
 

@@ -1,34 +1,19 @@
-/* Holds a sandbox on this host to its stated or default limits where no cgroup does: with rlimits and a place at the
- * head of the kernel's kill list, and for the rest with the guest's watchdog. See guest/limit_watchdog.h. */
+/* Holds a sandbox on this host to its stated or default limits where no resource group does: with rlimits, by making it
+ * the first to be killed when memory runs out, and for the rest with the guest's watchdog (guest/limit_watchdog.h). */
 #pragma once
 
-#include "os/loop.h"
-#include "os/usage.h"
-#include "policy/default_limits.h"
-#include "policy/policy.h"
+#include "sandbox/core/keeper_state.h"
 
-struct keeper;
+/* Comes after the resource group is made, and before the guest's set-up, whose limit on processes it decides. */
+int fallback_limits_apply(struct keeper *keeper, cordon_error *error);
+/* Has the guest watch only while a command runs, or throughout for a one-shot run. Call it after the guest's set-up,
+ * and after each of its messages about a command. */
+void fallback_limits_follow_jobs(struct keeper *keeper);
+/* Serves GUEST_REACHED. Returns 1 if every job must now be killed. */
+int fallback_limits_note_reached(struct keeper *keeper, struct message *message, cordon_error *error);
+void fallback_limits_free(struct fallback_limits *limits);
 
-struct ceilings {
-    struct watch_request request;
-    bool watching;
-    struct timer rest;
-    int64_t reached[CEILING_COUNT]; /* how often the guest has said so */
-    uint64_t disk_reached_us;       /* and when it last did for the disk, or 0 */
-};
-
-/* The stated limits, with the defaults for memory, disk and processes. */
-struct limits ceilings_of(const struct limits *stated);
-
-/* Between the making of the cgroups and the guest's set-up, whose limit on processes it settles. */
-int ceilings_apply(struct keeper *keeper, cordon_error *error);
-/* After the guest's set-up, and after each of its messages about a command. A one-shot run is watched throughout. */
-void ceilings_follow_jobs(struct keeper *keeper);
-/* Serves GUEST_REACHED. */
-int ceilings_note(struct keeper *keeper, struct message *message, cordon_error *error);
-void ceilings_free(struct ceilings *ceilings);
-
-/* Adds what the guest has reported to what a cgroup has counted. */
-void ceilings_add_usage(const struct keeper *keeper, struct usage *usage);
-/* Whether a private folder has no room left. */
-bool ceilings_disk_is_full(const struct keeper *keeper);
+/* Adds what the guest has reported to what a resource group has counted. */
+void fallback_limits_add_usage(const struct keeper *keeper, struct usage *usage);
+/* Whether a private folder has no room left. The guest must still be alive. */
+bool fallback_limits_disk_is_full(const struct keeper *keeper);

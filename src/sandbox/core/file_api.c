@@ -1,4 +1,4 @@
-#include "sandbox/file_api.h"
+#include "sandbox/core/file_api.h"
 
 #include "base/scope.h"
 #include "protocol/file_api.h"
@@ -6,18 +6,18 @@
 /* What a worker writes to a private folder is memory, which must count against the sandbox as a command's does. */
 static int add_join_fds(struct keeper *keeper, struct message *message, cordon_error *error)
 {
-    if (!keeper_has_cgroup(keeper, CGROUP_MEMORY) && !keeper_has_cgroup(keeper, CGROUP_CPUS))
+    if (!keeper_group_has(keeper, RESOURCE_MEMORY) && !keeper_group_has(keeper, RESOURCE_CPUS))
         return 0;
-    if (!keeper->files_cgroup && !(keeper->files_cgroup = cgroup_create_child(keeper->cgroup, error)))
+    if (!keeper->files_group && !(keeper->files_group = resource_group_create_child(keeper->group, error)))
         return -CORDON_ERROR_SYSTEM;
-    int fds[CGROUP_MAX_JOIN_FDS];
-    int count = cgroup_open_join_fds(keeper->files_cgroup, fds, error);
+    int fds[RESOURCE_GROUP_MAX_JOIN_FDS];
+    int count = resource_group_open_join_fds(keeper->files_group, fds, error);
     for (int i = 0; i < count; i++)
         message_add_fd(message, fds[i]);
     return count;
 }
 
-int keeper_pass_files(struct keeper *keeper, struct message *message, cordon_error *error)
+int file_api_forward(struct keeper *keeper, struct message *message, cordon_error *error)
 {
     if (message->type != FILES_CONNECT || message->fd_count != 1)
         return files_unexpected(message, error);

@@ -1,14 +1,14 @@
-#include "sandbox/protection_audit.h"
+#include "sandbox/core/protection_audit.h"
 
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "os/linux/descriptors.h"
-#include "sandbox/job_state.h"
+#include "os/descriptors.h"
 
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 static int open_folder_of(const char *path)
 {
@@ -52,7 +52,7 @@ static bool is_unchanged(const struct guarded_path *guarded, const struct stat *
     return now->st_dev == guarded->device && now->st_ino == guarded->inode && (same_time || still_folder);
 }
 
-static void audit(struct guarded_path *guarded, struct job *job, struct strings *notices)
+static void audit(struct guarded_path *guarded, struct denials *denials, struct strings *notices)
 {
     struct stat now = { 0 };
     char new_name[NAME_MAX + 1];
@@ -79,8 +79,8 @@ static void audit(struct guarded_path *guarded, struct job *job, struct strings 
     } else {
         text_print(rule, sizeof(rule), "protected, but created during the run");
     }
-    if (job)
-        job_record_denial(job, "path", guarded->path, rule, remedy);
+    if (denials)
+        denials_add(denials, "path", guarded->path, rule, remedy);
     else
         strings_add_format(notices, "%s: %s; %s", guarded->path, rule, remedy);
     if (!hidden)
@@ -88,8 +88,8 @@ static void audit(struct guarded_path *guarded, struct job *job, struct strings 
                                           now.st_dev,    now.st_ino,         now.st_ctim, guarded->link_text };
 }
 
-void audit_guarded_paths(struct plan *plan, struct job *job)
+void protection_audit_run(struct plan *plan, struct denials *denials)
 {
     for (size_t i = 0; i < plan->guarded_count; i++)
-        audit(&plan->guarded[i], job, &plan->notices);
+        audit(&plan->guarded[i], denials, &plan->notices);
 }

@@ -2,7 +2,8 @@
  */
 #pragma once
 
-#include "sandbox/job.h"
+#include "plan/plan.h"
+#include "sandbox/core/denials.h"
 
-/* Sets aside what is safe to, and records each change once, as a denial of `job`, which may be NULL. */
-void audit_guarded_paths(struct plan *plan, struct job *job);
+/* Sets aside what is safe to, and reports each change once: in `denials`, or if that is NULL as a notice. */
+void protection_audit_run(struct plan *plan, struct denials *denials);

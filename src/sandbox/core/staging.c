@@ -1,11 +1,10 @@
-#include "sandbox/staging.h"
+#include "sandbox/core/staging.h"
 
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "os/linux/seccomp/notify_filter.h"
+#include "os/kernel.h"
 #include "protocol/file_api.h"
-#include "sandbox/job_state.h"
 #include "workspace/stage/review.h"
 #include "workspace/transfer.h"
 
@@ -17,7 +16,7 @@ static int choose_kind(const struct keeper *keeper, const struct provider *provi
     const char *obstacle = "this provider has none";
     if (provider->local && provider->local->mounts_overlays && method != STAGE_COPY)
         obstacle = keeper->stage->overlay_failed ? "it cannot be mounted here" : stage_overlay_obstacle(keeper->stage);
-    if (!obstacle && !notify_filter_available())
+    if (!obstacle && !kernel_has_syscall_listeners())
         obstacle = "renaming folders on it needs a seccomp listener (Linux 5.19, and no outer sandbox that has one)";
     if (!obstacle)
         return KIND_OVERLAY;
@@ -101,37 +100,37 @@ static bool is_mount_point(const struct plan *plan, const struct stage *stage, c
            !stage_carries(stage, change->root, change->path);
 }
 
-/* A long-lived sandbox has no exec left to blame. */
-static void report_held(struct keeper *keeper, const struct stage *stage, const struct change *change)
+/* A long-lived sandbox has no command left whose denial it could be, and gets a notice. */
+static void report_held(struct keeper *keeper, struct denials *denials, const struct stage *stage,
+                        const struct change *change)
 {
     char path[2 * PATH_MAX];
     bool hidden = !stage_carries(stage, change->root, change->path);
-    if (change->hold == HOLD_PROTECTED && keeper->plan->one_shot && keeper->jobs &&
-        path_join(path, stage->roots[change->root].path, change->path))
-        job_record_denial(keeper->jobs, "path", path, "protected, so the sandbox's change to it was held back",
-                          hidden ? "it is hidden, and `cordon explain PATH` tells by which rule"
-                                 : "--unprotect allows it");
+    if (change->hold == HOLD_PROTECTED && denials && path_join(path, stage->roots[change->root].path, change->path))
+        denials_add(denials, "path", path, "protected, so the sandbox's change to it was held back",
+                    hidden ? "it is hidden, and `cordon explain PATH` tells by which rule" : "--unprotect allows it");
     else if (stage->shown_at)
         strings_add_format(&keeper->plan->notices, "held back: %s/%s", stage->roots[0].path, change->path);
     else
         strings_add_format(&keeper->plan->notices, "held back: %s", change_label(stage, change, path));
 }
 
-static void report_held_back(struct keeper *keeper, const struct stage *stage, const struct changes *changes)
+static void report_held_back(struct keeper *keeper, struct denials *denials, const struct stage *stage,
+                             const struct changes *changes)
 {
     size_t count = 0;
     for (const struct change *change = changes->items; change < changes->items + changes->count; change++) {
         const struct change *parent = change->hold ? changes_parent(changes, change) : NULL;
         if (change->hold && !(parent && parent->hold) && !is_mount_point(keeper->plan, stage, change) &&
             count++ < MAX_HELD_REPORTS)
-            report_held(keeper, stage, change);
+            report_held(keeper, denials, stage, change);
     }
     if (count > MAX_HELD_REPORTS)
         strings_add_format(&keeper->plan->notices, "held back: %zu more paths", count - MAX_HELD_REPORTS);
 }
 
 /* Takes a stage that is established. */
-static void hand_over(struct keeper *keeper, struct stage *stage)
+static void commit_stage(struct keeper *keeper, struct denials *denials, struct stage *stage)
 {
     AUTO_CHANGES changes = { 0 };
     cordon_error error;
@@ -141,7 +140,7 @@ static void hand_over(struct keeper *keeper, struct stage *stage)
     if (status == COMMIT_ALL_BUT_HELD)
         strings_add_format(&keeper->plan->notices, "stage %s: %s", stage->id, error.message);
     if (status >= 0) {
-        report_held_back(keeper, stage, &changes);
+        report_held_back(keeper, denials, stage, &changes);
     } else {
         stage_note(stage->id, true, NULL);
         strings_add_format(&keeper->plan->notices, "the sandbox's changes%s%s are kept as stage %s: %s",
@@ -151,32 +150,37 @@ static void hand_over(struct keeper *keeper, struct stage *stage)
     stage_free(stage);
 }
 
-/* One that has not changed never gets a record. */
-static int hand_over_grant(struct keeper *keeper, struct stage *grant, cordon_error *error)
+/* A grant that has not changed never gets a record. */
+static int commit_grant(struct keeper *keeper, struct denials *denials, struct stage *grant, cordon_error *error)
 {
     AUTO_CHANGES changes = { 0 };
     int status = stage_changes(grant, true, &changes, error);
     if (status == 0 && changes.count)
         status = stage_establish(grant, keeper->plan, tier_name(keeper->provider->tier), keeper->provider->name, error);
     if (grant->established)
-        hand_over(keeper, grant);
+        commit_stage(keeper, denials, grant);
     else
         stage_close(grant);
     return status;
 }
 
-void staging_finish(struct keeper *keeper)
+static void finish(struct keeper *keeper, struct denials *denials)
 {
     struct stage *stage = take_pointer(&keeper->stage);
     keeper->instance.stage = NULL;
     drop_grants(keeper);
     if (stage && stage->established && !keeper->plan->policy->stage)
-        hand_over(keeper, stage);
+        commit_stage(keeper, denials, stage);
     else
         stage_close(stage);
 }
 
-int staging_bring_back(struct keeper *keeper, cordon_error *error)
+void staging_finish(struct keeper *keeper)
+{
+    finish(keeper, NULL);
+}
+
+int staging_fetch_changes(struct keeper *keeper, struct denials *denials, cordon_error *error)
 {
     const struct stage *stage = keeper->instance.stage;
     bool had_grants = keeper->instance.grants;
@@ -189,7 +193,7 @@ int staging_bring_back(struct keeper *keeper, cordon_error *error)
         struct stage *grant = keeper->grants;
         cordon_error failure;
         keeper->grants = grant->next;
-        if (hand_over_grant(keeper, grant, &failure) < 0 && status >= 0) {
+        if (commit_grant(keeper, denials, grant, &failure) < 0 && status >= 0) {
             *error = failure;
             status = -(int)failure.code;
         }
@@ -197,6 +201,6 @@ int staging_bring_back(struct keeper *keeper, cordon_error *error)
     if (status < 0)
         error_prefix(error, "the changes to %s are lost", had_grants ? "the workspace or a grant" : "the workspace");
     if (!keeper->plan->policy->stage)
-        staging_finish(keeper);
+        finish(keeper, denials);
     return status;
 }

@@ -3,10 +3,12 @@
  *   caller ── control socket ── child (Landlock, seccomp, one process)
  *          ◄─ what it gives back, and what it prints
  *
- * Another thread's fork may hold a copy of any of these, so the child's end is learnt from a pidfd and never from the
- * end of a pipe. */
+ * Another thread's fork may hold a copy of any of these, so the child's end is learnt from its handle and never from
+ * the end of a pipe. */
 #include "base/scope.h"
-#include "os/linux/landlock.h"
+#include "os/confined_process.h"
+#include "os/kernel.h"
+#include "os/process.h"
 #include "os/program.h"
 #include "sandbox/in_process/forked_child.h"
 
@@ -14,40 +16,35 @@
 #include <pthread.h>
 #include <signal.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
 #include <time.h>
-
-/* P_PIDFD, which older C libraries lack. */
-enum { WAIT_BY_PIDFD = 3 };
 
 enum { CHUNK_BYTES = 64 * 1024, DEFAULT_MAX_OUTPUT_BYTES = 256 << 20 };
 
-struct intake {
-    struct supervisor *supervisor;
+struct child_output {
+    struct parent *parent;
     int fd;
     struct watch watch;
 };
 
-struct supervisor {
+struct parent {
     struct function_call *call;
     struct loop loop;
     pid_t pid;
-    int pidfd, control;
-    struct intake intakes[2];
+    int handle, control;
+    struct child_output outputs[2];
     struct watch end_watch;
     struct timer deadline;
     bool ended, reaped;
 };
 
 /* The first reason given is the outcome. */
-static void end_child(struct supervisor *supervisor, const char *outcome, const char *limit)
+static void end_child(struct parent *parent, const char *outcome, const char *limit)
 {
-    if (!supervisor->call->outcome) {
-        supervisor->call->outcome = outcome;
-        supervisor->call->limit_hit = limit;
+    if (!parent->call->outcome) {
+        parent->call->outcome = outcome;
+        parent->call->limit_hit = limit;
     }
-    syscall(SYS_pidfd_send_signal, supervisor->pidfd, SIGKILL, NULL, 0);
+    process_signal(parent->handle, SIGKILL);
 }
 
 static void on_deadline(void *owner)
@@ -63,47 +60,47 @@ static void on_budget_spent(void *owner)
 static void on_end(void *owner, short revents)
 {
     (void)revents;
-    ((struct supervisor *)owner)->ended = true;
+    ((struct parent *)owner)->ended = true;
 }
 
 static int64_t child_cpu_us(void *owner)
 {
-    struct supervisor *supervisor = owner;
+    struct parent *parent = owner;
     struct timespec used;
     clockid_t clock;
-    if (!supervisor->reaped && clock_getcpuclockid(supervisor->pid, &clock) == 0 && clock_gettime(clock, &used) == 0)
-        supervisor->call->cpu_us = (int64_t)used.tv_sec * 1000000 + used.tv_nsec / 1000;
-    return supervisor->call->cpu_us;
+    if (!parent->reaped && clock_getcpuclockid(parent->pid, &clock) == 0 && clock_gettime(clock, &used) == 0)
+        parent->call->cpu_us = (int64_t)used.tv_sec * 1000000 + used.tv_nsec / 1000;
+    return parent->call->cpu_us;
 }
 
 /* Returns whether there may be more. */
-static bool take_in(struct intake *intake)
+static bool read_output(struct child_output *output)
 {
-    struct function_call *call = intake->supervisor->call;
-    size_t index = (size_t)(intake - intake->supervisor->intakes);
+    struct function_call *call = output->parent->call;
+    size_t index = (size_t)(output - output->parent->outputs);
     uint64_t max_bytes = call->max_output_bytes ? call->max_output_bytes : DEFAULT_MAX_OUTPUT_BYTES;
     uint64_t left = max_bytes - call->output[0].size - call->output[1].size;
     char *room = buffer_reserve(&call->output[index], CHUNK_BYTES);
-    ssize_t got = room ? recv(intake->fd, room, CHUNK_BYTES, MSG_DONTWAIT) : 0;
+    ssize_t got = room ? recv(output->fd, room, CHUNK_BYTES, MSG_DONTWAIT) : 0;
     if (got < 0 && (errno == EAGAIN || errno == EINTR))
         return errno == EINTR;
     size_t kept = got <= 0 ? 0 : (size_t)got;
     bool too_much = !room || kept > left;
     kept = kept > left ? (size_t)left : kept;
-    witness_see(call->witness, index ? WITNESS_STDERR : WITNESS_STDOUT, room, kept);
+    observer_add_bytes(call->observer, index ? OBSERVED_STDERR : OBSERVED_STDOUT, room, kept);
     if (room)
         buffer_commit(&call->output[index], kept);
     if (too_much)
-        end_child(intake->supervisor, "output_limit", "max_output");
+        end_child(output->parent, "output_limit", "max_output");
     if (too_much || got <= 0)
-        watch_stop(&intake->watch);
+        watch_stop(&output->watch);
     return !too_much && got > 0;
 }
 
 static void on_output(void *owner, short revents)
 {
     (void)revents;
-    take_in(owner);
+    read_output(owner);
 }
 
 static int connect_pair(int *ours, int *theirs)
@@ -117,78 +114,70 @@ static int connect_pair(int *ours, int *theirs)
 }
 
 /* It is fork() and not clone(), so that the handlers run which keep malloc usable and the signing key out. */
-static int start_child(struct supervisor *supervisor, struct forked_child *child, cordon_error *error)
+static int start_child(struct parent *parent, struct forked_child *child, cordon_error *error)
 {
     sigset_t all;
     sigset_t before;
-    if (connect_pair(&supervisor->control, &child->control) < 0 ||
-        connect_pair(&supervisor->intakes[0].fd, &child->output) < 0 ||
-        connect_pair(&supervisor->intakes[1].fd, &child->printed) < 0)
+    if (connect_pair(&parent->control, &child->control) < 0 ||
+        connect_pair(&parent->outputs[0].fd, &child->output) < 0 ||
+        connect_pair(&parent->outputs[1].fd, &child->printed) < 0)
         return fail_errno(error, "connect to the function");
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    supervisor->pid = fork();
-    if (supervisor->pid == 0)
+    parent->pid = fork();
+    if (parent->pid == 0)
         forked_child_run(child);
-    int status = supervisor->pid < 0 ? fail_errno(error, "fork") : 0;
+    int status = parent->pid < 0 ? fail_errno(error, "fork") : 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (status < 0)
         return status;
     /* The child waits for its byte, so that until now the id cannot have passed to another process. */
-    supervisor->pidfd = (int)syscall(SYS_pidfd_open, supervisor->pid, 0);
-    if (supervisor->pidfd >= 0 && send(supervisor->control, "", 1, MSG_NOSIGNAL) == 1)
+    parent->handle = process_open(parent->pid);
+    if (parent->handle >= 0 && send(parent->control, "", 1, MSG_NOSIGNAL) == 1)
         return 0;
     status = fail_errno(error, "watch the function's process");
-    kill(supervisor->pid, SIGKILL);
-    program_wait(supervisor->pid);
+    kill(parent->pid, SIGKILL);
+    program_wait(parent->pid);
     return status;
 }
 
-static void supervise(struct supervisor *supervisor)
+static void supervise(struct parent *parent)
 {
-    struct function_call *call = supervisor->call;
-    watch_set(&supervisor->loop, &supervisor->end_watch, supervisor->pidfd, POLLIN);
-    for (size_t i = 0; i < COUNT_OF(supervisor->intakes); i++) {
-        struct intake *intake = &supervisor->intakes[i];
-        intake->supervisor = supervisor;
-        intake->watch = (struct watch){ .ready = on_output, .owner = intake };
-        watch_set(&supervisor->loop, &intake->watch, intake->fd, POLLIN);
+    struct function_call *call = parent->call;
+    watch_set(&parent->loop, &parent->end_watch, parent->handle, POLLIN);
+    for (size_t i = 0; i < COUNT_OF(parent->outputs); i++) {
+        struct child_output *output = &parent->outputs[i];
+        output->parent = parent;
+        output->watch = (struct watch){ .ready = on_output, .owner = output };
+        watch_set(&parent->loop, &output->watch, output->fd, POLLIN);
     }
     if (call->timeout_ms)
-        timer_start(&supervisor->loop, &supervisor->deadline, call->timeout_ms);
-    witness_watch(call->witness, supervisor->pid, false);
-    while (!supervisor->ended) {
-        if (loop_turn(&supervisor->loop, NULL) < 0) {
-            end_child(supervisor, "failed", NULL);
+        timer_start(&parent->loop, &parent->deadline, call->timeout_ms);
+    observer_watch_devices(call->observer, parent->pid, false);
+    while (!parent->ended) {
+        if (loop_turn(&parent->loop, NULL) < 0) {
+            end_child(parent, "failed", NULL);
             break;
         }
     }
-    for (size_t i = 0; i < COUNT_OF(supervisor->intakes); i++)
-        while (take_in(&supervisor->intakes[i]))
+    for (size_t i = 0; i < COUNT_OF(parent->outputs); i++)
+        while (read_output(&parent->outputs[i]))
             continue;
 }
 
-/* A host program that ignores SIGCHLD or reaps every child takes the status away. The child's own word is then all
+/* A host program that ignores SIGCHLD or reaps every child takes the status away. The child's own report is then all
  * there is, and without that it did not return. */
-static void reap(struct supervisor *supervisor)
+static void reap(struct parent *parent)
 {
-    struct function_call *call = supervisor->call;
-    siginfo_t end = { 0 };
+    struct function_call *call = parent->call;
     uint8_t said = 0;
-    int status;
-    child_cpu_us(supervisor);
-    do
-        status = waitid((idtype_t)WAIT_BY_PIDFD, (id_t)supervisor->pidfd, &end, WEXITED);
-    while (status < 0 && errno == EINTR);
-    supervisor->reaped = true;
-    if (status == 0 && end.si_code == CLD_EXITED)
-        call->exit_code = end.si_status;
-    else if (status == 0)
-        call->signal_number = end.si_status;
-    else if (recv(supervisor->control, &said, 1, MSG_DONTWAIT) == 1)
+    child_cpu_us(parent);
+    bool has_status = confined_process_wait(parent->handle, &call->exit_code, &call->signal_number);
+    parent->reaped = true;
+    if (!has_status && recv(parent->control, &said, 1, MSG_DONTWAIT) == 1)
         call->exit_code = said;
     if (!call->outcome)
-        call->outcome = call->exit_code >= 0 ? "exited" : status == 0 ? "signaled" : "failed";
+        call->outcome = call->exit_code >= 0 ? "exited" : has_status ? "signaled" : "failed";
 }
 
 static void record(struct function_call *call, enum area area, bool active, const char *detail)
@@ -211,13 +200,13 @@ static void record_enforcement(struct function_call *call, int abi)
     record(call, AREA_WATCHDOG, call->timeout_ms, call->timeout_ms ? "timeout" : "no timeout was set");
 }
 
-static int conclude(struct supervisor *supervisor, cordon_error *error)
+static int collect_result(struct parent *parent, cordon_error *error)
 {
-    struct function_call *call = supervisor->call;
+    struct function_call *call = parent->call;
     struct forked_report report;
-    bool reported = recv(supervisor->control, &report, sizeof(report), MSG_DONTWAIT) == (ssize_t)sizeof(report);
+    bool reported = recv(parent->control, &report, sizeof(report), MSG_DONTWAIT) == (ssize_t)sizeof(report);
     bool cut_short = call->outcome != NULL;
-    reap(supervisor);
+    reap(parent);
     if (reported && report.error.code)
         return fail(error, report.error.code, "%s", report.error.message);
     if (!reported && !cut_short)
@@ -227,43 +216,41 @@ static int conclude(struct supervisor *supervisor, cordon_error *error)
     return 0;
 }
 
-static int open_witness(struct supervisor *supervisor, cordon_error *error)
+static int open_observer(struct parent *parent, cordon_error *error)
 {
-    struct witness_request request = { .loop = &supervisor->loop,
-                                       .energy = supervisor->call->energy,
-                                       .hashes = true,
-                                       .cpu_us = child_cpu_us,
-                                       .budget_spent = on_budget_spent,
-                                       .owner = supervisor };
-    supervisor->call->witness = witness_open(&request, error);
-    return supervisor->call->witness ? 0 : -error->code;
+    struct observer_request request = { .loop = &parent->loop,
+                                        .energy = parent->call->energy,
+                                        .hashes = true,
+                                        .cpu_us = child_cpu_us,
+                                        .budget_spent = on_budget_spent,
+                                        .owner = parent };
+    parent->call->observer = observer_open(&request, error);
+    return parent->call->observer ? 0 : -error->code;
 }
 
 static int call_forked(struct function_call *call, cordon_error *error)
 {
-    struct supervisor supervisor = {
-        .call = call, .pidfd = -1, .control = -1, .intakes = { { .fd = -1 }, { .fd = -1 } }
-    };
+    struct parent parent = { .call = call, .handle = -1, .control = -1, .outputs = { { .fd = -1 }, { .fd = -1 } } };
     struct forked_child child = { .call = call, .control = -1, .output = -1, .printed = -1 };
-    supervisor.end_watch = (struct watch){ .ready = on_end, .owner = &supervisor };
-    supervisor.deadline = (struct timer){ .due = on_deadline, .owner = &supervisor };
+    parent.end_watch = (struct watch){ .ready = on_end, .owner = &parent };
+    parent.deadline = (struct timer){ .due = on_deadline, .owner = &parent };
     int status = forked_child_prepare(&child, error);
     if (status == 0)
-        status = open_witness(&supervisor, error);
+        status = open_observer(&parent, error);
     if (status == 0)
-        status = start_child(&supervisor, &child, error);
+        status = start_child(&parent, &child, error);
     forked_child_free(&child);
     if (status == 0) {
-        supervise(&supervisor);
-        status = conclude(&supervisor, error);
+        supervise(&parent);
+        status = collect_result(&parent, error);
     }
-    call->starved = status == 0 && witness_report(call->witness, call->fields) < 0;
-    witness_close(call->witness);
-    close_fd(&supervisor.pidfd);
-    close_fd(&supervisor.control);
-    close_fd(&supervisor.intakes[0].fd);
-    close_fd(&supervisor.intakes[1].fd);
-    loop_free(&supervisor.loop);
+    call->starved = status == 0 && observer_report(call->observer, call->fields) < 0;
+    observer_close(call->observer);
+    close_fd(&parent.handle);
+    close_fd(&parent.control);
+    close_fd(&parent.outputs[0].fd);
+    close_fd(&parent.outputs[1].fd);
+    loop_free(&parent.loop);
     return status;
 }
 

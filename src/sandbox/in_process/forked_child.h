@@ -1,17 +1,14 @@
 /* The child's side of the forked runtime. */
 #pragma once
 
-#include "protocol/guest.h"
+#include "os/self_confinement.h"
 #include "sandbox/in_process/runtime.h"
 
 /* All is decided before the fork. */
 struct forked_child {
     const struct function_call *call;
-    pid_t parent;
     int control, output, printed;
-    struct setup setup;
-    struct strings paths; /* those of the set-up's rules */
-    char own_proc[32];
+    struct self_confinement confinement;
 };
 
 /* Sent on `control` before the function is called, and so before anything could forge it. A byte with the function's

@@ -21,16 +21,16 @@ static int keep_output(struct cordon_output *output, const void *bytes, size_t s
     buffer_add(&call->output[0], bytes, size);
     if (call->output[0].failed)
         return -CORDON_ERROR_SYSTEM;
-    witness_see(call->witness, WITNESS_STDOUT, bytes, size);
+    observer_add_bytes(call->observer, OBSERVED_STDOUT, bytes, size);
     return 0;
 }
 
 static int call_here(struct function_call *call, cordon_error *error)
 {
-    struct witness_request request = { .energy = call->energy, .hashes = true, .cpu_us = cpu_us_of, .owner = call };
+    struct observer_request request = { .energy = call->energy, .hashes = true, .cpu_us = cpu_us_of, .owner = call };
     request.energy.budget_uj = 0;
-    call->witness = witness_open(&request, error);
-    if (!call->witness)
+    call->observer = observer_open(&request, error);
+    if (!call->observer)
         return -CORDON_ERROR_SYSTEM;
     for (int area = 0; area < AREA_COUNT; area++) {
         call->enforcement[area].status = "disabled";
@@ -41,8 +41,8 @@ static int call_here(struct function_call *call, cordon_error *error)
     call->exit_code = call->function(call->argument, &output) & 0xff;
     call->cpu_us = thread_cpu_us() - before_us;
     call->outcome = "exited";
-    call->starved = witness_report(call->witness, call->fields) < 0;
-    witness_close(call->witness);
+    call->starved = observer_report(call->observer, call->fields) < 0;
+    observer_close(call->observer);
     return 0;
 }
 

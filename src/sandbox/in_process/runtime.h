@@ -17,11 +17,11 @@ struct function_call {
     void *argument;
     struct energy_request energy;
     uint64_t timeout_ms, max_output_bytes; /* 0 where none was stated */
-    json_t *fields;                        /* the witness reports here */
+    json_t *fields;                        /* the observer reports here */
 
-    struct witness *witness; /* during the call */
-    bool starved;            /* memory ran out while the call was being recorded */
-    struct buffer output[2]; /* what the function gave back, and what it printed */
+    struct observer *observer; /* during the call */
+    bool starved;              /* memory ran out while the call was being recorded */
+    struct buffer output[2];   /* what the function gave back, and what it printed */
     const char *outcome, *limit_hit;
     int exit_code, signal_number; /* or -1 */
     int64_t cpu_us;

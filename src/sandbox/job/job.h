@@ -1,8 +1,16 @@
-/* One command in a sandbox, from its start to its result, and then for as long as what it left behind lives. */
+/* A job is one command in a sandbox, from its start to its result, and then for as long as what it left behind lives.
+ *
+ *   job_start      connects its streams and sends it to the guest
+ *   job            what its owner can do while it runs
+ *   job_limits     its timeout, its budgets, and a kill that the guest does not confirm
+ *   job_messages   what the guest says of it
+ *   job_end        flushes its output, has job_result make the result, and frees it */
 #pragma once
 
 #include "client/outcome.h"
-#include "sandbox/keeper.h"
+#include "protocol/guest.h"
+
+struct job;
 
 /* Callbacks come from the loop or from keeper_close, never from a job_ function. The first two are optional. */
 struct job_listener {
@@ -14,11 +22,8 @@ struct job_listener {
 
 /* A descriptor for each STREAM_DESCRIPTOR and -1 for the others, then a two-way socket for the terminal, or -1. */
 enum { JOB_TERMINAL = 3, JOB_FD_COUNT };
+void job_close_fds(int fds[JOB_FD_COUNT]);
 
-/* Takes the command's contents and the descriptors, also on failure. Output that comes after the command's end is
- * discarded, or for a detached command still written. */
-struct job *job_start(struct keeper *keeper, struct command *command, int fds[JOB_FD_COUNT],
-                      const struct job_listener *listener, void *owner, cordon_error *error);
 /* The listener hears no more, and a command that still runs is killed. The job frees itself in its own time. */
 void job_release(struct job *job);
 

@@ -1,8 +1,10 @@
-/* What the guest says of a job, none of which is taken on trust. */
+#include "sandbox/job/job_messages.h"
+
 #include "base/scope.h"
 #include "base/text.h"
 #include "os/clock.h"
-#include "sandbox/job_state.h"
+#include "sandbox/job/job_end.h"
+#include "sandbox/job/stream_setup.h"
 
 #include <signal.h>
 #include <string.h>
@@ -11,9 +13,9 @@ static void release_slot(struct job *job)
 {
     /* A slot keeps its controlling terminal, and one that failed to set a command up may be outside the limits. */
     job->slot->spent = job->command.terminal.wanted || job->ending.start_errno || job->stopped_by_keeper;
-    struct slot *slot = job_leave_slot(job);
+    struct slot_entry *slot = job_end_leave_slot(job);
     slot->job = job; /* so that it does not count as the idle one yet */
-    slot_release(job->keeper, slot);
+    slot_table_release(job->keeper, slot);
 }
 
 static void on_ended(struct job *job, struct cursor *body)
@@ -22,13 +24,14 @@ static void on_ended(struct job *job, struct cursor *body)
     const char *step = job->ending.start_step;
     const char *cause = strerror((int)job->ending.start_errno);
     const char *name = job->command.argv.items[0];
-    job->ending.start_step = step[0] ? "set-up" : ""; /* the text itself goes with the message */
-    job->ended_in_order = true;
+    job->ending.start_step = step[0] ? "set-up" : ""; /* the guest's text is freed with the message */
+    job->end_was_reported = true;
+    job->slot->has_processes = !job->ending.alone;
     if (job->timeout_ms && job->ending.wait_status == SIGKILL &&
         (clock_now_us() - job->started_us) / 1000 >= job->timeout_ms)
-        job_note_reason(job, OUTCOME_TIMEOUT); /* by the guest's hand, while the keeper was suspended */
+        job_note_reason(job, OUTCOME_TIMEOUT); /* the guest killed it, while the keeper was suspended */
     enum outcome spent;
-    if (deputy_acted(&job->deputy, &spent))
+    if (budget_watcher_has_killed(&job->budget_watcher, &spent))
         job_note_reason(job, spent);
     if (job->ending.start_errno && step[0])
         text_print(job->failure, sizeof(job->failure), "cannot %s for '%s': %s", step, name, cause);
@@ -43,14 +46,13 @@ static void on_ended(struct job *job, struct cursor *body)
         timer_start(job->keeper->loop, &job->escalation, SLOT_GRACE_MS);
 }
 
-/* An older guest does not say how many commands the slot took. */
-static bool missed_last_command(const struct slot *slot, struct cursor *body)
+static bool missed_last_command(const struct slot_entry *slot, struct cursor *body)
 {
-    (void)cursor_u32(body);
-    return body->left && cursor_u32(body) != slot->commands_sent;
+    (void)cursor_u32(body); /* the wait status of the slot's own process */
+    return cursor_u32(body) != slot->commands_sent;
 }
 
-static void on_slot_gone(struct keeper *keeper, struct slot *slot, struct cursor *body)
+static void on_slot_gone(struct keeper *keeper, struct slot_entry *slot, struct cursor *body)
 {
     struct job *job = slot->job;
     if (job && job->phase == PHASE_RUNNING && missed_last_command(slot, body)) {
@@ -60,15 +62,15 @@ static void on_slot_gone(struct keeper *keeper, struct slot *slot, struct cursor
         job_end(job);
     } else if (job && job->phase == PHASE_RUNNING) {
         job->ending.wait_status = SIGKILL;
-        job->ended_in_order = slot->cgroup != NULL; /* which is about to be killed */
-        if (!slot->cgroup)
+        job->end_was_reported = slot->group != NULL; /* which is about to be killed */
+        if (!slot->group)
             text_print(job->failure, sizeof(job->failure),
                        "the exec's subreaper was killed from inside: its processes may live until the sandbox ends");
         job_end(job);
     }
     if (job)
-        job_leave_slot(job);
-    slot_forget(keeper, slot);
+        job_end_leave_slot(job);
+    slot_table_remove(keeper, slot);
 }
 
 static void on_started(struct job *job, struct message *message)
@@ -79,7 +81,7 @@ static void on_started(struct job *job, struct message *message)
     job->pid = pid;
     bool awaited = job->command.terminal.wanted && !job->command.terminal.passed;
     if (awaited && message->fd_count && (job->keeper->tunnel || isatty(message->fds[0])))
-        streams_attach_terminal(&job->streams, message_take_fd(message, 0));
+        stream_setup_attach_terminal(&job->streams, message_take_fd(message, 0));
     if (job->listener && job->listener->started)
         job->listener->started(job->owner, pid);
 }
@@ -91,9 +93,9 @@ static void on_stopped(struct job *job, uint32_t number)
         job->listener->stopped(job->owner, (int)number);
 }
 
-int job_handle(struct keeper *keeper, struct message *message, cordon_error *error)
+int job_messages_handle(struct keeper *keeper, struct message *message, cordon_error *error)
 {
-    struct slot *slot = slot_find(keeper, message->id);
+    struct slot_entry *slot = slot_table_find(keeper, message->id);
     struct job *job = slot ? slot->job : NULL;
     bool running = job && job->phase == PHASE_RUNNING;
     if (message->type == COMMAND_SLOT_GONE && slot && !keeper->plan->one_shot)
@@ -107,6 +109,7 @@ int job_handle(struct keeper *keeper, struct message *message, cordon_error *err
     else if (message->type == COMMAND_DRAINED && job && !running)
         release_slot(job);
     else
-        return fail(error, CORDON_ERROR_PROTOCOL, "the guest sent a message of type %u out of turn", message->type);
+        return fail(error, CORDON_ERROR_PROTOCOL, "Cordon inside the sandbox sent a message of type %u out of turn",
+                    message->type);
     return 0;
 }

@@ -1,16 +1,24 @@
-/* A job's witness, which it has only for a receipt or an energy budget. */
-#include "sandbox/job_state.h"
+#include "sandbox/job/job_metering.h"
+
+#include "sandbox/core/resource_limits.h"
+#include "sandbox/job/job.h"
 #include "store/receipt/statement.h"
 #include "workspace/stage/stage.h"
 
-_Static_assert((int)RELAY_TERMINAL_INPUT == WITNESS_TERMINAL_INPUT && (int)RELAY_COUNT == WITNESS_STREAM_COUNT,
+_Static_assert((int)RELAY_TERMINAL_INPUT == OBSERVED_TERMINAL_INPUT && (int)RELAY_COUNT == OBSERVED_STREAM_COUNT,
                "a relay's index names its stream");
+
+int64_t job_metering_cpu_us(struct job *job)
+{
+    int64_t total_us = job->slot ? resource_limits_slot_usage(job->keeper, job->slot).cpu_us : job->usage.cpu_us;
+    return total_us < 0 || job->usage_before.cpu_us < 0 ? total_us : total_us - job->usage_before.cpu_us;
+}
 
 /* Without a meter, the time of the reaped processes is the whole tree's once none is left. */
 static int64_t tree_cpu_us(void *owner)
 {
     struct job *job = owner;
-    int64_t cpu_us = job_cpu_us(job);
+    int64_t cpu_us = job_metering_cpu_us(job);
     return cpu_us < 0 && job->ending.alone && job->ending.cpu_us < INT64_MAX ? (int64_t)job->ending.cpu_us : cpu_us;
 }
 
@@ -19,19 +27,19 @@ static void on_budget_spent(void *owner)
     job_kill(owner, OUTCOME_ENERGY_LIMIT);
 }
 
-void job_witness_see(void *owner, int relay, const char *bytes, size_t size)
+void job_metering_add_bytes(void *owner, int relay, const char *bytes, size_t size)
 {
-    witness_see(((struct job *)owner)->witness, (enum witness_stream)relay, bytes, size);
+    observer_add_bytes(((struct job *)owner)->observer, (enum observed_stream)relay, bytes, size);
 }
 
-int job_witness_open(struct job *job, cordon_error *error)
+int job_metering_open(struct job *job, cordon_error *error)
 {
     const struct keeper *keeper = job->keeper;
     const struct plan *plan = keeper->plan;
     uint64_t budget_uj = keeper->capabilities & CAN(LIMIT_ENERGY) ? plan->policy->limits.energy_uj : 0;
     if (!job->command.receipt && !budget_uj)
         return 0;
-    struct witness_request request = {
+    struct observer_request request = {
         .loop = keeper->loop,
         .energy = { "", &plan->devices, plan->config.cpu_milliwatts, budget_uj },
         .hashes = job->command.receipt,
@@ -41,9 +49,9 @@ int job_witness_open(struct job *job, cordon_error *error)
         .budget_spent = on_budget_spent,
         .owner = job,
     };
-    if (!(job->witness = witness_open(&request, error)))
+    if (!(job->observer = observer_open(&request, error)))
         return -CORDON_ERROR_REFUSED;
-    witness_watch(job->witness, keeper->instance.local.guest_pid, true);
+    observer_watch_devices(job->observer, keeper->instance.local.guest_pid, true);
     return 0;
 }
 
@@ -59,10 +67,10 @@ static json_t *staged_change_json(const struct job *job)
                      json_text(known ? NULL : cause.message));
 }
 
-void job_witness_report(struct job *job, json_t *result)
+void job_metering_report(struct job *job, json_t *result)
 {
     const struct keeper *keeper = job->keeper;
-    witness_report(job->witness, result);
+    observer_report(job->observer, result);
     if (!job->command.receipt)
         return;
     statement_set_policy(result, plan_policy_json(keeper->plan));

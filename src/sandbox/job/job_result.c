@@ -1,7 +1,8 @@
-#include "sandbox/result.h"
+#include "sandbox/job/job_result.h"
 
 #include "base/text.h"
-#include "sandbox/job_state.h"
+#include "sandbox/core/enforcement.h"
+#include "sandbox/job/job_metering.h"
 #include "workspace/stage/stage.h"
 
 #include <errno.h>
@@ -19,22 +20,20 @@ static bool ran_out_of_memory(const struct job *job)
     return grew(job->usage_before.oom_kills, job->usage.oom_kills);
 }
 
-/* The kernel keeps no count of refused writes, so a failure beside a full folder is taken for one. */
 static bool ran_out_of_disk(const struct job *job)
 {
-    return job->keeper->ceilings.disk_reached_us > job->started_us ||
-           (job->ending.wait_status != 0 && ceilings_disk_is_full(job->keeper));
+    return job->disk_was_full || job->keeper->fallback_limits.disk_reached_us > job->started_us;
 }
 
 static enum outcome outcome_of(const struct job *job)
 {
     int status = (int)job->ending.wait_status;
-    bool lost = !job->ended_in_order || (job->stopped_by_keeper && job->stop_reason == OUTCOME_FAILED);
+    bool lost = !job->end_was_reported || (job->stopped_by_keeper && job->stop_reason == OUTCOME_FAILED);
     if (job->ending.start_errno)
         return OUTCOME_FAILED;
     if (job->stopped_by_keeper && job->stop_reason != OUTCOME_FAILED)
         return job->stop_reason;
-    /* A command that got over the death of one of its processes has simply exited. */
+    /* A command that survived the death of one of its processes has simply exited. */
     if (ran_out_of_memory(job) && (lost || status != 0))
         return OUTCOME_OUT_OF_MEMORY;
     return lost ? OUTCOME_FAILED : WIFSIGNALED(status) ? OUTCOME_SIGNALED : OUTCOME_EXITED;
@@ -51,8 +50,8 @@ static void add_status(json_t *result, const struct job *job, enum outcome outco
     int status = (int)ending->wait_status;
     if (ending->start_errno && !ending->start_step[0])
         set_number(result, "exit_code", ending->start_errno == ENOENT || ending->start_errno == ENOTDIR ? 127 : 126);
-    else if (outcome != OUTCOME_FAILED && (!job->ended_in_order || WIFSIGNALED(status)))
-        set_number(result, "signal", job->ended_in_order ? WTERMSIG(status) : SIGKILL);
+    else if (outcome != OUTCOME_FAILED && (!job->end_was_reported || WIFSIGNALED(status)))
+        set_number(result, "signal", job->end_was_reported ? WTERMSIG(status) : SIGKILL);
     else if (outcome != OUTCOME_FAILED)
         set_number(result, "exit_code", WEXITSTATUS(status));
 }
@@ -94,18 +93,19 @@ static void add_denials(json_t *result, struct job *job)
     const struct keeper *keeper = job->keeper;
     bool restricted = keeper->instance.guest.setup.restrict_commands;
     if (restricted && job->ending.start_errno == EACCES && !job->ending.start_step[0])
-        job_record_denial(job, "command", job->command.argv.items[0], "allow_command", "add it with --allow-command");
-    json_object_set(result, "denials", job->denials);
-    if (job->denials_dropped)
-        set_number(result, "denials_dropped", (int64_t)job->denials_dropped);
-    if (job->network_failures.count)
-        json_object_set_new(result, "network_failures", json_texts(&job->network_failures));
+        denials_add(&job->denials, "command", job->command.argv.items[0], "allow_command",
+                    "add it with --allow-command");
+    json_object_set(result, "denials", job->denials.list);
+    if (job->denials.dropped)
+        set_number(result, "denials_dropped", (int64_t)job->denials.dropped);
+    if (job->denials.network_failures.count)
+        json_object_set_new(result, "network_failures", json_texts(&job->denials.network_failures));
     add_name_if(result, "denials_observed", keeper->gate, "network");
     add_name_if(result, "denials_observed", keeper->plan->guarded_count, "path");
     add_name_if(result, "denials_observed", restricted, "command");
 }
 
-json_t *job_report(struct job *job)
+json_t *job_result_make(struct job *job)
 {
     const struct keeper *keeper = job->keeper;
     const struct plan *plan = keeper->plan;
@@ -120,7 +120,7 @@ json_t *job_report(struct job *job)
     add_measures(result, job);
     add_limits_hit(result, job, outcome);
     add_denials(result, job);
-    job_witness_report(job, result);
+    job_metering_report(job, result);
     json_object_set_new(result, "mode", json_string(mode_name(plan->isolation.mode)));
     json_object_set_new(result, "tier", json_string(tier_name(keeper->provider->tier)));
     json_object_set_new(result, "provider", json_string(keeper->provider->name));

@@ -1,7 +1,6 @@
-/* The result object, which is the same for a command that ran and one that was refused. */
+/* Makes the result of a job that has ended. It does not look inside the sandbox, which may be gone by then. */
 #pragma once
 
-#include "sandbox/job.h"
+#include "sandbox/job/job_state.h"
 
-/* {status, detail} for each area, from what the launch showed. `timeout_ms` is the command's. */
-json_t *enforcement_record(const struct keeper *keeper, uint64_t timeout_ms);
+json_t *job_result_make(struct job *job);

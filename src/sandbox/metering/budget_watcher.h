@@ -2,22 +2,31 @@
  * or energy, cordon-meter keeps the same count in a session of its own, and kills the command if the keeper cannot. */
 #pragma once
 
+#include "client/outcome.h"
 #include "os/loop.h"
-#include "sandbox/job.h"
+#include "os/resource_group.h"
+#include "plan/devices.h"
 
-/* Its arguments: the CPU time in ms and the energy in µJ (0 for no limit), a busy CPU's milliwatts, 1 for cgroup v2,
- * and the device nodes. It ends with the socket, on which it sends an enum outcome before it kills. */
-enum { METER_SOCKET_FD = 3, METER_CGROUP_FD, METER_FIXED_ARGUMENTS = 4 };
+/* Its arguments: the CPU time in ms, the energy in µJ, a busy CPU's milliwatts, the resource group's format, and the
+ * device nodes. It ends with its socket, on which it sends an enum outcome before it kills. */
+enum { BUDGET_WATCHER_GROUP_FD = 4, BUDGET_WATCHER_FIXED_ARGUMENTS = 4 };
 
-/* Zeroed has no process. */
-struct deputy {
-    pid_t pid;
-    int fd;
-    struct watch watch; /* its owner's callback hears that the process has gone */
+struct budgets {
+    uint64_t cpu_time_ms, energy_uj; /* 0 for no limit */
+    uint64_t cpu_milliwatts;
+    const struct devices *devices;
 };
 
-/* Does nothing where none is needed. */
-int deputy_start(struct deputy *deputy, const struct keeper *keeper, cordon_error *error);
+/* Zeroed has no process. */
+struct budget_watcher {
+    pid_t pid;
+    int fd;
+    struct watch watch; /* its owner sets the callback, which hears that the process has gone */
+};
+
+/* Does nothing for a group that has no CPU meter. */
+int budget_watcher_start(struct budget_watcher *watcher, struct loop *loop, const struct resource_group *group,
+                         const struct budgets *budgets, cordon_error *error);
 /* Whether it has killed the command, and why. */
-bool deputy_acted(const struct deputy *deputy, enum outcome *reason);
-void deputy_dismiss(struct deputy *deputy);
+bool budget_watcher_has_killed(const struct budget_watcher *watcher, enum outcome *reason);
+void budget_watcher_stop(struct budget_watcher *watcher);

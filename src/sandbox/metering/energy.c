@@ -2,7 +2,7 @@
 
 #include "base/path.h"
 #include "base/scope.h"
-#include "os/linux/rapl.h"
+#include "os/cpu_energy.h"
 #include "sandbox/metering/nvml.h"
 
 #include <string.h>
@@ -26,7 +26,7 @@ struct interval {
 struct energy {
     struct energy_request request;
     int64_t cpu_us;
-    struct rapl rapl;
+    struct cpu_energy *counters; /* NULL where there are none, or once they have failed */
     uint64_t share_uj;
     bool shared_out, cpu_unknown;
     uint64_t unmoved_us;
@@ -75,7 +75,7 @@ struct energy *energy_open(const struct energy_request *request, cordon_error *e
     energy->request = *request;
     energy->cpu_us = -1;
     open_cards(energy);
-    rapl_open(&energy->rapl, request->root);
+    energy->counters = cpu_energy_open(request->root);
     const char *unmetered = request->budget_uj ? first_unmetered(energy) : NULL;
     if (!unmetered)
         return energy;
@@ -89,7 +89,7 @@ void energy_close(struct energy *energy)
 {
     if (!energy)
         return;
-    rapl_close(&energy->rapl);
+    cpu_energy_close(take_pointer(&energy->counters));
     nvml_close(energy->nvml);
     free(energy);
 }
@@ -109,11 +109,11 @@ static void share_out(struct energy *energy)
 /* Once the counters fail, the whole run is an estimate. */
 static void sample_packages(struct energy *energy)
 {
-    struct rapl_reading reading;
-    bool good = rapl_read(&energy->rapl, &reading);
+    struct cpu_energy_reading reading;
+    bool good = cpu_energy_read(energy->counters, &reading);
     energy->unmoved_us = reading.energy_uj ? 0 : energy->unmoved_us + reading.elapsed_us;
     if (!good || energy->unmoved_us > COUNTER_STUCK_AFTER_US) {
-        rapl_close(&energy->rapl);
+        cpu_energy_close(take_pointer(&energy->counters));
         return;
     }
     energy->unshared.energy_uj += reading.energy_uj;
@@ -144,7 +144,7 @@ void energy_sample(struct energy *energy, int64_t cpu_us, const bool *in_use)
         energy->cpu_us = cpu_us;
         energy->unshared.own_us += (uint64_t)(cpu_us - before_us);
     }
-    if (energy->rapl.count)
+    if (energy->counters)
         sample_packages(energy);
     for (size_t i = 0; i < energy->request.devices->count; i++)
         if (energy->cards[i].metered)
@@ -153,7 +153,7 @@ void energy_sample(struct energy *energy, int64_t cpu_us, const bool *in_use)
 
 static bool cpu_is_measured(const struct energy *energy)
 {
-    return energy->rapl.count && energy->shared_out;
+    return energy->counters && energy->shared_out;
 }
 
 static uint64_t cpu_uj(const struct energy *energy)
@@ -183,7 +183,7 @@ static uint64_t peak_milliwatts(const struct energy *energy)
 {
     long cpus = sysconf(_SC_NPROCESSORS_ONLN);
     uint64_t peak = (uint64_t)(cpus > 0 ? cpus : 1) * energy->request.cpu_milliwatts;
-    peak += energy->rapl.count * RAPL_PEAK_WATTS * 1000;
+    peak += energy->counters ? cpu_energy_peak_watts(energy->counters) * 1000 : 0;
     for (size_t i = 0; i < energy->request.devices->count; i++)
         peak += energy->cards[i].metered ? CARD_PEAK_WATTS * 1000 : 0;
     return peak ? peak : 1;
@@ -193,7 +193,7 @@ static uint64_t peak_milliwatts(const struct energy *energy)
 uint64_t energy_interval_ms(const struct energy *energy)
 {
     if (!energy->request.budget_uj)
-        return energy->rapl.count || energy->nvml ? ENERGY_MAX_INTERVAL_MS : 0;
+        return energy->counters || energy->nvml ? ENERGY_MAX_INTERVAL_MS : 0;
     uint64_t used_uj = cpu_uj(energy) + cards_uj(energy);
     uint64_t left_uj = energy->request.budget_uj > used_uj ? energy->request.budget_uj - used_uj : 0;
     uint64_t interval_ms = left_uj / peak_milliwatts(energy);

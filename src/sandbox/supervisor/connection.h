@@ -1,40 +1,47 @@
-/* Those who speak to the keeper. */
+/* One client's connection to the supervisor, and the replies to its requests. listener.h opens and closes it, and
+ * requests.h serves what it asks. */
 #pragma once
 
-#include "sandbox/supervisor/output_reader.h"
-#include "sandbox/supervisor/supervisor.h"
+#include "protocol/keeper.h"
+#include "sandbox/caller_connection.h"
 
-enum { MAX_CONNECTIONS = 2048 };
+struct exec;
+struct supervisor;
 
-/* Input on its way to a detached command. */
-struct feed {
+/* See input_feed.h. */
+struct input_feed {
     int fd;
     struct buffer bytes;
     struct watch watch;
 };
 
-enum purpose { PURPOSE_ANY, PURPOSE_FILES, PURPOSE_DESTROY, PURPOSE_TETHER };
+/* See output_reader.h. Zeroed is stopped. */
+struct output_reader {
+    struct exec *exec;
+    const struct output_buffer *buffer;
+    uint64_t position;
+    uint64_t end; /* UINT64_MAX while it follows a command that runs */
+    bool lossless;
+};
+
+enum connection_purpose { PURPOSE_ANY, PURPOSE_FILES, PURPOSE_DESTROY, PURPOSE_TETHER };
 
 struct connection {
     struct connection *next;
-    struct resident *resident;
+    struct supervisor *supervisor;
     struct channel *channel;
     int socket; /* the channel's */
     struct caller caller;
-    enum purpose purpose;
+    enum connection_purpose purpose;
     bool answering; /* a request is under way */
     uint32_t request_id;
     struct exec *starting, *dying; /* what the request waits for */
-    struct feed feed;
-    struct reader reader;
+    struct input_feed feed;
+    struct output_reader reader;
 };
 
-/* Takes the socket. */
-struct connection *connection_open(struct resident *resident, int socket, cordon_error *error);
-void connections_listen(struct resident *resident);
-
-void connection_say(struct connection *connection, uint16_t type, const char *text);
-/* Each ends the request. `answer` may be NULL. */
+void connection_send_text(struct connection *connection, uint16_t type, const char *text);
+/* Each of these ends the request. `answer` may be NULL. */
 void connection_done(struct connection *connection, const char *answer);
 void connection_fail(struct connection *connection, const cordon_error *cause);
 /* Takes `report`, which is NULL if it could not be built. */

@@ -1,56 +1,60 @@
-/* A command whose other end is the keeper itself, which holds its output and takes its input. */
-#include "sandbox/supervisor/execs.h"
+#include "sandbox/supervisor/detached.h"
 
 #include "base/scope.h"
 #include "base/text.h"
 #include "os/file.h"
+#include "sandbox/supervisor/output_reader.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
-enum { READER_PATIENCE_MS = 30 * 1000, TERMINAL_SOURCE = SOURCE_COUNT - 1, END_OF_TEXT = 4 };
+enum { READER_TIMEOUT_MS = 30 * 1000, TERMINAL_SOURCE = DETACHED_SOURCE_COUNT - 1 };
 
-static void close_source(struct source *source)
+static void close_source(struct detached_source *source)
 {
     watch_stop(&source->watch);
     close_fd(&source->fd);
 }
 
 /* Returns how many bytes it took. */
-static size_t take_output(struct source *source)
+static size_t take_output(struct detached_source *source)
 {
     char bytes[SANDBOX_PIECE_BYTES];
     ssize_t got = read(source->fd, bytes, sizeof(bytes));
-    if (got > 0 && backlog_add(&source->detached->backlog, source->stream, bytes, (size_t)got))
+    if (got > 0 && output_buffer_add(&source->detached->output, source->stream, bytes, (size_t)got))
         return (size_t)got;
     if (got >= 0 || (errno != EAGAIN && errno != EINTR))
         close_source(source);
     return 0;
 }
 
-static void on_output(void *owner, short revents)
-{
-    struct source *source = owner;
-    (void)revents;
-    take_output(source);
-    readers_wake(source->detached->exec);
-    detached_flow(source->detached->exec);
-}
-
-void detached_flow(struct exec *exec)
+/* Drops old output, and reads more unless a reader still needs what would have to go. */
+static void update_flow(struct exec *exec)
 {
     struct detached *detached = exec->detached;
-    bool has_room = backlog_trim(&detached->backlog, detached->awaits_reader ? 0 : readers_need(exec));
-    for (struct source *source = detached->sources; source < detached->sources + SOURCE_COUNT; source++)
-        watch_set(&exec->resident->loop, &source->watch, source->fd, has_room && source->fd >= 0 ? POLLIN : 0);
+    bool has_room =
+        output_buffer_trim(&detached->output, detached->awaits_reader ? 0 : output_reader_oldest_needed(exec));
+    for (struct detached_source *source = detached->sources; source < detached->sources + DETACHED_SOURCE_COUNT;
+         source++)
+        watch_set(&exec->supervisor->loop, &source->watch, source->fd, has_room && source->fd >= 0 ? POLLIN : 0);
+}
+
+static void on_output(void *owner, short revents)
+{
+    struct detached_source *source = owner;
+    (void)revents;
+    take_output(source);
+    output_reader_wake_all(source->detached->exec);
+    update_flow(source->detached->exec);
 }
 
 /* Takes what is waiting now and no more, since what the command left behind may write without end. */
 static void take_waiting_output(struct detached *detached)
 {
-    for (struct source *source = detached->sources; source < detached->sources + SOURCE_COUNT; source++) {
+    for (struct detached_source *source = detached->sources; source < detached->sources + DETACHED_SOURCE_COUNT;
+         source++) {
         int waiting = 0;
         if (source->fd < 0 || ioctl(source->fd, FIONREAD, &waiting) < 0)
             continue;
@@ -63,12 +67,36 @@ static void stop_awaiting_reader(void *owner)
 {
     struct exec *exec = owner;
     exec->detached->awaits_reader = false;
-    detached_flow(exec);
+    update_flow(exec);
+}
+
+void detached_resume_reader(struct connection *connection)
+{
+    struct exec *exec = connection->reader.exec;
+    if (!exec)
+        return;
+    output_reader_send(connection);
+    update_flow(exec);
+}
+
+void detached_add_reader(struct connection *connection, struct exec *exec, unsigned flags)
+{
+    exec->detached->awaits_reader = false;
+    timer_stop(&exec->detached->reader_timeout);
+    output_reader_start(connection, exec, &exec->detached->output, flags);
+    detached_resume_reader(connection);
+}
+
+void detached_remove_reader(struct connection *connection)
+{
+    struct exec *exec = take_pointer(&connection->reader.exec);
+    if (exec)
+        update_flow(exec);
 }
 
 static struct connection *take_starter(struct exec *exec)
 {
-    for (struct connection *connection = exec->resident->connections; connection; connection = connection->next)
+    for (struct connection *connection = exec->supervisor->connections; connection; connection = connection->next)
         if (connection->starting == exec) {
             connection->starting = NULL;
             connection->answering = false;
@@ -85,7 +113,7 @@ static void on_started(void *owner, uint32_t pid)
     (void)pid;
     text_print(id, sizeof(id), "%" PRIu64, exec->number);
     if (starter)
-        connection_say(starter, CALLER_DETACHED, id);
+        connection_send_text(starter, CALLER_DETACHED, id);
 }
 
 static void on_finished(void *owner, json_t *result)
@@ -97,28 +125,28 @@ static void on_finished(void *owner, json_t *result)
     exec->result = json_incref(result);
     close_fd(&exec->detached->input);
     take_waiting_output(exec->detached);
-    readers_wake(exec);
-    detached_flow(exec);
+    output_reader_wake_all(exec);
+    update_flow(exec);
     job_release(exec->job);
 }
 
 void detached_close(struct exec *exec)
 {
     take_waiting_output(exec->detached);
-    for (size_t i = 0; i < SOURCE_COUNT; i++)
+    for (size_t i = 0; i < DETACHED_SOURCE_COUNT; i++)
         close_source(&exec->detached->sources[i]);
-    detached_flow(exec);
+    update_flow(exec);
 }
 
 void detached_free(struct detached *detached)
 {
     if (!detached)
         return;
-    for (size_t i = 0; i < SOURCE_COUNT; i++)
+    for (size_t i = 0; i < DETACHED_SOURCE_COUNT; i++)
         close_source(&detached->sources[i]);
-    timer_stop(&detached->reader_patience);
+    timer_stop(&detached->reader_timeout);
     close_fd(&detached->input);
-    backlog_free(&detached->backlog);
+    output_buffer_free(&detached->output);
     free(detached);
 }
 
@@ -166,8 +194,8 @@ static struct detached *detached_new(const struct command *command)
     if (!detached)
         return NULL;
     *detached = (struct detached){ .input = -1, .awaits_reader = command->await_reader };
-    for (size_t i = 0; i < SOURCE_COUNT; i++)
-        detached->sources[i] = (struct source){
+    for (size_t i = 0; i < DETACHED_SOURCE_COUNT; i++)
+        detached->sources[i] = (struct detached_source){
             .detached = detached,
             .stream = i + CORDON_STDOUT == CORDON_STDERR ? CORDON_STDERR : CORDON_STDOUT,
             .fd = -1,
@@ -180,10 +208,10 @@ static void adopt(struct exec *exec, struct detached *detached)
 {
     exec->detached = detached;
     detached->exec = exec;
-    detached->reader_patience = (struct timer){ .due = stop_awaiting_reader, .owner = exec };
+    detached->reader_timeout = (struct timer){ .due = stop_awaiting_reader, .owner = exec };
     if (detached->awaits_reader)
-        timer_start(&exec->resident->loop, &detached->reader_patience, READER_PATIENCE_MS);
-    detached_flow(exec);
+        timer_start(&exec->supervisor->loop, &detached->reader_timeout, READER_TIMEOUT_MS);
+    update_flow(exec);
 }
 
 static void release_detached(struct detached **detached)
@@ -193,8 +221,7 @@ static void release_detached(struct detached **detached)
 
 static void close_job_fds(int (*fds)[JOB_FD_COUNT])
 {
-    for (size_t i = 0; i < JOB_FD_COUNT; i++)
-        close_fd(&(*fds)[i]);
+    job_close_fds(*fds);
 }
 
 int detached_start(struct connection *connection, struct message *message, cordon_error *error)
@@ -208,84 +235,12 @@ int detached_start(struct connection *connection, struct message *message, cordo
     AUTO(release_detached) struct detached *detached = detached_new(&command);
     if (!detached || connect_streams(detached, &command, fds) < 0)
         return fail_errno(error, "connect a detached command");
-    struct exec *exec = exec_start(connection->resident, &command, fds, &listener, detached, error);
+    struct exec *exec = exec_table_start(connection->supervisor, &command, fds, &listener, detached, error);
     if (!exec)
         return -error->code;
     adopt(exec, take_pointer(&detached));
     connection->answering = true;
     connection->request_id = connection->caller.request_id = message->id;
     connection->starting = exec;
-    return 0;
-}
-
-void feed_stop(struct feed *feed)
-{
-    watch_stop(&feed->watch);
-    close_fd(&feed->fd);
-    buffer_free(&feed->bytes);
-}
-
-static void on_room(void *owner, short revents)
-{
-    struct connection *connection = owner;
-    struct feed *feed = &connection->feed;
-    cordon_error cause;
-    (void)revents;
-    ssize_t written = feed->bytes.size ? write(feed->fd, feed->bytes.data, feed->bytes.size) : 0;
-    if (written < 0 && (errno == EAGAIN || errno == EINTR))
-        return;
-    if (written >= 0 && (size_t)written < feed->bytes.size) {
-        buffer_drop_front(&feed->bytes, (size_t)written);
-        return;
-    }
-    feed_stop(feed);
-    error_set(&cause, CORDON_ERROR_CONFLICT, "the command has closed its input");
-    if (written < 0)
-        connection_fail(connection, &cause);
-    else
-        connection_done(connection, NULL);
-}
-
-static int check_input(const struct exec *exec, cordon_error *error)
-{
-    if (exec->detached && exec->detached->input >= 0)
-        return 0;
-    return fail(error, CORDON_ERROR_CONFLICT,
-                "exec %" PRIu64
-                " takes no input: that was closed, or it was not detached with keep_stdin or a terminal",
-                exec->number);
-}
-
-/* The feed has a descriptor of its own, so that input which is closed meanwhile still gets these bytes first. */
-int feed_start(struct connection *connection, struct exec *exec, struct cursor *bytes, cordon_error *error)
-{
-    struct feed *feed = &connection->feed;
-    int status = check_input(exec, error);
-    if (status < 0)
-        return status;
-    *feed = (struct feed){
-        .fd = fcntl(exec->detached->input, F_DUPFD_CLOEXEC, 0),
-        .watch = { .ready = on_room, .owner = connection },
-    };
-    buffer_add(&feed->bytes, bytes->at, bytes->left);
-    if (feed->fd < 0 || feed->bytes.failed) {
-        status = fail_errno(error, "pass the input on");
-        feed_stop(feed);
-        return status;
-    }
-    watch_set(&connection->resident->loop, &feed->watch, feed->fd, POLLOUT);
-    return 0;
-}
-
-int feed_close(struct connection *connection, struct exec *exec, cordon_error *error)
-{
-    static const char end_of_text = END_OF_TEXT;
-    struct cursor key = cursor_over(&end_of_text, 1);
-    if (!exec->detached)
-        return check_input(exec, error);
-    if (exec->detached->input_is_terminal)
-        return feed_start(connection, exec, &key, error);
-    close_fd(&exec->detached->input);
-    connection_done(connection, NULL);
     return 0;
 }

@@ -1,35 +1,52 @@
-#include "sandbox/supervisor/execs.h"
+#include "sandbox/supervisor/exec_table.h"
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "base/units.h"
 #include "os/clock.h"
 
 #include <inttypes.h>
-#include <signal.h>
 #include <string.h>
 
-enum { STOP_PATIENCE_MS = 2000 };
+enum { STOP_TIMEOUT_MS = 2000 };
 
-static struct exec **link_of(struct resident *resident, uint64_t number)
+static struct exec **link_of(struct supervisor *supervisor, uint64_t number)
 {
-    struct exec **link = &resident->execs;
+    struct exec **link = &supervisor->execs;
     while (*link && (*link)->number < number)
         link = &(*link)->next;
     return link;
 }
 
-static struct exec *find(struct resident *resident, uint64_t number)
+void exec_table_add(struct supervisor *supervisor, struct job *job)
 {
-    struct exec *exec = *link_of(resident, number);
+    struct exec *exec = malloc(sizeof(*exec));
+    if (!exec)
+        return;
+    *exec = (struct exec){
+        .supervisor = supervisor, .number = job_number(job), .started_at_ms = clock_wall_ms(), .job = job
+    };
+    *link_of(supervisor, exec->number) = exec;
+}
+
+struct exec *exec_table_find(struct supervisor *supervisor, uint64_t number)
+{
+    struct exec *exec = *link_of(supervisor, number);
     return exec && exec->number == number ? exec : NULL;
 }
 
-struct exec *exec_start(struct resident *resident, struct command *command, int fds[JOB_FD_COUNT],
-                        const struct job_listener *listener, void *owner, cordon_error *error)
+void exec_table_remove(struct exec *exec)
 {
-    struct job *job = job_start(resident->keeper, command, fds, listener, owner, error);
-    struct exec *exec = job ? find(resident, job_number(job)) : NULL;
+    *link_of(exec->supervisor, exec->number) = exec->next;
+    json_decref(exec->description);
+    json_decref(exec->result);
+    free(exec);
+}
+
+struct exec *exec_table_start(struct supervisor *supervisor, struct command *command, int fds[JOB_FD_COUNT],
+                              const struct job_listener *listener, void *owner, cordon_error *error)
+{
+    struct job *job = keeper_start_job(supervisor->keeper, command, fds, listener, owner, error);
+    struct exec *exec = job ? exec_table_find(supervisor, job_number(job)) : NULL;
     for (size_t i = 0; i < JOB_FD_COUNT; i++)
         fds[i] = -1;
     if (job && !exec) {
@@ -39,33 +56,26 @@ struct exec *exec_start(struct resident *resident, struct command *command, int 
     return exec;
 }
 
-static void forget(struct exec *exec)
+static bool only_the_profiles_are_left(const struct supervisor *supervisor)
 {
-    *link_of(exec->resident, exec->number) = exec->next;
-    detached_free(exec->detached);
-    json_decref(exec->description);
-    json_decref(exec->result);
-    free(exec);
+    for (const struct exec *exec = supervisor->execs; exec; exec = exec->next)
+        if (exec->job && !exec->from_profile)
+            return false;
+    return true;
 }
 
-static void forget_oldest(struct resident *resident, const struct exec *spared)
+void exec_table_stop_all(struct supervisor *supervisor)
 {
-    size_t finished = 0;
-    for (const struct exec *exec = resident->execs; exec; exec = exec->next)
-        finished += !exec->job;
-    for (struct exec *exec = resident->execs, *next; exec && finished > MAX_FINISHED_EXECS; exec = next) {
-        next = exec->next;
-        if (!exec->job && exec != spared && !exec->detached->awaits_reader && !readers_exist(exec)) {
-            forget(exec);
-            finished--;
-        }
-    }
+    for (struct exec *exec = supervisor->execs; exec; exec = exec->next)
+        if (exec->job && !exec->from_profile)
+            job_kill(exec->job, OUTCOME_KILLED);
+    supervisor_await(supervisor, only_the_profiles_are_left, STOP_TIMEOUT_MS);
 }
 
-size_t execs_running(const struct resident *resident)
+size_t exec_table_count_running(const struct supervisor *supervisor)
 {
     size_t count = 0;
-    for (const struct exec *exec = resident->execs; exec; exec = exec->next)
+    for (const struct exec *exec = supervisor->execs; exec; exec = exec->next)
         count += !exec->result;
     return count;
 }
@@ -89,6 +99,12 @@ static json_t *describe_job(const struct job *job)
                      "env", variables_json(&command->env));
 }
 
+void exec_table_drop_job(struct exec *exec)
+{
+    exec->description = describe_job(exec->job);
+    exec->job = NULL;
+}
+
 static json_t *exec_json(const struct exec *exec, unsigned flags)
 {
     AUTO_JSON json_t *description = exec->job ? describe_job(exec->job) : json_incref(exec->description);
@@ -105,155 +121,11 @@ static json_t *exec_json(const struct exec *exec, unsigned flags)
     return status == 0 ? take_pointer(&report) : NULL;
 }
 
-json_t *execs_json(const struct resident *resident, unsigned flags)
+json_t *exec_table_json(const struct supervisor *supervisor, unsigned flags)
 {
     AUTO_JSON json_t *reports = json_array();
-    for (const struct exec *exec = resident->execs; exec; exec = exec->next)
+    for (const struct exec *exec = supervisor->execs; exec; exec = exec->next)
         if (json_array_append_new(reports, exec_json(exec, flags)) < 0)
             return NULL;
     return take_pointer(&reports);
-}
-
-static void on_lost(void *owner, const cordon_error *cause)
-{
-    resident_end(owner, STATE_FAILED, ACTOR_AUTOMATION, cause->message);
-}
-
-static void on_started(void *owner, struct job *job)
-{
-    struct resident *resident = owner;
-    struct exec *exec = malloc(sizeof(*exec));
-    if (!exec)
-        return;
-    *exec =
-        (struct exec){ .resident = resident, .number = job_number(job), .started_at_ms = clock_wall_ms(), .job = job };
-    *link_of(resident, exec->number) = exec;
-    if (resident->record.state == STATE_READY && !resident->ending)
-        ledger_active(resident);
-}
-
-static void on_finished(void *owner, struct job *job, json_t *result)
-{
-    struct exec *exec = find(owner, job_number(job));
-    if (exec && !exec->detached)
-        exec->result = json_incref(result);
-    deadline_note_use(owner);
-}
-
-static void on_gone(void *owner, struct job *job)
-{
-    struct resident *resident = owner;
-    struct exec *exec = find(resident, job_number(job));
-    if (!exec)
-        return;
-    for (struct connection *connection = resident->connections; connection; connection = connection->next)
-        if (connection->dying == exec) {
-            connection->dying = NULL;
-            connection_done(connection, NULL);
-        }
-    if (!exec->detached) {
-        forget(exec);
-        return;
-    }
-    exec->description = describe_job(job);
-    exec->job = NULL;
-    detached_close(exec);
-    forget_oldest(resident, exec);
-}
-
-static void on_closed(void *owner, const struct plan *plan)
-{
-    struct resident *resident = owner;
-    while (resident->notices_told < plan->notices.count)
-        resident_warn(resident, "%s", plan->notices.items[resident->notices_told++]);
-}
-
-const struct keeper_observer execs_observer = {
-    .lost = on_lost,
-    .job_started = on_started,
-    .job_finished = on_finished,
-    .job_gone = on_gone,
-    .closed = on_closed,
-};
-
-static int kill_tree(struct connection *connection, struct exec *exec)
-{
-    if (!exec || !exec->job) {
-        connection_done(connection, NULL);
-        return 0;
-    }
-    connection->dying = exec;
-    job_kill(exec->job, OUTCOME_KILLED);
-    return 0;
-}
-
-static int steer(struct connection *connection, struct exec *exec, struct message *message, cordon_error *error)
-{
-    if (message->type == SANDBOX_SIGNAL) {
-        uint32_t number = cursor_u32(&message->body);
-        if (number == 0 || number >= NSIG)
-            return fail(error, CORDON_ERROR_INVALID, "there is no signal %d", (int)number);
-        job_signal(exec->job, (int)number, true);
-    } else {
-        uint16_t rows = cursor_u16(&message->body);
-        if (!job_command(exec->job)->terminal.wanted)
-            return fail(error, CORDON_ERROR_INVALID, "exec %" PRIu64 " has no terminal", exec->number);
-        job_resize(exec->job, rows, cursor_u16(&message->body));
-    }
-    connection_done(connection, NULL);
-    return 0;
-}
-
-/* `exec` is NULL for one that has ended and been forgotten. */
-static int serve(struct connection *connection, struct exec *exec, const char *id, struct message *message,
-                 cordon_error *error)
-{
-    if (message->type == SANDBOX_KILL)
-        return kill_tree(connection, exec);
-    if (message->type == SANDBOX_LOGS && (!exec || !exec->detached))
-        return fail(error, CORDON_ERROR_NOT_FOUND,
-                    "exec %s has no logs: they are kept for detached execs, and of those that ended for the last %d",
-                    id, MAX_FINISHED_EXECS);
-    if (message->type == SANDBOX_LOGS) {
-        reader_start(connection, exec, cursor_u32(&message->body));
-        return 0;
-    }
-    if (!exec || exec->result || !exec->job)
-        return fail(error, CORDON_ERROR_NOT_FOUND, "exec %s has ended", id);
-    deadline_note_use(connection->resident);
-    if (message->type == SANDBOX_INPUT)
-        return feed_start(connection, exec, &message->body, error);
-    return message->type == SANDBOX_CLOSE_INPUT ? feed_close(connection, exec, error)
-                                                : steer(connection, exec, message, error);
-}
-
-int execs_serve(struct connection *connection, struct message *message, cordon_error *error)
-{
-    struct resident *resident = connection->resident;
-    uint64_t number = 0;
-    if (message->type < SANDBOX_KILL || message->type > SANDBOX_LOGS)
-        return fail(error, CORDON_ERROR_UNAVAILABLE, "sandbox %s was made by an older Cordon, which cannot do that",
-                    resident->record.id);
-    if (!resident->keeper)
-        return resident_check_open(resident, error);
-    const char *id = cursor_string(&message->body);
-    if (parse_count(id, &number, NULL) < 0 || number == 0 || number > resident->keeper->last_job_number)
-        return fail(error, CORDON_ERROR_NOT_FOUND, "sandbox %s has no exec '%.40s'", resident->record.id, id);
-    return serve(connection, find(resident, number), id, message, error);
-}
-
-static bool only_the_profiles_are_left(const struct resident *resident)
-{
-    for (const struct exec *exec = resident->execs; exec; exec = exec->next)
-        if (exec->job && !exec->from_profile)
-            return false;
-    return true;
-}
-
-void execs_stop(struct resident *resident)
-{
-    for (struct exec *exec = resident->execs; exec; exec = exec->next)
-        if (exec->job && !exec->from_profile)
-            job_kill(exec->job, OUTCOME_KILLED);
-    resident_await(resident, only_the_profiles_are_left, STOP_PATIENCE_MS);
 }

@@ -1,57 +1,72 @@
+#include "sandbox/supervisor/finish.h"
+
 #include "base/scope.h"
 #include "policy/profile_apply.h"
-#include "sandbox/supervisor/execs.h"
+#include "sandbox/supervisor/exec_table.h"
+#include "sandbox/supervisor/profile_commands.h"
+#include "sandbox/supervisor/profile_outputs.h"
 #include "sandbox/supervisor/reachability.h"
-#include "sandbox/unsaved_files.h"
+#include "sandbox/supervisor/record_updates.h"
+#include "sandbox/unsaved/unsaved_files.h"
+#include "workspace/stage/apply.h"
+#include "workspace/stage/folder.h"
 
-enum { READERS_PATIENCE_MS = 1000 };
+enum { READERS_TIMEOUT_MS = 1000 };
 
-static bool readers_are_served(const struct resident *resident)
+static bool readers_are_served(const struct supervisor *supervisor)
 {
-    for (const struct connection *connection = resident->connections; connection; connection = connection->next)
+    for (const struct connection *connection = supervisor->connections; connection; connection = connection->next)
         if (connection->reader.exec || channel_backlog_bytes(connection->channel))
             return false;
     return true;
 }
 
 /* The outputs are taken once nobody writes them, and the teardown still finds what the set-up left running. */
-static void wind_down(struct resident *resident)
+static void finish_profile(struct supervisor *supervisor)
 {
-    const struct profile *profile = resident->policy->profile;
-    if (!profile || resident->keeper->lost || profile->outputs.count + profile->teardown.count == 0)
+    const struct profile *profile = supervisor->policy->profile;
+    if (!profile || supervisor->keeper->lost || profile->outputs.count + profile->teardown.count == 0)
         return;
-    execs_stop(resident);
-    if (record_reachable(&resident->record))
-        outputs_collect(resident);
-    recipe_tear_down(resident);
+    exec_table_stop_all(supervisor);
+    if (record_reachable(&supervisor->record))
+        profile_outputs_collect(supervisor);
+    profile_commands_tear_down(supervisor);
 }
 
-static void keep_unsaved_files(struct resident *resident)
+static void keep_unsaved_files(struct supervisor *supervisor)
 {
-    if (!resident->keeper->unsaved || resident->keeper->lost || !record_reachable(&resident->record))
+    if (!supervisor->keeper->unsaved || supervisor->keeper->lost || !record_reachable(&supervisor->record))
         return;
-    execs_stop(resident);
-    unsaved_fetch_now(resident->keeper);
+    exec_table_stop_all(supervisor);
+    unsaved_files_fetch_now(supervisor->keeper);
 }
 
-void resident_finish(struct resident *resident)
+static void discard_stage(const char *id)
 {
-    ledger_ending(resident);
-    if (resident->keeper) {
-        int remains = reachability_await_reach(resident);
-        wind_down(resident);
-        keep_unsaved_files(resident);
-        keeper_close(take_pointer(&resident->keeper));
-        reachability_await_removal(resident, remains);
+    cordon_error ignored;
+    AUTO_STAGE *stage = stage_open(id, OPEN_EVEN_DAMAGED, &ignored);
+    if (stage)
+        (void)stage_discard(stage, &ignored);
+}
+
+void finish_sandbox(struct supervisor *supervisor)
+{
+    record_update_ending(supervisor);
+    if (supervisor->keeper) {
+        int remains = reachability_await_reach(supervisor);
+        finish_profile(supervisor);
+        keep_unsaved_files(supervisor);
+        keeper_close(take_pointer(&supervisor->keeper));
+        reachability_await_removal(supervisor, remains);
     }
-    resident_await(resident, readers_are_served, READERS_PATIENCE_MS);
-    if (resident->folder < 0)
+    supervisor_await(supervisor, readers_are_served, READERS_TIMEOUT_MS);
+    if (supervisor->folder < 0)
         return;
     /* The lock goes last: until then, nobody else touches the record. */
-    name_unlink(resident->state, resident->record.name, resident->record.id);
-    if (ledger_close(resident))
-        folder_remove(resident->state, resident->record.id);
+    name_unlink(supervisor->state, supervisor->record.name, supervisor->record.id);
+    if (record_update_ended(supervisor))
+        folder_remove(supervisor->state, supervisor->record.id);
     /* Nobody has worked in the stage of a sandbox that was never ready. */
-    if (resident->recorded && resident->record.staged && !record_reachable(&resident->record))
-        cordon_stage_discard(resident->record.id, NULL);
+    if (supervisor->recorded && supervisor->record.staged && !record_reachable(&supervisor->record))
+        discard_stage(supervisor->record.id);
 }

@@ -6,21 +6,22 @@
 
 #include <stdbool.h>
 
-enum { BACKLOG_BYTES = 1 << 20 };
+enum { OUTPUT_BUFFER_BYTES = 1 << 20 };
 
-struct block;
+struct output_block;
 
 /* Zeroed is empty. */
-struct backlog {
-    struct block *first, *last;
+struct output_buffer {
+    struct output_block *first, *last;
     uint64_t start, end;
 };
 
 /* False when out of memory. */
-bool backlog_add(struct backlog *backlog, enum cordon_stream stream, const char *bytes, size_t size);
-/* Drops what is older than the last BACKLOG_BYTES, but nothing from `needed` on. False if that leaves it too long. */
-bool backlog_trim(struct backlog *backlog, uint64_t needed);
+bool output_buffer_add(struct output_buffer *buffer, enum cordon_stream stream, const char *bytes, size_t size);
+/* Drops what is older than the last OUTPUT_BUFFER_BYTES, but nothing from `needed` on. False if that leaves it too
+ * long. */
+bool output_buffer_trim(struct output_buffer *buffer, uint64_t needed);
 /* The bytes of one stream that start at `position`, which is held. Returns their number, at most `max_size`. */
-size_t backlog_piece(const struct backlog *backlog, uint64_t position, uint64_t max_size, enum cordon_stream *stream,
-                     const char **bytes);
-void backlog_free(struct backlog *backlog);
+size_t output_buffer_peek(const struct output_buffer *buffer, uint64_t position, uint64_t max_size,
+                          enum cordon_stream *stream, const char **bytes);
+void output_buffer_free(struct output_buffer *buffer);

@@ -1,28 +1,17 @@
-/* A connection that is being sent a detached command's output. */
+/* Sends a detached command's output to the connections that ask for it, each at its own pace. */
 #pragma once
 
-#include "base/error.h"
+#include "sandbox/supervisor/exec_table.h"
+#include "sandbox/supervisor/output_buffer.h"
 
-#include <stdbool.h>
-
-struct connection;
-struct exec;
-
-/* Zeroed is stopped. */
-struct reader {
-    struct exec *exec;
-    uint64_t position;
-    uint64_t end; /* UINT64_MAX while it follows a command that runs */
-    bool lossless;
-};
-
-void reader_start(struct connection *connection, struct exec *exec, unsigned flags);
-/* Sends what the connection has room for. */
-void reader_resume(struct connection *connection);
-void reader_stop(struct reader *reader);
+/* Accepts the request. `flags` are enum cordon_logs_flag. */
+void output_reader_start(struct connection *connection, struct exec *exec, const struct output_buffer *buffer,
+                         unsigned flags);
+/* Sends what the connection has room for, and after the last of it ends the request. */
+void output_reader_send(struct connection *connection);
 
 /* The exec has written more, or has ended. */
-void readers_wake(struct exec *exec);
+void output_reader_wake_all(struct exec *exec);
 /* The first position that a lossless reader has still to be sent; UINT64_MAX for none. */
-uint64_t readers_need(const struct exec *exec);
-bool readers_exist(const struct exec *exec);
+uint64_t output_reader_oldest_needed(const struct exec *exec);
+bool output_reader_any(const struct exec *exec);

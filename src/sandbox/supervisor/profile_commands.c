@@ -1,11 +1,12 @@
-/* A profile's set-up, readiness check and teardown. They run inside, with no more rights than any other command. */
+#include "sandbox/supervisor/profile_commands.h"
+
 #include "base/scope.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "os/clock.h"
 #include "os/pump.h"
 #include "policy/profile_apply.h"
-#include "sandbox/supervisor/execs.h"
+#include "sandbox/supervisor/exec_table.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -44,7 +45,7 @@ static void on_finished(void *owner, json_t *result)
     step->result = json_incref(result);
 }
 
-static struct exec *start(struct resident *resident, struct step *step, int output, cordon_error *error)
+static struct exec *start(struct supervisor *supervisor, struct step *step, int output, cordon_error *error)
 {
     static const struct job_listener listener = { .finished = on_finished };
     int fds[JOB_FD_COUNT] = { -1, output, -1, -1 };
@@ -54,17 +55,17 @@ static struct exec *start(struct resident *resident, struct step *step, int outp
         .streams = { STREAM_NULL, STREAM_DESCRIPTOR, STREAM_SAME_AS_STDOUT },
         .timeout_ms = step->timeout_ms,
     };
-    strings_add_all(&command.env, &resident->inputs);
-    struct exec *exec = profile_arguments(step->words, &resident->inputs, &command.argv, error) < 0
+    strings_add_all(&command.env, &supervisor->inputs);
+    struct exec *exec = profile_arguments(step->words, &supervisor->inputs, &command.argv, error) < 0
                             ? NULL
-                            : exec_start(resident, &command, fds, &listener, step, error);
+                            : exec_table_start(supervisor, &command, fds, &listener, step, error);
     close_fd(&fds[CORDON_STDOUT]);
     if (exec)
         exec->from_profile = true;
     return exec;
 }
 
-static int judge(struct step *step, cordon_error *error)
+static int check_result(struct step *step, cordon_error *error)
 {
     const json_t *exit_code = json_object_get(step->result, "exit_code");
     const char *outcome = json_member_text(step->result, "outcome");
@@ -87,31 +88,31 @@ static int judge(struct step *step, cordon_error *error)
                 said ? ": " : "", said ? said : "");
 }
 
-static int await(struct resident *resident, struct step *step, cordon_error *error)
+static int await(struct supervisor *supervisor, struct step *step, cordon_error *error)
 {
     while (!step->result) {
-        int status =
-            step->yields && resident->ending ? resident_check_open(resident, error) : loop_turn(&resident->loop, error);
+        int status = step->yields && supervisor->ending ? supervisor_check_open(supervisor, error)
+                                                        : loop_turn(&supervisor->loop, error);
         if (status < 0)
             return status;
     }
     pump_finish(&step->pump, UINT64_MAX);
-    return judge(step, error);
+    return check_result(step, error);
 }
 
-static int run(struct resident *resident, struct step step, cordon_error *error)
+static int run(struct supervisor *supervisor, struct step step, cordon_error *error)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
         return fail_errno(error, "make a pipe");
     AUTO_CLOSE int output = ends[0];
-    struct exec *exec = start(resident, &step, ends[1], error);
+    struct exec *exec = start(supervisor, &step, ends[1], error);
     if (!exec)
         return -error->code;
     struct job *job = exec->job;
     step.pump = (struct pump){ .tap = keep_tail, .done = ignore_end, .owner = &step };
-    pump_start(&step.pump, &resident->loop, output, -1);
-    int status = await(resident, &step, error);
+    pump_start(&step.pump, &supervisor->loop, output, -1);
+    int status = await(supervisor, &step, error);
     job_release(job);
     pump_stop(&step.pump);
     buffer_free(&step.tail);
@@ -119,23 +120,23 @@ static int run(struct resident *resident, struct step step, cordon_error *error)
     return status;
 }
 
-static bool is_ending(const struct resident *resident)
+static bool is_ending(const struct supervisor *supervisor)
 {
-    return resident->ending;
+    return supervisor->ending;
 }
 
-static int await_readiness(struct resident *resident, const struct profile *profile, cordon_error *error)
+static int await_readiness(struct supervisor *supervisor, const struct profile *profile, cordon_error *error)
 {
     char limit[QUANTITY_TEXT_SIZE];
     uint64_t deadline_ms = clock_now_ms() + profile->readiness.timeout_ms;
     uint64_t left_ms = profile->readiness.timeout_ms;
     for (;;) {
         struct step step = { "readiness", profile->readiness.items, left_ms, .yields = true };
-        int status = run(resident, step, error);
-        if (status == 0 || resident->ending)
+        int status = run(supervisor, step, error);
+        if (status == 0 || supervisor->ending)
             return status;
         if (clock_now_ms() + profile->readiness_interval_ms < deadline_ms)
-            resident_await(resident, is_ending, profile->readiness_interval_ms);
+            supervisor_await(supervisor, is_ending, profile->readiness_interval_ms);
         else
             deadline_ms = 0;
         uint64_t now_ms = clock_now_ms();
@@ -147,27 +148,27 @@ static int await_readiness(struct resident *resident, const struct profile *prof
     }
 }
 
-int recipe_set_up(struct resident *resident, cordon_error *error)
+int profile_commands_set_up(struct supervisor *supervisor, cordon_error *error)
 {
-    const struct profile *profile = resident->policy->profile;
+    const struct profile *profile = supervisor->policy->profile;
     for (size_t i = 0; profile && i < profile->setup.count; i++) {
         struct step step = { "setup", &profile->setup.items[i], profile->setup.timeout_ms, .yields = true };
-        int status = run(resident, step, error);
+        int status = run(supervisor, step, error);
         if (status < 0) {
             error_prefix(error, "setup command %zu of profile '%s'", i + 1, profile->id);
             return status;
         }
     }
-    return profile && profile->readiness.count ? await_readiness(resident, profile, error) : 0;
+    return profile && profile->readiness.count ? await_readiness(supervisor, profile, error) : 0;
 }
 
-void recipe_tear_down(struct resident *resident)
+void profile_commands_tear_down(struct supervisor *supervisor)
 {
-    const struct profile *profile = resident->policy->profile;
+    const struct profile *profile = supervisor->policy->profile;
     cordon_error cause;
-    for (size_t i = 0; i < profile->teardown.count && !resident->keeper->lost; i++) {
+    for (size_t i = 0; i < profile->teardown.count && !supervisor->keeper->lost; i++) {
         struct step step = { "teardown", &profile->teardown.items[i], profile->teardown.timeout_ms, .yields = false };
-        if (run(resident, step, &cause) < 0)
-            resident_warn(resident, "teardown command %zu failed: %s", i + 1, cause.message);
+        if (run(supervisor, step, &cause) < 0)
+            supervisor_warn(supervisor, "teardown command %zu failed: %s", i + 1, cause.message);
     }
 }

@@ -3,42 +3,24 @@
 #include "base/scope.h"
 #include "os/clock.h"
 #include "os/wait.h"
-#include "protocol/tunnel.h"
-#include "sandbox/supervisor/connection.h"
+#include "sandbox/supervisor/record_updates.h"
 
 #include <fcntl.h>
 
-enum { LOOK_MS = 250, DESTROY_PATIENCE_MS = 5000 };
+enum { RECHECK_MS = 250, DESTROY_TIMEOUT_MS = 5000 };
 
-/* The process keeps one sandbox. */
-static struct {
-    struct watch watch;
-    struct timer look;
-    uint64_t since_ms;
-    int remains;
-} outage;
-
-static const struct reachability *reachability_of(const struct resident *resident)
+static const struct reachability *reachability_of(const struct supervisor *supervisor)
 {
-    return resident->keeper ? resident->keeper->instance.reachability : NULL;
-}
-
-int reachability_check(const struct resident *resident, cordon_error *error)
-{
-    if (!reachability_is_lost(reachability_of(resident)))
-        return 0;
-    return fail(error, CORDON_ERROR_UNAVAILABLE,
-                "sandbox %s is out of reach, and may still be running: Cordon keeps trying to reach it",
-                resident->record.id);
+    return supervisor->keeper ? supervisor->keeper->instance.reachability : NULL;
 }
 
 /* A command whose caller has left is killed, once that can be done. */
-static void release_callers(struct resident *resident)
+static void release_callers(struct supervisor *supervisor)
 {
     cordon_error cause;
-    if (reachability_check(resident, &cause) == 0)
+    if (supervisor_check_reachable(supervisor, &cause) == 0)
         return;
-    for (struct connection *connection = resident->connections; connection; connection = connection->next) {
+    for (struct connection *connection = supervisor->connections; connection; connection = connection->next) {
         struct caller *caller = &connection->caller;
         if (!caller->job)
             continue;
@@ -48,69 +30,70 @@ static void release_callers(struct resident *resident)
     }
 }
 
-/* For `list`, which asks no keeper. */
-static void note_in_record(struct resident *resident, bool lost)
+/* For `list`, which reads only records. */
+static void note_in_record(struct supervisor *supervisor, bool lost)
 {
     AUTO_STORE struct store *store = store_open(NULL);
-    ledger_detail(resident, RECORD_OUT_OF_REACH, json_boolean(lost));
+    record_update_detail(supervisor, RECORD_OUT_OF_REACH, json_boolean(lost));
     if (store)
-        store_describe(store, &resident->record, NULL);
+        store_describe(store, &supervisor->record, NULL);
 }
 
-static void on_look(void *owner)
+static void on_recheck(void *owner)
 {
-    struct resident *resident = owner;
-    const struct reachability *reachability = reachability_of(resident);
+    struct supervisor *supervisor = owner;
+    const struct reachability *reachability = reachability_of(supervisor);
     if (!reachability_is_lost(reachability)) {
-        note_in_record(resident, false);
-        watch_set(&resident->loop, &outage.watch, reachability->lost, POLLIN);
+        note_in_record(supervisor, false);
+        watch_set(&supervisor->loop, &supervisor->outage.watch, reachability->lost, POLLIN);
         return;
     }
-    if (clock_now_ms() - outage.since_ms >= reachability->patience_ms)
-        release_callers(resident);
-    timer_start(&resident->loop, &outage.look, LOOK_MS);
+    if (clock_now_ms() - supervisor->outage.since_ms >= reachability->patience_ms)
+        release_callers(supervisor);
+    timer_start(&supervisor->loop, &supervisor->outage.recheck, RECHECK_MS);
 }
 
 static void on_lost(void *owner, short revents)
 {
+    struct supervisor *supervisor = owner;
     (void)revents;
-    watch_stop(&outage.watch);
-    outage.since_ms = clock_now_ms();
-    note_in_record(owner, true);
-    on_look(owner);
+    watch_stop(&supervisor->outage.watch);
+    supervisor->outage.since_ms = clock_now_ms();
+    note_in_record(supervisor, true);
+    on_recheck(supervisor);
 }
 
-void reachability_watch(struct resident *resident)
+void reachability_watch(struct supervisor *supervisor)
 {
-    const struct reachability *reachability = reachability_of(resident);
+    const struct reachability *reachability = reachability_of(supervisor);
     if (!reachability)
         return;
-    ledger_detail(resident, reachability->kind, json_incref(reachability->address));
-    outage.watch = (struct watch){ .ready = on_lost, .owner = resident };
-    outage.look = (struct timer){ .due = on_look, .owner = resident };
-    watch_set(&resident->loop, &outage.watch, reachability->lost, POLLIN);
+    record_update_detail(supervisor, reachability->kind, json_incref(reachability->address));
+    supervisor->outage.watch = (struct watch){ .ready = on_lost, .owner = supervisor };
+    supervisor->outage.recheck = (struct timer){ .due = on_recheck, .owner = supervisor };
+    watch_set(&supervisor->loop, &supervisor->outage.watch, reachability->lost, POLLIN);
 }
 
-int reachability_set_deadline(struct resident *resident, uint64_t left_ms, cordon_error *error)
+int reachability_set_deadline(struct supervisor *supervisor, uint64_t left_ms, cordon_error *error)
 {
-    struct keeper *keeper = resident->keeper;
-    return reachability_of(resident)
+    struct keeper *keeper = supervisor->keeper;
+    return reachability_of(supervisor)
                ? keeper->provider->remote->set_deadline(&keeper->instance, left_ms ? left_ms : 1, error)
                : 0;
 }
 
 /* Whoever asked for the end is told that it is pending, and the record stays at `destroying`. */
-static void await(struct resident *resident, bool (*condition)(const struct resident *))
+static void await(struct supervisor *supervisor, bool (*condition)(const struct supervisor *))
 {
     cordon_error cause;
     error_set(&cause, CORDON_ERROR_UNAVAILABLE,
               "sandbox %s is out of reach, and so not gone yet: Cordon destroys it as soon as it can be reached",
-              resident->record.id);
-    for (uint64_t told_ms = clock_now_ms(); !resident_await(resident, condition, LOOK_MS);) {
-        if (clock_now_ms() - told_ms < DESTROY_PATIENCE_MS)
+              supervisor->record.id);
+    for (uint64_t told_ms = clock_now_ms(); !supervisor_await(supervisor, condition, RECHECK_MS);) {
+        if (clock_now_ms() - told_ms < DESTROY_TIMEOUT_MS)
             continue;
         told_ms = clock_now_ms();
-        for (struct connection *connection = resident->connections; connection; connection = connection->next) {
+        for (struct connection *connection = supervisor->connections; connection; connection = connection->next) {
             if (connection->purpose != PURPOSE_DESTROY)
                 continue;
             connection->purpose = PURPOSE_ANY;
@@ -119,47 +102,46 @@ static void await(struct resident *resident, bool (*condition)(const struct resi
     }
 }
 
-static bool never(const struct resident *resident)
+static bool never(const struct supervisor *supervisor)
 {
-    (void)resident;
+    (void)supervisor;
     return false;
 }
 
-static bool is_in_reach(const struct resident *resident)
+static bool is_in_reach(const struct supervisor *supervisor)
 {
-    return resident->keeper->lost || !reachability_is_lost(reachability_of(resident));
+    return supervisor->keeper->lost || !reachability_is_lost(reachability_of(supervisor));
 }
 
-int reachability_await_reach(struct resident *resident)
+int reachability_await_reach(struct supervisor *supervisor)
 {
-    struct keeper *keeper = resident->keeper;
+    struct keeper *keeper = supervisor->keeper;
     cordon_error cause;
-    if (!reachability_of(resident))
+    if (!reachability_of(supervisor))
         return -1;
     /* The answer shows that it is in reach, and the teardown may then outlast the TTL. Nobody waits for a sandbox that
      * never was ready. */
-    while (record_reachable(&resident->record) && !keeper->lost &&
+    while (record_reachable(&supervisor->record) && !keeper->lost &&
            keeper->provider->remote->set_deadline(&keeper->instance, 0, &cause) == -CORDON_ERROR_UNAVAILABLE) {
-        resident_await(resident, never, LOOK_MS); /* so that callers are heard */
-        await(resident, is_in_reach);
+        supervisor_await(supervisor, never, RECHECK_MS); /* so that callers are heard */
+        await(supervisor, is_in_reach);
     }
-    watch_stop(&outage.watch);
-    timer_stop(&outage.look);
-    if (outage.since_ms)
-        ledger_detail(resident, RECORD_OUT_OF_REACH, json_false());
-    return record_reachable(&resident->record) ? fcntl(reachability_of(resident)->remains, F_DUPFD_CLOEXEC, 3) : -1;
+    watch_stop(&supervisor->outage.watch);
+    timer_stop(&supervisor->outage.recheck);
+    if (supervisor->outage.since_ms)
+        record_update_detail(supervisor, RECORD_OUT_OF_REACH, json_false());
+    return record_reachable(&supervisor->record) ? fcntl(reachability_of(supervisor)->remains, F_DUPFD_CLOEXEC, 3) : -1;
 }
 
-static bool is_removed(const struct resident *resident)
+static bool is_removed(const struct supervisor *supervisor)
 {
-    (void)resident;
-    return wait_ready(outage.remains, POLLHUP, 0);
+    return wait_ready(supervisor->outage.remains, POLLHUP, 0);
 }
 
-void reachability_await_removal(struct resident *resident, int remains)
+void reachability_await_removal(struct supervisor *supervisor, int remains)
 {
-    outage.remains = remains;
+    supervisor->outage.remains = remains;
     if (remains >= 0)
-        await(resident, is_removed);
-    close_fd(&outage.remains);
+        await(supervisor, is_removed);
+    close_fd(&supervisor->outage.remains);
 }

@@ -1,49 +1,63 @@
-/* cordon-keeper: the process that owns one long-lived sandbox, with no more rights than the user who made it.
+/* The supervisor (cordon-keeper in a list of processes) holds the keeper of one long-lived sandbox, with no more rights
+ * than the user who made it.
  *
  *   creator ── socket pair ──┐
  *                            ├── cordon-keeper ── channel ── guest
  *   callers ── its socket ───┘         └── lock on its folder, and its record
  *
- * Its life reads top to bottom in main.c. The steps there turn the loop while they wait; a callback never ends the
- * sandbox itself, but asks for that with resident_end. It holds the database only while it writes to it, and when
- * nothing happens it sleeps until a deadline. */
+ * Its life reads top to bottom in main.c, start.c and finish.c. The steps there turn the loop while they wait; a
+ * callback never ends the sandbox itself, but asks for that with supervisor_end. It holds the database only while it
+ * writes to it, and when nothing happens it sleeps until a deadline. Each of these uses only those before it:
+ *
+ *   connection, supervisor                       replies to a client, and the state that all the rest work on
+ *   record_updates, reachability                 the sandbox's record, and a sandbox that can be out of reach
+ *   exec_table, deadline                         its commands, and its TTLs
+ *   output_reader, detached, input_feed          commands that have no caller
+ *   keeper_events, exec_requests, requests       what the keeper reports, and what clients ask
+ *   listener, profile_commands, profile_outputs
+ *   start, finish, main */
 #pragma once
 
-#include "protocol/keeper.h"
-#include "sandbox/caller_connection.h"
+#include "sandbox/supervisor/connection.h"
 #include "store/store.h"
 
 #define ACTOR_AUTOMATION actor_name(ACTOR_ATM)
 
-struct connection;
-struct exec;
-
-struct alarm {
+struct deadline_alarm {
     int fd;
     struct watch watch;
 };
 
-/* Times are by CLOCK_BOOTTIME, which counts a suspend. */
+/* See deadline.h. Times are by clock_boot_ms, which counts a suspend. */
 struct deadline {
     uint64_t ttl_ms, idle_ms;
     uint64_t began_ms, expires_ms, last_use_ms;
-    struct alarm boot_alarm, wall_alarm;
+    struct deadline_alarm boot_alarm, wall_alarm;
 };
 
-struct resident {
+/* See reachability.h. */
+struct outage {
+    struct watch watch;
+    struct timer recheck;
+    uint64_t since_ms; /* when the last one began; 0 if there has been none */
+    int remains;       /* while the sandbox's removal is awaited */
+};
+
+struct supervisor {
     struct loop loop;
     cordon_policy *policy;
-    struct strings inputs; /* as variables */
+    struct strings inputs; /* the profile's, as variables */
     struct keeper *keeper;
     struct record record; /* its state is the true one, even where the database could not be told */
     bool recorded;
     uint64_t capacity; /* see store_check_room */
     struct strings warnings;
-    size_t notices_told; /* of the plan's */
+    size_t notices_sent; /* of the plan's */
     struct timer record_retry;
     bool ending;
     struct fate fate; /* once it is ending */
     struct deadline deadline;
+    struct outage outage;
 
     int state, folder, listener, signals;
     struct watch listener_watch, signal_watch;
@@ -52,52 +66,15 @@ struct resident {
     struct exec *execs; /* oldest first */
 };
 
-/* main.c */
-
-/* The first call decides. `cause` may be NULL. */
-void resident_end(struct resident *resident, enum sandbox_state state, const char *actor, const char *cause);
+/* Asks for the sandbox's end. The first call decides how it is recorded. `cause` may be NULL. */
+void supervisor_end(struct supervisor *supervisor, enum sandbox_state state, const char *actor, const char *cause);
 /* Tells whoever waits for the sandbox to be made or destroyed. */
-void resident_notify(struct resident *resident, const char *text);
+void supervisor_notify(struct supervisor *supervisor, const char *text);
 /* Also keeps it among the record's warnings, since at the end of a TTL nobody waits. */
-void resident_warn(struct resident *resident, const char *format, ...) PRINTF_LIKE(2, 3);
+void supervisor_warn(struct supervisor *supervisor, const char *format, ...) PRINTF_LIKE(2, 3);
+/* CORDON_ERROR_UNAVAILABLE while the sandbox is out of reach. */
+int supervisor_check_reachable(const struct supervisor *supervisor, cordon_error *error);
 /* Fails, with the reason, unless the sandbox takes commands. */
-int resident_check_open(const struct resident *resident, cordon_error *error);
+int supervisor_check_open(const struct supervisor *supervisor, cordon_error *error);
 /* Turns the loop until the condition holds, which it returns, or for `timeout_ms`. */
-bool resident_await(struct resident *resident, bool (*condition)(const struct resident *), uint64_t timeout_ms);
-/* Gives back the memory that a burst of work has touched. */
-void resident_trim(void);
-
-/* start.c: from the creator's request to a sandbox that is ready. */
-int resident_start(struct resident *resident, cordon_error *error);
-/* finish.c: from any point to nothing left. */
-void resident_finish(struct resident *resident);
-
-/* ledger.c: the record. Once a sandbox is ready, nothing that is done to it depends on being able to write. */
-
-/* Takes a further field, for the next time that the record is written. */
-void ledger_detail(struct resident *resident, const char *name, json_t *value);
-int ledger_open(struct resident *resident, cordon_error *error);
-int ledger_ready(struct resident *resident, cordon_error *error);
-/* For the first command, which does not wait for the database. */
-void ledger_active(struct resident *resident);
-int ledger_extend(struct resident *resident, int64_t expires_at_ms, const char *actor, cordon_error *error);
-void ledger_ending(struct resident *resident);
-/* False if the folder must stay, since it holds what could not be written. */
-bool ledger_close(struct resident *resident);
-
-/* deadline.c */
-
-/* Settles the TTLs, from the policy and its profile. */
-int deadline_settle(struct resident *resident, cordon_error *error);
-int deadline_start(struct resident *resident, cordon_error *error);
-/* Returns 1 if the profile's maximum cut it short. */
-int deadline_extend(struct resident *resident, uint64_t ttl_ms, const char *actor, cordon_error *error);
-void deadline_note_use(struct resident *resident);
-
-/* recipe.c: the profile's commands. */
-
-int recipe_set_up(struct resident *resident, cordon_error *error);
-void recipe_tear_down(struct resident *resident);
-
-/* outputs.c */
-void outputs_collect(struct resident *resident);
+bool supervisor_await(struct supervisor *supervisor, bool (*condition)(const struct supervisor *), uint64_t timeout_ms);

@@ -1,4 +1,4 @@
-#include "sandbox/kept_folder.h"
+#include "sandbox/unsaved/kept_folder.h"
 
 #include "base/path.h"
 #include "base/scope.h"

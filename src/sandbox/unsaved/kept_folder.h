@@ -14,7 +14,7 @@ struct kept_folder {
     uint64_t allowed_bytes;
 };
 
-/* Removes those whose time is up, and makes a new one whose name starts with `prefix`. No younger one makes way. */
+/* Removes the expired folders, but none to make room, and makes a new one whose name starts with `prefix`. */
 int kept_folder_make(struct kept_folder *folder, const char *prefix, cordon_error *error);
 /* What may still be added to it, as unsaved_room_for counts. */
 uint64_t kept_folder_room_bytes(const struct kept_folder *folder);

@@ -1,44 +1,38 @@
-#include "sandbox/unsaved_files.h"
+#include "sandbox/unsaved/unsaved_files.h"
 
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "os/thread.h"
 #include "protocol/tree.h"
-#include "sandbox/file_api.h"
-#include "sandbox/kept_folder.h"
-#include "sandbox/unsaved_places.h"
+#include "sandbox/core/file_task.h"
+#include "sandbox/unsaved/kept_folder.h"
+#include "sandbox/unsaved/unsaved_places.h"
 
 #include <fcntl.h>
 #include <string.h>
-#include <sys/eventfd.h>
-#include <sys/socket.h>
 
 /* The guest is not trusted, and may be silent or endless on purpose. */
-enum { SILENCE_MS = 10 * 1000, FETCH_TIMEOUT_MS = 120 * 1000, MAX_NAME_BYTES = 60, THREAD_STACK_BYTES = 1 << 20 };
+enum { SILENCE_MS = 10 * 1000, FETCH_TIMEOUT_MS = 120 * 1000, MAX_NAME_BYTES = 60 };
 
-/* Receiving a tree blocks, so it has a thread of its own, to which the first group belongs while it runs. */
+/* The first group belongs to the task's thread while that runs. */
 struct fetch {
-    struct files_link link;
     struct kept_folder folder;
     struct strings notices;
 
-    pthread_t thread;
-    int ended; /* an eventfd */
-    struct watch watch;
+    struct file_task task;
     struct timer deadline;
     void (*done)(void *owner);
     void *owner;
 };
 
-struct unsaved {
+struct unsaved_files {
     struct plan *plan;
     struct unsaved_places places;
     bool found, asked;
     struct fetch *fetch; /* while it is under way */
 };
 
-int unsaved_open(struct keeper *keeper, cordon_error *error)
+int unsaved_files_open(struct keeper *keeper, cordon_error *error)
 {
     AUTO(buffer_free) struct buffer body = { 0 };
     AUTO(unsaved_places_free) struct unsaved_places places = { 0 };
@@ -50,14 +44,14 @@ int unsaved_open(struct keeper *keeper, cordon_error *error)
     if (places.failed || body.failed || (places.count && !(keeper->unsaved = malloc(sizeof(*keeper->unsaved)))))
         return fail_memory(error);
     if (places.count) {
-        *keeper->unsaved = (struct unsaved){ .plan = keeper->plan, .places = places };
+        *keeper->unsaved = (struct unsaved_files){ .plan = keeper->plan, .places = places };
         places = (struct unsaved_places){ 0 };
         channel_post(keeper->channel, GUEST_WATCH_UNSAVED, 0, &body);
     }
     return 0;
 }
 
-void unsaved_note_found(struct keeper *keeper)
+void unsaved_files_note_found(struct keeper *keeper)
 {
     if (keeper->unsaved)
         keeper->unsaved->found = true;
@@ -80,7 +74,7 @@ static char *read_names(struct cursor *body)
     return line.size && !line.failed ? text_printable(line.data) : NULL;
 }
 
-static void name_loss(struct fetch *fetch, const struct unsaved_place *place, const char *names)
+static void report_loss(struct fetch *fetch, const struct unsaved_place *place, const char *names)
 {
     if (place->kind == UNSAVED_GRANTED_FILE)
         strings_add_format(&fetch->notices, "the host replaced '%s', and what the sandbox wrote went to the old file",
@@ -90,8 +84,8 @@ static void name_loss(struct fetch *fetch, const struct unsaved_place *place, co
                            place->kind == UNSAVED_HOME ? "home" : "workspace", names ? names : "files");
 }
 
-/* Whoever has come by ssh reads this on another machine. */
-static void name_copy(struct fetch *fetch, const char *path)
+/* A user who has come by ssh reads this on another machine, and so is told the host's name. */
+static void report_copy(struct fetch *fetch, const char *path)
 {
     char host[HOST_NAME_MAX + 1];
     bool is_remote = getenv("SSH_CONNECTION") && gethostname(host, sizeof(host)) == 0;
@@ -99,7 +93,7 @@ static void name_copy(struct fetch *fetch, const char *path)
                        is_remote ? host : "", KEPT_DAYS, path);
 }
 
-static bool copy_path(const struct unsaved *unsaved, size_t index, char out[PATH_MAX])
+static bool copy_path(const struct unsaved_files *unsaved, size_t index, char out[PATH_MAX])
 {
     const struct unsaved_place *place = &unsaved->places.items[index];
     const char *folder = unsaved->fetch->folder.path;
@@ -120,20 +114,20 @@ static int receive_tree(struct fetch *fetch, const char *path, cordon_error *err
     if (dir < 0)
         return fail_errno(error, "open '%s'", fetch->folder.path);
     buffer_put_u64(&body, room_bytes);
-    int status = files_send_body(&fetch->link, FILES_DATA, &body, error);
+    int status = files_send_body(&fetch->task.link, FILES_DATA, &body, error);
     if (status == 0)
-        status = tree_receive(&fetch->link, dir, path_name(path), path, &options, error);
+        status = tree_receive(&fetch->task.link, dir, path_name(path), path, &options, error);
     if (faccessat(dir, path_name(path), F_OK, AT_SYMLINK_NOFOLLOW) == 0)
-        name_copy(fetch, path);
-    return status < 0 ? status : files_expect(&fetch->link, FILES_DATA, error);
+        report_copy(fetch, path);
+    return status < 0 ? status : files_expect(&fetch->task.link, FILES_DATA, error);
 }
 
-static int keep_place(const struct unsaved *unsaved, size_t index, cordon_error *error)
+static int keep_place(const struct unsaved_files *unsaved, size_t index, cordon_error *error)
 {
     struct fetch *fetch = unsaved->fetch;
     char path[PATH_MAX];
-    AUTO_FREE char *found = read_names(&fetch->link.message.body);
-    name_loss(fetch, &unsaved->places.items[index], found);
+    AUTO_FREE char *found = read_names(&fetch->task.link.message.body);
+    report_loss(fetch, &unsaved->places.items[index], found);
     const char *prefix = unsaved->plan->id[0] ? unsaved->plan->id : "run";
     int status = fetch->folder.path[0] ? 0 : kept_folder_make(&fetch->folder, prefix, error);
     if (status < 0)
@@ -142,16 +136,16 @@ static int keep_place(const struct unsaved *unsaved, size_t index, cordon_error 
         return fail_errno(error, "use '%s'", fetch->folder.path);
     if ((status = receive_tree(fetch, path, error)) < 0)
         return status;
-    AUTO_FREE char *left_out = read_names(&fetch->link.message.body);
+    AUTO_FREE char *left_out = read_names(&fetch->task.link.message.body);
     if (left_out)
         strings_add_format(&fetch->notices, "not kept, being too deep or over %d GiB (%d GiB for all sandboxes): %s",
                            KEPT_MAX_GIB, KEPT_TOTAL_MAX_GIB, left_out);
     return 0;
 }
 
-static int keep_all(const struct unsaved *unsaved, cordon_error *error)
+static int keep_all(const struct unsaved_files *unsaved, cordon_error *error)
 {
-    struct files_link *link = &unsaved->fetch->link;
+    struct files_link *link = &unsaved->fetch->task.link;
     for (size_t next = 0;;) {
         int type = files_receive(link, error);
         if (type < 0 || type == FILES_DONE)
@@ -167,94 +161,81 @@ static int keep_all(const struct unsaved *unsaved, cordon_error *error)
     }
 }
 
-static void name_failure(struct strings *notices, const cordon_error *cause)
+static void report_failure(struct strings *notices, const cordon_error *cause)
 {
     AUTO_FREE char *text = text_printable(cause->message);
     strings_add_format(notices, "files left in the sandbox's private home may be lost: %s", text ? text : "");
 }
 
-static void *run_fetch(void *argument)
+static void run_fetch(void *argument)
 {
-    const struct unsaved *unsaved = argument;
+    const struct unsaved_files *unsaved = argument;
     struct fetch *fetch = unsaved->fetch;
     cordon_error cause;
     if (keep_all(unsaved, &cause) < 0)
-        name_failure(&fetch->notices, &cause);
+        report_failure(&fetch->notices, &cause);
     if (fetch->folder.path[0])
         rmdir(fetch->folder.path); /* if nothing has arrived */
-    eventfd_write(fetch->ended, 1);
-    return NULL;
-}
-
-static void fetch_free(struct fetch *fetch)
-{
-    watch_stop(&fetch->watch);
-    timer_stop(&fetch->deadline);
-    files_link_close(&fetch->link);
-    close_fd(&fetch->ended);
-    strings_free(&fetch->notices);
-    free(fetch);
 }
 
 static void on_deadline(void *owner)
 {
-    struct unsaved *unsaved = owner;
+    struct unsaved_files *unsaved = owner;
     strings_add_format(&unsaved->plan->notices, "copying the sandbox's unsaved files was given up after %d seconds",
                        FETCH_TIMEOUT_MS / 1000);
-    shutdown(unsaved->fetch->link.socket, SHUT_RDWR);
+    file_task_interrupt(&unsaved->fetch->task);
 }
 
-static void end_fetch(struct unsaved *unsaved)
+static void end_fetch(struct unsaved_files *unsaved)
 {
-    shutdown(unsaved->fetch->link.socket, SHUT_RDWR);
-    pthread_join(unsaved->fetch->thread, NULL);
-    strings_add_all(&unsaved->plan->notices, &unsaved->fetch->notices);
-    fetch_free(take_pointer(&unsaved->fetch));
+    AUTO_FREE struct fetch *fetch = unsaved->fetch;
+    file_task_stop(&fetch->task);
+    timer_stop(&fetch->deadline);
+    strings_add_all(&unsaved->plan->notices, &fetch->notices);
+    strings_free(&fetch->notices);
+    unsaved->fetch = NULL;
 }
 
-static void on_thread_end(void *owner, short revents)
+static void on_fetch_ended(void *owner)
 {
-    struct unsaved *unsaved = owner;
+    struct unsaved_files *unsaved = owner;
     void (*done)(void *) = unsaved->fetch->done;
     void *done_owner = unsaved->fetch->owner;
-    (void)revents;
     end_fetch(unsaved);
     done(done_owner);
 }
 
-static int start_fetch(struct keeper *keeper, struct fetch *fetch, cordon_error *error)
+static int start_fetch(struct keeper *keeper, void (*done)(void *owner), void *owner, cordon_error *error)
 {
-    AUTO(message_close_fds) struct message connect = { 0 };
     const struct files_request request = { .type = FILES_UNSAVED_OUT, .path = "/" };
-    if ((fetch->ended = eventfd(0, EFD_CLOEXEC)) < 0)
-        return fail_errno(error, "make an eventfd");
-    int status = files_begin(&request, &fetch->link, &connect, error);
-    fetch->link.timeout_ms = SILENCE_MS;
-    if (status < 0 || (status = keeper_pass_files(keeper, &connect, error)) < 0 ||
-        (status = thread_start(&fetch->thread, THREAD_STACK_BYTES, run_fetch, keeper->unsaved, error)) < 0)
-        return status;
-    fetch->watch = (struct watch){ .ready = on_thread_end, .owner = keeper->unsaved };
-    watch_set(keeper->loop, &fetch->watch, fetch->ended, POLLIN);
-    fetch->deadline = (struct timer){ .due = on_deadline, .owner = keeper->unsaved };
-    timer_start(keeper->loop, &fetch->deadline, FETCH_TIMEOUT_MS);
-    return 0;
+    struct unsaved_files *unsaved = keeper->unsaved;
+    struct fetch *fetch = unsaved->fetch = malloc(sizeof(*fetch));
+    if (!fetch)
+        return fail_memory(error);
+    *fetch = (struct fetch){
+        .task = { .run = run_fetch, .ended = on_fetch_ended, .owner = unsaved, .silence_ms = SILENCE_MS },
+        .deadline = { .due = on_deadline, .owner = unsaved },
+        .done = done,
+        .owner = owner,
+    };
+    int status = file_task_start(&fetch->task, keeper, &request, error);
+    if (status < 0)
+        free(take_pointer(&unsaved->fetch));
+    else
+        timer_start(keeper->loop, &fetch->deadline, FETCH_TIMEOUT_MS);
+    return status;
 }
 
-bool unsaved_fetch(struct keeper *keeper, void (*done)(void *owner), void *owner)
+bool unsaved_files_fetch(struct keeper *keeper, void (*done)(void *owner), void *owner)
 {
-    struct unsaved *unsaved = keeper->unsaved;
+    struct unsaved_files *unsaved = keeper->unsaved;
     cordon_error cause;
     if (!unsaved || !unsaved->found || unsaved->asked)
         return unsaved && unsaved->fetch;
     unsaved->asked = true;
-    struct fetch *fetch = unsaved->fetch = malloc(sizeof(*fetch));
-    if (fetch)
-        *fetch = (struct fetch){ .link = NO_FILES_LINK, .ended = -1, .done = done, .owner = owner };
-    if ((fetch ? start_fetch(keeper, fetch, &cause) : fail_memory(&cause)) == 0)
+    if (start_fetch(keeper, done, owner, &cause) == 0)
         return true;
-    name_failure(&keeper->plan->notices, &cause);
-    if (fetch)
-        fetch_free(take_pointer(&unsaved->fetch));
+    report_failure(&keeper->plan->notices, &cause);
     return false;
 }
 
@@ -263,16 +244,16 @@ static void do_nothing(void *owner)
     (void)owner;
 }
 
-void unsaved_fetch_now(struct keeper *keeper)
+void unsaved_files_fetch_now(struct keeper *keeper)
 {
-    unsaved_note_found(keeper);
-    while (unsaved_fetch(keeper, do_nothing, NULL) && loop_turn(keeper->loop, NULL) == 0)
+    unsaved_files_note_found(keeper);
+    while (unsaved_files_fetch(keeper, do_nothing, NULL) && loop_turn(keeper->loop, NULL) == 0)
         continue;
 }
 
-void unsaved_close(struct keeper *keeper)
+void unsaved_files_close(struct keeper *keeper)
 {
-    AUTO_FREE struct unsaved *unsaved = take_pointer(&keeper->unsaved);
+    AUTO_FREE struct unsaved_files *unsaved = take_pointer(&keeper->unsaved);
     if (!unsaved)
         return;
     if (unsaved->fetch)

@@ -1,9 +1,8 @@
-#include "sandbox/unsaved_places.h"
+#include "sandbox/unsaved/unsaved_places.h"
 
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "providers/common/image_mounts.h"
 
 #include <string.h>
 
@@ -39,7 +38,7 @@ static void add_contents(const struct instance *instance, const struct entry *fo
     for (const struct entry *entry = folder + 1; entry < view->entries + view->count; entry++) {
         const char *relative = path_relative(entry->path, folder->path);
         if (!relative || entry->idle || view_holder(view, entry) != folder ||
-            (instance->guest.own_root && layout_comes_with_image(entry)))
+            (instance->guest.own_root && entry_comes_with_image(entry)))
             continue;
         bool is_mount = has_mounts(instance) && entry->kind != ENTRY_LINK && entry->kind != ENTRY_FILE;
         enum unsaved_kind kind = is_granted_file(entry) ? UNSAVED_GRANTED_FILE

@@ -1,0 +1,82 @@
+/* What a keeper knows of its sandbox. Every other module works on this; sandbox/keeper.h gives the overview. */
+#pragma once
+
+#include "os/resource_group.h"
+#include "protocol/channel.h"
+#include "protocol/limit_watch.h"
+#include "providers/provider.h"
+
+struct job;
+
+/* What the most likely provider began while the plan was being made. */
+struct prestarted {
+    const struct provider *provider;
+    void *state;
+};
+
+/* See fallback_limits.h. */
+struct fallback_limits {
+    struct watch_request request;
+    bool watching;
+    struct timer idle_timer;
+    int64_t reached[CEILING_COUNT]; /* how often the guest has reported each limit */
+    uint64_t disk_reached_us;       /* when it last reported the disk's, or 0 */
+};
+
+/* See guest_cleanup.h. Zeroed is unused. */
+struct guest_cleanup {
+    struct timer timer;
+    int process; /* a handle of the guest's, once the timer has its callback; or -1 */
+};
+
+/* Every member is optional. */
+struct keeper_listener {
+    /* The guest has gone or misbehaved. Every job has been told; close the keeper, though not from this callback. */
+    void (*lost)(void *owner, const cordon_error *cause);
+    void (*job_started)(void *owner, struct job *job);
+    void (*job_finished)(void *owner, struct job *job, json_t *result);
+    /* Finished, released and with no process left: the job is about to be freed. */
+    void (*job_gone)(void *owner, struct job *job);
+    /* Everything has ended, and the plan, which has the last notices, is about to be freed. */
+    void (*closed)(void *owner, const struct plan *plan);
+};
+
+struct keeper {
+    struct loop *loop;
+    struct plan *plan;
+    const struct provider *provider;
+    struct instance instance;
+    struct prestarted *prestarted; /* until the launch is over; or NULL */
+
+    struct channel *channel; /* to the guest */
+    struct tunnel *tunnel;   /* carries the channel where the provider has only a byte stream; or NULL */
+    bool ready, lost;
+    cordon_error *launch_error; /* while the launch waits for the guest: where a failure is to be put */
+    struct evidence evidence;
+    capability_set capabilities; /* what is really enforced */
+
+    struct cleaner cleaner;
+    struct guest_cleanup guest_cleanup;
+    struct resource_group *group;       /* or NULL */
+    struct resource_group *files_group; /* its child for file operations, made when first needed; or NULL */
+    struct fallback_limits fallback_limits;
+    struct gate *gate;             /* or NULL */
+    struct stage *stage;           /* or NULL */
+    struct stage *grants;          /* the stages of granted folders, for a provider that works on copies */
+    struct service *services;      /* see sandbox/services.h */
+    struct unsaved_files *unsaved; /* see sandbox/unsaved/unsaved_files.h */
+
+    struct strings env; /* what each command starts from */
+    struct slot_entry *slots;
+    uint32_t last_slot_id;
+    struct job *jobs;
+    uint64_t last_job_number;
+
+    const struct keeper_listener *listener;
+    void *owner;
+};
+
+static inline bool keeper_group_has(const struct keeper *keeper, enum resource_group_feature feature)
+{
+    return keeper->group && (resource_group_features(keeper->group) & feature);
+}

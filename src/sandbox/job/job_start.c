@@ -1,0 +1,127 @@
+#include "sandbox/job/job_start.h"
+
+#include "base/scope.h"
+#include "base/text.h"
+#include "os/clock.h"
+#include "plan/environment.h"
+#include "providers/common/image_view.h"
+#include "sandbox/core/resource_limits.h"
+#include "sandbox/job/job_end.h"
+#include "sandbox/job/job_limits.h"
+#include "sandbox/job/job_metering.h"
+#include "sandbox/job/stream_setup.h"
+
+#include <string.h>
+
+/* The caller's locale, time zone and kind of terminal take the place of those of whoever made the sandbox. Like those,
+ * they give way to what the image or the policy sets. */
+static void build_environment(const struct keeper *keeper, const struct command *command, struct strings *env)
+{
+    for (size_t i = 0; i < command->presentation.count; i++)
+        if (!keeper->instance.guest.own_root || image_keeps_variable(command->presentation.items[i]))
+            strings_add(env, command->presentation.items[i]);
+    for (size_t i = 0; i < keeper->env.count; i++) {
+        const char *assignment = keeper->env.items[i];
+        if (!command->has_presentation || !environment_is_presentation(assignment) ||
+            strings_contain(&keeper->instance.guest.env, assignment) ||
+            strings_contain(&keeper->plan->stated_env, assignment))
+            strings_assign(env, assignment);
+    }
+    for (size_t i = 0; i < command->env.count; i++)
+        strings_assign(env, command->env.items[i]);
+}
+
+/* The guest gets the whole environment and an absolute directory; the job keeps what the caller gave. */
+static void put_for_guest(const struct job *job, struct buffer *body)
+{
+    const struct keeper *keeper = job->keeper;
+    const char *base = keeper->instance.guest.setup.cwd;
+    const char *cwd = job->command.cwd ? job->command.cwd : base;
+    AUTO_FREE char *absolute = cwd[0] == '/' ? strdup(cwd) : text_format("%s/%s", base, cwd);
+    struct command command = job->command;
+    command.cwd = absolute;
+    command.timeout_ms = job->timeout_ms;
+    command.env = (struct strings){ 0 };
+    build_environment(keeper, &job->command, &command.env);
+    command_put(body, &command);
+    body->failed |= !absolute;
+    strings_free(&command.env);
+}
+
+/* An image keeps the guest that it was built with, and that of release 0.1.0 knows no descriptors beyond stdio. */
+static int check_guest_keeps_descriptors(const struct job *job, cordon_error *error)
+{
+    if (!job->command.kept_count || job->keeper->evidence.takes_extras)
+        return 0;
+    return fail(error, CORDON_ERROR_REFUSED,
+                "descriptor %d cannot be passed: Cordon inside the sandbox is an older version; build its image again",
+                job->command.kept[0].number);
+}
+
+static int send_start(struct job *job, int fds[JOB_FD_COUNT], cordon_error *error)
+{
+    struct keeper *keeper = job->keeper;
+    AUTO(message_close_fds) struct message message = { .type = COMMAND_START };
+    AUTO(buffer_free) struct buffer body = { 0 };
+    int status = stream_setup_connect(&job->streams, &job->command, fds, &message, error);
+    if (status < 0 || (status = check_guest_keeps_descriptors(job, error)) < 0 ||
+        (status = job_metering_open(job, error)) < 0 || (status = job_limits_watch_budgets(job, error)) < 0)
+        return status;
+    put_for_guest(job, &body);
+    if (body.failed || !job->denials.list)
+        return fail_memory(error);
+    if (body.size > MESSAGE_MAX_BYTES)
+        return fail(error, CORDON_ERROR_LIMIT, "the command and its environment are over the limit of 8 MiB");
+    if (keeper->lost)
+        return fail(error, CORDON_ERROR_GONE, "the sandbox has gone");
+    if (!(job->slot = slot_table_acquire(keeper, job, error)))
+        return -CORDON_ERROR_SYSTEM;
+    if ((status = slot_table_add_join_fds(keeper, job->slot, &message, error)) < 0) {
+        slot_table_release(keeper, take_pointer(&job->slot));
+        return status;
+    }
+    if (!keeper->plan->one_shot)
+        job->usage_before = resource_limits_slot_usage(keeper, job->slot);
+    job->slot->known_to_guest = true;
+    job->slot->commands_sent++;
+    job->started_us = clock_now_us();
+    message.id = job->slot->id;
+    channel_send(keeper->channel, &message, &body);
+    return 0;
+}
+
+struct job *job_start(struct keeper *keeper, uint64_t *last_number, struct command *command, int fds[JOB_FD_COUNT],
+                      const struct job_listener *listener, void *owner, cordon_error *error)
+{
+    struct job *job = malloc(sizeof(*job));
+    if (!job) {
+        job_close_fds(fds);
+        command_free(command);
+        error_set(error, CORDON_ERROR_SYSTEM, "out of memory");
+        return NULL;
+    }
+    *job = (struct job){
+        .next = keeper->jobs,
+        .keeper = keeper,
+        .listener = listener,
+        .owner = owner,
+        .command = *command,
+        .streams = { .keeper = keeper, .hash = command->receipt ? job_metering_add_bytes : NULL, .owner = job },
+        .usage_before = USAGE_UNKNOWN,
+        .usage = USAGE_UNKNOWN,
+        .denials = { .list = json_array() },
+    };
+    *command = (struct command){ 0 };
+    keeper->jobs = job;
+    job_limits_init(job);
+    job_end_init(job);
+    if (send_start(job, fds, error) < 0) {
+        job_end_free(job);
+        return NULL;
+    }
+    job->number = ++*last_number;
+    job_limits_start(job);
+    if (keeper->listener && keeper->listener->job_started)
+        keeper->listener->job_started(keeper->owner, job);
+    return job;
+}

@@ -1,0 +1,154 @@
+#include "sandbox/supervisor/requests.h"
+
+#include "base/scope.h"
+#include "base/text.h"
+#include "client/sandbox.h"
+#include "os/clock.h"
+#include "os/wait.h"
+#include "protocol/file_api.h"
+#include "sandbox/core/enforcement.h"
+#include "sandbox/core/file_api.h"
+#include "sandbox/core/resource_limits.h"
+#include "sandbox/supervisor/deadline.h"
+#include "sandbox/supervisor/detached.h"
+#include "sandbox/supervisor/exec_requests.h"
+
+static json_t *number_or_null(int64_t number, int64_t unit)
+{
+    return number < 0 ? json_null() : json_integer(number / unit);
+}
+
+static void inspect(struct connection *connection)
+{
+    const struct supervisor *supervisor = connection->supervisor;
+    const struct keeper *keeper = supervisor->keeper;
+    json_t *report = json_pack("{si}", "keeper_pid", getpid());
+    if (keeper && reachability_is_lost(keeper->instance.reachability))
+        json_object_set_new(report, "reachable", json_false());
+    if (keeper) {
+        struct usage usage = resource_limits_usage(supervisor->keeper);
+        json_object_set_new(report, "running_execs", json_integer((json_int_t)exec_table_count_running(supervisor)));
+        json_object_set_new(report, "cpu_ms", number_or_null(usage.cpu_us, 1000));
+        json_object_set_new(report, "peak_memory_bytes", number_or_null(usage.peak_memory_bytes, 1));
+        json_object_set_new(report, "notices", json_texts(&keeper->plan->notices));
+        json_object_set_new(report, "enforcement", enforcement_record(keeper, supervisor->policy->limits.timeout_ms));
+        json_object_set_new(report, "policy", plan_policy_json(keeper->plan));
+    }
+    connection_report(connection, report);
+}
+
+static int extend(struct connection *connection, struct cursor *body, cordon_error *error)
+{
+    struct supervisor *supervisor = connection->supervisor;
+    const char *actor = NULL;
+    int status = sandbox_read_actor(cursor_string(body), &actor, error);
+    uint64_t ttl_ms = cursor_u64(body);
+    if (status < 0 || body->failed || (status = supervisor_check_open(supervisor, error)) < 0 ||
+        (status = deadline_extend(supervisor, ttl_ms, actor, error)) < 0)
+        return status;
+    if (status > 0) {
+        char time[TIMESTAMP_SIZE];
+        clock_format(supervisor->record.expires_at_ms, time);
+        AUTO_FREE char *notice = text_format("extended only until %s, which is the profile's maximum in all", time);
+        connection_send_text(connection, SANDBOX_NOTICE, notice);
+    }
+    connection_done(connection, NULL);
+    return 0;
+}
+
+static int destroy(struct connection *connection, struct cursor *body, cordon_error *error)
+{
+    const char *actor = NULL;
+    int status = sandbox_read_actor(cursor_string(body), &actor, error);
+    if (status < 0)
+        return status;
+    connection->purpose = PURPOSE_DESTROY;
+    connection_send_text(connection, SANDBOX_NOTICE, "");
+    supervisor_end(connection->supervisor, STATE_DESTROYING, actor, NULL);
+    return 0;
+}
+
+/* A request that does not fail here is answered by whatever serves it, now or later. */
+static int serve_request(struct connection *connection, struct message *message, cordon_error *error)
+{
+    switch (message->type) {
+    case SANDBOX_INSPECT:
+        inspect(connection);
+        return 0;
+    case SANDBOX_EXTEND:
+        return extend(connection, &message->body, error);
+    case SANDBOX_DESTROY:
+        return destroy(connection, &message->body, error);
+    case SANDBOX_PS:
+        connection_report(connection, exec_table_json(connection->supervisor, cursor_u32(&message->body)));
+        return 0;
+    case SANDBOX_PING:
+        connection_done(connection, NULL);
+        return 0;
+    case SANDBOX_TETHER:
+        connection->purpose = PURPOSE_TETHER;
+        connection_done(connection, NULL);
+        return 0;
+    default:
+        return exec_requests_serve(connection, message, error);
+    }
+}
+
+static int on_request(struct connection *connection, struct message *message)
+{
+    cordon_error cause;
+    connection->answering = true;
+    connection->request_id = message->id;
+    if (serve_request(connection, message, &cause) < 0)
+        connection_fail(connection, &cause);
+    return 0;
+}
+
+static int on_files(struct connection *connection, struct message *message, cordon_error *error)
+{
+    cordon_error cause;
+    if (supervisor_check_open(connection->supervisor, &cause) == 0) {
+        connection->purpose = PURPOSE_FILES;
+        return file_api_forward(connection->supervisor->keeper, message, error);
+    }
+    if (message->fd_count)
+        files_refuse(message->fds[0], &cause, 0);
+    return 0;
+}
+
+static bool asks_to_detach(const struct message *message)
+{
+    AUTO(command_free) struct command command = { 0 };
+    struct cursor body = message->body;
+    return command_get(&body, &command, NULL) == 0 && command.detach;
+}
+
+static int on_exec(struct connection *connection, struct message *message, cordon_error *error)
+{
+    struct supervisor *supervisor = connection->supervisor;
+    cordon_error cause;
+    /* A client that gave up while this process was not answering has told its user that the command failed. */
+    if (wait_ready(connection->socket, POLLHUP, 0))
+        return 0;
+    int status = supervisor_check_open(supervisor, &cause);
+    if (status == 0 && !asks_to_detach(message)) {
+        connection->caller.keeper = supervisor->keeper;
+        return caller_handle(&connection->caller, message, error);
+    }
+    if (status < 0 || detached_start(connection, message, &cause) < 0)
+        channel_post_error(connection->channel, CALLER_FAILED, message->id, &cause);
+    return 0;
+}
+
+int requests_handle(void *owner, struct message *message, cordon_error *error)
+{
+    struct connection *connection = owner;
+    unsigned range = message->type & RANGE_MASK;
+    if (range == RANGE_CALLER && message->type != CALLER_EXEC)
+        return caller_handle(&connection->caller, message, error);
+    if (connection->answering)
+        return fail(error, CORDON_ERROR_PROTOCOL, "a request came before the last was answered");
+    if (range == RANGE_CALLER)
+        return on_exec(connection, message, error);
+    return range == RANGE_FILES ? on_files(connection, message, error) : on_request(connection, message);
+}

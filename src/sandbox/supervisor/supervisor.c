@@ -1,0 +1,68 @@
+#include "sandbox/supervisor/supervisor.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+void supervisor_end(struct supervisor *supervisor, enum sandbox_state state, const char *actor, const char *cause)
+{
+    if (!supervisor->ending)
+        supervisor->fate = (struct fate){ state, actor, record_hold(&supervisor->record, cause) };
+    supervisor->ending = true;
+}
+
+void supervisor_notify(struct supervisor *supervisor, const char *text)
+{
+    for (struct connection *connection = supervisor->connections; connection; connection = connection->next)
+        if (connection == supervisor->creator || connection->purpose == PURPOSE_DESTROY)
+            connection_send_text(connection, SANDBOX_NOTICE, text);
+}
+
+void supervisor_warn(struct supervisor *supervisor, const char *format, ...)
+{
+    char text[sizeof(((cordon_error *)NULL)->message)];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(text, sizeof(text), format, arguments);
+    va_end(arguments);
+    strings_add(&supervisor->warnings, text);
+    supervisor_notify(supervisor, text);
+}
+
+int supervisor_check_reachable(const struct supervisor *supervisor, cordon_error *error)
+{
+    if (!supervisor->keeper || !reachability_is_lost(supervisor->keeper->instance.reachability))
+        return 0;
+    return fail(error, CORDON_ERROR_UNAVAILABLE,
+                "sandbox %s is out of reach, and may still be running: Cordon keeps trying to reach it",
+                supervisor->record.id);
+}
+
+int supervisor_check_open(const struct supervisor *supervisor, cordon_error *error)
+{
+    const struct fate *fate = &supervisor->fate;
+    if (supervisor->ending) {
+        struct record ending = { .state = fate->state, .end_reason = state_names[fate->state], .cause = fate->cause };
+        memcpy(ending.id, supervisor->record.id, sizeof(ending.id));
+        return record_fail_gone(&ending, error);
+    }
+    if (!record_reachable(&supervisor->record))
+        return fail(error, CORDON_ERROR_CONFLICT, "sandbox %s is not ready yet", supervisor->record.id);
+    return supervisor_check_reachable(supervisor, error);
+}
+
+static void set_flag(void *flag)
+{
+    *(bool *)flag = true;
+}
+
+bool supervisor_await(struct supervisor *supervisor, bool (*condition)(const struct supervisor *), uint64_t timeout_ms)
+{
+    bool late = false;
+    struct timer timeout = { .due = set_flag, .owner = &late };
+    timer_start(&supervisor->loop, &timeout, timeout_ms);
+    while (!late && !condition(supervisor))
+        late |= loop_turn(&supervisor->loop, NULL) < 0;
+    timer_stop(&timeout);
+    return condition(supervisor);
+}
