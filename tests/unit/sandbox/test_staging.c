@@ -2,7 +2,7 @@
 #include "base/scope.h"
 #include "os/file.h"
 #include "protocol/tree.h"
-#include "sandbox/staging.h"
+#include "sandbox/core/staging.h"
 #include "workspace/stage/review.h"
 
 #include <fcntl.h>
