@@ -6,7 +6,8 @@ endif
 # Found and not listed, so that none can be forgotten. tools/configure notices a new one.
 found = run_command('find', meson.current_source_dir() / 'unit', '-name', 'test_*.c', check: true)
 foreach file : found.stdout().strip().split('\n')
-  test(fs.stem(file).substring(5), executable(fs.stem(file), file, dependencies: [core_dep, cmocka]), timeout: 300)
+  sources = [file, fs.stem(file) == 'test_server_parsers' ? server_parser_sources : []]
+  test(fs.stem(file).substring(5), executable(fs.stem(file), sources, dependencies: [core_dep, cmocka]), timeout: 300)
 endforeach
 
 foreach name : ['cascade', 'file_api', 'landlock_abi', 'library_host', 'library_user', 'run_with', 'sandbox_api',

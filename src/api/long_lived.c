@@ -6,7 +6,7 @@
 #include "client/host_index.h"
 #include "client/summary.h"
 #include "store/store.h"
-#include "workspace/stage/interrupt.h"
+#include "workspace/journal/interrupt.h"
 
 #include <poll.h>
 

@@ -1,7 +1,6 @@
 # The parsers of untrusted input, which the unit tests and the fuzzer link too.
 server_parser_sources = files('server/connect.c', 'server/multipart.c')
 mcp_parser_sources = files('mcp/rpc.c', 'mcp/tools.c')
-library_sources += server_parser_sources
 
 front_end_sources = files(
   'common/capture.c',
@@ -42,7 +41,7 @@ command_sources += front_end_sources + mcp_parser_sources + files(
   'mcp/session.c',
 )
 
-jobs += {'cordon-server': {'program': 'dynamic', 'sources': front_end_sources + files(
+jobs += {'cordon-server': {'program': 'dynamic', 'sources': front_end_sources + server_parser_sources + files(
   'server/access.c',
   'server/commands.c',
   'server/e2b.c',

@@ -21,7 +21,7 @@ static void check_text(const json_t *arguments, const char *name, bool required)
 }
 
 #define TOOL(name, checks)                                                                                             \
-    int name(struct session *session, json_t *id, const json_t *arguments, cordon_error *error)                        \
+    int name(struct mcp_session *session, json_t *id, const json_t *arguments, cordon_error *error)                    \
     {                                                                                                                  \
         (void)session, (void)id, (void)error, (checks);                                                                \
         REQUIRE(json_integer_value(json_object_get(arguments, "offset")) >= 0);                                        \
@@ -48,7 +48,7 @@ static void check_reply(json_t *id, const cordon_error *error)
     REQUIRE(again && (!id || json_is_real(id) || json_equal(id, json_object_get(again, "id"))));
 }
 
-void session_answer_error(struct session *session, json_t *id, const cordon_error *error)
+void session_answer_error(struct mcp_session *session, json_t *id, const cordon_error *error)
 {
     (void)session;
     check_reply(id, error);
@@ -65,7 +65,7 @@ void fuzz_mcp(struct cursor input)
         check_reply(request.id, &error);
     if (code || !request.id || !text_equal(request.method, "tools/call"))
         return;
-    struct session session = { .staged = input.left % 2 };
+    struct mcp_session session = { .staged = input.left % 2 };
     answers = 0;
     if (tools_call(&session, request.id, request.params, &error) < 0)
         session_answer_error(&session, request.id, &error);

@@ -70,7 +70,7 @@ static int run(struct call *call)
 const struct verb verb_canary = {
     .name = "canary",
     .usage = "[--on HOST] [--mode MODE] [--tier TIER] [--provider NAME] [--image IMAGE] [--json]",
-    .summary = "deploy Cordon to a host, try its walls, tear down, and report the host before and after",
+    .summary = "deploy Cordon to a host, test its isolation, tear down, and report the host before and after",
     .flags = (const struct flag[]){ { "on", "HOST", "the host to test; else CORDON_HOST, else this one" },
                                     { "mode", "MODE", "the sandbox's mode" },
                                     { "tier", "TIER", "the least tier to test" },

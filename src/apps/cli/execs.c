@@ -6,6 +6,7 @@
 #include "base/escape_filter.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/file.h"
 #include "os/signal_name.h"
 
 #include <inttypes.h>

@@ -12,7 +12,7 @@ enum { DEFAULT_TIMEOUT_S = 600, MAX_COMMANDS = 16 };
 
 struct running {
     struct running *next;
-    struct session *session;
+    struct mcp_session *session;
     json_t *id;
     struct capture *capture;
     struct watch watch;
@@ -33,7 +33,7 @@ static void running_free(struct running *running)
     free(running);
 }
 
-void command_tools_cancel(struct session *session, const json_t *id)
+void command_tools_cancel(struct mcp_session *session, const json_t *id)
 {
     for (struct running *running = session->commands, *next; running; running = next) {
         next = running->next;
@@ -109,7 +109,7 @@ static int apply_arguments(cordon_command *command, const json_t *arguments, cor
     return status;
 }
 
-int command_tools_run(struct session *session, json_t *id, const json_t *arguments, cordon_error *error)
+int command_tools_run(struct mcp_session *session, json_t *id, const json_t *arguments, cordon_error *error)
 {
     const char *const argv[] = { session->shell, "-c", json_member_text(arguments, "command"), NULL };
     size_t count = 0;

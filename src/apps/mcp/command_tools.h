@@ -3,6 +3,6 @@
 
 #include "apps/mcp/session.h"
 
-int command_tools_run(struct session *session, json_t *id, const json_t *arguments, cordon_error *error);
+int command_tools_run(struct mcp_session *session, json_t *id, const json_t *arguments, cordon_error *error);
 /* Kills the command of that call, or with NULL all of them, without an answer. */
-void command_tools_cancel(struct session *session, const json_t *id);
+void command_tools_cancel(struct mcp_session *session, const json_t *id);

@@ -37,7 +37,7 @@ static bool is_text(const struct buffer *text, bool is_inner)
     return at >= end;
 }
 
-int file_tools_read(struct session *session, json_t *id, const json_t *arguments, cordon_error *error)
+int file_tools_read(struct mcp_session *session, json_t *id, const json_t *arguments, cordon_error *error)
 {
     const char *path = json_member_text(arguments, "path");
     uint64_t offset = (uint64_t)json_integer_value(json_object_get(arguments, "offset"));
@@ -61,7 +61,7 @@ int file_tools_read(struct session *session, json_t *id, const json_t *arguments
     return 0;
 }
 
-int file_tools_write(struct session *session, json_t *id, const json_t *arguments, cordon_error *error)
+int file_tools_write(struct mcp_session *session, json_t *id, const json_t *arguments, cordon_error *error)
 {
     const char *path = json_member_text(arguments, "path");
     const json_t *content = json_object_get(arguments, "content");
@@ -91,7 +91,7 @@ static void add_entry(struct buffer *text, const json_t *entry)
         buffer_add_format(text, "%s (%s)\n", name, type);
 }
 
-int file_tools_list(struct session *session, json_t *id, const json_t *arguments, cordon_error *error)
+int file_tools_list(struct mcp_session *session, json_t *id, const json_t *arguments, cordon_error *error)
 {
     const char *path = json_member_text(arguments, "path");
     AUTO_JSON json_t *entries =
@@ -110,7 +110,7 @@ int file_tools_list(struct session *session, json_t *id, const json_t *arguments
     return 0;
 }
 
-int file_tools_diff(struct session *session, json_t *id, const json_t *arguments, cordon_error *error)
+int file_tools_diff(struct mcp_session *session, json_t *id, const json_t *arguments, cordon_error *error)
 {
     AUTO(buffer_free) struct buffer text = { 0 };
     AUTO_CLOSE int patch = filesystem_open_memory("diff", NULL, 0);

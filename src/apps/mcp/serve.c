@@ -18,7 +18,7 @@ enum { MAX_MESSAGE_BYTES = 16 << 20, READ_BYTES = 64 * 1024, RENEW_EVERY_MS = 15
 /* Newest first. Nothing that is used here differs between them. */
 static const char *const protocol_versions[] = { "2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05" };
 
-static json_t *initialize(const struct session *session, const json_t *params)
+static json_t *initialize(const struct mcp_session *session, const json_t *params)
 {
     const char *version = protocol_versions[0];
     for (size_t i = 0; i < COUNT_OF(protocol_versions); i++)
@@ -28,7 +28,7 @@ static json_t *initialize(const struct session *session, const json_t *params)
                      "name", "cordon", "version", cordon_version(), "instructions", json_text(session->policy_words));
 }
 
-static void serve_line(struct session *session, struct cursor line)
+static void serve_line(struct mcp_session *session, struct cursor line)
 {
     AUTO(rpc_free) struct rpc request;
     cordon_error error;
@@ -54,7 +54,7 @@ static void serve_line(struct session *session, struct cursor line)
     }
 }
 
-static void take_piece(struct session *session, const char *bytes, size_t size, bool ends_line)
+static void take_piece(struct mcp_session *session, const char *bytes, size_t size, bool ends_line)
 {
     if (!session->skipping && session->line.size + size > MAX_MESSAGE_BYTES) {
         session_respond_error(session, NULL, RPC_INVALID_REQUEST, "a message is over the limit of 16 MiB");
@@ -72,7 +72,7 @@ static void take_piece(struct session *session, const char *bytes, size_t size, 
 
 static void on_input(void *owner, short revents)
 {
-    struct session *session = owner;
+    struct mcp_session *session = owner;
     char bytes[READ_BYTES];
     (void)revents;
     ssize_t got = read(STDIN_FILENO, bytes, sizeof(bytes));
@@ -91,7 +91,7 @@ static void on_input(void *owner, short revents)
 
 static void on_renewal(void *owner)
 {
-    struct session *session = owner;
+    struct mcp_session *session = owner;
     cordon_sandbox_extend(session->sandbox, "1h", NULL); /* a failure shows in the next call's answer */
     timer_start(&session->loop, &session->renewal, RENEW_EVERY_MS);
 }
@@ -105,7 +105,7 @@ static void add_list(struct buffer *text, const char *lead, const json_t *list)
     }
 }
 
-static char *describe_policy(const struct session *session, const json_t *stated, const json_t *record)
+static char *describe_policy(const struct mcp_session *session, const json_t *stated, const json_t *record)
 {
     const char *workspace = json_member_text(record, "workspace");
     const json_t *hosts = json_object_get(stated, "allow_host");
@@ -144,14 +144,14 @@ enum { LAST_ANSWERS_MS = 1500 };
 
 static void on_deadline(void *owner)
 {
-    ((struct session *)owner)->ended = true;
+    ((struct mcp_session *)owner)->ended = true;
 }
 
 /* `stated` is the policy's options, as cordon_policy_json gives them. */
 static int serve(cordon_sandbox *sandbox, const json_t *stated, bool staged, cordon_error *error)
 {
-    struct session session = { sandbox, staged, .input = { .ready = on_input, .owner = &session },
-                               .renewal = { .due = on_renewal, .owner = &session } };
+    struct mcp_session session = { sandbox, staged, .input = { .ready = on_input, .owner = &session },
+                                   .renewal = { .due = on_renewal, .owner = &session } };
     struct timer deadline = { .due = on_deadline, .owner = &session };
     AUTO_JSON json_t *record = report_parse(cordon_sandbox_inspect(sandbox, error), error);
     if (!record)

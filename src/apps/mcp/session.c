@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-static void send_message(struct session *session, json_t *id, const char *kind, json_t *value)
+static void send_message(struct mcp_session *session, json_t *id, const char *kind, json_t *value)
 {
     AUTO_FREE char *text =
         json_finish(json_pack("{ss sO so}", "jsonrpc", "2.0", "id", id ? id : json_null(), kind, value), NULL);
@@ -14,17 +14,17 @@ static void send_message(struct session *session, json_t *id, const char *kind, 
     session->ended |= !line || write_all(STDOUT_FILENO, line, strlen(line)) < 0;
 }
 
-void session_respond(struct session *session, json_t *id, json_t *result)
+void session_respond(struct mcp_session *session, json_t *id, json_t *result)
 {
     send_message(session, id, "result", result);
 }
 
-void session_respond_error(struct session *session, json_t *id, int code, const char *message)
+void session_respond_error(struct mcp_session *session, json_t *id, int code, const char *message)
 {
     send_message(session, id, "error", json_pack("{si so}", "code", code, "message", json_text(message)));
 }
 
-void session_answer(struct session *session, json_t *id, struct buffer *text, bool failed)
+void session_answer(struct mcp_session *session, json_t *id, struct buffer *text, bool failed)
 {
     session_respond(session, id,
                     json_pack("{s[{ss so}] sb}", "content", "type", "text", "text",
@@ -32,7 +32,7 @@ void session_answer(struct session *session, json_t *id, struct buffer *text, bo
     buffer_free(text);
 }
 
-void session_answer_error(struct session *session, json_t *id, const cordon_error *error)
+void session_answer_error(struct mcp_session *session, json_t *id, const cordon_error *error)
 {
     struct buffer text = { 0 };
     int cause = error->system_errno;

@@ -8,7 +8,7 @@
 /* Of a tool's answer, since all of it goes into a model's context. */
 enum { SESSION_MAX_REPLY_BYTES = 64 << 10 };
 
-struct session {
+struct mcp_session {
     cordon_sandbox *sandbox;
     bool staged;
     char *policy_words; /* the policy in a few sentences, for the model */
@@ -24,9 +24,9 @@ struct session {
 };
 
 /* Answers a request. Takes `result`. */
-void session_respond(struct session *session, json_t *id, json_t *result);
-void session_respond_error(struct session *session, json_t *id, int code, const char *message);
+void session_respond(struct mcp_session *session, json_t *id, json_t *result);
+void session_respond_error(struct mcp_session *session, json_t *id, int code, const char *message);
 
 /* Answers a tool call, whose failure is a result too. Takes the text. */
-void session_answer(struct session *session, json_t *id, struct buffer *text, bool failed);
-void session_answer_error(struct session *session, json_t *id, const cordon_error *error);
+void session_answer(struct mcp_session *session, json_t *id, struct buffer *text, bool failed);
+void session_answer_error(struct mcp_session *session, json_t *id, const cordon_error *error);

@@ -26,7 +26,7 @@ struct parameter {
 static const struct tool {
     const char *name;
     const char *description;
-    int (*call)(struct session *session, json_t *id, const json_t *arguments, cordon_error *error);
+    int (*call)(struct mcp_session *session, json_t *id, const json_t *arguments, cordon_error *error);
     bool read_only, needs_stage;
     struct parameter parameters[MAX_PARAMETERS + 1];
 } tools[] = {
@@ -65,12 +65,12 @@ static json_t *describe(const struct tool *tool)
                      "additionalProperties", false, "annotations", "readOnlyHint", tool->read_only);
 }
 
-static bool is_offered(const struct session *session, const struct tool *tool)
+static bool is_offered(const struct mcp_session *session, const struct tool *tool)
 {
     return !tool->needs_stage || session->staged;
 }
 
-json_t *tools_list(const struct session *session)
+json_t *tools_list(const struct mcp_session *session)
 {
     json_t *list = json_array();
     for (size_t i = 0; i < COUNT_OF(tools); i++)
@@ -114,7 +114,7 @@ static int check_arguments(const struct tool *tool, json_t *arguments, cordon_er
     return status;
 }
 
-int tools_call(struct session *session, json_t *id, const json_t *params, cordon_error *error)
+int tools_call(struct mcp_session *session, json_t *id, const json_t *params, cordon_error *error)
 {
     const char *name = json_member_text(params, "name");
     json_t *arguments = json_object_get(params, "arguments");

@@ -6,6 +6,6 @@
 
 #include "apps/mcp/session.h"
 
-json_t *tools_list(const struct session *session);
+json_t *tools_list(const struct mcp_session *session);
 /* Fails only for a tool that does not exist: any other trouble is the call's answer. */
-int tools_call(struct session *session, json_t *id, const json_t *params, cordon_error *error);
+int tools_call(struct mcp_session *session, json_t *id, const json_t *params, cordon_error *error);

@@ -177,13 +177,14 @@ static enum MHD_Result on_end_of_body(struct request *request)
 }
 
 static enum MHD_Result on_request(void *settings, struct MHD_Connection *connection, const char *path,
-                                  const char *method, const char *version, const char *bytes, size_t *size, void **slot)
+                                  const char *method, const char *version, const char *bytes, size_t *size,
+                                  void **state)
 {
-    struct request *request = *slot;
+    struct request *request = *state;
     bool is_new = !request;
     (void)version;
     if (is_new) {
-        if (!(*slot = request = malloc(sizeof(*request))))
+        if (!(*state = request = malloc(sizeof(*request))))
             return MHD_NO;
         *request = (struct request){ .connection = connection, .settings = settings, .watch = -1 };
     }
@@ -196,10 +197,10 @@ static enum MHD_Result on_request(void *settings, struct MHD_Connection *connect
     return result;
 }
 
-static void on_completed(void *unused, struct MHD_Connection *connection, void **slot,
+static void on_completed(void *unused, struct MHD_Connection *connection, void **state,
                          enum MHD_RequestTerminationCode reason)
 {
-    struct request *request = take_pointer(slot);
+    struct request *request = take_pointer(state);
     (void)unused, (void)connection, (void)reason;
     if (!request)
         return;
@@ -220,10 +221,10 @@ static void on_completed(void *unused, struct MHD_Connection *connection, void *
     free(request);
 }
 
-static void on_connection(void *unused, struct MHD_Connection *connection, void **slot,
+static void on_connection(void *unused, struct MHD_Connection *connection, void **state,
                           enum MHD_ConnectionNotificationCode event)
 {
-    (void)unused, (void)connection, (void)slot;
+    (void)unused, (void)connection, (void)state;
     metrics_count_connection(event == MHD_CONNECTION_NOTIFY_STARTED ? 1 : -1);
 }
 
