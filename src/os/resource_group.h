@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "os/limits.h"
 #include "os/usage.h"
 
 #include <stdbool.h>
@@ -21,7 +22,6 @@ enum resource_group_feature {
 enum { RESOURCE_GROUP_MAX_JOIN_FDS = 6 };
 
 struct cleaner;
-struct limits;
 struct resource_group;
 
 struct resource_group_request {

@@ -12,7 +12,6 @@
 
 #include "os/cleaner.h"
 #include "os/linux/cgroup/legacy.h"
-#include "policy/policy.h"
 #include <fcntl.h>
 #include <string.h>
 #include <sys/file.h>

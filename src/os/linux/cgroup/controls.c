@@ -5,7 +5,6 @@
 #include "os/file.h"
 #include "os/linux/cgroup/subtree.h"
 
-#include "policy/policy.h"
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
