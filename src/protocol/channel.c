@@ -104,17 +104,13 @@ static int claim_fds(struct channel *channel, struct message *message, cordon_er
 static int dispatch(struct channel *channel, cordon_error *error)
 {
     struct cursor input = cursor_over(channel->input.data, channel->input.size);
-    while (!channel->closed && !channel->broken && input.left >= MESSAGE_HEADER_BYTES) {
-        AUTO(message_close_fds) struct message message;
-        int size = message_decode_header(input.at, &message, error);
-        if (size < 0)
-            return size;
-        if (input.left - MESSAGE_HEADER_BYTES < (size_t)size)
+    while (!channel->closed && !channel->broken) {
+        AUTO(message_close_fds) struct message message = { 0 };
+        int status = message_decode(&input, &message, error);
+        if (status == 0)
             break;
-        cursor_bytes(&input, MESSAGE_HEADER_BYTES);
-        message.body = cursor_slice(&input, (size_t)size);
-        int status = claim_fds(channel, &message, error);
-        if (status < 0 || (status = channel->handler->message(channel->owner, &message, error)) < 0)
+        if (status < 0 || (status = claim_fds(channel, &message, error)) < 0 ||
+            (status = channel->handler->message(channel->owner, &message, error)) < 0)
             return status;
         if (message.body.failed)
             return fail(error, CORDON_ERROR_PROTOCOL, "a message of type %u is malformed", message.type);

@@ -60,6 +60,18 @@ int message_decode_header(const void *header, struct message *message, cordon_er
     return (int)size;
 }
 
+int message_decode(struct cursor *input, struct message *message, cordon_error *error)
+{
+    if (input->left < MESSAGE_HEADER_BYTES)
+        return 0;
+    int size = message_decode_header(input->at, message, error);
+    if (size < 0 || input->left - MESSAGE_HEADER_BYTES < (size_t)size)
+        return size < 0 ? size : 0;
+    cursor_bytes(input, MESSAGE_HEADER_BYTES);
+    message->body = cursor_slice(input, (size_t)size);
+    return 1;
+}
+
 void message_put_error(struct buffer *body, const cordon_error *error)
 {
     buffer_put_u8(body, (uint8_t)error->code);

@@ -55,6 +55,8 @@ void message_discard_fds(struct message *message);
 int message_encode(const struct message *message, const struct buffer *body, struct buffer *out, cordon_error *error);
 /* Reads MESSAGE_HEADER_BYTES into a message whose descriptors are all -1. Returns the size of the body. */
 int message_decode_header(const void *header, struct message *message, cordon_error *error);
+/* Takes the first frame from `input`, with descriptors that are all -1. Returns 1, or 0 if it is not yet whole. */
+int message_decode(struct cursor *input, struct message *message, cordon_error *error);
 
 /* The body of a message that reports a failure. Reading returns the negated code. */
 void message_put_error(struct buffer *body, const cordon_error *error);

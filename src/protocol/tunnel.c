@@ -206,17 +206,12 @@ static bool owner_lags(const struct tunnel *tunnel)
 static int take_frames(struct tunnel *tunnel, cordon_error *error)
 {
     struct cursor input = cursor_over(tunnel->input.data, tunnel->input.size);
-    while (input.left >= MESSAGE_HEADER_BYTES && !owner_lags(tunnel)) {
-        AUTO(message_close_fds) struct message frame;
-        int size = message_decode_header(input.at, &frame, error);
-        if (size < 0)
-            return size;
-        if (input.left - MESSAGE_HEADER_BYTES < (size_t)size)
+    while (!owner_lags(tunnel)) {
+        AUTO(message_close_fds) struct message frame = { 0 };
+        int status = message_decode(&input, &frame, error);
+        if (status == 0)
             break;
-        cursor_bytes(&input, MESSAGE_HEADER_BYTES);
-        frame.body = cursor_slice(&input, (size_t)size);
-        int status = take_frame(tunnel, &frame, error);
-        if (status < 0)
+        if (status < 0 || (status = take_frame(tunnel, &frame, error)) < 0)
             return status;
     }
     if (input.left)

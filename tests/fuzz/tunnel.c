@@ -19,7 +19,7 @@ enum manner {
     FLOODS = 32
 };
 
-struct bench {
+struct fixture {
     struct loop loop;
     struct timer tick;
     struct tunnel *tunnel;
@@ -35,15 +35,15 @@ static void on_tick(void *owner)
     (void)owner;
 }
 
-static void hold(struct bench *bench, int fd)
+static void hold(struct fixture *fixture, int fd)
 {
-    if (bench->held_count < MAX_HELD && fcntl(fd, F_SETFL, O_NONBLOCK) == 0)
-        bench->held[bench->held_count++] = fd;
+    if (fixture->held_count < MAX_HELD && fcntl(fd, F_SETFL, O_NONBLOCK) == 0)
+        fixture->held[fixture->held_count++] = fd;
     else
         close(fd);
 }
 
-static void pass_descriptors(struct bench *bench)
+static void pass_descriptors(struct fixture *fixture)
 {
     int in[2];
     int out[2];
@@ -52,50 +52,50 @@ static void pass_descriptors(struct bench *bench)
     REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, both) == 0);
     fcntl(out[0], F_SETPIPE_SZ, 4096);
     struct message start = { .type = COMMAND_START, .id = 1, .fd_count = 3, .fds = { in[0], out[1], both[0] } };
-    REQUIRE(message_send(bench->local, &start, NULL, 0, NULL) == 0);
-    hold(bench, in[1]);
-    hold(bench, out[0]);
-    hold(bench, both[1]);
+    REQUIRE(message_send(fixture->local, &start, NULL, 0, NULL) == 0);
+    hold(fixture, in[1]);
+    hold(fixture, out[0]);
+    hold(fixture, both[1]);
 }
 
-static void take_messages(struct bench *bench)
+static void take_messages(struct fixture *fixture)
 {
     struct message message;
-    while (poll(&(struct pollfd){ .fd = bench->local, .events = POLLIN }, 1, 0) > 0) {
-        if (message_receive(bench->local, &message, &bench->storage, 0, NULL) < 0) {
-            close_fd(&bench->local);
+    while (poll(&(struct pollfd){ .fd = fixture->local, .events = POLLIN }, 1, 0) > 0) {
+        if (message_receive(fixture->local, &message, &fixture->storage, 0, NULL) < 0) {
+            close_fd(&fixture->local);
             return;
         }
         REQUIRE((message.type & RANGE_MASK) != RANGE_TUNNEL);
-        for (size_t i = 0; i < message.fd_count && bench->manner & KEEPS_STREAMS; i++)
-            hold(bench, message_take_fd(&message, i));
-        if (bench->manner & KEEPS_STREAMS)
+        for (size_t i = 0; i < message.fd_count && fixture->manner & KEEPS_STREAMS; i++)
+            hold(fixture, message_take_fd(&message, i));
+        if (fixture->manner & KEEPS_STREAMS)
             message.fd_count = 0;
-        if (bench->manner & ECHOES)
-            message_send(bench->local, &message, NULL, 0, NULL);
+        if (fixture->manner & ECHOES)
+            message_send(fixture->local, &message, NULL, 0, NULL);
         message_close_fds(&message);
     }
 }
 
-static void turn(struct bench *bench)
+static void turn(struct fixture *fixture)
 {
     static char bytes[16 << 10];
-    timer_start(&bench->loop, &bench->tick, 0);
-    REQUIRE(loop_turn(&bench->loop, NULL) == 0);
-    take_messages(bench);
-    for (size_t i = 0; i < bench->held_count; i++) {
-        if (bench->manner & READS_STREAMS)
-            (void)!read(bench->held[i], bytes, sizeof(bytes));
-        if (bench->manner & WRITES_STREAMS)
-            (void)!write(bench->held[i], bytes, bench->manner & FLOODS ? sizeof(bytes) : 1);
+    timer_start(&fixture->loop, &fixture->tick, 0);
+    REQUIRE(loop_turn(&fixture->loop, NULL) == 0);
+    take_messages(fixture);
+    for (size_t i = 0; i < fixture->held_count; i++) {
+        if (fixture->manner & READS_STREAMS)
+            (void)!read(fixture->held[i], bytes, sizeof(bytes));
+        if (fixture->manner & WRITES_STREAMS)
+            (void)!write(fixture->held[i], bytes, fixture->manner & FLOODS ? sizeof(bytes) : 1);
     }
-    for (ssize_t got; (got = recv(bench->wire, bytes, sizeof(bytes), MSG_DONTWAIT)) > 0;)
-        buffer_add(&bench->said, bytes, (size_t)got);
+    for (ssize_t got; (got = recv(fixture->wire, bytes, sizeof(bytes), MSG_DONTWAIT)) > 0;)
+        buffer_add(&fixture->said, bytes, (size_t)got);
 }
 
 /* A frame at a time, as far as the input has any. A body of TUNNEL_DATA grows by 64 bytes for each unit of the frame's
  * flags, so that a short input can fill a window. */
-static void feed(struct bench *bench, struct cursor input)
+static void feed(struct fixture *fixture, struct cursor input)
 {
     static const char padding[64 * UINT8_MAX];
     for (int frames = 0; input.left && frames < MAX_FRAMES; frames++) {
@@ -112,8 +112,8 @@ static void feed(struct bench *bench, struct cursor input)
             buffer_add(&body, padding, frame.type == TUNNEL_DATA ? 64 * (size_t)frame.flags : 0);
             message_encode(&frame, &body, &bytes, NULL);
         }
-        send(bench->wire, bytes.data, bytes.size, MSG_DONTWAIT);
-        turn(bench);
+        send(fixture->wire, bytes.data, bytes.size, MSG_DONTWAIT);
+        turn(fixture);
     }
 }
 
@@ -131,39 +131,39 @@ static void check_frames(const struct buffer *said)
 
 void fuzz_tunnel(struct cursor input)
 {
-    struct bench bench = { .tick = { .due = on_tick }, .manner = cursor_u8(&input) };
+    struct fixture fixture = { .tick = { .due = on_tick }, .manner = cursor_u8(&input) };
     if (input.left > MAX_BYTES)
         return;
     uint64_t open_before = fuzz_open_descriptors();
     int wire[2];
     REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, wire) == 0);
-    bench.wire = wire[1];
-    REQUIRE((bench.tunnel = tunnel_open(&bench.loop, wire[0], wire[0], &bench.local, NULL)));
-    pass_descriptors(&bench);
-    turn(&bench);
-    turn(&bench);
-    feed(&bench, input);
-    if (bench.manner & CUTS_OFF_AT_ONCE)
-        tunnel_limit_patience(bench.tunnel, RANGE_COMMAND, 1, 0);
-    turn(&bench);
-    shutdown(bench.wire, SHUT_WR);
-    for (int turns = 0; !tunnel_finished(bench.tunnel); turns++) {
+    fixture.wire = wire[1];
+    REQUIRE((fixture.tunnel = tunnel_open(&fixture.loop, wire[0], wire[0], &fixture.local, NULL)));
+    pass_descriptors(&fixture);
+    turn(&fixture);
+    turn(&fixture);
+    feed(&fixture, input);
+    if (fixture.manner & CUTS_OFF_AT_ONCE)
+        tunnel_limit_patience(fixture.tunnel, RANGE_COMMAND, 1, 0);
+    turn(&fixture);
+    shutdown(fixture.wire, SHUT_WR);
+    for (int turns = 0; !tunnel_finished(fixture.tunnel); turns++) {
         REQUIRE(turns < MAX_LAST_TURNS);
-        turn(&bench);
-        while (bench.held_count)
-            close(bench.held[--bench.held_count]);
+        turn(&fixture);
+        while (fixture.held_count)
+            close(fixture.held[--fixture.held_count]);
     }
-    if (tunnel_failure(bench.tunnel))
-        fuzz_check_error(tunnel_failure(bench.tunnel));
-    check_frames(&bench.said);
-    tunnel_close(bench.tunnel);
-    REQUIRE(!bench.loop.watches && !bench.loop.timers);
-    loop_free(&bench.loop);
-    buffer_free(&bench.said);
-    buffer_free(&bench.storage);
-    while (bench.held_count)
-        close(bench.held[--bench.held_count]);
-    close_fd(&bench.local);
-    close(bench.wire);
+    if (tunnel_failure(fixture.tunnel))
+        fuzz_check_error(tunnel_failure(fixture.tunnel));
+    check_frames(&fixture.said);
+    tunnel_close(fixture.tunnel);
+    REQUIRE(!fixture.loop.watches && !fixture.loop.timers);
+    loop_free(&fixture.loop);
+    buffer_free(&fixture.said);
+    buffer_free(&fixture.storage);
+    while (fixture.held_count)
+        close(fixture.held[--fixture.held_count]);
+    close_fd(&fixture.local);
+    close(fixture.wire);
     REQUIRE(fuzz_open_descriptors() == open_before);
 }

@@ -21,7 +21,7 @@ def filters(task):
     return int(status(task)["Seccomp_filters"])
 
 
-def assert_shed(pid, uid):
+def assert_hardened(pid, uid):
     own = status("/proc/self")
     for task in Path(f"/proc/{pid}/task").iterdir():
         if not SANITIZED:
@@ -31,9 +31,9 @@ def assert_shed(pid, uid):
         assert (fields["NoNewPrivs"], int(fields["CapPrm"], 16), int(fields["CapAmb"], 16)) == ("1", kept, 0)
 
 
-def test_a_keeper_sheds_and_still_works(cordon):
+def test_a_keeper_hardens_itself_and_still_works(cordon):
     sandbox = Sandbox(cordon, "--stage")
-    assert_shed(sandbox.record()["keeper_pid"], cordon.uid)
+    assert_hardened(sandbox.record()["keeper_pid"], cordon.uid)
     sandbox.sh("mkdir closed && echo a >closed/file && chmod 500 closed").ok()
     terminal = cordon.terminal(*sandbox.exec_argv("sh", "-c", 'echo "on $(tty)" >"$(tty)"'))
     terminal.expect(r"on /dev/pts/\d")
@@ -43,11 +43,11 @@ def test_a_keeper_sheds_and_still_works(cordon):
     assert (cordon.workspace / "closed/file").read_text() == "a\n"
 
 
-def test_every_thread_of_a_run_sheds(cordon):
+def test_every_thread_of_a_run_is_hardened(cordon):
     run = cordon.start_sh("echo ready; read line; exit 7")
     read_line(run.stdout)
     wait_for(lambda: len(os.listdir(f"/proc/{run.pid}/task")) >= 2, "the keeper's thread")
-    assert_shed(run.pid, cordon.uid)
+    assert_hardened(run.pid, cordon.uid)
     run.stdin.close()
     assert run.wait() == 7
 
@@ -60,7 +60,7 @@ def test_a_command_without_isolation_keeps_what_it_had(cordon):
     assert Sandbox(cordon, "--mode", "disabled").sh(script).ok().stdout == expected
 
 
-def test_a_look_up_sheds_before_it_asks(cordon):
+def test_a_look_up_hardens_itself_before_it_asks(cordon):
     """Its reply goes to a pipe that is full, which holds it for inspection. An address needs no server."""
     reader, writer = os.pipe()
     try:

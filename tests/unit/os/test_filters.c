@@ -21,7 +21,6 @@
 #include <sys/wait.h>
 
 #undef fail
-#include "protocol/guest.h"
 #include <cmocka.h>
 
 enum { ALLOWED = 0, KILLED = -1, SHOWN = -2, ABSENT = -1, X32_BIT = 0x40000000 };
@@ -474,24 +473,25 @@ static void a_sole_user_gets_eperm_for_any_other_id(void **state)
     }
 }
 
-static bool works_under(const struct setup *setup)
+static bool works_under(uint8_t filter, bool close_unix_sockets)
 {
-    if (seccomp_seen_working() || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || seccomp_confine(setup, NULL) < 0)
+    if (seccomp_seen_working() || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
+        seccomp_load(filter, close_unix_sockets, NULL) < 0)
         return false;
-    bool filtered = setup->filter != FILTER_NONE;
-    return seccomp_seen_working() == filtered && (socket(AF_UNIX, SOCK_STREAM, 0) < 0) == setup->close_unix_sockets &&
-           (socket(AF_INET, SOCK_STREAM, 0) < 0) == (setup->filter >= FILTER_SHARED_OFFLINE) &&
+    bool filtered = filter != FILTER_NONE;
+    return seccomp_seen_working() == filtered && (socket(AF_UNIX, SOCK_STREAM, 0) < 0) == close_unix_sockets &&
+           (socket(AF_INET, SOCK_STREAM, 0) < 0) == (filter >= FILTER_SHARED_OFFLINE) &&
            (!filtered || (syscall(SYS_clone3, NULL, 0) < 0 && errno == ENOSYS));
 }
 
 static void the_kernel_takes_and_enforces_each_program(void **state)
 {
     (void)state;
-    assert_true(seccomp_available());
+    assert_true(kernel_has_syscall_filters());
     for (unsigned i = 0; i < 2 * (FILTER_NAMESPACED_OFFLINE + 1); i++) {
         pid_t child = fork();
         if (child == 0)
-            _exit(!works_under(&(struct setup){ .filter = (uint8_t)(i / 2), .close_unix_sockets = i % 2 }));
+            _exit(!works_under((uint8_t)(i / 2), i % 2));
         int status = -1;
         assert_int_equal(waitpid(child, &status, 0), child);
         assert_int_equal(status, 0);
@@ -501,7 +501,7 @@ static void the_kernel_takes_and_enforces_each_program(void **state)
 static void an_unknown_filter_is_an_error(void **state)
 {
     (void)state;
-    assert_int_equal(seccomp_confine(&(struct setup){ .filter = 200 }, NULL), -CORDON_ERROR_PROTOCOL);
+    assert_int_equal(seccomp_load(200, false, NULL), -CORDON_ERROR_PROTOCOL);
 }
 
 int main(void)

@@ -6,6 +6,7 @@
 #include "os/linux/executable.h"
 #include "os/linux/landlock.h"
 #include "os/linux/seccomp/seccomp.h"
+#include "protocol/setup.h"
 
 #include <fcntl.h>
 #include <linux/filter.h>
@@ -23,23 +24,22 @@
 #include <sys/wait.h>
 
 #undef fail
-#include "protocol/guest.h"
 #include <cmocka.h>
 
 enum { READABLE = PATH_LIST | PATH_READ, WRITABLE = READABLE | PATH_WRITE, CANNOT_CONFINE = 200 };
 
 /* A scratch folder, which is the current one, with work/ writable, shown/ readable and hidden/ in no rule. */
-struct bed {
+struct fixture {
     char root[PATH_MAX];
     struct strings paths;
     struct setup setup;
     bool shield_guest, without_openat2;
 };
 
-static void add_rule(struct bed *bed, const char *name, uint8_t rights)
+static void add_rule(struct fixture *fixture, const char *name, uint8_t rights)
 {
-    strings_add_format(&bed->paths, "%s/%s", bed->root, name);
-    setup_add_rule(&bed->setup, bed->paths.items[bed->paths.count - 1], rights);
+    strings_add_format(&fixture->paths, "%s/%s", fixture->root, name);
+    setup_add_rule(&fixture->setup, fixture->paths.items[fixture->paths.count - 1], rights);
 }
 
 static void put_file(const char *path, const char *text)
@@ -49,31 +49,31 @@ static void put_file(const char *path, const char *text)
 
 static int set_up(void **state)
 {
-    struct bed *bed = *state = calloc(1, sizeof(*bed));
+    struct fixture *fixture = *state = calloc(1, sizeof(*fixture));
     char name[] = "/var/tmp/cordon-landlock-XXXXXX";
-    assert_true(bed && mkdtemp(name) && realpath(name, bed->root) && chdir(name) == 0);
+    assert_true(fixture && mkdtemp(name) && realpath(name, fixture->root) && chdir(name) == 0);
     static const char *const folders[] = { "work/a", "work/b", "shown", "hidden" };
     for (size_t i = 0; i < COUNT_OF(folders); i++)
         assert_int_equal(make_folders(folders[i], 0755), 0);
     put_file("shown/file", "shown");
     put_file("hidden/file", "hidden");
     put_file("work/a/file", "work");
-    bed->setup = (struct setup){ .close_abstract_sockets = true, .search_path = "/nowhere:/usr/bin:/bin" };
+    fixture->setup = (struct setup){ .close_abstract_sockets = true, .search_path = "/nowhere:/usr/bin:/bin" };
     static const char *const system[] = { "/usr", "/bin", "/lib", "/lib64", "/etc" };
     for (size_t i = 0; i < COUNT_OF(system); i++)
-        setup_add_rule(&bed->setup, system[i], READABLE);
-    add_rule(bed, "work", WRITABLE);
-    add_rule(bed, "shown", READABLE);
+        setup_add_rule(&fixture->setup, system[i], READABLE);
+    add_rule(fixture, "work", WRITABLE);
+    add_rule(fixture, "shown", READABLE);
     return 0;
 }
 
 static int tear_down(void **state)
 {
-    struct bed *bed = *state;
-    int status = chdir("/") < 0 ? -1 : remove_tree(AT_FDCWD, bed->root);
-    setup_free(&bed->setup);
-    strings_free(&bed->paths);
-    free(bed);
+    struct fixture *fixture = *state;
+    int status = chdir("/") < 0 ? -1 : remove_tree(AT_FDCWD, fixture->root);
+    setup_free(&fixture->setup);
+    strings_free(&fixture->paths);
+    free(fixture);
     return status;
 }
 
@@ -88,26 +88,29 @@ static bool remove_openat2(void)
     return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ COUNT_OF(code), code }) == 0;
 }
 
-static bool confine(const struct bed *bed)
+static bool confine(const struct fixture *fixture)
 {
     int layer;
-    return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && (!bed->without_openat2 || remove_openat2()) &&
-           landlock_confine(&bed->setup, NULL) == landlock_abi() && seccomp_confine(&bed->setup, NULL) == 0 &&
-           landlock_prepare_commands(&bed->setup, bed->shield_guest, &layer, NULL) == 0 &&
+    return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && (!fixture->without_openat2 || remove_openat2()) &&
+           landlock_restrict(fixture->setup.rules, fixture->setup.rule_count, fixture->setup.close_abstract_sockets,
+                             NULL) == kernel_landlock_abi() &&
+           seccomp_load(fixture->setup.filter, fixture->setup.close_unix_sockets, NULL) == 0 &&
+           landlock_build_command_layer(fixture->setup.restrict_commands ? &fixture->setup.commands : NULL,
+                                        fixture->setup.search_path, fixture->shield_guest, &layer, NULL) == 0 &&
            (layer < 0 || landlock_enter(layer) == 0);
 }
 
 typedef int action(const char *path);
 
-/* The errno of the action in a child, which is confined unless `bed` is NULL. */
-static int attempt(const struct bed *bed, action *act, const char *path)
+/* The errno of the action in a child, which is confined unless `fixture` is NULL. */
+static int attempt(const struct fixture *fixture, action *act, const char *path)
 {
-    if (landlock_abi() == 0) {
+    if (kernel_landlock_abi() == 0) {
         print_message("this kernel has no Landlock\n");
         skip();
     }
     pid_t child = fork();
-    if (child == 0 && bed && !confine(bed))
+    if (child == 0 && fixture && !confine(fixture))
         _exit(CANNOT_CONFINE);
     if (child == 0)
         _exit(act(path) < 0 ? errno : 0);
@@ -193,89 +196,93 @@ static void each_folder_has_its_rights_and_no_more(void **state)
 
 static void rules_may_name_files_devices_and_nothing(void **state)
 {
-    struct bed *bed = *state;
-    add_rule(bed, "hidden/file", WRITABLE);
-    add_rule(bed, "shown/file", PATH_LIST);
-    add_rule(bed, "missing/file", WRITABLE);
-    assert_int_equal(attempt(bed, writing, "/dev/null"), EACCES);
-    setup_add_rule(&bed->setup, "/dev/null", PATH_DEVICE);
-    assert_int_equal(attempt(bed, writing, "/dev/null"), 0);
-    assert_int_equal(attempt(bed, writing, "hidden/file"), 0);
-    assert_int_equal(attempt(bed, writing, "hidden/other"), EACCES);
+    struct fixture *fixture = *state;
+    add_rule(fixture, "hidden/file", WRITABLE);
+    add_rule(fixture, "shown/file", PATH_LIST);
+    add_rule(fixture, "missing/file", WRITABLE);
+    assert_int_equal(attempt(fixture, writing, "/dev/null"), EACCES);
+    setup_add_rule(&fixture->setup, "/dev/null", PATH_DEVICE);
+    assert_int_equal(attempt(fixture, writing, "/dev/null"), 0);
+    assert_int_equal(attempt(fixture, writing, "hidden/file"), 0);
+    assert_int_equal(attempt(fixture, writing, "hidden/other"), EACCES);
 }
 
 static void a_link_in_a_rule_grants_nothing(void **state)
 {
-    struct bed *bed = *state;
+    struct fixture *fixture = *state;
     assert_int_equal(symlink("../hidden", "work/link"), 0);
-    add_rule(bed, "work/link", WRITABLE);
-    add_rule(bed, "work/link/file", WRITABLE);
-    for (int round = 0; round < 2; round++, bed->without_openat2 = true) {
-        assert_int_equal(attempt(bed, reading, "hidden/file"), EACCES);
-        assert_int_equal(attempt(bed, reading, "shown/file"), 0);
+    add_rule(fixture, "work/link", WRITABLE);
+    add_rule(fixture, "work/link/file", WRITABLE);
+    for (int round = 0; round < 2; round++, fixture->without_openat2 = true) {
+        assert_int_equal(attempt(fixture, reading, "hidden/file"), EACCES);
+        assert_int_equal(attempt(fixture, reading, "shown/file"), 0);
     }
 }
 
 static void files_move_between_folders_under_every_layer(void **state)
 {
-    struct bed *bed = *state;
+    struct fixture *fixture = *state;
     for (int layers = 0; layers < 4; layers++) {
-        bed->shield_guest = layers & 1;
-        bed->setup.restrict_commands = layers & 2;
+        fixture->shield_guest = layers & 1;
+        fixture->setup.restrict_commands = layers & 2;
         put_file("work/a/file", "");
         unlink("work/b/link");
-        assert_int_equal(attempt(bed, linking_and_moving, "work/a/file"),
-                         landlock_abi() >= LANDLOCK_ABI_REFER ? 0 : EXDEV);
+        assert_int_equal(attempt(fixture, linking_and_moving, "work/a/file"),
+                         kernel_landlock_abi() >= LANDLOCK_ABI_REFER ? 0 : EXDEV);
     }
     unlink("work/b/link");
-    assert_int_not_equal(attempt(bed, linking_and_moving, "hidden/file"), 0);
+    assert_int_not_equal(attempt(fixture, linking_and_moving, "hidden/file"), 0);
     assert_int_equal(access("work/b/link", F_OK), -1);
 }
 
 static void no_abi_lets_a_read_only_file_be_emptied(void **state)
 {
-    struct bed *bed = *state;
-    bed->setup.filter = FILTER_SHARED_OFFLINE;
-    assert_int_equal(attempt(bed, truncating, "shown/file"), EACCES);
-    assert_int_equal(attempt(bed, opening_to_truncate, "shown/file"), EACCES);
-    assert_int_equal(attempt(bed, writing, "work/a/file"), 0);
-    bed->setup.filter = FILTER_NONE;
-    assert_int_equal(attempt(bed, truncating, "shown/file"), landlock_abi() >= LANDLOCK_ABI_TRUNCATE ? EACCES : 0);
+    struct fixture *fixture = *state;
+    fixture->setup.filter = FILTER_SHARED_OFFLINE;
+    assert_int_equal(attempt(fixture, truncating, "shown/file"), EACCES);
+    assert_int_equal(attempt(fixture, opening_to_truncate, "shown/file"), EACCES);
+    assert_int_equal(attempt(fixture, writing, "work/a/file"), 0);
+    fixture->setup.filter = FILTER_NONE;
+    assert_int_equal(attempt(fixture, truncating, "shown/file"),
+                     kernel_landlock_abi() >= LANDLOCK_ABI_TRUNCATE ? EACCES : 0);
 }
 
 static void sockets_work_inside_and_the_hosts_are_closed_as_far_as_can_be(void **state)
 {
-    struct bed *bed = *state;
-    bed->shield_guest = true;
-    assert_int_equal(attempt(bed, serving_itself, "work/own"), 0);
-    assert_int_equal(attempt(bed, serving_itself, bed->root), 0);
+    struct fixture *fixture = *state;
+    fixture->shield_guest = true;
+    assert_int_equal(attempt(fixture, serving_itself, "work/own"), 0);
+    assert_int_equal(attempt(fixture, serving_itself, fixture->root), 0);
 
     AUTO_CLOSE int named = listening("work/host");
-    AUTO_CLOSE int abstract = listening(bed->root);
+    AUTO_CLOSE int abstract = listening(fixture->root);
     assert_true(named >= 0 && abstract >= 0);
     assert_int_equal(attempt(NULL, connecting, "work/host"), 0);
-    assert_int_equal(attempt(bed, connecting, "work/host"), landlock_abi() >= LANDLOCK_ABI_SOCKET_FILES ? EACCES : 0);
-    assert_int_equal(attempt(bed, connecting, bed->root), landlock_abi() >= LANDLOCK_ABI_SCOPES ? EPERM : 0);
-    bed->setup.close_abstract_sockets = false;
-    assert_int_equal(attempt(bed, connecting, bed->root), 0);
+    assert_int_equal(attempt(fixture, connecting, "work/host"),
+                     kernel_landlock_abi() >= LANDLOCK_ABI_SOCKET_FILES ? EACCES : 0);
+    assert_int_equal(attempt(fixture, connecting, fixture->root),
+                     kernel_landlock_abi() >= LANDLOCK_ABI_SCOPES ? EPERM : 0);
+    fixture->setup.close_abstract_sockets = false;
+    assert_int_equal(attempt(fixture, connecting, fixture->root), 0);
 }
 
 static void signals_stay_inside_as_far_as_can_be(void **state)
 {
     assert_int_equal(attempt(NULL, signalling_the_parent, NULL), 0);
-    assert_int_equal(attempt(*state, signalling_the_parent, NULL), landlock_abi() >= LANDLOCK_ABI_SCOPES ? EPERM : 0);
+    assert_int_equal(attempt(*state, signalling_the_parent, NULL),
+                     kernel_landlock_abi() >= LANDLOCK_ABI_SCOPES ? EPERM : 0);
 }
 
-static void allow_only(struct bed *bed, const char *command)
+static void allow_only(struct fixture *fixture, const char *command)
 {
-    bed->setup.restrict_commands = true;
-    strings_free(&bed->setup.commands);
-    strings_add(&bed->setup.commands, command);
+    fixture->setup.restrict_commands = true;
+    strings_free(&fixture->setup.commands);
+    strings_add(&fixture->setup.commands, command);
 }
 
 static void only_allowed_commands_and_their_loaders_run(void **state)
 {
-    struct bed *bed = *state;
+    struct fixture *fixture = *state;
     put_file("work/script", "#!/bin/sh\nexit 0\n");
     put_file("work/through-env", "#! /usr/bin/env -S A=b sh -e\nexit 0\n");
     put_file("work/nested", "#!work/script\n");
@@ -283,29 +290,30 @@ static void only_allowed_commands_and_their_loaders_run(void **state)
     static const char *const commands[] = { "/bin/true", "work/link", "work/script", "work/through-env",
                                             "work/nested" };
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
-        allow_only(bed, commands[i]);
-        assert_int_equal(attempt(bed, executing, commands[i]), 0);
-        assert_int_equal(attempt(bed, executing, "/bin/false"), EACCES);
+        allow_only(fixture, commands[i]);
+        assert_int_equal(attempt(fixture, executing, commands[i]), 0);
+        assert_int_equal(attempt(fixture, executing, "/bin/false"), EACCES);
     }
-    allow_only(bed, "true");
-    assert_int_equal(attempt(bed, executing, "/bin/true"), 0);
-    assert_int_equal(attempt(bed, executing, "work/script"), EACCES);
-    allow_only(bed, "/bin/");
-    assert_int_equal(attempt(bed, executing, "/bin/true"), 0);
-    assert_int_equal(attempt(bed, executing, "work/script"), EACCES);
-    strings_free(&bed->setup.commands);
-    assert_int_equal(attempt(bed, executing, "/bin/true"), EACCES);
+    allow_only(fixture, "true");
+    assert_int_equal(attempt(fixture, executing, "/bin/true"), 0);
+    assert_int_equal(attempt(fixture, executing, "work/script"), EACCES);
+    allow_only(fixture, "/bin/");
+    assert_int_equal(attempt(fixture, executing, "/bin/true"), 0);
+    assert_int_equal(attempt(fixture, executing, "work/script"), EACCES);
+    strings_free(&fixture->setup.commands);
+    assert_int_equal(attempt(fixture, executing, "/bin/true"), EACCES);
 }
 
 static void a_command_list_that_cannot_be_kept_is_an_error(void **state)
 {
-    struct bed *bed = *state;
+    struct fixture *fixture = *state;
     cordon_error error;
     int layer;
-    allow_only(bed, "no-such-program");
-    assert_true(landlock_prepare_commands(&bed->setup, false, &layer, &error) < 0);
+    allow_only(fixture, "no-such-program");
+    assert_true(
+        landlock_build_command_layer(&fixture->setup.commands, fixture->setup.search_path, false, &layer, &error) < 0);
     assert_int_equal(layer, -1);
-    assert_non_null(strstr(error.message, landlock_abi() ? "'no-such-program' is not found" : "needs Landlock"));
+    assert_non_null(strstr(error.message, kernel_landlock_abi() ? "'no-such-program' is not found" : "needs Landlock"));
 }
 
 static void scripts_that_name_each_other_or_a_fifo_do_not_hang(void **state)
@@ -335,23 +343,23 @@ static void a_shebang_is_read_as_the_kernel_reads_it(void **state)
     assert_string_equal(shebang.program, "");
 }
 
-#define BED_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+#define FIXTURE_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        BED_TEST(each_folder_has_its_rights_and_no_more),
-        BED_TEST(rules_may_name_files_devices_and_nothing),
-        BED_TEST(a_link_in_a_rule_grants_nothing),
-        BED_TEST(files_move_between_folders_under_every_layer),
-        BED_TEST(no_abi_lets_a_read_only_file_be_emptied),
-        BED_TEST(sockets_work_inside_and_the_hosts_are_closed_as_far_as_can_be),
-        BED_TEST(signals_stay_inside_as_far_as_can_be),
-        BED_TEST(only_allowed_commands_and_their_loaders_run),
-        BED_TEST(a_command_list_that_cannot_be_kept_is_an_error),
-        BED_TEST(scripts_that_name_each_other_or_a_fifo_do_not_hang),
+        FIXTURE_TEST(each_folder_has_its_rights_and_no_more),
+        FIXTURE_TEST(rules_may_name_files_devices_and_nothing),
+        FIXTURE_TEST(a_link_in_a_rule_grants_nothing),
+        FIXTURE_TEST(files_move_between_folders_under_every_layer),
+        FIXTURE_TEST(no_abi_lets_a_read_only_file_be_emptied),
+        FIXTURE_TEST(sockets_work_inside_and_the_hosts_are_closed_as_far_as_can_be),
+        FIXTURE_TEST(signals_stay_inside_as_far_as_can_be),
+        FIXTURE_TEST(only_allowed_commands_and_their_loaders_run),
+        FIXTURE_TEST(a_command_list_that_cannot_be_kept_is_an_error),
+        FIXTURE_TEST(scripts_that_name_each_other_or_a_fifo_do_not_hang),
         cmocka_unit_test(a_shebang_is_read_as_the_kernel_reads_it),
     };
-    print_message("Landlock ABI %d\n", landlock_abi());
+    print_message("Landlock ABI %d\n", kernel_landlock_abi());
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

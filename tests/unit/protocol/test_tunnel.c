@@ -30,7 +30,7 @@ struct side {
     bool closed;
 };
 
-struct bed {
+struct fixture {
     struct loop loop;
     struct side near, far;
     int wire; /* in place of the far side */
@@ -54,13 +54,13 @@ static void on_broken(void *owner, const cordon_error *cause)
     ((struct side *)owner)->closed = true;
 }
 
-static void open_side(struct bed *bed, struct side *side, int read_fd, int write_fd)
+static void open_side(struct fixture *fixture, struct side *side, int read_fd, int write_fd)
 {
     static const struct channel_handler handler = { .message = on_message, .broken = on_broken };
     int local = -1;
-    side->tunnel = tunnel_open(&bed->loop, read_fd, write_fd, &local, NULL);
+    side->tunnel = tunnel_open(&fixture->loop, read_fd, write_fd, &local, NULL);
     assert_non_null(side->tunnel);
-    side->channel = channel_open(&bed->loop, local, &handler, side, NULL);
+    side->channel = channel_open(&fixture->loop, local, &handler, side, NULL);
 }
 
 static void close_side(struct side *side)
@@ -74,37 +74,37 @@ static void close_side(struct side *side)
 /* Blocking pipes are the least convenient wire. */
 static int join_by_pipes(void **state)
 {
-    struct bed *bed = *state = calloc(1, sizeof(*bed));
+    struct fixture *fixture = *state = calloc(1, sizeof(*fixture));
     int there[2];
     int back[2];
-    if (!bed || pipe(there) < 0 || pipe(back) < 0)
+    if (!fixture || pipe(there) < 0 || pipe(back) < 0)
         return -1;
-    bed->wire = -1;
-    open_side(bed, &bed->near, back[0], there[1]);
-    open_side(bed, &bed->far, there[0], back[1]);
+    fixture->wire = -1;
+    open_side(fixture, &fixture->near, back[0], there[1]);
+    open_side(fixture, &fixture->far, there[0], back[1]);
     return 0;
 }
 
 static int join_to_test(void **state)
 {
-    struct bed *bed = *state = calloc(1, sizeof(*bed));
+    struct fixture *fixture = *state = calloc(1, sizeof(*fixture));
     int pair[2];
-    if (!bed || socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, pair) < 0)
+    if (!fixture || socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, pair) < 0)
         return -1;
-    bed->wire = pair[1];
-    open_side(bed, &bed->near, pair[0], pair[0]);
+    fixture->wire = pair[1];
+    open_side(fixture, &fixture->near, pair[0], pair[0]);
     return 0;
 }
 
 static int part(void **state)
 {
-    struct bed *bed = *state;
-    close_side(&bed->near);
-    close_side(&bed->far);
-    close_fd(&bed->wire);
-    bool clean = !bed->loop.watches && !bed->loop.timers;
-    loop_free(&bed->loop);
-    free(bed);
+    struct fixture *fixture = *state;
+    close_side(&fixture->near);
+    close_side(&fixture->far);
+    close_fd(&fixture->wire);
+    bool clean = !fixture->loop.watches && !fixture->loop.timers;
+    loop_free(&fixture->loop);
+    free(fixture);
     return clean ? 0 : -1;
 }
 
@@ -117,32 +117,32 @@ static bool loop_would_wake(const struct loop *loop)
 }
 
 /* Every test relies on this, so each also shows that a tunnel with nothing to do comes to rest. */
-static void run(struct bed *bed)
+static void run(struct fixture *fixture)
 {
-    for (int turns = 0; loop_would_wake(&bed->loop); turns++) {
+    for (int turns = 0; loop_would_wake(&fixture->loop); turns++) {
         assert_true(turns < 100000);
-        assert_int_equal(loop_turn(&bed->loop, NULL), 0);
+        assert_int_equal(loop_turn(&fixture->loop, NULL), 0);
     }
 }
 
 /* Returns the far side's stand-in, made not to block. */
-static int pass(struct bed *bed, uint32_t id, int fd)
+static int pass(struct fixture *fixture, uint32_t id, int fd)
 {
     struct message message = { .type = COMMAND_START, .id = id };
     message_add_fd(&message, fd);
-    channel_send(bed->near.channel, &message, NULL);
-    run(bed);
-    int stand_in = message_take_fd(&bed->far.heard[(bed->far.count - 1) % MAX_HEARD], 0);
+    channel_send(fixture->near.channel, &message, NULL);
+    run(fixture);
+    int stand_in = message_take_fd(&fixture->far.heard[(fixture->far.count - 1) % MAX_HEARD], 0);
     assert_int_equal(set_nonblocking(stand_in), 0);
     return stand_in;
 }
 
 /* As a command's stdout: ends[1] is written on the far side, and ends[0] read on the near one. */
-static void pass_output(struct bed *bed, uint32_t id, int ends[2])
+static void pass_output(struct fixture *fixture, uint32_t id, int ends[2])
 {
     assert_int_equal(pipe(ends), 0);
     assert_int_equal(set_nonblocking(ends[0]), 0);
-    ends[1] = pass(bed, id, ends[1]);
+    ends[1] = pass(fixture, id, ends[1]);
 }
 
 static size_t write_pattern(int fd, size_t offset)
@@ -165,20 +165,20 @@ static size_t read_pattern(int fd, size_t offset)
     return got < 0 ? 0 : (size_t)got;
 }
 
-static size_t fill(struct bed *bed, int fd)
+static size_t fill(struct fixture *fixture, int fd)
 {
     size_t total = 0;
-    for (size_t written; (written = write_pattern(fd, total)); run(bed)) {
+    for (size_t written; (written = write_pattern(fd, total)); run(fixture)) {
         total += written;
         assert_true(total < 4 << 20);
     }
     return total;
 }
 
-static size_t drain(struct bed *bed, int fd)
+static size_t drain(struct fixture *fixture, int fd)
 {
     size_t total = 0;
-    for (size_t got; (got = read_pattern(fd, total)); run(bed))
+    for (size_t got; (got = read_pattern(fd, total)); run(fixture))
         total += got;
     return total;
 }
@@ -198,43 +198,43 @@ static void tell_end(struct side *side, uint32_t id)
 
 static void the_largest_messages_cross_both_ways_at_once(void **state)
 {
-    struct bed *bed = *state;
+    struct fixture *fixture = *state;
     AUTO(buffer_free) struct buffer body = { 0 };
     memset(buffer_reserve(&body, MESSAGE_MAX_BYTES), 'x', MESSAGE_MAX_BYTES);
     buffer_commit(&body, MESSAGE_MAX_BYTES);
-    channel_post(bed->near.channel, GUEST_SETUP, 7, &body);
-    channel_post(bed->far.channel, GUEST_READY, 8, &body);
-    run(bed);
-    assert_int_equal(bed->far.heard[0].id, 7);
-    assert_int_equal(bed->near.heard[0].type, GUEST_READY);
-    assert_int_equal(bed->far.last_size, MESSAGE_MAX_BYTES);
-    assert_int_equal(bed->near.last_size, MESSAGE_MAX_BYTES);
+    channel_post(fixture->near.channel, GUEST_SETUP, 7, &body);
+    channel_post(fixture->far.channel, GUEST_READY, 8, &body);
+    run(fixture);
+    assert_int_equal(fixture->far.heard[0].id, 7);
+    assert_int_equal(fixture->near.heard[0].type, GUEST_READY);
+    assert_int_equal(fixture->far.last_size, MESSAGE_MAX_BYTES);
+    assert_int_equal(fixture->near.last_size, MESSAGE_MAX_BYTES);
 }
 
 static void bulk_data_is_exact_and_ends(void **state)
 {
-    struct bed *bed = *state;
+    struct fixture *fixture = *state;
     int ends[2];
-    pass_output(bed, 1, ends);
+    pass_output(fixture, 1, ends);
     size_t sent = 0;
-    for (size_t got = 0; got < sent || sent < 12 << 20; run(bed)) {
+    for (size_t got = 0; got < sent || sent < 12 << 20; run(fixture)) {
         got += read_pattern(ends[0], got);
         if (sent < 12 << 20)
             sent += write_pattern(ends[1], sent);
     }
     close(ends[1]);
-    run(bed);
+    run(fixture);
     assert_reads(ends[0], "");
     close(ends[0]);
 }
 
 static void a_file_arrives_as_a_pipe_with_its_access_mode(void **state)
 {
-    struct bed *bed = *state;
+    struct fixture *fixture = *state;
     char path[] = "/tmp/cordon-tunnel-XXXXXX";
     AUTO_CLOSE int file = mkstemp(path);
     assert_int_equal(write_all(file, "text", 4), 0);
-    AUTO_CLOSE int stand_in = pass(bed, 1, open(path, O_RDONLY));
+    AUTO_CLOSE int stand_in = pass(fixture, 1, open(path, O_RDONLY));
     unlink(path);
     struct stat status;
     assert_int_equal(fstat(stand_in, &status), 0);
@@ -246,25 +246,25 @@ static void a_file_arrives_as_a_pipe_with_its_access_mode(void **state)
 
 static void a_stalled_stream_holds_up_nothing_else_and_keeps_its_flags(void **state)
 {
-    struct bed *bed = *state;
+    struct fixture *fixture = *state;
     int stalled[2];
     int other[2];
     assert_int_equal(pipe(stalled), 0);
     AUTO_CLOSE int shared = dup(stalled[1]);
-    stalled[1] = pass(bed, 1, stalled[1]);
-    size_t total = fill(bed, stalled[1]);
-    tell_end(&bed->far, 1);
-    pass_output(bed, 2, other);
+    stalled[1] = pass(fixture, 1, stalled[1]);
+    size_t total = fill(fixture, stalled[1]);
+    tell_end(&fixture->far, 1);
+    pass_output(fixture, 2, other);
     assert_int_equal(write_all(other[1], "free", 4), 0);
-    tell_end(&bed->far, 2);
-    run(bed);
+    tell_end(&fixture->far, 2);
+    run(fixture);
     assert_reads(other[0], "free");
-    assert_int_equal(bed->near.count, 1);
-    assert_int_equal(bed->near.heard[0].id, 2);
+    assert_int_equal(fixture->near.count, 1);
+    assert_int_equal(fixture->near.heard[0].id, 2);
     assert_false(fcntl(shared, F_GETFL) & O_NONBLOCK);
     set_nonblocking(stalled[0]);
-    assert_int_equal(drain(bed, stalled[0]), total);
-    assert_int_equal(bed->near.count, 2);
+    assert_int_equal(drain(fixture, stalled[0]), total);
+    assert_int_equal(fixture->near.count, 2);
     for (int i = 0; i < 2; i++) {
         close(stalled[i]);
         close(other[i]);
@@ -273,77 +273,77 @@ static void a_stalled_stream_holds_up_nothing_else_and_keeps_its_flags(void **st
 
 static void an_end_is_told_after_the_output_even_when_the_sender_leaves(void **state)
 {
-    struct bed *bed = *state;
+    struct fixture *fixture = *state;
     int ends[2];
-    pass_output(bed, 1, ends);
-    size_t total = fill(bed, ends[1]);
-    tell_end(&bed->far, 1);
-    channel_post(bed->far.channel, COMMAND_DRAINED, 1, NULL);
-    channel_close(take_pointer(&bed->far.channel));
-    run(bed);
-    assert_false(tunnel_finished(bed->far.tunnel));
+    pass_output(fixture, 1, ends);
+    size_t total = fill(fixture, ends[1]);
+    tell_end(&fixture->far, 1);
+    channel_post(fixture->far.channel, COMMAND_DRAINED, 1, NULL);
+    channel_close(take_pointer(&fixture->far.channel));
+    run(fixture);
+    assert_false(tunnel_finished(fixture->far.tunnel));
     size_t got = 0;
-    while (bed->near.count == 0) {
+    while (fixture->near.count == 0) {
         got += read_pattern(ends[0], got);
-        run(bed);
+        run(fixture);
     }
     int in_pipe = 0;
     assert_int_equal(ioctl(ends[0], FIONREAD, &in_pipe), 0);
     assert_int_equal(got + (size_t)in_pipe, total);
-    assert_int_equal(bed->near.heard[0].type, COMMAND_ENDED);
-    assert_int_equal(bed->near.heard[1].type, COMMAND_DRAINED);
-    assert_true(bed->near.closed && tunnel_finished(bed->near.tunnel) && tunnel_finished(bed->far.tunnel));
-    assert_null(tunnel_failure(bed->near.tunnel));
+    assert_int_equal(fixture->near.heard[0].type, COMMAND_ENDED);
+    assert_int_equal(fixture->near.heard[1].type, COMMAND_DRAINED);
+    assert_true(fixture->near.closed && tunnel_finished(fixture->near.tunnel) && tunnel_finished(fixture->far.tunnel));
+    assert_null(tunnel_failure(fixture->near.tunnel));
     close(ends[0]);
     close(ends[1]);
 }
 
 static void a_reader_that_quits_breaks_the_far_pipe_and_frees_what_waited(void **state)
 {
-    struct bed *bed = *state;
+    struct fixture *fixture = *state;
     int ends[2];
-    pass_output(bed, 1, ends);
-    fill(bed, ends[1]);
-    tell_end(&bed->far, 1);
+    pass_output(fixture, 1, ends);
+    fill(fixture, ends[1]);
+    tell_end(&fixture->far, 1);
     close(ends[0]);
-    run(bed);
+    run(fixture);
     assert_int_equal(write(ends[1], "x", 1), -1);
     assert_int_equal(errno, EPIPE);
-    assert_int_equal(bed->near.count, 1);
+    assert_int_equal(fixture->near.count, 1);
     close(ends[1]);
 }
 
 static void a_reader_that_lags_too_long_is_cut_off(void **state)
 {
-    struct bed *bed = *state;
+    struct fixture *fixture = *state;
     int ends[2];
-    pass_output(bed, 1, ends);
-    fill(bed, ends[1]);
-    tell_end(&bed->far, 1);
-    tunnel_limit_patience(bed->near.tunnel, RANGE_COMMAND, 2, 0);
-    run(bed);
-    assert_int_equal(bed->near.count, 0);
-    tunnel_limit_patience(bed->near.tunnel, RANGE_COMMAND, 1, 0);
-    run(bed);
-    assert_int_equal(bed->near.count, 1);
+    pass_output(fixture, 1, ends);
+    fill(fixture, ends[1]);
+    tell_end(&fixture->far, 1);
+    tunnel_limit_patience(fixture->near.tunnel, RANGE_COMMAND, 2, 0);
+    run(fixture);
+    assert_int_equal(fixture->near.count, 0);
+    tunnel_limit_patience(fixture->near.tunnel, RANGE_COMMAND, 1, 0);
+    run(fixture);
+    assert_int_equal(fixture->near.count, 1);
     close(ends[0]);
     close(ends[1]);
 }
 
 static void a_half_closed_socket_still_carries_the_answer(void **state)
 {
-    struct bed *bed = *state;
+    struct fixture *fixture = *state;
     int pair[2];
     assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, pair), 0);
-    int stand_in = pass(bed, 1, pair[1]);
+    int stand_in = pass(fixture, 1, pair[1]);
     assert_int_equal(write_all(pair[0], "ask", 3), 0);
     shutdown(pair[0], SHUT_WR);
-    run(bed);
+    run(fixture);
     assert_reads(stand_in, "ask");
     assert_reads(stand_in, "");
     assert_int_equal(write_all(stand_in, "answer", 6), 0);
     close(stand_in);
-    run(bed);
+    run(fixture);
     assert_reads(pair[0], "answer");
     assert_reads(pair[0], "");
     close(pair[0]);
@@ -351,7 +351,7 @@ static void a_half_closed_socket_still_carries_the_answer(void **state)
 
 static void a_terminal_gives_all_its_output_and_then_ends(void **state)
 {
-    struct bed *bed = *state;
+    struct fixture *fixture = *state;
     int master = posix_openpt(O_RDWR | O_NOCTTY);
     char name[64];
     assert_true(master >= 0 && unlockpt(master) == 0 && ptsname_r(master, name, sizeof(name)) == 0);
@@ -360,18 +360,18 @@ static void a_terminal_gives_all_its_output_and_then_ends(void **state)
     assert_int_equal(tcgetattr(terminal, &modes), 0);
     cfmakeraw(&modes);
     assert_int_equal(tcsetattr(terminal, TCSANOW, &modes), 0);
-    AUTO_CLOSE int stand_in = pass(bed, 1, master);
+    AUTO_CLOSE int stand_in = pass(fixture, 1, master);
     assert_int_equal(write_all(stand_in, "keys", 4), 0);
-    run(bed);
+    run(fixture);
     assert_reads(terminal, "keys");
     size_t total = write_pattern(terminal, 0);
     assert_true(total > 4096); /* more than the master admits to holding */
     close(terminal);
-    tell_end(&bed->near, 1);
-    while (bed->far.count < 2)
-        assert_int_equal(loop_turn(&bed->loop, NULL), 0);
+    tell_end(&fixture->near, 1);
+    while (fixture->far.count < 2)
+        assert_int_equal(loop_turn(&fixture->loop, NULL), 0);
     assert_int_equal(read_pattern(stand_in, 0), total);
-    run(bed);
+    run(fixture);
     assert_reads(stand_in, "");
 }
 
@@ -387,20 +387,20 @@ static void put_open(struct buffer *wire, uint32_t number, uint8_t access)
 }
 
 /* Returns how much the tunnel took. */
-static size_t feed(struct bed *bed, struct buffer *wire)
+static size_t feed(struct fixture *fixture, struct buffer *wire)
 {
     size_t offset = 0;
-    for (ssize_t written; (written = write(bed->wire, wire->data + offset, wire->size - offset)) > 0; run(bed))
+    for (ssize_t written; (written = write(fixture->wire, wire->data + offset, wire->size - offset)) > 0; run(fixture))
         offset += (size_t)written;
     buffer_free(wire);
     return offset;
 }
 
-static void assert_gives_up(struct bed *bed, struct buffer *wire, const char *reason)
+static void assert_gives_up(struct fixture *fixture, struct buffer *wire, const char *reason)
 {
-    feed(bed, wire);
-    assert_true(bed->near.closed);
-    assert_non_null(strstr(tunnel_failure(bed->near.tunnel)->message, reason));
+    feed(fixture, wire);
+    assert_true(fixture->near.closed);
+    assert_non_null(strstr(tunnel_failure(fixture->near.tunnel)->message, reason));
 }
 
 static void text_on_the_wire_is_refused(void **state)
@@ -445,40 +445,40 @@ static void a_message_without_its_streams_is_refused(void **state)
 static void messages_cannot_pile_up_behind_a_stalled_stream(void **state)
 {
     static const char data[STREAM_FIRST_WINDOW_BYTES / 2];
-    struct bed *bed = *state;
+    struct fixture *fixture = *state;
     struct buffer wire = { 0 };
     put_open(&wire, 1, STREAM_READABLE);
     put_frame(&wire, (struct message){ .type = COMMAND_STARTED, .fd_count = 1 }, NULL, 0);
     /* A pipe holds 16 pages. */
     for (size_t sent = 0; sent <= 16 * (size_t)sysconf(_SC_PAGESIZE); sent += sizeof(data)) {
         put_frame(&wire, (struct message){ .type = TUNNEL_DATA, .id = 1 }, data, sizeof(data));
-        feed(bed, &wire);
+        feed(fixture, &wire);
     }
     for (int i = 0; i < 2000; i++)
         put_frame(&wire, (struct message){ .type = COMMAND_ENDED, .flags = MESSAGE_AFTER_STREAMS }, NULL, 0);
-    assert_gives_up(bed, &wire, "too many messages");
+    assert_gives_up(fixture, &wire, "too many messages");
 }
 
 static void a_flood_waits_for_an_owner_that_is_not_reading(void **state)
 {
     enum { COUNT = 200000 };
-    struct bed *bed = *state;
+    struct fixture *fixture = *state;
     struct buffer wire = { 0 };
     for (int i = 0; i < COUNT; i++)
         put_frame(&wire, (struct message){ .type = COMMAND_STOPPED }, NULL, 0);
-    channel_pause(bed->near.channel, true);
-    size_t taken = feed(bed, &wire);
+    channel_pause(fixture->near.channel, true);
+    size_t taken = feed(fixture, &wire);
     assert_true(taken < (size_t)COUNT * MESSAGE_HEADER_BYTES / 2);
-    close_fd(&bed->wire);
-    channel_pause(bed->near.channel, false);
-    run(bed);
-    assert_int_equal(bed->near.count, taken / MESSAGE_HEADER_BYTES);
-    assert_true(bed->near.closed);
+    close_fd(&fixture->wire);
+    channel_pause(fixture->near.channel, false);
+    run(fixture);
+    assert_int_equal(fixture->near.count, taken / MESSAGE_HEADER_BYTES);
+    assert_true(fixture->near.closed);
 }
 
 static void streams_beyond_the_limit_arrive_closed(void **state)
 {
-    struct bed *bed = *state;
+    struct fixture *fixture = *state;
     struct rlimit files;
     assert_int_equal(getrlimit(RLIMIT_NOFILE, &files), 0);
     files.rlim_cur = 3 * (rlim_t)STREAMS_MAX_ACCEPTED;
@@ -489,11 +489,11 @@ static void streams_beyond_the_limit_arrive_closed(void **state)
         struct buffer wire = { 0 };
         put_open(&wire, number, STREAM_WRITABLE);
         put_frame(&wire, (struct message){ .type = COMMAND_STARTED, .fd_count = 1 }, NULL, 0);
-        assert_int_equal(write_all(bed->wire, wire.data, wire.size), 0);
+        assert_int_equal(write_all(fixture->wire, wire.data, wire.size), 0);
         buffer_free(&wire);
-        while (bed->near.count <= number)
-            assert_int_equal(loop_turn(&bed->loop, NULL), 0);
-        kept[number] = message_take_fd(&bed->near.heard[number % MAX_HEARD], 0);
+        while (fixture->near.count <= number)
+            assert_int_equal(loop_turn(&fixture->loop, NULL), 0);
+        kept[number] = message_take_fd(&fixture->near.heard[number % MAX_HEARD], 0);
     }
     for (size_t i = 0; i < COUNT_OF(kept); i++) {
         assert_int_equal(write(kept[i], "x", 1), i < STREAMS_MAX_ACCEPTED ? 1 : -1);
