@@ -1,4 +1,3 @@
 #pragma once
 
 #include "providers/registry/choice.h"
-

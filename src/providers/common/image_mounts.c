@@ -264,3 +264,10 @@ void image_mounts_free(struct image_mounts *mounts)
     strings_free(&mounts->initial_links);
     strings_free(&mounts->initial_files);
 }
+
+void image_mounts_tell_guest(const struct image_mounts *mounts, struct guest_start *guest)
+{
+    strings_add_format(&guest->env, "HOME=%s", mounts->home);
+    strings_add_all(&guest->setup.initial_links, &mounts->initial_links);
+    strings_add_all(&guest->setup.initial_files, &mounts->initial_files);
+}

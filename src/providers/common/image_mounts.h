@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "plan/plan.h"
+#include "providers/provider.h"
 
 struct image_mounts {
     /* Parents first. Each has "target" and "kind": "bind", with "source" and "writable"; "private", with "mode"; or
@@ -27,8 +27,14 @@ struct image_mounts_request {
 int image_mounts_make(struct image_mounts *mounts, const struct image_mounts_request *request, cordon_error *error);
 void image_mounts_free(struct image_mounts *mounts);
 
+/* Gives the guest its home, and the links and files that it is to make. */
+void image_mounts_tell_guest(const struct image_mounts *mounts, struct guest_start *guest);
+
 /* An engine would follow a protected link rather than hold it in place. The keeper's audit puts git's own back; this
  * tells whether the plan protects any other. */
 bool image_mounts_leave_link_unprotected(const struct plan *plan);
+
+#define IMAGE_MOUNTS_LINK_GAP                                                                                          \
+    "a protected path is a symbolic link, which an engine cannot hold in place: replace it, or --unprotect it"
 
 #define layout_comes_with_image entry_comes_with_image

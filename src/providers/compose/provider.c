@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "os/kernel.h"
 #include "providers/common/host_kernel.h"
+#include "providers/common/image_mounts.h"
 #include "providers/common/image_system.h"
 #include "providers/compose/compose.h"
 #include "providers/compose/inventory.h"
@@ -57,9 +58,7 @@ static int probe(const struct plan *plan, struct offer *offer, cordon_error *err
     if (kernel_landlock_abi() < LANDLOCK_ABI_REFER)
         offer_withdraw(offer, CAN(READ_ONLY_ROOT), "only Landlock can close a service's root: use Linux 5.19 or later");
     if (image_mounts_leave_link_unprotected(plan))
-        offer_withdraw(offer, CAN(PROTECTED_PATHS),
-                       "a protected path is a symbolic link, which an engine cannot hold in place: replace it, or "
-                       "--unprotect it");
+        offer_withdraw(offer, CAN(PROTECTED_PATHS), IMAGE_MOUNTS_LINK_GAP);
     return 0;
 }
 
@@ -102,12 +101,12 @@ static const char *workspace_copy(const struct instance *instance)
 {
     const struct plan *plan = instance->plan;
     const struct entry *entry = view_find(&plan->view, plan->workspace);
-    char work_dir[PATH_MAX];
+    char sandbox_folder[PATH_MAX];
     if (plan->uid == 0 || !entry || entry->kind != ENTRY_BIND || !entry->writable)
         return NULL;
-    text_print(work_dir, sizeof(work_dir), "%s", plan->workspace);
-    bool is_remote_copy = plan->id[0] && path_to_parent(work_dir) && path_to_parent(work_dir) &&
-                          text_equal(path_name(work_dir), plan->id);
+    text_print(sandbox_folder, sizeof(sandbox_folder), "%s", plan->workspace);
+    bool is_remote_copy = plan->id[0] && path_to_parent(sandbox_folder) && path_to_parent(sandbox_folder) &&
+                          text_equal(path_name(sandbox_folder), plan->id);
     return is_remote_copy || (instance->stage && !text_equal(entry->source, plan->workspace)) ? entry->source : NULL;
 }
 
@@ -189,9 +188,7 @@ static int enter_main(struct instance *instance, const struct running_stack *sta
                        instance, error);
     if (instance->plan->policy->cwd)
         instance->guest.cwd = NULL;
-    strings_add_format(&instance->guest.env, "HOME=%s", project->image_mounts.home);
-    strings_add_all(&instance->guest.setup.initial_links, &project->image_mounts.initial_links);
-    strings_add_all(&instance->guest.setup.initial_files, &project->image_mounts.initial_files);
+    image_mounts_tell_guest(&project->image_mounts, &instance->guest);
     for (size_t i = 0; i < json_array_size(notices); i++)
         if (!strings_contain(instance->notices, json_string_value(json_array_get(notices, i))))
             strings_add(instance->notices, json_string_value(json_array_get(notices, i)));

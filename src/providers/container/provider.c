@@ -60,9 +60,7 @@ static int probe(enum engine_flavour flavour, const struct plan *plan, struct of
     if (plan->uid == 0)
         offer_withdraw(offer, CAN(ROOT_ONLY_FILES), "root stays root in a container: run Cordon as an ordinary user");
     if (image_mounts_leave_link_unprotected(plan))
-        offer_withdraw(offer, CAN(PROTECTED_PATHS),
-                       "a protected path is a symbolic link, which an engine cannot hold in place: replace it, or "
-                       "--unprotect it");
+        offer_withdraw(offer, CAN(PROTECTED_PATHS), IMAGE_MOUNTS_LINK_GAP);
     return 0;
 }
 
@@ -213,9 +211,7 @@ static int start(enum engine_flavour flavour, struct instance *instance, cordon_
     text_print(instance->applied.detail, sizeof(instance->applied.detail), "%s%s",
                flavour == ENGINE_GVISOR ? "gVisor on " : "", json_member_text(container->answer, "engine"));
     image_system_adopt_env(json_object_get(container->answer, "env"), &instance->guest.env);
-    strings_add_format(&instance->guest.env, "HOME=%s", container->image_mounts.home);
-    strings_add_all(&instance->guest.setup.initial_links, &container->image_mounts.initial_links);
-    strings_add_all(&instance->guest.setup.initial_files, &container->image_mounts.initial_files);
+    image_mounts_tell_guest(&container->image_mounts, &instance->guest);
     set_walls(instance, &container->image_mounts, container->answer);
     return read_back_limits(instance, container->answer, error);
 }

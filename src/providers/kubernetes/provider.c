@@ -1,4 +1,5 @@
 /* The kubernetes provider. See providers/kubernetes/pod.h for the processes. */
+#include "providers/provider.h"
 #include "base/progress.h"
 #include "base/scope.h"
 #include "base/text.h"
@@ -18,7 +19,6 @@
 #include "providers/kubernetes/network_gap.h"
 #include "providers/kubernetes/pod_requests.h"
 #include "providers/offer.h"
-#include "providers/provider.h"
 #include "workspace/transfer.h"
 
 #include <string.h>

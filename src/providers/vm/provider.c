@@ -1,5 +1,6 @@
 /* The providers of the tier vm. See providers/vm/init_protocol.h for the processes, and providers/vm/monitor.h for what
  * sets one apart. */
+#include "providers/provider.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "os/clock.h"
@@ -7,7 +8,6 @@
 #include "os/wait.h"
 #include "providers/common/image_system.h"
 #include "providers/common/usage_report.h"
-#include "providers/provider.h"
 #include "providers/vm/init_files.h"
 #include "providers/vm/init_protocol.h"
 #include "providers/vm/machine.h"

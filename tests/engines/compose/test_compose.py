@@ -304,11 +304,11 @@ def test_an_engine_that_drops_a_wall_starts_nothing(stacked, docker_engine):
     assert not [request for request in requests if b"/start" in request and b".networks/" not in request]
 
 
-def companions(cordon):
+def helper_pids(cordon):
     return [pid for pid in cordon.cgroups.pids() if Path(f"/proc/{pid}/comm").read_text() == "cordon-compose\n"]
 
 
-@pytest.mark.parametrize("ending", ["ttl", "keeper", "companions", "service"])
+@pytest.mark.parametrize("ending", ["ttl", "keeper", "helpers", "service"])
 def test_the_stack_goes_however_the_sandbox_ends(stacked, docker_engine, ending):
     write_stack(stacked, app={"volumes": ["/data"]}, db={})
     box = create(stacked)
@@ -319,7 +319,7 @@ def test_the_stack_goes_however_the_sandbox_ends(stacked, docker_engine, ending)
         docker_engine.api("POST", f"/containers/{inspect_service(docker_engine, 'app')['Id']}/kill")
     else:
         subprocess.run(
-            ["kill", "-9", *map(str, keepers(stacked) if ending == "keeper" else companions(stacked))], check=False
+            ["kill", "-9", *map(str, keepers(stacked) if ending == "keeper" else helper_pids(stacked))], check=False
         )
     await_removal(docker_engine, stacked)
     if ending == "service":
@@ -341,7 +341,7 @@ def test_only_a_stack_that_lost_all_its_processes_is_reaped(stacked, docker_engi
     stale = lambda: [each for each in stacked("stale", "--json").json() if each["kind"] == "stack"]  # noqa: E731
     stacked("reap-stale", "--apply", timeout=PATIENCE).ok()
     assert stacked("stale", "--json").json() == [] and len(stack_parts(docker_engine)) == PARTS
-    doomed = [*map(str, keepers(stacked) + companions(stacked))]
+    doomed = [*map(str, keepers(stacked) + helper_pids(stacked))]
     for number in (signal.SIGSTOP, signal.SIGKILL):
         subprocess.run(["kill", f"-{number.value}", *doomed], check=True)
     wait_for(stale, "the stack to be stale")

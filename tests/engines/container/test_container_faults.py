@@ -20,7 +20,7 @@ def refusal(cordon, **options):
     return done.stderr
 
 
-def companion(cordon):
+def helper_pid(cordon):
     [pid] = [pid for pid in cordon.cgroups.pids() if Path(f"/proc/{pid}/comm").read_text() == "cordon-engine\n"]
     return pid
 
@@ -53,30 +53,30 @@ def test_a_pull_ends_with_its_keeper(contained, engine):
     with engines.registry(engine, {"file": b"stalled"}, lambda: (asked.set(), release.wait(60))) as host:
         running = contained.start_sh("true", flags=["--image", f"{host}/served"])
         assert asked.wait(60)
-        puller = companion(contained)
+        puller = helper_pid(contained)
         running.send_signal(signal.SIGINT)
         running.wait(30)
         wait_for(lambda: not alive(puller), "cordon-engine to end")
         release.set()
 
 
-@pytest.mark.parametrize("victims", ["keeper", "companion", "both"])
+@pytest.mark.parametrize("victims", ["keeper", "helper", "both"])
 def test_no_container_outlives_a_kill(contained, engine, victims):
     running = start_sleeper(contained)
     guest = first_process(engine)
-    pids = {"keeper": [running.pid], "companion": [companion(contained)], "both": [running.pid, companion(contained)]}
+    pids = {"keeper": [running.pid], "helper": [helper_pid(contained)], "both": [running.pid, helper_pid(contained)]}
     for number in (signal.SIGSTOP, signal.SIGKILL):
         for pid in pids[victims]:
             os.kill(pid, number)
     errors = running.communicate(timeout=60)[1].decode()
-    if victims == "companion":
+    if victims == "helper":
         assert running.returncode == 125 and "cordon-engine" in errors
     wait_for(lambda: not alive(guest) and not engine.containers(), "the container to go")
     wait_for(lambda: not list(contained.state.glob("containers/*")), "its folder to go")
 
 
 @only("docker", "podman")
-@pytest.mark.parametrize("victim", ["keeper", "companion"])
+@pytest.mark.parametrize("victim", ["keeper", "helper"])
 def test_a_container_that_was_made_but_not_started_is_removed(contained, engine, victim):
     made, killed = threading.Event(), threading.Event()
 
@@ -88,7 +88,7 @@ def test_a_container_that_was_made_but_not_started_is_removed(contained, engine,
     with engines.tap(engine, contained.root / "tap", pause) as env:
         running = contained.start_sh("touch ran", env=env)
         assert made.wait(60) and len(engine.containers()) == 1
-        os.kill(running.pid if victim == "keeper" else companion(contained), signal.SIGKILL)
+        os.kill(running.pid if victim == "keeper" else helper_pid(contained), signal.SIGKILL)
         killed.set()
         running.wait(60)
         wait_for(lambda: not engine.containers(), "the container to go")

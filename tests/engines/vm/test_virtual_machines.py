@@ -55,8 +55,8 @@ def build(cordon, kernel):
     cordon.flags = ["--tier", "vm"]
 
     def run(*arguments):
-        patience = [] if "--boot-timeout" in arguments else PATIENT_BOOT
-        return cordon("image", "build", "--kernel", kernel, *patience, *arguments, timeout=BOOT)
+        long_timeout = [] if "--boot-timeout" in arguments else PATIENT_BOOT
+        return cordon("image", "build", "--kernel", kernel, *long_timeout, *arguments, timeout=BOOT)
 
     return run
 

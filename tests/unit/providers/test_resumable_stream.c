@@ -14,7 +14,7 @@
 enum { SUBSTREAMS = 2, MAX_TURNS = 1000 * 1000 };
 
 /* Two ends on one loop, and the sockets of those who use their substreams. */
-struct bed {
+struct fixture {
     struct loop loop;
     struct timer nudge;
     struct resumable_stream ends[2];
@@ -26,10 +26,10 @@ static void do_nothing(void *owner)
     (void)owner;
 }
 
-static void turn(struct bed *bed)
+static void turn(struct fixture *fixture)
 {
-    timer_start(&bed->loop, &bed->nudge, 0);
-    assert_int_equal(loop_turn(&bed->loop, NULL), 0);
+    timer_start(&fixture->loop, &fixture->nudge, 0);
+    assert_int_equal(loop_turn(&fixture->loop, NULL), 0);
 }
 
 static void make_pair(int *one, int *other)
@@ -41,38 +41,38 @@ static void make_pair(int *one, int *other)
 }
 
 /* Whatever was on its way over the last wire is lost. */
-static void rewire(struct bed *bed)
+static void rewire(struct fixture *fixture)
 {
     int wire[2];
     make_pair(&wire[0], &wire[1]);
     for (size_t i = 0; i < 2; i++)
-        resumable_stream_attach(&bed->ends[i], wire[i], dup(wire[i]));
+        resumable_stream_attach(&fixture->ends[i], wire[i], dup(wire[i]));
 }
 
 static int set_up(void **state)
 {
-    struct bed *bed = *state = calloc(1, sizeof(*bed));
-    bed->nudge.due = do_nothing;
+    struct fixture *fixture = *state = calloc(1, sizeof(*fixture));
+    fixture->nudge.due = do_nothing;
     for (size_t i = 0; i < 2; i++) {
         int substreams[SUBSTREAMS];
         for (size_t substream = 0; substream < SUBSTREAMS; substream++)
-            make_pair(&substreams[substream], &bed->users[i][substream]);
-        resumable_stream_open(&bed->ends[i], &bed->loop, substreams, SUBSTREAMS);
+            make_pair(&substreams[substream], &fixture->users[i][substream]);
+        resumable_stream_open(&fixture->ends[i], &fixture->loop, substreams, SUBSTREAMS);
     }
     return 0;
 }
 
 static int tear_down(void **state)
 {
-    struct bed *bed = *state;
+    struct fixture *fixture = *state;
     for (size_t i = 0; i < 2; i++) {
-        resumable_stream_close(&bed->ends[i]);
+        resumable_stream_close(&fixture->ends[i]);
         for (size_t substream = 0; substream < SUBSTREAMS; substream++)
-            close_fd(&bed->users[i][substream]);
+            close_fd(&fixture->users[i][substream]);
     }
-    timer_stop(&bed->nudge);
-    loop_free(&bed->loop);
-    free(bed);
+    timer_stop(&fixture->nudge);
+    loop_free(&fixture->loop);
+    free(fixture);
     return 0;
 }
 
@@ -109,19 +109,20 @@ static void drain(struct flow *flow)
 
 static void every_byte_arrives_once_however_often_the_wire_breaks(void **state)
 {
-    struct bed *bed = *state;
+    struct fixture *fixture = *state;
     struct flow flows[2 * SUBSTREAMS];
     size_t ended = 0;
     size_t breaks = 0;
     for (size_t i = 0; i < COUNT_OF(flows); i++)
-        flows[i] = (struct flow){ bed->users[i % 2][i / 2], bed->users[1 - i % 2][i / 2], .total = (i + 1) * 700001 };
+        flows[i] =
+            (struct flow){ fixture->users[i % 2][i / 2], fixture->users[1 - i % 2][i / 2], .total = (i + 1) * 700001 };
     for (size_t turns = 0, next_break = 0; ended < COUNT_OF(flows); turns++) {
         assert_true(turns < MAX_TURNS);
         if (turns == next_break) {
-            rewire(bed);
+            rewire(fixture);
             next_break += 1 + breaks++ % 7;
         }
-        turn(bed);
+        turn(fixture);
         ended = 0;
         for (struct flow *flow = flows; flow < flows + COUNT_OF(flows); flow++) {
             feed(flow);
@@ -132,26 +133,26 @@ static void every_byte_arrives_once_however_often_the_wire_breaks(void **state)
     for (size_t i = 0; i < COUNT_OF(flows); i++)
         assert_int_equal(flows[i].read, flows[i].total);
     assert_true(breaks > 20);
-    for (size_t turns = 0; !resumable_stream_finished(&bed->ends[0]) || !resumable_stream_finished(&bed->ends[1]);
-         turn(bed))
+    for (size_t turns = 0;
+         !resumable_stream_finished(&fixture->ends[0]) || !resumable_stream_finished(&fixture->ends[1]); turn(fixture))
         assert_true(turns++ < MAX_TURNS);
 }
 
 static void a_stalled_substream_is_bounded_and_holds_up_no_other(void **state)
 {
-    struct bed *bed = *state;
-    struct flow stalled = { bed->users[0][0], bed->users[1][0], .total = SIZE_MAX };
-    struct flow moving = { bed->users[0][1], bed->users[1][1], .total = 5 * (size_t)STREAM_WINDOW_BYTES };
-    rewire(bed);
-    for (size_t turns = 0; !moving.ended; turn(bed)) {
+    struct fixture *fixture = *state;
+    struct flow stalled = { fixture->users[0][0], fixture->users[1][0], .total = SIZE_MAX };
+    struct flow moving = { fixture->users[0][1], fixture->users[1][1], .total = 5 * (size_t)STREAM_WINDOW_BYTES };
+    rewire(fixture);
+    for (size_t turns = 0; !moving.ended; turn(fixture)) {
         assert_true(turns++ < MAX_TURNS);
         feed(&stalled);
         feed(&moving);
         drain(&moving);
     }
     assert_int_equal(moving.read, moving.total);
-    assert_int_equal(bed->ends[0].substreams[0].kept.size, STREAM_WINDOW_BYTES);
-    assert_true(bed->ends[1].substreams[0].inbox.size <= STREAM_WINDOW_BYTES);
+    assert_int_equal(fixture->ends[0].substreams[0].kept.size, STREAM_WINDOW_BYTES);
+    assert_true(fixture->ends[1].substreams[0].inbox.size <= STREAM_WINDOW_BYTES);
 }
 
 static void add_frame(struct buffer *wire, uint16_t type, uint32_t substream, struct buffer *body)
@@ -170,15 +171,15 @@ static void add_hello(struct buffer *wire, uint32_t version, uint64_t received)
 }
 
 /* Takes the bytes. */
-static void assert_refused(struct bed *bed, struct buffer *bytes, const char *cause)
+static void assert_refused(struct fixture *fixture, struct buffer *bytes, const char *cause)
 {
-    struct resumable_stream *stream = &bed->ends[0];
+    struct resumable_stream *stream = &fixture->ends[0];
     AUTO_CLOSE int far = -1;
     int near;
     make_pair(&near, &far);
     stream->failure = (cordon_error){ 0 };
     resumable_stream_attach(stream, near, dup(near));
-    for (size_t turns = 0; stream->attached; turn(bed)) {
+    for (size_t turns = 0; stream->attached; turn(fixture)) {
         assert_true(turns++ < MAX_TURNS);
         ssize_t taken = write(far, bytes->data, bytes->size);
         buffer_drop_front(bytes, taken > 0 ? (size_t)taken : 0);

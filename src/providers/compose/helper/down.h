@@ -3,8 +3,8 @@
 
 #include "providers/compose/helper/stack.h"
 
-/* Ends the services, and gives the caller what they made in the request's "copy" of the workspace, which could not
- * otherwise be removed. A workspace that is the user's own is left alone: others may be at work in it. */
+/* Ends the services, and makes the caller the owner of what they made in the request's "copy" of the workspace, which
+ * could not otherwise be removed. A workspace that is the user's own is left alone: others may be at work in it. */
 void down_restore_owner(const struct stack *stack);
 /* Removes all that has the project's label. */
 int down_stack(struct engine_api *api, const char *name, cordon_error *error);
