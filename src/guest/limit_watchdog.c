@@ -6,7 +6,7 @@
 #include "os/process.h"
 #include "os/shared_memory.h"
 #include "os/system.h"
-#include "policy/default_limits.h"
+#include "protocol/limit_watch.h"
 
 #include <signal.h>
 

@@ -4,12 +4,11 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "os/file.h"
+#include "os/mount_table.h"
 #include "protocol/tree.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>
-#include <mntent.h>
-#include <stdio.h>
 #include <string.h>
 
 struct watched {
@@ -71,13 +70,11 @@ static bool is_unknown_mount(const char *path)
 /* The keeper knows neither of a Compose file's mounts nor of one whose parent a command has renamed. */
 static void ignore_unknown_mounts(void)
 {
-    FILE *table = setmntent("/proc/self/mounts", "re");
-    if (!table)
-        return;
-    for (const struct mntent *mount; (mount = getmntent(table));)
-        if (is_unknown_mount(mount->mnt_dir))
-            watch(UNSAVED_IGNORED, mount->mnt_dir);
-    endmntent(table);
+    AUTO(mount_table_free) struct mount_table table = { 0 };
+    (void)mount_table_read(&table, NULL);
+    for (size_t i = 0; i < table.count; i++)
+        if (is_unknown_mount(table.mounts[i].point))
+            watch(UNSAVED_IGNORED, table.mounts[i].point);
 }
 
 static bool is_same_file(const struct watched *item, const struct stat *now)
