@@ -149,7 +149,7 @@ static uint64_t limit_processes(struct sample *sample, uint64_t persistent_bytes
 {
     struct processes *processes = &sample->processes;
     uint64_t named_bytes = persistent_bytes + shared_memory_anonymous_bytes(list_once(sample));
-    /* A process may have undone this, to have the kernel kill one of the host's in its place. */
+    /* A process inherits this, but may have undone it to have the kernel kill one of the host's in its place. */
     for (size_t i = 0; i < processes->count; i++)
         memory_pressure_kill_first(processes->items[i].thread);
     if (total_bytes(processes, named_bytes) > limit_bytes)

@@ -1,8 +1,7 @@
 /* Enforces limits where the kernel does not: measures the sandbox while commands run, and kills what exceeds a limit.
  *
  * It is the guest's job because the guest sees just the sandbox's processes and System V objects, and goes on when the
- * keeper is suspended. A command can overshoot between two samples, and the kernel's own buffers are not seen at all.
- */
+ * keeper is suspended. A command can overshoot between two samples, and the kernel's own buffers are not seen. */
 #pragma once
 
 #include "protocol/channel.h"

@@ -134,8 +134,7 @@ int slots_route(struct slots *slots, struct message *message, cordon_error *erro
     (void)error;
     while (process && process->id != message->id)
         process = process->next;
-    /* An old id is that of a slot which has just died. Its command brought no resource group to join, and must not run.
-     */
+    /* An old id is that of a slot which has just died. Its command brought no limits to join, and must not run. */
     if (message->type == COMMAND_START && message->id > slots->last_id) {
         slots->last_id = message->id;
         if (!(process = fork_slot(slots, message->id)))

@@ -1,4 +1,4 @@
-/* Finds and sends unsaved files. See protocol/unsaved.h. */
+/* Finds and sends the files that commands wrote to places which end with the sandbox. See protocol/unsaved.h. */
 #pragma once
 
 #include "protocol/channel.h"
