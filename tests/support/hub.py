@@ -59,6 +59,3 @@ def hub_helpers(cordon):
             if is_helper and b"HOME=" + os.fsencode(cordon.home) in environment and alive(pid):
                 found.append(int(pid))
     return found
-
-
-couriers = hub_helpers

@@ -9,8 +9,6 @@
 
 enum { RECEIPT_ID_SIZE = 33 };
 
-#define statement_request request /* until client/receipt.h has the new name */
-
 /* What the caller knows. A function has no argv, and any member may be zero. */
 struct statement_request {
     struct strings argv;

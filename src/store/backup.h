@@ -1,4 +1,0 @@
-/* Replaced by store/store.h. */
-#pragma once
-
-#include "store/store.h"
