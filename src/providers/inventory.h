@@ -45,9 +45,7 @@ enum resource_state { RESOURCE_IN_USE, RESOURCE_ORPHANED, RESOURCE_KEPT, RESOURC
 struct inventory_item {
     const struct inventory_source *source;
     struct resource resource;
-    union {
-        enum resource_state state, standing;
-    };
+    enum resource_state state;
     const char *reason;
 };
 
@@ -80,9 +78,5 @@ size_t inventory_count(const struct inventory *inventory, const struct inventory
                        enum resource_state state);
 /* {kind, name, place, sandbox, created_at, age_s, standing, reason} */
 json_t *inventory_item_json(const struct inventory_item *item, int64_t now_ms);
-#define counted inventory_item
-#define counted_json inventory_item_json
-#define STANDING_IN_USE RESOURCE_IN_USE
-#define STANDING_ORPHANED RESOURCE_ORPHANED
 /* Refuses all but an orphan. */
 int inventory_remove(struct inventory *inventory, const struct inventory_item *item, cordon_error *error);

@@ -131,6 +131,3 @@ struct provider {
     const struct remote_ops *remote;
     const struct inventory_source *inventory; /* what it leaves outside the state folder: see providers/inventory.h */
 };
-
-/* Deprecated: include providers/registry/registry.h. */
-extern const struct provider *const providers[];

@@ -36,5 +36,3 @@ bool image_mounts_leave_link_unprotected(const struct plan *plan);
 
 #define IMAGE_MOUNTS_LINK_GAP                                                                                          \
     "a protected path is a symbolic link, which an engine cannot hold in place: replace it, or --unprotect it"
-
-#define layout_comes_with_image entry_comes_with_image

@@ -1,3 +1,0 @@
-#pragma once
-
-#include "providers/registry/choice.h"
