@@ -1,3 +1,19 @@
-foreach file : run_command('sh', '-c', 'cd "$0" && ls *.c', meson.current_source_dir(), check: true).stdout().split()
-  library_sources += files(file)
-endforeach
+library_sources += files(
+  'doctor.c',
+  'explain.c',
+  'foreground.c',
+  'foreground_terminal.c',
+  'function.c',
+  'long_lived.c',
+  'operator.c',
+  'options.c',
+  'profiles.c',
+  'sandbox.c',
+  'sandbox_list.c',
+  'service.c',
+  'spawn.c',
+  'staged_changes.c',
+  'tenant.c',
+  'verify.c',
+  'version.c',
+)

@@ -1,7 +1,6 @@
 /* The life of a long-lived sandbox, on whichever host: what the front ends need of it beyond cordon.h. */
 #pragma once
 
-#include "client/command.h"
 #include "client/sandbox.h"
 
 /* Gives a handle from sandbox_new a new sandbox, under a new id unless the caller has put one there. */

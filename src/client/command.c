@@ -1,6 +1,5 @@
 #include "client/command.h"
 
-#include "base/json.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -166,10 +165,4 @@ int cordon_command_set_terminal(cordon_command *command, unsigned rows, unsigned
     command->wire.terminal.rows = (uint16_t)rows;
     command->wire.terminal.columns = (uint16_t)columns;
     return 0;
-}
-
-int command_set_listed_cwd(cordon_command *command, const char *path, cordon_error *error)
-{
-    AUTO_FREE char *decoded = json_text_decode(path);
-    return decoded ? cordon_command_set(command, "cwd", decoded, error) : fail_memory(error);
 }

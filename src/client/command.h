@@ -19,6 +19,3 @@ struct cordon_command {
     void (*before_start)(void);  /* optional: the sandbox is ready, and the command about to be sent */
     void (*after_start)(void);   /* optional: a one-shot command has been sent, and its keeper has no thread yet */
 };
-
-/* Sets "cwd" to a path that may be spelt as in a listing: see json_text. */
-int command_set_listed_cwd(cordon_command *command, const char *path, cordon_error *error);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "client/command.h"
-#include "os/terminal_device.h" /* TRANSITION */
 
 /* Keeps the descriptors of the "keep_fd" option in the command's policy. */
 int inherit_policy_descriptors(cordon_command *command, cordon_error *error);

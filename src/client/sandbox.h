@@ -1,7 +1,7 @@
 /* A handle on a long-lived sandbox. It holds no connection: each request makes its own. */
 #pragma once
 
-#include "client/command.h" /* TRANSITION */
+#include "base/error.h"
 #include "store/sandbox_id.h"
 
 #include <limits.h>
@@ -30,9 +30,3 @@ void sandbox_notify(void *sandbox, const char *text);
 
 /* Gives the actor's name as static text. */
 int sandbox_read_actor(const char *text, const char **actor, cordon_error *error);
-
-/* TRANSITION: these are in api/sandbox.h. */
-int sandbox_check_handle(const char *id_or_name, cordon_error *error);
-int sandbox_start(cordon_sandbox *sandbox, const cordon_policy *policy, const char *owner, const char *metadata,
-                  cordon_error *error);
-int sandbox_tether(cordon_sandbox *sandbox, cordon_error *error);
