@@ -1,1 +1,1 @@
-"""Many runs and sandboxes at once, with seeded kills. docs/soak.md has the method."""
+"""Many runs and sandboxes at once, with seeded kills."""

@@ -19,10 +19,10 @@ class Lifecycle:
         self.id = self.client = None
         self.word = str(chance.getrandbits(32))
         self.policy = choose_policy(site, chance)
-        self.server = chance.choice([None, None, site.steady, site.doomed])
+        self.server = chance.choice([None, None, site.steady, site.killable])
         if self.server:
             self.policy = {"provider": "native"}
-        self.hurt = False
+        self.had_kill = False
 
     def through_command(self, step):
         """Returns whether the step was acknowledged, and what was said."""
@@ -77,7 +77,7 @@ class Lifecycle:
         if kill:
             keeper = self.id and self.site.json("inspect", self.id).get("keeper_pid")
             killer = threading.Thread(target=self.kill_something, args=[keeper])
-            self.hurt = True
+            self.had_kill = True
             killer.start()
         acknowledged, said = (self.through_server if self.server else self.through_command)(step)
         if killer:
@@ -86,7 +86,7 @@ class Lifecycle:
             self.site.acknowledged.append((self.id, PROMISES[step]))
         # Another lifecycle may have killed the server.
         cut_off = self.server not in (None, self.site.steady) and (said[0] is None or step == "exec")
-        assert acknowledged or self.hurt or cut_off, (step, self.policy, said)
+        assert acknowledged or self.had_kill or cut_off, (step, self.policy, said)
         return acknowledged
 
 

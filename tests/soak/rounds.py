@@ -24,8 +24,8 @@ class Soak:
     def __init__(self, site):
         self.site = site
         self.last_event = 0
-        assert site.ask_host(site.resident, "-", "--", "true")[0] == 0
-        keeper = site.json("inspect", site.resident)["keeper_pid"]
+        assert site.ask_host(site.long_lived, "-", "--", "true")[0] == 0
+        keeper = site.json("inspect", site.long_lived)["keeper_pid"]
         guest = next(pid for pid in descendants(keeper) if first_word(pid).endswith("cordon-guest"))
         self.lasting = {
             "server": site.steady.process.pid,
@@ -52,14 +52,14 @@ class Soak:
             finally:
                 pool.shutdown(cancel_futures=True)  # for Ctrl-C
             assert not failures, "\n".join(failures)
-            wait_for(self._clear_away, "the round's sandboxes to end", timeout=120)
+            wait_for(self._end_sandboxes, "the round's sandboxes to end", timeout=120)
             self._check_events(streamed)
             streamed.close()
         self._check_lasting()
 
-    def _clear_away(self):
+    def _end_sandboxes(self):
         site = self.site
-        records = [record for record in site.json("list") if record["id"] != site.resident]
+        records = [record for record in site.json("list") if record["id"] != site.long_lived]
         for record in records:
             verb = "discard" if record["state"] == "destroyed" else "destroy"
             site.finish(site.start(verb, record["id"]))

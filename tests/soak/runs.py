@@ -71,12 +71,12 @@ def run(site, chance):
     exact = (status, output) == (wanted, f"{word}\n")
     assert exact or (victim and status in (-9, 125, 137)), (way.__name__, policy, victim, status, output, errors)
     if chance.random() < 0.25:
-        exec_in_resident(site, chance)
+        exec_in_long_lived(site, chance)
 
 
-def exec_in_resident(site, chance):
+def exec_in_long_lived(site, chance):
     word, kill = chance.getrandbits(32), chance.random() < KILL_SHARE
     script = "setsid sleep 6000 & sleep 6000" if kill else f"echo {word}"
-    answer = site.ask_host(site.resident, round(pause(chance) * 1e6) if kill else "-", "--", "sh", "-c", script)
+    answer = site.ask_host(site.long_lived, round(pause(chance) * 1e6) if kill else "-", "--", "sh", "-c", script)
     site.count("execs in the sandbox that stays")
     assert answer == ((137, "\n") if kill else (0, f"{word}\n")), answer

@@ -15,7 +15,7 @@ from support.waiting import read_line, seconds
 
 from .victims import first_word
 
-PATIENCE_S = 180
+TIMEOUT_S = 180
 
 
 class Site:
@@ -28,10 +28,10 @@ class Site:
         self.counts = collections.Counter()
         self.acknowledged = []  # (sandbox id, event)
         self._lock = threading.Lock()
-        self.resident = cordon("create", "--ttl", "24h").ok().stdout.strip()
+        self.long_lived = cordon("create", "--ttl", "24h").ok().stdout.strip()
         self.steady = Server(cordon)
         self.token = self.steady.token("soak", "--actor", "adm", "--quota", "1000")
-        self.doomed = Server(cordon)
+        self.killable = Server(cordon)
         pairs = [socket.socketpair() for _ in range(jobs)]
         theirs = [pair[1].fileno() for pair in pairs]
         self.host = cordon.popen(cordon.programs / "library_host", *theirs, pass_fds=theirs)
@@ -39,7 +39,7 @@ class Site:
         self._lines = queue.SimpleQueue()
         for near, far in pairs:
             far.close()
-            near.settimeout(seconds(PATIENCE_S))
+            near.settimeout(seconds(TIMEOUT_S))
             with near:
                 self._lines.put(near.makefile("rw"))
 
@@ -59,7 +59,7 @@ class Site:
         """(status, stdout, stderr). The pipes end only once all that was inside has."""
         with process:
             try:
-                output, errors = process.communicate(timeout=seconds(PATIENCE_S))
+                output, errors = process.communicate(timeout=seconds(TIMEOUT_S))
             finally:
                 process.kill()
         return process.returncode, output, errors
@@ -90,11 +90,11 @@ class Site:
 
     def kill_server(self, server):
         with self._lock:
-            if server is self.doomed:
+            if server is self.killable:
                 server.process.kill()
                 server.process.communicate()
                 self.counts["killed: server"] += 1
-                self.doomed = Server(self.cordon)
+                self.killable = Server(self.cordon)
 
     def is_keeper(self, pid):
         return first_word(pid) == "cordon-keeper"
@@ -102,10 +102,10 @@ class Site:
     def close(self):
         while not self._lines.empty():
             self._lines.get().close()
-        assert self.host.wait(seconds(PATIENCE_S)) == 0
+        assert self.host.wait(seconds(TIMEOUT_S)) == 0
         self.steady.stop()
-        self.doomed.stop()
-        self.cordon("destroy", self.resident).ok()
+        self.killable.stop()
+        self.cordon("destroy", self.long_lived).ok()
 
 
 def descriptors(pid):

@@ -85,7 +85,7 @@ class Launch:
             assert trial.status == 0 and trial.description and not trial.wrong, (trial.wrong, trial.stderr)
         lines = [line[1:] for line in trial.log if line[0] == "call"]
         calls = [Call(task, program, int(number), int(nth), path) for task, program, number, nth, path in lines]
-        # The dynamic loader is done at set_tid_address, which a companion may not reach before the command starts.
+        # The dynamic loader is done at set_tid_address, which a helper may not reach before the command starts.
         own, loading = [], set()
         for call in calls:
             if call.name == "set_tid_address":

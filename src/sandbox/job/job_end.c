@@ -85,8 +85,7 @@ static void schedule_step(void *owner)
     timer_start(job->keeper->loop, &job->step, 0);
 }
 
-/* Tells the listener of the end, and frees. It runs straight from the loop, so that no caller is left with a freed job.
- */
+/* Tells the listener of the end, and frees. It runs straight from the loop, so no caller holds a freed job. */
 static void on_step(void *owner)
 {
     struct job *job = owner;

@@ -94,7 +94,7 @@ def test_memory_is_watched_by_default_and_no_address_space_is_taken(bare_host):
 
 
 @pytest.mark.needs_cgroups
-def test_a_long_lived_sandbox_has_its_ceilings_in_its_cgroup(cordon):
+def test_a_long_lived_sandbox_has_its_default_limits_in_its_cgroup(cordon):
     Sandbox(cordon)
     files = ("memory.limit_in_bytes", "memory.max", "pids.max")
     values = {

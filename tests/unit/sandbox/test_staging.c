@@ -1,4 +1,4 @@
-/* A stage whose workspace is carried away and brought back, as for a VM. A plain folder stands for the far side. */
+/* A stage whose workspace is copied to the sandbox and back, as for a VM. A plain folder stands for the far side. */
 #include "base/scope.h"
 #include "os/file.h"
 #include "protocol/tree.h"
@@ -14,9 +14,9 @@
 #undef fail
 #include <cmocka.h>
 
-static const struct provider carrier = { .name = "carrier",
-                                         .tier = TIER_VM,
-                                         .transfer = &(const struct transfer_ops){ 0 } };
+static const struct provider copying_provider = { .name = "copying",
+                                                  .tier = TIER_VM,
+                                                  .transfer = &(const struct transfer_ops){ 0 } };
 static char scratch[64];
 static struct keeper keeper;
 static cordon_error error;
@@ -33,7 +33,7 @@ static void assert_text(const char *path, const char *expected)
     assert_string_equal(text, expected);
 }
 
-static bool carries(void *stage, const char *path)
+static bool is_included(void *stage, const char *path)
 {
     return stage_carries(stage, 0, path);
 }
@@ -62,12 +62,13 @@ static int set_up(void **unused)
     AUTO_POLICY cordon_policy *policy = cordon_policy_new(NULL);
     assert_int_equal(cordon_policy_set(policy, "workspace", "work", &error), 0);
     assert_int_equal(cordon_policy_set(policy, "deny", "work/secret", &error), 0);
-    keeper = (struct keeper){ .plan = plan_make(policy, true, &error), .provider = &carrier };
+    keeper = (struct keeper){ .plan = plan_make(policy, true, &error), .provider = &copying_provider };
     keeper.instance.offer.capabilities = CAN(STAGED_WORKSPACE);
-    if (!keeper.plan || staging_prepare(&keeper, &carrier, &error) < 0 || staging_establish(&keeper, &error) < 0)
+    if (!keeper.plan || staging_prepare(&keeper, &copying_provider, &error) < 0 ||
+        staging_establish(&keeper, &error) < 0)
         return -1;
     AUTO_FILES_LINK link =
-        sent(keeper.stage->roots[0].host, ".", &(struct tree_options){ .wanted = carries, .owner = keeper.stage });
+        sent(keeper.stage->roots[0].host, ".", &(struct tree_options){ .wanted = is_included, .owner = keeper.stage });
     return tree_receive(&link, AT_FDCWD, "far", "far", NULL, &error);
 }
 
@@ -78,7 +79,7 @@ static int tear_down(void **unused)
     return chdir("/") < 0 ? -1 : remove_tree(AT_FDCWD, scratch);
 }
 
-static void bring_back(void)
+static void receive_changes(void)
 {
     AUTO_FILES_LINK link = sent(AT_FDCWD, "far", NULL);
     assert_int_equal(stage_take_back(keeper.stage, 0, &link, &error), 0);
@@ -99,7 +100,7 @@ static void changes_come_back_without_what_is_protected(void **unused)
     write_text("far/.git/hooks/pre-commit", "planted");
     write_text("work/left", "the host's");
     assert_int_equal(unlink("far/deleted"), 0);
-    bring_back();
+    receive_changes();
     assert_text("work/edited", "new");
     assert_text("work/deleted", "(none)");
     assert_text("work/left", "the host's");
@@ -115,7 +116,7 @@ static void a_conflict_keeps_the_changes_as_a_stage(void **unused)
     memcpy(id, keeper.stage->id, sizeof(id));
     write_text("far/edited", "the sandbox's");
     write_text("work/edited", "the host's");
-    bring_back();
+    receive_changes();
     assert_text("work/edited", "the host's");
     assert_non_null(strstr(last_notice(), id));
     AUTO_FREE char *report = cordon_stage_commit(id, NULL, CORDON_COMMIT_FORCE, &error);
