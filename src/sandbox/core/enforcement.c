@@ -119,8 +119,7 @@ static void add_provider_defaults(struct line *line)
     }
 }
 
-/* The limits that are not both stated and enforced. "Watched" ones rest on the guest's watchdog, and are no guarantee.
- */
+/* The limits that are not both stated and enforced. "Watched" ones rest on the watchdog, and are no guarantee. */
 static void add_fallback_limits(struct line *line)
 {
     const struct instance *instance = &line->keeper->instance;

@@ -4,8 +4,7 @@
 
 #include "sandbox/core/keeper_state.h"
 
-/* Opens a handle of the guest's process. It comes before the wait for the guest, so that it costs the launch no time.
- */
+/* Opens a handle of the guest's process. Done before the wait for the guest, it costs the launch no time. */
 void guest_cleanup_open(struct keeper *keeper);
 /* Registers the guest after a short delay, so that a run that is over sooner need not start a cleaner. */
 void guest_cleanup_schedule(struct keeper *keeper);

@@ -1,5 +1,4 @@
-/* Finds what mounts cannot stop: a protected path that was created, or that lost its mount when the host replaced it.
- */
+/* Finds what mounts cannot stop: a protected path that was created, or lost its mount when the host replaced it. */
 #pragma once
 
 #include "plan/plan.h"

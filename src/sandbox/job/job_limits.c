@@ -12,8 +12,7 @@ enum {
     CAPTURE_MAX_BYTES = 256 << 20, /* of output that goes to the caller's memory, where no limit is stated */
 };
 
-/* The guest has not confirmed a kill. The first time the job's group is killed, and the second the guest is given up.
- */
+/* The guest has not confirmed a kill. First the job's resource group is killed, and then the guest given up. */
 static void on_escalation(void *owner)
 {
     static const cordon_error unresponsive = { .code = CORDON_ERROR_TIMEOUT,
