@@ -24,5 +24,3 @@ struct escape_filter {
 const struct buffer *escape_filter_apply(struct escape_filter *filter, const char *bytes, size_t size);
 /* Drops what is held, and leaves the filter ready for use. */
 void escape_filter_free(struct escape_filter *filter);
-/* Moved to os/file.h. */
-int escape_filter_write(struct escape_filter *filter, int fd, const char *bytes, size_t size);

@@ -20,9 +20,3 @@ int landlock_build_command_layer(const struct strings *commands, const char *sea
 int landlock_set_apart(cordon_error *error);
 /* One system call, for between vfork and exec. -1 with errno. */
 int landlock_enter(int ruleset);
-
-/* Old names. */
-#define landlock_abi() kernel_landlock_abi()
-#define landlock_confine(s, error) landlock_restrict((s)->rules, (s)->rule_count, (s)->close_abstract_sockets, error)
-#define landlock_prepare_commands(s, ...)                                                                              \
-    landlock_build_command_layer((s)->restrict_commands ? &(s)->commands : NULL, (s)->search_path, __VA_ARGS__)

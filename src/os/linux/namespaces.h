@@ -1,12 +1,9 @@
 /* Entering new namespaces, and what to tell the user when that is forbidden. */
 #pragma once
 
-#include "os/kernel.h"
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/types.h>
-
-#define namespace_id(kind) kernel_namespace_id(kind) /* old name */
 
 /* Why a user namespace cannot be had or used here, and the smallest remedy. Static text. `cause` is the errno of the
  * clone, or 0 when the namespace was granted but had no rights. */

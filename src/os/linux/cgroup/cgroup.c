@@ -186,16 +186,6 @@ unsigned resource_group_features(const struct resource_group *group)
     return group->features;
 }
 
-const struct branch *cgroup_branch(const void *old, enum resource_group_feature feature);
-const struct branch *cgroup_branch(const void *old, enum resource_group_feature feature)
-{
-    const struct resource_group *group = old;
-    for (size_t i = 0; i < group->branch_count; i++)
-        if (group->branches[i].features & feature)
-            return &group->branches[i];
-    return NULL;
-}
-
 const char *resource_group_gap(const struct resource_group *group)
 {
     return group->gap;

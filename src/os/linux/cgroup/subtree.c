@@ -1,6 +1,5 @@
 #include "os/linux/cgroup/subtree.h"
 
-#include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "os/clock.h"
@@ -11,10 +10,8 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/file.h>
-#include <sys/stat.h>
 
-enum { LIST_MAX_BYTES = 64 << 20, MAX_DEPTH = 64, KILL_BATCH = 64, KILL_MAX_MS = 5000, SWEEP_WAIT_MS = 20 };
+enum { LIST_MAX_BYTES = 64 << 20, MAX_DEPTH = 64, KILL_BATCH = 64, KILL_MAX_MS = 5000 };
 enum { FIRST_PAUSE_US = 50, LONGEST_PAUSE_US = 20000 };
 
 int subtree_write_number(int dir, const char *file, uint64_t value)
@@ -202,17 +199,4 @@ void subtree_remove_keeper_leaf(const char *path)
         if (rmdir(path) == 0 || errno != EBUSY || clock_now_ms() > deadline_ms || subtree_list(leaf, &members) < 0)
             return;
     }
-}
-
-void subtree_remove_if_abandoned(const char *folder, const char *name)
-{
-    const char *digits = text_after(name, SUBTREE_PREFIX);
-    char path[PATH_MAX];
-    if (!digits || strlen(digits) != SUBTREE_DIGITS || strspn(digits, "0123456789abcdef") != SUBTREE_DIGITS ||
-        !path_join(path, folder, name))
-        return;
-    AUTO_CLOSE int dir = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    struct stat status;
-    if (dir >= 0 && flock(dir, LOCK_EX | LOCK_NB) == 0 && fstat(dir, &status) == 0 && status.st_uid == geteuid())
-        subtree_remove(path, SWEEP_WAIT_MS);
 }

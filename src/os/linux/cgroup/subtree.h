@@ -28,8 +28,6 @@ void subtree_kill(int dir);
 int subtree_remove(const char *path, uint64_t within_ms);
 /* Switches the controllers above the leaf at `path` off, moves its processes back up, and removes it. */
 void subtree_remove_keeper_leaf(const char *path);
-/* Removes the cgroup `name` in `folder` if it is a sandbox's, this user's, and has no keeper. */
-void subtree_remove_if_abandoned(const char *folder, const char *name);
 
 /* -1 with errno. */
 int subtree_write_number(int dir, const char *file, uint64_t value);

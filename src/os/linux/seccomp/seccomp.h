@@ -16,7 +16,3 @@ int seccomp_forbid_setid(cordon_error *error);
 bool seccomp_seen_working(void);
 /* Lays BPF_KEEPER over every thread, where the kernel can. */
 void seccomp_confine_keeper(void);
-
-/* Old names. */
-#define seccomp_available() kernel_has_syscall_filters()
-#define seccomp_confine(s, error) seccomp_load((s)->filter, (s)->close_unix_sockets, error)

@@ -1,4 +1,0 @@
-/* Replaced by os/cleaner.h. */
-#pragma once
-
-#include "os/cleaner.h"

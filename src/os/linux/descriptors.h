@@ -1,4 +1,0 @@
-/* Replaced by os/descriptors.h. */
-#pragma once
-
-#include "os/descriptors.h"

@@ -1,4 +1,0 @@
-/* Replaced by os/hardening.h. */
-#pragma once
-
-#include "os/hardening.h"
