@@ -1,5 +1,4 @@
 common_sources += files(
-  '../protocol/limit_watch.c',
   'default_limits.c',
 )
 
