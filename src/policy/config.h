@@ -2,7 +2,6 @@
 #pragma once
 
 #include "policy/cluster_config.h"
-#include "policy/isolation.h" /* TEMPORARY */
 #include "policy/policy.h"
 #include "policy/ssh_hosts.h"
 

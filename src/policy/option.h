@@ -86,6 +86,3 @@ const char *option_format(const struct policy_option *option, uint64_t number, c
 const char *mode_name(enum mode mode);
 const char *tier_name(enum tier tier);
 const char *actor_name(enum actor actor);
-
-struct setting;            /* TEMPORARY */
-#include "policy/policy.h" /* TEMPORARY */

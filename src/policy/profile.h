@@ -4,7 +4,6 @@
 
 #include "policy/document.h"
 #include "policy/fields.h"
-#include "policy/policy.h" /* TEMPORARY */
 
 #define INPUT_VARIABLE_PREFIX "CORDON_INPUT_"
 

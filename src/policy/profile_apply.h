@@ -4,7 +4,6 @@
 
 #include "policy/policy.h"
 #include "policy/profile_catalogue.h"
-#include "policy/profile_json.h" /* TEMPORARY */
 
 enum { DEFAULT_TTL_MS = 3600000 };
 

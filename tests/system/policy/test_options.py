@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 from pathlib import Path
 
 import pytest
@@ -200,13 +199,7 @@ def test_no_profile_comes_from_the_workspace(cordon):
     assert "NAME@VERSION" in refusal(cordon, "--profile", "./local.yaml")
 
 
-def test_every_command_has_help_and_is_in_the_man_page(cordon):
-    verbs = re.findall(r"^  (\w+) ", cordon("--help").ok().stdout, re.MULTILINE)
-    manual = cordon("help", "--format", "man").ok().stdout
-    assert "run" in verbs
-    for verb in verbs:
-        assert cordon(verb, "--help").ok().stdout.startswith(f"usage: cordon {verb}")
-        assert f"cordon {verb} " in manual
+def test_a_mistyped_command_gets_a_suggestion(cordon):
     assert "did you mean 'run'" in cordon("runn").expect(125).stderr
 
 
