@@ -1,12 +1,8 @@
 library_sources += files(
   'doctor.c',
   'explain.c',
-  'foreground.c',
-  'foreground_terminal.c',
   'function.c',
   'long_lived.c',
-  'operator.c',
-  'options.c',
   'profiles.c',
   'sandbox.c',
   'sandbox_list.c',
@@ -16,4 +12,12 @@ library_sources += files(
   'tenant.c',
   'verify.c',
   'version.c',
+)
+
+# Only the command uses these.
+command_sources += files(
+  'foreground.c',
+  'foreground_terminal.c',
+  'operator.c',
+  'options.c',
 )
