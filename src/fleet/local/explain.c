@@ -8,7 +8,7 @@
 #include "policy/network_verdict.h"
 #include "policy/policy.h"
 #include "providers/common/image_view.h"
-#include "sandbox/launch.h"
+#include "sandbox/candidates.h"
 #include "sandbox/provider_trial.h"
 
 #include <string.h>

@@ -6,7 +6,7 @@
 #include "os/file.h"
 #include "policy/config.h"
 #include "policy/policy.h"
-#include "sandbox/launch.h"
+#include "sandbox/candidates.h"
 #include "sandbox/provider_trial.h"
 
 #include <fcntl.h>
