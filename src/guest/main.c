@@ -1,7 +1,7 @@
 /* cordon-guest: see guest/guest.h. It is started in one of these ways:
  *
  *   cordon-guest                            with its channel as GUEST_CHANNEL_FD
- *   cordon-guest bare FOLDER                the same, without namespaces; FOLDER is removed when the sandbox ends
+ *   cordon-guest plain FOLDER               the same, without namespaces; FOLDER is removed when the sandbox ends
  *   cordon-guest native UID GID [pids]      the same, ahead of its set-up; "pids" if their count has been moved already
  *   cordon-guest stream [network [UID]]     with a tunnel on stdio; "network" if it is to prepare its own */
 #include "base/scope.h"
@@ -169,7 +169,7 @@ static int start(struct guest *guest, int argc, char **argv)
     bool native = text_equal(mode, "native") && argc > 3;
     block_signals();
     /* First, so that the cleaner stays outside the guest's session and walls. */
-    if (text_equal(mode, "bare") && argc > 2 && cleaner_process_fork_sibling(GUEST_CLEANER_FD, argv[2]) < 0)
+    if (text_equal(mode, "plain") && argc > 2 && cleaner_process_fork_sibling(GUEST_CLEANER_FD, argv[2]) < 0)
         return -1;
     setsid();
     if (!native || argc == 4)

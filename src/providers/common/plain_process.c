@@ -24,7 +24,7 @@ static int start_guest(struct plain_process *process, cordon_error *error)
     process->cleaner = ends[0];
     AUTO_CLOSE int cleaner_end = ends[1];
     const int fds[] = { -1, -1, -1, [GUEST_CHANNEL_FD] = process->guest_channel, [GUEST_CLEANER_FD] = cleaner_end };
-    const char *const argv[] = { path, "bare", process->scratch, NULL };
+    const char *const argv[] = { path, "plain", process->scratch, NULL };
     int status = place_program(GUEST_PROGRAM, path, error);
     return status < 0 ? status
                       : program_start(&(struct program){ .argv = argv,
