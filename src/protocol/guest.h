@@ -16,7 +16,7 @@
 
 /* The guest's end of a local channel. Started with the argument "stream", it speaks through a tunnel on stdio. */
 enum { GUEST_CHANNEL_FD = 3 };
-/* `cordon-guest bare FOLDER` has this socket too, and forks the cleaner of that folder with it. */
+/* `cordon-guest plain FOLDER` has this socket too, and forks the cleaner of that folder with it. */
 enum { GUEST_CLEANER_FD = 4 };
 
 enum message_type {
