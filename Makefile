@@ -1,4 +1,4 @@
-# A thin layer over Meson. docs/development.md describes each target.
+# A thin layer over Meson. CONTRIBUTING.md describes each target.
 
 BUILD ?= build
 PREFIX ?= /usr/local

@@ -1,4 +1,4 @@
-# Makes a disk for `cordon run --tier vm` from a cloud image of Debian or Ubuntu. See docs/virtual-machines.md.
+# Makes a disk for `cordon run --tier vm` from a cloud image of Debian or Ubuntu. See docs/guides/containers.md.
 
 packer {
   required_plugins {

@@ -19,7 +19,8 @@ services:
 
 
 def blocks(heading, language):
-    section = (REPOSITORY / "docs/runbook.md").read_text().split(f"\n## {heading}\n")[1].split("\n## ")[0]
+    guides = "".join((REPOSITORY / "docs/guides" / name).read_text() for name in ("hosts.md", "operations.md"))
+    section = guides.split(f"\n## {heading}\n")[1].split("\n#")[0]
     return [text for _, text in re.findall(rf"^( *)```{language}\n(.*?)^\1```", section, re.DOTALL | re.MULTILINE)]
 
 
