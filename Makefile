@@ -24,7 +24,7 @@ FUZZ_OPTIONS = -Db_sanitize=address,undefined -Db_lundef=false -Doptimization=1 
 	-Dc_args="$(FUZZ_FLAGS) -fcoverage-mapping" -Dc_link_args="$(FUZZ_FLAGS)"
 
 .PHONY: all configure demo test test-unit test-system test-install test-smoke test-engines test-all sanitized \
-	test-unit-sanitized test-sanitized lint format fuzz bench record-release faults soak install deb clean
+	test-unit-sanitized test-sanitized lint format docs fuzz bench record-release faults soak install deb clean
 .NOTPARALLEL:
 
 all: configure
@@ -85,6 +85,9 @@ lint: with-build+test+lint
 
 format:
 	@tools/lint --format $(ARGS)
+
+docs: all
+	$(BUILD)/cordon help --format markdown >docs/reference/commands.md
 
 bench: with-build+test
 	@$(IN_BUILD) $(PYTHON) -m bench $(ARGS)

@@ -223,8 +223,8 @@ static void tell_progress(void *foreground, const char *line)
 /* This process is a fresh sandbox's keeper, so it gives up what a keeper does. */
 static void harden(void)
 {
-    harden_privileges(HARDEN_FOR_KEEPER);
-    harden_system_calls();
+    hardening_drop_privileges(HARDEN_FOR_KEEPER);
+    hardening_filter_system_calls();
 }
 
 static cordon_exec *start(const struct foreground *foreground, cordon_command *command, cordon_error *error)
@@ -269,7 +269,7 @@ static cordon_result *run(const struct foreground *foreground, cordon_command *c
 static int open_result_file(const struct foreground *foreground, struct report_file *file, cordon_error *error)
 {
     const char *path = foreground->policy ? foreground->policy->result : foreground->result_path;
-    return path ? report_open(file, path, foreground->policy, error) : 0;
+    return path ? report_path_open(file, path, foreground->policy, error) : 0;
 }
 
 static int write_result(const struct foreground *foreground, struct report_file *file, const cordon_result *result)

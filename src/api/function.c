@@ -154,7 +154,7 @@ static json_t *run_call(const cordon_grants *grants, struct function_call *call)
     if (status < 0)
         return refusal_json(&cause);
     AUTO_JSON json_t *fields = call_json(call, grants->runtime, isolation.mode, clock_now_ms() - start_ms);
-    return json_object_update(fields, observed) < 0 || call->starved ? NULL : take_pointer(&fields);
+    return json_object_update(fields, observed) < 0 || call->out_of_memory ? NULL : take_pointer(&fields);
 }
 
 static json_t *grants_json(const cordon_grants *grants)

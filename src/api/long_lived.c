@@ -50,13 +50,13 @@ int long_lived_tie_to_caller(cordon_sandbox *sandbox, cordon_error *error)
 
 bool long_lived_interrupt_commit(void)
 {
-    return commit_interrupt();
+    return interrupt_commit();
 }
 
 int long_lived_await_events(int watch, cordon_error *error)
 {
     char discarded[4096];
-    int timeout_ms = remote_in_use() ? ASK_OTHER_HOSTS_EVERY_MS : -1;
+    int timeout_ms = host_index_in_use() ? ASK_OTHER_HOSTS_EVERY_MS : -1;
     if (poll(&(struct pollfd){ .fd = watch, .events = POLLIN }, 1, timeout_ms) < 0 && errno != EINTR)
         return fail_errno(error, "wait for events");
     return read(watch, discarded, sizeof(discarded)) < 0 && errno != EAGAIN ? fail_errno(error, "wait for events") : 0;

@@ -4,7 +4,7 @@
 #include "plan/path_typos.h"
 #include "policy/option.h"
 #include "policy/policy.h"
-#include "policy/profile_apply.h"
+#include "policy/profile_use.h"
 
 #include <string.h>
 
@@ -77,7 +77,7 @@ static json_t *validate_profile(const char *subject)
     if (is_file)
         free(cordon_profile_validate(subject, &error));
     else if (profile_find(subject, &named, &error) == 0 && profile_check_usable(named, &error) == 0)
-        (void)refuse_profile_slips(named, &error);
+        (void)path_typos_check_profile(named, &error);
     return json_pack("{si so sb so}", "schema_version", SCHEMA_VERSION, "subject", json_text(subject), "valid",
                      error.code == CORDON_OK, "error", json_text(error.code ? error.message : NULL));
 }

@@ -1,8 +1,8 @@
 /* Listing, showing and validating profiles. */
 #include "base/scope.h"
 #include "plan/path_typos.h"
-#include "policy/profile_apply.h"
 #include "policy/profile_json.h"
+#include "policy/profile_use.h"
 
 char *cordon_profiles(cordon_error *error)
 {
@@ -21,7 +21,7 @@ char *cordon_profile_validate(const char *path, cordon_error *error)
 {
     AUTO_PROFILE struct profile *profile = NULL;
     if (profile_load(path ? path : "", &profile, error) < 0 || profile_check_usable(profile, error) < 0 ||
-        refuse_profile_slips(profile, error) < 0)
+        path_typos_check_profile(profile, error) < 0)
         return NULL;
     return json_finish(profile_json(profile), error);
 }

@@ -104,5 +104,5 @@ char *cordon_events(const char *const *filters, cordon_error *error)
 int cordon_events_watch(cordon_error *error)
 {
     AUTO_STORE struct store *store = store_open(error);
-    return store ? store_watch(store, error) : -CORDON_ERROR_SYSTEM;
+    return store ? transaction_watch(store, error) : -CORDON_ERROR_SYSTEM;
 }

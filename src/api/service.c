@@ -45,11 +45,11 @@ void service_release_records(struct store **records)
 
 int service_scratch_file(cordon_error *error)
 {
-    AUTO_CLOSE int state = state_open(error);
+    AUTO_CLOSE int state = state_folder_open(error);
     if (state < 0)
         return state;
     int fd = filesystem_open_unnamed(state, O_RDWR, 0600);
     if (fd < 0 && errno == EOPNOTSUPP)
         fd = filesystem_open_memory("patch", NULL, 0);
-    return fd < 0 ? state_fail(error, "make room for the patch") : fd;
+    return fd < 0 ? state_folder_fail(error, "make room for the patch") : fd;
 }

@@ -41,7 +41,7 @@ static struct stage *find_stage(const char *id_or_name, unsigned flags, cordon_e
     if (!stage && (found < 0 || (found > 0 && error->code == CORDON_ERROR_NOT_FOUND)))
         *error = unrecorded;
     else if (!stage && staged && error->code == CORDON_ERROR_NOT_FOUND)
-        stage_note(id, false, NULL);
+        stage_update_record(id, false, NULL);
     return stage;
 }
 
@@ -49,7 +49,7 @@ static struct stage *find_stage(const char *id_or_name, unsigned flags, cordon_e
 static int make_ready(struct stage *stage, bool needs_idle, cordon_error *error)
 {
     int status = needs_idle ? stage_require_idle(stage, error) : 0;
-    if (status < 0 || (status = stage_find_roots(stage, error)) < 0 || (status = journal_recover(stage, error)) < 0)
+    if (status < 0 || (status = stage_find_roots(stage, error)) < 0 || (status = stage_recover(stage, error)) < 0)
         return status;
     if (status > 0)
         return fail(error, CORDON_ERROR_NOT_FOUND, "stage %s has been committed", stage->id);

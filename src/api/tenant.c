@@ -9,7 +9,7 @@
 
 #include <string.h>
 
-_Static_assert((int)TENANT_PASS_SIZE >= TOKEN_PASS_SIZE, "a pass must fit");
+_Static_assert((int)TENANT_PASS_SIZE >= TOKEN_DERIVED_SIZE, "a pass must fit");
 
 enum { PROFILE_ID_SIZE = 128 };
 
@@ -35,10 +35,10 @@ static int check_profile_id(const char *id, cordon_error *error)
 json_t *tenant_add(const struct tenant_terms *terms, cordon_error *error)
 {
     const struct strings any = { .items = (char *[]){ ANY_PROFILE, NULL }, .count = 1 };
-    struct token_terms token = { .name = terms->name,
-                                 .profiles = terms->profiles->count ? terms->profiles : &any,
-                                 .quota = TOKEN_DEFAULT_QUOTA,
-                                 .for_e2b = terms->for_e2b };
+    struct token_options token = { .name = terms->name,
+                                   .profiles = terms->profiles->count ? terms->profiles : &any,
+                                   .quota = TOKEN_DEFAULT_QUOTA,
+                                   .for_e2b = terms->for_e2b };
     char secret[TOKEN_SECRET_SIZE];
     int status = read_actor(terms->actor ? terms->actor : "agt", &token.actor, error);
     if (status == 0 && terms->quota && (status = parse_count(terms->quota, &token.quota, error)) < 0)
@@ -71,7 +71,7 @@ static int find(const char *secret, const char *sandbox_id, struct tenant *tenan
     struct token *token = calloc(1, sizeof(*token));
     if (!token)
         return fail_memory(error);
-    int status = sandbox_id ? token_find_by_pass(secret, sandbox_id, token, error) : token_find(secret, token, error);
+    int status = sandbox_id ? token_find_derived(secret, sandbox_id, token, error) : token_find(secret, token, error);
     if (status < 0) {
         token_free(token);
         free(token);
@@ -117,7 +117,7 @@ bool tenant_may_use(const struct tenant *tenant, const char *profile_id)
 
 void tenant_make_pass(const struct tenant *tenant, const char *sandbox_id, char pass[TENANT_PASS_SIZE])
 {
-    token_make_pass(tenant->token, sandbox_id, pass);
+    token_derive(tenant->token, sandbox_id, pass);
 }
 
 static const char *first_relative(const struct strings *paths)

@@ -78,7 +78,7 @@ json_t *json_texts(const struct strings *list)
 json_t *json_timestamp(int64_t wall_ms)
 {
     char text[TIMESTAMP_SIZE];
-    clock_format(wall_ms, text);
+    timestamp_format(wall_ms, text);
     return json_string(text);
 }
 

@@ -11,3 +11,5 @@ common_sources += files(
   'timestamp.c',
   'units.c',
 )
+
+library_sources += files('words.c')

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <time.h>
 
-void clock_format(int64_t wall_ms, char out[TIMESTAMP_SIZE])
+void timestamp_format(int64_t wall_ms, char out[TIMESTAMP_SIZE])
 {
     time_t seconds = (time_t)(wall_ms / 1000);
     struct tm parts = { 0 };

@@ -6,4 +6,4 @@
 enum { TIMESTAMP_SIZE = sizeof("2000-01-01T00:00:00.000Z") };
 
 /* RFC 3339, in UTC. */
-void clock_format(int64_t wall_ms, char out[TIMESTAMP_SIZE]);
+void timestamp_format(int64_t wall_ms, char out[TIMESTAMP_SIZE]);

@@ -1,4 +1,4 @@
-#include "policy/words.h"
+#include "base/words.h"
 
 #include "base/scope.h"
 

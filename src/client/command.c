@@ -86,7 +86,7 @@ static int set_variable(cordon_command *command, const char *value, cordon_error
     struct strings *env = &command->wire.env;
     if (value[0] == '\0' || value[0] == '=')
         return fail(error, CORDON_ERROR_INVALID, "the variable has no name");
-    environment_state(env, value);
+    environment_assign(env, value);
     return env->failed ? fail_memory(error) : 0;
 }
 

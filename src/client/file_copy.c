@@ -73,7 +73,7 @@ static int stream_out(cordon_sandbox *sandbox, const char *path, int fd, const c
     int got = file_request_call(sandbox, (struct files_request){ .type = FILES_READ, .path = path }, FILES_INFO, &file,
                                 error);
     while (got >= 0 && (got = cordon_file_read(file, piece, sizeof(piece), error)) > 0)
-        if (escape_filter_write(&filter, fd, piece, (size_t)got) < 0)
+        if (write_all_filtered(&filter, fd, piece, (size_t)got) < 0)
             return files_fail(error, "write", host_path);
     return got;
 }

@@ -29,7 +29,7 @@ int file_request_send_raw(cordon_sandbox *sandbox, struct files_request request,
         return status;
     file->keeper = sandbox_connect(sandbox, error);
     file->link.carrier = sandbox->host[0] ? &file->keeper : NULL;
-    return file->keeper < 0 ? file->keeper : message_send(file->keeper, &connect, NULL, FILES_PATIENCE_MS, error);
+    return file->keeper < 0 ? file->keeper : message_send(file->keeper, &connect, NULL, FILES_TIMEOUT_MS, error);
 }
 
 int file_request_send(cordon_sandbox *sandbox, struct files_request request, cordon_file **out, cordon_error *error)

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-bool remote_in_use(void)
+bool host_index_in_use(void)
 {
     char state[PATH_MAX];
     char path[PATH_MAX];

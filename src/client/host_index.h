@@ -7,7 +7,7 @@
 #define SSH_FOLDER "ssh"
 
 /* Whether this state folder has ever been used with another host. It costs one system call. */
-bool remote_in_use(void);
+bool host_index_in_use(void);
 /* A NULL `host` removes the link. */
 void host_index_set(const char *id, const char *host);
 /* If there is a link for `id`, gives the handle that id and its host. */

@@ -32,7 +32,7 @@ int receipt_prepare(struct pending_receipt *receipt, const cordon_command *comma
                     "run the exec itself in the background instead");
     int status = key_prepare(error);
     if (status == 0 && path)
-        status = report_open(&receipt->file, path, command->policy, error);
+        status = report_path_open(&receipt->file, path, command->policy, error);
     if (status == 0)
         status = describe(&receipt->request, command, error);
     receipt->wanted = status == 0;
@@ -41,7 +41,7 @@ int receipt_prepare(struct pending_receipt *receipt, const cordon_command *comma
 
 void receipt_release(struct pending_receipt *receipt)
 {
-    request_free(&receipt->request);
+    statement_request_free(&receipt->request);
     report_file_close(&receipt->file);
     receipt->wanted = false;
 }
@@ -50,7 +50,7 @@ static int sign_and_write(struct pending_receipt *receipt, cordon_result *result
 {
     char id[RECEIPT_ID_SIZE];
     AUTO_FREE char *statement = statement_make(&receipt->request, result->fields, id, error);
-    if (!statement || !(result->receipt = envelope_seal(statement, error)))
+    if (!statement || !(result->receipt = envelope_sign(statement, error)))
         return -1;
     json_object_set_new(result->fields, "receipt_id", json_string(id));
     return receipt->file.path ? report_file_write(&receipt->file, result->receipt, error) : 0;

@@ -23,7 +23,7 @@ static void find_unrecorded(struct store *store, struct strings *ids)
         for (const struct dirent *entry; listing && (entry = listing_next(listing));) {
             char id[SANDBOX_ID_SIZE];
             text_print(id, sizeof(id), "%s", entry->d_name);
-            if (sandbox_id_valid(id) && !strings_contain(ids, id) && store_has(store, id, NULL) == 0)
+            if (sandbox_id_valid(id) && !strings_contain(ids, id) && record_table_has(store, id, NULL) == 0)
                 strings_add(ids, id);
         }
     }
@@ -33,13 +33,13 @@ static void find_unrecorded(struct store *store, struct strings *ids)
 static bool describe_keeper(cordon_sandbox *sandbox, struct record *record)
 {
     AUTO_FREE char *reply = NULL;
-    AUTO_CLOSE int socket = folder_connect(sandbox->state_path, sandbox->id, NULL);
+    AUTO_CLOSE int socket = sandbox_folder_connect(sandbox->state_path, sandbox->id, NULL);
     if (socket < 0 || keeper_socket_request(sandbox, socket, SANDBOX_INSPECT, NULL, &reply, NULL) < 0)
         return false;
     AUTO_JSON json_t *report = json_loads(reply, 0, NULL);
     const json_t *policy = json_object_get(report, "policy");
-    record->name = record_hold(record, json_member_text(policy, "name"));
-    record->workspace = record_hold(record, json_member_text(policy, "workspace"));
+    record->name = record_keep_text(record, json_member_text(policy, "name"));
+    record->workspace = record_keep_text(record, json_member_text(policy, "workspace"));
     return policy != NULL;
 }
 
@@ -50,7 +50,7 @@ static void describe_stage(struct record *record)
         return;
     record->staged = true;
     record->created_at_ms = stage->created.tv_sec * 1000;
-    record->workspace = stage->root_count ? record_hold(record, stage->roots[0].path) : NULL;
+    record->workspace = stage->root_count ? record_keep_text(record, stage->roots[0].path) : NULL;
 }
 
 static void rebuild(struct store *store, const char *id)
@@ -64,7 +64,7 @@ static void rebuild(struct store *store, const char *id)
     if (host_index_lookup(sandbox, id)) {
         record.host = sandbox->host;
         record.details = "{\"remote\":{}}";
-    } else if (!folder_is_held(store_folder(store), id)) {
+    } else if (!sandbox_folder_is_held(store_folder(store), id)) {
         record.state = STATE_DESTROYED;
     } else if (!describe_keeper(sandbox, &record)) {
         return;
@@ -83,9 +83,9 @@ void recover_records(void)
     AUTO_STORE struct store *store = store_open(NULL);
     if (store)
         find_unrecorded(store, &ids);
-    if (ids.count == 0 || backups_restore(store, NULL) < 0)
+    if (ids.count == 0 || record_restore_all(store, NULL) < 0)
         return;
     for (size_t i = 0; i < ids.count; i++)
-        if (store_has(store, ids.items[i], NULL) == 0)
+        if (record_table_has(store, ids.items[i], NULL) == 0)
             rebuild(store, ids.items[i]);
 }

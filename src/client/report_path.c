@@ -39,7 +39,7 @@ static bool lies_in_default_workspace(const char *link, const char *current)
     return false;
 }
 
-int report_open(struct report_file *file, const char *path, const cordon_policy *policy, cordon_error *error)
+int report_path_open(struct report_file *file, const char *path, const cordon_policy *policy, cordon_error *error)
 {
     char current[PATH_MAX];
     char folder[PATH_MAX];

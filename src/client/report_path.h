@@ -8,4 +8,4 @@
 #include "policy/policy.h"
 
 /* report_file_open, with that check. `policy` may be NULL. */
-int report_open(struct report_file *file, const char *path, const cordon_policy *policy, cordon_error *error);
+int report_path_open(struct report_file *file, const char *path, const cordon_policy *policy, cordon_error *error);

@@ -28,7 +28,7 @@ cordon_sandbox *cordon_sandbox_open(const char *id_or_name, cordon_error *error)
         return NULL;
     if (!id_or_name)
         id_or_name = "";
-    bool is_here = folder_lookup(sandbox->state_path, id_or_name, record.id);
+    bool is_here = sandbox_folder_lookup(sandbox->state_path, id_or_name, record.id);
     if (!is_here && host_index_lookup(sandbox, id_or_name))
         return take_pointer(&sandbox);
     if (!is_here && sandbox_find_record(id_or_name, &record, error) < 0)
@@ -52,7 +52,7 @@ int sandbox_connect(cordon_sandbox *sandbox, cordon_error *error)
 {
     if (sandbox->host[0])
         return host_link_open(sandbox->host, sandbox->id, error);
-    int socket = folder_connect(sandbox->state_path, sandbox->id, error);
+    int socket = sandbox_folder_connect(sandbox->state_path, sandbox->id, error);
     return socket == -CORDON_ERROR_GONE ? connect_by_record(sandbox, error) : socket;
 }
 

@@ -75,7 +75,7 @@ static int start_worker(const struct message *message, cordon_error *error)
 
 int file_workers_handle(struct loop *loop, struct message *message, cordon_error *error)
 {
-    if (message->type == FILES_MEND_RENAMES)
+    if (message->type == FILES_EMULATE_RENAMES)
         return intercept_renames(loop, error);
     if (message->type != FILES_CONNECT || message->fd_count == 0)
         return files_unexpected(message, error);

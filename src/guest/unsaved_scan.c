@@ -41,7 +41,7 @@ static bool watch(enum unsaved_kind kind, const char *path)
     if (!item)
         return false;
     *item = (struct watched){ .kind = kind, .path = take_pointer(&copy) };
-    if (kind == UNSAVED_SEED || kind == UNSAVED_GRANTED_FILE)
+    if (kind == UNSAVED_INITIAL_FILE || kind == UNSAVED_GRANTED_FILE)
         (void)lstat(path, &item->at_start);
     return true;
 }

@@ -8,8 +8,8 @@ enum { WARNING_SIZE = 1024 };
 bool gate_context_allows(const struct gate_context *context, const char *name, const struct endpoint *endpoint)
 {
     struct verdict verdict;
-    bool allowed = name ? judge_name(&context->rules, name, endpoint->port, &verdict)
-                        : judge_address(&context->rules, &endpoint->address, endpoint->port, &verdict);
+    bool allowed = name ? verdict_for_name(&context->rules, name, endpoint->port, &verdict)
+                        : verdict_for_address(&context->rules, &endpoint->address, endpoint->port, &verdict);
     if (!allowed)
         gate_context_deny(context, &verdict);
     return allowed;
@@ -27,5 +27,5 @@ void gate_context_warn(const struct gate_context *context, const char *format, .
     va_start(arguments, format);
     (void)vsnprintf(text, sizeof(text), format, arguments);
     va_end(arguments);
-    context->listener->troubled(context->owner, text);
+    context->listener->warned(context->owner, text);
 }

@@ -7,7 +7,7 @@
 struct gate_listener {
     void (*denied)(void *owner, const struct verdict *verdict);
     /* Something that the policy allows did not work, for a reason that the command cannot see. */
-    void (*troubled)(void *owner, const char *text);
+    void (*warned)(void *owner, const char *text);
 };
 
 struct gate_context {

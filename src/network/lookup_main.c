@@ -27,8 +27,8 @@ int lookup_main(int argc, char **argv)
         return 2;
     /* The deadline is kept here, so that it holds even if the keeper is killed. */
     alarm(RESOLVER_TIMEOUT_S);
-    harden_privileges(HARDEN_ALL);
-    harden_system_calls();
+    hardening_drop_privileges(HARDEN_ALL);
+    hardening_filter_system_calls();
     AUTO(buffer_free) struct buffer reply = { 0 };
     struct addrinfo *found = NULL;
     int failure = getaddrinfo(argv[1], NULL, &(struct addrinfo){ .ai_socktype = SOCK_STREAM }, &found);

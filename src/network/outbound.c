@@ -64,8 +64,8 @@ static enum inspection inspect_hello(void *owner, struct cursor bytes)
     struct verdict verdict;
     struct address address;
     if (hello != TLS_HELLO_NAMED ||
-        (address_parse(name, &address) ? judge_address(&context->rules, &address, connection->port, &verdict)
-                                       : judge_name(&context->rules, name, connection->port, &verdict)))
+        (address_parse(name, &address) ? verdict_for_address(&context->rules, &address, connection->port, &verdict)
+                                       : verdict_for_name(&context->rules, name, connection->port, &verdict)))
         return INSPECTION_PASSED;
     size_t length = strlen(verdict.rule);
     text_print(verdict.rule + length, sizeof(verdict.rule) - length, " (as a TLS server name)");
@@ -216,7 +216,8 @@ static void check_addresses(void *owner, const struct addresses *addresses, cons
         return;
     }
     for (size_t i = 0; i < addresses->count; i++)
-        if (judge_resolved(&outbound->context->rules, outbound->host, &addresses->items[i], connection->port, &verdict))
+        if (verdict_for_resolved(&outbound->context->rules, outbound->host, &addresses->items[i], connection->port,
+                                 &verdict))
             checked.items[checked.count++] = addresses->items[i];
     if (checked.count) {
         reach(outbound, &checked);
@@ -247,7 +248,7 @@ static void reach_address(struct outbound *outbound, const struct endpoint *dial
         /* Both loopback addresses answer inside, so the client cannot find out which of them the server is on. */
         struct verdict verdict;
         checked.items[1] = address_is_ipv4(&dialled->address) ? address_loopback_ipv6 : address_loopback_ipv4;
-        checked.count += judge_address(rules, &checked.items[1], dialled->port, &verdict);
+        checked.count += verdict_for_address(rules, &checked.items[1], dialled->port, &verdict);
         outbound->connection->relay.inspect = NULL; /* the port is granted whole */
     }
     reach(outbound, &checked);

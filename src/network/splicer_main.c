@@ -36,8 +36,8 @@ int splicer_main(int argc, char **argv)
     if (set_nonblocking(SPLICER_INSIDE) < 0 || set_nonblocking(SPLICER_OUTSIDE) < 0)
         return 1;
     (void)signal(SIGPIPE, SIG_IGN);
-    harden_privileges(HARDEN_ALL);
-    harden_system_calls();
+    hardening_drop_privileges(HARDEN_ALL);
+    hardening_filter_system_calls();
     watch_set(&loop, &keeper, SPLICER_REPORTS, POLLHUP);
     relay.done = on_done;
     if (socket_relay_start(&relay, &pool, SPLICER_INSIDE, SPLICER_OUTSIDE, NULL) < 0)

@@ -12,7 +12,7 @@ enum device_class { DEVICE_CPU, DEVICE_GPU, DEVICE_NPU, DEVICE_TPU, DEVICE_OTHER
 enum device_role {
     ROLE_UNMETERED,
     ROLE_NVIDIA_CARD, /* metered through NVML, by its minor number */
-    ROLE_COMPANION,   /* a driver needs it, but alone it runs nothing */
+    ROLE_AUXILIARY,   /* a driver needs it, but alone it runs nothing */
 };
 
 struct device_node {

@@ -33,7 +33,7 @@ int write_all(int fd, const void *bytes, size_t size)
     return 0;
 }
 
-int escape_filter_write(struct escape_filter *filter, int fd, const char *bytes, size_t size)
+int write_all_filtered(struct escape_filter *filter, int fd, const char *bytes, size_t size)
 {
     if (!isatty(fd))
         return write_all(fd, bytes, size);

@@ -9,7 +9,7 @@
 
 int write_all(int fd, const void *bytes, size_t size);
 /* As write_all, through the filter if `fd` is a terminal. */
-int escape_filter_write(struct escape_filter *filter, int fd, const char *bytes, size_t size);
+int write_all_filtered(struct escape_filter *filter, int fd, const char *bytes, size_t size);
 /* Appends all that is left in `fd`; EFBIG beyond `max_bytes`. */
 int read_all(int fd, size_t max_bytes, struct buffer *out);
 

@@ -1,6 +1,6 @@
 /* What a program of Cordon's gives up outside the sandbox, once the walls stand. This is never for a library's host.
  * It narrows what a fault could be turned to, and no guarantee rests on it, so a step that fails is passed over.
- * Programs that are started afterwards inherit all but the last step of harden_privileges. */
+ * Programs that are started afterwards inherit all but the last step of hardening_drop_privileges. */
 #pragma once
 
 #include <stdbool.h>
@@ -11,10 +11,10 @@ enum hardening_level {
 };
 
 /* No new privileges, fewer capabilities, and for root no core files. Holds for this thread and those that it starts. */
-void harden_privileges(enum hardening_level level);
-/* Refuses every thread the system calls that none of these programs needs. Does nothing unless harden_privileges came
- * first. */
-void harden_system_calls(void);
+void hardening_drop_privileges(enum hardening_level level);
+/* Refuses every thread the system calls that none of these programs needs. Does nothing unless
+ * hardening_drop_privileges came first. */
+void hardening_filter_system_calls(void);
 
 /* Whether the system grants this program rights that the user's other programs lack, as Cordon's AppArmor profile does.
  * A library that was preloaded into it would share them. */

@@ -76,7 +76,7 @@ static int write_stream(int fd, const char *line)
     sigemptyset(&broken);
     sigaddset(&broken, SIGPIPE);
     pthread_sigmask(SIG_BLOCK, &broken, &before);
-    int cause = escape_filter_write(&filter, fd, line, strlen(line)) < 0 ? errno : 0;
+    int cause = write_all_filtered(&filter, fd, line, strlen(line)) < 0 ? errno : 0;
     if (cause == EPIPE && !sigismember(&before, SIGPIPE))
         sigtimedwait(&broken, NULL, &(struct timespec){ 0 });
     pthread_sigmask(SIG_SETMASK, &before, NULL);

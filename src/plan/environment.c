@@ -40,7 +40,7 @@ static void pass_matching(struct strings *env, const char *pattern)
     }
 }
 
-void environment_state(struct strings *env, const char *stated)
+void environment_assign(struct strings *env, const char *stated)
 {
     const char *value = getenv(stated);
     if (strchr(stated, '=')) {

@@ -9,4 +9,4 @@ bool environment_is_presentation(const char *assignment);
 bool environment_is_portable(const char *assignment);
 
 /* Sets NAME=VALUE in `env`, or for a bare NAME this process's own value, if it has one. */
-void environment_state(struct strings *env, const char *stated);
+void environment_assign(struct strings *env, const char *stated);

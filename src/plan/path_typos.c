@@ -174,7 +174,7 @@ static int check_list(const cordon_policy *policy, const char *base, const char 
     return status;
 }
 
-int refuse_profile_slips(const struct profile *profile, cordon_error *error)
+int path_typos_check_profile(const struct profile *profile, cordon_error *error)
 {
     char current[PATH_MAX];
     char base[PATH_MAX];

@@ -11,4 +11,4 @@ int path_typos_check(const cordon_policy *policy, const char *base, const char *
 
 /* The same for each restriction of a profile, with the current directory for its workspace. */
 struct profile;
-int refuse_profile_slips(const struct profile *profile, cordon_error *error);
+int path_typos_check_profile(const struct profile *profile, cordon_error *error);

@@ -88,7 +88,7 @@ const struct entry *view_parent(const struct view *view, const struct entry *ent
     return view->count ? find_above(view, entry->path, entry) : NULL;
 }
 
-const struct entry *view_holder(const struct view *view, const struct entry *entry)
+const struct entry *view_mounted_parent(const struct view *view, const struct entry *entry)
 {
     do
         entry = view_parent(view, entry);

@@ -81,7 +81,7 @@ const struct entry *view_find(const struct view *view, const char *path);
 /* The same, from the entry's parent folder up. */
 const struct entry *view_parent(const struct view *view, const struct entry *entry);
 /* The same, but past what is idle: the entry that this one is built in. */
-const struct entry *view_holder(const struct view *view, const struct entry *entry);
+const struct entry *view_mounted_parent(const struct view *view, const struct entry *entry);
 
 /* The host's path behind `path`, which lies within the ENTRY_BIND `entry`. */
 bool entry_source_of(const struct entry *entry, const char *path, char out[PATH_MAX]);

@@ -2,11 +2,11 @@
 
 #include "base/path.h"
 #include "base/scope.h"
+#include "base/words.h"
 #include "os/places.h"
 #include "policy/hub_url.h"
 #include "policy/option.h"
 #include "policy/option_value.h"
-#include "policy/words.h"
 
 #include <string.h>
 #include <sys/stat.h>

@@ -3,7 +3,7 @@
 #include "base/json.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "policy/words.h"
+#include "base/words.h"
 
 #include <string.h>
 

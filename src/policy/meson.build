@@ -27,7 +27,6 @@ library_sources += files(
   'ssh_hosts.c',
   'tier.c',
   'tighten.c',
-  'words.c',
 )
 
 # The built-in catalogue: each file as one C string.

@@ -116,7 +116,7 @@ static bool decide(const struct host_rules *rules, const char *name, const struc
                                                                       : "not in the allow-list");
 }
 
-bool judge_name(const struct host_rules *rules, const char *name, uint16_t port, struct verdict *verdict)
+bool verdict_for_name(const struct host_rules *rules, const char *name, uint16_t port, struct verdict *verdict)
 {
     begin(verdict, name, port);
     return decide(rules, name, NULL, port, verdict);
@@ -132,8 +132,8 @@ bool host_port_covers(const struct host_rules *rules, const struct address *addr
     return is_localhost(address) && ports_contain(&rules->host_ports, port);
 }
 
-bool judge_address(const struct host_rules *rules, const struct address *address, uint16_t port,
-                   struct verdict *verdict)
+bool verdict_for_address(const struct host_rules *rules, const struct address *address, uint16_t port,
+                         struct verdict *verdict)
 {
     char text[ADDRESS_TEXT_SIZE];
     begin(verdict, address_format(address, text), port);
@@ -148,8 +148,8 @@ bool judge_address(const struct host_rules *rules, const struct address *address
     return false;
 }
 
-bool judge_resolved(const struct host_rules *rules, const char *name, const struct address *address, uint16_t port,
-                    struct verdict *verdict)
+bool verdict_for_resolved(const struct host_rules *rules, const char *name, const struct address *address,
+                          uint16_t port, struct verdict *verdict)
 {
     char text[ADDRESS_TEXT_SIZE];
     begin(verdict, name, port);
@@ -197,17 +197,17 @@ static void decide_name_and_pins(const struct host_rules *rules, const char *nam
                                  struct verdict *verdict)
 {
     struct address pinned[HOST_MAX_ADDRESSES];
-    if (!judge_name(rules, name, port, verdict))
+    if (!verdict_for_name(rules, name, port, verdict))
         return;
     struct verdict of_address = *verdict;
     size_t count = host_pinned_addresses(rules, name, pinned, COUNT_OF(pinned));
     for (size_t i = 0; i < count; i++)
-        if (judge_resolved(rules, name, &pinned[i], port, &of_address))
+        if (verdict_for_resolved(rules, name, &pinned[i], port, &of_address))
             return;
     *verdict = of_address;
 }
 
-int judge_subject(const cordon_policy *policy, const char *subject, struct verdict *verdict, cordon_error *error)
+int verdict_for_subject(const cordon_policy *policy, const char *subject, struct verdict *verdict, cordon_error *error)
 {
     AUTO(host_rules_free) struct host_rules rules = { 0 };
     struct host_pattern asked;
@@ -217,9 +217,9 @@ int judge_subject(const cordon_policy *policy, const char *subject, struct verdi
     if (asked.kind == HOST_SUFFIX || (asked.kind == HOST_RANGE && asked.range.bits != ADDRESS_BITS))
         return fail(error, CORDON_ERROR_INVALID, "'%s' stands for many hosts: ask about one", subject);
     if (asked.kind == HOST_RANGE)
-        judge_address(&rules, &asked.range.first, asked.port, verdict);
+        verdict_for_address(&rules, &asked.range.first, asked.port, verdict);
     else if (text_equal(asked.name, "localhost"))
-        judge_address(&rules, &address_loopback_ipv4, asked.port, verdict);
+        verdict_for_address(&rules, &address_loopback_ipv4, asked.port, verdict);
     else
         decide_name_and_pins(&rules, asked.name, asked.port, verdict);
     if (policy->net == NET_FULL) {

@@ -14,13 +14,13 @@ struct verdict {
 };
 
 /* Each fills in the verdict and returns whether it allows. Names are clean; port 0 asks whether any port is open. */
-bool judge_name(const struct host_rules *rules, const char *name, uint16_t port, struct verdict *verdict);
+bool verdict_for_name(const struct host_rules *rules, const char *name, uint16_t port, struct verdict *verdict);
 /* For a connection made to an address. The loopback address stands for the host's. */
-bool judge_address(const struct host_rules *rules, const struct address *address, uint16_t port,
-                   struct verdict *verdict);
+bool verdict_for_address(const struct host_rules *rules, const struct address *address, uint16_t port,
+                         struct verdict *verdict);
 /* For one address of a name that is itself allowed. */
-bool judge_resolved(const struct host_rules *rules, const char *name, const struct address *address, uint16_t port,
-                    struct verdict *verdict);
+bool verdict_for_resolved(const struct host_rules *rules, const char *name, const struct address *address,
+                          uint16_t port, struct verdict *verdict);
 
 /* Whether --host-port is what leads from this endpoint inside to the host's. */
 bool host_port_covers(const struct host_rules *rules, const struct address *address, uint16_t port);
@@ -31,4 +31,4 @@ size_t host_pinned_addresses(const struct host_rules *rules, const char *name, s
                              size_t capacity);
 
 /* The verdict on HOST[:PORT] as a user types it, under all of a policy's network options. */
-int judge_subject(const cordon_policy *policy, const char *subject, struct verdict *verdict, cordon_error *error);
+int verdict_for_subject(const cordon_policy *policy, const char *subject, struct verdict *verdict, cordon_error *error);

@@ -1,8 +1,8 @@
 #include "policy/option.h"
 
 #include "base/scope.h"
+#include "base/words.h"
 #include "policy/provider_list.h"
-#include "policy/words.h"
 
 #include <inttypes.h>
 #include <stdio.h>

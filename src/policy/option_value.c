@@ -3,9 +3,9 @@
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/units.h"
+#include "base/words.h"
 #include "os/places.h"
 #include "policy/network_rules.h"
-#include "policy/words.h"
 
 #include <string.h>
 

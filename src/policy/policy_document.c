@@ -1,7 +1,7 @@
 #include "policy/policy_document.h"
 
 #include "base/scope.h"
-#include "policy/words.h"
+#include "base/words.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 #include "policy/profile.h"
 
 #include "base/scope.h"
+#include "base/words.h"
 #include "policy/policy_document.h"
-#include "policy/words.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 /* A profile as it is written: a named, versioned recipe of policy keys, inputs and commands. For putting one to use,
- * see policy/profile_apply.h. */
+ * see policy/profile_use.h. */
 #pragma once
 
 #include "policy/document.h"

@@ -2,9 +2,9 @@
 
 #include "base/path.h"
 #include "base/scope.h"
+#include "base/words.h"
 #include "os/file.h"
 #include "os/places.h"
-#include "policy/words.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -1,10 +1,10 @@
-#include "policy/profile_apply.h"
+#include "policy/profile_use.h"
 
 #include "base/scope.h"
 #include "base/units.h"
+#include "base/words.h"
 #include "policy/config.h"
 #include "policy/isolation.h"
-#include "policy/words.h"
 
 #include <string.h>
 
@@ -64,7 +64,7 @@ int profile_arguments(const struct strings *command, const struct strings *varia
     return argv->failed ? fail_memory(error) : 0;
 }
 
-int profile_settle_ttl(const struct profile *profile, uint64_t requested_ms, uint64_t *ttl_ms, cordon_error *error)
+int profile_choose_ttl(const struct profile *profile, uint64_t requested_ms, uint64_t *ttl_ms, cordon_error *error)
 {
     char requested[QUANTITY_TEXT_SIZE];
     char most[QUANTITY_TEXT_SIZE];

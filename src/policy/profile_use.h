@@ -18,7 +18,7 @@ int profile_arguments(const struct strings *command, const struct strings *varia
                       cordon_error *error);
 
 /* Pure. The TTL for a request of `requested_ms`, or of 0 for the default; refused above the profile's maximum. */
-int profile_settle_ttl(const struct profile *profile, uint64_t requested_ms, uint64_t *ttl_ms, cordon_error *error);
+int profile_choose_ttl(const struct profile *profile, uint64_t requested_ms, uint64_t *ttl_ms, cordon_error *error);
 
 /* Refuses a profile whose policy keys contradict each other, so that no config would let it run as it is. */
 int profile_check_usable(const struct profile *profile, cordon_error *error);

@@ -171,7 +171,7 @@ void files_refuse(int socket, const cordon_error *cause, int timeout_ms)
 int files_begin(const struct files_request *request, struct files_link *link, struct message *connect,
                 cordon_error *error)
 {
-    *link = (struct files_link){ .socket = -1, .timeout_ms = FILES_PATIENCE_MS };
+    *link = (struct files_link){ .socket = -1, .timeout_ms = FILES_TIMEOUT_MS };
     *connect = (struct message){ .type = FILES_CONNECT };
     if (!request->path || !request->path[0])
         return fail(error, CORDON_ERROR_INVALID, "the path is empty");

@@ -13,7 +13,7 @@
 
 enum {
     FILES_PIECE_BYTES = CORDON_FILE_PIECE_BYTES,
-    FILES_PATIENCE_MS = 120 * 1000, /* how long a client waits for any sign of life */
+    FILES_TIMEOUT_MS = 120 * 1000, /* how long a client waits for any sign of life */
     FILES_MAX_WORKERS = 128,
     FILES_MAX_LISTED = 100 * 1000,
     FILES_MAX_WATCHED = 8192,
@@ -23,11 +23,11 @@ enum files_message_type {
     FILES_CONNECT = RANGE_FILES + 1, /* the worker's socket; from the keeper, then those that join cgroups */
     FILES_FAILED,                    /* an error */
     FILES_DONE,
-    FILES_INFO,         /* struct file_info */
-    FILES_DATA,         /* at most FILES_PIECE_BYTES */
-    FILES_LEAVE,        /* the end of a file or folder in a tree */
-    FILES_EVENT,        /* u8 enum file_event, string path from the watched folder */
-    FILES_MEND_RENAMES, /* keeper, before any command: the workspace is an overlay (see guest/linux/renames.h) */
+    FILES_INFO,            /* struct file_info */
+    FILES_DATA,            /* at most FILES_PIECE_BYTES */
+    FILES_LEAVE,           /* the end of a file or folder in a tree */
+    FILES_EVENT,           /* u8 enum file_event, string path from the watched folder */
+    FILES_EMULATE_RENAMES, /* keeper, before any command: the workspace is an overlay (see guest/linux/renames.h) */
 
     /* Each is a struct files_request. What follows is the worker's, and in brackets the client's. */
     FILES_READ = RANGE_FILES + 0x20, /* INFO DATA... DONE */

@@ -348,7 +348,7 @@ struct tunnel *tunnel_open(struct loop *loop, int read_fd, int write_fd, int *lo
     return tunnel;
 }
 
-void tunnel_limit_patience(struct tunnel *tunnel, uint16_t range, uint32_t id, uint64_t timeout_ms)
+void tunnel_set_drain_timeout(struct tunnel *tunnel, uint16_t range, uint32_t id, uint64_t timeout_ms)
 {
     tunnel_streams_set_drain_timeout(&tunnel->streams, message_subject(&(struct message){ .type = range, .id = id }),
                                      timeout_ms);

@@ -18,7 +18,7 @@ struct tunnel;
 struct tunnel *tunnel_open(struct loop *loop, int read_fd, int write_fd, int *local, cordon_error *error);
 /* Gives the readers of a subject's streams this long to catch up. One that then lags is cut off, so that the messages
  * which wait behind its stream arrive. */
-void tunnel_limit_patience(struct tunnel *tunnel, uint16_t range, uint32_t id, uint64_t timeout_ms);
+void tunnel_set_drain_timeout(struct tunnel *tunnel, uint16_t range, uint32_t id, uint64_t timeout_ms);
 /* Closes this end of all that a subject's streams deliver, whether or not the other end can be heard. */
 void tunnel_drop_output(struct tunnel *tunnel, uint16_t range, uint32_t id);
 /* For a kernel whose terminals turn no key into a signal. Such keys are kept from each terminal that was passed, while

@@ -24,7 +24,7 @@ enum unsaved_kind {
                            */
     /* These say what counts within one. */
     UNSAVED_BESIDE_WORKSPACE, /* all in this folder, though it is a tool's */
-    UNSAVED_SEED,             /* Cordon made it, so only if it has changed */
+    UNSAVED_INITIAL_FILE,     /* Cordon made it, so only if it has changed */
     UNSAVED_IGNORED,          /* nothing at or beneath it */
 };
 

@@ -62,7 +62,8 @@ void inventory_note_problem(struct inventory *inventory, const char *kind, const
 int inventory_take(struct inventory *inventory, const struct inventory_source *const *which, const json_t *question,
                    cordon_error *error)
 {
-    *inventory = (struct inventory){ .state = state_open(error), .engines = json_array(), .problems = json_array() };
+    *inventory =
+        (struct inventory){ .state = state_folder_open(error), .engines = json_array(), .problems = json_array() };
     inventory->work_dir = json_member_text(question, "work_dir");
     int status = inventory->state < 0 ? inventory->state : lease_owner(inventory->state, inventory->owner, error);
     if (status < 0)

@@ -51,7 +51,7 @@ struct inventory_item {
 
 struct inventory {
     int state; /* the state folder */
-    char owner[OWNER_SIZE];
+    char owner[LEASE_OWNER_SIZE];
     const char *work_dir; /* as the caller's config has it for this host, or NULL */
     struct store *store;  /* NULL where there is no database yet */
     struct inventory_item *items;

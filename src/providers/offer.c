@@ -22,7 +22,7 @@ static const struct {
     { CAN_LIMIT_ENERGY, RESOURCE_CPU_TIME }, { CAN_OUT_OF_MEMORY_RECOVERY, RESOURCE_MEMORY },
 };
 
-unsigned cgroup_features_for(capability_set capabilities)
+unsigned offer_cgroup_features_for(capability_set capabilities)
 {
     unsigned features = 0;
     for (size_t i = 0; i < COUNT_OF(by_cgroup); i++)

@@ -21,7 +21,7 @@ struct offer {
 void offer_withdraw(struct offer *offer, capability_set capabilities, const char *gap);
 
 /* The cgroup features behind these capabilities. */
-unsigned cgroup_features_for(capability_set capabilities);
+unsigned offer_cgroup_features_for(capability_set capabilities);
 /* Adds what the features give, and `gap` as the reason for the rest. */
 void offer_cgroups(struct offer *offer, unsigned features, const char *gap);
 

@@ -81,14 +81,14 @@ struct local_ops {
     /* Optional, before `destroy`: kills every process inside, and lets `destroy` return before the mounts are gone. */
     void (*kill)(struct instance *instance);
     /* When `start` returns the guest's network exists, and the gate may prepare it while the walls are being built. */
-    bool leaves_network_bare;
+    bool leaves_network_unconfigured;
     bool mounts_overlays; /* otherwise a staged workspace is a copy: see workspace/stage/stage.h */
 };
 
 /* For a provider whose sandbox cannot see the host's files, and gets copies: see workspace/transfer.h. */
 struct transfer_ops {
-    /* Ends every process inside, and returns the roots of the stage and of the grants with stage_take_back. */
-    int (*bring_back)(struct instance *instance, cordon_error *error);
+    /* Ends every process inside, and returns the roots of the stage and of the grants with stage_receive. */
+    int (*copy_back)(struct instance *instance, cordon_error *error);
 };
 
 /* For a provider that runs several services, each with a guest. */

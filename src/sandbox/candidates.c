@@ -13,12 +13,12 @@ static const char *remedy_for(const struct plan *plan)
     return "see `cordon doctor`, or accept less with --mode permissive";
 }
 
-int try_candidates(const struct plan *plan, candidate_attempt *attempt, void *context, cordon_error *error)
+int candidates_try(const struct plan *plan, candidate_attempt *attempt, void *context, cordon_error *error)
 {
     struct candidate candidates[2 * MAX_PROVIDERS];
     const struct provider *unavailable[2 * MAX_PROVIDERS] = { 0 };
     AUTO(buffer_free) struct buffer reasons = { 0 };
-    size_t count = list_candidates(plan, candidates);
+    size_t count = choice_list_candidates(plan, candidates);
     for (size_t i = 0; i < count; i++) {
         const struct provider *provider = candidates[i].provider;
         cordon_error cause;

@@ -89,4 +89,4 @@ static void on_network_failure(void *owner, const char *text)
             note_failure(&job->denials.network_failures, text);
 }
 
-const struct gate_listener dispatch_gate = { .denied = on_denied, .troubled = on_network_failure };
+const struct gate_listener dispatch_gate = { .denied = on_denied, .warned = on_network_failure };

@@ -20,7 +20,7 @@ static void build_environment(struct keeper *keeper)
 {
     const struct plan *plan = keeper->plan;
     for (size_t i = 0; i < plan->env.count; i++)
-        if (!keeper->instance.guest.own_root || image_keeps_variable(plan->env.items[i]))
+        if (!keeper->instance.guest.own_root || image_view_keeps_variable(plan->env.items[i]))
             strings_add(&keeper->env, plan->env.items[i]);
     if (keeper->instance.guest.own_root)
         strings_assign(&keeper->env, "PATH=" DEFAULT_SEARCH_PATH);

@@ -35,7 +35,7 @@ static struct keeper *open_with(struct loop *loop, struct plan *plan, struct pre
         return NULL;
     }
     *keeper = (struct keeper){ .loop = loop, .plan = plan, .prestarted = prestarted, .instance.guest.channel = -1 };
-    if (try_candidates(plan, launch_attempt, keeper, error) < 0) {
+    if (candidates_try(plan, launch_attempt, keeper, error) < 0) {
         staging_finish(keeper);
         plan_free(plan);
         free(keeper);
@@ -53,7 +53,7 @@ struct keeper *keeper_open(struct loop *loop, struct plan *plan, cordon_error *e
 
 struct keeper *keeper_open_one_shot(struct loop *loop, const cordon_policy *policy, cordon_error *error)
 {
-    struct prestarted prestarted = { likeliest_provider(policy), NULL };
+    struct prestarted prestarted = { choice_likeliest_provider(policy), NULL };
     if (prestarted.provider && prestarted.provider->local && prestarted.provider->local->prestart)
         prestarted.state = prestarted.provider->local->prestart(policy);
     struct plan *plan = plan_make(policy, true, error);

@@ -1,7 +1,9 @@
 #include "sandbox/launch.h"
 
 #include "base/scope.h"
+#include "base/text.h"
 #include "os/file.h"
+#include "os/places.h"
 #include "sandbox/core/fallback_limits.h"
 #include "sandbox/core/guest_cleanup.h"
 #include "sandbox/core/network.h"
@@ -13,11 +15,22 @@
 #include "sandbox/services.h"
 #include "sandbox/unsaved/unsaved_files.h"
 
+#include <sys/stat.h>
+
+static bool is_system_config(const char *path)
+{
+    char real[PATH_MAX];
+    return realpath(PLACE_SYSTEM_CONFIG, real) && text_equal(real, path);
+}
+
 static int make_own_folders(const struct plan *plan, cordon_error *error)
 {
-    for (size_t i = 0; i < plan->folders_to_make.count; i++)
-        if (make_folders(plan->folders_to_make.items[i], 0700) < 0)
-            return fail_errno(error, "make '%s', in order to keep it from the sandbox", plan->folders_to_make.items[i]);
+    for (size_t i = 0; i < plan->folders_to_make.count; i++) {
+        const char *path = plan->folders_to_make.items[i];
+        /* Every user's Cordon looks into the system's config folder, and refuses to run if it cannot. */
+        if (make_folders(path, 0700) < 0 || (is_system_config(path) && chmod(path, 0755) < 0))
+            return fail_errno(error, "make '%s', in order to keep it from the sandbox", path);
+    }
     return 0;
 }
 

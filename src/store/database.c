@@ -32,7 +32,7 @@ static int fail_database(struct store *store, cordon_error *error)
     if (kind == SQLITE_FULL || code == SQLITE_IOERR_SHMSIZE ||
         ((kind == SQLITE_IOERR || kind == SQLITE_CANTOPEN) && (cause == ENOSPC || cause == EDQUOT))) {
         errno = ENOSPC;
-        return state_fail(error, "write the records");
+        return state_folder_fail(error, "write the records");
     }
     if (kind == SQLITE_BUSY)
         return fail(error, CORDON_ERROR_TIMEOUT, "another process keeps the state folder's " DATABASE_NAME " locked");
@@ -93,13 +93,13 @@ int database_collect(struct store *store, sqlite3_stmt *statement, struct string
 {
     int status;
     while ((status = database_step(store, statement, error)) > 0)
-        if (column_text(statement, 0))
-            strings_add(texts, column_text(statement, 0));
+        if (database_column_text(statement, 0))
+            strings_add(texts, database_column_text(statement, 0));
     sqlite3_finalize(statement);
     return status;
 }
 
-const char *column_text(sqlite3_stmt *statement, int column)
+const char *database_column_text(sqlite3_stmt *statement, int column)
 {
     return (const char *)sqlite3_column_text(statement, column);
 }
@@ -161,7 +161,7 @@ static int open_file(struct store *store, cordon_error *error)
     }
     /* Made here for its mode, and without opening it: closing a descriptor would drop another thread's locks. */
     if (mknodat(store->folder, DATABASE_NAME, S_IFREG | 0600, 0) < 0 && errno == ENOSPC)
-        return state_fail(error, "make the records");
+        return state_folder_fail(error, "make the records");
     int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
     return sqlite3_open_v2(path, &store->database, flags, vfs) == SQLITE_OK ? 0 : fail_database(store, error);
 }

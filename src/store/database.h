@@ -46,4 +46,4 @@ int database_change(struct store *store, sqlite3_stmt *statement, cordon_error *
 /* Runs and frees a statement, and adds the first column of each row to `texts`. */
 int database_collect(struct store *store, sqlite3_stmt *statement, struct strings *texts, cordon_error *error);
 
-const char *column_text(sqlite3_stmt *statement, int column);
+const char *database_column_text(sqlite3_stmt *statement, int column);

@@ -16,7 +16,7 @@
 #define RUN_BYTES_START (INT64_C(1) << 62)
 
 /* A host's name is the last resort, since a laptop's may change with its network. */
-int lease_owner(int state, char owner[OWNER_SIZE], cordon_error *error)
+int lease_owner(int state, char owner[LEASE_OWNER_SIZE], cordon_error *error)
 {
     struct file_birth folder;
     struct utsname system = { 0 };
@@ -32,7 +32,7 @@ int lease_owner(int state, char owner[OWNER_SIZE], cordon_error *error)
     text_print(identity, sizeof(identity), "%s %s %u %llu %lld.%u", machine, system.nodename, geteuid(),
                (unsigned long long)folder.inode, (long long)folder.time.tv_sec, (unsigned)folder.time.tv_nsec);
     crypto_hash_sha256(hash, (const uint8_t *)identity, strlen(identity));
-    text_hex(hash, OWNER_SIZE / 2, owner);
+    text_hex(hash, LEASE_OWNER_SIZE / 2, owner);
     return 0;
 }
 
@@ -45,10 +45,10 @@ static struct flock byte_of(const char *name, short type)
 }
 
 /* A folder cannot be opened for writing, so the lock is a reader's. */
-int lease_take(const char *name, char owner[OWNER_SIZE], cordon_error *error)
+int lease_take(const char *name, char owner[LEASE_OWNER_SIZE], cordon_error *error)
 {
     struct flock lock = byte_of(name, F_RDLCK);
-    AUTO_CLOSE int state = state_open(error);
+    AUTO_CLOSE int state = state_folder_open(error);
     int status = state < 0 ? state : lease_owner(state, owner, error);
     if (status < 0)
         return status;
@@ -61,10 +61,10 @@ bool lease_is_held(int state, const char *name)
     return fcntl(state, F_OFD_GETLK, &lock) < 0 || lock.l_type != F_UNLCK;
 }
 
-int run_lease_take(const char *name, cordon_error *error)
+int lease_take_for_run(const char *name, cordon_error *error)
 {
     struct flock lock = byte_of(name, F_RDLCK);
-    AUTO_CLOSE int state = state_open(error);
+    AUTO_CLOSE int state = state_folder_open(error);
     if (state < 0)
         return state;
     lock.l_start = RUN_BYTES_START + lock.l_start / 2;
@@ -81,7 +81,7 @@ static uint64_t count_locks(int state, off_t start, off_t end)
     return 1 + count_locks(state, start, lock.l_start) + count_locks(state, lock.l_start + 1, end);
 }
 
-uint64_t run_leases_count(int state)
+uint64_t lease_count_runs(int state)
 {
     return count_locks(state, RUN_BYTES_START, INT64_MAX);
 }

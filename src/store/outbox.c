@@ -66,13 +66,13 @@ int outbox_add_progress(struct store *store, const char *event_type, const char 
 int outbox_set_capability(struct store *store, const json_t *capability, cordon_error *error)
 {
     const char *sql = "DELETE FROM outbox WHERE route = ?";
-    int status = store_begin(store, error);
+    int status = transaction_begin(store, error);
     if (status == 0)
         status =
             database_change(store, database_query(store, error, sql, "t", hub_route_paths[ROUTE_CATALOGUE]), error);
     if (status >= 0)
         status = add(store, ROUTE_CATALOGUE, capability, error);
-    return store_end(store, status < 0 ? status : 0, error);
+    return transaction_end(store, status < 0 ? status : 0, error);
 }
 
 /* `row` has the columns that outbox_add_event selects. */
@@ -82,7 +82,7 @@ static json_t *event_detail(sqlite3_stmt *row)
     int status = json_object_set_new(detail, "sequence", json_integer(sqlite3_column_int64(row, 0)));
     status |= json_object_set_new(detail, "time", json_timestamp(sqlite3_column_int64(row, 1)));
     for (int i = 2; i < sqlite3_column_count(row); i++)
-        status |= json_object_set_new(detail, sqlite3_column_name(row, i), json_text(column_text(row, i)));
+        status |= json_object_set_new(detail, sqlite3_column_name(row, i), json_text(database_column_text(row, i)));
     return status == 0 ? take_pointer(&detail) : NULL;
 }
 
@@ -124,7 +124,7 @@ int outbox_follow_time(struct store *store, int64_t time_ms, cordon_error *error
                       "WHERE sequence = (SELECT max(sequence) FROM outbox) "
                       "AND json_extract(body, '$.detail.sequence') = (SELECT max(sequence) FROM events)";
     char time[TIMESTAMP_SIZE];
-    clock_format(time_ms, time);
+    timestamp_format(time_ms, time);
     return store->queued ? database_change(store, database_query(store, error, sql, "t", time), error) : 0;
 }
 
@@ -165,7 +165,7 @@ int outbox_first(struct store *store, enum hub_route route, int64_t *sequence, c
     int status = database_step(store, query, error);
     if (status <= 0)
         return status;
-    const char *text = column_text(query, 1);
+    const char *text = database_column_text(query, 1);
     *sequence = sqlite3_column_int64(query, 0);
     *body = text ? strdup(text) : NULL;
     return *body ? 1 : fail_memory(error);
@@ -180,24 +180,24 @@ int outbox_note_failure(struct store *store, int64_t sequence, const char *cause
 int outbox_remove(struct store *store, int64_t sequence, cordon_error *error)
 {
     const char *sql = sequence ? "DELETE FROM outbox WHERE sequence = ?" : "DELETE FROM outbox WHERE ? = 0";
-    int count = store_begin(store, error); /* its commit wakes a delivery that is waiting to retry */
+    int count = transaction_begin(store, error); /* its commit wakes a delivery that is waiting to retry */
     if (count == 0)
         count = database_change(store, database_query(store, error, sql, "i", sequence), error);
-    int status = store_end(store, count, error);
+    int status = transaction_end(store, count, error);
     return status < 0 ? status : count;
 }
 
 static json_t *entry_json(sqlite3_stmt *row)
 {
-    AUTO_JSON json_t *body = json_loads(column_text(row, 6), JSON_ALLOW_NUL, NULL);
+    AUTO_JSON json_t *body = json_loads(database_column_text(row, 6), JSON_ALLOW_NUL, NULL);
     const char *summary = json_member_text(body, "summary");
     int64_t attempted_at_ms = sqlite3_column_int64(row, 4);
-    return json_pack("{sI so so si so so so so}", "sequence", (json_int_t)sqlite3_column_int64(row, 0), "route",
-                     json_text(column_text(row, 1)), "queued_at", json_timestamp(sqlite3_column_int64(row, 2)),
-                     "attempts", sqlite3_column_int(row, 3), "attempted_at",
-                     attempted_at_ms ? json_timestamp(attempted_at_ms) : json_null(), "error",
-                     json_text(column_text(row, 5)), "event_type", json_text(json_member_text(body, "event_type")),
-                     "summary", json_text(summary ? summary : json_member_text(body, "title")));
+    return json_pack(
+        "{sI so so si so so so so}", "sequence", (json_int_t)sqlite3_column_int64(row, 0), "route",
+        json_text(database_column_text(row, 1)), "queued_at", json_timestamp(sqlite3_column_int64(row, 2)), "attempts",
+        sqlite3_column_int(row, 3), "attempted_at", attempted_at_ms ? json_timestamp(attempted_at_ms) : json_null(),
+        "error", json_text(database_column_text(row, 5)), "event_type", json_text(json_member_text(body, "event_type")),
+        "summary", json_text(summary ? summary : json_member_text(body, "title")));
 }
 
 json_t *outbox_list(struct store *store, int limit, cordon_error *error)

@@ -16,7 +16,7 @@ static struct flock byte_of(enum delivery_role role, short type)
 int outbox_delivery_open_locks(const struct store *store, cordon_error *error)
 {
     int locks = openat(store->folder, "hub.lock", O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
-    return locks < 0 ? state_fail(error, "open hub.lock in the state folder") : locks;
+    return locks < 0 ? state_folder_fail(error, "open hub.lock in the state folder") : locks;
 }
 
 int outbox_delivery_lock(int locks, enum delivery_role role, bool wait, cordon_error *error)

@@ -13,34 +13,34 @@
 #define CAUSE_UNKNOWN "its supervisor process could not record why"
 #define CAUSE_KEEPER_KILLED "its supervisor process was killed, or the machine restarted"
 
-bool fate_leave(int folder, const struct fate *fate)
+bool reclaim_leave_note(int folder, const struct termination *termination)
 {
     char note[SANDBOX_NOTE_SIZE];
-    return text_print(note, sizeof(note), "%s %s", state_names[fate->state], fate->actor) &&
+    return text_print(note, sizeof(note), "%s %s", state_names[termination->state], termination->actor) &&
            sandbox_folder_write_note(folder, note);
 }
 
 /* The result may point into `note`. */
-static struct fate find_termination(const struct record *record, const char *note)
+static struct termination find_termination(const struct record *record, const char *note)
 {
     for (enum sandbox_state state = STATE_EXPIRED; state <= STATE_DESTROYING; state++) {
         const char *rest = text_after(note, state_names[state]);
         if (rest && rest[0] == ' ')
-            return (struct fate){ state, rest + 1, state == STATE_FAILED ? CAUSE_UNKNOWN : NULL };
+            return (struct termination){ state, rest + 1, state == STATE_FAILED ? CAUSE_UNKNOWN : NULL };
     }
     if (record->state < STATE_EXPIRED)
-        return (struct fate){ STATE_FAILED, RECORD_ACTOR_AUTOMATION, CAUSE_KEEPER_KILLED };
-    return (struct fate){ STATE_DESTROYING, RECORD_ACTOR_AUTOMATION, NULL };
+        return (struct termination){ STATE_FAILED, RECORD_ACTOR_AUTOMATION, CAUSE_KEEPER_KILLED };
+    return (struct termination){ STATE_DESTROYING, RECORD_ACTOR_AUTOMATION, NULL };
 }
 
-static void end_in_memory(struct record *record, const struct fate *fate)
+static void end_in_memory(struct record *record, const struct termination *termination)
 {
     record->ended_at_ms = clock_wall_ms();
-    record->state = fate->state == STATE_FAILED ? STATE_FAILED : STATE_DESTROYED;
+    record->state = termination->state == STATE_FAILED ? STATE_FAILED : STATE_DESTROYED;
     if (record->end_reason)
         return;
-    record->end_reason = state_names[fate->state == STATE_EXPIRED ? STATE_EXPIRED : record->state];
-    record->cause = fate->cause;
+    record->end_reason = state_names[termination->state == STATE_EXPIRED ? STATE_EXPIRED : record->state];
+    record->cause = termination->cause;
 }
 
 /* This is the cleaner's work, but it may have been killed along with its keeper. */
@@ -50,22 +50,22 @@ static void sweep_host(struct store *store)
         return;
     store->swept = true;
     resource_group_sweep();
-    scratch_folders_visit_abandoned(NULL, NULL);
+    scratch_folder_visit_abandoned(NULL, NULL);
 }
 
 static int reload(struct store *store, struct record *record, cordon_error *error)
 {
     struct record fresh = { 0 };
-    int status = record_load(store, record->id, &fresh, error);
+    int status = record_table_load(store, record->id, &fresh, error);
     record_free(status > 0 ? record : &fresh);
     if (status > 0)
         *record = fresh;
     return status < 0 ? status : 0;
 }
 
-int record_settle(struct store *store, struct record *record, cordon_error *error)
+int reclaim_record(struct store *store, struct record *record, cordon_error *error)
 {
-    if (record->ended_at_ms || record_is_remote(record) || folder_is_held(store->folder, record->id))
+    if (record->ended_at_ms || record_is_remote(record) || sandbox_folder_is_held(store->folder, record->id))
         return 0;
     /* The keeper may have ended in good order since the record was read. */
     int status = reload(store, record, error);
@@ -74,26 +74,26 @@ int record_settle(struct store *store, struct record *record, cordon_error *erro
     sweep_host(store);
     char note[SANDBOX_NOTE_SIZE];
     bool has_note = sandbox_folder_read_note(store->folder, record->id, note);
-    struct fate fate = find_termination(record, note);
-    bool recorded = store_seal(store, record->id, &fate, NULL) == 0;
-    name_unlink(store->folder, record->name, record->id);
+    struct termination termination = find_termination(record, note);
+    bool recorded = store_terminate(store, record->id, &termination, NULL) == 0;
+    sandbox_folder_unlink_name(store->folder, record->name, record->id);
     if (recorded || !has_note)
-        folder_remove(store->folder, record->id);
+        sandbox_folder_remove(store->folder, record->id);
     if (recorded)
         return reload(store, record, error);
-    end_in_memory(record, &fate); /* a full disk is no reason to report a dead sandbox as ready */
+    end_in_memory(record, &termination); /* a full disk is no reason to report a dead sandbox as ready */
     return 0;
 }
 
 void reclaim_sandbox(struct store *store, const char *id)
 {
     AUTO(record_free) struct record record = { 0 };
-    int found = record_load(store, id, &record, NULL);
+    int found = record_table_load(store, id, &record, NULL);
     if (found > 0 && !record.ended_at_ms) {
-        record_settle(store, &record, NULL);
+        reclaim_record(store, &record, NULL);
     } else if (found >= 0) {
-        name_unlink(store->folder, record.name, id);
-        folder_remove(store->folder, id);
+        sandbox_folder_unlink_name(store->folder, record.name, id);
+        sandbox_folder_remove(store->folder, id);
     }
 }
 
@@ -111,6 +111,6 @@ void reclaim_all(struct store *store)
     /* A record can also outlast its folder, if the disk was full when it should have been ended. */
     record_table_list_open(store, &ids, NULL);
     for (size_t i = 0; i < ids.count; i++)
-        if (!folder_is_held(store->folder, ids.items[i]))
+        if (!sandbox_folder_is_held(store->folder, ids.items[i]))
             reclaim_sandbox(store, ids.items[i]);
 }

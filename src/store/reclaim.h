@@ -7,10 +7,10 @@
 struct store;
 
 /* For a keeper that could not write its record: notes the end in its folder, for whoever reclaims that. */
-bool fate_leave(int folder, const struct fate *fate);
+bool reclaim_leave_note(int folder, const struct termination *termination);
 
 /* Ends a record that was just read if its keeper has gone, in the database too if that can be written. */
-int record_settle(struct store *store, struct record *record, cordon_error *error);
+int reclaim_record(struct store *store, struct record *record, cordon_error *error);
 /* Ends the record of a sandbox that has no keeper, and removes its folder. */
 void reclaim_sandbox(struct store *store, const char *id);
 /* Does that for every such sandbox. */

@@ -46,7 +46,7 @@ int record_check_handle(const struct record *record, const char *handle, cordon_
                 handle, SAFE_PREFIX_DIGITS, record->id);
 }
 
-const char *record_hold(struct record *record, const char *text)
+const char *record_keep_text(struct record *record, const char *text)
 {
     if (text)
         strings_add(&record->held, text);
@@ -68,8 +68,8 @@ json_t *record_json(const struct record *record)
 {
     AUTO_JSON json_t *details = object_from(record->details);
     bool unreachable = json_object_get(json_object_get(details, "remote"), "unreachable") ||
-                       json_is_true(json_object_get(details, RECORD_OUT_OF_REACH));
-    json_object_del(details, RECORD_OUT_OF_REACH);
+                       json_is_true(json_object_get(details, RECORD_UNREACHABLE));
+    json_object_del(details, RECORD_UNREACHABLE);
     const struct {
         const char *name;
         json_t *value;

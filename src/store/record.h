@@ -31,18 +31,18 @@ struct record {
     int64_t created_at_ms, expires_at_ms;
     int64_t ended_at_ms; /* once it has failed or been destroyed */
     bool staged;
-    struct strings held; /* see record_hold */
+    struct strings held; /* see record_keep_text */
 };
 
 void record_free(struct record *record);
 /* Keeps a copy of `text`, which may be NULL, for as long as the record. */
-const char *record_hold(struct record *record, const char *text);
+const char *record_keep_text(struct record *record, const char *text);
 /* Whether its keeper takes commands. */
 bool record_reachable(const struct record *record);
 /* Whether it mirrors a sandbox on another host, which alone can say that it has ended. */
 bool record_is_remote(const struct record *record);
 /* A detail that is true while the keeper is cut off from its sandbox. It shows only as `reachable`. */
-#define RECORD_OUT_OF_REACH "out_of_reach"
+#define RECORD_UNREACHABLE "out_of_reach"
 /* Says why a sandbox takes no more commands. */
 int record_fail_gone(const struct record *record, cordon_error *error);
 /* For a command that cannot be undone: refuses a `handle` that named the record only as a prefix of under 4 digits. */
@@ -50,7 +50,7 @@ int record_check_handle(const struct record *record, const char *handle, cordon_
 json_t *record_json(const struct record *record);
 
 /* How a sandbox ends. */
-struct fate {
+struct termination {
     enum sandbox_state state; /* STATE_EXPIRED, STATE_FAILED or STATE_DESTROYING */
     const char *actor, *cause;
 };

@@ -48,7 +48,7 @@ void record_backup_update(struct store *store, const char *id)
     buffer_put_string(&bytes, KIND);
     buffer_put_u32(&bytes, BACKUP_VERSION);
     for (int column = 0; column < COLUMN_COUNT; column++)
-        buffer_put_string(&bytes, column_text(row, column));
+        buffer_put_string(&bytes, database_column_text(row, column));
     if (!bytes.failed)
         write_copy(store->folder, path_of(id, path), &bytes);
 }

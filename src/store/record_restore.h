@@ -6,4 +6,4 @@
 struct store;
 
 /* Adds each record that has a copy and is not in the database. */
-int backups_restore(struct store *store, cordon_error *error);
+int record_restore_all(struct store *store, cordon_error *error);

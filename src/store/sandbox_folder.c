@@ -33,10 +33,10 @@ static struct relative_path beneath(const char *folder, const char *name)
     return path;
 }
 
-int folder_claim(int state, char id[SANDBOX_ID_SIZE], cordon_error *error)
+int sandbox_folder_claim(int state, char id[SANDBOX_ID_SIZE], cordon_error *error)
 {
     if (mkdirat(state, SANDBOXES_FOLDER, 0700) < 0 && errno != EEXIST)
-        return state_fail(error, "make the folder for sandboxes");
+        return state_folder_fail(error, "make the folder for sandboxes");
     bool stated = sandbox_id_valid(id);
     /* Until it is locked, a new folder looks abandoned, and another process may reclaim it. */
     for (int attempt = 0; attempt < CLAIM_ATTEMPTS; attempt++) {
@@ -53,11 +53,11 @@ int folder_claim(int state, char id[SANDBOX_ID_SIZE], cordon_error *error)
         unlinkat(state, path.text, AT_REMOVEDIR);
         errno = cause;
     }
-    return state_fail(error, "make the sandbox's folder");
+    return state_folder_fail(error, "make the sandbox's folder");
 }
 
 /* The lock is shared, so that two who look at once do not take each other for a keeper. */
-bool folder_is_held(int state, const char *id)
+bool sandbox_folder_is_held(int state, const char *id)
 {
     AUTO_CLOSE int folder = openat(state, beneath(SANDBOXES_FOLDER, id).text, FOLDER_FLAGS | O_NOFOLLOW);
     return (folder < 0 || flock(folder, LOCK_SH | LOCK_NB) < 0) && errno != ENOENT;
@@ -74,7 +74,7 @@ void sandbox_folder_visit_abandoned(int state, sandbox_folder_found *found, void
     sweep_folders(state, SANDBOXES_FOLDER, &(struct sweep){ .matches = is_id, .abandoned = found, .context = context });
 }
 
-void folder_remove(int state, const char *id)
+void sandbox_folder_remove(int state, const char *id)
 {
     if (sandbox_id_valid(id))
         remove_tree(state, beneath(SANDBOXES_FOLDER, id).text);
@@ -98,7 +98,7 @@ bool sandbox_folder_exists(int state, const char *parent, const char *id)
     return faccessat(state, beneath(parent, id).text, F_OK, 0) == 0;
 }
 
-void outputs_remove(int state, const char *id)
+void sandbox_folder_remove_outputs(int state, const char *id)
 {
     if (sandbox_id_valid(id))
         remove_tree(state, beneath(OUTPUTS_FOLDER, id).text);
@@ -111,14 +111,14 @@ static void address_in(int folder, struct sockaddr_un *address)
     text_print(address->sun_path, sizeof(address->sun_path), "%s/" SOCKET_NAME, descriptor_path(folder, path));
 }
 
-int folder_listen(int folder, cordon_error *error)
+int sandbox_folder_listen(int folder, cordon_error *error)
 {
     struct sockaddr_un address = { .sun_family = AF_UNIX };
     address_in(folder, &address);
     AUTO_CLOSE int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (listener < 0 || bind(listener, (struct sockaddr *)&address, sizeof(address)) < 0 ||
         fchmodat(folder, SOCKET_NAME, 0600, 0) < 0 || listen(listener, SOMAXCONN) < 0)
-        return state_fail(error, "make the sandbox's socket");
+        return state_folder_fail(error, "make the sandbox's socket");
     return take_fd(&listener);
 }
 
@@ -151,7 +151,7 @@ static int connect_in(const char *path)
     return connect_to(&address);
 }
 
-int folder_connect(const char *state_path, const char *id, cordon_error *error)
+int sandbox_folder_connect(const char *state_path, const char *id, cordon_error *error)
 {
     char path[PATH_MAX];
     struct socket_peer peer;
@@ -166,7 +166,7 @@ int folder_connect(const char *state_path, const char *id, cordon_error *error)
     return take_fd(&fd);
 }
 
-void name_link(int state, const char *name, const char *id)
+void sandbox_folder_link_name(int state, const char *name, const char *id)
 {
     struct relative_path path = beneath(NAMES, name);
     mkdirat(state, NAMES, 0700);
@@ -183,7 +183,7 @@ static bool read_id_link(int dir, const char *path, char id[SANDBOX_ID_SIZE])
     return sandbox_id_valid(id);
 }
 
-void name_unlink(int state, const char *name, const char *id)
+void sandbox_folder_unlink_name(int state, const char *name, const char *id)
 {
     char linked[SANDBOX_ID_SIZE];
     if (!name)
@@ -193,7 +193,7 @@ void name_unlink(int state, const char *name, const char *id)
         unlinkat(state, path.text, 0);
 }
 
-bool folder_lookup(const char *state_path, const char *id_or_name, char id[SANDBOX_ID_SIZE])
+bool sandbox_folder_lookup(const char *state_path, const char *id_or_name, char id[SANDBOX_ID_SIZE])
 {
     char path[PATH_MAX];
     if (sandbox_id_valid(id_or_name))

@@ -6,14 +6,14 @@
 #include "store/state_folder.h"
 
 /* Makes the folder of a new sandbox, and returns the descriptor that holds its lock. An empty `id` is filled in. */
-int folder_claim(int state, char id[SANDBOX_ID_SIZE], cordon_error *error);
+int sandbox_folder_claim(int state, char id[SANDBOX_ID_SIZE], cordon_error *error);
 /* Whether a keeper holds the folder. In doubt it does, so that nothing alive is reclaimed. */
-bool folder_is_held(int state, const char *id);
+bool sandbox_folder_is_held(int state, const char *id);
 /* Calls `found` for each folder that no keeper holds, and keeps its lock meanwhile, so that none can start to. */
 typedef void sandbox_folder_found(void *context, int parent, const char *id, int folder);
 void sandbox_folder_visit_abandoned(int state, sandbox_folder_found *found, void *context);
-void folder_remove(int state, const char *id);
-void outputs_remove(int state, const char *id);
+void sandbox_folder_remove(int state, const char *id);
+void sandbox_folder_remove_outputs(int state, const char *id);
 /* `parent` is SANDBOXES_FOLDER, STAGES_FOLDER or OUTPUTS_FOLDER. */
 bool sandbox_folder_exists(int state, const char *parent, const char *id);
 
@@ -24,12 +24,12 @@ bool sandbox_folder_write_note(int folder, const char *note);
 bool sandbox_folder_read_note(int state, const char *id, char note[SANDBOX_NOTE_SIZE]);
 
 /* Returns a listening socket that does not block. */
-int folder_listen(int folder, cordon_error *error);
+int sandbox_folder_listen(int folder, cordon_error *error);
 /* Returns a socket to the sandbox's keeper; CORDON_ERROR_GONE if none listens. `state_path` is place_state's. */
-int folder_connect(const char *state_path, const char *id, cordon_error *error);
+int sandbox_folder_connect(const char *state_path, const char *id, cordon_error *error);
 
 /* The links are only a short cut: the records decide who has a name. */
-void name_link(int state, const char *name, const char *id);
-void name_unlink(int state, const char *name, const char *id);
+void sandbox_folder_link_name(int state, const char *name, const char *id);
+void sandbox_folder_unlink_name(int state, const char *name, const char *id);
 /* Finds a sandbox that has a folder, by its whole id or its name. */
-bool folder_lookup(const char *state_path, const char *id_or_name, char id[SANDBOX_ID_SIZE]);
+bool sandbox_folder_lookup(const char *state_path, const char *id_or_name, char id[SANDBOX_ID_SIZE]);

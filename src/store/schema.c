@@ -48,7 +48,7 @@ static int apply_migrations(struct store *store, cordon_error *error)
     while (status >= 0 && version < STORE_SCHEMA_VERSION)
         status = database_execute(store, migrations[version++], error);
     if (status >= 0 && is_new)
-        status = backups_restore(store, error);
+        status = record_restore_all(store, error);
     text_print(stamp, sizeof(stamp), "PRAGMA user_version = %d", STORE_SCHEMA_VERSION);
     return status < 0 ? status : database_execute(store, stamp, error);
 }
@@ -65,6 +65,6 @@ int schema_migrate(struct store *store, cordon_error *error)
     while (status == -CORDON_ERROR_TIMEOUT && database_wait_for_writer(store, attempts++));
     if (status < 0)
         return status;
-    status = store_begin(store, error);
-    return store_end(store, status < 0 ? status : apply_migrations(store, error), error);
+    status = transaction_begin(store, error);
+    return transaction_end(store, status < 0 ? status : apply_migrations(store, error), error);
 }

@@ -84,7 +84,7 @@ static void on_abandoned(void *context, int parent, const char *name, int folder
     search->found(search->context, parent, search->place, name);
 }
 
-void scratch_folders_visit_abandoned(scratch_folder_found *found, void *context)
+void scratch_folder_visit_abandoned(scratch_folder_found *found, void *context)
 {
     struct search search = { .found = found, .context = context };
     const struct sweep sweep = { .matches = has_prefix,

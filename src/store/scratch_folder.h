@@ -15,4 +15,4 @@ int scratch_folder_make(const char *path, cordon_error *error);
 /* Those of this user and state folder that have no keeper. `parent` is the descriptor of the folder `place`. With
  * a NULL `found` they are removed. */
 typedef void scratch_folder_found(void *context, int parent, const char *place, const char *name);
-void scratch_folders_visit_abandoned(scratch_folder_found *found, void *context);
+void scratch_folder_visit_abandoned(scratch_folder_found *found, void *context);

@@ -9,7 +9,7 @@
 
 enum { FOLDER_FLAGS = O_RDONLY | O_DIRECTORY | O_CLOEXEC };
 
-int state_fail(cordon_error *error, const char *action)
+int state_folder_fail(cordon_error *error, const char *action)
 {
     int cause = errno;
     if (cause != ENOSPC && cause != EDQUOT)
@@ -22,7 +22,7 @@ int state_fail(cordon_error *error, const char *action)
     return -CORDON_ERROR_SYSTEM;
 }
 
-int state_open(cordon_error *error)
+int state_folder_open(cordon_error *error)
 {
     char path[PATH_MAX];
     struct stat status;

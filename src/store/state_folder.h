@@ -16,6 +16,6 @@
 #define STAGES_FOLDER "stages"
 
 /* Makes the folder if need be, closes it to others, and returns a descriptor for it. */
-int state_open(cordon_error *error);
+int state_folder_open(cordon_error *error);
 /* Like fail_errno, but says plainly when the cause is a full disk. */
-int state_fail(cordon_error *error, const char *action);
+int state_folder_fail(cordon_error *error, const char *action);

@@ -14,7 +14,7 @@ static struct store *open_store(bool never_waits, cordon_error *error)
         error_set(error, CORDON_ERROR_SYSTEM, "out of memory");
         return NULL;
     }
-    *store = (struct store){ .folder = state_open(error), .never_waits = never_waits };
+    *store = (struct store){ .folder = state_folder_open(error), .never_waits = never_waits };
     bool is_new = store->folder >= 0 && database_is_missing(store);
     if (store->folder < 0 || (is_new && database_clear_remains(store, error) < 0))
         return NULL;
@@ -34,7 +34,7 @@ struct store *store_open(cordon_error *error)
     return open_store(false, error);
 }
 
-struct store *store_open_hurried(cordon_error *error)
+struct store *store_open_nowait(cordon_error *error)
 {
     return open_store(true, error);
 }
@@ -69,7 +69,7 @@ static void on_abandoned(void *context, int parent, const char *id, int folder)
 void store_sweep(void)
 {
     AUTO_STORE struct store *store = NULL;
-    AUTO_CLOSE int state = state_open(NULL);
+    AUTO_CLOSE int state = state_folder_open(NULL);
     if (state >= 0)
         sandbox_folder_visit_abandoned(state, on_abandoned, &store);
 }

@@ -20,7 +20,7 @@
 /* Makes or migrates the database as needed. */
 struct store *store_open(cordon_error *error);
 /* The same, but it fails rather than wait for another writer, and never waits for the disk. */
-struct store *store_open_hurried(cordon_error *error);
+struct store *store_open_nowait(cordon_error *error);
 void store_close(struct store *store);
 /* The state folder. It stays the store's. */
 int store_folder(const struct store *store);

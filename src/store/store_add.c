@@ -47,11 +47,11 @@ static int check_name_is_free(struct store *store, const char *name, cordon_erro
 
 int store_check_name(struct store *store, const char *name, cordon_error *error)
 {
-    int status = store_begin(store, error);
+    int status = transaction_begin(store, error);
     if (status == 0 && (status = check_name_is_free(store, name, error)) == -CORDON_ERROR_CONFLICT &&
         take_name_from_implicit_stage(store, name, NULL) > 0)
         status = 0;
-    return store_end(store, status, error);
+    return transaction_end(store, status, error);
 }
 
 static int insert(struct store *store, const struct record *record, cordon_error *error)
@@ -76,20 +76,20 @@ static int insert(struct store *store, const struct record *record, cordon_error
 
 int store_add(struct store *store, const struct record *record, cordon_error *error)
 {
-    int status = store_begin(store, error);
+    int status = transaction_begin(store, error);
     if (status == 0)
         status = insert(store, record, error);
-    return store_end(store, status < 0 ? status : 0, error);
+    return transaction_end(store, status < 0 ? status : 0, error);
 }
 
 int store_check_room(struct store *store, uint64_t capacity, cordon_error *error)
 {
     AUTO_STATEMENT sqlite3_stmt *query =
         database_query(store, error, "SELECT id FROM sandboxes WHERE ended_at IS NULL AND host = 'local'", "");
-    uint64_t live = run_leases_count(store->folder);
+    uint64_t live = lease_count_runs(store->folder);
     int status;
     while ((status = database_step(store, query, error)) > 0)
-        live += column_text(query, 0) && folder_is_held(store->folder, column_text(query, 0));
+        live += database_column_text(query, 0) && sandbox_folder_is_held(store->folder, database_column_text(query, 0));
     if (status < 0 || live < capacity)
         return status;
     error_set(error, CORDON_ERROR_LIMIT, "it is full, with %" PRIu64 " of %" PRIu64 " sandboxes", live, capacity);

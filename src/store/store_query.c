@@ -15,7 +15,7 @@ static int find_by_name(struct store *store, const char *name, struct record *re
                       "ORDER BY ended_at IS NULL DESC, staged DESC, rowid DESC LIMIT 1";
     AUTO_STATEMENT sqlite3_stmt *query = database_query(store, error, sql, "t", name);
     int found = database_step(store, query, error);
-    int status = found > 0 ? record_read(query, record, error) : 0;
+    int status = found > 0 ? record_table_read(query, record, error) : 0;
     return status < 0 ? status : found;
 }
 
@@ -26,24 +26,24 @@ static int find_by_prefix(struct store *store, const char *prefix, struct record
         return 0;
     AUTO_STATEMENT sqlite3_stmt *query = database_query(store, error, sql, "t", prefix);
     int status = database_step(store, query, error);
-    if (status <= 0 || (status = record_read(query, record, error)) < 0)
+    if (status <= 0 || (status = record_table_read(query, record, error)) < 0)
         return status;
     status = database_step(store, query, error);
     if (status > 0)
         return fail(error, CORDON_ERROR_INVALID, "'%s' is ambiguous: both %s and %s start with it", prefix, record->id,
-                    column_text(query, 0));
+                    database_column_text(query, 0));
     return status < 0 ? status : 1;
 }
 
 int store_find(struct store *store, const char *id_or_name, struct record *record, cordon_error *error)
 {
-    int found = sandbox_id_valid(id_or_name) ? record_load(store, id_or_name, record, error)
+    int found = sandbox_id_valid(id_or_name) ? record_table_load(store, id_or_name, record, error)
                                              : find_by_name(store, id_or_name, record, error);
     if (found == 0)
         found = find_by_prefix(store, id_or_name, record, error);
     if (found == 0)
         return fail(error, CORDON_ERROR_NOT_FOUND, "there is no sandbox '%.80s'", id_or_name);
-    return found < 0 ? found : record_settle(store, record, error);
+    return found < 0 ? found : reclaim_record(store, record, error);
 }
 
 static bool state_is_selected(const struct record_filter *filter, const struct record *record)
@@ -80,14 +80,14 @@ static int find_position(struct store *store, const char *id, int64_t *position,
 static int next_record(struct store *store, sqlite3_stmt *query, struct record *record, cordon_error *error)
 {
     int status = database_step(store, query, error);
-    if (status <= 0 || (status = record_read(query, record, error)) < 0)
+    if (status <= 0 || (status = record_table_read(query, record, error)) < 0)
         return status;
-    if (record->ended_at_ms || folder_is_held(store->folder, record->id))
+    if (record->ended_at_ms || sandbox_folder_is_held(store->folder, record->id))
         return 1;
     int64_t position = sqlite3_column_int64(query, sqlite3_column_count(query) - 1);
     sqlite3_reset(query);
     sqlite3_bind_int64(query, 1, position);
-    status = record_settle(store, record, error);
+    status = reclaim_record(store, record, error);
     return status < 0 ? status : 1;
 }
 
@@ -132,7 +132,7 @@ static json_t *event_json(sqlite3_stmt *row)
     int status = json_object_set_new(event, "sequence", json_integer(sqlite3_column_int64(row, 0)));
     status |= json_object_set_new(event, "time", json_timestamp(sqlite3_column_int64(row, 1)));
     for (size_t i = 0; i < COUNT_OF(texts); i++)
-        status |= json_object_set_new(event, texts[i], json_text(column_text(row, (int)i + 2)));
+        status |= json_object_set_new(event, texts[i], json_text(database_column_text(row, (int)i + 2)));
     return status == 0 ? take_pointer(&event) : NULL;
 }
 

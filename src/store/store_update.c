@@ -34,7 +34,7 @@ static int prune(struct store *store, cordon_error *error)
     AUTO(strings_free) struct strings ids = { 0 };
     int status = find_prunable(store, &ids, error);
     for (size_t i = 0; status >= 0 && i < ids.count; i++) {
-        outputs_remove(store->folder, ids.items[i]);
+        sandbox_folder_remove_outputs(store->folder, ids.items[i]);
         for (size_t step = 0; status >= 0 && step < COUNT_OF(steps); step++)
             status = database_change(store, database_query(store, error, steps[step], "t", ids.items[i]), error);
         record_backup_update(store, ids.items[i]);
@@ -55,7 +55,7 @@ static int advance(struct store *store, const char *id, enum sandbox_state state
     const char *sql = "UPDATE sandboxes SET state = ?2, end_reason = coalesce(end_reason, ?3), "
                       "cause = coalesce(cause, ?4), ended_at = coalesce(ended_at, ?5) WHERE id = ?1";
     AUTO(record_free) struct record record = { 0 };
-    int status = record_load(store, id, &record, error);
+    int status = record_table_load(store, id, &record, error);
     if (status <= 0)
         return status < 0 ? status : fail_unknown(id, error);
     if (record.state >= state)
@@ -73,21 +73,22 @@ static int advance(struct store *store, const char *id, enum sandbox_state state
 int store_advance(struct store *store, const char *id, enum sandbox_state state, const char *actor, const char *cause,
                   cordon_error *error)
 {
-    int status = store_begin(store, error);
+    int status = transaction_begin(store, error);
     if (status == 0)
         status = advance(store, id, state, actor, cause, error);
-    return store_end(store, status < 0 ? status : 0, error);
+    return transaction_end(store, status < 0 ? status : 0, error);
 }
 
-int store_seal(struct store *store, const char *id, const struct fate *fate, cordon_error *error)
+int store_terminate(struct store *store, const char *id, const struct termination *termination, cordon_error *error)
 {
-    int status = store_begin(store, error);
+    int status = transaction_begin(store, error);
     if (status == 0)
-        status = store_advance(store, id, fate->state, fate->actor, fate->cause, error);
-    for (enum sandbox_state state = STATE_DESTROYING; fate->state != STATE_FAILED && state <= STATE_DESTROYED; state++)
+        status = store_advance(store, id, termination->state, termination->actor, termination->cause, error);
+    for (enum sandbox_state state = STATE_DESTROYING; termination->state != STATE_FAILED && state <= STATE_DESTROYED;
+         state++)
         if (status == 0)
-            status = store_advance(store, id, state, fate->actor, NULL, error);
-    return store_end(store, status, error);
+            status = store_advance(store, id, state, termination->actor, NULL, error);
+    return transaction_end(store, status, error);
 }
 
 struct new_event {
@@ -101,17 +102,17 @@ static int update(struct store *store, const char *id, sqlite3_stmt *statement, 
     AUTO_STATEMENT sqlite3_stmt *owned = statement;
     if (!owned)
         return database_step(store, NULL, error);
-    int status = store_begin(store, error);
+    int status = transaction_begin(store, error);
     if (status == 0 && (status = database_change(store, take_pointer(&owned), error)) == 0)
         status = fail_unknown(id, error);
     if (status > 0 && event.name)
         status = event_log_add(store, id, event.name, event.actor, event.detail, error);
     else if (status > 0)
         record_backup_update(store, id);
-    return store_end(store, status < 0 ? status : 0, error);
+    return transaction_end(store, status < 0 ? status : 0, error);
 }
 
-int store_describe(struct store *store, const struct record *record, cordon_error *error)
+int store_set_details(struct store *store, const struct record *record, cordon_error *error)
 {
     const char *sql = "UPDATE sandboxes SET tier = ?2, provider = ?3, workspace = ?4, details = ?5, expires_at = ?6 "
                       "WHERE id = ?1";
@@ -126,7 +127,7 @@ int store_set_expiry(struct store *store, const char *id, int64_t expires_at_ms,
     const char *sql = "UPDATE sandboxes SET expires_at = ?2 WHERE id = ?1";
     char time[TIMESTAMP_SIZE];
     char detail[sizeof("until ") + TIMESTAMP_SIZE];
-    clock_format(expires_at_ms, time);
+    timestamp_format(expires_at_ms, time);
     text_print(detail, sizeof(detail), "until %s", time);
     return update(store, id, database_query(store, error, sql, "ti", id, expires_at_ms),
                   (struct new_event){ "extended", actor, detail }, error);

@@ -13,9 +13,9 @@ struct store;
 int store_advance(struct store *store, const char *id, enum sandbox_state state, const char *actor, const char *cause,
                   cordon_error *error);
 /* Advances to the state that is given and, unless that is STATE_FAILED, on to STATE_DESTROYED. */
-int store_seal(struct store *store, const char *id, const struct fate *fate, cordon_error *error);
+int store_terminate(struct store *store, const char *id, const struct termination *termination, cordon_error *error);
 /* Writes the tier, provider, workspace, details and expiry, with no event. */
-int store_describe(struct store *store, const struct record *record, cordon_error *error);
+int store_set_details(struct store *store, const struct record *record, cordon_error *error);
 /* With the event "extended". */
 int store_set_expiry(struct store *store, const char *id, int64_t expires_at_ms, const char *actor,
                      cordon_error *error);

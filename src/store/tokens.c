@@ -12,7 +12,7 @@
 #include <sys/stat.h>
 
 #define TOKENS_FOLDER "tokens"
-#define DERIVATION_KEY "pass_key" /* the member that holds the key for token_make_pass */
+#define DERIVATION_KEY "pass_key" /* the member that holds the key for token_derive */
 
 enum {
     FORMAT_VERSION = 1,
@@ -24,13 +24,13 @@ enum {
 
 static int open_tokens(cordon_error *error)
 {
-    AUTO_CLOSE int state = state_open(error);
+    AUTO_CLOSE int state = state_folder_open(error);
     if (state < 0)
         return state;
     int dir = openat(state, TOKENS_FOLDER, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (dir < 0 && errno == ENOENT && (mkdirat(state, TOKENS_FOLDER, 0700) == 0 || errno == EEXIST))
         dir = openat(state, TOKENS_FOLDER, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return dir < 0 ? state_fail(error, "open the tokens") : dir;
+    return dir < 0 ? state_folder_fail(error, "open the tokens") : dir;
 }
 
 /* The lock keeps names unique. Readers need none, since each file appears whole. */
@@ -155,7 +155,7 @@ static int find_named(int dir, const char *name, char file[FILE_NAME_SIZE], cord
     return list ? 0 : -CORDON_ERROR_SYSTEM;
 }
 
-static int check_options(const struct token_terms *options, cordon_error *error)
+static int check_options(const struct token_options *options, cordon_error *error)
 {
     static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-";
     size_t length = strlen(options->name);
@@ -169,7 +169,7 @@ static int check_options(const struct token_terms *options, cordon_error *error)
     return 0;
 }
 
-static int save(int dir, const struct token_terms *options, const char *secret, cordon_error *error)
+static int save(int dir, const struct token_options *options, const char *secret, cordon_error *error)
 {
     char digest[DIGEST_SIZE];
     char key[DIGEST_SIZE];
@@ -187,11 +187,11 @@ static int save(int dir, const struct token_terms *options, const char *secret, 
     if (!text)
         return -CORDON_ERROR_SYSTEM;
     if (file_replace(dir, file_name(digest, name), text, strlen(text), 0600) < 0)
-        return state_fail(error, "store the token");
+        return state_folder_fail(error, "store the token");
     return 0;
 }
 
-int token_create(const struct token_terms *options, char secret[TOKEN_SECRET_SIZE], cordon_error *error)
+int token_create(const struct token_options *options, char secret[TOKEN_SECRET_SIZE], cordon_error *error)
 {
     char digits[64 + 1];
     char name[FILE_NAME_SIZE];
@@ -263,7 +263,7 @@ bool token_allows(const struct token *token, const char *profile_id)
     return false;
 }
 
-void token_make_pass(const struct token *token, const char *sandbox_id, char derived[TOKEN_PASS_SIZE])
+void token_derive(const struct token *token, const char *sandbox_id, char derived[TOKEN_DERIVED_SIZE])
 {
     const char *key = json_member_text(token->stored, DERIVATION_KEY);
     uint8_t code[crypto_auth_hmacsha256_BYTES];
@@ -273,15 +273,15 @@ void token_make_pass(const struct token *token, const char *sandbox_id, char der
     crypto_auth_hmacsha256_update(&state, (const uint8_t *)sandbox_id, strlen(sandbox_id));
     crypto_auth_hmacsha256_final(&state, code);
     text_hex(code, sizeof(code), digits);
-    text_print(derived, TOKEN_PASS_SIZE, "%s%s", token->id, digits);
+    text_print(derived, TOKEN_DERIVED_SIZE, "%s%s", token->id, digits);
 }
 
-int token_find_by_pass(const char *derived, const char *sandbox_id, struct token *token, cordon_error *error)
+int token_find_derived(const char *derived, const char *sandbox_id, struct token *token, cordon_error *error)
 {
-    char expected[TOKEN_PASS_SIZE];
+    char expected[TOKEN_DERIVED_SIZE];
     int status = load_by_id(derived, token, error);
     if (status < 0)
         return status;
-    token_make_pass(token, sandbox_id, expected);
+    token_derive(token, sandbox_id, expected);
     return confirm(token, derived, expected, error);
 }

@@ -9,14 +9,14 @@
 enum {
     TOKEN_ID_SIZE = 16 + 1,
     TOKEN_SECRET_SIZE = 72,
-    TOKEN_PASS_SIZE = TOKEN_ID_SIZE + 64,
+    TOKEN_DERIVED_SIZE = TOKEN_ID_SIZE + 64,
     TOKEN_DEFAULT_QUOTA = 128,
     TOKEN_MAX_QUOTA = 100000,
 };
 
 #define ANY_PROFILE "*"
 
-struct token_terms {
+struct token_options {
     const char *name, *actor;
     const struct strings *profiles;
     uint64_t quota;
@@ -31,7 +31,7 @@ struct token {
     char owner[SANDBOX_NAME_MAX + 1 + 32]; /* in its sandboxes' records */
 };
 
-int token_create(const struct token_terms *options, char secret[TOKEN_SECRET_SIZE], cordon_error *error);
+int token_create(const struct token_options *options, char secret[TOKEN_SECRET_SIZE], cordon_error *error);
 /* An array by name, with nothing secret in it. */
 json_t *token_list(cordon_error *error);
 int token_revoke(const char *name, cordon_error *error);
@@ -44,5 +44,5 @@ bool token_is_operator(const struct token *token);
 bool token_allows(const struct token *token, const char *profile_id);
 
 /* A derived token stands for its token in one sandbox alone. It is not stored, and is revoked with the token. */
-void token_make_pass(const struct token *token, const char *sandbox_id, char derived[TOKEN_PASS_SIZE]);
-int token_find_by_pass(const char *derived, const char *sandbox_id, struct token *token, cordon_error *error);
+void token_derive(const struct token *token, const char *sandbox_id, char derived[TOKEN_DERIVED_SIZE]);
+int token_find_derived(const char *derived, const char *sandbox_id, struct token *token, cordon_error *error);

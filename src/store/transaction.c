@@ -7,12 +7,12 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-int store_begin(struct store *store, cordon_error *error)
+int transaction_begin(struct store *store, cordon_error *error)
 {
     return store->depth++ ? 0 : database_execute(store, "BEGIN IMMEDIATE", error);
 }
 
-int store_end(struct store *store, int status, cordon_error *error)
+int transaction_end(struct store *store, int status, cordon_error *error)
 {
     if (--store->depth)
         return status;
@@ -21,11 +21,11 @@ int store_end(struct store *store, int status, cordon_error *error)
     if (status < 0)
         database_execute(store, "ROLLBACK", NULL);
     else
-        utimensat(store->folder, DATABASE_NAME, NULL, 0); /* for store_watch: the writes come before the commit */
+        utimensat(store->folder, DATABASE_NAME, NULL, 0); /* for transaction_watch: the writes come before the commit */
     return status;
 }
 
-int store_watch(struct store *store, cordon_error *error)
+int transaction_watch(struct store *store, cordon_error *error)
 {
     AUTO_CLOSE int watch = folder_watch_open();
     if (watch < 0 || folder_watch_add(watch, store->folder, DATABASE_NAME, FOLDER_WATCH_ATTRIBUTES) < 0)

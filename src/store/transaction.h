@@ -5,9 +5,9 @@
 
 struct store;
 
-/* Call store_end even if this fails. */
-int store_begin(struct store *store, cordon_error *error);
+/* Call transaction_end even if this fails. */
+int transaction_begin(struct store *store, cordon_error *error);
 /* Commits unless `status` is negative, and returns the outcome. */
-int store_end(struct store *store, int status, cordon_error *error);
+int transaction_end(struct store *store, int status, cordon_error *error);
 /* A descriptor that does not block, and has something to read after each commit. */
-int store_watch(struct store *store, cordon_error *error);
+int transaction_watch(struct store *store, cordon_error *error);

@@ -116,7 +116,7 @@ static bool is_wanted(void *owner, const char *relative)
     const struct sending *sending = owner;
     char path[PATH_MAX];
     if (sending->root >= 0)
-        return stage_carries(sending->stage, (size_t)sending->root, relative);
+        return stage_includes(sending->stage, (size_t)sending->root, relative);
     const struct entry *shown =
         path_join(path, sending->entry->path, relative) ? view_find(&sending->plan->view, path) : NULL;
     if (!shown || (shown != sending->entry && (shown->kind != ENTRY_BIND || !shown->inherited)))

@@ -4,7 +4,7 @@
  *   before the start   transfer_check
  *   at the start       for each entry of the view, parents first: if transfer_has_tree, announce it and
  *                      transfer_send_tree; then make what transfer_read_only lists read-only
- *   at the end         end every process, then for each of the stage's roots: ask for its tree and stage_take_back
+ *   at the end         end every process, then for each of the stage's roots: ask for its tree and stage_receive
  *
  * Grants to write outside the workspace can come back too. The caller then checks with transfer_check_copies, gives
  * transfer_send_tree what transfer_stage_of finds, and receives root 0 of each of the stages that transfer_stage_grants

@@ -3,7 +3,7 @@
 #include "fuzz.h"
 
 #include "base/text.h"
-#include "policy/words.h"
+#include "base/words.h"
 #include "providers/compose/file/compose_file.h"
 #include "providers/compose/file/dockerfile.h"
 #include "providers/compose/file/variables.h"

@@ -16,8 +16,8 @@ static void check_policy(const cordon_policy *policy)
     AUTO_FREE char *copied_json = cordon_policy_json(copy, NULL);
     REQUIRE(json && text_equal(json, copied_json));
     struct verdict verdict;
-    judge_subject(policy, "www.example.com:443", &verdict, NULL);
-    judge_subject(policy, "192.0.2.1", &verdict, NULL);
+    verdict_for_subject(policy, "www.example.com:443", &verdict, NULL);
+    verdict_for_subject(policy, "192.0.2.1", &verdict, NULL);
 }
 
 /* Only built-in profiles are read: any other value would name a file of this host's. */

@@ -144,7 +144,7 @@ void fuzz_tunnel(struct cursor input)
     turn(&fixture);
     feed(&fixture, input);
     if (fixture.manner & CUTS_OFF_AT_ONCE)
-        tunnel_limit_patience(fixture.tunnel, RANGE_COMMAND, 1, 0);
+        tunnel_set_drain_timeout(fixture.tunnel, RANGE_COMMAND, 1, 0);
     turn(&fixture);
     shutdown(fixture.wire, SHUT_WR);
     for (int turns = 0; !tunnel_finished(fixture.tunnel); turns++) {

@@ -40,6 +40,3 @@ def checks(canary):
 
 def columns(report, *members):
     return sorted(tuple(resource[member] for member in members) for resource in report)
-
-
-things = columns  # TRANSITION

@@ -85,12 +85,11 @@ def descendants_named(pid, prefix):
 
 def keepers(cordon):
     """Those of this runner's state folder, whether or not they have a record yet."""
-    program = b"cordon-keeper\0"
     state = b"CORDON_STATE_DIR=" + os.fsencode(cordon.env["CORDON_STATE_DIR"])
     found = []
     for pid, words in _each_process("cmdline"):
         with contextlib.suppress(OSError):
-            if words == program and state in Path(f"/proc/{pid}/environ").read_bytes().split(b"\0"):
+            if words.startswith(b"cordon-keeper\0") and state in Path(f"/proc/{pid}/environ").read_bytes().split(b"\0"):
                 found.append(pid)
     return found
 

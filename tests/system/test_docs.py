@@ -44,6 +44,12 @@ def test_user_pages_leave_out_the_terms_of_the_internals():
 
 
 @pytest.mark.once
+def test_the_command_reference_is_current(cordon):
+    page = (REPOSITORY / "docs/reference/commands.md").read_text()
+    assert page == cordon("help", "--format", "markdown").ok().stdout, "run: make docs"
+
+
+@pytest.mark.once
 def test_the_agent_guides_profile_holds_changes_back_and_hides_secrets(cordon):
     (profile,) = re.findall(r"```yaml\n(.*?)```", (REPOSITORY / "docs/guides/agents.md").read_text(), re.DOTALL)
     cordon.write(cordon.home / ".config/cordon/profiles/my-agent.yaml", profile)

@@ -2,7 +2,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "policy/words.h"
+#include "base/words.h"
 
 #include <string.h>
 

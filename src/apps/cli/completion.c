@@ -2,7 +2,7 @@
 #include "apps/cli/flag_help.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "policy/words.h"
+#include "base/words.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -66,7 +66,7 @@ static int copy_logs(cordon_logs *logs, cordon_error *error)
         if (cordon_logs_missed(logs) > missed)
             say("%" PRIu64 " bytes of output were dropped here", cordon_logs_missed(logs) - missed);
         missed = cordon_logs_missed(logs);
-        if (escape_filter_write(stream == CORDON_STDERR ? &err : &out, (int)stream, bytes, (size_t)size) < 0)
+        if (write_all_filtered(stream == CORDON_STDERR ? &err : &out, (int)stream, bytes, (size_t)size) < 0)
             return fail_errno(error, "write the output");
     }
     return size;

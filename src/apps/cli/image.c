@@ -4,7 +4,7 @@
 #include "base/progress.h"
 #include "base/scope.h"
 #include "base/units.h"
-#include "policy/words.h"
+#include "base/words.h"
 
 #include <string.h>
 

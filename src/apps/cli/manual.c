@@ -167,7 +167,7 @@ static void print_markdown_verb(const struct verb *verb)
 void manual_print_markdown(const struct verb *const *verbs)
 {
     struct flag_help flag;
-    printf("## Commands\n");
+    printf("# Commands and options\n\n`cordon help --format markdown` prints this page.\n\n## Commands\n");
     for (size_t i = 0; verbs[i]; i++)
         print_markdown_verb(verbs[i]);
     printf("\n## Policy options\n\n| group | flag | meaning |\n| --- | --- | --- |\n");

@@ -2,7 +2,7 @@
 #include "apps/cli/output.h"
 #include "apps/common/report.h"
 #include "base/scope.h"
-#include "policy/words.h"
+#include "base/words.h"
 
 #include <stdio.h>
 

@@ -159,7 +159,7 @@ static bool lasts(const json_t *record, unsigned seconds)
 {
     char wanted[TIMESTAMP_SIZE];
     const char *expiry = json_member_text(record, "expires_at");
-    clock_format(clock_wall_ms() + (int64_t)seconds * 1000, wanted);
+    timestamp_format(clock_wall_ms() + (int64_t)seconds * 1000, wanted);
     return expiry && strcmp(expiry, wanted) >= 0;
 }
 

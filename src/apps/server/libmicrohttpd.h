@@ -13,8 +13,8 @@
     ROW(destroy_response)                                                                                              \
     ROW(get_connection_info)                                                                                           \
     ROW(get_connection_values_n)                                                                                       \
-    ROW(http_unescape) ROW(lookup_connection_value) ROW(queue_response) ROW(set_connection_option) ROW(start_daemon)   \
-        ROW(stop_daemon)
+    ROW(http_unescape)                                                                                                 \
+    ROW(lookup_connection_value) ROW(queue_response) ROW(set_connection_option) ROW(start_daemon) ROW(stop_daemon)
 
 struct libmicrohttpd {
 #define MEMBER(name) typeof(MHD_##name) *name; // NOLINT(bugprone-macro-parentheses)

@@ -49,7 +49,8 @@ static int request_teardown(cordon_sandbox *sandbox, cordon_error *error)
 
 static int await_release(const struct store *store, const char *id, cordon_error *error)
 {
-    for (uint64_t deadline_ms = clock_now_ms() + KEEPER_REPLY_TIMEOUT_MS; folder_is_held(store_folder(store), id);) {
+    for (uint64_t deadline_ms = clock_now_ms() + KEEPER_REPLY_TIMEOUT_MS;
+         sandbox_folder_is_held(store_folder(store), id);) {
         if (clock_now_ms() > deadline_ms)
             return fail(error, CORDON_ERROR_TIMEOUT, "the supervisor process of sandbox %s neither answers nor ends",
                         id);
@@ -66,8 +67,8 @@ static int close_record(const cordon_sandbox *sandbox, cordon_error *error)
     store_sweep();
     if (status < 0 || (status = store_find(store, sandbox->id, &record, error)) < 0)
         return status == -CORDON_ERROR_NOT_FOUND ? 0 : status;
-    const struct fate fate = { .state = STATE_DESTROYING, .actor = sandbox->actor };
-    return record.state == STATE_DESTROYED ? 0 : store_seal(store, sandbox->id, &fate, error);
+    const struct termination termination = { .state = STATE_DESTROYING, .actor = sandbox->actor };
+    return record.state == STATE_DESTROYED ? 0 : store_terminate(store, sandbox->id, &termination, error);
 }
 
 int local_destroy(cordon_sandbox *sandbox, cordon_error *error)

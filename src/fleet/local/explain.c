@@ -113,7 +113,7 @@ static json_t *explain_path(const struct plan *plan, const char *subject, cordon
 static json_t *explain_host(const struct plan *plan, const char *subject, cordon_error *error)
 {
     struct verdict verdict;
-    if (judge_subject(plan->policy, subject, &verdict, error) < 0)
+    if (verdict_for_subject(plan->policy, subject, &verdict, error) < 0)
         return NULL;
     return json_pack("{so ss so ss so sn so}", "subject", json_text(subject), "kind", "network", "target",
                      json_text(verdict.target), "access", verdict.allowed ? "allowed" : "denied", "rule",
@@ -175,11 +175,11 @@ static json_t *explain(struct plan *plan, const char *const *subjects, cordon_er
 {
     AUTO_JSON json_t *passed_over = json_array();
     struct choice choice = { .plan = plan, .passed_over = passed_over };
-    if (try_candidates(plan, try_provider, &choice, error) < 0)
+    if (candidates_try(plan, try_provider, &choice, error) < 0)
         return NULL;
     bool has_image = choice.offer.capabilities & CAN(IMAGE_ROOT);
     if (has_image)
-        image_trim_plan(plan);
+        image_view_trim_plan(plan);
     AUTO_JSON json_t *verdicts = explain_subjects(plan, subjects, error);
     if (!verdicts)
         return NULL;

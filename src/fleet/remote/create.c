@@ -10,7 +10,7 @@
 #include "fleet/remote/place.h"
 #include "os/clock.h"
 #include "policy/policy.h"
-#include "policy/profile_apply.h"
+#include "policy/profile_use.h"
 #include "store/sandbox_folder.h"
 #include "store/state_folder.h"
 #include "workspace/stage/review.h"
@@ -59,10 +59,10 @@ static int open_record(const struct remote_launch *launch, const char *id, const
     AUTO_STORE struct store *store = details ? store_open(error) : NULL;
     if (!store)
         return -error->code;
-    int status = store_begin(store, error);
+    int status = transaction_begin(store, error);
     if (status == 0 && (status = store_add(store, &record, error)) == 0)
         status = store_advance(store, id, STATE_PROVISIONING, NULL, NULL, error);
-    return store_end(store, status, error);
+    return transaction_end(store, status, error);
 }
 
 static void send_notices(const struct remote_launch *launch, cordon_sandbox *sandbox)
@@ -102,9 +102,10 @@ static int fail_creation(struct remote_launch *launch, const char *id, bool may_
                     cause.message, id);
     }
     if (stage_is_possible(launch->plan))
-        stage_note(id, false, NULL);
+        stage_update_record(id, false, NULL);
     /* A full host is no failure: the sandbox may yet be made elsewhere, under another id. */
-    mirror_end(id, &(struct fate){ error_is_no_room(&cause) ? STATE_DESTROYING : STATE_FAILED, NULL, cause.message },
+    mirror_end(id,
+               &(struct termination){ error_is_no_room(&cause) ? STATE_DESTROYING : STATE_FAILED, NULL, cause.message },
                NULL);
     return -(int)cause.code;
 }
@@ -133,13 +134,13 @@ static int create_on(const char *host, cordon_sandbox *sandbox, const cordon_pol
     int status = remote_launch_plan(&launch, host, policy, false, error);
     if (status < 0)
         return status;
-    AUTO_CLOSE int state = state_open(error);
-    AUTO_CLOSE int folder = state < 0 ? state : folder_claim(state, id, error);
+    AUTO_CLOSE int state = state_folder_open(error);
+    AUTO_CLOSE int folder = state < 0 ? state : sandbox_folder_claim(state, id, error);
     if (folder < 0)
         return folder;
     if ((status = open_record(&launch, id, owner, metadata, error)) == 0)
         status = provision(&launch, sandbox, id, error);
-    folder_remove(state, id);
+    sandbox_folder_remove(state, id);
     return status;
 }
 

@@ -20,8 +20,9 @@ static int forget(const struct record *record, const char *actor, cordon_error *
     host_index_set(record->id, NULL);
     if (record->staged)
         mirror_sync_abandon_stage(record->id);
-    const struct fate fate = { STATE_FAILED, actor, "its TTL has passed, and its host is no longer registered" };
-    return mirror_end(record->id, &fate, error);
+    const struct termination termination = { STATE_FAILED, actor,
+                                             "its TTL has passed, and its host is no longer registered" };
+    return mirror_end(record->id, &termination, error);
 }
 
 int remote_destroy(cordon_sandbox *sandbox, cordon_error *error)

@@ -65,7 +65,7 @@ static int make_stages(struct remote_launch *launch, const char *id, cordon_erro
     if ((plan->policy->stage || stage_is_possible(plan)) && !(launch->stage = stage_create(plan, id, error)))
         return -error->code;
     if (launch->stage)
-        status = stage_lay(launch->stage, plan, KIND_CARRIED, error);
+        status = stage_make_layers(launch->stage, plan, STAGE_KIND_TRANSFERRED, error);
     return status < 0 ? status : transfer_stage_grants(plan, launch->stage, &launch->grants, error);
 }
 
@@ -186,8 +186,8 @@ int remote_launch_keep_stage(struct remote_launch *launch, cordon_error *error)
     struct stage *stage = launch->stage;
     if (!stage)
         return 0;
-    int status = mkdirat(stage->dir, STAGE_AWAY, 0700) < 0 ? state_fail(error, "describe the stage")
-                                                           : stage_describe(stage, error);
+    int status = mkdirat(stage->dir, STAGE_REMOTE_MARKER, 0700) < 0 ? state_folder_fail(error, "describe the stage")
+                                                                    : stage_write_description(stage, error);
     if (status == 0)
         stage_free(take_pointer(&launch->stage));
     return status;
@@ -221,7 +221,7 @@ int remote_launch_fetch_stage(struct files_link *link, const char *id, struct st
     for (size_t i = 0; status == 0 && i < stage->root_count; i++) {
         const char *name = path_name(stage->shown_at ? stage->shown_at : stage->roots[i].path);
         if ((status = worker_link_fetch(link, id, root_label(stage, i, label), name, error)) == 0)
-            status = stage_take_back(stage, i, link, error);
+            status = stage_receive(stage, i, link, error);
     }
     return status;
 }

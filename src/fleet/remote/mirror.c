@@ -35,13 +35,13 @@ static int save(struct store *store, const struct record *stored, struct record 
     changed.details = text;
     bool same = json_equal(before, details) && changed.expires_at_ms == stored->expires_at_ms &&
                 text_equal(changed.provider, stored->provider);
-    return same ? 0 : store_describe(store, &changed, error);
+    return same ? 0 : store_set_details(store, &changed, error);
 }
 
 static int begin(struct store *store, const char *id, struct record *record, cordon_error *error)
 {
-    int status = store_begin(store, error);
-    if (status < 0 || (status = record_load(store, id, record, error)) < 0)
+    int status = transaction_begin(store, error);
+    if (status < 0 || (status = record_table_load(store, id, record, error)) < 0)
         return status;
     return status ? 0 : fail(error, CORDON_ERROR_NOT_FOUND, "there is no sandbox '%s'", id);
 }
@@ -60,11 +60,11 @@ int mirror_note(const char *id, const char *name, json_t *value, cordon_error *e
         json_object_del(remote, name);
     else if (status == 0 && json_object_set(remote, name, owned) < 0)
         status = fail_memory(error);
-    return store_end(store, status < 0 || record.ended_at_ms ? status : save(store, &record, record, details, error),
-                     error);
+    return transaction_end(
+        store, status < 0 || record.ended_at_ms ? status : save(store, &record, record, details, error), error);
 }
 
-/* 0 for anything but what clock_format writes. */
+/* 0 for anything but what timestamp_format writes. */
 static int64_t parse_time_ms(const char *text)
 {
     struct tm parts = { 0 };
@@ -156,18 +156,18 @@ int mirror_apply(const char *id, const json_t *report, const char *outputs, cord
     int status = begin(store, id, &record, error);
     if (status == 0 && !record.ended_at_ms)
         status = apply_report(store, &record, report, outputs, error);
-    return store_end(store, status, error);
+    return transaction_end(store, status, error);
 }
 
-int mirror_end(const char *id, const struct fate *fate, cordon_error *error)
+int mirror_end(const char *id, const struct termination *termination, cordon_error *error)
 {
     AUTO_STORE struct store *store = store_open(error);
-    return store ? store_seal(store, id, fate, error) : -CORDON_ERROR_SYSTEM;
+    return store ? store_terminate(store, id, termination, error) : -CORDON_ERROR_SYSTEM;
 }
 
 bool mirror_find_open(const char *id_or_name, struct record *record)
 {
-    AUTO_STORE struct store *store = remote_in_use() ? store_open(NULL) : NULL;
+    AUTO_STORE struct store *store = host_index_in_use() ? store_open(NULL) : NULL;
     return store && store_find(store, id_or_name, record, NULL) == 0 && record_is_remote(record) &&
            !record->ended_at_ms;
 }

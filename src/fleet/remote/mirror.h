@@ -16,6 +16,6 @@ json_t *mirror_facts(const struct record *record);
 /* Applies the host's reply to REMOTE_REPORT. `outputs` is the folder that they were fetched to, or NULL. */
 int mirror_apply(const char *id, const json_t *report, const char *outputs, cordon_error *error);
 /* Ends a record without the host's confirmation. */
-int mirror_end(const char *id, const struct fate *fate, cordon_error *error);
+int mirror_end(const char *id, const struct termination *termination, cordon_error *error);
 /* Whether it is a sandbox on another host that has not ended. Call record_free either way. */
 bool mirror_find_open(const char *id_or_name, struct record *record);

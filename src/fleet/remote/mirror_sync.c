@@ -40,14 +40,14 @@ static void drop_stage(const char *id)
     if (stage)
         stage_remove(stage, NULL, NULL);
     else
-        stage_note(id, false, NULL);
+        stage_update_record(id, false, NULL);
 }
 
 /* Returns 1 if the stage is kept. */
 static int end_stage(struct stage *stage, bool keep_empty, cordon_error *error)
 {
-    if (unlinkat(stage->dir, STAGE_AWAY, AT_REMOVEDIR) < 0)
-        return state_fail(error, "keep the sandbox's changes");
+    if (unlinkat(stage->dir, STAGE_REMOTE_MARKER, AT_REMOVEDIR) < 0)
+        return state_folder_fail(error, "keep the sandbox's changes");
     /* Noted now, as at the end of any sandbox. If that fails, the first diff or commit does it. */
     AUTO_CHANGES changes = { 0 };
     bool known = stage_find_roots(stage, NULL) == 0 && stage_changes(stage, true, &changes, NULL) == 0;
@@ -83,7 +83,7 @@ static int fetch_stage(struct sync *sync, bool last)
     AUTO_STAGE *stage = stage_open(id, 0, sync->error);
     if (!stage)
         return sync->error->code == CORDON_ERROR_NOT_FOUND ? 0 : -sync->error->code;
-    if (faccessat(stage->dir, STAGE_AWAY, F_OK, 0) < 0)
+    if (faccessat(stage->dir, STAGE_REMOTE_MARKER, F_OK, 0) < 0)
         return 0;
     int status = remote_launch_fetch_stage(sync->link, id, stage, sync->error);
     if (!last)
@@ -105,16 +105,16 @@ static int fetch_stage(struct sync *sync, bool last)
 static int fetch_outputs(struct sync *sync)
 {
     static const struct tree_options limits = { .max_bytes = OUTPUTS_MAX_BYTES,
-                                                .max_entries = STAGE_MAX_ENTRIES,
+                                                .max_entries = CHANGES_MAX_COUNT,
                                                 .spares_disk = true };
     const char *id = sync->record->id;
     char state[PATH_MAX];
     if (place_state(state, sync->error) < 0 ||
         !text_print(sync->outputs, sizeof(sync->outputs), "%s/" OUTPUTS_FOLDER "/%s", state, id) ||
         make_folders(sync->outputs, 0700) < 0)
-        return state_fail(sync->error, "make the folder for the outputs");
+        return state_folder_fail(sync->error, "make the folder for the outputs");
     AUTO_CLOSE int dir = open_folder(AT_FDCWD, sync->outputs);
-    int status = dir < 0 ? state_fail(sync->error, "open the folder for the outputs")
+    int status = dir < 0 ? state_folder_fail(sync->error, "open the folder for the outputs")
                          : worker_link_fetch(sync->link, id, "", "", sync->error);
     if (status == 0)
         status = tree_receive(sync->link, dir, ".", sync->outputs, &limits, sync->error);
@@ -142,8 +142,8 @@ static int fetch_and_release(struct sync *sync, const json_t *theirs)
     if (status == 0 && json_member_text(theirs, "outputs"))
         status = fetch_outputs(sync);
     if (status == 0 && (status = worker_link_release(sync->link, record->id, sync->listener, sync->error)) == 0 &&
-        !folder_is_held(sync->state, record->id))
-        folder_remove(sync->state, record->id);
+        !sandbox_folder_is_held(sync->state, record->id))
+        sandbox_folder_remove(sync->state, record->id);
     return status;
 }
 
@@ -159,7 +159,7 @@ static int request_report(struct sync *sync, bool being_made, json_t **report)
     buffer_put_string(&body, destroyer ? destroyer : orphaned ? actor_name(ACTOR_ATM) : "");
     int status = files_send_body(sync->link, REMOTE_REPORT, &body, sync->error);
     /* Only a teardown may take long, and each of its steps has a deadline on the host. */
-    sync->link->timeout_ms = destroyer || orphaned ? -1 : FILES_PATIENCE_MS;
+    sync->link->timeout_ms = destroyer || orphaned ? -1 : FILES_TIMEOUT_MS;
     return status < 0 ? status : worker_link_await(sync->link, sync->listener, report, sync->error);
 }
 
@@ -167,7 +167,7 @@ static int request_report(struct sync *sync, bool being_made, json_t **report)
 static int reload(const char *id, int state, struct record *record, bool *being_made, cordon_error *error)
 {
     AUTO_STORE struct store *store = store_open(error);
-    *being_made = folder_is_held(state, id);
+    *being_made = sandbox_folder_is_held(state, id);
     return store ? store_find(store, id, record, error) : -error->code;
 }
 
@@ -185,7 +185,7 @@ int mirror_sync(struct files_link *link, const char *id, bool with_stage, const 
 {
     AUTO(record_free) struct record record = { 0 };
     AUTO_JSON json_t *report = NULL;
-    AUTO_CLOSE int state = state_open(error);
+    AUTO_CLOSE int state = state_folder_open(error);
     struct sync sync = { link, &record, listener, state, .error = error };
     bool being_made = false;
     int status = state < 0 ? state : reload(id, state, &record, &being_made, error);
@@ -203,7 +203,7 @@ int mirror_sync(struct files_link *link, const char *id, bool with_stage, const 
     if (json_is_object(theirs))
         return mirror_apply(id, report, sync.outputs[0] ? sync.outputs : NULL, error);
     mirror_note(id, "unreachable", NULL, NULL);
-    return mirror_end(id, &(struct fate){ STATE_FAILED, actor_name(ACTOR_ATM), why_unknown(&record) }, error);
+    return mirror_end(id, &(struct termination){ STATE_FAILED, actor_name(ACTOR_ATM), why_unknown(&record) }, error);
 }
 
 int mirror_sync_alone(const struct record *record, bool with_stage, const struct notice_listener *listener,

@@ -58,7 +58,7 @@ int remote_refresh(const char *id_or_name, cordon_error *error)
     AUTO(record_free) struct record record = { 0 };
     if (id_or_name)
         return mirror_find_open(id_or_name, &record) ? mirror_sync_alone(&record, false, NULL, error) : 0;
-    if (remote_in_use())
+    if (host_index_in_use())
         sync_all();
     return 0;
 }

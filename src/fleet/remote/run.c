@@ -91,8 +91,8 @@ static int add_record(const struct run *run, const struct stage *stage, const ch
 static int record_stage(const struct run *run, struct stage *stage, cordon_error *error)
 {
     int status = add_record(run, stage, NULL, error);
-    if (status == 0 && (status = stage_describe(stage, error)) < 0)
-        stage_note(stage->id, false, NULL);
+    if (status == 0 && (status = stage_write_description(stage, error)) < 0)
+        stage_update_record(stage->id, false, NULL);
     return status;
 }
 
@@ -135,7 +135,7 @@ static int commit(struct run *run, struct stage *stage, cordon_error *error)
     int status = stage_changes(stage, true, &changes, error);
     if (status < 0 || changes.count == 0 || (status = record_stage(run, stage, error)) < 0)
         return status;
-    status = stage_lock(stage, STAGE_PATIENCE_MS, &cause);
+    status = stage_lock(stage, STAGE_LOCK_TIMEOUT_MS, &cause);
     if (status == 0)
         status = stage_commit(stage, &changes, NULL, false, &cause);
     if (status == COMMIT_ALL_BUT_HELD)
@@ -144,7 +144,7 @@ static int commit(struct run *run, struct stage *stage, cordon_error *error)
         report_held(run, stage, &changes);
         return 0;
     }
-    stage_note(stage->id, true, NULL);
+    stage_update_record(stage->id, true, NULL);
     strings_add_format(&run->launch.plan->notices, "the sandbox's changes to %s are kept as stage %s: %s",
                        stage->roots[0].path, stage->id, cause.message);
     return 0;

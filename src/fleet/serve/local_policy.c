@@ -105,7 +105,7 @@ static int predict_abilities(const cordon_policy *policy, struct abilities *abil
 {
     struct plan *plan = plan_make(policy, false, error);
     struct prediction prediction = { .plan = plan };
-    int status = plan ? try_candidates(plan, try_provider, &prediction, error) : -error->code;
+    int status = plan ? candidates_try(plan, try_provider, &prediction, error) : -error->code;
     plan_free(plan);
     if (status < 0)
         return status;

@@ -79,7 +79,7 @@ static bool is_named_by_id(void *state, const char *name)
 
 static void remove_if_unused(void *state, int parent, const char *name, int folder)
 {
-    if (!is_kept(folder) && !folder_is_held(*(int *)state, name))
+    if (!is_kept(folder) && !sandbox_folder_is_held(*(int *)state, name))
         remove_tree(parent, name);
 }
 
@@ -106,7 +106,7 @@ int work_folder_make(struct work_folder *work, const char *work_dir, const char 
 {
     char stated[PATH_MAX];
     char parent[PATH_MAX];
-    AUTO_CLOSE int state = state_open(error);
+    AUTO_CLOSE int state = state_folder_open(error);
     int status = state < 0 ? state : work_folder_path(work_dir, id, stated, error);
     if (status < 0)
         return status;

@@ -33,7 +33,7 @@ static int receive_tree(struct worker *worker, struct cursor *body, cordon_error
     if (dir < 0)
         return dir;
     const char *copy = worker->work.trees[worker->work.count - 1].copy;
-    const struct tree_options limits = { .max_entries = STAGE_MAX_ENTRIES };
+    const struct tree_options limits = { .max_entries = CHANGES_MAX_COUNT };
     return tree_receive(&worker->link, dir, path_name(copy), copy, &limits, error);
 }
 
@@ -102,11 +102,12 @@ static int send_tree(struct worker *worker, struct cursor *body, cordon_error *e
 {
     char path[PATH_MAX];
     const char *id = cursor_string(body);
-    AUTO_CLOSE int state = state_open(error);
+    AUTO_CLOSE int state = state_folder_open(error);
     int status = state < 0 ? state : find_tree(worker, id, body, path, error);
     if (status < 0)
         return status;
-    const struct tree_options options = { .wanted = folder_is_held(state, id) ? NULL : make_readable, .owner = path };
+    const struct tree_options options = { .wanted = sandbox_folder_is_held(state, id) ? NULL : make_readable,
+                                          .owner = path };
     tree_send(&worker->link, AT_FDCWD, path, path, &options, error);
     return 0;
 }
@@ -119,11 +120,11 @@ static int release(struct worker *worker, struct cursor *body, cordon_error *err
         work_folder_release(&worker->work); /* the cleaner removes it, and the run does not wait for that */
         return worker_reply(worker, NULL, error);
     }
-    AUTO_CLOSE int state = state_open(error);
+    AUTO_CLOSE int state = state_folder_open(error);
     int status = state < 0 ? state : work_folder_path(worker->work_dir, id, folder, error);
     if (status < 0)
         return status;
-    outputs_remove(state, id);
+    sandbox_folder_remove_outputs(state, id);
     /* What a container's root has left there is no reason to keep a record open. */
     if (work_folder_remove(folder, error) < 0)
         worker_notify(worker, error->message);

@@ -133,15 +133,15 @@ static json_t *describe(const struct keeper *keeper)
 static int claim_room(const char *id, uint64_t capacity, cordon_error *error)
 {
     if (!capacity)
-        return run_lease_take(id, error);
+        return lease_take_for_run(id, error);
     AUTO_STORE struct store *store = store_open(error);
     if (!store)
         return -error->code;
-    int status = store_begin(store, error);
+    int status = transaction_begin(store, error);
     if (status == 0)
         status = store_check_room(store, capacity, error);
-    AUTO_CLOSE int lease = status < 0 ? status : run_lease_take(id, error);
-    status = store_end(store, lease, error);
+    AUTO_CLOSE int lease = status < 0 ? status : lease_take_for_run(id, error);
+    status = transaction_end(store, lease, error);
     return status < 0 ? status : take_fd(&lease);
 }
 

@@ -84,12 +84,12 @@ static int store_config(const char *path, const struct buffer *text, cordon_erro
     AUTO(buffer_free) struct buffer present = { 0 };
     if (file_read(AT_FDCWD, path, CONFIG_MAX_BYTES, &present) == 0 && text_equal(present.data, text->data))
         return 0;
-    AUTO_CLOSE int state = state_open(error);
+    AUTO_CLOSE int state = state_folder_open(error);
     if (state < 0)
         return state;
     if ((mkdirat(state, SSH_FOLDER, 0700) < 0 && errno != EEXIST) ||
         file_replace(AT_FDCWD, path, text->data, text->size, 0600) < 0)
-        return state_fail(error, "write the settings for ssh");
+        return state_folder_fail(error, "write the settings for ssh");
     return 0;
 }
 

@@ -27,14 +27,14 @@ static const char *const leased_folders[] = { "containers", "stacks", "pods" };
 /* 1, or 0 if there is none. */
 static int load(struct inventory *inventory, const char *id, struct record *record, cordon_error *error)
 {
-    return inventory->store ? record_load(inventory->store, id, record, error) : 0;
+    return inventory->store ? record_table_load(inventory->store, id, record, error) : 0;
 }
 
 static int add_sandbox(struct inventory *inventory, const char *id, cordon_error *error)
 {
     AUTO(record_free) struct record record = { 0 };
     /* In this order, since a keeper ends its record before it lets go of its folder. */
-    bool held = folder_is_held(inventory->state, id);
+    bool held = sandbox_folder_is_held(inventory->state, id);
     int found = load(inventory, id, &record, error);
     if (found <= 0 || record.ended_at_ms)
         return found;
@@ -70,7 +70,7 @@ static int close_record(struct inventory *inventory, const struct resource *reso
     AUTO(record_free) struct record record = { 0 };
     AUTO(record_free) struct record stored = { 0 };
     int status = load(inventory, resource->sandbox, &record, error);
-    if (status <= 0 || (status = record_settle(inventory->store, &record, error)) < 0 ||
+    if (status <= 0 || (status = reclaim_record(inventory->store, &record, error)) < 0 ||
         (status = load(inventory, resource->sandbox, &stored, error)) <= 0)
         return status;
     return stored.ended_at_ms ? 0 : fail(error, CORDON_ERROR_SYSTEM, "its record could not be closed");
@@ -122,7 +122,7 @@ static int classify_stage(struct inventory *inventory, struct resource *resource
 {
     (void)error;
     resource->kept = "staged changes are waiting for `cordon commit` or `cordon discard`";
-    return adopt_id(resource) && !folder_is_held(inventory->state, resource->name);
+    return adopt_id(resource) && !sandbox_folder_is_held(inventory->state, resource->name);
 }
 
 static int list_stages(struct inventory *inventory, cordon_error *error)
@@ -136,7 +136,7 @@ const struct inventory_source source_stages = { "stage", list_stages, NULL };
 static int classify_sandbox_folder(struct inventory *inventory, struct resource *resource, cordon_error *error)
 {
     AUTO(record_free) struct record record = { 0 };
-    if (!adopt_id(resource) || folder_is_held(inventory->state, resource->name))
+    if (!adopt_id(resource) || sandbox_folder_is_held(inventory->state, resource->name))
         return 0;
     resource->abandoned = "no supervisor process holds it";
     int found = load(inventory, resource->name, &record, error);
@@ -146,7 +146,7 @@ static int classify_sandbox_folder(struct inventory *inventory, struct resource 
 static int classify_outputs(struct inventory *inventory, struct resource *resource, cordon_error *error)
 {
     AUTO(record_free) struct record record = { 0 };
-    if (!adopt_id(resource) || folder_is_held(inventory->state, resource->name))
+    if (!adopt_id(resource) || sandbox_folder_is_held(inventory->state, resource->name))
         return 0;
     resource->abandoned = "its sandbox has no record";
     int found = load(inventory, resource->name, &record, error);
@@ -180,7 +180,7 @@ static int classify_work_folder(struct inventory *inventory, struct resource *re
     char path[PATH_MAX];
     (void)error;
     if (!adopt_id(resource) || !path_join(path, resource->place, resource->name) || !work_folder_is_ours(path) ||
-        work_folder_is_held(path) || folder_is_held(inventory->state, resource->name))
+        work_folder_is_held(path) || sandbox_folder_is_held(inventory->state, resource->name))
         return 0;
     resource->abandoned = "the sandbox that used this copy of a workspace has ended";
     if (work_folder_is_kept(path))
@@ -218,7 +218,7 @@ static void add_scratch_folder(void *inventory, int parent, const char *place, c
 /* A folder in use is part of something that is counted already. */
 static int list_folders(struct inventory *inventory, cordon_error *error)
 {
-    scratch_folders_visit_abandoned(add_scratch_folder, inventory);
+    scratch_folder_visit_abandoned(add_scratch_folder, inventory);
     int status = visit(inventory, SANDBOXES_FOLDER, classify_sandbox_folder, error);
     if (status == 0)
         status = visit(inventory, OUTPUTS_FOLDER, classify_outputs, error);
@@ -262,6 +262,6 @@ int state_inventory_take_all(struct inventory *inventory, const json_t *request,
 
 json_int_t state_inventory_count_live(const struct inventory *inventory)
 {
-    size_t count = inventory_count(inventory, &source_sandboxes, RESOURCE_IN_USE) + run_leases_count(inventory->state);
+    size_t count = inventory_count(inventory, &source_sandboxes, RESOURCE_IN_USE) + lease_count_runs(inventory->state);
     return (json_int_t)count;
 }

@@ -162,7 +162,7 @@ static int write_report(int state, const char *name, const json_t *report, cordo
     AUTO_CLOSE int folder =
         mkdirat(state, REPORTS_FOLDER, 0700) < 0 && errno != EEXIST ? -1 : open_folder(state, REPORTS_FOLDER);
     if (folder < 0 || file_replace(folder, name, line, strlen(line), 0600) < 0)
-        return state_fail(error, "save the canary's report");
+        return state_folder_fail(error, "save the canary's report");
     prune(folder);
     return 0;
 }
@@ -171,7 +171,7 @@ int canary_report_save(json_t *report, cordon_error *error)
 {
     char state_path[PATH_MAX];
     char name[NAME_MAX + 1];
-    AUTO_CLOSE int state = state_open(error);
+    AUTO_CLOSE int state = state_folder_open(error);
     int status = state < 0 ? state : place_state(state_path, error);
     if (status < 0)
         return status;

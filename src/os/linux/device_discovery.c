@@ -137,7 +137,7 @@ static bool add_member(const struct search *search, const struct family *family,
     /* An NVIDIA card has a render node as well, which is not a second device to meter. */
     if (node.role == ROLE_UNMETERED && node.kind == DEVICE_GPU && hardware.count == 1 &&
         attribute_starts(hardware.items[0], "vendor", VENDOR_NVIDIA) && has_nvidia_card(search->devices))
-        node.role = ROLE_COMPANION;
+        node.role = ROLE_AUXILIARY;
     add_node(search->devices, path, node);
     strings_add_all(&search->devices->driver_paths, &hardware);
     return true;
@@ -152,7 +152,7 @@ static void add_driver_needs(const struct search *search, const struct family *f
     for (size_t i = 0; i < auxiliary.count; i++)
         if (stat(auxiliary.items[i], &status) == 0 && S_ISCHR(status.st_mode))
             add_node(search->devices, auxiliary.items[i],
-                     (struct device_node){ .kind = family->kind, .role = ROLE_COMPANION, .number = status.st_rdev });
+                     (struct device_node){ .kind = family->kind, .role = ROLE_AUXILIARY, .number = status.st_rdev });
     for (size_t i = 0; i < COUNT_OF(family->driver_paths) && family->driver_paths[i]; i++)
         expand(search, family->driver_paths[i], &search->devices->driver_paths);
     expand(search, "/sys/dev/char", &search->devices->driver_paths);
@@ -195,7 +195,7 @@ static struct device_node classify(const struct search *search, const char *path
             return (struct device_node){ .kind = family->kind, .role = family->role, .number = number };
         for (size_t i = 0; i < COUNT_OF(family->auxiliary); i++)
             if (text_equal(family->auxiliary[i], name))
-                return (struct device_node){ .kind = family->kind, .role = ROLE_COMPANION, .number = number };
+                return (struct device_node){ .kind = family->kind, .role = ROLE_AUXILIARY, .number = number };
     }
     return (struct device_node){ .kind = DEVICE_OTHER, .role = ROLE_UNMETERED, .number = number };
 }

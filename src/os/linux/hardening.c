@@ -20,7 +20,7 @@ static const uint64_t keeper_capabilities =
 
 static bool has_no_new_privileges;
 
-void harden_privileges(enum hardening_level level)
+void hardening_drop_privileges(enum hardening_level level)
 {
     /* This also keeps root from getting its capabilities back at an exec. */
     has_no_new_privileges = prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0;
@@ -30,7 +30,7 @@ void harden_privileges(enum hardening_level level)
         prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
 }
 
-void harden_system_calls(void)
+void hardening_filter_system_calls(void)
 {
 #ifndef __SANITIZE_ADDRESS__ /* LeakSanitizer traces its own process */
     if (has_no_new_privileges)

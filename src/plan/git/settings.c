@@ -1,11 +1,11 @@
 #include "plan/git/settings.h"
 
+#include "base/words.h"
 #include "plan/git/bundle.h"
 #include "plan/git/config_reader.h"
 #include "plan/git/copy.h"
 #include "plan/git/original.h"
 #include "plan/git/system_config.h"
-#include "policy/words.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 #include "plan/git/signing.h"
 
+#include "base/words.h"
 #include "plan/git/config_file.h"
-#include "policy/words.h"
 
 #include <string.h>
 

@@ -19,6 +19,6 @@ int step_variables(struct planner *planner, cordon_error *error)
         if (text_after(*assignment, "PATH=") || environment_is_presentation(*assignment))
             strings_assign(&plan->env, *assignment);
     for (size_t i = 0; i < stated->count; i++)
-        environment_state(&plan->stated_env, stated->items[i]);
+        environment_assign(&plan->stated_env, stated->items[i]);
     return 0;
 }

@@ -1,9 +1,9 @@
 #include "plan/toolchains/node_packages.h"
 
+#include "base/words.h"
 #include "os/file.h"
 #include "plan/cover.h"
 #include "plan/toolchains/installation.h"
-#include "policy/words.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-bool image_keeps_variable(const char *assignment)
+bool image_view_keeps_variable(const char *assignment)
 {
     bool names_host_file = assignment[strcspn(assignment, "=") + 1] == '/' && !text_after(assignment, "HOME=");
     return !names_host_file && !text_after(assignment, "PATH=");
@@ -38,13 +38,13 @@ static void trim_view(struct view *view)
     }
 }
 
-void image_trim_plan(struct plan *plan)
+void image_view_trim_plan(struct plan *plan)
 {
     struct strings env = { 0 };
     trim_view(&plan->view);
     strings_add(&env, "PATH=" DEFAULT_SEARCH_PATH);
     for (size_t i = 0; i < plan->env.count; i++)
-        if (image_keeps_variable(plan->env.items[i]))
+        if (image_view_keeps_variable(plan->env.items[i]))
             strings_add(&env, plan->env.items[i]);
     strings_free(&plan->env);
     plan->env = env;

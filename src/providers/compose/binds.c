@@ -2,9 +2,9 @@
 
 #include "base/path.h"
 #include "base/scope.h"
+#include "base/words.h"
 #include "os/descriptors.h"
 #include "os/locate.h"
-#include "policy/words.h"
 #include "providers/compose/project.h"
 
 #include <fcntl.h>

@@ -2,8 +2,8 @@
 
 #include "base/path.h"
 #include "base/scope.h"
-#include "policy/profile_apply.h"
-#include "policy/words.h"
+#include "base/words.h"
+#include "policy/profile_use.h"
 #include "providers/compose/file/variables.h"
 
 #include <string.h>

@@ -10,7 +10,7 @@
 
 struct leased_folder {
     char name[sizeof("cordon-") + 16];
-    char owner[OWNER_SIZE];
+    char owner[LEASE_OWNER_SIZE];
     int lease;
     char path[PATH_MAX];
 };

@@ -76,6 +76,6 @@ int pod_requests_set_deadline(struct pod_requests *relay, uint64_t left_ms, cord
 
 int pod_requests_ask_for_tree(struct pod_requests *relay, const char *place, cordon_error *error)
 {
-    int status = catch_up(relay, FILES_PATIENCE_MS, true, error);
+    int status = catch_up(relay, FILES_TIMEOUT_MS, true, error);
     return status < 0 ? status : files_send(&relay->link, POD_SEND_BACK, place, strlen(place) + 1, error);
 }

@@ -8,7 +8,7 @@
 #include "os/kernel.h"
 #include "os/program.h"
 #include "policy/policy.h"
-#include "policy/profile_apply.h"
+#include "policy/profile_use.h"
 #include "providers/common/image_system.h"
 #include "providers/common/json_lookup.h"
 #include "providers/common/usage_report.h"
@@ -81,7 +81,7 @@ static uint64_t life_of(const struct plan *plan, uint64_t usual_ms)
     uint64_t least_ms = policy->limits.timeout_ms;
     uint64_t most_ms = plan->one_shot ? least_ms : policy->profile ? policy->profile->ttl.max_ms : 0;
     if (!plan->one_shot)
-        profile_settle_ttl(policy->profile, policy->ttl_ms, &least_ms, NULL);
+        profile_choose_ttl(policy->profile, policy->ttl_ms, &least_ms, NULL);
     if (most_ms && most_ms + SET_UP_MS < usual_ms)
         return most_ms + SET_UP_MS;
     return least_ms + SET_UP_MS > usual_ms ? least_ms + SET_UP_MS : usual_ms;
@@ -186,7 +186,7 @@ static int load(struct instance *instance, cordon_error *error)
 {
     struct pod *pod = instance->state;
     AUTO_FILES_LINK loader = { .socket = take_fd(&pod->link.fds[CONTROLLER_TRANSFER_FD]),
-                               .timeout_ms = FILES_PATIENCE_MS };
+                               .timeout_ms = FILES_TIMEOUT_MS };
     int status = volume_mounts_load(&pod->mounts, &loader, error);
     files_link_close(&loader);
     if (status < 0 && status != -CORDON_ERROR_GONE)
@@ -250,7 +250,7 @@ static int connect_to_relay(struct instance *instance, cordon_error *error)
     struct pod *pod = instance->state;
     struct pod_report report = { 0 };
     pod->relay.link =
-        (struct files_link){ take_fd(&pod->link.fds[CONTROLLER_SERVICE_FD]), .timeout_ms = FILES_PATIENCE_MS };
+        (struct files_link){ take_fd(&pod->link.fds[CONTROLLER_SERVICE_FD]), .timeout_ms = FILES_TIMEOUT_MS };
     pod->relay.lost = pod->link.fds[CONTROLLER_LOST_FD];
     int status = pod_requests_report(&pod->relay, pod->settings.start_timeout_ms, &report, error);
     if (status == 0)
@@ -311,7 +311,7 @@ static int take_back(struct pod *pod, struct stage *stage, size_t root, const ch
 {
     const char *place = volume_mounts_place_of(&pod->mounts, path);
     int status = place ? pod_requests_ask_for_tree(&pod->relay, place, error) : 0;
-    return status < 0 || !place ? status : stage_take_back(stage, root, &pod->relay.link, error);
+    return status < 0 || !place ? status : stage_receive(stage, root, &pod->relay.link, error);
 }
 
 static int copy_back(struct instance *instance, cordon_error *error)
@@ -330,7 +330,7 @@ static int copy_back(struct instance *instance, cordon_error *error)
     return status;
 }
 
-static const struct transfer_ops transfer_ops = { .bring_back = copy_back };
+static const struct transfer_ops transfer_ops = { .copy_back = copy_back };
 
 static const struct remote_ops remote_ops = { .set_deadline = set_deadline };
 

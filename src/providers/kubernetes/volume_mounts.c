@@ -92,7 +92,7 @@ static bool arrives(const struct volume_mounts *mounts, const struct volume_moun
         holder = find(mounts, holder->path, true);
     int root = holder->kind == VOLUME_MOUNT_TREE ? transfer_root_number(mounts->stage, holder->entry) : -1;
     return root < 0 ? holder->kind == VOLUME_MOUNT_TREE
-                    : stage_carries(mounts->stage, (size_t)root, path_relative(path, holder->path));
+                    : stage_includes(mounts->stage, (size_t)root, path_relative(path, holder->path));
 }
 
 static int add_read_only_parts(struct volume_mounts *mounts, cordon_error *error)

@@ -268,7 +268,7 @@ static int native_probe(const struct plan *plan, struct offer *offer, cordon_err
 }
 
 static const struct local_ops local_ops = {
-    .prestart = native_prestart, .kill = native_kill, .leaves_network_bare = true, .mounts_overlays = true
+    .prestart = native_prestart, .kill = native_kill, .leaves_network_unconfigured = true, .mounts_overlays = true
 };
 
 const struct provider provider_native = {

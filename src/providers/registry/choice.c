@@ -11,7 +11,7 @@ static size_t add_tier(enum tier tier, bool must_suffice, struct candidate *cand
     return count;
 }
 
-size_t list_candidates(const struct plan *plan, struct candidate candidates[2 * MAX_PROVIDERS])
+size_t choice_list_candidates(const struct plan *plan, struct candidate candidates[2 * MAX_PROVIDERS])
 {
     const struct isolation *isolation = &plan->isolation;
     const struct provider *named = NULL;
@@ -44,7 +44,7 @@ size_t list_candidates(const struct plan *plan, struct candidate candidates[2 * 
     return count;
 }
 
-const struct provider *likeliest_provider(const cordon_policy *policy)
+const struct provider *choice_likeliest_provider(const cordon_policy *policy)
 {
     const char *named = policy ? policy->provider : NULL;
     enum tier tier = policy ? policy_tier(policy) : TIER_PROCESS;

@@ -10,7 +10,7 @@ struct candidate {
 };
 
 /* Asks nothing of the host. Returns how many there are. */
-size_t list_candidates(const struct plan *plan, struct candidate candidates[2 * MAX_PROVIDERS]);
+size_t choice_list_candidates(const struct plan *plan, struct candidate candidates[2 * MAX_PROVIDERS]);
 
 /* The first candidate, as far as the policy alone decides it, or NULL. A NULL `policy` stands for the default one. */
-const struct provider *likeliest_provider(const cordon_policy *policy);
+const struct provider *choice_likeliest_provider(const cordon_policy *policy);

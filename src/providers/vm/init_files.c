@@ -110,7 +110,7 @@ static int take_back(struct files_link *link, const struct plan *plan, struct st
     const char *path = stage->shown_at ? stage->shown_at : stage->roots[root].path;
     struct tree_name name = name_tree(plan, view_find(&plan->view, path));
     int status = files_send(link, INIT_SEND_BACK, name.text, strlen(name.text) + 1, error);
-    return status < 0 ? status : stage_take_back(stage, root, link, error);
+    return status < 0 ? status : stage_receive(stage, root, link, error);
 }
 
 int init_files_copy_back(struct files_link *link, const struct instance *instance, cordon_error *error)

@@ -150,7 +150,7 @@ int machine_boot(struct machine *machine, const struct machine_request *request,
         return status;
     machine->service.timeout_ms = request->boot_timeout_ms < INT_MAX ? (int)request->boot_timeout_ms : INT_MAX;
     status = files_expect(&machine->service, INIT_BOOTED, error);
-    machine->service.timeout_ms = FILES_PATIENCE_MS;
+    machine->service.timeout_ms = FILES_TIMEOUT_MS;
     if (status >= 0)
         return 0;
     if (status == -CORDON_ERROR_TIMEOUT)

@@ -185,7 +185,7 @@ static void usage(struct instance *instance, struct usage *out)
         if (wait_ready(service->socket, POLLIN, USAGE_TIMEOUT_MS))
             receive_usage(vm, &ignored);
     }
-    service->timeout_ms = FILES_PATIENCE_MS;
+    service->timeout_ms = FILES_TIMEOUT_MS;
     *out = vm->usage;
 }
 
@@ -219,7 +219,7 @@ static int start_qemu(struct instance *instance, cordon_error *error)
     return start(&qemu_monitor, instance, error);
 }
 
-static const struct transfer_ops transfer_ops = { .bring_back = copy_back };
+static const struct transfer_ops transfer_ops = { .copy_back = copy_back };
 
 const struct provider provider_qemu = {
     .name = "qemu",

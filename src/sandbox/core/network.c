@@ -3,9 +3,9 @@
 #include "base/scope.h"
 #include "os/network_namespace.h"
 
-static bool leaves_network_bare(const struct provider *provider)
+static bool leaves_network_unconfigured(const struct provider *provider)
 {
-    return provider->local && provider->local->leaves_network_bare;
+    return provider->local && provider->local->leaves_network_unconfigured;
 }
 
 static int connect_gate(struct keeper *keeper, cordon_error *error)
@@ -25,7 +25,7 @@ int network_open_gate(struct keeper *keeper, const struct gate_listener *listene
     if (!(keeper->gate = gate_open(keeper->loop, keeper->plan->policy, listener, keeper, error)))
         return -error->code;
     /* A failure here may only mean that the launch has failed, which has a better explanation coming. */
-    if (leaves_network_bare(keeper->provider))
+    if (leaves_network_unconfigured(keeper->provider))
         connect_gate(keeper, NULL);
     return 0;
 }
@@ -34,7 +34,7 @@ int network_finish_gate(struct keeper *keeper, bool required, cordon_error *erro
 {
     const struct instance *instance = &keeper->instance;
     /* bwrap gives loopback only its first addresses. All but some look-ups work with those. */
-    if (!keeper->gate && !instance->guest.tunnelled && !leaves_network_bare(keeper->provider) &&
+    if (!keeper->gate && !instance->guest.tunnelled && !leaves_network_unconfigured(keeper->provider) &&
         (instance->guest.walls & WALL_NETWORK_NAMESPACE))
         (void)network_namespace_raise_loopback(instance->local.guest_pid, NULL);
     if (!keeper->gate || gate_is_attached(keeper->gate) || connect_gate(keeper, error) == 0)

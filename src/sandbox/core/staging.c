@@ -19,10 +19,10 @@ static int choose_kind(const struct keeper *keeper, const struct provider *provi
     if (!obstacle && !kernel_has_syscall_listeners())
         obstacle = "renaming folders on it needs a seccomp listener (Linux 5.19, and no outer sandbox that has one)";
     if (!obstacle)
-        return KIND_OVERLAY;
+        return STAGE_KIND_OVERLAY;
     if (method == STAGE_OVERLAY)
         return fail(error, CORDON_ERROR_REFUSED, "cannot stage with an overlay: %s; use --stage-method copy", obstacle);
-    return provider->transfer ? KIND_CARRIED : KIND_COPY;
+    return provider->transfer ? STAGE_KIND_TRANSFERRED : STAGE_KIND_COPY;
 }
 
 static int prepare_workspace(struct keeper *keeper, const struct provider *provider, cordon_error *error)
@@ -40,7 +40,7 @@ static int prepare_workspace(struct keeper *keeper, const struct provider *provi
     }
     keeper->instance.stage = keeper->stage;
     int kind = choose_kind(keeper, provider, error);
-    return kind < 0 ? kind : stage_lay(keeper->stage, plan, kind, error);
+    return kind < 0 ? kind : stage_make_layers(keeper->stage, plan, kind, error);
 }
 
 static void drop_grants(struct keeper *keeper)
@@ -78,14 +78,15 @@ int staging_establish(struct keeper *keeper, cordon_error *error)
     if (!keeper->stage)
         return 0;
     const char *id = keeper->stage->id;
-    if (keeper->stage->kind == KIND_OVERLAY)
-        channel_post(keeper->channel, FILES_MEND_RENAMES, 0, NULL);
+    if (keeper->stage->kind == STAGE_KIND_OVERLAY)
+        channel_post(keeper->channel, FILES_EMULATE_RENAMES, 0, NULL);
     if (plan->policy->stage)
         strings_add_format(&plan->notices, "changes are staged as %s: `cordon diff %s`, then commit or discard", id,
                            id);
     int status = stage_establish(keeper->stage, plan, tier_name(keeper->provider->tier), keeper->provider->name, error);
-    return status == 0 && keeper->stage->kind == KIND_OVERLAY ? stage_watch_origins(keeper->stage, keeper->loop, error)
-                                                              : status;
+    return status == 0 && keeper->stage->kind == STAGE_KIND_OVERLAY
+               ? stage_watch_origins(keeper->stage, keeper->loop, error)
+               : status;
 }
 
 /* A provider makes a place in a copy for whatever it mounts there, which is not the command's doing. */
@@ -97,7 +98,7 @@ static bool is_mount_point(const struct plan *plan, const struct stage *stage, c
     if (!entry || !text_equal(entry->path, path) || entry->kind == ENTRY_HIDDEN)
         return false;
     return entry->kind != ENTRY_BIND || transfer_has_tree(plan, NULL, entry) ||
-           !stage_carries(stage, change->root, change->path);
+           !stage_includes(stage, change->root, change->path);
 }
 
 /* A long-lived sandbox has no command left whose denial it could be, and gets a notice. */
@@ -105,7 +106,7 @@ static void report_held(struct keeper *keeper, struct denials *denials, const st
                         const struct change *change)
 {
     char path[2 * PATH_MAX];
-    bool hidden = !stage_carries(stage, change->root, change->path);
+    bool hidden = !stage_includes(stage, change->root, change->path);
     if (change->hold == HOLD_PROTECTED && denials && path_join(path, stage->roots[change->root].path, change->path))
         denials_add(denials, "path", path, "protected, so the sandbox's change to it was held back",
                     hidden ? "it is hidden, and `cordon explain PATH` tells by which rule" : "--unprotect allows it");
@@ -134,7 +135,7 @@ static void commit_stage(struct keeper *keeper, struct denials *denials, struct 
 {
     AUTO_CHANGES changes = { 0 };
     cordon_error error;
-    int status = stage_lock(stage, STAGE_PATIENCE_MS, &error);
+    int status = stage_lock(stage, STAGE_LOCK_TIMEOUT_MS, &error);
     if (status == 0 && (status = stage_changes(stage, true, &changes, &error)) == 0)
         status = stage_commit(stage, &changes, NULL, false, &error);
     if (status == COMMIT_ALL_BUT_HELD)
@@ -142,7 +143,7 @@ static void commit_stage(struct keeper *keeper, struct denials *denials, struct 
     if (status >= 0) {
         report_held_back(keeper, denials, stage, &changes);
     } else {
-        stage_note(stage->id, true, NULL);
+        stage_update_record(stage->id, true, NULL);
         strings_add_format(&keeper->plan->notices, "the sandbox's changes%s%s are kept as stage %s: %s",
                            stage->shown_at ? " to " : "", stage->shown_at ? stage->shown_at : "", stage->id,
                            error.message);
@@ -184,9 +185,9 @@ int staging_fetch_changes(struct keeper *keeper, struct denials *denials, cordon
 {
     const struct stage *stage = keeper->instance.stage;
     bool had_grants = keeper->instance.grants;
-    if (!had_grants && (!stage || !stage->established || stage->kind != KIND_CARRIED))
+    if (!had_grants && (!stage || !stage->established || stage->kind != STAGE_KIND_TRANSFERRED))
         return 0;
-    int status = keeper->provider->transfer->bring_back(&keeper->instance, error);
+    int status = keeper->provider->transfer->copy_back(&keeper->instance, error);
     keeper->instance.stage = keeper->instance.grants = NULL;
     /* Even after a failure: what has not come back counts as unchanged. */
     while (keeper->grants) {

@@ -244,7 +244,7 @@ static int call_forked(struct function_call *call, cordon_error *error)
         supervise(&parent);
         status = collect_result(&parent, error);
     }
-    call->starved = status == 0 && observer_report(call->observer, call->fields) < 0;
+    call->out_of_memory = status == 0 && observer_report(call->observer, call->fields) < 0;
     observer_close(call->observer);
     close_fd(&parent.handle);
     close_fd(&parent.control);

@@ -41,7 +41,7 @@ static int call_here(struct function_call *call, cordon_error *error)
     call->exit_code = call->function(call->argument, &output) & 0xff;
     call->cpu_us = thread_cpu_us() - before_us;
     call->outcome = "exited";
-    call->starved = observer_report(call->observer, call->fields) < 0;
+    call->out_of_memory = observer_report(call->observer, call->fields) < 0;
     observer_close(call->observer);
     return 0;
 }

@@ -20,7 +20,7 @@ struct function_call {
     json_t *fields;                        /* the observer reports here */
 
     struct observer *observer; /* during the call */
-    bool starved;              /* memory ran out while the call was being recorded */
+    bool out_of_memory;        /* memory ran out while the call was being recorded */
     struct buffer output[2];   /* what the function gave back, and what it printed */
     const char *outcome, *limit_hit;
     int exit_code, signal_number; /* or -1 */

@@ -75,7 +75,7 @@ void job_kill(struct job *job, enum outcome reason)
         return;
     post(job, COMMAND_KILL, NULL);
     if (job->keeper->tunnel) /* there, the report of the end waits behind output that nobody may be reading */
-        tunnel_limit_patience(job->keeper->tunnel, RANGE_COMMAND, job->slot->id, READER_GRACE_MS);
+        tunnel_set_drain_timeout(job->keeper->tunnel, RANGE_COMMAND, job->slot->id, READER_GRACE_MS);
     timer_start(loop, &job->escalation, SLOT_GRACE_MS);
 }
 

@@ -61,7 +61,7 @@ static json_t *staged_change_json(const struct job *job)
     const struct keeper *keeper = job->keeper;
     char digest[STAGE_DIGEST_SIZE];
     cordon_error cause = { .message = "the changes are inside the sandbox until it ends" };
-    bool away = keeper->stage->kind == KIND_CARRIED && !keeper->plan->one_shot;
+    bool away = keeper->stage->kind == STAGE_KIND_TRANSFERRED && !keeper->plan->one_shot;
     bool known = !away && stage_digest(keeper->stage, keeper->plan->one_shot && job->ending.alone, digest, &cause) == 0;
     return json_pack("{ss ss? so}", "id", keeper->stage->id, "sha256", known ? digest : NULL, "error",
                      json_text(known ? NULL : cause.message));

@@ -18,7 +18,7 @@
 static void build_environment(const struct keeper *keeper, const struct command *command, struct strings *env)
 {
     for (size_t i = 0; i < command->presentation.count; i++)
-        if (!keeper->instance.guest.own_root || image_keeps_variable(command->presentation.items[i]))
+        if (!keeper->instance.guest.own_root || image_view_keeps_variable(command->presentation.items[i]))
             strings_add(env, command->presentation.items[i]);
     for (size_t i = 0; i < keeper->env.count; i++) {
         const char *assignment = keeper->env.items[i];

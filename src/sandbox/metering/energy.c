@@ -37,7 +37,7 @@ struct energy {
 
 static bool is_metered(const struct energy *energy, size_t node)
 {
-    return energy->request.devices->nodes[node].role == ROLE_COMPANION || energy->cards[node].metered;
+    return energy->request.devices->nodes[node].role == ROLE_AUXILIARY || energy->cards[node].metered;
 }
 
 static void open_cards(struct energy *energy)

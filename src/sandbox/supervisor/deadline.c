@@ -5,7 +5,7 @@
 #include "base/units.h"
 #include "os/clock.h"
 #include "os/wakeup.h"
-#include "policy/profile_apply.h"
+#include "policy/profile_use.h"
 #include "sandbox/supervisor/exec_table.h"
 #include "sandbox/supervisor/reachability.h"
 #include "sandbox/supervisor/record_updates.h"
@@ -66,7 +66,7 @@ static void on_alarm(void *owner, short revents)
 static int resolve_ttl(const struct supervisor *supervisor, uint64_t requested_ms, uint64_t *ttl_ms,
                        cordon_error *error)
 {
-    int status = profile_settle_ttl(supervisor->policy->profile, requested_ms, ttl_ms, error);
+    int status = profile_choose_ttl(supervisor->policy->profile, requested_ms, ttl_ms, error);
     if (status == 0 && *ttl_ms > MAX_TTL_MS)
         return fail(error, CORDON_ERROR_LIMIT, "the TTL is above the maximum of %d days", MAX_TTL_DAYS);
     return status;

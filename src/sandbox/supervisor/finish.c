@@ -1,7 +1,7 @@
 #include "sandbox/supervisor/finish.h"
 
 #include "base/scope.h"
-#include "policy/profile_apply.h"
+#include "policy/profile_use.h"
 #include "sandbox/supervisor/exec_table.h"
 #include "sandbox/supervisor/profile_commands.h"
 #include "sandbox/supervisor/profile_outputs.h"
@@ -63,9 +63,9 @@ void finish_sandbox(struct supervisor *supervisor)
     if (supervisor->folder < 0)
         return;
     /* The lock goes last: until then, nobody else touches the record. */
-    name_unlink(supervisor->state, supervisor->record.name, supervisor->record.id);
+    sandbox_folder_unlink_name(supervisor->state, supervisor->record.name, supervisor->record.id);
     if (record_update_ended(supervisor))
-        folder_remove(supervisor->state, supervisor->record.id);
+        sandbox_folder_remove(supervisor->state, supervisor->record.id);
     /* Nobody has worked in the stage of a sandbox that was never ready. */
     if (supervisor->recorded && supervisor->record.staged && !record_reachable(&supervisor->record))
         discard_stage(supervisor->record.id);

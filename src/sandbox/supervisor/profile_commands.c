@@ -5,7 +5,7 @@
 #include "base/units.h"
 #include "os/clock.h"
 #include "os/pump.h"
-#include "policy/profile_apply.h"
+#include "policy/profile_use.h"
 #include "sandbox/supervisor/exec_table.h"
 
 #include <fcntl.h>

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "os/file.h"
 #include "os/places.h"
-#include "policy/profile_apply.h"
+#include "policy/profile_use.h"
 #include "protocol/tree.h"
 #include "sandbox/core/file_task.h"
 #include "sandbox/supervisor/record_updates.h"
@@ -81,7 +81,7 @@ static int collect(struct supervisor *supervisor, int top, const char *stated, c
     const char *output = rooted[1] ? rooted + 1 : ".";
     AUTO_CLOSE int dir = open_parent(top, output);
     if (dir < 0)
-        return state_fail(error, "make its folder");
+        return state_folder_fail(error, "make its folder");
     return copy_tree(supervisor, inside, dir, output, error);
 }
 
@@ -97,7 +97,7 @@ void profile_outputs_collect(struct supervisor *supervisor)
                 make_folders(folder, 0700) == 0;
     AUTO_CLOSE int top = made ? open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
     if (top < 0) {
-        state_fail(&cause, "make the folder for the outputs");
+        state_folder_fail(&cause, "make the folder for the outputs");
         supervisor_warn(supervisor, "%s", cause.message);
         return;
     }

@@ -34,9 +34,9 @@ static void release_callers(struct supervisor *supervisor)
 static void note_in_record(struct supervisor *supervisor, bool lost)
 {
     AUTO_STORE struct store *store = store_open(NULL);
-    record_update_detail(supervisor, RECORD_OUT_OF_REACH, json_boolean(lost));
+    record_update_detail(supervisor, RECORD_UNREACHABLE, json_boolean(lost));
     if (store)
-        store_describe(store, &supervisor->record, NULL);
+        store_set_details(store, &supervisor->record, NULL);
 }
 
 static void on_recheck(void *owner)
@@ -129,7 +129,7 @@ int reachability_await_reach(struct supervisor *supervisor)
     watch_stop(&supervisor->outage.watch);
     timer_stop(&supervisor->outage.recheck);
     if (supervisor->outage.since_ms)
-        record_update_detail(supervisor, RECORD_OUT_OF_REACH, json_false());
+        record_update_detail(supervisor, RECORD_UNREACHABLE, json_false());
     return record_reachable(&supervisor->record) ? fcntl(reachability_of(supervisor)->remains, F_DUPFD_CLOEXEC, 3) : -1;
 }
 

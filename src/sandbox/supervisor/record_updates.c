@@ -20,7 +20,7 @@ void record_update_detail(struct supervisor *supervisor, const char *name, json_
     json_object_set_new(details, name, value);
     AUTO_FREE char *text = json_finish(details, NULL);
     if (text)
-        supervisor->record.details = record_hold(&supervisor->record, text);
+        supervisor->record.details = record_keep_text(&supervisor->record, text);
 }
 
 int record_update_created(struct supervisor *supervisor, cordon_error *error)
@@ -31,17 +31,17 @@ int record_update_created(struct supervisor *supervisor, cordon_error *error)
         return -error->code;
     record->created_at_ms = clock_wall_ms();
     record->expires_at_ms = record->created_at_ms + (int64_t)supervisor->deadline.ttl_ms;
-    int status = store_begin(store, error);
+    int status = transaction_begin(store, error);
     if (status == 0 && supervisor->capacity)
         status = store_check_room(store, supervisor->capacity, error);
     if (status == 0 && (status = store_add(store, record, error)) == 0)
         status = advance(store, supervisor, STATE_PROVISIONING, NULL, NULL, error);
-    if ((status = store_end(store, status, error)) < 0)
+    if ((status = transaction_end(store, status, error)) < 0)
         return status;
     record->state = STATE_PROVISIONING;
     supervisor->recorded = true;
     if (record->name)
-        name_link(supervisor->state, record->name, record->id);
+        sandbox_folder_link_name(supervisor->state, record->name, record->id);
     return 0;
 }
 
@@ -50,12 +50,12 @@ int record_update_ready(struct supervisor *supervisor, cordon_error *error)
     AUTO_STORE struct store *store = store_open(error);
     if (!store)
         return -error->code;
-    int status = store_begin(store, error);
-    if (status == 0 && (status = store_describe(store, &supervisor->record, error)) == 0)
+    int status = transaction_begin(store, error);
+    if (status == 0 && (status = store_set_details(store, &supervisor->record, error)) == 0)
         status = advance(store, supervisor, STATE_READY, NULL, NULL, error);
     if (status == 0 && supervisor->policy->profile && supervisor->policy->profile->registers)
         status = hub_queue_capability(store, supervisor->record.profile, supervisor->record.id, error);
-    if ((status = store_end(store, status, error)) == 0)
+    if ((status = transaction_end(store, status, error)) == 0)
         supervisor->record.state = STATE_READY;
     return status;
 }
@@ -64,7 +64,7 @@ static void write_active(void *owner)
 {
     struct supervisor *supervisor = owner;
     cordon_error cause = { 0 };
-    struct store *store = store_open_hurried(&cause);
+    struct store *store = store_open_nowait(&cause);
     if (store)
         advance(store, supervisor, STATE_ACTIVE, NULL, NULL, &cause);
     store_close(store);
@@ -94,7 +94,7 @@ int record_update_expiry(struct supervisor *supervisor, int64_t expires_at_ms, c
 /* Begins a transaction. A step that the record already has is passed over, so this may be repeated. */
 static int catch_up(struct store *store, struct supervisor *supervisor)
 {
-    int status = store_begin(store, NULL);
+    int status = transaction_begin(store, NULL);
     if (status == 0 && supervisor->record.state == STATE_ACTIVE)
         status = advance(store, supervisor, STATE_ACTIVE, NULL, NULL, NULL);
     return status;
@@ -104,16 +104,17 @@ static int catch_up(struct store *store, struct supervisor *supervisor)
  * nothing is left, since a failed record has no name and no keeper. */
 void record_update_ending(struct supervisor *supervisor)
 {
-    const struct fate *fate = &supervisor->fate;
+    const struct termination *termination = &supervisor->termination;
     timer_stop(&supervisor->record_retry);
     AUTO_STORE struct store *store =
-        supervisor->recorded && fate->state != STATE_FAILED ? store_open_hurried(NULL) : NULL;
+        supervisor->recorded && termination->state != STATE_FAILED ? store_open_nowait(NULL) : NULL;
     if (!store)
         return;
     int status = catch_up(store, supervisor);
-    if (status == 0 && (status = advance(store, supervisor, fate->state, fate->actor, fate->cause, NULL)) == 0)
-        status = advance(store, supervisor, STATE_DESTROYING, fate->actor, NULL, NULL);
-    store_end(store, status, NULL);
+    if (status == 0 &&
+        (status = advance(store, supervisor, termination->state, termination->actor, termination->cause, NULL)) == 0)
+        status = advance(store, supervisor, STATE_DESTROYING, termination->actor, NULL, NULL);
+    transaction_end(store, status, NULL);
 }
 
 static int write_end(struct supervisor *supervisor)
@@ -124,12 +125,13 @@ static int write_end(struct supervisor *supervisor)
     if (supervisor->warnings.count)
         record_update_detail(supervisor, "warnings", json_texts(&supervisor->warnings));
     int status = catch_up(store, supervisor);
-    if (status == 0 && (status = store_describe(store, &supervisor->record, NULL)) == 0)
-        status = store_seal(store, supervisor->record.id, &supervisor->fate, NULL);
-    return store_end(store, status, NULL);
+    if (status == 0 && (status = store_set_details(store, &supervisor->record, NULL)) == 0)
+        status = store_terminate(store, supervisor->record.id, &supervisor->termination, NULL);
+    return transaction_end(store, status, NULL);
 }
 
 bool record_update_ended(struct supervisor *supervisor)
 {
-    return !supervisor->recorded || write_end(supervisor) == 0 || !fate_leave(supervisor->folder, &supervisor->fate);
+    return !supervisor->recorded || write_end(supervisor) == 0 ||
+           !reclaim_leave_note(supervisor->folder, &supervisor->termination);
 }

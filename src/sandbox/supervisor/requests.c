@@ -48,7 +48,7 @@ static int extend(struct connection *connection, struct cursor *body, cordon_err
         return status;
     if (status > 0) {
         char time[TIMESTAMP_SIZE];
-        clock_format(supervisor->record.expires_at_ms, time);
+        timestamp_format(supervisor->record.expires_at_ms, time);
         AUTO_FREE char *notice = text_format("extended only until %s, which is the profile's maximum in all", time);
         connection_send_text(connection, SANDBOX_NOTICE, notice);
     }

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "os/hardening.h"
 #include "os/places.h"
-#include "policy/profile_apply.h"
+#include "policy/profile_use.h"
 #include "sandbox/supervisor/deadline.h"
 #include "sandbox/supervisor/keeper_events.h"
 #include "sandbox/supervisor/listener.h"
@@ -22,7 +22,7 @@ enum { REQUEST_TIMEOUT_MS = 30 * 1000 };
 
 static const char *hold_unless_empty(struct supervisor *supervisor, const char *text)
 {
-    return text[0] ? record_hold(&supervisor->record, text) : NULL;
+    return text[0] ? record_keep_text(&supervisor->record, text) : NULL;
 }
 
 static int read_request(struct supervisor *supervisor, cordon_error *error)
@@ -76,9 +76,9 @@ static int claim(struct supervisor *supervisor, cordon_error *error)
     /* A relative state folder would change its meaning with the working directory. */
     if (place_state(path, error) < 0 || setenv("CORDON_STATE_DIR", path, 1) < 0)
         return -CORDON_ERROR_SYSTEM;
-    if ((supervisor->state = state_open(error)) < 0 ||
-        (supervisor->folder = folder_claim(supervisor->state, supervisor->record.id, error)) < 0 ||
-        (supervisor->listener = folder_listen(supervisor->folder, error)) < 0)
+    if ((supervisor->state = state_folder_open(error)) < 0 ||
+        (supervisor->folder = sandbox_folder_claim(supervisor->state, supervisor->record.id, error)) < 0 ||
+        (supervisor->listener = sandbox_folder_listen(supervisor->folder, error)) < 0)
         return -error->code;
     listener_resume(supervisor);
     return record_update_created(supervisor, error);
@@ -143,7 +143,7 @@ static int provision(struct supervisor *supervisor, cordon_error *error)
     struct plan *plan = plan_make(supervisor->policy, false, error);
     if (!plan)
         return -error->code;
-    record->workspace = plan->workspace_is_empty ? NULL : record_hold(&supervisor->record, plan->workspace);
+    record->workspace = plan->workspace_is_empty ? NULL : record_keep_text(&supervisor->record, plan->workspace);
     if (!(supervisor->keeper = open_keeper(supervisor, plan, error)))
         return -error->code;
     supervisor->keeper->listener = &keeper_events;
@@ -163,8 +163,8 @@ static int harden(struct supervisor *supervisor, cordon_error *error)
 {
     (void)supervisor;
     (void)error;
-    harden_privileges(HARDEN_FOR_KEEPER);
-    harden_system_calls();
+    hardening_drop_privileges(HARDEN_FOR_KEEPER);
+    hardening_filter_system_calls();
     return 0;
 }
 

@@ -7,7 +7,7 @@
 void supervisor_end(struct supervisor *supervisor, enum sandbox_state state, const char *actor, const char *cause)
 {
     if (!supervisor->ending)
-        supervisor->fate = (struct fate){ state, actor, record_hold(&supervisor->record, cause) };
+        supervisor->termination = (struct termination){ state, actor, record_keep_text(&supervisor->record, cause) };
     supervisor->ending = true;
 }
 
@@ -40,9 +40,11 @@ int supervisor_check_reachable(const struct supervisor *supervisor, cordon_error
 
 int supervisor_check_open(const struct supervisor *supervisor, cordon_error *error)
 {
-    const struct fate *fate = &supervisor->fate;
+    const struct termination *termination = &supervisor->termination;
     if (supervisor->ending) {
-        struct record ending = { .state = fate->state, .end_reason = state_names[fate->state], .cause = fate->cause };
+        struct record ending = { .state = termination->state,
+                                 .end_reason = state_names[termination->state],
+                                 .cause = termination->cause };
         memcpy(ending.id, supervisor->record.id, sizeof(ending.id));
         return record_fail_gone(&ending, error);
     }

@@ -55,7 +55,7 @@ struct supervisor {
     size_t notices_sent; /* of the plan's */
     struct timer record_retry;
     bool ending;
-    struct fate fate; /* once it is ending */
+    struct termination termination; /* once it is ending */
     struct deadline deadline;
     struct outage outage;
 

@@ -37,13 +37,13 @@ static void add_contents(const struct instance *instance, const struct entry *fo
     const struct view *view = &instance->plan->view;
     for (const struct entry *entry = folder + 1; entry < view->entries + view->count; entry++) {
         const char *relative = path_relative(entry->path, folder->path);
-        if (!relative || entry->idle || view_holder(view, entry) != folder ||
+        if (!relative || entry->idle || view_mounted_parent(view, entry) != folder ||
             (instance->guest.own_root && entry_comes_with_image(entry)))
             continue;
         bool is_mount = has_mounts(instance) && entry->kind != ENTRY_LINK && entry->kind != ENTRY_FILE;
         enum unsaved_kind kind = is_granted_file(entry) ? UNSAVED_GRANTED_FILE
                                  : is_mount             ? UNSAVED_IGNORED
-                                                        : UNSAVED_SEED;
+                                                        : UNSAVED_INITIAL_FILE;
         add(places, kind, inside, relative, entry->path);
     }
 }

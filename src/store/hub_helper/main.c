@@ -64,7 +64,7 @@ static bool pause_while_needed(struct store *store, uint64_t pause_ms)
 {
     char notices[256];
     uint64_t until_ms = clock_now_ms() + pause_ms;
-    AUTO_CLOSE int watch = store_watch(store, NULL);
+    AUTO_CLOSE int watch = transaction_watch(store, NULL);
     while (!is_gone(store) && outbox_has_messages(store, NULL) > 0) {
         uint64_t now_ms = clock_now_ms();
         if (now_ms >= until_ms)

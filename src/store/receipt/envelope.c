@@ -26,7 +26,7 @@ static void add_base64(struct buffer *out, const void *bytes, size_t size)
     buffer_commit(out, capacity - 1);
 }
 
-char *envelope_seal(const char *payload, cordon_error *error)
+char *envelope_sign(const char *payload, cordon_error *error)
 {
     AUTO(buffer_free) struct buffer message = { 0 };
     AUTO(buffer_free) struct buffer out = { 0 };

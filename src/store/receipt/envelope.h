@@ -17,7 +17,7 @@ enum signature_status {
 };
 
 /* Signs with the user's key. Returns JSON text on one line. */
-char *envelope_seal(const char *payload, cordon_error *error);
+char *envelope_sign(const char *payload, cordon_error *error);
 /* Pure. Returns an enum signature_status, and appends the payload, which is to be trusted only after SIGNATURE_GOOD. */
 int envelope_open(struct cursor text, const uint8_t trusted_key[KEY_BYTES], struct buffer *payload,
                   cordon_error *error);

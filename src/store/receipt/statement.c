@@ -20,7 +20,7 @@ static const char *const result_members[] = {
     "energy",  "denials",   "streams",  "staged_change", "denials_observed",
 };
 
-void request_free(struct statement_request *request)
+void statement_request_free(struct statement_request *request)
 {
     strings_free(&request->argv);
     strings_free(&request->env_names);

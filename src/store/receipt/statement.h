@@ -17,7 +17,7 @@ struct statement_request {
     int64_t started_at_ms;
 };
 
-void request_free(struct statement_request *request);
+void statement_request_free(struct statement_request *request);
 
 /* Sets "grants" and "policy_sha256" in `fields`. Takes `policy`, and drops the options that only say how to report, so
  * that runs under the same walls have the same hash. -1 when out of memory. */

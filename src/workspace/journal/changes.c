@@ -18,8 +18,8 @@ enum stored_flag {
 
 int changes_add(struct changes *changes, const struct change *change, cordon_error *error)
 {
-    if (changes->count == STAGE_MAX_ENTRIES)
-        return fail(error, CORDON_ERROR_LIMIT, "a stage holds at most %d files and folders", STAGE_MAX_ENTRIES);
+    if (changes->count == CHANGES_MAX_COUNT)
+        return fail(error, CORDON_ERROR_LIMIT, "a stage holds at most %d files and folders", CHANGES_MAX_COUNT);
     struct change copy = *change; /* it may lie in the array that is about to move */
     AUTO_FREE char *path = strdup(change->path);
     struct change *added = path ? array_append(&changes->items, &changes->count, sizeof(*added)) : NULL;

@@ -5,7 +5,7 @@
 #include "workspace/journal/file_state.h"
 
 enum {
-    STAGE_MAX_ENTRIES = 4 * 1000 * 1000,
+    CHANGES_MAX_COUNT = 4 * 1000 * 1000,
     /* Up to this many changes are flushed one by one. More are flushed with their whole file system, which takes one
      * wait for the disk but also writes out everybody else's data. */
     CHANGES_FLUSH_SINGLY_MAX = 128,

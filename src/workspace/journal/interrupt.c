@@ -5,7 +5,7 @@
 
 static atomic_bool writing, interrupted;
 
-bool commit_interrupt(void)
+bool interrupt_commit(void)
 {
     interrupted = true;
     return writing;

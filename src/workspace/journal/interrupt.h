@@ -5,7 +5,7 @@
 
 /* Safe in a handler. False if no commit has begun to write, so that the process may simply end. Otherwise the commit
  * fails and is undone, unless it is already swapping its files in. */
-bool commit_interrupt(void);
+bool interrupt_commit(void);
 
 /* A commit is about to write, so from now on the process must not simply end. */
 void interrupt_defer(void);

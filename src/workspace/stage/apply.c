@@ -38,7 +38,7 @@ static int on_settled(void *owner, const struct journal_outcome *outcome, cordon
     if (outcome->may_have_swapped)
         update_list(stage, outcome);
     if (outcome->applied)
-        stage_note(stage->id, true, "committed");
+        stage_update_record(stage->id, true, "committed");
     return 0;
 }
 
@@ -51,7 +51,7 @@ static struct journal journal_of(struct stage *stage, int pending)
         .name = stage->id,
         .draft_dir = stage->dir,
         .flush_first = stage->description, /* it was written without waiting for the disk */
-        .fail_to_store = state_fail,
+        .fail_to_store = state_folder_fail,
         .settled = on_settled,
         .owner = stage,
     };
@@ -61,7 +61,7 @@ int stage_apply(struct stage *stage, const struct changes *steps, bool last, cor
 {
     AUTO_CLOSE int pending = open_folder(stage->stages, STAGE_PENDING);
     if (pending < 0) {
-        int status = state_fail(error, "write the commit's journal");
+        int status = state_folder_fail(error, "write the commit's journal");
         error_prefix(error, "nothing was committed");
         return status;
     }
@@ -69,7 +69,7 @@ int stage_apply(struct stage *stage, const struct changes *steps, bool last, cor
     return journal_apply(&journal, steps, last, error);
 }
 
-int journal_recover(struct stage *stage, cordon_error *error)
+int stage_recover(struct stage *stage, cordon_error *error)
 {
     AUTO(journal_contents_free) struct journal_contents contents = { 0 };
     AUTO_CLOSE int pending = open_folder(stage->stages, STAGE_PENDING);
@@ -77,7 +77,7 @@ int journal_recover(struct stage *stage, cordon_error *error)
         return errno == ENOENT ? 0 : fail_errno(error, "read the journal of an interrupted commit");
     const struct journal journal = journal_of(stage, pending);
     int status = journal_load(&journal, &contents, error);
-    if (status <= 0 || (status = stage_lock_commits(stage, STAGE_PATIENCE_MS, error)) < 0)
+    if (status <= 0 || (status = stage_lock_commits(stage, STAGE_LOCK_TIMEOUT_MS, error)) < 0)
         return status;
     status = journal_resume(&journal, &contents, error);
     stage_unlock_commits(stage);
@@ -90,7 +90,7 @@ int stage_discard(struct stage *stage, cordon_error *error)
     if (status < 0)
         return status;
     /* A workspace that has gone must not keep its stage for ever. */
-    if (stage->root_count && stage_find_roots(stage, NULL) == 0 && (status = journal_recover(stage, error)) != 0)
+    if (stage->root_count && stage_find_roots(stage, NULL) == 0 && (status = stage_recover(stage, error)) != 0)
         return status < 0 ? status : fail(error, CORDON_ERROR_NOT_FOUND, "stage %s has been committed", stage->id);
     return stage_remove(stage, "discarded", error);
 }

@@ -7,7 +7,7 @@
  * afterwards. */
 int stage_apply(struct stage *stage, const struct changes *steps, bool last, cordon_error *error);
 /* Finishes or undoes a commit that was cut short. Returns 1 if that finished it and removed the stage. */
-int journal_recover(struct stage *stage, cordon_error *error);
+int stage_recover(struct stage *stage, cordon_error *error);
 /* Removes a stage that is idle, with the event "discarded", after seeing to any commit that was cut short. Its roots
  * need not have been found. */
 int stage_discard(struct stage *stage, cordon_error *error);

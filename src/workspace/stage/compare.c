@@ -124,14 +124,14 @@ static int compare_in(const struct stage *stage, struct file_pairs *pairs, FILE 
 {
     AUTO_CLOSE int scratch = mkdirat(stage->dir, SCRATCH, 0700) < 0 ? -1 : open_folder(stage->dir, SCRATCH);
     if (scratch < 0 || mkdirat(scratch, "a", 0700) < 0 || mkdirat(scratch, "b", 0700) < 0)
-        return state_fail(error, "compare the files");
+        return state_folder_fail(error, "compare the files");
     for (size_t i = 0; i < pairs->count; i++)
         if (!pairs->items[i].opaque && copy_pair(stage, &pairs->items[i], i, scratch) < 0)
-            return state_fail(error, "compare the files");
+            return state_folder_fail(error, "compare the files");
     AUTO_CLOSE int patch = openat(scratch, "patch", O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     AUTO_CLOSE int errors = openat(scratch, "errors", O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (patch < 0 || errors < 0)
-        return state_fail(error, "compare the files");
+        return state_folder_fail(error, "compare the files");
     int status = run_git(stage, patch, errors, error);
     if (status < 0)
         return status;

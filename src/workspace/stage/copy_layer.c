@@ -24,10 +24,10 @@ void stage_set_progress(stage_progress *show)
 
 static int visit_host(struct walk *walk, int dir, const char *name, const struct file_state *state, void *context)
 {
-    bool hidden = !stage_carries(walk->stage, walk->root, walk->path);
+    bool hidden = !stage_includes(walk->stage, walk->root, walk->path);
     bool special = !S_ISDIR(state->mode) && !S_ISREG(state->mode) && !S_ISLNK(state->mode);
     /* In a copy, what is hidden gets an empty placeholder, for the provider to cover. */
-    if (hidden ? walk->stage->kind == KIND_CARRIED : special)
+    if (hidden ? walk->stage->kind == STAGE_KIND_TRANSFERRED : special)
         return 0;
     if (S_ISDIR(state->mode) && walk_is_too_deep(walk->path))
         return fail(walk->error, CORDON_ERROR_LIMIT, "cannot stage '%.200s...': it is too deep, or its path too long",
@@ -123,7 +123,7 @@ static uint64_t weight_of(const struct change *entry)
 static int copy_failed(const struct change *entry, cordon_error *error)
 {
     if (errno == ENOSPC || errno == EDQUOT)
-        return state_fail(error, "copy the workspace");
+        return state_folder_fail(error, "copy the workspace");
     return fail_errno(error, "copy '%.1500s' to the stage", entry->path);
 }
 
@@ -173,13 +173,13 @@ static int make_copy(const struct stage *stage, struct changes *manifest, cordon
 {
     for (size_t root = 0; root < stage->root_count; root++)
         if (mkdirat(stage->dir, stage_layer_path(root, STAGE_TREE).text, 0700) < 0)
-            return state_fail(error, "make the stage");
+            return state_folder_fail(error, "make the stage");
     int status = copy_entries(stage, manifest, error);
     for (size_t root = 0; status == 0 && root < stage->root_count; root++) {
         struct file_state top;
         if (file_state_at(stage->roots[root].host, ".", &top) < 0 ||
             set_attributes(stage->dir, stage_layer_path(root, STAGE_TREE).text, &top) < 0)
-            return state_fail(error, "make the stage");
+            return state_folder_fail(error, "make the stage");
     }
     wait_for_clock_tick(stage);
     return status;
@@ -194,7 +194,7 @@ int copy_layer_make(const struct stage *stage, cordon_error *error)
         status = walk_folder(&walk, stage->roots[root].host, ".", NULL);
     }
     changes_sort(&manifest);
-    if (status == 0 && stage->kind == KIND_COPY)
+    if (status == 0 && stage->kind == STAGE_KIND_COPY)
         status = make_copy(stage, &manifest, error);
     return status < 0 ? status : stage_save_list(stage, COPY_MANIFEST, &manifest, false, error);
 }

@@ -6,7 +6,7 @@
 
 #define COPY_MANIFEST "manifest"
 
-/* Lists the roots in a manifest and, for KIND_COPY, copies them. */
+/* Lists the roots in a manifest and, for STAGE_KIND_COPY, copies them. */
 int copy_layer_make(const struct stage *stage, cordon_error *error);
 
 /* For a program that shows the progress of copies; called from whichever thread makes one, and last with done equal to

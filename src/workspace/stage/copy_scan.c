@@ -53,7 +53,7 @@ static bool compare_with_entry(const struct stage *stage, struct change *change,
 {
     change->base = entry->base;
     /* A transferred folder loses its setgid bit on the way, which is no change of the sandbox's. */
-    if (stage->kind == KIND_CARRIED && S_ISDIR(change->staged.mode) && S_ISDIR(entry->base.mode))
+    if (stage->kind == STAGE_KIND_TRANSFERRED && S_ISDIR(change->staged.mode) && S_ISDIR(entry->base.mode))
         change->staged.mode |= entry->base.mode & S_ISGID;
     if (change->too_deep || is_as_copied(&entry->staged, &change->staged))
         return change->too_deep;

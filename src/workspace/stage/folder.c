@@ -32,14 +32,14 @@ struct stage_path stage_pending_path(const char *id, const char *suffix)
 static int open_stages(struct stage *stage, cordon_error *error)
 {
     char path[PATH_MAX];
-    AUTO_CLOSE int state = state_open(error);
+    AUTO_CLOSE int state = state_folder_open(error);
     if (state < 0)
         return state;
     stage->stages = open_folder(state, STAGES_FOLDER);
     if (stage->stages < 0 && errno == ENOENT && (mkdirat(state, STAGES_FOLDER, 0700) == 0 || errno == EEXIST))
         stage->stages = open_folder(state, STAGES_FOLDER);
     if (stage->stages < 0)
-        return state_fail(error, "open the folder for stages");
+        return state_folder_fail(error, "open the folder for stages");
     char real[PATH_MAX];
     if (place_state(path, NULL) < 0 || !realpath(path, real))
         return fail_errno(error, "find the state folder");
@@ -74,12 +74,12 @@ int stage_make_folder(struct stage *stage, cordon_error *error)
     (void)mkdirat(stage->stages, STAGE_PENDING, 0700);
     if (begin_description(stage) < 0 || write_all(stage->description, header.data, header.size) < 0 ||
         mkdirat(stage->stages, stage->id, 0700) < 0 || (stage->dir = open_folder(stage->stages, stage->id)) < 0)
-        return state_fail(error, "make the stage");
+        return state_folder_fail(error, "make the stage");
     stage_attach_trees(stage);
     return 0;
 }
 
-int stage_describe(struct stage *stage, cordon_error *error)
+int stage_write_description(struct stage *stage, cordon_error *error)
 {
     AUTO(buffer_free) struct buffer body = { 0 };
     buffer_put_u8(&body, stage->kind);
@@ -96,7 +96,7 @@ int stage_describe(struct stage *stage, cordon_error *error)
         return fail_memory(error);
     if (write_all(stage->description, body.data, body.size) < 0 ||
         renameat(stage->stages, stage_pending_path(stage->id, STAGE_UNFINISHED).text, stage->dir, DESCRIPTION) < 0)
-        return state_fail(error, "describe the stage");
+        return state_folder_fail(error, "describe the stage");
     stage->established = true;
     return 0;
 }
@@ -124,7 +124,8 @@ static int read_description(struct stage *stage, cordon_error *error)
     stage_attach_trees(stage);
     cursor_strings(&bytes, &stage->protected);
     cursor_strings(&bytes, &stage->unprotected);
-    if (bytes.failed || bytes.left || root_count == 0 || root_count > STAGE_MAX_ROOTS || stage->kind > KIND_CARRIED)
+    if (bytes.failed || bytes.left || root_count == 0 || root_count > STAGE_MAX_ROOTS ||
+        stage->kind > STAGE_KIND_TRANSFERRED)
         return fail(error, CORDON_ERROR_PROTOCOL, "the stage's own files are damaged");
     return 0;
 }
@@ -144,7 +145,7 @@ static int open_existing(struct stage *stage, unsigned flags, cordon_error *erro
         return status;
     if ((stage->dir = open_folder(stage->stages, stage->id)) < 0)
         return no_stage(stage, error);
-    if ((status = stage_lock(stage, flags & OPEN_AT_ONCE ? 0 : STAGE_PATIENCE_MS, error)) < 0)
+    if ((status = stage_lock(stage, flags & OPEN_AT_ONCE ? 0 : STAGE_LOCK_TIMEOUT_MS, error)) < 0)
         return status;
     if ((stage->description = openat(stage->dir, DESCRIPTION, O_RDONLY | O_CLOEXEC)) < 0)
         return no_stage(stage, error);
@@ -167,7 +168,7 @@ bool stage_in_use(const struct stage *stage)
     AUTO_CLOSE int fd = openat(stage->dir, DESCRIPTION, O_RDONLY | O_CLOEXEC);
     bool held = fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) < 0;
     flock(fd, LOCK_UN);
-    return held || faccessat(stage->dir, STAGE_AWAY, F_OK, 0) == 0;
+    return held || faccessat(stage->dir, STAGE_REMOTE_MARKER, F_OK, 0) == 0;
 }
 
 int stage_require_idle(const struct stage *stage, cordon_error *error)
@@ -178,7 +179,7 @@ int stage_require_idle(const struct stage *stage, cordon_error *error)
                         "stage %s is still in use: let its command end, or destroy its sandbox first", stage->id);
         stage_unlock(stage); /* the keeper needs it in order to finish */
         usleep(STAGE_LOCK_RETRY_US);
-        int status = stage_lock(stage, STAGE_PATIENCE_MS, error);
+        int status = stage_lock(stage, STAGE_LOCK_TIMEOUT_MS, error);
         if (status < 0)
             return status;
     }
@@ -186,7 +187,7 @@ int stage_require_idle(const struct stage *stage, cordon_error *error)
 }
 
 /* The folder decides. If its record cannot be written now, the next use of the id corrects it. */
-void stage_note(const char *id, bool staged, const char *event)
+void stage_update_record(const char *id, bool staged, const char *event)
 {
     AUTO_STORE struct store *store = store_open(NULL);
     if (store)
@@ -208,7 +209,7 @@ int stage_remove(struct stage *stage, const char *event, cordon_error *error)
     if (stage->dir < 0 && stage->description >= 0)
         unlinkat(stage->stages, stage->id, AT_REMOVEDIR); /* it may have been made and then not opened */
     if (stage->established)
-        stage_note(stage->id, false, event);
+        stage_update_record(stage->id, false, event);
     if (stage->description >= 0)
         unlinkat(stage->stages, unfinished.text, 0);
     return 0;
@@ -226,7 +227,7 @@ void stage_reclaim(int stages, const char *id)
     if (fstatat(stages, unfinished.text, &named, 0) < 0 || named.st_ino != locked.st_ino || remove_tree(stages, id) < 0)
         return;
     if (locked.st_size > 0) /* otherwise its maker may be alive, and about to begin again */
-        stage_note(id, false, NULL);
+        stage_update_record(id, false, NULL);
     unlinkat(stages, unfinished.text, 0);
 }
 
@@ -241,7 +242,7 @@ int stage_save_list(const struct stage *stage, const char *name, const struct ch
     AUTO_CLOSE int fd = openat(stage->dir, "draft", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     if (fd < 0 || write_all(fd, out.data, out.size) < 0 || (durable && fsync(fd) < 0) ||
         renameat(stage->dir, "draft", stage->dir, name) < 0 || (durable && fsync(stage->dir) < 0))
-        return state_fail(error, "list the stage's files");
+        return state_folder_fail(error, "list the stage's files");
     return 0;
 }
 

@@ -5,7 +5,7 @@
 
 #define STAGE_PENDING "pending"
 #define STAGE_UNFINISHED "unfinished"
-#define STAGE_AWAY "away" /* in a stage's folder: a sandbox on another host is using it */
+#define STAGE_REMOTE_MARKER "away" /* in a stage's folder: a sandbox on another host is using it */
 #define STAGE_CHANGES "changes"
 
 /* From the folder of all stages. */
@@ -15,7 +15,7 @@ struct stage_path stage_pending_path(const char *id, const char *suffix);
  * once its maker has gone. */
 int stage_make_folder(struct stage *stage, cordon_error *error);
 /* Stores what the stage covers, which establishes it. */
-int stage_describe(struct stage *stage, cordon_error *error);
+int stage_write_description(struct stage *stage, cordon_error *error);
 
 enum { OPEN_AT_ONCE = 1, OPEN_EVEN_DAMAGED = 2 };
 /* Opens and locks a stage, and waits for any other diff, commit or discard of it. */
@@ -28,7 +28,7 @@ int stage_require_idle(const struct stage *stage, cordon_error *error);
 /* Also updates its record, with `event` unless that is NULL. */
 int stage_remove(struct stage *stage, const char *event, cordon_error *error);
 /* Sets whether the record has staged changes. A failure is ignored. */
-void stage_note(const char *id, bool staged, const char *event);
+void stage_update_record(const char *id, bool staged, const char *event);
 /* Removes a stage that was being made or removed, unless a process is still at it. */
 void stage_reclaim(int stages, const char *id);
 

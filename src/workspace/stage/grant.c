@@ -54,10 +54,10 @@ static int make_layer(struct stage *stage, cordon_error *error)
     int status = sandbox_id_make(stage->id, error);
     if (status < 0 || (status = stage_make_folder(stage, error)) < 0)
         return status;
-    stage->kind = KIND_CARRIED;
+    stage->kind = STAGE_KIND_TRANSFERRED;
     clock_gettime(CLOCK_REALTIME, &stage->created);
     if (mkdirat(stage->dir, stage_layer_path(0, "").text, 0700) < 0)
-        return state_fail(error, "make the stage");
+        return state_folder_fail(error, "make the stage");
     return copy_layer_make(stage, error);
 }
 

@@ -1,6 +1,6 @@
 /* Where a sandbox cannot see the host's files, each grant to write outside the workspace comes back through a stage of
- * its own, of KIND_CARRIED. It is committed at the end even under --stage, as the grant reaches the host in any other
- * tier. It is established only then, so a sweep removes it if the keeper dies first. */
+ * its own, of STAGE_KIND_TRANSFERRED. It is committed at the end even under --stage, as the grant reaches the host in
+ * any other tier. It is established only then, so a sweep removes it if the keeper dies first. */
 #pragma once
 
 #include "workspace/stage/stage.h"

@@ -99,7 +99,7 @@ void stage_attach_trees(struct stage *stage)
     }
 }
 
-bool stage_carries(const struct stage *stage, size_t root, const char *path)
+bool stage_includes(const struct stage *stage, size_t root, const char *path)
 {
     if (stage->only_file)
         return text_equal(path, stage->only_file);

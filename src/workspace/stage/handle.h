@@ -12,9 +12,9 @@ enum {
 
 /* The numbers are stored. */
 enum stage_kind {
-    KIND_OVERLAY, /* the provider mounts an overlay for each entry that names one */
-    KIND_COPY,    /* the entries' sources become copies */
-    KIND_CARRIED, /* the provider sends each root to the sandbox, and gets it back with stage_take_back */
+    STAGE_KIND_OVERLAY,     /* the provider mounts an overlay for each entry that names one */
+    STAGE_KIND_COPY,        /* the entries' sources become copies */
+    STAGE_KIND_TRANSFERRED, /* the provider sends each root to the sandbox, and gets it back with stage_receive */
 };
 
 #define STAGE_TREE "tree"
@@ -76,6 +76,6 @@ int stage_find_roots(struct stage *stage, cordon_error *error);
 void stage_attach_trees(struct stage *stage);
 
 /* Whether `path`, which starts from the root, is part of the stage. What is hidden must not be transferred. */
-bool stage_carries(const struct stage *stage, size_t root, const char *path);
+bool stage_includes(const struct stage *stage, size_t root, const char *path);
 /* Relative for the workspace, and absolute for another root. */
 const char *change_label(const struct stage *stage, const struct change *change, char out[2 * PATH_MAX]);

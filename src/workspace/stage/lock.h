@@ -3,7 +3,7 @@
 
 #include "workspace/stage/handle.h"
 
-enum { STAGE_PATIENCE_MS = 60 * 1000, COMMIT_LOCK_TIMEOUT_MS = 10 * 60 * 1000, STAGE_LOCK_RETRY_US = 2000 };
+enum { STAGE_LOCK_TIMEOUT_MS = 60 * 1000, COMMIT_LOCK_TIMEOUT_MS = 10 * 60 * 1000, STAGE_LOCK_RETRY_US = 2000 };
 
 int stage_lock(const struct stage *stage, unsigned timeout_ms, cordon_error *error);
 void stage_unlock(const struct stage *stage);

@@ -218,7 +218,7 @@ int origins_load(const struct stage *stage, struct changes *origins, cordon_erro
         struct change origin = { .root = cursor_u8(&bytes) };
         origin.path = (char *)cursor_string(&bytes);
         origin.base.inode = cursor_u64(&bytes);
-        valid = !bytes.failed && origin.path[0] && origins->count < STAGE_MAX_ENTRIES;
+        valid = !bytes.failed && origin.path[0] && origins->count < CHANGES_MAX_COUNT;
         status = valid ? changes_add(origins, &origin, error) : 0;
     }
     merge_repeats(origins);

@@ -11,7 +11,7 @@
 
 struct loop;
 
-/* For KIND_OVERLAY, until origins_stop. */
+/* For STAGE_KIND_OVERLAY, until origins_stop. */
 int stage_watch_origins(struct stage *stage, struct loop *loop, cordon_error *error);
 /* Gives a sorted list in which `base.inode` is that of the host's file, or 0 for a name that was new. */
 int origins_load(const struct stage *stage, struct changes *origins, cordon_error *error);

@@ -22,7 +22,7 @@ int overlay_layer_make(const struct stage *stage, size_t root, cordon_error *err
         mkdirat(stage->dir, tree.text, 0700) < 0 || chown_layer(stage, root, "", &host) < 0 ||
         chown_layer(stage, root, STAGE_WORK, &host) < 0 || chown_layer(stage, root, STAGE_TREE, &host) < 0 ||
         fchmodat(stage->dir, tree.text, host.st_mode & ALLPERMS, 0) < 0)
-        return state_fail(error, "make the stage");
+        return state_folder_fail(error, "make the stage");
     return 0;
 }
 

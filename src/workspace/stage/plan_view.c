@@ -122,7 +122,7 @@ int stage_point_view(struct stage *stage, size_t index, struct view *view, cordo
 {
     const struct change_root *root = &stage->roots[index];
     struct entry *entry = view->entries + (view_find(view, root->path) - view->entries);
-    bool copied = stage->kind == KIND_COPY;
+    bool copied = stage->kind == STAGE_KIND_COPY;
     struct stat status;
     if (!stage->layers[index])
         stage->layers[index] = text_format("%s/%zu", stage->folder, index);
@@ -131,7 +131,7 @@ int stage_point_view(struct stage *stage, size_t index, struct view *view, cordo
         return fail_errno(error, "stage '%s'", root->path);
     free(entry->source);
     entry->source = take_pointer(&source);
-    entry->overlay = stage->kind == KIND_OVERLAY ? stage->layers[index] : NULL;
+    entry->overlay = stage->kind == STAGE_KIND_OVERLAY ? stage->layers[index] : NULL;
     entry->uid = status.st_uid;
     entry->gid = status.st_gid;
     entry->device = status.st_dev;

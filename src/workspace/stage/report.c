@@ -51,7 +51,7 @@ json_t *stage_report(const struct stage *stage, const struct changes *changes, b
             return NULL;
     }
     return json_pack("{si ss so ss so sO sO}", "schema_version", SCHEMA_VERSION, "id", stage->id, "workspace",
-                     json_text(stage->roots[0].path), "method", stage->kind == KIND_OVERLAY ? "overlay" : "copy",
+                     json_text(stage->roots[0].path), "method", stage->kind == STAGE_KIND_OVERLAY ? "overlay" : "copy",
                      "created_at",
                      json_timestamp((int64_t)stage->created.tv_sec * 1000 + stage->created.tv_nsec / 1000000),
                      "changes", listed, "held_back", held);

@@ -29,7 +29,7 @@ static void note_index(const struct stage *stage, struct change *change)
 
 static int scan(const struct stage *stage, bool idle, struct changes *changes, cordon_error *error)
 {
-    int status = (stage->kind == KIND_OVERLAY ? overlay_scan : copy_scan)(stage, idle, changes, error);
+    int status = (stage->kind == STAGE_KIND_OVERLAY ? overlay_scan : copy_scan)(stage, idle, changes, error);
     if (status < 0)
         return status;
     changes_sort(changes);

@@ -60,7 +60,7 @@ struct stage *stage_create(struct plan *plan, const char *id, cordon_error *erro
     return NULL;
 }
 
-int stage_lay(struct stage *stage, struct plan *plan, enum stage_kind kind, cordon_error *error)
+int stage_make_layers(struct stage *stage, struct plan *plan, enum stage_kind kind, cordon_error *error)
 {
     if (stage->has_layers && stage->kind == kind)
         return 0;
@@ -68,12 +68,12 @@ int stage_lay(struct stage *stage, struct plan *plan, enum stage_kind kind, cord
     for (size_t i = 0; status == 0 && i < stage->root_count; i++) {
         struct stage_path path = stage_layer_path(i, "");
         if (remove_tree(stage->dir, path.text) < 0 || mkdirat(stage->dir, path.text, 0700) < 0)
-            status = state_fail(error, "make the stage");
-        else if (kind == KIND_OVERLAY)
+            status = state_folder_fail(error, "make the stage");
+        else if (kind == STAGE_KIND_OVERLAY)
             status = overlay_layer_make(stage, i, error);
     }
     stage->kind = kind;
-    if (status == 0 && kind != KIND_OVERLAY)
+    if (status == 0 && kind != STAGE_KIND_OVERLAY)
         status = copy_layer_make(stage, error);
     for (size_t i = 0; status == 0 && i < stage->root_count; i++)
         status = stage_point_view(stage, i, &plan->view, error);
@@ -103,8 +103,8 @@ int stage_establish(struct stage *stage, const struct plan *plan, const char *ti
                     cordon_error *error)
 {
     int status = plan->one_shot || stage->shown_at ? add_record(stage, plan, tier, provider, error) : 0;
-    if (status == 0 && (status = stage_describe(stage, error)) < 0)
-        stage_note(stage->id, false, NULL);
+    if (status == 0 && (status = stage_write_description(stage, error)) < 0)
+        stage_update_record(stage->id, false, NULL);
     return status;
 }
 
@@ -116,7 +116,7 @@ void stage_close(struct stage *stage)
     /* Where the changes cannot be listed now, the first diff or commit does it, and finds the stage unsealed. */
     if (!stage->established)
         stage_remove(stage, NULL, NULL);
-    else if (stage_lock(stage, STAGE_PATIENCE_MS, NULL) == 0)
+    else if (stage_lock(stage, STAGE_LOCK_TIMEOUT_MS, NULL) == 0)
         stage_changes(stage, true, &changes, NULL);
     origins_stop(stage);
     stage_free(stage);

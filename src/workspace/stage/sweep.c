@@ -24,7 +24,7 @@ static void sweep_entry(int stages, const char *name)
     }
     AUTO_STAGE *stage = stage_open(id, OPEN_AT_ONCE, &error);
     if (stage && stage_find_roots(stage, NULL) == 0)
-        journal_recover(stage, NULL);
+        stage_recover(stage, NULL);
     else if (!stage && error.code == CORDON_ERROR_NOT_FOUND)
         unlinkat(stages, stage_pending_path(id, name + SANDBOX_ID_SIZE).text, 0);
 }

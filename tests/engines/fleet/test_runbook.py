@@ -5,7 +5,7 @@ import re
 import pytest
 
 from support import REPOSITORY, engines, wait_for
-from support.fleet import cordon_pids, kill_together, things, without_engines
+from support.fleet import columns, cordon_pids, kill_together, without_engines
 from support.schemas import report
 from support.ssh_hosts import ACCOUNT, register, ssh_host
 
@@ -54,10 +54,10 @@ def test_a_host_is_added_tested_used_and_reaped(cordon, host):
 def test_a_stack_that_a_power_cut_left_on_a_host_is_reaped(cordon, host, docker_engine):
     cordon("create", "--profile", "shop-e2e", "--name", "e2e", timeout=300).ok()
     inventory = report(cordon, "hosts", "--on", "build1")[0]["status"]["inventory"]
-    assert things(inventory, "kind", "standing") == [("sandbox", "in_use"), ("stack", "in_use")]
+    assert columns(inventory, "kind", "standing") == [("sandbox", "in_use"), ("stack", "in_use")]
     assert report(cordon, "reap-stale", "--apply") == []
     kill_together(cordon_pids(host))
-    assert ("build1", "stack", "orphaned") in things(report(cordon, "stale"), "host", "kind", "standing")
+    assert ("build1", "stack", "orphaned") in columns(report(cordon, "stale"), "host", "kind", "standing")
     follow(cordon, *blocks("Reap", "sh"))
     assert not docker_engine.containers() and report(cordon, "stale") == []
     assert cordon("inspect", "e2e", "--json").json()["state"] == "failed"

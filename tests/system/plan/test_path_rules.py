@@ -177,3 +177,14 @@ def test_the_users_own_hooks_path_is_protected_and_a_bare_repository_is_reported
     cordon.outside("git", "config", "--global", "core.hooksPath", ".githooks").ok()
     done = cordon.sh("! touch .githooks/pre-commit && touch HEAD").ok()
     assert [denial["target"] for denial in done.result["denials"]] == [str(cordon.workspace / "HEAD")]
+
+
+@pytest.mark.as_root
+def test_the_system_config_folder_that_root_makes_is_open_to_other_users(cordon):
+    """Another user's Cordon refuses to run where it cannot look for the system's config."""
+    etc = cordon.mkdir(cordon.root / "etc")
+    for name in ("passwd", "group"):
+        shutil.copy(f"/etc/{name}", etc)
+    cordon.wrapper = ["unshare", "--mount", "sh", "-c", 'umask 077; mount --bind "$0" /etc && exec "$@"', etc]
+    assert writable(cordon, ["/etc", "/etc/cordon"], ["--write", "/etc"]) == ["/etc"]
+    assert (etc / "cordon").stat().st_mode & 0o777 == 0o755

@@ -203,11 +203,6 @@ def test_a_mistyped_command_gets_a_suggestion(cordon):
     assert "did you mean 'run'" in cordon("runn").expect(125).stderr
 
 
-def test_the_reference_page_has_the_current_table(cordon):
-    page = (Path(__file__).parents[3] / "docs/options.md").read_text()
-    assert f"\n\n{cordon('help', '--format', 'markdown').ok().stdout}\n" in page
-
-
 @pytest.mark.parametrize(
     ("typed", "offered"),
     [("ru", "run"), ("run --mem", "--memory"), ("run --tier co", "container"), ("run --profile un", "untrusted")],

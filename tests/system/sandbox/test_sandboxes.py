@@ -199,6 +199,7 @@ def test_the_ttl_ends_a_sandbox_with_no_command_run(cordon):
     sandbox, sleeper = Sandbox(cordon), Sleeper()
     running = sandbox.start_sh(f"setsid {sleeper} & {sleeper}")
     sleeper.await_count(2)
+    assert len(keepers(cordon)) == 1
     processes = sandbox.processes()
     sandbox("extend", "--ttl", "200ms", "--actor", "agt").ok()
     wait_for(lambda: not any(map(alive, processes)), "the sandbox to end")

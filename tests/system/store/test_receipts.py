@@ -261,7 +261,7 @@ def test_openssl_alone_verifies_a_receipt_as_the_docs_say(cordon, receipt):
     need_program("openssl")
     (recipe,) = [
         block
-        for block in re.findall(r"```sh\n(.*?)```", (REPOSITORY / "docs/receipts.md").read_text(), re.DOTALL)
+        for block in re.findall(r"```sh\n(.*?)```", (REPOSITORY / "docs/reference/results.md").read_text(), re.DOTALL)
         if "openssl pkeyutl" in block
     ]
     cordon.write("signer.pem", cordon("key").ok().output)

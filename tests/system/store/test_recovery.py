@@ -21,10 +21,12 @@ from support.waiting import wait_for
 SEED = int(os.environ.get("CORDON_TEST_SEED", "1"))
 ROUNDS = int(os.environ.get("CORDON_TEST_KILLS", "40"))
 
+
 def await_nothing_left(cordon, sleeper):
     wait_for(lambda: not (keepers(cordon) or sleeper.pids() or cordon.cgroups.pids()), "the processes to end")
     assert not any(record["reachable"] for record in cordon("list", "--json").json())
     assert not leftovers(cordon)
+
 
 def test_a_killed_keeper_takes_its_sandbox_along(cordon):
     sandbox, sleeper = Sandbox(cordon, "--name", "web"), Sleeper()
@@ -34,15 +36,19 @@ def test_a_killed_keeper_takes_its_sandbox_along(cordon):
     assert caller.wait(30) == 125
     await_nothing_left(cordon, sleeper)
     record = sandbox.record()
-    assert (record["state"], record["reachable"]) == ("failed", False) and "supervisor process was killed" in record["cause"]
+    assert (record["state"], record["reachable"]) == ("failed", False) and "supervisor process was killed" in record[
+        "cause"
+    ]
     assert "has failed" in cordon("exec", "web", "--", "true").expect(125).stderr
     Sandbox(cordon, "--name", "web")
+
 
 def test_what_is_left_when_all_are_killed_at_once_is_reclaimed(cordon):
     sandbox, sleeper = Sandbox(cordon), Sleeper()
     sandbox.sh(f"setsid {sleeper} &").ok()
     kill_together(sandbox.processes()[::-1])
     await_nothing_left(cordon, sleeper)
+
 
 def test_a_private_folder_is_reclaimed_when_its_cleaner_was_killed_too(cordon):
     living, dead = Sandbox(cordon, "--tier", "basic"), Sandbox(cordon, "--tier", "basic")
@@ -53,6 +59,7 @@ def test_a_private_folder_is_reclaimed_when_its_cleaner_was_killed_too(cordon):
     cordon("list").ok()
     assert (left.exists(), in_use.exists()) == (False, True)
 
+
 @pytest.mark.once
 def test_a_killed_guest_fails_its_sandbox(cordon):
     sandbox = Sandbox(cordon)
@@ -62,6 +69,7 @@ def test_a_killed_guest_fails_its_sandbox(cordon):
             break
     assert sandbox.await_state("failed")["cause"]
     await_nothing_left(cordon, Sleeper())
+
 
 @pytest.mark.once
 @pytest.mark.parametrize("command", [["list"], ["events"], ["inspect", "web"], ["destroy", "web"], ["create"]])
@@ -77,6 +85,7 @@ def test_after_a_restart_the_next_command_reclaims(cordon, command):
     record = cordon("inspect", "web", "--json", env={"CORDON_STATE_DIR": copy}).json()
     assert record["state"] == ("destroyed" if command[0] == "destroy" else "failed")
 
+
 def kill_one(cordon, client, chance):
     """One of Cordon's processes: the command, a keeper, or a guest, slot or cleaner."""
     victims = [client.pid]
@@ -87,6 +96,7 @@ def kill_one(cordon, client, chance):
     with contextlib.suppress(ProcessLookupError):
         os.kill(chance.choice(sorted(victims)), signal.SIGKILL)
 
+
 def settled_and_true(cordon):
     """A record may lag behind a kill by as long as the kernel takes to end the process."""
     for record in cordon("list", "--json").json():
@@ -94,6 +104,7 @@ def settled_and_true(cordon):
         if works != record["reachable"] or record["state"] not in ("ready", "active", "failed"):
             return False
     return True
+
 
 def test_random_kills_leave_true_records_and_nothing_else(cordon, user):
     chance, sleeper = random.Random(f"{SEED}{user}"), Sleeper()
@@ -123,12 +134,14 @@ def test_random_kills_leave_true_records_and_nothing_else(cordon, user):
         assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
     assert {record["state"] for record in cordon("list", "--all", "--json").json()} <= {"destroyed", "failed"}
 
+
 def lose_database(cordon, how):
     database = cordon.state / "cordon.db"
     if how == "emptied":
         database.write_bytes(b"")
     else:
         database.rename(cordon.root / "damaged.db")
+
 
 @pytest.mark.once
 @pytest.mark.parametrize("how", ["moved", "emptied"])
@@ -150,6 +163,7 @@ def test_sandboxes_and_stages_are_found_again_once_the_database_is_lost(cordon, 
     assert live.events() == ["recovered", "destroying", "destroyed"]
     assert (cordon.workspace / "file").read_text() == "kept\n" and not list(cordon.state.glob("records/*"))
 
+
 @pytest.mark.once
 def test_they_are_found_even_with_no_copy_of_their_records(cordon):
     live = Sandbox(cordon, "--name", "web")
@@ -162,11 +176,13 @@ def test_they_are_found_even_with_no_copy_of_their_records(cordon):
     cordon("destroy", "web").ok()
     assert (cordon.workspace / "file").read_text() == "kept\n" and cordon("list", "--json").json() == []
 
+
 @pytest.mark.once
 def test_a_short_prefix_destroys_nothing(cordon):
     sandbox = Sandbox(cordon)
     assert "too short" in cordon("destroy", sandbox.id[:3]).expect(125).stderr and sandbox.record()["reachable"]
     cordon("destroy", sandbox.id[:4]).ok()
+
 
 FULL_DISK = """
 mount -t tmpfs -o size=2m,mode=700 tmpfs "$CORDON_STATE_DIR" || exit 77
@@ -193,6 +209,7 @@ step again create --name kept
 step end destroy kept lost
 ls -A "$CORDON_STATE_DIR/sandboxes" >left
 """
+
 
 @pytest.mark.as_root
 def test_a_full_disk_is_named_and_stops_neither_exec_nor_destroy(cordon):

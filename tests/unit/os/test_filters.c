@@ -439,7 +439,7 @@ static void closing_truncation_leaves_opening_for_writing(void **state)
     EXPECT(NO_TRUNCATION, ALLOWED, READ, 0);
 }
 
-static void a_sole_user_gets_eperm_for_any_other_id(void **state)
+static void a_single_user_gets_eperm_for_any_other_id(void **state)
 {
     (void)state;
     static const struct {
@@ -462,7 +462,7 @@ static void a_sole_user_gets_eperm_for_any_other_id(void **state)
         struct assembly assembly = { 0 };
         struct sock_filter code[ASSEMBLY_MAX_LENGTH];
         assembly_resume(&assembly, &architectures[n].programs[BPF_NAMESPACED]);
-        sole_user_write(&(struct sole_user){ 10, 20 }, &assembly);
+        single_user_write(&(struct single_user){ 10, 20 }, &assembly);
         const struct sock_fprog program = { assembly_finish(&assembly, code), code };
         assert_int_not_equal(program.len, 0);
         for (size_t i = 0; architectures[n].machine == THIS_MACHINE && i < COUNT_OF(cases); i++) {
@@ -524,7 +524,7 @@ int main(void)
         cmocka_unit_test(system_v_and_posix_ipc_need_a_namespace),
         cmocka_unit_test(closing_unix_sockets_leaves_connected_pairs),
         cmocka_unit_test(closing_truncation_leaves_opening_for_writing),
-        cmocka_unit_test(a_sole_user_gets_eperm_for_any_other_id),
+        cmocka_unit_test(a_single_user_gets_eperm_for_any_other_id),
         cmocka_unit_test(the_kernel_takes_and_enforces_each_program),
         cmocka_unit_test(an_unknown_filter_is_an_error),
     };

@@ -18,7 +18,7 @@
 static struct verdict ask(const cordon_policy *policy, const char *subject)
 {
     struct verdict verdict = { 0 };
-    assert_int_equal(judge_subject(policy, subject, &verdict, NULL), 0);
+    assert_int_equal(verdict_for_subject(policy, subject, &verdict, NULL), 0);
     return verdict;
 }
 
@@ -29,7 +29,7 @@ static struct verdict ask_resolved(const cordon_policy *policy, const char *addr
     struct address address;
     assert_true(address_parse(address_text, &address));
     assert_int_equal(host_rules_parse(policy, &rules, NULL), 0);
-    judge_resolved(&rules, "api.test", &address, port, &verdict);
+    verdict_for_resolved(&rules, "api.test", &address, port, &verdict);
     return verdict;
 }
 

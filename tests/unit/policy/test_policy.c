@@ -1,6 +1,6 @@
 #include "base/scope.h"
 #include "policy/policy_document.h"
-#include "policy/profile_apply.h"
+#include "policy/profile_use.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -238,12 +238,12 @@ static void a_ttl_is_held_to_the_profiles_maximum(void **state)
     (void)state;
     AUTO_PROFILE struct profile *profile = example_profile();
     uint64_t ttl_ms = 0;
-    assert_int_equal(profile_settle_ttl(NULL, 0, &ttl_ms, &error), 0);
+    assert_int_equal(profile_choose_ttl(NULL, 0, &ttl_ms, &error), 0);
     assert_int_equal(ttl_ms, 3600000);
-    assert_int_equal(profile_settle_ttl(profile, 0, &ttl_ms, &error), 0);
+    assert_int_equal(profile_choose_ttl(profile, 0, &ttl_ms, &error), 0);
     assert_int_equal(ttl_ms, 1800000);
-    assert_int_equal(profile_settle_ttl(profile, 1800000, &ttl_ms, &error), 0);
-    assert_int_equal(profile_settle_ttl(profile, 1800001, &ttl_ms, &error), -CORDON_ERROR_INVALID);
+    assert_int_equal(profile_choose_ttl(profile, 1800000, &ttl_ms, &error), 0);
+    assert_int_equal(profile_choose_ttl(profile, 1800001, &ttl_ms, &error), -CORDON_ERROR_INVALID);
 }
 
 int main(void)

@@ -320,10 +320,10 @@ static void a_reader_that_lags_too_long_is_cut_off(void **state)
     pass_output(fixture, 1, ends);
     fill(fixture, ends[1]);
     tell_end(&fixture->far, 1);
-    tunnel_limit_patience(fixture->near.tunnel, RANGE_COMMAND, 2, 0);
+    tunnel_set_drain_timeout(fixture->near.tunnel, RANGE_COMMAND, 2, 0);
     run(fixture);
     assert_int_equal(fixture->near.count, 0);
-    tunnel_limit_patience(fixture->near.tunnel, RANGE_COMMAND, 1, 0);
+    tunnel_set_drain_timeout(fixture->near.tunnel, RANGE_COMMAND, 1, 0);
     run(fixture);
     assert_int_equal(fixture->near.count, 1);
     close(ends[0]);

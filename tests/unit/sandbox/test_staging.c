@@ -35,7 +35,7 @@ static void assert_text(const char *path, const char *expected)
 
 static bool is_included(void *stage, const char *path)
 {
-    return stage_carries(stage, 0, path);
+    return stage_includes(stage, 0, path);
 }
 
 /* The trees are small enough to fit in the socket. */
@@ -82,7 +82,7 @@ static int tear_down(void **unused)
 static void receive_changes(void)
 {
     AUTO_FILES_LINK link = sent(AT_FDCWD, "far", NULL);
-    assert_int_equal(stage_take_back(keeper.stage, 0, &link, &error), 0);
+    assert_int_equal(stage_receive(keeper.stage, 0, &link, &error), 0);
     staging_finish(&keeper);
 }
 
@@ -128,7 +128,7 @@ static void a_tree_that_never_came_back_deletes_nothing(void **unused)
 {
     (void)unused;
     AUTO_FILES_LINK link = NO_FILES_LINK;
-    assert_true(stage_take_back(keeper.stage, 0, &link, &error) < 0);
+    assert_true(stage_receive(keeper.stage, 0, &link, &error) < 0);
     staging_finish(&keeper);
     assert_text("work/deleted", "old");
 }

@@ -47,7 +47,7 @@ static void expect_message(const char *part)
 static char *make_statement(const char *label)
 {
     char id[RECEIPT_ID_SIZE];
-    AUTO(request_free) struct statement_request request = { .label = strdup(label) };
+    AUTO(statement_request_free) struct statement_request request = { .label = strdup(label) };
     AUTO_JSON json_t *result = json_pack("{ss}", "outcome", "refused");
     strings_add(&request.argv, "echo");
     char *statement = statement_make(&request, result, id, &error);
@@ -59,7 +59,7 @@ static char *make_statement(const char *label)
 static char *make_receipt(void)
 {
     AUTO_FREE char *statement = make_statement("\"receipt_id\":\"a label that poses as the id\"");
-    char *receipt = envelope_seal(statement, &error);
+    char *receipt = envelope_sign(statement, &error);
     assert_non_null(receipt);
     return receipt;
 }
@@ -80,7 +80,7 @@ static void verifying_gives_back_the_signed_bytes(void **state)
 {
     (void)state;
     AUTO_FREE char *statement = make_statement("caf\xc3\xa9 \xff");
-    AUTO_FREE char *receipt = envelope_seal(statement, &error);
+    AUTO_FREE char *receipt = envelope_sign(statement, &error);
     AUTO_FREE char *verified = receipt_verify(cursor_over(receipt, strlen(receipt)), public_key, &error);
     assert_string_equal(verified, statement);
     assert_non_null(strstr(verified, "{\"name\":\"stdout\",\"digest\":{\"sha256\":\"" EMPTY_SHA256));
@@ -138,7 +138,7 @@ static void an_unknown_version_is_refused_though_well_signed(void **state)
     for (size_t i = 0; i < COUNT_OF(versions); i++) {
         AUTO_FREE char *statement = make_statement("");
         strstr(statement, versions[i])[strlen(versions[i])] = '2';
-        AUTO_FREE char *receipt = envelope_seal(statement, &error);
+        AUTO_FREE char *receipt = envelope_sign(statement, &error);
         expect_rejected(receipt, "unknown version");
     }
 }
@@ -166,7 +166,7 @@ static void a_cosigned_url_safe_envelope_with_a_bom_verifies(void **state)
 {
     (void)state;
     AUTO_FREE char *statement = make_statement("~~~~~~");
-    AUTO_FREE char *receipt = envelope_seal(statement, &error);
+    AUTO_FREE char *receipt = envelope_sign(statement, &error);
     char *signatures = strchr(receipt, '[') + 1;
     assert_non_null(strpbrk(strstr(receipt, "\"payload\":"), "+/"));
     for (char *at = strstr(receipt, "\"payload\":"); (at = strpbrk(at, "+/"));)
@@ -207,7 +207,7 @@ static void a_key_that_others_can_read_signs_nothing(void **state)
     assert_int_equal(status.st_mode & 0777, 0600);
     assert_int_equal(chmod(key_path, 0640), 0);
     assert_int_equal(key_prepare(&error), -CORDON_ERROR_REFUSED);
-    assert_null(envelope_seal("{}", &error));
+    assert_null(envelope_sign("{}", &error));
     expect_message("open to other users");
 }
 
@@ -217,7 +217,7 @@ static void a_damaged_key_is_never_replaced(void **state)
     (void)state;
     assert_int_equal(truncate(key_path, 100), 0);
     assert_int_equal(key_prepare(&error), -CORDON_ERROR_REFUSED);
-    assert_null(envelope_seal("{}", &error));
+    assert_null(envelope_sign("{}", &error));
     assert_int_equal(stat(key_path, &status), 0);
     assert_int_equal(status.st_size, 100);
 }

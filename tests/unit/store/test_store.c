@@ -42,7 +42,7 @@ static int tear_down(void **unused)
 /* Returns the descriptor that stands for its keeper. */
 static int add_live(struct record *record)
 {
-    int folder = folder_claim(store_folder(store), record->id, &error);
+    int folder = sandbox_folder_claim(store_folder(store), record->id, &error);
     record->actor = "agt";
     assert_true(folder >= 0);
     assert_int_equal(store_add(store, record, &error), 0);
@@ -83,7 +83,7 @@ static void the_folder_is_closed_to_others(void **unused)
     assert_int_equal(stat(scratch, &status), 0);
     assert_int_equal(status.st_mode & 0777, 0700);
     assert_int_equal(chmod(scratch, 01777), 0);
-    assert_int_equal(state_open(&error), -CORDON_ERROR_REFUSED);
+    assert_int_equal(state_folder_open(&error), -CORDON_ERROR_REFUSED);
 }
 
 static void states_only_advance_and_each_is_an_event(void **unused)
@@ -129,9 +129,9 @@ static void a_sweep_removes_only_abandoned_folders(void **unused)
 {
     char kept[SANDBOX_ID_SIZE] = "";
     char lost[SANDBOX_ID_SIZE] = "";
-    int keeper = folder_claim(store_folder(store), kept, &error);
+    int keeper = sandbox_folder_claim(store_folder(store), kept, &error);
     (void)unused;
-    close(folder_claim(store_folder(store), lost, &error));
+    close(sandbox_folder_claim(store_folder(store), lost, &error));
     store_sweep();
     AUTO_CLOSEDIR DIR *listing = listing_open(store_folder(store), "sandboxes");
     assert_string_equal(listing_next(listing)->d_name, kept);
@@ -188,13 +188,13 @@ static void old_records_are_pruned_unless_staged(void **unused)
     assert_int_equal(state_of("staged"), STATE_DESTROYED);
     assert_int_equal(state_of("recent"), STATE_DESTROYED);
 
-    assert_int_equal(store_begin(store, &error), 0);
+    assert_int_equal(transaction_begin(store, &error), 0);
     for (int i = 1; i < STORE_KEEP_RECORDS - 1; i++) {
         char id[SANDBOX_ID_SIZE];
         text_print(id, sizeof(id), "f%011x", i);
         add_ended(id, (struct record){ 0 });
     }
-    assert_int_equal(store_end(store, 0, &error), 0);
+    assert_int_equal(transaction_end(store, 0, &error), 0);
     end_one();
     assert_int_equal(state_of("recent"), -CORDON_ERROR_NOT_FOUND);
     assert_int_equal(state_of("f00000000001"), STATE_DESTROYED);
@@ -211,7 +211,7 @@ static void a_newer_schema_is_refused(void **unused)
 
 static void a_watch_hears_of_commits_and_not_of_reads(void **unused)
 {
-    AUTO_CLOSE int watch = store_watch(store, &error);
+    AUTO_CLOSE int watch = transaction_watch(store, &error);
     struct pollfd readable = { .fd = watch, .events = POLLIN };
     (void)unused;
     store_close(store_open(&error));
@@ -233,9 +233,9 @@ static void a_long_state_path_serves_records_and_sockets(void **unused)
     assert_non_null(store);
     AUTO_CLOSE int keeper = add_live(&record);
     assert_int_equal(state_of(record.id), STATE_READY);
-    assert_int_equal(folder_connect(path, record.id, &error), -CORDON_ERROR_GONE);
-    AUTO_CLOSE int listener = folder_listen(keeper, &error);
-    AUTO_CLOSE int connection = folder_connect(path, record.id, &error);
+    assert_int_equal(sandbox_folder_connect(path, record.id, &error), -CORDON_ERROR_GONE);
+    AUTO_CLOSE int listener = sandbox_folder_listen(keeper, &error);
+    AUTO_CLOSE int connection = sandbox_folder_connect(path, record.id, &error);
     assert_true(listener >= 0 && connection >= 0);
 }
 

@@ -28,12 +28,12 @@ static int load(enum program_name name, cordon_error *error)
     return load_program(&NATIVE_FILTERS[name], error);
 }
 
-int seccomp_confine_sole_user(const struct sole_user *user, cordon_error *error)
+int seccomp_load_single_user(const struct single_user *user, cordon_error *error)
 {
     struct assembly assembly = { 0 };
     struct sock_filter code[ASSEMBLY_MAX_LENGTH];
     assembly_resume(&assembly, &NATIVE_FILTERS[BPF_NAMESPACED]);
-    sole_user_write(user, &assembly);
+    single_user_write(user, &assembly);
     return load_program(&(struct sock_fprog){ assembly_finish(&assembly, code), code }, error);
 }
 
@@ -48,12 +48,12 @@ static int load_shared(enum program_name name, cordon_error *error)
 
 static int load_allow_list(uint8_t filter, cordon_error *error)
 {
-    struct sole_user user;
+    struct single_user user;
     switch (filter) {
     case FILTER_NONE:
         return 0;
     case FILTER_NAMESPACED:
-        return sole_user_find(&user) ? seccomp_confine_sole_user(&user, error) : load(BPF_NAMESPACED, error);
+        return single_user_find(&user) ? seccomp_load_single_user(&user, error) : load(BPF_NAMESPACED, error);
     case FILTER_NAMESPACED_OFFLINE:
         return load(BPF_NO_INTERNET, error) < 0 ? -CORDON_ERROR_SYSTEM : load_allow_list(FILTER_NAMESPACED, error);
     case FILTER_SHARED_ONLINE:

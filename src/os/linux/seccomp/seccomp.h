@@ -9,7 +9,7 @@
 /* Loads an enum filter. `close_unix_sockets` adds one that leaves only socket pairs. */
 int seccomp_load(uint8_t filter, bool close_unix_sockets, cordon_error *error);
 /* Loads FILTER_NAMESPACED for a user that need not be mapped yet. */
-int seccomp_confine_sole_user(const struct sole_user *user, cordon_error *error);
+int seccomp_load_single_user(const struct single_user *user, cordon_error *error);
 /* For processes that have no guest to judge their chmod: refuses every setuid or setgid mode, a folder's too. */
 int seccomp_forbid_setid(cordon_error *error);
 /* Evidence: makes a harmless call that the filter must refuse, and says whether it did. */

@@ -18,9 +18,9 @@ static bool maps_one_id(const char *path)
     return count && strcmp(count, " 1") == 0;
 }
 
-bool sole_user_find(struct sole_user *user)
+bool single_user_find(struct single_user *user)
 {
-    *user = (struct sole_user){ geteuid(), getegid() };
+    *user = (struct single_user){ geteuid(), getegid() };
     return maps_one_id("/proc/self/uid_map") && maps_one_id("/proc/self/gid_map");
 }
 
@@ -32,12 +32,12 @@ static label check_id(struct assembly *code, unsigned argument, uint32_t own, la
     return emit_load(code, lower_half(argument), emit_branch(code, BPF_JEQ, own, passed, unchanged));
 }
 
-static label check_owner(struct assembly *code, unsigned argument, const struct sole_user *user, label passed)
+static label check_owner(struct assembly *code, unsigned argument, const struct single_user *user, label passed)
 {
     return check_id(code, argument, user->uid, check_id(code, argument + 1, user->gid, passed));
 }
 
-void sole_user_write(const struct sole_user *user, struct assembly *code)
+void single_user_write(const struct single_user *user, struct assembly *code)
 {
     const label rest = code->length;
     /* For the calls that take one, two and three ids. Each goes on into the check of the one before. */

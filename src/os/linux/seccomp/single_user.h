@@ -4,11 +4,11 @@
 
 #include "os/linux/seccomp/assembler.h"
 
-struct sole_user {
+struct single_user {
     uint32_t uid, gid;
 };
 
 /* Whether the caller's user namespace maps only its own user and group. */
-bool sole_user_find(struct sole_user *user);
+bool single_user_find(struct single_user *user);
 /* Writes them before what `code` has, where all that they do not refuse goes on. */
-void sole_user_write(const struct sole_user *user, struct assembly *code);
+void single_user_write(const struct single_user *user, struct assembly *code);

@@ -2,7 +2,7 @@
 
 #include "base/scope.h"
 #include "base/units.h"
-#include "policy/words.h"
+#include "base/words.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 
 #include "base/path.h"
 #include "base/scope.h"
-#include "policy/words.h"
+#include "base/words.h"
 #include "providers/compose/file/keys.h"
 
 #include <ctype.h>

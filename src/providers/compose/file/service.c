@@ -1,7 +1,7 @@
 #include "providers/compose/file/service.h"
 
 #include "base/scope.h"
-#include "policy/words.h"
+#include "base/words.h"
 #include "providers/compose/file/keys.h"
 #include "providers/compose/file/mounts.h"
 

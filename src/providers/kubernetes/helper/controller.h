@@ -9,7 +9,7 @@
 struct controller {
     struct cluster cluster;
     const char *name;
-    char owner[OWNER_SIZE];
+    char owner[LEASE_OWNER_SIZE];
     uint64_t schedule_timeout_ms, start_timeout_ms, reconnect_timeout_ms;
     uint64_t started_ms;
     uint64_t waits_until_ms;     /* for a long-lived sandbox that has started, the end of its pod's life; else 0 */
