@@ -54,7 +54,7 @@ def pytest_runtest_makereport(item):
 
 @pytest.fixture(scope="session")
 def programs():
-    """A folder that any user can read, with `cordon`, its companions, the shared library and the test helpers."""
+    """A folder that any user can read, with `cordon`, its helpers, the shared library and the test helpers."""
     with scratch_folder() as folder:
         yield copy_programs(folder / "bin")
 

@@ -132,7 +132,7 @@ static bool allows_string(const char *sequence)
     }
 }
 
-static void hold(struct escape_filter *filter, const char *bytes, size_t size)
+static void keep_pending(struct escape_filter *filter, const char *bytes, size_t size)
 {
     struct buffer *sequence = &filter->sequence;
     size_t total = sequence->size + size;
@@ -167,14 +167,14 @@ static void judge(struct escape_filter *filter, bool (*allows)(const char *), si
 static void begin_sequence(struct escape_filter *filter)
 {
     end_sequence(filter);
-    hold(filter, "\033", 1);
+    keep_pending(filter, "\033", 1);
     filter->state = ESCAPE;
 }
 
 static void take_in_sequence(struct escape_filter *filter, char byte)
 {
     bool first = filter->state == ESCAPE && filter->sequence.size == 1;
-    hold(filter, &byte, 1);
+    keep_pending(filter, &byte, 1);
     if (first && byte == '[')
         filter->state = CONTROL_SEQUENCE;
     else if (first && is_among(byte, STRING_STARTS))
@@ -197,7 +197,7 @@ static void take_in_string(struct escape_filter *filter, const char *character, 
         judge(filter, allows_string, 0, "\a");
     } else if (byte != '\r' && byte != '\n') { /* with which images are wrapped */
         filter->rejected |= byte < ' ' || (byte >= DEL && size == 1);
-        hold(filter, character, size);
+        keep_pending(filter, character, size);
     }
 }
 

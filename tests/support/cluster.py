@@ -205,7 +205,7 @@ class Cluster(engines.Engine):
             (self.folder / "enforce").unlink(missing_ok=True)
             self.kubectl("delete", "--filename", RECIPES / "network-policy.yaml")
 
-    def _furnish_images(self):
+    def _prepare_images(self):
         files = engines.busybox_files()
         self._write("images/busybox.tar", _image(IMAGE, files, Env=["PATH=/bin", "FROM_IMAGE=yes"]))
         self._write("images/pause.tar", _image(PAUSE_IMAGE, files, Cmd=["/bin/sleep", "86400"]))
@@ -213,7 +213,7 @@ class Cluster(engines.Engine):
         for name in ("cordon-guest", "cordon-helper-static"):
             shutil.copy(BUILD / name, self.folder / "guest")
 
-    def _furnish_runtime(self):
+    def _prepare_runtime(self):
         folder = self.folder
         self._write("cni/enforcer", ENFORCER.replace("FOLDER", str(folder)), 0o755)
         for name in ("bridge", "host-local", "loopback"):
@@ -244,9 +244,9 @@ class Cluster(engines.Engine):
             base_runtime_spec = "{folder}/counted.json"
         """)  # fmt: skip
 
-    def _furnish(self, programs):
-        self._furnish_images()
-        self._furnish_runtime()
+    def _prepare(self, programs):
+        self._prepare_images()
+        self._prepare_runtime()
         (self.folder / "bin").mkdir()
         shutil.copy(programs / "kubectl", self.folder / "bin")  # The cache may be closed to other users.
         debian._output(
@@ -309,7 +309,7 @@ def cluster():
     with scratch_folder() as folder:
         running = Cluster(folder)
         try:
-            running._furnish(programs)
+            running._prepare(programs)
             running._start(programs)
             yield running
         finally:

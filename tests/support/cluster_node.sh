@@ -1,5 +1,5 @@
 #!/bin/sh
-# The first process of the test cluster's namespaces, started by cluster.py in the folder that it has furnished.
+# The first process of the test cluster's namespaces, started by cluster.py in the folder that it has prepared.
 set -eu
 folder=$PWD
 

@@ -97,7 +97,7 @@ class Cordon:
         with scratch_folder() as root:
             self = cls(programs, root, user_id(user))
             try:
-                self._furnish()
+                self._prepare()
                 yield self
             finally:
                 try:
@@ -107,7 +107,7 @@ class Cordon:
             reports = "".join(path.read_text(errors="replace") for path in root.glob("sanitizer.*"))
             assert "Sanitizer:" not in reports and "runtime error" not in reports, reports
 
-    def _furnish(self):
+    def _prepare(self):
         self.own(self.root)
         self.write(self.home / ".gitconfig", f"[user]\n\tname = {GIT_NAME}\n\temail = {GIT_EMAIL}\n")
         for folder in ("objects", "refs/heads", "refs/tags", "hooks", "info"):

@@ -207,7 +207,7 @@ class Host:
             " KexAlgorithms curve25519-sha256\n"
         )
 
-    def _furnish(self):
+    def _prepare(self):
         folder = self.folder
         (folder / "bin").mkdir()
         self.write(".profile", "")
@@ -226,7 +226,7 @@ class Host:
         )
 
     def _start(self, shared):
-        self._furnish()
+        self._prepare()
         argv = [self.programs / "become", 0, *self.cgroups.folders, "--", "setpriv", "--pdeathsig", "TERM"]
         argv += ["unshare", "--mount", "--net", "--uts", "sh", "-c", ISOLATE, "sh", self.folder, self.folder.parent]
         argv += [self.name, need_program("sshd"), self.folder, self.programs, *shared]

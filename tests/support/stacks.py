@@ -9,8 +9,8 @@ from .providers import Provider
 
 IDLE = {"image": IMAGE, "command": "sleep 3600"}
 # A service whose root writes into the workspace.
-LITTERER = {"volumes": [".:/src"], "command": "sh -c 'mkdir /src/cache; echo kept >/src/cache/file; sleep 3600'"}
-AWAIT_LITTER = "until [ -s cache/file ]; do sleep 0.1; done"
+WRITES_AS_ROOT = {"volumes": [".:/src"], "command": "sh -c 'mkdir /src/cache; echo kept >/src/cache/file; sleep 3600'"}
+AWAIT_ROOTS_FILE = "until [ -s cache/file ]; do sleep 0.1; done"
 
 
 def provider(engine, file="."):

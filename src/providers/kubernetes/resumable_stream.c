@@ -8,7 +8,7 @@
 
 enum { PIECE_BYTES = 64 << 10, OUTPUT_BYTES = 2 * PIECE_BYTES, ACK_STEP_BYTES = STREAM_WINDOW_BYTES / 4 };
 
-static void put_frame(struct resumable_stream *stream, enum stream_frame type, size_t substream, const void *bytes,
+static void put_frame(struct resumable_stream *stream, enum resumable_frame type, size_t substream, const void *bytes,
                       size_t size)
 {
     const struct message frame = { .type = type, .id = (uint32_t)substream, .body = cursor_over(bytes, size) };

@@ -13,7 +13,7 @@ enum {
     STREAM_MAX_MISSED_KEEPALIVES = 3, /* after which a wire counts as broken */
 };
 
-enum stream_frame {
+enum resumable_frame {
     STREAM_HELLO = 1, /* u32 version, and a u64 for each substream: the bytes received. First on each wire. */
     STREAM_DATA,      /* the id is the substream, here and below */
     STREAM_ACK,       /* u64: the bytes passed on. Also the keep-alive. */

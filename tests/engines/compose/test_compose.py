@@ -13,7 +13,7 @@ from support import engines, run_conformance, seconds, stacks, wait_for
 from support.network import bring_getent, network_of
 from support.sandboxes import Sandbox, keepers
 from support.servers import HttpServer
-from support.stacks import AWAIT_LITTER, LITTERER, inspect_service, stack_parts, write_stack
+from support.stacks import AWAIT_ROOTS_FILE, WRITES_AS_ROOT, inspect_service, stack_parts, write_stack
 
 pytestmark = pytest.mark.once
 PATIENCE = 180
@@ -360,8 +360,8 @@ def test_the_profile_takes_the_file_and_the_service_as_inputs(stacked):
 
 
 def test_what_a_service_s_root_writes_is_staged_and_becomes_the_caller_s(stacked):
-    write_stack(stacked, app=LITTERER)
-    stage = stacked.sh(AWAIT_LITTER, flags=["--stage"], timeout=PATIENCE).ok().result["stage"]
+    write_stack(stacked, app=WRITES_AS_ROOT)
+    stage = stacked.sh(AWAIT_ROOTS_FILE, flags=["--stage"], timeout=PATIENCE).ok().result["stage"]
     assert not (stacked.workspace / "cache").exists()
     stacked("commit", stage).ok()
     assert (stacked.workspace / "cache/file").read_text() == "kept\n"
