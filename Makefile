@@ -4,6 +4,8 @@ BUILD ?= build
 PREFIX ?= /usr/local
 LIBDIR ?= lib
 MESON_OPTIONS ?=
+# What to build, if not everything.
+TARGETS ?=
 # Further arguments for pytest, the benchmarks or the linters, such as ARGS='-k timeout'.
 ARGS ?=
 # The system's Python comes first, since that is the one that the packages install pytest for.
@@ -28,7 +30,7 @@ FUZZ_OPTIONS = -Db_sanitize=address,undefined -Db_lundef=false -Doptimization=1 
 .NOTPARALLEL:
 
 all: configure
-	ninja -C $(BUILD)
+	ninja -C $(BUILD) $(TARGETS)
 
 configure:
 	@tools/configure $(BUILD) $(OPTIONS)
@@ -63,7 +65,7 @@ sanitized:
 	@$(AGAIN) with-build+test $(SANITIZED)
 
 test-unit-sanitized:
-	@UBSAN_OPTIONS=halt_on_error=1 $(AGAIN) test-unit $(SANITIZED)
+	@UBSAN_OPTIONS=halt_on_error=1 $(AGAIN) test-unit $(SANITIZED) TARGETS=unit-tests
 
 # Older kernels are left out: they change what the kernel does more than what Cordon does.
 test-sanitized: test-unit-sanitized

@@ -7,7 +7,7 @@ command_sources = []
 dynamic_helper_sources = [] # what its jobs share
 jobs = {}                   # the processes that Cordon starts for itself: see os/helper.h
 
-# The layers, from the bottom up. Each may use only those before it, which tools/check-layers reads from here.
+# The layers, from the bottom up. Each may use only those before it, which tools/check_layers.py reads from here.
 layers = ['base', 'os', 'protocol', 'policy', 'plan', 'store', 'workspace', 'network', 'guest', 'providers', 'client',
           'sandbox', 'fleet', 'api', 'apps']
 foreach layer : layers

@@ -4,10 +4,12 @@ if not cmocka.found()
 endif
 
 # Found and not listed, so that none can be forgotten. tools/configure notices a new one.
+unit_tests = []
 found = run_command('find', meson.current_source_dir() / 'unit', '-name', 'test_*.c', check: true)
 foreach file : found.stdout().strip().split('\n')
   sources = [file, fs.stem(file) == 'test_server_parsers' ? server_parser_sources : []]
-  test(fs.stem(file).substring(5), executable(fs.stem(file), sources, dependencies: [core_dep, cmocka]), timeout: 300)
+  unit_tests += executable(fs.stem(file), sources, dependencies: [core_dep, cmocka])
+  test(fs.stem(file).substring(5), unit_tests[-1], timeout: 300)
 endforeach
 
 foreach name : ['cascade', 'file_api', 'landlock_abi', 'library_host', 'library_user', 'run_with', 'sandbox_api',
@@ -20,7 +22,9 @@ foreach name : ['become', 'degrade', 'fail_call', 'probe', 'stopwatch', 'describ
   executable(name, 'helpers' / name + '.c', dependencies: standalone_dep, pie: false)
 endforeach
 
-test('guest_links', executable('guest_links', 'helpers/guest_links.c', dependencies: standalone_dep, pie: false))
+unit_tests += executable('guest_links', 'helpers/guest_links.c', dependencies: standalone_dep, pie: false)
+test('guest_links', unit_tests[-1])
+alias_target('unit-tests', unit_tests)
 
 executable('rogue_guest', 'helpers/rogue_guest.c', guest_sources, dependencies: standalone_dep, pie: false,
            link_args: '-Wl,--wrap=slot_handle,--wrap=slots_route,--wrap=evidence_put')

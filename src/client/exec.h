@@ -2,7 +2,8 @@
  *
  * All of the client layer runs in the caller's process, with the caller's privileges. It speaks to a keeper over a Unix
  * socket, behind which is a thread of this process (one-shot), a process of its own (long-lived), or the cordon-link
- * helper (another host). A keeper is trusted, but what it passes on from inside the sandbox is not. */
+ * helper (another host). A keeper on this host is trusted. One on another host is not, nor is what any keeper passes on
+ * from inside the sandbox. */
 #pragma once
 
 #include "client/command.h"

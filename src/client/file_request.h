@@ -23,10 +23,10 @@ static inline void file_release(cordon_file **file)
 /* Each of these sets `*file`, which is to be freed also after a failure. */
 
 /* Sends the request. Its paths may be spelt as in a listing: see json_text. */
-int file_request_send(cordon_sandbox *sandbox, struct files_request request, cordon_file **file, cordon_error *error);
+int file_request_send(cordon_sandbox *sandbox, struct files_request request, cordon_file **out, cordon_error *error);
 /* The same, for paths that are already decoded. */
-int file_request_send_raw(cordon_sandbox *sandbox, struct files_request request, cordon_file **file,
+int file_request_send_raw(cordon_sandbox *sandbox, struct files_request request, cordon_file **out,
                           cordon_error *error);
 /* Sends the request, and waits for a first message of the type `expected`. */
-int file_request_call(cordon_sandbox *sandbox, struct files_request request, uint16_t expected, cordon_file **file,
+int file_request_call(cordon_sandbox *sandbox, struct files_request request, uint16_t expected, cordon_file **out,
                       cordon_error *error);

@@ -1,7 +1,8 @@
 /* Lets a server inside bind a port on which the guest also listens.
  *
- * This is a convenience and never a wall: the command may change the call's arguments meanwhile, and gains
- * nothing. Where the kernel or an outer sandbox does not allow it, such a bind fails with EADDRINUSE. */
+ * The guest looks at each bind(2) before it goes ahead. This is a convenience and never a wall: the command may change
+ * the call's arguments meanwhile, and gains nothing. Where the kernel or an outer sandbox does not allow it, such a
+ * bind fails with EADDRINUSE. */
 #pragma once
 
 #include "guest/listeners.h"

@@ -253,7 +253,7 @@ int remove_tree(int dir, const char *path)
 int remove_busy_tree(const char *path, uint64_t timeout_ms)
 {
     for (uint64_t waited_ms = 0; remove_tree(AT_FDCWD, path) < 0; waited_ms += REMOVE_PAUSE_MS) {
-        if (errno != ENOTEMPTY || waited_ms >= timeout_ms)
+        if (waited_ms >= timeout_ms)
             return -1;
         wait_us((uint64_t)REMOVE_PAUSE_MS * 1000);
     }

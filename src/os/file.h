@@ -41,5 +41,5 @@ struct dirent *listing_next(DIR *listing);
 /* Removes a tree of any modes and depth (512 where folders cannot be moved), following no link. A missing one is
  * success. */
 int remove_tree(int dir, const char *path);
-/* The same for a tree that killed processes may still be writing into: tries again while new names appear. */
+/* The same for a tree that killed processes may still be writing into: tries again until the timeout. */
 int remove_busy_tree(const char *path, uint64_t timeout_ms);

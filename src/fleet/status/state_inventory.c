@@ -243,18 +243,26 @@ static int remove_folder(struct inventory *inventory, const struct resource *res
 
 const struct inventory_source source_folders = { "folder", list_folders, remove_folder };
 
-/* Resources are removed in this order: a stack before its containers, and what runs before the folders that it uses. */
+/* From the last provider to the first, so that a stack comes before its containers. */
+static size_t add_provider_sources(const struct inventory_source **sources, size_t count, bool remote)
+{
+    size_t last = 0;
+    while (providers[last])
+        last++;
+    while (last-- > 0)
+        if (providers[last]->inventory && (providers[last]->remote != NULL) == remote)
+            sources[count++] = providers[last]->inventory;
+    return count;
+}
+
+/* Resources are removed in this order: what is here before what may be slow to reach, and what runs before the folders
+ * that it uses. */
 int state_inventory_take_all(struct inventory *inventory, const json_t *request, cordon_error *error)
 {
     static const struct inventory_source *const own[] = { &source_sandboxes, &source_stages, &source_folders };
     const struct inventory_source *sources[MAX_PROVIDERS + COUNT_OF(own) + 1] = { 0 };
-    size_t last = 0;
-    size_t count = 0;
-    while (providers[last])
-        last++;
-    while (last-- > 0)
-        if (providers[last]->inventory)
-            sources[count++] = providers[last]->inventory;
+    size_t count = add_provider_sources(sources, 0, false);
+    count = add_provider_sources(sources, count, true);
     for (size_t i = 0; i < COUNT_OF(own); i++)
         sources[count++] = own[i];
     return inventory_take(inventory, sources, request, error);

@@ -181,10 +181,14 @@ static int load_filter(const struct confinement *confinement, cordon_error *erro
 }
 
 static int (*const steps[])(const struct confinement *confinement, cordon_error *error) = {
-    choose_rlimits,  drop_privileges, make_initial_files, /* as the user who is to own them */
-    gather_evidence,                                      /* before Landlock and the filter, which may hide some */
-    forbid_tracing,                                       /* after any change of user, which resets it */
-    enter_directory, enter_landlock,  load_filter,        /* last, so that it need not allow the rest */
+    choose_rlimits,     /* the commands get lower ones than the guest */
+    drop_privileges,    /* before any file is made */
+    make_initial_files, /* as the user who is to own them */
+    gather_evidence,    /* before Landlock and the filter, which may hide some */
+    forbid_tracing,     /* after any change of user, which resets it */
+    enter_directory,    /* with the commands' own user */
+    enter_landlock,     /* after all that it would forbid */
+    load_filter,        /* last, so that it need not allow the rest */
 };
 
 int confine_guest(const struct setup *setup, struct command_walls *walls, struct evidence *evidence,

@@ -2,7 +2,7 @@
  *
  *   keeper ══ channel ══╗                                     ╔══ guest       container "sandbox": the user's image
  *          ── service ── cordon-kube ══ kubectl exec ══ relay ╝               container "relay": Cordon's image
- *          ── transfer ─────╯           ╰═ kubectl exec ══ loader                init container "load": Cordon's image
+ *          ── transfer ──╯           ╰═ kubectl exec ══ loader                init container "load": Cordon's image
  *
  * A restricted pod cannot mount, so the loader puts the guest and every file of the plan's view in one volume, and the
  * kubelet mounts parts of that over the image. The relay holds the guest's stream while no kubectl does, ends the pod

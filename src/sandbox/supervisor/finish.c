@@ -43,10 +43,12 @@ static void keep_unsaved_files(struct supervisor *supervisor)
 
 static void discard_stage(const char *id)
 {
-    cordon_error ignored;
-    AUTO_STAGE *stage = stage_open(id, OPEN_EVEN_DAMAGED, &ignored);
+    cordon_error cause;
+    AUTO_STAGE *stage = stage_open(id, OPEN_EVEN_DAMAGED, &cause);
     if (stage)
-        (void)stage_discard(stage, &ignored);
+        (void)stage_discard(stage, &cause);
+    else if (cause.code == CORDON_ERROR_NOT_FOUND) /* the launch failed before it had a stage */
+        stage_update_record(id, false, NULL);
 }
 
 void finish_sandbox(struct supervisor *supervisor)

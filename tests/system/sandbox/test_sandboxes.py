@@ -195,6 +195,13 @@ def test_a_failed_create_leaves_only_a_failed_record(cordon):
     assert [entry["state"] for entry in cordon("list", "--json").json()] == ["ready"]
 
 
+def test_a_staged_create_that_fails_keeps_neither_a_stage_nor_its_name(cordon):
+    refused(cordon("create", "--stage", "--name", "web", "--provider", "landlock"), "stage")
+    (record,) = cordon("list", "--json").json()
+    assert (record["state"], record["staged"]) == ("failed", False)
+    Sandbox(cordon, "--name", "web")
+
+
 def test_the_ttl_ends_a_sandbox_with_no_command_run(cordon):
     sandbox, sleeper = Sandbox(cordon), Sleeper()
     running = sandbox.start_sh(f"setsid {sleeper} & {sleeper}")

@@ -8,7 +8,7 @@
 #include <string.h>
 
 struct expansion {
-    const struct strings *json_list_has[2];
+    const struct strings *lists[2];
     cordon_error *error;
 };
 
@@ -23,8 +23,8 @@ static size_t name_length(const char *text)
 
 static const char *look_up(const struct expansion *expansion, const char *name, size_t length)
 {
-    for (size_t i = 0; i < COUNT_OF(expansion->json_list_has); i++) {
-        const struct strings *list = expansion->json_list_has[i];
+    for (size_t i = 0; i < COUNT_OF(expansion->lists); i++) {
+        const struct strings *list = expansion->lists[i];
         for (size_t j = 0; list && j < list->count; j++)
             if (strncmp(list->items[j], name, length) == 0 && list->items[j][length] == '=')
                 return list->items[j] + length + 1;
@@ -161,7 +161,7 @@ static int read_assignment(const char **at, const struct strings *variables, str
     if (*rest == '=') {
         rest += 1 + strspn(rest + 1, " \t");
         rest = *rest == '"' || *rest == '\'' ? unquote(rest, &value) : read_unquoted(rest, &value);
-    } else if (look_up(&(struct expansion){ .json_list_has = { variables } }, name, length)) {
+    } else if (look_up(&(struct expansion){ .lists = { variables } }, name, length)) {
         buffer_add_format(&value, "${%.*s}", (int)length, name);
     } else {
         return 0;

@@ -154,7 +154,7 @@ static int chown_tree(const char *folder, const char *owner)
 }
 
 /* The arguments are "run", "reap", "check" or "guest" and then the command; or those of a utility container:
- * "give-back FOLDER UID:GID", "loopback" or "idle". */
+ * "chown FOLDER UID:GID", "loopback" or "idle". */
 int service_init_main(int argc, char **argv)
 {
     cordon_error error;
