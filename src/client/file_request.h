@@ -28,5 +28,5 @@ int file_request_send(cordon_sandbox *sandbox, struct files_request request, cor
 int file_request_send_raw(cordon_sandbox *sandbox, struct files_request request, cordon_file **out,
                           cordon_error *error);
 /* Sends the request, and waits for a first message of the type `expected`. */
-int file_request_call(cordon_sandbox *sandbox, struct files_request request, uint16_t expected, cordon_file **out,
+int file_request_call(cordon_sandbox *sandbox, struct files_request request, uint16_t expected, cordon_file **file,
                       cordon_error *error);

@@ -55,7 +55,7 @@ def test_a_run_fails_when_its_meter_is_killed(cordon):
     sleeper, report = Sleeper(), cordon.root / "result.json"
     process = cordon.start_sh(str(sleeper), flags=[*BUDGETS["cpu_limit"], "--result", report])
     sleeper.await_count(1)
-    (meter,) = descendants_named(process.pid, "cordon-meter")
+    (meter,) = wait_for(lambda: descendants_named(process.pid, "cordon-meter"), "the meter to take its name")
     os.kill(meter, signal.SIGKILL)
     assert process.wait(seconds(30)) == 125 and not sleeper.pids()
     result = json.loads(report.read_text())
