@@ -40,7 +40,7 @@ struct store *service_hold_records(cordon_error *error)
 
 void service_release_records(struct store **records)
 {
-    AUTO_STORE struct store *released = take_pointer(records);
+    store_close(take_pointer(records));
 }
 
 int service_scratch_file(cordon_error *error)

@@ -276,20 +276,30 @@ def tunnel():
 
 # Each target's seeds, and the sources that it is for.
 TARGETS = {
-    "answer": (answer, ["fleet/telemetry/answer_validation.c"]),
+    "answer": (answer, ["fleet/query/query_reply.c"]),
     "bodies": (bodies, ["apps/server/connect.c", "apps/server/multipart.c"]),
-    "channel": (channel, ["protocol/channel.c", "protocol/message.c", "protocol/guest.c"]),
-    "compose": (compose, ["compose/file/*.c"]),
+    "channel": (
+        channel,
+        ["protocol/channel.c", "protocol/message.c", "protocol/setup.c", "protocol/command.c"],
+    ),
+    "compose": (compose, ["providers/compose/file/*.c"]),
     "documents": (documents, ["policy/document*.c", "policy/profile.c", "policy/config.c"]),
     "git": (git, ["plan/git/config_file.c", "workspace/stage/git_index.c"]),
     "mcp": (mcp, ["apps/mcp/rpc.c", "apps/mcp/tools.c"]),
     "network": (
         network,
-        ["protocol/dns.c", "network/server_name.c", "network/proxy.c", "policy/network_rules.c", "base/address.c"],
+        ["protocol/dns.c", "network/tls_hello.c", "network/proxy.c", "policy/network_rules.c", "base/address.c"],
     ),
     "policy": (
         policy,
-        ["policy/policy*.c", "policy/value.c", "policy/tighten.c", "policy/network_rules.c", "base/units.c"],
+        [
+            "policy/policy*.c",
+            "policy/option_value.c",
+            "policy/setting.c",
+            "policy/tighten.c",
+            "policy/network_rules.c",
+            "base/units.c",
+        ],
     ),
     "receipt": (
         receipt,
@@ -297,7 +307,7 @@ TARGETS = {
     ),
     "terminal": (terminal, ["base/escape_filter.c"]),
     "tree": (tree, ["protocol/tree_receive.c"]),
-    "tunnel": (tunnel, ["protocol/tunnel.c", "protocol/tunnel_stream.c"]),
+    "tunnel": (tunnel, ["protocol/tunnel.c", "protocol/tunnel_streams.c"]),
 }
 
 

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from fuzz.seeds import TARGETS, write_seeds
-from support.build import BUILD
+from support.build import BUILD, REPOSITORY
 
 REPLAY = BUILD / "tests/fuzz/fuzz_replay"
 
@@ -19,3 +19,8 @@ def test_the_invariants_hold_for_the_corpus(target, tmp_path):
 
 def test_every_target_has_seeds():
     assert subprocess.run([REPLAY], capture_output=True, text=True).stdout.split() == list(TARGETS)
+
+
+def test_the_sources_whose_coverage_is_reported_exist():
+    patterns = [pattern for _, sources in TARGETS.values() for pattern in sources]
+    assert not [pattern for pattern in patterns if not any((REPOSITORY / "src").glob(pattern))]
