@@ -3,9 +3,9 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "os/places.h"
+#include "os/process.h"
 #include "os/program.h"
 
-#include "os/process.h"
 #include <sys/socket.h>
 
 #define DETACH_FLAG "--detach"

@@ -7,7 +7,6 @@
 #include "protocol/guest.h"
 
 enum {
-    SANDBOX_CREATOR_FD = 3, /* where a new keeper finds SANDBOX_CREATE */
     SANDBOX_PIECE_BYTES = 64 * 1024,
     SANDBOX_OWNER_MAX_BYTES = 128,
     SANDBOX_METADATA_MAX_BYTES = 16 * 1024,

@@ -27,7 +27,6 @@ common_sources += files(
   'landlock.c',
   'lifeline.c',
   'memory_pressure.c',
-  'memory_trim.c',
   'mount_table.c',
   'namespaces.c',
   'network_namespace.c',

@@ -1,8 +1,8 @@
 /* The supervisor's life: it starts the sandbox, serves it until something asks for its end, and removes it. */
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/heap.h"
 #include "os/helper.h"
-#include "os/memory_trim.h"
 #include "os/wakeup.h"
 #include "sandbox/supervisor/finish.h"
 #include "sandbox/supervisor/start.h"
@@ -44,7 +44,7 @@ static void serve(struct supervisor *supervisor)
 {
     cordon_error cause;
     connection_done(take_pointer(&supervisor->creator), supervisor->record.id);
-    memory_trim();
+    heap_trim();
     while (!supervisor->ending)
         if (loop_turn(&supervisor->loop, &cause) < 0)
             supervisor_end(supervisor, STATE_FAILED, ACTOR_AUTOMATION, cause.message);

@@ -2,7 +2,7 @@
 
 #include "base/scope.h"
 #include "os/clock.h"
-#include "os/memory_trim.h"
+#include "os/heap.h"
 #include "policy/profile.h"
 #include "store/hub.h"
 
@@ -70,7 +70,7 @@ static void write_active(void *owner)
     store_close(store);
     if (cause.code == CORDON_ERROR_TIMEOUT)
         timer_start(&supervisor->loop, &supervisor->record_retry, RETRY_MS);
-    memory_trim();
+    heap_trim();
 }
 
 void record_update_active(struct supervisor *supervisor)
@@ -85,7 +85,7 @@ int record_update_expiry(struct supervisor *supervisor, int64_t expires_at_ms, c
     struct store *store = store_open(error);
     int status = store ? store_set_expiry(store, supervisor->record.id, expires_at_ms, actor, error) : -error->code;
     store_close(store);
-    memory_trim();
+    heap_trim();
     if (status == 0)
         supervisor->record.expires_at_ms = expires_at_ms;
     return status;

@@ -4,6 +4,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "os/hardening.h"
+#include "os/helper.h"
 #include "os/places.h"
 #include "policy/profile_use.h"
 #include "sandbox/supervisor/deadline.h"
@@ -29,11 +30,11 @@ static int read_request(struct supervisor *supervisor, cordon_error *error)
 {
     AUTO(buffer_free) struct buffer storage = { 0 };
     AUTO(message_close_fds) struct message message = { 0 };
-    int status = message_receive(SANDBOX_CREATOR_FD, &message, &storage, REQUEST_TIMEOUT_MS, error);
+    int status = message_receive(HELPER_SOCKET_FD, &message, &storage, REQUEST_TIMEOUT_MS, error);
     if (status < 0)
         return status;
-    if (fcntl(SANDBOX_CREATOR_FD, F_SETFD, FD_CLOEXEC) < 0 ||
-        !(supervisor->creator = listener_add_connection(supervisor, SANDBOX_CREATOR_FD, error)))
+    if (fcntl(HELPER_SOCKET_FD, F_SETFD, FD_CLOEXEC) < 0 ||
+        !(supervisor->creator = listener_add_connection(supervisor, HELPER_SOCKET_FD, error)))
         return -CORDON_ERROR_SYSTEM;
     supervisor->creator->answering = true;
     if (message.type != SANDBOX_CREATE || cursor_u32(&message.body) != PROTOCOL_VERSION)
