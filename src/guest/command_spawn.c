@@ -22,8 +22,7 @@ struct child {
 
 static int enter_filter(const struct command_spawn *spawn)
 {
-    (void)spawn;
-    return intercept_enter_command();
+    return intercept_enter_command(spawn->slot);
 }
 
 static int join_limits(const struct command_spawn *spawn)

@@ -8,6 +8,7 @@
 struct command_spawn {
     const struct command *command;
     const struct command_walls *walls;
+    uint32_t slot;
     int streams[3];
     int kept[KEPT_MAX_COUNT]; /* what each of the command's kept descriptors is to be a copy of */
     int terminal;             /* to take the foreground of, or -1 */

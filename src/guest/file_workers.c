@@ -12,6 +12,7 @@
 
 /* The guest has one thread. */
 static pid_t workers[FILES_MAX_WORKERS];
+static uint32_t workers_started;
 
 static bool is_running(pid_t pid)
 {
@@ -28,12 +29,14 @@ static pid_t *free_place(void)
 }
 
 /* Leaves the worker with its socket and nothing else of the guest's, inside the sandbox's limits. */
-static int isolate(const struct message *message, pid_t guest, cordon_error *error)
+static int isolate(const struct message *message, const struct command_walls *walls, pid_t guest, cordon_error *error)
 {
     if (process_end_with_parent(guest) < 0)
         return fail_errno(error, "tie a file operation to the sandbox");
     if (guest_join_limits(message->fds + 1, message->fd_count - 1U) < 0)
         return fail_errno(error, "put a file operation under the sandbox's limits");
+    if (intercept_enter_file_worker(workers_started, walls) < 0)
+        return fail_errno(error, "put a file operation under the workspace's guard");
     close_all_but(message->fds, 1);
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         close(fd);
@@ -42,12 +45,12 @@ static int isolate(const struct message *message, pid_t guest, cordon_error *err
     return 0;
 }
 
-static _Noreturn void work(const struct message *message, pid_t guest)
+static _Noreturn void work(const struct message *message, const struct command_walls *walls, pid_t guest)
 {
     cordon_error error;
     struct files_link link = { .socket = message->fds[0], .timeout_ms = -1 };
     struct files_request request;
-    int status = isolate(message, guest, &error);
+    int status = isolate(message, walls, guest, &error);
     if (status == 0)
         status = files_receive(&link, &error);
     if (status >= 0)
@@ -60,27 +63,29 @@ static _Noreturn void work(const struct message *message, pid_t guest)
     _exit(status < 0);
 }
 
-static int start_worker(const struct message *message, cordon_error *error)
+static int start_worker(const struct message *message, const struct command_walls *walls, cordon_error *error)
 {
     pid_t *place = free_place();
     if (!place)
         return fail(error, CORDON_ERROR_LIMIT, "%d file operations and watches are under way, which is the limit",
                     FILES_MAX_WORKERS);
     pid_t guest = getpid();
+    workers_started++;
     *place = fork();
     if (*place == 0)
-        work(message, guest);
+        work(message, walls, guest);
     return *place < 0 ? fail_errno(error, "start a file operation") : 0;
 }
 
-int file_workers_handle(struct loop *loop, struct message *message, cordon_error *error)
+int file_workers_handle(struct loop *loop, const struct command_walls *walls, struct message *message,
+                        cordon_error *error)
 {
     if (message->type == FILES_EMULATE_RENAMES)
         return intercept_renames(loop, error);
     if (message->type != FILES_CONNECT || message->fd_count == 0)
         return files_unexpected(message, error);
     cordon_error cause;
-    if (start_worker(message, &cause) < 0)
+    if (start_worker(message, walls, &cause) < 0)
         files_refuse(message->fds[0], &cause, 0);
     message_close_fds(message);
     return 0;

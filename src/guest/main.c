@@ -76,7 +76,7 @@ static int set_up(struct guest *guest, struct message *message, cordon_error *er
     int status = setup_get(&message->body, &setup, error);
     if (status < 0 || (status = silence_stdio(error)) < 0 ||
         (status = confine_guest(&setup, &guest->walls, &evidence, error)) < 0 ||
-        (status = intercept_start(&guest->loop, &setup, &evidence, guest->tunnel, error)) < 0)
+        (status = intercept_start(&guest->loop, &setup, message, &evidence, guest->tunnel, error)) < 0)
         return status;
     guest->slot =
         (struct slot){ &guest->loop, guest->channel, &guest->reaper, &guest->walls, setup.one_shot, .terminal = -1 };
@@ -110,7 +110,7 @@ static int dispatch(struct guest *guest, struct message *message, cordon_error *
     case RANGE_COMMAND:
         return handle_command(guest, message, error);
     case RANGE_FILES:
-        return file_workers_handle(&guest->loop, message, error);
+        return file_workers_handle(&guest->loop, &guest->walls, message, error);
     case RANGE_GATE:
         return egress_handle(&guest->egress, &guest->loop, guest->channel, guest->syn_sockets, message, error);
     default:
@@ -226,5 +226,6 @@ int main(int argc, char **argv)
         reaper_end_all(&guest.reaper);
     else if (guest.tunnel)
         flush_tunnel(&guest);
+    intercept_finish();
     return 0;
 }

@@ -16,10 +16,13 @@ guest_sources += files(
 )
 
 guest_sources += files(
+  'linux/calls/caller.c',
+  'linux/calls/notify.c',
+  'linux/calls/request.c',
+  'linux/calls/target.c',
   'linux/confine.c',
   'linux/file_watch.c',
   'linux/intercept.c',
-  'linux/notify.c',
   'linux/published_ports.c',
   'linux/renames.c',
   'linux/scheduling.c',
@@ -28,3 +31,5 @@ guest_sources += files(
   'linux/socketcall.c',
   'linux/splices.c',
 )
+
+subdir('linux/broker')

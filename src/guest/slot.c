@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "guest/command_spawn.h"
+#include "guest/intercept.h"
 #include "guest/unsaved_scan.h"
 #include "os/descriptors.h"
 
@@ -122,7 +123,7 @@ static int start_command(struct slot *slot, struct message *message, cordon_erro
     if (command.terminal.wanted && open_terminal(slot, &command.terminal, message, &master) < 0)
         ending = (struct ending){ .start_errno = (uint32_t)errno, .start_step = "open a terminal" };
 
-    struct command_spawn spawn = { &command, slot->walls,
+    struct command_spawn spawn = { &command, slot->walls, slot->id,
                                    .terminal = command.terminal.background ? -1 : slot->terminal };
     size_t used = choose_streams(slot, message, &spawn);
     /* Joining can take milliseconds, so a slot that will be used again joins once, for all its commands. */
@@ -220,6 +221,7 @@ void slot_report(struct slot *slot)
     if (slot->ended) {
         if (slot->one_shot) {
             reaper_end_all(slot->reaper);
+            intercept_catch_up(slot->id);
             unsaved_scan_report(slot->channel);
         }
         slot->ended = false;

@@ -45,14 +45,14 @@ static void stop_serving(void *owner, const cordon_error *cause)
     _exit(0);
 }
 
-static _Noreturn void serve(int socket, const struct command_walls *walls)
+static _Noreturn void serve(int socket, uint32_t id, const struct command_walls *walls)
 {
     static const struct channel_handler handler = { .message = serve_message, .broken = stop_serving };
     const int kept[] = { socket, walls->ruleset };
     struct loop loop = { 0 };
     struct slot slot = { .loop = &loop, .walls = walls, .terminal = -1 };
     struct reaper reaper = { .changed = slot_child_changed, .owner = &slot };
-    intercept_enter_slot();
+    intercept_enter_slot(id);
     close_all_but(kept, COUNT_OF(kept));
     slot.reaper = &reaper;
     slot.channel = channel_open(&loop, socket, &handler, &slot, NULL);
@@ -68,6 +68,7 @@ static void remove_if_gone(struct slot_process *process)
     struct slots *slots = process->slots;
     if (process->channel || process->pid)
         return;
+    intercept_catch_up(process->id);
     AUTO(buffer_free) struct buffer body = { 0 };
     buffer_put_u32(&body, (uint32_t)process->wait_status);
     buffer_put_u32(&body, *process->commands_taken);
@@ -85,6 +86,8 @@ static int forward_to_keeper(void *owner, struct message *message, cordon_error 
 {
     struct slot_process *process = owner;
     (void)error;
+    if (message->type == COMMAND_ENDED || message->type == COMMAND_DRAINED)
+        intercept_catch_up(process->id);
     channel_send(process->slots->channel, message, NULL);
     return 0;
 }
@@ -112,7 +115,7 @@ static struct slot_process *fork_slot(struct slots *slots, uint32_t id)
     AUTO_CLOSE int own_end = ends[0];
     AUTO_CLOSE int slot_end = ends[1];
     if ((process->pid = fork()) == 0)
-        serve(slot_end, slots->walls);
+        serve(slot_end, id, slots->walls);
     if (process->pid < 0 || !(process->channel = channel_open(slots->loop, take_fd(&own_end), &handler, process, NULL)))
         return NULL;
     slots->first = process;
@@ -142,6 +145,8 @@ int slots_route(struct slots *slots, struct message *message, cordon_error *erro
     }
     if (!process || !process->channel)
         return 0;
+    if (message->type == COMMAND_START)
+        intercept_begin_command(process->id);
     if (message->type == COMMAND_RETIRE)
         close_channel(process, NULL);
     else

@@ -44,6 +44,10 @@ const struct capability_info capability_table[CAPABILITY_COUNT] = {
     [CAN_OUT_OF_MEMORY_RECOVERY] = { "out_of_memory_recovery", AREA_LIMITS,
                                      "a sandbox outlives a command that exceeds --memory" },
     [CAN_LIMIT_DISK] = { "limit_disk", AREA_LIMITS, "--disk" },
+    [CAN_GUARDED_WORKSPACE] = { "guarded_workspace", AREA_FILESYSTEM,
+                                "nothing that git, editors or agents run can be planted" },
+    [CAN_RULES_BY_NAME] = { "rules_by_name", AREA_FILESYSTEM, "--deny and --protect hold for new and replaced files" },
+    [CAN_UNDO] = { "undo", AREA_FILESYSTEM, "`cordon diff` and `cordon undo` without a stage" },
 };
 
 capability_set capabilities_of_area(enum area area)

@@ -4,6 +4,7 @@ common_sources += files(
   'dns.c',
   'error_code.c',
   'file_api.c',
+  'guard.c',
   'limit_watch.c',
   'message.c',
   'setup.c',

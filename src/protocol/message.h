@@ -25,6 +25,7 @@ enum message_range {
     RANGE_SANDBOX = 0x500,
     RANGE_TUNNEL = 0x600,
     RANGE_REMOTE = 0x800,
+    RANGE_GUARD = 0x900,
     RANGE_MASK = 0xff00,
 };
 

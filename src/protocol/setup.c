@@ -30,6 +30,8 @@ void setup_put(struct buffer *body, const struct setup *setup)
         buffer_put_string(body, setup->rules[i].path);
         buffer_put_u8(body, setup->rules[i].rights);
     }
+    if (setup->guard.area_count)
+        guard_setup_put(body, &setup->guard);
 }
 
 int setup_get(struct cursor *body, struct setup *setup, cordon_error *error)
@@ -63,6 +65,8 @@ int setup_get(struct cursor *body, struct setup *setup, cordon_error *error)
         const char *path = cursor_string(body);
         setup_add_rule(setup, path, cursor_u8(body));
     }
+    if (body->left)
+        guard_setup_get(body, &setup->guard);
     return body->failed || setup->commands.failed ? fail(error, CORDON_ERROR_PROTOCOL, "the set-up is malformed") : 0;
 }
 
@@ -81,6 +85,7 @@ void setup_free(struct setup *setup)
     strings_free(&setup->initial_links);
     strings_free(&setup->initial_files);
     free(setup->rules);
+    guard_setup_free(&setup->guard);
     *setup = (struct setup){ 0 };
 }
 

@@ -4,6 +4,7 @@
 #include "base/buffer.h"
 #include "os/confinement.h"
 #include "os/kernel.h"
+#include "protocol/guard.h"
 
 /* The walls that a guest can see around itself. The first are in the order of namespace_names. */
 enum wall {
@@ -21,6 +22,7 @@ enum wall {
     WALL_SECCOMP = 1 << 11,
     WALL_LOOPBACK_ONLY = 1 << 12, /* no other network interface is up */
     WALL_SUBREAPERS = 1 << 13,    /* the kernel has them, which older releases of gVisor do not */
+    WALL_BROKER = 1 << 14,        /* commands can change the guarded folders only through it */
 };
 
 /* How the guest is to confine itself. When decoded, the strings point into the message. */
@@ -42,6 +44,7 @@ struct setup {
     struct strings initial_links, initial_files; /* pairs of a path in a private folder and its text */
     struct path_rule *rules;
     size_t rule_count;
+    struct guard_setup guard; /* with any area, the message brings the broker's socket */
 };
 
 struct evidence {

@@ -2,6 +2,7 @@
 
 #include "base/buffer.h"
 #include "base/scope.h"
+#include "os/kernel.h"
 #include "os/resource_group.h"
 #include "policy/default_limits.h"
 
@@ -65,4 +66,14 @@ int offer_check(const struct offer *offer, const struct plan *plan, cordon_error
     if (only_limits)
         buffer_add_text(&text, ", but --best-effort-limits runs without that guarantee");
     return fail(error, CORDON_ERROR_REFUSED, "%s", text.failed ? "cannot enforce the plan" : text.data);
+}
+
+void offer_broker(struct offer *offer)
+{
+    offer->capabilities |= CAN_BY_BROKER;
+    if (kernel_landlock_abi() < LANDLOCK_ABI_REFER)
+        offer_withdraw(offer, CAN_BY_BROKER, "that takes Linux 5.19 or later, with landlock in the lsm= boot option");
+    else if (!kernel_has_syscall_listeners())
+        offer_withdraw(offer, CAN_BY_BROKER,
+                       "that takes a seccomp listener, and something around Cordon has the only one");
 }

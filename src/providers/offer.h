@@ -17,6 +17,12 @@ struct offer {
     (CAN(LIMIT_MEMORY) | CAN(LIMIT_CPUS) | CAN(LIMIT_PIDS) | CAN(LIMIT_CPU_TIME) | CAN(LIMIT_ENERGY) |                 \
      CAN(OUT_OF_MEMORY_RECOVERY))
 
+/* What a broker gives. */
+#define CAN_BY_BROKER (CAN(GUARDED_WORKSPACE) | CAN(RULES_BY_NAME) | CAN(UNDO))
+
+/* For a provider whose guest runs on this host's kernel, under Landlock and the filter: adds those, or their gap. */
+void offer_broker(struct offer *offer);
+
 /* Takes capabilities out of the offer, with `gap` as the reason. */
 void offer_withdraw(struct offer *offer, capability_set capabilities, const char *gap);
 

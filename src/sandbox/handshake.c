@@ -6,6 +6,7 @@
 #include "protocol/tunnel.h"
 #include "providers/common/image_view.h"
 #include "sandbox/dispatch.h"
+#include "sandbox/guard/setup.h"
 
 enum { READY_WITHIN_MS = 60 * 1000 };
 
@@ -45,8 +46,12 @@ static int send_setup(struct keeper *keeper, cordon_error *error)
         strings_add_all(&setup->commands, &plan->policy->allow_command);
 
     AUTO(buffer_free) struct buffer body = { 0 };
+    struct message message = { .type = GUEST_SETUP };
+    int status = guard_setup_finish(keeper, &message, error);
+    if (status < 0)
+        return status;
     setup_put(&body, setup);
-    channel_post(keeper->channel, GUEST_SETUP, 0, &body);
+    channel_send(keeper->channel, &message, &body);
     return 0;
 }
 
@@ -91,7 +96,7 @@ static int check_walls(struct keeper *keeper, const uint64_t own_namespaces[NAME
         "a network namespace", "an IPC namespace",  "a UTS namespace",
         "a cgroup namespace",  "a read-only root",  "the loss of all capabilities",
         "no_new_privs",        "Landlock",          "the system call filter",
-        "an empty network"
+        "an empty network",    "subreapers",        "the guard of the workspace"
     };
     for (size_t i = 0; i < NAMESPACE_COUNT; i++) {
         uint64_t id = keeper->evidence.namespace_ids[i];

@@ -11,6 +11,8 @@
 #include "sandbox/core/resource_limits.h"
 #include "sandbox/core/staging.h"
 #include "sandbox/dispatch.h"
+#include "sandbox/guard/service.h"
+#include "sandbox/guard/setup.h"
 #include "sandbox/handshake.h"
 #include "sandbox/services.h"
 #include "sandbox/unsaved/unsaved_files.h"
@@ -48,7 +50,8 @@ static int prepare(struct keeper *keeper, const struct candidate *candidate, cor
         return status;
     if ((status = make_own_folders(keeper->plan, error)) < 0)
         return status;
-    return staging_prepare(keeper, provider, error);
+    status = staging_prepare(keeper, provider, error);
+    return status < 0 ? status : guard_setup_prepare(keeper, error);
 }
 
 /* A provider may return while the walls are still being built, so that the keeper's own set-up here overlaps that. */
@@ -123,4 +126,5 @@ void launch_undo(struct keeper *keeper)
     unsaved_files_close(keeper);
     services_close(keeper);
     release_resources(keeper);
+    guard_service_close(take_pointer(&keeper->guard));
 }

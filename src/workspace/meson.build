@@ -40,3 +40,7 @@ library_sources += files(
   'stage/walk.c',
   'transfer.c',
 )
+
+subdir('guard')
+subdir('history')
+subdir('undo')

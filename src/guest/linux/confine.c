@@ -162,10 +162,14 @@ static int enter_landlock(const struct confinement *confinement, cordon_error *e
     /* A namespace's first process needs no shield from signals, and without one the execs of a sandbox can signal each
      * other. */
     bool shield = abi && (setup->one_shot || getpid() != 1);
-    if (!shield && !setup->restrict_commands)
-        return 0;
-    return landlock_build_command_layer(setup->restrict_commands ? &setup->commands : NULL, setup->search_path, shield,
-                                        &confinement->walls->ruleset, error);
+    AUTO(strings_free) struct strings writable = { 0 };
+    for (size_t i = 0; i < setup->guard.area_count; i++)
+        if (setup->guard.areas[i].kind == AREA_DIRECT)
+            strings_add(&writable, setup->guard.areas[i].path);
+    const struct command_layer layer = { setup->restrict_commands ? &setup->commands : NULL, setup->search_path, shield,
+                                         abi && setup->guard.area_count ? &writable : NULL };
+    return writable.failed ? fail_memory(error)
+                           : landlock_build_command_layer(&layer, &confinement->walls->ruleset, error);
 }
 
 static int load_filter(const struct confinement *confinement, cordon_error *error)

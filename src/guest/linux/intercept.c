@@ -1,7 +1,9 @@
-/* Chooses which handlers register with the dispatcher of guest/linux/notify.h. */
+/* Chooses which handlers register with the dispatcher of guest/linux/calls/notify.h. */
 #include "guest/intercept.h"
 
-#include "guest/linux/notify.h"
+#include "guest/confine.h"
+#include "guest/linux/broker/broker.h"
+#include "guest/linux/calls/notify.h"
 #include "guest/linux/renames.h"
 #include "guest/linux/scheduling.h"
 #include "guest/linux/setid.h"
@@ -9,17 +11,21 @@
 #include "guest/linux/splices.h"
 
 #include <errno.h>
+#include <sys/prctl.h>
 
 /* In a slot process. */
 static bool slot_has_entered;
 static int slot_errno;
 
-int intercept_start(struct loop *loop, const struct setup *setup, const struct evidence *evidence, bool tunnelled,
-                    cordon_error *error)
+int intercept_start(struct loop *loop, struct setup *setup, struct message *message, struct evidence *evidence,
+                    bool tunnelled, cordon_error *error)
 {
     if (setup->filter == FILTER_NONE)
         return 0;
-    int status = setid_register(loop, error);
+    bool guards = setup->guard.area_count && (evidence->walls & WALL_LANDLOCK);
+    evidence->walls |= guards ? WALL_BROKER : 0;
+    int status =
+        guards ? broker_start(loop, &setup->guard, message_take_fd(message, 0), error) : setid_register(loop, error);
     if (status == 0)
         status = socketcall_register(loop, error);
     if (status == 0 && (setup->filter == FILTER_SHARED_ONLINE || setup->filter == FILTER_SHARED_OFFLINE))
@@ -32,16 +38,41 @@ int intercept_renames(struct loop *loop, cordon_error *error)
     return renames_register(loop, error);
 }
 
-int intercept_enter_command(void)
+int intercept_enter_command(uint32_t slot)
 {
     if (!slot_has_entered)
-        return notify_enter();
+        return notify_enter(slot);
     errno = slot_errno;
     return slot_errno ? -1 : 0;
 }
 
-void intercept_enter_slot(void)
+void intercept_enter_slot(uint32_t slot)
 {
-    slot_errno = notify_enter() < 0 ? errno : 0;
+    slot_errno = notify_enter(slot) < 0 ? errno : 0;
     slot_has_entered = true;
+}
+
+/* The broker must be able to read it. Commands still cannot, since its Landlock domain is none of theirs. */
+int intercept_enter_file_worker(uint32_t number, const struct command_walls *walls)
+{
+    if (!broker_is_running())
+        return 0;
+    return confine_command(walls) < 0 || prctl(PR_SET_DUMPABLE, 1, 0, 0, 0) < 0
+               ? -1
+               : notify_enter(GUARD_FIRST_FILE_SLOT | number);
+}
+
+void intercept_begin_command(uint32_t slot)
+{
+    broker_end_step(slot);
+}
+
+void intercept_catch_up(uint32_t slot)
+{
+    broker_catch_up(slot);
+}
+
+void intercept_finish(void)
+{
+    broker_finish();
 }

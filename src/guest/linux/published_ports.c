@@ -2,7 +2,7 @@
 
 #include "base/list.h"
 #include "base/scope.h"
-#include "guest/linux/notify.h"
+#include "guest/linux/calls/caller.h"
 #include "os/tcp_state.h"
 #include "protocol/gate.h"
 
@@ -44,7 +44,7 @@ static bool announce(struct published_ports *published, const struct notificatio
 {
     union socket_address own = { 0 };
     struct endpoint bound = { 0 };
-    AUTO_CLOSE int fd = notify_copy_fd(call, (int)call->args[0]);
+    AUTO_CLOSE int fd = caller_copy_fd(call, (int)call->args[0]);
     if (fd >= 0 && getsockname(fd, &own.any, &(socklen_t){ sizeof(own) }) == 0)
         (void)endpoint_from_socket(&own, &bound);
     bool concerned = false;

@@ -3,7 +3,7 @@
 #include "base/list.h"
 #include "base/scope.h"
 #include "guest/folder_rebuild.h"
-#include "guest/linux/notify.h"
+#include "guest/linux/calls/caller.h"
 #include "os/descriptors.h"
 #include "os/locate.h"
 
@@ -31,7 +31,7 @@ static int locate_argument(const struct notification *rename, size_t which, stru
     char path[PATH_MAX];
     if (notify_read_path(rename, rename->args[plain ? which : 2 * which + 1], path) < 0)
         return -1;
-    AUTO_CLOSE int from = path[0] == '/' ? -1 : notify_open_fd(rename, plain ? AT_FDCWD : (int)rename->args[2 * which]);
+    AUTO_CLOSE int from = path[0] == '/' ? -1 : caller_open_fd(rename, plain ? AT_FDCWD : (int)rename->args[2 * which]);
     return locate(from, path, 0, at);
 }
 
@@ -86,7 +86,7 @@ static bool prepare(const struct notification *rename)
 
 static void release_first(void)
 {
-    notify_continue(renames.queue);
+    notify_pass(renames.queue);
     memmove(renames.queue, renames.queue + 1, --renames.queued * sizeof(*renames.queue));
 }
 

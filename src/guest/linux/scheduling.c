@@ -2,7 +2,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "guest/linux/notify.h"
+#include "guest/linux/calls/notify.h"
 
 /* Reading this link takes the right to trace, which Landlock ends at the sandbox, and which nobody has over the guest's
  * own children. Returns 0 or an errno. */

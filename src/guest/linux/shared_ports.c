@@ -5,7 +5,7 @@
 #include "guest/shared_ports.h"
 
 #include "base/scope.h"
-#include "guest/linux/notify.h"
+#include "guest/linux/calls/caller.h"
 #include "os/socket_options.h"
 
 #include <string.h>
@@ -65,7 +65,7 @@ static bool make_room(const struct shared_ports *shared, const struct notificati
         return false;
     bool server_takes_all = address_is_unspecified(&wanted.address);
     bool guest_takes_all = listeners_cover_port(shared->listeners, wanted.port);
-    AUTO_CLOSE int fd = server_takes_all || guest_takes_all ? notify_copy_fd(call, (int)call->args[0]) : -1;
+    AUTO_CLOSE int fd = server_takes_all || guest_takes_all ? caller_copy_fd(call, (int)call->args[0]) : -1;
     if (fd < 0 || socket_get_option(fd, SOL_SOCKET, SO_PROTOCOL) != IPPROTO_TCP ||
         (!guest_takes_all && has_other_server(fd, wanted.port)))
         return false;
@@ -78,7 +78,7 @@ static bool make_room(const struct shared_ports *shared, const struct notificati
 static void on_bind(void *owner, const struct notification *call)
 {
     if (!make_room(owner, call))
-        notify_continue(call);
+        notify_pass(call);
 }
 
 int shared_ports_open(struct shared_ports *shared, const struct listeners *listeners, cordon_error *error)

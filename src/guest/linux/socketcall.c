@@ -1,7 +1,7 @@
 #include "guest/linux/socketcall.h"
 
 #include "base/scope.h"
-#include "guest/linux/notify.h"
+#include "guest/linux/calls/notify.h"
 
 #include <sys/socket.h>
 

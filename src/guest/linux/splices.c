@@ -1,14 +1,14 @@
 #include "guest/linux/splices.h"
 
 #include "base/scope.h"
-#include "guest/linux/notify.h"
+#include "guest/linux/calls/caller.h"
 
 #include <sys/stat.h>
 
 static bool is_file_or_pipe(const struct notification *call, uint64_t argument)
 {
     struct stat status;
-    AUTO_CLOSE int fd = notify_open_fd(call, (int)argument);
+    AUTO_CLOSE int fd = caller_open_fd(call, (int)argument);
     return fd >= 0 && fstat(fd, &status) == 0 && (S_ISREG(status.st_mode) || S_ISFIFO(status.st_mode));
 }
 

@@ -173,24 +173,25 @@ static int allow_commands(int ruleset, const struct strings *commands, const cha
     return status;
 }
 
-int landlock_build_command_layer(const struct strings *commands, const char *search_path, bool shield_guest,
-                                 int *ruleset, cordon_error *error)
+int landlock_build_command_layer(const struct command_layer *wanted, int *ruleset, cordon_error *error)
 {
     *ruleset = -1;
-    int abi = commands || shield_guest ? kernel_landlock_abi() : 0;
-    if (commands && abi == 0)
+    int abi = kernel_landlock_abi();
+    if (wanted->commands && abi == 0)
         return fail(error, CORDON_ERROR_REFUSED,
                     "--allow-command needs Landlock (Linux 5.13 or later, with 'landlock' in the lsm= boot option)");
-    uint64_t scopes = shield_guest && abi >= LANDLOCK_ABI_SCOPES ? SCOPE_SIGNALS : 0;
-    if (!commands && !scopes)
+    uint64_t scopes = wanted->shields_guest && abi >= LANDLOCK_ABI_SCOPES ? SCOPE_SIGNALS : 0;
+    if (!wanted->commands && !wanted->writable && !scopes)
         return 0;
 
     /* Every layer forbids moves between folders unless it grants them, even one that does not handle the right. */
-    uint64_t refer = access_known_to(abi) & FS_REFER;
-    AUTO_CLOSE int layer = create_ruleset(refer | (commands ? FS_EXECUTE : 0), scopes, error);
-    int status = layer < 0 ? layer : grant_path(layer, "/", refer, error);
-    if (status == 0 && commands)
-        status = allow_commands(layer, commands, search_path, error);
+    uint64_t changes = access_known_to(abi) & (wanted->writable ? FS_CHANGE : FS_REFER);
+    AUTO_CLOSE int layer = create_ruleset(changes | (wanted->commands ? FS_EXECUTE : 0), scopes, error);
+    int status = layer < 0 ? layer : wanted->writable ? 0 : grant_path(layer, "/", changes, error);
+    for (size_t i = 0; status == 0 && wanted->writable && i < wanted->writable->count; i++)
+        status = add_path_rule(layer, &(struct path_rule){ wanted->writable->items[i], PATH_WRITE }, changes, error);
+    if (status == 0 && wanted->commands)
+        status = allow_commands(layer, wanted->commands, wanted->search_path, error);
     if (status == 0)
         *ruleset = take_fd(&layer);
     return status;

@@ -61,6 +61,7 @@ struct keeper {
     struct resource_group *files_group; /* its child for file operations, made when first needed; or NULL */
     struct fallback_limits fallback_limits;
     struct gate *gate;             /* or NULL */
+    struct guard_service *guard;   /* see sandbox/guard/service.h; NULL without a broker */
     struct stage *stage;           /* or NULL */
     struct stage *grants;          /* the stages of granted folders, for a provider that works on copies */
     struct service *services;      /* see sandbox/services.h */

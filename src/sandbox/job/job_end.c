@@ -9,6 +9,7 @@
 #include "sandbox/core/release.h"
 #include "sandbox/core/resource_limits.h"
 #include "sandbox/core/staging.h"
+#include "sandbox/guard/service.h"
 #include "sandbox/job/job.h"
 #include "sandbox/job/job_result.h"
 #include "sandbox/unsaved/unsaved_files.h"
@@ -30,6 +31,7 @@ void job_end_free(struct job *job)
     streams_free(&job->streams);
     observer_close(job->observer);
     budget_watcher_stop(&job->budget_watcher);
+    guard_service_end_step(job->guard_step);
     command_free(&job->command);
     denials_free(&job->denials);
     free(job);
@@ -63,7 +65,9 @@ static void finish(struct job *job)
     if (keeper->plan->one_shot)
         fetch_changes(job);
     protection_audit_run(job->keeper->plan, &job->denials);
+    guard_service_add_denials(job->guard_step, &job->denials);
     AUTO_JSON json_t *result = job_result_make(job);
+    guard_service_report(job->guard_step, result);
     streams_leave(&job->streams, job->slot != NULL);
     if (keeper->listener && keeper->listener->job_finished)
         keeper->listener->job_finished(keeper->owner, job, result);

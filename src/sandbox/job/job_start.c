@@ -1,4 +1,5 @@
 #include "sandbox/job/job_start.h"
+#include "sandbox/guard/service.h"
 
 #include "base/scope.h"
 #include "base/text.h"
@@ -79,6 +80,11 @@ static int send_start(struct job *job, int fds[JOB_FD_COUNT], cordon_error *erro
     if ((status = slot_table_add_join_fds(keeper, job->slot, &message, error)) < 0) {
         slot_table_release(keeper, take_pointer(&job->slot));
         return status;
+    }
+    if (!(job->guard_step = guard_service_begin_step(keeper->guard, job->slot->id, &job->command.argv)) &&
+        keeper->guard) {
+        slot_table_release(keeper, take_pointer(&job->slot));
+        return fail_memory(error);
     }
     if (!keeper->plan->one_shot)
         job->usage_before = resource_limits_slot_usage(keeper, job->slot);

@@ -40,9 +40,10 @@ struct job {
     uint64_t started_us, ended_us;
     struct usage usage_before, usage;
     struct ending ending;
-    bool end_was_reported; /* `ending` is what the guest said */
-    bool disk_was_full;    /* when it failed */
-    char failure[512];     /* why the command could not be run, or be followed to its end */
+    bool end_was_reported;         /* `ending` is what the guest said */
+    bool disk_was_full;            /* when it failed */
+    char failure[512];             /* why the command could not be run, or be followed to its end */
+    struct guard_step *guard_step; /* or NULL */
     struct denials denials;
 };
 

@@ -49,6 +49,11 @@ mode_t file_mode_to_commit(mode_t mode)
     return mode & ~(mode_t)(S_ISDIR(mode) ? S_ISUID : S_ISUID | S_ISGID);
 }
 
+mode_t file_mode_to_set(mode_t type, mode_t wanted)
+{
+    return wanted & ALLPERMS & ~(mode_t)(S_ISDIR(type) ? 0 : S_ISUID | S_ISGID);
+}
+
 int file_time_compare(struct timespec a, struct timespec b)
 {
     if (a.tv_sec != b.tv_sec)

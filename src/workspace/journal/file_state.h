@@ -25,4 +25,6 @@ bool file_state_untouched(const struct file_state *before, const struct file_sta
 bool file_state_alike(const struct file_state *a, const struct file_state *b);
 /* The type and the permissions that a commit gives: never setuid, and setgid only on a folder. */
 mode_t file_mode_to_commit(mode_t mode);
+/* The permissions that a command's chmod gives a file of `type`: setuid and setgid only to a folder. */
+mode_t file_mode_to_set(mode_t type, mode_t wanted);
 int file_time_compare(struct timespec a, struct timespec b);

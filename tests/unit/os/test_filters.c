@@ -274,12 +274,14 @@ static void no_file_is_made_setuid_or_setgid(void **state)
 
 static void expect_shown(enum machine machine, enum notified_call name, const struct seccomp_data *data, int otherwise)
 {
-    const uint32_t bit = 1U << name;
-    const uint32_t masks[][2] = { { UINT32_MAX, UINT32_MAX }, { UINT32_MAX, 0 }, { ~bit, ~bit } };
+    const enum notify_level tried[] = { LEVEL_SHOWN, LEVEL_DEFAULT_ANSWER, LEVEL_RUNS };
     const int expected[] = { SHOWN, otherwise, ALLOWED };
     struct notify_program program;
-    for (size_t i = 0; i < COUNT_OF(masks); i++) {
-        notify_filter_write(&program, machine, masks[i][0], masks[i][1]);
+    for (size_t i = 0; i < COUNT_OF(tried); i++) {
+        struct notify_levels levels;
+        memset(&levels, LEVEL_SHOWN, sizeof(levels));
+        levels.of[name] = (uint8_t)tried[i];
+        notify_filter_write(&program, machine, &levels);
         assert_int_equal(simulate(&(struct sock_fprog){ program.length, program.code }, data), expected[i]);
     }
     assert_int_equal(notify_filter_identify(data, &(unsigned){ 0 }), name);

@@ -95,8 +95,10 @@ static bool confine(const struct fixture *fixture)
            landlock_restrict(fixture->setup.rules, fixture->setup.rule_count, fixture->setup.close_abstract_sockets,
                              NULL) == kernel_landlock_abi() &&
            seccomp_load(fixture->setup.filter, fixture->setup.close_unix_sockets, NULL) == 0 &&
-           landlock_build_command_layer(fixture->setup.restrict_commands ? &fixture->setup.commands : NULL,
-                                        fixture->setup.search_path, fixture->shield_guest, &layer, NULL) == 0 &&
+           landlock_build_command_layer(
+               &(struct command_layer){ fixture->setup.restrict_commands ? &fixture->setup.commands : NULL,
+                                        fixture->setup.search_path, .shields_guest = fixture->shield_guest },
+               &layer, NULL) == 0 &&
            (layer < 0 || landlock_enter(layer) == 0);
 }
 
@@ -311,7 +313,9 @@ static void a_command_list_that_cannot_be_kept_is_an_error(void **state)
     int layer;
     allow_only(fixture, "no-such-program");
     assert_true(
-        landlock_build_command_layer(&fixture->setup.commands, fixture->setup.search_path, false, &layer, &error) < 0);
+        landlock_build_command_layer(
+            &(struct command_layer){ &fixture->setup.commands, fixture->setup.search_path, .shields_guest = false },
+            &layer, &error) < 0);
     assert_int_equal(layer, -1);
     assert_non_null(strstr(error.message, kernel_landlock_abi() ? "'no-such-program' is not found" : "needs Landlock"));
 }

@@ -3,6 +3,7 @@
 #include "base/scope.h"
 #include "os/thread.h"
 
+#include <fcntl.h>
 #include <linux/audit.h>
 #include <linux/net.h>
 #include <linux/seccomp.h>
@@ -13,10 +14,16 @@
 #ifndef SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
 #define SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV (1UL << 5)
 #endif
+#ifndef SECCOMP_FILTER_FLAG_RESTART_BEFORE_RECV
+#define SECCOMP_FILTER_FLAG_RESTART_BEFORE_RECV (1UL << 6)
+#endif
 
 /* Each machine's own ABI, and then its 32-bit one. */
 enum { X86_64, I386, AARCH64, ARM, ABI_COUNT };
 enum { NONE = -1, I386_SOCKETCALL = 102, SETID = S_ISUID | S_ISGID, PROBE_STACK_BYTES = 256 * 1024 };
+enum { NUMBER_LIMIT = 512, MAY_CHANGE = O_WRONLY | O_RDWR | O_CREAT | O_TRUNC };
+
+#define ON_WATCHED_FD .bits = ~(uint32_t)(WATCHED_FD_COUNT - 1), .value = FIRST_WATCHED_FD
 
 static const uint32_t abi_tokens[ABI_COUNT] = { AUDIT_ARCH_X86_64, AUDIT_ARCH_I386, AUDIT_ARCH_AARCH64,
                                                 AUDIT_ARCH_ARM };
@@ -27,7 +34,8 @@ static const struct call {
     uint8_t socketcall, packed_count; /* its number within i386's socketcall, or 0, and its arguments there */
     uint8_t default_errno;            /* where it is not shown; 0 lets it run */
     uint8_t argument;
-    uint32_t bits; /* if not 0, the call is stopped only when that argument has one of them */
+    uint32_t bits;  /* if not 0, the call is stopped only when that argument has one of them */
+    uint32_t value; /* if not 0, only when those bits of it are this */
 } table[NOTIFIED_CALL_COUNT] = {
     [CALL_BIND] = { { 49, 361, 200, 282 }, SYS_BIND, 3 },
     [CALL_LISTEN] = { { 50, 363, 201, 284 }, SYS_LISTEN, 2 },
@@ -49,47 +57,85 @@ static const struct call {
     [CALL_IOPRIO_SET] = { { 251, 289, 30, 314 }, .default_errno = EPERM, 1, UINT32_MAX },
     [CALL_SOCKET] = { { NONE, NONE, NONE, NONE }, SYS_SOCKET, 3, .default_errno = ENOSYS },
     [CALL_SOCKETPAIR] = { { NONE, NONE, NONE, NONE }, SYS_SOCKETPAIR, 4, .default_errno = ENOSYS },
+    [CALL_OPEN] = { { 2, 5, NONE, 5 }, .argument = 1, MAY_CHANGE },
+    [CALL_OPENAT] = { { 257, 295, 56, 322 }, .argument = 2, MAY_CHANGE },
+    [CALL_CREAT] = { { 85, 8, NONE, 8 } },
+    [CALL_MKDIR] = { { 83, 39, NONE, 39 } },
+    [CALL_MKDIRAT] = { { 258, 296, 34, 323 } },
+    [CALL_MKNOD] = { { 133, 14, NONE, 14 } },
+    [CALL_MKNODAT] = { { 259, 297, 33, 324 } },
+    [CALL_SYMLINK] = { { 88, 83, NONE, 83 } },
+    [CALL_SYMLINKAT] = { { 266, 304, 36, 331 } },
+    [CALL_LINK] = { { 86, 9, NONE, 9 } },
+    [CALL_LINKAT] = { { 265, 303, 37, 330 } },
+    [CALL_UNLINK] = { { 87, 10, NONE, 10 } },
+    [CALL_UNLINKAT] = { { 263, 301, 35, 328 } },
+    [CALL_RMDIR] = { { 84, 40, NONE, 40 } },
+    [CALL_TRUNCATE] = { { 76, 92, 45, 92 } },
+    [CALL_TRUNCATE64] = { { NONE, 193, NONE, 193 } },
+    [CALL_CHOWN] = { { 92, 182, NONE, 182 } },
+    [CALL_LCHOWN] = { { 94, 16, NONE, 16 } },
+    [CALL_FCHOWN] = { { 93, 95, 55, 95 } },
+    [CALL_CHOWN32] = { { NONE, 212, NONE, 212 } },
+    [CALL_LCHOWN32] = { { NONE, 198, NONE, 198 } },
+    [CALL_FCHOWN32] = { { NONE, 207, NONE, 207 } },
+    [CALL_FCHOWNAT] = { { 260, 298, 54, 325 } },
+    [CALL_UTIME] = { { 132, 30, NONE, NONE } },
+    [CALL_UTIMES] = { { 235, 271, NONE, 269 } },
+    [CALL_FUTIMESAT] = { { 261, 299, NONE, 326 } },
+    [CALL_UTIMENSAT] = { { 280, 320, 88, 348 } },
+    [CALL_UTIMENSAT64] = { { NONE, 412, NONE, 412 } },
+    [CALL_SETXATTR] = { { 188, 226, 5, 226 } },
+    [CALL_LSETXATTR] = { { 189, 227, 6, 227 } },
+    [CALL_FSETXATTR] = { { 190, 228, 7, 228 } },
+    [CALL_SETXATTRAT] = { { 463, 463, 463, 463 }, .default_errno = ENOSYS },
+    [CALL_REMOVEXATTR] = { { 197, 235, 14, 235 } },
+    [CALL_LREMOVEXATTR] = { { 198, 236, 15, 236 } },
+    [CALL_FREMOVEXATTR] = { { 199, 237, 16, 237 } },
+    [CALL_REMOVEXATTRAT] = { { 466, 466, 466, 466 }, .default_errno = ENOSYS },
+    [CALL_CLOSE] = { { 3, 6, 57, 6 }, ON_WATCHED_FD },
+    [CALL_FSTAT] = { { 5, NONE, 80, NONE }, ON_WATCHED_FD },
+    [CALL_NEWFSTATAT] = { { 262, NONE, 79, NONE }, ON_WATCHED_FD },
+    [CALL_PRCTL] = { { 157, 172, 167, 172 }, .bits = UINT32_MAX, .value = PR_SET_DUMPABLE },
 };
-
-uint32_t notify_filter_guarded_calls(void)
-{
-    uint32_t calls = 0;
-    for (size_t i = 0; i < COUNT_OF(table); i++)
-        calls |= table[i].default_errno ? 1U << i : 0;
-    return calls;
-}
 
 static label when_any_bit(struct assembly *code, unsigned index, uint32_t bits, label yes, label no)
 {
     return emit_load(code, lower_half(index), emit_branch(code, BPF_JSET, bits, yes, no));
 }
 
-static label write_verdict(struct assembly *code, const struct call *call, bool is_shown, label allowed)
+static label write_verdict(struct assembly *code, const struct call *call, enum notify_level level, label allowed)
 {
-    if (!is_shown && !call->default_errno)
+    if (level < LEVEL_SHOWN && !call->default_errno)
         return allowed;
-    label stop = emit_return(code, is_shown ? SECCOMP_RET_USER_NOTIF : SECCOMP_RET_ERRNO | call->default_errno);
-    return call->bits ? when_any_bit(code, call->argument, call->bits, stop, allowed) : stop;
+    label stop =
+        emit_return(code, level >= LEVEL_SHOWN ? SECCOMP_RET_USER_NOTIF : SECCOMP_RET_ERRNO | call->default_errno);
+    if (!call->bits || level == LEVEL_ALWAYS_SHOWN)
+        return stop;
+    if (!call->value)
+        return when_any_bit(code, call->argument, call->bits, stop, allowed);
+    return emit_load(code, lower_half(call->argument),
+                     emit_mask(code, call->bits, emit_branch(code, BPF_JEQ, call->value, stop, allowed)));
 }
 
 /* `verdicts` is 0 for a call that is not shown. */
-static label write_socketcall(struct assembly *code, const label *verdicts, label allowed, label other_call)
+static label write_socketcall(struct assembly *code, const label *verdicts, label allowed)
 {
     label next = allowed;
     for (size_t i = 0; i < COUNT_OF(table); i++)
         if (verdicts[i] && table[i].socketcall)
             next = emit_branch(code, BPF_JEQ, table[i].socketcall, verdicts[i], next);
-    return emit_branch(code, BPF_JEQ, I386_SOCKETCALL, emit_load(code, lower_half(0), next), other_call);
+    return emit_load(code, lower_half(0), next);
 }
 
-void notify_filter_write(struct notify_program *program, enum machine machine, uint32_t calls, uint32_t shown)
+void notify_filter_write(struct notify_program *program, enum machine machine, const struct notify_levels *levels)
 {
     struct assembly code = { 0 };
     label verdicts[COUNT_OF(table)] = { 0 };
     label allowed = emit_return(&code, SECCOMP_RET_ALLOW);
     for (size_t i = 0; i < COUNT_OF(table); i++)
-        if (calls >> i & 1)
-            verdicts[i] = write_verdict(&code, &table[i], shown >> i & 1, allowed);
+        if (levels->of[i])
+            verdicts[i] = write_verdict(&code, &table[i], levels->of[i], allowed);
     /* The kernel refuses a second listener only while the first is open. Once the guest had died, a newer one would
      * get these calls, and could let them run. */
     label busy = emit_return(&code, SECCOMP_RET_ERRNO | EBUSY);
@@ -97,13 +143,17 @@ void notify_filter_write(struct notify_program *program, enum machine machine, u
 
     label next_abi = allowed;
     for (unsigned abi = 2 * machine + 2; abi-- > 2 * machine;) {
-        label next = emit_branch(&code, BPF_JEQ, seccomp_numbers[abi], no_listener, allowed);
+        label by_call[NUMBER_LIMIT];
+        for (size_t number = 0; number < NUMBER_LIMIT; number++)
+            by_call[number] = allowed;
+        by_call[seccomp_numbers[abi]] = no_listener;
         if (abi == I386)
-            next = write_socketcall(&code, verdicts, allowed, next);
+            by_call[I386_SOCKETCALL] = write_socketcall(&code, verdicts, allowed);
         for (size_t i = 0; i < COUNT_OF(table); i++)
             if (verdicts[i] && table[i].numbers[abi] != NONE)
-                next = emit_branch(&code, BPF_JEQ, (uint32_t)table[i].numbers[abi], verdicts[i], next);
-        label by_number = emit_load(&code, offsetof(struct seccomp_data, nr), next);
+                by_call[table[i].numbers[abi]] = verdicts[i];
+        label by_number =
+            emit_load(&code, offsetof(struct seccomp_data, nr), emit_switch(&code, by_call, NUMBER_LIMIT));
         next_abi = emit_branch(&code, BPF_JEQ, abi_tokens[abi], by_number, next_abi);
     }
     emit_load(&code, offsetof(struct seccomp_data, arch), next_abi);
@@ -117,15 +167,21 @@ static int load(const struct notify_program *program, unsigned long flags)
     return (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &filter);
 }
 
+/* From Linux 7.4, a signal that comes before the guest has received a call restarts it, and so never shows as EINTR. */
 int notify_filter_listen(const struct notify_program *program, bool killable)
 {
-    return load(program, SECCOMP_FILTER_FLAG_NEW_LISTENER | (killable ? SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV : 0));
+    unsigned long flags = SECCOMP_FILTER_FLAG_NEW_LISTENER | (killable ? SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV : 0);
+    int listener = load(program, flags | SECCOMP_FILTER_FLAG_RESTART_BEFORE_RECV);
+    return listener < 0 && errno == EINVAL ? load(program, flags) : listener;
 }
 
-int notify_filter_load_defaults(uint32_t calls)
+int notify_filter_load_defaults(const struct notify_levels *levels)
 {
     struct notify_program program;
-    notify_filter_write(&program, THIS_MACHINE, calls, 0);
+    struct notify_levels defaults;
+    for (size_t i = 0; i < COUNT_OF(table); i++)
+        defaults.of[i] = levels->of[i] ? LEVEL_DEFAULT_ANSWER : LEVEL_RUNS;
+    notify_filter_write(&program, THIS_MACHINE, &defaults);
     return load(&program, 0);
 }
 
@@ -142,6 +198,11 @@ bool notify_filter_available(void)
 {
     pthread_t thread;
     bool worked = false;
+    /* With no filter there is no listener either, and the kernel checks the flags before it looks for the program. */
+    if (prctl(PR_GET_SECCOMP, 0, 0, 0, 0) == 0)
+        return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
+                       SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV, NULL) < 0 &&
+               errno == EFAULT;
     if (thread_start(&thread, PROBE_STACK_BYTES, try_listener, &worked, NULL) == 0)
         pthread_join(thread, NULL);
     return worked;

@@ -1,5 +1,5 @@
-/* The filter that shows a command's system calls to the guest (see guest/linux/notify.h). It is written at run time,
- * since the calls depend on the policy. */
+/* The filter that shows a command's system calls to the guest (see guest/linux/calls/notify.h). It is written at run
+ * time, since the calls depend on the policy. */
 #pragma once
 
 #include "os/linux/seccomp/assembler.h"
@@ -28,11 +28,67 @@ enum notified_call {
     /* Only through socketcall, whose arguments lie in memory, where the allow-list cannot judge them. */
     CALL_SOCKET,
     CALL_SOCKETPAIR,
+    /* Only with a flag that may change a file. */
+    CALL_OPEN,
+    CALL_OPENAT,
+    /* The other ways to change one. The number in a name is that of a 32-bit program's wider form. */
+    CALL_CREAT,
+    CALL_MKDIR,
+    CALL_MKDIRAT,
+    CALL_MKNOD,
+    CALL_MKNODAT,
+    CALL_SYMLINK,
+    CALL_SYMLINKAT,
+    CALL_LINK,
+    CALL_LINKAT,
+    CALL_UNLINK,
+    CALL_UNLINKAT,
+    CALL_RMDIR,
+    CALL_TRUNCATE,
+    CALL_TRUNCATE64,
+    CALL_CHOWN,
+    CALL_LCHOWN,
+    CALL_FCHOWN,
+    CALL_CHOWN32,
+    CALL_LCHOWN32,
+    CALL_FCHOWN32,
+    CALL_FCHOWNAT,
+    CALL_UTIME,
+    CALL_UTIMES,
+    CALL_FUTIMESAT,
+    CALL_UTIMENSAT,
+    CALL_UTIMENSAT64,
+    CALL_SETXATTR,
+    CALL_LSETXATTR,
+    CALL_FSETXATTR,
+    CALL_SETXATTRAT,
+    CALL_REMOVEXATTR,
+    CALL_LREMOVEXATTR,
+    CALL_FREMOVEXATTR,
+    CALL_REMOVEXATTRAT,
+    /* Only on a watched descriptor. */
+    CALL_CLOSE,
+    CALL_FSTAT,
+    CALL_NEWFSTATAT,
+    /* Only PR_SET_DUMPABLE. */
+    CALL_PRCTL,
     NOTIFIED_CALL_COUNT,
 };
 
-/* The calls that fail where they are not shown. Any other then simply runs. */
-uint32_t notify_filter_guarded_calls(void);
+/* Numbers that few programs reach, below the usual limit on descriptors and that of select(2). */
+enum { FIRST_WATCHED_FD = 1008, WATCHED_FD_COUNT = 16 };
+
+/* What the filter does with a call. Each level takes in the one before. */
+enum notify_level {
+    LEVEL_RUNS,
+    LEVEL_DEFAULT_ANSWER, /* a call that has none simply runs */
+    LEVEL_SHOWN,
+    LEVEL_ALWAYS_SHOWN, /* whatever its arguments */
+};
+
+struct notify_levels {
+    uint8_t of[NOTIFIED_CALL_COUNT];
+};
 
 enum machine { MACHINE_X86_64, MACHINE_AARCH64 };
 #ifdef __x86_64__
@@ -46,14 +102,14 @@ struct notify_program {
     unsigned short length;
 };
 
-/* The masks have the bit 1 << CALL_ of each call. Those of `calls` that are not `shown` get their default answer. */
-void notify_filter_write(struct notify_program *program, enum machine machine, uint32_t calls, uint32_t shown);
+void notify_filter_write(struct notify_program *program, enum machine machine, const struct notify_levels *levels);
 
 /* Returns the listener, or -1 with errno set. With `killable`, a call that the guest has received is interrupted by no
  * signal but a fatal one (Linux 5.19). Safe between clone and exec. */
 int notify_filter_listen(const struct notify_program *program, bool killable);
-/* Loads the filter with no listener, so that each of `calls` gets its default answer. -1 with errno set. */
-int notify_filter_load_defaults(uint32_t calls);
+/* Loads the filter with no listener, so that each call that it would stop gets its default answer. -1 with errno set.
+ */
+int notify_filter_load_defaults(const struct notify_levels *levels);
 /* Whether a sandbox that this process starts could have a killable listener. */
 bool notify_filter_available(void);
 

@@ -93,8 +93,8 @@ static label refuse(struct filter_draft *draft, int cause)
     return emit_return(&draft->code, SECCOMP_RET_ERRNO | (uint32_t)cause);
 }
 
-/* Leaves the call to the commands' own filter, which is newer and so prevails (see guest/linux/notify.h). This one has
- * no listener: without that filter, the call gets ENOSYS. */
+/* Leaves the call to the commands' own filter, which is newer and so prevails (see guest/linux/calls/notify.h). This
+ * one has no listener: without that filter, the call gets ENOSYS. */
 static label ask_guest(struct filter_draft *draft)
 {
     return emit_return(&draft->code, SECCOMP_RET_USER_NOTIF);

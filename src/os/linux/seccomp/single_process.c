@@ -8,6 +8,7 @@
 #include <linux/seccomp.h>
 #include <sched.h>
 #include <stddef.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
@@ -54,7 +55,10 @@ int single_process_confine(cordon_error *error)
     if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) < 0)
         return fail_errno(error, "keep the function from starting processes");
     /* There is no guest to judge these. Nor is there a tunnel that a splice could stall. */
-    if (notify_filter_load_defaults(notify_filter_guarded_calls() & ~(1U << CALL_SPLICE)) < 0)
+    struct notify_levels levels;
+    memset(&levels, LEVEL_DEFAULT_ANSWER, sizeof(levels));
+    levels.of[CALL_SPLICE] = LEVEL_RUNS;
+    if (notify_filter_load_defaults(&levels) < 0)
         return fail_errno(error, "load the function's system call filter");
     return 0;
 }

@@ -1,9 +1,7 @@
-#include "guest/linux/notify.h"
+#include "guest/linux/calls/notify.h"
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "os/file.h"
-#include "os/process.h"
 #include "os/socket.h"
 
 #include <fcntl.h>
@@ -15,12 +13,18 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
-enum { SMALLEST_PAGE_BYTES = 4096, STATUS_MAX_BYTES = 64 * 1024 };
+#ifndef SECCOMP_IOCTL_NOTIF_SET_FLAGS
+#define SECCOMP_IOCTL_NOTIF_SET_FLAGS SECCOMP_IOW(4, __u64)
+#define SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP 1UL
+#endif
+
+enum { SMALLEST_PAGE_BYTES = 4096, USUAL_PATH_BYTES = 256, MAX_HANDLERS = 2 };
 
 /* One for a one-shot sandbox's command, or for each slot of a long-lived one. */
 struct listener {
     struct listener *next;
     uint64_t number;
+    uint32_t slot;
     struct watch watch;
 };
 
@@ -30,8 +34,10 @@ static struct {
     struct {
         notify_handler *run;
         void *owner;
-    } handlers[NOTIFIED_CALL_COUNT];
-    uint32_t calls, handled; /* a bit for each that is registered, and each of those that has a handler */
+    } handlers[NOTIFIED_CALL_COUNT][MAX_HANDLERS]; /* the first registered comes first */
+    uint8_t handler_counts[NOTIFIED_CALL_COUNT];
+    struct notify_levels levels;
+    void (*slot_ended)(uint32_t slot);
     bool required;
     int sender; /* commands send their listeners on it */
     struct watch receiver;
@@ -39,13 +45,18 @@ static struct {
     uint64_t last_number;
 } dispatcher;
 
-/* Fails with EBADF once every process under that listener has ended. */
-static int control(const struct notification *notification, unsigned long request, void *argument)
+int notify_listener_fd(const struct notification *notification)
 {
     const struct listener *listener = dispatcher.listeners;
     while (listener && listener->number != notification->listener)
         listener = listener->next;
-    return ioctl(listener ? listener->watch.fd : -1, request, argument);
+    return listener ? listener->watch.fd : -1;
+}
+
+/* Fails with EBADF once every process under that listener has ended. */
+static int control(const struct notification *notification, unsigned long request, void *argument)
+{
+    return ioctl(notify_listener_fd(notification), request, argument);
 }
 
 /* This fails only if the caller no longer waits. */
@@ -70,12 +81,39 @@ void notify_return_number(const struct notification *notification, int number)
     answer(notification, (struct seccomp_notif_resp){ .val = number });
 }
 
-int notify_add_fd(const struct notification *notification, int fd, bool close_on_exec)
+void notify_pass(const struct notification *notification)
+{
+    struct notification passed = *notification;
+    if (passed.handler-- == 0)
+        notify_continue(notification);
+    else
+        dispatcher.handlers[passed.call][passed.handler].run(dispatcher.handlers[passed.call][passed.handler].owner,
+                                                             &passed);
+}
+
+static int add_fd(const struct notification *notification, int fd, int number, bool close_on_exec, uint32_t flags)
 {
     struct seccomp_notif_addfd addition = { .id = notification->id,
+                                            .flags = flags,
                                             .srcfd = (uint32_t)fd,
+                                            .newfd = (uint32_t)number,
                                             .newfd_flags = close_on_exec ? O_CLOEXEC : 0 };
     return control(notification, SECCOMP_IOCTL_NOTIF_ADDFD, &addition);
+}
+
+int notify_add_fd(const struct notification *notification, int fd, bool close_on_exec)
+{
+    return add_fd(notification, fd, 0, close_on_exec, 0);
+}
+
+int notify_return_fd(const struct notification *notification, int fd, bool close_on_exec)
+{
+    return add_fd(notification, fd, 0, close_on_exec, SECCOMP_ADDFD_FLAG_SEND);
+}
+
+int notify_return_fd_as(const struct notification *notification, int fd, int number, bool close_on_exec)
+{
+    return add_fd(notification, fd, number, close_on_exec, SECCOMP_ADDFD_FLAG_SEND | SECCOMP_ADDFD_FLAG_SETFD);
 }
 
 bool notify_is_waiting(const struct notification *notification)
@@ -127,7 +165,9 @@ int notify_read(const struct notification *notification, uint64_t address, void 
 
 int notify_read_path(const struct notification *notification, uint64_t address, char out[PATH_MAX])
 {
-    ssize_t got = read_memory(notification, address, out, PATH_MAX);
+    ssize_t got = read_memory(notification, address, out, USUAL_PATH_BYTES);
+    if (got == USUAL_PATH_BYTES && !memchr(out, '\0', USUAL_PATH_BYTES))
+        got = read_memory(notification, address, out, PATH_MAX);
     if (got < 0 || memchr(out, '\0', (size_t)got))
         return got < 0 ? -1 : 0;
     errno = got == PATH_MAX ? ENAMETOOLONG : EFAULT;
@@ -147,39 +187,6 @@ int notify_write(const struct notification *notification, uint64_t address, cons
     return put >= 0 && (size_t)put == size ? 0 : -1;
 }
 
-/* A pidfd is a whole process's, and a notification names a thread. */
-static pid_t process_of(pid_t thread)
-{
-    AUTO(buffer_free) struct buffer status = { 0 };
-    char path[64];
-    text_print(path, sizeof(path), "/proc/%d/status", thread);
-    const char *line = file_read(AT_FDCWD, path, STATUS_MAX_BYTES, &status) == 0 && status.data
-                           ? strstr(status.data, "\nTgid:")
-                           : NULL;
-    return line ? (pid_t)strtol(line + strlen("\nTgid:"), NULL, 10) : thread;
-}
-
-int notify_copy_fd(const struct notification *notification, int fd)
-{
-    AUTO_CLOSE int process = process_open(notification->thread);
-    if (process < 0)
-        process = process_open(process_of(notification->thread));
-    return process < 0 || !notify_is_waiting(notification) ? -1 : (int)syscall(SYS_pidfd_getfd, process, fd, 0);
-}
-
-int notify_open_fd(const struct notification *notification, int fd)
-{
-    char path[64];
-    if (fd == AT_FDCWD)
-        text_print(path, sizeof(path), "/proc/%d/cwd", notification->thread);
-    else
-        text_print(path, sizeof(path), "/proc/%d/fd/%d", notification->thread, fd);
-    AUTO_CLOSE int opened = open(path, O_PATH | O_CLOEXEC);
-    if (opened < 0 && errno == ENOENT)
-        errno = EBADF;
-    return opened < 0 || !notify_is_waiting(notification) ? -1 : take_fd(&opened);
-}
-
 static int take_arguments(struct notification *notification, const struct seccomp_data *data, unsigned packed_count)
 {
     uint32_t packed[COUNT_OF(notification->args)] = { 0 };
@@ -196,15 +203,19 @@ static void dispatch(const struct listener *listener, const struct seccomp_notif
 {
     unsigned packed_count = 0;
     int call = notify_filter_identify(&request->data, &packed_count);
-    struct notification notification = {
-        .call = (enum notified_call)call, .thread = (pid_t)request->pid, .id = request->id, .listener = listener->number
-    };
-    if (call < 0 || !dispatcher.handlers[call].run)
+    struct notification notification = { .call = (enum notified_call)call,
+                                         .narrow = !(request->data.arch & __AUDIT_ARCH_64BIT),
+                                         .thread = (pid_t)request->pid,
+                                         .slot = listener->slot,
+                                         .id = request->id,
+                                         .listener = listener->number,
+                                         .handler = call < 0 ? 0 : dispatcher.handler_counts[call] };
+    if (!notification.handler)
         notify_return(&notification, ENOSYS);
     else if (take_arguments(&notification, &request->data, packed_count) < 0)
         notify_return(&notification, errno);
     else
-        dispatcher.handlers[call].run(dispatcher.handlers[call].owner, &notification);
+        notify_pass(&notification);
 }
 
 static void remove_listener(struct listener *listener)
@@ -215,6 +226,8 @@ static void remove_listener(struct listener *listener)
     *link = listener->next;
     watch_stop(&listener->watch);
     close(listener->watch.fd);
+    if (dispatcher.slot_ended)
+        dispatcher.slot_ended(listener->slot);
     free(listener);
 }
 
@@ -234,9 +247,10 @@ static void receive_listener(void *owner, short revents)
 {
     int fds[SOCKET_MAX_FDS];
     size_t count = 0;
+    uint32_t slot = 0;
     (void)owner;
     (void)revents;
-    if (socket_receive(dispatcher.receiver.fd, &(char){ 0 }, 1, fds, &count) < 0 || count != 1)
+    if (socket_receive(dispatcher.receiver.fd, &slot, sizeof(slot), fds, &count) < 0 || count != 1)
         return;
     AUTO_CLOSE int fd = fds[0];
     struct listener *listener = malloc(sizeof(*listener));
@@ -244,8 +258,12 @@ static void receive_listener(void *owner, short revents)
         return;
     *listener = (struct listener){ .next = dispatcher.listeners,
                                    .number = ++dispatcher.last_number,
+                                   .slot = slot,
                                    .watch = { .ready = on_listener, .owner = listener } };
     dispatcher.listeners = listener;
+    /* From Linux 6.6 the caller and the guest can hand one CPU back and forth, which is far quicker than waking
+     * another. */
+    (void)ioctl(fd, SECCOMP_IOCTL_NOTIF_SET_FLAGS, SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP);
     watch_set(dispatcher.loop, &listener->watch, take_fd(&fd), POLLIN);
 }
 
@@ -253,9 +271,10 @@ int notify_register(struct loop *loop, enum notified_call call, enum notify_need
                     void *owner, cordon_error *error)
 {
     int ends[2];
-    if (dispatcher.handlers[call].run)
+    uint8_t *count = &dispatcher.handler_counts[call];
+    if (*count == MAX_HANDLERS || (*count && dispatcher.handlers[call][*count - 1].run == handler))
         return fail(error, CORDON_ERROR_PROTOCOL, "Cordon inside the sandbox was asked twice to watch one system call");
-    if (!dispatcher.calls) {
+    if (!dispatcher.loop) {
         if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
             return fail_errno(error, "prepare to watch the commands' system calls");
         dispatcher.loop = loop;
@@ -263,12 +282,20 @@ int notify_register(struct loop *loop, enum notified_call call, enum notify_need
         dispatcher.receiver.ready = receive_listener;
         watch_set(loop, &dispatcher.receiver, ends[0], POLLIN);
     }
-    dispatcher.handlers[call].run = handler;
-    dispatcher.handlers[call].owner = owner;
-    dispatcher.calls |= 1U << call;
-    dispatcher.handled |= handler ? 1U << call : 0;
-    dispatcher.required |= need == NOTIFY_REQUIRED;
+    if (handler) {
+        dispatcher.handlers[call][*count].run = handler;
+        dispatcher.handlers[call][(*count)++].owner = owner;
+    }
+    uint8_t level = !handler ? LEVEL_DEFAULT_ANSWER : need == NOTIFY_ALWAYS ? LEVEL_ALWAYS_SHOWN : LEVEL_SHOWN;
+    if (dispatcher.levels.of[call] < level)
+        dispatcher.levels.of[call] = level;
+    dispatcher.required |= need != NOTIFY_IF_POSSIBLE;
     return 0;
+}
+
+void notify_watch_slots(void (*ended)(uint32_t slot))
+{
+    dispatcher.slot_ended = ended;
 }
 
 /* Linux 5.9 brought close_range together with the last thing that is needed here, adding a descriptor. */
@@ -277,18 +304,18 @@ static bool has_whole_interface(void)
     return syscall(SYS_close_range, 1, 0, 0) < 0 && errno == EINVAL;
 }
 
-int notify_enter(void)
+int notify_enter(uint32_t slot)
 {
     struct notify_program program;
-    if (!dispatcher.calls)
+    if (!dispatcher.loop)
         return 0;
-    notify_filter_write(&program, THIS_MACHINE, dispatcher.calls, dispatcher.handled);
+    notify_filter_write(&program, THIS_MACHINE, &dispatcher.levels);
     AUTO_CLOSE int listener = notify_filter_listen(&program, true);
     if (listener < 0 && errno == EINVAL && !dispatcher.required && has_whole_interface())
         listener = notify_filter_listen(&program, false);
     if (listener >= 0)
-        return socket_send(dispatcher.sender, "", 1, &listener, 1) < 0 ? -1 : 0;
+        return socket_send(dispatcher.sender, &slot, sizeof(slot), &listener, 1) < 0 ? -1 : 0;
     if (dispatcher.required || (errno != EINVAL && errno != EBUSY && errno != ENOSYS))
         return -1;
-    return dispatcher.calls & notify_filter_guarded_calls() ? notify_filter_load_defaults(dispatcher.calls) : 0;
+    return notify_filter_load_defaults(&dispatcher.levels);
 }

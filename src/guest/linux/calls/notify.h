@@ -18,9 +18,12 @@
 struct notification {
     enum notified_call call; /* a 32-bit program's socketcall arrives as the call that it stands for */
     uint64_t args[6];
+    bool narrow; /* it is a 32-bit program's */
     pid_t thread;
+    uint32_t slot;
     uint64_t id;
     uint64_t listener;
+    uint8_t handler; /* which of the call's has it now */
 };
 
 /* Must see to it that the call gets one answer. */
@@ -30,15 +33,21 @@ typedef void notify_handler(void *owner, const struct notification *notification
 enum notify_need {
     NOTIFY_IF_POSSIBLE, /* there, the call gets its default answer (see notify_filter.c) */
     NOTIFY_REQUIRED,    /* there, no command starts */
+    NOTIFY_ALWAYS,      /* the same, and the call is shown whatever its arguments */
 };
 
-/* Before the first command. A call has one handler; with NULL it always gets its default answer. */
+/* Before the first command. Of a call's handlers, the later sees it first. With NULL it always gets its default answer.
+ */
 int notify_register(struct loop *loop, enum notified_call call, enum notify_need need, notify_handler *handler,
                     void *owner, cordon_error *error);
 
 /* Puts this process, and all that it starts, under the filter. Safe between vfork and exec. -1 with errno set. */
-int notify_enter(void);
+int notify_enter(uint32_t slot);
+/* `ended` hears when no process is left under the filter that a slot entered. */
+void notify_watch_slots(void (*ended)(uint32_t slot));
 
+/* Leaves the call to the next handler, or to the kernel if there is none. */
+void notify_pass(const struct notification *notification);
 /* Lets the kernel run the call. */
 void notify_continue(const struct notification *notification);
 /* Ends the call with 0, or with the errno `cause`. */
@@ -46,6 +55,12 @@ void notify_return(const struct notification *notification, int cause);
 void notify_return_number(const struct notification *notification, int number);
 /* Gives the caller a duplicate of `fd`. Returns its number there, or -1 with errno set. */
 int notify_add_fd(const struct notification *notification, int fd, bool close_on_exec);
+/* Both at once: ends the call with the new number, unless it returns -1. */
+int notify_return_fd(const struct notification *notification, int fd, bool close_on_exec);
+/* The same with a number of the guest's choice, in place of whatever the caller has there. */
+int notify_return_fd_as(const struct notification *notification, int fd, int number, bool close_on_exec);
+/* For a child of the guest's that is to answer the call: the descriptor that it must keep open. */
+int notify_listener_fd(const struct notification *notification);
 /* False once the caller has been killed or interrupted. Its thread id may then be another's. */
 bool notify_is_waiting(const struct notification *notification);
 
@@ -53,7 +68,3 @@ bool notify_is_waiting(const struct notification *notification);
 int notify_read(const struct notification *notification, uint64_t address, void *out, size_t size);
 int notify_read_path(const struct notification *notification, uint64_t address, char out[PATH_MAX]);
 int notify_write(const struct notification *notification, uint64_t address, const void *bytes, size_t size);
-/* Returns a duplicate of the caller's descriptor. */
-int notify_copy_fd(const struct notification *notification, int fd);
-/* Returns an O_PATH descriptor for the caller's descriptor, or for its working directory if that is AT_FDCWD. */
-int notify_open_fd(const struct notification *notification, int fd);

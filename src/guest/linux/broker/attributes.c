@@ -1,0 +1,191 @@
+#include "guest/linux/broker/attributes.h"
+
+#include "base/scope.h"
+#include "base/text.h"
+#include "guest/linux/broker/admission.h"
+#include "guest/linux/broker/keeper_link.h"
+#include "guest/linux/broker/open_files.h"
+#include "guest/linux/broker/record.h"
+#include "guest/linux/calls/caller.h"
+#include "os/descriptors.h"
+
+#include <fcntl.h>
+#include <linux/limits.h>
+#include <linux/posix_acl.h>
+#include <linux/posix_acl_xattr.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/xattr.h>
+
+enum { ANY_EXECUTE = S_IXUSR | S_IXGRP | S_IXOTH };
+
+/* The request, with what it has in the caller's memory. */
+struct change {
+    const struct request *request;
+    struct timespec times[2];
+    char name[PATH_MAX];
+    char *value;
+};
+
+static void change_free(struct change *change)
+{
+    free(change->value);
+}
+
+static int read_xattr(struct change *change)
+{
+    const struct request *request = change->request;
+    size_t size = request->values[2];
+    if (notify_read_path(request->call, request->values[0], change->name) < 0)
+        return errno == ENAMETOOLONG ? ERANGE : errno;
+    if (size > XATTR_SIZE_MAX)
+        return E2BIG;
+    if (!size)
+        return 0;
+    return !(change->value = malloc(size)) || notify_read(request->call, request->values[1], change->value, size) < 0
+               ? errno
+               : 0;
+}
+
+static int read_change(struct change *change)
+{
+    enum operation operation = change->request->operation;
+    if (operation == OPERATION_SET_TIMES)
+        return request_read_times(change->request, change->times);
+    return operation == OPERATION_SET_XATTR || operation == OPERATION_REMOVE_XATTR ? read_xattr(change) : 0;
+}
+
+/* By its path in /proc, which also serves for a link and for a path-only descriptor. */
+static long apply(const struct change *change, int fd, mode_t type)
+{
+    const struct request *request = change->request;
+    const uint64_t *values = request->values;
+    char path[DESCRIPTOR_PATH_SIZE];
+    descriptor_path(fd, path);
+    switch (request->operation) {
+    case OPERATION_CHMOD:
+        errno = EOPNOTSUPP;
+        return S_ISLNK(type) ? -1 : chmod(path, file_mode_to_set(type, (mode_t)values[0]));
+    case OPERATION_CHOWN:
+        return fchownat(fd, "", (uid_t)values[0], (gid_t)values[1], AT_EMPTY_PATH);
+    case OPERATION_SET_TIMES:
+        return utimensat(fd, "", change->times, AT_EMPTY_PATH);
+    case OPERATION_SET_XATTR:
+        return setxattr(path, change->name, change->value, values[2], (int)values[3]);
+    default:
+        return removexattr(path, change->name);
+    }
+}
+
+/* The owner's rights, and whether anyone may execute, once the change is made. An ACL sets them as chmod does. */
+static mode_t mode_afterwards(const struct change *change, mode_t mode)
+{
+    const struct request *request = change->request;
+    if (request->operation == OPERATION_CHMOD)
+        return (mode & S_IFMT) | ((mode_t)request->values[0] & ACCESSPERMS);
+    if (request->operation != OPERATION_SET_XATTR || !text_equal(change->name, "system.posix_acl_access"))
+        return mode;
+    struct posix_acl_xattr_entry entry;
+    for (size_t at = sizeof(struct posix_acl_xattr_header); at + sizeof(entry) <= request->values[2];
+         at += sizeof(entry)) {
+        memcpy(&entry, change->value + at, sizeof(entry));
+        if (entry.e_tag == ACL_USER_OBJ)
+            mode = (mode & ~(mode_t)S_IRWXU) | (entry.e_perm & S_IRWXO) << 6;
+        else
+            mode |= entry.e_perm & ACL_EXECUTE;
+    }
+    return mode;
+}
+
+/* To let a hook be executed is to give it contents that run. Returns ANSWER_CONTINUE if the change may be made. */
+static int judge_mode(const struct change *change, struct target *target, const struct guard_match *match)
+{
+    uint32_t slot = change->request->call->slot;
+    mode_t before = target->state.mode;
+    mode_t after = mode_afterwards(change, before);
+    mode_t needed = match->stays           ? S_IRUSR | S_IXUSR
+                    : !match->is_consulted ? 0
+                    : S_ISDIR(before)      ? S_IRUSR | S_IXUSR
+                                           : S_IRUSR;
+    if (before & ~after & needed)
+        return keeper_link_refuse(slot, target->path, match);
+    if (match->kind != GUARD_FILE || !S_ISREG(before) || (before & S_IXUSR) || !(after & ~before & ANY_EXECUTE))
+        return ANSWER_CONTINUE;
+    AUTO_CONTENTS contents = { 0 };
+    int cause = guarded_files_read(target, &contents);
+    contents.mode = after;
+    if (cause || admission_allows(slot, target, match, &contents))
+        return cause ? cause : ANSWER_CONTINUE;
+    return admission_hold(slot, target, match, &contents);
+}
+
+/* A command that has written a held file goes on to set its mode. */
+static int change_held(const struct change *change, struct target *target, const struct guard_contents *held)
+{
+    AUTO_CONTENTS contents = { .mode = mode_afterwards(change, held->mode) };
+    struct guard_match match = context_classify(target->path, held->mode & S_IFMT);
+    if (contents.mode == held->mode)
+        return 0;
+    buffer_add(&contents.bytes, held->bytes.data, held->bytes.size);
+    return contents.bytes.failed ? ENOMEM : admission_put(change->request->call->slot, target, &match, &contents, NULL);
+}
+
+/* Whether the log's own record of the mode and the times is enough to undo it. */
+static bool is_shallow(const struct request *request, const struct file_state *state)
+{
+    if (request->operation != OPERATION_CHOWN)
+        return request->operation == OPERATION_CHMOD || request->operation == OPERATION_SET_TIMES;
+    uid_t user = (uid_t)request->values[0];
+    gid_t group = (gid_t)request->values[1];
+    return (user == (uid_t)-1 || user == state->uid) && (group == (gid_t)-1 || group == state->gid);
+}
+
+static int change_target(const struct change *change, struct target *target)
+{
+    const struct request *request = change->request;
+    struct record record = { request->call->slot, is_shallow(request, &target->state) ? LOG_ATTRIBUTES : LOG_WRITE,
+                             .target = target };
+    const struct guard_contents *held = guarded_files_held(record.slot, target->path);
+    struct guard_match match;
+    if (held && (!target->state.mode || context_classify(target->path, S_IFREG).kind == GUARD_FILE))
+        return change_held(change, target, held);
+    if (!target->state.mode || target_file(target) < 0)
+        return target->state.mode ? errno : ENOENT;
+    /* Where commands can change the folder, the name may by now be another file's. */
+    if (!context_is_brokered(target->path))
+        target_look_at(target->file, "", &target->state, &target->identity);
+    int cause = admission_check_file(record.slot, target, &match);
+    if (cause || (cause = judge_mode(change, target, &match)) != ANSWER_CONTINUE)
+        return cause;
+    if (target->dir >= 0 && (cause = record_begin(&record)))
+        return cause;
+    return record_end_call(&record, apply(change, target->file, target->state.mode));
+}
+
+/* Archivers and copiers set all these on the file that they have just written, whose log is still open. Such a file is
+ * not guarded, or it would not have been handed out. Returns ANSWER_CONTINUE for any other. */
+static int change_open_file(const struct change *change)
+{
+    const struct notification *call = change->request->call;
+    const struct step *step = steps_find(call->slot);
+    struct file_state state;
+    struct file_identity identity;
+    AUTO_CLOSE int fd = step ? caller_copy_fd(call, change->request->paths->dir) : -1;
+    if (fd < 0 || target_look_at(fd, "", &state, &identity) || !open_files_has(step, &identity) ||
+        (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDONLY)
+        return ANSWER_CONTINUE;
+    return apply(change, fd, state.mode) < 0 ? errno : 0;
+}
+
+int attributes_handle(const struct request *request)
+{
+    AUTO_TARGET(target);
+    AUTO(change_free) struct change change;
+    change.request = request;
+    change.value = NULL;
+    int cause = read_change(&change);
+    if (cause ||
+        (request->paths->lookup == LOOKUP_DESCRIPTOR && (cause = change_open_file(&change)) != ANSWER_CONTINUE))
+        return cause;
+    return (cause = target_resolve(request->call, request->paths, &target)) ? cause : change_target(&change, &target);
+}

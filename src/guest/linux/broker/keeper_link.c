@@ -1,0 +1,52 @@
+#include "guest/linux/broker/keeper_link.h"
+
+#include "base/scope.h"
+
+#include <fcntl.h>
+
+static int keeper_socket = -1;
+static struct buffer reply_storage;
+
+void keeper_link_open(int socket)
+{
+    keeper_socket = socket;
+}
+
+bool keeper_link_is_lost(void)
+{
+    return keeper_socket < 0;
+}
+
+int keeper_link_ask(uint32_t slot, enum guard_message_type type, const struct buffer *body, int fd,
+                    struct message *reply)
+{
+    struct message request = { .type = type, .id = slot };
+    struct message answer = { 0 };
+    if (reply)
+        *reply = answer;
+    if (body && body->failed)
+        return ENOMEM;
+    if (fd >= 0)
+        message_add_fd(&request, fcntl(fd, F_DUPFD_CLOEXEC, 0));
+    if (message_send(keeper_socket, &request, body, -1, NULL) < 0 ||
+        message_receive(keeper_socket, &answer, &reply_storage, -1, NULL) < 0) {
+        close_fd(&keeper_socket);
+        return EIO;
+    }
+    int cause = (int)cursor_u32(&answer.body);
+    if (reply)
+        *reply = answer;
+    else
+        message_close_fds(&answer);
+    return cause;
+}
+
+int keeper_link_refuse(uint32_t slot, const char *path, const struct guard_match *match)
+{
+    AUTO(buffer_free) struct buffer body = { 0 };
+    buffer_put_string(&body, path);
+    buffer_put_u8(&body, match->kind);
+    buffer_put_string(&body, match->reason);
+    keeper_link_ask(slot, GUARD_REFUSED, &body, -1, NULL);
+    return match->kind == GUARD_DENIED ? EACCES : match->kind == GUARD_PROTECTED ? EROFS : EPERM;
+}

@@ -1,0 +1,17 @@
+guest_sources += files(
+  'admission.c',
+  'attributes.c',
+  'broker.c',
+  'context.c',
+  'guarded_files.c',
+  'keeper_link.c',
+  'names.c',
+  'open.c',
+  'open_files.c',
+  'pending_files.c',
+  'record.c',
+  'rename.c',
+  'slow_open.c',
+  'steps.c',
+  'versions.c',
+)

@@ -1,0 +1,169 @@
+#include "guest/linux/broker/rename.h"
+
+#include "base/path.h"
+#include "base/scope.h"
+#include "guest/linux/broker/admission.h"
+#include "guest/linux/broker/keeper_link.h"
+#include "guest/linux/broker/names.h"
+#include "guest/linux/broker/record.h"
+#include "os/file.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/syscall.h>
+
+struct move {
+    const struct request *request;
+    uint32_t slot;
+    struct target *from, *to;
+    struct guard_match source, destination;
+};
+
+static int perform(const struct move *move)
+{
+    return (int)PERFORM(move->request->call, false, SYS_renameat2, WORD(move->from->dir), WORD(move->from->entry),
+                        WORD(move->to->dir), WORD(move->to->entry), move->request->flags);
+}
+
+static int perform_recorded(const struct move *move)
+{
+    bool exchanges = move->request->flags & RENAME_EXCHANGE;
+    struct record record = { move->slot, exchanges ? LOG_EXCHANGE : LOG_RENAME, move->from, .other = move->to };
+    int cause = record_begin(&record);
+    return cause ? cause : record_end_call(&record, perform(move));
+}
+
+static bool has_slash(const struct target *target)
+{
+    return strcmp(target->entry, target->name) != 0;
+}
+
+/* The errors that the kernel finds before it asks Landlock. */
+static bool fails_early(const struct move *move)
+{
+    const struct target *from = move->from;
+    const struct target *to = move->to;
+    unsigned flags = move->request->flags;
+    bool exchanges = flags & RENAME_EXCHANGE;
+    return !from->state.mode || (to->state.mode ? flags & RENAME_NOREPLACE : exchanges) ||
+           (!S_ISDIR(from->state.mode) && (has_slash(from) || (!exchanges && has_slash(to)))) ||
+           (strcmp(from->path, to->path) != 0 &&
+            (path_within(to->path, from->path) || path_within(from->path, to->path)));
+}
+
+/* Those that it finds later. Nothing must be held or saved for a rename that then fails. */
+static int foresee_failure(const struct move *move)
+{
+    const struct target *to = move->to;
+    if (!to->state.mode)
+        return 0;
+    if (S_ISDIR(move->from->state.mode) != S_ISDIR(to->state.mode))
+        return S_ISDIR(to->state.mode) ? EISDIR : ENOTDIR;
+    AUTO_CLOSEDIR DIR *listing = S_ISDIR(to->state.mode) ? listing_open(to->dir, to->name) : NULL;
+    return listing && listing_next(listing) ? ENOTEMPTY : 0;
+}
+
+/* Mounts move with the folder that they lie in, and all that the broker knows of them is their path. */
+static bool holds_an_area(const char *path)
+{
+    for (size_t i = 0; i < broker.setup.area_count; i++)
+        if (path_within(broker.setup.areas[i].path, path))
+            return true;
+    for (size_t i = 0; !context_root_of(path) && i < broker.setup.rule_count; i++)
+        if (path_within(broker.setup.rules[i].base, path))
+            return true;
+    return false;
+}
+
+static int check_departure(uint32_t slot, const struct target *target, struct guard_match *match)
+{
+    if (S_ISDIR(target->state.mode) && holds_an_area(target->path))
+        return EBUSY;
+    int cause = admission_check(slot, target, target->state.mode, match);
+    return !cause && match->stays ? keeper_link_refuse(slot, target->path, match) : cause;
+}
+
+static int remove_source(const struct move *move)
+{
+    struct record record = { move->slot, LOG_REMOVE, .target = move->from };
+    int cause = record_begin(&record);
+    return cause ? cause : record_end_call(&record, unlinkat(move->from->dir, move->from->name, 0));
+}
+
+/* Git tells the user that it could not write its config, which is better than a setting that seems to have been made.
+ */
+static int move_to_guarded(const struct move *move)
+{
+    AUTO_CONTENTS contents = { 0 };
+    bool is_private = guarded_files_is_private(move->from);
+    if (faccessat(move->from->dir, ".", W_OK, AT_EACCESS) < 0 || faccessat(move->to->dir, ".", W_OK, AT_EACCESS) < 0)
+        return errno;
+    if (guarded_files_read(move->from, &contents))
+        return keeper_link_refuse(move->slot, move->to->path, &move->destination);
+    int cause;
+    if (!admission_allows(move->slot, move->to, &move->destination, &contents)) {
+        cause = admission_hold(move->slot, move->to, &move->destination, &contents);
+        return cause ? cause : move->destination.kind == GUARD_GIT_CONFIG ? EPERM : remove_source(move);
+    }
+    if (is_private)
+        return perform_recorded(move);
+    cause = guarded_files_install(move->slot, move->to, &contents, &move->from->state.modified);
+    return cause ? cause : remove_source(move);
+}
+
+static struct guard_change change_of(const struct target *from, const struct target *to)
+{
+    return (struct guard_change){ from->path, to->path, .type = from->state.mode & S_IFMT };
+}
+
+/* With a guarded file it is refused as by a file system that cannot exchange, so that programs fall back to renames. */
+static int exchange(const struct move *move)
+{
+    struct guard_match other_source;
+    struct guard_match other_destination;
+    const struct guard_change there = change_of(move->from, move->to);
+    const struct guard_change back = change_of(move->to, move->from);
+    int cause = check_departure(move->slot, move->to, &other_source);
+    if (cause || (cause = admission_check(move->slot, move->from, move->to->state.mode, &other_destination)))
+        return cause;
+    if (move->source.kind || move->destination.kind || other_source.kind || other_destination.kind)
+        return EINVAL;
+    if ((cause = admission_prepare(move->slot, &there, false)) || (cause = admission_prepare(move->slot, &back, false)))
+        return cause;
+    return perform_recorded(move);
+}
+
+static int move_within_root(struct move *move)
+{
+    const struct target *from = move->from;
+    int cause = check_departure(move->slot, from, &move->source);
+    if (cause || (cause = admission_check(move->slot, move->to, from->state.mode, &move->destination)))
+        return cause;
+    if (from->identity.inode == move->to->identity.inode && from->identity.device == move->to->identity.device)
+        return 0;
+    if (move->request->flags & RENAME_EXCHANGE)
+        return exchange(move);
+    if ((cause = foresee_failure(move)))
+        return cause;
+    if (move->source.kind)
+        guarded_files_remember(move->slot, move->from);
+    if (move->destination.kind)
+        return move_to_guarded(move);
+    const struct guard_change change = change_of(from, move->to);
+    return (cause = admission_prepare(move->slot, &change, true)) ? cause : perform_recorded(move);
+}
+
+int rename_handle(const struct request *request)
+{
+    AUTO_TARGET(from);
+    AUTO_TARGET(to);
+    struct move move = { request, request->call->slot, .from = &from, .to = &to };
+    if ((request->flags & ~(unsigned)(RENAME_NOREPLACE | RENAME_EXCHANGE)) ||
+        request->flags == (RENAME_NOREPLACE | RENAME_EXCHANGE) ||
+        target_resolve(request->call, &request->paths[0], &from) ||
+        target_resolve(request->call, &request->paths[1], &to) ||
+        (!context_is_brokered(from.path) && !context_is_brokered(to.path)) || fails_early(&move))
+        return ANSWER_CONTINUE;
+    return names_share_root(&from, &to) ? move_within_root(&move) : EXDEV;
+}

@@ -1,0 +1,145 @@
+#include "guest/linux/calls/caller.h"
+
+#include "base/scope.h"
+#include "base/text.h"
+#include "os/descriptors.h"
+#include "os/locate.h"
+#include "os/process.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/syscall.h>
+
+enum { KEPT_THREADS = 8, STATUS_BYTES = 4096, KERNEL_RESTARTS_CALL = 512 };
+
+enum handle { HANDLE_FOLDER, HANDLE_STATUS, HANDLE_PROCESS, HANDLE_COUNT };
+
+/* Looking a thread up costs more than most calls do, so the last few are kept open. A handle is for one thread and not
+ * for its number: it fails once that has ended, and is then opened anew. */
+static struct {
+    pid_t thread;
+    int fd;
+} kept[KEPT_THREADS][HANDLE_COUNT];
+
+static int open_handle(const struct notification *call, enum handle handle)
+{
+    char path[64];
+    if (handle == HANDLE_PROCESS)
+        return process_open(caller_process(call));
+    text_print(path, sizeof(path), handle == HANDLE_FOLDER ? "/proc/%d" : "/proc/%d/status", call->thread);
+    return open(path, (handle == HANDLE_FOLDER ? O_PATH : O_RDONLY) | O_CLOEXEC);
+}
+
+/* Calls `use` with the handle, and again with a new one if that fails. */
+static int with_handle(const struct notification *call, enum handle handle, int (*use)(int fd, void *argument),
+                       void *argument)
+{
+    __auto_type place = &kept[call->thread % KEPT_THREADS][handle];
+    int result = place->thread == call->thread ? use(place->fd, argument) : -1;
+    if (result >= 0)
+        return result;
+    int fd = open_handle(call, handle);
+    if (fd >= 0 && !notify_is_waiting(call))
+        close_fd(&fd);
+    if (fd < 0)
+        return -1;
+    if (place->thread)
+        close(place->fd);
+    place->thread = call->thread;
+    place->fd = fd;
+    return use(fd, argument);
+}
+
+void caller_forget_all(void)
+{
+    memset(kept, 0, sizeof(kept));
+}
+
+static int read_status(int fd, void *text)
+{
+    ssize_t size = pread(fd, text, STATUS_BYTES - 1, 0);
+    if (size > 0)
+        ((char *)text)[size] = '\0';
+    return size > 0 ? 0 : -1;
+}
+
+/* The kernel escapes a newline in the thread's name, so that no field can be forged. */
+static uint64_t status_field(const char *status, const char *heading, int base)
+{
+    const char *line = strstr(status, heading);
+    return line ? strtoull(line + strlen(heading), NULL, base) : 0;
+}
+
+pid_t caller_process(const struct notification *call)
+{
+    char status[STATUS_BYTES];
+    return with_handle(call, HANDLE_STATUS, read_status, status) < 0 ? call->thread
+                                                                     : (pid_t)status_field(status, "\nTgid:", 10);
+}
+
+int caller_umask(const struct notification *call)
+{
+    char status[STATUS_BYTES];
+    return with_handle(call, HANDLE_STATUS, read_status, status) < 0 ? -1 : (int)status_field(status, "\nUmask:", 8);
+}
+
+/* The kernel turns its own code into a restart or EINTR, but only for the thread that takes the signal. */
+int caller_interruption(const struct notification *call)
+{
+    char status[STATUS_BYTES];
+    if (with_handle(call, HANDLE_STATUS, read_status, status) < 0)
+        return EINTR;
+    uint64_t open_to = ~status_field(status, "\nSigBlk:", 16);
+    if (status_field(status, "\nSigPnd:", 16) & open_to)
+        return KERNEL_RESTARTS_CALL;
+    if (!(status_field(status, "\nShdPnd:", 16) & open_to))
+        return 0;
+    return status_field(status, "\nThreads:", 10) == 1 ? KERNEL_RESTARTS_CALL : EINTR;
+}
+
+static int take_descriptor(int process, void *fd)
+{
+    return (int)syscall(SYS_pidfd_getfd, process, *(int *)fd, 0);
+}
+
+int caller_copy_fd(const struct notification *call, int fd)
+{
+    return with_handle(call, HANDLE_PROCESS, take_descriptor, &fd);
+}
+
+struct link {
+    char name[DECIMAL_SIZE + 3];
+    char *text;
+};
+
+static int open_link(int folder, void *link)
+{
+    return open_path_only(folder, ((struct link *)link)->name, 0);
+}
+
+static int read_link_text(int folder, void *link)
+{
+    return read_link(folder, ((struct link *)link)->name, ((struct link *)link)->text);
+}
+
+static int use_link(const struct notification *call, int fd, int (*use)(int, void *), char *text)
+{
+    struct link link = { "cwd", text };
+    char digits[DECIMAL_SIZE];
+    if (fd != AT_FDCWD)
+        stpcpy(stpcpy(link.name, "fd/"), text_decimal((unsigned)fd, digits));
+    int result = with_handle(call, HANDLE_FOLDER, use, &link);
+    if (result < 0 && errno == ENOENT)
+        errno = EBADF;
+    return result;
+}
+
+int caller_open_fd(const struct notification *call, int fd)
+{
+    return use_link(call, fd, open_link, NULL);
+}
+
+int caller_path_of_fd(const struct notification *call, int fd, char out[PATH_MAX])
+{
+    return use_link(call, fd, read_link_text, out);
+}

@@ -1,0 +1,17 @@
+/* The thread that made a call, as /proc shows it. These return -1 with errno set. */
+#pragma once
+
+#include "guest/linux/calls/notify.h"
+
+/* Returns a duplicate of the caller's descriptor. */
+int caller_copy_fd(const struct notification *call, int fd);
+/* Returns an O_PATH descriptor for the caller's descriptor, or for its working directory if that is AT_FDCWD. */
+int caller_open_fd(const struct notification *call, int fd);
+/* The path of the same. */
+int caller_path_of_fd(const struct notification *call, int fd, char out[PATH_MAX]);
+pid_t caller_process(const struct notification *call);
+int caller_umask(const struct notification *call);
+/* The errno with which a call that has long been waiting must end, so that the caller can take a signal; or 0. */
+int caller_interruption(const struct notification *call);
+/* For a child of the guest's, which is about to close its descriptors. */
+void caller_forget_all(void);

@@ -1,0 +1,127 @@
+#include "sandbox/guard/setup.h"
+
+#include "base/path.h"
+#include "base/scope.h"
+#include "plan/guard_rules.h"
+#include "providers/common/view_entry.h"
+#include "sandbox/guard/service.h"
+#include "workspace/stage/stage.h"
+
+#include <string.h>
+
+static bool is_staged(const struct keeper *keeper, const struct entry *entry)
+{
+    for (size_t i = 0; keeper->stage && i < keeper->stage->root_count; i++)
+        if (path_within(entry->path, keeper->stage->roots[i].path))
+            return true;
+    return false;
+}
+
+/* A folder that the one around it shows already is part of that root. */
+static bool is_root(const struct keeper *keeper, const struct entry *entry)
+{
+    const struct entry *parent = view_parent(&keeper->plan->view, entry);
+    return entry->kind == ENTRY_BIND && entry->writable && S_ISDIR(entry->mode) && !is_staged(keeper, entry) &&
+           (!entry->inherited || !parent->writable || entry->origin == ORIGIN_WORKSPACE);
+}
+
+/* A grant that holds the workspace in its own place has the workspace's mount on top. One mounted elsewhere has not. */
+static bool shows_workspace(const struct plan *plan, const struct entry *entry)
+{
+    return !plan->workspace_is_empty &&
+           (path_within(entry->source, plan->workspace) ||
+            (strcmp(entry->path, entry->source) != 0 && path_within(plan->workspace, entry->source)));
+}
+
+static void add_roots(struct keeper *keeper, struct guard_setup *setup)
+{
+    struct guard_service *service = keeper->guard;
+    const struct view *view = &keeper->plan->view;
+    for (const struct entry *entry = view->entries; entry < view->entries + view->count; entry++) {
+        if (!is_root(keeper, entry))
+            continue;
+        guard_setup_add_area(setup, entry->path, shows_workspace(keeper->plan, entry) ? AREA_WORKSPACE : AREA_GRANT);
+        if (setup->failed)
+            return;
+        service->roots[service->area_count] = entry;
+        service->root_paths[service->area_count] = entry->source;
+        service->root_fds[service->area_count++] = -1;
+    }
+    service->origin = (struct recording_origin){ keeper->plan, service->root_paths, service->area_count, "" };
+}
+
+static int fail_for_areas(cordon_error *error)
+{
+    return fail(error, CORDON_ERROR_LIMIT, "the sandbox would have more than %d writable places, or memory ran out",
+                GUARD_MAX_AREAS);
+}
+
+int guard_setup_prepare(struct keeper *keeper, cordon_error *error)
+{
+    struct guard_setup *setup = &keeper->instance.guest.setup.guard;
+    if (!(keeper->instance.offer.capabilities & CAN(RULES_BY_NAME)))
+        return 0;
+    if (!(keeper->guard = malloc(sizeof(*keeper->guard))))
+        return fail_memory(error);
+    *keeper->guard = (struct guard_service){ keeper->plan, .socket = -1, .lock = PTHREAD_MUTEX_INITIALIZER };
+    add_roots(keeper, setup);
+    if (!setup->area_count && !guard_rules_need_broker(keeper->plan)) {
+        guard_service_close(take_pointer(&keeper->guard));
+        return 0;
+    }
+    setup->failed |= !(setup->home = strdup(keeper->plan->home));
+    guard_rules_take_over(keeper->plan, setup);
+    return setup->failed ? fail_for_areas(error) : 0;
+}
+
+/* Landlock's rights reach down through mounts, so the command can have none on a folder above a root. */
+static void add_other_area(struct guard_setup *setup, const char *path)
+{
+    enum guard_area_kind kind = AREA_DIRECT;
+    for (size_t i = 0; i < setup->area_count; i++) {
+        if (strcmp(setup->areas[i].path, path) == 0)
+            return;
+        if (guard_area_is_root(&setup->areas[i]) && path_within(setup->areas[i].path, path))
+            kind = AREA_BROKERED;
+    }
+    guard_setup_add_area(setup, path, kind);
+}
+
+static bool lies_in_root(const struct guard_setup *setup, const char *path)
+{
+    return guard_area_is_root(guard_setup_find_area(setup, path));
+}
+
+static void add_other_areas(const struct keeper *keeper, struct setup *setup)
+{
+    const struct view *view = &keeper->plan->view;
+    const struct strings *scratch = &keeper->instance.local.scratch_folders;
+    for (size_t i = 0; i < scratch->count; i++)
+        add_other_area(&setup->guard, scratch->items[i]);
+    /* The provider gives no rule to what lies in a folder that has the same rights. */
+    for (const struct entry *entry = view->entries; entry < view->entries + view->count; entry++) {
+        uint8_t rights = view_entry_rights(entry);
+        bool is_own = entry->kind == ENTRY_BIND ? is_staged(keeper, entry) : entry->kind != ENTRY_FILE;
+        bool is_mounted = keeper->instance.guest.walls & WALL_MOUNT_NAMESPACE;
+        if (is_mounted && ((rights & PATH_DEVICE) || ((rights & PATH_WRITE) && is_own)))
+            add_other_area(&setup->guard, entry->path);
+    }
+    for (const struct path_rule *rule = setup->rules; rule < setup->rules + setup->rule_count; rule++)
+        if ((rule->rights & PATH_DEVICE) || ((rule->rights & PATH_WRITE) && !lies_in_root(&setup->guard, rule->path)))
+            add_other_area(&setup->guard, rule->path);
+}
+
+int guard_setup_finish(struct keeper *keeper, struct message *message, cordon_error *error)
+{
+    struct guest_start *guest = &keeper->instance.guest;
+    if (!keeper->guard)
+        return 0;
+    add_other_areas(keeper, &guest->setup);
+    int socket =
+        guest->setup.guard.failed ? fail_for_areas(error) : guard_service_listen(keeper->guard, keeper->loop, error);
+    if (socket < 0)
+        return socket;
+    message_add_fd(message, socket);
+    guest->walls |= WALL_BROKER;
+    return 0;
+}

@@ -1,0 +1,86 @@
+/* Which files of a workspace a command may not simply change, and why. The broker asks before each change, and a
+ * stage's commit asks too.
+ *
+ * Paths are absolute and clean, as the asking process sees them, with no link on the way. Nothing walks a tree at the
+ * start: what is known of a repository is learnt when a path in it first comes up. This folder uses only what the
+ * static guest can link. */
+#pragma once
+
+#include "protocol/guard.h"
+
+#include <sys/stat.h>
+
+enum { GUARD_MAX_FILE_BYTES = 16 << 20 };
+
+enum guard_kind {
+    GUARD_NONE,
+    /* These take only contents that are harmless or that the user has had there. Others are held. */
+    GUARD_FILE,        /* an editor, an agent, a hook manager or git obeys or runs it */
+    GUARD_GIT_CONFIG,  /* harmless if every key that changed is */
+    GUARD_GIT_POINTER, /* it sends git to another folder */
+    /* These cannot be changed at all. */
+    GUARD_PROTECTED,
+    GUARD_DENIED, /* nor read */
+};
+
+struct guard_match {
+    enum guard_kind kind;
+    const char *reason; /* for the user, such as "VS Code runs its tasks"; lasts as long as the guard */
+    bool stays;         /* it may not be removed or moved away, nor lose a right of its owner's */
+    bool is_consulted;  /* it tells what else is guarded, so its owner must stay able to read it */
+};
+
+/* A regular file's bytes or a link's text. A mode of 0 is "nothing there". */
+struct guard_contents {
+    mode_t mode;
+    struct buffer bytes;
+};
+
+struct guard;
+
+/* Borrows the set-up. Touches no file. NULL when out of memory. */
+struct guard *guard_open(const struct guard_setup *setup);
+void guard_close(struct guard *guard);
+
+/* By the policy's rules alone, anywhere: GUARD_DENIED, GUARD_PROTECTED or GUARD_NONE. Touches no file. */
+struct guard_match guard_match_rules(const struct guard *guard, const char *path, mode_t type);
+/* What holds for a file of `type` at `path` in a root, whether it is there yet or not. A folder is at most protected or
+ * denied, `stays` or `is_consulted`. A link is guarded also where it would stand on the way to a guarded name. It is
+ * asked for every change, so it must take next to no time for an ordinary path. */
+struct guard_match guard_classify(struct guard *guard, const char *path, mode_t type);
+/* For a file with several names: what holds for the most guarded of the others, as far as that can be known. */
+struct guard_match guard_classify_aliases(struct guard *guard, dev_t device, ino_t inode);
+
+/* Whether going from `old` to `new` at `path` can be seen to be harmless from the two alone. */
+bool guard_accepts(struct guard *guard, const char *path, enum guard_kind kind, const struct guard_contents *old,
+                   const struct guard_contents *new);
+/* Appends the settings of a git config that are harmless. */
+void guard_harmless_settings(const struct buffer *config, struct buffer *out);
+
+/* A name that is about to appear, or a folder that is about to move. */
+struct guard_change {
+    const char *from; /* for a rename; or NULL */
+    const char *to;
+    mode_t type;
+    const struct guard_contents *contents; /* if `to` is guarded, as every link that matters is; or NULL */
+};
+
+/* The files that exist, and that a change would bring under guard: pairs of the path now and the path afterwards. */
+struct guard_preview {
+    struct strings paths;
+    struct guard_match *matches; /* one for each pair */
+    size_t count;
+    struct guard_match refusal; /* with a kind or `stays`, the change itself must not happen */
+};
+
+/* Fills a zeroed preview. A folder is looked into only if its move can change what is guarded in it. -1 with errno set
+ * if it cannot be told, and then the change must not happen either. */
+int guard_preview(struct guard *guard, const struct guard_change *change, struct guard_preview *preview);
+void guard_preview_free(struct guard_preview *preview);
+/* After a change that succeeded; `to` is NULL for a removal. */
+void guard_note_change(struct guard *guard, const struct guard_change *change);
+/* Has what was learnt looked at again before its next use, since the host may have changed it. */
+void guard_refresh(struct guard *guard);
+
+/* The length of the start of `path` that is the innermost git folder around it, or 0. As quick as guard_classify. */
+size_t guard_git_folder_length(struct guard *guard, const char *path);

@@ -1,0 +1,5 @@
+common_sources += files('log.c')
+
+library_sources += files(
+  'recording.c',
+)

@@ -1,0 +1,43 @@
+/* A step as it is being recorded, by its keeper: the log, the old versions of files, and what was held. Paths and
+ * descriptors come from the guest, and are not trusted. These return -1 with errno set. */
+#pragma once
+
+#include "base/json.h"
+#include "plan/plan.h"
+#include "protocol/guard.h"
+
+/* All of it is borrowed, for as long as the recording lasts. */
+struct recording_origin {
+    const struct plan *plan;
+    char *const *root_paths; /* on the host, by the index of the area; NULL for one that is no root */
+    size_t root_count;
+    const char *label; /* the command, for the user */
+};
+
+/* A file in a root. */
+struct root_file {
+    uint8_t root;
+    int root_fd;      /* borrowed */
+    const char *path; /* from the root, and not yet checked */
+};
+
+struct recording;
+
+/* Makes the step's folder, at its first change. If that fails, the recording keeps nothing and says so in its report.
+ * NULL only when out of memory. */
+struct recording *recording_begin(const struct recording_origin *origin);
+/* Returns a descriptor that appends to the log. */
+int recording_open_log(struct recording *recording);
+void recording_note_cut(struct recording *recording, int cause);
+/* Keeps the file as the old version `number`, unless it is no longer `inode`. */
+int recording_save(struct recording *recording, const struct root_file *file, uint64_t inode, uint32_t number,
+                   enum guard_save_reason reason);
+void recording_drop_saved(struct recording *recording, uint32_t number);
+/* Keeps `contents` as what the command wanted there, in place of anything that it wanted earlier. */
+int recording_hold(struct recording *recording, const struct root_file *file, mode_t mode, uint8_t guard_kind,
+                   const char *reason, int contents);
+void recording_drop_held(struct recording *recording, const struct root_file *file);
+/* Adds the step to a command's result, with what was held and what cannot be undone. */
+void recording_report(struct recording *recording, json_t *result);
+/* Accepts NULL. */
+void recording_end(struct recording *recording);
