@@ -6,6 +6,7 @@ common_sources += files(
   'json.c',
   'list.c',
   'path.c',
+  'pattern.c',
   'progress.c',
   'text.c',
   'timestamp.c',

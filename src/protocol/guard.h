@@ -27,10 +27,11 @@ struct guard_area {
 enum guard_rule_kind {
     RULE_DENY,
     RULE_PROTECT,
-    RULE_UNPROTECT,  /* lifts what is guarded by default, and a protection further up */
+    RULE_UNPROTECT,  /* lifts what is guarded by default */
     RULE_HOLD,       /* something on the host obeys it: from the deployment config, or named by the user's git config */
     RULE_GIT_CONFIG, /* one of the user's own git config files */
     RULE_HOOKS_PATH, /* `pattern` is a relative core.hooksPath of the user's, which holds in every repository */
+    RULE_GRANT,      /* lifts a denial or a protection further up, and nothing else */
 };
 
 struct guard_rule {

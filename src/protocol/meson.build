@@ -5,6 +5,7 @@ common_sources += files(
   'error_code.c',
   'file_api.c',
   'guard.c',
+  'path_rules.c',
   'limit_watch.c',
   'message.c',
   'setup.c',
