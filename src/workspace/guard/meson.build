@@ -1,3 +1,7 @@
 common_sources += files(
+  'git_keys.c',
+  'git_keys_list.c',
   'guard.c',
+  'table.c',
+  'table_rows.c',
 )

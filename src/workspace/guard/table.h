@@ -1,0 +1,32 @@
+/* The files that editors, agents and hook managers obey unasked, so that a program runs or is allowed more.
+ *
+ * Every path here is clean and relative to the workspace. Letter case is ignored, as some file systems ignore it.
+ * Nothing touches a file or allocates. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/stat.h>
+
+struct table_row {
+    /* Names between slashes, in lower case, each with at most one '*'. It holds in every folder of the workspace but
+     * the dependency folders, and for all that is beneath a match. A slash ends it if it names a folder. */
+    const char *pattern;
+    const char *tool;
+    const char *reason; /* for the user */
+};
+
+/* A row with no pattern ends them. */
+extern const struct table_row table_rows[];
+/* Where package managers unpack: patterns like a row's. NULL ends them. */
+extern const char *const table_dependency_folders[];
+
+/* The row that lists `path` or a folder above it; or NULL. A link also gets the row of a name that it stands on the
+ * way to, as a link named ".vscode" does. Of `type`, only whether it is a link matters. */
+const struct table_row *table_find(const char *path, mode_t type);
+/* The row of a name that a folder at `path` stands on the way to, by its own name; or NULL. */
+const struct table_row *table_find_beneath(const char *path);
+/* Whether `path` is a dependency folder or in one. */
+bool table_is_exempt(const char *path);
+/* Whether moving a folder can bring a file in it under a row, or under another name of one. */
+bool table_move_matters(const char *from, const char *to);
