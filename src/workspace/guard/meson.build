@@ -3,5 +3,6 @@ common_sources += files(
   'git_keys_list.c',
   'guard.c',
   'table.c',
+  'table_hooks.c',
   'table_rows.c',
 )
