@@ -7,17 +7,26 @@ from .build import need_program, unavailable
 from .debian import CACHE
 
 
-def npm_package(name, version):
-    """A folder whose node_modules holds that version, or the newest that starts with it."""
-    folder = CACHE / "npm" / f"{name.replace('/', '+')}@{version}"
+def _install(folder, name, version, *options):
     folder.mkdir(parents=True, exist_ok=True)
     with open(folder / "lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (folder / "installed").exists():
-            options = ["--no-audit", "--no-fund", "--no-package-lock", "--ignore-scripts", "--prefix", folder]
+            options = ["--no-audit", "--no-fund", "--ignore-scripts", "--prefix", folder, *options]
             argv = [need_program("npm"), "install", *options, f"{name}@{version}"]
             done = subprocess.run(argv, capture_output=True, text=True, check=False, timeout=600)
             if done.returncode:
                 unavailable(f"npm cannot install {name}@{version}: {done.stderr[-500:]}")
             (folder / "installed").touch()
     return folder
+
+
+def npm_package(name, version):
+    """A folder whose node_modules holds that version, or the newest that starts with it."""
+    return _install(CACHE / "npm" / f"{name.replace('/', '+')}@{version}", name, version, "--no-package-lock")
+
+
+def npm_project(name, version):
+    """A folder with a package.json that needs that version, its lock file, and a `cache` that has all of it."""
+    folder = CACHE / "npm-projects" / f"{name}@{version}"
+    return _install(folder, name, version, "--cache", folder / "cache")
