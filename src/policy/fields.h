@@ -67,4 +67,5 @@ struct cordon_policy {
     struct profile *profile; /* its policy keys are already merged in; NULL for none */
     struct strings files;    /* absolute paths of the policy and profile files that were read */
     struct strings origins;  /* pairs of a restriction from one of those, and its FILE:LINE */
+    bool on_copies;          /* what is writable is a copy for a caller on another host, who commits its changes */
 };

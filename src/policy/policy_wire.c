@@ -10,6 +10,8 @@ enum { WIRE_VERSION = 1 };
 
 /* Sent like an option, and only with a restriction that came from a file. */
 #define ORIGINS_KEY "origins"
+/* A key with no value, which never leaves the host that has the copies. */
+#define ON_COPIES_KEY "on_copies"
 
 static bool has_value(const cordon_policy *policy, const struct policy_option *option)
 {
@@ -55,6 +57,8 @@ void policy_put(struct buffer *body, const cordon_policy *policy)
     for (const struct policy_option *option = policy_options; option->key; option++)
         put_option(body, policy, option);
     put_origins(body, policy);
+    if (policy->on_copies)
+        buffer_put_string(body, ON_COPIES_KEY);
     buffer_put_string(body, "");
     buffer_put_strings(body, &policy->files);
     buffer_put_string(body, policy->profile_name);
@@ -111,6 +115,8 @@ int policy_wire_read(struct cursor *body, cordon_policy *policy, cordon_error *e
             get_option(body, policy, option);
         else if (strcmp(key, ORIGINS_KEY) == 0)
             cursor_strings(body, &policy->origins);
+        else if (strcmp(key, ON_COPIES_KEY) == 0)
+            policy->on_copies = true;
         else
             return fail(error, CORDON_ERROR_PROTOCOL, "this release does not know the option '%.64s'", key);
     }

@@ -42,14 +42,8 @@ void offer_cgroups(struct offer *offer, unsigned features, const char *gap)
     }
 }
 
-int offer_check(const struct offer *offer, const struct plan *plan, cordon_error *error)
+void offer_describe_gaps(const struct offer *offer, capability_set missing, const char *separator, struct buffer *out)
 {
-    capability_set missing = plan->required & ~offer->capabilities;
-    AUTO(buffer_free) struct buffer text = { 0 };
-    if (!missing)
-        return 0;
-    bool only_limits = !(missing & ~CAN_BE_APPROXIMATED);
-    /* Those that are missing for one reason are named together. */
     for (int i = 0; i < CAPABILITY_COUNT; i++) {
         capability_set alike = 0;
         for (int j = i; (missing & capability_bit(i)) && j < CAPABILITY_COUNT; j++)
@@ -57,23 +51,73 @@ int offer_check(const struct offer *offer, const struct plan *plan, cordon_error
                 alike |= missing & capability_bit(j);
         if (!alike)
             continue;
-        buffer_add_text(&text, text.size ? ", nor " : "cannot enforce ");
-        capabilities_describe(alike, &text);
+        capabilities_describe(alike, out);
         if (offer->gaps[i])
-            buffer_add_format(&text, " (%s)", offer->gaps[i]);
+            buffer_add_format(out, " (%s)", offer->gaps[i]);
         missing &= ~alike;
+        buffer_add_text(out, missing ? separator : "");
     }
+}
+
+int offer_check(const struct offer *offer, const struct plan *plan, cordon_error *error)
+{
+    capability_set missing = plan->required & ~offer->capabilities;
+    AUTO(buffer_free) struct buffer text = { 0 };
+    if (!missing)
+        return 0;
+    bool only_limits = !(missing & ~CAN_BE_APPROXIMATED);
+    buffer_add_text(&text, "cannot enforce ");
+    offer_describe_gaps(offer, missing, ", nor ", &text);
     if (only_limits)
         buffer_add_text(&text, ", but --best-effort-limits runs without that guarantee");
     return fail(error, CORDON_ERROR_REFUSED, "%s", text.failed ? "cannot enforce the plan" : text.data);
 }
 
-void offer_broker(struct offer *offer)
+#define STAGE_INSTEAD "; --stage holds every change until you commit it"
+
+static const char *broker_obstacle(void)
 {
-    offer->capabilities |= CAN_BY_BROKER;
     if (kernel_landlock_abi() < LANDLOCK_ABI_REFER)
-        offer_withdraw(offer, CAN_BY_BROKER, "that takes Linux 5.19 or later, with landlock in the lsm= boot option");
-    else if (!kernel_has_syscall_listeners())
-        offer_withdraw(offer, CAN_BY_BROKER,
-                       "that takes a seccomp listener, and something around Cordon has the only one");
+        return "that takes Linux 5.19 or later, with landlock in the lsm= boot option" STAGE_INSTEAD;
+    if (kernel_has_syscall_listeners())
+        return NULL;
+    if (!kernel_has_syscall_filters())
+        return "the kernel was built without seccomp filters" STAGE_INSTEAD;
+    return "that takes the one seccomp listener, which an outer sandbox or WSL2's mirrored networking has: run Cordon "
+           "outside that" STAGE_INSTEAD;
+}
+
+void offer_broker(struct offer *offer, const struct plan *plan)
+{
+    const char *obstacle = broker_obstacle();
+    offer->capabilities |= CAN_BY_BROKER;
+    if (plan->policy->on_copies)
+        offer_copies(offer);
+    else if (obstacle)
+        offer_withdraw(offer, CAN_BY_BROKER, obstacle);
+}
+
+void offer_mounts_only(struct offer *offer)
+{
+    offer_withdraw(offer, CAN_BY_BROKER,
+                   "a container writes straight to the host's folders: use --tier process" STAGE_INSTEAD);
+}
+
+void offer_copies(struct offer *offer)
+{
+    offer->capabilities |= CAN(GUARDED_WORKSPACE);
+    offer_withdraw(offer, CAN(RULES_BY_NAME),
+                   "the sandbox gets copies, and a rule holds for what it names at the start");
+    offer_withdraw(offer, CAN(UNDO), "the sandbox gets copies, whose changes are committed at its end" STAGE_INSTEAD);
+}
+
+json_t *offer_remedies(const struct offer *offer, capability_set wanted)
+{
+    json_t *remedies = json_object();
+    for (int i = 0; i < CAPABILITY_COUNT; i++)
+        if (wanted & ~offer->capabilities & capability_bit(i))
+            json_object_set_new(
+                remedies, capability_table[i].name,
+                json_text(offer->gaps[i] ? offer->gaps[i] : "this provider does not offer it: use another"));
+    return remedies;
 }

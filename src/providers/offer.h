@@ -21,7 +21,11 @@ struct offer {
 #define CAN_BY_BROKER (CAN(GUARDED_WORKSPACE) | CAN(RULES_BY_NAME) | CAN(UNDO))
 
 /* For a provider whose guest runs on this host's kernel, under Landlock and the filter: adds those, or their gap. */
-void offer_broker(struct offer *offer);
+void offer_broker(struct offer *offer, const struct plan *plan);
+/* For one whose commands write to the host's folders with nothing but mounts in their way. */
+void offer_mounts_only(struct offer *offer);
+/* For one that works on copies. Their commit holds back what a broker would. */
+void offer_copies(struct offer *offer);
 
 /* Takes capabilities out of the offer, with `gap` as the reason. */
 void offer_withdraw(struct offer *offer, capability_set capabilities, const char *gap);
@@ -30,6 +34,12 @@ void offer_withdraw(struct offer *offer, capability_set capabilities, const char
 unsigned offer_cgroup_features_for(capability_set capabilities);
 /* Adds what the features give, and `gap` as the reason for the rest. */
 void offer_cgroups(struct offer *offer, unsigned features, const char *gap);
+
+/* Appends the names in `missing` with their gaps. Those that are missing for one reason are named together. */
+struct buffer;
+void offer_describe_gaps(const struct offer *offer, capability_set missing, const char *separator, struct buffer *out);
+/* An object with the cause and remedy for each of `wanted` that the offer lacks. */
+json_t *offer_remedies(const struct offer *offer, capability_set wanted);
 
 /* Refuses, with each cause and remedy, unless the offer holds all that the plan requires. */
 int offer_check(const struct offer *offer, const struct plan *plan, cordon_error *error);

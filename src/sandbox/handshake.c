@@ -110,11 +110,24 @@ static int check_walls(struct keeper *keeper, const uint64_t own_namespaces[NAME
     return 0;
 }
 
+/* An offer says that a broker can be had. What it gives counts only where one was asked for, and has reported. */
+static void check_broker(struct keeper *keeper)
+{
+    struct instance *instance = &keeper->instance;
+    keeper->evidence.walls &= instance->guest.walls | ~(uint32_t)WALL_BROKER;
+    if (keeper->provider->local && !(keeper->evidence.walls & WALL_BROKER))
+        offer_withdraw(&instance->offer, instance->offer.capabilities & keeper->plan->wanted & CAN_BY_BROKER,
+                       "with no writable folder of the host's, a rule holds for what it names at the start");
+}
+
 int handshake_finish(struct keeper *keeper, cordon_error *error)
 {
     uint64_t own_namespaces[NAMESPACE_COUNT]; /* read while the guest is still busy */
     for (size_t i = 0; i < NAMESPACE_COUNT; i++)
         own_namespaces[i] = keeper->instance.guest.walls & 1U << i ? kernel_namespace_id(i) : 0;
     int status = await_ready(keeper, error);
-    return status < 0 ? status : check_walls(keeper, own_namespaces, error);
+    if (status < 0)
+        return status;
+    check_broker(keeper);
+    return check_walls(keeper, own_namespaces, error);
 }

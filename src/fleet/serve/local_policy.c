@@ -53,6 +53,7 @@ static int add_trees(cordon_policy *policy, const struct launch_request *request
 {
     int status = request->workspace ? 0 : cordon_policy_set(policy, "empty_workspace", "true", error);
     for (const struct work_tree *tree = work->trees; status == 0 && tree && tree < work->trees + work->count; tree++) {
+        policy->on_copies |= tree->writable;
         if (tree->writable)
             status = cordon_policy_set(policy, "unprotect", tree->copy, error);
         if (status == 0 && text_equal(tree->path, request->workspace) &&

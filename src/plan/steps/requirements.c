@@ -28,6 +28,30 @@ static capability_set needs_of_view(const struct view *view)
     return needs;
 }
 
+static bool is_staged(const struct plan *plan, const struct entry *entry)
+{
+    return plan->policy->stage && (path_within(entry->source, plan->workspace) ||
+                                   (plan->repository && path_within(entry->source, plan->repository)));
+}
+
+/* What is staged or a copy reaches the host only through a commit, which has the guard's rules. */
+static capability_set wants_of_writing(const struct plan *plan)
+{
+    const cordon_policy *policy = plan->policy;
+    capability_set wants = when(policy->deny.count, CAN(RULES_BY_NAME));
+    for (const struct entry *entry = plan->view.entries; entry < plan->view.entries + plan->view.count; entry++) {
+        if (entry->kind != ENTRY_BIND || !entry->writable || is_staged(plan, entry))
+            continue;
+        if (policy->on_copies)
+            wants |= CAN(UNDO);
+        else if (S_ISDIR(entry->mode))
+            wants |= CAN(GUARDED_WORKSPACE) | CAN(UNDO) | when(policy->protect.count, CAN(RULES_BY_NAME));
+        else
+            wants |= when(S_ISREG(entry->mode), CAN(RULES_BY_NAME));
+    }
+    return wants;
+}
+
 static bool names_device(const cordon_policy *policy)
 {
     for (size_t i = 0; i < policy->device.count; i++)
@@ -70,9 +94,11 @@ int step_requirements(struct planner *planner, cordon_error *error)
     struct plan *plan = planner->plan;
     capability_set unasked = when(plan->policy->net == NET_FULL, CAN(NETWORK_DENIAL) | CAN(PRIVATE_LOOPBACK));
     (void)error;
-    plan->required = stated_needs(plan) | when(plan->isolation.tier >= TIER_PROCESS, PROCESS_DEFAULTS) |
-                     when(plan->isolation.tier >= TIER_BASIC, (BASIC_DEFAULTS & ~unasked) | needs_of_view(&plan->view));
-    plan->wanted = plan->required | ((BASIC_DEFAULTS | PROCESS_DEFAULTS | BEST_EFFORT) & ~unasked);
+    plan->required |=
+        stated_needs(plan) | when(plan->isolation.tier >= TIER_PROCESS, PROCESS_DEFAULTS) |
+        when(plan->isolation.tier >= TIER_BASIC, (BASIC_DEFAULTS & ~unasked) | needs_of_view(&plan->view));
+    plan->wanted =
+        plan->required | wants_of_writing(plan) | ((BASIC_DEFAULTS | PROCESS_DEFAULTS | BEST_EFFORT) & ~unasked);
     plan->required &= ~approximable(plan->policy);
     return 0;
 }

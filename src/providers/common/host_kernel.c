@@ -56,7 +56,7 @@ void host_kernel_offer(struct offer *offer, const struct plan *plan)
     if (plan->policy->net == NET_FULL && abi < LANDLOCK_ABI_SCOPES)
         offer_withdraw(offer, CAN(HOST_ABSTRACT_SOCKETS),
                        "--net full shares them unless Landlock has ABI 6: use Linux 6.12 or later");
-    offer_broker(offer);
+    offer_broker(offer, plan);
     offer_withdraw(offer, CAN(LIMIT_DISK), "that takes the native provider or a virtual machine");
     if (!kernel_has_syscall_filters())
         offer_withdraw(offer, CAN(SYSCALL_FILTER), "the kernel was built without seccomp filters");

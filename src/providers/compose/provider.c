@@ -47,6 +47,7 @@ static int probe(const struct plan *plan, struct offer *offer, cordon_error *err
     if (status < 0 || (status = compose_find(untrusted_folder(plan), program, error)) < 0)
         return status;
     host_kernel_offer(offer, plan);
+    offer_mounts_only(offer);
     offer->capabilities |= ENGINE_LIMITS | CAN(HOST_ABSTRACT_SOCKETS);
     offer_withdraw(offer, CAN(IMAGE_ROOT), "a stack's images are those of its Compose file");
     offer_withdraw(offer, CAN(DEVICE_GRANTS), "a stack gets no devices: use --provider docker");

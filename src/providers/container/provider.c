@@ -44,6 +44,7 @@ static int probe(enum engine_flavour flavour, const struct plan *plan, struct of
     if (!plan->policy->image && policy_tier(plan->policy) == TIER_CONTAINER)
         return fail(error, CORDON_ERROR_UNAVAILABLE, NEEDS_IMAGE);
     host_kernel_offer(offer, plan);
+    offer_mounts_only(offer);
     offer->capabilities |= CAN(IMAGE_ROOT) | CAN(STAGED_WORKSPACE) | CAN(NETWORK_ALLOW_LIST) | CAN(LIMIT_MEMORY) |
                            CAN(LIMIT_CPUS) | CAN(LIMIT_PIDS) | METERED_LIMITS | CAN(OUT_OF_MEMORY_RECOVERY);
     if (flavour == ENGINE_GVISOR) {

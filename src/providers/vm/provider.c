@@ -49,6 +49,7 @@ static int probe(const struct monitor *monitor, const struct plan *plan, struct 
                           CAN(SHIELDED_GUEST) | CAN(OUT_OF_MEMORY_RECOVERY) | CAN(WHOLE_TREE_KILL) |
                           CAN(COMMAND_ALLOW_LIST) | CAN(SYSCALL_FILTER) | CAN(LIMIT_MEMORY) | CAN(LIMIT_CPUS) |
                           CAN(LIMIT_PIDS) | CAN(LIMIT_CPU_TIME) | CAN(LIMIT_DISK);
+    offer_copies(offer);
     offer_withdraw(offer, CAN(DEVICE_GRANTS) | CAN(HOST_NETWORK),
                    "a virtual machine has none of the host's devices or network");
     offer_withdraw(offer, CAN(NETWORK_ADDRESS_RULES), "a virtual machine reaches hosts by name only");

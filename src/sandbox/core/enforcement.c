@@ -40,6 +40,12 @@ static bool describe_filesystem(struct line *line)
     add_wall(line, WALL_LANDLOCK, "Landlock");
     if (keeper->evidence.walls & WALL_LANDLOCK)
         buffer_add_format(&line->detail, " ABI %u", keeper->evidence.landlock_abi);
+    bool has_broker = keeper->evidence.walls & WALL_BROKER;
+    add(line, has_broker && asked_and_can(line, CAN(GUARDED_WORKSPACE)), "guarded workspace");
+    add(line, has_broker && asked_and_can(line, CAN(RULES_BY_NAME)), "rules held by name");
+    add(line, has_broker && asked_and_can(line, CAN(UNDO)), "changes recorded for undo");
+    add(line, keeper->plan->policy->stage || keeper->plan->policy->on_copies || keeper->provider->transfer,
+        "changes checked at their commit");
     return can(line, CAN(CONFINED_WORKSPACE));
 }
 
@@ -163,6 +169,19 @@ static bool describe_limits(struct line *line)
     return limited;
 }
 
+/* No refusal or notice tells of what a broker gives, since a run goes on without it. So its cause is told here. */
+static void add_missing(struct line *line, enum area area)
+{
+    const struct keeper *keeper = line->keeper;
+    capability_set missing = keeper->plan->wanted & capabilities_of_area(area) & ~keeper->capabilities;
+    if (!missing)
+        return;
+    buffer_add_text(&line->detail, line->detail.size ? "; missing: " : "missing: ");
+    capabilities_describe(missing & ~CAN_BY_BROKER, &line->detail);
+    buffer_add_text(&line->detail, (missing & ~CAN_BY_BROKER) && (missing & CAN_BY_BROKER) ? ", " : "");
+    offer_describe_gaps(&keeper->instance.offer, missing & CAN_BY_BROKER, ", ", &line->detail);
+}
+
 static const char *status_of(const struct keeper *keeper, enum area area, bool active)
 {
     const struct plan *plan = keeper->plan;
@@ -187,11 +206,7 @@ json_t *enforcement_record(const struct keeper *keeper, uint64_t timeout_ms)
         if (area == AREA_WATCHDOG)
             buffer_add_format(&line.detail, active ? "timeout %s" : "no timeout stated",
                               format_duration(timeout_ms, text));
-        capability_set missing = keeper->plan->wanted & capabilities_of_area((enum area)area) & ~keeper->capabilities;
-        if (missing) {
-            buffer_add_text(&line.detail, line.detail.size ? "; missing: " : "missing: ");
-            capabilities_describe(missing, &line.detail);
-        }
+        add_missing(&line, (enum area)area);
         json_object_set_new(record, area_names[area],
                             json_pack("{ss so}", "status", status_of(keeper, (enum area)area, active), "detail",
                                       json_text(line.detail.size ? line.detail.data : keeper->provider->name)));
