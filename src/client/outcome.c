@@ -18,10 +18,10 @@ json_t *capability_names(capability_set set)
 
 json_t *result_skeleton(enum outcome outcome, const char *error, json_t *enforcement)
 {
-    return json_pack("{si ss sn sn so sn sn sn sn sn sn so s[] s[] s[] s[] s[]}", "schema_version", SCHEMA_VERSION,
-                     "outcome", outcome_name(outcome), "exit_code", "signal", "error", json_text(error), "wall_ms",
-                     "cpu_ms", "peak_memory_bytes", "mode", "tier", "provider", "enforcement", enforcement, "missing",
-                     "limits_hit", "denials", "denials_observed", "notices");
+    return json_pack("{si ss sn sn so sn sn sn sn sn sn so s[] s[] s[] s[] s[] sn s[] sn}", "schema_version",
+                     SCHEMA_VERSION, "outcome", outcome_name(outcome), "exit_code", "signal", "error", json_text(error),
+                     "wall_ms", "cpu_ms", "peak_memory_bytes", "mode", "tier", "provider", "enforcement", enforcement,
+                     "missing", "limits_hit", "denials", "denials_observed", "notices", "step", "held", "cannot_undo");
 }
 
 json_t *result_blank(enum outcome outcome, const char *error)

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-enum { MAX_NAMED_TARGETS = 3 };
+enum { MAX_NAMED_TARGETS = 3, MAX_NAMED_HELD = 20 };
 
 static const char *text_of(const json_t *object, const char *name)
 {
@@ -47,6 +47,8 @@ static void add_denials(const json_t *result, struct strings *lines)
     size_t index;
     json_t *denial;
     json_array_foreach (json_object_get(result, "denials"), index, denial) {
+        if (text_after(text_of(denial, "rule"), "held: "))
+            continue;
         if (strcmp(text_of(denial, "kind"), "network") != 0) {
             strings_add_format(lines, "%s: %s; %s", text_of(denial, "target"), text_of(denial, "rule"),
                                text_of(denial, "remedy"));
@@ -70,6 +72,28 @@ static void add_network_failures(const json_t *result, struct strings *lines)
             strings_add_format(lines, "%s", json_string_value(json_array_get(failures, i)));
 }
 
+static void add_held(const json_t *result, struct strings *lines)
+{
+    const json_t *held = json_object_get(result, "held");
+    const char *step = text_of(result, "step");
+    size_t count = json_array_size(held) + (size_t)json_integer_value(json_object_get(result, "held_dropped"));
+    for (size_t i = 0; i < json_array_size(held) && i < MAX_NAMED_HELD; i++)
+        strings_add_format(lines, "held: %s (%s)", text_of(json_array_get(held, i), "path"),
+                           text_of(json_array_get(held, i), "reason"));
+    if (count > MAX_NAMED_HELD)
+        strings_add_format(lines, "held: %zu more files", count - MAX_NAMED_HELD);
+    if (count)
+        strings_add_format(lines, "`cordon diff %s` shows what was held, and `cordon commit %s` applies it", step,
+                           step);
+}
+
+static void add_cannot_undo(const json_t *result, struct strings *lines)
+{
+    const char *message = json_member_text(json_object_get(result, "cannot_undo"), "message");
+    if (message)
+        strings_add_format(lines, "%s", message);
+}
+
 void result_summarize(const json_t *result, struct strings *lines)
 {
     if (json_member_text(result, "error"))
@@ -79,4 +103,6 @@ void result_summarize(const json_t *result, struct strings *lines)
     add_limits(result, lines);
     add_network_failures(result, lines);
     add_denials(result, lines);
+    add_cannot_undo(result, lines);
+    add_held(result, lines);
 }

@@ -15,5 +15,7 @@ enum xattr_kind {
 int xattrs_copy(int from, int to, enum xattr_kind kind);
 /* Copies the ordinary ones, and removes those that `from` lacks. */
 int xattrs_mirror(int from, int to);
+/* Whether it has any at all. */
+bool xattrs_exist(int fd);
 /* Of the ordinary ones. What cannot be read differs. */
 bool xattrs_differ(int a, int b);

@@ -13,6 +13,10 @@
 
 enum { DEFAULT_CPU_MILLIWATTS = 10000, MAX_CPU_MILLIWATTS = 10000000, MAX_MOUNT_ROOTS = 256 };
 
+#define DAY_MS (UINT64_C(24) * 60 * 60 * 1000)
+#define DEFAULT_UNDO_LIMITS ((struct undo_limits){ .max_bytes = UINT64_C(4) << 30, .max_age_ms = 7 * DAY_MS })
+enum { MIN_UNDO_BYTES = 64 << 10, MAX_UNDO_DAYS = 3650 };
+
 typedef int key_reader(struct config *config, const struct document *document, const struct node *node,
                        cordon_error *error);
 
@@ -120,6 +124,26 @@ static int read_cpu_watts(struct config *config, const struct document *document
     return 0;
 }
 
+static int read_undo_max_size(struct config *config, const struct document *document, const struct node *node,
+                              cordon_error *error)
+{
+    if (document_quantity(document, node, parse_size_bytes, &config->undo.max_bytes, error) < 0)
+        return -CORDON_ERROR_INVALID;
+    if (config->undo.max_bytes < MIN_UNDO_BYTES)
+        return document_fail(document, node, error, "must be at least %dK", MIN_UNDO_BYTES >> 10);
+    return 0;
+}
+
+static int read_undo_max_age(struct config *config, const struct document *document, const struct node *node,
+                             cordon_error *error)
+{
+    if (document_quantity(document, node, parse_duration_ms, &config->undo.max_age_ms, error) < 0)
+        return -CORDON_ERROR_INVALID;
+    if (config->undo.max_age_ms == 0 || config->undo.max_age_ms > MAX_UNDO_DAYS * DAY_MS)
+        return document_fail(document, node, error, "must be more than 0 and at most %dd", MAX_UNDO_DAYS);
+    return 0;
+}
+
 static int read_hosts(struct config *config, const struct document *document, const struct node *node,
                       cordon_error *error)
 {
@@ -164,6 +188,8 @@ static const struct {
     { "allow_credentials", read_allow_credentials },
     { "hosts", read_hosts },
     { "cpu_watts", read_cpu_watts },
+    { "undo_max_size", read_undo_max_size },
+    { "undo_max_age", read_undo_max_age },
     { "hub", read_hub },
     { "container_image", read_container_image },
     { "kubernetes", read_kubernetes },
@@ -269,7 +295,8 @@ static int load_requirement(struct config *config, cordon_error *error)
 
 int config_load(struct config *config, cordon_error *error)
 {
-    *config = (struct config){ .mode = MODE_STANDARD, .cpu_milliwatts = DEFAULT_CPU_MILLIWATTS };
+    *config =
+        (struct config){ .mode = MODE_STANDARD, .cpu_milliwatts = DEFAULT_CPU_MILLIWATTS, .undo = DEFAULT_UNDO_LIMITS };
     char folder[PATH_MAX];
     int status = load_folder(config, PLACE_SYSTEM_CONFIG, error);
     /* A user with no home has no config. */

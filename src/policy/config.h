@@ -5,6 +5,11 @@
 #include "policy/policy.h"
 #include "policy/ssh_hosts.h"
 
+/* Of all the steps that are kept so that they can be undone. */
+struct undo_limits {
+    uint64_t max_bytes, max_age_ms;
+};
+
 struct config {
     bool mode_stated;
     enum mode mode;
@@ -19,6 +24,7 @@ struct config {
     char *hub;               /* the State Hub's URL, or NULL */
     struct strings files;    /* those that were read */
     struct strings warnings;
+    struct undo_limits undo;
     struct host_table hosts;
     struct cluster_settings kubernetes;
 };

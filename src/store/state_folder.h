@@ -6,6 +6,8 @@
  *   names/NAME       a link whose text is an id, so that a name is found without the database
  *   outputs/ID/      what the profile collects, for as long as there is a record
  *   stages/ID/       staged changes, which outlive the sandbox
+ *   steps/ID/        what a command changed, so that it can be undone
+ *   history/         which commits were the user's own, for guarded files
  *   tokens/ID.json   the server's tokens */
 #pragma once
 
@@ -14,6 +16,7 @@
 #define SANDBOXES_FOLDER "sandboxes"
 #define OUTPUTS_FOLDER "outputs"
 #define STAGES_FOLDER "stages"
+#define STEPS_FOLDER "steps"
 
 /* Makes the folder if need be, closes it to others, and returns a descriptor for it. */
 int state_folder_open(cordon_error *error);

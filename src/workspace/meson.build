@@ -43,4 +43,5 @@ library_sources += files(
 
 subdir('guard')
 subdir('history')
+subdir('step')
 subdir('undo')

@@ -73,6 +73,11 @@ int xattrs_mirror(int from, int to)
     return copy_named(from, to, &wanted);
 }
 
+bool xattrs_exist(int fd)
+{
+    return flistxattr(fd, NULL, 0) > 0;
+}
+
 bool xattrs_differ(int a, int b)
 {
     AUTO(strings_free) struct strings names = { 0 };

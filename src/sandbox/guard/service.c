@@ -165,8 +165,10 @@ void guard_service_report(struct guard_step *step, json_t *result)
     if (!step)
         return;
     pthread_mutex_lock(&step->service->lock);
-    if (step->recording)
+    if (step->recording) {
+        recording_finish(step->recording); /* whoever gets the result may undo it at once */
         recording_report(step->recording, result);
+    }
     pthread_mutex_unlock(&step->service->lock);
 }
 

@@ -1,0 +1,6 @@
+library_sources += files(
+  'held.c',
+  'quota.c',
+  'saved.c',
+  'step.c',
+)

@@ -1,0 +1,124 @@
+#include "workspace/step/saved.h"
+
+#include "base/scope.h"
+#include "os/descriptors.h"
+#include "os/file_copy.h"
+#include "os/xattr.h"
+
+#include <fcntl.h>
+
+struct saved_name saved_name(uint32_t number)
+{
+    struct saved_name name;
+    text_print(name.text, sizeof(name.text), "%u", number);
+    return name;
+}
+
+static int open_file_or_folder(int dir, const char *name)
+{
+    int fd = open_regular(dir, name);
+    return fd < 0 && errno == EISDIR ? open_folder(dir, name) : fd;
+}
+
+/* By descriptor, so that a file which takes the name meanwhile does not get the mode. */
+int saved_open_unreadable(int dir, const char *name)
+{
+    char path[DESCRIPTOR_PATH_SIZE];
+    struct stat status;
+    int fd = open_file_or_folder(dir, name);
+    if (fd >= 0 || errno != EACCES)
+        return fd;
+    AUTO_CLOSE int file = open_path_only(dir, name, O_NOFOLLOW);
+    if (file < 0 || fstat(file, &status) < 0)
+        return -1;
+    if (!(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)) ||
+        chmod(descriptor_path(file, path), (status.st_mode & ALLPERMS) | S_IRUSR) < 0) {
+        errno = EACCES;
+        return -1;
+    }
+    fd = descriptor_reopen(file, O_RDONLY | O_NONBLOCK);
+    int cause = errno;
+    chmod(path, status.st_mode & ALLPERMS);
+    errno = cause;
+    return fd;
+}
+
+int saved_open(int step_dir, uint32_t number)
+{
+    return saved_open_unreadable(step_dir, saved_name(number).text);
+}
+
+bool saved_is_needed(const struct location *file, const struct stat *status)
+{
+    if (!S_ISDIR(status->st_mode) || status->st_uid != geteuid() || status->st_gid != getegid())
+        return true;
+    AUTO_CLOSE int folder = open_folder(file->dir, file->name);
+    return folder < 0 || xattrs_exist(folder);
+}
+
+int saved_link(int step_dir, uint32_t number, const struct location *file)
+{
+    return linkat(file->dir, file->name, step_dir, saved_name(number).text, 0);
+}
+
+/* Only root can give a file away, and others only to a group of their own. */
+static int copy_owner_and_times(int dir, const char *name, const struct stat *status)
+{
+    if ((status->st_uid != geteuid() || status->st_gid != getegid()) &&
+        fchownat(dir, name, status->st_uid, status->st_gid, AT_SYMLINK_NOFOLLOW) < 0)
+        (void)!fchownat(dir, name, (uid_t)-1, status->st_gid, AT_SYMLINK_NOFOLLOW);
+    return utimensat(dir, name, (const struct timespec[]){ status->st_atim, status->st_mtim }, AT_SYMLINK_NOFOLLOW);
+}
+
+static int make_empty(int dir, const char *name, mode_t type)
+{
+    if (!S_ISDIR(type))
+        return openat(dir, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    return mkdirat(dir, name, 0700) < 0 ? -1 : open_folder(dir, name);
+}
+
+static int copy_file_or_folder(int dir, const char *name, const struct location *file, const struct stat *status)
+{
+    struct stat opened;
+    AUTO_CLOSE int from = saved_open_unreadable(file->dir, file->name);
+    if (from < 0 || fstat(from, &opened) < 0)
+        return -1;
+    errno = ESTALE;
+    AUTO_CLOSE int to = opened.st_ino == status->st_ino ? make_empty(dir, name, opened.st_mode) : -1;
+    if (to < 0 || (S_ISREG(opened.st_mode) && file_copy_contents(from, to, NULL) < 0))
+        return -1;
+    /* Where the state folder cannot hold them, the contents are still worth having. */
+    if (xattrs_exist(from)) {
+        xattrs_copy(from, to, XATTRS_SYSTEM);
+        xattrs_copy(from, to, XATTRS_ORDINARY);
+    }
+    return fchmod(to, status->st_mode & ACCESSPERMS) < 0 && errno != EPERM ? -1 : 0;
+}
+
+static int copy_any(int dir, const char *name, const struct location *file, const struct stat *status)
+{
+    char text[PATH_MAX];
+    if (S_ISLNK(status->st_mode))
+        return read_link(file->dir, file->name, text) < 0 ? -1 : symlinkat(text, dir, name);
+    if (S_ISFIFO(status->st_mode))
+        return mkfifoat(dir, name, status->st_mode & ACCESSPERMS);
+    return copy_file_or_folder(dir, name, file, status);
+}
+
+int saved_copy(int step_dir, uint32_t number, const struct location *file, const struct stat *status)
+{
+    struct saved_name name = saved_name(number);
+    if (copy_any(step_dir, name.text, file, status) == 0 && copy_owner_and_times(step_dir, name.text, status) == 0)
+        return 0;
+    int cause = errno;
+    if (cause != EEXIST)
+        saved_drop(step_dir, number);
+    errno = cause;
+    return -1;
+}
+
+void saved_drop(int step_dir, uint32_t number)
+{
+    if (unlinkat(step_dir, saved_name(number).text, 0) < 0 && errno != ENOENT)
+        unlinkat(step_dir, saved_name(number).text, AT_REMOVEDIR);
+}
