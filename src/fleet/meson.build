@@ -4,6 +4,7 @@ library_sources += files(
   'local/create.c',
   'local/destroy.c',
   'local/explain.c',
+  'local/explain_paths.c',
   'local/spawn.c',
   # What crosses ssh, and the relay at each end of a link.
   'wire/launch_request.c',

@@ -1,5 +1,7 @@
 #include "plan/cover.h"
 
+#include "plan/guard_rules.h"
+
 #include <string.h>
 
 /* Binds what the view shows at `path` onto itself. A mount point can be neither removed nor renamed. */
@@ -48,10 +50,46 @@ static bool only_root_can_read(const struct planner *planner, const struct resol
     return !(found->status.st_mode & S_IRWXO);
 }
 
+/* A denial has the broker make every open, which is too dear for what any sandbox has hidden in the system's folders
+ * and the toolchains. */
+static bool is_worth_rule(const struct entry *holder, enum guard_rule_kind kind, enum origin origin)
+{
+    if (origin == ORIGIN_DENY || origin == ORIGIN_PROTECT || holder->writable)
+        return true;
+    return kind == RULE_DENY && holder->origin >= ORIGIN_GIT;
+}
+
+void cover_name(struct planner *planner, const char *real, enum guard_rule_kind kind, enum origin origin)
+{
+    AUTO(strings_free) struct strings paths = { 0 };
+    planner_find_visible(planner, real, false, &paths);
+    for (size_t i = 0; i < paths.count; i++)
+        if (is_worth_rule(view_find(&planner->plan->view, paths.items[i]), kind, origin))
+            guard_rules_add_as(planner->plan, kind, origin, paths.items[i], "");
+}
+
+/* A tool that saves by rename puts the secret itself in place of a link that led to it. */
+static void deny_names(struct planner *planner, const struct resolution *found, enum origin origin)
+{
+    cover_name(planner, found->real, RULE_DENY, origin);
+    for (size_t i = 0; i < found->links.count; i++) {
+        char path[PATH_MAX];
+        AUTO_RESOLUTION target;
+        resolve(found->links.items[i], &target);
+        const char *rest = path_relative(found->real, target.real);
+        if (rest && path_join(path, found->links.items[i], rest))
+            cover_name(planner, path, RULE_DENY, origin);
+        cover_name(planner, found->links.items[i], RULE_PROTECT, origin);
+    }
+}
+
 void cover_hidden(struct planner *planner, const struct resolution *found, enum origin origin)
 {
     struct view *view = &planner->plan->view;
     AUTO(strings_free) struct strings paths = { 0 };
+    deny_names(planner, found, origin);
+    if (found->cause)
+        return;
     planner_find_visible(planner, found->real, false, &paths);
     if (!strings_contain(&paths, found->real))
         strings_add(&paths, found->real); /* for `explain`, and against toolchains beneath it */
@@ -92,7 +130,8 @@ static void add_guarded_path(struct planner *planner, const char *real, bool set
         plan->view.failed = true;
 }
 
-void cover_protected(struct planner *planner, const struct resolution *found, enum origin origin, bool set_aside)
+static void protect_by_mounts(struct planner *planner, const struct resolution *found, enum origin origin,
+                              bool set_aside)
 {
     for (size_t i = 0; i < found->links.count; i++) {
         add_guarded_path(planner, found->links.items[i], set_aside);
@@ -104,13 +143,35 @@ void cover_protected(struct planner *planner, const struct resolution *found, en
         make_read_only(planner, found->real, origin);
 }
 
+void cover_protected(struct planner *planner, const struct resolution *found, enum origin origin, bool set_aside)
+{
+    for (size_t i = 0; i < found->links.count; i++)
+        cover_name(planner, found->links.items[i], RULE_PROTECT, origin);
+    cover_name(planner, found->real, RULE_PROTECT, origin);
+    protect_by_mounts(planner, found, origin, set_aside);
+}
+
+static bool is_unprotected(const struct planner *planner, const struct resolution *found)
+{
+    const struct strings *unprotected = &planner->plan->unprotected;
+    for (size_t i = 0; i < unprotected->count; i++)
+        if (path_within(found->real, unprotected->items[i]) || strings_contain(&found->links, unprotected->items[i]))
+            return true;
+    return false;
+}
+
+void cover_unless_unprotected(struct planner *planner, const char *folder, const char *name)
+{
+    AUTO_RESOLUTION found;
+    resolve_in(folder, name, &found);
+    if (!is_unprotected(planner, &found))
+        cover_protected(planner, &found, ORIGIN_PROTECT, false);
+}
+
 void cover_by_default(struct planner *planner, const char *folder, const char *name, bool set_aside)
 {
     AUTO_RESOLUTION found;
     resolve_in(folder, name, &found);
-    const struct strings *unprotected = &planner->plan->unprotected;
-    for (size_t i = 0; i < unprotected->count; i++)
-        if (path_within(found.real, unprotected->items[i]) || strings_contain(&found.links, unprotected->items[i]))
-            return;
-    cover_protected(planner, &found, ORIGIN_PROTECT, set_aside);
+    if (!is_unprotected(planner, &found))
+        protect_by_mounts(planner, &found, ORIGIN_PROTECT, set_aside);
 }

@@ -1,6 +1,7 @@
 #include "plan/credentials.h"
 
 #include "plan/cover.h"
+#include "plan/path_patterns.h"
 
 #include <string.h>
 
@@ -73,7 +74,7 @@ bool credentials_must_stay_hidden(const struct planner *planner, const char *rea
         if (resolve_in(planner->base, planner->policy->deny.items[i], &denied) && path_within(real, denied.real))
             return true;
     }
-    return false;
+    return path_patterns_deny(planner, real);
 }
 
 static bool is_empty_folder(const char *path)
@@ -85,12 +86,18 @@ static bool is_empty_folder(const char *path)
 static int hide_store(struct planner *planner, const char *home, const char *name, cordon_error *error)
 {
     char path[PATH_MAX];
-    if ((name[0] != '/' && !home[0]) || !path_join(path, home, name) ||
-        (host_lookup_access(path, F_OK) < 0 && errno != EACCES))
+    struct stat status;
+    if ((name[0] != '/' && !home[0]) || !path_join(path, home, name))
+        return 0;
+    /* The user may log in while the sandbox lives. */
+    bool may_appear = name[0] != '/' && planner_grant_contains(planner, path);
+    if (!may_appear && host_lookup_status(path, &status) < 0 && errno != EACCES)
         return 0;
     AUTO_RESOLUTION store;
+    if (!resolve(path, &store) && name[0] != '/')
+        cover_hidden(planner, &store, ORIGIN_CREDENTIAL);
     /* Some people link a store to /dev/null to be rid of it. */
-    if (!resolve(path, &store) || S_ISCHR(store.status.st_mode))
+    if (store.cause || S_ISCHR(store.status.st_mode))
         return 0;
     const struct entry *grant = planner_grant_within(planner, store.real, false);
     if (grant && !planner->plan->config.allow_credentials)

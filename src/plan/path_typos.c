@@ -1,6 +1,7 @@
 #include "plan/path_typos.h"
 
 #include "base/path.h"
+#include "base/pattern.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "os/file.h"
@@ -16,7 +17,8 @@
 #define STRAY_QUOTE "a quote or bracket is part of it: remove that"
 #define INVISIBLE "it holds a no-break or invisible space: remove that"
 #define VARIABLES "variables are not expanded: write the path, or start it with ~/"
-#define PATTERNS "patterns are not expanded: name each file, or a folder"
+#define BRACES "patterns have no braces: give each as a value of its own"
+#define NEGATION "patterns take no '!': write one that leaves the exception out"
 
 enum { MAX_WORDS = 32, MAX_SIBLINGS = 4096 };
 
@@ -28,11 +30,10 @@ static const struct {
     { "*[ \t]//*", COMMENT },
     { "*// *", COMMENT },
     { "*/\\* *", COMMENT },
-    { "/\\**\\*/*", COMMENT },
+    { "/\\*[!*/]*\\*/*", COMMENT },
     { "*[!#]#*", COMMENT },
-    { "*[*?]*", PATTERNS },
-    { "*{*,*}*", PATTERNS },
-    { "!*", PATTERNS },
+    { "*{*,*}*", BRACES },
+    { "!*", NEGATION },
     { "*$[A-Z{(]*", VARIABLES },
     { "*%[A-Z]*[A-Z]%*", VARIABLES },
     { "*{{*", VARIABLES },
@@ -139,6 +140,9 @@ static int find_typo(const cordon_policy *policy, const char *base, const char *
         return fail(error, CORDON_ERROR_INVALID, SEVERAL);
     if (path[0] == '/' && exists(base, path + 1, strlen(path + 1)))
         return fail(error, CORDON_ERROR_INVALID, "'%s' is in the workspace: remove the leading '/'", path + 1);
+    /* In a .gitignore that slash would mean the workspace. */
+    if (missing == path && path[0] == '/' && pattern_has_wildcard(path) && !text_after(path, "/**/"))
+        return fail(error, CORDON_ERROR_INVALID, "a leading '/' means the host's root: write './' for the workspace");
     if (missing[0] == '-' && exists(folder, missing + 1, length - 1))
         return fail(error, CORDON_ERROR_INVALID, "a space must follow each '-' of a list");
     if (strchr(".]", missing[length - 1]) &&

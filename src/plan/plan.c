@@ -24,6 +24,7 @@ void plan_free(struct plan *plan)
     }
     free(plan->guarded);
     strings_free(&plan->unprotected);
+    guard_setup_free(&plan->rules);
     strings_free(&plan->notices);
     free(plan);
 }

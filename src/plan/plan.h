@@ -13,6 +13,9 @@
 #include "policy/capability.h"
 #include "policy/config.h"
 #include "policy/isolation.h"
+#include "protocol/guard.h"
+
+enum { PLAN_MAX_RULES = 4096 };
 
 #define DEFAULT_SEARCH_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
@@ -60,11 +63,21 @@ struct plan {
     size_t guarded_count;
     struct strings unprotected; /* the host's paths that --unprotect means */
 
+    /* What is denied or protected, by its names inside and whether it exists or not. It has no areas, and nothing of
+     * git's, which the guard knows. */
+    struct guard_setup rules;
+    bool needs_broker; /* the view lacks the mounts that only a sandbox without one needs */
+    bool held_by_name; /* a broker holds the rules, and so every one of `guarded` */
+
     struct strings notices; /* to be shown to the user */
 };
 
 /* A NULL policy is the default one. Defined with the steps. */
 struct plan *plan_make(const cordon_policy *policy, bool one_shot, cordon_error *error);
+/* The same, but quicker where the sandbox is likely to have a broker: it may set `needs_broker`. */
+struct plan *plan_make_for_broker(const cordon_policy *policy, bool one_shot, cordon_error *error);
+/* Makes the view anew, so that it needs no broker. */
+int plan_use_mounts(struct plan *plan, cordon_error *error);
 void plan_free(struct plan *plan);
 
 /* Whether any rule opens a way through the gate. */

@@ -1,6 +1,7 @@
 #include "policy/option_value.h"
 
 #include "base/path.h"
+#include "base/pattern.h"
 #include "base/scope.h"
 #include "base/units.h"
 #include "base/words.h"
@@ -36,6 +37,15 @@ int option_value_expand_path(const char *path, bool from_cwd, struct buffer *out
 int option_value_path(const struct option_value *value, struct buffer *stored, cordon_error *error)
 {
     return option_value_expand_path(value->text, value->from_cwd, stored, error);
+}
+
+int option_value_path_or_pattern(const struct option_value *value, struct buffer *stored, cordon_error *error)
+{
+    const char *text = value->text;
+    if (!value->from_cwd || !pattern_has_wildcard(text) || strchr("/~", text[0]))
+        return option_value_path(value, stored, error);
+    AUTO_FREE char *marked = text_format("./%s", text);
+    return marked ? option_value_expand_path(marked, true, stored, error) : fail_memory(error);
 }
 
 static int read_mount_target(const char *text, struct buffer *target, cordon_error *error)

@@ -34,7 +34,8 @@ static int apply_value(const struct reading *reading, const struct node *node, c
     struct node blamed = *node;
     const char *text;
     blamed.key = (char *)reading->option->key;
-    if (node->kind == NODE_NULL && reading->option->read == option_value_path)
+    if (node->kind == NODE_NULL &&
+        (reading->option->read == option_value_path || reading->option->read == option_value_path_or_pattern))
         return document_fail(reading->document, &blamed, reading->error,
                              "expected a path, but found nothing (null); for the home directory write \"~\" in quotes");
     if (document_text(reading->document, &blamed, &text, reading->error) < 0)

@@ -26,7 +26,7 @@ void guard_setup_add_rule(struct guard_setup *setup, enum guard_rule_kind kind, 
     struct guard_rule *rule = array_append(&setup->rules, &setup->rule_count, sizeof(*rule));
     setup->failed |= !rule;
     if (rule)
-        *rule = (struct guard_rule){ (uint8_t)kind, copy_text(setup, base), copy_text(setup, pattern) };
+        *rule = (struct guard_rule){ (uint8_t)kind, copy_text(setup, base), copy_text(setup, pattern), 0 };
 }
 
 const struct guard_area *guard_setup_find_area(const struct guard_setup *setup, const char *path)

@@ -36,8 +36,9 @@ enum guard_rule_kind {
 
 struct guard_rule {
     uint8_t kind;
-    char *base;    /* a path inside */
-    char *pattern; /* as in a .gitignore at `base`; "" for `base` itself */
+    char *base;     /* a path inside */
+    char *pattern;  /* as in a .gitignore at `base`; "" for `base` itself */
+    uint8_t origin; /* the plan's enum origin, which is not sent */
 };
 
 /* It owns its strings. Zeroed is "no broker". */

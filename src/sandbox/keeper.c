@@ -56,7 +56,7 @@ struct keeper *keeper_open_one_shot(struct loop *loop, const cordon_policy *poli
     struct prestarted prestarted = { choice_likeliest_provider(policy), NULL };
     if (prestarted.provider && prestarted.provider->local && prestarted.provider->local->prestart)
         prestarted.state = prestarted.provider->local->prestart(policy);
-    struct plan *plan = plan_make(policy, true, error);
+    struct plan *plan = plan_make_for_broker(policy, true, error);
     struct keeper *keeper = plan ? open_with(loop, plan, &prestarted, error) : NULL;
     if (prestarted.state)
         prestarted.provider->destroy(&(struct instance){ .state = prestarted.state });

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "os/file.h"
 #include "os/places.h"
+#include "plan/guard_rules.h"
 #include "sandbox/core/fallback_limits.h"
 #include "sandbox/core/guest_cleanup.h"
 #include "sandbox/core/network.h"
@@ -16,6 +17,7 @@
 #include "sandbox/handshake.h"
 #include "sandbox/services.h"
 #include "sandbox/unsaved/unsaved_files.h"
+#include "workspace/stage/stage.h"
 
 #include <sys/stat.h>
 
@@ -36,11 +38,34 @@ static int make_own_folders(const struct plan *plan, cordon_error *error)
     return 0;
 }
 
+/* An earlier provider's stage has taken its part of the old view, and so goes with it. */
+static int use_mounts(struct keeper *keeper, cordon_error *error)
+{
+    if (!keeper->plan->needs_broker)
+        return 0;
+    stage_close(take_pointer(&keeper->stage));
+    return plan_use_mounts(keeper->plan, error);
+}
+
+/* An offer depends on the view, and the view on whether the offer has a broker. Only a local provider's can. */
+static int probe(struct keeper *keeper, const struct provider *provider, cordon_error *error)
+{
+    struct offer *offer = &keeper->instance.offer;
+    guard_rules_give_back(keeper->plan);
+    int status = provider->local ? 0 : use_mounts(keeper, error);
+    if (status < 0 || (status = provider->probe(keeper->plan, offer, error)) < 0)
+        return status;
+    if (!keeper->plan->needs_broker || (offer->capabilities & CAN(RULES_BY_NAME)))
+        return 0;
+    *offer = (struct offer){ 0 };
+    return (status = use_mounts(keeper, error)) < 0 ? status : provider->probe(keeper->plan, offer, error);
+}
+
 /* Asks the provider what it can enforce, and makes on the host what the sandbox is to be shown. */
 static int prepare(struct keeper *keeper, const struct candidate *candidate, cordon_error *error)
 {
     const struct provider *provider = candidate->provider;
-    int status = provider->probe(keeper->plan, &keeper->instance.offer, error);
+    int status = probe(keeper, provider, error);
     if (status < 0)
         return status;
     /* A resource group is taken for granted here. It is probed by making it, while the provider builds the walls. */

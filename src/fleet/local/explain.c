@@ -1,10 +1,9 @@
 #include "fleet/local/explain.h"
 
-#include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "client/outcome.h"
-#include "plan/resolve.h"
+#include "fleet/local/explain_paths.h"
 #include "policy/network_verdict.h"
 #include "policy/policy.h"
 #include "providers/common/image_view.h"
@@ -16,7 +15,7 @@
 enum { MAX_SUBJECTS = 4096 };
 
 struct choice {
-    const struct plan *plan;
+    struct plan *plan;
     const struct provider *provider;
     struct offer offer;
     json_t *passed_over;
@@ -26,6 +25,9 @@ static int try_provider(void *context, const struct candidate *candidate, cordon
 {
     struct choice *choice = context;
     int status = provider_trial(candidate->provider, choice->plan, &choice->offer, error);
+    if (status == 0 && choice->plan->needs_broker && !(choice->offer.capabilities & CAN(RULES_BY_NAME)) &&
+        (status = plan_use_mounts(choice->plan, error)) == 0)
+        status = provider_trial(candidate->provider, choice->plan, &choice->offer, error);
     if (status == 0 && candidate->must_suffice)
         status = offer_check(&choice->offer, choice->plan, error);
     if (status == 0)
@@ -36,78 +38,10 @@ static int try_provider(void *context, const struct candidate *candidate, cordon
     return status;
 }
 
-static const char *access_of(const struct entry *entry)
+/* Whether the guard's rules hold: as the command runs, or when its stage is committed. */
+static bool is_guarded(const struct choice *choice)
 {
-    if (!entry || entry->kind == ENTRY_HIDDEN || entry->origin == ORIGIN_PARENT)
-        return "hidden";
-    if (entry->kind != ENTRY_BIND)
-        return "private";
-    return entry->writable || S_ISCHR(entry->mode) ? "write" : "read";
-}
-
-static json_t *describe_view(const struct view *view)
-{
-    json_t *list = json_array();
-    for (const struct entry *entry = view->entries; entry < view->entries + view->count; entry++) {
-        bool moved = entry->kind == ENTRY_BIND && strcmp(entry->path, entry->source) != 0;
-        bool worth_telling =
-            entry->kind != ENTRY_LINK && entry->origin != ORIGIN_PIN && (!entry->idle || entry->origin == ORIGIN_DENY);
-        if (worth_telling)
-            json_array_append_new(list, json_pack("{so ss ss so}", "path", json_text(entry->path), "access",
-                                                  access_of(entry), "rule", origin_name(entry->origin), "source",
-                                                  json_text(moved ? entry->source : NULL)));
-    }
-    return list;
-}
-
-static bool is_guarded(const struct plan *plan, const char *path)
-{
-    for (size_t i = 0; i < plan->guarded_count; i++)
-        if (!plan->guarded[i].existed && path_within(path, plan->guarded[i].path))
-            return true;
-    return false;
-}
-
-static const char *remedy_for(const struct entry *entry)
-{
-    if (!entry || entry->origin == ORIGIN_PRIVATE || entry->origin == ORIGIN_GENERATED ||
-        entry->origin == ORIGIN_PARENT)
-        return "--read or --write shows the host's";
-    if (entry->origin == ORIGIN_CREDENTIAL)
-        return "--read, with allow_credentials: true in the deployment config";
-    if (entry->origin == ORIGIN_PROTECT)
-        return "--unprotect";
-    return entry->origin == ORIGIN_CORDON || entry->origin == ORIGIN_DENY || entry->writable ? NULL : "--write";
-}
-
-static json_t *explain_path(const struct plan *plan, const char *subject, cordon_error *error)
-{
-    char current[PATH_MAX];
-    const char *in_home = strcmp(subject, "~") == 0 ? "" : text_after(subject, "~/");
-    if (!in_home && subject[0] != '/' && !getcwd(current, sizeof(current))) {
-        error_set_errno(error, "find the current directory");
-        return NULL;
-    }
-    AUTO_RESOLUTION found;
-    resolve_in(in_home ? plan->home : subject[0] == '/' ? "/" : current, in_home ? in_home : subject, &found);
-    const struct entry *entry = view_find(&plan->view, found.real);
-    while (entry && entry->origin == ORIGIN_PIN)
-        entry = view_parent(&plan->view, entry);
-    /* What the host has in a folder that the sandbox gets its own of is out of sight. */
-    bool replaced = entry && entry->kind != ENTRY_BIND && strcmp(entry->path, found.real) != 0 && !found.cause &&
-                    entry->kind != ENTRY_PROC;
-    bool guarded = entry && entry->writable && is_guarded(plan, found.real);
-    return json_pack("{so ss so ss ss so so}", "subject", json_text(subject), "kind", "path", "target",
-                     json_text(found.real), "access",
-                     guarded    ? "reported"
-                     : replaced ? "hidden"
-                                : access_of(entry),
-                     "rule",
-                     guarded ? "protect"
-                     : entry ? origin_name(entry->origin)
-                             : "default",
-                     "rule_path", json_text(entry && !guarded ? entry->path : NULL), "remedy",
-                     json_text(guarded ? "--unprotect" : remedy_for(entry)));
+    return choice->offer.capabilities & CAN(RULES_BY_NAME) || choice->plan->policy->stage || choice->provider->transfer;
 }
 
 static json_t *explain_host(const struct plan *plan, const char *subject, cordon_error *error)
@@ -130,7 +64,7 @@ static bool is_host(const char *subject)
            (strpbrk(subject, ".:") || strcmp(subject, "localhost") == 0);
 }
 
-static json_t *explain_subjects(const struct plan *plan, const char *const *subjects, cordon_error *error)
+static json_t *explain_subjects(const struct choice *choice, const char *const *subjects, cordon_error *error)
 {
     AUTO_JSON json_t *list = json_array();
     for (size_t i = 0; subjects && subjects[i]; i++) {
@@ -139,8 +73,10 @@ static json_t *explain_subjects(const struct plan *plan, const char *const *subj
             return NULL;
         }
         error_set(error, CORDON_ERROR_SYSTEM, "out of memory");
-        if (json_array_append_new(list,
-                                  (is_host(subjects[i]) ? explain_host : explain_path)(plan, subjects[i], error)) < 0)
+        json_t *verdict = is_host(subjects[i])
+                              ? explain_host(choice->plan, subjects[i], error)
+                              : explain_paths_judge(choice->plan, is_guarded(choice), subjects[i], error);
+        if (json_array_append_new(list, verdict) < 0)
             return NULL;
     }
     return take_pointer(&list);
@@ -180,18 +116,19 @@ static json_t *explain(struct plan *plan, const char *const *subjects, cordon_er
     bool has_image = choice.offer.capabilities & CAN(IMAGE_ROOT);
     if (has_image)
         image_view_trim_plan(plan);
-    AUTO_JSON json_t *verdicts = explain_subjects(plan, subjects, error);
+    AUTO_JSON json_t *verdicts = explain_subjects(&choice, subjects, error);
     if (!verdicts)
         return NULL;
-    json_t *paths = describe_view(&plan->view);
+    json_t *paths = explain_paths_list(plan, is_guarded(&choice));
     if (has_image)
         show_image(plan, paths, verdicts);
-    json_t *report = json_pack(
-        "{si ss ss ss sO so so so so so so sO}", "schema_version", SCHEMA_VERSION, "mode",
-        mode_name(plan->isolation.mode), "tier", tier_name(choice.provider->tier), "provider", choice.provider->name,
-        "passed_over", passed_over, "required", capability_names(plan->required), "missing",
-        capability_names(plan->wanted & ~choice.offer.capabilities), "policy", plan_policy_json(plan), "paths", paths,
-        "env", variable_names(plan), "notices", json_texts(&plan->notices), "subjects", verdicts);
+    json_t *report =
+        json_pack("{si ss ss ss sO so so so so so so so sO}", "schema_version", SCHEMA_VERSION, "mode",
+                  mode_name(plan->isolation.mode), "tier", tier_name(choice.provider->tier), "provider",
+                  choice.provider->name, "passed_over", passed_over, "required", capability_names(plan->required),
+                  "missing", capability_names(plan->wanted & ~choice.offer.capabilities), "remedies",
+                  offer_remedies(&choice.offer, plan->wanted), "policy", plan_policy_json(plan), "paths", paths, "env",
+                  variable_names(plan), "notices", json_texts(&plan->notices), "subjects", verdicts);
     if (!report)
         error_set(error, CORDON_ERROR_SYSTEM, "out of memory");
     return report;
@@ -199,7 +136,7 @@ static json_t *explain(struct plan *plan, const char *const *subjects, cordon_er
 
 json_t *local_explain(const cordon_policy *policy, const char *const *subjects, cordon_error *error)
 {
-    struct plan *plan = plan_make(policy, true, error);
+    struct plan *plan = plan_make_for_broker(policy, true, error);
     json_t *report = plan ? explain(plan, subjects, error) : NULL;
     plan_free(plan);
     return report;

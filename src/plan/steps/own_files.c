@@ -23,8 +23,7 @@ static int hide_state_at(struct planner *planner, const char *path, bool in_use,
     if (grant)
         return fail(error, CORDON_ERROR_REFUSED, "'%s' is in Cordon's state folder, which no sandbox may see",
                     grant->source);
-    if (!state.cause)
-        cover_hidden(planner, &state, ORIGIN_CORDON);
+    cover_hidden(planner, &state, ORIGIN_CORDON);
     return 0;
 }
 
@@ -72,7 +71,7 @@ static void protect_build(struct planner *planner, const char *folder)
     for (struct dirent *entry; listing && (entry = host_lookup_next(listing, folder));)
         if (entry->d_type != DT_DIR && (strcmp(entry->d_name, "cordon") == 0 || text_after(entry->d_name, "cordon-") ||
                                         text_after(entry->d_name, "libcordon.so")))
-            cover_by_default(planner, folder, entry->d_name, false);
+            cover_unless_unprotected(planner, folder, entry->d_name);
 }
 
 static int protect_programs(struct planner *planner, cordon_error *error)

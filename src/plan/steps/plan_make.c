@@ -1,5 +1,6 @@
 /* Makes a plan. The order of the steps is part of its safety, so it stands in this one list. Each step looks at a
- * bounded number of paths and walks no tree. */
+ * bounded number of paths, and with a broker none walks a tree. */
+#include "os/kernel.h"
 #include "plan/credentials.h"
 #include "plan/git/protection.h"
 #include "plan/git/repository.h"
@@ -7,6 +8,16 @@
 #include "plan/steps/steps.h"
 #include "plan/toolchains/toolchains.h"
 #include "policy/profile.h"
+
+#include <string.h>
+
+/* A broker's guard knows git's files by itself. A stage takes them from the view, and a grant that was reached
+ * through a link is checked against them. */
+static int protect_git(struct planner *planner, cordon_error *error)
+{
+    bool is_needed = !planner->plan->needs_broker || planner->policy->stage || planner->linked.count;
+    return is_needed ? git_protection_apply(planner, error) : 0;
+}
 
 static planner_step *const steps[] = {
     /* The writable folders come before anything is shown unasked, so that links in them are distrusted. */
@@ -26,14 +37,16 @@ static planner_step *const steps[] = {
     git_settings_copy,
 
     /* What must stay unchanged or hidden is covered wherever the steps above have shown it. */
-    git_protection_apply,
+    protect_git,
     step_restrictions,
+    step_pattern_matches,
     step_own_files,
     credentials_hide,
 
     /* The view is complete. These give each entry a place, and say what a provider must be able to do. */
     step_mount_points,
     step_parents,
+    step_rule_exceptions,
     step_requirements,
 };
 
@@ -56,6 +69,9 @@ static int run_steps(struct plan *plan, cordon_error *error)
     if (status == 0 && plan->view.failed)
         return fail(error, CORDON_ERROR_LIMIT, "the sandbox would need more than %d mounts, or memory ran out",
                     VIEW_MAX_ENTRIES);
+    if (status == 0 && plan->rules.failed)
+        return fail(error, CORDON_ERROR_LIMIT, "the sandbox would have more than %d rules for paths, or memory ran out",
+                    PLAN_MAX_RULES);
     return status == 0 && out_of_memory ? fail_memory(error) : status;
 }
 
@@ -82,7 +98,23 @@ static int choose_image(struct plan *plan, cordon_error *error)
     return status;
 }
 
-struct plan *plan_make(const cordon_policy *policy, bool one_shot, cordon_error *error)
+/* A wrong guess costs only time. */
+static bool is_broker_likely(const struct plan *plan)
+{
+    return plan->isolation.tier >= TIER_BASIC && plan->isolation.tier <= TIER_PROCESS &&
+           kernel_landlock_abi() >= LANDLOCK_ABI_REFER;
+}
+
+static int prepare(struct plan *plan, bool for_broker, cordon_error *error)
+{
+    int status = config_load(&plan->config, error);
+    if (status < 0 || (status = isolation_resolve(plan->policy, &plan->config, &plan->isolation, error)) < 0)
+        return status;
+    plan->needs_broker = for_broker && is_broker_likely(plan);
+    return choose_image(plan, error);
+}
+
+static struct plan *make(const cordon_policy *policy, bool one_shot, bool for_broker, cordon_error *error)
 {
     struct plan *plan = calloc(1, sizeof(*plan));
     if (!plan) {
@@ -93,9 +125,7 @@ struct plan *plan_make(const cordon_policy *policy, bool one_shot, cordon_error 
     plan->one_shot = one_shot;
     plan->uid = geteuid();
     plan->gid = getegid();
-    if (!plan->policy || config_load(&plan->config, error) < 0 ||
-        isolation_resolve(plan->policy, &plan->config, &plan->isolation, error) < 0 || choose_image(plan, error) < 0 ||
-        run_steps(plan, error) < 0) {
+    if (!plan->policy || prepare(plan, for_broker, error) < 0 || run_steps(plan, error) < 0) {
         plan_free(plan);
         return NULL;
     }
@@ -103,4 +133,49 @@ struct plan *plan_make(const cordon_policy *policy, bool one_shot, cordon_error 
         note_unused_commands(plan);
     strings_add_all(&plan->notices, &plan->config.warnings);
     return plan;
+}
+
+struct plan *plan_make(const cordon_policy *policy, bool one_shot, cordon_error *error)
+{
+    return make(policy, one_shot, false, error);
+}
+
+struct plan *plan_make_for_broker(const cordon_policy *policy, bool one_shot, cordon_error *error)
+{
+    return make(policy, one_shot, true, error);
+}
+
+/* Others hold on to the rest of the plan, which does not depend on a broker. */
+static void swap_views(struct plan *plan, struct plan *other)
+{
+    const struct plan old = *plan;
+    plan->view = other->view;
+    plan->guarded = other->guarded;
+    plan->guarded_count = other->guarded_count;
+    plan->rules = other->rules;
+    plan->folders_to_make = other->folders_to_make;
+    other->view = old.view;
+    other->guarded = old.guarded;
+    other->guarded_count = old.guarded_count;
+    other->rules = old.rules;
+    other->folders_to_make = old.folders_to_make;
+}
+
+int plan_use_mounts(struct plan *plan, cordon_error *error)
+{
+    struct plan *other = plan_make(plan->policy, plan->one_shot, error);
+    if (!other)
+        return -error->code;
+    bool is_same = text_equal(plan->workspace, other->workspace) && text_equal(plan->repository, other->repository);
+    if (is_same) {
+        swap_views(plan, other);
+        plan->required |= other->required;
+        plan->wanted |= other->wanted;
+        plan->needs_broker = false;
+    }
+    for (size_t i = 0; i < other->notices.count; i++)
+        if (!strings_contain(&plan->notices, other->notices.items[i]))
+            strings_add(&plan->notices, other->notices.items[i]);
+    plan_free(other);
+    return is_same ? 0 : fail(error, CORDON_ERROR_INVALID, "the workspace was replaced while the sandbox started");
 }

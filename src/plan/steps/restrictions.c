@@ -1,9 +1,12 @@
 /* The policy's --deny and --protect, and the exceptions that --unprotect makes. */
+#include "base/pattern.h"
 #include "os/system_layout.h"
 #include "plan/cover.h"
+#include "plan/path_patterns.h"
 #include "plan/path_typos.h"
 #include "plan/show.h"
 #include "plan/steps/steps.h"
+#include "protocol/path_rules.h"
 
 #include <string.h>
 
@@ -32,6 +35,32 @@ static bool resolve_restricted(const struct planner *planner, const char *path, 
     return resolve(source, found);
 }
 
+static int add_patterns(struct planner *planner, const struct strings *values, enum origin origin, cordon_error *error)
+{
+    AUTO(strings_free) struct strings pairs = { 0 };
+    for (size_t i = 0; i < values->count; i++) {
+        int status = path_patterns_read(planner, values->items[i], &pairs, error);
+        if (status < 0) {
+            error_prefix(error, "%s: cannot use the pattern '%.200s'", origin_name(origin), values->items[i]);
+            return status;
+        }
+    }
+    for (size_t i = 0; i < pairs.count; i += 2) {
+        AUTO_RESOLUTION folder;
+        resolve(pairs.items[i], &folder);
+        if (system_layout_is_process_path(folder.real))
+            return fail(error, CORDON_ERROR_INVALID, "%s: no pattern holds in /proc", origin_name(origin));
+        path_patterns_add_rule(planner, origin, folder.real, pairs.items[i + 1]);
+    }
+    return 0;
+}
+
+/* Such a pattern matches the path that it spells, which so needs no rule of its own. */
+static bool is_only_pattern(const char *value, const struct resolution *found)
+{
+    return found->cause == ENOENT && strpbrk(value, "*?") && !strchr(value, '[');
+}
+
 static int protect_stated(struct planner *planner, cordon_error *error)
 {
     for (size_t i = 0; i < planner->policy->protect.count; i++) {
@@ -40,7 +69,8 @@ static int protect_stated(struct planner *planner, cordon_error *error)
         if (path_typos_check(planner->policy, planner->base, "protect", planner->policy->protect.items[i], &found,
                              error) < 0)
             return -CORDON_ERROR_INVALID;
-        cover_protected(planner, &found, ORIGIN_PROTECT, false);
+        if (!is_only_pattern(planner->policy->protect.items[i], &found))
+            cover_protected(planner, &found, ORIGIN_PROTECT, false);
     }
     return 0;
 }
@@ -59,6 +89,9 @@ static int deny(struct planner *planner, const char *path, cordon_error *error)
         return fail(error, CORDON_ERROR_INVALID, "deny: cannot use '%s': %s", path, strerror(found.cause));
     if (path_typos_check(planner->policy, planner->base, "deny", path, &found, error) < 0)
         return -CORDON_ERROR_INVALID;
+    if (is_only_pattern(path, &found))
+        return 0;
+    cover_hidden(planner, &found, ORIGIN_DENY);
     cover_protected(planner, &found, ORIGIN_PROTECT, false);
     return 0;
 }
@@ -69,6 +102,9 @@ static const char *restriction_around(const struct plan *plan, const struct entr
     for (const struct entry *entry = plan->view.entries; entry < plan->view.entries + plan->view.count; entry++)
         if (entry->origin == ORIGIN_DENY && path_within(grant->source, entry->path))
             return entry->path;
+    const struct guard_rule *rule = path_rules_find(&plan->rules, grant->source, PATTERN_IS_FOLDER);
+    if (rule && (rule->kind == RULE_DENY || grant->writable))
+        return rule->base;
     for (size_t i = 0; grant->writable && i < plan->guarded_count; i++)
         if (path_within(grant->source, plan->guarded[i].path))
             return plan->guarded[i].path;
@@ -110,11 +146,14 @@ int step_restrictions(struct planner *planner, cordon_error *error)
     int status = check_relative(planner, "deny", &policy->deny, error);
     if (status < 0 || (status = check_relative(planner, "protect", &policy->protect, error)) < 0)
         return status;
+    if ((status = add_patterns(planner, &policy->deny, ORIGIN_DENY, error)) < 0 ||
+        (status = add_patterns(planner, &policy->protect, ORIGIN_PROTECT, error)) < 0)
+        return status;
     for (size_t i = 0, count = view->count; i < count; i++)
         if (view->entries[i].origin == ORIGIN_READ && view->entries[i].kind == ENTRY_BIND)
             cover_pin_parents(planner, view->entries[i].path);
     for (size_t i = 0; i < policy->files.count; i++)
-        cover_by_default(planner, "/", policy->files.items[i], false);
+        cover_unless_unprotected(planner, "/", policy->files.items[i]);
     if (status == 0)
         status = protect_stated(planner, error);
     for (size_t i = 0; i < planner->plan->unprotected.count; i++)

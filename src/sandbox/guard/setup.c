@@ -17,30 +17,15 @@ static bool is_staged(const struct keeper *keeper, const struct entry *entry)
     return false;
 }
 
-/* A folder that the one around it shows already is part of that root. */
-static bool is_root(const struct keeper *keeper, const struct entry *entry)
-{
-    const struct entry *parent = view_parent(&keeper->plan->view, entry);
-    return entry->kind == ENTRY_BIND && entry->writable && S_ISDIR(entry->mode) && !is_staged(keeper, entry) &&
-           (!entry->inherited || !parent->writable || entry->origin == ORIGIN_WORKSPACE);
-}
-
-/* A grant that holds the workspace in its own place has the workspace's mount on top. One mounted elsewhere has not. */
-static bool shows_workspace(const struct plan *plan, const struct entry *entry)
-{
-    return !plan->workspace_is_empty &&
-           (path_within(entry->source, plan->workspace) ||
-            (strcmp(entry->path, entry->source) != 0 && path_within(plan->workspace, entry->source)));
-}
-
 static void add_roots(struct keeper *keeper, struct guard_setup *setup)
 {
     struct guard_service *service = keeper->guard;
     const struct view *view = &keeper->plan->view;
     for (const struct entry *entry = view->entries; entry < view->entries + view->count; entry++) {
-        if (!is_root(keeper, entry))
+        enum guard_area_kind kind = guard_rules_root_kind(keeper->plan, entry);
+        if (kind == AREA_DIRECT || is_staged(keeper, entry))
             continue;
-        guard_setup_add_area(setup, entry->path, shows_workspace(keeper->plan, entry) ? AREA_WORKSPACE : AREA_GRANT);
+        guard_setup_add_area(setup, entry->path, kind);
         if (setup->failed)
             return;
         service->roots[service->area_count] = entry;
@@ -74,8 +59,9 @@ int guard_setup_prepare(struct keeper *keeper, cordon_error *error)
     return setup->failed ? fail_for_areas(error) : 0;
 }
 
-/* Landlock's rights reach down through mounts, so the command can have none on a folder above a root. */
-static void add_other_area(struct guard_setup *setup, const char *path)
+/* Landlock's rights reach down through mounts, so the command can have none on a folder above a root. Nor where it
+ * could move a denied file to another name, or open one to read and write. */
+static void add_other_area(struct guard_setup *setup, const char *path, bool is_shown)
 {
     enum guard_area_kind kind = AREA_DIRECT;
     for (size_t i = 0; i < setup->area_count; i++) {
@@ -84,6 +70,9 @@ static void add_other_area(struct guard_setup *setup, const char *path)
         if (guard_area_is_root(&setup->areas[i]) && path_within(setup->areas[i].path, path))
             kind = AREA_BROKERED;
     }
+    for (const struct guard_rule *rule = setup->rules; rule < setup->rules + setup->rule_count; rule++)
+        if (rule->kind == RULE_DENY && (path_within(rule->base, path) || (is_shown && path_within(path, rule->base))))
+            kind = AREA_BROKERED;
     guard_setup_add_area(setup, path, kind);
 }
 
@@ -96,19 +85,23 @@ static void add_other_areas(const struct keeper *keeper, struct setup *setup)
 {
     const struct view *view = &keeper->plan->view;
     const struct strings *scratch = &keeper->instance.local.scratch_folders;
-    for (size_t i = 0; i < scratch->count; i++)
-        add_other_area(&setup->guard, scratch->items[i]);
+    for (size_t i = 0; i < scratch->count; i++) {
+        /* One in the workspace stays guarded: a repository that is made there could be added to the workspace's. */
+        const struct guard_area *around = guard_setup_find_area(&setup->guard, scratch->items[i]);
+        if (!around || around->kind != AREA_WORKSPACE)
+            add_other_area(&setup->guard, scratch->items[i], false);
+    }
     /* The provider gives no rule to what lies in a folder that has the same rights. */
     for (const struct entry *entry = view->entries; entry < view->entries + view->count; entry++) {
         uint8_t rights = view_entry_rights(entry);
         bool is_own = entry->kind == ENTRY_BIND ? is_staged(keeper, entry) : entry->kind != ENTRY_FILE;
         bool is_mounted = keeper->instance.guest.walls & WALL_MOUNT_NAMESPACE;
         if (is_mounted && ((rights & PATH_DEVICE) || ((rights & PATH_WRITE) && is_own)))
-            add_other_area(&setup->guard, entry->path);
+            add_other_area(&setup->guard, entry->path, entry->kind == ENTRY_BIND && !(rights & PATH_DEVICE));
     }
     for (const struct path_rule *rule = setup->rules; rule < setup->rules + setup->rule_count; rule++)
         if ((rule->rights & PATH_DEVICE) || ((rule->rights & PATH_WRITE) && !lies_in_root(&setup->guard, rule->path)))
-            add_other_area(&setup->guard, rule->path);
+            add_other_area(&setup->guard, rule->path, !(rule->rights & PATH_DEVICE));
 }
 
 int guard_setup_finish(struct keeper *keeper, struct message *message, cordon_error *error)

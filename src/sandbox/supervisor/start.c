@@ -141,7 +141,7 @@ static void note_limits(struct supervisor *supervisor)
 static int provision(struct supervisor *supervisor, cordon_error *error)
 {
     struct record *record = &supervisor->record;
-    struct plan *plan = plan_make(supervisor->policy, false, error);
+    struct plan *plan = plan_make_for_broker(supervisor->policy, false, error);
     if (!plan)
         return -error->code;
     record->workspace = plan->workspace_is_empty ? NULL : record_keep_text(&supervisor->record, plan->workspace);
