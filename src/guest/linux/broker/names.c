@@ -115,6 +115,8 @@ int names_link(const struct request *request)
         !find_free_name(request->call, &request->paths[1], false, &name))
         return ANSWER_CONTINUE;
     int cause = names_share_root(&file, &name) ? check_link_source(record.slot, &file) : EXDEV;
+    if (cause && cause != EXDEV && faccessat(name.dir, ".", W_OK, AT_EACCESS) < 0)
+        return errno; /* which the kernel finds first */
     if (cause || (cause = admission_check(record.slot, &name, file.state.mode, &match)))
         return cause;
     if (match.kind)

@@ -66,7 +66,8 @@ static int open_existing(const struct request *request, const struct target *tar
 {
     char path[DESCRIPTOR_PATH_SIZE];
     int wanted = flags_of(request);
-    int flags = (wanted & ~(O_CREAT | O_EXCL | O_TRUNC)) | O_NONBLOCK;
+    /* O_TRUNC does nothing to a FIFO, but asks for the right to write. */
+    int flags = (wanted & ~(O_CREAT | O_EXCL | (S_ISREG(target->state.mode) ? O_TRUNC : 0))) | O_NONBLOCK;
     AUTO_CLOSE int fd = target->dir >= 0
                             ? open_name(request, target, flags)
                             : (int)PERFORM(request->call, false, SYS_openat, WORD(AT_FDCWD),
@@ -120,9 +121,13 @@ static int truncate_file(const struct request *request, int fd, off_t length)
 /* Nothing is lost until the old version has been saved and the caller has its descriptor. */
 static int open_to_change(const struct request *request, struct target *target)
 {
+    char path[DESCRIPTOR_PATH_SIZE];
     int flags = flags_of(request);
     struct record record = { request->call->slot, LOG_WRITE, target, .opened = true };
     AUTO_CLOSE int fd = open_existing(request, target);
+    /* The truncation would find that out only once the caller has a descriptor, which cannot be taken back. */
+    if (fd >= 0 && !asks_to_write(flags) && faccessat(AT_FDCWD, descriptor_path(fd, path), W_OK, AT_EACCESS) < 0)
+        return errno;
     int cause = fd < 0 ? errno : target->dir < 0 ? 0 : record_begin(&record);
     if (cause)
         return cause;
@@ -134,10 +139,11 @@ static int open_to_change(const struct request *request, struct target *target)
     return ANSWER_GIVEN;
 }
 
-static int open_fifo(const struct request *request, struct target *target)
+/* A socket cannot be opened, and the attempt gives the reason. */
+static int open_fifo_or_socket(const struct request *request, struct target *target)
 {
     int fd = open_existing(request, target);
-    if (fd < 0 && errno == ENXIO && !(flags_of(request) & O_NONBLOCK))
+    if (fd < 0 && errno == ENXIO && S_ISFIFO(target->state.mode) && !(flags_of(request) & O_NONBLOCK))
         return slow_open_start(request->call, target, flags_of(request));
     return fd < 0 ? errno : hand_over(request, &fd, true);
 }
@@ -172,17 +178,17 @@ static int open_target(const struct request *request, struct target *target)
         return leave(request, EACCES);
     if ((flags & O_TMPFILE) == O_TMPFILE)
         return type == S_IFDIR && target->dir >= 0 ? open_unnamed(request, target) : leave(request, ENOTDIR);
+    if ((flags & O_DIRECTORY) || type == S_IFDIR)
+        return leave(request, EACCES);
     if (type && (flags & O_CREAT) && (flags & O_EXCL))
         return EEXIST;
     if (!type && !(flags & O_CREAT) && !guarded_files_held(request->call->slot, target->path))
         return ENOENT;
-    if ((flags & O_DIRECTORY) || is_in_proc(target))
+    if (is_in_proc(target))
         return leave(request, EACCES);
-    if (type == S_IFIFO)
-        return open_fifo(request, target);
-    if (type == S_IFSOCK)
-        return ENXIO;
-    return !type || type == S_IFREG ? open_regular_file(request, target) : leave(request, EACCES);
+    return type == S_IFIFO || type == S_IFSOCK ? open_fifo_or_socket(request, target)
+           : !type || type == S_IFREG          ? open_regular_file(request, target)
+                                               : leave(request, EACCES);
 }
 
 int open_handle(const struct request *request)

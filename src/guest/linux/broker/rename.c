@@ -48,19 +48,31 @@ static bool fails_early(const struct move *move)
     bool exchanges = flags & RENAME_EXCHANGE;
     return !from->state.mode || (to->state.mode ? flags & RENAME_NOREPLACE : exchanges) ||
            (!S_ISDIR(from->state.mode) && (has_slash(from) || (!exchanges && has_slash(to)))) ||
+           (exchanges && !S_ISDIR(to->state.mode) && has_slash(to)) ||
            (strcmp(from->path, to->path) != 0 &&
             (path_within(to->path, from->path) || path_within(from->path, to->path)));
 }
 
-/* Those that it finds later. Nothing must be held or saved for a rename that then fails. */
+static bool share_folder(const struct target *from, const struct target *to)
+{
+    size_t length = (size_t)(path_name(from->path) - from->path);
+    return path_name(to->path) == to->path + length && strncmp(from->path, to->path, length) == 0;
+}
+
+/* Those that it finds later, in its order. Nothing must be held or saved for a rename that then fails. */
 static int foresee_failure(const struct move *move)
 {
+    const struct target *from = move->from;
     const struct target *to = move->to;
-    if (!to->state.mode)
+    if (!to->state.mode || (!S_ISDIR(from->state.mode) && !S_ISDIR(to->state.mode)))
         return 0;
-    if (S_ISDIR(move->from->state.mode) != S_ISDIR(to->state.mode))
+    if (faccessat(from->dir, ".", W_OK, AT_EACCESS) < 0 || faccessat(to->dir, ".", W_OK, AT_EACCESS) < 0)
+        return errno;
+    if (S_ISDIR(from->state.mode) != S_ISDIR(to->state.mode))
         return S_ISDIR(to->state.mode) ? EISDIR : ENOTDIR;
-    AUTO_CLOSEDIR DIR *listing = S_ISDIR(to->state.mode) ? listing_open(to->dir, to->name) : NULL;
+    if (!share_folder(from, to) && faccessat(from->dir, from->name, W_OK, AT_EACCESS) < 0)
+        return errno;
+    AUTO_CLOSEDIR DIR *listing = listing_open(to->dir, to->name);
     return listing && listing_next(listing) ? ENOTEMPTY : 0;
 }
 

@@ -237,7 +237,7 @@ static int walk_path(struct walk *walk, enum lookup lookup, struct target *targe
         if (length == 0)
             return lookup == LOOKUP_ENTRY ? EINVAL : finish_at_descriptor(walk, after_slash, target);
         if (length > NAME_MAX)
-            return ENAMETOOLONG;
+            return fstatat(walk->dir, ".", &status, 0) < 0 ? errno : ENAMETOOLONG;
         *(char *)mempcpy(name, walk->rest, length) = '\0';
         walk->rest += length;
         bool has_slash = walk->rest[0] == '/';
