@@ -10,6 +10,7 @@ common_sources += files(
   'cgroup/unified.c',
   'clock.c',
   'command_pipe.c',
+  'cpu_pin.c',
   'confined_process.c',
   'container_process.c',
   'cpu_energy.c',

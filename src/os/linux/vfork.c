@@ -1,12 +1,30 @@
 #include "os/vfork.h"
 
-#include <sched.h>
+#include "os/linux/cpu_pin.h"
+
 #include <signal.h>
 
 enum { STACK_BYTES = 64 * 1024 };
 
+struct child {
+    int (*run)(void *argument);
+    void *argument;
+    struct cpu_pin pin;
+};
+
+static int run_unpinned(void *argument)
+{
+    const struct child *child = argument;
+    cpu_pin_release(&child->pin);
+    return child->run(child->argument);
+}
+
 pid_t vfork_run(int (*run)(void *argument), void *argument)
 {
     static _Alignas(16) char stack[STACK_BYTES];
-    return clone(run, stack + sizeof(stack), CLONE_VM | CLONE_VFORK | SIGCHLD, argument);
+    struct child child = { run, .argument = argument };
+    cpu_pin_set(&child.pin);
+    pid_t pid = clone(run_unpinned, stack + sizeof(stack), CLONE_VM | CLONE_VFORK | SIGCHLD, &child);
+    cpu_pin_release(&child.pin);
+    return pid;
 }

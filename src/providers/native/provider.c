@@ -6,6 +6,7 @@
  * and seccomp. */
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/linux/cpu_pin.h"
 #include "os/linux/privileges.h"
 #include "os/socket.h"
 #include "providers/common/host_kernel.h"
@@ -124,7 +125,10 @@ static pid_t clone_builder(struct builder *builder, char *stack)
     if (builder->identity.uses_spare_id)
         pthread_mutex_lock(&dumpable_lock);
     int dumpable = prctl(PR_GET_DUMPABLE, 0, 0, 0, 0);
+    struct cpu_pin pin;
+    cpu_pin_set(&pin);
     pid_t pid = clone(run_builder, stack + BUILDER_STACK_BYTES, CLONE_VM | CLONE_VFORK | CLONE_FILES, builder);
+    cpu_pin_release(&pin);
     if (pid < 0)
         builder->cause = errno;
     if (builder->identity.uses_spare_id) {
