@@ -85,6 +85,7 @@ enum guard_message_type {
     GUARD_HOLD,                   /* file, u32 mode, u8 guard_kind, string reason; the contents */
     GUARD_DROP_HELD,              /* file: the command has since removed it, or put something acceptable there */
     GUARD_REFUSED,                /* string path inside, u8 guard_kind, string reason */
-    GUARD_NOTE_REPOSITORY,        /* file: a git folder, before the step's first change in it */
+    GUARD_NOTE_REPOSITORY,        /* file: a folder, before the step's first change to its refs */
+    GUARD_NOTE_VERSION,           /* file, u32 mode; the contents, which are in place and about to go */
     GUARD_FIND_IN_HISTORY,        /* file, u32 mode; the contents. ENOENT unless the user has had them there */
 };

@@ -120,7 +120,15 @@ static int note_repository(struct guard_request *request)
     struct root_file file;
     if (take_file(request, &file) < 0 || !history_of(request))
         return -1;
-    history_note_repository(history_of(request), &file);
+    return history_note_repository(history_of(request), request->step, &file);
+}
+
+static int note_version(struct guard_request *request)
+{
+    struct root_file file;
+    if (take_file(request, &file) < 0 || contents_of(request) < 0 || !history_of(request))
+        return -1;
+    history_note_version(history_of(request), &file, cursor_u32(&request->message->body), contents_of(request));
     return 0;
 }
 
@@ -148,6 +156,7 @@ int guard_requests_serve(struct guard_request *request)
         { GUARD_DROP_HELD, drop_held },
         { GUARD_REFUSED, note_refusal },
         { GUARD_NOTE_REPOSITORY, note_repository },
+        { GUARD_NOTE_VERSION, note_version },
         { GUARD_FIND_IN_HISTORY, find_in_history },
     };
     for (size_t i = 0; i < COUNT_OF(handlers); i++)

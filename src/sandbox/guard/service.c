@@ -29,8 +29,8 @@ static void remove_step(struct guard_step *step)
     while (*link != step)
         link = &(*link)->next;
     *link = step->next;
-    if (step->recording && step->service->history)
-        history_end_step(step->service->history);
+    if (step->service->history)
+        history_end_step(step->service->history, step);
     recording_end(step->recording);
     denials_free(&step->denials);
     free(step->label);

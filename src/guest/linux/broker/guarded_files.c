@@ -45,19 +45,27 @@ bool guarded_files_is_private(struct target *target)
     return fd >= 0 && !open_files_has_writer(fd);
 }
 
-void guarded_files_remember(uint32_t slot, struct target *target)
-{
-    AUTO_CONTENTS contents = { 0 };
-    const struct step *step = target->state.mode ? steps_need(slot) : NULL;
-    if (step && guarded_files_read(target, &contents) == 0)
-        versions_add(VERSION_EARLIER, step->serial, target->path, &contents);
-}
-
 static int ask_with_contents(uint32_t slot, enum guard_message_type type, const struct buffer *body,
                              const struct guard_contents *contents)
 {
     AUTO_CLOSE int fd = filesystem_open_memory("cordon-contents", contents->bytes.data, contents->bytes.size);
     return fd < 0 ? errno : keeper_link_ask(slot, type, body, fd, NULL);
+}
+
+void guarded_files_remember(uint32_t slot, struct target *target)
+{
+    AUTO_CONTENTS contents = { 0 };
+    const struct step *step = target->state.mode ? steps_need(slot) : NULL;
+    if (!step || guarded_files_read(target, &contents))
+        return;
+    versions_add(VERSION_EARLIER, step->serial, target->path, &contents);
+    /* What git's own files mean depends on others, which may have changed by a later run. */
+    if (context_classify(target->path, contents.mode & S_IFMT).kind != GUARD_FILE)
+        return;
+    AUTO(buffer_free) struct buffer body = { 0 };
+    context_put_file(&body, target->path);
+    buffer_put_u32(&body, contents.mode);
+    ask_with_contents(slot, GUARD_NOTE_VERSION, &body, &contents);
 }
 
 bool guarded_files_accepts(uint32_t slot, const char *path, const struct guard_match *match,

@@ -6,6 +6,7 @@ guest_sources += files(
   'guarded_files.c',
   'keeper_link.c',
   'names.c',
+  'noted_folders.c',
   'open.c',
   'open_files.c',
   'pending_files.c',

@@ -3,26 +3,10 @@
 #include "base/path.h"
 #include "base/scope.h"
 #include "guest/linux/broker/keeper_link.h"
+#include "guest/linux/broker/noted_folders.h"
 #include "guest/linux/broker/open_files.h"
 
 #include <string.h>
-
-enum { MAX_NOTED_REPOSITORIES = 64 };
-
-static void note_repository(struct step *step, const char *path)
-{
-    char folder[PATH_MAX];
-    size_t length = guard_git_folder_length(broker.guard, path);
-    *(char *)mempcpy(folder, path, length) = '\0';
-    if (!length || strings_contain(&step->repositories, folder))
-        return;
-    if (step->repositories.count == MAX_NOTED_REPOSITORIES)
-        strings_free(&step->repositories);
-    strings_add(&step->repositories, folder);
-    AUTO(buffer_free) struct buffer body = { 0 };
-    context_put_file(&body, folder);
-    keeper_link_ask(step->slot, GUARD_NOTE_REPOSITORY, &body, -1, NULL);
-}
 
 /* The file whose present version the change would lose, or NULL. */
 static const struct target *victim_of(const struct record *record)
@@ -62,9 +46,8 @@ int record_begin(struct record *record)
         return 0;
     if (!(record->step = steps_need(record->slot)))
         return ENOMEM;
-    note_repository(record->step, target->path);
-    if (is_move(record))
-        note_repository(record->step, record->other->path);
+    noted_folders_before_change(record->step, target,
+                                is_move(record) || record->kind == LOG_LINK ? record->other : NULL);
     if (victim_of(record))
         save(record, victim_of(record));
     if (keeper_link_is_lost())
@@ -89,6 +72,10 @@ int record_begin(struct record *record)
 static void note_names(const struct record *record, mode_t type)
 {
     const char *path = record->target->path;
+    if (record->kind == LOG_REMOVE || is_move(record))
+        noted_folders_forget(record->target);
+    if (is_move(record))
+        noted_folders_forget(record->other);
     if (record->kind == LOG_CREATE || record->kind == LOG_LINK)
         guard_note_change(broker.guard, &(struct guard_change){ .to = path, .type = type });
     else if (record->kind == LOG_REMOVE || is_move(record))
