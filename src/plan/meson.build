@@ -21,6 +21,7 @@ library_sources += files(
   'git/settings.c',
   'git/signing.c',
   'git/system_config.c',
+  'git/user_files.c',
   'guard_rules.c',
   'host_lookup.c',
   'path_patterns.c',

@@ -1,6 +1,7 @@
 #include "policy/config.h"
 
 #include "base/path.h"
+#include "base/pattern.h"
 #include "base/scope.h"
 #include "base/words.h"
 #include "os/places.h"
@@ -11,7 +12,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { DEFAULT_CPU_MILLIWATTS = 10000, MAX_CPU_MILLIWATTS = 10000000, MAX_MOUNT_ROOTS = 256 };
+enum { DEFAULT_CPU_MILLIWATTS = 10000, MAX_CPU_MILLIWATTS = 10000000, MAX_MOUNT_ROOTS = 256, MAX_GUARDED_FILES = 256 };
 
 #define DAY_MS (UINT64_C(24) * 60 * 60 * 1000)
 #define DEFAULT_UNDO_LIMITS ((struct undo_limits){ .max_bytes = UINT64_C(4) << 30, .max_age_ms = 7 * DAY_MS })
@@ -100,6 +101,41 @@ static int read_mount_roots(struct config *config, const struct document *docume
     return status;
 }
 
+/* A pattern that can match nothing would leave its file unguarded without a word. */
+static const char *fault_of_pattern(const char *pattern)
+{
+    if (pattern[0] == '!')
+        return "cannot take a file off the list; --unprotect does that for one run";
+    if (pattern[0] == '~' || pattern[0] == '$' || strstr(pattern, "../") || text_ends_with(pattern, ".."))
+        return "must be a pattern within the workspace, such as tools/hooks/ or *.rc";
+    if (strchr(pattern, '\\') && !strpbrk(pattern, "*?[/"))
+        return "has a backslash; write / between folders";
+    if (!pattern[strspn(pattern, "/. ")] || strstr(pattern, "//") || strstr(pattern, "/./") ||
+        !pattern_is_valid(pattern))
+        return "can match nothing";
+    return NULL;
+}
+
+/* Each file adds to those before it. */
+static int read_guarded_files(struct config *config, const struct document *document, const struct node *node,
+                              cordon_error *error)
+{
+    AUTO(strings_free) struct strings texts = { 0 };
+    if (node->kind == NODE_NULL || text_equal(node->text, ""))
+        return 0;
+    if (node->count > MAX_GUARDED_FILES)
+        return document_fail(document, node, error, "more than %d entries", MAX_GUARDED_FILES);
+    int status = document_texts(document, node, &texts, error);
+    for (size_t i = 0; status == 0 && i < texts.count; i++) {
+        const char *pattern = texts.items[i] + (text_after(texts.items[i], "./") != NULL);
+        const char *fault = fault_of_pattern(pattern);
+        if (fault)
+            return document_fail(document, node, error, "'%.200s' %s", texts.items[i], fault);
+        strings_add(&config->guarded_files, pattern);
+    }
+    return status == 0 && config->guarded_files.failed ? fail_memory(error) : status;
+}
+
 static int read_allow_credentials(struct config *config, const struct document *document, const struct node *node,
                                   cordon_error *error)
 {
@@ -185,6 +221,7 @@ static const struct {
     { "mode", read_mode },
     { "min_tier", read_min_tier },
     { "mount_roots", read_mount_roots },
+    { "guarded_files", read_guarded_files },
     { "allow_credentials", read_allow_credentials },
     { "hosts", read_hosts },
     { "cpu_watts", read_cpu_watts },
@@ -318,6 +355,7 @@ void config_free(struct config *config)
     free(config->hub);
     free(config->container_image);
     cluster_settings_free(&config->kubernetes);
+    strings_free(&config->guarded_files);
     strings_free(&config->files);
     strings_free(&config->warnings);
     *config = (struct config){ 0 };

@@ -19,10 +19,11 @@ struct config {
     struct strings *mount_roots;
     size_t mount_root_lists;
     bool allow_credentials, allow_credentials_stated;
-    uint64_t cpu_milliwatts; /* per busy CPU, for energy estimates */
-    char *container_image;   /* for a policy of that tier that names none, or NULL */
-    char *hub;               /* the State Hub's URL, or NULL */
-    struct strings files;    /* those that were read */
+    uint64_t cpu_milliwatts;      /* per busy CPU, for energy estimates */
+    char *container_image;        /* for a policy of that tier that names none, or NULL */
+    char *hub;                    /* the State Hub's URL, or NULL */
+    struct strings guarded_files; /* patterns, from the workspace, that add to the guard's table */
+    struct strings files;         /* those that were read */
     struct strings warnings;
     struct undo_limits undo;
     struct host_table hosts;

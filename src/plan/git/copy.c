@@ -5,6 +5,7 @@
 #include "plan/git/include_condition.h"
 #include "plan/git/original.h"
 #include "plan/git/protection.h"
+#include "plan/git/user_files.h"
 #include "plan/toolchains/installation.h"
 #include "plan/toolchains/programs.h"
 
@@ -20,10 +21,13 @@ bool git_copy_config(const struct git_source *by, const char *path, const struct
     if (by->depth > GITCONFIG_MAX_DEPTH ||
         !git_original_read(&by->copy->files, by->trusted, path, found, true, &text)) {
         gitconfig_read_with_includes(path, planner->host_home, git_protection_note_setting, planner);
+        if (by->depth == 0 && by->trusted)
+            git_user_files_read_config(planner, path);
         return false;
     }
     source->path = path;
     source->depth = by->depth + 1;
+    source->is_top = by->depth == 0 && by->trusted;
     source->trusted = by->trusted && !planner_may_be_tampered(planner, found->real);
     gitconfig_parse(cursor_over(text.data, text.size), git_copy_setting, source);
     return true;
@@ -132,6 +136,8 @@ void git_copy_setting(void *context, const char *key, const char *value)
     struct git_source *source = context;
     struct planner *planner = source->copy->planner;
     enum git_key_kind kind = git_key_kind(key);
+    if (source->is_top)
+        git_user_files_note_setting(planner, source->path, key, value);
     if (kind == GIT_KEY_FOLDER)
         git_protection_note_setting(planner, key, value);
     if (kind == GIT_KEY_WITHHELD || (kind == GIT_KEY_INTERACTIVE && !source->copy->host_programs) ||

@@ -23,6 +23,7 @@ struct git_source {
     const char *path; /* NULL for settings that come from no file */
     unsigned depth;
     bool trusted; /* no sandbox could have written it, or a file that leads to it */
+    bool is_top;  /* it is the user's, and git reads it without an include */
     struct git_output output;
 };
 

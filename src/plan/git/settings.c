@@ -6,6 +6,7 @@
 #include "plan/git/copy.h"
 #include "plan/git/original.h"
 #include "plan/git/system_config.h"
+#include "plan/git/user_files.h"
 
 #include <string.h>
 
@@ -19,9 +20,14 @@ static void copy_xdg_file(struct git_source *top, const char *folder, const char
     char usual[PATH_MAX];
     char inside[PATH_MAX];
     AUTO_RESOLUTION found = { 0 };
-    if (!path_join(path, folder, name) || !path_join(usual, ".config/git", name) || !resolve(path, &found))
+    if (!path_join(path, folder, name) || !path_join(usual, ".config/git", name))
         return;
     bool is_config = text_equal(name, "config");
+    bool exists = resolve(path, &found);
+    if (is_config)
+        git_user_files_note_config(copy->planner, &found);
+    if (!exists)
+        return;
     if (!is_config && git_copy_is_needless(top, &found)) {
         git_output_add(&top->output, key, found.real);
         return;
@@ -39,12 +45,21 @@ static void copy_xdg_files(struct git_source *top, bool with_config)
     char folder[PATH_MAX];
     bool named =
         xdg && xdg[0] == '/' ? path_join(folder, xdg, "git") : home[0] && path_join(folder, home, ".config/git");
-    if (!named || host_lookup_access(folder, F_OK) < 0)
+    char config[PATH_MAX];
+    AUTO_RESOLUTION found = { 0 };
+    if (!named || !path_join(config, folder, "config"))
         return;
+    if (!resolve(folder, &found)) {
+        if (path_join(config, found.real, "config") && text_print(found.real, sizeof(found.real), "%s", config))
+            git_user_files_note_config(top->copy->planner, &found);
+        return;
+    }
     copy_xdg_file(top, folder, "ignore", "core.excludesfile");
     copy_xdg_file(top, folder, "attributes", "core.attributesfile");
     if (with_config)
         copy_xdg_file(top, folder, "config", "include.path");
+    else
+        git_user_files_read_config(top->copy->planner, config);
 }
 
 static void append_config(struct git_source *top, const char *folder, const char *name)
@@ -52,8 +67,12 @@ static void append_config(struct git_source *top, const char *folder, const char
     const struct git_source caller = { .copy = top->copy, .trusted = true };
     char path[PATH_MAX];
     AUTO_RESOLUTION found = { 0 };
-    if (name[0] && path_join(path, folder, name) && path[0] == '/' && resolve(path, &found))
+    if (!name[0] || !path_join(path, folder, name) || path[0] != '/')
+        return;
+    if (resolve(path, &found))
         git_copy_config(&caller, path, &found, top);
+    git_user_files_note_config(top->copy->planner, &found);
+    top->is_top = false;
     top->path = NULL;
     top->depth = 0;
     top->trusted = true;
@@ -92,7 +111,7 @@ static void pass_variables(struct git_copy *copy)
 {
     struct strings *env = &copy->planner->plan->env;
     AUTO(strings_free) struct strings pairs = { 0 };
-    struct git_source source = { .copy = copy, .trusted = true, .output.pairs = &pairs };
+    struct git_source source = { .copy = copy, .trusted = true, .is_top = true, .output.pairs = &pairs };
     const char *count = getenv("GIT_CONFIG_COUNT");
     for (unsigned long i = 0; count && i < strtoul(count, NULL, 10) && i < MAX_VARIABLE_SETTINGS; i++) {
         char name[32];
@@ -135,6 +154,9 @@ static void copy_all(struct git_copy *copy, const char *global)
         append_config(&top, current, system);
     copy_xdg_files(&top, !global);
     append_config(&top, global ? current : planner->host_home, global ? global : ".gitconfig");
+    /* The user's other shells may not have the variable. */
+    if (global && planner->host_home[0] && path_join(current, planner->host_home, ".gitconfig"))
+        git_user_files_read_config(planner, current);
     copy_files_of_repository(copy);
     pass_variables(copy);
     git_signing_add_remedies(&copy->signing, planner, &top.output.text);
