@@ -234,6 +234,7 @@ static cordon_exec *start(const struct foreground *foreground, cordon_command *c
         return sandbox ? cordon_sandbox_exec(sandbox, command, error) : NULL;
     }
     command->after_start = harden;
+    command->may_wait_briefly = !command->wire.terminal.wanted;
     stage_set_progress(foreground->copy_progress);
     progress_listen(tell_progress, (void *)foreground);
     return cordon_spawn(foreground->policy, command, error);

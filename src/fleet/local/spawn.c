@@ -9,7 +9,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
-enum { KEEPER_STACK_BYTES = 1 << 20 };
+enum { KEEPER_STACK_BYTES = 1 << 20, BRIEF_WAIT_MS = 5 };
 
 struct one_shot {
     struct one_shot *next;
@@ -57,14 +57,14 @@ static void on_shutdown(void *owner, short revents)
         job_kill(run->caller.job, OUTCOME_KILLED);
 }
 
-static void deliver_result(struct one_shot *run)
+/* The sandbox goes first, because the caller may exit as soon as it has the result, and must leave no process behind.
+ */
+static void send_result(struct one_shot *run)
 {
     struct caller *caller = &run->caller;
+    keeper_finish(take_pointer(&caller->keeper));
     if (caller->held)
         caller_send_result(caller, caller->held);
-    while (!run->caller_gone && !run->shutting_down && channel_backlog_bytes(caller->channel) &&
-           loop_turn(&run->loop, NULL) == 0)
-        continue;
 }
 
 static void release(struct one_shot *run)
@@ -81,13 +81,15 @@ static void *supervise(void *argument)
     struct one_shot *run = argument;
     struct caller *caller = &run->caller;
     cordon_error cause;
-    while (caller->keeper->jobs && loop_turn(&run->loop, &cause) == 0)
+    while (caller->keeper && caller->keeper->jobs && loop_turn(&run->loop, &cause) == 0)
         continue;
-    if (caller->keeper->jobs)
+    if (caller->keeper && caller->keeper->jobs)
         job_fail(caller->keeper->jobs, cause.message);
-    /* First, because the caller may exit as soon as it has the result, and must leave no process behind. */
-    keeper_finish(take_pointer(&caller->keeper));
-    deliver_result(run);
+    if (caller->keeper)
+        send_result(run);
+    while (!run->caller_gone && !run->shutting_down && channel_backlog_bytes(caller->channel) &&
+           loop_turn(&run->loop, NULL) == 0)
+        continue;
     release(run);
     pthread_mutex_lock(&registry.lock);
     run->done = true;
@@ -170,6 +172,25 @@ static void turn_loop(void *run)
     loop_turn(&((struct one_shot *)run)->loop, NULL);
 }
 
+static void set_flag(void *flag)
+{
+    *(bool *)flag = true;
+}
+
+/* Many commands end at once, and then need no thread. Returns whether the result has been sent, whole. */
+static bool wait_briefly(struct one_shot *run)
+{
+    bool late = false;
+    struct timer deadline = { .due = set_flag, .owner = &late };
+    timer_start(&run->loop, &deadline, BRIEF_WAIT_MS);
+    while (!late && run->caller.keeper->jobs && loop_turn(&run->loop, NULL) == 0)
+        continue;
+    timer_stop(&deadline);
+    if (!run->caller.keeper->jobs)
+        send_result(run);
+    return !run->caller.keeper && !channel_backlog_bytes(run->caller.channel);
+}
+
 /* The calling thread is the keeper until the command has been sent. The keeper's own thread is made while it starts. */
 static cordon_exec *start(struct one_shot *run, cordon_command *command, cordon_error *error)
 {
@@ -180,10 +201,13 @@ static cordon_exec *start(struct one_shot *run, cordon_command *command, cordon_
     while (exec && !run->has_request && !run->caller_gone && loop_turn(&run->loop, NULL) == 0)
         continue;
     if (exec) {
-        cordon_error cause;
         describe(exec, run->caller.keeper);
         if (command->after_start)
             command->after_start();
+    }
+    /* Notices are to be shown before the command's output. */
+    if (exec && !(command->may_wait_briefly && !run->caller.keeper->plan->notices.count && wait_briefly(run))) {
+        cordon_error cause;
         if (start_thread(run, &cause) == 0)
             return exec;
         /* No thread could be made to supervise it, so the command is killed, and has a result that says so. */

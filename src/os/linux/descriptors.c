@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/openat2.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -52,7 +53,8 @@ bool descriptor_is_path_only(int flags)
 
 const char *descriptor_path(int fd, char out[DESCRIPTOR_PATH_SIZE])
 {
-    text_print(out, DESCRIPTOR_PATH_SIZE, "/proc/self/fd/%d", fd);
+    char digits[DECIMAL_SIZE];
+    stpcpy(stpcpy(out, "/proc/self/fd/"), text_decimal((unsigned)fd, digits));
     return out;
 }
 

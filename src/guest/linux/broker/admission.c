@@ -105,9 +105,8 @@ bool admission_allows(uint32_t slot, struct target *target, const struct guard_m
 int admission_hold(uint32_t slot, struct target *target, const struct guard_match *match,
                    const struct guard_contents *contents)
 {
-    int cause = guarded_files_hold(slot, target->path, match, contents);
-    guarded_files_fill_gap(slot, target, match, contents);
-    return cause;
+    guarded_files_fill_gap(slot, target, match, contents); /* first, since the keeper notes what the host has */
+    return guarded_files_hold(slot, target->path, match, contents);
 }
 
 int admission_put(uint32_t slot, struct target *target, const struct guard_match *match,
