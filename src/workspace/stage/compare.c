@@ -2,9 +2,11 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/descriptors.h"
 #include "os/file.h"
 #include "os/file_copy.h"
 #include "os/program.h"
+#include "store/state_folder.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -32,14 +34,15 @@ int compare_list_pairs(const struct changes *changes, struct file_pairs *pairs, 
     for (size_t i = 0; i < changes->count; i++) {
         const struct change *change = &changes->items[i];
         bool on_host_folder = S_ISDIR(change->host.mode) && !change->hold;
-        if (on_host_folder && change < replaced_end && changes_beyond(changes, change) == change + 1 &&
-            !add_pair(pairs, change, 0, 0))
+        bool is_in_the_way = on_host_folder && change < replaced_end && changes_beyond(changes, change) == change + 1;
+        bool is_shown = !change->hold && (!change->in_git || change->guarded);
+        if ((is_in_the_way || (change->moved_from && is_shown)) && !add_pair(pairs, change, 0, 0))
             return fail_memory(error);
         if (on_host_folder && patchable(change->staged.mode))
             replaced_end = changes_beyond(changes, change);
         mode_t old_mode = patchable(change->host.mode);
         mode_t new_mode = patchable(change->staged.mode);
-        if (change->hold || change->in_git || (!old_mode && !new_mode))
+        if (!is_shown || (!old_mode && !new_mode))
             continue;
         /* A file that became a link, or the reverse, is one that went and one that came. */
         bool splits = old_mode && new_mode && ((old_mode ^ new_mode) & S_IFMT);
@@ -63,7 +66,14 @@ static int copy_side(const struct location *from, mode_t mode, int scratch, cons
     return S_ISLNK(mode) ? write_all(copy, text, strlen(text)) : file_copy_contents(source, copy, NULL);
 }
 
-static int copy_pair(const struct stage *stage, struct file_pair *pair, size_t index, int scratch)
+static int locate_side(const struct diff_source *source, const struct change *change, bool is_new, struct location *at)
+{
+    if (source->locate)
+        return source->locate(source->owner, change, is_new, at);
+    return is_new ? change_locate_staged(source->roots, change, at) : change_locate_host(source->roots, change, at);
+}
+
+static int copy_pair(const struct diff_source *source, struct file_pair *pair, size_t index, int scratch)
 {
     AUTO_LOCATION at = NO_LOCATION;
     char names[2][32];
@@ -71,20 +81,18 @@ static int copy_pair(const struct stage *stage, struct file_pair *pair, size_t i
     text_print(names[1], sizeof(names[1]), "b/%010zu", index);
     int status = 0;
     if (pair->old_mode)
-        status = change_locate_host(stage->roots, pair->change, &at) < 0
-                     ? 1
-                     : copy_side(&at, pair->old_mode, scratch, names[0]);
+        status =
+            locate_side(source, pair->change, false, &at) < 0 ? 1 : copy_side(&at, pair->old_mode, scratch, names[0]);
     if (pair->new_mode && status == 0)
-        status = change_locate_staged(stage->roots, pair->change, &at) < 0
-                     ? 1
-                     : copy_side(&at, pair->new_mode, scratch, names[1]);
+        status =
+            locate_side(source, pair->change, true, &at) < 0 ? 1 : copy_side(&at, pair->new_mode, scratch, names[1]);
     pair->opaque = status > 0;
     if (pair->opaque)
         unlinkat(scratch, names[0], 0);
     return status;
 }
 
-static int run_git(const struct stage *stage, int output, int errors, cordon_error *error)
+static int run_git(const struct diff_source *source, int scratch, int output, int errors, cordon_error *error)
 {
     static const char *const environment[] = {
         "GIT_DIR=/dev/null",
@@ -96,18 +104,16 @@ static int run_git(const struct stage *stage, int output, int errors, cordon_err
         NULL,
     };
     char git[PATH_MAX];
-    if (program_find("git", stage->roots[0].path, git, NULL) < 0)
+    if (program_find("git", source->workspace, git, NULL) < 0)
         return fail(error, CORDON_ERROR_UNAVAILABLE, "a text diff needs git, which is not installed; --json does not");
-    AUTO_FREE char *scratch = text_format("%s/" SCRATCH, stage->folder);
-    const char *const argv[] = { git,        "--no-pager",   "-C", scratch, "diff", "--no-index",
-                                 "--binary", "--no-renames", "a",  "b",     NULL };
-    const int fds[] = { -1, output, errors };
+    const int fds[] = { -1, output, errors, scratch };
+    char folder[DESCRIPTOR_PATH_SIZE];
+    descriptor_path(COUNT_OF(fds) - 1, folder);
+    const char *const argv[] = { git,        "--no-pager",   "-C", folder, "diff", "--no-index",
+                                 "--binary", "--no-renames", "a",  "b",    NULL };
     pid_t pid;
-    int status =
-        scratch ? program_start(
-                      &(struct program){ .argv = argv, .envp = environment, .fds = fds, .fd_count = COUNT_OF(fds) },
-                      &pid, error)
-                : fail_memory(error);
+    int status = program_start(
+        &(struct program){ .argv = argv, .envp = environment, .fds = fds, .fd_count = COUNT_OF(fds) }, &pid, error);
     if (status < 0)
         return status;
     int exit_status = program_wait(pid);
@@ -120,19 +126,20 @@ static int run_git(const struct stage *stage, int output, int errors, cordon_err
     return 0;
 }
 
-static int compare_in(const struct stage *stage, struct file_pairs *pairs, FILE **output, cordon_error *error)
+static int compare_in(const struct diff_source *source, const char *name, struct file_pairs *pairs, FILE **output,
+                      cordon_error *error)
 {
-    AUTO_CLOSE int scratch = mkdirat(stage->dir, SCRATCH, 0700) < 0 ? -1 : open_folder(stage->dir, SCRATCH);
+    AUTO_CLOSE int scratch = mkdirat(source->dir, name, 0700) < 0 ? -1 : open_folder(source->dir, name);
     if (scratch < 0 || mkdirat(scratch, "a", 0700) < 0 || mkdirat(scratch, "b", 0700) < 0)
         return state_folder_fail(error, "compare the files");
     for (size_t i = 0; i < pairs->count; i++)
-        if (!pairs->items[i].opaque && copy_pair(stage, &pairs->items[i], i, scratch) < 0)
+        if (!pairs->items[i].opaque && copy_pair(source, &pairs->items[i], i, scratch) < 0)
             return state_folder_fail(error, "compare the files");
     AUTO_CLOSE int patch = openat(scratch, "patch", O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     AUTO_CLOSE int errors = openat(scratch, "errors", O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (patch < 0 || errors < 0)
         return state_folder_fail(error, "compare the files");
-    int status = run_git(stage, patch, errors, error);
+    int status = run_git(source, scratch, patch, errors, error);
     if (status < 0)
         return status;
     if (lseek(patch, 0, SEEK_SET) < 0 || !(*output = fdopen(patch, "r")))
@@ -141,13 +148,17 @@ static int compare_in(const struct stage *stage, struct file_pairs *pairs, FILE 
     return 0;
 }
 
-int compare_pairs(const struct stage *stage, struct file_pairs *pairs, FILE **output, cordon_error *error)
+int compare_pairs(const struct diff_source *source, struct file_pairs *pairs, FILE **output, cordon_error *error)
 {
     *output = NULL;
     if (pairs->count == 0)
         return 0;
-    remove_tree(stage->dir, SCRATCH);
-    int status = compare_in(stage, pairs, output, error);
-    remove_tree(stage->dir, SCRATCH);
+    char name[] = SCRATCH "-0123456789ab";
+    if (text_random(name + sizeof(SCRATCH), sizeof(name) - sizeof(SCRATCH), error) < 0)
+        return -CORDON_ERROR_SYSTEM;
+    if (source->is_exclusive)
+        remove_tree(source->dir, strcpy(name, SCRATCH)); /* what a killed diff has left */
+    int status = compare_in(source, name, pairs, output, error);
+    remove_tree(source->dir, name);
     return status;
 }

@@ -3,7 +3,6 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "os/file.h"
-#include "workspace/stage/compare.h"
 #include "workspace/stage/lock.h"
 
 #include <string.h>
@@ -179,12 +178,29 @@ static const char *colour_of(char mark)
     return mark == '-' ? RED : NULL;
 }
 
+/* Git has no such section for a folder, but one for each file would cost as much as the folder holds. */
+static void put_move(struct writer *writer, const struct change *change, const char *b)
+{
+    AUTO_FREE char *a = quote("a/", change->moved_from);
+    AUTO_FREE char *from = quote("", change->moved_from);
+    AUTO_FREE char *to = quote("", change->path);
+    if ((writer->out.failed |= !a || !from || !to))
+        return;
+    put_header(writer, text_format(SECTION_START "%s %s", a, b));
+    put_header(writer, text_format("rename from %s", from));
+    put_header(writer, text_format("rename to %s", to));
+}
+
 static void put_section(struct writer *writer, const struct file_pair *pair, size_t index)
 {
     AUTO_FREE char *a = quote("a/", pair->change->path);
     AUTO_FREE char *b = quote("b/", pair->change->path);
     if ((writer->out.failed |= !a || !b))
         return;
+    if (!pair->old_mode && !pair->new_mode && pair->change->moved_from) {
+        put_move(writer, pair->change, b);
+        return;
+    }
     /* Git would leave it, and then fail to write the file. It removes an empty folder only as a submodule's. */
     if (!pair->old_mode && !pair->new_mode) {
         put_header(writer, text_format(SECTION_START "%s %s", a, b));
@@ -296,14 +312,16 @@ static int write_out(struct writer *writer, const struct file_pairs *pairs, cord
     return writer->length > 0 ? fail(error, CORDON_ERROR_PROTOCOL, "git's output was not understood") : 0;
 }
 
-int stage_diff(const struct stage *stage, const struct changes *changes, unsigned flags, int fd, cordon_error *error)
+int diff_write(const struct diff_source *source, const struct changes *changes, unsigned flags, int fd,
+               cordon_error *error)
 {
     struct file_pairs pairs = { 0 };
     struct writer writer = { .flags = flags, .fd = fd };
     int status = compare_list_pairs(changes, &pairs, error);
     if (status == 0)
-        status = compare_pairs(stage, &pairs, &writer.input, error);
-    stage_unlock(stage);
+        status = compare_pairs(source, &pairs, &writer.input, error);
+    if (source->on_compared)
+        source->on_compared(source->owner);
     if (status == 0)
         status = write_out(&writer, &pairs, error);
     if (writer.input)
@@ -312,4 +330,20 @@ int stage_diff(const struct stage *stage, const struct changes *changes, unsigne
     buffer_free(&writer.out);
     free(pairs.items);
     return status;
+}
+
+static void unlock_stage(void *stage)
+{
+    stage_unlock(stage);
+}
+
+int stage_diff(const struct stage *stage, const struct changes *changes, unsigned flags, int fd, cordon_error *error)
+{
+    const struct diff_source source = { .roots = stage->roots,
+                                        .on_compared = unlock_stage,
+                                        .owner = (void *)stage,
+                                        .workspace = stage->roots[0].path,
+                                        .dir = stage->dir,
+                                        .is_exclusive = true };
+    return diff_write(&source, changes, flags, fd, error);
 }
