@@ -14,15 +14,10 @@ static json_t *describe_provider(const struct provider *provider)
     cordon_error cause;
     bool available = provider_trial(provider, NULL, &offer, &cause) == 0;
     json_t *capabilities = json_object();
-    json_t *remedies = json_object();
-    for (int i = 0; i < CAPABILITY_COUNT; i++) {
-        bool has = available && (offer.capabilities & capability_bit(i));
-        json_object_set_new(capabilities, capability_table[i].name, json_boolean(has));
-        if (available && !has)
-            json_object_set_new(
-                remedies, capability_table[i].name,
-                json_text(offer.gaps[i] ? offer.gaps[i] : "this provider does not offer it: use another"));
-    }
+    json_t *remedies = offer_remedies(&offer, available ? ~(capability_set)0 : 0);
+    for (int i = 0; i < CAPABILITY_COUNT; i++)
+        json_object_set_new(capabilities, capability_table[i].name,
+                            json_boolean(available && (offer.capabilities & capability_bit(i))));
     return json_pack("{ss ss sb so so so}", "name", provider->name, "tier", tier_name(provider->tier), "available",
                      available, "reason", json_text(available ? NULL : cause.message), "capabilities", capabilities,
                      "remedies", remedies);

@@ -3,6 +3,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "os/helper.h"
+#include "os/process.h"
 #include "os/program.h"
 #include "os/socket.h"
 
@@ -36,13 +37,37 @@ int cleaner_register(struct cleaner *cleaner, enum leftover kind, const char *pa
     return 0;
 }
 
-int cleaner_register_guest(struct cleaner *cleaner, int handle, pid_t pid, cordon_error *error)
+static int register_process(struct cleaner *cleaner, enum leftover kind, int handle, pid_t pid, cordon_error *error)
 {
-    char packet[1 + sizeof(pid)] = { LEFTOVER_GUEST };
+    char packet[1 + sizeof(pid)] = { (char)kind };
     memcpy(packet + 1, &pid, sizeof(pid));
     int status = cleaner_start(cleaner, error);
     if (status == 0 && socket_send(cleaner->fd, packet, sizeof(packet), &handle, 1) < 0)
         return fail_errno(error, "arrange for the sandbox to be ended later");
+    return status;
+}
+
+int cleaner_register_guest(struct cleaner *cleaner, int handle, pid_t pid, cordon_error *error)
+{
+    return register_process(cleaner, LEFTOVER_GUEST, handle, pid, error);
+}
+
+int cleaner_register_helper(struct cleaner *cleaner, pid_t pid, cordon_error *error)
+{
+    AUTO_CLOSE int handle = process_open(pid);
+    if (handle < 0)
+        return errno == ENOSYS ? 0 : fail_errno(error, "arrange for the sandbox to be ended later");
+    return register_process(cleaner, LEFTOVER_HELPER, handle, pid, error);
+}
+
+int cleaner_register_job(struct cleaner *cleaner, const char *job, const char *path, int folder, cordon_error *error)
+{
+    char packet[1 + PATH_MAX] = { LEFTOVER_JOB };
+    if (path[0] != '/' || !text_print(packet + 1, PATH_MAX, "%s%c%s", path, '\0', job))
+        return fail(error, CORDON_ERROR_INVALID, "cannot arrange for '%s' to be used later", path);
+    int status = cleaner_start(cleaner, error);
+    if (status == 0 && socket_send(cleaner->fd, packet, 2 + strlen(path) + strlen(job), &folder, 1) < 0)
+        return fail_errno(error, "arrange for '%s' to be used later", path);
     return status;
 }
 

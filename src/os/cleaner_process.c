@@ -8,6 +8,7 @@
 #include "os/locate.h"
 #include "os/process.h"
 #include "os/process_tree.h"
+#include "os/program.h"
 #include "os/resource_group.h"
 #include "os/socket.h"
 #include "os/wait.h"
@@ -21,16 +22,20 @@
 enum { PAUSE_US = 50000, SETTLE_MS = 100 };
 /* How long a killed sandbox's last processes may go on writing. An owner may be waiting for the first to pass. */
 enum { TREE_TIMEOUT_MS = 1000, SHARED_TREE_TIMEOUT_MS = 5000 };
+/* How long a job waits for the sandbox to be dead. An engine can be slow to remove a container. */
+enum { GUEST_TIMEOUT_MS = 5000, HELPER_TIMEOUT_MS = 120000 };
 
 /* The process does nothing else, so there is one of these. */
 static struct {
     int socket;
     int guest_handle;
     pid_t guest_pid;
-    struct strings paths[LEFTOVER_KINDS];
-    const char *tree;                 /* given at the fork, or NULL */
-    const struct shared_tree *shared; /* or NULL */
-} work = { .guest_handle = -1 };
+    int helper_handle;
+    int job_folder;
+    struct strings paths[LEFTOVER_KINDS]; /* for a job, its path and then its name */
+    const char *tree;                     /* given at the fork, or NULL */
+    const struct shared_tree *shared;     /* or NULL */
+} work = { .guest_handle = -1, .helper_handle = -1, .job_folder = -1 };
 
 static bool owner_is_done(void)
 {
@@ -44,7 +49,14 @@ static void note_packet(const unsigned char *packet, const int *fds, size_t fd_c
         work.guest_handle = fds[0];
         memcpy(&work.guest_pid, path, sizeof(work.guest_pid));
     }
-    if (packet[0] == LEFTOVER_GUEST || packet[0] >= LEFTOVER_KINDS || path[0] != '/')
+    if (packet[0] == LEFTOVER_HELPER && fd_count == 1)
+        work.helper_handle = fds[0];
+    if (packet[0] == LEFTOVER_JOB && fd_count == 1) {
+        work.job_folder = fds[0];
+        strings_add(&work.paths[LEFTOVER_JOB], path);
+        strings_add(&work.paths[LEFTOVER_JOB], path + strlen(path) + 1);
+    }
+    if (packet[0] == LEFTOVER_GUEST || packet[0] > LEFTOVER_KEEPER_GROUP || path[0] != '/')
         return;
     strings_add(&work.paths[packet[0]], path);
     /* A keeper that was killed together with its cleaner leaves groups, which the next cleaner in that place removes.
@@ -57,14 +69,14 @@ static void note_packet(const unsigned char *packet, const int *fds, size_t fd_c
 static bool listen_to_owner(void)
 {
     for (;;) {
-        unsigned char packet[2 + PATH_MAX];
+        unsigned char packet[3 + PATH_MAX];
         int fds[SOCKET_MAX_FDS];
         size_t fd_count = 0;
         if (!wait_ready(work.socket, POLLIN, SETTLE_MS)) {
             process_release_code();
             wait_ready(work.socket, POLLIN, -1);
         }
-        ssize_t size = socket_receive(work.socket, packet, sizeof(packet) - 1, fds, &fd_count);
+        ssize_t size = socket_receive(work.socket, packet, sizeof(packet) - 2, fds, &fd_count);
         /* A shortage is no reason to begin: an owner that lives still needs what it made. */
         if (size < 0 && (errno == ENOMEM || errno == ENOBUFS || errno == EAGAIN || errno == EMFILE)) {
             wait_us(PAUSE_US);
@@ -72,7 +84,7 @@ static bool listen_to_owner(void)
         }
         if (size <= 0)
             return size == 0;
-        packet[size] = '\0';
+        packet[size] = packet[size + 1] = '\0';
         note_packet(packet, fds, fd_count);
     }
 }
@@ -100,6 +112,22 @@ static bool remove_shared_tree(const struct shared_tree *tree)
            (tree->is_kept(tree->folder) || remove_busy_tree(tree->path, SHARED_TREE_TIMEOUT_MS) == 0);
 }
 
+static bool run_job(void)
+{
+    const struct strings *words = &work.paths[LEFTOVER_JOB];
+    if (words->count != 2 || access(words->items[0], F_OK) < 0)
+        return true;
+    if (work.guest_handle >= 0)
+        wait_ready(work.guest_handle, POLLIN, GUEST_TIMEOUT_MS);
+    if (work.helper_handle >= 0)
+        wait_ready(work.helper_handle, POLLIN, HELPER_TIMEOUT_MS);
+    const int fds[] = { -1, -1, -1, [CLEANER_JOB_FOLDER_FD] = work.job_folder };
+    const struct helper job = { words->items[1], (const char *const[]){ words->items[0], NULL }, fds,
+                                .fd_count = COUNT_OF(fds) };
+    pid_t pid;
+    return helper_start(&job, &pid, NULL) == 0 && program_wait(pid) == 0;
+}
+
 /* Returns the exit status. */
 static int serve(int socket)
 {
@@ -112,13 +140,14 @@ static int serve(int socket)
     clean &= listen_to_owner();
     if (work.guest_handle >= 0)
         processes_kill_tree(work.guest_handle, work.guest_pid);
-    for (enum leftover kind = LEFTOVER_RESOURCE_GROUP; kind < LEFTOVER_KINDS; kind++) {
+    for (enum leftover kind = LEFTOVER_RESOURCE_GROUP; kind <= LEFTOVER_KEEPER_GROUP; kind++) {
         for (size_t i = work.paths[kind].count; i-- > 0;)
             clean &= remove_leftover(kind, work.paths[kind].items[i]);
         strings_free(&work.paths[kind]);
     }
     clean &= !work.tree || remove_leftover(LEFTOVER_TREE, work.tree);
     clean &= !work.shared || remove_shared_tree(work.shared);
+    clean &= run_job();
     return clean ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

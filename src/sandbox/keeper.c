@@ -43,6 +43,7 @@ static struct keeper *open_with(struct loop *loop, struct plan *plan, struct pre
     }
     keeper->prestarted = NULL;
     note_what_is_missing(keeper);
+    protection_audit_tell_earlier_findings(plan);
     return keeper;
 }
 
@@ -56,6 +57,7 @@ struct keeper *keeper_open_one_shot(struct loop *loop, const cordon_policy *poli
     struct prestarted prestarted = { choice_likeliest_provider(policy), NULL };
     if (prestarted.provider && prestarted.provider->local && prestarted.provider->local->prestart)
         prestarted.state = prestarted.provider->local->prestart(policy);
+    protection_audit_finish_abandoned();
     struct plan *plan = plan_make_for_broker(policy, true, error);
     struct keeper *keeper = plan ? open_with(loop, plan, &prestarted, error) : NULL;
     if (prestarted.state)
@@ -78,14 +80,13 @@ void keeper_close(struct keeper *keeper)
 {
     if (!keeper)
         return;
-    /* A result describes the walls, so it is made while they stand. The audit is repeated once nothing can run. */
+    /* A result describes the walls, so it is made while they stand. */
     job_end_all_now(keeper);
     cordon_error error;
     if (staging_fetch_changes(keeper, NULL, &error) < 0)
         strings_add(&keeper->plan->notices, error.message);
     launch_undo(keeper);
     staging_finish(keeper);
-    protection_audit_run(keeper->plan, NULL);
     if (keeper->listener && keeper->listener->closed)
         keeper->listener->closed(keeper->owner, keeper->plan);
     plan_free(keeper->plan);

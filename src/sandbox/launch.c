@@ -8,6 +8,7 @@
 #include "sandbox/core/fallback_limits.h"
 #include "sandbox/core/guest_cleanup.h"
 #include "sandbox/core/network.h"
+#include "sandbox/core/protection_audit.h"
 #include "sandbox/core/release.h"
 #include "sandbox/core/resource_limits.h"
 #include "sandbox/core/staging.h"
@@ -85,8 +86,8 @@ static int start(struct keeper *keeper, const struct provider *provider, cordon_
     keeper->provider = provider;
     if (keeper->prestarted && keeper->prestarted->provider == provider)
         keeper->instance.state = take_pointer(&keeper->prestarted->state);
-    int status = provider->start(&keeper->instance, error);
-    if (status < 0)
+    int status = provider->services ? protection_audit_begin_for_good(keeper, error) : 0; /* they start at once */
+    if (status < 0 || (status = provider->start(&keeper->instance, error)) < 0)
         return status;
     if ((status = resource_limits_apply(keeper, error)) < 0)
         return status;

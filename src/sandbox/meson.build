@@ -1,6 +1,8 @@
 library_sources += files(
   'caller_connection.c',
   'candidates.c',
+  'core/audit_history.c',
+  'core/audit_scope.c',
   'core/denials.c',
   'core/enforcement.c',
   'core/fallback_limits.c',

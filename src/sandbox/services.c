@@ -27,6 +27,7 @@ static int enter(struct keeper *first, struct service *service)
     if (status < 0 || (status = handshake_begin(keeper, &service->failure)) < 0 ||
         (status = handshake_finish(keeper, &service->failure)) < 0)
         return status;
+    keeper->audit = first->audit;
     keeper->capabilities = first->capabilities & keeper->instance.offer.capabilities;
     return 0;
 }

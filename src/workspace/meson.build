@@ -41,6 +41,7 @@ library_sources += files(
   'transfer.c',
 )
 
+subdir('audit')
 subdir('guard')
 subdir('history')
 subdir('step')

@@ -37,6 +37,11 @@ static void print_settings(const json_t *report)
     json_t *value;
     for (size_t i = 0; i < COUNT_OF(fields); i++)
         add_row(&table, fields[i], json_object_get(report, fields[i]));
+    json_object_foreach (json_object_get(report, "remedies"), key, value) {
+        AUTO(buffer_free) struct buffer text = { 0 };
+        buffer_add_format(&text, "%s: %s", key, json_is_string(value) ? json_string_value(value) : "");
+        table_add(&table, "because", text.data);
+    }
     json_array_foreach (json_object_get(report, "passed_over"), index, value) {
         AUTO(buffer_free) struct buffer text = { 0 };
         buffer_add_format(&text, "%s: %s", json_member_text(value, "provider"), json_member_text(value, "reason"));

@@ -13,17 +13,38 @@ struct walk {
     size_t inner_count;
 };
 
+struct settings {
+    struct planner *planner;
+    const char *work_tree; /* where a relative hooks folder starts */
+};
+
+static void protect_named(void *context, const char *key, const char *value)
+{
+    const struct settings *settings = context;
+    struct planner *planner = settings->planner;
+    const char *in_home = text_after(value, "~/");
+    const char *folder = in_home ? planner->host_home : settings->work_tree;
+    if (!value[0] || (strcmp(key, "core.hookspath") != 0 && strcmp(key, "include.path") != 0))
+        return;
+    AUTO_RESOLUTION found;
+    resolve_in(folder, in_home ? in_home : value, &found);
+    if (!path_within(planner->plan->workspace, found.real) && !path_within(settings->work_tree, found.real))
+        cover_by_default(planner, folder, in_home ? in_home : value, false);
+}
+
 void git_protection_note_setting(void *context, const char *key, const char *value)
 {
     struct planner *planner = context;
-    const char *in_home = text_after(value, "~/");
-    if (!planner->git_dir[0] || !value[0] || (strcmp(key, "core.hookspath") != 0 && strcmp(key, "include.path") != 0))
-        return;
-    AUTO_RESOLUTION found;
-    resolve_in(in_home ? planner->host_home : planner->plan->workspace, in_home ? in_home : value, &found);
-    if (!path_within(planner->plan->workspace, found.real))
-        cover_by_default(planner, in_home ? planner->host_home : planner->plan->workspace, in_home ? in_home : value,
-                         false);
+    if (planner->git_dir[0])
+        protect_named(&(struct settings){ planner, planner->plan->workspace }, key, value);
+}
+
+/* The hooks folders and the included files that one config names, on whatever condition. */
+static void protect_named_by(struct planner *planner, const char *git_dir, const char *config, const char *work_tree)
+{
+    char path[PATH_MAX];
+    if (path_join(path, git_dir, config))
+        gitconfig_read_with_includes(path, planner->host_home, protect_named, &(struct settings){ planner, work_tree });
 }
 
 static void protect_redirections(struct planner *planner, const char *git_dir)
@@ -36,9 +57,16 @@ static void protect_repository(struct walk *walk, const char *git_dir, unsigned 
 
 static void protect_worktree(struct walk *walk, const char *git_dir, unsigned depth)
 {
+    char pointer[PATH_MAX];
+    char work_tree[PATH_MAX];
     (void)depth;
     protect_redirections(walk->planner, git_dir);
     cover_by_default(walk->planner, git_dir, "gitdir", false);
+    if (!git_repository_read_line(git_dir, "gitdir", pointer) || !path_join(work_tree, git_dir, pointer))
+        return;
+    path_clean(work_tree);
+    path_to_parent(work_tree);
+    protect_named_by(walk->planner, git_dir, "config.worktree", work_tree);
 }
 
 static bool is_gits_own(const char *name)
@@ -85,8 +113,12 @@ static void protect_module(struct walk *walk, const char *folder, unsigned depth
     for_each_folder(walk, folder, is_repository ? NULL : "", depth, protect_module);
     if (is_repository)
         git_repository_read_core(folder, &core);
-    if (core.work_tree[0] && path_join(text, folder, core.work_tree))
-        cover_by_default(walk->planner, text, ".git", false);
+    if (!core.work_tree[0] || !path_join(text, folder, core.work_tree))
+        return;
+    cover_by_default(walk->planner, text, ".git", false);
+    path_clean(text);
+    protect_named_by(walk->planner, folder, "config", text);
+    protect_named_by(walk->planner, folder, "config.worktree", text);
 }
 
 static void protect_repository(struct walk *walk, const char *git_dir, unsigned depth)
@@ -98,12 +130,27 @@ static void protect_repository(struct walk *walk, const char *git_dir, unsigned 
     for_each_folder(walk, git_dir, "modules", depth, protect_module);
 }
 
+/* Those of the user's own config files that lie in a writable folder, as in a repository of dotfiles. */
+static void protect_users_configs(struct planner *planner)
+{
+    const struct guard_setup *rules = &planner->plan->rules;
+    for (size_t i = 0; i < rules->rule_count; i++) {
+        const char *inside = rules->rules[i].base;
+        const struct entry *holder =
+            rules->rules[i].kind == RULE_GIT_CONFIG ? view_find(&planner->plan->view, inside) : NULL;
+        char path[PATH_MAX];
+        if (holder && holder->writable && entry_source_of(holder, inside, path))
+            cover_by_default(planner, "/", path, false);
+    }
+}
+
 int git_protection_apply(struct planner *planner, cordon_error *error)
 {
     struct plan *plan = planner->plan;
     struct walk walk = { .planner = planner };
     char path[PATH_MAX];
     struct stat status;
+    protect_users_configs(planner);
     if (plan->workspace_is_empty)
         return 0;
     if (!path_join(path, plan->workspace, ".git"))
@@ -123,8 +170,8 @@ int git_protection_apply(struct planner *planner, cordon_error *error)
     if (strcmp(planner->git_dir, planner->git_common_dir) != 0)
         protect_worktree(&walk, planner->git_dir, 0);
     protect_repository(&walk, planner->git_common_dir, 0);
-    if (path_join(path, planner->git_common_dir, "config"))
-        gitconfig_read_with_includes(path, planner->host_home, git_protection_note_setting, planner);
+    protect_named_by(planner, planner->git_common_dir, "config", plan->workspace);
+    protect_named_by(planner, planner->git_dir, "config.worktree", plan->workspace);
     if (walk.inner_count > MAX_INNER_REPOSITORIES)
         strings_add_format(&plan->notices,
                            "the repository has over %d worktrees and submodules, so the folders that hold the rest are "

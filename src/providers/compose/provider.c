@@ -137,7 +137,8 @@ static int bring_up(struct instance *instance, struct running_stack *stack, cord
     AUTO_JSON json_t *description = describe(instance, stack, program);
     if (!description)
         return fail(error, CORDON_ERROR_INVALID, "a stack needs the path of the state folder to be UTF-8");
-    if ((status = engine_connect(&stack->link, COMPOSE_JOB, -1, error)) < 0)
+    if ((status = engine_connect(&stack->link, COMPOSE_JOB, -1, error)) < 0 ||
+        (status = cleaner_register_helper(instance->cleaner, stack->link.pid, error)) < 0)
         return status;
     stack->answer = helper_link_ask(&stack->link, ENGINE_RUN, description, error);
     return stack->answer ? 0 : -error->code;

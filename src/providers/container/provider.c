@@ -188,6 +188,8 @@ static int launch(struct instance *instance, struct container_state *container, 
     AUTO_CLOSE int channel = provider_open_channel(instance, error);
     if (channel < 0 || (status = engine_connect(&container->link, ENGINE_JOB, channel, error)) < 0)
         return channel < 0 ? channel : status;
+    if ((status = cleaner_register_helper(instance->cleaner, container->link.pid, error)) < 0)
+        return status;
     instance->guest.tunnelled = true;
     AUTO_JSON json_t *description = describe(instance->plan, container, &container->image_mounts, guest_path);
     container->answer = helper_link_ask(&container->link, ENGINE_RUN, description, error);

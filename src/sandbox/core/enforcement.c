@@ -46,6 +46,9 @@ static bool describe_filesystem(struct line *line)
     add(line, has_broker && asked_and_can(line, CAN(UNDO)), "changes recorded for undo");
     add(line, keeper->plan->policy->stage || keeper->plan->policy->on_copies || keeper->provider->transfer,
         "changes checked at their commit");
+    add(line, keeper->audit_reach == AUDIT_ALL_FOLDERS, "guarded files checked afterwards");
+    add(line, keeper->audit_reach == AUDIT_SOME_FOLDERS, "guarded files checked afterwards in part of the tree");
+    add(line, keeper->lapsed, "a mount may have been lifted by a change on the host");
     return can(line, CAN(CONFINED_WORKSPACE));
 }
 
@@ -186,6 +189,8 @@ static const char *status_of(const struct keeper *keeper, enum area area, bool a
 {
     const struct plan *plan = keeper->plan;
     bool unmet = plan->required & capabilities_of_area(area) & ~keeper->capabilities;
+    if (keeper->lapsed & capabilities_of_area(area))
+        return "failed";
     if (active && !unmet)
         return "active";
     if (!unmet && (area == AREA_LIMITS || area == AREA_WATCHDOG))

@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "protocol/file_api.h"
+#include "sandbox/core/protection_audit.h"
 
 /* What a worker writes to a private folder is memory, which must count against the sandbox as a command's does. */
 static int add_join_fds(struct keeper *keeper, struct message *message, cordon_error *error)
@@ -26,6 +27,8 @@ int file_api_forward(struct keeper *keeper, struct message *message, cordon_erro
     cordon_error cause;
     int status =
         keeper->lost ? fail(&cause, CORDON_ERROR_GONE, "the sandbox has gone") : add_join_fds(keeper, &passed, &cause);
+    if (status >= 0)
+        status = protection_audit_begin_for_good(keeper, &cause);
     if (status < 0)
         files_refuse(passed.fds[0], &cause, 0);
     else

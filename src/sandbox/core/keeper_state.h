@@ -29,6 +29,9 @@ struct guest_cleanup {
     int process; /* a handle of the guest's, once the timer has its callback; or -1 */
 };
 
+/* How much of the writable folders the last audit looked into. */
+enum audit_reach { AUDIT_NO_FOLDERS, AUDIT_SOME_FOLDERS, AUDIT_ALL_FOLDERS };
+
 /* Every member is optional. */
 struct keeper_listener {
     /* The guest has gone or misbehaved. Every job has been told; close the keeper, though not from this callback. */
@@ -54,18 +57,21 @@ struct keeper {
     cordon_error *launch_error; /* while the launch waits for the guest: where a failure is to be put */
     struct evidence evidence;
     capability_set capabilities; /* what is really enforced */
+    capability_set lapsed;       /* was enforced until the host replaced a mounted file */
+    enum audit_reach audit_reach;
 
     struct cleaner cleaner;
     struct guest_cleanup guest_cleanup;
     struct resource_group *group;       /* or NULL */
     struct resource_group *files_group; /* its child for file operations, made when first needed; or NULL */
     struct fallback_limits fallback_limits;
-    struct gate *gate;             /* or NULL */
-    struct guard_service *guard;   /* see sandbox/guard/service.h; NULL without a broker */
-    struct stage *stage;           /* or NULL */
-    struct stage *grants;          /* the stages of granted folders, for a provider that works on copies */
-    struct service *services;      /* see sandbox/services.h */
-    struct unsaved_files *unsaved; /* see sandbox/unsaved/unsaved_files.h */
+    struct gate *gate;              /* or NULL */
+    struct guard_service *guard;    /* see sandbox/guard/service.h; NULL without a broker */
+    struct protection_audit *audit; /* see sandbox/core/protection_audit.h; NULL until it has begun */
+    struct stage *stage;            /* or NULL */
+    struct stage *grants;           /* the stages of granted folders, for a provider that works on copies */
+    struct service *services;       /* see sandbox/services.h */
+    struct unsaved_files *unsaved;  /* see sandbox/unsaved/unsaved_files.h */
 
     struct strings env; /* what each command starts from */
     struct slot_entry *slots;

@@ -5,6 +5,7 @@
 #include "protocol/tunnel.h"
 #include "sandbox/core/fallback_limits.h"
 #include "sandbox/core/guest_cleanup.h"
+#include "sandbox/core/protection_audit.h"
 #include "sandbox/core/slot_table.h"
 
 void release_early(struct keeper *keeper)
@@ -34,6 +35,7 @@ void release_resources(struct keeper *keeper)
     guest_cleanup_close(keeper);
     if (keeper->provider)
         keeper->provider->destroy(&keeper->instance);
+    protection_audit_close(keeper); /* now that nothing can run, and while the cleaner would still stand in */
     remove_groups(keeper);
     setup_free(&keeper->instance.guest.setup);
     fallback_limits_free(&keeper->fallback_limits);

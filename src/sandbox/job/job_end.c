@@ -51,6 +51,14 @@ static void fetch_changes(struct job *job)
     job_note_reason(job, OUTCOME_FAILED);
 }
 
+static bool has_processes(const struct keeper *keeper)
+{
+    for (const struct job *job = keeper->jobs; job; job = job->next)
+        if (job->slot)
+            return true;
+    return keeper->lost;
+}
+
 static void finish(struct job *job)
 {
     const struct keeper *keeper = job->keeper;
@@ -64,7 +72,7 @@ static void finish(struct job *job)
         release_early(job->keeper);
     if (keeper->plan->one_shot)
         fetch_changes(job);
-    protection_audit_run(job->keeper->plan, &job->denials);
+    protection_audit_run(job->keeper, &job->denials, !has_processes(keeper));
     guard_service_add_denials(job->guard_step, &job->denials);
     AUTO_JSON json_t *result = job_result_make(job);
     guard_service_report(job->guard_step, result);

@@ -3,6 +3,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "os/clock.h"
+#include "sandbox/core/protection_audit.h"
 #include "sandbox/job/job_end.h"
 #include "sandbox/job/stream_setup.h"
 
@@ -68,8 +69,10 @@ static void on_slot_gone(struct keeper *keeper, struct slot_entry *slot, struct 
                        "the exec's subreaper was killed from inside: its processes may live until the sandbox ends");
         job_end(job);
     }
-    if (job)
+    if (job) {
+        protection_audit_begin_for_good(keeper, NULL); /* nobody will say when its processes have ended */
         job_end_leave_slot(job);
+    }
     slot_table_remove(keeper, slot);
 }
 

@@ -6,6 +6,7 @@
 #include "os/clock.h"
 #include "plan/environment.h"
 #include "providers/common/image_view.h"
+#include "sandbox/core/protection_audit.h"
 #include "sandbox/core/resource_limits.h"
 #include "sandbox/job/job_end.h"
 #include "sandbox/job/job_limits.h"
@@ -75,6 +76,8 @@ static int send_start(struct job *job, int fds[JOB_FD_COUNT], cordon_error *erro
         return fail(error, CORDON_ERROR_LIMIT, "the command and its environment are over the limit of 8 MiB");
     if (keeper->lost)
         return fail(error, CORDON_ERROR_GONE, "the sandbox has gone");
+    if ((status = protection_audit_begin(keeper, error)) < 0)
+        return status;
     if (!(job->slot = slot_table_acquire(keeper, job, error)))
         return -CORDON_ERROR_SYSTEM;
     if ((status = slot_table_add_join_fds(keeper, job->slot, &message, error)) < 0) {

@@ -1,4 +1,5 @@
 #include "sandbox/supervisor/start.h"
+#include "sandbox/core/protection_audit.h"
 
 #include "base/progress.h"
 #include "base/scope.h"
@@ -141,6 +142,7 @@ static void note_limits(struct supervisor *supervisor)
 static int provision(struct supervisor *supervisor, cordon_error *error)
 {
     struct record *record = &supervisor->record;
+    protection_audit_finish_abandoned();
     struct plan *plan = plan_make_for_broker(supervisor->policy, false, error);
     if (!plan)
         return -error->code;
