@@ -63,6 +63,9 @@ json_t *redact_record(json_t *record)
 json_t *redact_result(json_t *result)
 {
     json_object_del(result, "notices");
+    /* The cause may name the state folder. */
+    json_object_set_new(json_object_get(result, "cannot_undo"), "message",
+                        json_string("some changes cannot be undone"));
     redact_policy(json_object_get(result, "grants"));
     return result;
 }

@@ -15,9 +15,10 @@ enum { ID_DIGITS = RECEIPT_ID_SIZE - 1 };
 
 /* Every receipt has these, so that a reader never has to tell a missing member from a null one. */
 static const char *const result_members[] = {
-    "outcome", "exit_code", "signal",   "error",         "wall_ms",          "cpu_ms", "peak_memory_bytes",
-    "mode",    "tier",      "provider", "enforcement",   "policy_sha256",    "grants", "devices",
-    "energy",  "denials",   "streams",  "staged_change", "denials_observed",
+    "outcome",     "exit_code", "signal",   "error",         "wall_ms",          "cpu_ms", "peak_memory_bytes",
+    "mode",        "tier",      "provider", "enforcement",   "policy_sha256",    "grants", "devices",
+    "energy",      "denials",   "streams",  "staged_change", "denials_observed", "step",   "held",
+    "cannot_undo",
 };
 
 void statement_request_free(struct statement_request *request)

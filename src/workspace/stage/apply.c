@@ -3,6 +3,7 @@
 #include "base/scope.h"
 #include "workspace/journal/journal.h"
 #include "workspace/stage/folder.h"
+#include "workspace/step/listing.h"
 
 /* Takes what was committed off the stage's list. After an undo, notes instead the change times that the renames moved
  * on, which are not the host's doing. If the list cannot be saved, a review still sees what the host already has. */
@@ -31,6 +32,8 @@ static void update_list(const struct stage *stage, const struct journal_outcome 
 static int on_settled(void *owner, const struct journal_outcome *outcome, cordon_error *error)
 {
     struct stage *stage = owner;
+    if (outcome->applied && outcome->steps->count)
+        step_listing_note_unrecorded(stage->roots[0].path);
     if (outcome->applied && outcome->last) {
         int status = stage_remove(stage, "committed", error);
         return status < 0 ? status : 1;

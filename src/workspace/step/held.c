@@ -133,10 +133,13 @@ void held_file_free(struct held_file *file)
     *file = (struct held_file){ 0 };
 }
 
-bool held_exist(const struct step *step)
+size_t held_count(const struct step *step)
 {
     AUTO_CLOSEDIR DIR *listing = listing_open(step->dir, HELD_FOLDER);
-    return listing && listing_next(listing);
+    size_t count = 0;
+    while (listing && listing_next(listing))
+        count++;
+    return count;
 }
 
 static int compare_files(const void *first, const void *second)

@@ -39,7 +39,7 @@ int held_read(const struct step *step, uint32_t number, struct held_file *file);
 void held_remove(const struct step *step, uint32_t number);
 void held_file_free(struct held_file *file);
 
-bool held_exist(const struct step *step);
+size_t held_count(const struct step *step);
 /* Sorted by root and path. */
 int held_load(const struct step *step, struct held_files *files, cordon_error *error);
 void held_free(struct held_files *files);

@@ -1,5 +1,6 @@
 library_sources += files(
   'held.c',
+  'listing.c',
   'quota.c',
   'saved.c',
   'step.c',

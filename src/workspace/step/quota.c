@@ -120,7 +120,7 @@ static void survey_entry(struct usage *usage, const char *name, const struct und
         return;
     }
     uint64_t bytes = step.summary.bytes;
-    if (!step.summary.ended && fstatat(step.dir, STEP_LOG, &log, AT_SYMLINK_NOFOLLOW) == 0)
+    if (!step.summary.ended_us && fstatat(step.dir, STEP_LOG, &log, AT_SYMLINK_NOFOLLOW) == 0)
         bytes += (uint64_t)log.st_size;
     usage->bytes += bytes;
     usage->count++;
@@ -131,7 +131,7 @@ static void survey_entry(struct usage *usage, const char *name, const struct und
         survey->fixed_bytes += bytes;
         return;
     }
-    *candidate = (struct candidate){ .began_ms = step.began_us / 1000, bytes, .holds_files = held_exist(&step) };
+    *candidate = (struct candidate){ .began_ms = step.began_us / 1000, bytes, .holds_files = held_count(&step) > 0 };
     memcpy(candidate->id, step.id, STEP_ID_SIZE);
 }
 

@@ -23,8 +23,6 @@ enum {
     LOCK_TIMEOUT_MS = 60 * 1000,
     ENDING_TIMEOUT_MS = 1000,
     LOCK_RETRY_US = 500,
-    FLAG_ENDED = 1 << 0,
-    FLAG_WHOLE_UNDO = 1 << 1,
 };
 
 int step_open_folder(cordon_error *error)
@@ -52,7 +50,8 @@ static void put_summary(struct buffer *out, const struct step_summary *summary)
     buffer_put_u32(out, summary->lost_count);
     buffer_put_u32(out, summary->lost_cause);
     buffer_put_u32(out, summary->cut_cause);
-    buffer_put_u8(out, (summary->ended ? FLAG_ENDED : 0) | (summary->is_whole_undo ? FLAG_WHOLE_UNDO : 0));
+    buffer_put_u64(out, (uint64_t)summary->ended_us);
+    buffer_put_u8(out, summary->is_whole_undo);
 }
 
 static void get_summary(struct cursor *bytes, struct step_summary *summary)
@@ -61,9 +60,8 @@ static void get_summary(struct cursor *bytes, struct step_summary *summary)
     summary->lost_count = cursor_u32(bytes);
     summary->lost_cause = cursor_u32(bytes);
     summary->cut_cause = cursor_u32(bytes);
-    uint8_t flags = cursor_u8(bytes);
-    summary->ended = flags & FLAG_ENDED;
-    summary->is_whole_undo = flags & FLAG_WHOLE_UNDO;
+    summary->ended_us = (int64_t)cursor_u64(bytes);
+    summary->is_whole_undo = cursor_u8(bytes);
 }
 
 static void put_description(struct buffer *out, const struct step *step)
@@ -82,6 +80,7 @@ static void put_description(struct buffer *out, const struct step *step)
         buffer_put_string(out, step->roots[i].path);
         buffer_put_u64(out, step->root_ids[i].inode);
         stored_put_time(out, step->root_ids[i].born);
+        buffer_put_string(out, step->root_ids[i].only_name);
     }
 }
 
@@ -115,7 +114,8 @@ static bool get_description(struct cursor *bytes, struct step *step)
         const char *path = cursor_string(bytes);
         struct step_root_id id = { .inode = cursor_u64(bytes) };
         id.born = stored_get_time(bytes);
-        if (step_add_root(step, path[0] == '/' ? path : NULL, &id) < 0)
+        if (!text_print(id.only_name, sizeof(id.only_name), "%s", cursor_string(bytes)) ||
+            step_add_root(step, path[0] == '/' ? path : NULL, &id) < 0)
             return false;
     }
     return !bytes->failed && step->workspace[0] == '/';
@@ -192,7 +192,7 @@ void step_close(struct step *step)
 
 static bool stays_live(const struct step *step, unsigned timeout_ms)
 {
-    if (step->summary.ended)
+    if (step->summary.ended_us)
         return false;
     if (step_lock_within(step->description, LOCK_SH, timeout_ms) < 0)
         return errno == EWOULDBLOCK;
@@ -217,7 +217,7 @@ int step_identify_root(int dir, const char *path, struct step_root_id *id)
 {
     struct file_birth birth = { 0 };
     int status = filesystem_birth(dir, path, &birth);
-    *id = (struct step_root_id){ birth.inode, birth.time };
+    *id = (struct step_root_id){ .inode = birth.inode, .born = birth.time };
     return status;
 }
 
@@ -274,11 +274,16 @@ static int write_description(struct step *step)
                : write_all(step->description, text.data, text.size);
 }
 
-int step_create(struct step *step)
+static int64_t wall_us(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
-    step->began_us = (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
+    return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+int step_create(struct step *step)
+{
+    step->began_us = wall_us();
     if (sandbox_id_make(step->id, NULL) < 0 || mkdirat(step->steps, step->id, 0700) < 0)
         return -1;
     if (write_description(step) == 0)
@@ -307,7 +312,7 @@ int step_write_summary(const struct step *step)
 
 void step_end(struct step *step)
 {
-    step->summary.ended = true;
+    step->summary.ended_us = wall_us();
     step_write_summary(step);
     flock(step->description, LOCK_UN);
 }

@@ -32,6 +32,8 @@ enum step_kind {
 struct step_root_id {
     uint64_t inode;
     struct timespec born; /* zero where the file system does not say */
+    /* For the grant of a single file, its name in the folder, of which nothing else belongs to the root; or "". */
+    char only_name[NAME_MAX + 1];
 };
 
 /* The part of the description that is written again as the step grows. */
@@ -40,7 +42,7 @@ struct step_summary {
     uint32_t lost_count; /* old versions that could not be kept */
     uint32_t lost_cause; /* an errno, for the first of them: EDQUOT stands for the quota */
     uint32_t cut_cause;  /* an errno, if the log took no more */
-    bool ended;          /* its maker was not killed */
+    int64_t ended_us;    /* 0 while it is live, and if its maker was killed */
     bool is_whole_undo;  /* it took back all of its target */
 };
 

@@ -247,7 +247,7 @@ void recording_finish(struct recording *recording)
     struct step *step = &recording->step;
     struct stat log = { 0 };
     location_close(&recording->folder);
-    if (step->dir < 0 || step->summary.ended)
+    if (step->dir < 0 || step->summary.ended_us)
         return;
     fstatat(step->dir, STEP_LOG, &log, AT_SYMLINK_NOFOLLOW);
     uint64_t bytes = recording->used_bytes + recording->held_bytes + (uint64_t)log.st_blocks * S_BLKSIZE;
