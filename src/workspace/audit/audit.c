@@ -26,8 +26,7 @@ void audit_begin(struct audit *audit)
     listed_paths_accept(audit);
     audit_state_drop_copies(audit);
     for (const struct listed_path *listed = audit->listed; listed < audit->listed + audit->listed_count; listed++)
-        if (guard && S_ISREG(listed->state.mode) && !listed->denied &&
-            guard_classify(guard, listed->path, S_IFREG).kind != GUARD_NONE)
+        if (guard && S_ISREG(listed->state.mode) && !listed->denied && search_is_guarded(guard, listed->path, S_IFREG))
             strings_add(&files, listed->path);
     audit->has_all_copies = guard && search_known_places(audit, guard, &files);
     for (size_t i = 0; i < files.count; i++)
@@ -35,7 +34,8 @@ void audit_begin(struct audit *audit)
     audit->since = clock_file_time();
 }
 
-/* Judges either the files that tell git what else to obey, or the rest. Returns whether any was planted. */
+/* Judges either the settings and links, which bring other files under guard, or the rest. Returns whether any was
+ * planted. */
 static bool judge(const struct audit *audit, struct guard *guard, const struct strings *files, bool settings,
                   const struct audit_listener *listener)
 {
@@ -43,10 +43,11 @@ static bool judge(const struct audit *audit, struct guard *guard, const struct s
     for (size_t i = 0; i < files->count; i++) {
         const char *path = files->items[i];
         struct file_state state;
-        if (!audit_state_read_path(path, &state) || !state.mode || audit_state_is_mounted(audit, path))
+        if (!audit_state_read_path(path, &state) || !state.mode || audit_state_is_mounted(audit, path) ||
+            !search_is_guarded(guard, path, state.mode))
             continue;
         struct guard_match match = guard_classify(guard, path, state.mode & S_IFMT);
-        if (match.kind != GUARD_NONE && settings == (match.kind != GUARD_FILE))
+        if (settings == (match.kind != GUARD_FILE || S_ISLNK(state.mode)))
             any |= planted_files_judge(audit, guard, path, match, listener);
     }
     return any;
@@ -61,17 +62,18 @@ bool audit_run(struct audit *audit, const struct audit_listener *listener)
     /* A planted setting can both hide a hooks folder and make one of the user's sources, so settings come first. */
     for (int round = 1; guard; round++) {
         AUTO(strings_free) struct strings files = { 0 };
-        AUTO(strings_free) struct strings shut_folders = { 0 };
+        AUTO(strings_free) struct strings unchecked_folders = { 0 };
         strings_add_all(&files, &listed_files);
-        bool is_whole = search_changes(audit, guard, &new_folders, &files, &shut_folders);
+        bool is_whole = search_changes(audit, guard, &new_folders, &files, &unchecked_folders);
         if (judge(audit, guard, &files, true, listener) && round < MAX_ROUNDS) {
             release_guard(&guard);
             guard = open_guard(audit);
             continue;
         }
         judge(audit, guard, &files, false, listener);
-        for (size_t i = 0; i < shut_folders.count; i++)
-            listener->found(listener->owner, shut_folders.items[i], "closed during the run, and cannot be checked",
+        for (size_t i = 0; i < unchecked_folders.count; i++)
+            listener->found(listener->owner, unchecked_folders.items[i],
+                            "changed during the run, and it or its repository cannot be read",
                             "look into it before git or an editor does; --stage prevents this");
         return is_whole;
     }

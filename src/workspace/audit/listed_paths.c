@@ -9,6 +9,8 @@
 #include <fcntl.h>
 #include <string.h>
 
+#define REMEDY "look at it before anything on the host uses it; --stage prevents this, --unprotect allows it"
+
 /* Returns whether it has changed. A command may shut the audit out of a folder, to hide what it left there. */
 static bool look(struct listed_path *listed, struct file_state *now)
 {
@@ -73,15 +75,12 @@ static void undo_and_tell(const struct listed_path *listed, struct file_state *n
     } else {
         text_print(what, sizeof(what), "protected, but created during the run");
     }
-    listener->found(listener->owner, listed->path, what, LISTED_PATHS_REMEDY);
+    listener->found(listener->owner, listed->path, what, REMEDY);
 }
 
 static bool is_for_guard(struct guard *guard, const struct listed_path *listed, mode_t mode)
 {
-    if (!guard || listed->link_text || listed->denied || !mode)
-        return false;
-    return S_ISDIR(mode) ? search_leads_to_guarded(guard, listed->path)
-                         : guard_classify(guard, listed->path, mode & S_IFMT).kind != GUARD_NONE;
+    return guard && !listed->link_text && !listed->denied && mode && search_is_guarded(guard, listed->path, mode);
 }
 
 void listed_paths_check(struct audit *audit, struct guard *guard, struct strings *files, struct strings *folders,
@@ -94,7 +93,7 @@ void listed_paths_check(struct audit *audit, struct guard *guard, struct strings
         if (lost_mount)
             tell_of_lost_mount(listed, listener);
         if (changed && listed->unreachable)
-            listener->found(listener->owner, listed->path, LISTED_PATHS_SHUT, LISTED_PATHS_REMEDY);
+            listener->found(listener->owner, listed->path, "protected, and can no longer be checked", REMEDY);
         if (!changed || listed->unreachable)
             continue;
         if (is_for_guard(guard, listed, now.mode))

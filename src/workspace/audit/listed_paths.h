@@ -4,10 +4,6 @@
 
 #include "workspace/audit/state.h"
 
-#define LISTED_PATHS_SHUT "protected, and can no longer be checked"
-#define LISTED_PATHS_REMEDY                                                                                            \
-    "look at it before anything on the host uses it; --stage prevents this, --unprotect allows it"
-
 /* Takes them as they are now, at a time when only the host can have changed them. */
 void listed_paths_accept(struct audit *audit);
 

@@ -13,6 +13,7 @@
 #include <string.h>
 
 enum { MAX_LIKELY_FOLDERS = 8192, MAX_OTHER_FOLDERS = 512, MAX_NAMES = 200000, MAX_MS = 2000 };
+enum { MAX_UNCHECKED_FOLDERS = 16 };
 
 /* In the order in which they are served. */
 enum queue_kind {
@@ -28,16 +29,22 @@ struct search {
     const struct audit *audit;
     struct guard *guard;
     struct strings *files;
-    struct strings *shut_folders; /* NULL while only the known places are looked at */
+    struct strings *unchecked_folders; /* NULL while only the known places are looked at */
     struct strings queues[QUEUE_COUNT];
     size_t served[QUEUE_COUNT];
     size_t likely_count, other_count, name_count;
     bool is_cut_short;
 };
 
-bool search_leads_to_guarded(struct guard *guard, const char *path)
+/* A guard that cannot tell what git would run calls everything protected, which is no reason to move a file. */
+static bool is_judged(enum guard_kind kind)
 {
-    return guard_classify(guard, path, S_IFLNK).kind != GUARD_NONE;
+    return kind != GUARD_NONE && kind < GUARD_PROTECTED;
+}
+
+bool search_is_guarded(struct guard *guard, const char *path, mode_t mode)
+{
+    return is_judged(guard_classify(guard, path, S_ISDIR(mode) ? S_IFLNK : mode & S_IFMT).kind);
 }
 
 /* Some file systems keep whole seconds. */
@@ -59,51 +66,61 @@ static void enqueue(struct search *search, enum queue_kind kind, const char *pat
 }
 
 /* These are large, and git takes no setting or program from them. */
-static bool holds_gits_data(struct guard *guard, const char *path)
+static bool holds_gits_data(int dir, const char *name)
 {
     static const char *const names[] = { "objects", "refs", "logs", "lfs", "rr-cache", "annex" };
-    const char *name = path_name(path);
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (text_equal(name, names[i]))
-            return guard_git_folder_length(guard, path) == (size_t)(name - 1 - path);
+            return faccessat(dir, "HEAD", F_OK, 0) == 0;
     return false;
 }
 
-static enum queue_kind queue_for(const struct search *search, const char *relative, bool leads_on, int dir)
+static enum queue_kind queue_for(const struct search *search, enum queue_kind from, int dir, const char *path,
+                                 const char *relative)
 {
-    struct file_state state = { 0 };
-    bool changed = file_state_at(dir, path_name(relative), &state) < 0 || changed_during_run(search, &state);
+    struct file_state state;
+    bool leads_on = search_is_guarded(search->guard, path, S_IFDIR);
+    bool changed = file_state_at(dir, path_name(path), &state) < 0 || changed_during_run(search, &state);
+    if (!leads_on)
+        return changed ? QUEUE_LIKELY : table_is_exempt(relative) ? QUEUE_DEPENDENCIES : QUEUE_OTHER;
+    if (from == QUEUE_KNOWN && search->audit->has_all_copies) {
+        const struct audit_copy *copy = audit_state_find_copy(search->audit, path);
+        return !changed || (copy && audit_state_is_same(&copy->state, &state)) ? QUEUE_KNOWN : QUEUE_NEW;
+    }
     /* A rename moves a folder's change time alone, where work in it moves both times. */
-    if (leads_on && changed && file_time_compare(state.changed, state.modified) != 0)
-        return QUEUE_NEW;
-    if (leads_on || changed)
-        return QUEUE_LIKELY;
-    return table_is_exempt(relative) ? QUEUE_DEPENDENCIES : QUEUE_OTHER;
+    return from == QUEUE_NEW || (changed && file_time_compare(state.changed, state.modified) != 0) ? QUEUE_NEW
+                                                                                                   : QUEUE_LIKELY;
 }
 
 static void visit_folder(struct search *search, enum queue_kind from, int dir, const char *path)
 {
     const struct guard_area *root = guard_setup_find_area(&search->audit->setup, path);
     if (!root || text_equal(root->path, path) || audit_state_is_mounted(search->audit, path) ||
-        holds_gits_data(search->guard, path))
+        holds_gits_data(dir, path_name(path)))
         return;
-    bool leads_on = search_leads_to_guarded(search->guard, path);
-    if (leads_on && from <= QUEUE_NEW)
-        enqueue(search, from, path);
-    else if (search->shut_folders)
-        enqueue(search, queue_for(search, path_relative(path, root->path), leads_on, dir), path);
+    if (search->unchecked_folders) {
+        enqueue(search, queue_for(search, from, dir, path, path_relative(path, root->path)), path);
+    } else if (search_is_guarded(search->guard, path, S_IFDIR)) {
+        enqueue(search, QUEUE_KNOWN, path);
+        strings_add(search->files, path);
+    }
 }
 
 static bool may_have_changed(const struct search *search, enum queue_kind from, int dir, const char *path)
 {
     const struct audit_copy *copy = audit_state_find_copy(search->audit, path);
-    struct file_state state = { 0 };
+    struct file_state state;
     if (file_state_at(dir, path_name(path), &state) < 0)
         return true;
-    if (copy)
-        return !audit_state_is_same(&copy->state, &state);
-    return from == QUEUE_NEW || (from == QUEUE_KNOWN && search->audit->has_all_copies) ||
-           changed_during_run(search, &state);
+    return copy ? !audit_state_is_same(&copy->state, &state) : from == QUEUE_NEW || changed_during_run(search, &state);
+}
+
+static void note_unchecked(struct search *search, const char *folder)
+{
+    struct strings *folders = search->unchecked_folders;
+    search->is_cut_short = true;
+    if (folders && folders->count < MAX_UNCHECKED_FOLDERS && !strings_contain(folders, folder))
+        strings_add(folders, folder);
 }
 
 static mode_t type_of(int dir, const struct dirent *entry)
@@ -114,13 +131,17 @@ static mode_t type_of(int dir, const struct dirent *entry)
     return file_state_at(dir, entry->d_name, &state) < 0 ? S_IFREG : state.mode & S_IFMT;
 }
 
-static void visit(struct search *search, enum queue_kind from, int dir, const char *path, mode_t type)
+static void visit_file(struct search *search, enum queue_kind from, int dir, const char *folder, const char *path,
+                       mode_t type)
 {
-    if (S_ISDIR(type))
-        visit_folder(search, from, dir, path);
-    else if (guard_classify(search->guard, path, type).kind != GUARD_NONE && !set_aside_is_name(path_name(path)) &&
-             (!search->shut_folders || may_have_changed(search, from, dir, path)))
+    enum guard_kind kind = guard_classify(search->guard, path, type).kind;
+    if (kind == GUARD_NONE || set_aside_is_name(path_name(path)) ||
+        (search->unchecked_folders && !may_have_changed(search, from, dir, path)))
+        return;
+    if (is_judged(kind))
         strings_add(search->files, path);
+    else
+        note_unchecked(search, folder);
 }
 
 /* Git needs only the right to pass through a folder, which a command may leave while it takes the right to list it. */
@@ -130,9 +151,8 @@ static void note_unlisted(struct search *search, const char *folder)
     if (errno == ENOENT || errno == ENOTDIR || errno == ELOOP)
         return;
     search->is_cut_short = true;
-    if (search->shut_folders && errno == EACCES && audit_state_read_path(folder, &state) &&
-        changed_during_run(search, &state))
-        strings_add(search->shut_folders, folder);
+    if (errno == EACCES && audit_state_read_path(folder, &state) && changed_during_run(search, &state))
+        note_unchecked(search, folder);
 }
 
 static void list_folder(struct search *search, enum queue_kind from, const char *folder)
@@ -145,10 +165,13 @@ static void list_folder(struct search *search, enum queue_kind from, const char 
     }
     for (const struct dirent *entry; (entry = listing_next(listing)) && ++search->name_count <= MAX_NAMES;) {
         char path[PATH_MAX];
+        mode_t type = type_of(dir, entry);
         if (!path_join(path, folder, entry->d_name))
             search->is_cut_short = true;
+        else if (S_ISDIR(type))
+            visit_folder(search, from, dir, path);
         else
-            visit(search, from, dir, path, type_of(dir, entry));
+            visit_file(search, from, dir, folder, path, type);
     }
 }
 
@@ -191,9 +214,9 @@ bool search_known_places(const struct audit *audit, struct guard *guard, struct 
 }
 
 bool search_changes(const struct audit *audit, struct guard *guard, const struct strings *new_folders,
-                    struct strings *files, struct strings *shut_folders)
+                    struct strings *files, struct strings *unchecked_folders)
 {
-    struct search search = { .audit = audit, .guard = guard, .files = files, .shut_folders = shut_folders };
+    struct search search = { .audit = audit, .guard = guard, .files = files, .unchecked_folders = unchecked_folders };
     strings_add_all(&search.queues[QUEUE_NEW], new_folders);
     return run(&search);
 }

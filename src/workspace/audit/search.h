@@ -6,14 +6,14 @@
 
 #include "workspace/audit/state.h"
 
-/* Whether a folder at `path` stands on the way to a guarded name. */
-bool search_leads_to_guarded(struct guard *guard, const char *path);
+/* Whether a file of that mode is one to judge, or a folder stands on the way to one. */
+bool search_is_guarded(struct guard *guard, const char *path, mode_t mode);
 
-/* Appends the guarded files that are reached from the top of a root through such folders alone. This one and the next
- * return whether they saw all that they were to see. */
+/* Appends the guarded files that are reached from the top of a root through such folders alone, and those folders. This
+ * one and the next return whether they saw all that they were to see. */
 bool search_known_places(const struct audit *audit, struct guard *guard, struct strings *files);
 
-/* Appends the guarded files that may have changed during the run, and the folders that were shut meanwhile. All that
- * is in `new_folders` counts as changed. */
+/* Appends the guarded files that may have changed during the run, and the changed folders of which that cannot be told.
+ * All that is in `new_folders` counts as changed. */
 bool search_changes(const struct audit *audit, struct guard *guard, const struct strings *new_folders,
-                    struct strings *files, struct strings *shut_folders);
+                    struct strings *files, struct strings *unchecked_folders);

@@ -20,7 +20,7 @@ struct listed_path {
     bool denied, unreachable;
 };
 
-/* A guarded file as it was. The contents have the mode 0 if they could not be kept. */
+/* A guarded file, or a folder on the way to one, as it was. The contents have the mode 0 if they could not be kept. */
 struct audit_copy {
     char *path;
     struct file_state state;
