@@ -1,15 +1,18 @@
-/* Keeps a thread, and so a child that it starts with CLONE_VFORK, on the CPU where it is. That CPU is about to be free,
- * but the scheduler counts the parent as running, and would queue the child behind other work or wake an idle CPU. */
+/* Keeps a thread on the caller's CPU for a moment. Where one thread wakes or starts another and then waits for it, the
+ * scheduler still counts the first as running, and so queues the second behind other work or wakes an idle CPU for it.
+ * In a virtual machine that can cost more than what the two have to do. */
 #pragma once
 
 #include <sched.h>
 #include <stdbool.h>
 
 struct cpu_pin {
+    pid_t thread;
     cpu_set_t allowed;
     bool is_set;
 };
 
-void cpu_pin_set(struct cpu_pin *pin);
-/* Gives the calling thread the CPUs that there were before. Leaves errno alone, and is safe between clone and exec. */
+/* A `thread` of 0 is the caller, and then also a child that it starts. Does nothing to one that may not run here. */
+void cpu_pin_set(struct cpu_pin *pin, pid_t thread);
+/* Gives back the CPUs that there were before. Leaves errno alone, and is safe between clone and exec. */
 void cpu_pin_release(const struct cpu_pin *pin);

@@ -23,7 +23,7 @@ pid_t vfork_run(int (*run)(void *argument), void *argument)
 {
     static _Alignas(16) char stack[STACK_BYTES];
     struct child child = { run, .argument = argument };
-    cpu_pin_set(&child.pin);
+    cpu_pin_set(&child.pin, 0);
     pid_t pid = clone(run_unpinned, stack + sizeof(stack), CLONE_VM | CLONE_VFORK | SIGCHLD, &child);
     cpu_pin_release(&child.pin);
     return pid;

@@ -126,7 +126,7 @@ static pid_t clone_builder(struct builder *builder, char *stack)
         pthread_mutex_lock(&dumpable_lock);
     int dumpable = prctl(PR_GET_DUMPABLE, 0, 0, 0, 0);
     struct cpu_pin pin;
-    cpu_pin_set(&pin);
+    cpu_pin_set(&pin, 0);
     pid_t pid = clone(run_builder, stack + BUILDER_STACK_BYTES, CLONE_VM | CLONE_VFORK | CLONE_FILES, builder);
     cpu_pin_release(&pin);
     if (pid < 0)

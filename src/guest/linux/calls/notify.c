@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/linux/cpu_pin.h"
 #include "os/socket.h"
 
 #include <fcntl.h>
@@ -101,8 +102,14 @@ static int add_fd(const struct notification *notification, int fd, int number, b
     return control(notification, SECCOMP_IOCTL_NOTIF_ADDFD, &addition);
 }
 
+/* The caller is woken to take the descriptor, and wakes the guest in turn. Unlike a call and its answer, neither of
+ * these hands the CPU over. The caller has its own CPUs back before it runs any code of its own. */
 int notify_add_fd(const struct notification *notification, int fd, bool close_on_exec)
 {
+    AUTO(cpu_pin_release) struct cpu_pin own;
+    AUTO(cpu_pin_release) struct cpu_pin caller;
+    cpu_pin_set(&own, 0);
+    cpu_pin_set(&caller, notification->thread);
     return add_fd(notification, fd, 0, close_on_exec, 0);
 }
 
