@@ -11,6 +11,5 @@ common_sources += files(
   'text.c',
   'timestamp.c',
   'units.c',
+  'words.c',
 )
-
-library_sources += files('words.c')

@@ -3,38 +3,16 @@
  *
  * Paths are absolute and clean, as the asking process sees them, with no link on the way. Nothing walks a tree at the
  * start: what is known of a repository is learnt when a path in it first comes up. This folder uses only what the
- * static guest can link. */
+ * static guest can link.
+ *
+ * A path is guarded by its name (table.h, git_names.h), by the folders around it (folders.h), or because a repository's
+ * settings or a link lead to it (discovery.h, marks.h). What is guarded when a sandbox first sees it is the user's. So
+ * the one rule is that no file comes under guard unjudged: neither by a write, nor by a change elsewhere (preview.h).
+ */
 #pragma once
 
 #include "protocol/guard.h"
-
-#include <sys/stat.h>
-
-enum { GUARD_MAX_FILE_BYTES = 16 << 20 };
-
-enum guard_kind {
-    GUARD_NONE,
-    /* These take only contents that are harmless or that the user has had there. Others are held. */
-    GUARD_FILE,        /* an editor, an agent, a hook manager or git obeys or runs it */
-    GUARD_GIT_CONFIG,  /* harmless if every key that changed is */
-    GUARD_GIT_POINTER, /* it sends git to another folder */
-    /* These cannot be changed at all. */
-    GUARD_PROTECTED,
-    GUARD_DENIED, /* nor read */
-};
-
-struct guard_match {
-    enum guard_kind kind;
-    const char *reason; /* for the user, such as "VS Code runs its tasks"; lasts as long as the guard */
-    bool stays;         /* it may not be removed or moved away, nor lose a right of its owner's */
-    bool is_consulted;  /* it tells what else is guarded, so its owner must stay able to read it */
-};
-
-/* A regular file's bytes or a link's text. A mode of 0 is "nothing there". */
-struct guard_contents {
-    mode_t mode;
-    struct buffer bytes;
-};
+#include "workspace/guard/match.h"
 
 struct guard;
 
@@ -56,22 +34,6 @@ bool guard_accepts(struct guard *guard, const char *path, enum guard_kind kind, 
                    const struct guard_contents *new);
 /* Appends the settings of a git config that are harmless. */
 void guard_harmless_settings(const struct buffer *config, struct buffer *out);
-
-/* A name that is about to appear, or a folder that is about to move. */
-struct guard_change {
-    const char *from; /* for a rename; or NULL */
-    const char *to;
-    mode_t type;
-    const struct guard_contents *contents; /* if `to` is guarded, as every link that matters is; or NULL */
-};
-
-/* The files that exist, and that a change would bring under guard: pairs of the path now and the path afterwards. */
-struct guard_preview {
-    struct strings paths;
-    struct guard_match *matches; /* one for each pair */
-    size_t count;
-    struct guard_match refusal; /* with a kind or `stays`, the change itself must not happen */
-};
 
 /* Fills a zeroed preview. A folder is looked into only if its move can change what is guarded in it. -1 with errno set
  * if it cannot be told, and then the change must not happen either. */

@@ -1,0 +1,140 @@
+#include "workspace/guard/acceptance.h"
+
+#include "base/path.h"
+#include "base/text.h"
+#include "workspace/guard/classify.h"
+#include "workspace/guard/fold.h"
+#include "workspace/guard/folders.h"
+#include "workspace/guard/git_keys.h"
+#include "workspace/guard/pointers.h"
+#include "workspace/guard/table_hooks.h"
+
+#include <string.h>
+
+struct place {
+    struct guard *guard;
+    const char *path;
+    char folder[PATH_MAX]; /* that it lies in */
+};
+
+/* As git writes them: with no link, and ".." only at the start. Others may mean something else on the host. */
+static bool resolve_plainly(const struct place *place, const char *text, struct way *way)
+{
+    const char *rest = text;
+    while (text_after(rest, "../"))
+        rest += strlen("../");
+    if (strstr(rest, "/../") || text_ends_with(rest, "/.."))
+        return false;
+    return lookahead_resolve(place->guard, place->folder, text, way) == 0 && way->link_count == 0;
+}
+
+static bool has_nul(const struct buffer *bytes)
+{
+    return bytes->size && memchr(bytes->data, '\0', bytes->size);
+}
+
+/* Any git folder in a root is guarded, whenever it comes into being. The workspace's own pointer also tells what a
+ * later sandbox is shown, so it cannot be aimed at another root. */
+static bool allows_git_file(const struct place *place, const struct buffer *bytes)
+{
+    char text[PATH_MAX];
+    AUTO_WAY(way);
+    if (bytes->size < strlen("gitdir:") || memcmp(bytes->data, "gitdir:", strlen("gitdir:")) != 0)
+        return true;
+    if (!pointers_parse(place->path, bytes, text) || !resolve_plainly(place, text, &way))
+        return false;
+    const struct guard_area *own = state_root_of(place->guard, place->folder);
+    const struct guard_area *root = state_root_of(place->guard, way.path);
+    return root && own && (root == own || own->kind != AREA_WORKSPACE || !text_equal(own->path, place->folder));
+}
+
+/* The folder that this leads to is a git folder as soon as git would use it, since it has "worktrees". */
+static bool allows_commondir(const struct place *place, const struct buffer *bytes)
+{
+    char text[PATH_MAX];
+    AUTO_WAY(way);
+    return git_names_in_worktree_folder(place->path) && pointers_parse(place->path, bytes, text) &&
+           text_equal(text, "../..") && resolve_plainly(place, text, &way) && state_root_of(place->guard, way.path);
+}
+
+/* A later sandbox in the work tree that this names is shown the repository. So it must be a place that this one can
+ * change anyway: in a root, or in a private folder that does not stand for the user's home. */
+static bool allows_gitdir(const struct place *place, const struct buffer *bytes)
+{
+    const struct guard_setup *setup = place->guard->setup;
+    char text[PATH_MAX];
+    AUTO_WAY(way);
+    if (!pointers_parse(place->path, bytes, text) || !resolve_plainly(place, text, &way) ||
+        !text_equal(path_name(way.path), ".git"))
+        return false;
+    const struct guard_area *area = guard_setup_find_area(setup, way.path);
+    return guard_area_is_root(area) || (area && !(setup->home && setup->home[0] && path_within(way.path, setup->home)));
+}
+
+static bool allows_pointer(const struct place *place, const struct guard_contents *new)
+{
+    const char *text = new->bytes.size ? new->bytes.data : "";
+    /* With core.preferSymlinkRefs. */
+    if (S_ISLNK(new->mode))
+        return text_ends_with(place->path, "HEAD") && text_after(text, "refs/") && !strstr(text, "..");
+    if (fold_is_named(place->path, ".git"))
+        return !has_nul(&new->bytes) && allows_git_file(place, &new->bytes);
+    if (fold_is_named(place->path, "commondir"))
+        return !has_nul(&new->bytes) && allows_commondir(place, &new->bytes);
+    return fold_is_named(place->path, "gitdir") && !has_nul(&new->bytes) && allows_gitdir(place, &new->bytes);
+}
+
+/* Whether a later sandbox finds this repository before it changes the work tree. */
+static bool belongs_to(const struct place *place, const char *work_tree)
+{
+    char top[PATH_MAX];
+    AUTO_WAY(way);
+    stpcpy(top, place->folder);
+    while (!text_equal(path_name(top), ".git") && path_to_parent(top))
+        continue;
+    if (path_to_parent(top) && path_within(work_tree, top))
+        return true;
+    return pointers_follow(place->guard, work_tree, ".git", &way) > 0 && text_equal(way.path, place->folder);
+}
+
+/* The host's git writes the tracked files there, which must not be a way into a guarded folder. */
+static bool allows_work_tree(void *context, const char *value)
+{
+    const struct place *place = context;
+    char inside[PATH_MAX];
+    AUTO_WAY(way);
+    return resolve_plainly(place, value, &way) && state_root_of(place->guard, way.path) &&
+           belongs_to(place, way.path) && !classify_leads_to_listed(place->guard, way.path) &&
+           path_join(inside, way.path, "pre-commit") && !classify_path(place->guard, inside, S_IFLNK).match.kind;
+}
+
+static bool allows_config(struct place *place, const struct guard_contents *old, const struct guard_contents *new)
+{
+    char name[PATH_MAX];
+    fold_path(path_name(place->path), name);
+    return S_ISREG(new->mode) && (!old->mode || S_ISREG(old->mode)) &&
+           git_keys_change_is_harmless(&old->bytes, &new->bytes, git_names_is_config(name) ? allows_work_tree : NULL,
+                                       place);
+}
+
+/* Not in place of one of the user's, which that would switch off. */
+static bool allows_hook(const struct place *place, const struct guard_contents *old, const struct guard_contents *new)
+{
+    const char *name = path_name(place->path);
+    return S_ISREG(new->mode) && table_hooks_is_lfs(name, &new->bytes) &&
+           (!old->mode || (S_ISREG(old->mode) && table_hooks_is_lfs(name, &old->bytes)));
+}
+
+bool acceptance_allows(struct guard *guard, const char *path, enum guard_kind kind, const struct guard_contents *old,
+                       const struct guard_contents *new)
+{
+    struct place place = { guard, path, "" };
+    if (!path_join(place.folder, path, "") || !path_to_parent(place.folder) ||
+        (!S_ISREG(new->mode) && !S_ISLNK(new->mode)))
+        return false;
+    if (kind == GUARD_GIT_CONFIG)
+        return allows_config(&place, old, new);
+    if (kind == GUARD_GIT_POINTER)
+        return allows_pointer(&place, new);
+    return kind == GUARD_FILE && allows_hook(&place, old, new);
+}

@@ -1,0 +1,156 @@
+#include "workspace/guard/git_names.h"
+
+#include "base/path.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "base/words.h"
+#include "workspace/guard/fold.h"
+#include "workspace/guard/lookahead.h"
+
+#include <string.h>
+
+const char git_names_hook_reason[] = "git runs it as a hook";
+const char git_names_config_reason[] = "git runs the programs that it names";
+static const char pointer_reason[] = "it sends git to another folder";
+
+unsigned git_names_part(const char *name)
+{
+    static const char *const written[] = { "refs",
+                                           "logs",
+                                           "info",
+                                           "reftable",
+                                           "rr-cache",
+                                           "rebase-merge",
+                                           "rebase-apply",
+                                           "sequencer",
+                                           "lost-found",
+                                           "notes_merge_worktree",
+                                           NULL };
+    if (text_equal(name, "hooks"))
+        return PART_HOOKS;
+    if (text_equal(name, "remotes") || text_equal(name, "branches"))
+        return PART_REMOTES;
+    if (text_equal(name, "modules") || text_equal(name, "worktrees"))
+        return PART_REPOSITORIES;
+    return words_contain(written, name) ? PART_WRITTEN : 0;
+}
+
+bool git_names_completes(const char *name)
+{
+    static const char *const names[] = { "head", "objects", "refs", "commondir", "worktrees", NULL };
+    return words_contain(names, name);
+}
+
+bool git_names_is_config(const char *name)
+{
+    return strcmp(name, "config") == 0 || strcmp(name, "config.worktree") == 0;
+}
+
+/* As in githooks(5). */
+bool git_names_is_hook(const char *name)
+{
+    static const char *const names[] = {
+        "applypatch-msg",
+        "pre-applypatch",
+        "post-applypatch",
+        "pre-commit",
+        "pre-merge-commit",
+        "prepare-commit-msg",
+        "commit-msg",
+        "post-commit",
+        "pre-rebase",
+        "post-checkout",
+        "post-merge",
+        "pre-push",
+        "pre-receive",
+        "update",
+        "proc-receive",
+        "post-receive",
+        "post-update",
+        "reference-transaction",
+        "push-to-checkout",
+        "pre-auto-gc",
+        "post-rewrite",
+        "sendemail-validate",
+        "fsmonitor-watchman",
+        "p4-changelist",
+        "p4-prepare-changelist",
+        "p4-post-changelist",
+        "p4-pre-submit",
+        "post-index-change",
+        NULL,
+    };
+    return words_contain(names, name);
+}
+
+bool git_names_is_sample(const char *name)
+{
+    return text_ends_with(name, ".sample");
+}
+
+bool git_names_in_worktree_folder(const char *key)
+{
+    static const char holder[] = "/worktrees/";
+    const char *start = path_name(key);
+    if (start > key)
+        start--;
+    while (start > key && start[-1] != '/')
+        start--;
+    return (size_t)(start - key) >= strlen(holder) && text_after(start - strlen(holder), holder);
+}
+
+/* A name counts whatever its type, and also where its path is too long to look at: a folder can be moved up again. */
+static bool has(const struct guard *guard, const char *folder, const char *name, unsigned *facts)
+{
+    if (lookahead_type(guard, folder, name) || errno == ENAMETOOLONG)
+        return true;
+    *facts |= lookahead_is_absent(errno) ? 0 : FOLDER_UNKNOWN;
+    return false;
+}
+
+/* The folder that a worktree's "commondir" leads to needs no HEAD. */
+unsigned git_names_probe(const struct guard *guard, const char *folder)
+{
+    unsigned facts = 0;
+    bool has_git = has(guard, folder, ".git", &facts);
+    bool is_git = fold_is_named(folder, ".git");
+    bool has_head = !is_git && has(guard, folder, "HEAD", &facts);
+    is_git = is_git || (has_head && has(guard, folder, "commondir", &facts)) ||
+             (has(guard, folder, "objects", &facts) && has(guard, folder, "refs", &facts) &&
+              (has_head || has(guard, folder, "worktrees", &facts)));
+    return facts | (is_git ? FOLDER_IS_GIT : 0) | (has_git ? FOLDER_HAS_GIT : 0);
+}
+
+static bool is_pointer(const struct guard *guard, const struct surroundings *around, const char *key)
+{
+    const char *name = path_name(key);
+    bool in_git_folder = around->facts & FOLDER_IS_GIT;
+    if (strcmp(name, "commondir") == 0)
+        return in_git_folder || lookahead_type(guard, around->path, "HEAD");
+    return strcmp(name, ".git") == 0 || (strcmp(name, "gitdir") == 0 && git_names_in_worktree_folder(key));
+}
+
+struct guard_match git_names_classify(const struct guard *guard, const struct surroundings *around, const char *key,
+                                      mode_t type)
+{
+    const char *name = path_name(key);
+    bool in_git_folder = around->facts & FOLDER_IS_GIT;
+    unsigned parts = around->parts | (in_git_folder ? git_names_part(name) : 0);
+    if (S_ISDIR(type)) {
+        bool is_listed =
+            (parts & PART_HOOKS) || ((parts & PART_REPOSITORIES) && around->part_length == around->git_length);
+        return (struct guard_match){ .reason = "it tells what git runs",
+                                     .is_consulted = is_listed || strcmp(name, ".git") == 0 };
+    }
+    if ((parts & PART_HOOKS) && (!git_names_is_sample(name) || !S_ISREG(type)))
+        return (struct guard_match){ GUARD_FILE, git_names_hook_reason, .is_consulted = false };
+    if (parts & PART_REMOTES)
+        return (struct guard_match){ GUARD_FILE, "git takes a remote's address from it", .is_consulted = false };
+    if (in_git_folder && git_names_is_config(name))
+        return (struct guard_match){ GUARD_GIT_CONFIG, git_names_config_reason, .is_consulted = true };
+    if (is_pointer(guard, around, key))
+        return (struct guard_match){ GUARD_GIT_POINTER, pointer_reason, .is_consulted = true };
+    if (S_ISLNK(type) && (in_git_folder || parts))
+        return (struct guard_match){ GUARD_GIT_POINTER, "git would write through this link", .is_consulted = false };
+    return (struct guard_match){ 0 };
+}

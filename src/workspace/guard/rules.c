@@ -1,0 +1,74 @@
+#include "workspace/guard/rules.h"
+
+#include "base/path.h"
+#include "base/pattern.h"
+#include "base/text.h"
+#include "protocol/path_rules.h"
+#include "workspace/guard/table.h"
+
+#include <string.h>
+
+static const struct guard_match denied = { GUARD_DENIED, "denied", .stays = true };
+static const struct guard_match protected = { GUARD_PROTECTED, "protected", .stays = true };
+
+static unsigned flags_for(mode_t type)
+{
+    return S_ISDIR(type) ? PATTERN_IS_FOLDER : 0;
+}
+
+/* A link in place of a folder would give a protected name to whatever it leads to. */
+static bool is_on_the_way(const struct guard_setup *setup, const char *path)
+{
+    for (const struct guard_rule *rule = setup->rules; rule < setup->rules + setup->rule_count; rule++)
+        if ((rule->kind == RULE_DENY || rule->kind == RULE_PROTECT) && path_within(rule->base, path))
+            return true;
+    return false;
+}
+
+struct guard_match rules_match(const struct guard_setup *setup, const char *path, mode_t type)
+{
+    const struct guard_rule *rule = path_rules_find(setup, path, flags_for(type));
+    if (rule)
+        return rule->kind == RULE_DENY ? denied : protected;
+    return S_ISLNK(type) && is_on_the_way(setup, path) ? protected : (struct guard_match){ 0 };
+}
+
+bool rules_unprotect(const struct guard_setup *setup, const char *path, mode_t type)
+{
+    for (const struct guard_rule *rule = setup->rules; rule < setup->rules + setup->rule_count; rule++) {
+        const char *rest = rule->kind == RULE_UNPROTECT ? path_relative(path, rule->base) : NULL;
+        if (rest && (!rule->pattern[0] || (*rest && pattern_covers(rule->pattern, rest, flags_for(type)))))
+            return true;
+    }
+    return false;
+}
+
+static bool matches_at_any_depth(const char *pattern)
+{
+    const char *slash = strchr(pattern, '/');
+    return !slash || !slash[1] || text_after(pattern, "**/");
+}
+
+bool rules_hold(const struct guard_setup *setup, const char *path, mode_t type)
+{
+    /* A link can stand for a folder. */
+    unsigned flags = PATTERN_ANY_CASE | (S_ISLNK(type) ? PATTERN_IS_FOLDER : 0);
+    for (const struct guard_rule *rule = setup->rules; rule < setup->rules + setup->rule_count; rule++) {
+        const char *rest = rule->kind == RULE_HOLD && rule->pattern[0] ? path_relative(path, rule->base) : NULL;
+        if (!rest || !*rest || (matches_at_any_depth(rule->pattern) && table_is_exempt(rest)))
+            continue;
+        if (pattern_covers(rule->pattern, rest, flags) ||
+            (S_ISLNK(type) && pattern_depends_on(rule->pattern, rest, flags)))
+            return true;
+    }
+    return false;
+}
+
+bool rules_depend_on(const struct guard_rule *rule, const char *folder)
+{
+    const char *rest = path_relative(folder, rule->base);
+    if (path_within(rule->base, folder))
+        return true;
+    return rest && (!rule->pattern[0] || pattern_covers(rule->pattern, rest, PATTERN_IS_FOLDER) ||
+                    pattern_depends_on(rule->pattern, rest, PATTERN_IS_FOLDER));
+}
