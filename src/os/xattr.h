@@ -1,4 +1,5 @@
-/* Extended attributes of open files and folders. A file system that has none counts as giving an empty list. */
+/* Extended attributes of open files and folders, whose descriptors may be path-only. A file system that has none counts
+ * as giving an empty list. */
 #pragma once
 
 #include <stdbool.h>

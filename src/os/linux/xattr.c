@@ -3,10 +3,40 @@
 #include "base/list.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/descriptors.h"
 
 #include <limits.h>
 #include <string.h>
 #include <sys/xattr.h>
+
+/* The calls that take a descriptor refuse one that is path-only. */
+static ssize_t list_all(int fd, char *out, size_t capacity)
+{
+    char path[DESCRIPTOR_PATH_SIZE];
+    ssize_t size = flistxattr(fd, out, capacity);
+    return size < 0 && errno == EBADF && fd >= 0 ? listxattr(descriptor_path(fd, path), out, capacity) : size;
+}
+
+static ssize_t get_value(int fd, const char *name, char out[XATTR_SIZE_MAX])
+{
+    char path[DESCRIPTOR_PATH_SIZE];
+    ssize_t size = fgetxattr(fd, name, out, XATTR_SIZE_MAX);
+    return size < 0 && errno == EBADF ? getxattr(descriptor_path(fd, path), name, out, XATTR_SIZE_MAX) : size;
+}
+
+static int set_value(int fd, const char *name, const char *value, size_t size)
+{
+    char path[DESCRIPTOR_PATH_SIZE];
+    int status = fsetxattr(fd, name, value, size, 0);
+    return status < 0 && errno == EBADF ? setxattr(descriptor_path(fd, path), name, value, size, 0) : status;
+}
+
+static int remove_value(int fd, const char *name)
+{
+    char path[DESCRIPTOR_PATH_SIZE];
+    int status = fremovexattr(fd, name);
+    return status < 0 && errno == EBADF ? removexattr(descriptor_path(fd, path), name) : status;
+}
 
 static bool is_acl(const char *name)
 {
@@ -24,11 +54,11 @@ static bool is_of_kind(const char *name, enum xattr_kind kind)
 /* ACLs come last, since one may take away the right to set the others. */
 static int list_names(int fd, enum xattr_kind kind, struct strings *names)
 {
-    ssize_t size = flistxattr(fd, NULL, 0);
+    ssize_t size = list_all(fd, NULL, 0);
     if (size <= 0)
         return size < 0 && errno != ENOTSUP ? -1 : 0;
     AUTO_FREE char *all = malloc(XATTR_LIST_MAX);
-    if (!all || (size = flistxattr(fd, all, XATTR_LIST_MAX)) < 0)
+    if (!all || (size = list_all(fd, all, XATTR_LIST_MAX)) < 0)
         return -1;
     for (int acls = 0; acls <= 1; acls++)
         for (const char *name = all; name < all + size; name += strlen(name) + 1)
@@ -42,14 +72,14 @@ static int copy_named(int from, int to, const struct strings *names)
     AUTO_FREE char *value = names->count ? malloc(XATTR_SIZE_MAX) : NULL;
     size_t total_bytes = 0;
     for (size_t i = 0; i < names->count; i++) {
-        ssize_t size = value ? fgetxattr(from, names->items[i], value, XATTR_SIZE_MAX) : -1;
+        ssize_t size = value ? get_value(from, names->items[i], value) : -1;
         if (size < 0)
             return -1;
         if ((total_bytes += (size_t)size) > XATTRS_MAX_BYTES) {
             errno = E2BIG;
             return -1;
         }
-        if (fsetxattr(to, names->items[i], value, (size_t)size, 0) < 0)
+        if (set_value(to, names->items[i], value, (size_t)size) < 0)
             return -1;
     }
     return 0;
@@ -68,14 +98,14 @@ int xattrs_mirror(int from, int to)
     if (list_names(from, XATTRS_ORDINARY, &wanted) < 0 || list_names(to, XATTRS_ORDINARY, &present) < 0)
         return -1;
     for (size_t i = 0; i < present.count; i++)
-        if (!strings_contain(&wanted, present.items[i]) && fremovexattr(to, present.items[i]) < 0)
+        if (!strings_contain(&wanted, present.items[i]) && remove_value(to, present.items[i]) < 0)
             return -1;
     return copy_named(from, to, &wanted);
 }
 
 bool xattrs_exist(int fd)
 {
-    return flistxattr(fd, NULL, 0) > 0;
+    return list_all(fd, NULL, 0) > 0;
 }
 
 bool xattrs_differ(int a, int b)
@@ -87,8 +117,8 @@ bool xattrs_differ(int a, int b)
         return true;
     AUTO_FREE char *values = names.count ? malloc((size_t)2 * XATTR_SIZE_MAX) : NULL;
     for (size_t i = 0; i < names.count; i++) {
-        ssize_t size = values ? fgetxattr(a, names.items[i], values, XATTR_SIZE_MAX) : -1;
-        if (size < 0 || fgetxattr(b, names.items[i], values + XATTR_SIZE_MAX, XATTR_SIZE_MAX) != size ||
+        ssize_t size = values ? get_value(a, names.items[i], values) : -1;
+        if (size < 0 || get_value(b, names.items[i], values + XATTR_SIZE_MAX) != size ||
             memcmp(values, values + XATTR_SIZE_MAX, (size_t)size) != 0)
             return true;
     }

@@ -65,6 +65,7 @@ struct change {
     uint8_t conflict, hold;
     const char *guarded; /* why it needs the user's say, in static text; or NULL. Whether or not that has been given */
     const char *moved_from; /* borrowed: the path that a folder had before a step moved it; or NULL */
+    void *sides[2];         /* borrowed: where a step has the old side and the new one */
     bool in_git;
     uint16_t git_length; /* of the outermost git folder's path */
     bool left_out;       /* the host has it in a folder that the stage removes, and the stage never had it */

@@ -24,7 +24,7 @@ bool contents_is_git_object(const struct change *change)
            strspn(packed ? packed : name, "0123456789abcdef") >= OBJECT_NAME_MIN_DIGITS;
 }
 
-static bool same_bytes(int a, int b)
+bool contents_are_equal(int a, int b)
 {
     AUTO_FREE char *pieces = malloc((size_t)2 * PIECE_BYTES);
     for (off_t offset = 0; pieces;) {
@@ -51,7 +51,7 @@ static bool same_file(const struct stage *stage, const struct change *change, co
     if (contents_is_git_index(change) && git_index_digest_of(staged, digests[0]) &&
         git_index_digest_of(present, digests[1]))
         return memcmp(digests[0], digests[1], SHA256_BYTES) == 0;
-    return same_bytes(staged, present);
+    return contents_are_equal(staged, present);
 }
 
 static bool same_link(const struct stage *stage, const struct change *change)

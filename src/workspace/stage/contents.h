@@ -10,6 +10,9 @@ bool contents_xattrs_differ(const struct stage *stage, const struct change *chan
 /* Whether the stage's side is as a power cut leaves a file: gone, empty, or with zeros at either end. */
 bool contents_look_lost(const struct stage *stage, const struct change *change);
 
+/* Of two regular files. What cannot be read differs. */
+bool contents_are_equal(int a, int b);
+
 bool contents_is_git_index(const struct change *change);
 /* A loose object or a pack, whose name stands for its contents. */
 bool contents_is_git_object(const struct change *change);

@@ -70,39 +70,53 @@ static int copy_owner_and_times(int dir, const char *name, const struct stat *st
     return utimensat(dir, name, (const struct timespec[]){ status->st_atim, status->st_mtim }, AT_SYMLINK_NOFOLLOW);
 }
 
-static int make_empty(int dir, const char *name, mode_t type)
+static int make_copy(int dir, const char *name, int from, mode_t type)
 {
-    if (!S_ISDIR(type))
-        return openat(dir, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    return mkdirat(dir, name, 0700) < 0 ? -1 : open_folder(dir, name);
+    if (S_ISDIR(type))
+        return mkdirat(dir, name, 0700);
+    if (S_ISFIFO(type) || S_ISSOCK(type))
+        return mknodat(dir, name, (type & S_IFMT) | 0600, 0);
+    errno = EINVAL;
+    AUTO_CLOSE int source = S_ISREG(type) ? descriptor_reopen(from, O_RDONLY | O_NONBLOCK) : -1;
+    AUTO_CLOSE int to = source < 0 ? -1 : openat(dir, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    return to < 0 ? -1 : file_copy_contents(source, to, NULL);
 }
 
-static int copy_file_or_folder(int dir, const char *name, const struct location *file, const struct stat *status)
+/* Where the state folder cannot hold them, the contents are still worth having. */
+static void copy_xattrs(int dir, const char *name, int from)
 {
-    struct stat opened;
-    AUTO_CLOSE int from = saved_open_unreadable(file->dir, file->name);
-    if (from < 0 || fstat(from, &opened) < 0)
-        return -1;
-    errno = ESTALE;
-    AUTO_CLOSE int to = opened.st_ino == status->st_ino ? make_empty(dir, name, opened.st_mode) : -1;
-    if (to < 0 || (S_ISREG(opened.st_mode) && file_copy_contents(from, to, NULL) < 0))
-        return -1;
-    /* Where the state folder cannot hold them, the contents are still worth having. */
-    if (xattrs_exist(from)) {
+    AUTO_CLOSE int to = xattrs_exist(from) ? open_path_only(dir, name, O_NOFOLLOW) : -1;
+    if (to >= 0) {
         xattrs_copy(from, to, XATTRS_SYSTEM);
         xattrs_copy(from, to, XATTRS_ORDINARY);
     }
-    return fchmod(to, status->st_mode & ACCESSPERMS) < 0 && errno != EPERM ? -1 : 0;
 }
 
+/* By descriptor, so that a file which takes the name meanwhile does not get the mode. Each look at an extended
+ * attribute takes the right to read. */
 static int copy_any(int dir, const char *name, const struct location *file, const struct stat *status)
 {
     char text[PATH_MAX];
+    char path[DESCRIPTOR_PATH_SIZE];
+    struct stat opened;
     if (S_ISLNK(status->st_mode))
         return read_link(file->dir, file->name, text) < 0 ? -1 : symlinkat(text, dir, name);
-    if (S_ISFIFO(status->st_mode))
-        return mkfifoat(dir, name, status->st_mode & ACCESSPERMS);
-    return copy_file_or_folder(dir, name, file, status);
+    AUTO_CLOSE int from = open_path_only(file->dir, file->name, O_NOFOLLOW);
+    if (from < 0 || fstat(from, &opened) < 0)
+        return -1;
+    errno = ESTALE;
+    if (opened.st_ino != status->st_ino || ((opened.st_mode ^ status->st_mode) & S_IFMT))
+        return -1;
+    descriptor_path(from, path);
+    bool is_opened_up = !(opened.st_mode & S_IRUSR) && chmod(path, (opened.st_mode & ALLPERMS) | S_IRUSR) == 0;
+    int result = make_copy(dir, name, from, opened.st_mode);
+    int cause = errno;
+    if (result == 0)
+        copy_xattrs(dir, name, from);
+    if (is_opened_up)
+        chmod(path, opened.st_mode & ALLPERMS);
+    errno = cause;
+    return result < 0 || (fchmodat(dir, name, status->st_mode & ACCESSPERMS, 0) < 0 && errno != EPERM) ? -1 : 0;
 }
 
 int saved_copy(int step_dir, uint32_t number, const struct location *file, const struct stat *status)

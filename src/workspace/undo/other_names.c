@@ -1,0 +1,121 @@
+#include "workspace/undo/other_names.h"
+
+#include "base/scope.h"
+#include "base/text.h"
+#include "os/file.h"
+
+#include <string.h>
+
+struct search {
+    struct model *model;
+    uint8_t root;
+    struct model_file **files; /* sorted by inode */
+    size_t count, left;
+    struct strings folders; /* in the order of the search */
+    size_t searched;
+};
+
+static void search_free(struct search *search)
+{
+    free(search->files);
+    strings_free(&search->folders);
+}
+
+static int compare_inodes(const void *left, const void *right)
+{
+    uint64_t a = (*(struct model_file *const *)left)->last.inode;
+    uint64_t b = (*(struct model_file *const *)right)->last.inode;
+    return (a > b) - (a < b);
+}
+
+static bool may_have_changed(const struct model_file *file)
+{
+    return file->is_written || !file_state_alike(&file->first, &file->last);
+}
+
+static bool is_wanted(const struct model_file *file, bool to_link)
+{
+    return !file->is_made && !model_is_folder(file) && !file->name_count && file->last.link_count &&
+           (may_have_changed(file) || (to_link && file->first_entry));
+}
+
+/* One that someone has changed since is of no use for a link, and its number may be another file's by now. */
+static void look_at(struct search *search, int dir, const struct dirent *found, const char *path)
+{
+    struct model_file *key = &(struct model_file){ .last.inode = found->d_ino };
+    struct model_file **file = bsearch(&key, search->files, search->count, sizeof(struct model_file *), compare_inodes);
+    struct file_state state;
+    bool is_new;
+    if (!file || (*file)->name_count || file_state_at(dir, found->d_name, &state) < 0 ||
+        !(file_state_alike(&(*file)->last, &state) || file_state_alike(&(*file)->first, &state)))
+        return;
+    struct model_entry *entry = model_add_path(search->model, search->root, path, &is_new);
+    if (entry && is_new && !entry->folder->is_made) {
+        model_set_first(entry, *file);
+        search->left--;
+    }
+}
+
+static void search_folder(struct search *search, const char *folder)
+{
+    AUTO_LOCATION at = NO_LOCATION;
+    int root = search->model->step->roots[search->root].host;
+    AUTO_CLOSEDIR DIR *listing =
+        locate(root, folder[0] ? folder : ".", LOCATE_BENEATH, &at) < 0 ? NULL : listing_open(at.dir, at.name);
+    for (struct dirent *found;
+         listing && search->left && search->searched < OTHER_NAMES_MAX_SEARCHED && (found = listing_next(listing));
+         search->searched++) {
+        char path[PATH_MAX];
+        if (!text_print(path, sizeof(path), "%s%s%s", folder, folder[0] ? "/" : "", found->d_name))
+            continue;
+        if (found->d_type != DT_DIR)
+            look_at(search, dirfd(listing), found, path);
+        if (found->d_type == DT_DIR || found->d_type == DT_UNKNOWN)
+            strings_add(&search->folders, path);
+    }
+}
+
+static void note_missing(struct search *search)
+{
+    size_t changed = 0;
+    for (size_t i = 0; i < search->count; i++)
+        changed += !search->files[i]->name_count && may_have_changed(search->files[i]);
+    if (changed)
+        strings_add_format(&search->model->notices,
+                           "%zu files that the step changed have hard links that were not found; those keep the change",
+                           changed);
+    else if (search->left && search->searched >= OTHER_NAMES_MAX_SEARCHED)
+        strings_add_format(&search->model->notices,
+                           "%zu files come back as copies: their other hard links were not among the first %d names",
+                           search->left, OTHER_NAMES_MAX_SEARCHED);
+}
+
+static int search_root(struct model *model, uint8_t root, bool to_link, cordon_error *error)
+{
+    AUTO(search_free) struct search search = { .model = model, .root = root };
+    for (struct model_file *file = model->files; file; file = file->next) {
+        if (file->root != root || !is_wanted(file, to_link))
+            continue;
+        struct model_file **added = array_append(&search.files, &search.count, sizeof(struct model_file *));
+        if (!added)
+            return fail_memory(error);
+        *added = file;
+    }
+    if (!(search.left = search.count))
+        return 0;
+    qsort(search.files, search.count, sizeof(struct model_file *), compare_inodes);
+    strings_add(&search.folders, "");
+    for (size_t i = 0; i < search.folders.count && search.left && search.searched < OTHER_NAMES_MAX_SEARCHED; i++)
+        search_folder(&search, search.folders.items[i]);
+    note_missing(&search);
+    return search.folders.failed ? fail_memory(error) : 0;
+}
+
+int other_names_find(struct model *model, bool to_link, cordon_error *error)
+{
+    int status = 0;
+    for (size_t root = 0; status == 0 && root < COUNT_OF(model->tops); root++)
+        if (model->tops[root] && !model->step->root_ids[root].only_name[0])
+            status = search_root(model, (uint8_t)root, to_link, error);
+    return status;
+}
