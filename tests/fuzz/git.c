@@ -1,7 +1,8 @@
-/* A workspace's own git files: an index if the input starts as one, and otherwise a config file. */
+/* A workspace's own git files: an index or a table of refs if the input starts as one, and otherwise a config file. */
 #include "fuzz.h"
 
 #include "plan/git/config_file.h"
+#include "workspace/history/reftable.h"
 #include "workspace/stage/git_index.h"
 
 #include <string.h>
@@ -46,10 +47,29 @@ static void read_index(struct cursor input)
     REQUIRE(git_index_digest(cursor_over(changed, input.left), other) && memcmp(digest, other, sizeof(digest)) != 0);
 }
 
+static void count_id(void *context, const struct object_id *id)
+{
+    *(size_t *)context += id->size;
+}
+
+static void count_target(void *context, struct cursor target)
+{
+    *(size_t *)context += target.left;
+}
+
+static void read_refs(struct cursor input)
+{
+    size_t found_bytes = 0;
+    reftable_parse(input, &(struct reftable_visitor){ count_id, count_target, &found_bytes });
+    REQUIRE(found_bytes < input.left);
+}
+
 void fuzz_git(struct cursor input)
 {
     if (input.left >= 4 && memcmp(input.at, "DIRC", 4) == 0)
         read_index(input);
+    else if (input.left >= 4 && memcmp(input.at, "REFT", 4) == 0)
+        read_refs(input);
     else
         read_config(input);
 }

@@ -151,6 +151,7 @@ def git():
     extension = b"TREE" + vector(b"abc", 4)
     return [
         config.encode(),
+        b"REFT\1" + bytes(19) + b"r\0\0\x43\0\11a\0" + bytes(20) + b"\0\13b\0\5refs/\0\0\x1c\0\1\0\0REFT",
         b"DIRC" + struct.pack(">II", 2, 1) + entry + bytes(20) + b"\0\1a\0" + extension + bytes(20),
         b"DIRC" + struct.pack(">II", 4, 1) + entry + bytes(32) + b"\x40\1\0\0\x80\0a\0" + bytes(32),
     ]
