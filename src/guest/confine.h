@@ -17,5 +17,7 @@ void confine_early(const char *uid, const char *gid);
 /* Confines this process for good, and reports what it then finds around itself. */
 int confine_guest(const struct setup *setup, struct command_walls *walls, struct evidence *evidence,
                   cordon_error *error);
+/* Forks a slot, which calls `serve` and does not come back from it. Returns its pid, or -1 with errno. */
+pid_t confine_fork_slot(const struct command_walls *walls, void (*serve)(void *argument), void *argument);
 /* Enters the walls' ruleset, if there is one, between vfork and exec. -1 with errno. */
 int confine_command(const struct command_walls *walls);

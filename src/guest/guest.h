@@ -1,5 +1,5 @@
-/* The guest is the first process inside a sandbox: unprivileged, with one thread, and under the same walls as the
- * commands. It trusts its keeper and nothing else.
+/* The guest is the first process inside a sandbox: unprivileged, and under the same walls as the commands. Only one of
+ * its threads ever runs at a time. It trusts its keeper and nothing else.
  *
  *   keeper ── channel ── guest ─┬─ channel ── slot ── command     slots.h, slot.h, command_spawn.h
  *                               └─ file worker                    file_workers.h; it has its own socket to the caller
@@ -17,12 +17,14 @@
 
 #include "os/resource_group.h"
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <sys/resource.h>
 
 /* What each command enters, beyond the walls around the guest. */
 struct command_walls {
-    int ruleset; /* for confine_command, or -1 */
+    int ruleset;          /* for confine_command, or -1 */
+    bool is_entered_once; /* for all slots together, and not by each command */
     struct rlimit open_files, processes;
 };
 

@@ -21,6 +21,7 @@ guest_sources += files(
   'linux/calls/request.c',
   'linux/calls/target.c',
   'linux/confine.c',
+  'linux/domain.c',
   'linux/file_watch.c',
   'linux/intercept.c',
   'linux/published_ports.c',

@@ -1,6 +1,7 @@
 #include "guest/slots.h"
 
 #include "base/scope.h"
+#include "guest/confine.h"
 #include "guest/intercept.h"
 #include "guest/slot.h"
 #include "os/descriptors.h"
@@ -16,7 +17,8 @@ struct slot_process {
     struct slots *slots;
     struct channel *channel; /* NULL once it has closed */
     uint32_t id;
-    pid_t pid; /* 0 once it has been reaped */
+    int socket; /* the slot's end, until it has been forked */
+    pid_t pid;  /* 0 once it has been reaped */
     int wait_status;
     /* Shared with the slot, which counts each command before it starts it. A message could not tell as much: the
      * command may kill its slot at once. */
@@ -45,17 +47,19 @@ static void stop_serving(void *owner, const cordon_error *cause)
     _exit(0);
 }
 
-static _Noreturn void serve(int socket, uint32_t id, const struct command_walls *walls)
+static _Noreturn void serve(void *argument)
 {
     static const struct channel_handler handler = { .message = serve_message, .broken = stop_serving };
-    const int kept[] = { socket, walls->ruleset };
+    const struct slot_process *process = argument;
+    const struct command_walls *walls = process->slots->walls;
+    const int kept[] = { process->socket, walls->ruleset };
     struct loop loop = { 0 };
     struct slot slot = { .loop = &loop, .walls = walls, .terminal = -1 };
     struct reaper reaper = { .changed = slot_child_changed, .owner = &slot };
-    intercept_enter_slot(id);
+    intercept_enter_slot(process->id);
     close_all_but(kept, COUNT_OF(kept));
     slot.reaper = &reaper;
-    slot.channel = channel_open(&loop, socket, &handler, &slot, NULL);
+    slot.channel = channel_open(&loop, process->socket, &handler, &slot, NULL);
     if (slot.channel && setsid() >= 0 && reaper_start(&reaper, &loop, NULL) == 0)
         while (loop_turn(&loop, NULL) == 0)
             slot_report(&slot);
@@ -114,8 +118,8 @@ static struct slot_process *fork_slot(struct slots *slots, uint32_t id)
         return NULL;
     AUTO_CLOSE int own_end = ends[0];
     AUTO_CLOSE int slot_end = ends[1];
-    if ((process->pid = fork()) == 0)
-        serve(slot_end, id, slots->walls);
+    process->socket = slot_end;
+    process->pid = confine_fork_slot(slots->walls, serve, process);
     if (process->pid < 0 || !(process->channel = channel_open(slots->loop, take_fd(&own_end), &handler, process, NULL)))
         return NULL;
     slots->first = process;

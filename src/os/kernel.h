@@ -18,6 +18,15 @@ bool kernel_has_syscall_filters(void);
 /* Whether the guest of a sandbox that this process starts could answer system calls in the kernel's place. */
 bool kernel_has_syscall_listeners(void);
 
+/* What would keep such a guest from reading its commands' memory and descriptors. */
+enum inspection_obstacle {
+    INSPECTION_POSSIBLE,
+    INSPECTION_FORBIDDEN, /* by a setting of the kernel's */
+    INSPECTION_FILTERED,  /* by a system call filter around this process */
+    INSPECTION_NO_PROCESS_FOLDER,
+};
+enum inspection_obstacle kernel_inspection_obstacle(void);
+
 /* User, mount, PID, network, IPC, UTS and cgroup, in that order. */
 enum { NAMESPACE_COUNT = 7 };
 extern const char *const namespace_names[NAMESPACE_COUNT];

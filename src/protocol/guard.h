@@ -88,4 +88,9 @@ enum guard_message_type {
     GUARD_NOTE_REPOSITORY,        /* file: a folder, before the step's first change to its refs */
     GUARD_NOTE_VERSION,           /* file, u32 mode; the contents, which are in place and about to go */
     GUARD_FIND_IN_HISTORY,        /* file, u32 mode; the contents. ENOENT unless the user has had them there */
+    /* These come with a descriptor of each file that they name. An ACL is the bytes of its extended attribute. */
+    GUARD_READ_ACL,       /* file, u8 acl_kind. -> the ACL */
+    GUARD_WRITE_ACL,      /* file, u8 acl_kind, the ACL */
+    GUARD_COPY_GROUP,     /* file; further descriptors, of files with the group that it is to have */
+    GUARD_PASS_ON_ACCESS, /* file, the file that it is to replace, u32 mode, u8 whether the ACL goes too */
 };

@@ -77,10 +77,18 @@ int offer_check(const struct offer *offer, const struct plan *plan, cordon_error
 
 static const char *broker_obstacle(void)
 {
+    static const char *const inspection_gaps[] = {
+        [INSPECTION_FORBIDDEN] =
+            "Cordon must read its commands' memory for that: set kernel.yama.ptrace_scope to 1 or 0" STAGE_INSTEAD,
+        [INSPECTION_FILTERED] = "that takes pidfd_getfd and openat2, which a filter around Cordon refuses: in Docker, "
+                                "add --cap-add SYS_PTRACE" STAGE_INSTEAD,
+        [INSPECTION_NO_PROCESS_FOLDER] =
+            "that takes a process folder that shows Cordon's own processes: mount procfs" STAGE_INSTEAD,
+    };
     if (kernel_landlock_abi() < LANDLOCK_ABI_REFER)
         return "that takes Linux 5.19 or later, with landlock in the lsm= boot option" STAGE_INSTEAD;
     if (kernel_has_syscall_listeners())
-        return NULL;
+        return inspection_gaps[kernel_inspection_obstacle()];
     if (!kernel_has_syscall_filters())
         return "the kernel was built without seccomp filters" STAGE_INSTEAD;
     return "that takes the one seccomp listener, which an outer sandbox or WSL2's mirrored networking has: run Cordon "

@@ -16,6 +16,7 @@ library_sources += files(
   'core/slot_table.c',
   'core/staging.c',
   'dispatch.c',
+  'guard/access.c',
   'guard/requests.c',
   'guard/service.c',
   'guard/setup.c',

@@ -1,5 +1,6 @@
-/* become UID [CGROUP_FOLDER...] -- COMMAND [ARG...]
- * Joins the cgroups, turns into that user and runs the command, with nothing else about the process changed. */
+/* become UID[:GROUP] [CGROUP_FOLDER...] -- COMMAND [ARG...]
+ * Joins the cgroups, turns into that user, perhaps with one supplementary group, and runs the command, with nothing
+ * else about the process changed. */
 #include <err.h>
 #include <fcntl.h>
 #include <grp.h>
@@ -26,9 +27,11 @@ int main(int argc, char **argv)
     for (; at < argc && strcmp(argv[at], "--") != 0; at++)
         join(argv[at]);
     if (at + 1 >= argc)
-        errx(EXIT_HELPER_FAILED, "usage: become UID [CGROUP_FOLDER...] -- COMMAND [ARG...]");
-    uid_t uid = (uid_t)strtoul(argv[1], NULL, 10);
-    if (uid != geteuid() && (setgroups(0, NULL) < 0 || setgid(uid) < 0 || setuid(uid) < 0))
+        errx(EXIT_HELPER_FAILED, "usage: become UID[:GROUP] [CGROUP_FOLDER...] -- COMMAND [ARG...]");
+    char *rest;
+    uid_t uid = (uid_t)strtoul(argv[1], &rest, 10);
+    gid_t group = *rest ? (gid_t)strtoul(rest + 1, NULL, 10) : 0;
+    if (uid != geteuid() && (setgroups(*rest != '\0', &group) < 0 || setgid(uid) < 0 || setuid(uid) < 0))
         err(EXIT_HELPER_FAILED, "become user %u", uid);
     execvp(argv[at + 1], argv + at + 1);
     err(EXIT_HELPER_FAILED, "run %s", argv[at + 1]);

@@ -159,6 +159,13 @@ static void no_process_vm(char **args)
     refuse_call(SYS_process_vm_writev, EPERM);
 }
 
+/* As under Docker's filter, for a container without CAP_SYS_PTRACE. */
+static void no_pidfd_getfd(char **args)
+{
+    (void)args;
+    refuse_call(SYS_pidfd_getfd, EPERM);
+}
+
 static void no_cgroups(char **args)
 {
     (void)args;
@@ -201,6 +208,7 @@ static const struct fault {
     { "no-seccomp", 0, no_seccomp },
     { "no-listener", 0, no_listener },
     { "no-process-vm", 0, no_process_vm },
+    { "no-pidfd-getfd", 0, no_pidfd_getfd },
     { "no-cgroups", 0, no_cgroups },
     { "masked-proc", 0, masked_proc },
     { "bind", 2, bind_folder },

@@ -76,6 +76,7 @@ class Cordon:
         self.program = programs / "cordon"
         self.root = root  # The user's, and outside every sandbox.
         self.uid = uid
+        self.group = None  # A supplementary one, which only root can give the user.
         self.home = root / "home"
         self.state = root / "state"
         self.workspace = root / "project"
@@ -166,12 +167,13 @@ class Cordon:
     def popen(self, *argv, env=None, cwd=None, **options):
         """Starts any command as the user."""
         become = self.programs / "become"
+        user = f"{self.uid}:{self.group}" if self.group else self.uid
         argv = ["--", *self.wrapper, *argv]
         if self._faults:
             degrade = [self.programs / "degrade", *self._faults, "--"]
-            argv = [become, os.geteuid(), *self.cgroups.folders, "--", *degrade, become, self.uid, *argv]
+            argv = [become, os.geteuid(), *self.cgroups.folders, "--", *degrade, become, user, *argv]
         else:
-            argv = [become, self.uid, *self.cgroups.folders, *argv]
+            argv = [become, user, *self.cgroups.folders, *argv]
         env = {name: str(value) for name, value in (self.env | (env or {})).items() if value is not None}
         defaults = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE) | {"start_new_session": True}
         process = subprocess.Popen(_words(argv), env=env, cwd=cwd or self.workspace, **defaults | options)

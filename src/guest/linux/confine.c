@@ -2,10 +2,12 @@
 
 #include "base/scope.h"
 #include "guest/initial_files.h"
+#include "guest/linux/domain.h"
 #include "os/linux/landlock.h"
 #include "os/linux/namespaces.h"
 #include "os/linux/network_setup.h"
 #include "os/linux/privileges.h"
+#include "os/linux/seccomp/notify_filter.h"
 #include "os/linux/seccomp/seccomp.h"
 #include "os/process.h"
 
@@ -13,6 +15,7 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <sys/syscall.h>
 
 enum { SKIPPED_PIDS = 256, SKIPPED_PIDS_IN_IMAGE = 2048 };
 
@@ -23,6 +26,7 @@ struct confinement {
 };
 
 static bool filtered_early;
+static bool is_in_command_layer;
 
 void confine_skip_pids(bool in_image)
 {
@@ -162,6 +166,7 @@ static int enter_landlock(const struct confinement *confinement, cordon_error *e
     /* A namespace's first process needs no shield from signals, and without one the execs of a sandbox can signal each
      * other. */
     bool shield = abi && (setup->one_shot || getpid() != 1);
+    confinement->walls->is_entered_once = !shield;
     AUTO(strings_free) struct strings writable = { 0 };
     for (size_t i = 0; i < setup->guard.area_count; i++)
         if (setup->guard.areas[i].kind == AREA_DIRECT)
@@ -207,7 +212,39 @@ int confine_guest(const struct setup *setup, struct command_walls *walls, struct
     return status;
 }
 
+struct slot_start {
+    void (*serve)(void *argument);
+    void *argument;
+    bool is_in_command_layer;
+};
+
+static long fork_slot(void *argument)
+{
+    const struct slot_start *start = argument;
+    pid_t pid = fork();
+    if (pid == 0) {
+        is_in_command_layer = start->is_in_command_layer;
+        start->serve(start->argument);
+    }
+    return pid;
+}
+
+/* Only within one Landlock domain can a debugger or lsof in one exec reach the processes of another. The thread that
+ * keeps it is part of the namespace's first process, which no command can kill or trace. */
+pid_t confine_fork_slot(const struct command_walls *walls, void (*serve)(void *argument), void *argument)
+{
+    static struct domain *shared;
+    struct slot_start start = { serve, argument, walls->ruleset >= 0 && walls->is_entered_once };
+    if (!start.is_in_command_layer)
+        return (pid_t)fork_slot(&start);
+    if (!shared && !(shared = domain_open(NULL, walls->ruleset)))
+        return -1;
+    return (pid_t)domain_run(shared, fork_slot, &start);
+}
+
 int confine_command(const struct command_walls *walls)
 {
-    return walls->ruleset >= 0 ? landlock_enter(walls->ruleset) : 0;
+    if (walls->ruleset < 0 || is_in_command_layer)
+        return 0;
+    return (int)syscall(SYS_landlock_restrict_self, walls->ruleset, 0, COMMAND_LAYER_TAG);
 }

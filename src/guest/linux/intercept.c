@@ -1,8 +1,12 @@
 /* Chooses which handlers register with the dispatcher of guest/linux/calls/notify.h. */
 #include "guest/intercept.h"
 
+#include "base/scope.h"
 #include "guest/confine.h"
+#include "guest/linux/broker/acls.h"
 #include "guest/linux/broker/broker.h"
+#include "guest/linux/broker/nested_rules.h"
+#include "guest/linux/broker/ownership.h"
 #include "guest/linux/calls/notify.h"
 #include "guest/linux/renames.h"
 #include "guest/linux/scheduling.h"
@@ -17,6 +21,18 @@
 static bool slot_has_entered;
 static int slot_errno;
 
+/* With no broker, a chown to OVERFLOW_ID gets the same EPERM as one to any other group. */
+static int register_other_ids(struct loop *loop, bool guards, cordon_error *error)
+{
+    static const enum notified_call calls[] = { CALL_CHOWN, CALL_LCHOWN, CALL_FCHOWN, CALL_FCHOWNAT };
+    if (guards)
+        return acls_register(loop, error);
+    int status = 0;
+    for (size_t i = 0; status == 0 && i < COUNT_OF(calls); i++)
+        status = notify_register(loop, calls[i], NOTIFY_IF_POSSIBLE, NULL, NULL, error);
+    return status;
+}
+
 int intercept_start(struct loop *loop, struct setup *setup, struct message *message, struct evidence *evidence,
                     bool tunnelled, cordon_error *error)
 {
@@ -30,6 +46,10 @@ int intercept_start(struct loop *loop, struct setup *setup, struct message *mess
         status = socketcall_register(loop, error);
     if (status == 0 && (setup->filter == FILTER_SHARED_ONLINE || setup->filter == FILTER_SHARED_OFFLINE))
         status = scheduling_register(loop, evidence->walls & WALL_LANDLOCK, error);
+    if (status == 0 && ownership_lacks_ids())
+        status = register_other_ids(loop, guards, error);
+    if (status == 0 && guards)
+        status = nested_rules_register(loop, error);
     return status == 0 && tunnelled ? splices_register(loop, error) : status;
 }
 
@@ -70,6 +90,7 @@ void intercept_begin_command(uint32_t slot)
 void intercept_catch_up(uint32_t slot)
 {
     broker_catch_up(slot);
+    nested_rules_drop_unused();
 }
 
 void intercept_finish(void)

@@ -2,24 +2,24 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "guest/linux/calls/caller.h"
 #include "guest/linux/calls/notify.h"
 
-/* Reading this link takes the right to trace, which Landlock ends at the sandbox, and which nobody has over the guest's
- * own children. Returns 0 or an errno. */
-static int check_target(pid_t target)
+/* Reading this link takes the right to trace, which Landlock ends at the sandbox. Returns 0 or an errno. */
+static int check_target(const struct notification *call, pid_t target)
 {
     char path[32];
     text_print(path, sizeof(path), "/proc/%d/cwd", target);
     if (readlink(path, &(char){ 0 }, 1) < 0)
         return errno == ENOENT ? ESRCH : EPERM;
-    return target == getpid() ? EPERM : 0;
+    return caller_is_kept_from(call, target) ? EPERM : 0;
 }
 
 static void on_change(void *owner, const struct notification *call)
 {
     bool id_is_second = call->call == CALL_SETPRIORITY || call->call == CALL_IOPRIO_SET;
     bool only_reads = call->call == CALL_PRLIMIT && !call->args[2];
-    int cause = only_reads ? 0 : check_target((pid_t)call->args[id_is_second]);
+    int cause = only_reads ? 0 : check_target(call, (pid_t)call->args[id_is_second]);
     (void)owner;
     if (cause)
         notify_return(call, cause);

@@ -1,4 +1,5 @@
 common_sources += files(
+  'acl.c',
   'apparmor.c',
   'cgroup/cgroup.c',
   'cgroup/controls.c',

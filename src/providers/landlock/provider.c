@@ -1,7 +1,7 @@
 /* Landlock and seccomp alone, for hosts without user namespaces. The command sees the host's own paths and processes.
  *
  * Landlock's rights only ever add up on the way down a tree. So a folder with something hidden in it is granted child
- * by child, and nothing can be taken back from a folder that is writable. */
+ * by child, and nothing can be taken back from a folder that is writable, except by the broker. */
 #include "base/path.h"
 #include "base/scope.h"
 #include "os/file.h"
@@ -144,6 +144,10 @@ static int landlock_probe(const struct plan *plan, struct offer *offer, cordon_e
                           CAN(HIDDEN_CREDENTIALS) | CAN(ROOT_ONLY_FILES) | CAN(DEVICE_GRANTS) | CAN(NETWORK_DENIAL) |
                           CAN(HOST_NETWORK) | CAN(HOST_SOCKET_FILES) | CAN(HOST_ABSTRACT_SOCKETS) | CAN(HOST_SIGNALS) |
                           CAN(SHIELDED_GUEST) | CAN(WHOLE_TREE_KILL) | CAN(COMMAND_ALLOW_LIST) | CAN(SYSCALL_FILTER);
+    offer_broker(offer, plan);
+    /* What no Landlock rule can take back, a rule by name can. */
+    if (offer->capabilities & CAN(RULES_BY_NAME))
+        offer->capabilities |= CAN(PROTECTED_PATHS);
     /* A command that can signal the guest can kill it, and so outlive it. */
     if (abi < LANDLOCK_ABI_SCOPES)
         offer_withdraw(offer, CAN(HOST_SIGNALS) | CAN(SHIELDED_GUEST) | CAN(WHOLE_TREE_KILL),

@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "providers/common/view_entry.h"
+#include "sandbox/guard/access.h"
 #include "workspace/guard/guard.h"
 
 #include <fcntl.h>
@@ -142,6 +143,55 @@ static int find_in_history(struct guard_request *request)
     return found ? 0 : -1;
 }
 
+static int take_proven_file(struct guard_request *request, size_t index, struct access_file *file)
+{
+    const struct message *message = request->message;
+    struct root_file name;
+    if (take_file(request, &name) < 0)
+        return -1;
+    return guard_access_open(request->step->service, &name, index < message->fd_count ? message->fds[index] : -1, file);
+}
+
+static int read_acl(struct guard_request *request)
+{
+    AUTO_ACCESS_FILE(file);
+    return take_proven_file(request, 0, &file) < 0
+               ? -1
+               : guard_access_read_acl(&file, cursor_u8(&request->message->body), request->reply);
+}
+
+static int write_acl(struct guard_request *request)
+{
+    struct cursor *body = &request->message->body;
+    AUTO_ACCESS_FILE(file);
+    AUTO(buffer_free) struct buffer acl = { 0 };
+    if (take_proven_file(request, 0, &file) < 0)
+        return -1;
+    uint8_t kind = cursor_u8(body);
+    buffer_add(&acl, body->at, body->left);
+    return guard_access_write_acl(&file, kind, &acl);
+}
+
+static int copy_group(struct guard_request *request)
+{
+    const struct message *message = request->message;
+    AUTO_ACCESS_FILE(file);
+    return take_proven_file(request, 0, &file) < 0
+               ? -1
+               : guard_access_copy_group(&file, message->fds + 1, message->fd_count - 1U);
+}
+
+static int pass_on_access(struct guard_request *request)
+{
+    struct cursor *body = &request->message->body;
+    AUTO_ACCESS_FILE(file);
+    AUTO_ACCESS_FILE(old);
+    if (take_proven_file(request, 0, &file) < 0 || take_proven_file(request, 1, &old) < 0)
+        return -1;
+    mode_t mode = cursor_u32(body);
+    return guard_access_pass_on(&old, &file, mode, cursor_u8(body));
+}
+
 int guard_requests_serve(struct guard_request *request)
 {
     static const struct {
@@ -158,6 +208,10 @@ int guard_requests_serve(struct guard_request *request)
         { GUARD_NOTE_REPOSITORY, note_repository },
         { GUARD_NOTE_VERSION, note_version },
         { GUARD_FIND_IN_HISTORY, find_in_history },
+        { GUARD_READ_ACL, read_acl },
+        { GUARD_WRITE_ACL, write_acl },
+        { GUARD_COPY_GROUP, copy_group },
+        { GUARD_PASS_ON_ACCESS, pass_on_access },
     };
     for (size_t i = 0; i < COUNT_OF(handlers); i++)
         if (handlers[i].type == request->message->type)

@@ -109,6 +109,7 @@ int guard_setup_finish(struct keeper *keeper, struct message *message, cordon_er
     struct guest_start *guest = &keeper->instance.guest;
     if (!keeper->guard)
         return 0;
+    keeper->guard->has_spare_id = guest->setup.change_user;
     add_other_areas(keeper, &guest->setup);
     int socket =
         guest->setup.guard.failed ? fail_for_areas(error) : guard_service_listen(keeper->guard, keeper->loop, error);

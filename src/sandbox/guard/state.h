@@ -19,6 +19,7 @@ struct guard_step {
 
 struct guard_service {
     const struct plan *plan;
+    bool has_spare_id; /* it is root's sandbox, which sees the roots through id-mapped mounts */
     size_t area_count;
     /* By the index of the area. */
     const struct entry *roots[GUARD_MAX_AREAS]; /* NULL for one that is no root */

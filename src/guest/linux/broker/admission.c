@@ -3,6 +3,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "guest/linux/broker/keeper_link.h"
+#include "guest/linux/broker/nested_rules.h"
 #include "guest/linux/broker/record.h"
 
 #include <fcntl.h>
@@ -10,7 +11,9 @@
 int admission_check(uint32_t slot, const struct target *target, mode_t type, struct guard_match *match)
 {
     *match = context_classify(target->path, type & S_IFMT);
-    return match->kind >= GUARD_PROTECTED ? keeper_link_refuse(slot, target->path, match) : 0;
+    if (match->kind >= GUARD_PROTECTED)
+        return keeper_link_refuse(slot, target->path, match);
+    return match->kind ? nested_rules_check(target) : 0;
 }
 
 int admission_check_file(uint32_t slot, const struct target *target, struct guard_match *match)
@@ -53,7 +56,7 @@ static int judge_newcomer(uint32_t slot, const char *path, const char *future_pa
     AUTO_CONTENTS contents = { 0 };
     const struct guard_contents nothing = { 0 };
     int cause = target_at(path, &file);
-    if (cause || !file.state.mode)
+    if (cause || !file.state.mode || (cause = nested_rules_check(&file)))
         return cause;
     bool is_private = guarded_files_is_private(&file);
     if (match->kind >= GUARD_PROTECTED || guarded_files_read(&file, &contents))

@@ -1,10 +1,11 @@
 #include "guest/linux/broker/attributes.h"
 
 #include "base/scope.h"
-#include "base/text.h"
+#include "guest/linux/broker/acls.h"
 #include "guest/linux/broker/admission.h"
 #include "guest/linux/broker/keeper_link.h"
 #include "guest/linux/broker/open_files.h"
+#include "guest/linux/broker/ownership.h"
 #include "guest/linux/broker/record.h"
 #include "guest/linux/calls/caller.h"
 #include "os/descriptors.h"
@@ -55,6 +56,32 @@ static int read_change(struct change *change)
     return operation == OPERATION_SET_XATTR || operation == OPERATION_REMOVE_XATTR ? read_xattr(change) : 0;
 }
 
+static bool means_other_group(const struct request *request)
+{
+    return (gid_t)request->values[1] == OVERFLOW_ID && ownership_lacks_ids();
+}
+
+/* An ACL gives the mode too. */
+static int limit_mode_of_acl(const struct notification *call, int fd, const char *path)
+{
+    struct stat status;
+    if (!ownership_has_losses(call) || fstat(fd, &status) < 0)
+        return 0;
+    mode_t mode = ownership_limit_mode(call, fd, status.st_mode);
+    return mode == status.st_mode ? 0 : chmod(path, file_mode_to_set(mode, mode));
+}
+
+static int set_xattr(const struct change *change, int fd, const char *path)
+{
+    const struct request *request = change->request;
+    const struct buffer value = { .data = change->value, .size = request->values[2] };
+    enum acl_kind kind = acl_kind_of(change->name);
+    int result = setxattr(path, change->name, value.data, value.size, (int)request->values[3]);
+    if (result < 0 && errno == EINVAL && kind != ACL_NONE && value.size && ownership_lacks_ids())
+        result = acls_write(request->call, fd, kind, &value);
+    return result == 0 && kind == ACL_OF_FILE ? limit_mode_of_acl(request->call, fd, path) : result;
+}
+
 /* By its path in /proc, which also serves for a link and for a path-only descriptor. */
 static long apply(const struct change *change, int fd, mode_t type)
 {
@@ -64,14 +91,17 @@ static long apply(const struct change *change, int fd, mode_t type)
     descriptor_path(fd, path);
     switch (request->operation) {
     case OPERATION_CHMOD:
-        errno = EOPNOTSUPP;
-        return S_ISLNK(type) ? -1 : chmod(path, file_mode_to_set(type, (mode_t)values[0]));
+        if (S_ISLNK(type))
+            return errno = EOPNOTSUPP, -1;
+        return chmod(path, file_mode_to_set(type, ownership_limit_mode(request->call, fd, (mode_t)values[0])));
     case OPERATION_CHOWN:
+        if (means_other_group(request))
+            return ownership_copy_group(request, fd);
         return fchownat(fd, "", (uid_t)values[0], (gid_t)values[1], AT_EMPTY_PATH);
     case OPERATION_SET_TIMES:
         return utimensat(fd, "", change->times, AT_EMPTY_PATH);
     case OPERATION_SET_XATTR:
-        return setxattr(path, change->name, change->value, values[2], (int)values[3]);
+        return set_xattr(change, fd, path);
     default:
         return removexattr(path, change->name);
     }
@@ -83,7 +113,7 @@ static mode_t mode_afterwards(const struct change *change, mode_t mode)
     const struct request *request = change->request;
     if (request->operation == OPERATION_CHMOD)
         return (mode & S_IFMT) | ((mode_t)request->values[0] & ACCESSPERMS);
-    if (request->operation != OPERATION_SET_XATTR || !text_equal(change->name, "system.posix_acl_access"))
+    if (request->operation != OPERATION_SET_XATTR || acl_kind_of(change->name) != ACL_OF_FILE)
         return mode;
     struct posix_acl_xattr_entry entry;
     for (size_t at = sizeof(struct posix_acl_xattr_header); at + sizeof(entry) <= request->values[2];
@@ -137,7 +167,8 @@ static bool is_shallow(const struct request *request, const struct file_state *s
         return request->operation == OPERATION_CHMOD || request->operation == OPERATION_SET_TIMES;
     uid_t user = (uid_t)request->values[0];
     gid_t group = (gid_t)request->values[1];
-    return (user == (uid_t)-1 || user == state->uid) && (group == (gid_t)-1 || group == state->gid);
+    return (user == (uid_t)-1 || user == state->uid) &&
+           (group == (gid_t)-1 || (group == state->gid && !means_other_group(request)));
 }
 
 static int change_target(const struct change *change, struct target *target)
@@ -170,8 +201,10 @@ static int change_open_file(const struct change *change)
     const struct step *step = steps_find(call->slot);
     struct file_state state;
     struct file_identity identity;
-    AUTO_CLOSE int fd = step ? caller_copy_fd(call, change->request->paths->dir) : -1;
-    if (fd < 0 || target_look_at(fd, "", &state, &identity) || !open_files_has(step, &identity) ||
+    AUTO_CLOSE int fd = caller_copy_fd(call, change->request->paths->dir);
+    if (fd >= 0 && !(change->request->flags & AT_EMPTY_PATH) && descriptor_is_path_only(fcntl(fd, F_GETFL)))
+        return EBADF;
+    if (fd < 0 || !step || target_look_at(fd, "", &state, &identity) || !open_files_has(step, &identity) ||
         (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDONLY)
         return ANSWER_CONTINUE;
     return apply(change, fd, state.mode) < 0 ? errno : 0;

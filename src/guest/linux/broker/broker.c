@@ -4,6 +4,7 @@
 #include "guest/linux/broker/attributes.h"
 #include "guest/linux/broker/keeper_link.h"
 #include "guest/linux/broker/names.h"
+#include "guest/linux/broker/nested_rules.h"
 #include "guest/linux/broker/open.h"
 #include "guest/linux/broker/open_files.h"
 #include "guest/linux/broker/pending_files.h"
@@ -44,6 +45,7 @@ static void on_idle(void *owner)
 
 static void answer(const struct notification *call, int result)
 {
+    nested_rules_set_caller(NULL);
     if (result == ANSWER_CONTINUE)
         notify_continue(call);
     else if (result != ANSWER_GIVEN)
@@ -71,12 +73,14 @@ static void on_change(void *owner, const struct notification *call)
     pending_files_settle_closed();
     if (request.paths->lookup != LOOKUP_DESCRIPTOR)
         open_files_settle_due();
+    nested_rules_set_caller(call);
     answer(call, handlers[request.operation](&request));
 }
 
 static void on_bind(void *owner, const struct notification *call)
 {
     (void)owner;
+    nested_rules_set_caller(call);
     answer(call, names_bind(call));
 }
 

@@ -1,6 +1,7 @@
 #include "guest/linux/broker/context.h"
 
 #include "base/path.h"
+#include "guest/linux/broker/nested_rules.h"
 #include "guest/linux/calls/caller.h"
 
 #include <unistd.h>
@@ -32,6 +33,18 @@ struct guard_match context_classify(const char *path, mode_t type)
                                  : guard_match_rules(broker.guard, path, type);
 }
 
+struct system_call {
+    long number;
+    const uintptr_t *arguments;
+};
+
+static long make_call(void *argument)
+{
+    const struct system_call *call = argument;
+    const uintptr_t *words = call->arguments;
+    return syscall(call->number, words[0], words[1], words[2], words[3], words[4]);
+}
+
 /* The umask is left to the kernel, which ignores it where the folder has a default ACL. */
 long context_perform(const struct notification *call, bool makes_file, long number, const uintptr_t arguments[5])
 {
@@ -39,7 +52,7 @@ long context_perform(const struct notification *call, bool makes_file, long numb
     if (mask < 0)
         return -1;
     mode_t own_mask = makes_file ? umask((mode_t)mask) : 0;
-    long result = syscall(number, arguments[0], arguments[1], arguments[2], arguments[3], arguments[4]);
+    long result = nested_rules_run(call, make_call, &(struct system_call){ number, arguments });
     if (makes_file && own_mask != (mode_t)mask)
         umask(own_mask);
     return result;

@@ -29,8 +29,8 @@ void context_put_file(struct buffer *body, const char *path);
 /* What holds for a file of `type` at the path, in a root or not. */
 struct guard_match context_classify(const char *path, mode_t type);
 
-/* Makes a system call in a caller's place: the one that changes the file. With `makes_file`, under the caller's umask.
- * Returns what the call does. */
+/* Makes a system call in a caller's place: the one that changes the file. It obeys the caller's own Landlock rulesets.
+ * With `makes_file`, under the caller's umask. Returns what the call does. */
 long context_perform(const struct notification *call, bool makes_file, long number, const uintptr_t arguments[5]);
 #define PERFORM(call, makes_file, number, ...)                                                                         \
     context_perform(call, makes_file, number, (const uintptr_t[5]){ __VA_ARGS__ })

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "guest/linux/broker/keeper_link.h"
 #include "guest/linux/broker/open_files.h"
+#include "guest/linux/broker/ownership.h"
 #include "guest/linux/broker/record.h"
 #include "os/descriptors.h"
 #include "os/file.h"
@@ -124,7 +125,7 @@ int guarded_files_install(uint32_t slot, struct target *target, const struct gua
     if (cause || (cause = record_begin(&made)) ||
         (cause = record_end_call(&made, write_new_file(&fresh, target, contents, modified))))
         return cause;
-    if (!(cause = record_begin(&moved)))
+    if (!(cause = ownership_pass_on(slot, &fresh, target, true)) && !(cause = record_begin(&moved)))
         cause = record_end_call(&moved, renameat(fresh.dir, fresh.name, target->dir, target->name));
     close_fd(&target->file);
     if (cause && record_begin(&removed) == 0)

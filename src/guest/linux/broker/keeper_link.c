@@ -20,14 +20,20 @@ bool keeper_link_is_lost(void)
 int keeper_link_ask(uint32_t slot, enum guard_message_type type, const struct buffer *body, int fd,
                     struct message *reply)
 {
+    return keeper_link_ask_with(slot, type, body, &fd, fd >= 0, reply);
+}
+
+int keeper_link_ask_with(uint32_t slot, enum guard_message_type type, const struct buffer *body, const int *fds,
+                         size_t fd_count, struct message *reply)
+{
     struct message request = { .type = type, .id = slot };
     struct message answer = { 0 };
     if (reply)
         *reply = answer;
     if (body && body->failed)
         return ENOMEM;
-    if (fd >= 0)
-        message_add_fd(&request, fcntl(fd, F_DUPFD_CLOEXEC, 0));
+    for (size_t i = 0; i < fd_count; i++)
+        message_add_fd(&request, fcntl(fds[i], F_DUPFD_CLOEXEC, 0));
     if (message_send(keeper_socket, &request, body, -1, NULL) < 0 ||
         message_receive(keeper_socket, &answer, &reply_storage, -1, NULL) < 0) {
         close_fd(&keeper_socket);

@@ -12,5 +12,8 @@ bool keeper_link_is_lost(void);
  * NULL, the caller closes its descriptors, and its body lasts until the next request. */
 int keeper_link_ask(uint32_t slot, enum guard_message_type type, const struct buffer *body, int fd,
                     struct message *reply);
+/* The same with several descriptors. */
+int keeper_link_ask_with(uint32_t slot, enum guard_message_type type, const struct buffer *body, const int *fds,
+                         size_t fd_count, struct message *reply);
 /* Has a refusal named in the command's result, and returns the errno for it. */
 int keeper_link_refuse(uint32_t slot, const char *path, const struct guard_match *match);

@@ -1,4 +1,5 @@
 guest_sources += files(
+  'acls.c',
   'admission.c',
   'attributes.c',
   'broker.c',
@@ -6,9 +7,11 @@ guest_sources += files(
   'guarded_files.c',
   'keeper_link.c',
   'names.c',
+  'nested_rules.c',
   'noted_folders.c',
   'open.c',
   'open_files.c',
+  'ownership.c',
   'pending_files.c',
   'record.c',
   'rename.c',

@@ -4,6 +4,7 @@
 #include "base/scope.h"
 #include "guest/linux/broker/admission.h"
 #include "guest/linux/broker/keeper_link.h"
+#include "guest/linux/broker/nested_rules.h"
 #include "guest/linux/broker/record.h"
 #include "guest/linux/calls/caller.h"
 #include "os/descriptors.h"
@@ -91,8 +92,10 @@ bool names_share_root(const struct target *from, const struct target *to)
 static int link_to_guarded(uint32_t slot, struct target *file, struct target *name, const struct guard_match *match)
 {
     AUTO_CONTENTS contents = { 0 };
-    int cause = guarded_files_read(file, &contents);
-    return cause ? cause : admission_put(slot, name, match, &contents, &file->state.modified);
+    int cause = nested_rules_check(file);
+    if (cause || (cause = guarded_files_read(file, &contents)))
+        return cause;
+    return admission_put(slot, name, match, &contents, &file->state.modified);
 }
 
 /* Programs that are refused a link make a copy. */
@@ -140,6 +143,8 @@ int names_remove(const struct request *request)
     bool wants_folder = request->flags & AT_REMOVEDIR;
     if (target_resolve(request->call, request->paths, &target) || !context_is_brokered(target.path))
         return ANSWER_CONTINUE;
+    if (!target.state.mode && guarded_files_held(record.slot, target.path) && nested_rules_check(&target))
+        return EACCES;
     if (!target.state.mode)
         return !wants_folder && guarded_files_drop_held(record.slot, target.path) ? 0 : ANSWER_CONTINUE;
     int cause = admission_check(record.slot, &target, target.state.mode, &match);

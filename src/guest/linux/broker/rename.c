@@ -5,6 +5,8 @@
 #include "guest/linux/broker/admission.h"
 #include "guest/linux/broker/keeper_link.h"
 #include "guest/linux/broker/names.h"
+#include "guest/linux/broker/nested_rules.h"
+#include "guest/linux/broker/ownership.h"
 #include "guest/linux/broker/record.h"
 #include "os/file.h"
 
@@ -30,8 +32,8 @@ static int perform_recorded(const struct move *move)
 {
     bool exchanges = move->request->flags & RENAME_EXCHANGE;
     struct record record = { move->slot, exchanges ? LOG_EXCHANGE : LOG_RENAME, move->from, .other = move->to };
-    int cause = record_begin(&record);
-    return cause ? cause : record_end_call(&record, perform(move));
+    int cause = exchanges ? 0 : ownership_pass_on(move->slot, move->from, move->to, false);
+    return cause || (cause = record_begin(&record)) ? cause : record_end_call(&record, perform(move));
 }
 
 static bool has_slash(const struct target *target)
@@ -161,7 +163,7 @@ static int move_within_root(struct move *move)
     if (move->source.kind)
         guarded_files_remember(move->slot, move->from);
     if (move->destination.kind)
-        return move_to_guarded(move);
+        return (cause = nested_rules_check(from)) ? cause : move_to_guarded(move);
     const struct guard_change change = change_of(from, move->to);
     return (cause = admission_prepare(move->slot, &change, true)) ? cause : perform_recorded(move);
 }

@@ -8,6 +8,7 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 enum { KEPT_THREADS = 8, STATUS_BYTES = 4096, KERNEL_RESTARTS_CALL = 512 };
@@ -75,6 +76,20 @@ pid_t caller_process(const struct notification *call)
     char status[STATUS_BYTES];
     return with_handle(call, HANDLE_STATUS, read_status, status) < 0 ? call->thread
                                                                      : (pid_t)status_field(status, "\nTgid:", 10);
+}
+
+/* They all run the guest's program. So does a sandbox within this one, whose processes may reach themselves. */
+bool caller_is_kept_from(const struct notification *call, pid_t other)
+{
+    char path[64];
+    struct stat ours;
+    struct stat theirs;
+    text_print(path, sizeof(path), "/proc/%d/task/%d", other, call->thread);
+    if (access(path, F_OK) == 0)
+        return false;
+    text_print(path, sizeof(path), "/proc/%d/exe", other);
+    return stat(path, &theirs) < 0 || stat("/proc/self/exe", &ours) < 0 ||
+           (ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino);
 }
 
 int caller_umask(const struct notification *call)

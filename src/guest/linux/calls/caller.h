@@ -10,6 +10,9 @@ int caller_open_fd(const struct notification *call, int fd);
 /* The path of the same. */
 int caller_path_of_fd(const struct notification *call, int fd, char out[PATH_MAX]);
 pid_t caller_process(const struct notification *call);
+/* Whether a process or thread is the guest's or one of its workers', which the guest can reach and the caller cannot.
+ */
+bool caller_is_kept_from(const struct notification *call, pid_t other);
 int caller_umask(const struct notification *call);
 /* The errno with which a call that has long been waiting must end, so that the caller can take a signal; or 0. */
 int caller_interruption(const struct notification *call);

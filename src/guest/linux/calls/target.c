@@ -175,14 +175,12 @@ static int prepend(struct walk *walk, const char *text)
     return text[0] == '/' ? move_to(walk, open_path_only(AT_FDCWD, "/", 0)) : 0;
 }
 
-/* The kernel lets a process follow its own magic links, which here lead to what only the guest may hold. */
-static bool is_own_process_folder(int dir)
+/* The guest can follow its own magic links and its workers', which lead to what only they may hold. */
+static bool is_own_process_folder(const struct walk *walk)
 {
     char path[PATH_MAX];
-    char own[64];
-    const char *process = read_path_of(dir, path) ? NULL : text_after(path, "/proc/");
-    return !process || !text_print(own, sizeof(own), "/proc/self/task/%ld", strtol(process, NULL, 10)) ||
-           access(own, F_OK) == 0;
+    const char *process = read_path_of(walk->dir, path) ? NULL : text_after(path, "/proc/");
+    return !process || caller_is_kept_from(walk->call, (pid_t)strtol(process, NULL, 10));
 }
 
 static int follow_link(struct walk *walk, const char *name)
@@ -193,7 +191,7 @@ static int follow_link(struct walk *walk, const char *name)
         return ELOOP;
     bool in_proc = filesystem_kind(walk->dir) == FILESYSTEM_PROCESSES;
     if (in_proc && (fstat(walk->dir, &folder) < 0 || folder.st_ino != PROC_ROOT_INODE))
-        return is_own_process_folder(walk->dir) ? EACCES : move_to(walk, open_path_only(walk->dir, name, 0));
+        return is_own_process_folder(walk) ? EACCES : move_to(walk, open_path_only(walk->dir, name, 0));
     if (in_proc && text_equal(name, "self"))
         text_print(text, sizeof(text), "%d", caller_process(walk->call));
     else if (in_proc && text_equal(name, "thread-self"))

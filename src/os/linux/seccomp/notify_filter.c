@@ -1,6 +1,7 @@
 #include "os/linux/seccomp/notify_filter.h"
 
 #include "base/scope.h"
+#include "os/linux/seccomp/single_user.h"
 #include "os/thread.h"
 
 #include <fcntl.h>
@@ -8,6 +9,7 @@
 #include <linux/net.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
@@ -24,6 +26,9 @@ enum { NONE = -1, I386_SOCKETCALL = 102, SETID = S_ISUID | S_ISGID, PROBE_STACK_
 enum { NUMBER_LIMIT = 512, MAY_CHANGE = O_WRONLY | O_RDWR | O_CREAT | O_TRUNC };
 
 #define ON_WATCHED_FD .bits = ~(uint32_t)(WATCHED_FD_COUNT - 1), .value = FIRST_WATCHED_FD
+#define WITH_OVERFLOW_ID(index) .default_errno = EPERM, index, UINT32_MAX, OVERFLOW_ID
+/* An ACL is made of 32-bit words. That lets `ls -l` by, which asks for the size alone, and for a label in 255 bytes. */
+#define WITH_SIZE_OF_ACL .argument = 3, UINT32_MAX, .never_with = sizeof(uint32_t) - 1
 
 static const uint32_t abi_tokens[ABI_COUNT] = { AUDIT_ARCH_X86_64, AUDIT_ARCH_I386, AUDIT_ARCH_AARCH64,
                                                 AUDIT_ARCH_ARM };
@@ -34,8 +39,10 @@ static const struct call {
     uint8_t socketcall, packed_count; /* its number within i386's socketcall, or 0, and its arguments there */
     uint8_t default_errno;            /* where it is not shown; 0 lets it run */
     uint8_t argument;
-    uint32_t bits;  /* if not 0, the call is stopped only when that argument has one of them */
-    uint32_t value; /* if not 0, only when those bits of it are this */
+    uint32_t bits;       /* if not 0, the call is stopped only when that argument has one of them */
+    uint32_t value;      /* if not 0, only when those bits of it are this */
+    uint32_t never_with; /* bits of the same argument */
+    uint32_t never_as;   /* a value of it */
 } table[NOTIFIED_CALL_COUNT] = {
     [CALL_BIND] = { { 49, 361, 200, 282 }, SYS_BIND, 3 },
     [CALL_LISTEN] = { { 50, 363, 201, 284 }, SYS_LISTEN, 2 },
@@ -73,13 +80,13 @@ static const struct call {
     [CALL_RMDIR] = { { 84, 40, NONE, 40 } },
     [CALL_TRUNCATE] = { { 76, 92, 45, 92 } },
     [CALL_TRUNCATE64] = { { NONE, 193, NONE, 193 } },
-    [CALL_CHOWN] = { { 92, 182, NONE, 182 } },
-    [CALL_LCHOWN] = { { 94, 16, NONE, 16 } },
-    [CALL_FCHOWN] = { { 93, 95, 55, 95 } },
+    [CALL_CHOWN] = { { 92, 182, NONE, 182 }, WITH_OVERFLOW_ID(2) },
+    [CALL_LCHOWN] = { { 94, 16, NONE, 16 }, WITH_OVERFLOW_ID(2) },
+    [CALL_FCHOWN] = { { 93, 95, 55, 95 }, WITH_OVERFLOW_ID(2) },
     [CALL_CHOWN32] = { { NONE, 212, NONE, 212 } },
     [CALL_LCHOWN32] = { { NONE, 198, NONE, 198 } },
     [CALL_FCHOWN32] = { { NONE, 207, NONE, 207 } },
-    [CALL_FCHOWNAT] = { { 260, 298, 54, 325 } },
+    [CALL_FCHOWNAT] = { { 260, 298, 54, 325 }, WITH_OVERFLOW_ID(3) },
     [CALL_UTIME] = { { 132, 30, NONE, NONE } },
     [CALL_UTIMES] = { { 235, 271, NONE, 269 } },
     [CALL_FUTIMESAT] = { { 261, 299, NONE, 326 } },
@@ -97,6 +104,12 @@ static const struct call {
     [CALL_FSTAT] = { { 5, NONE, 80, NONE }, ON_WATCHED_FD },
     [CALL_NEWFSTATAT] = { { 262, NONE, 79, NONE }, ON_WATCHED_FD },
     [CALL_PRCTL] = { { 157, 172, 167, 172 }, .bits = UINT32_MAX, .value = PR_SET_DUMPABLE },
+    [CALL_GETXATTR] = { { 191, 229, 8, 229 }, WITH_SIZE_OF_ACL },
+    [CALL_LGETXATTR] = { { 192, 230, 9, 230 }, WITH_SIZE_OF_ACL },
+    [CALL_FGETXATTR] = { { 193, 231, 10, 231 }, WITH_SIZE_OF_ACL },
+    [CALL_GETXATTRAT] = { { 464, 464, 464, 464 }, .default_errno = ENOSYS },
+    [CALL_LANDLOCK_RESTRICT_SELF] = { { 446, 446, 446, 446 }, .argument = 2, .never_as = COMMAND_LAYER_TAG },
+    [CALL_SETRLIMIT] = { { 160, 75, 164, 75 }, .bits = UINT32_MAX, .value = RLIMIT_LOCKS },
 };
 
 static label when_any_bit(struct assembly *code, unsigned index, uint32_t bits, label yes, label no)
@@ -110,8 +123,12 @@ static label write_verdict(struct assembly *code, const struct call *call, enum 
         return allowed;
     label stop =
         emit_return(code, level >= LEVEL_SHOWN ? SECCOMP_RET_USER_NOTIF : SECCOMP_RET_ERRNO | call->default_errno);
+    if (call->never_as)
+        return emit_load(code, lower_half(call->argument), emit_branch(code, BPF_JEQ, call->never_as, allowed, stop));
     if (!call->bits || level == LEVEL_ALWAYS_SHOWN)
         return stop;
+    if (call->never_with)
+        stop = emit_branch(code, BPF_JSET, call->never_with, allowed, stop);
     if (!call->value)
         return when_any_bit(code, call->argument, call->bits, stop, allowed);
     return emit_load(code, lower_half(call->argument),
@@ -136,6 +153,10 @@ void notify_filter_write(struct notify_program *program, enum machine machine, c
     for (size_t i = 0; i < COUNT_OF(table); i++)
         if (levels->of[i])
             verdicts[i] = write_verdict(&code, &table[i], levels->of[i], allowed);
+    if (verdicts[CALL_SETRLIMIT])
+        verdicts[CALL_PRLIMIT] =
+            write_verdict(&code, &(struct call){ .argument = 1, UINT32_MAX, RLIMIT_LOCKS }, levels->of[CALL_SETRLIMIT],
+                          verdicts[CALL_PRLIMIT] ? verdicts[CALL_PRLIMIT] : allowed);
     /* The kernel refuses a second listener only while the first is open. Once the guest had died, a newer one would
      * get these calls, and could let them run. */
     label busy = emit_return(&code, SECCOMP_RET_ERRNO | EBUSY);

@@ -46,13 +46,9 @@ enum notified_call {
     CALL_RMDIR,
     CALL_TRUNCATE,
     CALL_TRUNCATE64,
-    CALL_CHOWN,
-    CALL_LCHOWN,
-    CALL_FCHOWN,
     CALL_CHOWN32,
     CALL_LCHOWN32,
     CALL_FCHOWN32,
-    CALL_FCHOWNAT,
     CALL_UTIME,
     CALL_UTIMES,
     CALL_FUTIMESAT,
@@ -66,17 +62,35 @@ enum notified_call {
     CALL_LREMOVEXATTR,
     CALL_FREMOVEXATTR,
     CALL_REMOVEXATTRAT,
+    /* Only with OVERFLOW_ID for the group. */
+    CALL_CHOWN,
+    CALL_LCHOWN,
+    CALL_FCHOWN,
+    CALL_FCHOWNAT,
     /* Only on a watched descriptor. */
     CALL_CLOSE,
     CALL_FSTAT,
     CALL_NEWFSTATAT,
     /* Only PR_SET_DUMPABLE. */
     CALL_PRCTL,
+    /* Only with a size that an ACL could have. */
+    CALL_GETXATTR,
+    CALL_LGETXATTR,
+    CALL_FGETXATTR,
+    CALL_GETXATTRAT,
+    /* Only without COMMAND_LAYER_TAG. */
+    CALL_LANDLOCK_RESTRICT_SELF,
+    /* Only RLIMIT_LOCKS. Where it is shown, so is CALL_PRLIMIT for that limit, whatever the id. */
+    CALL_SETRLIMIT,
     NOTIFIED_CALL_COUNT,
 };
 
 /* Numbers that few programs reach, below the usual limit on descriptors and that of select(2). */
 enum { FIRST_WATCHED_FD = 1008, WATCHED_FD_COUNT = 16 };
+
+/* A third argument to landlock_restrict_self, for the layer that every command enters while the guest may be waiting
+ * for its exec. This is no way past a wall: whoever gives it only confines itself less, as it could anyway. */
+enum { COMMAND_LAYER_TAG = 0x436f7264 };
 
 /* What the filter does with a call. Each level takes in the one before. */
 enum notify_level {

@@ -186,8 +186,10 @@ static void limit_to_self(struct filter_draft *draft)
     decide(draft, "setpriority", when(draft, (struct test){ 0, AMONG(PRIO_PROCESS) }, second_is_self, refused));
     decide(draft, "ioprio_set", when(draft, (struct test){ 0, AMONG(IOPRIO_OF_PROCESS) }, second_is_self, refused));
 
-    /* With no new limit it only reads. */
-    decide(draft, "prlimit64", when_null(draft, 2, allow(draft), first_is_self));
+    /* With no new limit it only reads. The guest marks commands by a limit that has no effect, and their own filter
+     * keeps them from doing so (see guest/linux/broker/nested_rules.h). */
+    label setting = when(draft, (struct test){ 1, AMONG(RLIMIT_LOCKS) }, allow(draft), first_is_self);
+    decide(draft, "prlimit64", when_null(draft, 2, allow(draft), setting));
 }
 
 static label refuse_setid_mode(struct filter_draft *draft, unsigned argument)

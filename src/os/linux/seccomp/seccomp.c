@@ -16,6 +16,8 @@
 #error "there are system call filters for x86-64 and aarch64 only"
 #endif
 
+static bool has_single_user;
+
 static int load_program(const struct sock_fprog *program, cordon_error *error)
 {
     if (syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, program) < 0)
@@ -34,7 +36,13 @@ int seccomp_load_single_user(const struct single_user *user, cordon_error *error
     struct sock_filter code[ASSEMBLY_MAX_LENGTH];
     assembly_resume(&assembly, &NATIVE_FILTERS[BPF_NAMESPACED]);
     single_user_write(user, &assembly);
+    has_single_user = user->gid != OVERFLOW_ID;
     return load_program(&(struct sock_fprog){ assembly_finish(&assembly, code), code }, error);
+}
+
+bool seccomp_has_single_user(void)
+{
+    return has_single_user;
 }
 
 /* With no read-only mounts around it, a Landlock that cannot see truncation would let any of the user's files be

@@ -34,7 +34,9 @@ static label check_id(struct assembly *code, unsigned argument, uint32_t own, la
 
 static label check_owner(struct assembly *code, unsigned argument, const struct single_user *user, label passed)
 {
-    return check_id(code, argument, user->uid, check_id(code, argument + 1, user->gid, passed));
+    label named = check_id(code, argument + 1, user->gid, passed);
+    label group = emit_load(code, lower_half(argument + 1), emit_branch(code, BPF_JEQ, OVERFLOW_ID, passed, named));
+    return check_id(code, argument, user->uid, group);
 }
 
 void single_user_write(const struct single_user *user, struct assembly *code)

@@ -4,6 +4,9 @@
 
 #include "os/linux/seccomp/assembler.h"
 
+/* What stat shows for every other user and group. A chown to that group is left to the commands' own filter. */
+enum { OVERFLOW_ID = 65534 };
+
 struct single_user {
     uint32_t uid, gid;
 };
