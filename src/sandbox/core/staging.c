@@ -107,9 +107,13 @@ static void report_held(struct keeper *keeper, struct denials *denials, const st
 {
     char path[2 * PATH_MAX];
     bool hidden = !stage_includes(stage, change->root, change->path);
+    char remedy[96] = "--unprotect allows it";
+    if (change->guarded)
+        text_print(remedy, sizeof(remedy), "`cordon commit %s --held` applies it, and --unprotect allows it",
+                   stage->id);
     if (change->hold == HOLD_PROTECTED && denials && path_join(path, stage->roots[change->root].path, change->path))
         denials_add(denials, "path", path, "protected, so the sandbox's change to it was held back",
-                    hidden ? "it is hidden, and `cordon explain PATH` tells by which rule" : "--unprotect allows it");
+                    hidden ? "it is hidden, and `cordon explain PATH` tells by which rule" : remedy);
     else if (stage->shown_at)
         strings_add_format(&keeper->plan->notices, "held back: %s/%s", stage->roots[0].path, change->path);
     else

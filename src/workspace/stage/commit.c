@@ -203,6 +203,14 @@ static int list_steps(const struct stage *stage, const struct changes *changes, 
     return status;
 }
 
+static size_t count_guarded(const struct changes *changes)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < changes->count; i++)
+        count += changes->items[i].hold && changes->items[i].guarded && changes->items[i].staged.mode;
+    return count;
+}
+
 static int commit_locked(struct stage *stage, struct changes *changes, const char *const *paths, bool force,
                          cordon_error *error)
 {
@@ -217,14 +225,23 @@ static int commit_locked(struct stage *stage, struct changes *changes, const cha
     bool last = true;
     for (size_t i = 0; i < changes->count; i++)
         last &= changes->items[i].marked;
-    bool keeps_held = last && moves_hold_only_copies(changes);
+    size_t guarded = count_guarded(changes);
+    bool keeps_held = last && (guarded || moves_hold_only_copies(changes));
     if ((status = stage_apply(stage, &steps, last && !keeps_held, error)) < 0)
         return status;
     if (!keeps_held)
         return last ? COMMIT_ALL : COMMIT_PART;
-    error_set(error, CORDON_ERROR_CONFLICT,
-              "what was held back may be the only copy of a file, so it stays in '%s/%s' until you discard the stage",
-              stage->folder, stage_layer_path(0, STAGE_TREE).text);
+    if (guarded)
+        error_set(
+            error, CORDON_ERROR_CONFLICT,
+            "%zu held file%s in the stage: `cordon diff %s --held` shows %s, and `cordon commit %s --held` applies %s",
+            guarded, guarded == 1 ? " stays" : "s stay", stage->id, guarded == 1 ? "it" : "them", stage->id,
+            guarded == 1 ? "it" : "them");
+    else
+        error_set(
+            error, CORDON_ERROR_CONFLICT,
+            "what was held back may be the only copy of a file, so it stays in '%s/%s' until you discard the stage",
+            stage->folder, stage_layer_path(0, STAGE_TREE).text);
     return COMMIT_ALL_BUT_HELD;
 }
 

@@ -18,6 +18,7 @@
 
 enum {
     DESCRIPTION_MAX_BYTES = 16 << 20,
+    RULES_VERSION = 1,
     IDLE_TIMEOUT_MS = 1000,
     LIST_MAX_BYTES = INT_MAX,
 };
@@ -79,6 +80,44 @@ int stage_make_folder(struct stage *stage, cordon_error *error)
     return 0;
 }
 
+/* As letters, since the kinds' numbers are only good within one build. */
+static const char rule_letters[] = {
+    [RULE_DENY] = 'd',       [RULE_PROTECT] = 'p',    [RULE_UNPROTECT] = 'u', [RULE_HOLD] = 'h',
+    [RULE_GIT_CONFIG] = 'c', [RULE_HOOKS_PATH] = 'k', [RULE_GRANT] = 'g',
+};
+
+static void put_rules(struct buffer *body, const struct guard_setup *rules)
+{
+    buffer_put_u8(body, RULES_VERSION);
+    buffer_put_u8(body, rules->area_count && rules->areas[0].kind == AREA_WORKSPACE);
+    buffer_put_string(body, rules->home);
+    buffer_put_u32(body, (uint32_t)rules->rule_count);
+    for (const struct guard_rule *rule = rules->rules; rule < rules->rules + rules->rule_count; rule++) {
+        body->failed |= rule->kind >= sizeof(rule_letters);
+        buffer_put_u8(body, body->failed ? 0 : (uint8_t)rule_letters[rule->kind]);
+        buffer_put_string(body, rule->base);
+        buffer_put_string(body, rule->pattern);
+    }
+}
+
+/* The stages of Cordon 0.1 end before their rules. Those list git's files as protected, and a grant as unprotected. */
+static void get_rules(struct cursor *bytes, struct stage *stage)
+{
+    bool is_stored = bytes->left > 0;
+    bytes->failed |= is_stored && cursor_u8(bytes) != RULES_VERSION;
+    stage_add_areas(stage, !is_stored || cursor_u8(bytes));
+    stage->rules.home = strdup(is_stored ? cursor_string(bytes) : "");
+    for (uint32_t count = is_stored ? cursor_u32(bytes) : 0; count > 0 && !bytes->failed; count--) {
+        const char *letter = memchr(rule_letters, cursor_u8(bytes), sizeof(rule_letters));
+        const char *base = cursor_string(bytes);
+        const char *pattern = cursor_string(bytes);
+        bytes->failed |= !letter;
+        if (letter)
+            guard_setup_add_rule(&stage->rules, (enum guard_rule_kind)(letter - rule_letters), base, pattern);
+    }
+    bytes->failed |= stage->rules.failed || !stage->rules.home;
+}
+
 int stage_write_description(struct stage *stage, cordon_error *error)
 {
     AUTO(buffer_free) struct buffer body = { 0 };
@@ -92,6 +131,7 @@ int stage_write_description(struct stage *stage, cordon_error *error)
     }
     buffer_put_strings(&body, &stage->protected);
     buffer_put_strings(&body, &stage->unprotected);
+    put_rules(&body, &stage->rules);
     if (body.failed)
         return fail_memory(error);
     if (write_all(stage->description, body.data, body.size) < 0 ||
@@ -124,6 +164,8 @@ static int read_description(struct stage *stage, cordon_error *error)
     stage_attach_trees(stage);
     cursor_strings(&bytes, &stage->protected);
     cursor_strings(&bytes, &stage->unprotected);
+    if (!bytes.failed)
+        get_rules(&bytes, stage);
     if (bytes.failed || bytes.left || root_count == 0 || root_count > STAGE_MAX_ROOTS ||
         stage->kind > STAGE_KIND_TRANSFERRED)
         return fail(error, CORDON_ERROR_PROTOCOL, "the stage's own files are damaged");

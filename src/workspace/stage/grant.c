@@ -3,6 +3,7 @@
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "plan/guard_rules.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -25,11 +26,12 @@ static int add_root(struct stage *stage, const struct entry *entry, cordon_error
     return stage->only_file ? stage_add_root(stage, folder, error) : fail_memory(error);
 }
 
-/* Only what the plan protects is held back: outside the workspace, git's files are as writable as any others. */
 static int add_rules(struct stage *stage, const struct plan *plan, const struct entry *grant,
                      const struct strings *apart, cordon_error *error)
 {
-    strings_add(&stage->unprotected, stage->roots[0].path);
+    guard_rules_for_host(plan, &stage->rules);
+    stage_add_areas(stage, guard_rules_root_kind(plan, grant) == AREA_WORKSPACE);
+    strings_add_all(&stage->unprotected, &plan->unprotected);
     for (const struct entry *entry = plan->view.entries; entry < plan->view.entries + plan->view.count; entry++) {
         char behind[PATH_MAX];
         if (entry == grant || !path_within(entry->path, grant->path))
@@ -43,10 +45,8 @@ static int add_rules(struct stage *stage, const struct plan *plan, const struct 
         if (!arrives || !entry->writable)
             strings_add(&stage->protected, behind);
     }
-    for (size_t i = 0; i < plan->guarded_count; i++)
-        if (path_within(plan->guarded[i].path, grant->source))
-            strings_add(&stage->protected, plan->guarded[i].path);
-    return stage->protected.failed || stage->unprotected.failed || stage->hidden.failed ? fail_memory(error) : 0;
+    bool failed = stage->protected.failed || stage->unprotected.failed || stage->hidden.failed || stage->rules.failed;
+    return failed ? fail_memory(error) : 0;
 }
 
 static int make_layer(struct stage *stage, cordon_error *error)

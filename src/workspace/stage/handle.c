@@ -31,6 +31,7 @@ void stage_free(struct stage *stage)
     strings_free(&stage->protected);
     strings_free(&stage->unprotected);
     strings_free(&stage->hidden);
+    guard_setup_free(&stage->rules);
     free(stage->shown_at);
     free(stage->only_file);
     free(stage->folder);
@@ -97,6 +98,16 @@ void stage_attach_trees(struct stage *stage)
         root->staged_dir = stage->dir;
         text_print(root->staged_name, sizeof(root->staged_name), "%s", stage_layer_path(i, STAGE_TREE).text);
     }
+}
+
+void stage_add_areas(struct stage *stage, bool is_workspace)
+{
+    for (size_t i = 0; i < stage->rules.area_count; i++)
+        free(stage->rules.areas[i].path);
+    free(take_pointer(&stage->rules.areas));
+    stage->rules.area_count = 0;
+    for (size_t i = 0; i < stage->root_count; i++)
+        guard_setup_add_area(&stage->rules, stage->roots[i].path, i == 0 && is_workspace ? AREA_WORKSPACE : AREA_GRANT);
 }
 
 bool stage_includes(const struct stage *stage, size_t root, const char *path)

@@ -1,6 +1,7 @@
 /* A stage as a process holds it, and the host's folders that it covers. stage.h says what a stage is. */
 #pragma once
 
+#include "protocol/guard.h"
 #include "store/sandbox_id.h"
 #include "store/state_folder.h"
 #include "workspace/journal/change_files.h"
@@ -36,6 +37,8 @@ struct stage {
     size_t root_count;
     struct strings protected, unprotected; /* absolute */
     struct strings hidden;                 /* never copied or transferred */
+    struct guard_setup rules;              /* by the host's paths; its areas are the roots */
+    bool includes_held; /* the user has said so, and the files that the guard holds count as any others */
 
     /* For a grant's stage (grant.h): its path in the sandbox, its name if it is a file, and the next such stage. */
     char *shown_at, *only_file;
@@ -74,6 +77,9 @@ int stage_add_root(struct stage *stage, const char *path, cordon_error *error);
 int stage_find_roots(struct stage *stage, cordon_error *error);
 /* Points the roots at their trees, once both they and the stage's folder are known. */
 void stage_attach_trees(struct stage *stage);
+
+/* Makes the roots the areas of its rules. */
+void stage_add_areas(struct stage *stage, bool is_workspace);
 
 /* Whether `path`, which starts from the root, is part of the stage. What is hidden must not be transferred. */
 bool stage_includes(const struct stage *stage, size_t root, const char *path);

@@ -1,9 +1,12 @@
 #include "workspace/stage/held_changes.h"
 
 #include "base/path.h"
+#include "base/pattern.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "protocol/path_rules.h"
 #include "workspace/stage/contents.h"
+#include "workspace/stage/guarded_files.h"
 #include "workspace/stage/moves.h"
 
 #include <string.h>
@@ -12,7 +15,9 @@
 struct ancestors {
     const struct stage *stage;
     const struct changes *changes;
+    struct guarded_files *files;
     const struct change *last;
+    bool is_in_repository; /* the last change is */
     bool is_git[STAGE_MAX_DEPTH + 1];
     /* It is no repository on the host, but has a config or hooks that git would use if it became one. */
     bool has_dormant_config[STAGE_MAX_DEPTH + 1];
@@ -68,20 +73,27 @@ static void classify_folder(struct ancestors *ancestors, const struct change *ch
     ancestors->has_dormant_config[depth] =
         ancestors->is_git[depth] && !is_repository(ancestors, root, folder, false) &&
         (has_entry(ancestors, root, folder, "config", false) || has_entry(ancestors, root, folder, "hooks", false) ||
-         has_entry(ancestors, root, folder, "commondir", false));
+         has_entry(ancestors, root, folder, "commondir", false) ||
+         has_entry(ancestors, root, folder, "config.worktree", false));
 }
 
 /* `rest` is the change's path from a git folder. */
-static enum hold hold_in_git_folder(const struct change *change, const char *rest, bool dormant_config)
+static enum git_role role_in_git_folder(const struct change *change, const char *rest, bool dormant_config)
 {
-    if (NAMED(rest, "hooks", "config", "config.worktree", "commondir", "gitdir"))
-        return HOLD_PROTECTED;
+    bool is_plain = !strchr(rest, '/') && !S_ISLNK(change->staged.mode);
+    if (NAMED(rest, "hooks"))
+        return GIT_ROLE_HOOK;
+    if (NAMED(rest, "config", "config.worktree"))
+        return is_plain ? GIT_ROLE_CONFIG : GIT_ROLE_OTHER;
+    if (NAMED(rest, "commondir", "gitdir"))
+        return is_plain && !dormant_config ? GIT_ROLE_POINTER : GIT_ROLE_OTHER;
     if (!change->staged.mode)
-        return HOLD_NONE;
+        return GIT_ROLE_NONE;
     if ((dormant_config && NAMED(rest, "HEAD", "objects", "refs")) || S_ISLNK(change->staged.mode) ||
         strcasecmp(rest, "objects/info/alternates") == 0 || NAMED(rest, "rebase-merge"))
-        return HOLD_PROTECTED;
-    return S_ISREG(change->staged.mode) && text_ends_with(rest, ".lock") ? HOLD_UNFINISHED : HOLD_NONE;
+        return GIT_ROLE_OTHER;
+    /* Git still takes a remote's URL from a file in these. */
+    return NAMED(rest, "remotes", "branches") && !S_ISDIR(change->staged.mode) ? GIT_ROLE_OTHER : GIT_ROLE_NONE;
 }
 
 static void note_git_folder(struct change *change, size_t length)
@@ -91,9 +103,10 @@ static void note_git_folder(struct change *change, size_t length)
     change->in_git = true;
 }
 
-static enum hold hold_for_git(struct ancestors *ancestors, struct change *change)
+static enum git_role find_role(struct ancestors *ancestors, struct change *change)
 {
-    enum hold hold = HOLD_NONE;
+    enum git_role role = GIT_ROLE_NONE;
+    ancestors->is_in_repository = false;
     const char *rest = change->path;
     for (size_t depth = 0; depth <= STAGE_MAX_DEPTH; depth++) {
         size_t length = (size_t)(rest - change->path);
@@ -101,20 +114,21 @@ static enum hold hold_for_git(struct ancestors *ancestors, struct change *change
         /* A workspace that is made to look like a repository is still the workspace, whose changes the diff shows. */
         if (ancestors->is_git[depth] && (change->root > 0 || (length >= 5 && NAMED(rest - 5, ".git"))))
             note_git_folder(change, length ? length - 1 : 0);
-        if (ancestors->is_git[depth] && !hold)
-            hold = hold_in_git_folder(change, rest, ancestors->has_dormant_config[depth]);
+        if (ancestors->is_git[depth] && !role)
+            role = role_in_git_folder(change, rest, ancestors->has_dormant_config[depth]);
+        ancestors->is_in_repository |= ancestors->is_git[depth];
         if (!strchr(rest, '/'))
             break;
         rest = strchr(rest, '/') + 1;
     }
     ancestors->last = change;
     if (!NAMED(rest, ".git"))
-        return hold;
+        return role;
     note_git_folder(change, strlen(change->path));
     /* As a file or a link, it points git at another folder. */
     bool is_pointer =
         (change->staged.mode && !S_ISDIR(change->staged.mode)) || (change->host.mode && !S_ISDIR(change->host.mode));
-    return is_pointer ? HOLD_PROTECTED : hold;
+    return is_pointer && !role ? GIT_ROLE_POINTER : role;
 }
 
 /* The length of the longest of `paths` that `change` is within, or -1. */
@@ -144,22 +158,32 @@ static bool diverts(const struct stage *stage, const struct change *change)
 bool held_changes_is_protected(const struct stage *stage, const struct change *change)
 {
     int protected = longest_match(stage, change, &stage->protected);
-    return protected >= 0 && protected >= longest_match(stage, change, &stage->unprotected);
+    if (protected >= 0 && protected >= longest_match(stage, change, &stage->unprotected))
+        return true;
+    char path[PATH_MAX];
+    unsigned flags = PATTERN_ANY_CASE | (S_ISDIR(change->host.mode) ? PATTERN_IS_FOLDER : 0);
+    return path_join(path, stage->roots[change->root].path, change->path) &&
+           path_rules_find(&stage->rules, path, flags);
 }
 
 static enum hold hold_of(struct ancestors *ancestors, struct change *change)
 {
     const struct stage *stage = ancestors->stage;
     mode_t mode = change->staged.mode;
-    enum hold by_git = hold_for_git(ancestors, change);
-    if (held_changes_is_protected(stage, change) || diverts(stage, change))
+    enum git_role role = find_role(ancestors, change);
+    change->guarded = NULL;
+    if (held_changes_is_protected(stage, change) || diverts(stage, change) ||
+        guarded_files_is_protected(ancestors->files, change))
         return HOLD_PROTECTED;
     if (mode && !S_ISREG(mode) && !S_ISDIR(mode) && !S_ISLNK(mode))
         return HOLD_SPECIAL;
     if (change->too_deep)
         return HOLD_TOO_DEEP;
-    if (by_git && (by_git != HOLD_PROTECTED || longest_match(stage, change, &stage->unprotected) < 0))
-        return by_git;
+    if (ancestors->is_in_repository && S_ISREG(mode) && text_ends_with(change->path, ".lock") && !role)
+        return HOLD_UNFINISHED;
+    if (longest_match(stage, change, &stage->unprotected) < 0 &&
+        !guarded_files_accept(ancestors->files, change, role) && !(change->guarded && stage->includes_held))
+        return HOLD_PROTECTED;
     if (change->left_out)
         return HOLD_LEFT_OUT;
     return change->unsealed && contents_look_lost(stage, change) ? HOLD_UNSEALED : HOLD_NONE;
@@ -171,7 +195,11 @@ static void hold_upwards(struct changes *changes)
     for (size_t i = changes->count; i-- > 0;) {
         const struct change *change = &changes->items[i];
         struct change *parent = change->hold ? changes_parent(changes, change) : NULL;
-        if (parent && !parent->hold && !S_ISDIR(parent->staged.mode))
+        if (!parent || S_ISDIR(parent->staged.mode))
+            continue;
+        if (!change->guarded)
+            parent->guarded = NULL; /* the user's say would not be enough */
+        if (!parent->hold)
             parent->hold = change->hold;
     }
 }
@@ -184,20 +212,23 @@ static void hold_downwards(struct changes *changes)
         bool keeps_kind = S_ISDIR(change->staged.mode) && S_ISDIR(change->host.mode);
         if (!change->hold || keeps_kind || (!change->staged.mode && !change->in_git))
             continue;
-        for (size_t end = (size_t)(changes_beyond(changes, change) - changes->items); i + 1 < end;)
+        for (size_t end = (size_t)(changes_beyond(changes, change) - changes->items); i + 1 < end;) {
             changes->items[++i].hold = change->hold;
+            changes->items[i].guarded = change->guarded;
+        }
     }
 }
 
 int held_changes_find(const struct stage *stage, struct changes *changes, cordon_error *error)
 {
     AUTO_FREE struct ancestors *ancestors = calloc(1, sizeof(*ancestors));
-    if (!ancestors)
+    if (!ancestors || !(ancestors->files = guarded_files_open(stage, changes)))
         return fail_memory(error);
     ancestors->stage = stage;
     ancestors->changes = changes;
     for (size_t i = 0; i < changes->count; i++)
         changes->items[i].hold = hold_of(ancestors, &changes->items[i]);
+    guarded_files_close(ancestors->files);
     hold_upwards(changes);
     hold_downwards(changes);
     int status = moves_hold(stage, changes, error);

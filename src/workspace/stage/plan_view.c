@@ -3,6 +3,7 @@
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "plan/guard_rules.h"
 #include "plan/resolve.h"
 
 #include <string.h>
@@ -95,25 +96,31 @@ static int take_over_view(struct stage *stage, struct view *view, cordon_error *
     return status < 0 ? status : 0;
 }
 
-/* The keeper's watch over guarded paths would only see what the host does to them. */
+/* The keeper's watch over guarded paths would only see what the host does to them. The stage's rules and the guard
+ * know them all. */
 static int take_over_guards(struct stage *stage, struct plan *plan, cordon_error *error)
 {
     size_t total = plan->guarded_count;
     plan->guarded_count = 0;
     for (size_t i = 0; i < total; i++) {
         if (root_holding(stage, plan->guarded[i].path))
-            strings_adopt(&stage->protected, plan->guarded[i].path);
+            free(plan->guarded[i].path);
         else
             plan->guarded[plan->guarded_count++] = plan->guarded[i];
     }
     strings_add_all(&stage->unprotected, &plan->unprotected);
-    return stage->protected.failed || stage->unprotected.failed || stage->hidden.failed ? fail_memory(error) : 0;
+    bool failed = stage->protected.failed || stage->unprotected.failed || stage->hidden.failed || stage->rules.failed;
+    return failed ? fail_memory(error) : 0;
 }
 
 int stage_take_over_plan(struct stage *stage, struct plan *plan, cordon_error *error)
 {
     int status = choose_roots(stage, plan, error);
-    if (status < 0 || (status = take_over_view(stage, &plan->view, error)) < 0)
+    if (status < 0)
+        return status;
+    guard_rules_for_host(plan, &stage->rules);
+    stage_add_areas(stage, true);
+    if ((status = take_over_view(stage, &plan->view, error)) < 0)
         return status;
     return take_over_guards(stage, plan, error);
 }
