@@ -6,6 +6,7 @@
 #include "workspace/stage/apply.h"
 #include "workspace/stage/conflicts.h"
 #include "workspace/stage/contents.h"
+#include "workspace/stage/guarded_files.h"
 #include "workspace/stage/lock.h"
 #include "workspace/stage/moves.h"
 
@@ -203,6 +204,18 @@ static int list_steps(const struct stage *stage, const struct changes *changes, 
     return status;
 }
 
+static int apply_steps(struct stage *stage, const struct changes *steps, bool last, cordon_error *error)
+{
+    struct guarded_files *files = guarded_files_open(stage, steps);
+    if (!files)
+        return fail_memory(error);
+    guarded_files_note_commit(files, false);
+    int status = stage_apply(stage, steps, last, error);
+    guarded_files_note_commit(files, true);
+    guarded_files_close(files);
+    return status;
+}
+
 static size_t count_guarded(const struct changes *changes)
 {
     size_t count = 0;
@@ -227,7 +240,7 @@ static int commit_locked(struct stage *stage, struct changes *changes, const cha
         last &= changes->items[i].marked;
     size_t guarded = count_guarded(changes);
     bool keeps_held = last && (guarded || moves_hold_only_copies(changes));
-    if ((status = stage_apply(stage, &steps, last && !keeps_held, error)) < 0)
+    if ((status = apply_steps(stage, &steps, last && !keeps_held, error)) < 0)
         return status;
     if (!keeps_held)
         return last ? COMMIT_ALL : COMMIT_PART;

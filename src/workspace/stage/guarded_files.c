@@ -212,3 +212,12 @@ bool guarded_files_accept(struct guarded_files *files, struct change *change, en
     change->guarded = reason_of(change, kind, role);
     return false;
 }
+
+void guarded_files_note_commit(struct guarded_files *files, bool is_done)
+{
+    for (size_t i = 0; i < files->changes->count; i++) {
+        const struct change *change = &files->changes->items[i];
+        const struct root_file file = { change->root, files->stage->roots[change->root].host, change->path };
+        (is_done ? history_note_change_made : history_note_change)(files->history, &file);
+    }
+}

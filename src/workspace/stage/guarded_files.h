@@ -22,3 +22,6 @@ void guarded_files_close(struct guarded_files *files);
 bool guarded_files_is_protected(struct guarded_files *files, const struct change *change);
 /* Whether the change may be committed without the user's say. If not, and that would do, sets its `guarded`. */
 bool guarded_files_accept(struct guarded_files *files, struct change *change, enum git_role role);
+
+/* Before the changes are applied, and again after: so that the sandbox's commits never count as the user's history. */
+void guarded_files_note_commit(struct guarded_files *files, bool is_done);
