@@ -224,6 +224,22 @@ static size_t count_guarded(const struct changes *changes)
     return count;
 }
 
+static void explain_kept(const struct stage *stage, size_t guarded, bool holds_only_copies, cordon_error *error)
+{
+    AUTO(buffer_free) struct buffer text = { 0 };
+    const char *them = guarded == 1 ? "it" : "them";
+    if (guarded)
+        buffer_add_format(
+            &text, "%zu %s held: `cordon diff %s --held` shows %s, and `cordon commit %s --held` applies %s%s", guarded,
+            guarded == 1 ? "file is" : "files are", stage->id, them, stage->id, them, holds_only_copies ? "; " : "");
+    if (holds_only_copies)
+        buffer_add_format(
+            &text,
+            "what was held back may be the only copy of a file, so it stays in '%s/%s' until you discard the stage",
+            stage->folder, stage_layer_path(0, STAGE_TREE).text);
+    error_set(error, CORDON_ERROR_CONFLICT, "%s", text.failed ? "the stage keeps what was held back" : text.data);
+}
+
 static int commit_locked(struct stage *stage, struct changes *changes, const char *const *paths, bool force,
                          cordon_error *error)
 {
@@ -244,17 +260,7 @@ static int commit_locked(struct stage *stage, struct changes *changes, const cha
         return status;
     if (!keeps_held)
         return last ? COMMIT_ALL : COMMIT_PART;
-    if (guarded)
-        error_set(
-            error, CORDON_ERROR_CONFLICT,
-            "%zu held file%s in the stage: `cordon diff %s --held` shows %s, and `cordon commit %s --held` applies %s",
-            guarded, guarded == 1 ? " stays" : "s stay", stage->id, guarded == 1 ? "it" : "them", stage->id,
-            guarded == 1 ? "it" : "them");
-    else
-        error_set(
-            error, CORDON_ERROR_CONFLICT,
-            "what was held back may be the only copy of a file, so it stays in '%s/%s' until you discard the stage",
-            stage->folder, stage_layer_path(0, STAGE_TREE).text);
+    explain_kept(stage, guarded, moves_hold_only_copies(changes), error);
     return COMMIT_ALL_BUT_HELD;
 }
 

@@ -172,17 +172,16 @@ bool git_pointers_accept_removal(const struct stage *stage, const struct changes
 
 /* The work tree must lead back here. Its ".git" then keeps a later commit from replacing it with a link. */
 bool git_pointers_accept_work_tree(const struct stage *stage, const struct changes *changes,
-                                   const struct change *change, const char *value)
+                                   const struct change *change, const char *value, char work_tree[PATH_MAX])
 {
     char folder[PATH_MAX];
-    char work_tree[PATH_MAX];
     char path[PATH_MAX];
     char target[PATH_MAX];
     if (!folder_of(stage, change, folder) || !follow(folder, value, work_tree) || !path_join(path, work_tree, ".git") ||
         strcasestr(work_tree, "/.git/") || find_common_folder(folder, target))
         return false;
     const char *rest = path_relative(work_tree, stage->roots[0].path);
-    if (!rest || !rest[0] || table_find(rest, S_IFLNK))
+    if (!rest || !rest[0])
         return false;
     struct change unchanged = { .path = path + (rest - work_tree) };
     const struct change *pointer = changes_find(changes, 0, unchanged.path);

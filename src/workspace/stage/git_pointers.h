@@ -9,6 +9,6 @@ bool git_pointers_accept(const struct stage *stage, const struct changes *change
                          const struct buffer *text);
 /* Whether a file of git's goes with the linked worktree that it belongs to. */
 bool git_pointers_accept_removal(const struct stage *stage, const struct changes *changes, const struct change *change);
-/* For the core.worktree of the config file that `change` is. */
+/* For the core.worktree of the config file that `change` is. Gives the folder that it names. */
 bool git_pointers_accept_work_tree(const struct stage *stage, const struct changes *changes,
-                                   const struct change *change, const char *value);
+                                   const struct change *change, const char *value, char work_tree[PATH_MAX]);

@@ -122,10 +122,15 @@ static void free_contents(struct guard_contents *contents)
     buffer_free(&contents->bytes);
 }
 
+/* The host's git writes the tracked files there, which must not be a way into a guarded folder. */
 static bool accept_work_tree(void *context, const char *value)
 {
     const struct guarded_files *files = context;
-    return git_pointers_accept_work_tree(files->stage, files->changes, files->change, value);
+    char work_tree[PATH_MAX];
+    char hook[PATH_MAX];
+    return git_pointers_accept_work_tree(files->stage, files->changes, files->change, value, work_tree) &&
+           !table_find(path_relative(work_tree, files->stage->roots[0].path), S_IFLNK) &&
+           path_join(hook, work_tree, "pre-commit") && !guard_classify(files->guard, hook, S_IFLNK).kind;
 }
 
 static bool is_harmless_to_git(struct guarded_files *files, enum git_role role, const struct guard_contents *old,

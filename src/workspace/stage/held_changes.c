@@ -50,13 +50,15 @@ static bool has_entry(const struct ancestors *ancestors, uint8_t root, const cha
            (file_state_beneath(ancestors->stage->roots[root].host, path, &host) > 0 && host.mode);
 }
 
-/* By its contents, as git itself decides: a bare repository has no telling name. */
+/* By its contents, as git itself decides: a bare repository has no telling name. The one that a linked
+ * worktree leads to needs no HEAD. */
 static bool is_repository(const struct ancestors *ancestors, uint8_t root, const char *folder, bool or_staged)
 {
-    return has_entry(ancestors, root, folder, "HEAD", or_staged) &&
-           (has_entry(ancestors, root, folder, "commondir", or_staged) ||
-            (has_entry(ancestors, root, folder, "objects", or_staged) &&
-             has_entry(ancestors, root, folder, "refs", or_staged)));
+    bool has_head = has_entry(ancestors, root, folder, "HEAD", or_staged);
+    return (has_head && has_entry(ancestors, root, folder, "commondir", or_staged)) ||
+           (has_entry(ancestors, root, folder, "objects", or_staged) &&
+            has_entry(ancestors, root, folder, "refs", or_staged) &&
+            (has_head || has_entry(ancestors, root, folder, "worktrees", or_staged)));
 }
 
 static void classify_folder(struct ancestors *ancestors, const struct change *change, size_t length, size_t depth)
@@ -89,7 +91,7 @@ static enum git_role role_in_git_folder(const struct change *change, const char 
         return is_plain && !dormant_config ? GIT_ROLE_POINTER : GIT_ROLE_OTHER;
     if (!change->staged.mode)
         return GIT_ROLE_NONE;
-    if ((dormant_config && NAMED(rest, "HEAD", "objects", "refs")) || S_ISLNK(change->staged.mode) ||
+    if ((dormant_config && NAMED(rest, "HEAD", "objects", "refs", "worktrees")) || S_ISLNK(change->staged.mode) ||
         strcasecmp(rest, "objects/info/alternates") == 0 || NAMED(rest, "rebase-merge"))
         return GIT_ROLE_OTHER;
     /* Git still takes a remote's URL from a file in these. */
@@ -150,6 +152,12 @@ static bool diverts(const struct stage *stage, const struct change *change)
     for (size_t i = 0; S_ISLNK(change->staged.mode) && i < stage->protected.count; i++) {
         const char *path = path_relative(stage->protected.items[i], stage->roots[change->root].path);
         if (path && within(path, change->path))
+            return true;
+    }
+    for (size_t i = 0; S_ISLNK(change->staged.mode) && i < stage->rules.rule_count; i++) {
+        const struct guard_rule *rule = &stage->rules.rules[i];
+        const char *path = path_relative(rule->base, stage->roots[change->root].path);
+        if ((rule->kind == RULE_DENY || rule->kind == RULE_PROTECT) && path && within(path, change->path))
             return true;
     }
     return false;

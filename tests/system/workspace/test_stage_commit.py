@@ -123,7 +123,7 @@ def test_the_repository_is_never_half_removed(cordon, method, script):
     commit_all(cordon)
     before = snapshot(cordon.workspace / ".git")
     assert "held back: .git " in cordon("commit", stage(cordon, script, method=method)).ok().stderr
-    assert snapshot(cordon.workspace / ".git") == before and not (cordon.workspace / "moved/config").exists()
+    assert snapshot(cordon.workspace / ".git") == before
 
 
 @pytest.mark.once

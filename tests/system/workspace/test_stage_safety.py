@@ -241,7 +241,7 @@ def test_a_file_that_was_moved_to_a_held_place_stays(cordon, method):
     stage_id = stage(cordon, script, method=method)
     assert "held back: pre-commit (it was moved" in cordon("commit", stage_id).ok().stderr
     shutil.rmtree(cordon.workspace / "new")
-    assert contents(cordon) == moved | {"unrelated": b"new\n"} and waiting(cordon) == []
+    assert contents(cordon) == moved | {"unrelated": b"new\n"} and waiting(cordon) == [stage_id]
 
 
 @pytest.mark.once
