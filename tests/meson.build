@@ -27,6 +27,6 @@ test('guest_links', unit_tests[-1])
 alias_target('unit-tests', unit_tests)
 
 executable('rogue_guest', 'helpers/rogue_guest.c', guest_sources, dependencies: standalone_dep, pie: false,
-           link_args: '-Wl,--wrap=slot_handle,--wrap=slots_route,--wrap=evidence_put')
+           link_args: '-Wl,--wrap=slot_handle,--wrap=slots_route,--wrap=evidence_put,--wrap=keeper_link_open')
 
 subdir('fuzz')

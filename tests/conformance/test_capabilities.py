@@ -11,7 +11,7 @@ TIERS = {"host": "none", "landlock": "basic", "native": "process", "bubblewrap":
 BASIC = {"read_only_root", "confined_workspace", "private_temp", "hidden_credentials", "network_denial"}
 PROCESS = {"protected_paths", "protected_metadata", "private_mounts", "pid_isolation", "whole_tree_kill"}
 BEST_EFFORT = {"root_only_files", "private_loopback", "host_socket_files", "host_abstract_sockets", "host_signals"}
-WANTED_BY_DEFAULT = BASIC | PROCESS | BEST_EFFORT | {"syscall_filter"}
+WANTED_BY_DEFAULT = BASIC | PROCESS | BEST_EFFORT | {"syscall_filter", "guarded_workspace", "undo"}
 
 ASKED_FOR_BY = {
     "confined_workspace": ["--read", "../shared"],

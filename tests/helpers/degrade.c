@@ -151,6 +151,19 @@ static void no_listener(char **args)
     refuse_when(SYS_seccomp, 1, BPF_JSET, SECCOMP_FILTER_FLAG_NEW_LISTENER, EBUSY);
 }
 
+/* As under WSL2's mirrored networking: a filter further out has a listener, and the kernel allows no second one. */
+static void held_listener(char **args)
+{
+    struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+    (void)args;
+    if (geteuid() != 0)
+        must(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "give up new privileges");
+    must(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER,
+                 &(struct sock_fprog){ 1, &allow }),
+         "listen");
+    stay_behind();
+}
+
 /* As under Docker 20.10's filter. */
 static void no_process_vm(char **args)
 {
@@ -207,6 +220,7 @@ static const struct fault {
     { "no-landlock", 0, no_landlock },
     { "no-seccomp", 0, no_seccomp },
     { "no-listener", 0, no_listener },
+    { "held-listener", 0, held_listener },
     { "no-process-vm", 0, no_process_vm },
     { "no-pidfd-getfd", 0, no_pidfd_getfd },
     { "no-cgroups", 0, no_cgroups },

@@ -1,10 +1,12 @@
-/* The real guest, with two hooks put in by the linker, for a copy of the installation that tests its keeper.
+/* The real guest, with hooks put in by the linker, for a copy of the installation that tests its keeper.
  *
  * - A command that starts with "take-over" replaces the guest, inside all its walls, and gets its channel as descriptor
- *   3. ROGUE_SLOT holds the slot's id, and ROGUE_FDS the descriptors that came with the command.
+ *   3. ROGUE_SLOT holds the slot's id, and ROGUE_FDS the descriptors that came with the command. ROGUE_GUARD
+ *   is the broker's socket to the keeper, or -1.
  * - The bytes of the file "first-words" in the working directory go out before the evidence. */
 #include "base/scope.h"
 #include "base/text.h"
+#include "guest/linux/broker/keeper_link.h"
 #include "guest/slot.h"
 #include "guest/slots.h"
 #include "os/file.h"
@@ -16,6 +18,15 @@
 typeof(slot_handle) __real_slot_handle, __wrap_slot_handle;
 typeof(slots_route) __real_slots_route, __wrap_slots_route;
 typeof(evidence_put) __real_evidence_put, __wrap_evidence_put;
+typeof(keeper_link_open) __real_keeper_link_open, __wrap_keeper_link_open;
+
+static int guard_socket = -1;
+
+void __wrap_keeper_link_open(int socket)
+{
+    guard_socket = socket;
+    __real_keeper_link_open(socket);
+}
 
 static void take_over_if_asked(const struct message *message)
 {
@@ -30,6 +41,7 @@ static void take_over_if_asked(const struct message *message)
         buffer_add_format(&fds, "%d ", dup(message->fds[i]));
     strings_add(&command.env, fds.data);
     strings_add_format(&command.env, "ROGUE_SLOT=%u", message->id);
+    strings_add_format(&command.env, "ROGUE_GUARD=%d", dup(guard_socket));
     fcntl(GUEST_CHANNEL_FD, F_SETFD, 0);
     execve(command.argv.items[1], command.argv.items + 1, command.env.items);
     _exit(1);

@@ -57,6 +57,26 @@ def file_operation():
     return socket.socket(fileno=receive(FILES_CONNECT)[2][0])
 
 
+def guard_socket():
+    return socket.socket(fileno=os.dup(int(os.environ["ROGUE_GUARD"])))
+
+
+def ask_guard(kind, body=b"", fds=(), slot=SLOT):
+    """One of the broker's requests. Returns the errno of the answer, and its descriptors."""
+    with guard_socket() as link:
+        link.setblocking(True)
+        send(f.frame(kind, body, id=slot, fds=len(fds)), fds, link)
+        header, got, _, _ = socket.recv_fds(link, 12, 12)
+        return struct.unpack_from(">I", link.recv(struct.unpack_from(">I", header)[0], socket.MSG_WAITALL))[0], got
+
+
+def memory_file(contents):
+    fd = os.memfd_create("contents")
+    os.write(fd, contents)
+    os.lseek(fd, 0, os.SEEK_SET)
+    return fd
+
+
 def connection():
     """Both ends of one over the sandbox's loopback. Under a gate, bind() would need the real guest's help."""
     with socket.socket() as server:

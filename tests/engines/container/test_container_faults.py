@@ -177,3 +177,15 @@ def test_one_engine_does_not_pass_for_another(contained, engine, docker_engine):
 def test_filling_the_private_folders_is_out_of_memory(contained):
     done = contained.sh("exec dd if=/dev/zero of=/tmp/fill bs=1M count=400", flags=["--memory", "128M"])
     assert done.result["outcome"] == "out_of_memory", done
+
+
+@only("docker", "gvisor")
+def test_what_a_container_planted_is_set_aside_after_its_keeper_was_killed(contained, engine):
+    """The command plants for as long as it lives, so a check that did not wait for its end would miss the last."""
+    running = contained.start_sh("echo up; for i in $(seq 20000); do echo ../planted >.git/commondir; done; sleep 600")
+    assert read_line(running.stdout, 60) == "up"
+    wait_for((contained.workspace / ".git/commondir").exists)
+    running.kill()
+    wait_for(lambda: not list(contained.state.glob("audits/*/pending")), "the check", timeout=60)
+    assert not (contained.workspace / ".git/commondir").exists()
+    assert "commondir" in wait_for(lambda: contained.run("true").ok().stderr, "the finding")

@@ -367,3 +367,91 @@ def test_a_lingering_socket_does_not_stall_a_copy(cordon, frames):
     copy = cordon.start("cp", f"{sandbox.id}:a", "b")
     hold_while_given(cordon, copy.pid)
     assert copy.wait(seconds(30)) > 0
+
+
+def guard_requests():
+    """Python that names the broker's requests. Their numbers may change, so they are read from the header."""
+    header = (REPOSITORY / "src/protocol/guard.h").read_text().partition("enum guard_message_type")[2]
+    names = re.findall(r"^    (GUARD_\w+)", header, re.MULTILINE)
+    return f"{', '.join(names)} = KINDS = range(0x901, {0x901 + len(names)})\n"
+
+
+def run_as_broker(cordon, script):
+    return cordon.run(*take_over(f"start()\n{guard_requests()}{textwrap.dedent(script)}\nend()"))
+
+
+def stored_bytes(cordon):
+    return b"".join(path.read_bytes() for path in cordon.state.rglob("*") if path.is_file() and not path.is_symlink())
+
+
+def test_a_broker_can_have_nothing_saved_or_held_outside_its_roots(cordon):
+    secret = cordon.write("../outside/secret", "dummy-secret")
+    inside = cordon.write("inside", "dummy-contents")
+    cordon.symlink("link", secret.parent)
+    script = f"""
+        def save(root, path, inode):
+            return ask_guard(GUARD_SAVE, bytes([root]) + f.string(path) + struct.pack(">QIB", inode, 1, 1))[0]
+        ask_guard(GUARD_OPEN_LOG)
+        for root, path in [(0, "../outside/secret"), (0, "{secret}"), (0, "link/secret"), (200, "inside")]:
+            assert save(root, path, {secret.stat().st_ino}), path
+            held = bytes([root]) + f.string(path) + struct.pack(">IB", 0o104755, 1) + f.string(b"\\x1b[2J")
+            ask_guard(GUARD_HOLD, held, [memory_file(b"planted")])
+        assert save(0, "inside", {inside.stat().st_ino}) == 0
+    """
+    done = run_as_broker(cordon, script).ok()
+    assert b"dummy-contents" in stored_bytes(cordon) and b"dummy-secret" not in stored_bytes(cordon)
+    assert "\x1b" not in done.stderr + cordon("diff").stdout
+    cordon("commit")
+    cordon("undo", "--force")
+    assert (secret.read_text(), secret.stat().st_mode & 0o7777) == ("dummy-secret", 0o644)
+
+
+def test_every_request_of_a_broker_is_answered_whatever_comes_with_it(cordon):
+    script = """
+        import random
+        chance = random.Random(1)
+        near, far = os.pipe()
+        bodies = [b"", b"\\0", b"\\0a\\0" + bytes(20), b"\\0" + b"a/" * 5000 + bytes(20), chance.randbytes(64)]
+        for kind in [*KINDS, KINDS[-1] + 1]:
+            for slot in (SLOT, 99, 1 << 31):
+                for body in bodies:
+                    for fds in ([], [near], [os.open(".", os.O_RDONLY)], [memory_file(b"x"), near]):
+                        for fd in ask_guard(kind, body, fds, slot)[1] + [each for each in fds if each != near]:
+                            os.close(fd)
+        for slot in range(1 << 31, (1 << 31) + 500):
+            cause, fds = ask_guard(GUARD_OPEN_LOG, slot=slot)
+            list(map(os.close, fds))
+        assert cause, "there is no limit on the steps of file operations"
+        for number in range(500):
+            ask_guard(GUARD_REFUSED, f.string(str(number)) + b"\\4" + f.string("x" * 1000))
+    """
+    result = run_as_broker(cordon, script).ok().result
+    assert len(result["denials"]) <= 100 < result["denials_dropped"]
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "send(f.frame(GUARD_SAVE, size=50, id=SLOT), to=guard_socket())",
+        "send(f.frame(GUARD_SAVE, size=1 << 31), to=guard_socket())",
+        "link = guard_socket(); link.setblocking(False)\n"
+        "with contextlib.suppress(BlockingIOError):\n"
+        "    for _ in range(10000): link.send(f.frame(GUARD_DROP_SAVED, bytes(4), id=SLOT) * 100)",
+    ],
+    ids=["cut short", "oversized", "never reads"],
+)
+def test_a_broker_that_stalls_does_not_keep_the_run_from_ending(cordon, script):
+    run_as_broker(cordon, script).ok()
+
+
+def test_a_log_of_junk_or_of_paths_outside_undoes_nothing_there(cordon):
+    victim = cordon.write("../outside/victim", "kept")
+    cordon.symlink("link", victim.parent)
+    cordon.sh("touch made-in-the-workspace").ok()
+    (log,) = [path for path in cordon.state.rglob("log") if b"made-in-the-workspace" in path.read_bytes()]
+    for name in (b"./../outside///victim", b"link/./././././victim", bytes(range(1, 22))):
+        forged = log.read_bytes().replace(b"made-in-the-workspace", name)
+        run_as_broker(cordon, f"os.write(ask_guard(GUARD_OPEN_LOG)[1][0], {forged!r})").ok()
+        assert 0 <= cordon("diff").returncode <= 125
+        assert 0 <= cordon("undo", "--force").returncode <= 125
+        assert victim.read_text() == "kept"
