@@ -22,6 +22,7 @@ static struct pending_file {
     uint64_t opened_ms;
     struct guard_contents judged; /* as it was last put in place or held, or as it was found */
     bool is_in_place;             /* those are */
+    bool is_exclusive;            /* it was opened with O_EXCL */
 } files[MAX_PENDING_FILES];
 static size_t file_count;
 
@@ -41,7 +42,8 @@ static int read_pending(const struct pending_file *file, struct guard_contents *
     return read_all(file->fd, GUARD_MAX_FILE_BYTES, &contents->bytes);
 }
 
-/* Until it is known to be whole, it is neither held nor, if it is empty, put in place. */
+/* Until it is known to be whole, it is neither held nor, if it is empty, put in place. But git, which makes each file
+ * anew, notes the status of an empty one too before it closes it. */
 static void judge(struct pending_file *file, bool is_whole)
 {
     AUTO_CONTENTS contents = { 0 };
@@ -57,7 +59,8 @@ static void judge(struct pending_file *file, bool is_whole)
     if (contents.mode == file->judged.mode && versions_covers(&file->judged, &contents))
         return;
     bool has_place = target_at(file->path, &target) == 0;
-    file->is_in_place = has_place && (is_whole || contents.bytes.size) &&
+    bool may_be_whole = is_whole || contents.bytes.size || (file->is_exclusive && match.kind == GUARD_FILE);
+    file->is_in_place = has_place && may_be_whole &&
                         (!match.kind || admission_allows(file->slot, &target, &match, &contents)) &&
                         guarded_files_install(file->slot, &target, &contents, &status.st_mtim) == 0;
     if (!file->is_in_place && !is_whole)
@@ -180,8 +183,8 @@ int pending_files_open(const struct request *request, struct target *target)
     /* A file that is written anew counts as changed, if only in its time. */
     if (flags & O_TRUNC)
         start.mode = 0;
-    files[file_count++] =
-        (struct pending_file){ call->slot, take_pointer(&path), take_fd(&ours), clock_now_ms(), .judged = start };
+    files[file_count++] = (struct pending_file){ call->slot,     take_pointer(&path), take_fd(&ours),
+                                                 clock_now_ms(), .judged = start,     .is_exclusive = flags & O_EXCL };
     start.bytes = (struct buffer){ 0 };
     return ANSWER_GIVEN;
 }
