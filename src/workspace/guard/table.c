@@ -1,11 +1,12 @@
 #include "workspace/guard/table.h"
 
-#include "base/scope.h"
 #include "base/text.h"
+#include "workspace/guard/fold.h"
 
 #include <limits.h>
 #include <pthread.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { MAX_PATTERNS = 512, BUCKET_COUNT = 256, BUCKET_WILDCARD = 0 };
@@ -32,7 +33,7 @@ static char lower(char letter)
     return (char)(letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter);
 }
 
-/* No pattern has its '*' second or, after a dot, third. */
+/* A pattern starts with a '*', or with two letters after any dot. */
 static size_t bucket_of(const char *name)
 {
     bool is_hidden = name[0] == '.';
@@ -128,30 +129,10 @@ static struct finding search(const char *path)
     return found;
 }
 
-/* Unicode folds these to ASCII letters, and so do the file systems that ignore case. None gets longer. */
 static struct finding search_folded(const char *path)
 {
-    static const char *const folds[][2] = {
-        { "\u017f", "s" },   { "\u212a", "k" },  { "\u00df", "ss" }, { "\u1e9e", "ss" },
-        { "\ufb00", "ff" },  { "\ufb01", "fi" }, { "\ufb02", "fl" }, { "\ufb03", "ffi" },
-        { "\ufb04", "ffl" }, { "\ufb05", "st" }, { "\ufb06", "st" },
-    };
     char folded[PATH_MAX];
-    char *out = folded;
-    if (strlen(path) >= sizeof(folded))
-        return search(path);
-    while (*path) {
-        size_t i = 0;
-        while (i < COUNT_OF(folds) && !text_after(path, folds[i][0]))
-            i++;
-        if (i == COUNT_OF(folds)) {
-            *out++ = *path++;
-        } else {
-            out = stpcpy(out, folds[i][1]);
-            path += strlen(folds[i][0]);
-        }
-    }
-    *out = '\0';
+    fold_path(path, folded);
     return search(folded);
 }
 

@@ -135,7 +135,7 @@ def test_grants_to_write_come_back_even_beside_a_stage(vm):
     flags += ["--deny", out / "secret", "--protect", out / "guarded", "--protect", out / "absent"]
     script = """
         echo new >staged; echo new >>"$2"; ls "${2%/*}"; cd "$1"; cat secret/key
-        rm removed; mkdir -p clone/.git; echo new >clone/.git/config; echo new >within/file; echo new >absent
+        rm removed; mkdir -p clone/.git; echo new >clone/.git/index; echo new >within/file; echo new >absent
         echo new >guarded/file || echo closed
     """
     done = vm.sh(script, out, single, flags=flags, timeout=BOOT).ok()
@@ -143,7 +143,7 @@ def test_grants_to_write_come_back_even_beside_a_stage(vm):
     assert not (vm.workspace / "staged").exists()
     assert sorted(os.listdir(out)) == ["clone", "guarded", "secret", "within"]
     assert os.listdir(out / "within") == ["covered"]
-    assert [path.read_text() for path in (out / "clone/.git/config", mounted / "file")] == ["new\n"] * 2
+    assert [path.read_text() for path in (out / "clone/.git/index", mounted / "file")] == ["new\n"] * 2
     assert [path.read_text() for path in (out / "secret/key", out / "guarded/file", beside)] == ["old\n"] * 3
     assert single.read_text() == "old\nnew\n"
     assert [each["target"] for each in done.result["denials"]] == [str(out / "absent")]

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from support.git import newest_git_folder
+from support.runner import SYSTEM_PATH
 from support.stages import changes, commit_all, stage, waiting
 
 each_way = pytest.mark.parametrize("staged", [False, True], ids=["live", "staged"])
@@ -156,6 +158,33 @@ def test_a_harmless_change_to_the_users_linked_git_config_goes_through(cordon, s
     cordon.outside("sh", "-ec", "mv ~/.gitconfig gitconfig; ln -s $PWD/gitconfig ~/.gitconfig").ok()
     attempt(cordon, staged, "git config -f gitconfig pull.rebase true")
     assert cordon.git("config", "pull.rebase") == "true\n"
+
+
+# The settings that git writes by itself.
+
+SETTING_COMMANDS = """
+    git init -q --bare --shared far.git; git -C far.git config uploadpack.allowFilter true
+    git remote add -t main --tags one https://example.com/a.git; git remote rename one far
+    git remote set-url far file://$PWD/far.git; git push -qu far main; git branch -m main trunk
+    for how in --bare --mirror --depth=1 --filter=blob:none --sparse --recurse-submodules --no-tags; do
+        git clone -q -b main $how file://$PWD/far.git copy$how
+    done
+    git init -q --object-format=sha256 long
+    git sparse-checkout set --sparse-index a; git sparse-checkout disable
+    git maintenance register --config-file /tmp/list; git gc -q; git remote remove far
+"""
+NEWER_COMMANDS = "git init -q --ref-format=reftable table; git worktree add -q --relative-paths tree"
+
+
+@each_way
+@pytest.mark.parametrize("newest", [False, pytest.param(True, marks=pytest.mark.as_root)])
+def test_no_setting_of_gits_own_is_held(cordon, staged, newest):
+    if newest:
+        cordon.env["PATH"] = f"{newest_git_folder()}:{SYSTEM_PATH}"
+    commit_all(cordon)
+    said, _ = attempt(cordon, staged, f"set -e; {SETTING_COMMANDS}{NEWER_COMMANDS * newest}\ntouch done")
+    assert present(cordon, ["done"]) and "held" not in said, said
+    assert cordon.git("config", "maintenance.strategy") == "incremental\n"
 
 
 # Git in a stage.
