@@ -181,6 +181,8 @@ NEWER_COMMANDS = "git init -q --ref-format=reftable table; git worktree add -q -
 def test_no_setting_of_gits_own_is_held(cordon, staged, newest):
     if newest:
         cordon.env["PATH"] = f"{newest_git_folder()}:{SYSTEM_PATH}"
+        # It was installed under another name, which it has compiled in.
+        cordon.flags += ["--env", f"GIT_EXEC_PATH={newest_git_folder().parent}/libexec/git-core"]
     commit_all(cordon)
     said, _ = attempt(cordon, staged, f"set -e; {SETTING_COMMANDS}{NEWER_COMMANDS * newest}\ntouch done")
     assert present(cordon, ["done"]) and "held" not in said, said
