@@ -437,6 +437,9 @@ components:
         peak_memory_bytes: {type: [integer, "null"]}
         enforcement: {type: object}
         denials: {type: array}
+        step: {type: [string, "null"], description: "For `cordon diff` and `cordon undo` on the server's host."}
+        held: {type: array, description: "Writes to guarded files that are not in place: `{path, reason}`."}
+        cannot_undo: {type: [object, "null"]}
     ResultOrNull: {oneOf: [{$ref: "#/components/schemas/Result"}, {type: "null"}]}
     Receipt: {type: object, description: A DSSE envelope., required: [payloadType, payload, signatures]}
     Exec:

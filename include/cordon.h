@@ -31,7 +31,7 @@ enum cordon_code {
     CORDON_OK = 0,
     CORDON_ERROR_INVALID = 1,     /* bad input */
     CORDON_ERROR_REFUSED = 2,     /* the policy cannot be enforced here, or the deployment config forbids it */
-    CORDON_ERROR_NOT_FOUND = 3,   /* no such sandbox, exec, stage, profile or file */
+    CORDON_ERROR_NOT_FOUND = 3,   /* no such sandbox, exec, stage, step, profile or file */
     CORDON_ERROR_CONFLICT = 4,    /* the name is taken, or what it names is in use or was changed meanwhile */
     CORDON_ERROR_GONE = 5,        /* the sandbox has expired, failed or been destroyed */
     CORDON_ERROR_LIMIT = 6,       /* a stated size, count or rate was passed */
@@ -355,15 +355,58 @@ enum cordon_diff_flag {
     CORDON_DIFF_STAT = 1,     /* a summary in place of the patch */
     CORDON_DIFF_TERMINAL = 2, /* for people: control characters are spelt out, and binary contents left out */
     CORDON_DIFF_COLOR = 4,
+    CORDON_DIFF_HELD = 8, /* of a stage: also the guarded files that a commit would hold back */
 };
 /* Writes a patch for `git apply` to `fd`, and returns the report. */
 char *cordon_stage_diff(const char *id_or_name, unsigned flags, int fd, cordon_error *error);
+/* The same for the changes at or beneath `paths`, which are as for a commit. With `fd` -1 it only reports. */
+char *cordon_stage_diff_paths(const char *id_or_name, const char *const *paths, unsigned flags, int fd,
+                              cordon_error *error);
 
-enum cordon_commit_flag { CORDON_COMMIT_FORCE = 1 /* overwrite what the host changed meanwhile */ };
+enum cordon_commit_flag {
+    CORDON_COMMIT_FORCE = 1, /* overwrite what the host changed meanwhile */
+    CORDON_COMMIT_HELD = 2,  /* of a stage: also the guarded files that would be held back */
+};
 /* Commits all the changes at or beneath `paths`, or none. The list starts from the workspace and ends with NULL; NULL
  * itself is everything. Reports what was committed, and in "staged" whether more is waiting. */
 char *cordon_stage_commit(const char *id_or_name, const char *const *paths, unsigned flags, cordon_error *error);
 int cordon_stage_discard(const char *id_or_name, cordon_error *error);
+
+/* Steps. Without a stage, what one run, exec or file operation changes in the host's folders is a step, which can be
+ * shown and undone. It also keeps the command's writes to guarded files, which are held until they are committed. An
+ * undo and such a commit are steps too. The config's undo_max_size and undo_max_age say how long steps are kept.
+ *
+ * `id_or_name` is the "step" of a result; or a sandbox, for its last step; or NULL, for the last step that changed
+ * something in the workspace around the current folder. `paths` are as for a stage's commit. Each report is {id,
+ * workspace, created_at, kind, command, sandbox, target, changes, notices} and what the function names. */
+
+/* An array of the steps that changed or hold something, newest first, with their counts. The filters are NAME=VALUE and
+ * end with NULL: "workspace" (any folder in it; by default the current one), "sandbox", "all=true" and "limit". */
+char *cordon_steps(const char *const *filters, cordon_error *error);
+
+enum cordon_find_flag { CORDON_FIND_HELD = 1 /* the last step that holds files */ };
+/* One entry of that array. Unless it is NULL, `folder` stands in for the current one. */
+char *cordon_step_find(const char *id_or_name, const char *folder, unsigned flags, cordon_error *error);
+
+/* Writes the patch to `fd`, unless that is -1, and then that of the held files. The report has those in "held", and
+ * in "not_undone" what an undo cannot take back. */
+char *cordon_step_diff(const char *id_or_name, const char *const *paths, unsigned flags, int fd, cordon_error *error);
+
+enum cordon_undo_flag {
+    CORDON_UNDO_FORCE = 1,   /* overwrite what was changed since, and go on without what was not kept */
+    CORDON_UNDO_DRY_RUN = 2, /* change nothing, but fail as the undo would */
+};
+/* Undoes the changes at or beneath `paths`. If somebody else has changed one of them since, it undoes none, and fails
+ * with CORDON_ERROR_CONFLICT. The report has the undo's own "step", the "previous" one that is still in force, and in
+ * "not_undone" whatever had to stay as it is. */
+char *cordon_step_undo(const char *id_or_name, const char *const *paths, unsigned flags, cordon_error *error);
+
+/* Puts the held files at or beneath `paths` in place, all or none. A sandbox or NULL means the last step that holds
+ * any. The report has the commit's own "step", and how many files are "still_held". */
+char *cordon_step_commit(const char *id_or_name, const char *const *paths, unsigned flags, cordon_error *error);
+
+/* Drops a step with its old versions and held files, and leaves the workspace as it is. */
+int cordon_step_discard(const char *id, cordon_error *error);
 
 #if defined(__GNUC__)
 #pragma GCC visibility pop

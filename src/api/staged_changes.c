@@ -1,4 +1,5 @@
 /* Reviewing, committing and discarding a sandbox's staged changes. */
+#include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "fleet/remote/remote.h"
@@ -89,15 +90,47 @@ char *cordon_stage_changes(const char *id_or_name, cordon_error *error)
     return finish(report, status, &cause, error);
 }
 
-char *cordon_stage_diff(const char *id_or_name, unsigned flags, int fd, cordon_error *error)
+static int keep_beneath(const struct stage *stage, struct changes *changes, const char *const *paths,
+                        cordon_error *error)
+{
+    if (!paths || !paths[0])
+        return 0;
+    for (size_t i = 0; i < changes->count; i++)
+        changes->items[i].marked = true;
+    for (; *paths; paths++) {
+        char absolute[PATH_MAX];
+        if (!**paths || !path_join(absolute, stage->roots[0].path, *paths))
+            return fail(error, CORDON_ERROR_INVALID, "a path is empty or too long");
+        path_clean(absolute);
+        for (struct change *change = changes->items; change < changes->items + changes->count; change++) {
+            const char *top = stage->roots[change->root].path;
+            const char *path = path_relative(absolute, top);
+            change->marked &= !path_within(top, absolute) && !(path && path_within(change->path, path));
+        }
+    }
+    changes_drop_marked(changes);
+    return 0;
+}
+
+char *cordon_stage_diff_paths(const char *id_or_name, const char *const *paths, unsigned flags, int fd,
+                              cordon_error *error)
 {
     cordon_error cause;
     AUTO_CHANGES changes = { 0 };
     AUTO_STAGE *stage = find_stage(id_or_name, FETCH_CHANGES, &cause);
     int status = load_changes(stage, false, &changes, &cause);
+    if (status == 0)
+        stage->includes_held = flags & CORDON_DIFF_HELD;
     if (status == 0 && (status = changes_review(stage, &changes, &cause)) == 0)
+        status = keep_beneath(stage, &changes, paths, &cause);
+    if (status == 0 && fd >= 0)
         status = stage_diff(stage, &changes, flags, fd, &cause);
     return finish(status < 0 ? NULL : stage_report(stage, &changes, false), status, &cause, error);
+}
+
+char *cordon_stage_diff(const char *id_or_name, unsigned flags, int fd, cordon_error *error)
+{
+    return cordon_stage_diff_paths(id_or_name, NULL, flags, fd, error);
 }
 
 char *cordon_stage_commit(const char *id_or_name, const char *const *paths, unsigned flags, cordon_error *error)
@@ -106,8 +139,10 @@ char *cordon_stage_commit(const char *id_or_name, const char *const *paths, unsi
     AUTO_CHANGES changes = { 0 };
     AUTO_STAGE *stage = find_stage(id_or_name, IRREVERSIBLE, &cause);
     int status = load_changes(stage, true, &changes, &cause);
-    if (status == 0)
+    if (status == 0) {
+        stage->includes_held = flags & CORDON_COMMIT_HELD;
         status = stage_commit(stage, &changes, paths, flags & CORDON_COMMIT_FORCE, &cause);
+    }
     json_t *report = status < 0 ? NULL : stage_report(stage, &changes, true);
     json_object_set_new(report, "staged", json_boolean(status != COMMIT_ALL));
     json_object_set_new(report, "notice", json_text(status == COMMIT_ALL_BUT_HELD ? cause.message : NULL));

@@ -2,6 +2,7 @@
  * are what the real ones count on. */
 #include "fuzz.h"
 
+#include "apps/mcp/change_tools.h"
 #include "apps/mcp/command_tools.h"
 #include "apps/mcp/file_tools.h"
 #include "apps/mcp/rpc.h"
@@ -34,7 +35,9 @@ TOOL(command_tools_run, (check_text(arguments, "command", true), check_text(argu
 TOOL(file_tools_read, check_text(arguments, "path", true))
 TOOL(file_tools_write, (check_text(arguments, "path", true), REQUIRE(json_member_text(arguments, "content"))))
 TOOL(file_tools_list, check_text(arguments, "path", false))
-TOOL(file_tools_diff, REQUIRE(session->staged))
+TOOL(change_tools_diff_stage, REQUIRE(session->staged))
+TOOL(change_tools_diff_step, (check_text(arguments, "step", false), REQUIRE(!session->staged)))
+TOOL(change_tools_undo, (check_text(arguments, "step", false), REQUIRE(!session->staged)))
 
 /* Whatever a message quotes of the request, it must make valid JSON, under the same id. MCP allows no fraction in an
  * id, and one is echoed to 15 digits. */

@@ -30,6 +30,8 @@ def reports(cordon):
     said = {verb: cordon(verb, *flags, "--json").json() for verb, *flags in [("list", "--all"), ("events",)]}
     said["tokens"] = cordon("token", "list", "--json").json()
     said["diffs"] = {each["id"]: cordon("diff", each["id"]).ok().stdout for each in said["list"] if each["staged"]}
+    steps = cordon("steps", "--json").json()
+    said["steps"] = {each["id"]: cordon("diff", each["id"]).ok().stdout for each in steps}
     return said
 
 
@@ -38,6 +40,8 @@ def _use(cordon, folder):
     shutil.rmtree(cordon.workspace / ".git")
     for name, text in BEFORE.items():
         cordon.write(name, text)
+    cordon.write("undone", "old\n")
+    cordon.sh("rm undone; echo {} >.mcp.json").ok()
     for method in METHODS:
         stage(cordon, SCRIPT, method=method)
     sandbox = Sandbox(cordon, "--name", "work", "--profile", "base", "--metadata", "team=tools")
@@ -71,14 +75,18 @@ def _identity(folder):
 
 
 def restore(cordon, release):
-    """Unpacks the state folder. A stage knows its workspace by more than the name, so it is told of the new one."""
+    """Unpacks the state folder. Stages and steps know their workspace by more than its name, so they are told of it."""
     shutil.rmtree(cordon.workspace)
     cordon.outside(*TAR, "-xz", input=(release / "state.tar.gz").read_bytes(), cwd=cordon.root).ok()
     said = json.loads((release / "reports.json").read_text())
     path, identity = _identity(cordon.workspace)
+    cordon.config("undo_max_age: 3650d\n")
     for description in cordon.state.glob("stages/*/stage"):
         head, _, tail = description.read_bytes().partition(os.fsencode(said["workspace"]) + b"\0")
         description.write_bytes(head + path + b"\0" + identity + tail[len(identity) :])
+    for description in cordon.state.glob("steps/*/description"):
+        head, command, tail = description.read_bytes().split(os.fsencode(said["workspace"]) + b"\0")
+        description.write_bytes((path + b"\0").join([head, command, identity + tail[len(identity) :]]))
     return said
 
 

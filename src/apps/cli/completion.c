@@ -12,6 +12,8 @@ enum value_kind { VALUE_OTHER, VALUE_CHOICE, VALUE_FILE, VALUE_FOLDER, VALUE_PRO
 #define LIST_PROFILES "$(cordon profiles 2>/dev/null | awk \"NR > 1 { print \\$1 }\")"
 #define LIST_SANDBOXES "$(cordon list 2>/dev/null | awk \"NR > 1 { print \\$1; if (\\$2 != \\\"-\\\") print \\$2 }\")"
 
+#define LIST_STEPS "$(cordon steps 2>/dev/null | awk \"NR > 1 { print \\$1 }\")"
+
 static enum value_kind value_kind(const struct flag_help *flag)
 {
     static const char *const files[] = { "FILE", "PATH", "PEM", NULL };
@@ -39,6 +41,8 @@ static void list_first_operands(const struct verb *const *verbs, const struct ve
     const char *at = verb->usage + (verb->usage[0] == '[');
     if (text_after(at, "ID"))
         buffer_add_text(words, LIST_SANDBOXES);
+    if (text_after(verb->usage, "[ID] [PATH"))
+        buffer_add_text(words, " " LIST_STEPS);
     for (size_t i = 0; text_after(at, "COMMAND") && verbs[i]; i++)
         buffer_add_format(words, "%s ", verbs[i]->name);
     while (at && *at >= 'a' && *at <= 'z') {

@@ -1,6 +1,9 @@
 /* The verb cp. */
+#include "api/steps.h"
 #include "apps/cli/output.h"
+#include "base/scope.h"
 #include "base/text.h"
+#include "os/clock.h"
 
 #include <string.h>
 
@@ -33,7 +36,12 @@ static int run_cp(struct call *call)
     cordon_sandbox *sandbox = cordon_sandbox_open(inward ? destination : source, &call->error);
     if (!sandbox)
         return -call->error.code;
+    AUTO(strings_free) struct strings held = { 0 };
+    int64_t began_ms = clock_wall_ms();
     int left_out = copy(sandbox, inward, inward ? source : destination, path[0] ? path : ".", &call->error);
+    if (inward)
+        steps_name_held(cordon_sandbox_id(sandbox), began_ms, &held);
+    say_all(&held);
     cordon_sandbox_free(sandbox);
     if (left_out > 0)
         say("left out %d %s", left_out, left_out == 1 ? "device, FIFO or socket" : "devices, FIFOs or sockets");

@@ -17,8 +17,8 @@ static const struct example common_examples[] = {
     { 0 },
 };
 
-static const char *const common_verbs[] = { "run",     "explain", "doctor", "create", "exec",
-                                            "destroy", "diff",    "commit", "mcp",    NULL };
+static const char *const common_verbs[] = { "run",  "explain", "doctor", "create", "exec", "destroy",
+                                            "diff", "undo",    "commit", "mcp",    NULL };
 
 static int wider(int columns, const char *text)
 {

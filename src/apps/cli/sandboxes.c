@@ -1,5 +1,6 @@
 /* The verbs of a long-lived sandbox's life: create, list, inspect, events, extend and destroy. */
 #include "api/long_lived.h"
+#include "api/steps.h"
 #include "apps/cli/output.h"
 #include "apps/cli/progress.h"
 #include "apps/common/handles.h"
@@ -267,7 +268,12 @@ static int destroy(struct call *call)
             cordon_sandbox_destroy(sandbox, &call->error) < 0) {
             say("%s", call->error.message);
             exit_status = EXIT_REFUSED;
+            continue;
         }
+        /* Nobody has heard yet of what a detached command or a background process wrote. */
+        AUTO(strings_free) struct strings held = { 0 };
+        steps_name_held(cordon_sandbox_id(sandbox), 0, &held);
+        say_all(&held);
     }
     return exit_status;
 }

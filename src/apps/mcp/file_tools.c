@@ -1,9 +1,10 @@
 #include "apps/mcp/file_tools.h"
 
+#include "api/steps.h"
 #include "apps/common/handles.h"
 #include "apps/common/report.h"
 #include "base/text.h"
-#include "os/filesystem.h"
+#include "os/clock.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -66,11 +67,18 @@ int file_tools_write(struct mcp_session *session, json_t *id, const json_t *argu
     const char *path = json_member_text(arguments, "path");
     const json_t *content = json_object_get(arguments, "content");
     struct buffer text = { 0 };
+    AUTO(strings_free) struct strings held = { 0 };
+    int64_t began_ms = clock_wall_ms();
     AUTO_FILE cordon_file *file = cordon_sandbox_write(session->sandbox, path, 0, CORDON_FILE_PARENTS, error);
     if (!file || cordon_file_write(file, json_string_value(content), json_string_length(content), error) < 0 ||
         cordon_file_finish(file, error) < 0)
         return -error->code;
+    steps_name_held(cordon_sandbox_id(session->sandbox), began_ms, &held);
     buffer_add_format(&text, "Wrote %zu bytes to %s", json_string_length(content), path);
+    for (size_t i = 0; i < held.count; i++)
+        buffer_add_format(&text, "\n[cordon: %s]", held.items[i]);
+    if (held.count)
+        buffer_add_text(&text, "\n[cordon: a held file is not in place until the user applies it.]");
     session_answer(session, id, &text, false);
     return 0;
 }
@@ -106,34 +114,6 @@ int file_tools_list(struct mcp_session *session, json_t *id, const json_t *argum
         buffer_add_format(&text, "[truncated: %zu more entries]\n", json_array_size(entries) - shown);
     if (shown == 0)
         buffer_add_text(&text, "[empty]\n");
-    session_answer(session, id, &text, false);
-    return 0;
-}
-
-int file_tools_diff(struct mcp_session *session, json_t *id, const json_t *arguments, cordon_error *error)
-{
-    AUTO(buffer_free) struct buffer text = { 0 };
-    AUTO_CLOSE int patch = filesystem_open_memory("diff", NULL, 0);
-    (void)arguments;
-    if (patch < 0)
-        return fail_errno(error, "make room for the diff");
-    AUTO_FREE char *report = cordon_stage_diff(cordon_sandbox_id(session->sandbox), CORDON_DIFF_TERMINAL, patch, error);
-    if (!report)
-        return -error->code;
-    off_t size = lseek(patch, 0, SEEK_END);
-    char *room = buffer_reserve(&text, SESSION_MAX_REPLY_BYTES);
-    ssize_t got = room ? pread(patch, room, SESSION_MAX_REPLY_BYTES, 0) : -1;
-    if (got < 0)
-        return fail_errno(error, "read the diff");
-    buffer_commit(&text, (size_t)got);
-    if (size > got)
-        buffer_add_format(&text, "\n[truncated: the diff has %jd bytes]\n", (intmax_t)size);
-    AUTO_JSON json_t *changes = json_loads(report, 0, NULL);
-    size_t held_back = json_array_size(json_object_get(changes, "held_back"));
-    if (held_back)
-        buffer_add_format(&text, "[%zu changes to protected paths will be held back]\n", held_back);
-    if (!text.size)
-        buffer_add_text(&text, "[no changes]\n");
     session_answer(session, id, &text, false);
     return 0;
 }

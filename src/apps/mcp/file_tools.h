@@ -6,4 +6,3 @@
 int file_tools_read(struct mcp_session *session, json_t *id, const json_t *arguments, cordon_error *error);
 int file_tools_write(struct mcp_session *session, json_t *id, const json_t *arguments, cordon_error *error);
 int file_tools_list(struct mcp_session *session, json_t *id, const json_t *arguments, cordon_error *error);
-int file_tools_diff(struct mcp_session *session, json_t *id, const json_t *arguments, cordon_error *error);

@@ -2,6 +2,7 @@
 
 #include "api/long_lived.h"
 #include "api/options.h"
+#include "api/steps.h"
 #include "apps/common/handles.h"
 #include "apps/common/report.h"
 #include "apps/common/say.h"
@@ -114,8 +115,9 @@ static char *describe_policy(const struct mcp_session *session, const json_t *st
         return strdup("Commands run on the user's machine without isolation.");
     buffer_add_format(&text,
                       "Commands run in a sandbox. It can write its workspace%s%s, its own home and its own "
-                      "temporary folder; git's hooks and config are protected. System files are read-only, and the "
-                      "user's other files are hidden. ",
+                      "temporary folder. Changes to git's hooks and to the settings that git, editors and agents run "
+                      "are held for the user to apply. System files are read-only, and the user's other files are "
+                      "hidden. ",
                       workspace ? " " : "", workspace ? workspace : "");
     add_list(&text, "It can also write ", json_object_get(stated, "write"));
     add_list(&text, "It can also read ", json_object_get(stated, "read"));
@@ -192,5 +194,8 @@ int mcp_serve(cordon_policy *policy, cordon_error *error)
     AUTO_CLOSE int tie = long_lived_tie_to_caller(sandbox, error);
     int status = tie < 0 ? tie : serve(sandbox, stated, options_stage_changes(policy), error);
     int destroyed = cordon_sandbox_destroy(sandbox, status < 0 ? NULL : error);
+    AUTO(strings_free) struct strings held = { 0 };
+    steps_name_held(cordon_sandbox_id(sandbox), 0, &held);
+    say_all(&held);
     return status < 0 ? status : destroyed;
 }

@@ -1,5 +1,6 @@
 #include "apps/mcp/tools.h"
 
+#include "apps/mcp/change_tools.h"
 #include "apps/mcp/command_tools.h"
 #include "apps/mcp/file_tools.h"
 #include "base/scope.h"
@@ -27,7 +28,7 @@ static const struct tool {
     const char *name;
     const char *description;
     int (*call)(struct mcp_session *session, json_t *id, const json_t *arguments, cordon_error *error);
-    bool read_only, needs_stage;
+    bool read_only, needs_stage, needs_steps;
     struct parameter parameters[MAX_PARAMETERS + 1];
 } tools[] = {
     { "run_command",
@@ -45,8 +46,17 @@ static const struct tool {
       .parameters = { PATH_PARAMETER(true), { "content", PARAMETER_BYTES, true, "The whole of the new file." } } },
     { "list_directory", "List a folder in the sandbox, by default the working directory.", file_tools_list, true,
       .parameters = { PATH_PARAMETER(false) } },
-    { "diff", "Show the staged changes to the workspace, as a unified diff.", file_tools_diff, true,
+    { "diff", "Show the staged changes to the workspace, as a unified diff.", change_tools_diff_stage, true,
       .needs_stage = true },
+    { "diff",
+      "Show what one step changed, as a unified diff. Each command or write that changes the workspace is a step.",
+      change_tools_diff_step, true, .needs_steps = true,
+      .parameters = { { "step", PARAMETER_TEXT, false, "Its id; by default the last step." } } },
+    { "undo",
+      "Take back what the last command or write changed in the workspace, deletions included. Each further call goes "
+      "one step further back. It changes nothing if the user has changed the same files since.",
+      change_tools_undo, .needs_steps = true,
+      .parameters = { { "step", PARAMETER_TEXT, false, "To redo: the id that the last undo gave." } } },
 };
 
 static json_t *describe(const struct tool *tool)
@@ -67,7 +77,7 @@ static json_t *describe(const struct tool *tool)
 
 static bool is_offered(const struct mcp_session *session, const struct tool *tool)
 {
-    return !tool->needs_stage || session->staged;
+    return session->staged ? !tool->needs_steps : !tool->needs_stage;
 }
 
 json_t *tools_list(const struct mcp_session *session)

@@ -5,6 +5,7 @@
 #include "os/thread.h"
 #include "protocol/file_api.h"
 #include "sandbox/guard/requests.h"
+#include "workspace/undo/undo.h"
 
 #include <string.h>
 #include <sys/socket.h>
@@ -23,6 +24,15 @@ static struct guard_step *add_step(struct guard_service *service, uint32_t slot,
     return service->steps = step;
 }
 
+static void finish_step(const struct guard_step *step)
+{
+    struct step *stored = step->recording ? recording_step(step->recording) : NULL;
+    if (!stored || stored->dir < 0 || stored->summary.ended_us)
+        return;
+    undo_note_indexes(stored);
+    recording_finish(step->recording);
+}
+
 static void remove_step(struct guard_step *step)
 {
     struct guard_step **link = &step->service->steps;
@@ -31,6 +41,7 @@ static void remove_step(struct guard_step *step)
     *link = step->next;
     if (step->service->history)
         history_end_step(step->service->history, step);
+    finish_step(step);
     recording_end(step->recording);
     denials_free(&step->denials);
     free(step->label);
@@ -160,15 +171,15 @@ void guard_service_add_denials(struct guard_step *step, struct denials *denials)
     pthread_mutex_unlock(&step->service->lock);
 }
 
-void guard_service_report(struct guard_step *step, json_t *result)
+void guard_service_report(struct guard_step *step, bool has_processes, json_t *result)
 {
     if (!step)
         return;
     pthread_mutex_lock(&step->service->lock);
-    if (step->recording) {
-        recording_finish(step->recording); /* whoever gets the result may undo it at once */
+    if (!has_processes)
+        finish_step(step);
+    if (step->recording)
         recording_report(step->recording, result);
-    }
     pthread_mutex_unlock(&step->service->lock);
 }
 

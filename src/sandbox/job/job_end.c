@@ -75,7 +75,7 @@ static void finish(struct job *job)
     protection_audit_run(job->keeper, &job->denials, !has_processes(keeper));
     guard_service_add_denials(job->guard_step, &job->denials);
     AUTO_JSON json_t *result = job_result_make(job);
-    guard_service_report(job->guard_step, result);
+    guard_service_report(job->guard_step, job->slot != NULL, result);
     streams_leave(&job->streams, job->slot != NULL);
     if (keeper->listener && keeper->listener->job_finished)
         keeper->listener->job_finished(keeper->owner, job, result);

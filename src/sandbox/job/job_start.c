@@ -12,6 +12,7 @@
 #include "sandbox/job/job_limits.h"
 #include "sandbox/job/job_metering.h"
 #include "sandbox/job/stream_setup.h"
+#include "workspace/step/listing.h"
 
 #include <string.h>
 
@@ -89,6 +90,8 @@ static int send_start(struct job *job, int fds[JOB_FD_COUNT], cordon_error *erro
         slot_table_release(keeper, take_pointer(&job->slot));
         return fail_memory(error);
     }
+    if (keeper->plan->wanted & ~keeper->capabilities & CAN(UNDO))
+        step_listing_note_unrecorded(keeper->plan->workspace);
     if (!keeper->plan->one_shot)
         job->usage_before = resource_limits_slot_usage(keeper, job->slot);
     job->slot->known_to_guest = true;

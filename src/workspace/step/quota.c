@@ -182,18 +182,35 @@ static void prune(struct usage *usage, const struct undo_limits *limits, uint64_
     free(survey.candidates);
 }
 
-/* A little late, so that steps expire in batches. */
-static bool is_due(const struct usage *usage, const struct undo_limits *limits)
+static uint64_t free_bytes(int dir)
 {
-    return !usage->is_known || usage->bytes > limits->max_bytes || usage->count > QUOTA_MAX_STEPS ||
-           clock_wall_ms() - usage->oldest_ms > (int64_t)(limits->max_age_ms + limits->max_age_ms / 100);
+    struct statvfs disk;
+    return fstatvfs(dir, &disk) < 0 || !disk.f_blocks ? UINT64_MAX : (uint64_t)disk.f_bavail * disk.f_frsize;
 }
 
-void quota_enforce(int steps, const struct undo_limits *limits)
+/* Half of what would be free if there were no steps, and `linked_bytes` more had been deleted. */
+static uint64_t allowed_bytes(const struct usage *usage, const struct undo_limits *limits, uint64_t linked_bytes)
+{
+    uint64_t share_bytes = free_bytes(usage->steps) / 2 + usage->bytes / 2 + linked_bytes / 2;
+    return share_bytes < limits->max_bytes ? share_bytes : limits->max_bytes;
+}
+
+/* The age is enforced a little late, so that steps expire in batches. */
+static void prune_if_due(struct usage *usage, const struct undo_limits *limits)
+{
+    if (!usage->is_known || usage->count > QUOTA_MAX_STEPS ||
+        clock_wall_ms() - usage->oldest_ms > (int64_t)(limits->max_age_ms + limits->max_age_ms / 100))
+        prune(usage, limits, limits->max_bytes, 0);
+    uint64_t max_bytes = allowed_bytes(usage, limits, 0);
+    if (usage->bytes > max_bytes)
+        prune(usage, limits, max_bytes, 0);
+}
+
+void quota_expire(int steps, const struct undo_limits *limits)
 {
     AUTO_USAGE usage = usage_open(steps);
-    if (is_due(&usage, limits))
-        prune(&usage, limits, limits->max_bytes, 0);
+    if (!usage.is_known || clock_wall_ms() - usage.oldest_ms > (int64_t)limits->max_age_ms)
+        prune(&usage, limits, UINT64_MAX, 0);
 }
 
 void quota_add_step(const struct step *step, const struct undo_limits *limits)
@@ -201,32 +218,33 @@ void quota_add_step(const struct step *step, const struct undo_limits *limits)
     AUTO_USAGE usage = usage_open(step->steps);
     usage.bytes += step->summary.bytes;
     usage.count++;
-    if (is_due(&usage, limits))
-        prune(&usage, limits, limits->max_bytes, 0);
+    if (step->kind == STEP_COMMAND)
+        prune_if_due(&usage, limits);
 }
 
-static uint64_t free_bytes(int dir)
+bool quota_disk_has_room(const struct step *step, uint64_t bytes)
 {
-    struct statvfs disk;
-    return fstatvfs(dir, &disk) < 0 || !disk.f_blocks ? UINT64_MAX : (uint64_t)disk.f_bavail * disk.f_frsize;
+    errno = ENOSPC;
+    return bytes <= free_bytes(step->steps) / 2;
 }
 
 int quota_reserve(struct step *step, const struct undo_limits *limits, const struct quota_request *request)
 {
-    uint64_t disk_bytes = less(free_bytes(step->steps), request->takes_disk ? request->least_bytes : 0);
-    uint64_t max_bytes = disk_bytes < limits->max_bytes ? disk_bytes : limits->max_bytes;
-    int cause = disk_bytes < limits->max_bytes ? ENOSPC : EDQUOT;
+    AUTO_USAGE usage = usage_open(step->steps);
+    if (!usage.is_known)
+        prune(&usage, limits, limits->max_bytes, 0);
+    uint64_t max_bytes = allowed_bytes(&usage, limits, request->takes_disk ? 0 : request->least_bytes);
+    int cause = max_bytes < limits->max_bytes ? ENOSPC : EDQUOT;
     errno = cause;
     if (step->summary.bytes + request->least_bytes > (request->is_large ? max_bytes - max_bytes / 4 : max_bytes))
         return -1;
-    AUTO_USAGE usage = usage_open(step->steps);
-    if (!usage.is_known || usage.bytes + request->least_bytes > max_bytes)
+    if (usage.bytes + request->least_bytes > max_bytes)
         prune(&usage, limits, max_bytes, request->least_bytes);
     uint64_t room_bytes = less(max_bytes, usage.bytes);
     errno = cause;
     if (room_bytes < request->least_bytes)
         return -1;
-    /* Half at most of what is spare, since another step may want some, and copies shrink the disk's share. */
+    /* Half at most of what is spare, since another step may want some. */
     uint64_t granted = request->least_bytes + (room_bytes - request->least_bytes) / 2;
     granted = granted < request->most_bytes ? granted : request->most_bytes;
     usage.bytes += granted;

@@ -2,6 +2,7 @@ common_sources += files('log.c')
 
 library_sources += files(
   'description.c',
+  'held_review.c',
   'indexes.c',
   'log_reader.c',
   'model.c',

@@ -85,12 +85,12 @@ def test_the_model_cannot_widen_the_policy_and_is_told_why(cordon):
     text, failed = connection.call("read_file", path=str(secret))
     assert failed and "dummy-secret" not in text and "policy" in text
     text, failed = connection.call("write_file", path=".git/hooks/pre-commit", content="x")
-    assert failed and "hooks and config are protected" in text
+    assert not failed and "held: .git/hooks/pre-commit" in text
     text, failed = connection.call("run_command", command="touch /usr/x")
     assert failed and "System files are read-only" in text
     text, failed = connection.call("run_command", command="getent hosts other.test")
     assert failed and "network denied: other.test" in text and "only these hosts: ok.test" in text
-    connection.ask("tools/call", name="diff")
+    connection.ask("tools/call", name="commit")
     assert connection.receive()["error"]["code"] == -32602
 
 
@@ -148,3 +148,48 @@ def test_bytes_that_are_not_utf8_are_never_mended_in_a_file_or_its_name(cordon):
     assert connection.call("read_file", path="d/a\ufffdxFE") == ("one", False)
     text, failed = connection.call("read_file", path="d/a\ufffdxFF")
     assert failed and "not text in UTF-8" in text
+
+
+@pytest.mark.once
+def test_an_agent_sees_and_undoes_its_own_steps_from_the_last_one_back(cordon):
+    kept = cordon.write("kept", "old\n")
+    users = cordon.run("touch", "users").ok().result["step"]
+    connection = Connection(cordon)
+    connection.call("write_file", path="kept", content="new\n")
+    text, failed = connection.call("diff")
+    assert not failed and "-old\n+new\n" in text
+    first = text.split()[1].rstrip(",")
+    connection.call("run_command", command="rm kept")
+    for tool, step in [("diff", users), ("undo", users), ("undo", first)]:
+        assert connection.call(tool, step=step)[1]
+    redo = connection.call("undo")[0].split()[-1].rstrip(".")
+    assert kept.read_text() == "new\n"
+    assert not connection.call("undo", step=redo)[1] and not kept.exists()
+    assert not connection.call("undo")[1] and not connection.call("undo")[1]
+    assert kept.read_text() == "old\n"
+    assert connection.call("undo")[1] and (cordon.workspace / "users").exists()
+
+
+@pytest.mark.once
+def test_an_agent_s_undo_applies_no_held_file_and_overwrites_nothing_of_the_user_s(cordon):
+    connection = Connection(cordon)
+    text, _ = connection.call("run_command", command="echo planted >.mcp.json; echo agent >both")
+    assert "held: .mcp.json" in text
+    committed = cordon("commit", "--json").json()["step"]
+    taken_back = cordon("undo", committed, "--json").json()["step"]
+    assert connection.call("undo", step=taken_back)[1]
+    both = cordon.write("both", "the user's own\n")
+    assert connection.call("undo")[1] and connection.call("undo", force="true")[1]
+    assert both.read_text() == "the user's own\n" and not (cordon.workspace / ".mcp.json").exists()
+
+
+@pytest.mark.once
+def test_an_agent_cannot_undo_beside_a_process_or_a_step_that_overlapped(cordon):
+    connection = Connection(cordon)
+    cordon.outside("mkfifo", "go").ok()
+    connection.call("run_command", command="touch a; (read line <go; touch c) >/dev/null 2>&1 &")
+    connection.call("run_command", command="touch b")
+    assert "still running" in connection.call("undo")[0]
+    (cordon.workspace / "go").write_text("\n")
+    wait_for(lambda: "at the same time" in connection.call("undo")[0], "the process to end")
+    assert (cordon.workspace / "b").exists()

@@ -58,7 +58,7 @@ def test_its_receipt_verifies(cordon, release):
 def test_its_state_folder_opens_whole(cordon, release):
     said = restore(cordon, release)
     now = reports(cordon)
-    assert holds({name: said[name] for name in now}, now), now
+    assert holds({name: said.get(name, {}) for name in now}, now), now
     assert cordon("key").ok().stdout == (release / "key.pem").read_text()
     Client(Server(cordon), said["token"])("GET", "/v1/sandboxes").expect(200)
 
