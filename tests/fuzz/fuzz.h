@@ -22,10 +22,12 @@ uint64_t fuzz_open_descriptors(void);
 
 void fuzz_answer(struct cursor input);
 void fuzz_bodies(struct cursor input);
+void fuzz_broker(struct cursor input);
 void fuzz_channel(struct cursor input);
 void fuzz_compose(struct cursor input);
 void fuzz_documents(struct cursor input);
 void fuzz_git(struct cursor input);
+void fuzz_guard(struct cursor input);
 void fuzz_mcp(struct cursor input);
 void fuzz_network(struct cursor input);
 void fuzz_policy(struct cursor input);

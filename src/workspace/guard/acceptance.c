@@ -17,13 +17,13 @@ struct place {
     char folder[PATH_MAX]; /* that it lies in */
 };
 
-/* As git writes them: with no link, and ".." only at the start. Others may mean something else on the host. */
+/* As git writes them: one line, no link, and ".." only at the start. Others may mean something else on the host. */
 static bool resolve_plainly(const struct place *place, const char *text, struct way *way)
 {
     const char *rest = text;
     while (text_after(rest, "../"))
         rest += strlen("../");
-    if (strstr(rest, "/../") || text_ends_with(rest, "/.."))
+    if (strstr(rest, "/../") || text_ends_with(rest, "/..") || strpbrk(rest, "\r\n"))
         return false;
     return lookahead_resolve(place->guard, place->folder, text, way) == 0 && way->link_count == 0;
 }

@@ -241,8 +241,8 @@ int preview_fill(struct guard *guard, const struct guard_change *change, struct 
         return 0;
     unsigned reach = reach_of(guard, change);
     if (gives_settings_a_new_name(guard, change) && !rules_unprotect(guard->setup, change->to, change->type)) {
-        if (survey_everything(guard) < 0 && is_move(change))
-            return fail_for(change);
+        if (survey_everything(guard) < 0 && (is_move(change) || errno != E2BIG))
+            return errno = E2BIG, fail_for(change);
         reach = reach_of(guard, change);
     }
     if (!reach)

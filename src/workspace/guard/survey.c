@@ -139,6 +139,7 @@ static void look_near(struct survey *survey)
     guard->is_overwhelmed |= survey->first.failed || survey->folders.failed;
 }
 
+/* The plan has followed the links on the way to these, and has a rule for each. */
 static void learn_rules(struct guard *guard)
 {
     const struct guard_setup *setup = guard->setup;
@@ -146,15 +147,15 @@ static void learn_rules(struct guard *guard)
         AUTO_WAY(way);
         if ((rule->kind != RULE_HOLD && rule->kind != RULE_GIT_CONFIG) || !state_root_of(guard, rule->base))
             continue;
-        int status = lookahead_resolve(guard, "/", rule->base, &way);
+        lookahead_resolve(guard, "/", rule->base, &way);
         learning_mark_way(guard, &way);
-        if (status < 0 || way.is_unprotected || rule->pattern[0])
+        if (rule->pattern[0])
             continue;
         if (rule->kind == RULE_HOLD)
-            learning_mark(guard, MARK_TREE, way.path, "your git settings or the deployment config name it");
+            learning_mark(guard, MARK_TREE, rule->base, "git's settings or the deployment config name it");
         else
-            learning_mark(guard, MARK_CONFIG, way.path, git_names_config_reason);
-        learning_note_links(guard, way.path);
+            learning_mark(guard, MARK_CONFIG, rule->base, git_names_config_reason);
+        learning_note_links(guard, rule->base);
     }
 }
 
@@ -183,7 +184,7 @@ static int visit_any(void *context, const char *path, mode_t type)
     return 0;
 }
 
-int survey_everything(struct guard *guard)
+static int look_everywhere(struct guard *guard)
 {
     AUTO(survey_free) struct survey survey = { guard, .is_whole = true };
     size_t budget = ALL_ENTRIES;
@@ -195,4 +196,15 @@ int survey_everything(struct guard *guard)
             return -1;
     }
     return survey.folders.failed ? (errno = ENOMEM, -1) : 0;
+}
+
+/* What a command makes from then on is learnt as it is made. */
+int survey_everything(struct guard *guard)
+{
+    if (!guard->is_surveyed && guard->survey_failure != E2BIG) {
+        guard->is_surveyed = look_everywhere(guard) == 0;
+        guard->survey_failure = errno;
+    }
+    errno = guard->survey_failure;
+    return guard->is_surveyed ? 0 : -1;
 }
