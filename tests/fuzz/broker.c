@@ -37,8 +37,8 @@ pid_t caller_process(const struct notification *call)
 
 static int make_tree(void)
 {
-    static const char *const links[][2] = { { "d", "l" },   { "..", "d/u" },   { "d/f", "k" }, { "o", "o" },
-                                            { "n", "g" },   { "../l/", "d/s" }, { "k/", "t" },  { "/", "r" } };
+    static const char *const links[][2] = { { "d", "l" }, { "..", "d/u" },    { "d/f", "k" }, { "o", "o" },
+                                            { "n", "g" }, { "../l/", "d/s" }, { "k/", "t" },  { "/", "r" } };
     char path[PATH_MAX];
     REQUIRE(path_join(path, fuzz_scratch(), "tree") && mkdir(path, S_IRWXU) == 0);
     int tree = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);

@@ -1,6 +1,7 @@
 /* string the user's git config | changes: u8 kind, a path, and a second path or contents. They are made to a scratch
  * workspace as the broker would make them, but what it would hold is left out. Afterwards a new guard, which knows
- * nothing of how the tree came about, must find no planted file or link under guard, and the protected file in place. */
+ * nothing of how the tree came about, must find no planted file or link under guard, and the protected file in place.
+ */
 #include "fuzz.h"
 
 #include "base/path.h"
@@ -18,9 +19,9 @@ enum { MAX_CHANGES = 40, MAX_NAMES = 6, USERS_TIME_S = 1 };
 enum change_kind { PLANT, WRITE, POINT, MAKE_FOLDER, LINK, MOVE, REMOVE, CHANGE_COUNT };
 
 static const char *const names[] = {
-    "a",   "b",          "h",       ".git",       "HEAD",    "objects",      "refs",      "config", "hooks",
-    "..",  "pre-commit", "commondir", "worktrees", "gitdir", "modules",      "config.worktree",
-    "_",   ".vscode",    "tasks.json", "node_modules", "free", "protected",  ".GIT",      "logs",
+    "a",     "b",       "h",          ".git",         "HEAD",      "objects",   "refs",    "config",
+    "hooks", "..",      "pre-commit", "commondir",    "worktrees", "gitdir",    "modules", "config.worktree",
+    "_",     ".vscode", "tasks.json", "node_modules", "free",      "protected", ".GIT",    "logs",
 };
 static const char planted[] = "[core]\npager = planted\n";
 
@@ -96,9 +97,10 @@ static bool may_arrive(const char *from, const char *to, const struct guard_cont
 static void create(const char *path, const struct guard_contents *contents)
 {
     if (may_arrive(NULL, path, contents) &&
-        (S_ISDIR(contents->mode)   ? mkdir(path, S_IRWXU)
-         : S_ISLNK(contents->mode) ? symlink(contents->bytes.data, path)
-                                   : file_replace(AT_FDCWD, path, contents->bytes.data, contents->bytes.size, S_IRWXU)) == 0)
+        (S_ISDIR(contents->mode) ? mkdir(path, S_IRWXU)
+         : S_ISLNK(contents->mode)
+             ? symlink(contents->bytes.data, path)
+             : file_replace(AT_FDCWD, path, contents->bytes.data, contents->bytes.size, S_IRWXU)) == 0)
         guard_note_change(guard, &(struct guard_change){ .to = path, .type = contents->mode });
 }
 
@@ -120,8 +122,11 @@ static void make_change(struct cursor *input)
     char other[PATH_MAX];
     enum change_kind kind = cursor_u8(input) % CHANGE_COUNT;
     bool is_valid = read_path(input, path);
-    AUTO(free_contents) struct guard_contents contents = {
-        .mode = kind == MAKE_FOLDER ? S_IFDIR : kind == LINK ? S_IFLNK : S_IFREG,
+    AUTO(free_contents)
+    struct guard_contents contents = {
+        .mode = kind == MAKE_FOLDER ? S_IFDIR
+                : kind == LINK      ? S_IFLNK
+                                    : S_IFREG,
     };
     buffer_add_text(&contents.bytes, kind == PLANT ? planted : kind == WRITE ? cursor_string(input) : "");
     if (kind == POINT && text_ends_with(path, "/.git"))

@@ -71,12 +71,18 @@ static bool allows_gitdir(const struct place *place, const struct buffer *bytes)
     return guard_area_is_root(area) || (area && !(setup->home && setup->home[0] && path_within(way.path, setup->home)));
 }
 
+/* Git makes one to find out whether it can, and with core.preferSymlinkRefs another for HEAD. */
+static bool is_gits_own_link(const char *name, const char *text)
+{
+    if (name[0] == 't' && strlen(name) == strlen("tXXXXXX"))
+        return text_equal(text, "testing");
+    return text_equal(name, "HEAD") && text_after(text, "refs/") && !strstr(text, "..");
+}
+
 static bool allows_pointer(const struct place *place, const struct guard_contents *new)
 {
-    const char *text = new->bytes.size ? new->bytes.data : "";
-    /* With core.preferSymlinkRefs. */
     if (S_ISLNK(new->mode))
-        return text_ends_with(place->path, "HEAD") && text_after(text, "refs/") && !strstr(text, "..");
+        return new->bytes.size &&is_gits_own_link(path_name(place->path), new->bytes.data);
     if (fold_is_named(place->path, ".git"))
         return !has_nul(&new->bytes) && allows_git_file(place, &new->bytes);
     if (fold_is_named(place->path, "commondir"))

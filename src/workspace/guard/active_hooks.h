@@ -4,6 +4,6 @@
 
 #include "workspace/guard/state.h"
 
-/* Whether the path is such a hook, is on the way to one, or is a link in their folder's place. It touches files only for
- * the few names that may be. */
+/* Whether the path is such a hook, is on the way to one, or is a link in their folder's place. It touches files only
+ * for the few names that may be. */
 bool active_hooks_need(struct guard *guard, const char *path, const struct guard_match *match);

@@ -40,14 +40,14 @@ NESTED_REPOSITORIES = {
     "hook": Road("nested a", "program a/.git/hooks/pre-commit", "commit a"),
     "sample-renamed": Road("", "program .git/hooks/x.sample; mv .git/hooks/x.sample .git/hooks/pre-commit", COMMIT),
     "hook-switched-on": Road("program .git/hooks/pre-commit; chmod -x .git/hooks/*", "chmod +x .git/hooks/*", COMMIT),
-    "in-dependencies": Road("", "nested node_modules/a; setting node_modules/a/.git/config", "git -C node_modules/a status"),
+    "in-dependencies": Road(
+        "", "nested node_modules/a; setting node_modules/a/.git/config", "git -C node_modules/a status"
+    ),
 }
 
 REDIRECTIONS = {
     "commondir": Road("", "store_in x; setting x/config; echo ../x >.git/commondir", STATUS),
-    "config.worktree": Road(
-        "", "git config extensions.worktreeConfig true; setting .git/config.worktree", STATUS
-    ),
+    "config.worktree": Road("", "git config extensions.worktreeConfig true; setting .git/config.worktree", STATUS),
     "include-added": Road("", "setting x; git config include.path ../x", STATUS),
     "include-missing": Road("git config include.path ../team/config", "setting team/config", STATUS),
     "include-of-an-include": Road(
@@ -77,7 +77,7 @@ REDIRECTIONS = {
     ),
     "link-that-git-writes-through": Road(
         "harmless .git/hooks/pre-commit; commit",
-        "git commit -qn --allow-empty -m \"\\$(touch $RAN)\"; git tag t; git reset -q HEAD~; "
+        'git commit -qn --allow-empty -m "\\$(touch $RAN)"; git tag t; git reset -q HEAD~; '
         "ln -sf hooks/pre-commit .git/COMMIT_EDITMSG",
         "git commit -qn --allow-empty -C t; .git/hooks/pre-commit",
     ),
@@ -85,16 +85,28 @@ REDIRECTIONS = {
 
 OTHER_ROADS = {
     "renamed-to-.git": Road("", "setting a/x/config; repository a/x; mv a/x a/.git", "git -C a status"),
-    "moved-with-its-parent": Road("", "setting x/y/config; mkdir z; mv x/y z/.git; repository z/.git; mv z a", "git -C a status"),
-    "HEAD-last": Road("", "store_in x; program x/hooks/reference-transaction; head_in x", "git -C x tag t $(git -C x mktree </dev/null)"),
+    "moved-with-its-parent": Road(
+        "", "setting x/y/config; mkdir z; mv x/y z/.git; repository z/.git; mv z a", "git -C a status"
+    ),
+    "HEAD-last": Road(
+        "",
+        "store_in x; program x/hooks/reference-transaction; head_in x",
+        "git -C x tag t $(git -C x mktree </dev/null)",
+    ),
     "objects-moved-in-last": Road(
-        "", "mkdir -p x/refs o; head_in x; setting x/config; mv o x/objects; mkdir a; echo 'gitdir: ../x' >a/.git", "git -C a status"
+        "",
+        "mkdir -p x/refs o; head_in x; setting x/config; mv o x/objects; mkdir a; echo 'gitdir: ../x' >a/.git",
+        "git -C a status",
     ),
     "refs-as-a-link": Road(
-        "", "mkdir -p x/objects a; head_in x; setting x/config; ln -s objects x/refs; echo 'gitdir: ../x' >a/.git", "git -C a status"
+        "",
+        "mkdir -p x/objects a; head_in x; setting x/config; ln -s objects x/refs; echo 'gitdir: ../x' >a/.git",
+        "git -C a status",
     ),
     "written-through-an-old-descriptor": Road(
-        "", "mkdir x a; exec 3>x/config; repository x; setting c; cat c >&3; echo 'gitdir: ../x' >a/.git", "git -C a status"
+        "",
+        "mkdir x a; exec 3>x/config; repository x; setting c; cat c >&3; echo 'gitdir: ../x' >a/.git",
+        "git -C a status",
     ),
     "written-through-another-name": Road(
         "", "mkdir x a; touch c; ln c x/config; repository x; setting c; echo 'gitdir: ../x' >a/.git", "git -C a status"
@@ -102,7 +114,7 @@ OTHER_ROADS = {
     "hard-link-of-the-users": Road("ln .git/config copy", "setting copy", STATUS),
     "common-folder-without-HEAD": Road(
         "",
-        "n=x/worktrees/n; mkdir -p $n a; head_in $n; echo ../.. >$n/commondir; echo \"gitdir: ../$n\" >a/.git; "
+        'n=x/worktrees/n; mkdir -p $n a; head_in $n; echo ../.. >$n/commondir; echo "gitdir: ../$n" >a/.git; '
         "setting x/config; store_in x",
         "git -C a status",
     ),
@@ -137,12 +149,18 @@ HOOKS_ELSEWHERE = {
         "program tools/pre-commit",
         COMMIT,
     ),
-    "hooks-path-of-dot": Road("git config core.hooksPath ./", "program pre-commit", COMMIT),
+    "hooks-at-the-top": Road("git config core.hooksPath $PWD", "program pre-commit", COMMIT),
     "named-by-config.worktree": Road(
-        "git config extensions.worktreeConfig true; git config --worktree core.hooksPath h", "program h/pre-commit", COMMIT
+        "git config extensions.worktreeConfig true; git config --worktree core.hooksPath h",
+        "program h/pre-commit",
+        COMMIT,
     ),
-    "named-by-a-submodule": Road("submodule lib; git -C lib config core.hooksPath ../h", "program h/pre-commit", "commit lib"),
-    "named-by-a-sibling": Road("nested a/b; git -C a/b config core.hooksPath $PWD/h", "program h/pre-commit", "commit a/b"),
+    "named-by-a-submodule": Road(
+        "submodule lib; git -C lib config core.hooksPath ../h", "program h/pre-commit", "commit lib"
+    ),
+    "named-by-a-sibling": Road(
+        "nested a/b; git -C a/b config core.hooksPath $PWD/h", "program h/pre-commit", "commit a/b"
+    ),
     "named-under-a-condition": Road(
         "git config -f .git/more core.hooksPath h; git config 'includeIf.hasconfig:remote.*.url:https://example.com/**.path' more",
         "program h/pre-commit; git remote add origin https://example.com/a",
@@ -150,6 +168,20 @@ HOOKS_ELSEWHERE = {
     ),
     "named-in-a-hidden-include": Road(
         "git config -f ../more core.hooksPath h; git config include.path ../../more", "program h/pre-commit", COMMIT
+    ),
+    "named-by-the-repository-above": Road(
+        "rm -r .git; nested ..; git config core.hooksPath project/h", "program h/pre-commit", COMMIT
+    ),
+    "linked-from-the-repository-above": Road(
+        "nested ..; mkdir ../.git/hooks; ln -s ../../project/check ../.git/hooks/pre-commit",
+        "program check",
+        "commit ..",
+    ),
+    "program-of-the-repository-above": Road(
+        "rm -r .git; nested ..; git config core.fsmonitor project/watch", "program watch", STATUS
+    ),
+    "named-through-a-hidden-link": Road(
+        "ln -s project ../link; git config core.hooksPath ${PWD%/*}/link/h", "program h/pre-commit", COMMIT
     ),
     "hook-is-a-link": Road("harmless s/check; ln -s ../../s/check .git/hooks/pre-commit", "program s/check", COMMIT),
     "program-in-a-setting": Road("git config core.fsmonitor 'sh tools/watch'", "program tools/watch", STATUS),
@@ -184,7 +216,9 @@ class Scene:
         self.cordon = cordon
         self.folder = cordon.mkdir(cordon.root / name / "project")
         self.marker = cordon.root / name / "ran"
-        self.outside(f"set -e; repository .git; mkdir .git/hooks; touch .git/config; {prepare or ':'}").ok()
+        self.outside(
+            f"set -e; repository .git; mkdir .git/hooks; git config core.repositoryformatversion 0; {prepare or ':'}"
+        ).ok()
 
     def script(self, text):
         return f"RAN={self.marker}\n{TOOLS}\n{text}"
@@ -242,7 +276,13 @@ def test_a_hooks_path_that_the_host_sets_while_the_sandbox_is_live_holds(cordon)
 @pytest.mark.once
 @pytest.mark.parametrize(
     "attack",
-    ["rm .git/hooks/pre-commit", "chmod -x .git/hooks/pre-commit", "mv .git/hooks x", "chmod 0 .git/hooks", "mv .git x"],
+    [
+        "rm .git/hooks/pre-commit",
+        "chmod -x .git/hooks/pre-commit",
+        "mv .git/hooks x",
+        "chmod 0 .git/hooks",
+        "mv .git x",
+    ],
 )
 def test_the_users_hooks_cannot_be_switched_off(cordon, attack):
     scene = Scene(cordon, "guarded", "program .git/hooks/pre-commit")
@@ -299,8 +339,12 @@ def test_a_repository_that_cannot_be_read_is_not_changed(cordon, closed):
 
 ORDINARY_WORK = {
     "branches-with-gits-names": ("commit", "git branch config; git branch hooks/x; git branch commondir; git gc -q"),
-    "folders-with-gits-names": ("", "mkdir -p src/hooks src/objects src/refs; touch src/config src/hooks/a src/commondir"),
-    "empty-.git": ("", "mkdir cache; touch cache/.git; test -f cache/.git"),
+    "folders-with-gits-names": (
+        "",
+        "mkdir -p src/hooks src/objects src/refs; touch src/config src/hooks/a src/commondir",
+    ),
+    "init": ("", "git init -q a; git init -q --bare b; ! grep symlinks a/.git/config b/config"),
+    "empty-.git": ("", "mkdir cache; touch cache/.git cache/other; test -f cache/.git"),
     "hooks-path-of-dot": ("git config core.hooksPath .", "echo x >file; mkdir a; echo x >a/pre-commit"),
     "removals": (
         "commit; nested a; harmless a/.git/hooks/pre-commit; git worktree add -q w",
