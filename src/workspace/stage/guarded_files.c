@@ -94,6 +94,23 @@ static bool is_in_hooks_path(const struct stage *stage, const struct change *cha
     return false;
 }
 
+/* Whether the change makes a repository of a folder in which the host has that path already. */
+static bool completes_hooks_path(const struct stage *stage, const struct change *change)
+{
+    const char *name = path_name(change->path);
+    if (change->host.mode || (strcasecmp(name, ".git") != 0 && strcasecmp(name, "HEAD") != 0))
+        return false;
+    for (size_t i = 0; i < stage->rules.rule_count; i++) {
+        const struct guard_rule *rule = &stage->rules.rules[i];
+        char path[PATH_MAX];
+        if (rule->kind == RULE_HOOKS_PATH &&
+            text_print(path, sizeof(path), "%.*s%s", (int)(name - change->path), change->path, rule->pattern) &&
+            faccessat(stage->roots[change->root].host, path, F_OK, 0) == 0)
+            return true;
+    }
+    return false;
+}
+
 static bool read_contents(const struct stage *stage, const struct change *change, bool staged,
                           struct guard_contents *contents)
 {
@@ -174,7 +191,8 @@ static bool accept_contents(struct guarded_files *files, const char *path, enum 
     if ((!role || is_harmless_to_git(files, role, &old, &new)) &&
         (!kind || is_same_thing || guard_accepts(files->guard, path, kind, &old, &new)))
         return true;
-    return role <= GIT_ROLE_HOOK && is_in_history(files, &new);
+    /* A link of the user's may lead to files that the stage has changed. */
+    return role <= GIT_ROLE_HOOK && S_ISREG(new.mode) && is_in_history(files, &new);
 }
 
 static const char *reason_of(const struct change *change, enum guard_kind kind, enum git_role role)
@@ -206,6 +224,10 @@ bool guarded_files_accept(struct guarded_files *files, struct change *change, en
         return accept_removal(files, change, role);
     if (removes(change) && !role && !accept_removal(files, change, role))
         return false;
+    if (completes_hooks_path(files->stage, change)) {
+        change->guarded = "git would run the files in its folder's core.hooksPath";
+        return false;
+    }
     if (S_ISDIR(mode))
         return !role || (role == GIT_ROLE_HOOK && !change->host.mode);
     enum guard_kind kind = classify(files, change, mode, path).kind;

@@ -241,6 +241,14 @@ def test_a_staged_worktree_does_not_turn_its_files_into_hooks(cordon):
 
 
 @pytest.mark.once
+def test_a_staged_repository_does_not_turn_earlier_files_into_hooks(cordon):
+    cordon.git("config", "--global", "core.hooksPath", "checks")
+    cordon.write("sub/checks/pre-commit", HOOK.replace("\\n", "\n"), 0o755)
+    attempt(cordon, True, "git init -q sub; git init -q other")
+    assert present(cordon, ["sub/.git", "other/.git/config"]) == ["other/.git/config"]
+
+
+@pytest.mark.once
 def test_a_worktree_is_not_completed_around_a_config_planted_earlier(cordon):
     commit_all(cordon)
     cordon.write(".git/worktrees/tree/config.worktree", MONITOR.replace("\\n", "\n"))
