@@ -173,20 +173,29 @@ SETTING_COMMANDS = """
     git sparse-checkout set --sparse-index a; git sparse-checkout disable
     git maintenance register --config-file /tmp/list; git gc -q; git remote remove far
 """
-NEWER_COMMANDS = "git init -q --ref-format=reftable table; git worktree add -q --relative-paths tree"
 
 
-@each_way
-@pytest.mark.parametrize("newest", [False, pytest.param(True, marks=pytest.mark.as_root)])
-def test_no_setting_of_gits_own_is_held(cordon, staged, newest):
-    if newest:
-        cordon.env["PATH"] = f"{newest_git_folder()}:{SYSTEM_PATH}"
-        # It was installed under another name, which it has compiled in.
-        cordon.flags += ["--env", f"GIT_EXEC_PATH={newest_git_folder().parent}/libexec/git-core"]
+def check_nothing_is_held(cordon, staged, commands):
     commit_all(cordon)
-    said, _ = attempt(cordon, staged, f"set -e; {SETTING_COMMANDS}{NEWER_COMMANDS * newest}\ntouch done")
+    said, _ = attempt(cordon, staged, f"set -e; {commands}\ntouch done")
     assert present(cordon, ["done"]) and "held" not in said, said
     assert cordon.git("config", "maintenance.strategy") == "incremental\n"
+
+
+@pytest.mark.once
+@each_way
+def test_no_setting_of_gits_own_is_held(cordon, staged):
+    check_nothing_is_held(cordon, staged, SETTING_COMMANDS)
+
+
+@pytest.mark.as_root
+@each_way
+def test_no_setting_of_the_newest_gits_is_held(cordon, staged):
+    """Only its owner can reach the cache that holds it. It was installed under another name, which it remembers."""
+    cordon.env["PATH"] = f"{newest_git_folder()}:{SYSTEM_PATH}"
+    cordon.flags += ["--env", f"GIT_EXEC_PATH={newest_git_folder().parent}/libexec/git-core"]
+    newer = "git init -q --ref-format=reftable table; git worktree add -q --relative-paths tree"
+    check_nothing_is_held(cordon, staged, SETTING_COMMANDS + newer)
 
 
 # Git in a stage.
