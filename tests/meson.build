@@ -18,7 +18,7 @@ foreach name : ['cascade', 'file_api', 'landlock_abi', 'library_host', 'library_
 endforeach
 
 # These run inside any image, or before the program under test, where a sanitizer would be in the way.
-foreach name : ['become', 'degrade', 'fail_call', 'probe', 'race', 'restrict', 'stopwatch', 'describe']
+foreach name : ['become', 'degrade', 'fail_call', 'probe', 'race', 'race_read', 'restrict', 'stopwatch', 'describe']
   executable(name, 'helpers' / name + '.c', dependencies: standalone_dep, pie: false)
 endforeach
 

@@ -5,6 +5,7 @@
 #include "base/scope.h"
 #include "guest/confine.h"
 #include "guest/intercept.h"
+#include "guest/program.h"
 #include "os/vfork.h"
 
 #include <fcntl.h>
@@ -13,11 +14,13 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+enum { SHELL_WORDS = 3 };
+
 /* The child shares the slot's memory, which is how a failure gets back. */
 struct child {
     const struct command_spawn *spawn;
     struct ending *ending;
-    char **script_argv; /* room for a shell's name before the arguments */
+    char **script_argv; /* room for SHELL_WORDS before the arguments */
 };
 
 static int enter_filter(const struct command_spawn *spawn)
@@ -105,22 +108,48 @@ static const struct {
     { "restore the signals", restore_signals }, /* last: taking the terminal needs SIGTTOU blocked */
 };
 
+static bool is_text(const char *path)
+{
+    char head[64];
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t size = fd < 0 ? -1 : read(fd, head, sizeof(head));
+    return size >= 0 && !memchr(head, '\0', (size_t)size);
+}
+
 static void execute(const struct child *child, char *path)
 {
     static char *no_variables[] = { NULL };
     const struct command *command = child->spawn->command;
     char **env = command->env.items ? command->env.items : no_variables;
-    execve(path, command->argv.items, env);
+    program_execute(path, command->argv.items, env);
     if (errno != ENOEXEC)
         return;
-    /* As execvp and every shell do, for a script without "#!". */
-    char head[64];
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t size = fd < 0 ? -1 : read(fd, head, sizeof(head));
-    child->script_argv[1] = path;
-    if (size >= 0 && !memchr(head, '\0', (size_t)size))
-        execve(child->script_argv[0], child->script_argv, env);
+    /* As execvp and every shell do, for a script without "#!". If this process cannot look into it, the shell does. */
+    char **argv = child->script_argv;
+    argv[SHELL_WORDS] = path;
+    if (!program_may_open_files()) {
+        argv[1] = "-c";
+        argv[2] = "case $0 in /*) exec \"$0\" \"$@\";; *) exec \"./$0\" \"$@\";; esac";
+    } else if (is_text(path)) {
+        argv += SHELL_WORDS - 1;
+    } else {
+        argv = NULL;
+    }
+    if (argv)
+        program_execute(argv[0] = "/bin/sh", argv, env);
     errno = ENOEXEC;
+}
+
+/* Without stat: see program_may_open_files. There is room for one more byte. */
+static bool is_file(char *path)
+{
+    char *end = path + strlen(path);
+    if (access(path, F_OK) < 0)
+        return false;
+    memcpy(end, "/", 2);
+    bool is_folder = access(path, F_OK) == 0;
+    *end = '\0';
+    return !is_folder;
 }
 
 /* Unlike execvp, this takes a folder that cannot be entered for one that lacks the program. */
@@ -135,15 +164,14 @@ static void search_and_execute(const struct child *child)
     }
     for (size_t name_size = strlen(name) + 1; at && name[0]; at = strchr(at, ':'), at += at != NULL) {
         char path[PATH_MAX];
-        struct stat status;
         size_t length = strcspn(at, ":");
-        if (length + 1 + name_size > sizeof(path))
+        if (length + 2 + name_size > sizeof(path))
             continue;
         memcpy(path, at, length);
         if (length)
             path[length++] = '/';
         memcpy(path + length, name, name_size);
-        if (stat(path, &status) < 0 || S_ISDIR(status.st_mode))
+        if (!is_file(path))
             continue;
         execute(child, path);
         if ((cause = errno) != EACCES)
@@ -168,12 +196,11 @@ static int run_child(void *argument)
 pid_t command_spawn(const struct command_spawn *spawn, struct ending *ending)
 {
     const struct strings *argv = &spawn->command->argv;
-    AUTO_FREE char **script_argv = calloc(argv->count + 2, sizeof(char *));
+    AUTO_FREE char **script_argv = calloc(SHELL_WORDS + argv->count + 1, sizeof(char *));
     struct child child = { spawn, ending, script_argv };
     pid_t pid = -1;
     if (script_argv) {
-        script_argv[0] = "/bin/sh";
-        memcpy(script_argv + 1, argv->items, argv->count * sizeof(char *));
+        memcpy(script_argv + SHELL_WORDS, argv->items, argv->count * sizeof(char *));
         pid = vfork_run(run_child, &child);
     }
     if (pid < 0)

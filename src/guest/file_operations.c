@@ -175,7 +175,7 @@ static int move(const struct location *from, const struct location *to, bool is_
         return 0;
     if (errno != EXDEV || !is_folder)
         return -1;
-    folder_rebuild_if_needed(from->dir, from->name);
+    folder_rebuild_if_needed(from->dir, from->name, NULL);
     return renameat(from->dir, from->name, to->dir, to->name);
 }
 

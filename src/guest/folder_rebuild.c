@@ -21,9 +21,9 @@ static int make_temporary_folder(int dir, char name[TEMPORARY_NAME_SIZE])
     return mkdirat(dir, name, S_IRWXU) < 0 ? -1 : open_folder(dir, name);
 }
 
-static int rebuild(int dir, const char *name, unsigned depth);
+static int rebuild(int dir, const char *name, unsigned depth, folder_rebuild_check *check);
 
-static int move_entry(int from, int to, const char *name, unsigned depth)
+static int move_entry(int from, int to, const char *name, unsigned depth, folder_rebuild_check *check)
 {
     struct stat status;
     if (fstatat(from, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
@@ -32,32 +32,32 @@ static int move_entry(int from, int to, const char *name, unsigned depth)
     bool closed = S_ISDIR(status.st_mode) && !(status.st_mode & S_IWUSR) &&
                   fchmodat(from, name, (status.st_mode & ALLPERMS) | S_IWUSR, 0) == 0;
     int moved = renameat(from, name, to, name);
-    if (moved < 0 && errno == EXDEV && S_ISDIR(status.st_mode) && rebuild(from, name, depth + 1) == 0)
+    if (moved < 0 && errno == EXDEV && S_ISDIR(status.st_mode) && rebuild(from, name, depth + 1, check) == 0)
         moved = renameat(from, name, to, name);
     return closed && fchmodat(moved < 0 ? from : to, name, status.st_mode & ALLPERMS, 0) < 0 ? -1 : moved;
 }
 
-static int move_entries(int from, int to, unsigned depth)
+static int move_entries(int from, int to, unsigned depth, folder_rebuild_check *check)
 {
     AUTO_CLOSEDIR DIR *listing = listing_open(from, ".");
     for (struct dirent *entry; listing && (entry = listing_next(listing));)
-        if (move_entry(from, to, entry->d_name, depth) < 0)
+        if (move_entry(from, to, entry->d_name, depth, check) < 0)
             return -1;
     return listing ? 0 : -1;
 }
 
-static int rebuild(int dir, const char *name, unsigned depth)
+static int rebuild(int dir, const char *name, unsigned depth, folder_rebuild_check *check)
 {
     struct stat status;
     char temporary[TEMPORARY_NAME_SIZE];
-    if (depth == MAX_DEPTH || fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
+    if (depth == MAX_DEPTH || (check && !check(dir, name)) || fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
         fchmodat(dir, name, (status.st_mode & ALLPERMS) | S_IRWXU, 0) < 0)
         return -1;
     AUTO_CLOSE int old = open_folder(dir, name);
     AUTO_CLOSE int fresh = old < 0 ? -1 : make_temporary_folder(dir, temporary);
-    bool rebuilt = fresh >= 0 && xattrs_mirror(old, fresh) == 0 && move_entries(old, fresh, depth) == 0 &&
+    bool rebuilt = fresh >= 0 && xattrs_mirror(old, fresh) == 0 && move_entries(old, fresh, depth, check) == 0 &&
                    renameat(dir, temporary, dir, name) == 0;
-    if (!rebuilt && fresh >= 0 && move_entries(fresh, old, depth) == 0)
+    if (!rebuilt && fresh >= 0 && move_entries(fresh, old, depth, check) == 0)
         unlinkat(dir, temporary, AT_REMOVEDIR);
     const struct timespec times[2] = { status.st_atim, status.st_mtim };
     utimensat(dir, name, times, AT_SYMLINK_NOFOLLOW);
@@ -65,7 +65,7 @@ static int rebuild(int dir, const char *name, unsigned depth)
 }
 
 /* A rename onto a folder that is not empty does nothing, and tells whether the overlay would have refused it first. */
-int folder_rebuild_if_needed(int dir, const char *name)
+int folder_rebuild_if_needed(int dir, const char *name, folder_rebuild_check *check)
 {
     char temporary[TEMPORARY_NAME_SIZE];
     AUTO_CLOSE int target = make_temporary_folder(dir, temporary);
@@ -73,5 +73,5 @@ int folder_rebuild_if_needed(int dir, const char *name)
         return -1;
     bool stuck = mkdirat(target, "filler", S_IRWXU) == 0 && renameat(dir, name, dir, temporary) < 0 && errno == EXDEV;
     remove_tree(dir, temporary);
-    return stuck ? rebuild(dir, name, 0) : 0;
+    return stuck ? rebuild(dir, name, 0, check) : 0;
 }

@@ -19,6 +19,8 @@ int intercept_renames(struct loop *loop, cordon_error *error);
 int intercept_enter_command(uint32_t slot);
 /* Does that once for all of a slot process's commands. If it fails, so does intercept_enter_command. */
 void intercept_enter_slot(uint32_t slot);
+/* In the guest, from a slot process's start until it is reaped. Its own calls are no command's. */
+void intercept_note_slot(pid_t pid, bool is_alive);
 /* Gives a file operation's process a command's rights over the guarded folders, and no more. -1 with errno. */
 int intercept_enter_file_worker(uint32_t number, const struct command_walls *walls);
 

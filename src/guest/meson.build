@@ -24,6 +24,7 @@ guest_sources += files(
   'linux/domain.c',
   'linux/file_watch.c',
   'linux/intercept.c',
+  'linux/program.c',
   'linux/published_ports.c',
   'linux/renames.c',
   'linux/scheduling.c',

@@ -122,6 +122,7 @@ static struct slot_process *fork_slot(struct slots *slots, uint32_t id)
     process->pid = confine_fork_slot(slots->walls, serve, process);
     if (process->pid < 0 || !(process->channel = channel_open(slots->loop, take_fd(&own_end), &handler, process, NULL)))
         return NULL;
+    intercept_note_slot(process->pid, true);
     slots->first = process;
     return take_pointer(&process);
 }
@@ -169,6 +170,7 @@ void slots_child_changed(void *owner, pid_t pid, int wait_status)
         kill(pid, SIGCONT); /* a command must not escape its deadline by stopping its slot */
         return;
     }
+    intercept_note_slot(pid, false);
     process->pid = 0;
     process->wait_status = wait_status;
     remove_if_gone(process);

@@ -66,6 +66,7 @@ void guard_rules_take_over(struct plan *plan, struct guard_setup *setup)
         guard_setup_add_rule(setup, rule->kind, rule->base, rule->pattern);
     for (struct entry *entry = plan->view.entries; entry < plan->view.entries + plan->view.count; entry++)
         entry->idle |= is_replaced(entry) && guard_area_is_root(guard_setup_find_area(setup, entry->path));
+    setup->any_case = plan->rules.any_case;
     plan->held_by_name = true;
 }
 
@@ -80,6 +81,7 @@ void guard_rules_for_host(const struct plan *plan, struct guard_setup *setup)
 {
     const struct view *view = &plan->view;
     setup->failed |= !(setup->home = strdup(plan->home));
+    setup->any_case = plan->rules.any_case;
     for (const struct entry *entry = view->entries; entry < view->entries + view->count; entry++)
         if (guard_rules_root_kind(plan, entry) != AREA_DIRECT)
             guard_setup_add_area(setup, entry->source, guard_rules_root_kind(plan, entry));

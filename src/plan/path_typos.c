@@ -141,7 +141,9 @@ static int find_typo(const cordon_policy *policy, const char *base, const char *
     if (path[0] == '/' && exists(base, path + 1, strlen(path + 1)))
         return fail(error, CORDON_ERROR_INVALID, "'%s' is in the workspace: remove the leading '/'", path + 1);
     /* In a .gitignore that slash would mean the workspace. */
-    if (missing == path && path[0] == '/' && pattern_has_wildcard(path) && !text_after(path, "/**/"))
+    size_t first = path[0] == '/' ? strcspn(path + 1, "/") : 0;
+    if (missing == path && first && pattern_has_wildcard(path) && !text_after(path, "/**/") &&
+        (!path[1 + first] || exists(base, path + 1, first)))
         return fail(error, CORDON_ERROR_INVALID, "a leading '/' means the host's root: write './' for the workspace");
     if (missing[0] == '-' && exists(folder, missing + 1, length - 1))
         return fail(error, CORDON_ERROR_INVALID, "a space must follow each '-' of a list");

@@ -44,6 +44,7 @@ void guard_setup_put(struct buffer *body, const struct guard_setup *setup)
 {
     body->failed |= setup->failed;
     buffer_put_string(body, setup->home);
+    buffer_put_u8(body, setup->any_case);
     buffer_put_u8(body, (uint8_t)setup->area_count);
     for (size_t i = 0; i < setup->area_count; i++) {
         buffer_put_string(body, setup->areas[i].path);
@@ -61,6 +62,7 @@ void guard_setup_get(struct cursor *body, struct guard_setup *setup)
 {
     *setup = (struct guard_setup){ 0 };
     setup->home = copy_text(setup, cursor_string(body));
+    setup->any_case = cursor_u8(body);
     for (uint8_t count = cursor_u8(body); count > 0; count--) {
         const char *path = cursor_string(body);
         guard_setup_add_area(setup, path, cursor_u8(body));

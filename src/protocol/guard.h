@@ -17,6 +17,7 @@ enum guard_area_kind {
     AREA_DIRECT,    /* the command itself */
     AREA_GRANT,     /* a root: a folder of the host's, where the broker applies the rules and records each change */
     AREA_WORKSPACE, /* a root in which editors and agents are started */
+    AREA_FILE,      /* a root that is one file, whose path from it is "" */
 };
 
 struct guard_area {
@@ -47,7 +48,8 @@ struct guard_setup {
     size_t area_count;
     struct guard_rule *rules;
     size_t rule_count;
-    char *home; /* what "~" means in git's config */
+    char *home;    /* what "~" means in git's config */
+    bool any_case; /* a denied or protected name lies in a folder that ignores letter case */
     bool failed;
 };
 
@@ -85,6 +87,7 @@ enum guard_message_type {
     GUARD_HOLD,                   /* file, u32 mode, u8 guard_kind, string reason; the contents */
     GUARD_DROP_HELD,              /* file: the command has since removed it, or put something acceptable there */
     GUARD_REFUSED,                /* string path inside, u8 guard_kind, string reason */
+    GUARD_OPEN_FILE,              /* file in an AREA_FILE, u32 open's flags, u32 mode. -> the descriptor */
     GUARD_NOTE_REPOSITORY,        /* file: a folder, before the step's first change to its refs */
     GUARD_NOTE_VERSION,           /* file, u32 mode; the contents, which are in place and about to go */
     GUARD_FIND_IN_HISTORY,        /* file, u32 mode; the contents. ENOENT unless the user has had them there */

@@ -20,6 +20,7 @@ library_sources += files(
   'guard/requests.c',
   'guard/service.c',
   'guard/setup.c',
+  'guard/single_file.c',
   'handshake.c',
   'in_process/forked.c',
   'in_process/forked_child.c',

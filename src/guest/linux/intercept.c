@@ -7,6 +7,7 @@
 #include "guest/linux/broker/broker.h"
 #include "guest/linux/broker/nested_rules.h"
 #include "guest/linux/broker/ownership.h"
+#include "guest/linux/broker/reads.h"
 #include "guest/linux/calls/notify.h"
 #include "guest/linux/renames.h"
 #include "guest/linux/scheduling.h"
@@ -70,6 +71,11 @@ void intercept_enter_slot(uint32_t slot)
 {
     slot_errno = notify_enter(slot) < 0 ? errno : 0;
     slot_has_entered = true;
+}
+
+void intercept_note_slot(pid_t pid, bool is_alive)
+{
+    reads_trust(pid, is_alive);
 }
 
 /* The broker must be able to read it. Commands still cannot, since its Landlock domain is none of theirs. */

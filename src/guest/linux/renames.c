@@ -3,6 +3,7 @@
 #include "base/list.h"
 #include "base/scope.h"
 #include "guest/folder_rebuild.h"
+#include "guest/linux/broker/reads.h"
 #include "guest/linux/calls/caller.h"
 #include "os/descriptors.h"
 #include "os/locate.h"
@@ -51,6 +52,14 @@ static bool on_one_overlay(const struct location *from, const struct location *t
            folders[0].st_dev == folders[1].st_dev;
 }
 
+/* Commands go on reading while the entries lie in a folder of another name. */
+static bool keeps_denials(int dir, const char *name)
+{
+    AUTO_TARGET(folder);
+    return !broker.judges_reads || (target_of_fd(open_path_only(dir, name, O_NOFOLLOW), &folder) == 0 &&
+                                    folder.dir >= 0 && reads_allow_move(folder.path));
+}
+
 /* In a process of its own, since it may copy gigabytes. The pipe closes however that ends. */
 static bool start_rebuilder(const struct location *from, const struct location *to, bool both)
 {
@@ -64,9 +73,9 @@ static bool start_rebuilder(const struct location *from, const struct location *
         const int kept[] = { from->dir, to->dir, writing };
         close_all_but(kept, COUNT_OF(kept));
         if (is_folder(from))
-            folder_rebuild_if_needed(from->dir, from->name);
+            folder_rebuild_if_needed(from->dir, from->name, keeps_denials);
         if (both && is_folder(to))
-            folder_rebuild_if_needed(to->dir, to->name);
+            folder_rebuild_if_needed(to->dir, to->name, keeps_denials);
         _exit(0);
     }
     if (pid > 0)

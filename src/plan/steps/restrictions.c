@@ -2,6 +2,7 @@
 #include "base/pattern.h"
 #include "os/system_layout.h"
 #include "plan/cover.h"
+#include "plan/guard_rules.h"
 #include "plan/path_patterns.h"
 #include "plan/path_typos.h"
 #include "plan/show.h"
@@ -47,12 +48,24 @@ static int add_patterns(struct planner *planner, const struct strings *values, e
     }
     for (size_t i = 0; i < pairs.count; i += 2) {
         AUTO_RESOLUTION folder;
-        resolve(pairs.items[i], &folder);
+        resolve_restricted(planner, pairs.items[i], &folder);
         if (system_layout_is_process_path(folder.real))
             return fail(error, CORDON_ERROR_INVALID, "%s: no pattern holds in /proc", origin_name(origin));
         path_patterns_add_rule(planner, origin, folder.real, pairs.items[i + 1]);
+        for (size_t link = 0; link < folder.links.count; link++)
+            cover_name(planner, folder.links.items[link], RULE_PROTECT, ORIGIN_PROTECT);
     }
     return 0;
+}
+
+/* Typos show against the host's files. */
+static int check_typos(const struct planner *planner, const char *key, const char *path, const struct resolution *found,
+                       cordon_error *error)
+{
+    char source[PATH_MAX];
+    const struct entry *holder = path[0] == '/' ? view_find(&planner->plan->view, path) : NULL;
+    bool is_moved = holder && entry_source_of(holder, path, source) && strcmp(holder->path, holder->source) != 0;
+    return path_typos_check(planner->policy, planner->base, key, is_moved ? source : path, found, error);
 }
 
 /* Such a pattern matches the path that it spells, which so needs no rule of its own. */
@@ -66,8 +79,7 @@ static int protect_stated(struct planner *planner, cordon_error *error)
     for (size_t i = 0; i < planner->policy->protect.count; i++) {
         AUTO_RESOLUTION found;
         resolve_restricted(planner, planner->policy->protect.items[i], &found);
-        if (path_typos_check(planner->policy, planner->base, "protect", planner->policy->protect.items[i], &found,
-                             error) < 0)
+        if (check_typos(planner, "protect", planner->policy->protect.items[i], &found, error) < 0)
             return -CORDON_ERROR_INVALID;
         if (!is_only_pattern(planner->policy->protect.items[i], &found))
             cover_protected(planner, &found, ORIGIN_PROTECT, false);
@@ -87,7 +99,7 @@ static int deny(struct planner *planner, const char *path, cordon_error *error)
     }
     if (found.cause != ENOENT && found.cause != ENOTDIR && found.cause != EACCES)
         return fail(error, CORDON_ERROR_INVALID, "deny: cannot use '%s': %s", path, strerror(found.cause));
-    if (path_typos_check(planner->policy, planner->base, "deny", path, &found, error) < 0)
+    if (check_typos(planner, "deny", path, &found, error) < 0)
         return -CORDON_ERROR_INVALID;
     if (is_only_pattern(path, &found))
         return 0;
@@ -152,6 +164,9 @@ int step_restrictions(struct planner *planner, cordon_error *error)
     for (size_t i = 0, count = view->count; i < count; i++)
         if (view->entries[i].origin == ORIGIN_READ && view->entries[i].kind == ENTRY_BIND)
             cover_pin_parents(planner, view->entries[i].path);
+    const struct strings *obeyed = &planner->plan->config.guarded_files;
+    for (size_t i = 0; !planner->plan->workspace_is_empty && i < obeyed->count; i++)
+        guard_rules_add_as(planner->plan, RULE_HOLD, ORIGIN_PROTECT, planner->plan->workspace, obeyed->items[i]);
     for (size_t i = 0; i < policy->files.count; i++)
         cover_unless_unprotected(planner, "/", policy->files.items[i]);
     if (status == 0)

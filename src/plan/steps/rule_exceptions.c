@@ -4,6 +4,8 @@
 #include "plan/steps/steps.h"
 #include "protocol/path_rules.h"
 
+#include <string.h>
+
 static bool only_restricts(const struct entry *entry)
 {
     return entry->origin == ORIGIN_PIN || entry->origin >= ORIGIN_PROTECT || entry->kind == ENTRY_LINK;
@@ -48,6 +50,38 @@ static void add_unprotected(struct planner *planner, const char *real)
             guard_setup_add_rule(&plan->rules, RULE_UNPROTECT, entry->path, "");
 }
 
+/* Whether the last name that exists on the way to `path` also answers to its other case. */
+static bool ignores_case(char path[PATH_MAX])
+{
+    struct stat status;
+    struct stat other;
+    while (host_lookup_status(path, &status) < 0)
+        if (!path_to_parent(path))
+            return false;
+    bool has_letter = false;
+    for (char *at = strrchr(path, '/'); *at; at++)
+        if ((*at | 0x20) >= 'a' && (*at | 0x20) <= 'z') {
+            *at ^= 0x20;
+            has_letter = true;
+        }
+    return has_letter && host_lookup_status(path, &other) == 0 && other.st_dev == status.st_dev &&
+           other.st_ino == status.st_ino;
+}
+
+/* On such a file system, as on a Windows drive, another spelling would get past a rule. */
+static void note_letter_case(struct plan *plan)
+{
+    struct guard_setup *rules = &plan->rules;
+    for (size_t i = 0; !rules->any_case && !rules->failed && i < rules->rule_count; i++) {
+        char source[PATH_MAX];
+        const struct guard_rule *rule = &rules->rules[i];
+        const struct entry *holder = rule->kind <= RULE_PROTECT ? view_find(&plan->view, rule->base) : NULL;
+        while (holder && holder->kind != ENTRY_BIND)
+            holder = view_parent(&plan->view, holder);
+        rules->any_case = holder && entry_source_of(holder, rule->base, source) && ignores_case(source);
+    }
+}
+
 int step_rule_exceptions(struct planner *planner, cordon_error *error)
 {
     struct plan *plan = planner->plan;
@@ -57,5 +91,6 @@ int step_rule_exceptions(struct planner *planner, cordon_error *error)
             add_for_entry(plan, entry);
     for (size_t i = 0; i < plan->unprotected.count; i++)
         add_unprotected(planner, plan->unprotected.items[i]);
+    note_letter_case(plan);
     return 0;
 }

@@ -1,8 +1,10 @@
 #include "sandbox/guard/requests.h"
 
+#include "base/path.h"
 #include "base/scope.h"
 #include "providers/common/view_entry.h"
 #include "sandbox/guard/access.h"
+#include "sandbox/guard/single_file.h"
 #include "workspace/guard/guard.h"
 
 #include <fcntl.h>
@@ -18,8 +20,14 @@ static int take_file(struct guard_request *request, struct root_file *file)
     errno = EINVAL;
     if (body->failed || file->root >= service->area_count || !service->roots[file->root])
         return -1;
+    const struct entry *root = service->roots[file->root];
+    bool is_single = S_ISREG(root->mode);
+    if (is_single && file->path[0])
+        return -1;
+    if (is_single)
+        file->path = path_name(root->source);
     if (service->root_fds[file->root] < 0)
-        service->root_fds[file->root] = view_entry_open_source(service->roots[file->root]);
+        service->root_fds[file->root] = is_single ? single_file_open_folder(root) : view_entry_open_source(root);
     return file->root_fd = service->root_fds[file->root];
 }
 
@@ -98,6 +106,18 @@ static int drop_held(struct guard_request *request)
     if (request->step->recording)
         recording_drop_held(request->step->recording, &file);
     return 0;
+}
+
+static int open_file(struct guard_request *request)
+{
+    struct cursor *body = &request->message->body;
+    struct root_file file;
+    if (take_file(request, &file) < 0)
+        return -1;
+    const struct entry *root = request->step->service->roots[file.root];
+    uint32_t flags = cursor_u32(body);
+    errno = EINVAL;
+    return S_ISREG(root->mode) ? (request->reply_fd = single_file_open(root, flags, cursor_u32(body))) : -1;
 }
 
 static int note_refusal(struct guard_request *request)
@@ -205,6 +225,7 @@ int guard_requests_serve(struct guard_request *request)
         { GUARD_HOLD, hold },
         { GUARD_DROP_HELD, drop_held },
         { GUARD_REFUSED, note_refusal },
+        { GUARD_OPEN_FILE, open_file },
         { GUARD_NOTE_REPOSITORY, note_repository },
         { GUARD_NOTE_VERSION, note_version },
         { GUARD_FIND_IN_HISTORY, find_in_history },

@@ -5,14 +5,15 @@
 #include "plan/guard_rules.h"
 #include "providers/common/view_entry.h"
 #include "sandbox/guard/service.h"
+#include "sandbox/guard/single_file.h"
 #include "workspace/stage/stage.h"
 
 #include <string.h>
 
-static bool is_staged(const struct keeper *keeper, const struct entry *entry)
+static bool is_staged(const struct keeper *keeper, const char *path)
 {
     for (size_t i = 0; keeper->stage && i < keeper->stage->root_count; i++)
-        if (path_within(entry->path, keeper->stage->roots[i].path))
+        if (path_within(path, keeper->stage->roots[i].path))
             return true;
     return false;
 }
@@ -22,8 +23,9 @@ static void add_roots(struct keeper *keeper, struct guard_setup *setup)
     struct guard_service *service = keeper->guard;
     const struct view *view = &keeper->plan->view;
     for (const struct entry *entry = view->entries; entry < view->entries + view->count; entry++) {
-        enum guard_area_kind kind = guard_rules_root_kind(keeper->plan, entry);
-        if (kind == AREA_DIRECT || is_staged(keeper, entry))
+        enum guard_area_kind kind =
+            single_file_is_root(view, entry) ? AREA_FILE : guard_rules_root_kind(keeper->plan, entry);
+        if (kind == AREA_DIRECT || is_staged(keeper, entry->path))
             continue;
         guard_setup_add_area(setup, entry->path, kind);
         if (setup->failed)
@@ -33,6 +35,19 @@ static void add_roots(struct keeper *keeper, struct guard_setup *setup)
         service->root_fds[service->area_count++] = -1;
     }
     service->origin = (struct recording_origin){ keeper->plan, service->root_paths, service->area_count, "" };
+}
+
+/* In a stage a command may change what is protected, and the commit holds that back. */
+static void drop_staged_protections(const struct keeper *keeper, struct guard_setup *setup)
+{
+    for (size_t i = setup->rule_count; !setup->failed && i-- > 0;) {
+        struct guard_rule *rule = &setup->rules[i];
+        if (rule->kind != RULE_PROTECT || !is_staged(keeper, rule->base))
+            continue;
+        free(rule->base);
+        free(rule->pattern);
+        *rule = setup->rules[--setup->rule_count];
+    }
 }
 
 static int fail_for_areas(cordon_error *error)
@@ -56,6 +71,7 @@ int guard_setup_prepare(struct keeper *keeper, cordon_error *error)
     }
     setup->failed |= !(setup->home = strdup(keeper->plan->home));
     guard_rules_take_over(keeper->plan, setup);
+    drop_staged_protections(keeper, setup);
     return setup->failed ? fail_for_areas(error) : 0;
 }
 
@@ -94,7 +110,7 @@ static void add_other_areas(const struct keeper *keeper, struct setup *setup)
     /* The provider gives no rule to what lies in a folder that has the same rights. */
     for (const struct entry *entry = view->entries; entry < view->entries + view->count; entry++) {
         uint8_t rights = view_entry_rights(entry);
-        bool is_own = entry->kind == ENTRY_BIND ? is_staged(keeper, entry) : entry->kind != ENTRY_FILE;
+        bool is_own = entry->kind == ENTRY_BIND ? is_staged(keeper, entry->path) : entry->kind != ENTRY_FILE;
         bool is_mounted = keeper->instance.guest.walls & WALL_MOUNT_NAMESPACE;
         if (is_mounted && ((rights & PATH_DEVICE) || ((rights & PATH_WRITE) && is_own)))
             add_other_area(&setup->guard, entry->path, entry->kind == ENTRY_BIND && !(rights & PATH_DEVICE));

@@ -19,15 +19,19 @@ static void add(struct unsaved_places *places, enum unsaved_kind kind, const cha
     places->failed |= !place;
 }
 
-static bool is_granted_file(const struct entry *entry)
-{
-    return entry->kind == ENTRY_BIND && entry->writable && S_ISREG(entry->mode) && !entry->inherited;
-}
-
 /* Without mounts, a private folder is at another path, and holds links in their place. */
 static bool has_mounts(const struct instance *instance)
 {
     return instance->offer.capabilities & CAN(PRIVATE_MOUNTS);
+}
+
+/* One that a broker holds by its name loses nothing. */
+static bool is_granted_file(const struct instance *instance, const struct entry *entry)
+{
+    if (entry->kind != ENTRY_BIND || !entry->writable || !S_ISREG(entry->mode) || entry->inherited)
+        return false;
+    const struct guard_area *area = guard_setup_find_area(&instance->guest.setup.guard, entry->path);
+    return !area || area->kind != AREA_FILE || !has_mounts(instance);
 }
 
 /* Adds what Cordon itself has put into a private folder, which is at `inside`. */
@@ -41,9 +45,9 @@ static void add_contents(const struct instance *instance, const struct entry *fo
             (instance->guest.own_root && entry_comes_with_image(entry)))
             continue;
         bool is_mount = has_mounts(instance) && entry->kind != ENTRY_LINK && entry->kind != ENTRY_FILE;
-        enum unsaved_kind kind = is_granted_file(entry) ? UNSAVED_GRANTED_FILE
-                                 : is_mount             ? UNSAVED_IGNORED
-                                                        : UNSAVED_INITIAL_FILE;
+        enum unsaved_kind kind = is_granted_file(instance, entry) ? UNSAVED_GRANTED_FILE
+                                 : is_mount                       ? UNSAVED_IGNORED
+                                                                  : UNSAVED_INITIAL_FILE;
         add(places, kind, inside, relative, entry->path);
     }
 }
@@ -91,7 +95,7 @@ void unsaved_places_find(const struct instance *instance, struct unsaved_places 
             add_home(instance, entry, places);
         else if (is_private && !plan->policy->home)
             add_workspace(instance, entry, places);
-        else if (is_granted_file(entry) && has_mounts(instance) && !has_place(places, entry))
+        else if (is_granted_file(instance, entry) && has_mounts(instance) && !has_place(places, entry))
             add(places, UNSAVED_GRANTED_FILE, entry->path, "", entry->path);
     }
 }

@@ -62,17 +62,30 @@ static struct step_root_id identify_root(const struct plan *plan, const char *pa
     return id;
 }
 
+/* A root that is one file is stored as its folder, of which only that name counts. */
+static int add_root(struct step *step, const struct plan *plan, const char *path)
+{
+    char folder[PATH_MAX];
+    const struct entry *entry = plan->view.entries;
+    while (entry < plan->view.entries + plan->view.count && (!path || entry->source != path))
+        entry++;
+    bool is_file = entry < plan->view.entries + plan->view.count && S_ISREG(entry->mode) &&
+                   text_print(folder, sizeof(folder), "%s", path) && path_to_parent(folder);
+    struct step_root_id id = identify_root(plan, is_file ? folder : path);
+    if (is_file)
+        text_print(id.only_name, sizeof(id.only_name), "%s", path_name(path));
+    return step_add_root(step, is_file ? folder : path, &id);
+}
+
 struct recording *recording_begin(const struct recording_origin *origin)
 {
     const struct plan *plan = origin->plan;
     cordon_error error;
     struct recording *recording =
         new_recording(STEP_COMMAND, plan->workspace, origin->label, plan->one_shot ? "" : plan->id);
-    for (size_t i = 0; recording && i < origin->root_count; i++) {
-        struct step_root_id id = identify_root(plan, origin->root_paths[i]);
-        if (step_add_root(&recording->step, origin->root_paths[i], &id) < 0)
+    for (size_t i = 0; recording && i < origin->root_count; i++)
+        if (add_root(&recording->step, plan, origin->root_paths[i]) < 0)
             recording_end(take_pointer(&recording));
-    }
     if (!recording)
         return NULL;
     recording->limits = plan->config.undo;

@@ -8,8 +8,11 @@
 #include "guest/linux/broker/open.h"
 #include "guest/linux/broker/open_files.h"
 #include "guest/linux/broker/pending_files.h"
+#include "guest/linux/broker/reads.h"
 #include "guest/linux/broker/rename.h"
+#include "guest/linux/broker/single_file.h"
 #include "os/kernel.h"
+#include "protocol/path_rules.h"
 
 enum { IDLE_AFTER_MS = 1 };
 
@@ -60,6 +63,12 @@ static bool may_continue(const struct request *request)
     return handlers[request->operation] != attributes_handle;
 }
 
+static int handle(const struct request *request)
+{
+    int result = single_file_is_granted() ? single_file_handle(request) : ANSWER_CONTINUE;
+    return result == ANSWER_CONTINUE ? handlers[request->operation](request) : result;
+}
+
 static void on_change(void *owner, const struct notification *call)
 {
     struct request request;
@@ -74,7 +83,7 @@ static void on_change(void *owner, const struct notification *call)
     if (request.paths->lookup != LOOKUP_DESCRIPTOR)
         open_files_settle_due();
     nested_rules_set_caller(call);
-    answer(call, handlers[request.operation](&request));
+    answer(call, handle(&request));
 }
 
 static void on_bind(void *owner, const struct notification *call)
@@ -88,6 +97,21 @@ static void on_watched_call(void *owner, const struct notification *call)
 {
     (void)owner;
     answer(call, pending_files_on_watched_call(call));
+}
+
+static void on_status(void *owner, const struct notification *call)
+{
+    int result = single_file_on_status(call);
+    if (result == ANSWER_CONTINUE && call->call == CALL_NEWFSTATAT)
+        on_watched_call(owner, call);
+    else
+        answer(call, result);
+}
+
+static void on_execute(void *owner, const struct notification *call)
+{
+    (void)owner;
+    answer(call, reads_on_execute(call));
 }
 
 /* The broker could no longer read the paths of a process that is not dumpable, so none becomes so. */
@@ -130,6 +154,16 @@ bool broker_is_running(void)
     return broker.guard;
 }
 
+/* Most sandboxes need none of these, which are frequent. */
+static int register_lookups(struct loop *loop, cordon_error *error)
+{
+    static const enum notified_call status_calls[] = { CALL_STAT, CALL_LSTAT, CALL_NEWFSTATAT, CALL_STATX };
+    int status = broker.judges_reads ? notify_register(loop, CALL_EXECVE, NOTIFY_ALWAYS, on_execute, NULL, error) : 0;
+    for (size_t i = 0; status == 0 && single_file_is_granted() && i < COUNT_OF(status_calls); i++)
+        status = notify_register(loop, status_calls[i], NOTIFY_ALWAYS, on_status, NULL, error);
+    return status;
+}
+
 static int register_calls(struct loop *loop, cordon_error *error)
 {
     /* With no handler a call gets ENOSYS, on which programs fall back to its older forms. */
@@ -147,11 +181,11 @@ static int register_calls(struct loop *loop, cordon_error *error)
         status = notify_register(loop, others[i].call, NOTIFY_REQUIRED, others[i].handler, NULL, error);
     for (enum notified_call call = 0; status == 0 && call < NOTIFIED_CALL_COUNT; call++) {
         enum operation operation = request_operation(call);
-        bool always = operation != OPERATION_OPEN || broker.judges_reads;
+        bool always = operation != OPERATION_OPEN || broker.judges_reads || single_file_is_granted();
         if (operation)
             status = notify_register(loop, call, always ? NOTIFY_ALWAYS : NOTIFY_REQUIRED, on_change, NULL, error);
     }
-    return status;
+    return status < 0 ? status : register_lookups(loop, error);
 }
 
 int broker_start(struct loop *loop, struct guard_setup *setup, int socket, cordon_error *error)
@@ -159,6 +193,7 @@ int broker_start(struct loop *loop, struct guard_setup *setup, int socket, cordo
     broker =
         (struct broker){ loop, *setup, .landlock_sees_truncation = kernel_landlock_abi() >= LANDLOCK_ABI_TRUNCATE };
     *setup = (struct guard_setup){ 0 };
+    broker.judges_reads = path_rules_deny_any(&broker.setup);
     keeper_link_open(socket);
     if (!(broker.guard = guard_open(&broker.setup)))
         return fail_memory(error);

@@ -4,26 +4,15 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "guest/linux/broker/admission.h"
+#include "guest/linux/broker/opening.h"
 #include "guest/linux/broker/pending_files.h"
+#include "guest/linux/broker/reads.h"
 #include "guest/linux/broker/record.h"
 #include "guest/linux/broker/slow_open.h"
 #include "os/descriptors.h"
 
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <sys/syscall.h>
-
-enum {
-    /* open ignores any other bit, and openat2 would refuse it. */
-    KNOWN_FLAGS = O_ACCMODE | O_CREAT | O_EXCL | O_NOCTTY | O_TRUNC | O_APPEND | O_NONBLOCK | O_SYNC | O_ASYNC |
-                  O_DIRECT | O_DIRECTORY | O_NOFOLLOW | O_NOATIME | O_TMPFILE,
-    ANY_EXECUTE = S_IXUSR | S_IXGRP | S_IXOTH,
-};
-
-static int flags_of(const struct request *request)
-{
-    return (int)request->values[0];
-}
 
 static bool asks_to_write(int flags)
 {
@@ -34,8 +23,8 @@ bool open_may_continue(const struct request *request)
 {
     if (request->operation == OPERATION_TRUNCATE)
         return broker.landlock_sees_truncation;
-    int flags = flags_of(request);
-    return (flags & O_PATH) || asks_to_write(flags) ||
+    int flags = opening_flags(request);
+    return (flags & O_PATH) || asks_to_write(flags) || reads_is_trusted(request->call) ||
            (!broker.judges_reads && (broker.landlock_sees_truncation || !(flags & O_TRUNC)));
 }
 
@@ -51,43 +40,6 @@ static bool is_in_proc(const struct target *target)
     return path_within(target->path, "/proc");
 }
 
-static int open_name(const struct request *request, const struct target *target, int flags)
-{
-    bool makes_file = (flags & O_CREAT) || (flags & O_TMPFILE) == O_TMPFILE;
-    struct open_how how = { .flags = (unsigned)((flags & KNOWN_FLAGS) | O_CLOEXEC),
-                            .mode = makes_file ? request->values[1] & ALLPERMS : 0,
-                            .resolve = RESOLVE_NO_SYMLINKS };
-    return (int)PERFORM(request->call, makes_file, SYS_openat2, WORD(target->dir), WORD(target->name), WORD(&how),
-                        sizeof(how));
-}
-
-/* It never waits, whatever the file has become and whoever has a lease on it. */
-static int open_existing(const struct request *request, const struct target *target)
-{
-    char path[DESCRIPTOR_PATH_SIZE];
-    int wanted = flags_of(request);
-    /* O_TRUNC does nothing to a FIFO, but asks for the right to write. */
-    int flags = (wanted & ~(O_CREAT | O_EXCL | (S_ISREG(target->state.mode) ? O_TRUNC : 0))) | O_NONBLOCK;
-    AUTO_CLOSE int fd = target->dir >= 0
-                            ? open_name(request, target, flags)
-                            : (int)PERFORM(request->call, false, SYS_openat, WORD(AT_FDCWD),
-                                           WORD(descriptor_path(target->file, path)), WORD(flags | O_CLOEXEC));
-    return fd < 0 || (!(wanted & O_NONBLOCK) && fcntl(fd, F_SETFL, wanted) < 0) ? -1 : take_fd(&fd);
-}
-
-/* The caller runs on while the broker closes its own copy, and a file that is open for writing cannot be executed. So
- * with `close_first` the answer waits for that, at the price of a second exchange. Takes the descriptor. */
-static int hand_over(const struct request *request, int *fd, bool close_first)
-{
-    bool close_on_exec = flags_of(request) & O_CLOEXEC;
-    int number = close_first ? notify_add_fd(request->call, *fd, close_on_exec)
-                             : notify_return_fd(request->call, *fd, close_on_exec);
-    close_fd(fd);
-    if (number >= 0 && close_first)
-        notify_return_number(request->call, number);
-    return number < 0 ? errno : ANSWER_GIVEN;
-}
-
 static int create_file(const struct request *request, struct target *target)
 {
     uint32_t slot = request->call->slot;
@@ -96,20 +48,13 @@ static int create_file(const struct request *request, struct target *target)
     int cause = admission_prepare(slot, &(struct guard_change){ .to = target->path, .type = S_IFREG }, true);
     if (cause || (cause = record_begin(&creation)))
         return cause;
-    int fd = open_name(request, target, flags_of(request) | O_EXCL);
+    int fd = opening_by_name(request, target, opening_flags(request) | O_EXCL);
     if ((cause = record_end_call(&creation, fd)))
         return cause;
     /* The kernel finds out that the caller has no descriptor to spare before it makes the file. */
-    if ((cause = hand_over(request, &fd, request->values[1] & ANY_EXECUTE)) == EMFILE && record_begin(&removal) == 0)
+    if ((cause = opening_hand_over(request, &fd)) == EMFILE && record_begin(&removal) == 0)
         record_end_call(&removal, unlinkat(target->dir, target->name, 0));
     return cause;
-}
-
-/* A write through a shared mapping would leave the bits in place. */
-static int drop_setid(int fd, mode_t mode)
-{
-    bool is_setid = (mode & S_ISUID) || (mode & (S_ISGID | S_IXGRP)) == (S_ISGID | S_IXGRP);
-    return is_setid ? fchmod(fd, file_mode_to_set(mode, mode)) : 0;
 }
 
 static int truncate_file(const struct request *request, int fd, off_t length)
@@ -122,16 +67,17 @@ static int truncate_file(const struct request *request, int fd, off_t length)
 static int open_to_change(const struct request *request, struct target *target)
 {
     char path[DESCRIPTOR_PATH_SIZE];
-    int flags = flags_of(request);
+    int flags = opening_flags(request);
     struct record record = { request->call->slot, LOG_WRITE, target, .opened = true };
-    AUTO_CLOSE int fd = open_existing(request, target);
+    AUTO_CLOSE int fd = opening_existing(request, target);
     /* The truncation would find that out only once the caller has a descriptor, which cannot be taken back. */
     if (fd >= 0 && !asks_to_write(flags) && faccessat(AT_FDCWD, descriptor_path(fd, path), W_OK, AT_EACCESS) < 0)
         return errno;
     int cause = fd < 0 ? errno : target->dir < 0 ? 0 : record_begin(&record);
     if (cause)
         return cause;
-    int number = drop_setid(fd, target->state.mode) < 0 ? -1 : notify_add_fd(request->call, fd, flags & O_CLOEXEC);
+    int number =
+        opening_drop_setid(fd, target->state.mode) < 0 ? -1 : notify_add_fd(request->call, fd, flags & O_CLOEXEC);
     if ((cause = record_end_call(&record, number >= 0 && (flags & O_TRUNC) ? truncate_file(request, fd, 0) : number)))
         return cause;
     close_fd(&fd);
@@ -142,18 +88,18 @@ static int open_to_change(const struct request *request, struct target *target)
 /* A socket cannot be opened, and the attempt gives the reason. */
 static int open_fifo_or_socket(const struct request *request, struct target *target)
 {
-    int fd = open_existing(request, target);
-    if (fd < 0 && errno == ENXIO && S_ISFIFO(target->state.mode) && !(flags_of(request) & O_NONBLOCK))
-        return slow_open_start(request->call, target, flags_of(request));
-    return fd < 0 ? errno : hand_over(request, &fd, true);
+    int fd = opening_existing(request, target);
+    if (fd < 0 && errno == ENXIO && S_ISFIFO(target->state.mode) && !(opening_flags(request) & O_NONBLOCK))
+        return slow_open_start(request->call, target, opening_flags(request));
+    return fd < 0 ? errno : opening_hand_over(request, &fd);
 }
 
 static int open_unnamed(const struct request *request, struct target *target)
 {
     struct guard_match match;
     int cause = admission_check(request->call->slot, target, S_IFDIR, &match);
-    int fd = cause ? -1 : open_name(request, target, flags_of(request));
-    return cause ? cause : fd < 0 ? errno : hand_over(request, &fd, request->values[1] & ANY_EXECUTE);
+    int fd = cause ? -1 : opening_by_name(request, target, opening_flags(request));
+    return cause ? cause : fd < 0 ? errno : opening_hand_over(request, &fd);
 }
 
 static int open_regular_file(const struct request *request, struct target *target)
@@ -171,9 +117,12 @@ static int open_regular_file(const struct request *request, struct target *targe
 
 static int open_target(const struct request *request, struct target *target)
 {
-    int flags = flags_of(request);
+    int flags = opening_flags(request);
     mode_t type = target->state.mode & S_IFMT;
     bool changes = asks_to_write(flags) || (flags & O_TRUNC) || (!type && (flags & O_CREAT));
+    bool is_device = type == S_IFCHR || type == S_IFBLK;
+    if (broker.judges_reads && !asks_to_write(flags) && (!changes || is_device))
+        return (flags & O_TMPFILE) == O_TMPFILE ? EINVAL : reads_open(request, target);
     if (!changes || (!context_is_brokered(target->path) && open_may_continue(request)))
         return leave(request, EACCES);
     if ((flags & O_TMPFILE) == O_TMPFILE)
@@ -182,6 +131,9 @@ static int open_target(const struct request *request, struct target *target)
         return leave(request, EACCES);
     if (type && (flags & O_CREAT) && (flags & O_EXCL))
         return EEXIST;
+    int cause = broker.judges_reads ? reads_check(request, target) : 0;
+    if (cause)
+        return cause;
     if (!type && !(flags & O_CREAT) && !guarded_files_held(request->call->slot, target->path))
         return ENOENT;
     if (is_in_proc(target))
@@ -193,17 +145,21 @@ static int open_target(const struct request *request, struct target *target)
 
 int open_handle(const struct request *request)
 {
-    if ((flags_of(request) & O_PATH) || (text_equal(request->paths->text, "/dev/null") && open_may_continue(request)))
+    if ((opening_flags(request) & O_PATH) ||
+        (text_equal(request->paths->text, "/dev/null") && open_may_continue(request)))
         return ANSWER_CONTINUE;
-    /* The host may make or remove the file between the look and the open. */
+    /* The host may make, remove or replace the file between the look and the open. */
     for (int tries = 3;;) {
         AUTO_TARGET(target);
         int cause = target_resolve(request->call, request->paths, &target);
         if (cause)
             return leave(request, cause);
-        int flags = flags_of(request);
+        int flags = opening_flags(request);
         int answer = open_target(request, &target);
-        if (--tries == 0 || !(flags & O_CREAT) || (flags & O_EXCL) || (answer != EEXIST && answer != ENOENT))
+        bool has_changed = answer == ELOOP
+                               ? !S_ISLNK(target.state.mode)
+                               : (flags & O_CREAT) && !(flags & O_EXCL) && (answer == EEXIST || answer == ENOENT);
+        if (--tries == 0 || !has_changed)
             return answer;
     }
 }

@@ -78,7 +78,8 @@ void open_files_add(struct step *step, const struct target *target)
         known->due_us = known->interval_us = 0;
         return;
     }
-    int fd = openat(target->dir, target->name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    int fd = target->dir < 0 ? fcntl(target->file, F_DUPFD_CLOEXEC, 0)
+                             : openat(target->dir, target->name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0 && (fd = open_path_only(target->dir, target->name, O_NOFOLLOW)) < 0)
         return;
     if (file_count == MAX_OPEN_FILES)

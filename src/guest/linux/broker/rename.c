@@ -7,6 +7,7 @@
 #include "guest/linux/broker/names.h"
 #include "guest/linux/broker/nested_rules.h"
 #include "guest/linux/broker/ownership.h"
+#include "guest/linux/broker/reads.h"
 #include "guest/linux/broker/record.h"
 #include "os/file.h"
 
@@ -84,9 +85,6 @@ static bool holds_an_area(const char *path)
     for (size_t i = 0; i < broker.setup.area_count; i++)
         if (path_within(broker.setup.areas[i].path, path))
             return true;
-    for (size_t i = 0; !context_root_of(path) && i < broker.setup.rule_count; i++)
-        if (path_within(broker.setup.rules[i].base, path))
-            return true;
     return false;
 }
 
@@ -94,6 +92,9 @@ static int check_departure(uint32_t slot, const struct target *target, struct gu
 {
     if (S_ISDIR(target->state.mode) && holds_an_area(target->path))
         return EBUSY;
+    /* Outside the roots no folder is looked into. With this error programs copy, and so leave what is denied. */
+    if (S_ISDIR(target->state.mode) && !context_root_of(target->path) && !reads_allow_move(target->path))
+        return EXDEV;
     int cause = admission_check(slot, target, target->state.mode, match);
     return !cause && match->stays ? keeper_link_refuse(slot, target->path, match) : cause;
 }

@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "guest/linux/broker/context.h"
+#include "guest/linux/broker/nested_rules.h"
 #include "guest/linux/calls/caller.h"
 #include "os/descriptors.h"
 
@@ -43,16 +44,28 @@ static int open_and_answer(const struct notification *call, int file, int flags)
     }
 }
 
-int slow_open_start(const struct notification *call, struct target *target, int flags)
+struct slow_open {
+    const struct notification *call;
+    int file, flags;
+};
+
+static long start_child(void *argument)
 {
-    pid_t pid = target_file(target) < 0 ? -1 : fork();
+    const struct slow_open *slow = argument;
+    pid_t pid = fork();
     if (pid != 0)
-        return pid < 0 ? errno : ANSWER_GIVEN;
-    const int kept[] = { target->file, notify_listener_fd(call) };
+        return pid;
+    const int kept[] = { slow->file, notify_listener_fd(slow->call) };
     caller_forget_all();
     close_all_but(kept, COUNT_OF(kept));
-    int cause = open_and_answer(call, target->file, flags);
+    int cause = open_and_answer(slow->call, slow->file, slow->flags);
     if (cause)
-        notify_return(call, cause);
+        notify_return(slow->call, cause);
     _exit(0);
+}
+
+int slow_open_start(const struct notification *call, struct target *target, int flags)
+{
+    struct slow_open slow = { call, target_file(target), flags };
+    return slow.file < 0 || nested_rules_run(call, start_child, &slow) < 0 ? errno : ANSWER_GIVEN;
 }

@@ -82,6 +82,11 @@ enum notified_call {
     CALL_LANDLOCK_RESTRICT_SELF,
     /* Only RLIMIT_LOCKS. Where it is shown, so is CALL_PRLIMIT for that limit, whatever the id. */
     CALL_SETRLIMIT,
+    /* Only where a file is denied, or a single one granted. */
+    CALL_EXECVE,
+    CALL_STAT,
+    CALL_LSTAT,
+    CALL_STATX,
     NOTIFIED_CALL_COUNT,
 };
 
