@@ -8,7 +8,7 @@ import pytest
 
 from support.build import need_program, unavailable
 from support.providers import LOCAL
-from support.sandboxes import Sandbox
+from support.sandboxes import Sandbox, descendants_named, wake_ups
 
 STRANGER, TEAM, OTHER_TEAM = 61001, 61002, 61003
 ACL = f"u:{STRANGER}:rw,g:{OTHER_TEAM}:r"
@@ -76,6 +76,18 @@ def test_copies_keep_the_acl_as_outside(cordon):
     assert (inside.stdout, inside.stderr) == (outside.stdout, "")
     for name in (".", "file", "copied", "new"):
         assert access(cordon.workspace / "inside" / name) == access(cordon.workspace / "outside" / name)
+
+
+@pytest.mark.once
+def test_a_long_listing_does_not_wake_the_broker(cordon):
+    count = 300
+    for number in range(count):
+        cordon.write(f"file{number}")
+    box = Sandbox(cordon)
+    guest = descendants_named(box.record()["keeper_pid"], "cordon-guest")[:1]
+    before = wake_ups(guest)
+    box.sh("ls -l >/dev/null").ok()
+    assert wake_ups(guest) - before < count // 3
 
 
 @pytest.mark.as_user

@@ -4,6 +4,7 @@
 #include "guest/linux/broker/acls.h"
 #include "guest/linux/broker/admission.h"
 #include "guest/linux/broker/keeper_link.h"
+#include "guest/linux/broker/nested_rules.h"
 #include "guest/linux/broker/open_files.h"
 #include "guest/linux/broker/ownership.h"
 #include "guest/linux/broker/record.h"
@@ -156,6 +157,9 @@ static int change_held(const struct change *change, struct target *target, const
     struct guard_match match = context_classify(target->path, held->mode & S_IFMT);
     if (contents.mode == held->mode)
         return 0;
+    int cause = nested_rules_check(target);
+    if (cause)
+        return cause;
     buffer_add(&contents.bytes, held->bytes.data, held->bytes.size);
     return contents.bytes.failed ? ENOMEM : admission_put(change->request->call->slot, target, &match, &contents, NULL);
 }
