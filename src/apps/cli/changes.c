@@ -53,6 +53,8 @@ static int run_diff(struct call *call)
         say("step %s: %s", target.id, json_member_text(target.step, "command"));
     AUTO_FREE char *text = diff_target(&target, (unsigned)flags, as_json ? -1 : STDOUT_FILENO, &call->error);
     AUTO_JSON json_t *report = text ? json_loads(text, 0, NULL) : NULL;
+    if (!text)
+        change_target_explain_guess(call, &target);
     if (!text || change_target_check_guess(call, &target, report) < 0)
         return -1;
     if (as_json)

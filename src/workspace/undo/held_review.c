@@ -114,9 +114,11 @@ static int stage_file(int tree, const struct held_file *file, struct file_state 
     return 0;
 }
 
-/* Returns 1 if something other than a folder is in the way. */
+/* Returns 1 if something other than a folder is in the way. The files are sorted, so a folder that is listed already
+ * is one of the file before. */
 static int add_missing_folders(struct review *review, int tree, const struct held_file *file, cordon_error *error)
 {
+    const struct held_file *before = file > review->files.items ? file - 1 : NULL;
     char path[PATH_MAX];
     int status = 0;
     for (const char *slash = file->path; status == 0 && (slash = strchr(slash, '/')); slash++) {
@@ -125,10 +127,10 @@ static int add_missing_folders(struct review *review, int tree, const struct hel
         if (file_state_beneath(review->roots[file->root].host, path, &folder.host) < 0 ||
             file_state_beneath(tree, path, &folder.staged) < 0)
             return fail_errno(error, "look at '%.1500s'", path);
-        if (!folder.host.mode)
-            status = changes_add(&review->changes, &folder, error);
-        else if (!S_ISDIR(folder.host.mode))
+        if (folder.host.mode && !S_ISDIR(folder.host.mode))
             return 1;
+        if (!folder.host.mode && !(before && before->root == file->root && path_within(before->path, path)))
+            status = changes_add(&review->changes, &folder, error);
     }
     return status;
 }
@@ -179,7 +181,6 @@ static int review_open(struct review *review, const char *const *paths, cordon_e
     for (size_t i = 0; status == 0 && i < review->files.count; i++)
         status = add_file(review, &review->files.items[i], error);
     changes_sort(&review->changes);
-    changes_drop_repeats(&review->changes);
     return status;
 }
 

@@ -42,11 +42,13 @@ def test_a_held_file_is_named_shown_applied_and_taken_back(cordon):
 
 @pytest.mark.once
 def test_paths_choose_among_held_files_and_missing_folders_are_made(cordon):
-    step = cordon.sh(PLANT + "; ln -s ../../tool .git/hooks/pre-push").ok().result["step"]
+    step = cordon.sh(PLANT + "; echo {} >.vscode/settings.json; ln -s ../../tool .git/hooks/pre-push").result["step"]
     (cordon.workspace / ".vscode").rmdir()
+    patch = cordon("diff", ".mcp.json").ok().stdout
+    assert "+++ b/.mcp.json" in patch and TASKS not in patch
     assert "holds no file at" in cordon("commit", step, ".vscode", "./other").expect(125).stderr
     assert cordon("commit", "--json", "--held", ".vscode", ".git").json()["still_held"] == 1
-    assert sorted(snapshot(cordon.workspace)) == [".vscode", TASKS]
+    assert sorted(snapshot(cordon.workspace)) == [".vscode", ".vscode/settings.json", TASKS]
     assert str((cordon.workspace / ".git/hooks/pre-push").readlink()) == "../../tool"
     cordon("discard", step).ok()
     cordon("commit", step).expect(125)

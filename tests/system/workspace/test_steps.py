@@ -140,7 +140,7 @@ def test_an_older_run_is_not_undone_in_place_of_one_that_was_not_recorded(cordon
         assert "cordon discard" in cordon("undo", stage).expect(125).stderr
         cordon("commit", stage).ok()
     else:
-        assert "undo" in cordon.run("touch", "newer", flags=["--provider", "host", "--tier", "none"]).result["missing"]
+        assert "undo" in cordon.run("touch", "newer", flags=["--mode", "disabled"]).result["missing"]
     said = cordon("undo").expect(125).stderr
     assert "not on record" in said and step in said
     cordon("undo", step).ok()
@@ -158,7 +158,7 @@ def test_a_stage_s_diff_takes_paths(cordon):
 @pytest.mark.once
 def test_names_and_commands_cannot_drive_a_terminal(cordon):
     name = "\x1b]0;title\x07\x1b[2J"
-    said = cordon.sh('echo x >"$1"; echo x >".git/hooks/$1"; mkdir "d$1"', name).ok().stderr
+    said = cordon.sh(f"n='{name}';" + 'echo x >"$n"; echo x >".git/hooks/$n"; mkdir "d$n"').ok().stderr
     for arguments in (["steps"], ["diff"], ["diff", "--stat"], ["undo", "--dry-run"], ["undo"], ["commit"]):
         done = cordon(*arguments).ok()
         assert "title" in done.stdout + done.stderr
