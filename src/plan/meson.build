@@ -1,6 +1,7 @@
-# The static guest can link this one.
+# The static guest can link these.
 common_sources += files(
   'git/config_file.c',
+  'git/programs.c',
 )
 
 library_sources += files(
@@ -12,6 +13,7 @@ library_sources += files(
   'git/bundle.c',
   'git/copy.c',
   'git/config_reader.c',
+  'git/hidden_settings.c',
   'git/home_files.c',
   'git/include_condition.c',
   'git/original.c',

@@ -35,6 +35,12 @@ pid_t caller_process(const struct notification *call)
     return getpid();
 }
 
+bool caller_is_kept_from(const struct notification *call, pid_t other)
+{
+    (void)call, (void)other;
+    return false;
+}
+
 static int make_tree(void)
 {
     static const char *const links[][2] = { { "d", "l" }, { "..", "d/u" },    { "d/f", "k" }, { "o", "o" },

@@ -4,6 +4,7 @@ import base64
 import json
 import struct
 
+from fuzz import guard_seeds
 from support import frames as f
 from support.build import REPOSITORY
 
@@ -279,6 +280,7 @@ def tunnel():
 TARGETS = {
     "answer": (answer, ["fleet/query/query_reply.c"]),
     "bodies": (bodies, ["apps/server/connect.c", "apps/server/multipart.c"]),
+    "broker": (guard_seeds.broker, ["guest/linux/calls/target.c", "workspace/undo/log.c"]),
     "channel": (
         channel,
         ["protocol/channel.c", "protocol/message.c", "protocol/setup.c", "protocol/command.c"],
@@ -286,6 +288,7 @@ TARGETS = {
     "compose": (compose, ["providers/compose/file/*.c"]),
     "documents": (documents, ["policy/document*.c", "policy/profile.c", "policy/config.c"]),
     "git": (git, ["plan/git/config_file.c", "workspace/stage/git_index.c"]),
+    "guard": (guard_seeds.guard, ["workspace/guard/*.c", "plan/git/programs.c"]),
     "mcp": (mcp, ["apps/mcp/rpc.c", "apps/mcp/tools.c"]),
     "network": (
         network,

@@ -2,6 +2,7 @@
  * bounded number of paths, and with a broker none walks a tree. */
 #include "os/kernel.h"
 #include "plan/credentials.h"
+#include "plan/git/hidden_settings.h"
 #include "plan/git/protection.h"
 #include "plan/git/repository.h"
 #include "plan/git/settings.h"
@@ -35,6 +36,7 @@ static planner_step *const steps[] = {
     toolchains_show, /* its failed look-ups are ignored: a dead network folder on PATH only goes unshown */
     step_unprotect,  /* before the first of the default protections, which it lifts */
     git_settings_copy,
+    git_hidden_settings_guard,
 
     /* What must stay unchanged or hidden is covered wherever the steps above have shown it. */
     protect_git,

@@ -4,9 +4,9 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "plan/git/config_file.h"
+#include "plan/git/programs.h"
 #include "workspace/guard/git_names.h"
 #include "workspace/guard/learning.h"
-#include "workspace/guard/programs.h"
 
 #include <string.h>
 
@@ -56,7 +56,7 @@ static void note_setting(void *context, const char *key, const char *value)
         add_path(paths, &paths->work_trees, value);
     } else {
         AUTO(strings_free) struct strings programs = { 0 };
-        programs_find(key, value, &programs);
+        git_programs_find(key, value, &programs);
         paths->is_unreadable |= programs.failed;
         for (size_t i = 0; i < programs.count; i++)
             add_path(paths, &paths->programs, programs.items[i]);

@@ -18,7 +18,6 @@ common_sources += files(
   'newcomers.c',
   'pointers.c',
   'preview.c',
-  'programs.c',
   'rules.c',
   'survey.c',
   'table.c',

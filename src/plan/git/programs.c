@@ -1,4 +1,4 @@
-#include "workspace/guard/programs.h"
+#include "plan/git/programs.h"
 
 #include "base/path.h"
 #include "base/scope.h"
@@ -143,7 +143,7 @@ static void read_line(const char *line, unsigned depth, struct strings *paths)
     }
 }
 
-void programs_find(const char *key, const char *value, struct strings *paths)
+void git_programs_find(const char *key, const char *value, struct strings *paths)
 {
     if (!names_a_program(key) || (text_after(key, "alias.") && value[0] != '!'))
         return;

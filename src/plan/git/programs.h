@@ -6,4 +6,4 @@
 #include "base/list.h"
 
 /* Appends paths as they are written: absolute, from "~/", or from the work tree. `key` is as the parser gives it. */
-void programs_find(const char *key, const char *value, struct strings *paths);
+void git_programs_find(const char *key, const char *value, struct strings *paths);
