@@ -58,9 +58,10 @@ def with_paths(fds):
 
 
 class Operations:
-    def __init__(self, top):
+    def __init__(self, top, count):
         self.top = top
-        self.random = random.Random(os.path.basename(top))
+        self.count = count
+        self.random = random.Random(f"{os.path.basename(top)} {count}")
         self.fds = []
         self.said = []
         self.top_fd = os.open(top, os.O_PATH)
@@ -238,11 +239,11 @@ class Operations:
     def do_umask(self):
         os.umask(self.pick([0o022, 0o022, 0o077, 0, 0o222]))
 
-    def run(self, count):
+    def run(self):
         often = ["open"] * 5 + ["rename"] * 4 + ["mkdir", "unlink", "chmod"]
         choices = sorted(name[3:] for name in dir(self) if name.startswith("do_")) + often
         os.umask(0o022)
-        for _ in range(count):
+        for _ in range(self.count):
             self.said = [os.path.basename(self.top), self.random.choice(choices)]
             try:
                 result = getattr(self, "do_" + self.said[1])()
@@ -256,4 +257,4 @@ if __name__ == "__main__":
     # A sandbox's root has no capabilities, so the root outside must do without them too.
     call("capset", struct.pack("Ii", 0x20080522, 0), bytes(24))
     for top in [os.path.abspath(folder) for folder in sys.argv[2:]]:
-        Operations(top).run(int(sys.argv[1]))
+        Operations(top, int(sys.argv[1])).run()

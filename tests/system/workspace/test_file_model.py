@@ -80,3 +80,30 @@ def test_operations_give_the_same_results_inside_and_outside(cordon, seeds):
     first_of_each_seed = {a.split()[0]: (a, b) for a, b in reversed(list(zip(found, expected))) if a != b}
     assert not first_of_each_seed, "\n".join(f"inside:  {a}\noutside: {b}" for a, b in first_of_each_seed.values())
     assert not differences(comparable(inside), comparable(outside))
+
+
+@pytest.mark.parametrize("seeds", BATCHES, ids=lambda seeds: f"{seeds[0]}-{seeds[-1]}")
+def test_undo_gives_back_the_first_tree_and_redo_the_last(cordon, seeds):
+    top = plant(cordon, cordon.workspace / "top", seeds)
+    first = exact_tree(top)
+    operate(cordon.run, top, seeds)
+    last = exact_tree(top)
+    assert len(differences(last, first)) > 3 * len(seeds)
+
+    for expected in (first, last, first):
+        cordon("undo").ok()
+        assert not differences(exact_tree(top), expected)
+
+
+@pytest.mark.parametrize("seeds", BATCHES, ids=lambda seeds: f"{seeds[0]}-{seeds[-1]}")
+def test_several_steps_are_undone_from_the_last_one_back(cordon, seeds):
+    top = plant(cordon, cordon.workspace / "top", seeds)
+    trees = []
+    for count in (30, 40, 50):
+        trees.append(exact_tree(top))
+        operate(cordon.run, top, seeds, count)
+
+    for step in cordon("steps", "--json").json():
+        cordon("undo", step["id"]).ok()
+        assert not differences(exact_tree(top), trees.pop())
+    assert not trees
