@@ -126,12 +126,12 @@ static bool is_filled(struct model *model, struct model_entry *entry)
     return false;
 }
 
-/* To be moved, or to get another mode, does a writer no harm. */
+/* Only to get another mode does a writer no harm. */
 static bool is_in_use(struct model *model, struct model_entry *entry, struct file_writers *writers)
 {
     AUTO_LOCATION at = NO_LOCATION;
     const struct model_file *file = entry->present;
-    return S_ISREG(entry->host.mode) && (!file || file->is_made || file->needs_contents) &&
+    return S_ISREG(entry->host.mode) && (!file || file != entry->first || file->needs_contents) &&
            model_locate(model, (struct model_place){ entry, NAME_OWN }, &at) == 0 &&
            file_writers_or_locks_exist(writers, at.dir, at.name);
 }

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "workspace/undo/description.h"
 #include "workspace/undo/indexes.h"
+#include "workspace/undo/later_steps.h"
 #include "workspace/undo/presence.h"
 #include "workspace/undo/repositories.h"
 #include "workspace/undo/review.h"
@@ -49,6 +50,8 @@ static int review_and_select(struct model *model, const char *const *paths, cord
 {
     const struct review_options options = { transaction_last_time(model->step), .to_undo = true };
     int status = review_step(model, &options, error);
+    if (status == 0)
+        status = later_steps_find_conflicts(model, &options, error);
     return status < 0 ? status : selection_make(model, paths, error);
 }
 

@@ -149,6 +149,16 @@ def test_what_the_user_does_during_the_run_is_theirs(cordon, first, meanwhile, a
     assert set(differences(exact_tree(cordon.workspace), first)) == {"c", "src/mine", "src/deep/b"}
 
 
+def test_a_folder_does_not_move_back_with_a_later_run_s_work(cordon, first):
+    name = step(cordon, "mv src moved")
+    later = step(cordon, "echo planted > moved/deep/b")
+
+    assert_refused(cordon, "'moved' (changed)", arguments=[name])
+    cordon("undo", later).ok()
+    cordon("undo", name).ok()
+    assert_tree(cordon, first)
+
+
 def test_a_file_that_the_host_has_open_for_writing_is_a_conflict(cordon, first):
     step(cordon, "echo step >> c")
     with open(cordon.workspace / "c", "ab"):
