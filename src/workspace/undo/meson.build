@@ -4,6 +4,7 @@ library_sources += files(
   'description.c',
   'held_review.c',
   'indexes.c',
+  'later_steps.c',
   'log_reader.c',
   'model.c',
   'old_version.c',
