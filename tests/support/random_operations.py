@@ -39,22 +39,29 @@ def acl(owner, group, other):
 
 def with_paths(fds):
     """
-    Leaves out the one known difference. A sandbox judges a change by its path, so it refuses one through a descriptor
-    whose path no longer leads to the file: it has lost that name but has another, or a folder on the way is closed.
+    Leaves out a known difference. A sandbox judges a change by its path, so it refuses one through a descriptor
+    whose path no longer leads to the file: it has lost that name, or a folder on the way is closed.
     """
 
     def has_path(fd):
         status, path = os.fstat(fd), os.readlink(f"/proc/self/fd/{fd}")
+        if os.path.basename(path).startswith("#"):  # O_TMPFILE
+            return not status.st_nlink
         try:
-            if status.st_nlink:
-                return os.path.samestat(os.lstat(path), status)
-            return stat.S_ISREG(status.st_mode) or (
-                status.st_mode & stat.S_IXUSR and os.stat(f"{os.path.dirname(path)}/.")
-            )
+            return os.path.samestat(os.lstat(path), status)
         except OSError:
             return False
 
     return list(filter(has_path, fds))
+
+
+def has_closed_folder(folder, path):
+    """The other known difference: a sandbox does not move what it cannot look into for guarded files."""
+    path = path if folder == AT_FDCWD else f"/proc/self/fd/{folder}/{path}"
+    if os.path.islink(path) or not os.path.isdir(path):
+        return False
+    closed = not os.access(path, os.R_OK | os.X_OK, effective_ids=True)
+    return closed or any(has_closed_folder(AT_FDCWD, f"{path}/{name}") for name in os.listdir(path))
 
 
 class Operations:
@@ -191,7 +198,9 @@ class Operations:
 
     def do_rename(self):
         flags = self.pick([0, 0, 0, RENAME_NOREPLACE, RENAME_EXCHANGE])
-        call("renameat2", *self.at(), *self.at(new=flags != RENAME_EXCHANGE and self.chance(0.7)), flags)
+        source, destination = self.at(), self.at(new=flags != RENAME_EXCHANGE and self.chance(0.7))
+        if not has_closed_folder(*source) and not (flags == RENAME_EXCHANGE and has_closed_folder(*destination)):
+            call("renameat2", *source, *destination, flags)
 
     def do_link(self):
         call("linkat", *self.at(), *self.at(new=True), self.pick([0, AT_SYMLINK_FOLLOW]))

@@ -214,7 +214,8 @@ const char *model_label(const struct model *model, struct model_entry *entry, en
     char path[PATH_MAX];
     if (!model_path(model, (struct model_place){ entry, NAME_OWN }, view, path))
         text_print(path, sizeof(path), ".../%s", entry->name);
-    return step_label_path(model->step, model_root_of(entry), path, out);
+    const char *label = step_label_path(model->step, model_root_of(entry), path, out);
+    return memmove(out, label, strlen(label) + 1);
 }
 
 int model_locate(struct model *model, struct model_place place, struct location *at)

@@ -17,6 +17,9 @@ struct model_place {
     enum model_name name;
 };
 
+/* What a model is made for. Each takes more looking than the one before. */
+enum review_purpose { PURPOSE_COUNT, PURPOSE_SHOW, PURPOSE_UNDO };
+
 /* Why an entry stays as it is. */
 enum model_obstacle {
     OBSTACLE_NONE,

@@ -7,5 +7,5 @@
 
 enum { OTHER_NAMES_MAX_SEARCHED = 200 * 1000 };
 
-/* Adds an entry for each that it finds. Without `to_link`, it looks only for files that the step changed. */
-int other_names_find(struct model *model, bool to_link, cordon_error *error);
+/* Adds an entry for each that it finds. For a count, it looks only for files that the step changed. */
+int other_names_find(struct model *model, enum review_purpose purpose, cordon_error *error);

@@ -101,7 +101,8 @@ static bool has_first_file(struct model *model, struct model_entry *entry)
     if (!has_type_of(entry, first) || entry->is_unseen || !presence_is_alike(&first->first, host))
         return false;
     bool may_be_last = has_type_of(entry, entry->last) && presence_is_alike(&entry->last->last, host);
-    if (may_be_last && host->inode == entry->last->last.inode)
+    if (may_be_last &&
+        (host->inode == entry->last->last.inode || file_time_compare(host->modified, first->first.modified)))
         return false;
     enum likeness likeness = first->saved ? old_version_compare(model, first, entry) : LIKENESS_UNKNOWN;
     return likeness == LIKENESS_UNKNOWN ? !may_be_last || host->inode == first->first.inode : likeness == LIKENESS_SAME;

@@ -86,7 +86,7 @@ static int make_file(struct restore *restore, const struct model_file *file, con
 static int create(struct restore *restore, struct model_entry *entry)
 {
     struct model_file *file = entry->first;
-    AUTO_WRITER_CHANGE change = WRITER_CHANGE(LOG_CREATE, new_place(entry), .type = file->first.mode & S_IFMT);
+    AUTO_WRITER_CHANGE change = WRITER_CHANGE(LOG_CREATE, new_place(entry), .remade = file->first);
     if (begin(restore, &change) < 0 || writer_end(restore->writer, &change, make_file(restore, file, &change.at)) < 0)
         return -1;
     file->present = change.place;

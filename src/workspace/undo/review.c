@@ -1,12 +1,15 @@
 #include "workspace/undo/review.h"
 
 #include "base/scope.h"
+#include "os/clock.h"
 #include "os/file.h"
 #include "workspace/undo/old_version.h"
 #include "workspace/undo/other_names.h"
 #include "workspace/undo/presence.h"
 #include "workspace/undo/replay.h"
 #include "workspace/undo/repositories.h"
+
+enum { RETRY_US = 2000, MAX_DYING_MS = 5000 };
 
 static bool has_other_time(const struct model_file *file, const struct file_state *state)
 {
@@ -126,14 +129,27 @@ static bool is_filled(struct model *model, struct model_entry *entry)
     return false;
 }
 
-/* Only to get another mode does a writer no harm. */
+bool review_stays_in_use(int dir, const char *name, int64_t deadline_ms)
+{
+    for (;; usleep(RETRY_US)) {
+        AUTO_FILE_WRITERS writers = { 0 };
+        if (!file_writers_or_locks_exist(&writers, dir, name))
+            return false;
+        if (clock_wall_ms() >= deadline_ms)
+            return true;
+    }
+}
+
+/* Only to get another mode does a writer no harm. The commands of a step that was just killed may still be dying. */
 static bool is_in_use(struct model *model, struct model_entry *entry, struct file_writers *writers)
 {
     AUTO_LOCATION at = NO_LOCATION;
     const struct model_file *file = entry->present;
+    int64_t left_ms = model->last_sign_ms - clock_wall_ms();
     return S_ISREG(entry->host.mode) && (!file || file != entry->first || file->needs_contents) &&
            model_locate(model, (struct model_place){ entry, NAME_OWN }, &at) == 0 &&
-           file_writers_or_locks_exist(writers, at.dir, at.name);
+           file_writers_or_locks_exist(writers, at.dir, at.name) &&
+           (left_ms <= 0 || left_ms > MAX_DYING_MS || review_stays_in_use(at.dir, at.name, model->last_sign_ms));
 }
 
 static void find_obstacles(struct model *model, struct model_entry *entry, struct file_writers *writers)
@@ -153,7 +169,7 @@ static void find_obstacles(struct model *model, struct model_entry *entry, struc
 int review_step(struct model *model, const struct review_options *options, cordon_error *error)
 {
     int status = replay_log(model, error);
-    if (status < 0 || (status = other_names_find(model, options->to_undo, error)) < 0 ||
+    if (status < 0 || (status = other_names_find(model, options->purpose, error)) < 0 ||
         (status = presence_find(model, error)) < 0)
         return status;
     for (struct model_file *file = model->files; file; file = file->next)
@@ -162,7 +178,7 @@ int review_step(struct model *model, const struct review_options *options, cordo
         review_entry(model->entries[i], options);
     repositories_review(model);
     AUTO_FILE_WRITERS writers = { 0 };
-    for (size_t i = 0; options->to_undo && i < model->entry_count; i++)
+    for (size_t i = 0; options->purpose != PURPOSE_COUNT && i < model->entry_count; i++)
         if (model->entries[i]->is_pending)
             find_obstacles(model, model->entries[i], &writers);
     return 0;

@@ -8,7 +8,7 @@ struct review_options {
     /* A file with the step's size and time has still been changed if its change time has moved. An undo moves that of
      * the files which it restores, so only times after the latest undo count. */
     struct timespec undone_at;
-    bool to_undo; /* as opposed to only counting the changes */
+    enum review_purpose purpose;
 };
 
 /* Fills an empty model from its step, with all that is marked "found by the review". */
@@ -16,3 +16,5 @@ int review_step(struct model *model, const struct review_options *options, cordo
 
 /* Whether an undo takes away the folder that is there. */
 bool review_removes_folder(const struct model_entry *entry);
+/* Whether a program still has the file open for writing, or locked, at that time by the wall clock. */
+bool review_stays_in_use(int dir, const char *name, int64_t deadline_ms);

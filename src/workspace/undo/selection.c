@@ -26,7 +26,8 @@ static bool is_in_own_repository(const struct model *model, const struct model_e
            entry->repository == model->tops[model_root_of(entry)]->first;
 }
 
-static int select_path(struct model *model, const char *wanted, cordon_error *error)
+/* Returns whether it selects anything. */
+static bool select_path(struct model *model, const char *wanted)
 {
     bool is_found = text_equal(wanted, model->step->workspace);
     for (size_t i = 0; i < model->entry_count; i++) {
@@ -36,9 +37,7 @@ static int select_path(struct model *model, const char *wanted, cordon_error *er
              is_in_own_repository(model, entry, wanted)))
             is_found = entry->is_selected = true;
     }
-    return is_found
-               ? 0
-               : fail(error, CORDON_ERROR_NOT_FOUND, "step %s has no change at '%.1500s'", model->step->id, wanted);
+    return is_found;
 }
 
 /* These return whether that is news. */
@@ -80,14 +79,15 @@ static bool goes_with_its_folder(const struct model_entry *entry)
     return (entry->folder && entry->folder->is_selected) || (entry->repository && entry->repository->is_selected);
 }
 
-int selection_make(struct model *model, const char *const *paths, cordon_error *error)
+const char *selection_make(struct model *model, const char *const *paths)
 {
-    int status = 0;
+    const char *unchanged = NULL;
     for (size_t i = 0; (!paths || !paths[0]) && i < model->entry_count; i++)
         model->entries[i]->is_selected = true;
-    for (; status == 0 && paths && *paths; paths++)
-        status = select_path(model, *paths, error);
-    for (bool is_news = status == 0; is_news;) {
+    for (; paths && *paths; paths++)
+        if (!select_path(model, *paths) && !unchanged)
+            unchanged = *paths;
+    for (bool is_news = true; is_news;) {
         is_news = false;
         for (size_t i = 0; i < model->entry_count; i++) {
             struct model_entry *entry = model->entries[i];
@@ -95,7 +95,7 @@ int selection_make(struct model *model, const char *const *paths, cordon_error *
             is_news |= entry->is_selected && select_companions(entry);
         }
     }
-    return status;
+    return unchanged;
 }
 
 static bool stays(const struct model_entry *entry)

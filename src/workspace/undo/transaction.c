@@ -54,14 +54,15 @@ static void note_time(int lock)
 }
 
 /* What someone has worked on since is not ours to throw away. Returns how many entries stay. */
-static int take_back(int lock, struct step *step, cordon_error *error)
+static int take_back(struct step *step, cordon_error *error)
 {
     AUTO_MODEL model = MODEL_OF(step);
-    struct review_options options = { .to_undo = true };
+    struct review_options options = { .purpose = PURPOSE_UNDO };
     clock_gettime(CLOCK_REALTIME, &options.undone_at);
     int status = review_step(&model, &options, error);
-    if (status < 0 || (status = selection_make(&model, NULL, error)) < 0)
+    if (status < 0)
         return status;
+    selection_make(&model, NULL);
     for (size_t i = 0; i < model.entry_count; i++)
         if (model.entries[i]->conflict && !model.entries[i]->obstacle)
             model.entries[i]->obstacle = OBSTACLE_CONFLICT;
@@ -72,7 +73,6 @@ static int take_back(int lock, struct step *step, cordon_error *error)
                              .log = openat(step->dir, STEP_LOG, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600) };
     status = writer.log < 0 || writer_continue_log(&writer) < 0 ? fail_errno(error, "write to step %s", step->id)
                                                                 : restore_all(&writer, NULL, error);
-    note_time(lock);
     for (size_t i = 0; status >= 0 && i < model.entry_count; i++)
         status += model.entries[i]->is_pending && model.entries[i]->obstacle;
     return status;
@@ -120,12 +120,13 @@ int transaction_apply(int lock, struct model *model, enum step_kind kind, const 
     struct step *step = recording_step(recording);
     cordon_error later;
     int status = make_changes(model, recording, held_roots, error);
-    int left = status < 0 ? take_back(lock, step, &later) : 0;
+    int left = status < 0 ? take_back(step, &later) : 0;
     note_time(lock);
     memcpy(new_id, step->id, STEP_ID_SIZE);
     if (status < 0 && left == 0) {
         error_prefix(error, "%s", nothing);
         recording_abandon(recording);
+        note_time(lock); /* that may have unlinked a file that was saved and then not removed */
         return status;
     }
     if (left < 0)
@@ -155,7 +156,8 @@ static void recover_step(int lock, const char *id, struct strings *notices)
     cordon_error error;
     int left = step_open(&step, id, STEP_EXCLUSIVE, &error);
     if (left == 0)
-        left = take_back(lock, &step, &error);
+        left = take_back(&step, &error);
+    note_time(lock);
     const char *what = step.kind == STEP_COMMIT ? "a commit of the held files" : "an undo";
     if (left < 0) {
         strings_add_format(notices, "%s of step %s was cut short, and cannot yet be taken back: %s", what, step.target,
@@ -168,6 +170,7 @@ static void recover_step(int lock, const char *id, struct strings *notices)
     } else {
         strings_add_format(notices, "%s of step %s was cut short, and has been taken back", what, step.target);
         quota_remove_step(&step);
+        note_time(lock);
     }
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/clock.h"
 #include "workspace/undo/description.h"
 #include "workspace/undo/indexes.h"
 #include "workspace/undo/later_steps.h"
@@ -12,6 +13,8 @@
 #include "workspace/undo/transaction.h"
 
 #include <sys/file.h>
+
+enum { ENDING_TIMEOUT_MS = 5000 };
 
 /* A child that another thread has just forked shares the lock, so closing alone might not drop it. */
 static void unlock(int *lock)
@@ -46,13 +49,11 @@ int undo_count(struct step *step, struct undo_counts *counts, cordon_error *erro
     return status < 0 ? status : counts->added || counts->modified || counts->deleted || model.is_cut;
 }
 
-static int review_and_select(struct model *model, const char *const *paths, cordon_error *error)
+static int review_in_full(struct model *model, enum review_purpose purpose, cordon_error *error)
 {
-    const struct review_options options = { transaction_last_time(model->step), .to_undo = true };
+    const struct review_options options = { transaction_last_time(model->step), purpose };
     int status = review_step(model, &options, error);
-    if (status == 0)
-        status = later_steps_find_conflicts(model, &options, error);
-    return status < 0 ? status : selection_make(model, paths, error);
+    return status < 0 ? status : later_steps_find_conflicts(model, &options, error);
 }
 
 json_t *undo_diff(struct step *step, const char *const *paths, unsigned flags, int fd, cordon_error *error)
@@ -60,7 +61,10 @@ json_t *undo_diff(struct step *step, const char *const *paths, unsigned flags, i
     AUTO_MODEL model = MODEL_OF(step);
     size_t undone = 0;
     size_t conflicts = 0;
-    if (review_and_select(&model, paths, error) < 0 || (fd >= 0 && description_patch(&model, flags, fd, error) < 0))
+    if (review_in_full(&model, PURPOSE_SHOW, error) < 0)
+        return NULL;
+    selection_make(&model, paths);
+    if (fd >= 0 && description_patch(&model, flags, fd, error) < 0)
         return NULL;
     for (size_t i = 0; i < model.entry_count; i++) {
         const struct model_entry *entry = model.entries[i];
@@ -83,13 +87,27 @@ static bool has_work(const struct model *model)
     return false;
 }
 
-static int plan_undo(struct model *model, const char *const *paths, bool is_forced, cordon_error *error)
+/* A sandbox outlives its killed keeper by a moment. */
+static int await_last_record(const struct step *step, cordon_error *error)
 {
+    if (step->summary.ended_us || !review_stays_in_use(step->dir, STEP_LOG, clock_wall_ms() + ENDING_TIMEOUT_MS))
+        return 0;
+    return fail(error, CORDON_ERROR_CONFLICT, "the command of step %s is still running: wait for it, or end it",
+                step->id);
+}
+
+static int plan_undo(struct model *model, const char *const *paths, unsigned flags, cordon_error *error)
+{
+    enum review_purpose purpose = flags & UNDO_DRY_RUN ? PURPOSE_SHOW : PURPOSE_UNDO;
     int status = step_require_ended(model->step, error);
-    if (status < 0 || (status = review_and_select(model, paths, error)) < 0)
+    if (status < 0 || (status = await_last_record(model->step, error)) < 0 ||
+        (status = review_in_full(model, purpose, error)) < 0)
         return status;
+    const char *unchanged = selection_make(model, paths);
+    if (unchanged)
+        return fail(error, CORDON_ERROR_NOT_FOUND, "step %s has no change at '%.1500s'", model->step->id, unchanged);
     repositories_keep_objects(model);
-    if (!is_forced && (status = selection_require_clean(model, error)) < 0)
+    if (!(flags & UNDO_FORCE) && (status = selection_require_clean(model, error)) < 0)
         return status;
     selection_spread_obstacles(model);
     return repositories_require_idle(model, error);
@@ -102,7 +120,7 @@ json_t *undo_step(struct step *step, const char *const *paths, unsigned flags, c
     char id[STEP_ID_SIZE] = "";
     if (lock >= 0)
         transaction_recover(lock, step->id, &model.notices);
-    if (lock < 0 || plan_undo(&model, paths, flags & UNDO_FORCE, error) < 0) {
+    if (lock < 0 || plan_undo(&model, paths, flags, error) < 0) {
         error_prefix(error, "nothing was undone");
         return NULL;
     }
@@ -163,8 +181,10 @@ int undo_commit_held(struct step *step, const struct change_root *roots, const s
         status = presence_find(&model, error);
     for (size_t i = 0; status == 0 && i < model.entry_count; i++)
         status = place_held(model.entries[i], error);
-    if (status == 0 && (status = selection_make(&model, NULL, error)) == 0)
-        return transaction_apply(lock, &model, STEP_COMMIT, roots, new_id, error);
-    error_prefix(error, "nothing was committed");
-    return status;
+    if (status < 0) {
+        error_prefix(error, "nothing was committed");
+        return status;
+    }
+    selection_make(&model, NULL);
+    return transaction_apply(lock, &model, STEP_COMMIT, roots, new_id, error);
 }

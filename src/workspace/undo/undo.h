@@ -5,8 +5,8 @@
  *   selection.h the user's paths pick what is undone, with all that has to go with it
  *   restore.h   what was there at first is built beside its place, and renamed in
  *
- * An undo is recorded as a step of its own, by the same log, which is written ahead of each change (writer.h). So it can
- * be undone, and that is also how one that fails or is killed half-way is taken back.
+ * An undo is recorded as a step of its own, by the same log, which is written ahead of each change (writer.h). So it
+ * can be undone, and that is also how one that fails or is killed half-way is taken back.
  *
  * The caller has the step open with a shared lock. `paths` are absolute and clean, and end with NULL; NULL itself is
  * everything. A report is {schema_version, id, workspace, created_at, changes, not_undone, notice}: `changes` are as in

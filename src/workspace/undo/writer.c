@@ -82,7 +82,7 @@ int writer_begin(struct writer *writer, struct writer_change *change)
     struct log_record record = { change->kind, model_root_of(change->place.entry), .saved = change->saved, .path = path,
                                  .state = change->kind == LOG_LINK ? change->other_state : change->state };
     if (change->kind == LOG_CREATE)
-        record.state.mode = change->type;
+        record.state = change->remade;
     if (renames) {
         record.to = other_path;
         record.replaced = change->other_state;

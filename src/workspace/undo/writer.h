@@ -22,7 +22,7 @@ struct writer_change {
     enum log_kind kind;
     struct model_place place; /* for LOG_LINK, the new name */
     struct model_place other; /* where it is renamed to, or for LOG_LINK the file */
-    mode_t type;              /* for LOG_CREATE */
+    struct file_state remade; /* for LOG_CREATE: the file as it was, which tells later undos what has become of it */
     bool must_save;           /* it is not made if what it loses cannot be saved */
     /* Or NULL: what it would lose must still be as the review found it there. Otherwise it is ESTALE. */
     const struct model_entry *reviewed;

@@ -3,6 +3,7 @@
 import os
 
 import pytest
+
 from support.exact_trees import differences, exact_tree
 from support.waiting import read_line
 
@@ -47,7 +48,9 @@ def first(cordon):
 
 @pytest.fixture
 def history(cordon):
-    host(cordon, "echo one > a; echo ignored > .gitignore; git add .; git commit -qm one; echo i > ignored; echo u > new")
+    host(
+        cordon, "echo one > a; echo ignored > .gitignore; git add .; git commit -qm one; echo i > ignored; echo u > new"
+    )
     return exact_tree(cordon.workspace)
 
 
@@ -211,7 +214,8 @@ def test_root_gives_back_owners_but_no_setuid_bit(cordon):
 
 
 @pytest.mark.parametrize(
-    "script", ["rm -rf .git/objects", "git clean -qfdx", "git add -A; git commit -qm two; git gc -q --prune=now", "rm -rf .git"]
+    "script",
+    ["rm -rf .git/objects", "git clean -qfdx", "git add -A; git commit -qm two; git gc -q --prune=now", "rm -rf .git"],
 )
 def test_git_s_files_and_those_that_it_does_not_track_come_back(cordon, history, script):
     step(cordon, script)

@@ -7,6 +7,7 @@ import re
 import signal
 
 import pytest
+
 from support.build import need_program
 from support.exact_trees import differences, exact_tree
 from support.waiting import read_line, wait_for
@@ -104,7 +105,9 @@ def test_a_run_that_is_killed_at_any_moment_is_undone(cordon, first, seed):
     assert not differences(exact_tree(cordon.workspace), first)
 
 
-@pytest.mark.parametrize("script", ["touch made", "rm a", "mv big moved", "mv a b", "ln a l", "chmod 600 a", "echo >> a"])
+@pytest.mark.parametrize(
+    "script", ["touch made", "rm a", "mv big moved", "mv a b", "ln a l", "chmod 600 a", "echo >> a"]
+)
 @pytest.mark.parametrize("has_happened", [True, False])
 def test_the_files_tell_whether_a_change_without_an_outcome_happened(cordon, first, script, has_happened):
     name = cordon.sh(f"rm c; {script}").ok().result["step"]
