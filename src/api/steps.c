@@ -106,8 +106,12 @@ static int make_filter(struct task *task, const struct query *query, char worksp
 {
     if (query->sandbox) {
         task->entry = step_choice_find(&task->listing, query->sandbox, NULL, WANT_CHANGES, &task->error);
-        filter->sandbox = task->entry ? task->entry->sandbox : NULL;
-        return task->entry ? 0 : -1;
+        if (!task->entry)
+            return -1;
+        filter->sandbox = task->entry->sandbox;
+        return filter->sandbox[0]
+                   ? 0
+                   : fail(&task->error, CORDON_ERROR_INVALID, "%s is a step, and no sandbox", task->entry->id);
     }
     filter->workspace = query->all ? NULL : workspace;
     return query->all ? 0 : step_choice_find_workspace(&task->listing, query->folder, workspace, &task->error);

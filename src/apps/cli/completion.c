@@ -28,6 +28,11 @@ static enum value_kind value_kind(const struct flag_help *flag)
     return words_contain(files, flag->info.argument) ? VALUE_FILE : VALUE_OTHER;
 }
 
+static bool takes_step_or_path(const struct verb *verb)
+{
+    return text_after(verb->usage, "[ID] [PATH");
+}
+
 static void print_choices(const struct flag_help *flag)
 {
     for (size_t i = 0; flag->info.choices && flag->info.choices[i]; i++)
@@ -41,7 +46,7 @@ static void list_first_operands(const struct verb *const *verbs, const struct ve
     const char *at = verb->usage + (verb->usage[0] == '[');
     if (text_after(at, "ID"))
         buffer_add_text(words, LIST_SANDBOXES);
-    if (text_after(verb->usage, "[ID] [PATH"))
+    if (takes_step_or_path(verb))
         buffer_add_text(words, " " LIST_STEPS);
     for (size_t i = 0; text_after(at, "COMMAND") && verbs[i]; i++)
         buffer_add_format(words, "%s ", verbs[i]->name);
@@ -84,8 +89,8 @@ static void print_bash_verb(const struct verb *const *verbs, const struct verb *
     AUTO(buffer_free) struct buffer words = { 0 };
     list_first_operands(verbs, verb, &words);
     if (words.size)
-        printf("        if ((COMP_CWORD == 2)) && [[ $current != -* ]]; then _cordon_offer -W \"%s\"; return; fi\n",
-               words.data);
+        printf("        if ((COMP_CWORD == 2)) && [[ $current != -* ]]; then _cordon_offer -W \"%s\"; %sreturn; fi\n",
+               words.data, takes_step_or_path(verb) ? "((${#COMPREPLY[@]})) || _cordon_offer -f; " : "");
     printf("        case $previous in\n");
     for (size_t i = 0; i < count; i++)
         if (flags[i].info.argument)
@@ -169,7 +174,7 @@ static void print_zsh_verb(const struct verb *const *verbs, const struct verb *v
     AUTO(buffer_free) struct buffer words = { 0 };
     list_first_operands(verbs, verb, &words);
     if (words.size)
-        printf("        '1:argument:{compadd -- %s}' \\\n", words.data);
+        printf("        '1:argument:{compadd -- %s%s}' \\\n", words.data, takes_step_or_path(verb) ? " || _files" : "");
     printf("        '*:argument:_files' ;;\n");
 }
 

@@ -1,4 +1,4 @@
-#include "workspace/undo/recording_state.h"
+#include "workspace/undo/recording.h"
 
 #include "base/path.h"
 #include "base/scope.h"
@@ -7,6 +7,7 @@
 #include "workspace/step/held.h"
 #include "workspace/step/quota.h"
 #include "workspace/step/saved.h"
+#include "workspace/undo/recording_state.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -170,7 +171,6 @@ static int locate_file(struct recording *recording, const struct root_file *file
     return find_file(at, inode, status);
 }
 
-/* Large files go to the quota one by one, since it has a lower limit for them. */
 static int make_room(struct recording *recording, uint64_t bytes, bool takes_disk)
 {
     struct step *step = &recording->step;
@@ -205,7 +205,10 @@ static int keep(struct recording *recording, const struct root_file *file, uint6
     uint64_t bytes = (S_ISDIR(status.st_mode) ? 0 : (uint64_t)status.st_blocks * S_BLKSIZE) + FILE_OVERHEAD_BYTES;
     if (make_room(recording, bytes, !may_link) < 0)
         return -1;
-    if ((!may_link || saved_link(dir, number, at) < 0) && saved_copy(dir, number, at, &status) < 0)
+    bool is_linked = may_link && saved_link(dir, number, at) == 0;
+    if (may_link && !is_linked && bytes > LARGE_FILE_BYTES && !quota_disk_has_room(&recording->step, bytes))
+        return -1;
+    if (!is_linked && saved_copy(dir, number, at, &status) < 0)
         return -1;
     recording->used_bytes += recording->last.bytes = bytes;
     return 0;

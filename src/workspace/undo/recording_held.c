@@ -1,5 +1,5 @@
 /* The held files of a step that is being recorded. */
-#include "workspace/undo/recording_state.h"
+#include "workspace/undo/recording.h"
 
 #include "base/scope.h"
 #include "base/text.h"
@@ -7,6 +7,7 @@
 #include "os/file.h"
 #include "workspace/guard/git_keys.h"
 #include "workspace/step/held.h"
+#include "workspace/undo/recording_state.h"
 
 #include <string.h>
 

@@ -1,9 +1,10 @@
 /* What a command's result says of its step. */
-#include "workspace/undo/recording_state.h"
+#include "workspace/undo/recording.h"
 
 #include "base/scope.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "workspace/undo/recording_state.h"
 
 #include <string.h>
 

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "os/locate.h"
-#include "workspace/undo/recording.h"
+#include "policy/config.h"
+#include "workspace/step/step.h"
 
 enum { RECORDING_MAX_NAMED_LOSSES = 20 };
 

@@ -1,6 +1,7 @@
 """What steps keep in the state folder: its limits, its privacy and its format."""
 
 import os
+import shutil
 import struct
 
 import pytest
@@ -54,6 +55,17 @@ def test_a_run_that_outgrows_the_cap_goes_on_and_says_what_is_lost(cordon):
     assert "not undone: huge" in cordon("undo", "--force").expect(1).stderr
     del before["huge"]
     assert snapshot(cordon.workspace) == before
+
+
+@pytest.mark.once
+def test_the_number_of_steps_is_bounded(cordon):
+    steps = cordon.state / "steps"
+    model = steps / remove_file_of(cordon, 1) / "description"
+    for number in range(2000):
+        cordon.own(shutil.copy(model, cordon.mkdir(steps / f"{number:012x}")))
+    (steps / "usage").unlink()
+    newest = remove_file_of(cordon, 1)
+    assert len(list(steps.glob("*/description"))) == 1800 and (steps / newest).exists()
 
 
 @pytest.mark.once
