@@ -1,7 +1,9 @@
 /* A file is listed if a tool reads it on opening the project, or on a commit, and it can name a program or grant a
  * permission. What the user runs on purpose, such as a Makefile, is the project's code, and is not listed. Nor is
  * prose for an agent, such as AGENTS.md. */
-#include "workspace/guard/table.h"
+#include "workspace/guard/table_rows.h"
+
+#include <stddef.h>
 
 const struct table_row table_rows[] = {
     /* Editors */
