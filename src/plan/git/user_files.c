@@ -11,9 +11,13 @@ enum { MAX_HOOKS = 256, MAX_COMMAND_WORDS = 64 };
 static void add_rule(struct planner *planner, enum guard_rule_kind kind, const char *real, const char *pattern)
 {
     AUTO(strings_free) struct strings paths = { 0 };
-    planner_find_visible(planner, real, true, &paths);
-    for (size_t i = 0; i < paths.count; i++)
-        guard_rules_add_as(planner->plan, kind, ORIGIN_PROTECT, paths.items[i], pattern);
+    planner_find_visible(planner, real, false, &paths);
+    for (size_t i = 0; i < paths.count; i++) {
+        /* A mount that protects it already is dropped where there is a broker or a stage. */
+        const struct entry *holder = view_find(&planner->plan->view, paths.items[i]);
+        if (holder->writable || holder->origin == ORIGIN_PROTECT)
+            guard_rules_add_as(planner->plan, kind, ORIGIN_PROTECT, paths.items[i], pattern);
+    }
 }
 
 static void add_links(struct planner *planner, const struct resolution *found)

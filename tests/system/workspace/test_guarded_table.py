@@ -124,6 +124,11 @@ HOME_CASES = {
         MONITOR,
     ),
     "a hooks folder": ("git config --global core.hooksPath $PWD/d", "d/pre-commit", HOOK),
+    "a hooks folder that an include names": (
+        "git config --global include.path ~/more; git config -f ~/more core.hooksPath $PWD/d",
+        "d/pre-commit",
+        HOOK,
+    ),
     "a relative hooks folder": ("git config --global core.hooksPath d/checks", "d/checks/pre-commit", HOOK),
     "a linked hook": (
         "mkdir ~/hooks; ln -s $PWD/d/check ~/hooks/pre-commit; git config --global core.hooksPath '~/hooks'",
