@@ -156,6 +156,7 @@ def test_a_denied_program_does_not_start(cordon):
 WORK = r"""set -e
 echo 'int main(void) { return 0; }' >main.c; cc main.c -o main; ./main
 python3 -c 'import json, os; print(len(os.listdir("/proc/self/fd")), open("/proc/self/comm").read())'
+python3 -c 'open("/proc/self/ns/net"), open("/proc/self/exe")'
 git add main.c; git commit -qm one; git ls-files
 ps -e -o pid,args | grep -c 'ps -e -o pid,[a]rgs$' || true
 echo piped | cat /dev/stdin; bash -c 'cat <(echo substituted); cat /dev/stdin <<<here'

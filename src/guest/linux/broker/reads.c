@@ -48,12 +48,12 @@ static int check_nameless(uint32_t slot, const struct target *target)
 {
     char last_path[PATH_MAX];
     mode_t mode = target->state.mode;
-    if (!S_ISREG(mode) && !S_ISDIR(mode))
+    if (target->path[0] != '/' || (!S_ISREG(mode) && !S_ISDIR(mode)))
         return 0;
     if (target->state.link_count || !text_ends_with(target->path, DELETED))
         return EACCES;
     text_print(last_path, sizeof(last_path), "%.*s", (int)(strlen(target->path) - strlen(DELETED)), target->path);
-    return last_path[0] != '/' || !last_path[1] ? EACCES : check_path(slot, last_path, mode);
+    return last_path[1] ? check_path(slot, last_path, mode) : EACCES;
 }
 
 /* What a denied link leads to has a name of its own, but whoever asks by the link's should not get it. */
