@@ -149,8 +149,10 @@ def test_a_save_by_rename_over_a_granted_file_is_never_lost(box, name):
     assert box.sh('echo in-place >~/"$1"', name, flags=flags).ok().stderr == ""
     assert granted.read_text() == "in-place\n"
     done = box.sh('echo saved >~/"$1.tmp"; ./probe rename ~/"$1.tmp" ~/"$1"; true', name, flags=flags).ok()
-    copy = kept(box, done.stderr)
-    assert [path.read_text() for path in copy.rglob("*") if path.is_file()] == ["saved\n"]
+    if {"rules_by_name", "private_mounts"} & set(done.result["missing"]):
+        assert [path.read_text() for path in kept(box, done.stderr).rglob("*") if path.is_file()] == ["saved\n"]
+    else:
+        assert (granted.read_text(), done.stderr) == ("saved\n", "")
 
 
 @pytest.mark.once
@@ -158,6 +160,7 @@ def test_a_save_by_rename_over_a_granted_file_is_never_lost(box, name):
 @pytest.mark.declares("private_mounts")
 @pytest.mark.parametrize("place", ["home/.tool.json", "settings/tool.json"])
 def test_a_write_to_a_granted_file_that_the_host_has_replaced_is_kept(box, place):
+    box.degrade("no-listener")  # With a broker it reaches the new file.
     granted = box.write(box.root / place, "old\n")
     process = box.start_sh('echo ready; read line; echo "the sandboxes" >"$1"', granted, flags=["--write", granted])
     assert process.stdout.readline() == b"ready\n"

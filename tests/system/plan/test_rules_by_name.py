@@ -45,7 +45,8 @@ def test_rules_outlast_the_host_replacing_the_file_and_raise_no_alarm(cordon):
     assert cordon.outside("sh", "-c", READABLE, "sh", *names).stdout.split() == names
     assert sandbox.sh(READABLE, *names).ok().stdout.split() == ["Makefile", "docs/page", "open"]
     assert sandbox.sh(WRITABLE, *names).ok().stdout.split() == ["open"]
-    assert sandbox("cp", f"{sandbox.id}:.env", cordon.root / "copy").returncode and not (cordon.root / "copy").exists()
+    cordon("cp", f"{sandbox.id}:Makefile", cordon.root / "allowed").ok()
+    assert "Permission denied" in cordon("cp", f"{sandbox.id}:.env", cordon.root / "copy").expect(125).stderr
     quiet = sandbox.sh("true").ok()
     assert (quiet.stderr, quiet.result["denials"], sandbox("destroy").ok().stderr) == ("", [], "")
 

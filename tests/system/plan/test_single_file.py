@@ -32,6 +32,22 @@ def test_the_grant_outlasts_the_host_replacing_the_file(cordon, granted, mounted
     assert sandbox("destroy").ok().stderr == ""
 
 
+@pytest.mark.once
+def test_without_a_broker_a_save_by_rename_is_kept(cordon, granted):
+    cordon.degrade("no-listener")
+    done = cordon.sh('echo saved >"$1.new"; ! mv "$1.new" "$1"', granted, flags=["--write", granted]).ok()
+    assert "a copy is kept" in done.stderr and "rules_by_name" in done.result["missing"]
+    assert granted.read_text() == "first\n"
+
+
+@pytest.mark.once
+def test_the_file_api_writes_it(cordon, granted):
+    sandbox = Sandbox(cordon, "--write", granted)
+    replace(cordon, granted, "second\n")
+    cordon("cp", cordon.write("copy", "copied\n"), f"{sandbox.id}:{granted}").ok()
+    assert granted.read_text() == "copied\n"
+
+
 def test_a_link_in_its_place_is_not_followed(cordon, granted):
     sandbox = Sandbox(cordon, "--write", granted)
     granted.unlink()
