@@ -10,6 +10,14 @@
 /* Long enough that a run of short execs is watched as one. */
 enum { IDLE_AFTER_MS = 50 };
 
+/* Where slots share a Landlock layer, the guest has a thread that keeps it. */
+static uint64_t count_guest_tasks(const struct keeper *keeper)
+{
+    const struct guest_start *guest = &keeper->instance.guest;
+    bool has_layer = keeper->guard || guest->setup.restrict_commands;
+    return has_layer && !keeper->plan->one_shot && (guest->walls & WALL_PID_NAMESPACE) ? 2 : 1;
+}
+
 /* An rlimit counts the guest too. No rlimit binds the host's root, and without a user namespace one counts all the
  * user's processes, of which there are at most as many as the host has. */
 static void limit_tasks(struct keeper *keeper, bool has_own_count)
@@ -18,7 +26,7 @@ static void limit_tasks(struct keeper *keeper, bool has_own_count)
     struct watch_request *request = &keeper->fallback_limits.request;
     if (keeper_group_has(keeper, RESOURCE_PIDS))
         return;
-    request->tasks = instance->local.ceilings.pids + 1;
+    request->tasks = instance->local.ceilings.pids + count_guest_tasks(keeper);
     request->tasks_are_capped = has_own_count;
     uint64_t others = has_own_count ? 0 : system_task_count();
     instance->guest.setup.processes = has_own_count || others ? request->tasks + others : 0;

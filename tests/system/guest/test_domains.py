@@ -75,9 +75,10 @@ def test_cordons_own_processes_are_out_of_reach(confined):
             chmod 600 /proc/$1/cwd/file 2>&- && echo chmod
         }
         sleep 600 & reach $! | wc -l; kill $!
-        for folder in /proc/[0-9]*; do
-            if [ "$(cat $folder/comm 2>&-)" = cordon-guest ] && { [ $# = 0 ] || echo " $* " | grep -q " ${folder#/proc/} "; }
-            then echo found; for task in $folder/task/*; do reach ${task##*/}; done; fi
+        [ $# = 0 ] && set -- /proc/[0-9]*
+        for folder; do
+            [ "$(cat $folder/comm 2>&-)" = cordon-guest ] || continue
+            echo found; for task in $folder/task/*; do reach ${task##*/}; done
         done
     """
     confined.write("file")
@@ -89,7 +90,7 @@ def test_cordons_own_processes_are_out_of_reach(confined):
     upload.stdin.flush()
     wait_for(lambda: len(descendants_named(keeper, "cordon-guest")) > before, "the file operation's process")
     own = descendants_named(keeper, "cordon-guest") if "landlock" in confined.flags else []
-    control, *rest = box.sh(script, *own).ok().stdout.splitlines()
+    control, *rest = box.sh(script, *(f"/proc/{pid}" for pid in own)).ok().stdout.splitlines()
     assert control == ("6" if own else "7")  # Without namespaces, nothing in /proc can be written.
     assert set(rest) == {"found"} and len(rest) >= 3
 
