@@ -14,7 +14,7 @@ enum { IDLE_AFTER_MS = 50 };
 static uint64_t count_guest_tasks(const struct keeper *keeper)
 {
     const struct guest_start *guest = &keeper->instance.guest;
-    bool has_layer = keeper->guard || guest->setup.restrict_commands;
+    bool has_layer = keeper->guard || (keeper->plan->required & CAN(COMMAND_ALLOW_LIST));
     return has_layer && !keeper->plan->one_shot && (guest->walls & WALL_PID_NAMESPACE) ? 2 : 1;
 }
 

@@ -42,10 +42,13 @@ def contents(folder):
     return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
 
-@pytest.fixture(params=["native", "landlock"])
+@pytest.fixture(params=["native", "landlock", "native-denying"])
 def confined(request, cordon):
-    cordon.helper("restrict")
-    return cordon.use(LOCAL[request.param])
+    """With a rule that denies, the broker opens files for reading too."""
+    provider, _, denies = request.param.partition("-")
+    cordon.use(LOCAL[provider]).helper("restrict")
+    cordon.flags = [*cordon.flags, *(["--deny", "**/.env*"] if denies else [])]
+    return cordon
 
 
 @pytest.mark.once
@@ -80,6 +83,7 @@ def test_cordons_own_processes_are_out_of_reach(confined):
             [ "$(cat $folder/comm 2>&-)" = cordon-guest ] || continue
             echo found; for task in $folder/task/*; do reach ${task##*/}; done
         done
+        exit 0
     """
     confined.write("file")
     keeper = box.record()["keeper_pid"]
@@ -142,12 +146,15 @@ def test_a_command_cannot_take_on_anothers_mark(confined):
 
 
 @pytest.mark.once
-def test_a_nested_cordon_confines_its_command(cordon):
+@pytest.mark.parametrize("flags", [[], ["--deny", "**/.env*"]], ids=["plain", "denying"])
+def test_a_nested_cordon_confines_its_command(cordon, flags):
     cordon.mkdir("inner")
+    cordon.write("private", "private\n")
     script = """cd inner && CORDON_STATE_DIR=/tmp/state "$1" run --tier basic --workspace . -- sh -c '
-        touch mine && echo inside; touch ../theirs 2>&- || echo refused'; touch ../theirs"""
-    done = cordon.sh(script, cordon.program, flags=["--read", cordon.programs]).ok()
-    assert done.stdout.split() == ["inside", "refused"]
+        touch mine && echo inside; touch ../theirs 2>&- || echo refused; cat ../private 2>&- || echo refused'
+        touch ../theirs && cat ../private"""
+    done = cordon.sh(script, cordon.program, flags=["--read", cordon.programs, *flags]).ok()
+    assert done.stdout.split() == ["inside", "refused", "refused", "private"]
 
 
 @pytest.mark.once
