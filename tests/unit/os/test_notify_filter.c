@@ -84,6 +84,10 @@ static const char *const names[NOTIFIED_CALL_COUNT] = {
     [CALL_GETXATTRAT] = "getxattrat",
     [CALL_LANDLOCK_RESTRICT_SELF] = "landlock_restrict_self",
     [CALL_SETRLIMIT] = "setrlimit",
+    [CALL_EXECVE] = "execve",
+    [CALL_STAT] = "stat",
+    [CALL_LSTAT] = "lstat",
+    [CALL_STATX] = "statx",
     [CALL_SOCKET] = "",
     [CALL_SOCKETPAIR] = "",
 };
@@ -106,7 +110,7 @@ static int shown_as(uint32_t abi, int number)
 static int call_named(const char *name)
 {
     for (int call = 0; name && call < NOTIFIED_CALL_COUNT; call++)
-        if (strcmp(names[call], name) == 0)
+        if (names[call] && strcmp(names[call], name) == 0)
             return call;
     return -1;
 }
@@ -115,7 +119,8 @@ static void every_number_means_the_call_that_it_is_taken_for(void **state)
 {
     (void)state;
     for (int call = 0; call < NOTIFIED_CALL_COUNT; call++)
-        assert_non_null(names[call]);
+        if (!names[call])
+            fail_msg("call %d of notify_filter.h needs a row in `names`", call);
     for (size_t i = 0; i < COUNT_OF(abis); i++) {
         for (int number = 0; number < NUMBER_LIMIT; number++) {
             AUTO_FREE char *known = seccomp_syscall_resolve_num_arch(abis[i], number);
