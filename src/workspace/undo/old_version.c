@@ -30,7 +30,7 @@ static int find(const struct model *model, const struct model_file *file, struct
          (state.size_bytes != file->saved_size_bytes || file_time_compare(state.modified, file->saved_modified) != 0)))
         return -1;
     if (!(state.mode & S_IRUSR) && (state.link_count == 1 || S_ISDIR(state.mode)))
-        fchmodat(dir, name->text, (state.mode & ACCESSPERMS) | S_IRUSR, 0);
+        return fchmodat(dir, name->text, (state.mode & ACCESSPERMS) | S_IRUSR, 0);
     return 0;
 }
 
