@@ -126,8 +126,9 @@ static void every_number_means_the_call_that_it_is_taken_for(void **state)
             AUTO_FREE char *known = seccomp_syscall_resolve_num_arch(abis[i], number);
             const char *name = known ? known : recent_names[number];
             int expected = call_named(name);
-            /* A 32-bit program's fstat has another layout, and is left alone. */
-            if (expected == CALL_FSTAT && !(abis[i] & __AUDIT_ARCH_64BIT))
+            /* A 32-bit program's struct stat has another layout, and those calls are left alone. */
+            bool is_stat = expected == CALL_STAT || expected == CALL_LSTAT || expected == CALL_FSTAT;
+            if (is_stat && !(abis[i] & __AUDIT_ARCH_64BIT))
                 expected = -1;
             if (shown_as(abis[i], number) != expected)
                 fail_msg("call %d of ABI %#x is %s, and is taken for %d", number, abis[i], name ? name : "unknown",
