@@ -208,6 +208,7 @@ void limit_watchdog_handle(struct loop *loop, struct channel *channel, struct me
         watchdog.loop = loop;
         watchdog.channel = channel;
         watchdog.timer.due = on_timer;
+        watchdog.timer.is_urgent = true;
         watch_request_get(&message->body, &watchdog.request);
         timer_start(loop, &watchdog.timer, SHORTEST_WAIT_MS);
     } else if (message->type == GUEST_REST && watchdog.loop) {

@@ -140,7 +140,7 @@ static int start_command(struct slot *slot, struct message *message, cordon_erro
         return 0;
     }
     slot->pid = slot->reaper->group = pid;
-    slot->deadline = (struct timer){ .due = on_deadline, .owner = slot };
+    slot->deadline = (struct timer){ .due = on_deadline, .owner = slot, .is_urgent = true };
     if (command.timeout_ms)
         timer_start(slot->loop, &slot->deadline, command.timeout_ms + DEADLINE_LAG_MS);
     send_started(slot, take_fd(&master));

@@ -1,6 +1,7 @@
 #include "os/loop.h"
 
 #include "os/clock.h"
+#include "os/wait.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -82,12 +83,12 @@ static int gather(struct loop *loop)
     return 0;
 }
 
-static int wait_ms(const struct loop *loop)
+static int wait_ms(const struct timer *timer)
 {
-    if (!loop->timers)
+    if (!timer)
         return -1;
     uint64_t now_us = clock_now_us();
-    uint64_t left_ms = loop->timers->due_us > now_us ? (loop->timers->due_us - now_us + 999) / 1000 : 0;
+    uint64_t left_ms = timer->due_us > now_us ? (timer->due_us - now_us + 999) / 1000 : 0;
     return left_ms > INT_MAX ? INT_MAX : (int)left_ms;
 }
 
@@ -95,7 +96,7 @@ int loop_turn(struct loop *loop, cordon_error *error)
 {
     if (gather(loop) < 0)
         return fail_memory(error);
-    if (poll(loop->polled, loop->polled_count, wait_ms(loop)) < 0 && errno != EINTR)
+    if (poll(loop->polled, loop->polled_count, wait_ms(loop->timers)) < 0 && errno != EINTR)
         return fail_errno(error, "wait for events");
     for (size_t i = 0; i < loop->polled_count; i++) {
         struct watch *watch = loop->polled_watches[i];
@@ -110,6 +111,19 @@ int loop_turn(struct loop *loop, cordon_error *error)
         timer->due(timer->owner);
     }
     return 0;
+}
+
+void loop_await(struct loop *loop, int fd)
+{
+    for (;;) {
+        struct timer *timer = loop->timers;
+        while (timer && !timer->is_urgent)
+            timer = timer->next;
+        if (!timer || wait_ready(fd, POLLIN, wait_ms(timer)))
+            return;
+        timer_stop(timer);
+        timer->due(timer->owner);
+    }
 }
 
 static void set_flag(void *flag)

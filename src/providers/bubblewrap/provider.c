@@ -159,6 +159,9 @@ static int describe(struct invocation *invocation, const struct plan *plan, cord
     return invocation->argv.failed ? fail_memory(error) : 0;
 }
 
+#define PRIVATE_FOLDER_REMEDY                                                                                          \
+    "under bwrap, root cannot enter another user's private folder: run as the owner of the workspace"
+
 static const char *remedy_for(const struct plan *plan, const char *message)
 {
     if (strstr(message, "Unknown option"))
@@ -166,7 +169,7 @@ static const char *remedy_for(const struct plan *plan, const char *message)
     if (strstr(message, "mount proc"))
         return "parts of the host's /proc are masked";
     if (plan->uid == 0 && strstr(message, "source path") && strstr(message, "Permission denied"))
-        return "under bwrap, root cannot enter another user's private folder: run as the owner of the workspace";
+        return PRIVATE_FOLDER_REMEDY;
     return user_namespace_remedy(0);
 }
 
@@ -174,6 +177,11 @@ static void bubblewrap_diagnose(struct instance *instance, cordon_error *error)
 {
     const struct bubblewrap *bubblewrap = instance->state;
     char message[512] = { 0 };
+    if (instance->plan->uid == 0 && error->system_errno == EACCES && strstr(error->message, "working directory")) {
+        text_print(message, sizeof(message), "%s", error->message);
+        error_set(error, error->code, "%s; " PRIVATE_FOLDER_REMEDY, message);
+        return;
+    }
     wait_ready(bubblewrap->stderr_pipe, POLLIN, 200);
     if (read(bubblewrap->stderr_pipe, message, sizeof(message) - 1) <= 0)
         return;

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from support.providers import LOCAL
-from support.sandboxes import Sandbox, family, wake_ups
+from support.sandboxes import Sandbox, Sleeper, family, wake_ups
 from support.waiting import process_state, read_line, seconds, wait_for
 
 MIB = 1 << 20
@@ -146,8 +146,11 @@ def test_pages_that_are_shared_count_once(bare_host):
 
 
 @pytest.mark.once
-def test_the_watch_goes_on_while_cordon_is_suspended(bare_host):
-    script = 'echo; until [ -e go ]; do sleep 0.05; done; "$@"; touch "ended-$?"'
+@pytest.mark.parametrize("meanwhile", ["true", "touch made"])
+def test_the_watch_goes_on_while_cordon_is_suspended(bare_host, meanwhile):
+    """A change to the workspace waits for Cordon to record it, which must not hold up the watch."""
+    afterwards = Sleeper()
+    script = f'echo; until [ -e go ]; do sleep 0.05; done; {meanwhile} & "$@"; [ $? = 137 ] && {afterwards}'
     run = bare_host.start_sh(script, *hog("one process"), flags=WATCHED)
     read_line(run.stdout)
     (guest,) = [pid for pid in family(run.pid) if Path(f"/proc/{pid}/cmdline").read_bytes().startswith(b"cordon-guest")]
@@ -156,7 +159,19 @@ def test_the_watch_goes_on_while_cordon_is_suspended(bare_host):
     run.send_signal(signal.SIGSTOP)
     wait_for(lambda: process_state(run.pid) == "T", "the stop")
     bare_host.write("go")
-    wait_for((bare_host.workspace / "ended-137").exists, "the hog to be killed")
+    wait_for(afterwards.pids, "the hog to be killed", timeout=10)
+
+
+@pytest.mark.once
+def test_the_timeout_holds_while_a_change_waits_for_a_suspended_cordon(cordon):
+    sleeper = Sleeper()
+    script = f"{sleeper} & until [ -e go ]; do sleep 0.02; done; touch made"
+    run = cordon.start_sh(script, flags=["--timeout", f"{seconds(1000):.0f}ms"])
+    sleeper.await_count(1)
+    run.send_signal(signal.SIGSTOP)
+    wait_for(lambda: process_state(run.pid) == "T", "the stop")
+    cordon.write("go")
+    sleeper.await_count(0)
 
 
 @pytest.mark.once

@@ -1,6 +1,7 @@
 #include "guest/linux/broker/keeper_link.h"
 
 #include "base/scope.h"
+#include "guest/linux/broker/context.h"
 
 #include <fcntl.h>
 
@@ -34,8 +35,11 @@ int keeper_link_ask_with(uint32_t slot, enum guard_message_type type, const stru
         return ENOMEM;
     for (size_t i = 0; i < fd_count; i++)
         message_add_fd(&request, fcntl(fds[i], F_DUPFD_CLOEXEC, 0));
-    if (message_send(keeper_socket, &request, body, -1, NULL) < 0 ||
-        message_receive(keeper_socket, &answer, &reply_storage, -1, NULL) < 0) {
+    int status = message_send(keeper_socket, &request, body, -1, NULL);
+    /* The keeper may be suspended, which is just when the guest's own timeout and limits are needed. */
+    if (status >= 0)
+        loop_await(broker.loop, keeper_socket);
+    if (status < 0 || message_receive(keeper_socket, &answer, &reply_storage, -1, NULL) < 0) {
         close_fd(&keeper_socket);
         return EIO;
     }

@@ -204,8 +204,13 @@ int notify_filter_load_defaults(const struct notify_levels *levels)
 {
     struct notify_program program;
     struct notify_levels defaults;
-    for (size_t i = 0; i < COUNT_OF(table); i++)
+    bool refuses_any = false;
+    for (size_t i = 0; i < COUNT_OF(table); i++) {
         defaults.of[i] = levels->of[i] ? LEVEL_DEFAULT_ANSWER : LEVEL_RUNS;
+        refuses_any |= levels->of[i] && table[i].default_errno;
+    }
+    if (!refuses_any)
+        return 0; /* which a kernel without seccomp can do too */
     notify_filter_write(&program, THIS_MACHINE, &defaults);
     return load(&program, 0);
 }
