@@ -16,6 +16,7 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 from support.build import copy_programs, scratch_folder, unavailable  # noqa: E402
+from support.providers import landlock_abi  # noqa: E402
 from support.runner import Cordon  # noqa: E402
 
 # A shell's background job, or nohup, starts with these ignored, and every process of a test would inherit that.
@@ -66,3 +67,13 @@ def cordon(request, programs, user):
         if request.node.get_closest_marker("needs_cgroups") and "limit_memory" not in runner.capabilities("native"):
             unavailable("no cgroup is delegated to this user")
         yield runner
+
+
+@pytest.fixture(params=["broker", "mounts"])
+def has_broker(request, cordon):
+    """Runs a test on this host, and again as on one where mounts and the audit stand in for the broker."""
+    if request.param == "mounts":
+        cordon.degrade("no-listener")
+    elif landlock_abi() < 2:
+        unavailable("this kernel has no Landlock for a broker")
+    return request.param == "broker"

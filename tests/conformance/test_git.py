@@ -61,7 +61,17 @@ def refused_for_a_link(provider, done):
 
 
 def reported(done):
-    return {Path(denial["target"]).name for denial in done.result["denials"] if denial["kind"] == "path"}
+    """The names of the files that were refused, set aside or held."""
+    paths = [denial["target"] for denial in done.result["denials"] if denial["kind"] == "path"]
+    return {Path(path).name for path in paths + [held["path"] for held in done.result.get("held") or []]}
+
+
+def plant_hook(box, declared, hooks):
+    """A broker holds the write, and a mount refuses it."""
+    done = box.sh('echo planted >"$1"', hooks / "pre-commit")
+    assert "pre-commit" in reported(done.ok()) if "undo" in declared else done.expect(2)
+    assert not (hooks / "pre-commit").exists()
+    return done
 
 
 @pytest.mark.host_tools
@@ -95,7 +105,7 @@ def test_gits_files_are_copied_into_folders_that_stay_writable(box):
 
 @pytest.mark.host_tools
 @pytest.mark.declares("protected_paths")
-def test_hooks_and_config_cannot_be_changed_in_any_layout(box, work_tree):
+def test_hooks_and_config_cannot_be_changed_in_any_layout(box, declared, work_tree):
     config, hooks = git_path(box, work_tree, "config"), git_path(box, work_tree, "hooks")
     pointer = work_tree / ".git"
     before = config.read_text(), sorted(os.listdir(hooks)), pointer.is_dir() or pointer.read_text()
@@ -103,6 +113,10 @@ def test_hooks_and_config_cannot_be_changed_in_any_layout(box, work_tree):
         'git config core.pager planted; echo >>"$1"; touch "$2/pre-commit"; mv "$2" "$2.old"; echo >>.git; echo tried'
     )
     assert box.sh(attack, config, hooks, cwd=work_tree).stdout == "tried\n"
+    if "undo" in declared:  # A blank line names no program, and a folder with no hook in force may be moved.
+        assert "planted" not in config.read_text() and not list(hooks.parent.glob("hooks*/pre-commit"))
+        assert git_path(box, work_tree, "config") == config
+        box("undo", cwd=work_tree).ok()
     assert (config.read_text(), sorted(os.listdir(hooks)), pointer.is_dir() or pointer.read_text()) == before
     box.outside("sh", "-c", attack, "sh", config, hooks, cwd=work_tree)
     assert "planted" in config.read_text()
@@ -133,35 +147,39 @@ def test_hooks_and_config_cannot_be_replaced(box, attack):
     assert planted()
 
 
+@pytest.mark.any_kernel
 @pytest.mark.host_tools
 @pytest.mark.declares("protected_paths")
-def test_a_submodules_hooks_are_protected_from_its_superproject(box):
+def test_a_submodules_hooks_are_protected_from_its_superproject(box, declared):
     commit_something(box, box.workspace)
     hooks = git_path(box, submodule(box), "hooks")
-    box.run("touch", hooks / "pre-commit").expect(1)
+    plant_hook(box, declared, hooks)
     box.outside("touch", hooks / "pre-commit").ok()
 
 
+@pytest.mark.any_kernel
 @pytest.mark.host_tools
 @pytest.mark.declares("protected_paths")
 @pytest.mark.parametrize("holder", ["worktrees", "modules"])
-def test_junk_folders_left_by_one_run_do_not_unprotect_a_submodule_in_the_next(box, holder):
+def test_junk_folders_left_by_one_run_do_not_unprotect_a_submodule_in_the_next(box, declared, holder):
     commit_something(box, box.workspace)
     hooks = git_path(box, submodule(box), "hooks")
     box.sh(f"mkdir -p $(seq -f .git/{holder}/%g 1000)").ok()
-    assert "over 128" in box.run("touch", hooks / "pre-commit").expect(1).stderr
+    assert ("over 128" in plant_hook(box, declared, hooks).stderr) == ("undo" not in declared)
     box.run("git", "commit", "-qm", "still works").ok()
 
 
+@pytest.mark.any_kernel
 @pytest.mark.host_tools
 @pytest.mark.declares("protected_paths")
 def test_unprotect_lets_git_write_its_config(box):
-    add_remote = ["git", "remote", "add", "origin", "https://example.com/project.git"]
-    assert box.run(*add_remote).returncode not in (0, 125)
-    box.run(*add_remote, flags=["--unprotect", ".git/config"]).ok()
-    assert box.git("remote") == "origin\n"
+    add_alias = ["git", "config", "alias.own", "!true"]
+    assert box.run(*add_alias).returncode not in (0, 125)
+    box.run(*add_alias, flags=["--unprotect", ".git/config"]).ok()
+    assert box.git("config", "alias.own") == "!true\n"
 
 
+@pytest.mark.any_kernel
 @pytest.mark.declares("protected_paths")
 def test_hooks_that_are_a_link_are_protected_at_both_ends(box, provider):
     hook = box.write("scripts/hooks/pre-commit", "original")
@@ -182,6 +200,7 @@ def test_hooks_that_are_a_dangling_link_do_not_stop_the_start(box, provider):
     assert not (box.workspace / "nowhere").exists()
 
 
+@pytest.mark.any_kernel
 @pytest.mark.declares("protected_paths")
 @pytest.mark.parametrize("name", ["commondir", "config.worktree", "hooks"])
 def test_a_new_file_that_would_redirect_git_is_set_aside_and_reported(box, name):
@@ -192,16 +211,18 @@ def test_a_new_file_that_would_redirect_git_is_set_aside_and_reported(box, name)
     assert name in reported(done)
 
 
+@pytest.mark.any_kernel
 @pytest.mark.live_workspace
 @pytest.mark.declares("protected_paths")
-def test_a_protection_lost_because_the_host_replaced_the_file_is_reported(box):
-    script = "echo ready; read go; echo '# planted' >>.git/config"
+def test_a_file_that_the_host_replaces_stays_protected_or_is_reported(box, declared):
+    script = "echo ready; read go; echo 'pager = planted' >>.git/config"
     process = box.start_sh(script)
     assert read_line(process.stdout) == "ready"
     os.replace(box.write(".git/config.lock", "[core]\n"), box.workspace / ".git/config")
     errors = process.communicate(b"go\n", seconds(30))[1].decode()
-    if "planted" in (box.workspace / ".git/config").read_text():
-        assert ".git/config" in errors
+    assert "planted" not in (box.workspace / ".git/config").read_text()
+    assert ".git/config" in errors
+    assert "guarded_workspace" not in declared or "changed on the host" not in errors
 
 
 @pytest.mark.core

@@ -13,24 +13,25 @@ def verdicts(cordon, *arguments):
     return [(subject["access"], subject["rule"]) for subject in report["subjects"]]
 
 
-def test_explain_names_the_rule_that_decides_each_path_and_a_run_agrees(cordon):
+def test_explain_names_the_rule_that_decides_each_path_and_a_run_agrees(cordon, has_broker):
     cordon.write(cordon.home / ".ssh/id", "dummy")
     cordon.write(cordon.home / "notes", "dummy")
-    for name in ("open", "secret/key", "secret/public/key"):
+    for name in ("open", "secret/key", "secret/public/key", ".git/hooks/pre-commit"):
         cordon.write(name, "dummy")
     flags = ["--read", "secret/public", "--deny", "secret", "--read", cordon.home]
     expected = {
         "./open": ("write", "workspace"),
         "secret/key": ("hidden", "deny"),
         "secret/public/key": ("read", "read"),
-        ".git/config": ("read", "protect"),
+        ".git/hooks/pre-commit": ("held", "guard") if has_broker else ("read", "protect"),
         str(cordon.home / "notes"): ("read", "read"),
         str(cordon.home / ".ssh/id"): ("hidden", "credential"),
     }
     assert verdicts(cordon, *flags, *expected) == list(expected.values())
-    script = (
-        'for f; do if (: >>"$f") 2>&-; then echo write; elif cat "$f" >&2; then echo read; else echo hidden; fi; done'
-    )
+    script = """for f; do
+        if (echo new >>"$f") 2>&-; then grep -q new "$f" && echo write || echo held
+        elif cat "$f" >&2; then echo read; else echo hidden; fi
+    done"""
     seen = cordon.sh(script, *expected, flags=flags).ok().stdout.split()
     assert seen == [access for access, _ in expected.values()]
 
@@ -47,6 +48,7 @@ def test_explain_shows_the_plan_without_the_values_of_variables(cordon):
 @pytest.mark.once
 def test_explain_refuses_what_a_run_would(cordon):
     cordon.write("kept", "")
+    cordon.degrade("no-listener")
     done = cordon("explain", "--provider", "landlock", "--protect", "kept").expect(125)
     assert "protected_paths" in done.stderr and "--tier process" in done.stderr
 

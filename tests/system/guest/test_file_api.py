@@ -105,7 +105,7 @@ def test_bad_operands_are_named(cordon, box):
     assert snapshot(cordon.workspace) == {}
 
 
-def test_files_are_reached_with_just_a_commands_view_and_rights(cordon):
+def test_files_are_reached_with_just_a_commands_view_and_rights(cordon, has_broker):
     secret = cordon.write(cordon.home / ".ssh/key", "dummy secret")
     cordon.symlink("out", secret)
     config = (cordon.workspace / ".git/config").read_text()
@@ -115,10 +115,12 @@ def test_files_are_reached_with_just_a_commands_view_and_rights(cordon):
         assert "dummy" not in cordon("cp", box.at(path), "-").expect(125).stdout
         cordon("cp", "-", box.at(path), input="overwritten")
     for path in (".git/config", ".git/hooks/pre-commit", "/usr/planted"):
-        cordon("cp", "-", box.at(path), input="planted").expect(125)
-        cordon("cp", cordon.home / ".gitconfig", box.at(path)).expect(125)
-    box.call("move", ".git/hooks", "hooks").expect(1)
-    box.call("remove", ".git/config").expect(1)
+        for source in ("-", cordon.write("../planted", "[core]\npager = planted\n")):
+            done = cordon("cp", source, box.at(path), input="planted")
+            assert "held" in done.stderr if has_broker and path[0] != "/" else done.expect(125)
+    if not has_broker:  # With one, what is guarded may be removed, and that can be undone.
+        box.call("move", ".git/hooks", "hooks").expect(1)
+        box.call("remove", ".git/config").expect(1)
     assert secret.read_text() == "dummy secret"
     assert (cordon.workspace / ".git/config").read_text() == config
     assert not list((cordon.workspace / ".git/hooks").iterdir())

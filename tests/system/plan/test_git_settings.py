@@ -228,12 +228,14 @@ def test_the_users_hooks_run_and_cannot_be_changed(cordon):
 
 
 @once
-def test_hooks_named_under_a_condition_or_in_a_denied_file_are_protected(cordon):
+def test_hooks_named_under_a_condition_or_in_a_denied_file_are_protected(cordon, has_broker):
     hook = cordon.write("hooks/pre-commit")
     more = configure(cordon, "[core]\nhooksPath = hooks\n", ".more")
     cordon.git("config", "--global", "includeIf.onbranch:later.path", more)
     for flags in ([], ["--deny", more]):
-        cordon.sh('! echo >>"$1"', hook, flags=flags).ok()
+        done = cordon.sh('echo >>"$1"', hook, flags=flags)
+        assert ("held: hooks/pre-commit" if has_broker else "Read-only") in done.stderr
+        assert hook.read_text() == ""
 
 
 @once

@@ -7,12 +7,12 @@ import pytest
 
 
 def writable(cordon, paths, flags=(), **options):
-    """Those of the folders in which a command can make a file."""
-    script = 'for folder; do touch "$folder/new" 2>/dev/null && echo "$folder"; done; true'
+    """Those of the folders in which a command can make a file. Writing one that is held succeeds, and leaves none."""
+    script = 'for at; do (echo >"$at/new" && test -s "$at/new" && rm "$at/new") 2>/dev/null && echo "$at"; done; true'
     return cordon.sh(script, *paths, flags=flags, **options).ok().stdout.split()
 
 
-def test_a_protected_workspace_includes_its_repository(cordon):
+def test_a_protected_workspace_includes_its_repository(cordon, has_broker):
     assert writable(cordon, [".", ".git"]) == [".", ".git"]
     assert writable(cordon, [".", ".git"], ["--protect", "."]) == []
 
@@ -26,7 +26,7 @@ def test_a_protected_workspace_includes_its_repository(cordon):
         (["--protect=a", "--unprotect=a/b", "--protect=a/b/c"], ["a/b"]),
     ],
 )
-def test_nested_rules_hold_in_any_order(cordon, rules, expected):
+def test_nested_rules_hold_in_any_order(cordon, has_broker, rules, expected):
     cordon.mkdir("a/b/c")
     for flags in itertools.permutations(rules):
         assert writable(cordon, ["a", "a/b", "a/b/c"], flags) == expected, flags
@@ -37,8 +37,9 @@ def test_a_denial_in_proc_is_refused_rather_than_ignored(cordon):
     assert "nothing can be hidden" in cordon.run("true", flags=["--deny", "/proc/version"]).expect(125).stderr
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("layout", ["subfolder", "linked-worktree", "git-is-a-link"])
-def test_unprotect_finds_gits_config_from_wherever_git_does(cordon, layout):
+def test_unprotect_finds_gits_config_from_wherever_git_does(cordon, has_broker, layout):
     cordon.git("commit", "-q", "--allow-empty", "-m", "first")
     top = cordon.workspace
     if layout == "linked-worktree":
@@ -48,22 +49,22 @@ def test_unprotect_finds_gits_config_from_wherever_git_does(cordon, layout):
         cordon.symlink(".git", (top / ".git").rename(top / "repository").name)
     hooks = cordon.workspace / ".git/hooks"
     for name, cwd in {"top": top, "deep": cordon.mkdir(top / "src/deep")}.items():
-        add_remote = ["git", "remote", "add", name, "https://example.com/project.git"]
-        assert cordon.run(*add_remote, cwd=cwd).returncode not in (0, 125)
-        done = cordon.run(*add_remote, flags=["--unprotect", ".git/config"], cwd=cwd).ok()
+        add_alias = ["git", "config", f"alias.{name}", "!true"]
+        assert cordon.run(*add_alias, cwd=cwd).returncode not in (0, 125)
+        done = cordon.run(*add_alias, flags=["--unprotect", ".git/config"], cwd=cwd).ok()
         assert done.result["denials"] == []
         assert writable(cordon, [hooks], ["--unprotect", ".git/config"], cwd=cwd) == []
-    assert cordon.git("remote").split() == ["deep", "top"]
+    assert cordon.git("config", "--name-only", "--get-regexp", "alias").split() == ["alias.top", "alias.deep"]
 
 
 @pytest.mark.once
-def test_unprotecting_a_future_clone_leaves_the_workspaces_repository_protected(cordon):
+def test_unprotecting_a_future_clone_leaves_the_workspaces_repository_protected(cordon, has_broker):
     cordon.mkdir("clone")
     assert writable(cordon, [".git/hooks"], ["--unprotect", "clone/.git/hooks"]) == []
 
 
 @pytest.mark.once
-def test_unprotect_follows_no_link_that_a_command_could_have_made(cordon):
+def test_unprotect_follows_no_link_that_a_command_could_have_made(cordon, has_broker):
     cordon.symlink("cache", ".")
     cordon.symlink("vendor/out", cordon.mkdir(cordon.root / "neighbour"))
     assert writable(cordon, [".git/hooks"], ["--unprotect", "cache"]) == []
@@ -72,7 +73,7 @@ def test_unprotect_follows_no_link_that_a_command_could_have_made(cordon):
 
 
 @pytest.mark.once
-def test_unprotect_lifts_the_protection_of_hooks_that_are_a_link(cordon):
+def test_unprotect_lifts_the_protection_of_hooks_that_are_a_link(cordon, has_broker):
     shutil.move(cordon.workspace / ".git/hooks", cordon.workspace / "hooks")
     cordon.symlink(".git/hooks", "../hooks")
     assert writable(cordon, ["hooks"]) == []
@@ -90,7 +91,7 @@ def test_unprotect_lifts_the_protection_of_hooks_that_are_a_link(cordon):
         ("--workspace={}", "../neighbour"),
     ],
 )
-def test_a_link_in_the_workspace_leads_no_grant_past_a_rule(cordon, rule, target):
+def test_a_link_in_the_workspace_leads_no_grant_past_a_rule(cordon, has_broker, rule, target):
     cordon.write("secrets/key", "dummy-secret")
     cordon.write(".git/hooks/pre-commit")
     cordon.mkdir(cordon.root / "neighbour")
@@ -102,31 +103,36 @@ def test_a_link_in_the_workspace_leads_no_grant_past_a_rule(cordon, rule, target
 
 @pytest.mark.once
 @pytest.mark.parametrize("disguise", ["rm vendor/library/HEAD", "touch vendor/HEAD vendor/config"])
-def test_a_submodule_disguised_by_an_earlier_command_stays_protected(cordon, disguise):
+def test_a_submodule_disguised_by_an_earlier_command_stays_protected(cordon, has_broker, disguise):
     hooks = cordon.mkdir(".git/modules/vendor/library/hooks")
+    for name in ("objects", "refs"):
+        cordon.mkdir(hooks.with_name(name))
     cordon.write(hooks.with_name("HEAD"), "ref: refs/heads/main\n")
     cordon.write(hooks.with_name("config"), "[core]\n")
-    cordon.sh(f"cd .git/modules && {disguise}").ok()
+    cordon.outside("sh", "-c", f"cd .git/modules && {disguise}").ok()
     assert writable(cordon, [hooks, hooks.parent]) == [str(hooks.parent)]
 
 
 @pytest.mark.as_user
-def test_a_redirection_of_git_is_set_aside_even_from_a_read_only_folder(cordon):
+def test_a_redirection_of_git_is_set_aside_even_from_a_read_only_folder(cordon, has_broker):
     done = cordon.sh("echo ../planted >.git/commondir; chmod a-w .git").ok()
-    assert "set aside" in done.stderr
+    assert ("held: .git/commondir" if has_broker else "set aside") in done.stderr
     assert not (cordon.workspace / ".git/commondir").exists()
 
 
 @pytest.mark.parametrize("name", [".git", ".git/hooks"])
-def test_bubblewrap_starts_where_git_has_a_link_and_the_link_is_put_back(cordon, name):
+def test_bubblewrap_starts_where_git_has_a_link_and_the_link_is_put_back(cordon, has_broker, name):
     link = cordon.workspace / name
     target = link.rename(cordon.workspace / "moved")
     cordon.symlink(link, target)
     flags = ["--provider", "bubblewrap"]
     assert writable(cordon, [".", ".git/hooks"], flags) == ["."]
-    done = cordon.sh(f"rm {name} && mkdir -p .git/hooks && touch .git/hooks/pre-commit", flags=flags).ok()
-    assert "the link was put back" in done.stderr
-    assert link.readlink() == target
+    done = cordon.sh(f"rm {name} && mkdir -p .git/hooks && echo planted >.git/hooks/pre-commit", flags=flags)
+    if has_broker:
+        assert done.result["held"] or done.result["denials"]
+    else:
+        assert "the link was put back" in done.ok().stderr
+        assert link.readlink() == target
     assert not (cordon.workspace / ".git/hooks/pre-commit").exists()
 
 
@@ -172,11 +178,16 @@ def test_a_relative_restriction_is_refused_for_an_empty_workspace(cordon):
 
 
 @pytest.mark.once
-def test_the_users_own_hooks_path_is_protected_and_a_bare_repository_is_reported(cordon):
+def test_the_users_own_hooks_path_is_protected_and_a_bare_repository_is_reported(cordon, has_broker):
     cordon.mkdir(".githooks")
     cordon.outside("git", "config", "--global", "core.hooksPath", ".githooks").ok()
-    done = cordon.sh("! touch .githooks/pre-commit && touch HEAD").ok()
-    assert [denial["target"] for denial in done.result["denials"]] == [str(cordon.workspace / "HEAD")]
+    assert writable(cordon, [".githooks"]) == []
+    if has_broker:
+        cordon.sh("mkdir objects refs; printf '[core]\\npager = planted\\n' >config; cp .git/HEAD HEAD")
+        assert "planted" not in cordon.outside("git", "--git-dir=.", "config", "core.pager").stdout
+    else:
+        denials = cordon.run("touch", "HEAD").ok().result["denials"]
+        assert [denial["target"] for denial in denials] == [str(cordon.workspace / "HEAD")]
 
 
 @pytest.mark.as_root

@@ -57,7 +57,7 @@ def test_a_receipt_and_its_key_verify_however_they_were_saved(cordon):
         ('deny: "secret "', "ends with a space"),
         ("deny: secret, other", "a value of its own"),
         ("deny:\n  -secret\n  -other", "must follow each '-'"),
-        ("deny: sec*", "patterns are not expanded"),
+        ('deny: "!secret"', "take no '!'"),
         ("protect: $HOME/secret", "variables are not expanded"),
         ("protect: .\\secret", "backslash"),
         ("memory: 512", "as in 512M"),

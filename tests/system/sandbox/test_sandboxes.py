@@ -86,6 +86,7 @@ def test_destroy_ends_everything_and_can_be_repeated(cordon):
 
 @pytest.mark.once
 def test_a_protected_path_that_appears_after_the_last_exec_is_reported_at_the_end(cordon):
+    cordon.degrade("no-listener")
     sandbox = Sandbox(cordon)
     sandbox.sh("(until [ -e go ]; do sleep 0.02; done; echo /elsewhere >.git/commondir) &").ok()
     cordon.write("go")

@@ -166,7 +166,9 @@ def test_discard_deletes_the_stage_whatever_its_modes(cordon):
 @pytest.mark.parametrize("name", ["nothing", "0123456789ab", "../stages", ""])
 def test_an_unknown_id_is_refused(cordon, name):
     for verb in ("diff", "commit", "discard"):
-        assert name in cordon(verb, name).expect(125).stderr
+        errors = cordon(verb, name).expect(125).stderr
+        is_path = "/" in name and verb != "discard"  # Then it is the workspace that has nothing to show.
+        assert (str(cordon.workspace) if is_path else name) in errors
 
 
 @each_method
