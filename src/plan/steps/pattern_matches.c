@@ -22,7 +22,7 @@ static bool is_searched(const struct plan *plan, const struct guard_rule *rule, 
 {
     /* A stage's commit holds back what is protected. */
     bool staged = plan->policy->stage && rule->kind == RULE_PROTECT && path_within(base, plan->workspace);
-    return rule->pattern[0] && !staged && strcmp(rule->base, base) == 0;
+    return rule->kind <= RULE_PROTECT && rule->pattern[0] && !staged && strcmp(rule->base, base) == 0;
 }
 
 /* A folder that cannot be listed may hold a match, and then counts as one. */
@@ -102,6 +102,18 @@ static void cover_match(struct planner *planner, const char *source, bool denied
         cover_protected(planner, &found, ORIGIN_PROTECT, false);
 }
 
+/* The entry that a pattern has matched as a whole. It is covered with a broker too, since Landlock's rights follow the
+ * view. */
+static const struct entry *matched_grant(const struct plan *plan, const struct guard_rule *rule)
+{
+    const struct entry *entry =
+        rule->pattern[0] || rule->kind > RULE_PROTECT ? NULL : view_find(&plan->view, rule->base);
+    if (!entry || entry->kind != ENTRY_BIND || S_ISLNK(entry->mode) || entry->origin == ORIGIN_PIN ||
+        strcmp(entry->path, rule->base) != 0)
+        return NULL;
+    return rule->kind == RULE_DENY || entry->writable ? entry : NULL;
+}
+
 int step_pattern_matches(struct planner *planner, cordon_error *error)
 {
     struct plan *plan = planner->plan;
@@ -110,14 +122,12 @@ int step_pattern_matches(struct planner *planner, cordon_error *error)
     AUTO(strings_free) struct strings protected = { 0 };
     size_t names_seen = 0;
     int status = 0;
-    for (size_t i = 0; !plan->needs_broker && i < plan->rules.rule_count; i++) {
+    for (size_t i = 0; i < plan->rules.rule_count; i++) {
         const struct guard_rule *rule = &plan->rules.rules[i];
-        const struct entry *entry = rule->pattern[0] ? NULL : view_find(&plan->view, rule->base);
-        /* The pattern matched a grant as a whole. */
-        if (entry && entry->kind == ENTRY_BIND && strcmp(entry->path, rule->base) == 0 &&
-            (rule->kind == RULE_DENY || (rule->kind == RULE_PROTECT && entry->writable)))
-            strings_add(rule->kind == RULE_DENY ? &denied : &protected, entry->source);
-        if (is_searched(plan, rule, rule->base) && !strings_contain(&bases, rule->base))
+        const struct entry *grant = matched_grant(plan, rule);
+        if (grant)
+            strings_add(rule->kind == RULE_DENY ? &denied : &protected, grant->source);
+        if (!plan->needs_broker && is_searched(plan, rule, rule->base) && !strings_contain(&bases, rule->base))
             strings_add(&bases, rule->base);
     }
     for (size_t i = 0; status == 0 && i < bases.count; i++)

@@ -48,6 +48,14 @@ def test_the_file_api_writes_it(cordon, granted):
     assert granted.read_text() == "copied\n"
 
 
+@pytest.mark.once
+def test_a_pattern_that_matches_it_wins(cordon, granted):
+    for rule, shown in (("--deny", ""), ("--protect", "first\n")):
+        flags = ["--write", granted, rule, "~/.tool/set*"]
+        assert cordon.sh('cat "$1"; echo more >>"$1"', granted, flags=flags).stdout == shown
+        assert granted.read_text() == "first\n"
+
+
 def test_a_link_in_its_place_is_not_followed(cordon, granted):
     sandbox = Sandbox(cordon, "--write", granted)
     granted.unlink()
