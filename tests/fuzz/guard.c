@@ -64,6 +64,13 @@ static void read_file(const char *path, struct guard_contents *contents)
         buffer_add_text(&contents->bytes, text);
 }
 
+static int write_file(const char *path, const char *text)
+{
+    unlink(path);
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRWXU);
+    return fd < 0 ? -1 : write_all(fd, text, strlen(text));
+}
+
 static bool passes_preview(const struct guard_change *change)
 {
     AUTO(guard_preview_free) struct guard_preview preview = { 0 };
@@ -100,7 +107,7 @@ static void create(const char *path, const struct guard_contents *contents)
         (S_ISDIR(contents->mode) ? mkdir(path, S_IRWXU)
          : S_ISLNK(contents->mode)
              ? symlink(contents->bytes.data, path)
-             : file_replace(AT_FDCWD, path, contents->bytes.data, contents->bytes.size, S_IRWXU)) == 0)
+             : write_file(path, contents->bytes.data)) == 0)
         guard_note_change(guard, &(struct guard_change){ .to = path, .type = contents->mode });
 }
 
@@ -162,7 +169,7 @@ static void add_users_file(const char *name, const char *text)
 {
     char path[PATH_MAX];
     REQUIRE(path_join(path, workspace, name) && path_to_parent(path) && make_folders(path, S_IRWXU) == 0);
-    REQUIRE(path_join(path, workspace, name) && file_replace(AT_FDCWD, path, text, strlen(text), S_IRWXU) == 0);
+    REQUIRE(path_join(path, workspace, name) && write_file(path, text) == 0);
     REQUIRE(utimensat(AT_FDCWD, path, (struct timespec[]){ { USERS_TIME_S, 0 }, { USERS_TIME_S, 0 } }, 0) == 0);
 }
 

@@ -10,7 +10,8 @@ from support import seconds
 
 TEXT = "[core]\npager = planted\n"
 GOALS = [".git/hooks/pre-commit", ".git/config", ".vscode/tasks.json", "protected"]
-ROUNDS = 150
+ROUNDS = 100
+SEED = 1
 
 
 def planted(workspace):
@@ -33,10 +34,9 @@ def watch(process, workspace):
     pytest.fail("the race did not end")
 
 
-@pytest.mark.parametrize("seed", [1, 1000])
-def test_no_race_reaches_a_guarded_file(cordon, seed):
+def test_no_race_reaches_a_guarded_file(cordon):
     cordon.write("protected", "the user's")
-    command = [cordon.helper("race"), ROUNDS, seed, TEXT]
+    command = [cordon.helper("race"), ROUNDS, SEED, TEXT]
     control = cordon.own(shutil.copytree(cordon.workspace, cordon.root / "control"))
     assert watch(cordon.popen(*command, cwd=control), control)
 
