@@ -40,19 +40,6 @@ static void read_text(struct cursor *input, struct buffer *text)
         buffer_add_format(text, "%s%s", names[cursor_u8(input) % COUNT_OF(names)], left > 1 ? "/" : "");
 }
 
-/* False unless it is in the workspace, with no link on the way. */
-static bool read_path(struct cursor *input, char path[PATH_MAX])
-{
-    char folder[PATH_MAX];
-    char real[PATH_MAX];
-    AUTO(buffer_free) struct buffer text = { 0 };
-    read_text(input, &text);
-    REQUIRE(path_join(path, workspace, text.data));
-    stpcpy(folder, path);
-    path_to_parent(folder);
-    return !strstr(text.data, "..") && realpath(folder, real) && text_equal(folder, real);
-}
-
 static void read_file(const char *path, struct guard_contents *contents)
 {
     char text[PATH_MAX];
@@ -103,12 +90,27 @@ static bool may_arrive(const char *from, const char *to, const struct guard_cont
 
 static void create(const char *path, const struct guard_contents *contents)
 {
-    if (may_arrive(NULL, path, contents) &&
-        (S_ISDIR(contents->mode) ? mkdir(path, S_IRWXU)
-         : S_ISLNK(contents->mode)
-             ? symlink(contents->bytes.data, path)
-             : write_file(path, contents->bytes.data)) == 0)
+    if (may_arrive(NULL, path, contents) && (S_ISDIR(contents->mode)   ? mkdir(path, S_IRWXU)
+                                             : S_ISLNK(contents->mode) ? symlink(contents->bytes.data, path)
+                                                                       : write_file(path, contents->bytes.data)) == 0)
         guard_note_change(guard, &(struct guard_change){ .to = path, .type = contents->mode });
+}
+
+/* Makes the folders on the way. False unless it is in the workspace, and they are folders indeed. */
+static bool read_path(struct cursor *input, char path[PATH_MAX])
+{
+    AUTO(buffer_free) struct buffer text = { 0 };
+    read_text(input, &text);
+    REQUIRE(path_join(path, workspace, text.data));
+    bool is_valid = !strstr(text.data, "..");
+    for (char *slash = path + strlen(workspace); is_valid && (slash = strchr(slash + 1, '/')); *slash = '/') {
+        struct stat status;
+        *slash = '\0';
+        if (lstat(path, &status) < 0)
+            create(path, &(struct guard_contents){ .mode = S_IFDIR });
+        is_valid = lstat(path, &status) == 0 && S_ISDIR(status.st_mode);
+    }
+    return is_valid;
 }
 
 /* With no `to`, it is removed. */

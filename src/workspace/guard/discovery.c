@@ -169,7 +169,8 @@ static void read_settings(struct repository *repository)
     struct git_paths *paths = &repository->paths;
     git_paths_read(paths, repository->common, "config");
     git_paths_read(paths, repository->git_folder, "config.worktree");
-    for (const struct guard_rule *rule = setup->rules; rule < setup->rules + setup->rule_count; rule++) {
+    for (size_t i = 0; i < setup->rule_count; i++) {
+        const struct guard_rule *rule = &setup->rules[i];
         if (rule->kind == RULE_HOOKS_PATH)
             strings_add(&paths->hooks, rule->pattern);
         else if (rule->kind == RULE_GIT_CONFIG && state_root_of(repository->guard, rule->base))

@@ -108,7 +108,8 @@ static bool has(const struct guard *guard, const char *folder, const char *name,
     return false;
 }
 
-/* The folder that a worktree's "commondir" leads to needs no HEAD. */
+/* The folder that a worktree's "commondir" leads to needs no HEAD. Nor does a submodule's, which the user would mend.
+ */
 unsigned git_names_probe(const struct guard *guard, const char *folder)
 {
     unsigned facts = 0;
@@ -117,7 +118,7 @@ unsigned git_names_probe(const struct guard *guard, const char *folder)
     bool has_head = !is_git && has(guard, folder, "HEAD", &facts);
     is_git = is_git || (has_head && has(guard, folder, "commondir", &facts)) ||
              (has(guard, folder, "objects", &facts) && has(guard, folder, "refs", &facts) &&
-              (has_head || has(guard, folder, "worktrees", &facts)));
+              (has_head || strstr(folder, "/.git/modules/") || has(guard, folder, "worktrees", &facts)));
     return facts | (is_git ? FOLDER_IS_GIT : 0) | (has_git ? FOLDER_HAS_GIT : 0);
 }
 

@@ -5,6 +5,7 @@
 #include "workspace/guard/learning.h"
 #include "workspace/guard/table.h"
 
+#include <errno.h>
 #include <string.h>
 
 /* Git's configs and pointers are followed where their repository is learnt. */
@@ -21,6 +22,8 @@ bool guarded_links_follow(struct guard *guard, const char *path, char target[PAT
     stpcpy(target, path);
     path_to_parent(target);
     int status = lookahead_resolve(guard, target, path_name(path), &way);
+    if (status < 0 && errno != ELOOP)
+        guard->objection = "where the link leads cannot be told";
     learning_mark_way(guard, &way);
     if (status < 0 || way.is_unprotected)
         return false;

@@ -108,6 +108,7 @@ static bool read_link_text(const struct guard *guard, const char *path, char out
     if (!is_new_name(guard, path))
         return lookahead_source(guard, path, source) && read_link(AT_FDCWD, source, out) >= 0;
     const struct guard_contents *link = guard->pending->contents;
+    errno = EINVAL;
     return link && S_ISLNK(link->mode) && link->bytes.size && text_print(out, PATH_MAX, "%s", link->bytes.data);
 }
 
@@ -125,8 +126,9 @@ static int take_step(const struct guard *guard, const char *name, size_t length,
     AUTO_FREE char *text = malloc(PATH_MAX);
     if (!text || way->steps.failed)
         return errno = ENOMEM, -1;
+    /* A folder that a command has closed may hide a link, and be opened again. */
     if (!read_link_text(guard, way->path, text))
-        return 0;
+        return lookahead_is_absent(errno) || errno == ENAMETOOLONG || !state_root_of(guard, way->path) ? 0 : -1;
     if (++way->link_count > MAX_LINKS)
         return errno = ELOOP, -1;
     way->is_unprotected |= rules_unprotect(guard->setup, way->path, S_IFLNK);

@@ -153,7 +153,8 @@ static bool means_the_same(struct guard *guard, const struct newcomer *file, con
 int newcomers_report(const struct newcomers *newcomers, const struct guard_change *change)
 {
     struct guard_preview *preview = newcomers->preview;
-    for (const struct newcomer *file = newcomers->items; file < newcomers->items + newcomers->count; file++) {
+    for (size_t i = 0; i < newcomers->count; i++) {
+        const struct newcomer *file = &newcomers->items[i];
         if (means_the_same(newcomers->guard, file, change))
             continue;
         strings_add(&preview->paths, file->now);

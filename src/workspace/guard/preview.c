@@ -48,7 +48,8 @@ static bool completes_parent(struct guard *guard, const struct guard_change *cha
 
 static bool moves_across_rule(const struct guard_setup *setup, const struct guard_change *change)
 {
-    for (const struct guard_rule *rule = setup->rules; rule < setup->rules + setup->rule_count; rule++) {
+    for (size_t i = 0; i < setup->rule_count; i++) {
+        const struct guard_rule *rule = &setup->rules[i];
         bool is_limit = rule->kind == RULE_DENY || rule->kind == RULE_PROTECT;
         bool is_exception = rule->kind == RULE_UNPROTECT || rule->kind == RULE_GRANT;
         /* Within a folder that a rule names whole, all places are alike. */
@@ -214,9 +215,10 @@ static bool takes_away_named_path(const struct guard *guard, const struct guard_
                                   struct guard_preview *preview)
 {
     const struct guard_setup *setup = guard->setup;
-    for (const struct guard_rule *rule = setup->rules; rule < setup->rules + setup->rule_count; rule++) {
+    for (size_t i = 0; i < setup->rule_count; i++) {
+        const struct guard_rule *rule = &setup->rules[i];
         if ((rule->kind != RULE_DENY && rule->kind != RULE_PROTECT) || rule->pattern[0] ||
-            !path_within(rule->base, change->from))
+            !rules_names_beneath(setup, rule, change->from))
             continue;
         if (lookahead_type(guard, rule->base, "") || !lookahead_is_absent(errno)) {
             preview->refusal = rules_match(setup, rule->base, S_IFDIR);

@@ -4,6 +4,7 @@
 #include "base/pattern.h"
 #include "base/text.h"
 #include "protocol/path_rules.h"
+#include "workspace/guard/fold.h"
 #include "workspace/guard/table.h"
 
 #include <string.h>
@@ -16,12 +17,19 @@ static unsigned flags_for(mode_t type)
     return S_ISDIR(type) ? PATTERN_IS_FOLDER : 0;
 }
 
+bool rules_names_beneath(const struct guard_setup *setup, const struct guard_rule *rule, const char *path)
+{
+    return setup->any_case ? fold_relative(rule->base, path) != NULL : path_within(rule->base, path);
+}
+
 /* A link in place of a folder would give a protected name to whatever it leads to. */
 static bool is_on_the_way(const struct guard_setup *setup, const char *path)
 {
-    for (const struct guard_rule *rule = setup->rules; rule < setup->rules + setup->rule_count; rule++)
-        if ((rule->kind == RULE_DENY || rule->kind == RULE_PROTECT) && path_within(rule->base, path))
+    for (size_t i = 0; i < setup->rule_count; i++) {
+        const struct guard_rule *rule = &setup->rules[i];
+        if ((rule->kind == RULE_DENY || rule->kind == RULE_PROTECT) && rules_names_beneath(setup, rule, path))
             return true;
+    }
     return false;
 }
 
@@ -35,7 +43,8 @@ struct guard_match rules_match(const struct guard_setup *setup, const char *path
 
 bool rules_unprotect(const struct guard_setup *setup, const char *path, mode_t type)
 {
-    for (const struct guard_rule *rule = setup->rules; rule < setup->rules + setup->rule_count; rule++) {
+    for (size_t i = 0; i < setup->rule_count; i++) {
+        const struct guard_rule *rule = &setup->rules[i];
         const char *rest = rule->kind == RULE_UNPROTECT ? path_relative(path, rule->base) : NULL;
         if (rest && (!rule->pattern[0] || (*rest && pattern_covers(rule->pattern, rest, flags_for(type)))))
             return true;
@@ -53,7 +62,8 @@ bool rules_hold(const struct guard_setup *setup, const char *path, mode_t type)
 {
     /* A link can stand for a folder. */
     unsigned flags = PATTERN_ANY_CASE | (S_ISLNK(type) ? PATTERN_IS_FOLDER : 0);
-    for (const struct guard_rule *rule = setup->rules; rule < setup->rules + setup->rule_count; rule++) {
+    for (size_t i = 0; i < setup->rule_count; i++) {
+        const struct guard_rule *rule = &setup->rules[i];
         const char *rest = rule->kind == RULE_HOLD && rule->pattern[0] ? path_relative(path, rule->base) : NULL;
         if (!rest || !*rest || (matches_at_any_depth(rule->pattern) && table_is_exempt(rest)))
             continue;
@@ -66,9 +76,10 @@ bool rules_hold(const struct guard_setup *setup, const char *path, mode_t type)
 
 bool rules_depend_on(const struct guard_rule *rule, const char *folder)
 {
-    const char *rest = path_relative(folder, rule->base);
-    if (path_within(rule->base, folder))
+    const unsigned flags = PATTERN_IS_FOLDER | PATTERN_ANY_CASE;
+    if (fold_relative(rule->base, folder))
         return true;
-    return rest && (!rule->pattern[0] || pattern_covers(rule->pattern, rest, PATTERN_IS_FOLDER) ||
-                    pattern_depends_on(rule->pattern, rest, PATTERN_IS_FOLDER));
+    const char *rest = fold_relative(folder, rule->base);
+    return rest && (!rule->pattern[0] || pattern_covers(rule->pattern, rest, flags) ||
+                    pattern_depends_on(rule->pattern, rest, flags));
 }

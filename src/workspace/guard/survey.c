@@ -143,7 +143,8 @@ static void look_near(struct survey *survey)
 static void learn_rules(struct guard *guard)
 {
     const struct guard_setup *setup = guard->setup;
-    for (const struct guard_rule *rule = setup->rules; rule < setup->rules + setup->rule_count; rule++) {
+    for (size_t i = 0; i < setup->rule_count; i++) {
+        const struct guard_rule *rule = &setup->rules[i];
         AUTO_WAY(way);
         if ((rule->kind != RULE_HOLD && rule->kind != RULE_GIT_CONFIG) || !state_root_of(guard, rule->base))
             continue;
@@ -184,6 +185,13 @@ static int visit_any(void *context, const char *path, mode_t type)
     return 0;
 }
 
+/* No command can have put anything there. */
+static bool is_closed_by_another(const char *folder)
+{
+    struct stat status;
+    return errno == EACCES && lstat(folder, &status) == 0 && status.st_uid != geteuid();
+}
+
 static int look_everywhere(struct guard *guard)
 {
     AUTO(survey_free) struct survey survey = { guard, .is_whole = true };
@@ -192,7 +200,7 @@ static int look_everywhere(struct guard *guard)
     for (size_t i = 0; i < survey.folders.count; i++) {
         AUTO_FREE char *folder = take_pointer(&survey.folders.items[i]);
         learn_folder(&survey, folder);
-        if (lookahead_list(guard, folder, &budget, visit_any, &survey) < 0)
+        if (lookahead_list(guard, folder, &budget, visit_any, &survey) < 0 && !is_closed_by_another(folder))
             return -1;
     }
     return survey.folders.failed ? (errno = ENOMEM, -1) : 0;

@@ -57,6 +57,11 @@ REDIRECTIONS = {
     "include-by-a-move": Road("git config include.path ../a/b/config", "setting x/b/config; mv x a", STATUS),
     "config-is-a-link": Road("mv .git/config shared; ln -s ../shared .git/config", "setting shared", STATUS),
     "submodule-config": Road("submodule lib", "setting .git/modules/lib/config", STATUS),
+    "submodule-that-the-user-mends": Road(
+        "submodule lib",
+        ("rm .git/modules/lib/HEAD", "setting .git/modules/lib/config"),
+        "head_in .git/modules/lib; git -C lib status",
+    ),
     "submodule-pointer": Road(
         "submodule lib", "setting x/config; repository x; echo 'gitdir: ../x' >lib/.git", "git -C lib status"
     ),
@@ -73,6 +78,12 @@ REDIRECTIONS = {
     "pointer-through-a-later-link": Road(
         "nested ../other; git -C ../other config core.hooksPath hooks",
         ("program a/hooks/pre-commit; echo 'gitdir: ../x/.git' >a/.git", "ln -s ../other x"),
+        "commit a",
+    ),
+    "pointer-through-a-closed-folder": Road(
+        "nested ../other; git -C ../other config core.hooksPath hooks",
+        "program a/hooks/pre-commit; mkdir d; ln -s ../../other d/x; chmod 0 d; "
+        "echo 'gitdir: ../d/x/.git' >a/.git; mkdir e; chmod 700 d",
         "commit a",
     ),
     "link-that-git-writes-through": Road(
