@@ -67,7 +67,8 @@ void guard_setup_put(struct buffer *body, const struct guard_setup *setup);
 void guard_setup_get(struct cursor *body, struct guard_setup *setup);
 void guard_setup_free(struct guard_setup *setup);
 
-/* A message's id is the slot whose command made the call, or from here up a file operation's. */
+/* A message's id is the slot whose command made the call, or from here up a file operation's. Its flags are 0,
+ * or the place on which the broker waits (os/cpu_pin.h): saves come by the thousand, and are quicker on one CPU. */
 #define GUARD_FIRST_FILE_SLOT UINT32_C(0x80000000)
 
 enum guard_save_reason {

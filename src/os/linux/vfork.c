@@ -1,7 +1,8 @@
 #include "os/vfork.h"
 
-#include "os/linux/cpu_pin.h"
+#include "os/cpu_pin.h"
 
+#include <sched.h>
 #include <signal.h>
 
 enum { STACK_BYTES = 64 * 1024 };

@@ -6,7 +6,7 @@
  * and seccomp. */
 #include "base/scope.h"
 #include "base/text.h"
-#include "os/linux/cpu_pin.h"
+#include "os/cpu_pin.h"
 #include "os/linux/privileges.h"
 #include "os/socket.h"
 #include "providers/common/host_kernel.h"

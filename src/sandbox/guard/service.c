@@ -2,7 +2,9 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/cpu_pin.h"
 #include "os/thread.h"
+#include "os/wait.h"
 #include "protocol/file_api.h"
 #include "sandbox/guard/requests.h"
 #include "workspace/undo/undo.h"
@@ -96,8 +98,13 @@ static void *serve(void *owner)
     struct guard_service *service = owner;
     AUTO(buffer_free) struct buffer storage = { 0 };
     struct message message;
-    while (message_receive(service->socket, &message, &storage, -1, NULL) == 0 && answer(service, &message) == 0)
-        continue;
+    struct cpu_pin pin = { 0 };
+    while (wait_ready(service->socket, POLLIN, -1) &&
+           message_receive(service->socket, &message, &storage, -1, NULL) == 0) {
+        cpu_pin_follow(&pin, message.flags);
+        if (answer(service, &message) < 0)
+            break;
+    }
     shutdown(service->socket, SHUT_RDWR);
     return NULL;
 }

@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "guest/linux/broker/context.h"
+#include "os/cpu_pin.h"
 
 #include <fcntl.h>
 
@@ -35,6 +36,10 @@ int keeper_link_ask_with(uint32_t slot, enum guard_message_type type, const stru
         return ENOMEM;
     for (size_t i = 0; i < fd_count; i++)
         message_add_fd(&request, fcntl(fds[i], F_DUPFD_CLOEXEC, 0));
+    AUTO(cpu_pin_release) struct cpu_pin pin = { 0 };
+    if (type == GUARD_SAVE)
+        cpu_pin_set(&pin, 0);
+    request.flags = pin.place <= UINT8_MAX ? (uint8_t)pin.place : 0;
     int status = message_send(keeper_socket, &request, body, -1, NULL);
     /* The keeper may be suspended, which is just when the guest's own timeout and limits are needed. */
     if (status >= 0)

@@ -2,7 +2,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "os/linux/cpu_pin.h"
+#include "os/cpu_pin.h"
 #include "os/socket.h"
 
 #include <fcntl.h>
