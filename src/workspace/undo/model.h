@@ -136,6 +136,12 @@ static inline bool model_is_folder(const struct model_file *file)
     return file && S_ISDIR(file->first.mode);
 }
 
+/* Otherwise an undo flushes whole file systems at its end. */
+static inline bool model_flushes_singly(const struct model *model)
+{
+    return model->entry_count <= CHANGES_FLUSH_SINGLY_MAX;
+}
+
 /* Whether the entry is one that an undo changes. */
 static inline bool model_is_undone(const struct model_entry *entry)
 {

@@ -54,7 +54,9 @@ static int write_contents(const struct model *model, const struct model_file *fi
 {
     AUTO_CLOSE int from = old_version_open_contents(model, file);
     AUTO_CLOSE int to = from < 0 ? -1 : descriptor_reopen(fd, O_WRONLY | O_TRUNC);
-    return to < 0 ? -1 : file_copy_contents(from, to, model->is_interruptible ? interrupt_is_pending : NULL);
+    if (to < 0 || file_copy_contents(from, to, model->is_interruptible ? interrupt_is_pending : NULL) < 0)
+        return -1;
+    return model_flushes_singly(model) && fsync(to) < 0 && errno != EINVAL ? -1 : 0;
 }
 
 /* EPERM: it is another's, or the file system has no modes. The contents are worth having all the same. */

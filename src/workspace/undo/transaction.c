@@ -84,7 +84,7 @@ static int flush(const struct model *model, cordon_error *error)
     bool has_copies[COUNT_OF(model->tops)] = { false };
     for (const struct model_file *file = model->files; file; file = file->next)
         has_copies[file->root] |= (file->is_fresh || file->is_rewritten) && !file->held;
-    for (size_t root = 0; root < COUNT_OF(has_copies); root++)
+    for (size_t root = 0; !model_flushes_singly(model) && root < COUNT_OF(has_copies); root++)
         if (has_copies[root] && filesystem_sync(model->step->roots[root].host) < 0)
             return fail_errno(error, "write to '%s'", model->step->roots[root].path);
     return 0;

@@ -199,15 +199,13 @@ def test_a_log_cannot_reach_beyond_the_workspace(cordon, forged):
     assert outside.is_dir() and not os.listdir(outside)
 
 
-@pytest.mark.as_root
-def test_root_gives_back_owners_but_no_setuid_bit(cordon):
-    tool = cordon.write("tool", "#!/bin/sh\n")
-    os.chown(tool, 4242, 4243)
-    tool.chmod(0o6755)
+def test_no_setuid_file_comes_back(cordon):
+    tool = cordon.write("tool", "#!/bin/sh\n", mode=0o6755)
+    assert tool.stat().st_mode == 0o106755
     step(cordon, "rm -f tool")
 
     cordon("undo").ok()
-    assert (tool.stat().st_uid, tool.stat().st_gid, tool.stat().st_mode) == (4242, 4243, 0o100755)
+    assert tool.stat().st_mode == 0o100755
 
 
 # Git

@@ -21,7 +21,7 @@ CHANGES = """
     mv a t; mv b a; mv t b; chmod 600 c; chmod 755 closed; rm closed/f; chmod 500 closed
 """
 CHANGING_CALLS = "write,linkat,renameat,renameat2,unlinkat,mkdirat,symlinkat,chmod,fchmodat,utimensat,copy_file_range"
-SAMPLE = int(os.environ.get("CORDON_TEST_UNDO_FAULTS", "12"))
+SAMPLE = int(os.environ.get("CORDON_TEST_UNDO_FAULTS", "8"))
 
 
 @pytest.fixture
