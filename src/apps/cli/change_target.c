@@ -98,6 +98,8 @@ int change_target_find(struct call *call, enum change_purpose purpose, struct ch
                                                      purpose == TARGET_TO_COMMIT ? CORDON_FIND_HELD : 0, &call->error),
                                     &call->error);
         if (!target->step) {
+            if (!subject && call->operands.count && !target->guess)
+                error_prefix(&call->error, "'%.200s' is taken as a path", call->operands.items[0]);
             change_target_explain_guess(call, target);
             return -call->error.code;
         }
