@@ -1,4 +1,4 @@
-/* What the front ends say of steps without acting on one. */
+/* What the front ends ask about steps without acting on one. */
 #include "api/steps.h"
 
 #include "api/step_choice.h"
@@ -83,4 +83,16 @@ void steps_name_held(const char *sandbox_id, int64_t since_ms, struct strings *l
             unnamed += name_held(&listing, listing.entries[i].id, &named, lines);
     if (unnamed)
         strings_add_format(lines, "held: %zu more files; `cordon steps` lists the steps that hold them", unnamed);
+}
+
+void steps_await_ended(const char *sandbox_id, int64_t since_ms)
+{
+    AUTO_STEP_LISTING listing = NO_STEP_LISTING;
+    step_listing_load(&listing, false, NULL);
+    for (size_t i = 0; i < listing.count && listing.entries[i].began_us / 1000 >= since_ms; i++) {
+        AUTO_STEP step = NO_STEP;
+        if (strcmp(listing.entries[i].sandbox, sandbox_id) == 0 &&
+            step_open_at(&step, listing.steps, listing.entries[i].id, STEP_UNLOCKED, NULL) == 0)
+            step_require_ended(&step, NULL);
+    }
 }

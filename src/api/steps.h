@@ -19,6 +19,10 @@ unsigned steps_identify(const char *word);
  * after `since_ms` count. */
 void steps_name_held(const char *sandbox_id, int64_t since_ms, struct strings *lines);
 
+/* The step of a file operation ends a moment after its reply. This waits for that, so that the next cannot overlap it.
+ */
+void steps_await_ended(const char *sandbox_id, int64_t since_ms);
+
 /* For a caller that is trusted no more than the sandbox. `step_id` is one of the sandbox's own steps, or NULL. */
 
 /* As cordon_step_diff, of its last step by default. */

@@ -73,6 +73,7 @@ int file_tools_write(struct mcp_session *session, json_t *id, const json_t *argu
     if (!file || cordon_file_write(file, json_string_value(content), json_string_length(content), error) < 0 ||
         cordon_file_finish(file, error) < 0)
         return -error->code;
+    steps_await_ended(cordon_sandbox_id(session->sandbox), began_ms);
     steps_name_held(cordon_sandbox_id(session->sandbox), began_ms, &held);
     buffer_add_format(&text, "Wrote %zu bytes to %s", json_string_length(content), path);
     for (size_t i = 0; i < held.count; i++)

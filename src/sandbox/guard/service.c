@@ -178,13 +178,20 @@ void guard_service_add_denials(struct guard_step *step, struct denials *denials)
     pthread_mutex_unlock(&step->service->lock);
 }
 
-void guard_service_report(struct guard_step *step, bool has_processes, json_t *result)
+void guard_service_finish_step(struct guard_step *step)
 {
     if (!step)
         return;
     pthread_mutex_lock(&step->service->lock);
-    if (!has_processes)
-        finish_step(step);
+    finish_step(step);
+    pthread_mutex_unlock(&step->service->lock);
+}
+
+void guard_service_report(struct guard_step *step, json_t *result)
+{
+    if (!step)
+        return;
+    pthread_mutex_lock(&step->service->lock);
     if (step->recording)
         recording_report(step->recording, result);
     pthread_mutex_unlock(&step->service->lock);

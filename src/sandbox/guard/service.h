@@ -16,6 +16,7 @@ void guard_service_close(struct guard_service *service);
 /* What the command in `slot` changes from now on is one step. These accept NULL for a sandbox with no broker. */
 struct guard_step *guard_service_begin_step(struct guard_service *service, uint32_t slot, const struct strings *argv);
 void guard_service_add_denials(struct guard_step *step, struct denials *denials);
-/* Unless processes of the command's are still running, the step can be undone from now on. */
-void guard_service_report(struct guard_step *step, bool has_processes, json_t *result);
+/* The command's last process has gone, so the step can be undone from now on. */
+void guard_service_finish_step(struct guard_step *step);
+void guard_service_report(struct guard_step *step, json_t *result);
 void guard_service_end_step(struct guard_step *step);

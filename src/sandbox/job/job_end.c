@@ -75,7 +75,7 @@ static void finish(struct job *job)
     protection_audit_run(job->keeper, &job->denials, !has_processes(keeper));
     guard_service_add_denials(job->guard_step, &job->denials);
     AUTO_JSON json_t *result = job_result_make(job);
-    guard_service_report(job->guard_step, job->slot != NULL, result);
+    guard_service_report(job->guard_step, result);
     streams_leave(&job->streams, job->slot != NULL);
     if (keeper->listener && keeper->listener->job_finished)
         keeper->listener->job_finished(keeper->owner, job, result);
@@ -137,6 +137,7 @@ struct slot_entry *job_end_leave_slot(struct job *job)
         timer_start(job->keeper->loop, &job->step, LAST_OUTPUT_MS);
         streams_flush(&job->streams);
     }
+    guard_service_finish_step(job->guard_step);
     job->slot->job = NULL;
     return take_pointer(&job->slot);
 }
