@@ -30,16 +30,17 @@ def guard():
     return [
         changes("", f"{store}; plant a/config; plant a/HEAD; mkdir a/worktrees; remove a/config; plant a/HEAD"),
         changes("", "mkdir a; plant a/pre-commit; move a .git/hooks; link .git/hooks ../a; move b a"),
-        changes("", "mkdir node_modules; mkdir node_modules/.vscode; plant node_modules/.vscode/tasks.json; move node_modules a"),
+        changes("", "plant node_modules/.vscode/tasks.json; move node_modules a"),
         changes("", "mkdir free; mkdir free/.git; plant free/.git/config; move free/.git b/.git"),
         changes("", "mkdir .git/worktrees; mkdir .git/worktrees/a; plant .git/worktrees/a/HEAD; "
                     "point .git/worktrees/a/commondir ../..; point .git/worktrees/a/gitdir ../../../b/.git; "
                     "point b/.git ../.git/worktrees/a; move .git/worktrees a"),
         changes("", "write .git/config [remote \"a\"]\nurl = https://example.com/a\n[core]\nworktree = ../b\n"),
+        changes("", "link .git/commondir/config a"),
         changes(hooks, "mkdir a; mkdir a/h; plant a/h/pre-commit; point a/.git ../.git; move .git a/.git"),
         changes(hooks, "mkdir a; mkdir a/h; plant a/h/pre-commit; point a/.git ../_; link _ .git; move .git _"),
         changes("[core]\nhooksPath = a/_\n", "mkdir h; plant h/pre-commit; move h a; link a h"),
-        changes("[include]\npath = ../a/b\n", "mkdir h; plant h/b; move h a; link a h; mkdir a; write a/b [user]\nname = a"),
+        changes("[include]\npath = ../a/b\n", "plant h/b; move h a; link a h; write a/b [user]\nname = a"),
         changes("[alias]\na = !sh -c '\"$(pwd)/a/b\" x' && env A=1 ./h\n", "plant h; mkdir _; plant _/b; move _ a"),
     ]  # fmt: skip
 

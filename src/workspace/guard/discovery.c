@@ -169,6 +169,9 @@ static void read_settings(struct repository *repository)
     struct git_paths *paths = &repository->paths;
     git_paths_read(paths, repository->common, "config");
     git_paths_read(paths, repository->git_folder, "config.worktree");
+    /* It counts again as soon as "commondir" is removed. */
+    if (!text_equal(repository->common, repository->git_folder))
+        git_paths_read(paths, repository->git_folder, "config");
     for (size_t i = 0; i < setup->rule_count; i++) {
         const struct guard_rule *rule = &setup->rules[i];
         if (rule->kind == RULE_HOOKS_PATH)
@@ -195,7 +198,8 @@ static void learn_own_hooks(struct repository *repository)
 /* Hooks run in the work tree, or in the git folder: for a push, and where there is no work tree. */
 static void learn_repository(struct repository *repository, const char *work_tree)
 {
-    if (!follow_pointer(repository, repository->git_folder, "commondir", repository->common))
+    if (S_ISDIR(lookahead_type(repository->guard, repository->git_folder, "commondir")) ||
+        !follow_pointer(repository, repository->git_folder, "commondir", repository->common))
         stpcpy(repository->common, repository->git_folder);
     read_settings(repository);
     learn_own_hooks(repository);

@@ -50,7 +50,7 @@ bool pointers_find_common(const struct guard *guard, const char *work_tree, char
     if (pointers_follow(guard, work_tree, ".git", &way) <= 0)
         return false;
     stpcpy(out, way.path);
-    if (pointers_follow(guard, out, "commondir", &way) > 0)
+    if (!S_ISDIR(lookahead_type(guard, out, "commondir")) && pointers_follow(guard, out, "commondir", &way) > 0)
         stpcpy(out, way.path);
     return true;
 }

@@ -142,7 +142,8 @@ OTHER_ROADS = {
     "hooks-moved-in": Road("", "program x/pre-commit; rm -r .git/hooks; mv x .git/hooks", COMMIT),
     "hooks-exchanged": Road(
         "",
-        "program x/pre-commit; python3 -c \"import ctypes; ctypes.CDLL(None).renameat2(-100, b'x', -100, b'.git/hooks', 2)\"",
+        "program x/pre-commit; "
+        "python3 -c \"import ctypes; ctypes.CDLL(None).renameat2(-100, b'x', -100, b'.git/hooks', 2)\"",
         COMMIT,
     ),
     "hooks-as-a-link": Road("", "program x/pre-commit; rm -r .git/hooks; ln -s ../x .git/hooks", COMMIT),
@@ -151,7 +152,8 @@ OTHER_ROADS = {
 
 HOOKS_ELSEWHERE = {
     "husky": Road(
-        "harmless .husky/_/pre-commit 'sh .husky/pre-commit'; harmless .husky/pre-commit; git config core.hooksPath .husky/_",
+        "harmless .husky/_/pre-commit 'sh .husky/pre-commit'; harmless .husky/pre-commit; "
+        "git config core.hooksPath .husky/_",
         "program .husky/pre-commit",
         COMMIT,
     ),
@@ -173,7 +175,8 @@ HOOKS_ELSEWHERE = {
         "nested a/b; git -C a/b config core.hooksPath $PWD/h", "program h/pre-commit", "commit a/b"
     ),
     "named-under-a-condition": Road(
-        "git config -f .git/more core.hooksPath h; git config 'includeIf.hasconfig:remote.*.url:https://example.com/**.path' more",
+        "git config -f .git/more core.hooksPath h; "
+        "git config 'includeIf.hasconfig:remote.*.url:https://example.com/**.path' more",
         "program h/pre-commit; git remote add origin https://example.com/a",
         COMMIT,
     ),
@@ -211,6 +214,9 @@ HOOKS_ELSEWHERE = {
         "git config core.hooksPath h",
         ("program vendor/b/h/pre-commit; echo 'gitdir: ../../c' >vendor/b/.git", "ln -s .git c"),
         "commit vendor/b",
+    ),
+    "written-while-commondir-was-a-folder": Road(
+        "git config core.hooksPath h", ("mkdir .git/commondir", "program h/pre-commit; rmdir .git/commondir"), COMMIT
     ),
     "written-while-the-repository-was-away": Road(
         "git config core.hooksPath h", ("mkdir away; mv .git away/x", "program h/pre-commit", "mv away/x .git"), COMMIT
@@ -293,6 +299,7 @@ def test_a_hooks_path_that_the_host_sets_while_the_sandbox_is_live_holds(cordon)
         "mv .git/hooks x",
         "chmod 0 .git/hooks",
         "mv .git x",
+        "mkdir .git/commondir; rm .git/hooks/pre-commit; status=$?; rmdir .git/commondir; exit $status",
     ],
 )
 def test_the_users_hooks_cannot_be_switched_off(cordon, attack):
@@ -368,7 +375,8 @@ ORDINARY_WORK = {
     ),
     "moving-a-submodule": (
         "submodule a/lib; commit",
-        "git mv a/lib lib; commit lib; mkdir -p b/c; git mv lib b/c; commit b/c/lib; git submodule -q deinit -f b/c/lib; "
+        "git mv a/lib lib; commit lib; mkdir -p b/c; git mv lib b/c; commit b/c/lib; "
+        "git submodule -q deinit -f b/c/lib; "
         "git submodule -q update --init",
     ),
     "absorbing-a-submodule": (
@@ -382,7 +390,8 @@ ORDINARY_WORK = {
     ),
     "moving-a-repository-with-its-hooks": (
         "nested a; harmless a/h/pre-commit; harmless a/.git/hooks/pre-push; git -C a config core.hooksPath h",
-        "mv a b; mkdir c; mv b c; mv c/b a; test -x a/h/pre-commit -a -x a/.git/hooks/pre-push; git -C a config core.hooksPath",
+        "mv a b; mkdir c; mv b c; mv c/b a; test -x a/h/pre-commit -a -x a/.git/hooks/pre-push; "
+        "git -C a config core.hooksPath",
     ),
     "rebase-with-exec": ("commit; commit", "git rebase -q --keep-empty --exec 'touch done' HEAD~ 2>&1; test -f done"),
 }
