@@ -6,6 +6,7 @@
 
 #include <fcntl.h>
 #include <linux/audit.h>
+#include <linux/btrfs.h>
 #include <linux/netlink.h>
 #include <linux/seccomp.h>
 #include <netinet/in.h>
@@ -359,6 +360,18 @@ static void nothing_can_be_typed_into_a_terminal(void **state)
     EXPECT(EVERY_LIST, EPERM, IOCTL, 0, TIOCLINUX | UPPER_BITS);
 }
 
+static void no_folder_is_made_or_removed_as_a_subvolume(void **state)
+{
+    (void)state;
+    static const uint64_t refused[] = {
+        BTRFS_IOC_SNAP_CREATE,      BTRFS_IOC_SNAP_CREATE_V2, BTRFS_IOC_SUBVOL_CREATE,
+        BTRFS_IOC_SUBVOL_CREATE_V2, BTRFS_IOC_SNAP_DESTROY,   BTRFS_IOC_SNAP_DESTROY_V2
+    };
+    for (size_t i = 0; i < COUNT_OF(refused); i++)
+        EXPECT(EVERY_LIST, EPERM, IOCTL, 0, refused[i]);
+    EXPECT(EVERY_LIST, ALLOWED, IOCTL, 0, BTRFS_IOC_CLONE);
+}
+
 static void debuggers_can_switch_off_address_randomisation(void **state)
 {
     (void)state;
@@ -515,6 +528,7 @@ int main(void)
         cmocka_unit_test(other_abis_get_nothing),
         cmocka_unit_test(a_32_bit_call_is_judged_as_its_64_bit_form),
         cmocka_unit_test(socketcall_makes_no_socket_unseen),
+        cmocka_unit_test(no_folder_is_made_or_removed_as_a_subvolume),
         cmocka_unit_test(no_file_is_made_setuid_or_setgid),
         cmocka_unit_test(the_guest_is_shown_the_calls_that_it_asks_for_in_every_abi),
         cmocka_unit_test(a_keeper_loses_only_what_it_never_uses),

@@ -223,6 +223,22 @@ static void limit_personalities(struct filter_draft *draft)
     decide(draft, "personality", when(draft, (struct test){ 0, AMONG(UINT32_MAX) }, allow(draft), change));
 }
 
+static void limit_ioctls(struct filter_draft *draft)
+{
+    /* Btrfs and bcachefs make and remove subvolumes and snapshots, which are folders, without asking Landlock. These go
+     * by their type and number, since the size differs between ABIs. */
+    enum { BTRFS = 0x9400, BCACHEFS = 0xbc00, TYPE_AND_NUMBER = 0xffff };
+    label subvolumes =
+        refuse_when(draft,
+                    (struct test){ 1, TYPE_AND_NUMBER,
+                                   AMONG(BTRFS | 1, BTRFS | 14, BTRFS | 15, BTRFS | 23, BTRFS | 24, BTRFS | 63,
+                                         BCACHEFS | 16, BCACHEFS | 17, BCACHEFS | 29, BCACHEFS | 30) },
+                    EPERM);
+    /* Two ways to type into the terminal's next reader, and one to load a line discipline's module. */
+    decide(draft, "ioctl",
+           when(draft, (struct test){ 1, AMONG(TIOCSTI, TIOCLINUX, TIOCSETD) }, refuse(draft, EPERM), subvolumes));
+}
+
 static void write_allow_list(struct filter_draft *draft, enum program_name name)
 {
     /* That includes clone3, whose flags lie in memory where a filter cannot see them, and io_uring, whose operations
@@ -236,8 +252,7 @@ static void write_allow_list(struct filter_draft *draft, enum program_name name)
 
     decide(draft, "clone", allow_when(draft, (struct test){ 0, NEW_NAMESPACES, AMONG(0) }, EPERM));
     decide(draft, "unshare", allow_when(draft, (struct test){ 0, NEW_NAMESPACES | CLONE_NEWTIME, AMONG(0) }, EPERM));
-    /* Two ways to type into the terminal's next reader, and one to load a line discipline's module. */
-    decide(draft, "ioctl", refuse_when(draft, (struct test){ 1, AMONG(TIOCSTI, TIOCLINUX, TIOCSETD) }, EPERM));
+    limit_ioctls(draft);
     limit_personalities(draft);
     limit_modes_of_new_files(draft);
     limit_sockets(draft, name);
