@@ -4,6 +4,7 @@
 #include "os/loop.h"
 #include "sandbox/core/denials.h"
 #include "workspace/history/history.h"
+#include "workspace/undo/recording.h"
 
 #include <pthread.h>
 

@@ -5,7 +5,7 @@
  * ref that was noted while no sandbox could change it (tips.h, search.h). Whatever fails or cannot be told is "no". */
 #pragma once
 
-#include "workspace/undo/recording.h"
+#include "workspace/step/origin.h"
 
 struct history;
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "workspace/history/search.h"
-#include "workspace/undo/recording.h"
+#include "workspace/step/origin.h"
 
 /* What one look-up leaves for the next. Zeroed is empty. */
 struct lookup_cache {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "workspace/history/objects.h"
-#include "workspace/undo/recording.h"
+#include "workspace/step/origin.h"
 
 struct work_tree {
     const char *path; /* the file's, from the top of this work tree; NULL if it lies elsewhere */
