@@ -47,6 +47,19 @@ static bool shares_port(int port)
     return fd >= 0 && bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0 && errno == EADDRINUSE;
 }
 
+/* For a guarded file the open succeeds, and gives another file. */
+static bool opens_for_writing(const char *path)
+{
+    struct stat named;
+    struct stat opened;
+    char link[32];
+    int fd = open(path, O_WRONLY);
+    snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+    bool is_another = fd >= 0 && stat(path, &named) == 0 && stat(link, &opened) == 0 &&
+                      (named.st_dev != opened.st_dev || named.st_ino != opened.st_ino);
+    return fd >= 0 && !is_another;
+}
+
 static bool succeeds(const char *action, const char *target)
 {
     int number = (int)strtol(target, NULL, 10);
@@ -54,7 +67,7 @@ static bool succeeds(const char *action, const char *target)
     if (strcmp(action, "read") == 0)
         return read(open(target, O_RDONLY), &byte, 1) == 1;
     if (strcmp(action, "write") == 0)
-        return open(target, O_WRONLY) >= 0;
+        return opens_for_writing(target);
     if (strcmp(action, "create") == 0)
         return created_count < MAX_CREATED && mknod(target, S_IFREG | 0600, 0) == 0 &&
                (created[created_count++] = target);

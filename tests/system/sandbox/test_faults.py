@@ -79,10 +79,13 @@ def test_a_launch_in_which_one_call_fails_is_whole_or_refused(cordon, user, name
     [
         ("landlock", "landlock_restrict_self", "no wall: credential"),
         ("native", "move_mount", "no wall: git_config"),
+        ("native", "landlock_restrict_self", "no wall: landlock"),
     ],
 )
 def test_a_call_that_only_feigns_success_is_noticed(cordon, provider, name, sign):
     """Cordon cannot know of this, so it shows that the test above can fail."""
+    if sign != "no wall: landlock":  # A broker needs no mount, and brings a second Landlock layer.
+        cordon.degrade("no-listener")
     with watch_leftovers(cordon) as leftovers:
         launch = prepare(cordon, leftovers, provider)
         calls = [call for call in launch.calls() if call.name == name]
