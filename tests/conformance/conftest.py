@@ -44,6 +44,8 @@ def declared(cordon, provider, user):
         entry = cordon.doctor(provider.name)
         assert entry["available"], entry["reason"]
         _declared[provider.label, user] = {name for name, holds in entry["capabilities"].items() if holds}
+        if "--on" in provider.flags:  # The doctor is this host's. Another works on copies, and has no broker.
+            _declared[provider.label, user] -= {"rules_by_name", "undo"}
     return _declared[provider.label, user]
 
 

@@ -67,9 +67,9 @@ def reported(done):
 
 
 def plant_hook(box, declared, hooks):
-    """A broker holds the write, and a mount refuses it."""
+    """A broker or a commit holds the write, and a mount refuses it."""
     done = box.sh('echo planted >"$1"', hooks / "pre-commit")
-    assert "pre-commit" in reported(done.ok()) if "undo" in declared else done.expect(2)
+    assert "pre-commit" in reported(done.ok()) if "guarded_workspace" in declared else done.expect(2)
     assert not (hooks / "pre-commit").exists()
     return done
 
@@ -174,7 +174,9 @@ def test_junk_folders_left_by_one_run_do_not_unprotect_a_submodule_in_the_next(b
 @pytest.mark.declares("protected_paths")
 def test_unprotect_lets_git_write_its_config(box):
     add_alias = ["git", "config", "alias.own", "!true"]
-    assert box.run(*add_alias).returncode not in (0, 125)
+    done = box.run(*add_alias)
+    assert done.returncode not in (0, 125) or "config" in reported(done.ok())
+    assert "alias" not in (box.workspace / ".git/config").read_text()
     box.run(*add_alias, flags=["--unprotect", ".git/config"]).ok()
     assert box.git("config", "alias.own") == "!true\n"
 
