@@ -68,17 +68,25 @@ void cover_name(struct planner *planner, const char *real, enum guard_rule_kind 
             guard_rules_add_as(planner->plan, kind, origin, paths.items[i], "");
 }
 
+static void deny_name(struct planner *planner, const char *name, const struct resolution *found, enum origin origin)
+{
+    size_t count = planner->plan->rules.rule_count;
+    cover_name(planner, name, RULE_DENY, origin);
+    if (planner->plan->rules.rule_count > count && !found->cause && !S_ISDIR(found->status.st_mode))
+        planner->has_secret_file |= planner->plan->uid == 0 || !only_root_can_read(planner, found);
+}
+
 /* A tool that saves by rename puts the secret itself in place of a link that led to it. */
 static void deny_names(struct planner *planner, const struct resolution *found, enum origin origin)
 {
-    cover_name(planner, found->real, RULE_DENY, origin);
+    deny_name(planner, found->real, found, origin);
     for (size_t i = 0; i < found->links.count; i++) {
         char path[PATH_MAX];
         AUTO_RESOLUTION target;
         resolve(found->links.items[i], &target);
         const char *rest = path_relative(found->real, target.real);
         if (rest && path_join(path, found->links.items[i], rest))
-            cover_name(planner, path, RULE_DENY, origin);
+            deny_name(planner, path, found, origin);
         cover_name(planner, found->links.items[i], RULE_PROTECT, origin);
     }
 }

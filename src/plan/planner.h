@@ -18,6 +18,7 @@ struct planner {
     /* Folders that an earlier sandbox may have written, so that a link in one proves nothing. */
     struct strings writable;
     struct strings linked; /* the sources of grants that were reached through a link in one of those */
+    bool has_secret_file;  /* a rule denies a credential store that is one file, and exists */
 };
 
 typedef int planner_step(struct planner *planner, cordon_error *error);

@@ -82,10 +82,27 @@ static void note_letter_case(struct plan *plan)
     }
 }
 
+/* One denial has the broker make every open. That is worth it for the user's own, and for a credential store that is a
+ * file, whose mount goes when its tool saves it by rename. A folder keeps its mount, and what is missing has nothing to
+ * hide yet: where there are only such, their names are just kept from changes. */
+static void relax_default_denials(struct planner *planner)
+{
+    struct guard_setup *rules = &planner->plan->rules;
+    if (planner->has_secret_file || rules->failed)
+        return;
+    for (size_t i = 0; i < rules->rule_count; i++)
+        if (rules->rules[i].kind == RULE_DENY && rules->rules[i].origin == ORIGIN_DENY)
+            return;
+    for (size_t i = 0; i < rules->rule_count; i++)
+        if (rules->rules[i].kind == RULE_DENY)
+            rules->rules[i].kind = RULE_PROTECT;
+}
+
 int step_rule_exceptions(struct planner *planner, cordon_error *error)
 {
     struct plan *plan = planner->plan;
     (void)error;
+    relax_default_denials(planner);
     for (const struct entry *entry = plan->view.entries; entry < plan->view.entries + plan->view.count; entry++)
         if (!only_restricts(entry))
             add_for_entry(plan, entry);
