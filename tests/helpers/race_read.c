@@ -33,8 +33,10 @@ int main(int argc, char **argv)
     unsigned secret = 0;
     unsigned other = 0;
     unsigned failed = 0;
-    if (argc != 3 || strlen(argv[1]) != strlen(argv[2]) || strlen(argv[1]) >= sizeof(path) ||
-        pthread_create(&thread, NULL, switch_names, argv + 1))
+    if (argc != 3 || strlen(argv[1]) != strlen(argv[2]) || strlen(argv[1]) >= sizeof(path))
+        return 2;
+    memcpy(path, argv[1], strlen(argv[1])); /* so that no open fails before the other thread has run */
+    if (pthread_create(&thread, NULL, switch_names, argv + 1))
         return 2;
     for (unsigned i = 0; i < MOST_OPENS && (i < LEAST_OPENS || other < ENOUGH || (secret ? 0 : failed < LEAST_OPENS));
          i++) {

@@ -51,10 +51,34 @@ def test_rules_outlast_the_host_replacing_the_file_and_raise_no_alarm(cordon):
     assert (quiet.stderr, quiet.result["denials"], sandbox("destroy").ok().stderr) == ("", [], "")
 
 
-def test_a_credential_store_that_appears_in_a_grant_is_denied(cordon):
-    sandbox = Sandbox(cordon, "--read", cordon.mkdir(cordon.home / ".config"))
-    token, other = write_all(cordon, cordon.home / ".config/gh/hosts.yml", cordon.home / ".config/other")
-    assert sandbox.sh(READABLE, token, other).ok().stdout.split() == [str(other)]
+def test_a_credential_file_in_a_grant_stays_denied_when_the_host_replaces_it(cordon):
+    config = cordon.home / ".config"
+    names = write_all(cordon, config / "git/credentials", config / "other")
+    sandbox = Sandbox(cordon, "--read", config)
+    replace(cordon, names[0])
+    names += write_all(cordon, config / "gh/hosts.yml")
+    assert sandbox.sh(READABLE, *names).ok().stdout.split() == [str(config / "other")]
+
+
+@pytest.mark.once
+def test_other_credential_stores_in_a_grant_leave_reads_to_the_kernel(cordon):
+    config = cordon.home / ".config"
+    write_all(cordon, config / "gh/hosts.yml")
+    # The broker cannot read the calls of a program that is not readable, and so could open nothing for it.
+    cordon.own(shutil.copy(shutil.which("cat"), cordon.workspace / "cat"))
+    os.chmod(cordon.workspace / "cat", 0o111)
+    cordon.write("open", "public\n")
+    script = 'cat "$1"/gh/*; mv "$1/gh" "$1/moved"; mkdir "$1/gcloud" "$1/new"; ./cat open'
+    assert cordon.sh(script, config, flags=["--write", config]).ok().stdout == "public\n"
+    assert sorted(os.listdir(config)) == ["cordon", "gh", "new"]
+
+
+@pytest.mark.once
+def test_a_protected_file_keeps_its_flags(cordon):
+    cordon.write("kept", "text")
+    if not shutil.which("chattr") or cordon.outside("sh", "-c", "chattr +d kept && chattr -d kept").returncode:
+        pytest.skip("no flags can be set here")
+    assert "not supported" in cordon.run("chattr", "+d", "kept", flags=["--protect=kept"]).expect(1).stderr
 
 
 @pytest.mark.once
@@ -162,6 +186,7 @@ git add main.c; git commit -qm one; git ls-files
 ps -e -o pid,args | grep -c 'ps -e -o pid,[a]rgs$' || true
 echo piped | cat /dev/stdin; bash -c 'cat <(echo substituted); cat /dev/stdin <<<here'
 mkfifo /tmp/fifo; (echo queued >/tmp/fifo) & cat /tmp/fifo
+{ rm removed; cat /dev/fd/3; } 3<removed; echo earlier >removed
 head -c 3 /dev/zero | wc -c; grep -c '^Name:' /proc/self/status /proc/1/status
 cat .env.missing . 2>&1 || true; ./plain one; rm -r main main.c /tmp/fifo; git rm -q --cached main.c; git commit -qm two
 for file in environ maps mem fd/0 fdinfo/0 auxv task/1/environ; do cat /proc/1/$file 2>/dev/null || echo closed; done
@@ -170,6 +195,7 @@ for file in environ maps mem fd/0 fdinfo/0 auxv task/1/environ; do cat /proc/1/$
 
 def test_ordinary_work_is_the_same_under_a_denial(cordon):
     cordon.write("plain", 'echo "$1"', 0o755)
+    cordon.write("removed", "earlier\n")
     expected = cordon.sh(WORK).ok().stdout
     assert expected.count("closed") == 7 and "queued" in expected
     assert cordon.sh(WORK, flags=ENV).ok().stdout == expected

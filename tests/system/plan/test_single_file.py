@@ -56,6 +56,13 @@ def test_a_pattern_that_matches_it_wins(cordon, granted):
         assert granted.read_text() == "first\n"
 
 
+@pytest.mark.once
+def test_a_draft_that_is_still_being_written_does_not_replace_it(cordon, granted):
+    script = 'exec 3>"$1.new"; mv "$1.new" "$1"; echo late >&3'
+    assert "busy" in cordon.sh(script, granted, flags=["--write", granted]).ok().stderr
+    assert granted.read_text() == "first\n"
+
+
 def test_a_link_in_its_place_is_not_followed(cordon, granted):
     sandbox = Sandbox(cordon, "--write", granted)
     granted.unlink()

@@ -50,10 +50,12 @@ static int check_nameless(uint32_t slot, const struct target *target)
     mode_t mode = target->state.mode;
     if (target->path[0] != '/' || (!S_ISREG(mode) && !S_ISDIR(mode)))
         return 0;
-    if (target->state.link_count || !text_ends_with(target->path, DELETED))
+    if (!text_ends_with(target->path, DELETED))
         return EACCES;
     text_print(last_path, sizeof(last_path), "%.*s", (int)(strlen(target->path) - strlen(DELETED)), target->path);
-    return last_path[1] ? check_path(slot, last_path, mode) : EACCES;
+    /* The link count tells nothing, since a removed file may be saved by a link. So the suffix may be its own. */
+    int cause = last_path[1] ? check_path(slot, last_path, mode) : EACCES;
+    return cause ? cause : check_path(slot, target->path, mode);
 }
 
 /* What a denied link leads to has a name of its own, but whoever asks by the link's should not get it. */

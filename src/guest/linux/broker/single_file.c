@@ -4,6 +4,7 @@
 #include "guest/linux/broker/admission.h"
 #include "guest/linux/broker/keeper_link.h"
 #include "guest/linux/broker/nested_rules.h"
+#include "guest/linux/broker/open_files.h"
 #include "guest/linux/broker/opening.h"
 #include "guest/linux/broker/record.h"
 #include "guest/linux/calls/caller.h"
@@ -121,6 +122,9 @@ static int save_by_rename(const struct request *request, struct target *target)
     AUTO_CLOSE int from = faccessat(draft.dir, ".", W_OK, AT_EACCESS) < 0
                               ? -1
                               : openat(draft.dir, draft.name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    /* What was written to the draft after this would be lost. The file API renames only what is complete. */
+    if (from >= 0 && slot < GUARD_FIRST_FILE_SLOT && open_files_has_writer(from) && errno == EAGAIN)
+        return EBUSY;
     AUTO_CLOSE int to = from < 0 ? -1 : open_to_change(slot, target, O_WRONLY, draft.state.mode);
     struct record removal = { slot, LOG_REMOVE, .target = &draft };
     if ((cause = to < 0 ? errno : copy_over(from, to, draft.state.size_bytes)) || (cause = record_begin(&removal)))

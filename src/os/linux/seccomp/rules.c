@@ -8,6 +8,8 @@
 
 #include <fcntl.h>
 #include <linux/audit.h>
+#include <linux/fs.h>
+#include <linux/fsverity.h>
 #include <linux/net.h>
 #include <linux/netlink.h>
 #include <linux/sched.h>
@@ -234,9 +236,15 @@ static void limit_ioctls(struct filter_draft *draft)
                                    AMONG(BTRFS | 1, BTRFS | 14, BTRFS | 15, BTRFS | 23, BTRFS | 24, BTRFS | 63,
                                          BCACHEFS | 16, BCACHEFS | 17, BCACHEFS | 29, BCACHEFS | 30) },
                     EPERM);
+    /* These change a file through a descriptor that only reads, which neither Landlock nor the broker sees: its flags,
+     * its encryption, or for good its being writable. Programs expect a file system that has none of them. */
+    label file_flags = when(draft,
+                            (struct test){ 1, AMONG(FS_IOC_SETFLAGS, FS_IOC32_SETFLAGS, FS_IOC_FSSETXATTR,
+                                                    FS_IOC_SET_ENCRYPTION_POLICY, FS_IOC_ENABLE_VERITY) },
+                            refuse(draft, EOPNOTSUPP), subvolumes);
     /* Two ways to type into the terminal's next reader, and one to load a line discipline's module. */
     decide(draft, "ioctl",
-           when(draft, (struct test){ 1, AMONG(TIOCSTI, TIOCLINUX, TIOCSETD) }, refuse(draft, EPERM), subvolumes));
+           when(draft, (struct test){ 1, AMONG(TIOCSTI, TIOCLINUX, TIOCSETD) }, refuse(draft, EPERM), file_flags));
 }
 
 static void write_allow_list(struct filter_draft *draft, enum program_name name)
