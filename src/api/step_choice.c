@@ -25,8 +25,9 @@ int step_choice_load(struct step_listing *listing, struct strings *notices, cord
     int status = step_listing_load(listing, true, error);
     if (status < 0 || listing->steps < 0)
         return status;
-    undo_recover(notices);
+    /* In this order: an undo must not be taken back into a step that is about to go. */
     expire_steps(listing->steps);
+    undo_recover(notices);
     step_listing_free(listing);
     return step_listing_load(listing, false, error);
 }

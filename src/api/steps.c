@@ -251,10 +251,11 @@ char *cordon_step_commit(const char *id_or_name, const char *const *paths, unsig
     return finish(&task, found ? commit_chosen(&task, paths, flags & CORDON_COMMIT_FORCE) : NULL, error);
 }
 
-/* By its whole id, a step that is damaged or of another version can go too. */
+/* By its whole id, a step that is damaged or of another version can go too. No killed undo is taken back first, since
+ * what that one has restored may exist nowhere else afterwards. */
 static int discard(struct task *task, const char *id)
 {
-    int status = load(task);
+    int status = step_listing_load(&task->listing, false, &task->error);
     if (status < 0)
         return status;
     if (step_choice_match(&task->listing, id, &task->entry) == 1)

@@ -14,6 +14,8 @@
 /* Some was undone and some was not, so this is no refusal. */
 enum { EXIT_PARTLY_UNDONE = 1 };
 
+enum { MAX_PLANNED_ON_TERMINAL = 100 };
+
 static const char *plural(size_t count)
 {
     return count == 1 ? "" : "s";
@@ -164,10 +166,15 @@ static const char *undo_action(const json_t *change)
 static void print_planned_undo(const json_t *changes)
 {
     struct table table = { .columns = 2 };
-    for (size_t i = 0; i < json_array_size(changes); i++)
+    size_t count = json_array_size(changes);
+    size_t shown = count > MAX_PLANNED_ON_TERMINAL && isatty(STDOUT_FILENO) ? MAX_PLANNED_ON_TERMINAL : count;
+    for (size_t i = 0; i < shown; i++)
         table_add(&table, undo_action(json_array_get(changes, i)),
                   json_member_text(json_array_get(changes, i), "path"));
     table_print(&table);
+    (void)fflush(stdout);
+    if (shown < count)
+        say("and %zu more, which a pipe or --json gets too", count - shown);
 }
 
 static void say_undone(const json_t *report, bool is_dry_run)

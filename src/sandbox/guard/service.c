@@ -21,9 +21,13 @@ static struct guard_step *add_step(struct guard_service *service, uint32_t slot,
         free(label);
         return NULL;
     }
-    *step = (struct guard_step){ service->steps, service, slot, label, service->origin, .denials.list = json_array() };
+    *step = (struct guard_step){ NULL, service, slot, label, service->origin, .denials.list = json_array() };
     step->origin.label = label;
-    return service->steps = step;
+    pthread_mutex_lock(&service->list_lock);
+    step->next = service->steps;
+    service->steps = step;
+    pthread_mutex_unlock(&service->list_lock);
+    return step;
 }
 
 static void finish_step(const struct guard_step *step)
@@ -38,9 +42,11 @@ static void finish_step(const struct guard_step *step)
 static void remove_step(struct guard_step *step)
 {
     struct guard_step **link = &step->service->steps;
+    pthread_mutex_lock(&step->service->list_lock);
     while (*link != step)
         link = &(*link)->next;
     *link = step->next;
+    pthread_mutex_unlock(&step->service->list_lock);
     if (step->service->history)
         history_end_step(step->service->history, step);
     finish_step(step);
@@ -54,11 +60,13 @@ static void remove_step(struct guard_step *step)
 static struct guard_step *find_step(struct guard_service *service, uint32_t slot)
 {
     size_t file_steps = 0;
-    for (struct guard_step *step = service->steps; step; step = step->next) {
-        if (step->slot == slot)
-            return step;
+    pthread_mutex_lock(&service->list_lock);
+    struct guard_step *step = service->steps;
+    for (; step && step->slot != slot; step = step->next)
         file_steps += step->slot >= GUARD_FIRST_FILE_SLOT;
-    }
+    pthread_mutex_unlock(&service->list_lock);
+    if (step)
+        return step;
     return slot >= GUARD_FIRST_FILE_SLOT && file_steps < MAX_FILE_STEPS
                ? add_step(service, slot, strdup("(a file operation)"))
                : NULL;
@@ -146,6 +154,7 @@ void guard_service_close(struct guard_service *service)
         close_fd(&service->root_fds[i]);
     close_fd(&service->socket);
     pthread_mutex_destroy(&service->lock);
+    pthread_mutex_destroy(&service->list_lock);
     free(service);
 }
 
@@ -159,12 +168,7 @@ static char *make_label(const struct strings *argv)
 
 struct guard_step *guard_service_begin_step(struct guard_service *service, uint32_t slot, const struct strings *argv)
 {
-    if (!service)
-        return NULL;
-    pthread_mutex_lock(&service->lock);
-    struct guard_step *step = add_step(service, slot, make_label(argv));
-    pthread_mutex_unlock(&service->lock);
-    return step;
+    return service ? add_step(service, slot, make_label(argv)) : NULL;
 }
 
 void guard_service_add_denials(struct guard_step *step, struct denials *denials)

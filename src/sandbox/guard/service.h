@@ -1,7 +1,7 @@
 /* The keeper's side of the guarded workspace: it answers the broker's requests (protocol/guard.h).
  *
  * That takes a thread, since a request may copy a large file or run git. It is started at the first request, so that a
- * command which changes nothing pays nothing. One lock covers all of this state. */
+ * command which changes nothing pays nothing. */
 #pragma once
 
 #include "base/json.h"

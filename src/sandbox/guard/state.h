@@ -31,7 +31,8 @@ struct guard_service {
     struct watch first_request;
     pthread_t thread;
     bool has_thread;
-    pthread_mutex_t lock;
+    pthread_mutex_t lock;      /* held for a whole request, which may copy a large file */
+    pthread_mutex_t list_lock; /* for the links of `steps` alone, so that a command's start waits for no request */
     struct guard_step *steps;
     struct recording_origin origin;
     struct history *history; /* or NULL */

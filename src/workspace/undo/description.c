@@ -110,7 +110,7 @@ static json_t *obstacles_json(const struct model *model)
         struct model_entry *entry = model->entries[i];
         char label[2 * PATH_MAX];
         if (entry->is_selected && entry->is_pending && entry->obstacle &&
-            (entry->obstacle != OBSTACLE_IN_USE || entry->present == entry->repository) &&
+            (entry->obstacle != OBSTACLE_IN_USE || repositories_names_whole(entry)) &&
             json_array_append_new(list,
                                   json_pack("{so ss}", "path", json_text(model_label(model, entry, VIEW_LAST, label)),
                                             "reason", reasons[entry->obstacle])) < 0)

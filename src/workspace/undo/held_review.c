@@ -6,6 +6,7 @@
 #include "os/file.h"
 #include "store/state_folder.h"
 #include "workspace/guard/git_keys.h"
+#include "workspace/guard/git_names.h"
 #include "workspace/stage/diff.h"
 #include "workspace/stage/report.h"
 #include "workspace/step/held.h"
@@ -135,6 +136,26 @@ static int add_missing_folders(struct review *review, int tree, const struct hel
     return status;
 }
 
+/* The command cannot `chmod +x` a new hook, since it is not there, and git passes over one without that. No hook has a
+ * dot or a capital in its name. */
+static void make_new_hook_executable(struct held_file *file)
+{
+    const char *name = path_name(file->path);
+    if (!file->base.mode && S_ISREG(file->wanted.mode) && text_equal(file->reason, git_names_hook_reason) &&
+        !name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-")])
+        file->wanted.mode |= (file->wanted.mode & (S_IRUSR | S_IRGRP | S_IROTH)) >> 2;
+}
+
+/* As a new file of the command's would be, also where root works in another's tree. */
+static void give_to_owner_of(int root, struct file_state *staged)
+{
+    struct stat status;
+    if (fstat(root, &status) < 0)
+        return;
+    staged->uid = status.st_uid;
+    staged->gid = status.st_gid;
+}
+
 static int add_file(struct review *review, struct held_file *file, cordon_error *error)
 {
     struct change change = { .path = file->path, .root = file->root };
@@ -148,6 +169,7 @@ static int add_file(struct review *review, struct held_file *file, cordon_error 
     if (file_state_beneath(root->host, file->path, &change.host) < 0)
         return fail_errno(error, "look at '%.1500s'", file->path);
     change.base = change.host;
+    make_new_hook_executable(file);
     change.conflict = find_conflict(root->host, file);
     AUTO_CLOSE int tree = open_tree(review, file->root);
     /* ENOTDIR: another held file has the name of one of its folders. */
@@ -157,6 +179,7 @@ static int add_file(struct review *review, struct held_file *file, cordon_error 
     if (is_staged && (status = add_missing_folders(review, tree, file, error)) < 0)
         return status;
     change.staged.mode = file->wanted.mode;
+    give_to_owner_of(root->host, &change.staged);
     change.marked = !is_staged || status > 0 || S_ISDIR(change.host.mode);
     if (change.marked)
         change.conflict = CONFLICT_CREATED;

@@ -101,6 +101,7 @@ struct model {
 
     int64_t began_ms, last_sign_ms; /* the first record's time, and the latest at which the step can have written */
     bool is_cut;                    /* the log does not have all of the step */
+    bool lacks_names;               /* it changed a file whose present names were not found */
     uint64_t log_bytes;             /* of whole records */
     bool lacks_outcome;             /* the last change does */
     struct model_file *unfinished;  /* its file, if it happened and left one */
@@ -134,6 +135,13 @@ uint8_t model_root_of(const struct model_entry *entry);
 static inline bool model_is_folder(const struct model_file *file)
 {
     return file && S_ISDIR(file->first.mode);
+}
+
+/* Whether it is a folder that an undo moves back from this entry, with all that it holds. */
+static inline bool model_has_moved_folder(const struct model_entry *entry)
+{
+    const struct model_file *file = entry->present;
+    return model_is_folder(file) && file->first_entry && file->first_entry != entry;
 }
 
 /* Otherwise an undo flushes whole file systems at its end. */

@@ -120,6 +120,7 @@ static void note_missing(struct search *search)
     size_t changed = 0;
     for (size_t i = 0; i < search->count; i++)
         changed += !search->files[i]->name_count && may_have_changed(search->files[i]);
+    search->model->lacks_names |= changed > 0;
     if (changed)
         strings_add_format(&search->model->notices,
                            "%zu files that the step changed have hard links that were not found; those keep the change",

@@ -43,18 +43,22 @@ static bool is_repository(struct model *model, const struct model_file *folder)
            looks_like_repository(model, folder);
 }
 
+/* What lies in a folder that was moved among the objects is none: it goes back with that folder. */
 static void find_repository(struct model_entry *entry)
 {
     struct model_file *own = entry->last && entry->last->is_repository ? entry->last : entry->first;
     bool in_objects = false;
+    bool in_moved_folder = false;
     entry->repository = own && own->is_repository ? own : NULL;
     const struct model_entry *at = entry;
     for (size_t depth = 0; at && at->folder && depth < MODEL_MAX_DEPTH; depth++, at = model_parent(at, VIEW_LAST)) {
         in_objects = is_named(at, "objects") || (in_objects && !is_named(at, "refs"));
         if (at->folder->is_repository) {
             entry->repository = at->folder;
-            entry->is_object = in_objects;
+            entry->is_object = in_objects && !in_moved_folder;
         }
+        const struct model_file *folder = at->folder;
+        in_moved_folder |= folder->first_entry && folder->last_entry && folder->first_entry != folder->last_entry;
     }
 }
 
@@ -157,6 +161,21 @@ static bool removes_object(const struct model_entry *entry)
            (!entry->present || entry->present->is_made);
 }
 
+/* If its objects alone stayed, git would obey the files that come back beside them, which were never judged. */
+static bool became_repository(const struct model *model, const struct model_file *repository)
+{
+    const struct model_entry *objects = model_find(model, repository, "objects");
+    return repository->is_made || (objects && objects->last && !model_is_folder(objects->first));
+}
+
+bool repositories_names_whole(const struct model_entry *entry)
+{
+    const struct model_file *repository = entry->repository;
+    if (!repository || repository->is_made)
+        return entry->present == repository;
+    return entry->folder == repository && is_named(entry, "objects");
+}
+
 enum use { USE_UNKNOWN, USE_NONE, USE_FOUND };
 
 void repositories_keep_objects(struct model *model)
@@ -178,7 +197,7 @@ void repositories_keep_objects(struct model *model)
         const struct model_file *repository = entry->repository;
         if (!repository || repository->use != USE_FOUND || !entry->is_selected || !entry->is_pending)
             continue;
-        if (repository->is_made) {
+        if (became_repository(model, repository)) {
             entry->obstacle = OBSTACLE_IN_USE;
         } else if (removes_object(entry)) {
             kept += !S_ISDIR(entry->host.mode);

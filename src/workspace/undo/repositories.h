@@ -16,3 +16,5 @@ int repositories_require_idle(struct model *model, cordon_error *error);
 
 /* Whether it is in a ".git", or in a root that is a repository and not the workspace. A patch leaves those out. */
 bool repositories_is_hidden(const struct model *model, const struct model_entry *entry);
+/* Whether it is the one entry by which a repository that stays whole is named to the user. */
+bool repositories_names_whole(const struct model_entry *entry);

@@ -76,9 +76,21 @@ static bool is_wanted(const struct model_entry *entry)
     return entry->first && (entry->present != entry->first || entry->first->is_replaced);
 }
 
+/* Where no owner is on record, root must not leave a folder that the tree's owner cannot write to. */
+static int give_to_parent_s_owner(const struct location *at)
+{
+    struct stat parent;
+    if (geteuid() != 0 || fstat(at->dir, &parent) < 0)
+        return 0;
+    int status = fchownat(at->dir, at->name, parent.st_uid, parent.st_gid, AT_SYMLINK_NOFOLLOW);
+    return status < 0 && errno != EPERM && errno != EINVAL ? -1 : 0;
+}
+
 static int make_file(struct restore *restore, const struct model_file *file, const struct location *at)
 {
-    if (!file->held || S_ISDIR(file->first.mode))
+    if (model_is_folder(file) && (file->held || !file->first.inode))
+        return rebuild_file(restore->model, file, at) < 0 ? -1 : give_to_parent_s_owner(at);
+    if (!file->held)
         return rebuild_file(restore->model, file, at);
     return replacement_build(&restore->held, file->held, file->held + 1, at->dir, at->name, NULL) < 0 ? -1 : 0;
 }
@@ -227,6 +239,25 @@ static int remove_entry(struct restore *restore, struct model_entry *entry)
     return 0;
 }
 
+static bool lies_in_moved_folder(const struct model_entry *entry)
+{
+    for (size_t depth = 0; depth < MODEL_MAX_DEPTH && (entry = model_parent(entry, VIEW_PRESENT)); depth++)
+        if (model_has_moved_folder(entry))
+            return true;
+    return false;
+}
+
+/* A folder's first name, or the settings that come back, may make a program of a file that the step wrote. So that goes
+ * before them, and is never in force, whenever the undo is killed. */
+static int remove_early(struct restore *restore, struct model_entry *entry)
+{
+    if (entry->first || S_ISDIR(entry->host.mode) || (entry->repository && !lies_in_moved_folder(entry)))
+        return 0;
+    int status = remove_entry(restore, entry);
+    entry->is_vacated = true;
+    return status;
+}
+
 static int close_folder(struct restore *restore, struct model_entry *entry)
 {
     struct model_file *folders[] = { entry->first, entry->present };
@@ -264,11 +295,13 @@ static size_t innermost_first(const struct model_entry *entry)
 }
 
 /* Git reads a reference and then its objects. A folder is moved only once those above its place are where they belong,
- * or it might be moved into itself. */
+ * or it might be moved into itself; and once its files have their old contents, as for remove_early. */
 static size_t swap_order(const struct model_entry *entry)
 {
     if (model_is_folder(entry->first))
         return 1 + outermost_first(entry);
+    if (!S_ISDIR(entry->host.mode) && lies_in_moved_folder(entry))
+        return 0;
     return entry->is_object ? 0 : MODEL_MAX_DEPTH + 2 + (entry->repository != NULL);
 }
 
@@ -292,9 +325,13 @@ static const struct phase {
     const char *action;
     bool is_for_all_entries;
 } phases[] = {
-    { build, outermost_first, "write", false },       { rewrite, outermost_first, "write", false },
-    { gather, outermost_first, "move", false },       { swap, swap_order, "replace", false },
-    { remove_entry, removal_order, "remove", false }, { close_folder, innermost_first, "change the mode of", true },
+    { build, outermost_first, "write", false },
+    { rewrite, outermost_first, "write", false },
+    { gather, outermost_first, "move", false },
+    { remove_early, removal_order, "remove", false },
+    { swap, swap_order, "replace", false },
+    { remove_entry, removal_order, "remove", false },
+    { close_folder, innermost_first, "change the mode of", true },
 };
 
 static int fail_at(const struct restore *restore, const char *action, struct model_entry *entry, cordon_error *error)

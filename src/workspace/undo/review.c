@@ -3,6 +3,7 @@
 #include "base/scope.h"
 #include "os/clock.h"
 #include "os/file.h"
+#include "os/filesystem.h"
 #include "workspace/undo/old_version.h"
 #include "workspace/undo/other_names.h"
 #include "workspace/undo/presence.h"
@@ -110,6 +111,24 @@ static void review_entry(struct model_entry *entry, const struct review_options 
         entry->conflict = (uint8_t)find_conflict(entry, options);
 }
 
+/* Its inode does not tell, since a folder that is made right after another was removed often gets the same. */
+static bool was_made_since(struct model *model, struct model_entry *entry, const struct review_options *options)
+{
+    AUTO_LOCATION at = NO_LOCATION;
+    struct file_birth birth = { 0 };
+    return model_locate(model, (struct model_place){ entry, NAME_OWN }, &at) == 0 &&
+           filesystem_birth(at.dir, at.name, &birth) == 0 && file_time_compare(birth.time, options->undone_at) > 0 &&
+           (int64_t)birth.time.tv_sec * 1000 + birth.time.tv_nsec / 1000000 > model->last_sign_ms;
+}
+
+/* A change whose names were not found may be in it, and its first name may be one that is guarded. */
+static void review_moved_folder(struct model *model, struct model_entry *entry, const struct review_options *options)
+{
+    if (entry->is_pending && !entry->conflict && model_has_moved_folder(entry) &&
+        (model->lacks_names || was_made_since(model, entry, options)))
+        entry->conflict = CONFLICT_CHANGED;
+}
+
 bool review_removes_folder(const struct model_entry *entry)
 {
     return entry->is_pending && S_ISDIR(entry->host.mode) && (!entry->present || entry->present->is_made);
@@ -176,6 +195,8 @@ int review_step(struct model *model, const struct review_options *options, cordo
         review_file(model, file);
     for (size_t i = 0; i < model->entry_count; i++)
         review_entry(model->entries[i], options);
+    for (size_t i = 0; options->purpose != PURPOSE_COUNT && i < model->entry_count; i++)
+        review_moved_folder(model, model->entries[i], options);
     repositories_review(model);
     AUTO_FILE_WRITERS writers = { 0 };
     for (size_t i = 0; options->purpose != PURPOSE_COUNT && i < model->entry_count; i++)

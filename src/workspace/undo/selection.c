@@ -121,6 +121,23 @@ static bool give_obstacle(struct model_entry *entry)
     return model_is_undone(entry) && (entry->obstacle = OBSTACLE_DEPENDS);
 }
 
+static bool keeps_step_s_work(const struct model_entry *entry)
+{
+    const struct model_file *file = entry->present;
+    return stays(entry) && entry->obstacle != OBSTACLE_CONFLICT && file && file == entry->last &&
+           !(model_is_folder(file) && file->is_made);
+}
+
+/* Their first names may be guarded, and what the step put in them was judged only where it is now. */
+static bool stop_moved_folders_above(const struct model_entry *entry)
+{
+    bool is_news = false;
+    struct model_entry *above = model_parent(entry, VIEW_PRESENT);
+    for (size_t depth = 0; above && depth < MODEL_MAX_DEPTH; depth++, above = model_parent(above, VIEW_PRESENT))
+        is_news |= model_has_moved_folder(above) && give_obstacle(above);
+    return is_news;
+}
+
 void selection_spread_obstacles(struct model *model)
 {
     for (bool is_news = true; is_news;) {
@@ -129,6 +146,7 @@ void selection_spread_obstacles(struct model *model)
             struct model_entry *entry = model->entries[i];
             struct model_entry *parent = model_parent(entry, VIEW_PRESENT);
             is_news |= has_no_way_back(entry) && give_obstacle(entry);
+            is_news |= keeps_step_s_work(entry) && stop_moved_folders_above(entry);
             if (stays(entry) && entry->host.mode && parent && review_removes_folder(parent))
                 is_news |= give_obstacle(parent);
         }
@@ -177,7 +195,7 @@ int selection_require_clean(const struct model *model, cordon_error *error)
         conflicts.has_file_in_use |= entry->conflict == CONFLICT_IN_USE;
         if (entry->conflict)
             add_name(&conflicts, model, entry, causes[entry->conflict]);
-        else if (entry->obstacle == OBSTACLE_IN_USE && entry->present == entry->repository)
+        else if (entry->obstacle == OBSTACLE_IN_USE && repositories_names_whole(entry))
             add_name(&conflicts, model, entry, " (used)");
         else if (entry->obstacle == OBSTACLE_NOT_SAVED || entry->obstacle == OBSTACLE_GONE)
             add_name(&losses, model, entry, "");

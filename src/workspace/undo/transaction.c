@@ -16,11 +16,12 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/file.h>
+#include <time.h>
 
 /* In the folder of all steps. Its time is that of the latest undo, and it is empty until there has been one. */
 #define LOCK_FILE "undo.lock"
 
-enum { LOCK_TIMEOUT_MS = 10 * 60 * 1000 };
+enum { LOCK_TIMEOUT_MS = 10 * 60 * 1000, TAKE_BACK_WITHIN_S = 60 * 60 };
 
 int transaction_lock(cordon_error *error)
 {
@@ -150,15 +151,32 @@ static bool is_unfinished(int steps, const char *name)
            faccessat(steps, path, F_OK, 0) == 0;
 }
 
+/* Taking it back removes what it restored, and saves none of that. So the step that has the originals must still be
+ * there, and the user must not have come to count on those files. */
+static bool may_take_back(const struct step *step)
+{
+    struct stat log;
+    return faccessat(step->steps, step->target, F_OK, 0) == 0 &&
+           (fstatat(step->dir, STEP_LOG, &log, AT_SYMLINK_NOFOLLOW) < 0 ||
+            time(NULL) - log.st_mtim.tv_sec <= TAKE_BACK_WITHIN_S);
+}
+
 static void recover_step(int lock, const char *id, struct strings *notices)
 {
     AUTO_STEP step = NO_STEP;
     cordon_error error;
     int left = step_open(&step, id, STEP_EXCLUSIVE, &error);
+    const char *what = step.kind == STEP_COMMIT ? "a commit of the held files" : "an undo";
+    if (left == 0 && !may_take_back(&step)) {
+        strings_add_format(notices, "%s of step %s was cut short, and is left as it is; cordon diff %s shows its part",
+                           what, step.target, id);
+        unlinkat(step.dir, STEP_JOURNAL, 0);
+        note_time(lock);
+        return;
+    }
     if (left == 0)
         left = take_back(&step, &error);
     note_time(lock);
-    const char *what = step.kind == STEP_COMMIT ? "a commit of the held files" : "an undo";
     if (left < 0) {
         strings_add_format(notices, "%s of step %s was cut short, and cannot yet be taken back: %s", what, step.target,
                            error.message);

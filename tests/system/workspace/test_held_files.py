@@ -116,3 +116,20 @@ def test_a_stage_s_guarded_files_take_the_flag(cordon):
     assert "+planted" in cordon("diff", stage, "--held").ok().stdout
     cordon("commit", stage, "--held").ok()
     assert (cordon.workspace / ".mcp.json").read_text() == "planted\n"
+
+
+def test_a_new_hook_is_applied_so_that_git_runs_it(cordon):
+    cordon.sh("echo 'touch marker' >.git/hooks/pre-commit; chmod +x .git/hooks/pre-commit")
+    assert "new file mode 100755" in cordon("diff").ok().stdout
+    cordon("commit").ok()
+    cordon.outside("git", "commit", "--allow-empty", "-m", "one").ok()
+    assert (cordon.workspace / "marker").exists()
+
+
+@pytest.mark.as_root
+def test_what_root_applies_belongs_to_the_tree_s_owner(cordon):
+    cordon.outside("chown", "-R", "1234:1235", ".").ok()
+    cordon.sh(f"{PLANT}; rmdir .vscode").ok()
+    cordon("commit").ok()
+    statuses = [(cordon.workspace / name).stat() for name in (".vscode", TASKS, ".mcp.json")]
+    assert {(status.st_uid, status.st_gid) for status in statuses} == {(1234, 1235)}

@@ -8,7 +8,8 @@ from support.exact_trees import differences, exact_tree
 from support.waiting import read_line
 
 FIRST_FILES = """
-    mkdir -p src/deep empty closed/inner; echo one > src/a; echo two > src/deep/b; echo three > c; echo x > closed/inner/x
+    mkdir -p src/deep empty closed/inner; echo one > src/a; echo two > src/deep/b; echo three > c
+    echo x > closed/inner/x
     echo linked > hard; ln hard src/hard; ln -s src/a link; mkfifo fifo; echo secret > locked; echo ro > read-only
     python3 -c 'import os; [os.setxattr(name, "user.note", b"first") for name in ("c", "locked", "empty")]'
     chmod 0 locked; chmod 444 read-only; chmod 555 closed/inner closed
@@ -280,3 +281,47 @@ def test_git_s_files_go_together_and_not_while_git_is_at_work(cordon, history):
 
     cordon("undo", ".git/refs").ok()
     assert set(differences(exact_tree(cordon.workspace), history)) == {"a"}
+
+
+def test_a_folder_takes_nothing_back_from_among_git_s_objects(cordon, history):
+    cordon.write(".vscode/notes", "mine")
+    step(cordon, "mv .vscode .git/objects/moved; echo planted > .git/objects/moved/tasks.json")
+    host(cordon, "git branch later; touch -d tomorrow .git/refs/heads/later")
+
+    cordon("undo").ok()
+    assert os.listdir(cordon.workspace / ".vscode") == ["notes"]
+
+
+def test_a_config_does_not_come_back_beside_objects_that_make_it_a_repository_s(cordon):
+    config = r"printf '[core]\nfsmonitor = touch marker\n' > d/config"
+    step(cordon, f"mkdir -p d/refs; echo 'ref: refs/heads/main' > d/HEAD; {config}; touch -d tomorrow d/used")
+    step(cordon, "rm d/config; mkdir d/objects")
+
+    assert_refused(cordon, "d/objects")
+    cordon("undo", "--force").expect(1)
+    assert not (cordon.workspace / "d/config").exists()
+
+
+def test_a_folder_does_not_move_back_with_a_change_that_cannot_be_undone(cordon):
+    cordon.write(".vscode/tasks.json", "mine")
+    name = step(cordon, "mv .vscode moved; echo planted > moved/tasks.json; touch other")
+    (cordon.state / "steps" / name / "1").unlink()
+
+    cordon("undo", "--force").expect(1)
+    assert not (cordon.workspace / ".vscode").exists() and not (cordon.workspace / "other").exists()
+
+
+def test_a_dry_run_does_not_flood_a_terminal(cordon):
+    step(cordon, "touch $(seq -f file-%g 150)")
+    on_terminal = "import pty, sys; pty.spawn(sys.argv[1:])"
+    shown = cordon.outside("python3", "-c", on_terminal, cordon.program, "undo", "--dry-run").ok().stdout
+    assert shown.count("file-") == 101 and "and 50 more" in shown  # One is in the command.
+    assert cordon("undo", "--dry-run").ok().stdout.count("file-") == 150
+
+
+def test_the_user_s_folder_in_the_place_of_a_moved_one_is_a_conflict(cordon):
+    cordon.write("first/file", "old")
+    step(cordon, "mv first moved")
+    host(cordon, "sleep 0.02; rm -r moved; mkdir moved; echo mine > moved/other")  # File times move in ticks.
+
+    assert_refused(cordon, "'moved'")

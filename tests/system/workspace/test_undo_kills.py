@@ -13,7 +13,8 @@ from support.exact_trees import differences, exact_tree
 from support.waiting import read_line, wait_for
 
 FIRST_FILES = """
-    mkdir -p big/inner gone/inner closed; for name in a b c big/inner/d gone/inner/e closed/f; do echo $name > $name; done
+    mkdir -p big/inner gone/inner closed
+    for name in a b c big/inner/d gone/inner/e closed/f; do echo $name > $name; done
     echo linked > hard; ln hard big/hard; ln -s a link; chmod 555 closed
 """
 CHANGES = """
@@ -128,3 +129,27 @@ def cut_within_fourth_record(log):
         for _ in range(2):
             at += 2 if log[at : at + 2] == b"\0\0" else 46
     return log[: at + 7]
+
+
+@pytest.mark.parametrize("cause", ["discarded", "long ago"])
+def test_a_killed_undo_is_not_taken_back_where_that_could_lose_what_it_restored(cordon, cause):
+    precious = cordon.write("precious", "mine")
+    name = cordon.sh("rm precious").ok().result["step"]
+    assert traced(cordon, "undo", fault="unlinkat:signal=KILL:when=1").returncode == -signal.SIGKILL
+    (journal,) = cordon.state.glob("steps/*/journal")
+    if cause == "discarded":
+        cordon("discard", name).ok()
+    else:
+        os.utime(journal.with_name("log"), (0, 0))
+
+    assert "is left as it is" in cordon("diff").ok().stderr
+    assert precious.read_text() == "mine"
+
+
+def test_a_folder_is_clean_when_it_gets_its_guarded_name_back(cordon):
+    tasks = cordon.write(".vscode/tasks.json", "mine")
+    name = cordon.sh("mv .vscode moved; echo planted | tee moved/tasks.json moved/settings.json").ok().result["step"]
+    for call in ("renameat", "renameat2", "unlinkat"):
+        traced(cordon, "undo", name, fault=f"{call}:signal=KILL:when=1")
+        assert not any("planted" in path.read_text() for path in tasks.parent.glob("*")), call
+        cordon("diff", name).ok()
