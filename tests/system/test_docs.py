@@ -50,14 +50,12 @@ def test_the_command_reference_is_current(cordon):
 
 
 @pytest.mark.once
-def test_the_agent_guides_profile_holds_changes_back_and_hides_secrets(cordon):
+def test_the_agent_guides_profile_hides_secrets_and_its_run_can_be_undone(cordon):
     (profile,) = re.findall(r"```yaml\n(.*?)```", (REPOSITORY / "docs/guides/agents.md").read_text(), re.DOTALL)
     cordon.write(cordon.home / ".config/cordon/profiles/my-agent.yaml", profile)
     cordon.write(".env", "dummy secret")
     script = 'echo "$ANTHROPIC_API_KEY" >made; cat .env >>made; true'
-    cordon(
-        "run", "--profile", "my-agent", "--name", "agent", "--", "sh", "-c", script, env={"ANTHROPIC_API_KEY": "dummy"}
-    ).ok()
-    assert not (cordon.workspace / "made").exists()
-    cordon("commit", "agent").ok()
+    cordon("run", "--profile", "my-agent", "--", "sh", "-c", script, env={"ANTHROPIC_API_KEY": "dummy"}).ok()
     assert (cordon.workspace / "made").read_text() == "dummy\n"
+    cordon("undo").ok()
+    assert not (cordon.workspace / "made").exists()
