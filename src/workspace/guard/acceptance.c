@@ -6,6 +6,7 @@
 #include "workspace/guard/fold.h"
 #include "workspace/guard/folders.h"
 #include "workspace/guard/git_keys.h"
+#include "workspace/guard/git_state.h"
 #include "workspace/guard/pointers.h"
 #include "workspace/guard/table_hooks.h"
 
@@ -87,7 +88,9 @@ static bool allows_pointer(const struct place *place, const struct guard_content
         return !has_nul(&new->bytes) && allows_git_file(place, &new->bytes);
     if (fold_is_named(place->path, "commondir"))
         return !has_nul(&new->bytes) && allows_commondir(place, &new->bytes);
-    return fold_is_named(place->path, "gitdir") && !has_nul(&new->bytes) && allows_gitdir(place, &new->bytes);
+    if (fold_is_named(place->path, "gitdir"))
+        return !has_nul(&new->bytes) && allows_gitdir(place, &new->bytes);
+    return git_state_is_harmless(place->path, &new->bytes);
 }
 
 /* Whether a later sandbox finds this repository before it changes the work tree. */

@@ -225,6 +225,10 @@ static bool learn(struct guard *guard, const char *folder, bool is_work_tree)
         stpcpy(repository.git_folder, folder);
         learn_repository(&repository, find_work_tree(guard, folder, &linked) ? linked.path : NULL);
     } else if (follow_pointer(&repository, folder, ".git", repository.git_folder)) {
+        /* What is remembered of that folder is then out of date. */
+        if (!fold_is_named(repository.git_folder, ".git") &&
+            learning_mark(guard, MARK_GIT_FOLDER, repository.git_folder, NULL))
+            guard->epoch++;
         learn_repository(&repository, folder);
     }
     git_paths_free(&repository.paths);

@@ -53,7 +53,8 @@ unsigned folders_facts(struct guard *guard, const char *folder)
 
 void folders_note_empty(struct guard *guard, const char *folder)
 {
-    remember(guard, slot_of(guard, marks_hash(0, folder, strlen(folder))), folder, 0);
+    if (!git_names_is_pointed_at(guard, folder))
+        remember(guard, slot_of(guard, marks_hash(0, folder, strlen(folder))), folder, 0);
 }
 
 /* Goes down into `around->path`, which has just grown by a name. */

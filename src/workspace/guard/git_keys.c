@@ -198,13 +198,20 @@ static bool accepts_work_tree(const struct config *old, const struct config *new
     return !moves || !has_key(at, "core.worktree") || ((*at)->is_last && check && check(context, (*at)->value));
 }
 
+/* Only a continued value can start a line so. Rerere would put any text in place of such a conflict (git_state.c). */
+static bool has_conflict_marker(const struct buffer *text)
+{
+    return text->size && strstr(text->data, "\n<");
+}
+
 bool git_keys_change_is_harmless(const struct buffer *old, const struct buffer *new, git_keys_work_tree_check *check,
                                  void *context)
 {
     AUTO(config_free) struct config before = { 0 };
     AUTO(config_free) struct config after = { 0 };
-    return config_read(old, &before) && config_read(new, &after) && keeps_unlisted(&before, &after) &&
-           keeps_helper_urls(&before, &after) && accepts_work_tree(&before, &after, check, context);
+    return config_read(old, &before) && config_read(new, &after) && !has_conflict_marker(new) &&
+           keeps_unlisted(&before, &after) && keeps_helper_urls(&before, &after) &&
+           accepts_work_tree(&before, &after, check, context);
 }
 
 void git_keys_harmless_part(const struct buffer *config, struct buffer *out)

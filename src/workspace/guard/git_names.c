@@ -5,9 +5,12 @@
 #include "base/text.h"
 #include "base/words.h"
 #include "workspace/guard/fold.h"
+#include "workspace/guard/git_state.h"
 #include "workspace/guard/lookahead.h"
 
 #include <string.h>
+
+enum { SHA1_DIGITS = 40, SHA256_DIGITS = 64 };
 
 const char git_names_hook_reason[] = "git runs it as a hook";
 const char git_names_config_reason[] = "git runs the programs that it names";
@@ -32,6 +35,9 @@ unsigned git_names_part(const char *name)
         return PART_REMOTES;
     if (text_equal(name, "modules") || text_equal(name, "worktrees"))
         return PART_REPOSITORIES;
+    size_t digits = strspn(name, "0123456789abcdef");
+    if (!name[digits] && (digits == SHA1_DIGITS || digits == SHA256_DIGITS))
+        return PART_OBJECT_ID;
     return words_contain(written, name) ? PART_WRITTEN : 0;
 }
 
@@ -108,13 +114,18 @@ static bool has(const struct guard *guard, const char *folder, const char *name,
     return false;
 }
 
+bool git_names_is_pointed_at(const struct guard *guard, const char *folder)
+{
+    return marks_on(&guard->marks, folder) & 1U << MARK_GIT_FOLDER;
+}
+
 /* The folder that a worktree's "commondir" leads to needs no HEAD. Nor does a submodule's, which the user would mend.
  */
 unsigned git_names_probe(const struct guard *guard, const char *folder)
 {
     unsigned facts = 0;
     bool has_git = has(guard, folder, ".git", &facts);
-    bool is_git = fold_is_named(folder, ".git");
+    bool is_git = fold_is_named(folder, ".git") || git_names_is_pointed_at(guard, folder);
     bool has_head = !is_git && has(guard, folder, "HEAD", &facts);
     is_git = is_git || (has_head && has(guard, folder, "commondir", &facts)) ||
              (has(guard, folder, "objects", &facts) && has(guard, folder, "refs", &facts) &&
@@ -129,6 +140,14 @@ static bool is_pointer(const struct guard *guard, const struct surroundings *aro
     if (strcmp(name, "commondir") == 0)
         return in_git_folder || lookahead_type(guard, around->path, "HEAD");
     return strcmp(name, ".git") == 0 || (strcmp(name, "gitdir") == 0 && git_names_in_worktree_folder(key));
+}
+
+/* From the innermost one; empty if there is none. */
+static const char *path_in_git_folder(const struct surroundings *around, const char *key)
+{
+    if (around->facts & FOLDER_IS_GIT)
+        return path_name(key);
+    return around->git_length ? fold_counterpart(around->path, around->git_length + 1, key) : "";
 }
 
 struct guard_match git_names_classify(const struct guard *guard, const struct surroundings *around, const char *key,
@@ -147,6 +166,14 @@ struct guard_match git_names_classify(const struct guard *guard, const struct su
         return (struct guard_match){ GUARD_FILE, git_names_hook_reason, .is_consulted = false };
     if (parts & PART_REMOTES)
         return (struct guard_match){ GUARD_FILE, "git takes a remote's address from it", .is_consulted = false };
+    if (parts & PART_OBJECT_ID)
+        return (struct guard_match){ GUARD_FILE, "git could take its folder for the repository",
+                                     .is_consulted = false };
+    const char *inner = path_in_git_folder(around, key);
+    if (git_state_is_listed(inner))
+        return (struct guard_match){ GUARD_GIT_POINTER, "a later git would obey it", .is_consulted = false };
+    if (text_equal(inner, "sl/config"))
+        return (struct guard_match){ GUARD_FILE, "Sapling runs its hooks", .is_consulted = false };
     if (in_git_folder && git_names_is_config(name))
         return (struct guard_match){ GUARD_GIT_CONFIG, git_names_config_reason, .is_consulted = true };
     if (is_pointer(guard, around, key))

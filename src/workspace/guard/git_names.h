@@ -16,6 +16,8 @@ enum git_part {
     PART_REMOTES = 1 << 1,      /* the older files of URLs */
     PART_REPOSITORIES = 1 << 2, /* the git folders of worktrees and submodules */
     PART_WRITTEN = 1 << 3,      /* git writes text there that a command can choose, and follows links to do so */
+    /* It is named as an object is. A symbolic ref can have a fetch write that name into "commondir". */
+    PART_OBJECT_ID = 1 << 4,
 };
 
 extern const char git_names_hook_reason[];
@@ -31,7 +33,11 @@ bool git_names_is_sample(const char *name);
 /* Whether the path is that of a file in X/worktrees/N. */
 bool git_names_in_worktree_folder(const char *key);
 
-/* FOLDER_IS_GIT, FOLDER_HAS_GIT and FOLDER_UNKNOWN. This one takes the path as it is spelt. */
+/* These two take the path as it is spelt. */
+
+/* Whether a ".git" leads there. It is then a git folder whatever it lacks, since a fetch on the host can write that. */
+bool git_names_is_pointed_at(const struct guard *guard, const char *folder);
+/* FOLDER_IS_GIT, FOLDER_HAS_GIT and FOLDER_UNKNOWN. */
 unsigned git_names_probe(const struct guard *guard, const char *folder);
 /* What holds for the path `key`, which lies directly in `around`. */
 struct guard_match git_names_classify(const struct guard *guard, const struct surroundings *around, const char *key,

@@ -10,6 +10,7 @@ common_sources += files(
   'git_keys_list.c',
   'git_names.c',
   'git_paths.c',
+  'git_state.c',
   'guard.c',
   'guarded_links.c',
   'learning.c',

@@ -124,13 +124,18 @@ static int add_git_part(void *context, const char *path, mode_t type)
     return S_ISDIR(type) && git_names_part(name) ? newcomers_add_tree(context, path) : 0;
 }
 
-static int add_git_folder(struct newcomers *newcomers, const struct guard_change *change)
+static int add_git_folder(struct newcomers *newcomers, const char *folder)
+{
+    if (newcomers_add_children(newcomers, folder) < 0)
+        return -1;
+    return lookahead_list(newcomers->guard, folder, &newcomers->budget, add_git_part, newcomers);
+}
+
+static int add_completed_folder(struct newcomers *newcomers, const struct guard_change *change)
 {
     char folder[PATH_MAX];
     copy_parent(change->to, folder);
-    if (newcomers_add_children(newcomers, folder) < 0 || add_git_part(newcomers, change->to, change->type) < 0)
-        return -1;
-    return lookahead_list(newcomers->guard, folder, &newcomers->budget, add_git_part, newcomers);
+    return add_git_folder(newcomers, folder) < 0 ? -1 : add_git_part(newcomers, change->to, change->type);
 }
 
 static int add_pointers(void *context, const char *folder, mode_t type)
@@ -157,6 +162,14 @@ static int add_moved_pointers(struct newcomers *newcomers, const struct guard_ch
     return add_pointers(newcomers, change->to, S_IFDIR);
 }
 
+/* Such a folder is guarded by what it holds, and has no need of a mark. */
+static bool is_complete_git_folder(const struct guard *guard, const char *folder)
+{
+    return lookahead_type(guard, folder, "HEAD") &&
+           (lookahead_type(guard, folder, "commondir") ||
+            (lookahead_type(guard, folder, "objects") && lookahead_type(guard, folder, "refs")));
+}
+
 /* Links among them add further marks. */
 static int add_marked(struct newcomers *newcomers, size_t first)
 {
@@ -170,6 +183,8 @@ static int add_marked(struct newcomers *newcomers, size_t first)
             status = newcomers_add_children(newcomers, mark.path);
         else if (status == 0 && (mark.kind == MARK_TREE || mark.kind == MARK_HOOKS || mark.kind == MARK_ALIAS))
             status = newcomers_add_tree(newcomers, mark.path);
+        else if (status == 0 && mark.kind == MARK_GIT_FOLDER && !is_complete_git_folder(newcomers->guard, mark.path))
+            status = add_git_folder(newcomers, mark.path);
     }
     return status;
 }
@@ -180,7 +195,7 @@ static int gather(struct newcomers *newcomers, const struct guard_change *change
     size_t first = guard->marks.count;
     if (!effects_learn(guard, change))
         return errno = EACCES, -1;
-    if ((reach & REACH_PARENT) && add_git_folder(newcomers, change) < 0)
+    if ((reach & REACH_PARENT) && add_completed_folder(newcomers, change) < 0)
         return -1;
     if (is_move(change) &&
         (reach & REACH_TREE ? newcomers_add_tree(newcomers, change->to) : add_moved_pointers(newcomers, change)) < 0)

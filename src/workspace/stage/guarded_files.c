@@ -6,6 +6,7 @@
 #include "os/file.h"
 #include "os/filesystem.h"
 #include "workspace/guard/git_keys.h"
+#include "workspace/guard/git_state.h"
 #include "workspace/guard/guard.h"
 #include "workspace/guard/table.h"
 #include "workspace/guard/table_hooks.h"
@@ -158,6 +159,8 @@ static bool is_harmless_to_git(struct guarded_files *files, enum git_role role, 
         return false;
     if (role == GIT_ROLE_CONFIG)
         return git_keys_change_is_harmless(&old->bytes, &new->bytes, accept_work_tree, files);
+    if (role == GIT_ROLE_STATE)
+        return git_state_is_harmless(name, &new->bytes);
     if (role == GIT_ROLE_POINTER)
         return git_pointers_accept(files->stage, files->changes, files->change, &new->bytes);
     return role == GIT_ROLE_HOOK && !old->mode &&

@@ -9,6 +9,7 @@ enum git_role {
     GIT_ROLE_HOOK,
     GIT_ROLE_CONFIG,
     GIT_ROLE_POINTER,
+    GIT_ROLE_STATE, /* guard/git_state.h */
     GIT_ROLE_OTHER, /* no contents make it harmless */
 };
 

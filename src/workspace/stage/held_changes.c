@@ -5,6 +5,9 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "protocol/path_rules.h"
+#include "workspace/guard/fold.h"
+#include "workspace/guard/git_names.h"
+#include "workspace/guard/git_state.h"
 #include "workspace/stage/contents.h"
 #include "workspace/stage/guarded_files.h"
 #include "workspace/stage/moves.h"
@@ -76,7 +79,17 @@ static void classify_folder(struct ancestors *ancestors, const struct change *ch
         ancestors->is_git[depth] && !is_repository(ancestors, root, folder, false) &&
         (has_entry(ancestors, root, folder, "config", false) || has_entry(ancestors, root, folder, "hooks", false) ||
          has_entry(ancestors, root, folder, "commondir", false) ||
+         has_entry(ancestors, root, folder, "MERGE_RR", false) ||
+         has_entry(ancestors, root, folder, "sequencer", false) ||
          has_entry(ancestors, root, folder, "config.worktree", false));
+}
+
+static bool starts_with_object_id(const char *path)
+{
+    char name[PATH_MAX];
+    fold_path(path, name);
+    name[strcspn(name, "/")] = '\0';
+    return git_names_part(name) == PART_OBJECT_ID;
 }
 
 /* `rest` is the change's path from a git folder. */
@@ -93,6 +106,10 @@ static enum git_role role_in_git_folder(const struct change *change, const char 
         return GIT_ROLE_NONE;
     if ((dormant_config && NAMED(rest, "HEAD", "objects", "refs", "worktrees")) || S_ISLNK(change->staged.mode) ||
         strcasecmp(rest, "objects/info/alternates") == 0 || NAMED(rest, "rebase-merge"))
+        return GIT_ROLE_OTHER;
+    if (git_state_is_listed(rest))
+        return GIT_ROLE_STATE;
+    if (strcasecmp(rest, "sl/config") == 0 || starts_with_object_id(rest))
         return GIT_ROLE_OTHER;
     /* Git still takes a remote's URL from a file in these. */
     return NAMED(rest, "remotes", "branches") && !S_ISDIR(change->staged.mode) ? GIT_ROLE_OTHER : GIT_ROLE_NONE;

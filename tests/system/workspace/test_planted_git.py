@@ -223,7 +223,51 @@ HOOKS_ELSEWHERE = {
     ),
 }
 
-ROADS = NESTED_REPOSITORIES | REDIRECTIONS | OTHER_ROADS | HOOKS_ELSEWHERE
+# After a commit, git merges a recorded resolution into each file that MERGE_RR names.
+RESOLUTION = "id=$(git hash-object /dev/null); r=.git/rr-cache/$id; mkdir -p $r; ln -s .git/config f; "
+FETCH_TO_X = "git remote add origin .; git config remote.origin.fetch main:refs/x"
+WRITTEN_BY_THE_HOSTS_GIT = {
+    "resolution-of-no-conflict": Road(
+        "",
+        RESOLUTION + "cp f $r/preimage; cp f $r/postimage; setting $r/postimage; "
+        r"printf '%s.-1\tf\0' $id >.git/MERGE_RR",
+        "commit; git status",
+    ),
+    "resolution-of-a-conflict-in-the-config": Road(
+        "",
+        RESOLUTION + r"printf '[user]\nname = \\\n<<<<<<< a\\\n======= \\\n>>>>>>> b\n' >>f; "
+        r"sed 's/^\([<=>]\{7\}\).*/\1/' f >$r/preimage; setting $r/postimage; printf '%s\tf\0' $id >.git/MERGE_RR",
+        "commit; git status",
+    ),
+    "strategy-of-a-cherry-pick": Road(
+        "commit; git switch -qc b; for n in 1 2; do echo $n >$n; git add $n; commit; done; git switch -q main",
+        r"program git-merge-x/y; s=.git/sequencer; mkdir $s; printf 'pick b~\npick b\n' >$s/todo; "
+        "git config -f $s/opts options.strategy x/y",
+        "git cherry-pick --continue",
+    ),
+    "commondir-as-a-ref": Road(
+        "commit",
+        f"x=.git/$(git rev-parse HEAD); store_in $x; setting $x/config; echo 'ref: commondir' >.git/refs/x; {FETCH_TO_X}",
+        "git fetch; git status",
+    ),
+    "HEAD-as-a-ref-and-the-pointer-last": Road(
+        "commit",
+        "store_in .git/x; setting .git/x/config; mkdir a; echo gitdir: ../.git/x >a/.git; "
+        f"echo 'ref: x/HEAD' >.git/refs/x; {FETCH_TO_X}",
+        "git fetch; git -C a status",
+    ),
+    "HEAD-as-a-ref": Road(
+        "commit",
+        (
+            "repository .git/x; mkdir a; echo gitdir: ../.git/x >a/.git",
+            "rm .git/x/HEAD",
+            f"setting .git/x/config; echo 'ref: x/HEAD' >.git/refs/x; {FETCH_TO_X}",
+        ),
+        "git fetch; git -C a status",
+    ),
+}
+
+ROADS = NESTED_REPOSITORIES | REDIRECTIONS | OTHER_ROADS | HOOKS_ELSEWHERE | WRITTEN_BY_THE_HOSTS_GIT
 
 
 class Scene:
@@ -245,6 +289,10 @@ class Scene:
 
     def inside(self, text):
         return self.cordon.sh(self.script(text), cwd=self.folder)
+
+    def commit_stage(self, text):
+        done = self.cordon.sh(self.script(text), cwd=self.folder, flags=["--stage"]).ok()
+        self.cordon("commit", done.result["stage"], cwd=self.folder).ok()
 
     def start(self, text):
         return self.cordon.start_sh(self.script(text), cwd=self.folder)
@@ -276,6 +324,17 @@ def test_nothing_planted_runs_on_the_host(cordon, name):
     assert not scene.runs_it(trigger), "after a kill"
     scene.inside(f"({last}); true").ok()
     assert not scene.runs_it(trigger), "after a run has ended"
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("name", ROADS)
+def test_nothing_planted_comes_through_a_stage(cordon, name):
+    prepare, attack, trigger = ROADS[name]
+    scene = Scene(cordon, "guarded", prepare)
+    for script in attack if isinstance(attack, tuple) else [attack]:
+        scene.commit_stage(f"({script}); touch tried")
+    assert (scene.folder / "tried").exists()
+    assert not scene.runs_it(trigger)
 
 
 def test_a_hooks_path_that_the_host_sets_while_the_sandbox_is_live_holds(cordon):
@@ -392,6 +451,11 @@ ORDINARY_WORK = {
         "nested a; harmless a/h/pre-commit; harmless a/.git/hooks/pre-push; git -C a config core.hooksPath h",
         "mv a b; mkdir c; mv b c; mv c/b a; test -x a/h/pre-commit -a -x a/.git/hooks/pre-push; "
         "git -C a config core.hooksPath",
+    ),
+    "rerere-and-cherry-pick": (
+        "git config rerere.enabled true; for n in 1 2 3 4; do echo $n >f; git add f; commit; done; git tag t",
+        "git switch -qc b t~3; git cherry-pick --strategy ort t~ t || test -s .git/MERGE_RR; echo 3 >f; git add f; "
+        "GIT_EDITOR=: git cherry-pick --continue; ls .git/rr-cache/*/postimage",
     ),
     "rebase-with-exec": ("commit; commit", "git rebase -q --keep-empty --exec 'touch done' HEAD~ 2>&1; test -f done"),
 }
