@@ -87,5 +87,5 @@ void effects_note(struct guard *guard, const struct guard_change *change)
         folders_note_empty(guard, change->to);
     }
     if (is_move && classify_leads_to_listed(guard, change->to))
-        guard->survey_due_us = 0;
+        guard->scan_due_us = 0;
 }

@@ -9,8 +9,8 @@
 #include "workspace/guard/folders.h"
 #include "workspace/guard/git_keys.h"
 #include "workspace/guard/preview.h"
+#include "workspace/guard/root_scan.h"
 #include "workspace/guard/rules.h"
-#include "workspace/guard/survey.h"
 
 struct guard *guard_open(const struct guard_setup *setup)
 {
@@ -40,12 +40,12 @@ static void catch_up(struct guard *guard)
 {
     uint64_t now_us = clock_now_us();
     folders_expire(guard, now_us);
-    survey_if_due(guard, now_us);
+    root_scan_if_due(guard, now_us);
 }
 
 void guard_refresh(struct guard *guard)
 {
-    guard->survey_due_us = 0;
+    guard->scan_due_us = 0;
     guard->epoch++;
 }
 

@@ -3,13 +3,13 @@
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "workspace/guard/candidates.h"
 #include "workspace/guard/effects.h"
 #include "workspace/guard/fold.h"
 #include "workspace/guard/folders.h"
 #include "workspace/guard/lookahead.h"
-#include "workspace/guard/newcomers.h"
+#include "workspace/guard/root_scan.h"
 #include "workspace/guard/rules.h"
-#include "workspace/guard/survey.h"
 #include "workspace/guard/table.h"
 
 #include <string.h>
@@ -121,45 +121,45 @@ static int add_git_part(void *context, const char *path, mode_t type)
 {
     char name[PATH_MAX];
     fold_path(path_name(path), name);
-    return S_ISDIR(type) && git_names_part(name) ? newcomers_add_tree(context, path) : 0;
+    return S_ISDIR(type) && git_names_part(name) ? candidates_add_tree(context, path) : 0;
 }
 
-static int add_git_folder(struct newcomers *newcomers, const char *folder)
+static int add_git_folder(struct candidates *candidates, const char *folder)
 {
-    if (newcomers_add_children(newcomers, folder) < 0)
+    if (candidates_add_children(candidates, folder) < 0)
         return -1;
-    return lookahead_list(newcomers->guard, folder, &newcomers->budget, add_git_part, newcomers);
+    return lookahead_list(candidates->guard, folder, &candidates->budget, add_git_part, candidates);
 }
 
-static int add_completed_folder(struct newcomers *newcomers, const struct guard_change *change)
+static int add_completed_folder(struct candidates *candidates, const struct guard_change *change)
 {
     char folder[PATH_MAX];
     copy_parent(change->to, folder);
-    return add_git_folder(newcomers, folder) < 0 ? -1 : add_git_part(newcomers, change->to, change->type);
+    return add_git_folder(candidates, folder) < 0 ? -1 : add_git_part(candidates, change->to, change->type);
 }
 
 static int add_pointers(void *context, const char *folder, mode_t type)
 {
     static const char *const names[] = { ".git", "commondir", "gitdir" };
     for (size_t i = 0; S_ISDIR(type) && i < COUNT_OF(names); i++)
-        if (newcomers_add(context, folder, names[i]) < 0)
+        if (candidates_add(context, folder, names[i]) < 0)
             return -1;
     return 0;
 }
 
-static int add_moved_pointers(struct newcomers *newcomers, const struct guard_change *change)
+static int add_moved_pointers(struct candidates *candidates, const struct guard_change *change)
 {
     char folder[PATH_MAX];
-    const struct strings *known = &newcomers->guard->repositories;
+    const struct strings *known = &candidates->guard->repositories;
     for (size_t i = 0; i < known->count; i++) {
         const char *rest = path_relative(known->items[i], change->from);
-        if (rest && *rest && (!path_join(folder, change->to, rest) || add_pointers(newcomers, folder, S_IFDIR) < 0))
+        if (rest && *rest && (!path_join(folder, change->to, rest) || add_pointers(candidates, folder, S_IFDIR) < 0))
             return -1;
     }
     if ((fold_is_named(change->from, "worktrees") || fold_is_named(change->to, "worktrees")) &&
-        lookahead_list(newcomers->guard, change->to, &newcomers->budget, add_pointers, newcomers) < 0)
+        lookahead_list(candidates->guard, change->to, &candidates->budget, add_pointers, candidates) < 0)
         return -1;
-    return add_pointers(newcomers, change->to, S_IFDIR);
+    return add_pointers(candidates, change->to, S_IFDIR);
 }
 
 /* Such a folder is guarded by what it holds, and has no need of a mark. */
@@ -171,52 +171,52 @@ static bool is_complete_git_folder(const struct guard *guard, const char *folder
 }
 
 /* Links among them add further marks. */
-static int add_marked(struct newcomers *newcomers, size_t first)
+static int add_marked(struct candidates *candidates, size_t first)
 {
-    const struct marks *marks = &newcomers->guard->marks;
+    const struct marks *marks = &candidates->guard->marks;
     int status = 0;
     for (size_t i = first; status == 0 && i < marks->count; i++) {
         const struct mark mark = marks->items[i];
         if (mark.kind != MARK_ABOVE)
-            status = newcomers_add(newcomers, mark.path, "");
+            status = candidates_add(candidates, mark.path, "");
         if (status == 0 && (mark.kind == MARK_CHILDREN || mark.kind == MARK_HOOK_NAMES))
-            status = newcomers_add_children(newcomers, mark.path);
+            status = candidates_add_children(candidates, mark.path);
         else if (status == 0 && (mark.kind == MARK_TREE || mark.kind == MARK_HOOKS || mark.kind == MARK_ALIAS))
-            status = newcomers_add_tree(newcomers, mark.path);
-        else if (status == 0 && mark.kind == MARK_GIT_FOLDER && !is_complete_git_folder(newcomers->guard, mark.path))
-            status = add_git_folder(newcomers, mark.path);
+            status = candidates_add_tree(candidates, mark.path);
+        else if (status == 0 && mark.kind == MARK_GIT_FOLDER && !is_complete_git_folder(candidates->guard, mark.path))
+            status = add_git_folder(candidates, mark.path);
     }
     return status;
 }
 
-static int gather(struct newcomers *newcomers, const struct guard_change *change, unsigned reach)
+static int gather(struct candidates *candidates, const struct guard_change *change, unsigned reach)
 {
-    struct guard *guard = newcomers->guard;
+    struct guard *guard = candidates->guard;
     size_t first = guard->marks.count;
     if (!effects_learn(guard, change))
         return errno = EACCES, -1;
-    if ((reach & REACH_PARENT) && add_completed_folder(newcomers, change) < 0)
+    if ((reach & REACH_PARENT) && add_completed_folder(candidates, change) < 0)
         return -1;
     if (is_move(change) &&
-        (reach & REACH_TREE ? newcomers_add_tree(newcomers, change->to) : add_moved_pointers(newcomers, change)) < 0)
+        (reach & REACH_TREE ? candidates_add_tree(candidates, change->to) : add_moved_pointers(candidates, change)) < 0)
         return -1;
-    if (add_marked(newcomers, first) < 0)
+    if (add_marked(candidates, first) < 0)
         return -1;
     return guard->is_overwhelmed ? (errno = E2BIG, -1) : 0;
 }
 
-static int look_ahead(struct newcomers *newcomers, const struct guard_change *change, unsigned reach)
+static int look_ahead(struct candidates *candidates, const struct guard_change *change, unsigned reach)
 {
-    struct guard *guard = newcomers->guard;
+    struct guard *guard = candidates->guard;
     size_t mark_count = guard->marks.count;
     guard->objection = NULL;
     guard->pending = change;
     folders_forget(guard);
-    int status = gather(newcomers, change, reach);
+    int status = gather(candidates, change, reach);
     int cause = errno;
-    if (guard->objection && !newcomers->preview->refusal.kind &&
+    if (guard->objection && !candidates->preview->refusal.kind &&
         !rules_unprotect(guard->setup, change->to, change->type))
-        newcomers->preview->refusal = (struct guard_match){ GUARD_GIT_POINTER, guard->objection, .stays = false };
+        candidates->preview->refusal = (struct guard_match){ GUARD_GIT_POINTER, guard->objection, .stays = false };
     marks_truncate(&guard->marks, mark_count);
     guard->is_overwhelmed = false;
     guard->pending = NULL;
@@ -258,7 +258,7 @@ int preview_fill(struct guard *guard, const struct guard_change *change, struct 
         return 0;
     unsigned reach = reach_of(guard, change);
     if (gives_settings_a_new_name(guard, change) && !rules_unprotect(guard->setup, change->to, change->type)) {
-        if (survey_everything(guard) < 0 && (is_move(change) || errno != E2BIG))
+        if (root_scan_everything(guard) < 0 && (is_move(change) || errno != E2BIG))
             return errno = E2BIG, fail_for(change);
         reach = reach_of(guard, change);
     }
@@ -268,8 +268,8 @@ int preview_fill(struct guard *guard, const struct guard_change *change, struct 
     folders_around(guard, change->to);
     if (guard->is_overwhelmed)
         return rules_unprotect(guard->setup, change->to, change->type) ? 0 : (errno = EPERM, -1);
-    AUTO(newcomers_free) struct newcomers newcomers = newcomers_begin(guard, preview);
-    if (look_ahead(&newcomers, change, reach) < 0)
+    AUTO(candidates_free) struct candidates candidates = candidates_begin(guard, preview);
+    if (look_ahead(&candidates, change, reach) < 0)
         return preview->refusal.kind ? 0 : fail_for(change);
-    return newcomers_report(&newcomers, change);
+    return candidates_report(&candidates, change);
 }

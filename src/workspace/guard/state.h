@@ -35,15 +35,15 @@ struct guard {
     struct strings relative_folders; /* the git folders whose settings name a path in each of their work trees */
     struct hard_link *hard_links;
     size_t hard_link_count;
-    bool is_surveyed;    /* all of the roots have been searched */
-    int survey_failure;  /* or why they could not be */
+    bool is_scanned;     /* all of the roots have been searched */
+    int scan_failure;    /* or why they could not be */
     bool is_overwhelmed; /* something could not be kept, so that nothing is known to be unguarded */
 
     /* What is known of a folder holds for one epoch. */
     uint64_t epoch;
     uint64_t epoch_start_us;
     uint64_t spent_us; /* on looking, in this epoch */
-    uint64_t survey_due_us;
+    uint64_t scan_due_us;
     struct known_folder *folders;
     struct surroundings last;
 

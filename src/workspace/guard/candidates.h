@@ -4,30 +4,30 @@
 
 #include "workspace/guard/classify.h"
 
-struct newcomer {
+struct candidate {
     char *now, *then; /* its paths */
     char *target;     /* where it will lead, for a ".git" that is moved; or NULL */
     mode_t type;
     struct finding finding;
 };
 
-struct newcomers {
+struct candidates {
     struct guard *guard;
     struct guard_preview *preview;
-    struct newcomer *items;
+    struct candidate *items;
     size_t count;
     size_t budget;          /* of entries */
     struct strings folders; /* that are still to be listed */
     bool descends;
 };
 
-struct newcomers newcomers_begin(struct guard *guard, struct guard_preview *preview);
-void newcomers_free(struct newcomers *newcomers);
+struct candidates candidates_begin(struct guard *guard, struct guard_preview *preview);
+void candidates_free(struct candidates *candidates);
 
 /* These take paths as they will be, and need the change to be pending. */
-int newcomers_add(struct newcomers *newcomers, const char *folder, const char *name);
-int newcomers_add_children(struct newcomers *newcomers, const char *folder);
-int newcomers_add_tree(struct newcomers *newcomers, const char *folder);
+int candidates_add(struct candidates *candidates, const char *folder, const char *name);
+int candidates_add_children(struct candidates *candidates, const char *folder);
+int candidates_add_tree(struct candidates *candidates, const char *folder);
 
 /* Fills the preview, once the change is pending no more. */
-int newcomers_report(const struct newcomers *newcomers, const struct guard_change *change);
+int candidates_report(const struct candidates *candidates, const struct guard_change *change);

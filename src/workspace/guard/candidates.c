@@ -1,4 +1,4 @@
-#include "workspace/guard/newcomers.h"
+#include "workspace/guard/candidates.h"
 
 #include "base/path.h"
 #include "base/scope.h"
@@ -10,22 +10,22 @@
 
 #include <string.h>
 
-enum { MAX_ENTRIES = 250000, MAX_NEWCOMERS = 8192, MAX_WAITING_FOLDERS = 16384 };
+enum { MAX_ENTRIES = 250000, MAX_CANDIDATES = 8192, MAX_WAITING_FOLDERS = 16384 };
 
-struct newcomers newcomers_begin(struct guard *guard, struct guard_preview *preview)
+struct candidates candidates_begin(struct guard *guard, struct guard_preview *preview)
 {
-    return (struct newcomers){ guard, preview, .budget = MAX_ENTRIES };
+    return (struct candidates){ guard, preview, .budget = MAX_ENTRIES };
 }
 
-void newcomers_free(struct newcomers *newcomers)
+void candidates_free(struct candidates *candidates)
 {
-    for (size_t i = 0; i < newcomers->count; i++) {
-        free(newcomers->items[i].now);
-        free(newcomers->items[i].then);
-        free(newcomers->items[i].target);
+    for (size_t i = 0; i < candidates->count; i++) {
+        free(candidates->items[i].now);
+        free(candidates->items[i].then);
+        free(candidates->items[i].target);
     }
-    free(newcomers->items);
-    strings_free(&newcomers->folders);
+    free(candidates->items);
+    strings_free(&candidates->folders);
 }
 
 /* Allocates. NULL if it leads nowhere. */
@@ -38,84 +38,84 @@ static char *find_target(const struct guard *guard, const char *pointer)
     return pointers_follow(guard, folder, path_name(pointer), &way) > 0 ? strdup(way.path) : NULL;
 }
 
-static int add_file(struct newcomers *newcomers, const char *now, const char *then, mode_t type)
+static int add_file(struct candidates *candidates, const char *now, const char *then, mode_t type)
 {
-    struct guard *guard = newcomers->guard;
+    struct guard *guard = candidates->guard;
     char target[PATH_MAX];
     struct finding finding = classify_path(guard, then, type);
     if (!finding.match.kind)
         return 0;
-    if (newcomers->count == MAX_NEWCOMERS)
+    if (candidates->count == MAX_CANDIDATES)
         return errno = E2BIG, -1;
     if (S_ISLNK(type))
         guarded_links_follow(guard, then, target);
-    struct newcomer *newcomer = array_append(&newcomers->items, &newcomers->count, sizeof(*newcomer));
-    if (newcomer)
-        *newcomer = (struct newcomer){ strdup(now), strdup(then),
-                                       fold_is_named(then, ".git") ? find_target(guard, then) : NULL, type, finding };
-    return newcomer && newcomer->now && newcomer->then ? 0 : (errno = ENOMEM, -1);
+    struct candidate *candidate = array_append(&candidates->items, &candidates->count, sizeof(*candidate));
+    if (candidate)
+        *candidate = (struct candidate){ strdup(now), strdup(then),
+                                         fold_is_named(then, ".git") ? find_target(guard, then) : NULL, type, finding };
+    return candidate && candidate->now && candidate->then ? 0 : (errno = ENOMEM, -1);
 }
 
 static int visit(void *context, const char *then, mode_t type)
 {
-    struct newcomers *newcomers = context;
-    const struct guard_setup *setup = newcomers->guard->setup;
+    struct candidates *candidates = context;
+    const struct guard_setup *setup = candidates->guard->setup;
     char now[PATH_MAX];
-    if (!lookahead_source(newcomers->guard, then, now))
+    if (!lookahead_source(candidates->guard, then, now))
         return errno == ENOENT ? 0 : -1;
     struct guard_match before = rules_match(setup, now, type);
     struct guard_match after = rules_match(setup, then, type);
     if (before.kind != after.kind) {
-        newcomers->preview->refusal = before.kind ? before : after;
+        candidates->preview->refusal = before.kind ? before : after;
         return 0;
     }
     if (!S_ISDIR(type))
-        return after.kind ? 0 : add_file(newcomers, now, then, type);
-    if (newcomers->folders.count == MAX_WAITING_FOLDERS)
+        return after.kind ? 0 : add_file(candidates, now, then, type);
+    if (candidates->folders.count == MAX_WAITING_FOLDERS)
         return errno = E2BIG, -1;
-    if (newcomers->descends)
-        strings_add(&newcomers->folders, then);
-    return newcomers->folders.failed ? (errno = ENOMEM, -1) : 0;
+    if (candidates->descends)
+        strings_add(&candidates->folders, then);
+    return candidates->folders.failed ? (errno = ENOMEM, -1) : 0;
 }
 
 /* The name that the change makes is its caller's to judge. */
-int newcomers_add(struct newcomers *newcomers, const char *folder, const char *name)
+int candidates_add(struct candidates *candidates, const char *folder, const char *name)
 {
     char path[PATH_MAX];
     if (!path_join(path, folder, name))
         return -1;
-    mode_t type = lookahead_type(newcomers->guard, path, "");
+    mode_t type = lookahead_type(candidates->guard, path, "");
     if (!type)
         return lookahead_is_absent(errno) ? 0 : -1;
-    newcomers->descends = false;
-    return text_equal(path, newcomers->guard->pending->to) ? 0 : visit(newcomers, path, type);
+    candidates->descends = false;
+    return text_equal(path, candidates->guard->pending->to) ? 0 : visit(candidates, path, type);
 }
 
-int newcomers_add_children(struct newcomers *newcomers, const char *folder)
+int candidates_add_children(struct candidates *candidates, const char *folder)
 {
-    newcomers->descends = false;
-    return lookahead_list(newcomers->guard, folder, &newcomers->budget, visit, newcomers);
+    candidates->descends = false;
+    return lookahead_list(candidates->guard, folder, &candidates->budget, visit, candidates);
 }
 
-int newcomers_add_tree(struct newcomers *newcomers, const char *folder)
+int candidates_add_tree(struct candidates *candidates, const char *folder)
 {
-    struct strings *folders = &newcomers->folders;
-    const char *to = newcomers->guard->pending->to;
-    newcomers->descends = true;
+    struct strings *folders = &candidates->folders;
+    const char *to = candidates->guard->pending->to;
+    candidates->descends = true;
     strings_add(folders, folder);
     /* No listing has it yet. */
     if (path_within(to, folder) && !text_equal(to, folder))
         strings_add(folders, to);
-    while (folders->count && !folders->failed && !newcomers->preview->refusal.kind) {
+    while (folders->count && !folders->failed && !candidates->preview->refusal.kind) {
         AUTO_FREE char *next = take_pointer(&folders->items[--folders->count]);
-        if (lookahead_list(newcomers->guard, next, &newcomers->budget, visit, newcomers) < 0)
+        if (lookahead_list(candidates->guard, next, &candidates->budget, visit, candidates) < 0)
             return -1;
     }
     return folders->failed ? (errno = ENOMEM, -1) : 0;
 }
 
 /* To the same place, or to one that moves with it. */
-static bool leads_as_before(struct guard *guard, const struct newcomer *pointer, const struct guard_change *change)
+static bool leads_as_before(struct guard *guard, const struct candidate *pointer, const struct guard_change *change)
 {
     char moved[PATH_MAX];
     AUTO_FREE char *target = find_target(guard, pointer->now);
@@ -125,7 +125,7 @@ static bool leads_as_before(struct guard *guard, const struct newcomer *pointer,
 }
 
 /* Whether the X of X/worktrees/N is what moves, or lies in it. */
-static bool moves_with_repository(const struct newcomer *pointer, const struct guard_change *change)
+static bool moves_with_repository(const struct candidate *pointer, const struct guard_change *change)
 {
     unsigned slashes = 0;
     for (const char *at = pointer->then + strlen(change->to); *at; at++)
@@ -133,7 +133,7 @@ static bool moves_with_repository(const struct newcomer *pointer, const struct g
     return slashes >= 3;
 }
 
-static bool means_the_same(struct guard *guard, const struct newcomer *file, const struct guard_change *change)
+static bool means_the_same(struct guard *guard, const struct candidate *file, const struct guard_change *change)
 {
     const struct finding *after = &file->finding;
     const struct finding before = classify_path(guard, file->now, file->type);
@@ -150,12 +150,12 @@ static bool means_the_same(struct guard *guard, const struct newcomer *file, con
     return before.match.kind == after->match.kind && after->anchor >= strlen(change->to);
 }
 
-int newcomers_report(const struct newcomers *newcomers, const struct guard_change *change)
+int candidates_report(const struct candidates *candidates, const struct guard_change *change)
 {
-    struct guard_preview *preview = newcomers->preview;
-    for (size_t i = 0; i < newcomers->count; i++) {
-        const struct newcomer *file = &newcomers->items[i];
-        if (means_the_same(newcomers->guard, file, change))
+    struct guard_preview *preview = candidates->preview;
+    for (size_t i = 0; i < candidates->count; i++) {
+        const struct candidate *file = &candidates->items[i];
+        if (means_the_same(candidates->guard, file, change))
             continue;
         strings_add(&preview->paths, file->now);
         strings_add(&preview->paths, file->then);

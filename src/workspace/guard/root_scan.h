@@ -6,6 +6,6 @@
 
 /* Learns the rules, every submodule and worktree of the repositories that it meets, and the folders nearest the top of
  * each root. Its cost does not grow with the tree. It is repeated when due, the later the more it cost. */
-void survey_if_due(struct guard *guard, uint64_t now_us);
+void root_scan_if_due(struct guard *guard, uint64_t now_us);
 /* Learns every repository in the roots, once. -1 with errno set if there is too much, or a folder cannot be read. */
-int survey_everything(struct guard *guard);
+int root_scan_everything(struct guard *guard);
