@@ -7,6 +7,8 @@
 #include <limits.h>
 #include <stdlib.h>
 
+enum { MAX_AWAITED_WATCHES = 64 };
+
 void watch_set(struct loop *loop, struct watch *watch, int fd, short events)
 {
     if (events == 0 || watch->fd != fd)
@@ -119,10 +121,29 @@ void loop_await(struct loop *loop, int fd)
         struct timer *timer = loop->timers;
         while (timer && !timer->is_urgent)
             timer = timer->next;
-        if (!timer || wait_ready(fd, POLLIN, wait_ms(timer)))
+        struct pollfd polled[1 + MAX_AWAITED_WATCHES] = { { .fd = fd, .events = POLLIN } };
+        struct watch *watches[1 + MAX_AWAITED_WATCHES];
+        size_t count = 1;
+        for (struct watch *watch = loop->watches; watch && count <= MAX_AWAITED_WATCHES; watch = watch->next) {
+            if (!watch->is_urgent)
+                continue;
+            watches[count] = watch;
+            polled[count++] = (struct pollfd){ .fd = watch->fd, .events = watch->events };
+        }
+        if ((!timer && count == 1) || wait_any(polled, count, wait_ms(timer)) < 0 || polled[0].revents)
             return;
-        timer_stop(timer);
-        timer->due(timer->owner);
+        for (size_t i = 1; i < count; i++) {
+            if (!polled[i].revents)
+                continue;
+            /* What the interrupted turn has found for it is out of date now. */
+            if (watches[i]->slot < loop->polled_count)
+                loop->polled[watches[i]->slot].revents = 0;
+            watches[i]->ready(watches[i]->owner, polled[i].revents);
+        }
+        if (timer && timer->link && wait_ms(timer) == 0) {
+            timer_stop(timer);
+            timer->due(timer->owner);
+        }
     }
 }
 

@@ -10,6 +10,7 @@
 struct watch {
     void (*ready)(void *owner, short revents);
     void *owner;
+    bool is_urgent; /* it may fire within another callback (see loop_await), and then stops no watch but itself */
     /* The rest is the loop's. Zeroed is stopped. */
     struct loop *loop;
     struct watch *next, **link;
@@ -48,6 +49,6 @@ void timer_stop(struct timer *timer);
 int loop_turn(struct loop *loop, cordon_error *error);
 /* Turns until *done; CORDON_ERROR_TIMEOUT after `timeout_ms`. */
 int loop_until(struct loop *loop, const bool *done, uint64_t timeout_ms, cordon_error *error);
-/* For a callback that must block: fires the urgent timers until `fd` is readable, or none is left. */
+/* For a callback that must block: fires the urgent timers and watches until `fd` is readable, or none is left. */
 void loop_await(struct loop *loop, int fd);
 void loop_free(struct loop *loop);

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "os/cpu_pin.h"
 #include "os/socket.h"
+#include "os/wait.h"
 
 #include <fcntl.h>
 #include <linux/audit.h>
@@ -19,15 +20,28 @@
 #define SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP 1UL
 #endif
 
-enum { SMALLEST_PAGE_BYTES = 4096, USUAL_PATH_BYTES = 256, MAX_HANDLERS = 2 };
+enum { SMALLEST_PAGE_BYTES = 4096, USUAL_PATH_BYTES = 256, MAX_HANDLERS = 2, MAX_QUEUED_CALLS = 256 };
 
 /* One for a one-shot sandbox's command, or for each slot of a long-lived one. */
 struct listener {
     struct listener *next;
     uint64_t number;
     uint32_t slot;
-    struct watch watch;
+    struct watch watch; /* stopped while the queue is full */
+    bool has_ended;
 };
+
+/* Before Linux 7.4, a signal ends a call that has not been received with EINTR, which no program expects of mkdir. So
+ * calls are received as early as can be, also while a handler waits, and wait for their turn here. */
+static struct {
+    struct queued_call {
+        struct listener *listener; /* NULL once that has ended */
+        struct seccomp_notif request;
+    } calls[MAX_QUEUED_CALLS];
+    size_t first, count;
+    bool listeners_need_care; /* one has ended, or has been stopped */
+    struct timer turn;
+} queue;
 
 /* The guest has one thread. */
 static struct {
@@ -231,22 +245,67 @@ static void remove_listener(struct listener *listener)
     while (*link != listener)
         link = &(*link)->next;
     *link = listener->next;
-    watch_stop(&listener->watch);
+    for (size_t i = 0; i < queue.count; i++) {
+        struct queued_call *call = &queue.calls[(queue.first + i) % MAX_QUEUED_CALLS];
+        call->listener = call->listener == listener ? NULL : call->listener;
+    }
     close(listener->watch.fd);
     if (dispatcher.slot_ended)
         dispatcher.slot_ended(listener->slot);
     free(listener);
 }
 
-/* Receiving fails when the caller has been interrupted meanwhile. */
+static void tend_listeners(void)
+{
+    queue.listeners_need_care = false;
+    for (struct listener *listener = dispatcher.listeners, *next; listener; listener = next) {
+        next = listener->next;
+        if (listener->has_ended)
+            remove_listener(listener);
+        else
+            watch_set(dispatcher.loop, &listener->watch, listener->watch.fd, POLLIN);
+    }
+}
+
+/* One call for each turn of the loop, which receives what has come meanwhile. */
+static void on_turn(void *owner)
+{
+    (void)owner;
+    if (queue.listeners_need_care)
+        tend_listeners();
+    if (!queue.count)
+        return;
+    const struct queued_call call = queue.calls[queue.first];
+    queue.first = --queue.count ? (queue.first + 1) % MAX_QUEUED_CALLS : 0;
+    if (call.listener)
+        dispatch(call.listener, &call.request);
+    if (queue.count)
+        timer_start(dispatcher.loop, &queue.turn, 0);
+}
+
+/* Returns whether another call waits. Receiving fails when the caller has been interrupted meanwhile. */
+static bool receive_call(struct listener *listener)
+{
+    struct queued_call *call = &queue.calls[(queue.first + queue.count) % MAX_QUEUED_CALLS];
+    struct pollfd more = { .fd = listener->watch.fd, .events = POLLIN };
+    *call = (struct queued_call){ .listener = listener };
+    queue.count += ioctl(more.fd, SECCOMP_IOCTL_NOTIF_RECV, &call->request) == 0;
+    return wait_any(&more, 1, 0) > 0 && more.revents == POLLIN;
+}
+
+/* It may run within a handler, and so leaves all else to on_turn. */
 static void on_listener(void *owner, short revents)
 {
     struct listener *listener = owner;
-    struct seccomp_notif request = { 0 };
-    if (revents & POLLHUP)
-        remove_listener(listener);
-    else if ((revents & POLLIN) && ioctl(listener->watch.fd, SECCOMP_IOCTL_NOTIF_RECV, &request) == 0)
-        dispatch(listener, &request);
+    bool has_call = revents == POLLIN;
+    while (has_call && queue.count < MAX_QUEUED_CALLS)
+        has_call = receive_call(listener);
+    listener->has_ended = revents & POLLHUP;
+    if (has_call || listener->has_ended) {
+        watch_stop(&listener->watch);
+        queue.listeners_need_care = true;
+    }
+    timer_start(dispatcher.loop, &queue.turn, 0);
 }
 
 /* A listener that cannot be kept is closed, and its calls then fail with ENOSYS. */
@@ -266,7 +325,7 @@ static void receive_listener(void *owner, short revents)
     *listener = (struct listener){ .next = dispatcher.listeners,
                                    .number = ++dispatcher.last_number,
                                    .slot = slot,
-                                   .watch = { .ready = on_listener, .owner = listener } };
+                                   .watch = { .ready = on_listener, .owner = listener, .is_urgent = true } };
     dispatcher.listeners = listener;
     /* From Linux 6.6 the caller and the guest can hand one CPU back and forth, which is far quicker than waking
      * another. */
@@ -286,6 +345,7 @@ int notify_register(struct loop *loop, enum notified_call call, enum notify_need
             return fail_errno(error, "prepare to watch the commands' system calls");
         dispatcher.loop = loop;
         dispatcher.sender = ends[1];
+        queue.turn.due = on_turn;
         dispatcher.receiver.ready = receive_listener;
         watch_set(loop, &dispatcher.receiver, ends[0], POLLIN);
     }
