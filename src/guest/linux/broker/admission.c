@@ -19,9 +19,9 @@ int admission_check(uint32_t slot, const struct target *target, mode_t type, str
 int admission_check_file(uint32_t slot, const struct target *target, struct guard_match *match)
 {
     *match = (struct guard_match){ 0 };
-    /* It has lost its name here and kept another, which may be a guarded one or that of its saved version. */
+    /* Its path no longer leads to it, but it has a name, which may be a guarded one or that of its saved version. */
     if (target->dir < 0)
-        return target->state.link_count && !S_ISDIR(target->state.mode) && context_root_of(target->path) ? EPERM : 0;
+        return target->state.link_count && context_root_of(target->path) ? EPERM : 0;
     int cause = admission_check(slot, target, target->state.mode, match);
     if (cause || match->kind || target->state.link_count < 2 || !S_ISREG(target->state.mode) ||
         !context_root_of(target->path))

@@ -34,8 +34,15 @@ int keeper_link_ask_with(uint32_t slot, enum guard_message_type type, const stru
         *reply = answer;
     if (body && body->failed)
         return ENOMEM;
-    for (size_t i = 0; i < fd_count; i++)
-        message_add_fd(&request, fcntl(fds[i], F_DUPFD_CLOEXEC, 0));
+    for (size_t i = 0; i < fd_count; i++) {
+        int copy = fcntl(fds[i], F_DUPFD_CLOEXEC, 0);
+        if (copy < 0) {
+            int cause = errno;
+            message_close_fds(&request);
+            return cause;
+        }
+        message_add_fd(&request, copy);
+    }
     AUTO(cpu_pin_release) struct cpu_pin pin = { 0 };
     if (type == GUARD_SAVE)
         cpu_pin_set(&pin, 0);

@@ -147,6 +147,9 @@ int names_remove(const struct request *request)
         return EACCES;
     if (!target.state.mode)
         return !wants_folder && guarded_files_drop_held(record.slot, target.path) ? 0 : ANSWER_CONTINUE;
+    /* As for a mount point, which it is not where there are no namespaces. */
+    if (wants_folder && context_root_of(target.path) && strcmp(context_root_of(target.path)->path, target.path) == 0)
+        return EBUSY;
     int cause = admission_check(record.slot, &target, target.state.mode, &match);
     if (cause || match.stays)
         return cause ? cause : keeper_link_refuse(record.slot, target.path, &match);

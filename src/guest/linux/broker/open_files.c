@@ -6,6 +6,7 @@
 #include "os/descriptors.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 
 enum { MAX_OPEN_FILES = 512, FIRST_INTERVAL_US = 1000, LAST_INTERVAL_US = 1000 * 1000 };
 
@@ -62,6 +63,18 @@ bool open_files_has(const struct step *step, const struct file_identity *file)
     return find(step, file);
 }
 
+/* Under a low limit on descriptors, most must be left for making changes. */
+static bool is_full(void)
+{
+    static size_t capacity;
+    struct rlimit limit;
+    if (!capacity) {
+        bool is_low = getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur / 2 < MAX_OPEN_FILES;
+        capacity = is_low ? limit.rlim_cur / 4 + 1 : MAX_OPEN_FILES;
+    }
+    return file_count == capacity;
+}
+
 static void make_room(void)
 {
     struct open_file *oldest = files;
@@ -82,7 +95,7 @@ void open_files_add(struct step *step, const struct target *target)
                              : openat(target->dir, target->name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0 && (fd = open_path_only(target->dir, target->name, O_NOFOLLOW)) < 0)
         return;
-    if (file_count == MAX_OPEN_FILES)
+    if (is_full())
         make_room();
     uint8_t root = (uint8_t)(context_root_of(target->path) - broker.setup.areas);
     files[file_count++] = (struct open_file){ step, root, fd, target->identity, .logged = target->state };

@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "os/descriptors.h"
+#include "os/wait.h"
 
 #include <fcntl.h>
 #include <linux/openat2.h>
@@ -11,6 +12,8 @@ enum {
     /* open ignores any other bit, and openat2 would refuse it. */
     KNOWN_FLAGS = O_ACCMODE | O_CREAT | O_EXCL | O_NOCTTY | O_TRUNC | O_APPEND | O_NONBLOCK | O_SYNC | O_ASYNC |
                   O_DIRECT | O_DIRECTORY | O_NOFOLLOW | O_NOATIME | O_TMPFILE,
+    LEASE_TRIES = 1000,
+    LEASE_PAUSE_US = 250,
 };
 
 int opening_flags(const struct request *request)
@@ -28,16 +31,26 @@ int opening_by_name(const struct request *request, const struct target *target, 
                         sizeof(how));
 }
 
-int opening_existing(const struct request *request, const struct target *target)
+static int open_again(const struct request *request, const struct target *target, int flags)
 {
     char path[DESCRIPTOR_PATH_SIZE];
+    return target->dir >= 0
+               ? opening_by_name(request, target, flags)
+               : (int)PERFORM(request->call, false, SYS_openat, WORD(AT_FDCWD),
+                              WORD(descriptor_path(target->file, path)), WORD((flags & ~O_NOFOLLOW) | O_CLOEXEC));
+}
+
+int opening_existing(const struct request *request, const struct target *target)
+{
     int wanted = opening_flags(request);
     /* O_TRUNC does nothing to a FIFO, but asks for the right to write. */
     int flags = (wanted & ~(O_CREAT | O_EXCL | (S_ISREG(target->state.mode) ? O_TRUNC : 0))) | O_NONBLOCK | O_NOCTTY;
-    AUTO_CLOSE int fd = target->dir >= 0 ? opening_by_name(request, target, flags)
-                                         : (int)PERFORM(request->call, false, SYS_openat, WORD(AT_FDCWD),
-                                                        WORD(descriptor_path(target->file, path)),
-                                                        WORD((flags & ~O_NOFOLLOW) | O_CLOEXEC));
+    AUTO_CLOSE int fd = open_again(request, target, flags);
+    /* Another sandbox in the same folder takes a lease for a moment, to see whether the file is still being written. */
+    for (int tries = LEASE_TRIES; fd < 0 && errno == EWOULDBLOCK && tries > 0; tries--) {
+        wait_us(LEASE_PAUSE_US);
+        fd = open_again(request, target, flags);
+    }
     return fd < 0 || (!(wanted & O_NONBLOCK) && fcntl(fd, F_SETFL, wanted) < 0) ? -1 : take_fd(&fd);
 }
 

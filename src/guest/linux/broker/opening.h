@@ -6,7 +6,7 @@
 int opening_flags(const struct request *request);
 /* These return a descriptor, or -1 with errno set. */
 int opening_by_name(const struct request *request, const struct target *target, int flags);
-/* It makes and truncates nothing, and never waits, whatever the file has become and whoever has a lease on it. */
+/* It makes and truncates nothing, and waits only for a lease: a quarter of a second, and then it gives EAGAIN. */
 int opening_existing(const struct request *request, const struct target *target);
 
 /* Takes the descriptor, and closes it before the caller runs on, since a file that is open for writing cannot be

@@ -42,6 +42,14 @@ static int read_pending(const struct pending_file *file, struct guard_contents *
     return read_all(file->fd, GUARD_MAX_FILE_BYTES, &contents->bytes);
 }
 
+/* Its name may have ceased to be guarded since it was opened, and can still be the one that completes a repository. */
+static bool may_install(uint32_t slot, struct target *target, const struct guard_match *match,
+                        const struct guard_contents *contents)
+{
+    const struct guard_change change = { .to = target->path, .type = S_IFREG, .contents = contents };
+    return match->kind ? admission_allows(slot, target, match, contents) : admission_prepare(slot, &change, true) == 0;
+}
+
 /* Until it is known to be whole, it is neither held nor, if it is empty, put in place. But git, which makes each file
  * anew, notes the status of an empty one too before it closes it. */
 static void judge(struct pending_file *file, bool is_whole)
@@ -60,8 +68,7 @@ static void judge(struct pending_file *file, bool is_whole)
         return;
     bool has_place = target_at(file->path, &target) == 0;
     bool may_be_whole = is_whole || contents.bytes.size || (file->is_exclusive && match.kind == GUARD_FILE);
-    file->is_in_place = has_place && may_be_whole &&
-                        (!match.kind || admission_allows(file->slot, &target, &match, &contents)) &&
+    file->is_in_place = has_place && may_be_whole && may_install(file->slot, &target, &match, &contents) &&
                         guarded_files_install(file->slot, &target, &contents, &status.st_mtim) == 0;
     if (!file->is_in_place && !is_whole)
         return;
@@ -98,6 +105,32 @@ void pending_files_settle(uint32_t slot, bool forget_them)
         else
             file++;
     }
+}
+
+static struct pending_file *find_by_path(uint32_t slot, const char *path)
+{
+    for (size_t i = file_count; i-- > 0;)
+        if (files[i].slot == slot && strcmp(files[i].path, path) == 0)
+            return &files[i];
+    return NULL;
+}
+
+bool pending_files_has(uint32_t slot, const char *path)
+{
+    return find_by_path(slot, path);
+}
+
+int pending_files_rename(uint32_t slot, const char *from, const char *to)
+{
+    struct pending_file *file = find_by_path(slot, from);
+    char *path = file ? strdup(to) : NULL;
+    if (!path)
+        return file ? ENOMEM : ENOENT;
+    free(file->path);
+    file->path = path;
+    file->judged.mode = 0;
+    file->is_in_place = file->is_exclusive = false;
+    return 0;
 }
 
 static struct pending_file *find_by_descriptor(const struct notification *call)

@@ -10,6 +10,9 @@
 int pending_files_open(const struct request *request, struct target *target);
 /* For close and fstat. Returns what a handler does. */
 int pending_files_on_watched_call(const struct notification *call);
+bool pending_files_has(uint32_t slot, const char *path);
+/* The file is to be judged under another guarded name. Returns 0 or an errno. */
+int pending_files_rename(uint32_t slot, const char *from, const char *to);
 /* Judges those that have been closed. Returns the time after which to look again, or -1. */
 int pending_files_settle_closed(void);
 /* Judges all of a slot's as they are now. With `forget`, for the last time. */

@@ -7,6 +7,7 @@
 #include "guest/linux/broker/names.h"
 #include "guest/linux/broker/nested_rules.h"
 #include "guest/linux/broker/ownership.h"
+#include "guest/linux/broker/pending_files.h"
 #include "guest/linux/broker/reads.h"
 #include "guest/linux/broker/record.h"
 #include "os/file.h"
@@ -169,6 +170,41 @@ static int move_within_root(struct move *move)
     return (cause = admission_prepare(move->slot, &change, true)) ? cause : perform_recorded(move);
 }
 
+/* In a guarded folder, the temporary file by which a tool saves another is itself held, or still pending. */
+static bool saves_through_held_file(const struct move *move)
+{
+    const struct target *from = move->from;
+    const struct target *to = move->to;
+    return !from->state.mode &&
+           (guarded_files_held(move->slot, from->path) || pending_files_has(move->slot, from->path)) &&
+           !(move->request->flags & RENAME_EXCHANGE) && !has_slash(from) && !has_slash(to) &&
+           strcmp(from->path, to->path) != 0 && context_classify(to->path, S_IFREG).kind;
+}
+
+static int move_held(struct move *move)
+{
+    struct target *to = move->to;
+    const struct guard_contents *held = guarded_files_held(move->slot, move->from->path);
+    AUTO_CONTENTS contents = { .mode = held ? held->mode : S_IFREG };
+    if (held)
+        buffer_add(&contents.bytes, held->bytes.data, held->bytes.size);
+    if (to->state.mode && (move->request->flags & RENAME_NOREPLACE))
+        return EEXIST;
+    if (S_ISDIR(to->state.mode) || contents.bytes.failed)
+        return contents.bytes.failed ? ENOMEM : EISDIR;
+    int cause = faccessat(to->dir, ".", W_OK, AT_EACCESS) < 0 ? errno : nested_rules_check(move->from);
+    if (cause || (cause = admission_check(move->slot, to, contents.mode, &move->destination)))
+        return cause;
+    if (!move->destination.kind)
+        return ENOENT;
+    cause = pending_files_has(move->slot, move->from->path)
+                ? pending_files_rename(move->slot, move->from->path, to->path)
+                : admission_put(move->slot, to, &move->destination, &contents, NULL);
+    if (!cause)
+        guarded_files_drop_held(move->slot, move->from->path);
+    return cause;
+}
+
 int rename_handle(const struct request *request)
 {
     AUTO_TARGET(from);
@@ -178,7 +214,11 @@ int rename_handle(const struct request *request)
         request->flags == (RENAME_NOREPLACE | RENAME_EXCHANGE) ||
         target_resolve(request->call, &request->paths[0], &from) ||
         target_resolve(request->call, &request->paths[1], &to) ||
-        (!context_is_brokered(from.path) && !context_is_brokered(to.path)) || fails_early(&move))
+        (!context_is_brokered(from.path) && !context_is_brokered(to.path)))
+        return ANSWER_CONTINUE;
+    if (saves_through_held_file(&move))
+        return move_held(&move);
+    if (fails_early(&move))
         return ANSWER_CONTINUE;
     return names_share_root(&from, &to) ? move_within_root(&move) : EXDEV;
 }

@@ -5,11 +5,11 @@
 #include "os/clock.h"
 #include "os/file.h"
 
-enum { KNOWN_FILES = 32 * 1024, ACQUAINTANCE_MASK = 3 };
+enum { KNOWN_FILES = 32 * 1024, KNOWLEDGE_MASK = 3 };
 
 static struct step *steps;
 static uint64_t last_serial;
-/* A hash of the step and the file, with the acquaintance in its lowest bits. */
+/* A hash of the step and the file, with what is known of it in its lowest bits. */
 static uint64_t known_files[KNOWN_FILES];
 
 struct step *steps_find(uint32_t slot)
@@ -97,16 +97,16 @@ static uint64_t hash_of(const struct step *step, const struct file_identity *fil
         hash = (hash ^ parts[i]) * UINT64_C(0x9e3779b97f4a7c15);
         hash ^= hash >> 29;
     }
-    return hash & ~(uint64_t)ACQUAINTANCE_MASK;
+    return hash & ~(uint64_t)KNOWLEDGE_MASK;
 }
 
-enum acquaintance steps_know_file(const struct step *step, const struct file_identity *file)
+enum file_knowledge steps_know_file(const struct step *step, const struct file_identity *file)
 {
     uint64_t known = known_files[file->inode % KNOWN_FILES];
-    return (known & ~(uint64_t)ACQUAINTANCE_MASK) == hash_of(step, file) ? known & ACQUAINTANCE_MASK : FILE_UNKNOWN;
+    return (known & ~(uint64_t)KNOWLEDGE_MASK) == hash_of(step, file) ? known & KNOWLEDGE_MASK : FILE_UNKNOWN;
 }
 
-void steps_note_file(const struct step *step, const struct file_identity *file, enum acquaintance acquaintance)
+void steps_note_file(const struct step *step, const struct file_identity *file, enum file_knowledge knowledge)
 {
-    known_files[file->inode % KNOWN_FILES] = hash_of(step, file) | acquaintance;
+    known_files[file->inode % KNOWN_FILES] = hash_of(step, file) | knowledge;
 }

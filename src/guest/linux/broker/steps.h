@@ -28,12 +28,12 @@ void steps_log(struct step *step, struct log_record *record);
 void steps_flush(struct step *step);
 void steps_flush_all(void);
 
-enum acquaintance {
+enum file_knowledge {
     FILE_UNKNOWN,
     FILE_SAVED, /* the step has a copy of what it was */
     FILE_MADE,  /* by the step */
 };
 
 /* This is a cache of fixed size. What it has forgotten is merely saved once more. */
-enum acquaintance steps_know_file(const struct step *step, const struct file_identity *file);
-void steps_note_file(const struct step *step, const struct file_identity *file, enum acquaintance acquaintance);
+enum file_knowledge steps_know_file(const struct step *step, const struct file_identity *file);
+void steps_note_file(const struct step *step, const struct file_identity *file, enum file_knowledge knowledge);

@@ -17,37 +17,45 @@ enum handle { HANDLE_FOLDER, HANDLE_STATUS, HANDLE_PROCESS, HANDLE_COUNT };
 
 /* Looking a thread up costs more than most calls do, so the last few are kept open. A handle is for one thread and not
  * for its number: it fails once that has ended, and is then opened anew. */
-static struct {
+static struct kept_handle {
     pid_t thread;
+    pid_t process; /* the thread's, for HANDLE_PROCESS; otherwise the thread again */
     int fd;
 } kept[KEPT_THREADS][HANDLE_COUNT];
 
-static int open_handle(const struct notification *call, enum handle handle)
+static int open_handle(pid_t id, enum handle handle)
 {
     char path[64];
     if (handle == HANDLE_PROCESS)
-        return process_open(caller_process(call));
-    text_print(path, sizeof(path), handle == HANDLE_FOLDER ? "/proc/%d" : "/proc/%d/status", call->thread);
+        return process_open(id);
+    text_print(path, sizeof(path), handle == HANDLE_FOLDER ? "/proc/%d" : "/proc/%d/status", id);
     return open(path, (handle == HANDLE_FOLDER ? O_PATH : O_RDONLY) | O_CLOEXEC);
+}
+
+/* A process outlives its thread, whose number may by then be another process's. */
+static bool is_current(const struct kept_handle *place, const struct notification *call)
+{
+    return place->thread == call->thread &&
+           (place->process == call->thread || syscall(SYS_tgkill, place->process, call->thread, 0) == 0);
 }
 
 /* Calls `use` with the handle, and again with a new one if that fails. */
 static int with_handle(const struct notification *call, enum handle handle, int (*use)(int fd, void *argument),
                        void *argument)
 {
-    __auto_type place = &kept[call->thread % KEPT_THREADS][handle];
-    int result = place->thread == call->thread ? use(place->fd, argument) : -1;
+    struct kept_handle *place = &kept[call->thread % KEPT_THREADS][handle];
+    int result = is_current(place, call) ? use(place->fd, argument) : -1;
     if (result >= 0)
         return result;
-    int fd = open_handle(call, handle);
+    pid_t id = handle == HANDLE_PROCESS ? caller_process(call) : call->thread;
+    int fd = open_handle(id, handle);
     if (fd >= 0 && !notify_is_waiting(call))
         close_fd(&fd);
     if (fd < 0)
         return -1;
     if (place->thread)
         close(place->fd);
-    place->thread = call->thread;
-    place->fd = fd;
+    *place = (struct kept_handle){ call->thread, id, fd };
     return use(fd, argument);
 }
 
