@@ -66,6 +66,16 @@ static bool is_url(const char *url)
     return is_ssh_host(url, host);
 }
 
+static bool is_url_list(const char *list)
+{
+    for (size_t length; *(list += strspn(list, " ")); list += length) {
+        AUTO_FREE char *url = strndup(list, length = strcspn(list, " "));
+        if (!url || !is_url(url))
+            return false;
+    }
+    return true;
+}
+
 /* Whether the start of a URL settles its transport and its host, whatever is appended. */
 static bool is_url_start(const char *start)
 {
@@ -117,6 +127,8 @@ static const struct rule {
       .accepts_value = is_argument, .accepts_subsection = is_url },
     { "remote.", "tagopt", .values = "--tags|--no-tags", .accepts_subsection = is_url },
     { "remote", "pushdefault lfsdefault lfspushdefault", .accepts_value = is_url },
+    { "remotes", .accepts_value = is_url_list },
+    { "clone", "defaultremotename", .accepts_value = is_url },
     { "url.", "insteadof pushinsteadof", .accepts_subsection = is_url_start },
     { "branch.", "remote pushremote", .accepts_value = is_url },
     { "branch.", "merge rebase", .accepts_value = is_argument },
@@ -142,6 +154,7 @@ static const struct rule {
                        "deltabasecachelimit eol excludesfile fscache fsync fsyncmethod fsyncobjectfiles ignorestat "
                        "longpaths loosecompression multipackindex packedgitlimit packedgitwindowsize preloadindex "
                        "quotepath safecrlf splitindex trustctime untrackedcache warnambiguousrefs whitespace" },
+    { "core", .names = "checkroundtripencoding createobject filesreflocktimeout notesref packedrefstimeout" },
     { "core", "fsmonitor", .values = "true|false" },
     { "core", "protecthfs protectntfs", .values = "true" },
     { "pager", .values = "true|false" },
@@ -151,7 +164,7 @@ static const struct rule {
     { .section = "color." },
     { .section = "column" },
     { .section = "pretty" },
-    { "add", .names = "ignoreerrors" },
+    { "add", .names = "ignoreerrors ignore-errors" },
     { "am", .names = "keepcr threeway messageid" },
     { "apply", .names = "whitespace ignorewhitespace" },
     { "blame", .names = "blankboundary coloring date ignorerevsfile markignoredlines markunblamablelines showemail "
@@ -163,13 +176,14 @@ static const struct rule {
     { "diff", .names = "algorithm autorefreshindex colormoved colormovedws context dirstat dstprefix ignoresubmodules "
                        "indentheuristic interhunkcontext mnemonicprefix noprefix relative renamelimit renames "
                        "srcprefix statgraphwidth submodule suppressblankempty wordregex wserrorhighlight" },
-    { "diff.", .names = "algorithm binary funcname wordregex xfuncname" },
+    { "diff.", .names = "algorithm binary cachetextconv funcname wordregex xfuncname" },
     { "difftool", .names = "prompt" },
     { "feature", .names = "experimental manyfiles" },
     { "fetch", .names = "all fsckobjects negotiationalgorithm output parallel prune prunetags recursesubmodules "
                         "showforcedupdates unpacklimit writecommitgraph" },
-    { "format", .names = "coverletter numbered pretty signoff subjectprefix thread useautobase" },
-    { "grep", .names = "column extendedregexp fullname linenumber patterntype threads" },
+    { "format", .names = "attach coverfromdescription coverletter encodeemailheaders filenamemaxlength "
+                         "forceinbodyfrom notes numbered pretty signature signoff subjectprefix thread useautobase" },
+    { "grep", .names = "column extendedregexp fallbacktonoindex fullname linenumber patterntype threads" },
     { "help", .names = "autocorrect" },
     { "http", .names = "lowspeedlimit lowspeedtime maxrequests postbuffer version" },
     { "i18n", .names = "commitencoding logoutputencoding" },
@@ -178,25 +192,33 @@ static const struct rule {
     { "interactive", .names = "singlekey" },
     { "log", .names = "abbrevcommit date decorate diffmerges excludedecoration follow graphcolors initialdecorationset "
                       "mailmap showroot showsignature" },
+    { "mailinfo", .names = "quotedcr scissors" },
+    { "mailmap", .names = "blob" },
     { "merge", .names = "autostash branchdesc conflictstyle defaulttoupstream directoryrenames ff log renamelimit "
-                        "renames renormalize stat verbosity" },
+                        "renames renormalize stat suppressdest verbosity" },
     { "merge.", .names = "name" },
     { "merge.", "driver", .values = "true" }, /* the usual way to keep our side */
-    { "mergetool", .names = "keepbackup prompt" },
+    { "mergetool", .names = "hideresolved keepbackup keeptemporaries prompt writetotemp" },
     { "notes", .names = "displayref mergestrategy rewritemode rewriteref" },
+    { "notes.", .names = "mergestrategy" },
+    { "notes.rewrite", .names = "amend rebase" },
+    { "patchid", .names = "stable verbatim" },
     { "protocol", .names = "version" },
     { "pull", .names = "autostash ff rebase" },
+    { "pull", "twohead", .values = "ort|recursive|resolve" }, /* any other is a program */
     { "push", .names = "autosetupremote default followtags gpgsign negotiate recursesubmodules usebitmaps "
                        "useforceifincludes" },
     { "rebase", .names = "abbreviatecommands autosquash autostash backend forkpoint missingcommitscheck rebasemerges "
-                         "stat updaterefs" },
+                         "reschedulefailedexec stat updaterefs" },
     { "rerere", .names = "autoupdate enabled" },
     { "revert", .names = "reference" },
     { "sparse", .names = "expectfilesoutsideofpatterns" },
+    { "splitindex", .names = "maxpercentchange sharedindexexpire" },
     { "stash", .names = "index showincludeuntracked showpatch showstat" },
     { "status", .names = "aheadbehind branch displaycommentprefix relativepaths renamelimit renames short showstash "
                          "showuntrackedfiles submodulesummary" },
     { "tag", .names = "forcesignannotated gpgsign sort" },
+    { "tar", .names = "umask" },
     { "versionsort", .names = "suffix" },
     { "worktree", .names = "guessremote userelativepaths" },
 
@@ -212,12 +234,19 @@ static const struct rule {
     { "commitgraph", .names = "changedpaths generationversion maxnewfilters readchangedpaths" },
     { "pack", .names = "compression deltacachesize depth packsizelimit threads usebitmaps usepathwalk usesparse window "
                        "windowmemory writereverseindex" },
-    { "repack", .names = "packkeptobjects usedeltabaseoffset writebitmaps" },
+    { "pack", .names = "allowpackreuse deltacachelimit indexversion island islandcore preferbitmaptips "
+                       "writebitmaphashcache writebitmaplookuptable" },
+    { "repack", .names = "packkeptobjects updateserverinfo usedeltabaseoffset usedeltaislands writebitmaps" },
+    { "fastimport", .names = "unpacklimit" },
+    { "lsrefs", .names = "unborn" },
     { "receive", .names = "advertiseatomic advertisepushoptions autogc denycurrentbranch denydeletecurrent denydeletes "
-                          "denynonfastforwards fsckobjects shallowupdate unpacklimit updateserverinfo" },
-    { "transfer", .names = "fsckobjects unpacklimit" },
+                          "denynonfastforwards fsckobjects hiderefs keepalive maxinputsize shallowupdate "
+                          "unpacklimit updateserverinfo" },
+    { "transfer", .names = "advertisesid fsckobjects hiderefs unpacklimit" },
     { "uploadpack", .names = "allowanysha1inwant allowfilter allowreachablesha1inwant allowrefinwant "
-                             "allowtipsha1inwant" },
+                             "allowtipsha1inwant hiderefs keepalive" },
+    { "uploadpackfilter", .names = "allow" },
+    { "uploadpackfilter.", .names = "allow maxdepth" },
 
     /* Git LFS, as `git lfs install` sets it up. Its extensions and transfer agents are programs. */
     { "filter.lfs", "clean", .values = "git-lfs clean -- %f" },
