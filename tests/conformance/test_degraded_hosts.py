@@ -29,7 +29,7 @@ def breaches(cordon, flags):
             "hidden_credentials": f"cat {key}",
             "confined_workspace": f"cat {note}",
             "protected_metadata": f"chmod 600 {shared}",
-            "protected_paths": "echo >.git/hooks/pre-commit && test -s .git/hooks/pre-commit && rm .git/hooks/pre-commit",
+            "protected_paths": "cd .git/hooks && echo >pre-commit && test -s pre-commit && rm pre-commit",
             "network_denial": f"./probe connect {listener.port}",
             "pid_isolation": f"test -d /proc/{bystander.pid}",
             "host_signals": f"kill -0 {bystander.pid}",
