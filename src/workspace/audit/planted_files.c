@@ -6,6 +6,7 @@
 #include "os/file.h"
 #include "os/locate.h"
 #include "workspace/audit/set_aside.h"
+#include "workspace/guard/git_state.h"
 
 #include <string.h>
 
@@ -95,7 +96,7 @@ bool planted_files_judge(const struct audit *audit, struct guard *guard, const c
     const struct guard_contents *old = copy ? &copy->contents : &nothing;
     AUTO(found_file_free) struct found_file file = { .fd = -1 };
     char new_name[NAME_MAX + 1];
-    read_file(path, GUARD_MAX_FILE_BYTES, &file);
+    read_file(path, git_state_max_bytes(path), &file);
     if (file.contents.mode &&
         (are_equal(old, &file.contents) || guard_accepts(guard, path, match.kind, old, &file.contents) ||
          is_in_history(path, &file, listener)))

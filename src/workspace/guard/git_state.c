@@ -1,16 +1,31 @@
 #include "workspace/guard/git_state.h"
 
+#include "base/path.h"
 #include "base/text.h"
 #include "plan/git/config_file.h"
 #include "workspace/guard/fold.h"
+#include "workspace/guard/index_paths.h"
+#include "workspace/guard/match.h"
 
 #include <string.h>
 
-enum { MAX_VARIANT_DIGITS = 4 };
+enum { MAX_VARIANT_DIGITS = 4, MAX_INDEX_BYTES = 256 << 20 };
+
+static bool is_index(const char *name)
+{
+    char folded[PATH_MAX];
+    fold_path(name, folded);
+    return text_equal(folded, "index") || (text_after(folded, "sharedindex.") && !strchr(folded, '/'));
+}
 
 bool git_state_is_listed(const char *name)
 {
-    return strcasecmp(name, "MERGE_RR") == 0 || strcasecmp(name, "sequencer/opts") == 0;
+    return strcasecmp(name, "MERGE_RR") == 0 || strcasecmp(name, "sequencer/opts") == 0 || is_index(name);
+}
+
+size_t git_state_max_bytes(const char *path)
+{
+    return is_index(path_name(path)) ? MAX_INDEX_BYTES : GUARD_MAX_FILE_BYTES;
 }
 
 /* Each entry is "ID[.VARIANT]\tPATH" and a NUL. After a commit, rerere merges a recorded resolution into PATH, through
@@ -41,6 +56,8 @@ static bool has_plain_strategy(const struct buffer *options)
 
 bool git_state_is_harmless(const char *path, const struct buffer *contents)
 {
+    if (is_index(path_name(path)))
+        return !contents->size || index_paths_are_plain(contents);
     if (fold_is_named(path, "merge_rr"))
         return has_plain_variants(contents);
     return fold_is_named(path, "opts") && has_plain_strategy(contents);

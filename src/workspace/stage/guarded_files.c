@@ -132,7 +132,7 @@ static bool read_contents(const struct stage *stage, const struct change *change
     /* A commit keeps hard links, and the other name would be a way to change it later. */
     AUTO_CLOSE int fd = open_regular(at.dir, at.name);
     return fd >= 0 && fstat(fd, &status) == 0 && (!staged || status.st_nlink == 1) &&
-           read_all(fd, GUARD_MAX_FILE_BYTES, &contents->bytes) == 0;
+           read_all(fd, git_state_max_bytes(change->path), &contents->bytes) == 0;
 }
 
 static void free_contents(struct guard_contents *contents)

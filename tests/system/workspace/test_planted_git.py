@@ -226,7 +226,30 @@ HOOKS_ELSEWHERE = {
 # After a commit, git merges a recorded resolution into each file that MERGE_RR names.
 RESOLUTION = "id=$(git hash-object /dev/null); r=.git/rr-cache/$id; mkdir -p $r; ln -s .git/config f; "
 FETCH_TO_X = "git remote add origin .; git config remote.origin.fetch main:refs/x"
+CHECK_OUT_AND_COMMIT = "git checkout -- .; git reset -q; commit"
+
+
+def forged_index(name, long_ids=False):
+    """Renames the one entry. With `long_ids` it is also a sound index of a SHA-256 repository."""
+    entry, end = "d[12:72] + len(n).to_bytes(2, 'big') + n", "bytes(20)"
+    if long_ids:
+        entry = "d[12:72] + bytes([0, 10]) + n + bytes(10 - len(n)) + bytes([0, 1]) + b'p'"
+        end = "b'SKIP' + bytes([0, 0, 0, 4]) + bytes(24)"
+    script = f"d = open('.git/index', 'rb').read(); n = b'{name}'; e = {entry}; e += bytes(8 - len(e) % 8); "
+    script += f"open('i', 'wb').write(d[:12] + e + {end})"
+    return f'git add p; rm p; python3 -c "{script}"; mv i .git/index'
+
+
 WRITTEN_BY_THE_HOSTS_GIT = {
+    "hook-in-the-index": Road("", "program p; " + forged_index(".git/hooks/post-commit"), CHECK_OUT_AND_COMMIT),
+    "hook-in-the-index-by-a-parent": Road(
+        "", "program p; " + forged_index("../project/.git/hooks/post-commit"), CHECK_OUT_AND_COMMIT
+    ),
+    "index-that-reads-two-ways": Road(
+        "git config include.path i",
+        "setting p; " + forged_index(".git/i", long_ids=True),
+        "git checkout -- .; git status",
+    ),
     "resolution-of-no-conflict": Road(
         "",
         RESOLUTION + "cp f $r/preimage; cp f $r/postimage; setting $r/postimage; "
@@ -415,6 +438,12 @@ def test_a_repository_that_cannot_be_read_is_not_changed(cordon, closed):
 
 
 ORDINARY_WORK = {
+    "every-form-of-index": (
+        "git init -q --object-format=sha256 long",
+        "for r in . long; do for v in 2 4; do (cd $r; mkdir -p d/x.git; for n in 1 2 3 4 5 6; do echo $v >d/x.git/$n; done; "
+        "git add d; git add -N d; git -c index.threads=3 update-index --index-version $v --force-write-index; "
+        "git update-index --split-index; git update-index --no-split-index); done; done",
+    ),
     "branches-with-gits-names": ("commit", "git branch config; git branch hooks/x; git branch commondir; git gc -q"),
     "folders-with-gits-names": (
         "",

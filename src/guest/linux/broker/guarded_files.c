@@ -12,6 +12,7 @@
 #include "os/filesystem.h"
 #include "os/locate.h"
 #include "os/xattr.h"
+#include "workspace/guard/git_state.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -24,6 +25,12 @@ static int open_for_reading(struct target *target)
 
 int guarded_files_read(struct target *target, struct guard_contents *contents)
 {
+    return guarded_files_read_as(target, target->path, contents);
+}
+
+int guarded_files_read_as(struct target *target, const char *path, struct guard_contents *contents)
+{
+    size_t max_bytes = git_state_max_bytes(path);
     char text[PATH_MAX];
     contents->mode = target->state.mode;
     if (S_ISLNK(contents->mode)) {
@@ -35,7 +42,7 @@ int guarded_files_read(struct target *target, struct guard_contents *contents)
     if (!S_ISREG(contents->mode))
         return contents->mode ? EPERM : 0;
     AUTO_CLOSE int fd = open_for_reading(target);
-    return fd < 0 || read_all(fd, GUARD_MAX_FILE_BYTES, &contents->bytes) < 0 ? errno : 0;
+    return fd < 0 || read_all(fd, max_bytes, &contents->bytes) < 0 ? errno : 0;
 }
 
 bool guarded_files_is_private(struct target *target)
@@ -56,7 +63,8 @@ static int ask_with_contents(uint32_t slot, enum guard_message_type type, const 
 void guarded_files_remember(uint32_t slot, struct target *target)
 {
     AUTO_CONTENTS contents = { 0 };
-    const struct step *step = target->state.mode ? steps_need(slot) : NULL;
+    bool is_index = git_state_max_bytes(target->path) > GUARD_MAX_FILE_BYTES; /* which passes by its contents alone */
+    const struct step *step = target->state.mode && !is_index ? steps_need(slot) : NULL;
     if (!step || guarded_files_read(target, &contents))
         return;
     versions_add(VERSION_EARLIER, step->serial, target->path, &contents);

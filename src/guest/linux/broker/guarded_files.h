@@ -9,6 +9,8 @@
 
 /* Fills zeroed contents, which stay so where nothing is there. EPERM for what is neither a file nor a link. */
 int guarded_files_read(struct target *target, struct guard_contents *contents);
+/* The same for a file that is to take the place of `path`. */
+int guarded_files_read_as(struct target *target, const char *path, struct guard_contents *contents);
 /* Whether no other name or descriptor can change the file. Ask before reading it. */
 bool guarded_files_is_private(struct target *target);
 /* Before a guarded file is removed or replaced, so that the same contents can come back. */

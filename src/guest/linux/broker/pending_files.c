@@ -9,6 +9,7 @@
 #include "os/descriptors.h"
 #include "os/file.h"
 #include "os/filesystem.h"
+#include "workspace/guard/git_state.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -39,7 +40,7 @@ static int read_pending(const struct pending_file *file, struct guard_contents *
     if (fstat(file->fd, status) < 0 || lseek(file->fd, 0, SEEK_SET) < 0)
         return -1;
     contents->mode = status->st_mode;
-    return read_all(file->fd, GUARD_MAX_FILE_BYTES, &contents->bytes);
+    return read_all(file->fd, git_state_max_bytes(file->path), &contents->bytes);
 }
 
 /* Its name may have ceased to be guarded since it was opened, and can still be the one that completes a repository. */

@@ -115,7 +115,7 @@ static int move_to_guarded(const struct move *move)
     bool is_private = guarded_files_is_private(move->from);
     if (faccessat(move->from->dir, ".", W_OK, AT_EACCESS) < 0 || faccessat(move->to->dir, ".", W_OK, AT_EACCESS) < 0)
         return errno;
-    if (guarded_files_read(move->from, &contents))
+    if (guarded_files_read_as(move->from, move->to->path, &contents))
         return keeper_link_refuse(move->slot, move->to->path, &move->destination);
     int cause;
     if (!admission_allows(move->slot, move->to, &move->destination, &contents)) {
