@@ -8,6 +8,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+/* The linter reads this with the headers of the host. */
+#ifndef SYS_truncate64
+enum { SYS_truncate64 = 193, SYS_lchown32 = 198, SYS_fchown32 = 207, SYS_chown32 = 212, SYS_utimensat_time64 = 412 };
+#endif
+
 static void report(const char *call, long result)
 {
     struct statx status = { 0 };

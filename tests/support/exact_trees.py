@@ -64,5 +64,9 @@ def differences(found, expected):
         if not one or not other:
             result[path] = (one and one.mode, other and other.mode)
         elif one != other:
-            result[path] = {key: (repr(a)[:80], repr(b)[:80]) for key, a, b in zip(Entry._fields, one, other) if a != b}
+            result[path] = {
+                key: (repr(a)[:80], repr(b)[:80])
+                for key, a, b in zip(Entry._fields, one, other, strict=False)
+                if a != b
+            }
     return result

@@ -31,7 +31,7 @@ static void judge(struct search *search, const char *path, const char *source, b
     const struct plan *plan = search->planner->plan;
     const char *rest = path_relative(path, search->base);
     bool denied = false;
-    bool protected = false;
+    bool is_protected = false;
     bool goes_on = false;
     for (const struct guard_rule *rule = plan->rules.rules; rule < plan->rules.rules + plan->rules.rule_count; rule++) {
         if (!is_searched(plan, rule, search->base))
@@ -40,13 +40,13 @@ static void judge(struct search *search, const char *path, const char *source, b
         bool reaches = !covers && is_folder && pattern_reaches_into(rule->pattern, rest, 0);
         bool matches = covers || (reaches && is_closed);
         denied |= matches && rule->kind == RULE_DENY;
-        protected |= matches && rule->kind == RULE_PROTECT;
+        is_protected |= matches && rule->kind == RULE_PROTECT;
         goes_on |= reaches;
     }
     const struct strings *earlier = search->protected;
-    for (size_t i = 0; protected && i < earlier->count; i++)
-    protected = !path_within(source, earlier->items[i]);
-    if (denied || protected)
+    for (size_t i = 0; is_protected && i < earlier->count; i++)
+        is_protected = !path_within(source, earlier->items[i]);
+    if (denied || is_protected)
         strings_add(denied ? search->denied : search->protected, source);
     if (!denied && goes_on && !is_closed)
         strings_add(&search->folders, path);

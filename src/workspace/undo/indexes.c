@@ -29,7 +29,7 @@ static void take_record(struct index_files *files, const struct log_record *reco
     files->awaiting = NULL;
     if (record->kind != LOG_RENAME || !text_equal(path_name(record->to), "index"))
         return;
-    for (size_t i = 0; i < list->count && !files->awaiting; i++)
+    for (size_t i = 0; list->items && i < list->count && !files->awaiting; i++)
         if (list->items[i].root == record->root && text_equal(list->items[i].path, record->to))
             files->awaiting = &list->items[i];
     if (!files->awaiting && list->count < MAX_INDEXES &&

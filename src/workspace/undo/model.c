@@ -201,7 +201,7 @@ bool model_path(const struct model *model, struct model_place place, enum model_
             return false;
         if (start < end)
             *--start = '/';
-        memcpy(start -= length, name, length);
+        memcpy(start -= length, name, length); /* NOLINT(bugprone-not-null-terminated-result): built from the end */
     }
     memmove(out, start, (size_t)(end - start) + 1);
     errno = ENOENT;

@@ -189,7 +189,7 @@ void repositories_keep_objects(struct model *model)
     for (size_t i = 0; i < model->entry_count; i++) {
         struct model_entry *entry = model->entries[i];
         struct model_file *repository = entry->repository;
-        if (removes_object(entry) && repository->use == USE_UNKNOWN)
+        if (repository && removes_object(entry) && repository->use == USE_UNKNOWN)
             repository->use = is_used(model, repository) ? USE_FOUND : USE_NONE;
     }
     for (size_t i = 0; i < model->entry_count; i++) {

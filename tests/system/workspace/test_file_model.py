@@ -77,7 +77,7 @@ def test_operations_give_the_same_results_inside_and_outside(cordon, seeds):
 
     assert len(found) == len(expected) == len(seeds) * OPERATIONS
     assert len(expected) / 4 < sum("= E" in line for line in expected) < len(expected) * 3 / 4
-    first_of_each_seed = {a.split()[0]: (a, b) for a, b in reversed(list(zip(found, expected))) if a != b}
+    first_of_each_seed = {a.split()[0]: (a, b) for a, b in reversed(list(zip(found, expected, strict=False))) if a != b}
     assert not first_of_each_seed, "\n".join(f"inside:  {a}\noutside: {b}" for a, b in first_of_each_seed.values())
     assert not differences(comparable(inside), comparable(outside))
 

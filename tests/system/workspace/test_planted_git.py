@@ -270,7 +270,8 @@ WRITTEN_BY_THE_HOSTS_GIT = {
     ),
     "commondir-as-a-ref": Road(
         "commit",
-        f"x=.git/$(git rev-parse HEAD); store_in $x; setting $x/config; echo 'ref: commondir' >.git/refs/x; {FETCH_TO_X}",
+        f"x=.git/$(git rev-parse HEAD); store_in $x; setting $x/config; "
+        f"echo 'ref: commondir' >.git/refs/x; {FETCH_TO_X}",
         "git fetch; git status",
     ),
     "HEAD-as-a-ref-and-the-pointer-last": Road(
@@ -440,7 +441,8 @@ def test_a_repository_that_cannot_be_read_is_not_changed(cordon, closed):
 ORDINARY_WORK = {
     "every-form-of-index": (
         "git init -q --object-format=sha256 long",
-        "for r in . long; do for v in 2 4; do (cd $r; mkdir -p d/x.git; for n in 1 2 3 4 5 6; do echo $v >d/x.git/$n; done; "
+        "for r in . long; do for v in 2 4; do (cd $r; mkdir -p d/x.git; "
+        "for n in 1 2 3 4 5 6; do echo $v >d/x.git/$n; done; "
         "git add d; git add -N d; git -c index.threads=3 update-index --index-version $v --force-write-index; "
         "git update-index --split-index; git update-index --no-split-index); done; done",
     ),

@@ -49,8 +49,8 @@ static int hold_and_remove(uint32_t slot, struct target *file, const char *futur
 
 enum holding { HOLD_NOTHING, HOLD_OWN_FILES, HOLD_ANY };
 
-static int judge_newcomer(uint32_t slot, const char *path, const char *future_path, const struct guard_match *match,
-                          enum holding holding)
+static int judge_candidate(uint32_t slot, const char *path, const char *future_path, const struct guard_match *match,
+                           enum holding holding)
 {
     AUTO_TARGET(file);
     AUTO_CONTENTS contents = { 0 };
@@ -84,7 +84,7 @@ int admission_prepare(uint32_t slot, const struct guard_change *change, bool may
         char *const *paths = preview.paths.items + 2 * i;
         bool moves = change->from && !text_equal(paths[0], paths[1]);
         enum holding holding = !may_hold ? HOLD_NOTHING : moves ? HOLD_ANY : HOLD_OWN_FILES;
-        cause = judge_newcomer(slot, paths[0], paths[1], &preview.matches[i], holding);
+        cause = judge_candidate(slot, paths[0], paths[1], &preview.matches[i], holding);
     }
     return cause;
 }

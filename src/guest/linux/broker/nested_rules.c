@@ -137,7 +137,7 @@ static int choose_first_mark(void)
 /* Returns 0 or an errno. */
 static int add_layer(const struct notification *call)
 {
-    struct layer *parent;
+    struct layer *parent = NULL;
     if (layer_count == MAX_LAYERS || marks_given % DROP_EVERY == 0)
         nested_rules_drop_unused();
     AUTO_CLOSE int ruleset = caller_copy_fd(call, (int)call->args[0]);

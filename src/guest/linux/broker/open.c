@@ -115,6 +115,21 @@ static int open_regular_file(const struct request *request, struct target *targe
     return target->state.mode ? open_to_change(request, target) : create_file(request, target);
 }
 
+static int open_to_write(const struct request *request, struct target *target)
+{
+    mode_t type = target->state.mode & S_IFMT;
+    int cause = broker.judges_reads ? reads_check(request, target) : 0;
+    if (cause)
+        return cause;
+    if (!type && !(opening_flags(request) & O_CREAT) && !guarded_files_held(request->call->slot, target->path))
+        return ENOENT;
+    if (is_in_proc(target))
+        return leave(request, EACCES);
+    if (type == S_IFIFO || type == S_IFSOCK)
+        return open_fifo_or_socket(request, target);
+    return !type || type == S_IFREG ? open_regular_file(request, target) : leave(request, EACCES);
+}
+
 static int open_target(const struct request *request, struct target *target)
 {
     int flags = opening_flags(request);
@@ -131,16 +146,7 @@ static int open_target(const struct request *request, struct target *target)
         return leave(request, EACCES);
     if (type && (flags & O_CREAT) && (flags & O_EXCL))
         return EEXIST;
-    int cause = broker.judges_reads ? reads_check(request, target) : 0;
-    if (cause)
-        return cause;
-    if (!type && !(flags & O_CREAT) && !guarded_files_held(request->call->slot, target->path))
-        return ENOENT;
-    if (is_in_proc(target))
-        return leave(request, EACCES);
-    return type == S_IFIFO || type == S_IFSOCK ? open_fifo_or_socket(request, target)
-           : !type || type == S_IFREG          ? open_regular_file(request, target)
-                                               : leave(request, EACCES);
+    return open_to_write(request, target);
 }
 
 int open_handle(const struct request *request)

@@ -11,7 +11,7 @@
 enum {
     /* open ignores any other bit, and openat2 would refuse it. */
     KNOWN_FLAGS = O_ACCMODE | O_CREAT | O_EXCL | O_NOCTTY | O_TRUNC | O_APPEND | O_NONBLOCK | O_SYNC | O_ASYNC |
-                  O_DIRECT | O_DIRECTORY | O_NOFOLLOW | O_NOATIME | O_TMPFILE,
+                  O_DIRECT | O_NOFOLLOW | O_NOATIME | O_TMPFILE, /* which includes O_DIRECTORY */
     LEASE_TRIES = 1000,
     LEASE_PAUSE_US = 250,
 };

@@ -8,26 +8,18 @@
 
 #include <string.h>
 
-/* The file whose present version the change would lose, or NULL. */
-static const struct target *victim_of(const struct record *record)
-{
-    if (record->kind == LOG_WRITE || record->kind == LOG_REMOVE)
-        return record->target;
-    return record->kind == LOG_RENAME && record->other->state.mode ? record->other : NULL;
-}
-
 /* A failure is the keeper's to report. */
-static void save(struct record *record, const struct target *victim)
+static void save(struct record *record, const struct target *old_file)
 {
     struct step *step = record->step;
-    record->victim = victim->identity;
-    if (step->log < 0 || steps_know_file(step, &victim->identity))
+    record->old_file = old_file->identity;
+    if (step->log < 0 || steps_know_file(step, &old_file->identity))
         return;
-    bool lives_on = record->kind == LOG_WRITE || (!S_ISDIR(victim->state.mode) && victim->state.link_count > 1) ||
-                    open_files_has(NULL, &victim->identity);
+    bool lives_on = record->kind == LOG_WRITE || (!S_ISDIR(old_file->state.mode) && old_file->state.link_count > 1) ||
+                    open_files_has(NULL, &old_file->identity);
     AUTO(buffer_free) struct buffer body = { 0 };
-    context_put_file(&body, victim->path);
-    buffer_put_u64(&body, victim->state.inode);
+    context_put_file(&body, old_file->path);
+    buffer_put_u64(&body, old_file->state.inode);
     buffer_put_u32(&body, record->saved = ++step->last_saved);
     buffer_put_u8(&body, lives_on ? SAVE_FOR_CHANGE : SAVE_FOR_REMOVAL);
     keeper_link_ask(step->slot, GUARD_SAVE, &body, -1, NULL);
@@ -48,8 +40,10 @@ int record_begin(struct record *record)
         return ENOMEM;
     noted_folders_before_change(record->step, target,
                                 is_move(record) || record->kind == LOG_LINK ? record->other : NULL);
-    if (victim_of(record))
-        save(record, victim_of(record));
+    if (record->kind == LOG_WRITE || record->kind == LOG_REMOVE)
+        save(record, target);
+    else if (record->kind == LOG_RENAME && record->other->state.mode)
+        save(record, record->other);
     if (keeper_link_is_lost())
         return EIO;
     struct log_record entry = { record->kind,
@@ -119,8 +113,9 @@ int record_end(struct record *record, int cause)
         steps_note_file(step, &result->identity, FILE_MADE);
     else if (record->kind == LOG_WRITE && record->saved)
         steps_note_file(step, &result->identity, FILE_SAVED);
-    else if (record->kind != LOG_WRITE && record->victim.inode && !record->victim.born.tv_sec)
-        steps_note_file(step, &record->victim, FILE_UNKNOWN); /* nothing tells it from the next file with its number */
+    else if (record->kind != LOG_WRITE && record->old_file.inode && !record->old_file.born.tv_sec)
+        steps_note_file(step, &record->old_file,
+                        FILE_UNKNOWN); /* nothing tells it from the next file with its number */
     if (record->opened && step->log >= 0)
         open_files_add(step, result);
     return 0;

@@ -16,7 +16,7 @@ struct record {
     /* Set by record_begin. */
     struct step *step;
     uint32_t saved;
-    struct file_identity victim;
+    struct file_identity old_file;
 };
 
 /* Returns 0, or the errno for which the change must not be made. */

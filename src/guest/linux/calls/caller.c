@@ -145,7 +145,7 @@ static int read_link_text(int folder, void *link)
     return read_link(folder, ((struct link *)link)->name, ((struct link *)link)->text);
 }
 
-static int use_link(const struct notification *call, int fd, int (*use)(int, void *), char *text)
+static int use_link(const struct notification *call, int fd, int (*use)(int, void *), void *text)
 {
     struct link link = { "cwd", text };
     char digits[DECIMAL_SIZE];

@@ -14,7 +14,7 @@
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
-enum { MAX_LINKS = 40, PROC_ROOT_INODE = 1, TRY_WALKING = -1 };
+enum { MAX_LINKS = 40, PROC_ROOT_INODE = 1, TRY_WALKING = -1, GO_ON = -2 };
 
 static struct timespec time_of(struct statx_timestamp time)
 {
@@ -223,10 +223,27 @@ static int finish_at_descriptor(struct walk *walk, bool wants_folder, struct tar
     return !cause && wants_folder && !S_ISDIR(target->state.mode) ? ENOTDIR : cause;
 }
 
+/* `name` has just been taken from the text. Returns GO_ON, 0 or an errno. */
+static int take_step(struct walk *walk, const char *name, enum lookup lookup, struct target *target)
+{
+    struct stat status;
+    bool has_slash = walk->rest[0] == '/';
+    bool is_last = !walk->rest[strspn(walk->rest, "/")] && !is_dots(name, strlen(name));
+    if (is_last && (lookup == LOOKUP_ENTRY || (lookup == LOOKUP_NO_FOLLOW && !has_slash)))
+        return finish_at_name(walk, name, has_slash, target);
+    if (fstatat(walk->dir, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+        return is_last && !has_slash && errno == ENOENT ? finish_at_name(walk, name, false, target) : errno;
+    if (is_last && !has_slash && !S_ISLNK(status.st_mode))
+        return finish_at_name(walk, name, false, target);
+    int cause = S_ISLNK(status.st_mode) ? follow_link(walk, name)
+                                        : move_to(walk, open_path_only(walk->dir, name, O_NOFOLLOW | O_DIRECTORY));
+    return cause ? cause : GO_ON;
+}
+
 static int walk_path(struct walk *walk, enum lookup lookup, struct target *target)
 {
-    for (;;) {
-        int cause;
+    int result = GO_ON;
+    while (result == GO_ON) {
         char name[NAME_MAX + 1];
         struct stat status;
         bool after_slash = walk->rest[0] == '/';
@@ -238,21 +255,9 @@ static int walk_path(struct walk *walk, enum lookup lookup, struct target *targe
             return fstatat(walk->dir, ".", &status, 0) < 0 ? errno : ENAMETOOLONG;
         *(char *)mempcpy(name, walk->rest, length) = '\0';
         walk->rest += length;
-        bool has_slash = walk->rest[0] == '/';
-        bool is_last = !walk->rest[strspn(walk->rest, "/")] && !is_dots(name, length);
-        if (is_last && (lookup == LOOKUP_ENTRY || (lookup == LOOKUP_NO_FOLLOW && !has_slash)))
-            return finish_at_name(walk, name, has_slash, target);
-        if (fstatat(walk->dir, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
-            return is_last && !has_slash && errno == ENOENT ? finish_at_name(walk, name, false, target) : errno;
-        if (S_ISLNK(status.st_mode))
-            cause = follow_link(walk, name);
-        else if (is_last && !has_slash)
-            return finish_at_name(walk, name, false, target);
-        else
-            cause = move_to(walk, open_path_only(walk->dir, name, O_NOFOLLOW | O_DIRECTORY));
-        if (cause)
-            return cause;
+        result = take_step(walk, name, lookup, target);
     }
+    return result;
 }
 
 int target_resolve(const struct notification *call, const struct path_argument *argument, struct target *target)
