@@ -23,7 +23,9 @@ def run_job(cordon, provider):
     key = cordon.write(cordon.home / ".ssh/id_ed25519", "a dummy key\n")
     cordon.write("input", "hello\n")
     done = cordon.use(provider).sh(JOB, key, env={"API_TOKEN": "a dummy token"}, timeout=240).expect(3)
-    assert done.stdout.splitlines() == ["no key", "no token", "no hook"]
+    is_held = "guarded_workspace" not in done.result["missing"]
+    assert done.stdout.splitlines() == ["no key", "no token", *([] if is_held else ["no hook"])]
+    assert is_held == (".git/hooks/pre-commit" in done.stderr and "held" in done.stderr)
     assert done.result["provider"] == provider.name
     assert (cordon.workspace / "output").read_text() == "HELLO\n"
     assert not (cordon.workspace / ".git/hooks/pre-commit").exists()

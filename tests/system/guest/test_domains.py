@@ -77,7 +77,7 @@ def test_cordons_own_processes_are_out_of_reach(confined):
             touch /proc/$1/cwd/made 2>&- && echo create
             chmod 600 /proc/$1/cwd/file 2>&- && echo chmod
         }
-        sleep 600 & reach $! | wc -l; kill $!
+        sleep 600 & reach $! | wc -l; kill $!; wait
         [ $# = 0 ] && set -- /proc/[0-9]*
         for folder; do
             [ "$(cat $folder/comm 2>&-)" = cordon-guest ] || continue
