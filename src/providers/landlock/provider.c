@@ -145,6 +145,9 @@ static int landlock_probe(const struct plan *plan, struct offer *offer, cordon_e
                           CAN(HOST_NETWORK) | CAN(HOST_SOCKET_FILES) | CAN(HOST_ABSTRACT_SOCKETS) | CAN(HOST_SIGNALS) |
                           CAN(SHIELDED_GUEST) | CAN(WHOLE_TREE_KILL) | CAN(COMMAND_ALLOW_LIST) | CAN(SYSCALL_FILTER);
     offer_broker(offer, plan);
+    /* With no mounts around it, the broker would be a way to empty any of the user's files. */
+    if (abi < LANDLOCK_ABI_TRUNCATE)
+        offer_withdraw(offer, CAN_BY_BROKER, "at this tier that takes Linux 6.2 or later: use --tier process");
     /* What no Landlock rule can take back, a rule by name can. */
     if (offer->capabilities & CAN(RULES_BY_NAME))
         offer->capabilities |= CAN(PROTECTED_PATHS);
