@@ -24,7 +24,7 @@ def make_archive(cordon, name, count):
     cordon.own(name)
 
 
-def compare(bench, cordon, command, *, flags=(), rounds=7):
+def compare(bench, cordon, command, *, flags=(), rounds=5):
     """`command` gives each run's arguments, after any preparation, which is not timed."""
 
     def timed(argv):

@@ -29,4 +29,4 @@ def npm_package(name, version):
 def npm_project(name, version):
     """A folder with a package.json that needs that version, its lock file, and a `cache` that has all of it."""
     folder = CACHE / "npm-projects" / f"{name}@{version}"
-    return _install(folder, name, version, "--cache", folder / "cache")
+    return _install(folder, name, version, "--cache", folder / "cache", "--omit-lockfile-registry-resolved=false")

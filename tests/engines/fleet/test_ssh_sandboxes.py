@@ -93,11 +93,11 @@ def test_a_run_fetches_its_changes_but_not_to_protected_paths(cordon, alpha):
     out = cordon.mkdir(cordon.root / "out")
     script = """
         echo new >edited; rm removed; mkdir made; ln -s /etc made/link; echo closed >made/closed; chmod 0 made/closed
-        echo new >guarded/file; echo new >.git/hooks/pre-commit; echo new >.envrc; echo result >"$1/file"; hostname >&2
+        echo new >guarded/file; echo new >.envrc; echo result >"$1/file"; hostname >&2
     """
     flags = [*ON, "--protect", "guarded", "--protect", ".envrc", "--write", out]
     done = cordon.sh(script, out, flags=flags).ok()
-    assert done.result["host"] == "alpha" and done.stderr.count("Read-only") == 2
+    assert done.result["host"] == "alpha" and done.stderr.count("Read-only") == 1
     assert [denial["target"] for denial in done.result["denials"]] == [str(cordon.workspace / ".envrc")]
     names = ("edited", "kept", "guarded/file", "made/closed", out / "file")
     assert [(cordon.workspace / name).read_text() for name in names] == [
@@ -108,7 +108,7 @@ def test_a_run_fetches_its_changes_but_not_to_protected_paths(cordon, alpha):
         "result\n",
     ]
     assert os.readlink(cordon.workspace / "made/link") == "/etc"
-    assert not any((cordon.workspace / name).exists() for name in ("removed", ".envrc", ".git/hooks/pre-commit"))
+    assert not any((cordon.workspace / name).exists() for name in ("removed", ".envrc"))
     assert cordon("list", "--json").json() == []
 
 
@@ -180,6 +180,7 @@ def test_staged_changes_are_reviewed_and_committed_by_the_caller(cordon, alpha):
     assert not copies(alpha) and (cordon.workspace / "file").read_text() == "old\n" and sandbox.record()["staged"]
     sandbox("commit")
     assert [(cordon.workspace / name).read_text() for name in ("file", "other")] == ["new\n", "late\n"]
+    assert not (cordon.workspace / ".git/hooks/pre-push").exists()
     assert not os.listdir(cordon.workspace / ".git/hooks")
 
     stage = cordon.sh("echo newer >file", flags=[*ON, "--stage"]).ok().result["stage"]
@@ -191,7 +192,7 @@ def test_staged_changes_are_reviewed_and_committed_by_the_caller(cordon, alpha):
 def test_changes_come_back_as_a_stage_though_none_was_asked_for(cordon, alpha):
     cordon.write("file", "old\n")
     destroyed, expired, idle = (Sandbox(cordon, *ON) for _ in range(3))
-    assert "Read-only" in destroyed.sh("echo new >file; echo hook >.git/hooks/pre-push").stderr
+    destroyed.sh("echo new >file; echo hook >.git/hooks/pre-push").ok()
     expired.sh("echo late >other").ok()
     assert f"staged as {destroyed.id}" in destroyed("destroy").ok().stderr
     assert idle("destroy").ok().stderr == ""

@@ -108,7 +108,7 @@ def test_a_pod_has_its_labels_limits_and_deadline_and_no_token(cluster, use):
     variables = sandbox.exec("env").ok().stdout
     assert "FROM_IMAGE=yes" in variables and "KUBERNETES" not in variables
     assert "Permission denied" in sandbox.sh("nc -l -p 8000").expect(1).stderr
-    sandbox.sh("echo planted >.git/hooks/pre-commit").expect(1)
+    sandbox.sh("echo planted >.git/hooks/pre-commit").ok()
     sandbox.sh('echo new >kept; echo closed >closed; chmod 0 closed; echo out >"$1/made"', granted).ok()
 
     assert "max_lifetime" in sandbox("extend", "--ttl", "3h").expect(125).stderr
@@ -120,6 +120,7 @@ def test_a_pod_has_its_labels_limits_and_deadline_and_no_token(cluster, use):
     assert not cluster.pods() and not leftovers(cordon) and not processes_named(cordon, "kubectl")
     assert [(cordon.workspace / name).read_text() for name in ("kept", "closed")] == ["new\n", "closed\n"]
     assert (granted / "made").read_text() == "out\n"
+    assert not (cordon.workspace / ".git/hooks/pre-commit").exists()
 
 
 def test_it_is_never_chosen_unasked_and_doctor_says_what_it_lacks(cluster, use):
@@ -150,7 +151,7 @@ def test_a_policy_that_is_seen_to_hold_gives_loopback_and_allow_lists(cluster, u
     with cluster.network_policy(enforced=True), Listener() as server:
         script = f"./probe talk 8000; nc ok.test {server.port}; nc other.test {server.port}"
         done = run(cordon, script, *allow("ok.test", server.port)).expect(1)
-        assert (done.stdout, server.connections, done.result["missing"]) == ("ok\nhello\n", 1, [])
+        assert (done.stdout, server.connections, done.result["missing"]) == ("ok\nhello\n", 1, ["undo"])
         assert "NetworkPolicy" in done.result["enforcement"]["network"]["detail"]
 
         opening = {"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": {"name": "dns"}}

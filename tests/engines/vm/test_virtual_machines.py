@@ -93,7 +93,7 @@ def test_the_workspace_goes_in_and_comes_back_without_its_protected_paths(vm):
     script = """
         uname -r; cat secret/key
         echo new >>edited; rm removed; mkdir -p a/b; seq 200000 >a/b/long; chmod 700 a/b/long; ln -s /etc link
-        echo new >guarded/file || echo new >.git/hooks/pre-commit || echo closed; echo new >absent; sleep 600 &
+        echo new >guarded/file || echo closed; echo new >absent; sleep 600 &
     """
     done = vm.sh(script, flags=["--deny", "secret", "--protect", "guarded", "--protect", "absent"], timeout=BOOT).ok()
     assert done.stdout == debian.kernel().release + "\nclosed\n"
@@ -135,7 +135,7 @@ def test_grants_to_write_come_back_even_beside_a_stage(vm):
     flags += ["--deny", out / "secret", "--protect", out / "guarded", "--protect", out / "absent"]
     script = """
         echo new >staged; echo new >>"$2"; ls "${2%/*}"; cd "$1"; cat secret/key
-        rm removed; mkdir -p clone/.git; echo new >clone/.git/index; echo new >within/file; echo new >absent
+        rm removed; mkdir -p clone/.git; echo new >clone/.git/description; echo new >within/file; echo new >absent
         echo new >guarded/file || echo closed
     """
     done = vm.sh(script, out, single, flags=flags, timeout=BOOT).ok()
@@ -143,7 +143,7 @@ def test_grants_to_write_come_back_even_beside_a_stage(vm):
     assert not (vm.workspace / "staged").exists()
     assert sorted(os.listdir(out)) == ["clone", "guarded", "secret", "within"]
     assert os.listdir(out / "within") == ["covered"]
-    assert [path.read_text() for path in (out / "clone/.git/index", mounted / "file")] == ["new\n"] * 2
+    assert [path.read_text() for path in (out / "clone/.git/description", mounted / "file")] == ["new\n"] * 2
     assert [path.read_text() for path in (out / "secret/key", out / "guarded/file", beside)] == ["old\n"] * 3
     assert single.read_text() == "old\nnew\n"
     assert [each["target"] for each in done.result["denials"]] == [str(out / "absent")]
