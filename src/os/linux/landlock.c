@@ -184,8 +184,9 @@ int landlock_build_command_layer(const struct command_layer *wanted, int *rulese
     if (!wanted->commands && !wanted->writable && !scopes)
         return 0;
 
-    /* Every layer forbids moves between folders unless it grants them, even one that does not handle the right. */
-    uint64_t changes = access_known_to(abi) & (wanted->writable ? FS_CHANGE : FS_REFER);
+    /* Every layer forbids moves between folders unless it grants them, even one that does not handle the right. The
+     * kernel looks for FS_TRUNCATE at every open, and where it is not granted walks up to the root to find that out. */
+    uint64_t changes = access_known_to(abi) & (wanted->writable ? FS_CHANGE & ~FS_TRUNCATE : FS_REFER);
     AUTO_CLOSE int layer = create_ruleset(changes | (wanted->commands ? FS_EXECUTE : 0), scopes, error);
     int status = layer < 0 ? layer : wanted->writable ? 0 : grant_path(layer, "/", changes, error);
     for (size_t i = 0; status == 0 && wanted->writable && i < wanted->writable->count; i++)

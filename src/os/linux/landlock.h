@@ -15,7 +15,7 @@ struct command_layer {
     const struct strings *commands;
     const char *search_path;
     bool shields_guest; /* no signal leaves the command's own tree */
-    /* Unless this is NULL, files can be changed only beneath these paths. */
+    /* Unless this is NULL, files can be changed only beneath these paths. Truncation is the caller's to stop. */
     const struct strings *writable;
 };
 

@@ -130,3 +130,14 @@ def test_calls_that_wait_behind_a_save_are_all_answered_and_take_no_signal(cordo
         process.send_signal(signal.SIGCONT)
     assert read_line(process.stdout) == "[0]"
     assert len(list(cordon.workspace.glob("new*"))) == 300
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("call", ["os.truncate(name, 0)", "os.open(name, os.O_RDONLY | os.O_TRUNC)"])
+def test_a_truncation_is_judged_and_recorded(cordon, call):
+    files = [cordon.write(name, "old\n") for name in ("free", "kept")]
+    script = f"import os\nfor name in ('free', 'kept'): {call}"
+    assert "Read-only" in cordon.run("/usr/bin/python3", "-c", script, flags=["--protect", "kept"]).expect(1).stderr
+    assert [file.read_text() for file in files] == ["", "old\n"]
+    cordon("undo").ok()
+    assert files[0].read_text() == "old\n"

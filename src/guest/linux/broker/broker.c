@@ -11,7 +11,6 @@
 #include "guest/linux/broker/reads.h"
 #include "guest/linux/broker/rename.h"
 #include "guest/linux/broker/single_file.h"
-#include "os/kernel.h"
 #include "protocol/path_rules.h"
 
 enum { IDLE_AFTER_MS = 1 };
@@ -190,8 +189,7 @@ static int register_calls(struct loop *loop, cordon_error *error)
 
 int broker_start(struct loop *loop, struct guard_setup *setup, int socket, cordon_error *error)
 {
-    broker =
-        (struct broker){ loop, *setup, .landlock_sees_truncation = kernel_landlock_abi() >= LANDLOCK_ABI_TRUNCATE };
+    broker = (struct broker){ .loop = loop, .setup = *setup };
     *setup = (struct guard_setup){ 0 };
     broker.judges_reads = path_rules_deny_any(&broker.setup);
     keeper_link_open(socket);

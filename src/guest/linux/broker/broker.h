@@ -6,8 +6,8 @@
  *               kernel                  resolve once ─► rules ─► save the old ─► log ─► do it ─► descriptor or errno
  *
  * A command's own Landlock layer has no right to change a root, so letting a call continue grants nothing, whatever the
- * command does to its arguments meanwhile. What Landlock does not govern (modes, owners, times and extended attributes)
- * is never left to continue.
+ * command does to its arguments meanwhile. What Landlock does not govern (modes, owners, times and extended attributes,
+ * and in that layer truncation) is never left to continue.
  *
  * The broker runs in the guest's one thread, and nothing else in the sandbox can change a root. So between a check and
  * the change that follows it, no command can have moved or replaced anything. */

@@ -14,7 +14,6 @@ struct broker {
     struct loop *loop;
     struct guard_setup setup;
     struct guard *guard;
-    bool landlock_sees_truncation;
     bool judges_reads; /* there is a rule that denies */
 };
 

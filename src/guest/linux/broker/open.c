@@ -22,10 +22,10 @@ static bool asks_to_write(int flags)
 bool open_may_continue(const struct request *request)
 {
     if (request->operation == OPERATION_TRUNCATE)
-        return broker.landlock_sees_truncation;
+        return false;
     int flags = opening_flags(request);
     return (flags & O_PATH) || asks_to_write(flags) || reads_is_trusted(request->call) ||
-           (!broker.judges_reads && (broker.landlock_sees_truncation || !(flags & O_TRUNC)));
+           (!broker.judges_reads && !(flags & O_TRUNC));
 }
 
 /* For a call that is not the broker's to make, or that will fail: the kernel knows best how. */
