@@ -115,6 +115,15 @@ static int open_regular_file(const struct request *request, struct target *targe
     return target->state.mode ? open_to_change(request, target) : create_file(request, target);
 }
 
+/* For a folder, a link or a missing name, which the flags cannot open: the kernel knows with which error. */
+static int leave_to_fail(const struct request *request, const struct target *target)
+{
+    if (open_may_continue(request) || target->dir < 0)
+        return leave(request, S_ISDIR(target->state.mode) ? EISDIR : EACCES);
+    AUTO_CLOSE int fd = opening_by_name(request, target, opening_flags(request) | O_NONBLOCK);
+    return fd < 0 ? errno : EACCES;
+}
+
 static int open_to_write(const struct request *request, struct target *target)
 {
     mode_t type = target->state.mode & S_IFMT;
@@ -142,11 +151,21 @@ static int open_target(const struct request *request, struct target *target)
         return leave(request, EACCES);
     if ((flags & O_TMPFILE) == O_TMPFILE)
         return type == S_IFDIR && target->dir >= 0 ? open_unnamed(request, target) : leave(request, ENOTDIR);
-    if ((flags & O_DIRECTORY) || type == S_IFDIR)
-        return leave(request, EACCES);
+    if ((flags & O_DIRECTORY) || type == S_IFDIR || type == S_IFLNK)
+        return leave_to_fail(request, target);
     if (type && (flags & O_CREAT) && (flags & O_EXCL))
         return EEXIST;
     return open_to_write(request, target);
+}
+
+/* The kernel refuses to make a file whose name ends with a slash as soon as it has found the folder. */
+static int fail_for_slash(const struct request *request)
+{
+    AUTO_TARGET(target);
+    struct path_argument entry = *request->paths;
+    entry.lookup = LOOKUP_ENTRY;
+    int cause = target_resolve(request->call, &entry, &target);
+    return cause && cause != EINVAL ? cause : EISDIR;
 }
 
 int open_handle(const struct request *request)
@@ -154,6 +173,12 @@ int open_handle(const struct request *request)
     if ((opening_flags(request) & O_PATH) ||
         (text_equal(request->paths->text, "/dev/null") && open_may_continue(request)))
         return ANSWER_CONTINUE;
+    int creation = opening_flags(request) & (O_CREAT | O_DIRECTORY);
+    /* Before Linux 6.4 this would make a file. */
+    if (creation == (O_CREAT | O_DIRECTORY))
+        return leave(request, EINVAL);
+    if (creation == O_CREAT && text_ends_with(request->paths->text, "/") && !open_may_continue(request))
+        return fail_for_slash(request);
     /* The host may make, remove or replace the file between the look and the open. */
     for (int tries = 3;;) {
         AUTO_TARGET(target);
@@ -190,8 +215,8 @@ int open_handle_truncate(const struct request *request)
     struct guard_match match;
     struct record record = { request->call->slot, LOG_WRITE, .target = &target };
     int cause = (int64_t)request->values[0] < 0 ? EINVAL : target_resolve(request->call, request->paths, &target);
-    if (cause || (!context_is_brokered(target.path) && open_may_continue(request)))
-        return leave(request, cause);
+    if (cause)
+        return cause;
     if (!S_ISREG(target.state.mode) || is_in_proc(&target))
         return !target.state.mode ? ENOENT : S_ISDIR(target.state.mode) ? EISDIR : EINVAL;
     if ((cause = admission_check_file(record.slot, &target, &match)))
