@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "plan/guard_rules.h"
 #include "plan/resolve.h"
+#include "workspace/guard/rules.h"
 
 #include <string.h>
 
@@ -97,16 +98,19 @@ static int take_over_view(struct stage *stage, struct view *view, cordon_error *
 }
 
 /* The keeper's watch over guarded paths would only see what the host does to them. The stage's rules and the guard
- * know them all. */
+ * know them all. What the policy protects is also listed, so that a copy can show it read-only. */
 static int take_over_guards(struct stage *stage, struct plan *plan, cordon_error *error)
 {
     size_t total = plan->guarded_count;
     plan->guarded_count = 0;
     for (size_t i = 0; i < total; i++) {
-        if (root_holding(stage, plan->guarded[i].path))
-            free(plan->guarded[i].path);
-        else
+        char *path = plan->guarded[i].path;
+        if (!root_holding(stage, path))
             plan->guarded[plan->guarded_count++] = plan->guarded[i];
+        else if (rules_match(&stage->rules, path, S_IFDIR).kind >= GUARD_PROTECTED)
+            strings_adopt(&stage->protected, path);
+        else
+            free(path);
     }
     strings_add_all(&stage->unprotected, &plan->unprotected);
     bool failed = stage->protected.failed || stage->unprotected.failed || stage->hidden.failed || stage->rules.failed;
