@@ -110,8 +110,3 @@ void guard_note_change(struct guard *guard, const struct guard_change *change)
 {
     effects_note(guard, change);
 }
-
-size_t guard_git_folder_length(struct guard *guard, const char *path)
-{
-    return folders_around(guard, path)->git_length;
-}

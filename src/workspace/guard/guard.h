@@ -43,6 +43,3 @@ void guard_preview_free(struct guard_preview *preview);
 void guard_note_change(struct guard *guard, const struct guard_change *change);
 /* Has what was learnt looked at again before its next use, since the host may have changed it. */
 void guard_refresh(struct guard *guard);
-
-/* The length of the start of `path` that is the innermost git folder around it, or 0. As quick as guard_classify. */
-size_t guard_git_folder_length(struct guard *guard, const char *path);

@@ -43,11 +43,6 @@ int saved_open_unreadable(int dir, const char *name)
     return fd;
 }
 
-int saved_open(int step_dir, uint32_t number)
-{
-    return saved_open_unreadable(step_dir, saved_name(number).text);
-}
-
 bool saved_is_needed(const struct location *file, const struct stat *status)
 {
     if (!S_ISDIR(status->st_mode) || status->st_uid != geteuid() || status->st_gid != getegid())

@@ -17,9 +17,8 @@ struct saved_name {
 /* In the step's folder. */
 struct saved_name saved_name(uint32_t number);
 
-/* Opens a regular file or a folder for reading, whatever its mode. ENOENT if it was not kept. */
-int saved_open(int step_dir, uint32_t number);
-/* The same for any file of the user's: its mode lets the owner read it for as long as that takes. */
+/* Opens a regular file or a folder of the user's for reading, whatever its mode: that lets the owner read it for as
+ * long as it takes. */
 int saved_open_unreadable(int dir, const char *name);
 
 /* Whether the file needs keeping at all. */
