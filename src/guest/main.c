@@ -198,16 +198,11 @@ static void serve(struct guest *guest)
     }
 }
 
-static void set_flag(void *flag)
-{
-    *(bool *)flag = true;
-}
-
 /* So that the keeper learns why the set-up failed. */
 static void flush_tunnel(struct guest *guest)
 {
     bool late = false;
-    struct timer deadline = { .due = set_flag, .owner = &late };
+    struct timer deadline = { .due = loop_set_flag, .owner = &late };
     channel_close(guest->channel);
     timer_start(&guest->loop, &deadline, FLUSH_TIMEOUT_MS);
     while (!late && !tunnel_finished(guest->tunnel) && loop_turn(&guest->loop, NULL) == 0)

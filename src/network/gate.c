@@ -256,11 +256,6 @@ void gate_catch_up(struct gate *gate)
         refusals_catch_up(&gate->refusals);
 }
 
-static void set_flag(void *flag)
-{
-    *(bool *)flag = true;
-}
-
 static void end_traffic(struct gate *gate)
 {
     gate_connections_close_all(&gate->connections);
@@ -272,7 +267,7 @@ void gate_settle(struct gate *gate)
     if (!gate)
         return;
     bool stalled = false;
-    struct timer stall = { .due = set_flag, .owner = &stalled };
+    struct timer stall = { .due = loop_set_flag, .owner = &stalled };
     uint64_t end_ms = clock_now_ms() + SETTLE_MAX_MS;
     publish_close(&gate->publisher);
     timer_start(gate->context.loop, &stall, SETTLE_STALL_MS);

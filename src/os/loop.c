@@ -147,7 +147,7 @@ void loop_await(struct loop *loop, int fd)
     }
 }
 
-static void set_flag(void *flag)
+void loop_set_flag(void *flag)
 {
     *(bool *)flag = true;
 }
@@ -155,7 +155,7 @@ static void set_flag(void *flag)
 int loop_until(struct loop *loop, const bool *done, uint64_t timeout_ms, cordon_error *error)
 {
     bool late = false;
-    struct timer deadline = { .due = set_flag, .owner = &late };
+    struct timer deadline = { .due = loop_set_flag, .owner = &late };
     timer_start(loop, &deadline, timeout_ms);
     int status = 0;
     while (status == 0 && !*done)

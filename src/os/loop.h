@@ -44,6 +44,8 @@ void watch_stop(struct watch *watch);
 /* Starts or restarts a timer, which fires once. A delay of 0 puts work off until the current callback has returned. */
 void timer_start(struct loop *loop, struct timer *timer, uint64_t delay_ms);
 void timer_stop(struct timer *timer);
+/* A callback whose owner is a bool, which it makes true. */
+void loop_set_flag(void *flag);
 
 /* Waits for something to happen, and runs its callbacks. Not to be called from one. */
 int loop_turn(struct loop *loop, cordon_error *error);

@@ -172,16 +172,11 @@ static void turn_loop(void *run)
     loop_turn(&((struct one_shot *)run)->loop, NULL);
 }
 
-static void set_flag(void *flag)
-{
-    *(bool *)flag = true;
-}
-
 /* Many commands end at once, and then need no thread. Returns whether the result has been sent, whole. */
 static bool wait_briefly(struct one_shot *run)
 {
     bool late = false;
-    struct timer deadline = { .due = set_flag, .owner = &late };
+    struct timer deadline = { .due = loop_set_flag, .owner = &late };
     timer_start(&run->loop, &deadline, BRIEF_WAIT_MS);
     while (!late && run->caller.keeper->jobs && loop_turn(&run->loop, NULL) == 0)
         continue;

@@ -165,11 +165,6 @@ void ssh_reply_free(struct ssh_reply *reply)
     buffer_free(&reply->errors);
 }
 
-static void set_flag(void *flag)
-{
-    *(bool *)flag = true;
-}
-
 int ssh_call_script(const struct host *host, const char *line, const struct buffer *input, uint64_t timeout_ms,
                     struct ssh_reply *reply)
 {
@@ -177,7 +172,9 @@ int ssh_call_script(const struct host *host, const char *line, const struct buff
     AUTO(loop_free) struct loop loop = { 0 };
     bool done = false;
     *reply = (struct ssh_reply){ 0 };
-    const struct ssh_call initial = { .loop = &loop, .host = host, .reply = reply, .done = set_flag, .owner = &done };
+    const struct ssh_call initial = {
+        .loop = &loop, .host = host, .reply = reply, .done = loop_set_flag, .owner = &done
+    };
     struct ssh_call *call = start(initial, line, &request, &reply->error);
     while (call && !done && loop_turn(&loop, &reply->error) == 0)
         continue;

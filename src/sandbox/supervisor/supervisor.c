@@ -53,15 +53,10 @@ int supervisor_check_open(const struct supervisor *supervisor, cordon_error *err
     return supervisor_check_reachable(supervisor, error);
 }
 
-static void set_flag(void *flag)
-{
-    *(bool *)flag = true;
-}
-
 bool supervisor_await(struct supervisor *supervisor, bool (*condition)(const struct supervisor *), uint64_t timeout_ms)
 {
     bool late = false;
-    struct timer timeout = { .due = set_flag, .owner = &late };
+    struct timer timeout = { .due = loop_set_flag, .owner = &late };
     timer_start(&supervisor->loop, &timeout, timeout_ms);
     while (!late && !condition(supervisor))
         late |= loop_turn(&supervisor->loop, NULL) < 0;

@@ -151,11 +151,6 @@ const struct table_row *table_find(const char *path, mode_t type)
     return found.row || !S_ISLNK(type) ? found.row : found.ahead;
 }
 
-const struct table_row *table_find_beneath(const char *path)
-{
-    return look_up(path).ahead;
-}
-
 bool table_is_exempt(const char *path)
 {
     struct finding found = look_up(path);

@@ -13,8 +13,6 @@
 /* The row that lists `path` or a folder above it; or NULL. A link also gets the row of a name that it stands on the
  * way to, as a link named ".vscode" does. Of `type`, only whether it is a link matters. */
 const struct table_row *table_find(const char *path, mode_t type);
-/* The row of a name that a folder at `path` stands on the way to, by its own name; or NULL. */
-const struct table_row *table_find_beneath(const char *path);
 /* Whether `path` is a dependency folder or in one. */
 bool table_is_exempt(const char *path);
 /* Whether moving a folder can bring a file in it under a row, or under another name of one. */

@@ -12,6 +12,7 @@
 #include "workspace/history/templates.h"
 #include "workspace/history/tips.h"
 #include "workspace/history/work_trees.h"
+#include "workspace/journal/file_state.h"
 
 #include <string.h>
 
@@ -155,7 +156,7 @@ static bool read_contents(int fd, struct buffer *contents)
 
 static struct object_id hash_version(const char *path, mode_t mode, const struct buffer *contents)
 {
-    const char *type = S_ISLNK(mode) ? "link" : mode & (S_IXUSR | S_IXGRP | S_IXOTH) ? "program" : "file";
+    const char *type = S_ISLNK(mode) ? "link" : mode & ANY_EXECUTE ? "program" : "file";
     struct object_id parts[] = {
         object_id_compute(OBJECT_ID_SHA256_BYTES, "path", path, strlen(path)),
         object_id_compute(OBJECT_ID_SHA256_BYTES, type, contents->data, contents->size),

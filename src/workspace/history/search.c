@@ -3,6 +3,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "workspace/history/tips.h"
+#include "workspace/journal/file_state.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -54,7 +55,7 @@ static bool is_wanted(const struct search_query *query, unsigned long mode, cons
         return false;
     if (S_ISLNK(query->mode))
         return (mode & MODE_TYPE) == MODE_LINK;
-    return (mode & MODE_TYPE) == MODE_FILE && ((mode & S_IXUSR) || !(query->mode & (S_IXUSR | S_IXGRP | S_IXOTH)));
+    return (mode & MODE_TYPE) == MODE_FILE && ((mode & S_IXUSR) || !(query->mode & ANY_EXECUTE));
 }
 
 static enum verdict judge_commit(struct search *search, const struct object_id *id, const char *path);

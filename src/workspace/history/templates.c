@@ -8,6 +8,7 @@
 #include "os/places.h"
 #include "plan/git/config_reader.h"
 #include "workspace/history/work_trees.h"
+#include "workspace/journal/file_state.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -60,7 +61,7 @@ static bool is_copy_of(const char *template, mode_t mode, const struct buffer *c
     char text[PATH_MAX];
     struct stat status;
     if (lstat(template, &status) < 0 || (status.st_mode & S_IFMT) != (mode & S_IFMT) ||
-        (!(status.st_mode & S_IXUSR) && (mode & (S_IXUSR | S_IXGRP | S_IXOTH))))
+        (!(status.st_mode & S_IXUSR) && (mode & ANY_EXECUTE)))
         return false;
     if (S_ISLNK(mode))
         return read_link(AT_FDCWD, template, text) >= 0 && text_equal(text, contents->data);

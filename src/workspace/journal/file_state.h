@@ -5,6 +5,8 @@
 #include <stdint.h>
 #include <sys/stat.h>
 
+enum { ANY_EXECUTE = S_IXUSR | S_IXGRP | S_IXOTH };
+
 /* Zeroed is "nothing there". */
 struct file_state {
     mode_t mode;

@@ -98,7 +98,7 @@ static void links_and_moves_on_the_way_count(void **unused)
     assert_non_null(table_find(".github/copilot", S_IFLNK));
     assert_non_null(table_find(".husky", S_IFLNK));
     assert_null(table_find(".github/workflows", S_IFLNK));
-    assert_non_null(table_find_beneath(".claude"));
+    assert_non_null(table_find(".claude", S_IFLNK));
     assert_true(table_move_matters("staging", ".vscode"));
     assert_true(table_move_matters("staging", ".husky/_"));
     assert_true(table_move_matters("node_modules/package", "package"));

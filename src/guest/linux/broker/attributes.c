@@ -19,8 +19,6 @@
 #include <sys/syscall.h>
 #include <sys/xattr.h>
 
-enum { ANY_EXECUTE = S_IXUSR | S_IXGRP | S_IXOTH };
-
 /* The request, with what it has in the caller's memory. */
 struct change {
     const struct request *request;

@@ -1,9 +1,11 @@
 #include "guest/linux/broker/versions.h"
 
+#include "workspace/journal/file_state.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_VERSIONS = 512, MAX_BYTES = 2 * GUARD_MAX_FILE_BYTES, ANY_EXECUTE = S_IXUSR | S_IXGRP | S_IXOTH };
+enum { MAX_VERSIONS = 512, MAX_BYTES = 2 * GUARD_MAX_FILE_BYTES };
 
 static struct version {
     enum version_kind kind;
