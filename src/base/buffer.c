@@ -73,6 +73,12 @@ void buffer_drop_front(struct buffer *buffer, size_t size)
     memmove(buffer->data, buffer->data + size, buffer->size + 1);
 }
 
+void buffer_truncate(struct buffer *buffer, size_t size)
+{
+    if (size < buffer->size)
+        buffer->data[buffer->size = size] = '\0';
+}
+
 char *buffer_take(struct buffer *buffer)
 {
     char *text = NULL;

@@ -23,6 +23,8 @@ void buffer_add(struct buffer *buffer, const void *bytes, size_t size);
 void buffer_add_text(struct buffer *buffer, const char *text);
 void buffer_add_format(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2, 3);
 void buffer_drop_front(struct buffer *buffer, size_t size);
+/* Keeps at most `size` bytes, and the memory. Lowering `size` by hand would leave the NUL where it was. */
+void buffer_truncate(struct buffer *buffer, size_t size);
 /* Empties the buffer and returns its contents as an allocated string, or NULL if it had failed. */
 char *buffer_take(struct buffer *buffer);
 void buffer_free(struct buffer *buffer);

@@ -149,7 +149,7 @@ static void end_sequence(struct escape_filter *filter)
     struct buffer *sequence = &filter->sequence;
     if (sequence->failed || sequence->size > ESCAPE_MAX_BYTES)
         buffer_free(sequence);
-    sequence->size = 0;
+    buffer_truncate(sequence, 0);
     filter->rejected = false;
     filter->state = TEXT;
 }

@@ -167,7 +167,7 @@ int message_receive(int socket, struct message *message, struct buffer *storage,
     int size = status < 0 ? status : message_decode_header(header, message, error);
     if (size < 0)
         return size;
-    storage->size = 0;
+    buffer_truncate(storage, 0);
     char *room = buffer_reserve(storage, (size_t)size);
     if (!room)
         return fail_memory(error);

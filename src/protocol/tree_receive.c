@@ -160,7 +160,7 @@ static int begin_entry(struct reader *reader, struct cursor *body)
         return exists;
     if (info.kind == FILE_LINK) {
         status = make_link(reader, &info);
-        reader->path.data[reader->path.size = level.outer_path_size] = '\0';
+        buffer_truncate(&reader->path, level.outer_path_size);
         return status;
     }
     if (info.kind == FILE_FOLDER)
@@ -193,7 +193,7 @@ static int leave(struct reader *reader)
     if (folder < 0 && draft_publish(&reader->draft, current_name(reader)) < 0)
         return unwritable(reader);
     draft_drop(&reader->draft);
-    reader->path.data[reader->path.size = level->outer_path_size] = '\0';
+    buffer_truncate(&reader->path, level->outer_path_size);
     return 0;
 }
 

@@ -35,7 +35,7 @@ static int send_child(struct sender *sender, int dir, const char *name, unsigned
     const struct tree_options *options = &sender->options;
     bool wanted = !options->wanted || options->wanted(options->owner, path->data + sender->label_size + 1);
     int status = wanted ? send_entry(sender, dir, name, depth) : 0;
-    path->data[path->size = size] = '\0';
+    buffer_truncate(path, size);
     return status;
 }
 

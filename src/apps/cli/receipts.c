@@ -37,8 +37,7 @@ static void narrow_utf16(struct buffer *text)
     size_t size = 0;
     for (size_t i = 2; i + 1 < text->size; i += 2)
         text->data[size++] = (char)(text->data[i + little] ? '?' : text->data[i + big]);
-    text->size = size;
-    text->data[size] = '\0';
+    buffer_truncate(text, size);
 }
 
 static int read_input(const char *path, size_t max_bytes, struct buffer *text, cordon_error *error)

@@ -52,10 +52,10 @@ int file_tools_read(struct mcp_session *session, json_t *id, const json_t *argum
         return fail(error, CORDON_ERROR_INVALID,
                     "'%s' is not text in UTF-8: use run_command, with iconv, base64 or xxd", path);
     if (text.size > SESSION_MAX_REPLY_BYTES) {
-        /* Not within a character. */
-        for (text.size = SESSION_MAX_REPLY_BYTES;
-             text.size > SESSION_MAX_REPLY_BYTES - 3 && (text.data[text.size] & 0xc0) == 0x80;)
-            text.size--;
+        size_t kept = SESSION_MAX_REPLY_BYTES;
+        while (kept > SESSION_MAX_REPLY_BYTES - 3 && (text.data[kept] & 0xc0) == 0x80) /* within a character */
+            kept--;
+        buffer_truncate(&text, kept);
         buffer_add_format(&text, "\n[truncated: the file goes on at offset %" PRIu64 "]\n", offset + text.size);
     }
     session_answer(session, id, &text, false);

@@ -192,7 +192,8 @@ static ssize_t read_stream(void *owner, uint64_t position, char *room, size_t ca
     int status = 0;
     (void)position;
     if (stream->sent == stream->out.size) {
-        stream->sent = stream->out.size = 0;
+        stream->sent = 0;
+        buffer_truncate(&stream->out, 0);
         request_set_busy(request, true);
         while (status >= 0 && !stream->ended && stream->out.size == 0)
             status = advance(request);

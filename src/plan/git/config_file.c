@@ -64,7 +64,7 @@ static bool read_section(struct gitconfig_reader *reader)
 {
     struct buffer *section = &reader->key_bytes;
     int letter;
-    section->size = 0;
+    buffer_truncate(section, 0);
     while (is_name_letter(letter = next(&reader->text)) || letter == '.')
         put_lower(section, letter);
     if ((letter != ']' && (!is_space(letter) || !read_subsection(&reader->text, letter, section))) || !section->size)
@@ -89,7 +89,7 @@ static bool read_value(struct cursor *text, struct buffer *value)
 {
     size_t kept = 0; /* without trailing blanks */
     bool quoted = false;
-    value->size = 0;
+    buffer_truncate(value, 0);
     for (int letter; (letter = next(text)) != '\n';) {
         if (!quoted && (letter == '#' || letter == ';')) {
             skip_line(text);
@@ -105,14 +105,14 @@ static bool read_value(struct cursor *text, struct buffer *value)
         if (!blank)
             kept = value->size;
     }
-    value->size = kept;
+    buffer_truncate(value, kept);
     buffer_put_u8(value, 0);
     return !quoted && !value->failed;
 }
 
 static bool read_setting(struct gitconfig_reader *reader, int letter)
 {
-    reader->key_bytes.size = reader->section_length;
+    buffer_truncate(&reader->key_bytes, reader->section_length);
     for (; is_name_letter(letter); letter = next(&reader->text))
         put_lower(&reader->key_bytes, letter);
     while (letter == ' ' || letter == '\t')

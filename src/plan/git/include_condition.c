@@ -40,7 +40,7 @@ static void anchor_pattern(const struct planner *planner, const char *file_path,
     if (same_home || pattern->failed || !pattern->size || !text_after(kind, "gitdir") ||
         !matches_by_link(planner, pattern->data, text_after(kind, "gitdir/i") ? FNM_CASEFOLD : 0))
         return;
-    pattern->size = 0;
+    buffer_truncate(pattern, 0);
     add_literal(pattern, planner->git_dir, strlen(planner->git_dir));
 }
 

@@ -81,7 +81,7 @@ static int check_result(struct step *step, cordon_error *error)
         if (strchr("\r\n\t", step->tail.data[i]))
             step->tail.data[i] = ' ';
     while (step->tail.size && step->tail.data[step->tail.size - 1] == ' ')
-        step->tail.data[--step->tail.size] = '\0';
+        buffer_truncate(&step->tail, step->tail.size - 1);
     const char *said = step->tail.size ? step->tail.data : cause;
     return fail(error, CORDON_ERROR_UNAVAILABLE, "'%.200s' %s%s%s",
                 step->words->items[text_equal(step->words->items[1], "-ec") && step->words->count > 2 ? 2 : 0], ending,

@@ -14,6 +14,7 @@ common_sources += files(
   'git_state.c',
   'guard.c',
   'guarded_links.c',
+  'index_format.c',
   'index_paths.c',
   'learning.c',
   'lookahead.c',

@@ -131,7 +131,8 @@ enum object_type objects_read(struct objects *objects, const struct object_id *i
     text_hex(id->bytes, id->size, line);
     line[length - 1] = '\n';
     enum object_type type = OBJECT_UNAVAILABLE;
-    objects->input.size = contents->size = 0;
+    buffer_truncate(&objects->input, 0);
+    buffer_truncate(contents, 0);
     /* Git ends at a damaged object, and is started again for the next. */
     if (send(objects->socket, line, length, MSG_NOSIGNAL | MSG_DONTWAIT) != (ssize_t)length ||
         !receive(objects, &type, contents)) {

@@ -35,7 +35,7 @@ static void flush(struct writer *writer)
 {
     if (!writer->cause && (writer->out.failed || write_all(writer->fd, writer->out.data, writer->out.size) < 0))
         writer->cause = writer->out.failed ? ENOMEM : errno;
-    writer->out.size = 0;
+    buffer_truncate(&writer->out, 0);
 }
 
 static bool reorders_text(const unsigned char *at, size_t length)

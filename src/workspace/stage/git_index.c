@@ -1,89 +1,42 @@
 #include "workspace/stage/git_index.h"
 
 #include "base/scope.h"
-#include "base/text.h"
 #include "os/file.h"
+#include "workspace/guard/index_format.h"
 
-#include <limits.h>
 #include <sodium.h>
 #include <string.h>
 
-enum {
-    INDEX_MAX_BYTES = 256 << 20,
-    SHA1_BYTES = 20,
-    CACHED_BEFORE_MODE_BYTES = 24, /* two times, the device and the inode */
-    CACHED_AFTER_MODE_BYTES = 12,  /* the owner, the group and the size */
-    FLAG_EXTENDED = 0x4000,
-    VARINT_MORE = 0x80,
-    VARINT_BITS = 7,
-    ENTRY_ALIGNMENT = 8,
-};
+enum { INDEX_MAX_BYTES = 256 << 20 };
 
-/* What a pass over an index gathers. */
-struct reading {
-    uint32_t version;
-    size_t id_bytes;
-    crypto_hash_sha256_state hash;
-    struct strings *paths; /* or NULL */
-    char path[PATH_MAX];
-};
-
-/* Version 4 gives how much of the previous path to cut off, and then what follows. */
-static size_t read_kept_length(struct cursor *index, const struct reading *reading)
-{
-    size_t cut = 0;
-    uint8_t byte = cursor_u8(index);
-    for (; byte & VARINT_MORE; byte = cursor_u8(index))
-        cut = (cut + (byte & ~VARINT_MORE) + 1) << VARINT_BITS;
-    cut += byte;
-    size_t length = strlen(reading->path);
-    return cut < length ? length - cut : 0;
-}
-
-static void read_entry(struct cursor *index, struct reading *reading)
-{
-    size_t left_at_start = index->left;
-    cursor_bytes(index, CACHED_BEFORE_MODE_BYTES);
-    const uint8_t *mode = cursor_bytes(index, sizeof(uint32_t));
-    cursor_bytes(index, CACHED_AFTER_MODE_BYTES);
-    const uint8_t *listed = cursor_bytes(index, reading->id_bytes);
-    if (cursor_u16(index) & FLAG_EXTENDED)
-        cursor_u16(index);
-    size_t kept = reading->version == 4 ? read_kept_length(index, reading) : 0;
-    const char *rest = cursor_string(index);
-    if (index->failed)
-        return;
-    if (reading->paths && text_print(reading->path + kept, sizeof(reading->path) - kept, "%s", rest))
-        strings_add(reading->paths, reading->path);
-    crypto_hash_sha256_update(&reading->hash, mode, sizeof(uint32_t));
-    crypto_hash_sha256_update(&reading->hash, listed, (size_t)(index->at - listed));
-    if (reading->version < 4)
-        cursor_bytes(index, (index->left - left_at_start) % ENTRY_ALIGNMENT);
-}
-
+/* Adds to `paths` too, unless that is NULL. */
 static bool read_index(struct cursor index, size_t id_bytes, uint8_t out[SHA256_BYTES], struct strings *paths)
 {
-    const void *signature = cursor_bytes(&index, 4);
-    struct reading reading = { .version = cursor_u32(&index), .id_bytes = id_bytes, .paths = paths };
-    if (index.failed || memcmp(signature, "DIRC", 4) != 0 || reading.version < 2 || reading.version > 4)
+    AUTO(buffer_free) struct buffer path = { 0 };
+    struct index_format format = { .id_bytes = id_bytes };
+    struct index_entry entry;
+    struct cursor extension;
+    crypto_hash_sha256_state hash;
+    if (!index_format_read_header(&index, &format))
         return false;
-    crypto_hash_sha256_init(&reading.hash);
-    for (uint32_t left = cursor_u32(&index); left > 0 && !index.failed; left--)
-        read_entry(&index, &reading);
-    while (index.left > id_bytes) {
-        const char *extension = cursor_bytes(&index, 4);
-        if (!extension || memcmp(extension, "link", 4) == 0) /* a split index lists the rest elsewhere */
-            return false;
-        cursor_bytes(&index, cursor_u32(&index));
+    crypto_hash_sha256_init(&hash);
+    for (uint32_t left = format.entry_count; left && index_format_read_entry(&index, &format, &path, &entry); left--) {
+        if (paths)
+            strings_add(paths, path.data);
+        crypto_hash_sha256_update(&hash, entry.mode, sizeof(uint32_t));
+        crypto_hash_sha256_update(&hash, entry.listed.at, entry.listed.left);
     }
-    crypto_hash_sha256_final(&reading.hash, out);
-    return !index.failed && index.left == id_bytes;
+    for (const char *name; (name = index_format_read_extension(&index, &format, &extension));)
+        if (memcmp(name, "link", INDEX_NAME_BYTES) == 0) /* a split index lists the rest elsewhere */
+            return false;
+    crypto_hash_sha256_final(&hash, out);
+    return index_format_is_at_end(&index, &format);
 }
 
-/* The file does not say which hash names its objects, but it adds up for only one. */
+/* An index adds up for only one length of ids. */
 bool git_index_digest(struct cursor index, uint8_t out[SHA256_BYTES])
 {
-    return read_index(index, SHA1_BYTES, out, NULL) || read_index(index, SHA256_BYTES, out, NULL);
+    return read_index(index, INDEX_SHA1_BYTES, out, NULL) || read_index(index, INDEX_SHA256_BYTES, out, NULL);
 }
 
 static bool load(int fd, struct buffer *index)
@@ -104,5 +57,6 @@ void git_index_list(int fd, struct strings *paths)
     if (!load(fd, &index))
         return;
     struct cursor bytes = cursor_over(index.data, index.size);
-    read_index(bytes, read_index(bytes, SHA1_BYTES, digest, NULL) ? SHA1_BYTES : SHA256_BYTES, digest, paths);
+    bool has_short_ids = read_index(bytes, INDEX_SHA1_BYTES, digest, NULL);
+    read_index(bytes, has_short_ids ? INDEX_SHA1_BYTES : INDEX_SHA256_BYTES, digest, paths);
 }

@@ -18,7 +18,7 @@ int writer_flush(struct writer *writer)
     errno = unwritten->failed ? ENOMEM : EIO;
     if (unwritten->failed || writer->log < 0 || write_all(writer->log, unwritten->data, unwritten->size) < 0)
         close_fd(&writer->log);
-    unwritten->size = 0;
+    buffer_truncate(unwritten, 0);
     return writer->log < 0 && writer->recording ? -1 : 0;
 }
 

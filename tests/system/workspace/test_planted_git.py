@@ -240,7 +240,21 @@ def forged_index(name, long_ids=False):
     return f'git add p; rm p; python3 -c "{script}"; mv i .git/index'
 
 
+def index_that_shortens(name):
+    """The one entry becomes NAMEx, and a second one is that path less a letter, as version 4 can say."""
+    first = f"d[12:72] + bytes([0, {len(name) + 1}, 0]) + b'{name}x' + bytes(1)"
+    second = f"d[12:72] + bytes([0, {len(name)}, 1, 0])"
+    script = "d = open('.git/index', 'rb').read(); "
+    script += f"open('i', 'wb').write(b'DIRC' + bytes([0, 0, 0, 4, 0, 0, 0, 2]) + {first} + {second} + bytes(20))"
+    return f'git add p; rm p; python3 -c "{script}"; mv i .git/index'
+
+
 WRITTEN_BY_THE_HOSTS_GIT = {
+    "pointer-in-the-index-by-a-shortened-path": Road(
+        "nested ../other; git -C ../other config core.hooksPath hooks",
+        "program a/hooks/pre-commit; echo 'gitdir: ../../other/.git' >p; " + index_that_shortens("a/.git"),
+        "git checkout-index -a; commit a",
+    ),
     "hook-in-the-index": Road("", "program p; " + forged_index(".git/hooks/post-commit"), CHECK_OUT_AND_COMMIT),
     "hook-in-the-index-by-a-parent": Road(
         "", "program p; " + forged_index("../project/.git/hooks/post-commit"), CHECK_OUT_AND_COMMIT

@@ -205,7 +205,7 @@ static int truncate_guarded(const struct request *request, struct target *target
         return cause ? cause : EFBIG;
     while (contents.bytes.size < length && !contents.bytes.failed)
         buffer_put_u8(&contents.bytes, 0);
-    contents.bytes.size = length;
+    buffer_truncate(&contents.bytes, length);
     return contents.bytes.failed ? ENOMEM : admission_put(request->call->slot, target, match, &contents, NULL);
 }
 

@@ -79,7 +79,7 @@ void steps_flush(struct step *step)
         cut_log(step, unwritten->failed ? ENOMEM : errno);
     else if (is_full)
         cut_log(step, EFBIG);
-    unwritten->size = 0;
+    buffer_truncate(unwritten, 0);
 }
 
 void steps_flush_all(void)

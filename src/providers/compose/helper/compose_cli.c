@@ -118,7 +118,7 @@ static int await(pid_t pid, int output, unsigned timeout_s, struct buffer *outpu
     }
     waitpid(pid, &ending, 0);
     if (output_tail->size && output_tail->data[output_tail->size - 1] == ' ')
-        output_tail->data[--output_tail->size] = '\0';
+        buffer_truncate(output_tail, output_tail->size - 1);
     if (status < 0 || ending == 0)
         return status;
     return fail(error, CORDON_ERROR_SYSTEM, "Compose failed: %s",

@@ -28,7 +28,7 @@ int builder_run(const struct builder *builder, struct buffer *output, const char
     if (status <= 0)
         return status;
     while (output->size && output->data[output->size - 1] == '\n')
-        output->data[--output->size] = '\0';
+        buffer_truncate(output, output->size - 1);
     return fail(builder->error, CORDON_ERROR_SYSTEM, "%s failed: %s", tool,
                 output->data + (output->size > OUTPUT_TAIL_BYTES ? output->size - OUTPUT_TAIL_BYTES : 0));
 }
