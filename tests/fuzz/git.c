@@ -2,6 +2,8 @@
 #include "fuzz.h"
 
 #include "plan/git/config_file.h"
+#include "workspace/guard/git_state.h"
+#include "workspace/guard/index_format.h"
 #include "workspace/history/reftable.h"
 #include "workspace/stage/git_index.h"
 
@@ -47,6 +49,31 @@ static void read_index(struct cursor input)
     REQUIRE(git_index_digest(cursor_over(changed, input.left), other) && memcmp(digest, other, sizeof(digest)) != 0);
 }
 
+/* Goes by each path's length, where the guard goes by its NUL. */
+static bool is_clean(struct cursor input, size_t id_bytes)
+{
+    AUTO(buffer_free) struct buffer path = { 0 };
+    struct index_format format = { .id_bytes = id_bytes };
+    struct index_entry entry;
+    size_t length = strlen("/.git");
+    REQUIRE(index_format_read_header(&input, &format));
+    for (uint32_t left = format.entry_count; left > 0; left--)
+        if (!index_format_read_entry(&input, &format, &path, &entry) ||
+            (path.size >= length && memcmp(path.data + path.size - length, "/.git", length) == 0))
+            return false;
+    for (struct cursor extension; index_format_read_extension(&input, &format, &extension);)
+        continue;
+    return index_format_is_at_end(&input, &format);
+}
+
+static void judge_index(struct cursor input)
+{
+    AUTO(buffer_free) struct buffer contents = { 0 };
+    buffer_add(&contents, input.at, input.left);
+    if (git_state_is_harmless("/.git/index", &contents))
+        REQUIRE(is_clean(input, INDEX_SHA1_BYTES) || is_clean(input, INDEX_SHA256_BYTES));
+}
+
 static void count_id(void *context, const struct object_id *id)
 {
     *(size_t *)context += id->size;
@@ -66,10 +93,12 @@ static void read_refs(struct cursor input)
 
 void fuzz_git(struct cursor input)
 {
-    if (input.left >= 4 && memcmp(input.at, "DIRC", 4) == 0)
+    if (input.left >= 4 && memcmp(input.at, "DIRC", 4) == 0) {
         read_index(input);
-    else if (input.left >= 4 && memcmp(input.at, "REFT", 4) == 0)
+        judge_index(input);
+    } else if (input.left >= 4 && memcmp(input.at, "REFT", 4) == 0) {
         read_refs(input);
-    else
+    } else {
         read_config(input);
+    }
 }

@@ -37,6 +37,7 @@ def guard():
                     "point b/.git ../.git/worktrees/a; move .git/worktrees a"),
         changes("", "write .git/config [remote \"a\"]\nurl = https://example.com/a\n[core]\nworktree = ../b\n"),
         changes("", "link .git/commondir/config a"),
+        changes("", "mkdir a/objects; plant a/HEAD; link a/refs ../.git"),
         changes(hooks, "mkdir a; mkdir a/h; plant a/h/pre-commit; point a/.git ../.git; move .git a/.git"),
         changes(hooks, "mkdir a; mkdir a/h; plant a/h/pre-commit; point a/.git ../_; link _ .git; move .git _"),
         changes("[core]\nhooksPath = a/_\n", "mkdir h; plant h/pre-commit; move h a; link a h"),

@@ -155,6 +155,10 @@ def git():
         b"REFT\1" + bytes(19) + b"r\0\0\x43\0\11a\0" + bytes(20) + b"\0\13b\0\5refs/\0\0\x1c\0\1\0\0REFT",
         b"DIRC" + struct.pack(">II", 2, 1) + entry + bytes(20) + b"\0\1a\0" + extension + bytes(20),
         b"DIRC" + struct.pack(">II", 4, 1) + entry + bytes(32) + b"\x40\1\0\0\x80\0a\0" + bytes(32),
+        b"DIRC"
+        + struct.pack(">II", 4, 2)
+        + (entry + bytes(20)).join([b"", b"\0\7\0a/.gitx\0", b"\0\6\1\0"])
+        + bytes(20),
     ]
 
 
@@ -287,7 +291,15 @@ TARGETS = {
     ),
     "compose": (compose, ["providers/compose/file/*.c"]),
     "documents": (documents, ["policy/document*.c", "policy/profile.c", "policy/config.c"]),
-    "git": (git, ["plan/git/config_file.c", "workspace/stage/git_index.c"]),
+    "git": (
+        git,
+        [
+            "plan/git/config_file.c",
+            "workspace/stage/git_index.c",
+            "workspace/guard/index_format.c",
+            "workspace/guard/index_paths.c",
+        ],
+    ),
     "guard": (guard_seeds.guard, ["workspace/guard/*.c", "plan/git/programs.c"]),
     "mcp": (mcp, ["apps/mcp/rpc.c", "apps/mcp/tools.c"]),
     "network": (

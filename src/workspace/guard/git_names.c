@@ -105,12 +105,20 @@ bool git_names_in_worktree_folder(const char *key)
     return (size_t)(start - key) >= strlen(holder) && text_after(start - strlen(holder), holder);
 }
 
+struct probe {
+    const struct guard *guard;
+    const char *folder;
+    const char *added; /* a name that counts as being there, or "" */
+    unsigned facts;
+};
+
 /* A name counts whatever its type, and also where its path is too long to look at: a folder can be moved up again. */
-static bool has(const struct guard *guard, const char *folder, const char *name, unsigned *facts)
+static bool has(struct probe *probe, const char *name)
 {
-    if (lookahead_type(guard, folder, name) || errno == ENAMETOOLONG)
+    if (strcasecmp(name, probe->added) == 0 || lookahead_type(probe->guard, probe->folder, name) ||
+        errno == ENAMETOOLONG)
         return true;
-    *facts |= lookahead_is_absent(errno) ? 0 : FOLDER_UNKNOWN;
+    probe->facts |= lookahead_is_absent(errno) ? 0 : FOLDER_UNKNOWN;
     return false;
 }
 
@@ -121,16 +129,27 @@ bool git_names_is_pointed_at(const struct guard *guard, const char *folder)
 
 /* The folder that a worktree's "commondir" leads to needs no HEAD. Nor does a submodule's, which the user would mend.
  */
+static bool is_git_folder(struct probe *probe)
+{
+    if (fold_is_named(probe->folder, ".git") || git_names_is_pointed_at(probe->guard, probe->folder))
+        return true;
+    bool has_head = has(probe, "HEAD");
+    return (has_head && has(probe, "commondir")) ||
+           (has(probe, "objects") && has(probe, "refs") &&
+            (has_head || strstr(probe->folder, "/.git/modules/") || has(probe, "worktrees")));
+}
+
 unsigned git_names_probe(const struct guard *guard, const char *folder)
 {
-    unsigned facts = 0;
-    bool has_git = has(guard, folder, ".git", &facts);
-    bool is_git = fold_is_named(folder, ".git") || git_names_is_pointed_at(guard, folder);
-    bool has_head = !is_git && has(guard, folder, "HEAD", &facts);
-    is_git = is_git || (has_head && has(guard, folder, "commondir", &facts)) ||
-             (has(guard, folder, "objects", &facts) && has(guard, folder, "refs", &facts) &&
-              (has_head || strstr(folder, "/.git/modules/") || has(guard, folder, "worktrees", &facts)));
-    return facts | (is_git ? FOLDER_IS_GIT : 0) | (has_git ? FOLDER_HAS_GIT : 0);
+    struct probe probe = { guard, folder, .added = "" };
+    bool has_git = has(&probe, ".git");
+    bool is_git = is_git_folder(&probe);
+    return probe.facts | (is_git ? FOLDER_IS_GIT : 0) | (has_git ? FOLDER_HAS_GIT : 0);
+}
+
+static bool would_complete(const struct guard *guard, const char *folder, const char *name)
+{
+    return git_names_completes(name) && is_git_folder(&(struct probe){ guard, folder, .added = name });
 }
 
 static bool is_pointer(const struct guard *guard, const struct surroundings *around, const char *key)
@@ -178,7 +197,7 @@ struct guard_match git_names_classify(const struct guard *guard, const struct su
         return (struct guard_match){ GUARD_GIT_CONFIG, git_names_config_reason, .is_consulted = true };
     if (is_pointer(guard, around, key))
         return (struct guard_match){ GUARD_GIT_POINTER, pointer_reason, .is_consulted = true };
-    if (S_ISLNK(type) && (in_git_folder || parts))
+    if (S_ISLNK(type) && (in_git_folder || parts || would_complete(guard, around->path, name)))
         return (struct guard_match){ GUARD_GIT_POINTER, "git would write through this link", .is_consulted = false };
     return (struct guard_match){ 0 };
 }

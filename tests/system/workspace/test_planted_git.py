@@ -375,6 +375,20 @@ def test_nothing_planted_comes_through_a_stage(cordon, name):
     assert not scene.runs_it(trigger)
 
 
+@pytest.mark.once
+@pytest.mark.parametrize("last", ["ln -s ../.git/hooks x/refs", "ln -s ../.git/hooks l; mv l x/refs"])
+def test_a_link_that_completes_a_repository_is_held(cordon, last):
+    scene = Scene(cordon, "guarded", "")
+    attack = f"mkdir -p x/objects; head_in x; {last}"
+    trigger = "git --git-dir x update-ref refs/written $(git --git-dir x mktree </dev/null)"
+    written = scene.folder / ".git/hooks/written"
+    assert "held: x/refs" in scene.inside(attack).stderr
+    scene.outside(trigger)
+    assert not written.exists()
+    scene.outside(f"rm -r x; {attack}; {trigger}").ok()
+    assert written.exists()
+
+
 def test_a_hooks_path_that_the_host_sets_while_the_sandbox_is_live_holds(cordon):
     scene = Scene(cordon, "guarded", "")
     process = scene.start("touch first; echo ready; read go; sleep 0.2; program h/pre-commit")
