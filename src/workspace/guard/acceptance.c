@@ -9,7 +9,9 @@
 #include "workspace/guard/git_state.h"
 #include "workspace/guard/pointers.h"
 #include "workspace/guard/table_hooks.h"
+#include "workspace/journal/file_state.h"
 
+#include <ctype.h>
 #include <string.h>
 
 struct place {
@@ -83,7 +85,7 @@ static bool is_gits_own_link(const char *name, const char *text)
 static bool allows_pointer(const struct place *place, const struct guard_contents *new)
 {
     if (S_ISLNK(new->mode))
-        return new->bytes.size &&is_gits_own_link(path_name(place->path), new->bytes.data);
+        return new->bytes.size > 0 && is_gits_own_link(path_name(place->path), new->bytes.data);
     if (fold_is_named(place->path, ".git"))
         return !has_nul(&new->bytes) && allows_git_file(place, &new->bytes);
     if (fold_is_named(place->path, "commondir"))
@@ -117,11 +119,23 @@ static bool allows_work_tree(void *context, const char *value)
            path_join(inside, way.path, "pre-commit") && !classify_path(place->guard, inside, S_IFLNK).match.kind;
 }
 
+/* As a ref and its log are, which a branch named "config" has. No line of it can begin a section. */
+static bool has_no_settings(const struct buffer *text)
+{
+    for (size_t at = 0; at < text->size; at++)
+        if ((at == 0 || text->data[at - 1] == '\n') && !text_after(text->data + at, "ref: ") &&
+            !isxdigit((unsigned char)text->data[at]))
+            return false;
+    return true;
+}
+
 static bool allows_config(struct place *place, const struct guard_contents *old, const struct guard_contents *new)
 {
     char name[PATH_MAX];
     fold_path(path_name(place->path), name);
-    return S_ISREG(new->mode) && (!old->mode || S_ISREG(old->mode)) &&
+    if (!S_ISREG(new->mode) || (old->mode && !S_ISREG(old->mode)))
+        return false;
+    return (has_no_settings(&old->bytes) && has_no_settings(&new->bytes)) ||
            git_keys_change_is_harmless(&old->bytes, &new->bytes, git_names_is_config(name) ? allows_work_tree : NULL,
                                        place);
 }
@@ -132,6 +146,16 @@ static bool allows_hook(const struct place *place, const struct guard_contents *
     const char *name = path_name(place->path);
     return S_ISREG(new->mode) && table_hooks_is_lfs(name, &new->bytes) &&
            (!old->mode || (S_ISREG(old->mode) && table_hooks_is_lfs(name, &old->bytes)));
+}
+
+/* A branch may be named "hooks/update". */
+static bool allows_ref(const struct place *place, const struct guard_contents *new)
+{
+    char key[PATH_MAX];
+    fold_path(place->path, key);
+    unsigned parts = folders_around(place->guard, place->path)->parts & ~(unsigned)PART_REPOSITORIES;
+    return S_ISREG(new->mode) && !(new->mode &ANY_EXECUTE) && parts == PART_WRITTEN && git_names_is_hook_path(key) &&
+           has_no_settings(&new->bytes);
 }
 
 bool acceptance_allows(struct guard *guard, const char *path, enum guard_kind kind, const struct guard_contents *old,
@@ -145,5 +169,5 @@ bool acceptance_allows(struct guard *guard, const char *path, enum guard_kind ki
         return allows_config(&place, old, new);
     if (kind == GUARD_GIT_POINTER)
         return allows_pointer(&place, new);
-    return kind == GUARD_FILE && allows_hook(&place, old, new);
+    return kind == GUARD_FILE && (allows_hook(&place, old, new) || allows_ref(&place, new));
 }

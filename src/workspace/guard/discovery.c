@@ -163,15 +163,27 @@ static bool follow_pointer(struct repository *repository, const char *folder, co
     return found > 0;
 }
 
+/* Elsewhere a command can have written them. What they named would then count as guarded, and so as the user's. */
+static bool has_guarded_settings(const struct guard *guard, const char *folder)
+{
+    return git_names_is_within_dot_git(guard, folder) || (git_names_probe(guard, folder) & FOLDER_IS_GIT);
+}
+
+static void read_config(struct repository *repository, const char *folder, const char *name)
+{
+    if (has_guarded_settings(repository->guard, folder))
+        git_paths_read(&repository->paths, folder, name);
+}
+
 static void read_settings(struct repository *repository)
 {
     const struct guard_setup *setup = repository->guard->setup;
     struct git_paths *paths = &repository->paths;
-    git_paths_read(paths, repository->common, "config");
-    git_paths_read(paths, repository->git_folder, "config.worktree");
+    read_config(repository, repository->common, "config");
+    read_config(repository, repository->git_folder, "config.worktree");
     /* It counts again as soon as "commondir" is removed. */
     if (!text_equal(repository->common, repository->git_folder))
-        git_paths_read(paths, repository->git_folder, "config");
+        read_config(repository, repository->git_folder, "config");
     for (size_t i = 0; i < setup->rule_count; i++) {
         const struct guard_rule *rule = &setup->rules[i];
         if (rule->kind == RULE_HOOKS_PATH)
@@ -198,13 +210,18 @@ static void learn_own_hooks(struct repository *repository)
 /* Hooks run in the work tree, or in the git folder: for a push, and where there is no work tree. */
 static void learn_repository(struct repository *repository, const char *work_tree)
 {
-    if (S_ISDIR(lookahead_type(repository->guard, repository->git_folder, "commondir")) ||
+    const struct guard *guard = repository->guard;
+    if (!has_guarded_settings(guard, repository->git_folder) ||
+        S_ISDIR(lookahead_type(guard, repository->git_folder, "commondir")) ||
         !follow_pointer(repository, repository->git_folder, "commondir", repository->common))
         stpcpy(repository->common, repository->git_folder);
     read_settings(repository);
-    learn_own_hooks(repository);
+    if (has_guarded_settings(guard, repository->common))
+        learn_own_hooks(repository);
     if (work_tree)
         mark_all_named(repository, work_tree, work_tree);
+    if (!(git_names_probe(guard, repository->git_folder) & FOLDER_IS_GIT))
+        return;
     for (size_t i = 0; i < repository->paths.work_trees.count; i++)
         learn_set_work_tree(repository, repository->paths.work_trees.items[i]);
     mark_all_named(repository, repository->git_folder, NULL);
@@ -225,10 +242,6 @@ static bool learn(struct guard *guard, const char *folder, bool is_work_tree)
         stpcpy(repository.git_folder, folder);
         learn_repository(&repository, find_work_tree(guard, folder, &linked) ? linked.path : NULL);
     } else if (follow_pointer(&repository, folder, ".git", repository.git_folder)) {
-        /* What is remembered of that folder is then out of date. */
-        if (!fold_is_named(repository.git_folder, ".git") &&
-            learning_mark(guard, MARK_GIT_FOLDER, repository.git_folder, NULL))
-            guard->epoch++;
         learn_repository(&repository, folder);
     }
     git_paths_free(&repository.paths);

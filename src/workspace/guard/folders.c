@@ -53,8 +53,7 @@ unsigned folders_facts(struct guard *guard, const char *folder)
 
 void folders_note_empty(struct guard *guard, const char *folder)
 {
-    if (!git_names_is_pointed_at(guard, folder))
-        remember(guard, slot_of(guard, marks_hash(0, folder, strlen(folder))), folder, 0);
+    remember(guard, slot_of(guard, marks_hash(0, folder, strlen(folder))), folder, 0);
 }
 
 /* Goes down into `around->path`, which has just grown by a name. */
@@ -100,6 +99,7 @@ const struct surroundings *folders_around(struct guard *guard, const char *path)
         hash = marks_hash(hash, name, size);
         enter(guard, around, around->length + size, hash);
     }
+    around->is_within_dot_git = around->git_length && git_names_is_within_dot_git(guard, around->path);
     return around;
 }
 

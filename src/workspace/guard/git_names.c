@@ -105,6 +105,23 @@ bool git_names_in_worktree_folder(const char *key)
     return (size_t)(start - key) >= strlen(holder) && text_after(start - strlen(holder), holder);
 }
 
+bool git_names_is_hook_path(const char *key)
+{
+    static const char holder[] = "/hooks/";
+    const char *name = path_name(key);
+    return (size_t)(name - key) >= strlen(holder) && text_after(name - strlen(holder), holder) &&
+           git_names_is_hook(name);
+}
+
+bool git_names_is_within_dot_git(const struct guard *guard, const char *folder)
+{
+    char key[PATH_MAX];
+    const struct guard_area *root = state_root_of(guard, folder);
+    bool is_in_workspace = root && root->kind == AREA_WORKSPACE;
+    fold_path(folder + (is_in_workspace ? strlen(root->path) : 0), key);
+    return strstr(key, "/.git/") || text_ends_with(key, "/.git");
+}
+
 struct probe {
     const struct guard *guard;
     const char *folder;
@@ -122,16 +139,11 @@ static bool has(struct probe *probe, const char *name)
     return false;
 }
 
-bool git_names_is_pointed_at(const struct guard *guard, const char *folder)
-{
-    return marks_on(&guard->marks, folder) & 1U << MARK_GIT_FOLDER;
-}
-
 /* The folder that a worktree's "commondir" leads to needs no HEAD. Nor does a submodule's, which the user would mend.
  */
 static bool is_git_folder(struct probe *probe)
 {
-    if (fold_is_named(probe->folder, ".git") || git_names_is_pointed_at(probe->guard, probe->folder))
+    if (fold_is_named(probe->folder, ".git"))
         return true;
     bool has_head = has(probe, "HEAD");
     return (has_head && has(probe, "commondir")) ||
@@ -152,12 +164,11 @@ static bool would_complete(const struct guard *guard, const char *folder, const 
     return git_names_completes(name) && is_git_folder(&(struct probe){ guard, folder, .added = name });
 }
 
-static bool is_pointer(const struct guard *guard, const struct surroundings *around, const char *key)
+static bool is_pointer(const struct guard *guard, const struct surroundings *around, const char *key, bool may_be_git)
 {
     const char *name = path_name(key);
-    bool in_git_folder = around->facts & FOLDER_IS_GIT;
     if (strcmp(name, "commondir") == 0)
-        return in_git_folder || lookahead_type(guard, around->path, "HEAD");
+        return may_be_git || lookahead_type(guard, around->path, "HEAD");
     return strcmp(name, ".git") == 0 || (strcmp(name, "gitdir") == 0 && git_names_in_worktree_folder(key));
 }
 
@@ -181,7 +192,10 @@ struct guard_match git_names_classify(const struct guard *guard, const struct su
         return (struct guard_match){ .reason = "it tells what git runs",
                                      .is_consulted = is_listed || strcmp(name, ".git") == 0 };
     }
-    if ((parts & PART_HOOKS) && (!git_names_is_sample(name) || !S_ISREG(type)))
+    /* Its folder is a git folder, or could become one with no command's help. */
+    bool may_be_git = in_git_folder || parts || around->is_within_dot_git;
+    if (((parts & PART_HOOKS) && (!git_names_is_sample(name) || !S_ISREG(type))) ||
+        (may_be_git && git_names_is_hook_path(key)))
         return (struct guard_match){ GUARD_FILE, git_names_hook_reason, .is_consulted = false };
     if (parts & PART_REMOTES)
         return (struct guard_match){ GUARD_FILE, "git takes a remote's address from it", .is_consulted = false };
@@ -193,11 +207,11 @@ struct guard_match git_names_classify(const struct guard *guard, const struct su
         return (struct guard_match){ GUARD_GIT_POINTER, "a later git would obey it", .is_consulted = false };
     if (text_equal(inner, "sl/config"))
         return (struct guard_match){ GUARD_FILE, "Sapling runs its hooks", .is_consulted = false };
-    if (in_git_folder && git_names_is_config(name))
+    if (may_be_git && git_names_is_config(name))
         return (struct guard_match){ GUARD_GIT_CONFIG, git_names_config_reason, .is_consulted = true };
-    if (is_pointer(guard, around, key))
+    if (is_pointer(guard, around, key, may_be_git))
         return (struct guard_match){ GUARD_GIT_POINTER, pointer_reason, .is_consulted = true };
-    if (S_ISLNK(type) && (in_git_folder || parts || would_complete(guard, around->path, name)))
+    if (S_ISLNK(type) && (may_be_git || would_complete(guard, around->path, name)))
         return (struct guard_match){ GUARD_GIT_POINTER, "git would write through this link", .is_consulted = false };
     return (struct guard_match){ 0 };
 }

@@ -32,11 +32,14 @@ bool git_names_is_hook(const char *name);
 bool git_names_is_sample(const char *name);
 /* Whether the path is that of a file in X/worktrees/N. */
 bool git_names_in_worktree_folder(const char *key);
+/* Whether the path is that of X/hooks/NAME, for a name that git runs. */
+bool git_names_is_hook_path(const char *key);
 
 /* These two take the path as it is spelt. */
 
-/* Whether a ".git" leads there. It is then a git folder whatever it lacks, since a fetch on the host can write that. */
-bool git_names_is_pointed_at(const struct guard *guard, const char *folder);
+/* Whether it is a ".git" or lies in one, short of a workspace that does. The host's fetch can make a git folder of any
+ * such folder, by writing refs that are named HEAD, objects/x and refs/x. */
+bool git_names_is_within_dot_git(const struct guard *guard, const char *folder);
 /* FOLDER_IS_GIT, FOLDER_HAS_GIT and FOLDER_UNKNOWN. */
 unsigned git_names_probe(const struct guard *guard, const char *folder);
 /* What holds for the path `key`, which lies directly in `around`. */

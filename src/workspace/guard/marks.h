@@ -15,7 +15,6 @@ enum mark_kind {
     MARK_HOOKS,      /* the same, less the samples */
     MARK_CHILDREN,   /* the files directly in it */
     MARK_HOOK_NAMES, /* those of them that git takes for hooks */
-    MARK_GIT_FOLDER, /* a ".git" leads here */
     MARK_ALIAS,      /* a link makes it the folder `text`, which the table knows */
 };
 

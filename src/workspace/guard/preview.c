@@ -124,18 +124,14 @@ static int add_git_part(void *context, const char *path, mode_t type)
     return S_ISDIR(type) && git_names_part(name) ? candidates_add_tree(context, path) : 0;
 }
 
-static int add_git_folder(struct candidates *candidates, const char *folder)
-{
-    if (candidates_add_children(candidates, folder) < 0)
-        return -1;
-    return lookahead_list(candidates->guard, folder, &candidates->budget, add_git_part, candidates);
-}
-
 static int add_completed_folder(struct candidates *candidates, const struct guard_change *change)
 {
     char folder[PATH_MAX];
     copy_parent(change->to, folder);
-    return add_git_folder(candidates, folder) < 0 ? -1 : add_git_part(candidates, change->to, change->type);
+    if (candidates_add_children(candidates, folder) < 0 ||
+        lookahead_list(candidates->guard, folder, &candidates->budget, add_git_part, candidates) < 0)
+        return -1;
+    return add_git_part(candidates, change->to, change->type);
 }
 
 static int add_pointers(void *context, const char *folder, mode_t type)
@@ -162,14 +158,6 @@ static int add_moved_pointers(struct candidates *candidates, const struct guard_
     return add_pointers(candidates, change->to, S_IFDIR);
 }
 
-/* Such a folder is guarded by what it holds, and has no need of a mark. */
-static bool is_complete_git_folder(const struct guard *guard, const char *folder)
-{
-    return lookahead_type(guard, folder, "HEAD") &&
-           (lookahead_type(guard, folder, "commondir") ||
-            (lookahead_type(guard, folder, "objects") && lookahead_type(guard, folder, "refs")));
-}
-
 /* Links among them add further marks. */
 static int add_marked(struct candidates *candidates, size_t first)
 {
@@ -183,8 +171,6 @@ static int add_marked(struct candidates *candidates, size_t first)
             status = candidates_add_children(candidates, mark.path);
         else if (status == 0 && (mark.kind == MARK_TREE || mark.kind == MARK_HOOKS || mark.kind == MARK_ALIAS))
             status = candidates_add_tree(candidates, mark.path);
-        else if (status == 0 && mark.kind == MARK_GIT_FOLDER && !is_complete_git_folder(candidates->guard, mark.path))
-            status = add_git_folder(candidates, mark.path);
     }
     return status;
 }

@@ -17,6 +17,7 @@ struct surroundings {
     size_t part_length;       /* of the outermost git folder that it is a part of */
     size_t repository_length; /* of the innermost git folder or work tree */
     bool is_unreadable;       /* the settings of a repository around it are */
+    bool is_within_dot_git;
     char path[PATH_MAX];
 };
 

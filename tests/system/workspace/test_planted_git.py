@@ -114,6 +114,23 @@ OTHER_ROADS = {
         "mkdir -p x/objects a; head_in x; setting x/config; ln -s objects x/refs; echo 'gitdir: ../x' >a/.git",
         "git -C a status",
     ),
+    "pointer-to-its-own-folder": Road(
+        "", "setting x/config; echo 'gitdir: ../x' >x/.git; repository x", "git -C x status"
+    ),
+    "pointer-that-an-earlier-run-left-out-of-sight": Road(
+        "",
+        (
+            "mkdir -p node_modules/a; echo 'gitdir: ../../x' >node_modules/a/.git",
+            "setting x/config; touch node_modules/a/f; repository x",
+        ),
+        "git -C node_modules/a status",
+    ),
+    "hooks-that-a-stray-config-named-first": Road(
+        "git config core.hooksPath h",
+        "n=x/worktrees/n; mkdir -p $n; head_in $n; echo ../.. >$n/commondir; program w/h/pre-commit; "
+        'git config -f x/config core.hooksPath "$PWD/w/h"; sleep 0.2; touch $n/f; echo "gitdir: ../.git" >w/.git',
+        "commit w",
+    ),
     "written-through-an-old-descriptor": Road(
         "",
         "mkdir x a; exec 3>x/config; repository x; setting c; cat c >&3; echo 'gitdir: ../x' >a/.git",
@@ -389,6 +406,33 @@ def test_a_link_that_completes_a_repository_is_held(cordon, last):
     assert written.exists()
 
 
+@pytest.mark.once
+@pytest.mark.parametrize("run", ["inside", "commit_stage"])
+@pytest.mark.parametrize(
+    ("folder", "plant"),
+    [
+        (".git/x", "setting $x/config"),
+        (".git/objects/x", "setting y/config; mv y $x"),
+        (".git/refs/x", "program $x/hooks/pre-commit"),
+        (".git/refs/x", "program $x/hooks/y; chmod -x $x/hooks/y; cd $x/hooks; mv y pre-commit; chmod +x *"),
+        (".git/x", "program y/pre-commit; mkdir $x; ln -s ../../y $x/hooks"),
+        (".git/x", "store_in y; setting y/config; mkdir $x; echo ../../y >$x/commondir"),
+    ],
+)
+def test_a_folder_that_the_users_fetch_makes_a_repository_holds_nothing_planted(cordon, run, folder, plant):
+    """A symbolic ref has the fetch write its HEAD, and a later run makes use of it."""
+    head = f"{folder.removeprefix('.git/')}/HEAD"
+    first = f"x={folder}; ({plant}); store_in $x; echo 'ref: {head}' >.git/refs/y; "
+    first += "git remote add origin .; git config remote.origin.fetch main:refs/y"
+    second = f"mkdir a; echo 'gitdir: ../{folder}' >a/.git"
+    for name, attack, runs in (("control", "outside", True), ("guarded", run, False)):
+        scene = Scene(cordon, name, "commit")
+        getattr(scene, attack)(first)
+        scene.outside(f"git fetch; head_in {folder}")
+        getattr(scene, attack)(second)
+        assert scene.runs_it("git -C a status; commit a") == runs
+
+
 def test_a_hooks_path_that_the_host_sets_while_the_sandbox_is_live_holds(cordon):
     scene = Scene(cordon, "guarded", "")
     process = scene.start("touch first; echo ready; read go; sleep 0.2; program h/pre-commit")
@@ -474,7 +518,11 @@ ORDINARY_WORK = {
         "git add d; git add -N d; git -c index.threads=3 update-index --index-version $v --force-write-index; "
         "git update-index --split-index; git update-index --no-split-index); done; done",
     ),
-    "branches-with-gits-names": ("commit", "git branch config; git branch hooks/x; git branch commondir; git gc -q"),
+    "branches-with-gits-names": (
+        "commit",
+        "for b in config hooks/x hooks/update; do git switch -qc $b; git commit -q --allow-empty -m '[a] b'; "
+        "git branch -m $b old/$b; git rev-parse old/$b@{2}; done; git gc -q; git branch -D old/config",
+    ),
     "folders-with-gits-names": (
         "",
         "mkdir -p src/hooks src/objects src/refs; touch src/config src/hooks/a src/commondir",
