@@ -16,7 +16,7 @@
 #include <string.h>
 
 enum { MAX_CHANGES = 40, MAX_NAMES = 6, USERS_TIME_S = 1 };
-enum change_kind { PLANT, WRITE, POINT, MAKE_FOLDER, LINK, MOVE, REMOVE, CHANGE_COUNT };
+enum change_kind { PLANT, WRITE, POINT, MAKE_FOLDER, LINK, MOVE, REMOVE, NEXT_RUN, CHANGE_COUNT };
 
 static const char *const names[] = {
     "a",     "b",       "h",          ".git",         "HEAD",      "objects",   "refs",    "config",
@@ -125,11 +125,16 @@ static void move(const char *from, const char *to)
         guard_note_change(guard, &(struct guard_change){ from, to, .type = type });
 }
 
-static void make_change(struct cursor *input)
+static void make_change(struct cursor *input, const struct guard_setup *setup)
 {
     char path[PATH_MAX];
     char other[PATH_MAX];
     enum change_kind kind = cursor_u8(input) % CHANGE_COUNT;
+    if (kind == NEXT_RUN) {
+        guard_close(guard);
+        REQUIRE((guard = guard_open(setup)));
+        return;
+    }
     bool is_valid = read_path(input, path);
     AUTO(free_contents)
     struct guard_contents contents = {
@@ -178,11 +183,12 @@ static void add_users_file(const char *name, const char *text)
 void fuzz_guard(struct cursor input)
 {
     char path[PATH_MAX];
+    char unprotected[PATH_MAX];
     AUTO(guard_setup_free) struct guard_setup setup = { .home = strdup(fuzz_scratch()) };
     REQUIRE(path_join(workspace, fuzz_scratch(), "workspace"));
     guard_setup_add_area(&setup, workspace, AREA_WORKSPACE);
-    REQUIRE(path_join(path, workspace, "free"));
-    guard_setup_add_rule(&setup, RULE_UNPROTECT, path, "");
+    REQUIRE(path_join(unprotected, workspace, "free"));
+    guard_setup_add_rule(&setup, RULE_UNPROTECT, unprotected, "");
     REQUIRE(path_join(path, workspace, "b/protected"));
     guard_setup_add_rule(&setup, RULE_PROTECT, path, "");
     add_users_file("b/protected", "");
@@ -191,8 +197,10 @@ void fuzz_guard(struct cursor input)
     uint64_t open_before = fuzz_open_descriptors();
     REQUIRE((guard = guard_open(&setup)));
     for (int i = 0; i < MAX_CHANGES && input.left; i++)
-        make_change(&input);
+        make_change(&input, &setup);
     guard_close(guard);
+    /* With the user's say, a repository there may name any file. */
+    REQUIRE(remove_tree(AT_FDCWD, unprotected) == 0 || errno == ENOENT);
     REQUIRE((guard = guard_open(&setup)));
     REQUIRE(nftw(workspace, check_entry, 16, FTW_PHYS) == 0);
     guard_close(guard);

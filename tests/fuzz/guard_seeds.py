@@ -5,7 +5,7 @@ import struct
 
 from support.build import REPOSITORY
 
-KINDS = ["plant", "write", "point", "mkdir", "link", "move", "remove"]
+KINDS = ["plant", "write", "point", "mkdir", "link", "move", "remove", "next-run"]
 
 
 def changes(config, script):
@@ -18,9 +18,9 @@ def changes(config, script):
 
     seed = config.encode() + b"\0"
     for change in script.split(";"):
-        kind, first, *rest = change.strip().split(" ", 2)
-        second = b"" if not rest else rest[0].encode() + b"\0" if kind == "write" else path(rest[0])
-        seed += bytes([KINDS.index(kind)]) + path(first) + second
+        kind, *words = change.strip().split(" ", 2)
+        seed += bytes([KINDS.index(kind)])
+        seed += path(words[0]) + words[1].encode() + b"\0" if kind == "write" else b"".join(map(path, words))
     return seed
 
 
@@ -38,6 +38,9 @@ def guard():
         changes("", "write .git/config [remote \"a\"]\nurl = https://example.com/a\n[core]\nworktree = ../b\n"),
         changes("", "link .git/commondir/config a"),
         changes("", "mkdir a/objects; plant a/HEAD; link a/refs ../.git"),
+        changes("", f"plant a/config; point a/.git ../a; {store}; plant a/HEAD"),
+        changes("", "point node_modules/.git ../a; next-run; plant a/config; plant node_modules/b; "
+                    f"{store}; plant a/HEAD"),
         changes(hooks, "mkdir a; mkdir a/h; plant a/h/pre-commit; point a/.git ../.git; move .git a/.git"),
         changes(hooks, "mkdir a; mkdir a/h; plant a/h/pre-commit; point a/.git ../_; link _ .git; move .git _"),
         changes("[core]\nhooksPath = a/_\n", "mkdir h; plant h/pre-commit; move h a; link a h"),

@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "base/scope.h"
+#include "workspace/guard/fold.h"
 
 #include <string.h>
 
@@ -25,11 +26,16 @@ bool learning_mark(struct guard *guard, enum mark_kind kind, const char *path, c
     return true;
 }
 
+/* What takes the place of a link on the way is obeyed as its target was. A ".git" is guarded by its name. */
 void learning_mark_way(struct guard *guard, const struct way *way)
 {
     guard->is_overwhelmed |= way->steps.failed;
-    for (size_t i = 0; i < way->steps.count; i++)
-        learning_mark(guard, MARK_WAY, way->steps.items[i], "a link here would change what git or another tool obeys");
+    for (size_t i = 0; i < way->steps.count; i++) {
+        const char *step = way->steps.items[i];
+        learning_mark(guard, MARK_WAY, step, "a link here would change what git or another tool obeys");
+        if (way->link_count && S_ISLNK(lookahead_type(guard, step, "")) && !fold_is_named(step, ".git"))
+            learning_mark(guard, MARK_TREE, step, "git or another tool obeys what it finds by this name");
+    }
 }
 
 static void drop_missing(struct strings *list)

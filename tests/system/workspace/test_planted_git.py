@@ -28,6 +28,11 @@ class Road(NamedTuple):
     trigger: str  # By the user again.
 
 
+def at_once(calls, before):
+    """Quicker than the guard would look at the repository again unasked."""
+    return f'{before}; python3 -c "import os; {calls}"'
+
+
 NESTED_REPOSITORIES = {
     "new": Road("", "nested a/b; git add a/b; setting a/b/.git/config", STATUS),
     "existing": Road("nested a; git add a", 'git -C a config core.fsmonitor "touch $RAN"', STATUS),
@@ -54,6 +59,26 @@ REDIRECTIONS = {
         "git config include.path ../one; git config -f one include.path two", "setting two", STATUS
     ),
     "include-by-a-link": Road("git config include.path ../team/config", "setting x/config; ln -s x team", STATUS),
+    "include-whose-link-is-replaced": Road(
+        "nested a; mkdir a/x; ln -s x a/team; git -C a config include.path ../team/config",
+        at_once("os.remove('a/team'); os.mkdir('a/team'); os.rename('p', 'a/team/config')", before="setting p"),
+        "git -C a status",
+    ),
+    "hooks-whose-link-is-moved-away": Road(
+        "nested a; mkdir a/x; ln -s x a/h; git -C a config core.hooksPath h",
+        at_once("os.rename('a/h', 'l'); os.mkdir('a/h'); os.rename('p', 'a/h/pre-commit')", before="program p"),
+        "commit a",
+    ),
+    "script-whose-link-is-replaced": Road(
+        "nested a; harmless a/x/s; ln -s x a/y; mkdir a/.git/hooks; ln -s ../../y/s a/.git/hooks/pre-commit",
+        at_once("os.remove('a/y'); os.mkdir('a/y'); os.rename('p', 'a/y/s')", before="program p"),
+        "commit a",
+    ),
+    "include-whose-link-is-overwritten": Road(
+        "nested a; touch a/x; ln -s x a/team; git -C a config include.path ../team",
+        "setting p; mv p a/team",
+        "git -C a status",
+    ),
     "include-by-a-move": Road("git config include.path ../a/b/config", "setting x/b/config; mv x a", STATUS),
     "config-is-a-link": Road("mv .git/config shared; ln -s ../shared .git/config", "setting shared", STATUS),
     "submodule-config": Road("submodule lib", "setting .git/modules/lib/config", STATUS),
