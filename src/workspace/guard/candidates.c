@@ -137,7 +137,8 @@ static bool means_the_same(struct guard *guard, const struct candidate *file, co
 {
     const struct finding *after = &file->finding;
     const struct finding before = classify_path(guard, file->now, file->type);
-    if (before.match.kind != after->match.kind && before.match.kind != GUARD_FILE)
+    if ((before.match.kind != after->match.kind && before.match.kind != GUARD_FILE) ||
+        (before.match.is_indirect && !after->match.is_indirect))
         return false;
     if (text_equal(file->now, file->then))
         return true;

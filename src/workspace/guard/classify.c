@@ -121,6 +121,8 @@ struct finding classify_path(struct guard *guard, const char *path, mode_t type)
     consider(&best, git_names_classify(guard, around, key, type), in_part ? around->part_length : around->git_length);
     if (!S_ISDIR(type))
         consider(&best, guarded_file(reason_if_listed(guard, path, key, type)), CLASSIFY_LISTED);
+    bool is_by_name = best.match.kind;
     consider(&best, match_marks(guard, key, type), around->repository_length);
+    best.match.is_indirect = best.match.kind && !is_by_name;
     return best;
 }

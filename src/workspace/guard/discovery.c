@@ -36,14 +36,20 @@ static void note_failure(struct repository *repository, const char *path)
     repository->is_unreadable |= !lookahead_is_absent(errno) && state_root_of(repository->guard, path);
 }
 
-static bool follow(struct repository *repository, const char *base, const char *text, struct way *way)
+static bool resolve(struct repository *repository, const char *base, const char *text, struct way *way)
 {
     bool found = lookahead_resolve(repository->guard, base, text, way) == 0;
     if (!found)
         note_failure(repository, base);
-    learning_mark_way(repository->guard, way);
     repository->has_marks = true;
     return found && !way->is_unprotected;
+}
+
+static bool follow(struct repository *repository, const char *base, const char *text, struct way *way)
+{
+    bool found = resolve(repository, base, text, way);
+    learning_mark_way_and_links(repository->guard, way);
+    return found;
 }
 
 static void list_hooks(struct hook_listing listing, const char *folder);
@@ -137,7 +143,9 @@ static void learn_set_work_tree(struct repository *repository, const char *text)
 {
     struct guard *guard = repository->guard;
     AUTO_WAY(way);
-    if (!follow(repository, repository->git_folder, text, &way))
+    bool found = resolve(repository, repository->git_folder, text, &way);
+    learning_mark_way(guard, &way);
+    if (!found)
         return;
     if (text[0] != '/' && is_being_moved(repository) && !state_root_of(guard, way.path))
         guard->objection = leads_elsewhere;
@@ -227,10 +235,13 @@ static void learn_repository(struct repository *repository, const char *work_tre
     mark_all_named(repository, repository->git_folder, NULL);
 }
 
+/* Only if it leads back: a command can have "gitdir" name any folder. */
 static bool find_work_tree(const struct guard *guard, const char *git_folder, struct way *way)
 {
+    AUTO_WAY(back);
     return lookahead_type(guard, git_folder, "gitdir") && pointers_follow(guard, git_folder, "gitdir", way) > 0 &&
-           path_to_parent(way->path);
+           path_to_parent(way->path) && pointers_follow(guard, way->path, ".git", &back) > 0 &&
+           text_equal(back.path, git_folder);
 }
 
 /* Returns whether all of it could be read. */

@@ -72,7 +72,7 @@ static bool read_text(struct git_paths *paths, const char *base, const char *nam
     int cause = errno;
     if (depth || way.link_count) {
         paths->includes = true;
-        learning_mark_way(guard, &way);
+        learning_mark_way_and_links(guard, &way);
         if (status == 0 && !way.is_unprotected)
             learning_mark(guard, MARK_CONFIG, way.path, git_names_config_reason);
     }

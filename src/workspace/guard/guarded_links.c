@@ -24,7 +24,7 @@ bool guarded_links_follow(struct guard *guard, const char *path, char target[PAT
     int status = lookahead_resolve(guard, target, path_name(path), &way);
     if (status < 0 && errno != ELOOP)
         guard->objection = "where the link leads cannot be told";
-    learning_mark_way(guard, &way);
+    learning_mark_way_and_links(guard, &way);
     if (status < 0 || way.is_unprotected)
         return false;
     if (whole.kind == GUARD_FILE)

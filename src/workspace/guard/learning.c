@@ -26,14 +26,20 @@ bool learning_mark(struct guard *guard, enum mark_kind kind, const char *path, c
     return true;
 }
 
-/* What takes the place of a link on the way is obeyed as its target was. A ".git" is guarded by its name. */
 void learning_mark_way(struct guard *guard, const struct way *way)
 {
     guard->is_overwhelmed |= way->steps.failed;
-    for (size_t i = 0; i < way->steps.count; i++) {
+    for (size_t i = 0; i < way->steps.count; i++)
+        learning_mark(guard, MARK_WAY, way->steps.items[i], "a link here would change what git or another tool obeys");
+}
+
+/* A ".git" is guarded by its name. */
+void learning_mark_way_and_links(struct guard *guard, const struct way *way)
+{
+    learning_mark_way(guard, way);
+    for (size_t i = 0; way->link_count && i < way->steps.count; i++) {
         const char *step = way->steps.items[i];
-        learning_mark(guard, MARK_WAY, step, "a link here would change what git or another tool obeys");
-        if (way->link_count && S_ISLNK(lookahead_type(guard, step, "")) && !fold_is_named(step, ".git"))
+        if (S_ISLNK(lookahead_type(guard, step, "")) && !fold_is_named(step, ".git"))
             learning_mark(guard, MARK_TREE, step, "git or another tool obeys what it finds by this name");
     }
 }

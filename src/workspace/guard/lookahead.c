@@ -20,11 +20,18 @@ static bool is_new_name(const struct guard *guard, const char *path)
     return rest && !*rest;
 }
 
+/* A command has made what is in its private folders, and the host has something else there. */
+static bool is_private(const struct guard *guard, const char *path)
+{
+    const struct guard_area *area = guard_setup_find_area(guard->setup, path);
+    return area && area->kind < AREA_GRANT;
+}
+
 bool lookahead_source(const struct guard *guard, const char *path, char out[PATH_MAX])
 {
     const struct guard_change *change = guard->pending;
     const char *rest = change ? fold_relative(path, change->to) : NULL;
-    if (rest ? !change->from : change && change->from && path_within(path, change->from)) {
+    if (is_private(guard, path) || (rest ? !change->from : change && change->from && path_within(path, change->from))) {
         errno = ENOENT;
         return false;
     }
@@ -34,8 +41,6 @@ bool lookahead_source(const struct guard *guard, const char *path, char out[PATH
 int lookahead_status(const struct guard *guard, const char *path, struct stat *status)
 {
     char source[PATH_MAX];
-    if (!guard->pending)
-        return lstat(path, status);
     if (!is_new_name(guard, path))
         return lookahead_source(guard, path, source) ? lstat(source, status) : -1;
     *status = (struct stat){ .st_mode = guard->pending->type, .st_nlink = 1 };

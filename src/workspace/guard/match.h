@@ -23,6 +23,9 @@ struct guard_match {
     const char *reason; /* for the user, such as "VS Code runs its tasks"; lasts as long as the guard */
     bool stays;         /* it may not be removed or moved away, nor lose a right of its owner's */
     bool is_consulted;  /* it tells what else is guarded, so its owner must stay able to read it */
+    /* It is guarded only because something leads to it. That may have been learnt after a command wrote it, so its
+     * contents are not the user's for a name that is guarded in itself. */
+    bool is_indirect;
 };
 
 /* A regular file's bytes or a link's text. A mode of 0 is "nothing there". */

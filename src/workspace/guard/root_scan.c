@@ -148,7 +148,7 @@ static void learn_rules(struct guard *guard)
         if ((rule->kind != RULE_HOLD && rule->kind != RULE_GIT_CONFIG) || !state_root_of(guard, rule->base))
             continue;
         lookahead_resolve(guard, "/", rule->base, &way);
-        learning_mark_way(guard, &way);
+        learning_mark_way_and_links(guard, &way);
         if (rule->pattern[0])
             continue;
         if (rule->kind == RULE_HOLD)

@@ -156,6 +156,29 @@ OTHER_ROADS = {
         'git config -f x/config core.hooksPath "$PWD/w/h"; sleep 0.2; touch $n/f; echo "gitdir: ../.git" >w/.git',
         "commit w",
     ),
+    "hooks-on-the-way-of-a-pointer-out-of-sight": Road(
+        "",
+        (
+            "mkdir -p node_modules/a; echo 'gitdir: ../../x/hooks' >node_modules/a/.git",
+            "program h/pre-commit; mkdir x; ln -s ../h x/hooks; touch node_modules/a/f; sleep 0.5; repository x",
+        ),
+        "mkdir a; echo 'gitdir: ../x' >a/.git; commit a",
+    ),
+    "hooks-of-a-worktree-in-tmp": Road(
+        "git config core.hooksPath h; commit",
+        't=$(mktemp -d); git worktree add -q $t/w; program w/h/pre-commit; ln -s "$PWD/w/h" $t/w/h; '
+        "sleep 0.5; touch f; rm -r $t; echo 'gitdir: ../.git' >w/.git",
+        "commit w",
+    ),
+    "hooks-that-a-repository-out-of-sight-named-first": Road(
+        "nested s; git -C s config core.hooksPath h",
+        (
+            "mkdir node_modules; mv s node_modules; n=node_modules/s/.git/worktrees/n; mkdir -p $n; head_in $n; "
+            'echo ../.. >$n/commondir; echo "$PWD/w/.git" >$n/gitdir',
+            "program w/h/pre-commit; n=node_modules/s/.git/worktrees/n; touch $n/f; echo gitdir: ../$n >w/.git",
+        ),
+        "commit w",
+    ),
     "written-through-an-old-descriptor": Road(
         "",
         "mkdir x a; exec 3>x/config; repository x; setting c; cat c >&3; echo 'gitdir: ../x' >a/.git",
@@ -456,6 +479,30 @@ def test_a_folder_that_the_users_fetch_makes_a_repository_holds_nothing_planted(
         scene.outside(f"git fetch; head_in {folder}")
         getattr(scene, attack)(second)
         assert scene.runs_it("git -C a status; commit a") == runs
+
+
+BY_NAME = [
+    "mv x w/.git; repository w/.git",
+    "repository x; echo 'gitdir: ../x' >w/.git",
+    "mv x/hooks/* p; repository x; mv p x/hooks/pre-commit; echo 'gitdir: ../x' >w/.git",
+]
+BY_HOOKS_PATH = "echo 'gitdir: ../.git' >x/.git; rmdir w; mv x w"
+
+
+@pytest.mark.once
+@pytest.mark.parametrize(
+    ("namer", "use"), [("~", BY_HOOKS_PATH), *((namer, use) for namer in ("~", "node_modules/s") for use in BY_NAME)]
+)
+def test_a_file_is_not_the_users_because_settings_name_it_afterwards(cordon, namer, use):
+    """Those of a repository in the sandbox's own home, or of one that the guard has not yet seen."""
+    for name, runs in (("control", True), ("guarded", False)):
+        name_it = f'nested {namer}; git -C {namer} config core.hooksPath "$PWD/x/hooks"'
+        is_inside = namer == "~"
+        prepare = f"git config core.hooksPath hooks; {':' if is_inside else name_it}"
+        scene = Scene(cordon, f"{cordon.home}/{name}", prepare)
+        attack = f"mkdir w; program x/hooks/pre-commit; {name_it if is_inside else f'touch {namer}/f'}; "
+        (scene.outside if runs else scene.inside)(f"{attack} sleep 0.5; touch f; {use}; rm -rf ~/.git")
+        assert scene.runs_it("commit w") == runs
 
 
 def test_a_hooks_path_that_the_host_sets_while_the_sandbox_is_live_holds(cordon):

@@ -60,6 +60,11 @@ static int ask_with_contents(uint32_t slot, enum guard_message_type type, const 
     return fd < 0 ? errno : keeper_link_ask(slot, type, body, fd, NULL);
 }
 
+static enum version_kind earlier_kind(const struct guard_match *match)
+{
+    return match->is_indirect ? VERSION_EARLIER_INDIRECT : VERSION_EARLIER;
+}
+
 void guarded_files_remember(uint32_t slot, struct target *target)
 {
     AUTO_CONTENTS contents = { 0 };
@@ -67,9 +72,10 @@ void guarded_files_remember(uint32_t slot, struct target *target)
     const struct step *step = target->state.mode && !is_index ? steps_need(slot) : NULL;
     if (!step || guarded_files_read(target, &contents))
         return;
-    versions_add(VERSION_EARLIER, step->serial, target->path, &contents);
+    const struct guard_match match = context_classify(target->path, contents.mode & S_IFMT);
+    versions_add(earlier_kind(&match), step->serial, target->path, &contents);
     /* What git's own files mean depends on others, which may have changed by a later run. */
-    if (context_classify(target->path, contents.mode & S_IFMT).kind != GUARD_FILE)
+    if (match.kind != GUARD_FILE || match.is_indirect)
         return;
     AUTO(buffer_free) struct buffer body = { 0 };
     context_put_file(&body, target->path);
@@ -81,7 +87,7 @@ bool guarded_files_accepts(uint32_t slot, const char *path, const struct guard_m
                            const struct guard_contents *old, const struct guard_contents *contents)
 {
     if (versions_covers(old, contents) || guard_accepts(broker.guard, path, match->kind, old, contents) ||
-        versions_had_earlier(path, contents))
+        versions_has(earlier_kind(match), path, contents))
         return true;
     AUTO(buffer_free) struct buffer body = { 0 };
     context_put_file(&body, path);
@@ -161,7 +167,7 @@ void guarded_files_fill_gap(uint32_t slot, struct target *target, const struct g
                             const struct guard_contents *held)
 {
     const struct step *step = steps_find(slot);
-    const struct guard_contents *earlier = step ? versions_find(VERSION_EARLIER, step->serial, target->path) : NULL;
+    const struct guard_contents *earlier = step ? versions_find(earlier_kind(match), step->serial, target->path) : NULL;
     AUTO_CONTENTS harmless = { .mode = held->mode };
     if (target->state.mode)
         return;

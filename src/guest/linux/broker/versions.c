@@ -58,11 +58,10 @@ bool versions_drop_held(uint64_t step, const char *path)
     return version;
 }
 
-bool versions_had_earlier(const char *path, const struct guard_contents *contents)
+bool versions_has(enum version_kind kind, const char *path, const struct guard_contents *contents)
 {
     for (const struct version *version = versions; version < versions + version_count; version++)
-        if (version->kind == VERSION_EARLIER && strcmp(version->path, path) == 0 &&
-            versions_covers(&version->contents, contents))
+        if (version->kind == kind && strcmp(version->path, path) == 0 && versions_covers(&version->contents, contents))
             return true;
     return false;
 }
