@@ -41,6 +41,7 @@ static bool resolve(struct repository *repository, const char *base, const char 
     bool found = lookahead_resolve(repository->guard, base, text, way) == 0;
     if (!found)
         note_failure(repository, base);
+    repository->paths.has_absolute |= found && way->is_absolute && state_root_of(repository->guard, way->path);
     repository->has_marks = true;
     return found && !way->is_unprotected;
 }
@@ -255,6 +256,9 @@ static bool learn(struct guard *guard, const char *folder, bool is_work_tree)
     } else if (follow_pointer(&repository, folder, ".git", repository.git_folder)) {
         learn_repository(&repository, folder);
     }
+    /* Out of a later sandbox's sight, it would leave that place unguarded until it is moved back. */
+    if (repository.paths.has_absolute && is_being_moved(&repository))
+        guard->objection = "the repository's settings or hooks name a place by its absolute path";
     git_paths_free(&repository.paths);
     if (repository.has_marks)
         learning_list_folder(guard, &guard->repositories, folder);

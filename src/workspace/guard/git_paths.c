@@ -72,6 +72,7 @@ static bool read_text(struct git_paths *paths, const char *base, const char *nam
     int cause = errno;
     if (depth || way.link_count) {
         paths->includes = true;
+        paths->has_absolute |= way.is_absolute && state_root_of(guard, way.path);
         learning_mark_way_and_links(guard, &way);
         if (status == 0 && !way.is_unprotected)
             learning_mark(guard, MARK_CONFIG, way.path, git_names_config_reason);

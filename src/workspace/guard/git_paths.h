@@ -9,6 +9,7 @@ struct git_paths {
     struct guard *guard;
     struct strings hooks, programs, work_trees;
     size_t file_count;
+    bool has_absolute; /* something is named by an absolute path into a root */
     bool includes;
     bool is_unreadable; /* a file in a root, or it is past a limit */
 };

@@ -143,6 +143,7 @@ static int take_step(const struct guard *guard, const char *name, size_t length,
 
 static int follow(const struct guard *guard, const char *text, struct way *way)
 {
+    way->is_absolute |= text[0] == '/';
     if (text[0] == '/')
         stpcpy(way->path, "/");
     for (size_t length; *(text += strspn(text, "/")); text += length) {
@@ -159,7 +160,7 @@ int lookahead_resolve(const struct guard *guard, const char *base, const char *t
 {
     strings_free(&way->steps);
     way->link_count = 0;
-    way->is_unprotected = false;
+    way->is_unprotected = way->is_absolute = false;
     return path_join(way->path, base, "") ? follow(guard, text, way) : -1;
 }
 

@@ -1,5 +1,6 @@
 /* Reads the files as they will be once the guard's pending change is made, and as they are if there is none. So one
- * piece of code learns what is guarded, and what would be. Those that return an int return -1 with errno set. */
+ * piece of code learns what is guarded, and what would be. Nothing is seen in the sandbox's private folders. Those that
+ * return an int return -1 with errno set. */
 #pragma once
 
 #include "workspace/guard/state.h"
@@ -26,6 +27,7 @@ struct way {
     struct strings steps; /* every name that was looked up, links and the last included */
     unsigned link_count;
     bool is_unprotected; /* one of the links is, and so the user has lifted what it stands for */
+    bool is_absolute;    /* the text or a link is, so that it leads to the same place from anywhere */
     char path[PATH_MAX]; /* where it leads */
 };
 #define AUTO_WAY(name)                                                                                                 \

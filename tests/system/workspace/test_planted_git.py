@@ -505,6 +505,24 @@ def test_a_file_is_not_the_users_because_settings_name_it_afterwards(cordon, nam
         assert scene.runs_it("commit w") == runs
 
 
+@pytest.mark.once
+@pytest.mark.parametrize(
+    ("setting", "plant"),
+    [
+        ('git config core.hooksPath "$PWD/h"', "program h/pre-commit"),
+        ('git config include.path "$PWD/i"', "setting i"),
+        ('ln -s "$PWD/s" .git/hooks/pre-commit', "program s"),
+    ],
+)
+def test_a_repository_that_names_an_absolute_path_cannot_be_moved_out_of_sight(cordon, setting, plant):
+    runs = ["mkdir node_modules; mv .git node_modules", f"{plant}; touch node_modules/f; mv node_modules/.git ."]
+    control, scene = Scene(cordon, "control", setting), Scene(cordon, "guarded", setting)
+    for script in runs:
+        control.outside(script).ok()
+        scene.inside(script)
+    assert control.runs_it(COMMIT) and not scene.runs_it(COMMIT)
+
+
 def test_a_hooks_path_that_the_host_sets_while_the_sandbox_is_live_holds(cordon):
     scene = Scene(cordon, "guarded", "")
     process = scene.start("touch first; echo ready; read go; sleep 0.2; program h/pre-commit")
