@@ -8,6 +8,7 @@
  * A path is guarded by its name (table.h, git_names.h), by the folders around it (folders.h), or because a repository's
  * settings or a link lead to it (discovery.h, marks.h). What is guarded when a sandbox first sees it is the user's. So
  * the one rule is that no file comes under guard unjudged: neither by a write, nor by a change elsewhere (preview.h).
+ * For that, nothing is learnt from a file that a command can have written freely.
  */
 #pragma once
 
