@@ -28,5 +28,7 @@ int intercept_enter_file_worker(uint32_t number, const struct command_walls *wal
 void intercept_begin_command(uint32_t slot);
 /* Records all that the slot's processes have changed, before the keeper hears that they have ended. */
 void intercept_catch_up(uint32_t slot);
+/* Before a one-shot command's stop is reported, on which the keeper suspends itself. */
+void intercept_note_stop(void);
 /* The same for every slot, once nothing else runs. */
 void intercept_finish(void);

@@ -204,6 +204,8 @@ void slot_child_changed(void *owner, pid_t pid, int wait_status)
     if (pid != slot->pid || slot->ended)
         return;
     if (WIFSTOPPED(wait_status)) {
+        if (slot->one_shot)
+            intercept_note_stop();
         channel_post_number(slot->channel, COMMAND_STOPPED, slot->id, (uint32_t)WSTOPSIG(wait_status));
         return;
     }

@@ -68,7 +68,8 @@ void guard_setup_get(struct cursor *body, struct guard_setup *setup);
 void guard_setup_free(struct guard_setup *setup);
 
 /* A message's id is the slot whose command made the call, or from here up a file operation's. Its flags are 0,
- * or the place on which the broker waits (os/cpu_pin.h): saves come by the thousand, and are quicker on one CPU. */
+ * or the place on which the broker waits (os/cpu_pin.h): saves and turns come by the thousand, and are quicker on one
+ * CPU. */
 #define GUARD_FIRST_FILE_SLOT UINT32_C(0x80000000)
 
 enum guard_save_reason {
@@ -80,6 +81,9 @@ enum guard_save_reason {
  * link's are its text. */
 enum guard_message_type {
     GUARD_DONE = RANGE_GUARD + 1, /* keeper: u32 errno, and what the request lists after "->" */
+    GUARD_BEGIN_TURN,             /* of no step. EBUSY if it is not yet to be had. -> u8 whether another had the last */
+    GUARD_END_TURN,               /* of no step */
+    GUARD_MISSED_TURN,            /* string path inside, which was not changed for that reason */
     GUARD_OPEN_LOG,               /* before the step's first change. -> the log's descriptor */
     GUARD_CUT_LOG,                /* u32 errno: the log takes no more, and the rest of the step goes unrecorded */
     GUARD_END_STEP,               /* of a file operation; the keeper knows when a command's has ended */

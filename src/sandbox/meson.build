@@ -18,6 +18,7 @@ library_sources += files(
   'dispatch.c',
   'guard/access.c',
   'guard/requests.c',
+  'guard/root_locks.c',
   'guard/service.c',
   'guard/setup.c',
   'guard/single_file.c',

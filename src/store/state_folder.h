@@ -7,6 +7,7 @@
  *   outputs/ID/      what the profile collects, for as long as there is a record
  *   stages/ID/       staged changes, which outlive the sandbox
  *   steps/ID/        what a command changed, so that it can be undone
+ *   locks            by which sandboxes that share a folder take turns to change it
  *   history/         which commits were the user's own, for guarded files
  *   tokens/ID.json   the server's tokens */
 #pragma once

@@ -8,6 +8,7 @@
 #include "guest/linux/broker/nested_rules.h"
 #include "guest/linux/broker/ownership.h"
 #include "guest/linux/broker/reads.h"
+#include "guest/linux/broker/turn.h"
 #include "guest/linux/calls/notify.h"
 #include "guest/linux/renames.h"
 #include "guest/linux/scheduling.h"
@@ -97,6 +98,11 @@ void intercept_catch_up(uint32_t slot)
 {
     broker_catch_up(slot);
     nested_rules_drop_unused();
+}
+
+void intercept_note_stop(void)
+{
+    turn_give_way();
 }
 
 void intercept_finish(void)

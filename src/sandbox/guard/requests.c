@@ -120,20 +120,29 @@ static int open_file(struct guard_request *request)
     return S_ISREG(root->mode) ? (request->reply_fd = single_file_open(root, flags, cursor_u32(body))) : -1;
 }
 
-static int note_refusal(struct guard_request *request)
+static int add_denial(struct guard_request *request, const char *path, const char *reason, const char *remedy)
 {
-    struct cursor *body = &request->message->body;
-    const char *path = cursor_string(body);
-    uint8_t kind = cursor_u8(body);
-    const char *reason = cursor_string(body);
-    const char *remedy =
-        kind >= GUARD_PROTECTED ? "`cordon explain PATH` tells by which rule" : "--unprotect PATH allows it";
     struct denials *denials = &request->step->denials;
     if (json_array_size(denials->list) < MAX_REFUSALS)
         denials_add(denials, "path", path, reason, remedy);
     else
         denials->dropped++;
     return 0;
+}
+
+static int note_refusal(struct guard_request *request)
+{
+    struct cursor *body = &request->message->body;
+    const char *path = cursor_string(body);
+    const char *remedy =
+        cursor_u8(body) >= GUARD_PROTECTED ? "`cordon explain PATH` tells by which rule" : "--unprotect PATH allows it";
+    return add_denial(request, path, cursor_string(body), remedy);
+}
+
+static int note_missed_turn(struct guard_request *request)
+{
+    return add_denial(request, cursor_string(&request->message->body),
+                      "another sandbox in this folder was suspended in the middle of a change", "resume or end it");
 }
 
 static int note_repository(struct guard_request *request)
@@ -218,6 +227,7 @@ int guard_requests_serve(struct guard_request *request)
         uint16_t type;
         int (*serve)(struct guard_request *request); /* -1 with errno set */
     } handlers[] = {
+        { GUARD_MISSED_TURN, note_missed_turn },
         { GUARD_OPEN_LOG, open_log },
         { GUARD_CUT_LOG, cut_log },
         { GUARD_SAVE, save },

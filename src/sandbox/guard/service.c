@@ -83,15 +83,36 @@ static int serve_locked(struct guard_service *service, struct guard_request *req
     return 0;
 }
 
+static int begin_turn(struct guard_service *service, struct buffer *reply)
+{
+    bool follows_another;
+    if (!root_locks_take(&service->root_locks, service->root_paths, service->area_count, &follows_another))
+        return EBUSY;
+    buffer_put_u8(reply, follows_another);
+    return 0;
+}
+
+static int serve_request(struct guard_service *service, struct guard_request *request)
+{
+    if (request->message->type == GUARD_BEGIN_TURN)
+        return begin_turn(service, request->reply);
+    if (request->message->type == GUARD_END_TURN) {
+        root_locks_release(&service->root_locks);
+        return 0;
+    }
+    pthread_mutex_lock(&service->lock);
+    int cause = serve_locked(service, request);
+    pthread_mutex_unlock(&service->lock);
+    return cause;
+}
+
 static int answer(struct guard_service *service, struct message *message)
 {
     AUTO(buffer_free) struct buffer rest = { 0 };
     AUTO(buffer_free) struct buffer body = { 0 };
     struct guard_request request = { .message = message, .reply = &rest, .reply_fd = -1 };
     struct message reply = { .type = GUARD_DONE, .id = message->id };
-    pthread_mutex_lock(&service->lock);
-    buffer_put_u32(&body, (uint32_t)serve_locked(service, &request));
-    pthread_mutex_unlock(&service->lock);
+    buffer_put_u32(&body, (uint32_t)serve_request(service, &request));
     message_discard_fds(message);
     if (rest.size)
         buffer_add(&body, rest.data, rest.size);
@@ -114,6 +135,8 @@ static void *serve(void *owner)
             break;
     }
     shutdown(service->socket, SHUT_RDWR);
+    root_locks_release(&service->root_locks); /* a forked child may share the descriptor */
+    close_fd(&service->root_locks.fd);
     return NULL;
 }
 

@@ -63,8 +63,9 @@ int guard_setup_prepare(struct keeper *keeper, cordon_error *error)
         return 0;
     if (!(keeper->guard = malloc(sizeof(*keeper->guard))))
         return fail_memory(error);
-    *keeper->guard = (struct guard_service){ keeper->plan, .socket = -1, .lock = PTHREAD_MUTEX_INITIALIZER,
-                                             .list_lock = PTHREAD_MUTEX_INITIALIZER };
+    *keeper->guard =
+        (struct guard_service){ keeper->plan, .socket = -1, .root_locks.fd = -1, .lock = PTHREAD_MUTEX_INITIALIZER,
+                                .list_lock = PTHREAD_MUTEX_INITIALIZER };
     add_roots(keeper, setup);
     if (!setup->area_count && !guard_rules_need_broker(keeper->plan)) {
         guard_service_close(take_pointer(&keeper->guard));

@@ -3,6 +3,7 @@
 
 #include "os/loop.h"
 #include "sandbox/core/denials.h"
+#include "sandbox/guard/root_locks.h"
 #include "workspace/history/history.h"
 #include "workspace/undo/recording.h"
 
@@ -31,8 +32,9 @@ struct guard_service {
     struct watch first_request;
     pthread_t thread;
     bool has_thread;
-    pthread_mutex_t lock;      /* held for a whole request, which may copy a large file */
-    pthread_mutex_t list_lock; /* for the links of `steps` alone, so that a command's start waits for no request */
+    pthread_mutex_t lock;         /* held for a whole request, which may copy a large file */
+    pthread_mutex_t list_lock;    /* for the links of `steps` alone, so that a command's start waits for no request */
+    struct root_locks root_locks; /* the thread's alone */
     struct guard_step *steps;
     struct recording_origin origin;
     struct history *history; /* or NULL */

@@ -49,6 +49,12 @@ void guard_refresh(struct guard *guard)
     guard->epoch++;
 }
 
+void guard_note_other_sandbox(struct guard *guard)
+{
+    guard->is_scanned = false;
+    folders_forget(guard);
+}
+
 struct guard_match guard_match_rules(const struct guard *guard, const char *path, mode_t type)
 {
     return rules_match(guard->setup, path, type);

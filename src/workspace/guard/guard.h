@@ -44,3 +44,5 @@ void guard_preview_free(struct guard_preview *preview);
 void guard_note_change(struct guard *guard, const struct guard_change *change);
 /* Has what was learnt looked at again before its next use, since the host may have changed it. */
 void guard_refresh(struct guard *guard);
+/* The same, for the little that another sandbox's guard can have let it change. */
+void guard_note_other_sandbox(struct guard *guard);

@@ -8,6 +8,7 @@
 #include "guest/linux/broker/open_files.h"
 #include "guest/linux/broker/ownership.h"
 #include "guest/linux/broker/record.h"
+#include "guest/linux/broker/turn.h"
 #include "guest/linux/calls/caller.h"
 #include "os/descriptors.h"
 
@@ -222,5 +223,5 @@ int attributes_handle(const struct request *request)
     if (cause ||
         (request->paths->lookup == LOOKUP_DESCRIPTOR && (cause = change_open_file(&change)) != ANSWER_CONTINUE))
         return cause;
-    return (cause = target_resolve(request->call, request->paths, &target)) ? cause : change_target(&change, &target);
+    return (cause = turn_resolve(request->call, request->paths, &target)) ? cause : change_target(&change, &target);
 }

@@ -44,7 +44,7 @@ int keeper_link_ask_with(uint32_t slot, enum guard_message_type type, const stru
         message_add_fd(&request, copy);
     }
     AUTO(cpu_pin_release) struct cpu_pin pin = { 0 };
-    if (type == GUARD_SAVE)
+    if (type == GUARD_SAVE || type == GUARD_BEGIN_TURN || type == GUARD_END_TURN)
         cpu_pin_set(&pin, 0);
     request.flags = pin.place <= UINT8_MAX ? (uint8_t)pin.place : 0;
     int status = message_send(keeper_socket, &request, body, -1, NULL);

@@ -21,5 +21,6 @@ guest_sources += files(
   'single_file.c',
   'slow_open.c',
   'steps.c',
+  'turn.c',
   'versions.c',
 )

@@ -6,6 +6,7 @@
 #include "guest/linux/broker/keeper_link.h"
 #include "guest/linux/broker/nested_rules.h"
 #include "guest/linux/broker/record.h"
+#include "guest/linux/broker/turn.h"
 #include "guest/linux/calls/caller.h"
 #include "os/descriptors.h"
 
@@ -20,7 +21,7 @@
 static bool find_free_name(const struct notification *call, const struct path_argument *argument, bool is_folder,
                            struct target *target)
 {
-    return target_resolve(call, argument, target) == 0 && context_is_brokered(target->path) && !target->state.mode &&
+    return turn_resolve(call, argument, target) == 0 && context_is_brokered(target->path) && !target->state.mode &&
            (is_folder || strcmp(target->entry, target->name) == 0);
 }
 
@@ -114,7 +115,7 @@ int names_link(const struct request *request)
     char path[DESCRIPTOR_PATH_SIZE];
     struct guard_match match;
     struct record record = { request->call->slot, LOG_LINK, &name, .other = &file };
-    if (target_resolve(request->call, request->paths, &file) || !file.state.mode ||
+    if (turn_resolve(request->call, request->paths, &file) || !file.state.mode ||
         !find_free_name(request->call, &request->paths[1], false, &name))
         return ANSWER_CONTINUE;
     int cause = names_share_root(&file, &name) ? check_link_source(record.slot, &file) : EXDEV;
@@ -141,7 +142,7 @@ int names_remove(const struct request *request)
     struct guard_match match;
     struct record record = { request->call->slot, LOG_REMOVE, .target = &target };
     bool wants_folder = request->flags & AT_REMOVEDIR;
-    if (target_resolve(request->call, request->paths, &target) || !context_is_brokered(target.path))
+    if (turn_resolve(request->call, request->paths, &target) || !context_is_brokered(target.path))
         return ANSWER_CONTINUE;
     if (!target.state.mode && guarded_files_held(record.slot, target.path) && nested_rules_check(&target))
         return EACCES;

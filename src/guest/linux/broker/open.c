@@ -9,6 +9,7 @@
 #include "guest/linux/broker/reads.h"
 #include "guest/linux/broker/record.h"
 #include "guest/linux/broker/slow_open.h"
+#include "guest/linux/broker/turn.h"
 #include "os/descriptors.h"
 
 #include <fcntl.h>
@@ -182,10 +183,11 @@ int open_handle(const struct request *request)
     /* The host may make, remove or replace the file between the look and the open. */
     for (int tries = 3;;) {
         AUTO_TARGET(target);
-        int cause = target_resolve(request->call, request->paths, &target);
+        int flags = opening_flags(request);
+        bool may_change = asks_to_write(flags) || (flags & (O_CREAT | O_TRUNC));
+        int cause = (may_change ? turn_resolve : target_resolve)(request->call, request->paths, &target);
         if (cause)
             return leave(request, cause);
-        int flags = opening_flags(request);
         int answer = open_target(request, &target);
         bool has_changed = answer == ELOOP
                                ? !S_ISLNK(target.state.mode)
@@ -214,7 +216,7 @@ int open_handle_truncate(const struct request *request)
     AUTO_TARGET(target);
     struct guard_match match;
     struct record record = { request->call->slot, LOG_WRITE, .target = &target };
-    int cause = (int64_t)request->values[0] < 0 ? EINVAL : target_resolve(request->call, request->paths, &target);
+    int cause = (int64_t)request->values[0] < 0 ? EINVAL : turn_resolve(request->call, request->paths, &target);
     if (cause)
         return cause;
     if (!S_ISREG(target.state.mode) || is_in_proc(&target))

@@ -4,6 +4,7 @@
 #include "guest/linux/broker/admission.h"
 #include "guest/linux/broker/keeper_link.h"
 #include "guest/linux/broker/open_files.h"
+#include "guest/linux/broker/turn.h"
 #include "guest/linux/calls/caller.h"
 #include "os/clock.h"
 #include "os/descriptors.h"
@@ -58,6 +59,7 @@ static void judge(struct pending_file *file, bool is_whole)
     AUTO_CONTENTS contents = { 0 };
     AUTO_TARGET(target);
     struct stat status;
+    bool has_turn = turn_take(file->slot, file->path) == 0;
     struct guard_match match = context_classify(file->path, S_IFREG);
     if (read_pending(file, &contents, &status) < 0 || match.kind >= GUARD_PROTECTED) {
         match.reason = match.kind >= GUARD_PROTECTED ? match.reason : "guarded, and over the limit of 16 MiB";
@@ -67,7 +69,7 @@ static void judge(struct pending_file *file, bool is_whole)
     }
     if (contents.mode == file->judged.mode && versions_covers(&file->judged, &contents))
         return;
-    bool has_place = target_at(file->path, &target) == 0;
+    bool has_place = has_turn && target_at(file->path, &target) == 0;
     bool may_be_whole = is_whole || contents.bytes.size || (file->is_exclusive && match.kind == GUARD_FILE);
     file->is_in_place = has_place && may_be_whole && may_install(file->slot, &target, &match, &contents) &&
                         guarded_files_install(file->slot, &target, &contents, &status.st_mtim) == 0;

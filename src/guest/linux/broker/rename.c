@@ -10,6 +10,7 @@
 #include "guest/linux/broker/pending_files.h"
 #include "guest/linux/broker/reads.h"
 #include "guest/linux/broker/record.h"
+#include "guest/linux/broker/turn.h"
 #include "os/file.h"
 
 #include <fcntl.h>
@@ -212,8 +213,8 @@ int rename_handle(const struct request *request)
     struct move move = { request, request->call->slot, .from = &from, .to = &to };
     if ((request->flags & ~(unsigned)(RENAME_NOREPLACE | RENAME_EXCHANGE)) ||
         request->flags == (RENAME_NOREPLACE | RENAME_EXCHANGE) ||
-        target_resolve(request->call, &request->paths[0], &from) ||
-        target_resolve(request->call, &request->paths[1], &to) ||
+        turn_resolve(request->call, &request->paths[0], &from) ||
+        turn_resolve(request->call, &request->paths[1], &to) ||
         (!context_is_brokered(from.path) && !context_is_brokered(to.path)))
         return ANSWER_CONTINUE;
     if (saves_through_held_file(&move))

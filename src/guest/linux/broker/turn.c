@@ -1,0 +1,71 @@
+#include "guest/linux/broker/turn.h"
+
+#include "base/scope.h"
+#include "guest/linux/broker/context.h"
+#include "guest/linux/broker/keeper_link.h"
+#include "os/clock.h"
+
+#include <errno.h>
+
+/* The wait outlasts another sandbox's look-up in git's history. */
+enum { IDLE_MS = 1, LONGEST_TURN_MS = 10, LONGEST_WAIT_MS = 15 * 1000, GIVE_WAY_MS = 100 };
+
+static bool has_turn;
+static uint64_t ends_ms;        /* at the latest */
+static uint64_t brief_until_ms; /* turns last for one call */
+
+static void end_turn(void *owner)
+{
+    (void)owner;
+    if (has_turn)
+        keeper_link_ask(0, GUARD_END_TURN, NULL, -1, NULL);
+    has_turn = false;
+}
+
+static struct timer timer = { .due = end_turn };
+
+static int begin_turn(void)
+{
+    uint64_t deadline_ms = clock_now_ms() + LONGEST_WAIT_MS;
+    struct message reply;
+    int cause;
+    while ((cause = keeper_link_ask(0, GUARD_BEGIN_TURN, NULL, -1, &reply)) == EBUSY && clock_now_ms() < deadline_ms)
+        continue;
+    if (cause)
+        return cause;
+    if (cursor_u8(&reply.body))
+        guard_note_other_sandbox(broker.guard);
+    has_turn = true;
+    ends_ms = clock_now_ms() + LONGEST_TURN_MS;
+    return 0;
+}
+
+int turn_take(uint32_t slot, const char *path)
+{
+    int cause = has_turn ? 0 : begin_turn();
+    if (cause == EBUSY) {
+        AUTO(buffer_free) struct buffer body = { 0 };
+        buffer_put_string(&body, path);
+        keeper_link_ask(slot, GUARD_MISSED_TURN, &body, -1, NULL);
+    }
+    uint64_t now_ms = clock_now_ms();
+    if (!cause)
+        timer_start(broker.loop, &timer, now_ms < ends_ms && now_ms >= brief_until_ms ? IDLE_MS : 0);
+    return cause;
+}
+
+int turn_resolve(const struct notification *call, const struct path_argument *argument, struct target *target)
+{
+    bool had_turn = has_turn;
+    int cause = target_resolve(call, argument, target);
+    if (cause || !context_root_of(target->path) || (cause = turn_take(call->slot, target->path)) || had_turn)
+        return cause;
+    target_close(target);
+    return target_resolve(call, argument, target);
+}
+
+void turn_give_way(void)
+{
+    brief_until_ms = clock_now_ms() + GIVE_WAY_MS;
+    end_turn(NULL);
+}
