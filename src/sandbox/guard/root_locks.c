@@ -56,7 +56,7 @@ static bool replace_token(const struct root_locks *locks)
 
 bool root_locks_take(struct root_locks *locks, char *const *paths, size_t count, bool *follows_another)
 {
-    *follows_another = true;
+    *follows_another = false;
     if (locks->fd < 0 && !open_file(locks))
         return true;
     for (int tries = TRIES; !lock_all(locks->fd, paths, count); wait_us(PAUSE_US)) {
@@ -64,7 +64,8 @@ bool root_locks_take(struct root_locks *locks, char *const *paths, size_t count,
         if (--tries == 0)
             return false;
     }
-    *follows_another = replace_token(locks);
+    *follows_another = replace_token(locks) && locks->has_had_turn;
+    locks->has_had_turn = true;
     return true;
 }
 

@@ -8,11 +8,12 @@
 #include <errno.h>
 
 /* The wait outlasts another sandbox's look-up in git's history. */
-enum { IDLE_MS = 1, LONGEST_TURN_MS = 10, LONGEST_WAIT_MS = 15 * 1000, GIVE_WAY_MS = 100 };
+enum { IDLE_MS = 1, LONGEST_TURN_MS = 10, LONGEST_WAIT_MS = 15 * 1000, GIVE_WAY_MS = 100, SHARED_FOR_MS = 1000 };
 
 static bool has_turn;
-static uint64_t ends_ms;        /* at the latest */
-static uint64_t brief_until_ms; /* turns last for one call */
+static uint64_t ends_ms;         /* at the latest */
+static uint64_t shared_until_ms; /* another sandbox is about, so turns end as soon as they are idle */
+static uint64_t brief_until_ms;  /* turns last for one call */
 
 static void end_turn(void *owner)
 {
@@ -33,11 +34,21 @@ static int begin_turn(void)
         continue;
     if (cause)
         return cause;
-    if (cursor_u8(&reply.body))
-        guard_note_other_sandbox(broker.guard);
     has_turn = true;
     ends_ms = clock_now_ms() + LONGEST_TURN_MS;
+    if (cursor_u8(&reply.body)) {
+        guard_note_other_sandbox(broker.guard);
+        shared_until_ms = ends_ms + SHARED_FOR_MS;
+    }
     return 0;
+}
+
+static uint64_t time_left_ms(void)
+{
+    uint64_t now_ms = clock_now_ms();
+    if (now_ms >= ends_ms || now_ms < brief_until_ms)
+        return 0;
+    return now_ms < shared_until_ms ? IDLE_MS : ends_ms - now_ms;
 }
 
 int turn_take(uint32_t slot, const char *path)
@@ -48,9 +59,8 @@ int turn_take(uint32_t slot, const char *path)
         buffer_put_string(&body, path);
         keeper_link_ask(slot, GUARD_MISSED_TURN, &body, -1, NULL);
     }
-    uint64_t now_ms = clock_now_ms();
     if (!cause)
-        timer_start(broker.loop, &timer, now_ms < ends_ms && now_ms >= brief_until_ms ? IDLE_MS : 0);
+        timer_start(broker.loop, &timer, time_left_ms());
     return cause;
 }
 
