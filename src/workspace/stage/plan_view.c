@@ -105,9 +105,12 @@ static int take_over_guards(struct stage *stage, struct plan *plan, cordon_error
     plan->guarded_count = 0;
     for (size_t i = 0; i < total; i++) {
         char *path = plan->guarded[i].path;
-        if (!root_holding(stage, path))
+        if (!root_holding(stage, path)) {
             plan->guarded[plan->guarded_count++] = plan->guarded[i];
-        else if (rules_match(&stage->rules, path, S_IFDIR).kind >= GUARD_PROTECTED)
+            continue;
+        }
+        free(plan->guarded[i].link_text);
+        if (rules_match(&stage->rules, path, S_IFDIR).kind >= GUARD_PROTECTED)
             strings_adopt(&stage->protected, path);
         else
             free(path);
