@@ -56,16 +56,16 @@ static bool replace_token(const struct root_locks *locks)
 
 bool root_locks_take(struct root_locks *locks, char *const *paths, size_t count, bool *follows_another)
 {
+    bool is_first = locks->fd < 0;
     *follows_another = false;
-    if (locks->fd < 0 && !open_file(locks))
+    if (is_first && !open_file(locks))
         return true;
     for (int tries = TRIES; !lock_all(locks->fd, paths, count); wait_us(PAUSE_US)) {
         root_locks_release(locks);
         if (--tries == 0)
             return false;
     }
-    *follows_another = replace_token(locks) && locks->has_had_turn;
-    locks->has_had_turn = true;
+    *follows_another = replace_token(locks) && !is_first;
     return true;
 }
 

@@ -11,12 +11,10 @@
 struct root_locks {
     int fd;             /* -1 until the first turn */
     char token[16 + 1]; /* the file begins with that of the last turn's owner */
-    bool has_had_turn;
 };
 
 /* Waits a moment at most, and returns false if another sandbox still has a turn. `paths` may hold NULLs. Without a
- * state folder there is no other to know of, and it succeeds. Sets `*follows_another` if one has had a turn since its
- * own last.
- */
+ * state folder there is no other to know of, and it succeeds. After the first call, it sets `*follows_another` unless
+ * the last turn was its own. */
 bool root_locks_take(struct root_locks *locks, char *const *paths, size_t count, bool *follows_another);
 void root_locks_release(const struct root_locks *locks);

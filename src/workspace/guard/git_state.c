@@ -4,12 +4,13 @@
 #include "base/text.h"
 #include "plan/git/config_file.h"
 #include "workspace/guard/fold.h"
+#include "workspace/guard/index_format.h"
 #include "workspace/guard/index_paths.h"
 #include "workspace/guard/match.h"
 
 #include <string.h>
 
-enum { MAX_VARIANT_DIGITS = 4, MAX_INDEX_BYTES = 256 << 20 };
+enum { MAX_VARIANT_DIGITS = 4 };
 
 static bool is_index(const char *name)
 {
@@ -25,7 +26,7 @@ bool git_state_is_listed(const char *name)
 
 size_t git_state_max_bytes(const char *path)
 {
-    return is_index(path_name(path)) ? MAX_INDEX_BYTES : GUARD_MAX_FILE_BYTES;
+    return is_index(path_name(path)) ? INDEX_MAX_BYTES : GUARD_MAX_FILE_BYTES;
 }
 
 /* Each entry is "ID[.VARIANT]\tPATH" and a NUL. After a commit, rerere merges a recorded resolution into PATH, through

@@ -7,6 +7,7 @@
 enum { INDEX_SHA1_BYTES = 20, INDEX_SHA256_BYTES = 32 };
 
 enum {
+    INDEX_MAX_BYTES = 256 << 20,
     INDEX_STATUS_BYTES = 40, /* what an entry has before its object's id */
     INDEX_FLAG_EXTENDED = 0x4000,
     INDEX_NAME_BYTES = 4, /* of an extension */

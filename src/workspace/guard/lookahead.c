@@ -24,7 +24,7 @@ static bool is_new_name(const struct guard *guard, const char *path)
 static bool is_private(const struct guard *guard, const char *path)
 {
     const struct guard_area *area = guard_setup_find_area(guard->setup, path);
-    return area && area->kind < AREA_GRANT;
+    return area && !guard_area_is_root(area);
 }
 
 bool lookahead_source(const struct guard *guard, const char *path, char out[PATH_MAX])

@@ -7,8 +7,6 @@
 #include <sodium.h>
 #include <string.h>
 
-enum { INDEX_MAX_BYTES = 256 << 20 };
-
 /* Adds to `paths` too, unless that is NULL. */
 static bool read_index(struct cursor index, size_t id_bytes, uint8_t out[SHA256_BYTES], struct strings *paths)
 {
