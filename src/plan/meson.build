@@ -58,3 +58,5 @@ library_sources += files(
   'variable_kinds.c',
   'view.c',
 )
+
+subdir('secrets')

@@ -15,6 +15,7 @@ void plan_free(struct plan *plan)
     free(plan->cwd);
     strings_free(&plan->env);
     strings_free(&plan->stated_env);
+    secret_list_free(&plan->secrets);
     devices_free(&plan->devices);
     view_free(&plan->view);
     strings_free(&plan->folders_to_make);
@@ -32,7 +33,7 @@ void plan_free(struct plan *plan)
 bool plan_has_gate(const struct plan *plan)
 {
     const cordon_policy *policy = plan->policy;
-    return policy->allow_host.count || policy->host_port.count || policy->publish.count;
+    return policy->allow_host.count || policy->host_port.count || policy->publish.count || policy->ask;
 }
 
 json_t *plan_policy_json(const struct plan *plan)

@@ -9,6 +9,7 @@
 #include "base/json.h"
 #include "plan/devices.h"
 #include "plan/environment.h"
+#include "plan/secrets/secret_list.h"
 #include "plan/view.h"
 #include "policy/capability.h"
 #include "policy/config.h"
@@ -55,6 +56,8 @@ struct plan {
     char *cwd;
     struct strings env;        /* the defaults, for a root that is the host's */
     struct strings stated_env; /* from the policy, which wins */
+
+    struct secret_list secrets;
 
     struct devices devices;
     struct view view;

@@ -40,7 +40,8 @@ struct cordon_policy {
     enum net build_net;
 
     char *workspace, *cwd, *home;
-    bool empty_workspace;
+    char *keep_home;
+    bool empty_workspace, caches;
     struct strings read, write, deny, protect, unprotect;
     struct strings mount; /* each SOURCE:TARGET:ro or :rw; the target is absolute and clean, and has no colon */
     bool stage;
@@ -49,9 +50,15 @@ struct cordon_policy {
     struct strings env;     /* NAME=VALUE, or a NAME or pattern for the caller's values when the plan is made */
     struct strings keep_fd; /* numbers of the caller's descriptors that a one-shot command gets too */
     struct strings allow_command, device;
+    bool nested;
 
     enum net net;
     struct strings allow_host, deny_host, resolve, host_port, publish;
+    bool ask;
+
+    struct strings secret; /* see policy/secret_rule.h */
+    struct strings allow_registry, socket;
+    bool ssh_agent;
 
     struct limits limits;
     bool best_effort_limits;

@@ -6,6 +6,16 @@
 #include "policy/setting.h"
 #include "policy/tier.h"
 
+/* The flag of a grant that only the gate can give, or NULL. */
+static const char *gate_grant(const cordon_policy *policy)
+{
+    if (policy->secret.count)
+        return "--secret";
+    if (policy->allow_registry.count)
+        return "--allow-registry";
+    return policy->ask ? "--ask" : NULL;
+}
+
 static int check_consistent(const cordon_policy *policy, cordon_error *error)
 {
     if (policy->compose &&
@@ -23,6 +33,10 @@ static int check_consistent(const cordon_policy *policy, cordon_error *error)
         return fail(error, CORDON_ERROR_INVALID,
                     "--net full shares the host's network and takes no host rules: leave out either --net full, or "
                     "--allow-host, --deny-host, --resolve, --host-port and --publish");
+    if (policy->net == NET_FULL && gate_grant(policy))
+        return fail(error, CORDON_ERROR_INVALID,
+                    "--net full shares the host's network, where %s cannot act: leave out one of them",
+                    gate_grant(policy));
     if (policy->workspace && policy->empty_workspace)
         return fail(error, CORDON_ERROR_INVALID, "give either --workspace or --empty-workspace, not both");
     return 0;
@@ -39,7 +53,7 @@ static const char *network_grant(const cordon_policy *policy)
         return "--allow-host";
     if (policy->host_port.count)
         return "--host-port";
-    return policy->publish.count ? "--publish" : NULL;
+    return policy->publish.count ? "--publish" : gate_grant(policy);
 }
 
 static int resolve_mode(const cordon_policy *policy, const struct config *config, enum mode *mode, cordon_error *error)

@@ -23,6 +23,7 @@ library_sources += files(
   'profile_json.c',
   'profile_use.c',
   'provider_list.c',
+  'secret_rule.c',
   'setting.c',
   'ssh_hosts.c',
   'tier.c',

@@ -12,6 +12,7 @@ const char *const mode_names[] = { "strict", "standard", "permissive", "disabled
 const char *const tier_names[] = { "none", "basic", "process", "container", "vm", NULL };
 static const char *const net_names[] = { "none", "full", NULL };
 static const char *const stage_method_names[] = { "auto", "overlay", "copy", NULL };
+static const char *const registry_tools[] = { "npm", "pip", "cargo", "go", "maven", NULL };
 static const char *const actor_names[] = { "adm", "agt", "atm", NULL };
 
 static const struct quantity bytes = { parse_size_bytes, format_size, 1, 1ULL << 50 };
@@ -59,6 +60,10 @@ const struct policy_option policy_options[] = {
       SWITCH(empty_workspace), .remote = REMOTE_HIGHER },
     { "home", "DIR", "files", "the home inside; it names the user, and is the empty workspace",
       TEXT(home, option_value_path) },
+    { "keep_home", "NAME", "files", "keep the private home between runs, under this name",
+      TEXT(keep_home, option_value_name) },
+    { "caches", NULL, "files", "show your package caches; changes to them stay inside",
+      SWITCH(caches), .remote = REMOTE_LOWER },
     { "cwd", "DIR", "files", "where the command starts",
       TEXT(cwd, option_value_path) },
     { "read", "PATH", "files", "let the command read this",
@@ -86,6 +91,8 @@ const struct policy_option policy_options[] = {
       LIST(allow_command, option_value_program), .traits = TRAIT_ALLOW_LIST, .remote = REMOTE_NARROWER },
     { "device", "CLASS|NODE", "process", "allow a kind of device (gpu, npu, tpu), or one in /dev",
       LIST(device, option_value_device), .traits = TRAIT_ALLOW_LIST, .remote = REMOTE_NARROWER },
+    { "nested", NULL, "process", "let the command build a sandbox of its own",
+      SWITCH(nested), .remote = REMOTE_LOWER },
 
     { "net", "NET", "network", "full shares the host's network, localhost included",
       CHOICE(net, net_names, NET_NONE), .remote = REMOTE_LOWER },
@@ -99,6 +106,18 @@ const struct policy_option policy_options[] = {
       LIST(host_port, option_value_host_rule), .traits = TRAIT_ALLOW_LIST, .remote = REMOTE_NARROWER },
     { "publish", "[HOSTPORT:]PORT", "network", "make a port of the sandbox reachable on the host's localhost",
       LIST(publish, option_value_host_rule), .traits = TRAIT_ALLOW_LIST, .remote = REMOTE_NARROWER },
+    { "ask", NULL, "network", "hold a connection to any other host until you have answered",
+      SWITCH(ask), .remote = REMOTE_LOWER },
+
+    { "secret", "NAME@HOST[:PORT]", "access", "put your variable into HTTPS requests to a host, unseen by the command",
+      LIST(secret, option_value_secret), .traits = TRAIT_ALLOW_LIST, .remote = REMOTE_NARROWER },
+    { "allow_registry", "TOOL", "access", "allow the package registry that your settings of this tool name",
+      LIST(allow_registry, option_value_choice), .choices = registry_tools, .traits = TRAIT_ALLOW_LIST,
+      .remote = REMOTE_NARROWER },
+    { "socket", "PATH", "access", "let the command connect to this Unix socket of the host",
+      LIST(socket, option_value_path), .traits = TRAIT_ALLOW_LIST, .remote = REMOTE_NARROWER },
+    { "ssh_agent", NULL, "access", "let the command sign with your ssh agent's keys",
+      SWITCH(ssh_agent), .remote = REMOTE_LOWER },
 
     { "memory", "SIZE", "limits", "memory for all processes together, such as 512M", LIMIT(memory_bytes, memory) },
     { "cpus", "N", "limits", "how many CPUs to use, such as 1.5", LIMIT(milli_cpus, cpus) },

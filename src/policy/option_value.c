@@ -7,6 +7,7 @@
 #include "base/words.h"
 #include "os/places.h"
 #include "policy/network_rules.h"
+#include "policy/secret_rule.h"
 
 #include <string.h>
 
@@ -147,6 +148,13 @@ int option_value_input(const struct option_value *value, struct buffer *stored, 
 int option_value_host_rule(const struct option_value *value, struct buffer *stored, cordon_error *error)
 {
     int status = host_option_check(value->key, value->text, error);
+    return status < 0 ? status : store_as_given(value, stored);
+}
+
+int option_value_secret(const struct option_value *value, struct buffer *stored, cordon_error *error)
+{
+    struct secret_rule rule;
+    int status = secret_rule_parse(value->text, &rule, error);
     return status < 0 ? status : store_as_given(value, stored);
 }
 

@@ -18,7 +18,7 @@ typedef int option_value_reader(const struct option_value *value, struct buffer 
 
 option_value_reader option_value_path, option_value_path_or_pattern, option_value_mount, option_value_program,
     option_value_device, option_value_variable, option_value_descriptor, option_value_input, option_value_host_rule,
-    option_value_word, option_value_name, option_value_label, option_value_choice;
+    option_value_secret, option_value_word, option_value_name, option_value_label, option_value_choice;
 
 /* Appends `path` with its "~" expanded. A relative one is put beneath the current directory if `from_cwd`. */
 int option_value_expand_path(const char *path, bool from_cwd, struct buffer *out, cordon_error *error);

@@ -12,6 +12,8 @@ int step_variables(struct planner *planner, cordon_error *error)
     strings_add_format(&plan->env, "HOME=%s", plan->home);
     strings_add_format(&plan->env, "USER=%s", plan->user);
     strings_add_format(&plan->env, "LOGNAME=%s", plan->user);
+    if (plan->isolation.tier > TIER_NONE)
+        strings_add(&plan->env, "CORDON_SANDBOX=1");
     /* Root's tar restores owners, and fails where it cannot: a sandbox has only one. */
     if (plan->uid == 0 && plan->isolation.tier > TIER_NONE)
         strings_add(&plan->env, "TAR_OPTIONS=--no-same-owner");
