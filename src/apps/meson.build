@@ -1,6 +1,7 @@
 # The parsers of untrusted input, which the unit tests and the fuzzer link too.
 server_parser_sources = files('server/connect.c', 'server/multipart.c')
-mcp_parser_sources = files('mcp/rpc.c', 'mcp/tools.c')
+
+subdir('mcp')
 
 front_end_sources = files(
   'common/capture.c',
@@ -8,7 +9,7 @@ front_end_sources = files(
   'common/say.c',
 )
 
-command_sources += front_end_sources + mcp_parser_sources + files(
+command_sources += front_end_sources + files(
   'cli/call.c',
   'cli/canary.c',
   'cli/change_notes.c',
@@ -37,12 +38,6 @@ command_sources += front_end_sources + mcp_parser_sources + files(
   'cli/steps.c',
   'cli/token.c',
   'cli/verdict.c',
-  'mcp/change_tools.c',
-  'mcp/command_tools.c',
-  'mcp/excerpt.c',
-  'mcp/file_tools.c',
-  'mcp/serve.c',
-  'mcp/session.c',
 )
 
 jobs += {'cordon-server': {'program': 'dynamic', 'sources': front_end_sources + server_parser_sources + files(

@@ -81,6 +81,11 @@ void capture_free(struct capture *capture)
     free(capture);
 }
 
+int capture_kill(struct capture *capture, cordon_error *error)
+{
+    return cordon_exec_kill(capture->exec, error);
+}
+
 int capture_fd(const struct capture *capture)
 {
     return capture->sources;

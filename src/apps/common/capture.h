@@ -12,6 +12,8 @@ struct capture;
 struct capture *capture_start(cordon_sandbox *sandbox, cordon_command *command, cordon_error *error);
 /* Kills the command if it still runs. Takes NULL too. */
 void capture_free(struct capture *capture);
+/* Ends the command's whole tree. The rest of its output and its result follow as usual. */
+int capture_kill(struct capture *capture, cordon_error *error);
 
 /* Polls readable while capture_read has something to do. */
 int capture_fd(const struct capture *capture);
