@@ -21,14 +21,14 @@
 
 /* For the last of what a stopped command wrote to reach the screen, before the shell writes there. */
 enum { SETTLE_MS = 20 };
-enum { TRIM_AFTER_MS = 20 };
+enum { TRIM_AFTER_MS = 20, TERMINAL_RECHECK_MS = 500 };
 
 struct attachment {
     cordon_exec *exec;
     struct loop loop;
     struct foreground_terminal terminal;
     struct watch exec_events, signals;
-    struct timer suspension;
+    struct timer suspension, terminal_check;
     int signal_fd;
     int stop_signal;
     bool asked_to_stop, ended;
@@ -119,11 +119,24 @@ static void on_stop(struct attachment *attachment, int number)
     }
 }
 
+static void offer_terminal(void *owner)
+{
+    struct attachment *attachment = owner;
+    if (foreground_terminal_is_free(&attachment->terminal))
+        exec_free_terminal(attachment->exec, NULL);
+    else
+        timer_start(&attachment->loop, &attachment->terminal_check, TERMINAL_RECHECK_MS);
+}
+
 static void on_exec_event(void *owner, short revents)
 {
     struct attachment *attachment = owner;
     (void)revents;
     attachment->status = exec_next_stop(attachment->exec, attachment->error);
+    if (attachment->status == EXEC_WANTS_TERMINAL) {
+        offer_terminal(attachment);
+        return;
+    }
     if (attachment->status > 0) {
         on_stop(attachment, attachment->status);
         return;
@@ -131,6 +144,7 @@ static void on_exec_event(void *owner, short revents)
     attachment->ended = true;
     watch_stop(&attachment->exec_events);
     timer_stop(&attachment->suspension);
+    timer_stop(&attachment->terminal_check);
     pump_stop(&attachment->terminal.keys);
     pump_finish(&attachment->terminal.screen, UINT32_MAX);
 }
@@ -172,6 +186,7 @@ static int follow(struct attachment *attachment)
     attachment->exec_events = (struct watch){ .ready = on_exec_event, .owner = attachment };
     attachment->signals = (struct watch){ .ready = on_signal, .owner = attachment };
     attachment->suspension = (struct timer){ .due = suspend, .owner = attachment };
+    attachment->terminal_check = (struct timer){ .due = offer_terminal, .owner = attachment };
     watch_set(&attachment->loop, &attachment->exec_events, cordon_exec_fd(attachment->exec), POLLIN);
     watch_set(&attachment->loop, &attachment->signals, signal_fd, POLLIN);
     foreground_terminal_connect(&attachment->terminal, &attachment->loop, attachment->exec);
@@ -245,6 +260,7 @@ static cordon_result *run(const struct foreground *foreground, cordon_command *c
     struct attachment attachment = { .error = error };
     cordon_result *result = NULL;
     command->wire.job_control = true;
+    command->wire.tell_denials = true;
     command->wire.ignored_signals = ignored_signals();
     command->wire.umask = (uint16_t)umask(0); /* quicker than the library's way, and there is no other thread yet */
     command->wire.has_umask = true;

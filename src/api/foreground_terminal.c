@@ -117,6 +117,13 @@ bool foreground_terminal_take(struct foreground_terminal *terminal)
     return terminal->taken = true;
 }
 
+bool foreground_terminal_is_free(const struct foreground_terminal *terminal)
+{
+    struct termios modes;
+    return terminal->taken ||
+           (in_foreground(terminal) && tcgetattr(terminal->input, &modes) == 0 && (modes.c_lflag & ICANON));
+}
+
 void foreground_terminal_release(struct foreground_terminal *terminal)
 {
     pump_stop(&terminal->keys);

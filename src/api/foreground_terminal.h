@@ -28,6 +28,8 @@ void foreground_terminal_connect(struct foreground_terminal *terminal, struct lo
 
 /* Takes the terminal if it is wanted and Cordon is in the foreground. Returns whether it is taken. */
 bool foreground_terminal_take(struct foreground_terminal *terminal);
+/* Whether a line could be written to it: not from the background, nor while a pager or an editor has it. */
+bool foreground_terminal_is_free(const struct foreground_terminal *terminal);
 /* Puts the modes back. */
 void foreground_terminal_release(struct foreground_terminal *terminal);
 void foreground_terminal_pass_size(const struct foreground_terminal *terminal, cordon_exec *exec);

@@ -8,6 +8,7 @@ common_sources += files(
   'path.c',
   'pattern.c',
   'progress.c',
+  'screen_state.c',
   'text.c',
   'timestamp.c',
   'units.c',

@@ -93,6 +93,8 @@ int exec_next_stop(cordon_exec *exec, cordon_error *error)
         return keeper_watchdog_explain(exec->watchdog, status, error);
     if (message.type == CALLER_STOPPED)
         return (int)(cursor_u32(&message.body) & 0x7f);
+    if (message.type == CALLER_TERMINAL_WANTED)
+        return EXEC_WANTS_TERMINAL;
     exec->finished = true;
     keeper_watchdog_stop(take_pointer(&exec->watchdog));
     if (message.type == CALLER_FAILED)
@@ -180,6 +182,11 @@ static int send_control(cordon_exec *exec, uint16_t type, struct buffer *body, c
     int status = message_send(exec->socket, &(struct message){ .type = type }, body, SEND_TIMEOUT_MS, error);
     buffer_free(body);
     return status == -CORDON_ERROR_GONE ? 0 : status;
+}
+
+int exec_free_terminal(cordon_exec *exec, cordon_error *error)
+{
+    return send_control(exec, CALLER_TERMINAL_FREE, &(struct buffer){ 0 }, error);
 }
 
 static int send_signal(cordon_exec *exec, int signal_number, bool whole_group, cordon_error *error)

@@ -24,9 +24,12 @@ struct exec_hooks {
 void exec_set_hooks(cordon_exec *exec, const struct exec_hooks *hooks);
 
 /* Waits until a command with job control stops or ends. Returns the signal that stopped it, or 0 once it has ended and
- * cordon_exec_wait will not block. */
+ * cordon_exec_wait will not block. With tell_denials it may return EXEC_WANTS_TERMINAL, which exec_free_terminal
+ * answers. */
+enum { EXEC_WANTS_TERMINAL = 0x100 };
 int exec_next_stop(cordon_exec *exec, cordon_error *error);
 int exec_signal_group(cordon_exec *exec, int signal_number, cordon_error *error);
+int exec_free_terminal(cordon_exec *exec, cordon_error *error);
 int exec_resume(cordon_exec *exec, bool foreground, cordon_error *error);
 
 /* The result, with its receipt, of a command for which cordon_exec_wait or exec_next_stop has failed. */

@@ -38,20 +38,28 @@ static void add_limits(const json_t *result, struct strings *lines)
         strings_add_format(lines, "the command was killed: by `cordon kill`, or with its sandbox");
 }
 
+char *denial_describe(const json_t *denial)
+{
+    const char *target = text_of(denial, "target");
+    if (text_equal(text_of(denial, "kind"), "network"))
+        return text_format("network denied: %s (%s)", target, text_of(denial, "remedy"));
+    return text_format("%s: %s; %s", target, text_of(denial, "rule"), text_of(denial, "remedy"));
+}
+
 /* Connections may be denied by the hundred, and get one line. A protected path always gets its own. */
 static void add_denials(const json_t *result, struct strings *lines)
 {
     AUTO(buffer_free) struct buffer targets = { 0 };
     const char *remedy = NULL;
     size_t connections = 0;
+    size_t told = (size_t)json_integer_value(json_object_get(result, "denials_told"));
     size_t index;
     json_t *denial;
     json_array_foreach (json_object_get(result, "denials"), index, denial) {
-        if (text_after(text_of(denial, "rule"), "held: "))
+        if (index < told || text_after(text_of(denial, "rule"), "held: "))
             continue;
         if (strcmp(text_of(denial, "kind"), "network") != 0) {
-            strings_add_format(lines, "%s: %s; %s", text_of(denial, "target"), text_of(denial, "rule"),
-                               text_of(denial, "remedy"));
+            strings_adopt(lines, denial_describe(denial));
         } else if (connections++ < MAX_NAMED_TARGETS) {
             buffer_add_format(&targets, "%s%s", targets.size ? ", " : "", text_of(denial, "target"));
             remedy = remedy ? remedy : text_of(denial, "remedy");

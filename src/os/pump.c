@@ -80,15 +80,8 @@ static void await_input(struct pump *pump)
 }
 
 /* Returns 0 or an errno. */
-static int pass_on(struct pump *pump, const char *bytes, size_t size)
+static int write_or_hold(struct pump *pump, const char *bytes, size_t size)
 {
-    if (pump->to_terminal) {
-        const struct buffer *shown = escape_filter_apply(&pump->filter, bytes, size);
-        if (shown->failed)
-            return ENOMEM;
-        bytes = shown->data;
-        size = shown->size;
-    }
     ssize_t written = pump_end_write(&pump->to, bytes, size);
     if (written < 0)
         return errno;
@@ -103,6 +96,19 @@ static int pass_on(struct pump *pump, const char *bytes, size_t size)
     watch_stop(&pump->from.watch);
     watch_set(pump->loop, &pump->to.watch, pump->to.fd, POLLOUT);
     return 0;
+}
+
+static int pass_on(struct pump *pump, const char *bytes, size_t size)
+{
+    if (!pump->to_terminal)
+        return write_or_hold(pump, bytes, size);
+    const struct buffer *shown = escape_filter_apply(&pump->filter, bytes, size);
+    return shown->failed ? ENOMEM : write_or_hold(pump, shown->data, shown->size);
+}
+
+bool pump_insert(struct pump *pump, const char *bytes, size_t size)
+{
+    return pump_running(pump) && !pump->held && write_or_hold(pump, bytes, size) == 0;
 }
 
 static void on_input(void *owner, short revents)

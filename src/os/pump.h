@@ -35,6 +35,8 @@ struct pump {
 
 /* The descriptors stay the caller's. A negative `to` discards. */
 void pump_start(struct pump *pump, struct loop *loop, int from, int to);
+/* Writes bytes that did not come from the input, past the tap and the filter. False if the pump is stopped or lags. */
+bool pump_insert(struct pump *pump, const char *bytes, size_t size);
 /* Makes the pump end after `size` more bytes, or as soon as its input has nothing ready. May call `done` at once. */
 void pump_finish(struct pump *pump, uint64_t size);
 /* Drops what is held, without a call to `done`. Safe on a zeroed pump. */

@@ -90,6 +90,7 @@ void command_put(struct buffer *body, const struct command *command)
     buffer_put_u8(body, command->await_reader);
     buffer_put_string(body, command->service);
     extras_put(body, command);
+    buffer_put_u8(body, command->tell_denials);
 }
 
 static char *optional_string(struct cursor *body)
@@ -132,6 +133,7 @@ int command_get(struct cursor *body, struct command *command, cordon_error *erro
     command->service = body->left ? optional_string(body) : NULL;
     if (body->left)
         extras_get(body, command);
+    command->tell_denials = body->left && cursor_u8(body);
     if (body->failed || command->argv.count == 0 || !streams_make_sense(command))
         return fail(error, CORDON_ERROR_PROTOCOL, "a command is malformed");
     return 0;

@@ -47,6 +47,8 @@ struct command {
     struct strings presentation; /* the caller's locale, time zone and kind of terminal, as variables */
     struct kept_descriptor kept[KEPT_MAX_COUNT];
     uint8_t kept_count;
+
+    bool tell_denials; /* in its stderr, as they happen */
 };
 
 struct ending {

@@ -50,4 +50,7 @@ enum message_type {
     CALLER_FINISHED, /* keeper: the result, as JSON text */
     CALLER_FAILED,   /* keeper: an error */
     CALLER_DETACHED, /* keeper: the exec's id, as a string */
+    /* Only for a command with tell_denials, whose terminal the caller has not taken. */
+    CALLER_TERMINAL_WANTED, /* keeper: a line waits to be written to it */
+    CALLER_TERMINAL_FREE,   /* caller: the answer, once no other program is drawing on it */
 };

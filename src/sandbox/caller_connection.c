@@ -1,6 +1,7 @@
 #include "sandbox/caller_connection.h"
 
 #include "base/scope.h"
+#include "sandbox/job/denial_lines.h"
 
 #include <string.h>
 
@@ -24,6 +25,12 @@ static void on_stopped(void *owner, int signal_number)
     struct caller *caller = owner;
     if (job_command(caller->job)->job_control && channel_backlog_bytes(caller->channel) == 0)
         channel_post_number(caller->channel, CALLER_STOPPED, caller->request_id, (uint32_t)signal_number);
+}
+
+static void on_terminal_wanted(void *owner)
+{
+    const struct caller *caller = owner;
+    channel_post(caller->channel, CALLER_TERMINAL_WANTED, caller->request_id, NULL);
 }
 
 static void on_finished(void *owner, json_t *result)
@@ -58,7 +65,9 @@ int caller_read_exec(struct message *message, struct command *command, int fds[J
 
 static int start(struct caller *caller, struct message *message, cordon_error *error)
 {
-    static const struct job_listener listener = { .stopped = on_stopped, .finished = on_finished };
+    static const struct job_listener listener = { .stopped = on_stopped,
+                                                  .wants_terminal = on_terminal_wanted,
+                                                  .finished = on_finished };
     AUTO(command_free) struct command command = { 0 };
     int fds[JOB_FD_COUNT];
     cordon_error cause;
@@ -96,6 +105,9 @@ int caller_handle(struct caller *caller, struct message *message, cordon_error *
         return 0;
     case CALLER_RESUME:
         job_resume(caller->job, cursor_u8(body));
+        return 0;
+    case CALLER_TERMINAL_FREE:
+        denial_lines_clear(caller->job);
         return 0;
     default:
         return fail(error, CORDON_ERROR_PROTOCOL,

@@ -5,6 +5,7 @@
 #include "sandbox/core/guest_cleanup.h"
 #include "sandbox/job/guest_loss.h"
 #include "sandbox/job/job.h"
+#include "sandbox/job/job_denials.h"
 #include "sandbox/job/job_messages.h"
 #include "sandbox/job/job_state.h"
 #include "sandbox/unsaved/unsaved_files.h"
@@ -67,10 +68,7 @@ const struct channel_handler dispatch_guest = { .message = on_message, .broken =
 /* The gate cannot tell which command made a connection, so every one that runs is told. */
 static void on_denied(void *owner, const struct verdict *verdict)
 {
-    const struct keeper *keeper = owner;
-    for (struct job *job = keeper->jobs; job; job = job->next)
-        if (job->phase != PHASE_FINISHED)
-            denials_add(&job->denials, "network", verdict->target, verdict->rule, verdict->remedy);
+    job_denials_add_to_all(owner, &(struct denial){ "network", verdict->target, verdict->rule, verdict->remedy });
 }
 
 static void note_failure(struct strings *failures, const char *text)

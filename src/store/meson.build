@@ -1,5 +1,6 @@
 library_sources += files(
   'database.c',
+  'denial_events.c',
   'event_log.c',
   'hub.c',
   'lease.c',

@@ -4,6 +4,8 @@
 #include "base/text.h"
 #include "client/host_index.h"
 #include "client/sandbox.h"
+#include "store/denial_events.h"
+#include "store/event_log.h"
 #include "store/record_table.h"
 
 #include <string.h>
@@ -98,6 +100,8 @@ static int replay(struct store *store, const char *id, enum sandbox_state *reach
         status = store_set_expiry(store, id, until_ms, actor, error);
     else if (state < STATE_COUNT && state > *reached)
         status = store_advance(store, id, *reached = state, actor, detail, error);
+    else if (text_equal(name, DENIAL_EVENT) && detail)
+        status = event_log_add(store, id, DENIAL_EVENT, actor, detail, error);
     else
         return 0;
     /* What happened while nobody here was looking keeps the time that it had on the host. */

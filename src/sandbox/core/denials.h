@@ -3,12 +3,19 @@
 
 #include "base/json.h"
 
+struct denial {
+    const char *kind, *target, *rule, *remedy;
+};
+
 struct denials {
     json_t *list;     /* an array; NULL if memory ran out */
     uint64_t dropped; /* those that were over the cap */
     struct strings network_failures;
 };
 
-/* A repeat is left out. */
+json_t *denial_json(const struct denial *denial);
+
+/* These leave a repeat out, and only fill the list: see sandbox/job/job_denials.h. Returns whether it was added. */
+bool denials_take(struct denials *denials, json_t *denial);
 void denials_add(struct denials *denials, const char *kind, const char *target, const char *rule, const char *remedy);
 void denials_free(struct denials *denials);

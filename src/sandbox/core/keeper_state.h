@@ -38,6 +38,8 @@ struct keeper_listener {
     void (*lost)(void *owner, const cordon_error *cause);
     void (*job_started)(void *owner, struct job *job);
     void (*job_finished)(void *owner, struct job *job, json_t *result);
+    /* A denial in words, whether or not a command runs. The same one may come again. */
+    void (*denied)(void *owner, const char *text);
     /* Finished, released and with no process left: the job is about to be freed. */
     void (*job_gone)(void *owner, struct job *job);
     /* Everything has ended, and the plan, which has the last notices, is about to be freed. */

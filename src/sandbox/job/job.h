@@ -4,6 +4,7 @@
  *   job            what its owner can do while it runs
  *   job_limits     its timeout, its budgets, and a kill that the guest does not confirm
  *   job_messages   what the guest says of it
+ *   job_denials    what it is denied
  *   job_end        flushes its output, has job_result make the result, and frees it */
 #pragma once
 
@@ -12,10 +13,12 @@
 
 struct job;
 
-/* Callbacks come from the loop or from keeper_close, never from a job_ function. The first two are optional. */
+/* Callbacks come from the loop or from keeper_close, never from a job_ function. The first three are optional. */
 struct job_listener {
     void (*started)(void *owner, uint32_t pid);
     void (*stopped)(void *owner, int signal_number);
+    /* A denial waits to be written to a terminal that the caller has not taken. Answer with denial_lines_clear. */
+    void (*wants_terminal)(void *owner);
     /* Once, after all output up to the command's end has been written. The result is borrowed. */
     void (*finished)(void *owner, json_t *result);
 };

@@ -10,7 +10,9 @@
 #include "sandbox/core/resource_limits.h"
 #include "sandbox/core/staging.h"
 #include "sandbox/guard/service.h"
+#include "sandbox/job/denial_lines.h"
 #include "sandbox/job/job.h"
+#include "sandbox/job/job_denials.h"
 #include "sandbox/job/job_result.h"
 #include "sandbox/unsaved/unsaved_files.h"
 
@@ -28,6 +30,7 @@ void job_end_free(struct job *job)
     timer_stop(&job->meter);
     timer_stop(&job->escalation);
     timer_stop(&job->step);
+    denial_lines_stop(job);
     streams_free(&job->streams);
     observer_close(job->observer);
     budget_watcher_stop(&job->budget_watcher);
@@ -76,6 +79,7 @@ static void finish(struct job *job)
     guard_service_add_denials(job->guard_step, &job->denials);
     AUTO_JSON json_t *result = job_result_make(job);
     guard_service_report(job->guard_step, result);
+    job_denials_announce(job, result);
     streams_leave(&job->streams, job->slot != NULL);
     if (keeper->listener && keeper->listener->job_finished)
         keeper->listener->job_finished(keeper->owner, job, result);

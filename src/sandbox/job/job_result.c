@@ -98,6 +98,8 @@ static void add_denials(json_t *result, struct job *job)
     json_object_set(result, "denials", job->denials.list);
     if (job->denials.dropped)
         set_number(result, "denials_dropped", (int64_t)job->denials.dropped);
+    if (job->denial_lines.told)
+        set_number(result, "denials_told", (int64_t)job->denial_lines.told);
     if (job->denials.network_failures.count)
         json_object_set_new(result, "network_failures", json_texts(&job->denials.network_failures));
     add_name_if(result, "denials_observed", keeper->gate, "network");

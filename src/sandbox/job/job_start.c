@@ -8,6 +8,7 @@
 #include "providers/common/image_view.h"
 #include "sandbox/core/protection_audit.h"
 #include "sandbox/core/resource_limits.h"
+#include "sandbox/job/job_denials.h"
 #include "sandbox/job/job_end.h"
 #include "sandbox/job/job_limits.h"
 #include "sandbox/job/job_metering.h"
@@ -124,6 +125,7 @@ struct job *job_start(struct keeper *keeper, uint64_t *last_number, struct comma
         .denials = { .list = json_array() },
     };
     *command = (struct command){ 0 };
+    job->streams.error_bytes = job_denials_follow_errors;
     keeper->jobs = job;
     job_limits_init(job);
     job_end_init(job);

@@ -1,6 +1,7 @@
 /* What the keeper's own modules know of a job. A job's owner uses job.h. */
 #pragma once
 
+#include "base/screen_state.h"
 #include "client/outcome.h"
 #include "sandbox/core/denials.h"
 #include "sandbox/core/slot_table.h"
@@ -15,6 +16,15 @@ enum {
 
 /* Each phase only ever leads to the next. Processes may remain in any of them, for as long as there is a slot. */
 enum job_phase { PHASE_RUNNING, PHASE_FLUSHING, PHASE_FINISHED };
+
+/* See denial_lines.h. Zeroed is ready for use. */
+struct denial_lines {
+    struct screen_state screen;
+    size_t told;                /* the first so many of the job's denials */
+    bool has_asked, is_cleared; /* whether the caller finds its own terminal free */
+    uint64_t paid_ms;           /* the time up to which the rate's allowance is spent */
+    struct timer soon, later;
+};
 
 struct job {
     struct job *next;
@@ -45,6 +55,7 @@ struct job {
     char failure[512];             /* why the command could not be run, or be followed to its end */
     struct guard_step *guard_step; /* or NULL */
     struct denials denials;
+    struct denial_lines denial_lines;
 };
 
 /* The first reason given stays the outcome. */

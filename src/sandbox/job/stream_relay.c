@@ -6,6 +6,7 @@
 #include "sandbox/core/slot_table.h"
 
 #include <fcntl.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
@@ -14,7 +15,7 @@ enum { TERMINAL_FLUSH_BYTES = 1 << 20 };
 
 bool stream_relay_is_inspected(const struct stream_relay *relay)
 {
-    return relay->hashed || relay->counted || relay->pump.to_terminal;
+    return relay->hashed || relay->counted || relay->followed || relay->pump.to_terminal;
 }
 
 static bool has_thread(const struct stream_relay *relay)
@@ -151,6 +152,13 @@ static void on_first_bytes(void *owner, short revents)
         relay->pipe_watch.ready = on_input_finished;
         watch_set(relay->keeper->loop, &relay->pipe_watch, relay->pipe.socket, POLLIN);
     }
+}
+
+bool stream_relay_insert(struct stream_relay *relay, const char *text)
+{
+    if (relay->outer >= 0 && relay->pipe_watch.loop)
+        on_first_bytes(relay, POLLIN);
+    return relay->outer >= 0 && pump_insert(&relay->pump, text, strlen(text));
 }
 
 /* The thread can look ahead only in a pipe, so any other input is pumped into one. */

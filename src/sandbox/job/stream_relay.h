@@ -27,7 +27,7 @@ struct stream_relay {
     const struct stream_relay_listener *listener;
     void *owner;
     bool output;
-    bool hashed, counted; /* by the listener, which must then see every byte */
+    bool hashed, counted, followed; /* by the listener, which must then see every byte */
 
     int outer, inner;
     bool outer_is_pipe;   /* set only for output */
@@ -48,7 +48,11 @@ int stream_relay_open(struct stream_relay *relay, const struct stat *status);
 /* Starts the pump. The owner calls it only for a terminal, after setting `inner` and `outer`. */
 void stream_relay_start(struct stream_relay *relay);
 
-/* Whether the bytes are hashed, counted or filtered. For a caller on another machine, a pipe may lead to a terminal. */
+/* Puts text of Cordon's own into the output, unseen by the listener. False if it cannot be written now. */
+bool stream_relay_insert(struct stream_relay *relay, const char *text);
+
+/* Whether the bytes are hashed, counted, followed or filtered. For a caller on another machine, a pipe may lead to a
+ * terminal. */
 bool stream_relay_is_inspected(const struct stream_relay *relay);
 /* Whether it is the caller's side that holds the bytes up. */
 bool stream_relay_awaits_reader(const struct stream_relay *relay);

@@ -27,6 +27,21 @@ static int connect_relay(struct stream_relay *relay, const struct stat *status, 
     return far;
 }
 
+static bool is_one_stream(const struct streams *streams, const struct stat *one, const struct stat *other)
+{
+    return one->st_dev == other->st_dev && one->st_ino == other->st_ino && !(streams->hash && S_ISCHR(one->st_mode));
+}
+
+static bool carries_errors(const struct streams *streams, int index, const struct command *command,
+                           const struct stat *status)
+{
+    struct stat errors;
+    if (index != CORDON_STDOUT)
+        return index == CORDON_STDERR;
+    return command->streams[CORDON_STDERR] == STREAM_SAME_AS_STDOUT ||
+           (fstat(streams->relays[CORDON_STDERR].outer, &errors) == 0 && is_one_stream(streams, status, &errors));
+}
+
 static int open_stream(struct streams *streams, int index, struct command *command, struct stat *statuses,
                        struct message *message, cordon_error *error)
 {
@@ -39,13 +54,16 @@ static int open_stream(struct streams *streams, int index, struct command *comma
                     stream_names[index]);
     relay->pump.to_terminal = relay->output && command->to_terminal >> index & 1;
     bool shared = index == CORDON_STDERR && command->streams[CORDON_STDOUT] == STREAM_DESCRIPTOR &&
-                  status->st_dev == statuses[CORDON_STDOUT].st_dev &&
-                  status->st_ino == statuses[CORDON_STDOUT].st_ino && !(streams->hash && S_ISCHR(status->st_mode));
+                  is_one_stream(streams, status, &statuses[CORDON_STDOUT]);
     bool null = open_devices_is_null(status) && !relay->hashed && !relay->counted;
     if (shared || null) {
         command->streams[index] = shared ? STREAM_SAME_AS_STDOUT : STREAM_NULL; /* one pipe keeps their order */
         close_fd(&relay->outer);
         return 0;
+    }
+    if (carries_errors(streams, index, command, status)) {
+        streams->errors = relay;
+        relay->followed = command->tell_denials && streams->keeper->provider->tier != TIER_NONE;
     }
     return connect_relay(relay, status, message) < 0 ? fail_errno(error, "relay %s", stream_names[index]) : 0;
 }
@@ -95,6 +113,8 @@ int stream_setup_connect(struct streams *streams, struct command *command, int f
         streams_add_relay(streams, i != CORDON_STDIN, take_fd(&fds[i]));
     streams_add_relay(streams, false, -1);
     streams_add_relay(streams, true, take_fd(&fds[JOB_TERMINAL]));
+    if (command->streams[CORDON_STDERR] == STREAM_TERMINAL)
+        streams->errors = &streams->relays[RELAY_TERMINAL_OUTPUT];
     int status = open_terminal(streams, &command->terminal, message, error);
     for (int i = 0; status == 0 && i < 3; i++)
         if (command->streams[i] == STREAM_DESCRIPTOR)

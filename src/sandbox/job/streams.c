@@ -17,6 +17,8 @@ static size_t on_bytes(struct stream_relay *relay, const char *bytes, size_t siz
         }
         streams->output_bytes += size;
     }
+    if (relay == streams->errors)
+        streams->error_bytes(streams->owner, bytes, size);
     if (relay->hashed)
         streams->hash(streams->owner, (int)(relay - streams->relays), bytes, size);
     return size;

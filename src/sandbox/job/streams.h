@@ -13,12 +13,14 @@ struct streams {
     uint64_t output_limit_bytes;
     uint32_t counted; /* a bit for each relay whose output counts against it */
     void (*hash)(void *owner, int relay, const char *bytes, size_t size); /* optional; not for kept descriptors */
+    void (*error_bytes)(void *owner, const char *bytes, size_t size);     /* those of `errors` that the loop sees */
     void (*over_limit)(void *owner);
     void (*flushed)(void *owner);
     void *owner;
 
     struct stream_relay *relays;
     size_t relay_count;
+    struct stream_relay *errors; /* the one that carries stderr, alone or not; or NULL */
     uint64_t output_bytes;
     int write_errno; /* why output was lost, other than by its reader's closing */
     bool flushing, detached;

@@ -1,0 +1,19 @@
+/* The one way by which a denial is reported as it happens:
+ *
+ *   gate, guest ─► job_denials ─┬─► the job's list ─┬─► denial_lines ─► stderr
+ *                               │                   └─► the result
+ *                               └─► keeper_listener.denied ─► the sandbox's events */
+#pragma once
+
+#include "sandbox/core/denials.h"
+
+struct job;
+struct keeper;
+
+void job_denials_add(struct job *job, const struct denial *denial);
+/* For one whose command is not known: every job that has no result yet gets it. */
+void job_denials_add_to_all(struct keeper *keeper, const struct denial *denial);
+/* For streams.error_bytes. */
+void job_denials_follow_errors(void *job, const char *bytes, size_t size);
+/* Tells the keeper's listener of those that were found only at the command's end. */
+void job_denials_announce(const struct job *job, const json_t *result);
