@@ -159,7 +159,8 @@ static int find_named(const struct step_listing *listing, const char *id_or_name
                    : fail(error, CORDON_ERROR_INVALID, "several steps start with '%s': give more digits", id_or_name);
     if (status < 0)
         return is_whole || status == -CORDON_ERROR_NOT_FOUND ? explain_unlisted(listing, id_or_name, error) : status;
-    if ((*entry = step_choice_next(listing, &(struct step_filter){ NULL, sandbox, .wanted = wanted })))
+    if (step_choice_match(listing, sandbox, entry) || /* a one-shot run's */
+        (*entry = step_choice_next(listing, &(struct step_filter){ NULL, sandbox, .wanted = wanted })))
         return 0;
     return fail(error, CORDON_ERROR_NOT_FOUND, "sandbox %s has no %s on record", sandbox,
                 wanted == WANT_HELD ? "held files" : "changes to the workspace");

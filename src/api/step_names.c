@@ -24,7 +24,7 @@ static unsigned identify_sandbox(const struct step_listing *listing, const char 
 {
     unsigned subject = state_has(STAGES_FOLDER, id) ? SUBJECT_STAGE : 0;
     for (size_t i = 0; i < listing->count; i++)
-        if (strcmp(listing->entries[i].sandbox, id) == 0)
+        if (strcmp(listing->entries[i].sandbox, id) == 0 || strcmp(listing->entries[i].id, id) == 0)
             return subject | SUBJECT_SANDBOX | SUBJECT_HAS_STEPS;
     return subject;
 }

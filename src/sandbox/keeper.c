@@ -8,6 +8,7 @@
 #include "sandbox/job/job_end.h"
 #include "sandbox/job/job_start.h"
 #include "sandbox/launch.h"
+#include "sandbox/run_requests.h"
 #include "sandbox/services.h"
 
 static void note_what_is_missing(struct keeper *keeper)
@@ -87,6 +88,7 @@ void keeper_close(struct keeper *keeper)
         strings_add(&keeper->plan->notices, error.message);
     launch_undo(keeper);
     staging_finish(keeper);
+    run_requests_close(keeper);
     if (keeper->listener && keeper->listener->closed)
         keeper->listener->closed(keeper->owner, keeper->plan);
     plan_free(keeper->plan);

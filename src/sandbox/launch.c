@@ -11,11 +11,13 @@
 #include "sandbox/core/protection_audit.h"
 #include "sandbox/core/release.h"
 #include "sandbox/core/resource_limits.h"
+#include "sandbox/core/run_record.h"
 #include "sandbox/core/staging.h"
 #include "sandbox/dispatch.h"
 #include "sandbox/guard/service.h"
 #include "sandbox/guard/setup.h"
 #include "sandbox/handshake.h"
+#include "sandbox/run_requests.h"
 #include "sandbox/services.h"
 #include "sandbox/unsaved/unsaved_files.h"
 #include "workspace/stage/stage.h"
@@ -124,6 +126,8 @@ static int launch(struct keeper *keeper, const struct candidate *candidate, cord
         status = unsaved_files_open(keeper, error);
     if (status >= 0)
         status = services_open(keeper, error);
+    if (status >= 0 && keeper->plan->one_shot)
+        status = run_record_open(keeper, run_requests_accept, error);
     /* Last, because from here on the stage is kept. */
     return status < 0 ? status : staging_establish(keeper, error);
 }

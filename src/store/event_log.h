@@ -5,6 +5,12 @@
 
 struct store;
 
+/* Events that leave a sandbox's state as it is. Each has a detail. */
+#define EVENT_DENIED "denied"
+#define EVENT_ASKED "asked"
+#define EVENT_ALLOWED "allowed"
+#define EVENT_REVOKED "revoked"
+
 /* Also queues the event for the hub, and updates the record's copy. Call it within a transaction. A NULL `actor` is the
  * record's. */
 int event_log_add(struct store *store, const char *id, const char *event, const char *actor, const char *detail,

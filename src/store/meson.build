@@ -1,6 +1,5 @@
 library_sources += files(
   'database.c',
-  'denial_events.c',
   'event_log.c',
   'hub.c',
   'lease.c',

@@ -5,6 +5,7 @@
 #include "os/clock.h"
 #include "policy/config.h"
 #include "store/database.h"
+#include "store/record.h"
 #include "store/transaction.h"
 
 #include <string.h>
@@ -99,10 +100,12 @@ static int add_event(struct store *store, const json_t *detail, cordon_error *er
     return summary ? outbox_add_progress(store, type, summary, detail, error) : fail_memory(error);
 }
 
-/* The record remembers, so that its end is reported even if whoever writes that has a broken config, or another one. */
+/* The record remembers, so that its end is reported even if whoever writes that has a broken config, or another one.
+ * A one-shot run is reported only for its stage. */
 int outbox_add_event(struct store *store, const char *id, cordon_error *error)
 {
-    const char *mark = "UPDATE sandboxes SET reported = 1 WHERE id = ?1 AND (reported OR ?2)";
+    const char *mark = "UPDATE sandboxes SET reported = 1 WHERE id = ?1 AND "
+                       "(reported OR ?2 AND (staged OR NOT " RECORD_IS_RUN "))";
     const char *sql = "SELECT sequence, time, id AS sandbox_id, name AS name, event AS event, events.state AS state, "
                       "events.actor AS actor, detail AS detail, profile AS profile, host AS host, tier AS tier, "
                       "provider AS provider, owner AS owner FROM events JOIN sandboxes ON id = sandbox "

@@ -12,6 +12,7 @@
 
 #define CAUSE_UNKNOWN "its supervisor process could not record why"
 #define CAUSE_KEEPER_KILLED "its supervisor process was killed, or the machine restarted"
+#define CAUSE_RUN_KILLED "the process that ran it was killed, or the machine restarted"
 
 bool reclaim_leave_note(int folder, const struct termination *termination)
 {
@@ -28,6 +29,9 @@ static struct termination find_termination(const struct record *record, const ch
         if (rest && rest[0] == ' ')
             return (struct termination){ state, rest + 1, state == STATE_FAILED ? CAUSE_UNKNOWN : NULL };
     }
+    /* Whoever started a run has seen it end, so it need not stay in the list as a failure. */
+    if (record_is_run(record))
+        return (struct termination){ STATE_DESTROYING, RECORD_ACTOR_AUTOMATION, CAUSE_RUN_KILLED };
     if (record->state < STATE_EXPIRED)
         return (struct termination){ STATE_FAILED, RECORD_ACTOR_AUTOMATION, CAUSE_KEEPER_KILLED };
     return (struct termination){ STATE_DESTROYING, RECORD_ACTOR_AUTOMATION, NULL };

@@ -29,6 +29,8 @@ bool record_is_remote(const struct record *record)
 
 int record_fail_gone(const struct record *record, cordon_error *error)
 {
+    if (record_is_run(record))
+        return fail(error, CORDON_ERROR_GONE, "run %s has ended", record->id);
     const char *outcome = record->state == STATE_DESTROYED ? "has been destroyed" : "is being destroyed";
     if (text_equal(record->end_reason, state_names[STATE_EXPIRED]))
         outcome = "has expired";
@@ -62,6 +64,12 @@ static json_t *object_from(const char *text)
 {
     json_t *object = text ? json_loads(text, 0, NULL) : NULL;
     return object ? object : json_object();
+}
+
+bool record_is_run(const struct record *record)
+{
+    AUTO_JSON json_t *details = object_from(record->details);
+    return json_is_true(json_object_get(details, "one_shot"));
 }
 
 json_t *record_json(const struct record *record)

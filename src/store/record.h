@@ -41,6 +41,10 @@ const char *record_keep_text(struct record *record, const char *text);
 bool record_reachable(const struct record *record);
 /* Whether it mirrors a sandbox on another host, which alone can say that it has ended. */
 bool record_is_remote(const struct record *record);
+/* The details that tell a one-shot run's record from a long-lived sandbox's, and the same test in SQL. */
+#define RECORD_DETAILS_OF_RUN "{\"one_shot\":true}"
+#define RECORD_IS_RUN "coalesce(json_extract(details, '$.one_shot'), 0)"
+bool record_is_run(const struct record *record);
 /* A detail that is true while the keeper is cut off from its sandbox. It shows only as `reachable`. */
 #define RECORD_UNREACHABLE "out_of_reach"
 /* Says why a sandbox takes no more commands. */

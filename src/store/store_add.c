@@ -84,8 +84,8 @@ int store_add(struct store *store, const struct record *record, cordon_error *er
 
 int store_check_room(struct store *store, uint64_t capacity, cordon_error *error)
 {
-    AUTO_STATEMENT sqlite3_stmt *query =
-        database_query(store, error, "SELECT id FROM sandboxes WHERE ended_at IS NULL AND host = 'local'", "");
+    const char *sql = "SELECT id FROM sandboxes WHERE ended_at IS NULL AND host = 'local' AND NOT " RECORD_IS_RUN;
+    AUTO_STATEMENT sqlite3_stmt *query = database_query(store, error, sql, "");
     uint64_t live = lease_count_runs(store->folder);
     int status;
     while ((status = database_step(store, query, error)) > 0)

@@ -22,9 +22,12 @@ static int find_prunable(struct store *store, struct strings *ids, cordon_error 
 {
     const char *sql = "SELECT id FROM sandboxes WHERE staged = 0 AND ended_at <= max(?1, coalesce((SELECT ended_at "
                       "FROM sandboxes WHERE staged = 0 AND ended_at IS NOT NULL ORDER BY ended_at DESC "
-                      "LIMIT 1 OFFSET ?2), 0))";
+                      "LIMIT 1 OFFSET ?2), 0)) UNION ALL SELECT id FROM (SELECT id FROM sandboxes WHERE staged = 0 "
+                      "AND ended_at IS NOT NULL AND expires_at IS NULL AND " RECORD_IS_RUN
+                      " ORDER BY ended_at DESC LIMIT -1 OFFSET ?3)";
     int64_t oldest_ms = clock_wall_ms() - STORE_KEEP_DAYS * MS_PER_DAY;
-    sqlite3_stmt *query = database_query(store, error, sql, "ii", oldest_ms, (int64_t)STORE_KEEP_RECORDS);
+    sqlite3_stmt *query =
+        database_query(store, error, sql, "iii", oldest_ms, (int64_t)STORE_KEEP_RECORDS, (int64_t)STORE_KEEP_RUNS);
     return database_collect(store, query, ids, error);
 }
 

@@ -4,8 +4,8 @@
 #include "store/record.h"
 
 /* A record that has ended is dropped, with its events, once it is this old or this many have ended after it. One with
- * staged changes is never dropped. */
-enum { STORE_KEEP_DAYS = 7, STORE_KEEP_RECORDS = 5000 };
+ * staged changes is never dropped. Fewer one-shot runs are kept, so that they cannot crowd out the rest. */
+enum { STORE_KEEP_DAYS = 7, STORE_KEEP_RECORDS = 5000, STORE_KEEP_RUNS = 200 };
 
 struct store;
 

@@ -98,6 +98,8 @@ static void print_records(const json_t *records)
         const char *expires = json_member_text(record, "ended_at") ? NULL : json_member_text(record, "expires_at");
         const char *unreachable = json_member_text(json_object_get(record, "remote"), "unreachable");
         const char *note = unreachable ? unreachable : staged ? "staged" : json_member_text(record, "cause");
+        if (!note && json_is_true(json_object_get(record, "one_shot")))
+            note = "one-shot";
         table_add(&table, json_member_text(record, "id"), json_member_text(record, "name"),
                   json_member_text(record, "state"), json_member_text(record, "profile"),
                   json_member_text(record, "provider"), json_member_text(record, "host"), expires, note);

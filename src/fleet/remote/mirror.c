@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "client/host_index.h"
 #include "client/sandbox.h"
-#include "store/denial_events.h"
 #include "store/event_log.h"
 #include "store/record_table.h"
 
@@ -84,6 +83,12 @@ static enum sandbox_state state_named(const char *name)
     return state;
 }
 
+static bool is_about_access(const char *event)
+{
+    return text_equal(event, EVENT_DENIED) || text_equal(event, EVENT_ASKED) || text_equal(event, EVENT_ALLOWED) ||
+           text_equal(event, EVENT_REVOKED);
+}
+
 static int replay(struct store *store, const char *id, enum sandbox_state *reached, const json_t *event,
                   cordon_error *error)
 {
@@ -100,8 +105,8 @@ static int replay(struct store *store, const char *id, enum sandbox_state *reach
         status = store_set_expiry(store, id, until_ms, actor, error);
     else if (state < STATE_COUNT && state > *reached)
         status = store_advance(store, id, *reached = state, actor, detail, error);
-    else if (text_equal(name, DENIAL_EVENT) && detail)
-        status = event_log_add(store, id, DENIAL_EVENT, actor, detail, error);
+    else if (is_about_access(name) && detail)
+        status = event_log_add(store, id, name, actor, detail, error);
     else
         return 0;
     /* What happened while nobody here was looking keeps the time that it had on the host. */

@@ -29,6 +29,13 @@ struct guest_cleanup {
     int process; /* a handle of the guest's, once the timer has its callback; or -1 */
 };
 
+/* See events.h. Zeroed is empty. */
+struct events {
+    json_t *unwritten; /* oldest first */
+    struct timer retry;
+    struct strings denials; /* every one so far */
+};
+
 /* How much of the writable folders the last audit looked into. */
 enum audit_reach { AUDIT_NO_FOLDERS, AUDIT_SOME_FOLDERS, AUDIT_ALL_FOLDERS };
 
@@ -38,8 +45,6 @@ struct keeper_listener {
     void (*lost)(void *owner, const cordon_error *cause);
     void (*job_started)(void *owner, struct job *job);
     void (*job_finished)(void *owner, struct job *job, json_t *result);
-    /* A denial in words, whether or not a command runs. The same one may come again. */
-    void (*denied)(void *owner, const char *text);
     /* Finished, released and with no process left: the job is about to be freed. */
     void (*job_gone)(void *owner, struct job *job);
     /* Everything has ended, and the plan, which has the last notices, is about to be freed. */
@@ -74,6 +79,9 @@ struct keeper {
     struct stage *grants;           /* the stages of granted folders, for a provider that works on copies */
     struct service *services;       /* see sandbox/services.h */
     struct unsaved_files *unsaved;  /* see sandbox/unsaved/unsaved_files.h */
+    struct run_record *run_record;  /* see run_record.h; NULL in a long-lived sandbox */
+    struct run_client *run_clients; /* see sandbox/run_requests.h */
+    struct events events;
 
     struct strings env; /* what each command starts from */
     struct slot_entry *slots;

@@ -3,9 +3,11 @@
 #include "base/scope.h"
 #include "network/gate.h"
 #include "protocol/tunnel.h"
+#include "sandbox/core/events.h"
 #include "sandbox/core/fallback_limits.h"
 #include "sandbox/core/guest_cleanup.h"
 #include "sandbox/core/protection_audit.h"
+#include "sandbox/core/run_record.h"
 #include "sandbox/core/slot_table.h"
 
 void release_early(struct keeper *keeper)
@@ -36,6 +38,8 @@ void release_resources(struct keeper *keeper)
     if (keeper->provider)
         keeper->provider->destroy(&keeper->instance);
     protection_audit_close(keeper); /* now that nothing can run, and while the cleaner would still stand in */
+    events_close(keeper);
+    run_record_close(keeper);
     remove_groups(keeper);
     setup_free(&keeper->instance.guest.setup);
     fallback_limits_free(&keeper->fallback_limits);

@@ -2,14 +2,15 @@
 
 #include "base/scope.h"
 #include "client/summary.h"
+#include "sandbox/core/events.h"
 #include "sandbox/job/denial_lines.h"
 #include "sandbox/job/job_state.h"
 
-static void announce(const struct keeper *keeper, const json_t *denial)
+static void announce(struct keeper *keeper, const json_t *denial)
 {
-    AUTO_FREE char *text = keeper->listener && keeper->listener->denied ? denial_describe(denial) : NULL;
+    AUTO_FREE char *text = denial_describe(denial);
     if (text)
-        keeper->listener->denied(keeper->owner, text);
+        events_add_denial(keeper, text);
 }
 
 static void add(struct job *job, json_t *denial)
@@ -45,4 +46,5 @@ void job_denials_announce(const struct job *job, const json_t *result)
     const json_t *denials = json_object_get(result, "denials");
     for (size_t i = 0; i < json_array_size(denials); i++)
         announce(job->keeper, json_array_get(denials, i));
+    events_flush(job->keeper);
 }

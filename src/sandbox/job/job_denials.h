@@ -2,7 +2,7 @@
  *
  *   gate, guest ─► job_denials ─┬─► the job's list ─┬─► denial_lines ─► stderr
  *                               │                   └─► the result
- *                               └─► keeper_listener.denied ─► the sandbox's events */
+ *                               └─► the sandbox's events */
 #pragma once
 
 #include "sandbox/core/denials.h"
@@ -15,5 +15,5 @@ void job_denials_add(struct job *job, const struct denial *denial);
 void job_denials_add_to_all(struct keeper *keeper, const struct denial *denial);
 /* For streams.error_bytes. */
 void job_denials_follow_errors(void *job, const char *bytes, size_t size);
-/* Tells the keeper's listener of those that were found only at the command's end. */
+/* Adds those that were found only at the command's end to the events, where whoever has the result then finds all. */
 void job_denials_announce(const struct job *job, const json_t *result);

@@ -33,19 +33,9 @@ static void on_started(void *owner, struct job *job)
         record_update_active(supervisor);
 }
 
-static void on_denied(void *owner, const char *text)
-{
-    struct supervisor *supervisor = owner;
-    supervisor->denial_events.loop = &supervisor->loop;
-    supervisor->denial_events.id = supervisor->record.id;
-    denial_events_add(&supervisor->denial_events, text);
-}
-
 static void on_finished(void *owner, struct job *job, json_t *result)
 {
-    struct supervisor *supervisor = owner;
-    struct exec *exec = exec_table_find(supervisor, job_number(job));
-    denial_events_flush(&supervisor->denial_events); /* whoever has the result finds its denials there */
+    struct exec *exec = exec_table_find(owner, job_number(job));
     if (exec && !exec->detached)
         exec->result = json_incref(result);
     deadline_note_use(owner);
@@ -74,7 +64,6 @@ static void on_gone(void *owner, struct job *job)
 static void on_closed(void *owner, const struct plan *plan)
 {
     struct supervisor *supervisor = owner;
-    denial_events_close(&supervisor->denial_events);
     while (supervisor->notices_sent < plan->notices.count)
         supervisor_warn(supervisor, "%s", plan->notices.items[supervisor->notices_sent++]);
 }
@@ -83,7 +72,6 @@ const struct keeper_listener keeper_events = {
     .lost = on_lost,
     .job_started = on_started,
     .job_finished = on_finished,
-    .denied = on_denied,
     .job_gone = on_gone,
     .closed = on_closed,
 };

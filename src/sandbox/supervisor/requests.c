@@ -6,17 +6,11 @@
 #include "os/clock.h"
 #include "os/wait.h"
 #include "protocol/file_api.h"
-#include "sandbox/core/enforcement.h"
 #include "sandbox/core/file_api.h"
-#include "sandbox/core/resource_limits.h"
+#include "sandbox/inspection.h"
 #include "sandbox/supervisor/deadline.h"
 #include "sandbox/supervisor/detached.h"
 #include "sandbox/supervisor/exec_requests.h"
-
-static json_t *number_or_null(int64_t number, int64_t unit)
-{
-    return number < 0 ? json_null() : json_integer(number / unit);
-}
 
 static void inspect(struct connection *connection)
 {
@@ -26,13 +20,8 @@ static void inspect(struct connection *connection)
     if (keeper && reachability_is_lost(keeper->instance.reachability))
         json_object_set_new(report, "reachable", json_false());
     if (keeper) {
-        struct usage usage = resource_limits_usage(supervisor->keeper);
         json_object_set_new(report, "running_execs", json_integer((json_int_t)exec_table_count_running(supervisor)));
-        json_object_set_new(report, "cpu_ms", number_or_null(usage.cpu_us, 1000));
-        json_object_set_new(report, "peak_memory_bytes", number_or_null(usage.peak_memory_bytes, 1));
-        json_object_set_new(report, "notices", json_texts(&keeper->plan->notices));
-        json_object_set_new(report, "enforcement", enforcement_record(keeper, supervisor->policy->limits.timeout_ms));
-        json_object_set_new(report, "policy", plan_policy_json(keeper->plan));
+        inspection_add(supervisor->keeper, report);
     }
     connection_report(connection, report);
 }

@@ -19,7 +19,6 @@
 #pragma once
 
 #include "sandbox/supervisor/connection.h"
-#include "store/denial_events.h"
 #include "store/store.h"
 
 #define ACTOR_AUTOMATION actor_name(ACTOR_ATM)
@@ -55,7 +54,6 @@ struct supervisor {
     struct strings warnings;
     size_t notices_sent; /* of the plan's */
     struct timer record_retry;
-    struct denial_events denial_events;
     bool ending;
     struct termination termination; /* once it is ending */
     struct deadline deadline;

@@ -128,7 +128,7 @@ static int keep_place(const struct unsaved_files *unsaved, size_t index, cordon_
     char path[PATH_MAX];
     AUTO_FREE char *found = read_names(&fetch->task.link.message.body);
     report_loss(fetch, &unsaved->places.items[index], found);
-    const char *prefix = unsaved->plan->id[0] ? unsaved->plan->id : "run";
+    const char *prefix = unsaved->plan->one_shot ? "run" : unsaved->plan->id;
     int status = fetch->folder.path[0] ? 0 : kept_folder_make(&fetch->folder, prefix, error);
     if (status < 0)
         return status;

@@ -86,7 +86,6 @@ static int add_record(const struct stage *stage, const struct plan *plan, const 
 {
     struct record record = {
         .state = STATE_DESTROYED,
-        .name = stage->shown_at || !plan->policy->stage ? NULL : plan->policy->name,
         .profile = plan->policy->profile_name,
         .actor = actor_name(plan->policy->actor),
         .tier = tier,
@@ -102,7 +101,7 @@ static int add_record(const struct stage *stage, const struct plan *plan, const 
 int stage_establish(struct stage *stage, const struct plan *plan, const char *tier, const char *provider,
                     cordon_error *error)
 {
-    int status = plan->one_shot || stage->shown_at ? add_record(stage, plan, tier, provider, error) : 0;
+    int status = stage->shown_at ? add_record(stage, plan, tier, provider, error) : 0;
     if (status == 0 && (status = stage_write_description(stage, error)) < 0)
         stage_update_record(stage->id, false, NULL);
     return status;

@@ -29,7 +29,7 @@
 struct stage *stage_create(struct plan *plan, const char *id, cordon_error *error);
 /* Makes the layer, in place of any earlier one, and points the plan's view at it. */
 int stage_make_layers(struct stage *stage, struct plan *plan, enum stage_kind kind, cordon_error *error);
-/* The sandbox is about to run commands: from here on the stage is kept. A one-shot run's gets its record here. */
+/* The sandbox is about to run commands: from here on the stage is kept. A grant's gets its record here. */
 int stage_establish(struct stage *stage, const struct plan *plan, const char *tier, const char *provider,
                     cordon_error *error);
 /* Once nothing in the sandbox is alive. Lists the changes, or removes a stage that was never established. Accepts

@@ -284,7 +284,8 @@ static int64_t wall_us(void)
 int step_create(struct step *step)
 {
     step->began_us = wall_us();
-    if (sandbox_id_make(step->id, NULL) < 0 || mkdirat(step->steps, step->id, 0700) < 0)
+    bool has_folder = step->id[0] && mkdirat(step->steps, step->id, 0700) == 0;
+    if (!has_folder && (sandbox_id_make(step->id, NULL) < 0 || mkdirat(step->steps, step->id, 0700) < 0))
         return -1;
     if (write_description(step) == 0)
         return 0;

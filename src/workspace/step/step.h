@@ -105,7 +105,8 @@ int step_open_log(const struct step *step);
 int step_identify_root(int dir, const char *path, struct step_root_id *id);
 /* `path` is NULL for a number that is no root. */
 int step_add_root(struct step *step, const char *path, const struct step_root_id *id);
-/* Stores it in `step->steps`, under a new id. It is live until step_end, or until its maker is gone. */
+/* Stores it in `step->steps`, under the id that it has if that is free, and else a new one. It is live until step_end,
+ * or until its maker is gone. */
 int step_create(struct step *step);
 int step_write_summary(const struct step *step);
 void step_end(struct step *step);

@@ -90,6 +90,8 @@ struct recording *recording_begin(const struct recording_origin *origin)
     if (!recording)
         return NULL;
     recording->limits = plan->config.undo;
+    if (plan->one_shot && !plan->policy->stage) /* or else the id means the stage */
+        memcpy(recording->step.id, plan->id, STEP_ID_SIZE);
     if (store_step(recording, &error) < 0)
         text_print(recording->failure, sizeof(recording->failure), "%s", error.message);
     return recording;
