@@ -133,6 +133,10 @@ static const char *first_relative(const struct strings *paths)
 static int make_private(cordon_policy *policy, cordon_error *error)
 {
     const struct strings *grants[] = { &policy->read, &policy->write, &policy->mount };
+    if (policy->keep_home || policy->caches)
+        return fail(error, CORDON_ERROR_REFUSED,
+                    "profile '%s' has keep_home or caches, which would share the files of the server's user",
+                    policy->profile->id);
     if (policy->workspace && policy->workspace[0] == '/' && !policy->empty_workspace)
         return cordon_policy_set(policy, "stage", "true", error);
     const char *relative = policy->workspace;

@@ -22,6 +22,7 @@ command_sources += front_end_sources + files(
   'cli/explain.c',
   'cli/flag_help.c',
   'cli/help.c',
+  'cli/homes.c',
   'cli/hosts.c',
   'cli/hub.c',
   'cli/image.c',

@@ -36,6 +36,7 @@ library_sources += files(
   'steps/account.c',
   'steps/device_grants.c',
   'steps/grants.c',
+  'steps/home_keeping.c',
   'steps/mount_points.c',
   'steps/name_service.c',
   'steps/own_files.c',

@@ -96,6 +96,19 @@ const struct entry *view_mounted_parent(const struct view *view, const struct en
     return entry;
 }
 
+struct entry *view_home_to_keep(struct view *view)
+{
+    for (struct entry *entry = view->entries; entry < view->entries + view->count; entry++)
+        if (entry->is_home_to_keep)
+            return entry;
+    return NULL;
+}
+
+bool entry_is_kept_home(const struct entry *entry)
+{
+    return entry && entry->is_home_to_keep && entry->source;
+}
+
 bool entry_source_of(const struct entry *entry, const char *path, char out[PATH_MAX])
 {
     const char *rest = path_relative(path, entry->path);

@@ -10,7 +10,7 @@ enum { VIEW_MAX_ENTRIES = 2048 };
 
 enum entry_kind {
     ENTRY_BIND,    /* the host's `source` */
-    ENTRY_PRIVATE, /* an empty, writable folder that ends with the sandbox */
+    ENTRY_PRIVATE, /* a writable folder of the sandbox's own: empty and ending with it, or else a kept home */
     ENTRY_HIDDEN,  /* something that cannot be read, in place of what a parent would show */
     ENTRY_FOLDER,  /* a read-only folder that holds only the entries beneath it */
     ENTRY_LINK,    /* a symbolic link whose text is `source` */
@@ -47,6 +47,8 @@ struct entry {
     bool writable;
     /* For ENTRY_BIND: if not NULL, writes go to an overlay whose folders "tree" and "work" are here. The stage's. */
     const char *overlay;
+    /* For ENTRY_PRIVATE: --keep-home. For a provider that can keep it, the keeper sets `source` and what follows. */
+    bool is_home_to_keep;
     /* Reached with the caller's own rights. For a caller who is root, the rest is as closed as for anyone. */
     bool as_caller;
     /* For ENTRY_HIDDEN: only root could read it, so it needs no hiding from another user. */
@@ -82,6 +84,12 @@ const struct entry *view_find(const struct view *view, const char *path);
 const struct entry *view_parent(const struct view *view, const struct entry *entry);
 /* The same, but past what is idle: the entry that this one is built in. */
 const struct entry *view_mounted_parent(const struct view *view, const struct entry *entry);
+
+/* Or NULL. */
+struct entry *view_home_to_keep(struct view *view);
+/* Whether `entry`, which may be NULL, is a kept home. A provider binds its source, in which the keeper has made the
+ * mount points, links and generated files already. */
+bool entry_is_kept_home(const struct entry *entry);
 
 /* The host's path behind `path`, which lies within the ENTRY_BIND `entry`. */
 bool entry_source_of(const struct entry *entry, const char *path, char out[PATH_MAX]);

@@ -46,6 +46,8 @@ enum capability {
     CAN_GUARDED_WORKSPACE,
     CAN_RULES_BY_NAME,
     CAN_UNDO,
+    CAN_KEPT_HOME,
+    CAN_CACHES,
     CAPABILITY_COUNT
 };
 

@@ -61,7 +61,7 @@ const struct policy_option policy_options[] = {
     { "home", "DIR", "files", "the home inside; it names the user, and is the empty workspace",
       TEXT(home, option_value_path) },
     { "keep_home", "NAME", "files", "keep the private home between runs, under this name",
-      TEXT(keep_home, option_value_name) },
+      TEXT(keep_home, option_value_name), .traits = TRAIT_EMPTY_IS_NONE },
     { "caches", NULL, "files", "show your package caches; changes to them stay inside",
       SWITCH(caches), .remote = REMOTE_LOWER },
     { "cwd", "DIR", "files", "where the command starts",

@@ -20,13 +20,14 @@ enum option_type {
 };
 
 enum option_trait {
-    TRAIT_ONE_SHOT = 1 << 0,    /* a flag of one-shot runs only */
-    TRAIT_LONG_LIVED = 1 << 1,  /* a flag of long-lived sandboxes only */
-    TRAIT_CALLER_ONLY = 1 << 2, /* no file may state it */
-    TRAIT_ALLOW_LIST = 1 << 3,  /* "" and null state the list, and add nothing to it */
-    TRAIT_PAIRS = 1 << 4,       /* entries are NAME=VALUE, which a file may write as a mapping */
-    TRAIT_VARIABLES = 1 << 5,   /* one entry for each name, and no value is ever reported */
-    TRAIT_RESTRICTION = 1 << 6, /* an entry may name nothing yet, so only the plan can tell a typo */
+    TRAIT_ONE_SHOT = 1 << 0,      /* a flag of one-shot runs only */
+    TRAIT_LONG_LIVED = 1 << 1,    /* a flag of long-lived sandboxes only */
+    TRAIT_CALLER_ONLY = 1 << 2,   /* no file may state it */
+    TRAIT_ALLOW_LIST = 1 << 3,    /* "" and null state the list, and add nothing to it */
+    TRAIT_PAIRS = 1 << 4,         /* entries are NAME=VALUE, which a file may write as a mapping */
+    TRAIT_VARIABLES = 1 << 5,     /* one entry for each name, and no value is ever reported */
+    TRAIT_RESTRICTION = 1 << 6,   /* an entry may name nothing yet, so only the plan can tell a typo */
+    TRAIT_EMPTY_IS_NONE = 1 << 7, /* "" takes back what a profile or a file has stated */
 };
 
 /* What a caller who is not trusted with the host may do. See policy_tighten. */

@@ -139,14 +139,15 @@ static int apply_text(cordon_policy *policy, const struct setting *setting, cord
     AUTO(buffer_free) struct buffer stored = { 0 };
     if (!setting->value[0] && (option->traits & TRAIT_ALLOW_LIST))
         return 0;
-    int status = option->read(&value, &stored, error);
+    bool is_none = !setting->value[0] && (option->traits & TRAIT_EMPTY_IS_NONE);
+    int status = is_none ? 0 : option->read(&value, &stored, error);
     if (status < 0 || stored.failed)
         return status < 0 ? status : fail_memory(error);
     if (option->type == OPTION_LIST)
         return add_entry(policy, setting, stored.data, error);
     if (!setting_is_outranked(policy, setting)) {
         reset(policy, option);
-        *(char **)option_field(policy, option) = buffer_take(&stored);
+        *(char **)option_field(policy, option) = is_none ? NULL : buffer_take(&stored);
     }
     return 0;
 }

@@ -105,8 +105,15 @@ void offer_broker(struct offer *offer, const struct plan *plan)
         offer_withdraw(offer, CAN_BY_BROKER, obstacle);
 }
 
+static void withdraw_host_files(struct offer *offer)
+{
+    offer_withdraw(offer, CAN(KEPT_HOME), "use --tier process or one container, or keep none with --keep-home ''");
+    offer_withdraw(offer, CAN(CACHES), "that takes an overlay on this host: use --tier process");
+}
+
 void offer_mounts_only(struct offer *offer)
 {
+    withdraw_host_files(offer);
     offer_withdraw(offer, CAN_BY_BROKER,
                    "a container writes straight to the host's folders: use --tier process" STAGE_INSTEAD);
 }
@@ -114,6 +121,7 @@ void offer_mounts_only(struct offer *offer)
 void offer_copies(struct offer *offer)
 {
     offer->capabilities |= CAN(GUARDED_WORKSPACE);
+    withdraw_host_files(offer);
     offer_withdraw(offer, CAN(RULES_BY_NAME),
                    "the sandbox gets copies, and a rule holds for what it names at the start");
     offer_withdraw(offer, CAN(UNDO), "the sandbox gets copies, whose changes are committed at its end" STAGE_INSTEAD);

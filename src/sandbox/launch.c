@@ -17,6 +17,7 @@
 #include "sandbox/guard/service.h"
 #include "sandbox/guard/setup.h"
 #include "sandbox/handshake.h"
+#include "sandbox/home/kept_home.h"
 #include "sandbox/run_requests.h"
 #include "sandbox/services.h"
 #include "sandbox/unsaved/unsaved_files.h"
@@ -78,6 +79,8 @@ static int prepare(struct keeper *keeper, const struct candidate *candidate, cor
         return status;
     if ((status = make_own_folders(keeper->plan, error)) < 0)
         return status;
+    if ((status = kept_home_open(keeper, error)) < 0)
+        return status;
     status = staging_prepare(keeper, provider, error);
     return status < 0 ? status : guard_setup_prepare(keeper, error);
 }
@@ -128,6 +131,8 @@ static int launch(struct keeper *keeper, const struct candidate *candidate, cord
         status = services_open(keeper, error);
     if (status >= 0 && keeper->plan->one_shot)
         status = run_record_open(keeper, run_requests_accept, error);
+    if (status >= 0)
+        status = kept_home_establish(keeper, error);
     /* Last, because from here on the stage is kept. */
     return status < 0 ? status : staging_establish(keeper, error);
 }
@@ -156,5 +161,6 @@ void launch_undo(struct keeper *keeper)
     unsaved_files_close(keeper);
     services_close(keeper);
     release_resources(keeper);
+    kept_home_close(keeper);
     guard_service_close(take_pointer(&keeper->guard));
 }

@@ -81,3 +81,5 @@ jobs += {'cordon-keeper': {'program': 'command', 'sources': files(
 
 jobs += {'cordon-meter': {'program': 'dynamic', 'sources': files('metering/budget_watcher_main.c')}}
 jobs += {'cordon-nvml': {'program': 'dynamic', 'sources': files('metering/nvml_main.c')}}
+
+subdir('home')

@@ -1,6 +1,7 @@
 library_sources += files(
   'database.c',
   'event_log.c',
+  'homes.c',
   'hub.c',
   'lease.c',
   'outbox.c',

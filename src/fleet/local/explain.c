@@ -113,6 +113,9 @@ static json_t *explain(struct plan *plan, const char *const *subjects, cordon_er
     struct choice choice = { .plan = plan, .passed_over = passed_over };
     if (candidates_try(plan, try_provider, &choice, error) < 0)
         return NULL;
+    struct entry *home = view_home_to_keep(&plan->view);
+    if (home)
+        home->is_home_to_keep = choice.offer.capabilities & CAN(KEPT_HOME);
     bool has_image = choice.offer.capabilities & CAN(IMAGE_ROOT);
     if (has_image)
         image_view_trim_plan(plan);

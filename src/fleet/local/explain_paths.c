@@ -22,7 +22,7 @@ static const char *access_of(const struct entry *entry)
     if (!entry || entry->kind == ENTRY_HIDDEN || entry->origin == ORIGIN_PARENT)
         return "hidden";
     if (entry->kind != ENTRY_BIND)
-        return "private";
+        return entry->is_home_to_keep ? "kept" : "private";
     return entry->writable || S_ISCHR(entry->mode) ? "write" : "read";
 }
 

@@ -37,6 +37,9 @@ static int check_view(const struct plan *plan, cordon_error *error)
     for (const struct entry *entry = plan->view.entries; entry < plan->view.entries + plan->view.count; entry++)
         if (entry->kind == ENTRY_BIND && entry->origin >= ORIGIN_GIT && text_equal(entry->path, "/"))
             return fail(error, CORDON_ERROR_REFUSED, "'/' cannot be copied to " PLACE);
+    if (plan->policy->keep_home)
+        return fail(error, CORDON_ERROR_REFUSED,
+                    "a home is kept on this host only, and not on " PLACE ": keep none with --keep-home ''");
     if (plan->policy->stage && plan->policy->stage_method == STAGE_OVERLAY)
         return fail(error, CORDON_ERROR_REFUSED,
                     "a workspace on " PLACE " is a copy: leave out --stage-method overlay");

@@ -40,6 +40,7 @@ common_sources += files(
   'privileges.c',
   'proc.c',
   'process.c',
+  'process_identity.c',
   'process_search.c',
   'process_tree.c',
   'program.c',

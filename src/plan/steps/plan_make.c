@@ -48,6 +48,7 @@ static planner_step *const steps[] = {
     /* The view is complete. These give each entry a place, and say what a provider must be able to do. */
     step_mount_points,
     step_parents,
+    step_home_keeping,
     step_rule_exceptions,
     step_requirements,
 };

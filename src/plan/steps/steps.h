@@ -17,5 +17,6 @@ planner_step step_pattern_matches;
 planner_step step_own_files;
 planner_step step_mount_points;
 planner_step step_parents;
+planner_step step_home_keeping;
 planner_step step_rule_exceptions;
 planner_step step_requirements;

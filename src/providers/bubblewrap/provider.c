@@ -104,7 +104,7 @@ static int add_entry(struct invocation *invocation, const struct entry *entry)
         add_arguments(invocation, "--dev", entry->path);
     if (usual || !view_entry_is_needed(entry, invocation->as_host_root))
         return 0;
-    if (entry->kind == ENTRY_BIND)
+    if (entry->kind == ENTRY_BIND || entry_is_kept_home(entry))
         return add_bind(invocation, entry);
     if (entry->kind == ENTRY_FILE || (entry->kind == ENTRY_HIDDEN && !S_ISDIR(entry->mode)))
         return entry->kind == ENTRY_FILE ? add_file(invocation, entry, "0644", entry->source)
@@ -120,11 +120,17 @@ static int add_entry(struct invocation *invocation, const struct entry *entry)
     return 0;
 }
 
+static bool is_in_place(const struct view *view, const struct entry *entry)
+{
+    return (entry->kind == ENTRY_FILE || entry->kind == ENTRY_LINK) &&
+           entry_is_kept_home(view_mounted_parent(view, entry));
+}
+
 static int add_view(struct invocation *invocation, const struct view *view, cordon_error *error)
 {
     const struct entry *top = view_find(view, "/");
     for (const struct entry *entry = view->entries; entry < view->entries + view->count; entry++)
-        if (add_entry(invocation, entry) < 0)
+        if (!is_in_place(view, entry) && add_entry(invocation, entry) < 0)
             return fail_errno(error, "open '%s' for bwrap", entry->path);
     for (const struct entry *entry = view->entries; entry < view->entries + view->count; entry++)
         if ((entry->kind == ENTRY_FOLDER || entry->kind == ENTRY_HIDDEN) && S_ISDIR(entry->mode) &&
@@ -276,6 +282,7 @@ static int bubblewrap_probe(const struct plan *plan, struct offer *offer, cordon
     if (program_find("bwrap", plan->workspace, path, NULL) < 0)
         return fail(error, CORDON_ERROR_UNAVAILABLE, "bwrap is not installed: install the package bubblewrap");
     host_kernel_offer(offer, plan);
+    offer->capabilities |= CAN(KEPT_HOME);
     if (plan->uid == 0)
         offer_withdraw(offer, CAN(ROOT_ONLY_FILES) | CAN(LIMIT_PIDS),
                        "bwrap leaves root the host's root: run as an ordinary user");

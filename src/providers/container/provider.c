@@ -46,7 +46,8 @@ static int probe(enum engine_flavour flavour, const struct plan *plan, struct of
     host_kernel_offer(offer, plan);
     offer_mounts_only(offer);
     offer->capabilities |= CAN(IMAGE_ROOT) | CAN(STAGED_WORKSPACE) | CAN(NETWORK_ALLOW_LIST) | CAN(LIMIT_MEMORY) |
-                           CAN(LIMIT_CPUS) | CAN(LIMIT_PIDS) | METERED_LIMITS | CAN(OUT_OF_MEMORY_RECOVERY);
+                           CAN(LIMIT_CPUS) | CAN(LIMIT_PIDS) | METERED_LIMITS | CAN(OUT_OF_MEMORY_RECOVERY) |
+                           CAN(KEPT_HOME);
     if (flavour == ENGINE_GVISOR) {
         offer->capabilities |= CAN(HOST_SOCKET_FILES) | CAN(HOST_ABSTRACT_SOCKETS);
         offer_withdraw(offer, ON_HOST_KERNEL,

@@ -100,6 +100,11 @@ static int make_private_folders(struct instance *instance, cordon_error *error)
     strings_add_format(&instance->guest.env, "TMPDIR=%s", temporary);
     if (real_home && real_home->kind == ENTRY_BIND)
         return 0;
+    if (entry_is_kept_home(real_home)) {
+        add_rule(instance, real_home->source, view_entry_rights(real_home));
+        strings_add_format(&instance->guest.env, "HOME=%s", real_home->source);
+        return 0;
+    }
     const char *home = plain_process_grant(instance, "home");
     if (!home)
         return fail_memory(error);
@@ -130,6 +135,16 @@ static int landlock_start(struct instance *instance, cordon_error *error)
     return status == 0 && ((struct plain_process *)instance->state)->paths.failed ? fail_memory(error) : status;
 }
 
+/* A kept home is used where it lies, so a rule that hides the state folder within a grant would hide it too. */
+static void offer_kept_home(struct offer *offer, const struct plan *plan)
+{
+    offer->capabilities |= CAN(KEPT_HOME);
+    for (const struct guard_rule *rule = plan->rules.rules; rule < plan->rules.rules + plan->rules.rule_count; rule++)
+        if (rule->kind == RULE_DENY && rule->origin == ORIGIN_CORDON)
+            offer_withdraw(offer, CAN(KEPT_HOME),
+                           "a grant holds Cordon's state folder: grant narrower folders, or use --tier process");
+}
+
 static int landlock_probe(const struct plan *plan, struct offer *offer, cordon_error *error)
 {
     int abi = kernel_landlock_abi();
@@ -145,6 +160,7 @@ static int landlock_probe(const struct plan *plan, struct offer *offer, cordon_e
                           CAN(HOST_NETWORK) | CAN(HOST_SOCKET_FILES) | CAN(HOST_ABSTRACT_SOCKETS) | CAN(HOST_SIGNALS) |
                           CAN(SHIELDED_GUEST) | CAN(WHOLE_TREE_KILL) | CAN(COMMAND_ALLOW_LIST) | CAN(SYSCALL_FILTER);
     offer_broker(offer, plan);
+    offer_kept_home(offer, plan);
     /* With no mounts around it, the broker would be a way to empty any of the user's files. */
     if (abi < LANDLOCK_ABI_TRUNCATE)
         offer_withdraw(offer, CAN_BY_BROKER, "at this tier that takes Linux 6.2 or later: use --tier process");

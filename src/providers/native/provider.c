@@ -264,7 +264,9 @@ static int native_probe(const struct plan *plan, struct offer *offer, cordon_err
 {
     (void)error;
     host_kernel_offer(offer, plan);
-    offer->capabilities |= CAN(LIMIT_DISK);
+    offer->capabilities |= CAN(LIMIT_DISK) | CAN(KEPT_HOME);
+    if (plan->policy->keep_home)
+        offer_withdraw(offer, CAN(LIMIT_DISK), "a kept home has no quota: leave out --disk or --keep-home");
     if (writes_host_files(&plan->view))
         offer_withdraw(offer, CAN(LIMIT_DISK),
                        "a folder of the host's has no quota: use --empty-workspace with no --write, or --tier vm");

@@ -67,7 +67,8 @@ int root_mounts_open_sources(struct root_mounts *root)
 {
     for (root->current = 0; root->current < root->view->count; root->current++) {
         const struct entry *entry = &root->view->entries[root->current];
-        if (entry->kind != ENTRY_BIND || entry->inherited || root->trees[root->current] >= 0)
+        bool has_source = entry->kind == ENTRY_BIND || entry_is_kept_home(entry);
+        if (!has_source || entry->inherited || root->trees[root->current] >= 0)
             continue;
         if ((root->trees[root->current] = clone_source(entry)) < 0)
             return -1;
@@ -216,6 +217,8 @@ static int add_entry(struct root_mounts *root, const struct entry *entry, int *t
         parent = view_parent(root->view, parent);
     if (parent && parent->kind == ENTRY_BIND)
         return mount_entry(root, entry, tree);
+    if (entry_is_kept_home(parent))
+        return entry->kind == ENTRY_LINK || entry->kind == ENTRY_FILE ? 0 : mount_entry(root, entry, tree);
     if (make_mount_point_and_parents(root, entry) < 0)
         return -1;
     bool read_only_with_parent = entry->kind == ENTRY_FOLDER && (!parent || parent->kind != ENTRY_PRIVATE);

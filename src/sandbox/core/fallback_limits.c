@@ -37,7 +37,7 @@ static void list_private_folders(const struct instance *instance, struct watch_r
     const struct view *view = &instance->plan->view;
     request->own_file_systems = instance->guest.walls & WALL_MOUNT_NAMESPACE;
     for (size_t i = 0; request->own_file_systems && i < view->count; i++)
-        if (view->entries[i].kind == ENTRY_PRIVATE)
+        if (view->entries[i].kind == ENTRY_PRIVATE && !entry_is_kept_home(&view->entries[i]))
             strings_add(&request->folders, view->entries[i].path);
     strings_add_all(&request->folders, &instance->local.scratch_folders);
 }

@@ -77,6 +77,7 @@ struct keeper {
     struct protection_audit *audit; /* see sandbox/core/protection_audit.h; NULL until it has begun */
     struct stage *stage;            /* or NULL */
     struct stage *grants;           /* the stages of granted folders, for a provider that works on copies */
+    struct kept_home *home;         /* see sandbox/home/kept_home.h; or NULL */
     struct service *services;       /* see sandbox/services.h */
     struct unsaved_files *unsaved;  /* see sandbox/unsaved/unsaved_files.h */
     struct run_record *run_record;  /* see run_record.h; NULL in a long-lived sandbox */

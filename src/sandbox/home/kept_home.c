@@ -1,0 +1,132 @@
+#include "sandbox/home/kept_home.h"
+
+#include "base/path.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "os/descriptors.h"
+#include "os/file.h"
+#include "sandbox/home/placement.h"
+#include "store/homes.h"
+#include "store/state_folder.h"
+
+#include <fcntl.h>
+
+enum { EARLIER_GUEST_TIMEOUT_MS = 10 * 1000 };
+
+struct kept_home {
+    struct home home;
+    struct placement placement;
+    bool is_ours; /* no process of an earlier sandbox is left in it */
+};
+
+static int fail_in_use(const char *name, cordon_error *error)
+{
+    return fail(error, CORDON_ERROR_CONFLICT,
+                "the home '%s' of this workspace is in use by another sandbox: end that one, or give this one a home "
+                "of its own, as with --keep-home %.60s-2",
+                name, name);
+}
+
+/* A command can change the mode of the home itself. */
+static int open_files(int folder)
+{
+    if (fchmodat(folder, HOME_FILES, 0700, 0) < 0 && (errno != ENOENT || mkdirat(folder, HOME_FILES, 0700) < 0))
+        return -1;
+    return open_path_only(folder, HOME_FILES, O_DIRECTORY | O_NOFOLLOW);
+}
+
+/* The lock of a keeper that was killed goes a moment before its sandbox does, whose commands could meanwhile swap what
+ * has been checked. */
+static int finish_earlier_run(struct kept_home *kept, const char *name, cordon_error *error)
+{
+    AUTO(run_log_free) struct run_log log = { 0 };
+    struct placement *placement = &kept->placement;
+    if ((placement->log = run_log_open(kept->home.folder)) < 0 || run_log_read(placement->log, &log) < 0)
+        return state_folder_fail(error, "read the log of a kept home");
+    if (log.guest[0] && !process_identity_await_end(log.guest, EARLIER_GUEST_TIMEOUT_MS))
+        return fail_in_use(name, error);
+    if ((placement->files = open_files(kept->home.folder)) < 0 || placement_undo(placement, &log) < 0)
+        return state_folder_fail(error, "open a kept home");
+    kept->is_ours = true;
+    return 0;
+}
+
+static int place_entries(const struct keeper *keeper, const struct entry *home, cordon_error *error)
+{
+    const struct view *view = &keeper->plan->view;
+    bool has_image = keeper->instance.offer.capabilities & CAN(IMAGE_ROOT);
+    for (const struct entry *entry = home + 1; entry < view->entries + view->count; entry++) {
+        const char *path = path_relative(entry->path, home->path);
+        if (!path || entry->idle || view_mounted_parent(view, entry) != home ||
+            (has_image && entry_comes_with_image(entry)))
+            continue;
+        if (placement_add(&keeper->home->placement, path, entry) < 0)
+            return fail_errno(error, "make '%s' in the kept home, which `cordon homes remove %s` removes", entry->path,
+                              keeper->home->home.id);
+    }
+    return 0;
+}
+
+static int set_source(const struct kept_home *kept, struct entry *entry, cordon_error *error)
+{
+    struct stat status;
+    if (fstat(kept->placement.files, &status) < 0)
+        return fail_errno(error, "look at the kept home");
+    if (!(entry->source = text_format("%s/" HOME_FILES, kept->home.path)))
+        return fail_memory(error);
+    entry->as_caller = true;
+    entry->uid = status.st_uid;
+    entry->gid = status.st_gid;
+    entry->device = status.st_dev;
+    entry->inode = status.st_ino;
+    return 0;
+}
+
+int kept_home_open(struct keeper *keeper, cordon_error *error)
+{
+    struct plan *plan = keeper->plan;
+    const char *name = plan->policy->keep_home;
+    capability_set offered = keeper->instance.offer.capabilities;
+    struct entry *entry = name && (offered & CAN(KEPT_HOME)) ? view_home_to_keep(&plan->view) : NULL;
+    if (!entry)
+        return 0;
+    struct kept_home *kept = keeper->home = malloc(sizeof(*kept));
+    if (!kept)
+        return fail_memory(error);
+    *kept = (struct kept_home){ NO_HOME, .placement = { -1, -1, !(offered & CAN(PRIVATE_MOUNTS)), &plan->notices } };
+    int status = home_open(&kept->home, name, plan->workspace_is_empty ? NULL : plan->workspace, error);
+    if (status == -CORDON_ERROR_CONFLICT)
+        return fail_in_use(name, error);
+    if (status < 0 || (status = finish_earlier_run(kept, name, error)) < 0 ||
+        (status = place_entries(keeper, entry, error)) < 0)
+        return status;
+    return set_source(kept, entry, error);
+}
+
+int kept_home_establish(struct keeper *keeper, cordon_error *error)
+{
+    struct kept_home *kept = keeper->home;
+    if (!kept)
+        return 0;
+    if (run_log_set_guest(kept->placement.log, keeper->instance.local.guest_pid) < 0)
+        return state_folder_fail(error, "write the log of a kept home");
+    kept->home.is_new = false;
+    return 0;
+}
+
+void kept_home_close(struct keeper *keeper)
+{
+    AUTO_FREE struct kept_home *kept = take_pointer(&keeper->home);
+    if (!kept)
+        return;
+    AUTO(run_log_free) struct run_log log = { 0 };
+    free(take_pointer(&view_home_to_keep(&keeper->plan->view)->source));
+    /* Whatever fails here is tried again at the next launch. */
+    if (kept->home.is_new)
+        remove_tree(AT_FDCWD, kept->home.path);
+    else if (kept->is_ours && run_log_read(kept->placement.log, &log) == 0)
+        placement_undo(&kept->placement, &log);
+    close_fd(&kept->placement.files);
+    close_fd(&kept->placement.log);
+    home_close(&kept->home);
+}
