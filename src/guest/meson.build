@@ -24,6 +24,8 @@ guest_sources += files(
   'linux/domain.c',
   'linux/file_watch.c',
   'linux/intercept.c',
+  'linux/nested.c',
+  'linux/new_mounts.c',
   'linux/program.c',
   'linux/published_ports.c',
   'linux/renames.c',

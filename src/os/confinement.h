@@ -24,4 +24,5 @@ enum filter {
     FILTER_SHARED_ONLINE,      /* without namespaces: also no System V IPC, and nothing that adjusts another process */
     FILTER_SHARED_OFFLINE,     /* and no internet sockets */
     FILTER_NAMESPACED_OFFLINE, /* the allow-list without internet sockets, for a namespace that has a network */
+    FILTER_NESTED,             /* the allow-list with namespaces and mounts: see guest/linux/nested.h */
 };

@@ -30,6 +30,12 @@ void plan_free(struct plan *plan)
     free(plan);
 }
 
+/* Copies for another host are judged there. */
+bool plan_defers_writes(const struct plan *plan)
+{
+    return plan->policy->nested && !plan->policy->on_copies;
+}
+
 bool plan_has_gate(const struct plan *plan)
 {
     const cordon_policy *policy = plan->policy;

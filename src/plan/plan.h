@@ -48,6 +48,8 @@ struct plan {
 
     uid_t uid;
     gid_t gid;
+    uid_t inner_uid; /* the same, but for root under --nested */
+    gid_t inner_gid;
     char *user;
     char *home;
     char *workspace;         /* with its links resolved */
@@ -85,6 +87,9 @@ void plan_free(struct plan *plan);
 
 /* Whether any rule opens a way through the gate. */
 bool plan_has_gate(const struct plan *plan);
+
+/* Whether --nested keeps the writes to each of the host's folders in a stage, to be committed when the sandbox ends. */
+bool plan_defers_writes(const struct plan *plan);
 
 /* The effective policy: what was stated, with the defaults filled in and without the values of variables. */
 json_t *plan_policy_json(const struct plan *plan);

@@ -48,6 +48,8 @@ const struct capability_info capability_table[CAPABILITY_COUNT] = {
                                 "nothing that git, editors or agents run can be planted" },
     [CAN_RULES_BY_NAME] = { "rules_by_name", AREA_FILESYSTEM, "--deny and --protect hold for new and replaced files" },
     [CAN_UNDO] = { "undo", AREA_FILESYSTEM, "`cordon diff` and `cordon undo` without a stage" },
+    [CAN_NESTED_SANDBOXES] = { "nested_sandboxes", AREA_SYSCALLS, "--nested" },
+    [CAN_NAMESPACE_DENIAL] = { "namespace_denial", AREA_SYSCALLS, "a command can make no namespace and no mount" },
     [CAN_KEPT_HOME] = { "kept_home", AREA_FILESYSTEM, "--keep-home" },
     [CAN_CACHES] = { "caches", AREA_FILESYSTEM, "--caches" },
 };

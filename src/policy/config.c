@@ -150,6 +150,18 @@ static int read_allow_credentials(struct config *config, const struct document *
     return 0;
 }
 
+static int read_allow_nested(struct config *config, const struct document *document, const struct node *node,
+                             cordon_error *error)
+{
+    bool allowed = false;
+    if (document_switch(document, node, &allowed, error) < 0)
+        return -CORDON_ERROR_INVALID;
+    if (allowed && config->refuses_nested)
+        warn_ignored(config, document, node);
+    config->refuses_nested |= !allowed;
+    return 0;
+}
+
 static int read_cpu_watts(struct config *config, const struct document *document, const struct node *node,
                           cordon_error *error)
 {
@@ -223,6 +235,7 @@ static const struct {
     { "mount_roots", read_mount_roots },
     { "guarded_files", read_guarded_files },
     { "allow_credentials", read_allow_credentials },
+    { "allow_nested", read_allow_nested },
     { "hosts", read_hosts },
     { "cpu_watts", read_cpu_watts },
     { "undo_max_size", read_undo_max_size },

@@ -19,6 +19,7 @@ struct config {
     struct strings *mount_roots;
     size_t mount_root_lists;
     bool allow_credentials, allow_credentials_stated;
+    bool refuses_nested;
     uint64_t cpu_milliwatts;      /* per busy CPU, for energy estimates */
     char *container_image;        /* for a policy of that tier that names none, or NULL */
     char *hub;                    /* the State Hub's URL, or NULL */

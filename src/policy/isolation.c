@@ -69,6 +69,9 @@ static int resolve_mode(const cordon_policy *policy, const struct config *config
     if (*mode == MODE_STRICT && network_grant(policy))
         return fail(error, CORDON_ERROR_REFUSED, "the mode strict refuses every network grant, and so %s",
                     network_grant(policy));
+    if (policy->nested && (*mode == MODE_STRICT || config->refuses_nested))
+        return fail(error, CORDON_ERROR_REFUSED, "%s refuses --nested, which opens more of the kernel to the command",
+                    config->refuses_nested ? "the deployment config's allow_nested" : "the mode strict");
     return 0;
 }
 

@@ -17,6 +17,9 @@ struct offer {
     (CAN(LIMIT_MEMORY) | CAN(LIMIT_CPUS) | CAN(LIMIT_PIDS) | CAN(LIMIT_CPU_TIME) | CAN(LIMIT_ENERGY) |                 \
      CAN(OUT_OF_MEMORY_RECOVERY))
 
+/* What the allow-list of system calls gives. */
+#define CAN_BY_FILTER (CAN(SYSCALL_FILTER) | CAN(NAMESPACE_DENIAL))
+
 /* What a broker gives. */
 #define CAN_BY_BROKER (CAN(GUARDED_WORKSPACE) | CAN(RULES_BY_NAME) | CAN(UNDO))
 

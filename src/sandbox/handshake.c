@@ -115,7 +115,7 @@ static void check_broker(struct keeper *keeper)
 {
     struct instance *instance = &keeper->instance;
     keeper->evidence.walls &= instance->guest.walls | ~(uint32_t)WALL_BROKER;
-    if (keeper->provider->local && !(keeper->evidence.walls & WALL_BROKER))
+    if (keeper->provider->local && !(keeper->evidence.walls & WALL_BROKER) && !plan_defers_writes(keeper->plan))
         offer_withdraw(&instance->offer, instance->offer.capabilities & keeper->plan->wanted & CAN_BY_BROKER,
                        "with no writable folder of the host's, a rule holds for what it names at the start");
 }

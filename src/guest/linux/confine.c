@@ -157,6 +157,8 @@ static int enter_directory(const struct confinement *confinement, cordon_error *
 static int enter_landlock(const struct confinement *confinement, cordon_error *error)
 {
     const struct setup *setup = confinement->setup;
+    if (setup->filter == FILTER_NESTED)
+        return setup->close_abstract_sockets ? landlock_close_abstract_sockets(error) : 0;
     int abi =
         setup->landlock ? landlock_restrict(setup->rules, setup->rule_count, setup->close_abstract_sockets, error) : 0;
     if (abi < 0)

@@ -10,6 +10,7 @@
 #include "guest/linux/broker/reads.h"
 #include "guest/linux/broker/turn.h"
 #include "guest/linux/calls/notify.h"
+#include "guest/linux/nested.h"
 #include "guest/linux/renames.h"
 #include "guest/linux/scheduling.h"
 #include "guest/linux/setid.h"
@@ -42,12 +43,14 @@ int intercept_start(struct loop *loop, struct setup *setup, struct message *mess
         return 0;
     bool guards = setup->guard.area_count && (evidence->walls & WALL_LANDLOCK);
     evidence->walls |= guards ? WALL_BROKER : 0;
-    int status =
-        guards ? broker_start(loop, &setup->guard, message_take_fd(message, 0), error) : setid_register(loop, error);
+    int status = guards ? broker_start(loop, &setup->guard, message_take_fd(message, 0), error)
+                        : setid_register(loop, setup->filter == FILTER_NESTED, error);
     if (status == 0)
         status = socketcall_register(loop, error);
     if (status == 0 && (setup->filter == FILTER_SHARED_ONLINE || setup->filter == FILTER_SHARED_OFFLINE))
         status = scheduling_register(loop, evidence->walls & WALL_LANDLOCK, error);
+    if (status == 0 && setup->filter == FILTER_NESTED)
+        status = nested_register(loop, error);
     if (status == 0 && ownership_lacks_ids())
         status = register_other_ids(loop, guards, error);
     if (status == 0 && guards)

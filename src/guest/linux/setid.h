@@ -7,5 +7,6 @@
 
 #include "os/loop.h"
 
-/* Before the first command. */
-int setid_register(struct loop *loop, cordon_error *error);
+/* Before the first command. openat2 can make such a file, and is only for a sandbox that makes none in the host's
+ * folders but through a commit, which leaves the bits out. Bubblewrap needs it. */
+int setid_register(struct loop *loop, bool allows_openat2, cordon_error *error);

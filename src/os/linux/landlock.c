@@ -144,6 +144,14 @@ int landlock_restrict(const struct path_rule *rules, size_t count, bool close_ab
     return landlock_enter(ruleset) < 0 ? fail_errno(error, "enter the Landlock ruleset") : abi;
 }
 
+int landlock_close_abstract_sockets(cordon_error *error)
+{
+    if (kernel_landlock_abi() < LANDLOCK_ABI_SCOPES)
+        return 0;
+    AUTO_CLOSE int ruleset = create_ruleset(0, SCOPE_ABSTRACT_SOCKETS, error);
+    return ruleset < 0 ? ruleset : landlock_enter(ruleset) < 0 ? fail_errno(error, "enter the Landlock ruleset") : 0;
+}
+
 static int grant_path(int ruleset, const char *path, uint64_t access, cordon_error *error)
 {
     AUTO_CLOSE int fd = open(path, O_PATH | O_CLOEXEC);

@@ -9,6 +9,10 @@
  * ABI can. A rule whose path is missing grants nothing. Returns the ABI, or 0 for none. */
 int landlock_restrict(const struct path_rule *rules, size_t count, bool close_abstract_sockets, cordon_error *error);
 
+/* Only closes abstract sockets that lead out, where the ABI can. Unlike any rule for files, this leaves mounts allowed.
+ */
+int landlock_close_abstract_sockets(cordon_error *error);
+
 /* The further layer that each command enters. */
 struct command_layer {
     /* Unless this is NULL, only these, as found along `search_path`, and the loaders they need can be executed. */

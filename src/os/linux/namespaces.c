@@ -26,9 +26,14 @@ static bool setting_is(const char *path, const char *value)
     return file_read_line(AT_FDCWD, path, text, sizeof(text)) == 0 && strcmp(text, value) == 0;
 }
 
+bool user_namespaces_are_restricted(void)
+{
+    return setting_is("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1");
+}
+
 const char *user_namespace_remedy(int cause)
 {
-    if (setting_is("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1"))
+    if (user_namespaces_are_restricted())
         return "AppArmor restricts user namespaces here: install Cordon's package, or load its AppArmor profile";
     if (setting_is("/proc/sys/kernel/unprivileged_userns_clone", "0"))
         return "user namespaces are switched off: sysctl kernel.unprivileged_userns_clone=1";

@@ -1,6 +1,7 @@
 /* Entering new namespaces, and what to tell the user when that is forbidden. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -8,6 +9,9 @@
 /* Why a user namespace cannot be had or used here, and the smallest remedy. Static text. `cause` is the errno of the
  * clone, or 0 when the namespace was granted but had no rights. */
 const char *user_namespace_remedy(int cause);
+
+/* Whether only programs with an AppArmor profile for it may use one. */
+bool user_namespaces_are_restricted(void);
 
 /* Like fork, into new namespaces. The child has every signal blocked, runs none of the host program's fork handlers,
  * and sends no SIGCHLD unless it execs, so wait for it with __WALL. `pidfd` may be NULL. */

@@ -7,6 +7,11 @@
 
 enum { ACCOUNTS_MAX_BYTES = 16 << 20, FIELD_ID = 2, FIELD_HOME = 5 };
 
+/* Root without capabilities cannot map itself into a user namespace, and Chromium will not confine itself as root. So
+ * under --nested it goes by the name and the id that distroless images use. */
+#define NONROOT_NAME "nonroot"
+enum { NONROOT_ID = 65532 };
+
 /* The files are read directly: the name service would load libraries and ask daemons that the sandbox cannot reach. */
 static const char *field(const char *line, int index)
 {
@@ -62,8 +67,11 @@ static int choose_account(struct planner *planner, cordon_error *error)
     AUTO(buffer_free) struct buffer groups = { 0 };
     char home[PATH_MAX];
     host_lookup_text("/etc/passwd", ACCOUNTS_MAX_BYTES, &users);
-    const char *line = find_account(&users, plan->uid);
-    const char *login = getenv("USER");
+    bool is_nonroot = plan->uid == 0 && planner->policy->nested && plan->isolation.tier == TIER_PROCESS;
+    plan->inner_uid = is_nonroot ? NONROOT_ID : plan->uid;
+    plan->inner_gid = is_nonroot ? NONROOT_ID : plan->gid;
+    const char *line = find_account(&users, plan->inner_uid);
+    const char *login = is_nonroot ? NONROOT_NAME : getenv("USER");
     plan->user = line ? strndup(line, strcspn(line, ":"))
                       : strdup(fits_field(login) && !strchr(login, '/') && strcmp(login, "root") != 0 ? login : "user");
     if (!plan->user)
@@ -83,12 +91,12 @@ static int choose_account(struct planner *planner, cordon_error *error)
         text_print(planner->account_home, PATH_MAX, "%.*s", (int)strcspn(listed_home, ":\n"), listed_home);
     if (!rest || *rest != ':')
         prepend_account(planner, "/etc/passwd",
-                        text_format("%s:x:%u:%u:%s:%s:/bin/sh", plan->user, plan->uid, plan->gid, plan->user,
-                                    fits_field(plan->home) ? plan->home : "/tmp"),
+                        text_format("%s:x:%u:%u:%s:%s:/bin/sh", plan->user, plan->inner_uid, plan->inner_gid,
+                                    plan->user, fits_field(plan->home) ? plan->home : "/tmp"),
                         &users);
     host_lookup_text("/etc/group", ACCOUNTS_MAX_BYTES, &groups);
-    if (!find_account(&groups, plan->gid))
-        prepend_account(planner, "/etc/group", text_format("%s:x:%u:", plan->user, plan->gid), &groups);
+    if (!find_account(&groups, plan->inner_gid))
+        prepend_account(planner, "/etc/group", text_format("%s:x:%u:", plan->user, plan->inner_gid), &groups);
     return 0;
 }
 

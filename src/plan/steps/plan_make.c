@@ -104,7 +104,7 @@ static int choose_image(struct plan *plan, cordon_error *error)
 /* A wrong guess costs only time. */
 static bool is_broker_likely(const struct plan *plan)
 {
-    return plan->isolation.tier >= TIER_BASIC && plan->isolation.tier <= TIER_PROCESS &&
+    return plan->isolation.tier >= TIER_BASIC && plan->isolation.tier <= TIER_PROCESS && !plan->policy->nested &&
            kernel_landlock_abi() >= LANDLOCK_ABI_REFER;
 }
 

@@ -67,7 +67,7 @@ static capability_set stated_needs(const struct plan *plan)
     return when(policy->read.count, CAN(CONFINED_WORKSPACE)) | when(policy->deny.count, CAN(HIDDEN_CREDENTIALS)) |
            when(policy->protect.count, CAN(PROTECTED_PATHS)) | when(policy->mount.count, CAN(PRIVATE_MOUNTS)) |
            when(policy->stage, CAN(STAGED_WORKSPACE)) | when(names_device(policy), CAN(DEVICE_GRANTS)) |
-           when(policy->image, CAN(IMAGE_ROOT)) |
+           when(policy->image, CAN(IMAGE_ROOT)) | when(policy->nested, CAN(NESTED_SANDBOXES)) |
            when(policy_states(policy, "allow_command"), CAN(COMMAND_ALLOW_LIST)) |
            when(policy_states(policy, "net"), policy->net == NET_FULL ? CAN(HOST_NETWORK) : CAN(NETWORK_DENIAL)) |
            when(plan_has_gate(plan), CAN(NETWORK_ALLOW_LIST)) |
@@ -99,6 +99,10 @@ int step_requirements(struct planner *planner, cordon_error *error)
         when(plan->isolation.tier >= TIER_BASIC, (BASIC_DEFAULTS & ~unasked) | needs_of_view(&plan->view));
     plan->wanted =
         plan->required | wants_of_writing(plan) | ((BASIC_DEFAULTS | PROCESS_DEFAULTS | BEST_EFFORT) & ~unasked);
+    plan->wanted |= when(plan->policy->nested, CAN(NAMESPACE_DENIAL)); /* so that its loss is named */
+    if (plan_defers_writes(plan) && (plan->wanted & CAN(GUARDED_WORKSPACE)))
+        strings_add(&plan->notices, "under --nested, changes reach your folders when the sandbox ends, and cannot be "
+                                    "undone");
     plan->required &= ~approximable(plan->policy);
     return 0;
 }

@@ -49,7 +49,7 @@ void host_kernel_offer(struct offer *offer, const struct plan *plan)
                           CAN(PRIVATE_MOUNTS) | CAN(ROOT_ONLY_FILES) | CAN(DEVICE_GRANTS) | CAN(NETWORK_DENIAL) |
                           CAN(NETWORK_ALLOW_LIST) | CAN(NETWORK_ADDRESS_RULES) | CAN(HOST_NETWORK) |
                           CAN(PRIVATE_LOOPBACK) | CAN(HOST_ABSTRACT_SOCKETS) | CAN(PID_ISOLATION) | CAN(HOST_SIGNALS) |
-                          CAN(WHOLE_TREE_KILL) | CAN(SYSCALL_FILTER) | CAN(STAGED_WORKSPACE) | CAN(SHIELDED_GUEST) |
+                          CAN(WHOLE_TREE_KILL) | CAN_BY_FILTER | CAN(STAGED_WORKSPACE) | CAN(SHIELDED_GUEST) |
                           (counts_processes_apart() ? CAN(LIMIT_PIDS) : 0);
     /* The first ABI forbids every rename across folders, which is too much to pay for a second wall. */
     offer_landlock(offer, abi >= LANDLOCK_ABI_REFER ? abi : 0);
@@ -58,8 +58,9 @@ void host_kernel_offer(struct offer *offer, const struct plan *plan)
                        "--net full shares them unless Landlock has ABI 6: use Linux 6.12 or later");
     offer_broker(offer, plan);
     offer_withdraw(offer, CAN(LIMIT_DISK), "that takes the native provider or a virtual machine");
+    offer_withdraw(offer, CAN(NESTED_SANDBOXES), "--nested takes the native provider");
     if (!kernel_has_syscall_filters())
-        offer_withdraw(offer, CAN(SYSCALL_FILTER), "the kernel was built without seccomp filters");
+        offer_withdraw(offer, CAN_BY_FILTER, "the kernel was built without seccomp filters");
 }
 
 /* A rule holds for all beneath it, mounts included. */
@@ -76,9 +77,10 @@ void host_kernel_set_walls(struct instance *instance, bool as_host_root)
     const struct view *view = &instance->plan->view;
     struct setup *setup = &instance->guest.setup;
     bool filtered = instance->offer.capabilities & CAN(SYSCALL_FILTER);
-    setup->landlock = kernel_landlock_abi() >= LANDLOCK_ABI_REFER;
-    setup->close_abstract_sockets = true;
-    setup->filter = filtered ? FILTER_NAMESPACED : FILTER_NONE;
+    bool nested = instance->plan->required & instance->offer.capabilities & CAN(NESTED_SANDBOXES);
+    setup->landlock = !nested && kernel_landlock_abi() >= LANDLOCK_ABI_REFER;
+    setup->close_abstract_sockets = !nested || instance->plan->policy->net == NET_FULL;
+    setup->filter = nested ? FILTER_NESTED : filtered ? FILTER_NAMESPACED : FILTER_NONE;
     if (as_host_root)
         offer_withdraw(&instance->offer, CAN(LIMIT_PIDS), NULL); /* no rlimit binds the host's root */
     instance->local.counts_own_processes = instance->offer.capabilities & CAN(LIMIT_PIDS);

@@ -59,7 +59,7 @@ static int probe(const struct plan *plan, struct offer *offer, cordon_error *err
         CAN(PROTECTED_PATHS) | CAN(PROTECTED_METADATA) | CAN(PRIVATE_MOUNTS) | CAN(ROOT_ONLY_FILES) |
         CAN(STAGED_WORKSPACE) | CAN(IMAGE_ROOT) | CAN(NETWORK_DENIAL) | BY_NETWORK_POLICY | CAN(HOST_SOCKET_FILES) |
         CAN(HOST_ABSTRACT_SOCKETS) | CAN(PID_ISOLATION) | CAN(HOST_SIGNALS) | CAN(WHOLE_TREE_KILL) |
-        CAN(COMMAND_ALLOW_LIST) | CAN(SYSCALL_FILTER) | CAN(LIMIT_MEMORY) | CAN(LIMIT_CPUS) | CAN(LIMIT_PIDS);
+        CAN(COMMAND_ALLOW_LIST) | CAN_BY_FILTER | CAN(LIMIT_MEMORY) | CAN(LIMIT_CPUS) | CAN(LIMIT_PIDS);
     offer_copies(offer);
     offer_withdraw(offer, CAN(DEVICE_GRANTS) | CAN(HOST_NETWORK), "a pod has none of this host's devices or network");
     offer_withdraw(offer, CAN(OUT_OF_MEMORY_RECOVERY),

@@ -158,7 +158,7 @@ static int landlock_probe(const struct plan *plan, struct offer *offer, cordon_e
     offer->capabilities = CAN_ANYWHERE | CAN(READ_ONLY_ROOT) | CAN(CONFINED_WORKSPACE) | CAN(PRIVATE_TEMP) |
                           CAN(HIDDEN_CREDENTIALS) | CAN(ROOT_ONLY_FILES) | CAN(DEVICE_GRANTS) | CAN(NETWORK_DENIAL) |
                           CAN(HOST_NETWORK) | CAN(HOST_SOCKET_FILES) | CAN(HOST_ABSTRACT_SOCKETS) | CAN(HOST_SIGNALS) |
-                          CAN(SHIELDED_GUEST) | CAN(WHOLE_TREE_KILL) | CAN(COMMAND_ALLOW_LIST) | CAN(SYSCALL_FILTER);
+                          CAN(SHIELDED_GUEST) | CAN(WHOLE_TREE_KILL) | CAN(COMMAND_ALLOW_LIST) | CAN_BY_FILTER;
     offer_broker(offer, plan);
     offer_kept_home(offer, plan);
     /* With no mounts around it, the broker would be a way to empty any of the user's files. */

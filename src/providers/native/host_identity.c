@@ -50,8 +50,10 @@ void host_identity_choose(const struct plan *plan, bool allow_spare_id, struct h
         if (uid && gid)
             *identity = (struct host_identity){ .uses_spare_id = true, .host_uid = uid, .host_gid = gid };
     }
-    text_print(identity->uid_map, sizeof(identity->uid_map), "%u %u 1", plan->uid, identity->host_uid);
-    text_print(identity->gid_map, sizeof(identity->gid_map), "%u %u 1", plan->gid, identity->host_gid);
+    identity->inner_uid = identity->uses_spare_id ? plan->inner_uid : plan->uid;
+    identity->inner_gid = identity->uses_spare_id ? plan->inner_gid : plan->gid;
+    text_print(identity->uid_map, sizeof(identity->uid_map), "%u %u 1", identity->inner_uid, identity->host_uid);
+    text_print(identity->gid_map, sizeof(identity->gid_map), "%u %u 1", identity->inner_gid, identity->host_gid);
 }
 
 /* Returns the process's folder in /proc. */
@@ -123,7 +125,7 @@ int host_identity_map(const struct host_identity *identity, pid_t guest, struct 
         if (root->trees[i] < 0 || !entry->as_caller)
             continue;
         /* Root at work in another user's tree acts as that user, whose the new files then are. */
-        bool foreign = entry->uid != 0 || entry->gid != getegid();
+        bool foreign = entry->uid != identity->inner_uid || entry->gid != identity->inner_gid;
         AUTO_CLOSE int other = foreign ? namespace_for_owner(identity, entry->uid, entry->gid) : -1;
         bool open_to_all = !entry->writable && (entry->mode & S_IROTH);
         if ((map_tree(root->trees[i], foreign ? other : own) < 0 && !open_to_all) ||

@@ -1,8 +1,8 @@
 /* Who a native sandbox is on the host.
  *
  * An ordinary caller is simply itself. Root's sandbox runs as a uid that owns nothing, so that root's files and kernel
- * settings are as closed to it as to anyone; inside it is still uid 0, and id-mapped mounts make the workspace and the
- * grants its own. */
+ * settings are as closed to it as to anyone; inside it is still uid 0 (see plan.h for --nested), and id-mapped mounts
+ * make the workspace and the grants its own. */
 #pragma once
 
 #include "plan/plan.h"
@@ -12,6 +12,8 @@ struct host_identity {
     bool uses_spare_id; /* root's sandbox, under the unprivileged ids below */
     uid_t host_uid;
     gid_t host_gid;
+    uid_t inner_uid;
+    gid_t inner_gid;
     char uid_map[48], gid_map[48];
 };
 

@@ -66,12 +66,13 @@ static int leave_profile(struct init_process *init)
 static int start_guest(struct init_process *init)
 {
     char *const argv[] = { "cordon-guest", "native", init->uid, init->gid, init->pids_chosen ? "pids" : NULL, NULL };
+    char *const plain_argv[] = { argv[0], NULL };
     int program = fcntl(init->guest_program, F_DUPFD_CLOEXEC, GUEST_CHANNEL_FD + 1);
     if (program < 0 || dup2(init->guest_channel, GUEST_CHANNEL_FD) < 0 || fcntl(GUEST_CHANNEL_FD, F_SETFD, 0) < 0)
         return -1;
     const int kept[] = { GUEST_CHANNEL_FD, program };
     close_all_but(kept, COUNT_OF(kept));
-    return (int)syscall(SYS_execveat, program, "", argv, argv + 5, AT_EMPTY_PATH);
+    return (int)syscall(SYS_execveat, program, "", init->nested ? plain_argv : argv, argv + 5, AT_EMPTY_PATH);
 }
 
 /* Between clone and exec: no allocation, locks or stdio. */
@@ -130,16 +131,17 @@ static int open_channel_and_guest(struct init_process *init, cordon_error *error
     return 0;
 }
 
-struct init_process *init_process_start(bool own_network, cordon_error *error)
+struct init_process *init_process_start(bool own_network, bool nested, cordon_error *error)
 {
     struct init_process *init = malloc(sizeof(*init) + CHILD_STACK_BYTES);
     if (!init) {
         error_set(error, CORDON_ERROR_SYSTEM, "out of memory");
         return NULL;
     }
-    *init = (struct init_process){ own_network,         .channel = -1,       .pidfd = -1,
-                                   .proc_context = -1,  .mounts = -1,        .joined = true,
-                                   .guest_program = -1, .guest_channel = -1, .guest_changes_user = geteuid() == 0 };
+    *init = (struct init_process){
+        own_network,  nested,         .channel = -1,       .pidfd = -1,         .proc_context = -1,
+        .mounts = -1, .joined = true, .guest_program = -1, .guest_channel = -1, .guest_changes_user = geteuid() == 0
+    };
     text_print(init->uid, sizeof(init->uid), "%u", geteuid());
     text_print(init->gid, sizeof(init->gid), "%u", getegid());
     sem_init(&init->exists, 0, 0);

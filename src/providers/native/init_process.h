@@ -14,6 +14,7 @@
 
 struct init_process {
     bool own_network;
+    bool nested; /* the guest then loads no filter ahead of its set-up */
     int channel; /* the keeper's end, to be taken */
 
     /* Valid after init_process_wait_for_namespaces. */
@@ -35,7 +36,7 @@ struct init_process {
 };
 
 /* Returns at once. */
-struct init_process *init_process_start(bool own_network, cordon_error *error);
+struct init_process *init_process_start(bool own_network, bool nested, cordon_error *error);
 /* Waits until the namespaces exist, all but the network's. */
 int init_process_wait_for_namespaces(struct init_process *init, cordon_error *error);
 /* Waits until the guest runs, in its network. */

@@ -14,6 +14,7 @@
 #include "providers/native/device_copies.h"
 #include "providers/native/host_identity.h"
 #include "providers/native/init_process.h"
+#include "providers/native/nested.h"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -28,7 +29,6 @@
 enum { BUILDER_STACK_BYTES = 120 * 1024 };
 
 struct builder {
-    const struct plan *plan;
     struct init_process *init;
     struct host_identity identity;
     struct tmpfs tmpfs;
@@ -42,7 +42,8 @@ static int join_guest(struct builder *builder)
     if (setns(builder->init->pidfd, CLONE_NEWUSER | CLONE_NEWNS) < 0)
         return -1;
     umask(0);
-    return builder->identity.uses_spare_id ? become_user(builder->plan->uid, builder->plan->gid) : 0;
+    const struct host_identity *identity = &builder->identity;
+    return identity->uses_spare_id ? become_user(identity->inner_uid, identity->inner_gid) : 0;
 }
 
 static int detach_mounts(struct builder *builder)
@@ -167,7 +168,7 @@ static void builder_free(struct builder *builder)
 static int launch(struct instance *instance, bool allow_spare_id, bool *again, cordon_error *error)
 {
     const struct plan *plan = instance->plan;
-    AUTO(builder_free) struct builder builder = { .plan = plan, .init = instance->state };
+    AUTO(builder_free) struct builder builder = { .init = instance->state };
     tmpfs_prepare(&builder.tmpfs, instance->local.ceilings.disk_bytes);
     host_identity_choose(plan, allow_spare_id, &builder.identity);
     if (root_mounts_prepare(&builder.root, &plan->view, builder.identity.host_uid == 0) < 0)
@@ -195,20 +196,22 @@ static int launch(struct instance *instance, bool allow_spare_id, bool *again, c
     instance->local.guest_pid = builder.init->pid;
     instance->local.host_uid = builder.identity.host_uid;
     instance->guest.setup.change_user = builder.identity.uses_spare_id;
-    instance->guest.setup.uid = plan->uid;
-    instance->guest.setup.gid = plan->gid;
+    instance->guest.setup.uid = builder.identity.inner_uid;
+    instance->guest.setup.gid = builder.identity.inner_gid;
     return 0;
 }
 
 static void *native_prestart(const cordon_policy *policy)
 {
-    return init_process_start(!policy || policy->net != NET_FULL, NULL);
+    return init_process_start(!policy || policy->net != NET_FULL, policy && policy->nested, NULL);
 }
 
 static void native_kill(struct instance *instance)
 {
     struct init_process *init = instance->state;
     char path[32];
+    if (!init)
+        return;
     text_print(path, sizeof(path), "/proc/%d/ns/mnt", instance->local.guest_pid);
     if (init->mounts < 0)
         init->mounts = open(path, O_RDONLY | O_CLOEXEC);
@@ -231,11 +234,12 @@ static void native_destroy(struct instance *instance)
 
 static int native_start(struct instance *instance, cordon_error *error)
 {
+    const cordon_policy *policy = instance->plan->policy;
     int status = 0;
     for (bool again = true, first = true; again; first = false) {
         if (!first)
             native_destroy(instance);
-        if (!instance->state && !(instance->state = init_process_start(instance->plan->policy->net != NET_FULL, error)))
+        if (!instance->state && !(instance->state = init_process_start(policy->net != NET_FULL, policy->nested, error)))
             return -error->code;
         again = false;
         status = launch(instance, first, &again, error);
@@ -243,7 +247,7 @@ static int native_start(struct instance *instance, cordon_error *error)
     if (status < 0)
         return status;
     if (instance->local.host_uid == 0)
-        offer_withdraw(&instance->offer, CAN(ROOT_ONLY_FILES),
+        offer_withdraw(&instance->offer, CAN(ROOT_ONLY_FILES) | CAN(NESTED_SANDBOXES),
                        "the caller is root, and cannot have a spare uid with id-mapped mounts here: run as an ordinary "
                        "user, or keep the workspace on ext4, XFS or Btrfs");
     host_kernel_set_walls(instance, instance->local.host_uid == 0);
@@ -270,6 +274,7 @@ static int native_probe(const struct plan *plan, struct offer *offer, cordon_err
     if (writes_host_files(&plan->view))
         offer_withdraw(offer, CAN(LIMIT_DISK),
                        "a folder of the host's has no quota: use --empty-workspace with no --write, or --tier vm");
+    nested_offer(offer, plan);
     return 0;
 }
 

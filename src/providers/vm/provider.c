@@ -47,7 +47,7 @@ static int probe(const struct monitor *monitor, const struct plan *plan, struct 
                           CAN(NETWORK_DENIAL) | CAN(NETWORK_ALLOW_LIST) | CAN(PRIVATE_LOOPBACK) |
                           CAN(HOST_SOCKET_FILES) | CAN(HOST_ABSTRACT_SOCKETS) | CAN(PID_ISOLATION) | CAN(HOST_SIGNALS) |
                           CAN(SHIELDED_GUEST) | CAN(OUT_OF_MEMORY_RECOVERY) | CAN(WHOLE_TREE_KILL) |
-                          CAN(COMMAND_ALLOW_LIST) | CAN(SYSCALL_FILTER) | CAN(LIMIT_MEMORY) | CAN(LIMIT_CPUS) |
+                          CAN(COMMAND_ALLOW_LIST) | CAN_BY_FILTER | CAN(LIMIT_MEMORY) | CAN(LIMIT_CPUS) |
                           CAN(LIMIT_PIDS) | CAN(LIMIT_CPU_TIME) | CAN(LIMIT_DISK);
     offer_copies(offer);
     offer_withdraw(offer, CAN(DEVICE_GRANTS) | CAN(HOST_NETWORK),

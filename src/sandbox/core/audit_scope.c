@@ -13,6 +13,9 @@ static bool is_staged(const struct keeper *keeper, const char *path)
     for (size_t i = 0; keeper->stage && i < keeper->stage->root_count; i++)
         if (path_within(path, keeper->stage->roots[i].path))
             return true;
+    for (const struct stage *grant = keeper->grants; grant && !keeper->provider->transfer; grant = grant->next)
+        if (path_within(path, grant->roots[0].path) || path_within(path, grant->folder))
+            return true;
     return keeper->stage && path_within(path, keeper->stage->folder);
 }
 

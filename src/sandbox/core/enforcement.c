@@ -46,6 +46,8 @@ static bool describe_filesystem(struct line *line)
     add(line, has_broker && asked_and_can(line, CAN(UNDO)), "changes recorded for undo");
     add(line, keeper->plan->policy->stage || keeper->plan->policy->on_copies || keeper->provider->transfer,
         "changes checked at their commit");
+    add(line, plan_defers_writes(keeper->plan) && can(line, CAN(NESTED_SANDBOXES)),
+        "changes checked and committed when the sandbox ends");
     add(line, keeper->audit_reach == AUDIT_ALL_FOLDERS, "guarded files checked afterwards");
     add(line, keeper->audit_reach == AUDIT_SOME_FOLDERS, "guarded files checked afterwards in part of the tree");
     add(line, keeper->lapsed, "a mount may have been lifted by a change on the host");
@@ -90,6 +92,7 @@ static bool describe_processes(struct line *line)
 static bool describe_syscalls(struct line *line)
 {
     add_wall(line, WALL_SECCOMP, "seccomp allow-list");
+    add(line, asked_and_can(line, CAN(NESTED_SANDBOXES)), "namespaces and mounts allowed");
     return can(line, CAN(SYSCALL_FILTER));
 }
 

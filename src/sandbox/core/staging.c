@@ -5,17 +5,20 @@
 #include "base/text.h"
 #include "os/kernel.h"
 #include "protocol/file_api.h"
+#include "sandbox/core/slot_table.h"
+#include "workspace/stage/grant.h"
 #include "workspace/stage/review.h"
 #include "workspace/transfer.h"
 
 enum { MAX_HELD_REPORTS = 20 };
 
-static int choose_kind(const struct keeper *keeper, const struct provider *provider, cordon_error *error)
+static int choose_kind(const struct keeper *keeper, const struct stage *stage, const struct provider *provider,
+                       cordon_error *error)
 {
     enum stage_method method = keeper->plan->policy->stage_method;
     const char *obstacle = "this provider has none";
     if (provider->local && provider->local->mounts_overlays && method != STAGE_COPY)
-        obstacle = keeper->stage->overlay_failed ? "it cannot be mounted here" : stage_overlay_obstacle(keeper->stage);
+        obstacle = stage->overlay_failed ? "it cannot be mounted here" : stage_overlay_obstacle(stage);
     if (!obstacle && !kernel_has_syscall_listeners())
         obstacle = "renaming folders on it needs a seccomp listener (Linux 5.19, and no outer sandbox that has one)";
     if (!obstacle)
@@ -25,10 +28,16 @@ static int choose_kind(const struct keeper *keeper, const struct provider *provi
     return provider->transfer ? STAGE_KIND_TRANSFERRED : STAGE_KIND_COPY;
 }
 
+static bool defers_writes(const struct keeper *keeper)
+{
+    return plan_defers_writes(keeper->plan) && (keeper->instance.offer.capabilities & CAN(NESTED_SANDBOXES));
+}
+
 static int prepare_workspace(struct keeper *keeper, const struct provider *provider, cordon_error *error)
 {
     struct plan *plan = keeper->plan;
-    if (!plan->policy->stage && !keeper->stage && !(provider->transfer && stage_is_possible(plan)))
+    if (!plan->policy->stage && !keeper->stage &&
+        !((provider->transfer || defers_writes(keeper)) && stage_is_possible(plan)))
         return 0;
     /* No mode waives this: the command would write to the real workspace, with its protections gone from the view. */
     if (!(keeper->instance.offer.capabilities & CAN(STAGED_WORKSPACE)))
@@ -39,7 +48,7 @@ static int prepare_workspace(struct keeper *keeper, const struct provider *provi
         return -error->code;
     }
     keeper->instance.stage = keeper->stage;
-    int kind = choose_kind(keeper, provider, error);
+    int kind = choose_kind(keeper, keeper->stage, provider, error);
     return kind < 0 ? kind : stage_make_layers(keeper->stage, plan, kind, error);
 }
 
@@ -53,10 +62,26 @@ static void drop_grants(struct keeper *keeper)
     }
 }
 
+static int stage_granted_folders(struct keeper *keeper, const struct provider *provider, cordon_error *error)
+{
+    int status = grant_stages_for_folders(keeper->plan, keeper->stage, &keeper->grants, error);
+    for (struct stage *grant = keeper->grants; status == 0 && grant; grant = grant->next) {
+        int kind = choose_kind(keeper, grant, provider, error);
+        status = kind < 0 ? kind : stage_make_layers(grant, keeper->plan, kind, error);
+    }
+    return status;
+}
+
 int staging_prepare(struct keeper *keeper, const struct provider *provider, cordon_error *error)
 {
-    drop_grants(keeper); /* an earlier provider's */
-    int status = prepare_workspace(keeper, provider, error);
+    int status = 0;
+    for (struct stage *grant = keeper->grants; status == 0 && grant; grant = grant->next)
+        status = grant_stage_withdraw(grant, keeper->plan, error);
+    drop_grants(keeper); /* an earlier attempt's */
+    if (status == 0)
+        status = prepare_workspace(keeper, provider, error);
+    if (status == 0 && defers_writes(keeper))
+        status = stage_granted_folders(keeper, provider, error);
     if (status == 0 && provider->transfer)
         status = transfer_stage_grants(keeper->plan, keeper->stage, &keeper->grants, error);
     keeper->instance.grants = keeper->grants;
@@ -65,21 +90,34 @@ int staging_prepare(struct keeper *keeper, const struct provider *provider, cord
 
 bool staging_falls_back(struct keeper *keeper, const cordon_error *cause)
 {
-    struct stage *stage = keeper->stage;
-    if (!stage || !keeper->instance.local.overlay_failed || cause->code != CORDON_ERROR_UNAVAILABLE)
+    cordon_policy *policy = keeper->plan->policy;
+    bool may_copy = policy->stage_method == STAGE_AUTO;
+    if (!(keeper->stage || keeper->grants) || !keeper->instance.local.overlay_failed ||
+        cause->code != CORDON_ERROR_UNAVAILABLE)
         return false;
-    stage->overlay_failed = true;
-    return keeper->plan->policy->stage_method == STAGE_AUTO;
+    if (keeper->stage)
+        keeper->stage->overlay_failed = true;
+    if (keeper->grants && may_copy) /* each attempt makes their stages anew */
+        policy->stage_method = STAGE_COPY;
+    return may_copy;
+}
+
+static bool has_overlay(const struct keeper *keeper)
+{
+    for (const struct stage *grant = keeper->grants; grant; grant = grant->next)
+        if (grant->kind == STAGE_KIND_OVERLAY)
+            return true;
+    return keeper->stage && keeper->stage->kind == STAGE_KIND_OVERLAY;
 }
 
 int staging_establish(struct keeper *keeper, cordon_error *error)
 {
     struct plan *plan = keeper->plan;
+    if (has_overlay(keeper))
+        channel_post(keeper->channel, FILES_EMULATE_RENAMES, 0, NULL);
     if (!keeper->stage)
         return 0;
     const char *id = keeper->stage->id;
-    if (keeper->stage->kind == STAGE_KIND_OVERLAY)
-        channel_post(keeper->channel, FILES_EMULATE_RENAMES, 0, NULL);
     if (plan->policy->stage)
         strings_add_format(&plan->notices, "changes are staged as %s: `cordon diff %s`, then commit or discard", id,
                            id);
@@ -152,6 +190,7 @@ static void commit_stage(struct keeper *keeper, struct denials *denials, struct 
                            stage->shown_at ? " to " : "", stage->shown_at ? stage->shown_at : "", stage->id,
                            error.message);
     }
+    origins_stop(stage);
     stage_free(stage);
 }
 
@@ -185,13 +224,24 @@ void staging_finish(struct keeper *keeper)
     finish(keeper, NULL);
 }
 
+/* Nothing may write to the stage meanwhile. A guest that is alone may still have bytes for the gate, and so stays. */
+static int end_local_sandbox(struct keeper *keeper)
+{
+    if (!keeper->gate || !keeper->plan->one_shot || keeper->lost || (keeper->slots && keeper->slots->job))
+        keeper->provider->destroy(&keeper->instance);
+    return 0;
+}
+
 int staging_fetch_changes(struct keeper *keeper, struct denials *denials, cordon_error *error)
 {
     const struct stage *stage = keeper->instance.stage;
     bool had_grants = keeper->instance.grants;
-    if (!had_grants && (!stage || !stage->established || stage->kind != STAGE_KIND_TRANSFERRED))
+    bool is_due =
+        stage && stage->established && (stage->kind == STAGE_KIND_TRANSFERRED || !keeper->plan->policy->stage);
+    if (!had_grants && !is_due)
         return 0;
-    int status = keeper->provider->transfer->copy_back(&keeper->instance, error);
+    const struct transfer_ops *transfer = keeper->provider->transfer;
+    int status = transfer ? transfer->copy_back(&keeper->instance, error) : end_local_sandbox(keeper);
     keeper->instance.stage = keeper->instance.grants = NULL;
     /* Even after a failure: what has not come back counts as unchanged. */
     while (keeper->grants) {

@@ -9,3 +9,10 @@
  * that travel by themselves, and so not within a grant above them. */
 struct stage *grant_stage_create(const struct plan *plan, const struct entry *entry, const struct strings *apart,
                                  cordon_error *error);
+
+/* The same for a sandbox that does see the host's files, and must not write them: appends a stage, as yet without its
+ * layers, for each writable folder that is not part of `stage`, which may be NULL. */
+int grant_stages_for_folders(const struct plan *plan, const struct stage *stage, struct stage **grants,
+                             cordon_error *error);
+/* Points the view's entry at the host's folder again. */
+int grant_stage_withdraw(struct stage *grant, struct plan *plan, cordon_error *error);

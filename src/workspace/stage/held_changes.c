@@ -214,6 +214,30 @@ static enum hold hold_of(struct ancestors *ancestors, struct change *change)
     return change->unsealed && contents_look_lost(stage, change) ? HOLD_UNSEALED : HOLD_NONE;
 }
 
+/* Where the host has edited its file since, the size and the time that it had are not known. */
+static bool may_be_copy_of(const struct file_state *staged, const struct file_state *host, const struct stage *stage)
+{
+    return file_time_compare(host->changed, stage->created) > 0 ||
+           (staged->size_bytes == host->size_bytes && file_time_compare(staged->modified, host->modified) == 0);
+}
+
+/* Under --nested a command can rename a hidden file together with the mount that covers it, and under its new name the
+ * next sandbox could read it. It is known by its time, which the command cannot have changed. */
+static void hold_moved_secrets(const struct stage *stage, struct changes *changes)
+{
+    const struct change *end = changes->items + changes->count;
+    for (const struct change *hidden = changes->items; stage->kind == STAGE_KIND_OVERLAY && hidden < end; hidden++) {
+        if (!hidden->hold || !S_ISREG(hidden->host.mode) || stage_includes(stage, hidden->root, hidden->path))
+            continue;
+        for (struct change *change = changes->items; change < end; change++) {
+            if (!S_ISREG(change->staged.mode) || !may_be_copy_of(&change->staged, &hidden->host, stage))
+                continue;
+            change->hold = HOLD_PROTECTED;
+            change->guarded = NULL;
+        }
+    }
+}
+
 /* A folder cannot go while something in it stays. */
 static void hold_upwards(struct changes *changes)
 {
@@ -254,6 +278,7 @@ int held_changes_find(const struct stage *stage, struct changes *changes, cordon
     for (size_t i = 0; i < changes->count; i++)
         changes->items[i].hold = hold_of(ancestors, &changes->items[i]);
     guarded_files_close(ancestors->files);
+    hold_moved_secrets(stage, changes);
     hold_upwards(changes);
     hold_downwards(changes);
     int status = moves_hold(stage, changes, error);

@@ -135,7 +135,8 @@ int stage_take_over_plan(struct stage *stage, struct plan *plan, cordon_error *e
 int stage_point_view(struct stage *stage, size_t index, struct view *view, cordon_error *error)
 {
     const struct change_root *root = &stage->roots[index];
-    struct entry *entry = view->entries + (view_find(view, root->path) - view->entries);
+    struct entry *entry =
+        view->entries + (view_find(view, stage->shown_at ? stage->shown_at : root->path) - view->entries);
     bool copied = stage->kind == STAGE_KIND_COPY;
     struct stat status;
     if (!stage->layers[index])

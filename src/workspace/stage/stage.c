@@ -28,7 +28,7 @@ static void keep_first_index(struct stage *stage)
 /* File times come from a clock that lags by up to a tick. From Linux 6.13, changing a file whose time was just read
  * stamps it exactly and keeps every later stamp from being older, so that no later change seems to precede the stage.
  */
-static void note_creation(struct stage *stage)
+void stage_note_creation(struct stage *stage)
 {
     struct stat status;
     clock_gettime(CLOCK_REALTIME, &stage->created);
@@ -46,7 +46,7 @@ static int set_up(struct stage *stage, struct plan *plan, const char *id, cordon
     stage_sweep(); /* a commit that was cut short must not become the base of this stage */
     if ((status = stage_make_folder(stage, error)) < 0)
         return status;
-    note_creation(stage);
+    stage_note_creation(stage);
     keep_first_index(stage);
     return 0;
 }

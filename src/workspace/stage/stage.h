@@ -27,6 +27,8 @@
 /* Takes the staged folders' protections out of the plan's view, since the commit enforces them in full. `id` may be
  * empty, for a new one. */
 struct stage *stage_create(struct plan *plan, const char *id, cordon_error *error);
+/* Once it has its folder. What the host changes from now on may be a conflict. */
+void stage_note_creation(struct stage *stage);
 /* Makes the layer, in place of any earlier one, and points the plan's view at it. */
 int stage_make_layers(struct stage *stage, struct plan *plan, enum stage_kind kind, cordon_error *error);
 /* The sandbox is about to run commands: from here on the stage is kept. A grant's gets its record here. */

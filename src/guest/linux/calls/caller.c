@@ -7,6 +7,7 @@
 #include "os/process.h"
 
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -106,6 +107,15 @@ int caller_umask(const struct notification *call)
     return with_handle(call, HANDLE_STATUS, read_status, status) < 0 ? -1 : (int)status_field(status, "\nUmask:", 8);
 }
 
+int caller_has_capability(const struct notification *call, int capability)
+{
+    uint32_t header[] = { _LINUX_CAPABILITY_VERSION_3, (uint32_t)call->thread };
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
+    if (syscall(SYS_capget, header, sets) < 0 || !notify_is_waiting(call))
+        return -1;
+    return (sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability)) != 0;
+}
+
 /* The kernel turns its own code into a restart or EINTR, but only for the thread that takes the signal. */
 int caller_interruption(const struct notification *call)
 {
@@ -160,6 +170,22 @@ static int use_link(const struct notification *call, int fd, int (*use)(int, voi
 int caller_open_fd(const struct notification *call, int fd)
 {
     return use_link(call, fd, open_link, NULL);
+}
+
+struct named_link {
+    const char *name;
+    int flags;
+};
+
+static int open_named_link(int folder, void *argument)
+{
+    const struct named_link *link = argument;
+    return openat(folder, link->name, link->flags | O_CLOEXEC);
+}
+
+int caller_open_link(const struct notification *call, const char *name, int flags)
+{
+    return with_handle(call, HANDLE_FOLDER, open_named_link, &(struct named_link){ name, flags });
 }
 
 int caller_path_of_fd(const struct notification *call, int fd, char out[PATH_MAX])

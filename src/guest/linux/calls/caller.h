@@ -9,6 +9,10 @@ int caller_copy_fd(const struct notification *call, int fd);
 int caller_open_fd(const struct notification *call, int fd);
 /* The path of the same. */
 int caller_path_of_fd(const struct notification *call, int fd, char out[PATH_MAX]);
+/* Opens what a link in its folder leads to, such as "root" or "ns/user". */
+int caller_open_link(const struct notification *call, const char *name, int flags);
+/* 1 or 0, in its own user namespace. */
+int caller_has_capability(const struct notification *call, int capability);
 pid_t caller_process(const struct notification *call);
 /* Whether a process or thread is the guest's or one of its workers', which the guest can reach and the caller cannot.
  */

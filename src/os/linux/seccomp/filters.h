@@ -14,6 +14,7 @@ enum program_name {
     BPF_NAMESPACED,
     BPF_SHARED_ONLINE,
     BPF_SHARED_OFFLINE,
+    BPF_NESTED,
     /* These are laid over one of the above, and allow whatever they do not refuse. */
     BPF_NO_UNIX_SOCKETS,
     BPF_NO_TRUNCATION,

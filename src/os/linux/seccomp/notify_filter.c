@@ -51,6 +51,8 @@ static const struct call {
     [CALL_RENAMEAT2] = { { 316, 353, 276, 382 } },
     [CALL_SPLICE] = { { 275, 313, 76, 340 }, .default_errno = EINVAL },
     [CALL_OPENAT2] = { { 437, 437, 437, 437 }, .default_errno = ENOSYS },
+    [CALL_MOUNT] = { { 165, 21, 40, 21 }, .default_errno = EPERM },
+    [CALL_FSOPEN] = { { 430, 430, 430, 430 }, .default_errno = EPERM },
     [CALL_CHMOD] = { { 90, 15, NONE, 15 }, .default_errno = EPERM, 1, SETID },
     [CALL_FCHMOD] = { { 91, 94, 52, 94 }, .default_errno = EPERM, 1, SETID },
     [CALL_FCHMODAT] = { { 268, 306, 53, 333 }, .default_errno = EPERM, 2, SETID },

@@ -12,6 +12,8 @@ enum notified_call {
     CALL_RENAMEAT2,
     CALL_SPLICE,
     CALL_OPENAT2,
+    CALL_MOUNT,
+    CALL_FSOPEN,
     /* Only with a setuid or setgid bit in the mode. */
     CALL_CHMOD,
     CALL_FCHMOD,

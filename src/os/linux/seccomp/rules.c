@@ -274,6 +274,16 @@ static void write_allow_list(struct filter_draft *draft, enum program_name name)
         limit_to_self(draft);
 }
 
+/* Which file systems may be mounted is left to the commands' own filter (see guest/linux/new_mounts.h). */
+static void write_nested(struct filter_draft *draft)
+{
+    write_allow_list(draft, BPF_NAMESPACED);
+    decide(draft,
+           "clone unshare setns chroot pivot_root mount umount umount2 mount_setattr move_mount open_tree "
+           "open_tree_attr fsopen fsconfig fsmount fspick sethostname setdomainname",
+           allow(draft));
+}
+
 /* One of a datagram pair can still send to any address, so only the connected kinds are left. */
 static void write_no_unix_sockets(struct filter_draft *draft)
 {
@@ -357,6 +367,8 @@ void rules_write(struct filter_draft *draft, enum program_name name)
         write_no_internet(draft);
     else if (name == BPF_NO_SETID)
         write_no_setid(draft);
+    else if (name == BPF_NESTED)
+        write_nested(draft);
     else if (name == BPF_KEEPER)
         write_keeper(draft);
     else
