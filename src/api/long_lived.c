@@ -68,8 +68,7 @@ int long_lived_set_listed_cwd(cordon_command *command, const char *path, cordon_
     return decoded ? cordon_command_set(command, "cwd", decoded, error) : fail_memory(error);
 }
 
-bool long_lived_summarize_result(const cordon_result *result, struct strings *lines)
+void long_lived_summarize_result(const json_t *fields, struct strings *lines)
 {
-    result_summarize(result->fields, lines);
-    return json_array_size(json_object_get(result->fields, "denials")) > 0;
+    result_summarize(fields, lines);
 }

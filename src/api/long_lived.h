@@ -35,6 +35,5 @@ int long_lived_await_events(int watch, cordon_error *error);
 
 /* Sets "cwd" to a path that may be spelt as in a listing: see json_text. */
 int long_lived_set_listed_cwd(cordon_command *command, const char *path, cordon_error *error);
-/* Appends a line for each part of a result that is worth telling, and none for a command that simply ran. Returns
- * whether the result has any denial. */
-bool long_lived_summarize_result(const cordon_result *result, struct strings *lines);
+/* Appends a line for each part of a result's JSON that is worth telling, and none for a command that simply ran. */
+void long_lived_summarize_result(const json_t *fields, struct strings *lines);

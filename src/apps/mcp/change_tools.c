@@ -2,6 +2,8 @@
 
 #include "api/steps.h"
 #include "apps/common/report.h"
+#include "apps/mcp/arguments.h"
+#include "apps/mcp/shell.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "os/filesystem.h"
@@ -21,15 +23,15 @@ static int add_patch(struct buffer *text, int patch, cordon_error *error)
     return 0;
 }
 
-int change_tools_diff_stage(struct mcp_session *session, json_t *id, const json_t *arguments, cordon_error *error)
+int change_tools_diff_stage(struct request *request, const json_t *arguments, cordon_error *error)
 {
     AUTO(buffer_free) struct buffer text = { 0 };
     AUTO_CLOSE int patch = filesystem_open_memory("diff", NULL, 0);
     (void)arguments;
     if (patch < 0)
         return fail_errno(error, "make room for the diff");
-    AUTO_JSON json_t *report =
-        report_parse(cordon_stage_diff(cordon_sandbox_id(session->sandbox), CORDON_DIFF_TERMINAL, patch, error), error);
+    AUTO_JSON json_t *report = report_parse(
+        cordon_stage_diff(cordon_sandbox_id(request->session->sandbox), CORDON_DIFF_TERMINAL, patch, error), error);
     if (!report || add_patch(&text, patch, error) < 0)
         return -error->code;
     size_t held_back = json_array_size(json_object_get(report, "held_back"));
@@ -37,7 +39,7 @@ int change_tools_diff_stage(struct mcp_session *session, json_t *id, const json_
         buffer_add_format(&text, "[%zu changes to protected paths will be held back]\n", held_back);
     if (!text.size)
         buffer_add_text(&text, "[no changes]\n");
-    session_answer(session, id, &text, false);
+    request_answer(request, &text, false);
     return 0;
 }
 
@@ -53,29 +55,30 @@ static size_t add_not_undone(struct buffer *text, const json_t *report, const ch
     return json_array_size(list);
 }
 
-static const char *step_of(const json_t *arguments)
+static const char *command_of(const json_t *report)
 {
-    const char *step = json_member_text(arguments, "step");
-    return step && step[0] ? step : NULL;
+    const char *command = json_member_text(report, "command");
+    return command ? shell_command_of(command) : "";
 }
 
-int change_tools_diff_step(struct mcp_session *session, json_t *id, const json_t *arguments, cordon_error *error)
+int change_tools_diff_step(struct request *request, const json_t *arguments, cordon_error *error)
 {
     AUTO(buffer_free) struct buffer text = { 0 };
     AUTO_CLOSE int patch = filesystem_open_memory("diff", NULL, 0);
     if (patch < 0)
         return fail_errno(error, "make room for the diff");
-    AUTO_JSON json_t *report = report_parse(
-        steps_diff_own(cordon_sandbox_id(session->sandbox), step_of(arguments), CORDON_DIFF_TERMINAL, patch, error),
-        error);
+    AUTO_JSON json_t *report =
+        report_parse(steps_diff_own(cordon_sandbox_id(request->session->sandbox), arguments_text(arguments, "step"),
+                                    CORDON_DIFF_TERMINAL, patch, error),
+                     error);
     if (!report)
         return -error->code;
     buffer_add_format(&text, "[step %s, with %zu changes: %s]\n", json_member_text(report, "id"),
-                      json_array_size(json_object_get(report, "changes")), json_member_text(report, "command"));
+                      json_array_size(json_object_get(report, "changes")), command_of(report));
     if (add_patch(&text, patch, error) < 0)
         return -error->code;
     add_not_undone(&text, report, "cannot be undone");
-    session_answer(session, id, &text, false);
+    request_answer(request, &text, false);
     return 0;
 }
 
@@ -89,25 +92,25 @@ static int require_no_process(cordon_sandbox *sandbox, cordon_error *error)
         if (!text_equal(json_member_text(json_array_get(execs, i), "state"), "finished"))
             return fail(error, CORDON_ERROR_CONFLICT,
                         "nothing was undone, because a command or a background process is still running in the "
-                        "sandbox: end it first");
+                        "sandbox: end it first, with stop_command or kill");
     return 0;
 }
 
-int change_tools_undo(struct mcp_session *session, json_t *id, const json_t *arguments, cordon_error *error)
+int change_tools_undo(struct request *request, const json_t *arguments, cordon_error *error)
 {
     struct buffer text = { 0 };
-    if (require_no_process(session->sandbox, error) < 0)
+    if (require_no_process(request->session->sandbox, error) < 0)
         return -error->code;
-    AUTO_JSON json_t *report =
-        report_parse(steps_undo_own(cordon_sandbox_id(session->sandbox), step_of(arguments), error), error);
+    AUTO_JSON json_t *report = report_parse(
+        steps_undo_own(cordon_sandbox_id(request->session->sandbox), arguments_text(arguments, "step"), error), error);
     if (!report)
         return -error->code;
     buffer_add_format(&text, "Undid %zu changes of step %s (%s).\n",
                       json_array_size(json_object_get(report, "changes")), json_member_text(report, "id"),
-                      json_member_text(report, "command"));
+                      command_of(report));
     if (json_member_text(report, "step"))
         buffer_add_format(&text, "To take this back, call undo with the step %s.\n", json_member_text(report, "step"));
     bool is_partial = add_not_undone(&text, report, "not undone") > 0;
-    session_answer(session, id, &text, is_partial);
+    request_answer(request, &text, is_partial);
     return 0;
 }

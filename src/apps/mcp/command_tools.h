@@ -1,8 +1,8 @@
-/* The tool that runs a command. It answers when the command ends, and other calls are served meanwhile. */
+/* The tools that run, follow and stop commands. Other calls are served while one of them waits. */
 #pragma once
 
-#include "apps/mcp/session.h"
+#include "apps/mcp/request.h"
 
-int command_tools_run(struct mcp_session *session, json_t *id, const json_t *arguments, cordon_error *error);
-/* Kills the command of that call, or with NULL all of them, without an answer. */
-void command_tools_cancel(struct mcp_session *session, const json_t *id);
+int command_tools_run(struct request *request, const json_t *arguments, cordon_error *error);
+int command_tools_read_output(struct request *request, const json_t *arguments, cordon_error *error);
+int command_tools_stop(struct request *request, const json_t *arguments, cordon_error *error);

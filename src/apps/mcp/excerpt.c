@@ -34,4 +34,5 @@ void excerpt_free(struct excerpt *excerpt)
 {
     buffer_free(&excerpt->head);
     buffer_free(&excerpt->tail);
+    excerpt->total_bytes = 0;
 }

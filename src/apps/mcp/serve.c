@@ -6,179 +6,129 @@
 #include "apps/common/handles.h"
 #include "apps/common/report.h"
 #include "apps/common/say.h"
-#include "apps/mcp/command_tools.h"
-#include "apps/mcp/rpc.h"
-#include "apps/mcp/tools.h"
-#include "base/text.h"
+#include "apps/mcp/commands.h"
+#include "apps/mcp/instructions.h"
+#include "apps/mcp/methods.h"
+#include "apps/mcp/raw_json.h"
+#include "apps/mcp/shell.h"
 
 #include <signal.h>
 #include <string.h>
 
 enum { MAX_MESSAGE_BYTES = 16 << 20, READ_BYTES = 64 * 1024, RENEW_EVERY_MS = 15 * 60 * 1000 };
+/* A client that has only closed our stdin still gets the answers that are under way, for this long. */
+enum { LAST_ANSWERS_MS = 1500 };
 
-/* Newest first. Nothing that is used here differs between them. */
-static const char *const protocol_versions[] = { "2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05" };
+struct server {
+    struct mcp_session session;
+    struct watch input;
+    struct timer renewal;
+    struct buffer line;
+    bool is_too_long; /* then only the line's outline is kept, for the id, which may come last */
+    struct raw_json_outline outline;
+};
 
-static json_t *initialize(const struct mcp_session *session, const json_t *params)
+static void forget_line(struct server *server)
 {
-    const char *version = protocol_versions[0];
-    for (size_t i = 0; i < COUNT_OF(protocol_versions); i++)
-        if (text_equal(json_member_text(params, "protocolVersion"), protocol_versions[i]))
-            version = protocol_versions[i];
-    return json_pack("{ss s{s{}} s{ss ss} so}", "protocolVersion", version, "capabilities", "tools", "serverInfo",
-                     "name", "cordon", "version", cordon_version(), "instructions", json_text(session->policy_words));
+    buffer_free(&server->line);
+    buffer_free(&server->outline.text);
+    server->outline = (struct raw_json_outline){ 0 };
+    server->is_too_long = false;
 }
 
-static void serve_line(struct mcp_session *session, struct cursor line)
+static void take_piece(struct server *server, const char *bytes, size_t size, bool ends_line)
 {
-    AUTO(rpc_free) struct rpc request;
-    cordon_error error;
-    int code = rpc_parse(line, &request, &error);
-    if (code)
-        session_respond_error(session, request.id, code, error.message);
-    if (code || !request.method)
-        return;
-    json_t *cancelled = json_object_get(request.params, "requestId");
-    if (!request.id) {
-        if (strcmp(request.method, "notifications/cancelled") == 0 && cancelled)
-            command_tools_cancel(session, cancelled);
-    } else if (strcmp(request.method, "initialize") == 0) {
-        session_respond(session, request.id, initialize(session, request.params));
-    } else if (strcmp(request.method, "ping") == 0) {
-        session_respond(session, request.id, json_object());
-    } else if (strcmp(request.method, "tools/list") == 0) {
-        session_respond(session, request.id, json_pack("{so}", "tools", tools_list(session)));
-    } else if (strcmp(request.method, "tools/call") != 0) {
-        session_respond_error(session, request.id, RPC_NO_METHOD, "there is no such method");
-    } else if (tools_call(session, request.id, request.params, &error) < 0) {
-        session_respond_error(session, request.id, RPC_INVALID_PARAMS, error.message);
+    if (!server->is_too_long && server->line.size + size > MAX_MESSAGE_BYTES) {
+        raw_json_outline_add(&server->outline, server->line.data, server->line.size);
+        server->is_too_long = true;
     }
-}
-
-static void take_piece(struct mcp_session *session, const char *bytes, size_t size, bool ends_line)
-{
-    if (!session->skipping && session->line.size + size > MAX_MESSAGE_BYTES) {
-        session_respond_error(session, NULL, RPC_INVALID_REQUEST, "a message is over the limit of 16 MiB");
-        session->skipping = true;
-    }
-    if (!session->skipping)
-        buffer_add(&session->line, bytes, size);
+    if (server->is_too_long)
+        raw_json_outline_add(&server->outline, bytes, size);
+    else
+        buffer_add(&server->line, bytes, size);
     if (!ends_line)
         return;
-    if (!session->skipping)
-        serve_line(session, cursor_over(session->line.data, session->line.size));
-    session->skipping = false;
-    buffer_free(&session->line);
+    if (server->is_too_long)
+        methods_refuse_line(&server->session, cursor_over(server->outline.text.data, server->outline.text.size),
+                            "a message is over the limit of 16 MiB");
+    else
+        methods_serve_line(&server->session, cursor_over(server->line.data, server->line.size));
+    forget_line(server);
 }
 
 static void on_input(void *owner, short revents)
 {
-    struct mcp_session *session = owner;
+    struct server *server = owner;
     char bytes[READ_BYTES];
     (void)revents;
     ssize_t got = read(STDIN_FILENO, bytes, sizeof(bytes));
     if (got < 0 && (errno == EINTR || errno == EAGAIN))
         return;
-    for (const char *at = bytes; at < bytes + got && !session->ended;) {
+    for (const char *at = bytes; at < bytes + got && !server->session.ended;) {
         const char *end = memchr(at, '\n', (size_t)(bytes + got - at));
-        take_piece(session, at, (size_t)((end ? end : bytes + got) - at), end != NULL);
+        take_piece(server, at, (size_t)((end ? end : bytes + got) - at), end != NULL);
         at = end ? end + 1 : bytes + got;
     }
     if (got > 0)
         return;
-    take_piece(session, "", 0, true);
-    watch_stop(&session->input);
+    take_piece(server, "", 0, true);
+    watch_stop(&server->input);
 }
 
 static void on_renewal(void *owner)
 {
-    struct mcp_session *session = owner;
-    cordon_sandbox_extend(session->sandbox, "1h", NULL); /* a failure shows in the next call's answer */
-    timer_start(&session->loop, &session->renewal, RENEW_EVERY_MS);
+    struct server *server = owner;
+    cordon_sandbox_extend(server->session.sandbox, "1h", NULL); /* a failure shows in the next call's answer */
+    timer_start(&server->session.loop, &server->renewal, RENEW_EVERY_MS);
 }
 
-static void add_list(struct buffer *text, const char *lead, const json_t *list)
+static int run(struct server *server, cordon_error *error)
 {
-    for (size_t i = 0; i < json_array_size(list); i++) {
-        AUTO_FREE char *item = json_text_decode(json_string_value(json_array_get(list, i)));
-        buffer_add_format(text, "%s%s%s", i ? ", " : lead, item ? item : "",
-                          i + 1 == json_array_size(list) ? ". " : "");
-    }
+    struct mcp_session *session = &server->session;
+    struct timer deadline = { .due = loop_set_flag, .owner = &session->ended };
+    int status = 0;
+    watch_set(&session->loop, &server->input, STDIN_FILENO, POLLIN);
+    while (status == 0 && !session->ended && server->input.loop)
+        status = loop_turn(&session->loop, error);
+    timer_start(&session->loop, &deadline, LAST_ANSWERS_MS);
+    while (status == 0 && !session->ended && session->requests)
+        status = loop_turn(&session->loop, error);
+    timer_stop(&deadline);
+    return status;
 }
 
-static char *describe_policy(const struct mcp_session *session, const json_t *stated, const json_t *record)
+static void server_free(struct server *server)
 {
-    const char *workspace = json_member_text(record, "workspace");
-    const json_t *hosts = json_object_get(stated, "allow_host");
-    struct buffer text = { 0 };
-    if (text_equal(json_member_text(record, "tier"), "none"))
-        return strdup("Commands run on the user's machine without isolation.");
-    buffer_add_format(&text,
-                      "Commands run in a sandbox. It can write its workspace%s%s, its own home and its own "
-                      "temporary folder. Changes to git's hooks and to the settings that git, editors and agents run "
-                      "are held for the user to apply. System files are read-only, and the user's other files are "
-                      "hidden. ",
-                      workspace ? " " : "", workspace ? workspace : "");
-    add_list(&text, "It can also write ", json_object_get(stated, "write"));
-    add_list(&text, "It can also read ", json_object_get(stated, "read"));
-    add_list(&text, "It can reach only these hosts: ", hosts);
-    if (!text_equal(json_member_text(stated, "net"), "full") && !json_array_size(hosts))
-        buffer_add_text(&text, "It has no network. ");
-    if (session->staged)
-        buffer_add_text(&text, "Changes to the workspace are staged for the user to review. ");
-    buffer_add_text(&text, "Only the user can change this, by starting the server with other options.");
-    return buffer_take(&text);
+    request_cancel(&server->session, NULL, false);
+    commands_free_all(&server->session);
+    shell_free_all(&server->session);
+    timer_stop(&server->renewal);
+    watch_stop(&server->input);
+    forget_line(server);
+    buffer_free(&server->session.notes);
+    loop_free(&server->session.loop);
 }
 
-/* Models write for bash. */
-static const char *choose_shell(cordon_sandbox *sandbox, const json_t *stated)
-{
-    AUTO_FREE char *bash = cordon_sandbox_stat(sandbox, "/bin/bash", NULL);
-    const json_t *programs = json_object_get(stated, "allow_command");
-    bool allowed = !programs;
-    for (size_t i = 0; i < json_array_size(programs); i++)
-        allowed |= text_equal(json_string_value(json_array_get(programs, i)), "bash");
-    return bash && allowed ? "/bin/bash" : "/bin/sh";
-}
-
-/* A client that has only closed our stdin still gets the answers that are under way, for this long. */
-enum { LAST_ANSWERS_MS = 1500 };
-
-static void on_deadline(void *owner)
-{
-    ((struct mcp_session *)owner)->ended = true;
-}
-
-/* `stated` is the policy's options, as cordon_policy_json gives them. */
+/* `stated` is the policy's options, as cordon_policy_json gives them. The record adds those of a profile. */
 static int serve(cordon_sandbox *sandbox, const json_t *stated, bool staged, cordon_error *error)
 {
-    struct mcp_session session = { sandbox, staged, .input = { .ready = on_input, .owner = &session },
-                                   .renewal = { .due = on_renewal, .owner = &session } };
-    struct timer deadline = { .due = on_deadline, .owner = &session };
     AUTO_JSON json_t *record = report_parse(cordon_sandbox_inspect(sandbox, error), error);
     if (!record)
         return -error->code;
-    AUTO_FREE char *words = session.policy_words = describe_policy(&session, stated, record);
+    const json_t *effective = json_object_get(record, "policy");
+    AUTO(server_free)
+    struct server server = { .session = { sandbox, staged, json_is_object(effective) ? effective : stated },
+                             .input = { .ready = on_input, .owner = &server },
+                             .renewal = { .due = on_renewal, .owner = &server } };
+    AUTO_FREE char *words = instructions_describe_policy(&server.session, record);
     if (!words)
         return fail_memory(error);
-    session.shell = choose_shell(sandbox, stated);
-    watch_set(&session.loop, &session.input, STDIN_FILENO, POLLIN);
+    server.session.policy_words = words;
+    server.session.shell_program = shell_choose_program(&server.session);
     /* Unless the user or a profile has set its lifetime, the sandbox lasts for as long as the client stays. */
     if (!json_object_get(stated, "ttl") && !json_object_get(stated, "profile"))
-        timer_start(&session.loop, &session.renewal, RENEW_EVERY_MS);
-    int status = 0;
-    while (status == 0 && !session.ended && session.input.loop)
-        status = loop_turn(&session.loop, error);
-    timer_start(&session.loop, &deadline, LAST_ANSWERS_MS);
-    while (status == 0 && !session.ended && session.commands)
-        status = loop_turn(&session.loop, error);
-    command_tools_cancel(&session, NULL);
-    timer_stop(&deadline);
-    timer_stop(&session.renewal);
-    watch_stop(&session.input);
-    buffer_free(&session.line);
-    loop_free(&session.loop);
-    return status;
+        timer_start(&server.session.loop, &server.renewal, RENEW_EVERY_MS);
+    return run(&server, error);
 }
 
 int mcp_serve(cordon_policy *policy, cordon_error *error)

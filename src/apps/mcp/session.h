@@ -1,8 +1,8 @@
-/* One client's connection: its sandbox, and the answers that go to it on stdout. */
+/* One client's connection: its sandbox, and all that is under way in it. */
 #pragma once
 
+#include "apps/mcp/revision.h"
 #include "base/buffer.h"
-#include "base/json.h"
 #include "os/loop.h"
 
 /* Of a tool's answer, since all of it goes into a model's context. */
@@ -11,22 +11,18 @@ enum { SESSION_MAX_REPLY_BYTES = 64 << 10 };
 struct mcp_session {
     cordon_sandbox *sandbox;
     bool staged;
-    char *policy_words; /* the policy in a few sentences, for the model */
-    const char *shell;
-    struct loop loop;
-    struct running *commands;
+    const json_t *policy;
+    const char *policy_words; /* the policy in a few sentences, for the model */
+    const char *shell_program;
 
-    struct watch input;
-    struct timer renewal;
-    struct buffer line;
-    bool skipping; /* the rest of a line that was too long */
+    const struct revision *negotiated; /* by `initialize`, or NULL */
+    bool omits_unknown_id;             /* as the last revision that the client named does */
+
+    struct loop loop;
+    struct request *requests; /* those that have no answer yet */
+    struct running *commands; /* newest first */
+    uint64_t last_command_id;
+    struct shell *shells;
+    struct buffer notes; /* for the model, with the next answer of any tool */
     bool ended;
 };
-
-/* Answers a request. Takes `result`. */
-void session_respond(struct mcp_session *session, json_t *id, json_t *result);
-void session_respond_error(struct mcp_session *session, json_t *id, int code, const char *message);
-
-/* Answers a tool call, whose failure is a result too. Takes the text. */
-void session_answer(struct mcp_session *session, json_t *id, struct buffer *text, bool failed);
-void session_answer_error(struct mcp_session *session, json_t *id, const cordon_error *error);

@@ -1,64 +1,78 @@
 """`cordon mcp`, through the official client and line by line."""
 
 import json
+import re
 import shutil
 import signal
 from pathlib import Path
 
 import pytest
 
-from support import need_program, read_line, wait_for
+from support import need_program, wait_for
+from support.mcp import Connection
 from support.npm import npm_package
 from support.sandboxes import Sleeper, keepers
 
 
-class Connection:
-    def __init__(self, cordon, *flags):
-        self.process = cordon.start("mcp", *flags, bufsize=0)
-        self.last_id = 0
-
-    def send(self, line):
-        data = memoryview(line if isinstance(line, bytes) else json.dumps(line).encode() + b"\n")
-        while data:
-            data = data[self.process.stdin.write(data) :]
-
-    def receive(self):
-        return json.loads(read_line(self.process.stdout))
-
-    def ask(self, method, **params):
-        self.last_id += 1
-        self.send({"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params})
-        return self.last_id
-
-    def call(self, tool, **arguments):
-        self.ask("tools/call", name=tool, arguments=arguments)
-        result = self.receive()["result"]
-        return result["content"][0]["text"], result["isError"]
-
-
-def test_the_official_client_works_in_a_staged_workspace(cordon):
-    sdk = cordon.root / "sdk"
-    shutil.copytree(npm_package("@modelcontextprotocol/sdk", "1"), sdk, symlinks=True)
+def through_official_client(cordon, revision, calls, *flags):
+    package = ("sdk", "1") if revision == "sdk" else ("client", "2")
+    folder = npm_package(f"@modelcontextprotocol/{package[0]}", package[1])
+    client = shutil.copytree(folder, cordon.root / "client", symlinks=True)
     script = shutil.copy(Path(__file__).parents[2] / "clients/mcp.mjs", cordon.root)
+    server = [cordon.program, "mcp", *flags]
+    seen = cordon.outside(need_program("node"), script, client, revision, json.dumps(calls), *server).ok().json()
+    assert seen["errors"] == []
+    return seen
+
+
+def texts(answer):
+    return [block["text"] for block in answer["content"]]
+
+
+@pytest.mark.once
+@pytest.mark.parametrize(("revision", "negotiated"), [("sdk", None), ("legacy", "2025-11-25"), ("auto", "2026-07-28")])
+def test_the_official_clients_work_in_a_staged_workspace(cordon, revision, negotiated):
+    cordon.write("dot.gif", b"GIF89a\1\0\1\0\0\0\0;")
     calls = [
-        ["write_file", {"path": "new/a.txt", "content": "héllo\n"}],
+        ["write_file", {"path": "new/a.txt", "content": "hello\n"}],
+        ["edit_file", {"path": "new/a.txt", "old_string": "he", "new_string": "hé"}],
         ["run_command", {"command": "tr a-z A-Z <new/a.txt >b.txt; cat; echo oops >&2; exit 3", "stdin": "in\n"}],
         ["read_file", {"path": "b.txt"}],
         ["list_directory", {"path": "new"}],
+        ["search", {"pattern": "L+O"}],
         ["diff", {}],
+        ["read_image", {"path": "dot.gif"}],
     ]
-    seen = cordon.outside(need_program("node"), script, sdk, json.dumps(calls), cordon.program, "mcp", "--stage")
-    seen = seen.ok().json()
-    assert seen["tools"] == ["run_command", "read_file", "write_file", "list_directory", "diff"]
+    seen = through_official_client(cordon, revision, calls, "--stage")
+    answers = seen["answers"]
+    assert seen.get("negotiated") == negotiated
+    assert set(seen["tools"]) == {name for name, _ in calls} | {"read_output", "stop_command"}
     assert "no network" in seen["instructions"]
-    assert seen["answers"][1:4] == [
-        {"text": "in\n[stderr]\noops\n[exit status 3]\n", "failed": True},
-        {"text": "HéLLO\n", "failed": False},
-        {"text": "a.txt (7 bytes)\n", "failed": False},
+    assert [(texts(answer), answer["failed"]) for answer in answers[2:6]] == [
+        (["in\n[stderr]\noops\n[exit status 3]\n"], True),
+        (["HéLLO\n"], False),
+        (["a.txt (7 bytes)\n"], False),
+        (["b.txt:1:HéLLO\n"], False),
     ]
-    assert "+++ b/b.txt\n" in seen["answers"][4]["text"]
+    assert "+++ b/b.txt\n" in texts(answers[6])[0] and "+héllo\n" in texts(answers[6])[0]
+    assert answers[7]["content"] == [{"type": "image", "data": "R0lGODlhAQABAAAAADs=", "mimeType": "image/gif"}]
     assert not (cordon.workspace / "b.txt").exists()
     wait_for(lambda: not keepers(cordon), "the sandbox to end")
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("revision", ["sdk", "2026-07-28"])
+def test_a_command_outlives_the_official_client_s_timeout(cordon, revision):
+    cordon.outside("mkfifo", "go").ok()
+    calls = [
+        ["run_command", {"command": "echo first; read line <go; echo $line"}, {"timeout": 100}],
+        ["run_command", {"command": "echo last >go"}],
+        ["read_output", {"id": 1}, {"progress": True}],
+    ]
+    timed_out, next_one, followed = through_official_client(cordon, revision, calls)["answers"]
+    assert "timed out" in timed_out["error"]
+    assert "left running, with the id 1" in texts(next_one)[1]
+    assert texts(followed) == ["first\nlast\n[exit status 0]\n"]
 
 
 @pytest.mark.once
@@ -90,8 +104,35 @@ def test_the_model_cannot_widen_the_policy_and_is_told_why(cordon):
     assert failed and "System files are read-only" in text
     text, failed = connection.call("run_command", command="getent hosts other.test")
     assert failed and "network denied: other.test" in text and "only these hosts: ok.test" in text
+    assert f"`cordon allow {cordon('list', '--json').json()[0]['id']} HOST`" in text
     connection.ask("tools/call", name="commit")
     assert connection.receive()["error"]["code"] == -32602
+
+
+@pytest.mark.once
+def test_every_denied_host_comes_with_its_remedy(cordon):
+    text, _ = Connection(cordon, "--allow-host", "ok.test").call("run_command", command="getent hosts {a..f}.test")
+    for name in "abcdef":
+        assert re.search(rf"network denied: {name}.test.*tell the user: .*--allow-host {name}.test", text)
+
+
+@pytest.mark.once
+def test_no_answer_tells_whether_the_host_has_a_hidden_file(cordon):
+    cordon.write(cordon.home / "here/notes", "dummy-secret")
+    connection = Connection(cordon)
+
+    def answers(name):
+        path = str(cordon.home / name / "notes")
+        calls = [
+            connection.call("run_command", command=f"cat {path}"),
+            connection.call("run_command", command=f"echo >>{path}"),
+            connection.call("edit_file", path=path, old_string="a", new_string="b"),
+            *(connection.call(tool, path=path) for tool in ["read_file", "read_image", "list_directory", "search"]),
+        ]
+        assert all(failed for _, failed in calls)
+        return [text.replace(f"/{name}", "/NAME") for text, _ in calls]
+
+    assert answers("here") == answers("gone")
 
 
 @pytest.mark.once
@@ -193,3 +234,18 @@ def test_an_agent_cannot_undo_beside_a_process_or_a_step_that_overlapped(cordon)
     (cordon.workspace / "go").write_text("\n")
     wait_for(lambda: "at the same time" in connection.call("undo")[0], "the process to end")
     assert (cordon.workspace / "b").exists()
+
+
+@pytest.mark.once
+def test_an_edit_is_a_step_and_the_shell_stands_in_no_undo_s_way(cordon):
+    kept = cordon.write("kept", "old\n")
+    connection = Connection(cordon)
+    connection.run("mkdir made; cd made; export A=1")
+    assert connection.call("diff")[0].startswith("[step") and ": mkdir made; cd made;" in connection.call("diff")[0]
+    connection.call("edit_file", path="kept", old_string="old", new_string="new")
+    assert "-old\n+new\n" in connection.call("diff")[0]
+    assert not connection.call("undo")[1] and kept.read_text() == "old\n"
+    assert not connection.call("undo")[1] and not (cordon.workspace / "made").exists()
+    text, failed = connection.call("run_command", command="rm kept")
+    assert failed and "nothing was run" in text and kept.exists()
+    assert connection.run("echo $PWD $A") == f"{cordon.workspace} 1\n"
