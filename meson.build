@@ -42,11 +42,14 @@ shared_deps = [dependency('threads')]
 header_deps = [dependency('threads')]
 program_deps = [dependency('threads')]
 all_archives = get_option('static_deps')
-foreach name : ['jansson', 'yaml-0.1', 'libsodium', 'sqlite3']
+# By their names for pkg-config and for the linker, each before those that it uses.
+libraries = {'jansson': 'jansson', 'yaml-0.1': 'yaml', 'libsodium': 'sodium', 'sqlite3': 'sqlite3', 'hogweed': 'hogweed',
+             'nettle': 'nettle', 'gmp': 'gmp'}
+foreach name, library : libraries
   shared_deps += dependency(name)
   header_deps += dependency(name).partial_dependency(compile_args: true)
   if get_option('static_deps')
-    archive = cc.find_library({'yaml-0.1': 'yaml', 'libsodium': 'sodium'}.get(name, name), static: true, required: false)
+    archive = cc.find_library(library, static: true, required: false)
     program_deps += archive.found() ? archive : dependency(name)
     all_archives = all_archives and archive.found()
   else
@@ -90,6 +93,19 @@ executable('cordon-helper-dynamic', 'src/apps/helpers/dynamic.c', dynamic_helper
            dependencies: [core_dep, dependency('libcurl').partial_dependency(compile_args: true),
                           dependency('libmicrohttpd', version: '>=0.9.71').partial_dependency(compile_args: true)],
            install: true, install_dir: libexec_dir)
+
+# Debian 12 and Ubuntu 24.04 have llhttp only as C sources, in the package node-llhttp.
+llhttp = dependency('libllhttp', version: '>=8.1', required: false)
+if not llhttp.found()
+  llhttp_headers = include_directories('/usr/share/include/llhttp', is_system: true)
+  llhttp = declare_dependency(include_directories: llhttp_headers, link_with: static_library(
+    'llhttp', '/usr/share/llhttp/api.c', '/usr/share/llhttp/http.c', '/usr/share/llhttp/llhttp.c',
+    include_directories: llhttp_headers, c_args: '-w'))
+endif
+rewriter_deps = [llhttp, dependency('zlib')]
+executable('cordon-helper-tls', 'src/apps/helpers/tls.c', job_sources['tls'],
+           dependencies: [core_dep, rewriter_deps, dependency('openssl', version: '>=3')], install: true,
+           install_dir: libexec_dir)
 
 install_headers('include/cordon.h')
 

@@ -1,7 +1,7 @@
 # What has a static archive here goes into libcordon.a. The rest is left to `pkg-config --static`.
 folded = []
 required = []
-foreach name, library : {'jansson': 'jansson', 'yaml-0.1': 'yaml', 'libsodium': 'sodium', 'sqlite3': 'sqlite3'}
+foreach name, library : libraries
   if get_option('static_deps') and cc.find_library(library, static: true, required: false).found()
     folded += '-l:lib' + library + '.a'
   else

@@ -17,7 +17,7 @@ endforeach
 # The jobs and the providers as macros, so that C needs no second list of either.
 lists = configuration_data()
 job_sources = {}
-foreach program : ['command', 'static', 'dynamic']
+foreach program : ['command', 'static', 'dynamic', 'tls']
   rows = []
   sources = []
   foreach name, job : jobs

@@ -207,6 +207,7 @@ void gate_attach(struct gate *gate, struct channel *channel)
     for (size_t i = 0; i < TCP_FAMILY_COUNT && gate->syn_sockets[i] >= 0; i++)
         message_add_fd(&message, take_fd(&gate->syn_sockets[i]));
     channel_send(channel, &message, &body);
+    injector_attach(gate->routes.injector, channel);
     publish_request_watch(&gate->publisher);
 }
 
@@ -250,16 +251,26 @@ struct gate *gate_open(struct loop *loop, const cordon_policy *policy, const str
     return gate;
 }
 
+int gate_add_secrets(struct gate *gate, const struct secret_list *secrets, cordon_error *error)
+{
+    if (secrets->count && !(gate->routes.injector = injector_open(&gate->context, secrets, error)))
+        return -CORDON_ERROR_SYSTEM;
+    return 0;
+}
+
 void gate_catch_up(struct gate *gate)
 {
-    if (gate)
-        refusals_catch_up(&gate->refusals);
+    if (!gate)
+        return;
+    refusals_catch_up(&gate->refusals);
+    injector_catch_up(gate->routes.injector);
 }
 
 static void end_traffic(struct gate *gate)
 {
     gate_connections_close_all(&gate->connections);
     resolver_close(&gate->routes.resolver);
+    injector_stop(gate->routes.injector);
 }
 
 void gate_settle(struct gate *gate)
@@ -292,6 +303,7 @@ void gate_close(struct gate *gate)
     for (size_t i = 0; i < TCP_FAMILY_COUNT; i++)
         close_fd(&gate->syn_sockets[i]);
     socket_relay_pool_close(&gate->connections.relays);
+    injector_close(gate->routes.injector);
     proxy_free(&gate->routes.proxy);
     host_rules_free(&gate->context.rules);
     strings_free(&gate->names);

@@ -10,19 +10,23 @@
  * The gate runs on the keeper's loop with the caller's rights, and believes nothing that the guest says: whatever a
  * message claims, only what the rules allow is looked up or dialled. It starts two helpers, which give up
  * all privileges: cordon-lookup for each name (network/resolver.h), and cordon-splicer for each busy connection
- * (network/splicer.h). Each reports over a pipe.
+ * (network/splicer.h). Each reports over a pipe. A third, cordon-tls, serves the hosts that have a secret
+ * (network/injector.h).
  *
  * gate.c reads the guest's messages. outbound.c and publish.c set up the connections out and in, and gate_connection.c
  * holds and relays those of both kinds. */
 #pragma once
 
 #include "network/gate_context.h"
+#include "plan/secrets/secret_list.h"
 
 struct gate;
 
 /* Reads the rules and the caller's proxy settings, and binds the published ports. The policy must outlive the gate. */
 struct gate *gate_open(struct loop *loop, const cordon_policy *policy, const struct gate_listener *listener,
                        void *owner, cordon_error *error);
+/* Before the gate is attached. They too must outlive it. */
+int gate_add_secrets(struct gate *gate, const struct secret_list *secrets, cordon_error *error);
 /* For a guest that runs on this kernel, in a network namespace of its own: see os/network_namespace.h. */
 int gate_prepare_network(struct gate *gate, pid_t guest, cordon_error *error);
 bool gate_is_attached(const struct gate *gate);

@@ -7,6 +7,7 @@ library_sources += files(
   'gate.c',
   'gate_connection.c',
   'gate_context.c',
+  'injector.c',
   'outbound.c',
   'proxy.c',
   'publish.c',
@@ -23,3 +24,5 @@ jobs += {'cordon-lookup': {'program': 'dynamic', 'sources': files(
 jobs += {'cordon-splicer': {'program': 'static', 'sources': files(
   'splicer_main.c',
 )}}
+
+subdir('secrets')

@@ -84,6 +84,10 @@ static void on_reached(struct outbound *outbound)
             channel_post_number(outbound->context->channel, GATE_REACHED, connection->awaited_id, true);
         return;
     }
+    if (!injector_divert(outbound->routes->injector, outbound->host, connection->port, &connection->outside)) {
+        gate_connection_close(connection, true);
+        return;
+    }
     gate_connection_relay(connection, &outbound->reply);
     free_outbound(outbound);
 }

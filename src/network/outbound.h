@@ -2,6 +2,7 @@
 #pragma once
 
 #include "network/gate_connection.h"
+#include "network/injector.h"
 #include "network/proxy.h"
 #include "network/resolver.h"
 
@@ -9,6 +10,7 @@
 struct outbound_routes {
     struct proxy proxy;
     struct resolver resolver;
+    struct injector *injector; /* or NULL */
 };
 
 /* `name` is the one that the dialled address stands for, or NULL. */

@@ -12,17 +12,13 @@
 
 int helper_program(const char *job, char out[PATH_MAX], cordon_error *error)
 {
-#define NAME(name, function) name,
-    static const char *const in_command[] = { COMMAND_JOBS(NAME) };
-    static const char *const in_static[] = { STATIC_JOBS(NAME) };
-#undef NAME
-    for (size_t i = 0; i < COUNT_OF(in_command); i++)
-        if (text_equal(job, in_command[i]))
-            return place_command(out, error);
-    for (size_t i = 0; i < COUNT_OF(in_static); i++)
-        if (text_equal(job, in_static[i]))
-            return place_program(STATIC_HELPER_PROGRAM, out, error);
-    return place_program(DYNAMIC_HELPER_PROGRAM, out, error);
+#define IS(name, function) || text_equal(job, name)
+    if (false COMMAND_JOBS(IS))
+        return place_command(out, error);
+    if (false STATIC_JOBS(IS))
+        return place_program(STATIC_HELPER_PROGRAM, out, error);
+    return place_program(false TLS_JOBS(IS) ? TLS_HELPER_PROGRAM : DYNAMIC_HELPER_PROGRAM, out, error);
+#undef IS
 }
 
 struct invocation {

@@ -1,10 +1,11 @@
 /* The processes that Cordon starts for itself. Each does one job, and all are started in the one way.
  *
- * A job is a main function in one of three programs, which picks it by the end of argv[0], as busybox does:
+ * A job is a main function in one of four programs, which picks it by the end of argv[0], as busybox does:
  *
  *   cordon                  the keeper of a long-lived sandbox, which needs the command's AppArmor profile
  *   cordon-helper-static    jobs that must run in any root, or start at once
  *   cordon-helper-dynamic   jobs that need the name service or another shared library
+ *   cordon-helper-tls       the job that needs a TLS library and an HTTP parser, which no other then loads
  *
  * A folder adds a job to `jobs` in its meson.build. The main function of "cordon-vm-init" is vm_init_main. */
 #pragma once
@@ -49,6 +50,7 @@ struct helper_job {
 COMMAND_JOBS(HELPER_DECLARE)
 STATIC_JOBS(HELPER_DECLARE)
 DYNAMIC_JOBS(HELPER_DECLARE)
+TLS_JOBS(HELPER_DECLARE)
 
 /* For main. Runs the job that argv[0] names and exits; returns if it names none. */
 void helper_dispatch(const struct helper_job *jobs, size_t count, int argc, char **argv);

@@ -21,6 +21,7 @@ int place_leave_directory(cordon_error *error);
 #define GUEST_PROGRAM "cordon-guest"
 #define STATIC_HELPER_PROGRAM "cordon-helper-static"
 #define DYNAMIC_HELPER_PROGRAM "cordon-helper-dynamic"
+#define TLS_HELPER_PROGRAM "cordon-helper-tls"
 
 /* One of those, which must exist. It is found from the file that holds this code, never from PATH or the environment:
  * beside it, else in its installation's libexec, else in the configured one. */

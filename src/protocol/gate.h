@@ -8,6 +8,13 @@
 #define GATE_RESOLVER_ADDRESS "127.64.0.53"
 #define GATE_RESOLV_CONF "nameserver " GATE_RESOLVER_ADDRESS "\nsearch .\noptions ndots:0\n"
 
+/* In a sandbox with secrets, a private folder holds the authorities that programs are to trust: the sandbox's and the
+ * user's own, and then those with the system's, as PEM and as a Java key store. */
+#define GATE_TRUST_FOLDER "/run/cordon"
+#define GATE_TRUST_ADDED GATE_TRUST_FOLDER "/added.pem"
+#define GATE_TRUST_ALL GATE_TRUST_FOLDER "/all.pem"
+#define GATE_TRUST_FOR_JAVA GATE_TRUST_FOLDER "/all.jks"
+
 /* The Nth name that is looked up, from 0, has the address GATE_FIRST_NAME_ADDRESS + N (127.65.0.1 and on). */
 enum { GATE_FIRST_NAME_ADDRESS = 0x7f410001, GATE_MAX_NAMES = 1024, GATE_MAX_CONNECTIONS = 2048 };
 
@@ -30,4 +37,6 @@ enum gate_message {
     GATE_UNSERVED,      /* guest: u32 published port, on which none does any more */
     GATE_CONFIRM,       /* guest: asks for GATE_CONFIRMED, once all before this has been acted on */
     GATE_CONFIRMED,     /* keeper */
+    GATE_TRUST,         /* keeper: the user's files of authorities, as strings; the sandbox's authority, as PEM; once,
+                           after GATE_OPEN */
 };

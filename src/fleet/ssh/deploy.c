@@ -53,7 +53,8 @@ static int put(struct deployment *deployment, const char *path, cordon_error *er
 
 static int put_all(struct deployment *deployment, cordon_error *error)
 {
-    static const char *const programs[] = { GUEST_PROGRAM, STATIC_HELPER_PROGRAM, DYNAMIC_HELPER_PROGRAM };
+    static const char *const programs[] = { GUEST_PROGRAM, STATIC_HELPER_PROGRAM, DYNAMIC_HELPER_PROGRAM,
+                                            TLS_HELPER_PROGRAM };
     char path[PATH_MAX];
     int status = 0;
     for (size_t i = 0; status == 0 && i < COUNT_OF(programs); i++)

@@ -1,3 +1,5 @@
 library_sources += files(
   'secret_list.c',
+  '../steps/secrets.c',
+  '../steps/secret_trust.c',
 )

@@ -6,7 +6,9 @@
 #include <sodium.h>
 #include <string.h>
 
-enum { PLACEHOLDER_RANDOM_BYTES = 16 };
+enum { PLACEHOLDER_MIN_BYTES = 24, PLACEHOLDER_RANDOM_BYTES = 16 };
+
+#define PLACEHOLDER_PREFIX "cordon-"
 
 static int check_value(const char *name, const char *value, cordon_error *error)
 {
@@ -22,6 +24,7 @@ static int check_value(const char *name, const char *value, cordon_error *error)
     return 0;
 }
 
+/* It is as long as the value, so that it can take the place of one that a server echoes. */
 static char *placeholder_for(const struct secret_list *list, const char *value)
 {
     unsigned char random[PLACEHOLDER_RANDOM_BYTES];
@@ -29,8 +32,13 @@ static char *placeholder_for(const struct secret_list *list, const char *value)
     for (size_t i = 0; i < list->count; i++)
         if (text_equal(list->items[i].value, value))
             return strdup(list->items[i].placeholder);
+    size_t size = strlen(value) < PLACEHOLDER_MIN_BYTES ? PLACEHOLDER_MIN_BYTES : strlen(value);
+    char *placeholder = calloc(size + 1, 1);
     randombytes_buf(random, sizeof(random));
-    return text_format("cordon-placeholder-%s", sodium_bin2hex(digits, sizeof(digits), random, sizeof(random)));
+    text_hex(random, sizeof(random), digits);
+    for (size_t i = 0; placeholder && i < size; i++)
+        placeholder[i] = i < strlen(PLACEHOLDER_PREFIX) ? PLACEHOLDER_PREFIX[i] : digits[i % (sizeof(digits) - 1)];
+    return placeholder;
 }
 
 static void free_secret(struct secret *secret)
@@ -69,10 +77,44 @@ const char *secret_list_add(struct secret_list *list, const char *name, const ch
     return list->items[list->count - 1].placeholder;
 }
 
+static const char *find_value(const char *whole, const char *from, const char *value)
+{
+    if (strlen(value) >= SECRET_MIN_CONCEALED_BYTES)
+        return strstr(from, value);
+    const char *assigned = text_equal(whole, value) || !strchr(whole, '=') ? whole : strchr(whole, '=') + 1;
+    return from <= assigned && text_equal(assigned, value) ? assigned : NULL;
+}
+
+bool secret_list_conceal(const struct secret_list *list, char **text)
+{
+    for (const struct secret *secret = list->items; secret && secret < list->items + list->count; secret++) {
+        AUTO(buffer_free) struct buffer concealed = { 0 };
+        const char *rest = *text;
+        for (const char *at; (at = find_value(*text, rest, secret->value)); rest = at + strlen(secret->value))
+            buffer_add_format(&concealed, "%.*s%s", (int)(at - rest), rest, secret->placeholder);
+        if (rest == *text)
+            continue;
+        buffer_add_text(&concealed, rest);
+        if (concealed.failed)
+            return false;
+        free(*text);
+        *text = buffer_take(&concealed);
+    }
+    return true;
+}
+
+void secret_list_conceal_all(const struct secret_list *list, struct strings *texts)
+{
+    for (size_t i = 0; i < texts->count; i++)
+        texts->failed |= !secret_list_conceal(list, &texts->items[i]);
+}
+
 void secret_list_free(struct secret_list *list)
 {
     for (size_t i = 0; i < list->count; i++)
         free_secret(&list->items[i]);
     free(list->items);
+    buffer_free(&list->believed);
+    strings_free(&list->trusted_inside);
     *list = (struct secret_list){ 0 };
 }

@@ -3,7 +3,7 @@
 
 #include "policy/secret_rule.h"
 
-enum { SECRET_MAX_COUNT = 64, SECRET_MIN_BYTES = 4, SECRET_MAX_BYTES = 8192 };
+enum { SECRET_MAX_COUNT = 64, SECRET_MIN_BYTES = 4, SECRET_MIN_CONCEALED_BYTES = 8, SECRET_MAX_BYTES = 8192 };
 
 struct secret {
     char name[SECRET_NAME_SIZE]; /* for messages and receipts */
@@ -16,6 +16,9 @@ struct secret {
 struct secret_list {
     struct secret *items;
     size_t count;
+    struct buffer believed;        /* authorities for their servers, as PEM, each file ending with a line break */
+    bool replaces_system_file;     /* else they come beside the system's file of authorities */
+    struct strings trusted_inside; /* files of authorities that programs inside go on trusting, by their paths there */
 };
 
 /* Lets `value` be sent to `host`, which has a port, and returns the placeholder, which the list owns and which is made
@@ -23,4 +26,8 @@ struct secret_list {
  * header, and inside Basic credentials. The host has to be allowed separately. */
 const char *secret_list_add(struct secret_list *list, const char *name, const char *value,
                             const struct host_pattern *host, bool plain_http, cordon_error *error);
+/* Replaces each value in an allocated text by its placeholder. A value under SECRET_MIN_CONCEALED_BYTES, which could
+ * be any word, is replaced only where it is all of the text, or all after its first "=". False when out of memory. */
+bool secret_list_conceal(const struct secret_list *list, char **text);
+void secret_list_conceal_all(const struct secret_list *list, struct strings *texts);
 void secret_list_free(struct secret_list *list);

@@ -22,7 +22,8 @@ int network_open_gate(struct keeper *keeper, const struct gate_listener *listene
 {
     if (!plan_has_gate(keeper->plan) || !(keeper->instance.offer.capabilities & CAN(NETWORK_ALLOW_LIST)))
         return 0;
-    if (!(keeper->gate = gate_open(keeper->loop, keeper->plan->policy, listener, keeper, error)))
+    if (!(keeper->gate = gate_open(keeper->loop, keeper->plan->policy, listener, keeper, error)) ||
+        gate_add_secrets(keeper->gate, &keeper->plan->secrets, error) < 0)
         return -error->code;
     /* A failure here may only mean that the launch has failed, which has a better explanation coming. */
     if (leaves_network_unconfigured(keeper->provider))

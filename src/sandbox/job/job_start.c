@@ -62,6 +62,14 @@ static int check_guest_keeps_descriptors(const struct job *job, cordon_error *er
                 job->command.kept[0].number);
 }
 
+/* The caller's own shell may have put a value into an argument. */
+static int conceal_secrets(struct job *job, cordon_error *error)
+{
+    secret_list_conceal_all(&job->keeper->plan->secrets, &job->command.argv);
+    secret_list_conceal_all(&job->keeper->plan->secrets, &job->command.env);
+    return job->command.argv.failed || job->command.env.failed ? fail_memory(error) : 0;
+}
+
 static int send_start(struct job *job, int fds[JOB_FD_COUNT], cordon_error *error)
 {
     struct keeper *keeper = job->keeper;
@@ -70,6 +78,8 @@ static int send_start(struct job *job, int fds[JOB_FD_COUNT], cordon_error *erro
     int status = stream_setup_connect(&job->streams, &job->command, fds, &message, error);
     if (status < 0 || (status = check_guest_keeps_descriptors(job, error)) < 0 ||
         (status = job_metering_open(job, error)) < 0 || (status = job_limits_watch_budgets(job, error)) < 0)
+        return status;
+    if ((status = conceal_secrets(job, error)) < 0)
         return status;
     put_for_guest(job, &body);
     if (body.failed || !job->denials.list)

@@ -1,0 +1,204 @@
+#include "network/injector.h"
+
+#include "base/scope.h"
+#include "base/text.h"
+#include "network/secrets/authority.h"
+#include "network/secrets/messages.h"
+#include "os/helper.h"
+#include "os/program.h"
+#include "os/wait.h"
+#include "protocol/gate.h"
+
+#include <signal.h>
+#include <sys/socket.h>
+
+enum { SEND_TIMEOUT_MS = 5 * 1000, EXIT_TIMEOUT_MS = 1000, MAX_WARNINGS_AT_ONCE = 64 };
+
+struct injector {
+    const struct gate_context *context;
+    const struct secret_list *secrets;
+    struct authority authority;
+    pid_t pid; /* 0 while there is no helper */
+    struct watch warnings;
+};
+
+static void end_helper(struct injector *injector, int timeout_ms)
+{
+    if (!injector->pid)
+        return;
+    AUTO_CLOSE int socket = injector->warnings.fd;
+    watch_stop(&injector->warnings);
+    shutdown(socket, SHUT_WR);
+    /* One that has ended may have been reaped by the host program, and its pid given to another. */
+    if (!wait_ready(socket, POLLHUP, timeout_ms))
+        kill(injector->pid, SIGKILL);
+    program_wait(injector->pid);
+    injector->pid = 0;
+}
+
+static void on_warning(void *owner, short revents)
+{
+    struct injector *injector = owner;
+    AUTO(buffer_free) struct buffer storage = { 0 };
+    AUTO(message_close_fds) struct message message = { 0 };
+    (void)revents;
+    if (!wait_ready(injector->warnings.fd, POLLIN, 0))
+        return;
+    if (message_receive(injector->warnings.fd, &message, &storage, SEND_TIMEOUT_MS, NULL) >= 0) {
+        gate_context_warn(injector->context, "%s", cursor_string(&message.body));
+        return;
+    }
+    gate_context_warn(injector->context, "the process that adds secrets to requests has ended, and its connections "
+                                         "with it; it needs OpenSSL's libssl and zlib");
+    end_helper(injector, 0);
+}
+
+void injector_catch_up(struct injector *injector)
+{
+    for (int count = 0;
+         injector && injector->pid && count < MAX_WARNINGS_AT_ONCE && wait_ready(injector->warnings.fd, POLLIN, 0);
+         count++)
+        on_warning(injector, POLLIN);
+}
+
+static int post(const struct injector *injector, enum tls_message type, struct buffer *body, cordon_error *error)
+{
+    int status = message_send(injector->warnings.fd, &(struct message){ .type = type }, body, SEND_TIMEOUT_MS, error);
+    buffer_free(body);
+    return status;
+}
+
+static int send_setup(const struct injector *injector, cordon_error *error)
+{
+    const struct secret_list *secrets = injector->secrets;
+    const struct authority *authority = &injector->authority;
+    struct buffer body = { 0 };
+    buffer_put_u32(&body, (uint32_t)authority->key.size);
+    buffer_add(&body, authority->key.data, authority->key.size);
+    buffer_add(&body, authority->certificate.data, authority->certificate.size);
+    int status = post(injector, TLS_AUTHORITY, &body, error);
+    for (size_t i = 0; status >= 0 && i < secrets->count; i++) {
+        buffer_put_string(&body, secrets->items[i].name);
+        buffer_put_string(&body, secrets->items[i].value);
+        buffer_put_string(&body, secrets->items[i].placeholder);
+        status = post(injector, TLS_SECRET, &body, error);
+    }
+    if (status < 0)
+        return status;
+    buffer_put_u8(&body, !secrets->replaces_system_file);
+    buffer_put_string(&body, secrets->believed.data);
+    return post(injector, TLS_TRUST, &body, error);
+}
+
+static int start_helper(struct injector *injector, cordon_error *error)
+{
+    int socket = helper_connect(&(struct helper){ .job = "cordon-tls" }, SOCK_STREAM, &injector->pid, error);
+    if (socket < 0)
+        return socket;
+    injector->warnings = (struct watch){ .ready = on_warning, .owner = injector };
+    watch_set(injector->context->loop, &injector->warnings, socket, POLLIN);
+    return send_setup(injector, error);
+}
+
+/* --host-port leads to an address, which the client knows as localhost. */
+static bool is_for(const struct secret *secret, const char *host, uint16_t port)
+{
+    struct address address;
+    if (secret->host.port != port)
+        return false;
+    if (!address_parse(host, &address))
+        return host_pattern_matches_name(&secret->host, host);
+    if (text_equal(secret->host.name, "localhost"))
+        return address_equal(&address, &address_loopback_ipv4) || address_equal(&address, &address_loopback_ipv6);
+    return host_pattern_matches_address(&secret->host, &address);
+}
+
+/* False if the server has no secret. The first one decides how the server is named and spoken to. */
+static bool put_connection(const struct secret_list *secrets, const char *host, uint16_t port, struct buffer *body)
+{
+    const struct secret *first = NULL;
+    for (size_t i = 0; i < secrets->count; i++) {
+        const struct secret *secret = &secrets->items[i];
+        if (!is_for(secret, host, port) || (first && first->plain_http != secret->plain_http))
+            continue;
+        if (!first) {
+            first = secret;
+            buffer_put_string(body, secret->host.kind == HOST_NAME ? secret->host.name : host);
+            buffer_put_u16(body, port);
+            buffer_put_u8(body, secret->plain_http);
+        }
+        buffer_put_u8(body, (uint8_t)i);
+    }
+    return first != NULL;
+}
+
+static int hand_over(struct injector *injector, const struct buffer *body, int *server, cordon_error *error)
+{
+    struct message message = { .type = TLS_CONNECTION };
+    int ends[2];
+    int status = injector->pid ? 0 : start_helper(injector, error);
+    if (status < 0)
+        return status;
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) < 0)
+        return fail_errno(error, "make a socket");
+    message_add_fd(&message, ends[1]);
+    message_add_fd(&message, *server);
+    *server = ends[0];
+    return message_send(injector->warnings.fd, &message, body, SEND_TIMEOUT_MS, error);
+}
+
+bool injector_divert(struct injector *injector, const char *host, uint16_t port, int *server)
+{
+    AUTO(buffer_free) struct buffer body = { 0 };
+    char target[ENDPOINT_TEXT_SIZE];
+    cordon_error error;
+    if (!injector || !put_connection(injector->secrets, host, port, &body) ||
+        hand_over(injector, &body, server, &error) >= 0)
+        return true;
+    gate_context_warn(injector->context, "cannot add a secret to the requests for %s: %s",
+                      endpoint_format(host, port, target), error.message);
+    if (error.code != CORDON_ERROR_SYSTEM)
+        end_helper(injector, 0);
+    return false;
+}
+
+void injector_attach(const struct injector *injector, struct channel *guest)
+{
+    AUTO(buffer_free) struct buffer body = { 0 };
+    if (!injector)
+        return;
+    buffer_put_strings(&body, &injector->secrets->trusted_inside);
+    authority_put_pem(&injector->authority, &body);
+    buffer_put_u8(&body, 0);
+    channel_post(guest, GATE_TRUST, 0, &body);
+}
+
+struct injector *injector_open(const struct gate_context *context, const struct secret_list *secrets,
+                               cordon_error *error)
+{
+    struct injector *injector = malloc(sizeof(*injector));
+    if (!injector) {
+        error_set(error, CORDON_ERROR_SYSTEM, "out of memory");
+        return NULL;
+    }
+    *injector = (struct injector){ .context = context, .secrets = secrets };
+    if (authority_make(&injector->authority, secrets, error) == 0)
+        return injector;
+    injector_close(injector);
+    return NULL;
+}
+
+void injector_stop(struct injector *injector)
+{
+    if (injector)
+        end_helper(injector, EXIT_TIMEOUT_MS);
+}
+
+void injector_close(struct injector *injector)
+{
+    if (!injector)
+        return;
+    end_helper(injector, 0);
+    authority_free(&injector->authority);
+    free(injector);
+}
