@@ -103,6 +103,9 @@ void cover_hidden(struct planner *planner, const struct resolution *found, enum 
         strings_add(&paths, found->real); /* for `explain`, and against toolchains beneath it */
     for (size_t i = 0; i < paths.count; i++) {
         const struct entry *holder = view_find(view, paths.items[i]);
+        /* In the private home, a copy without credentials may stand in its place. */
+        if (origin == ORIGIN_CREDENTIAL && holder && holder->kind == ENTRY_FILE && holder->writable)
+            continue;
         bool shown = holder && holder->kind == ENTRY_BIND;
         bool root_only = shown && origin != ORIGIN_DENY && !holder->as_caller && only_root_can_read(planner, found);
         cover_pin_parents(planner, paths.items[i]);
