@@ -10,6 +10,7 @@ library_sources += files(
   'document_tree.c',
   'hub_url.c',
   'isolation.c',
+  'network_change.c',
   'network_rules.c',
   'network_verdict.c',
   'option.c',

@@ -137,6 +137,11 @@ int host_pattern_parse(const char *text, struct host_pattern *pattern, cordon_er
     return status == 0 && port ? parse_port(port, &pattern->port, error) : status;
 }
 
+bool host_pattern_opens_port(const struct host_pattern *pattern, uint16_t port)
+{
+    return pattern->port ? port == pattern->port : port == PORT_HTTP || port == PORT_HTTPS;
+}
+
 bool host_pattern_matches_name(const struct host_pattern *pattern, const char *name)
 {
     if (pattern->kind != HOST_SUFFIX)
@@ -279,7 +284,7 @@ static int add_publication(struct host_rules *rules, struct publication fresh, c
 
 int host_rules_parse(const cordon_policy *policy, struct host_rules *rules, cordon_error *error)
 {
-    *rules = (struct host_rules){ 0 };
+    *rules = (struct host_rules){ .asks = policy->ask };
     int status = parse_list(&policy->allow_host, parse_rule, &rules->allow, error);
     if (status < 0 || (status = parse_list(&policy->deny_host, parse_rule, &rules->deny, error)) < 0 ||
         (status = parse_list(&policy->resolve, parse_pin, &rules->resolve, error)) < 0 ||
@@ -292,6 +297,8 @@ int host_rules_parse(const cordon_policy *policy, struct host_rules *rules, cord
             return status;
     }
     rules->outward_ports = rules->host_ports;
+    if (rules->asks)
+        ports_add_allowed(&rules->outward_ports, &(struct host_pattern){ 0 });
     for (size_t i = 0; i < rules->allow.count; i++)
         ports_add_allowed(&rules->outward_ports, &rules->allow.items[i].pattern);
     if (rules->outward_ports.overflowed)
@@ -304,6 +311,9 @@ void host_rules_free(struct host_rules *rules)
     free(rules->allow.items);
     free(rules->deny.items);
     free(rules->resolve.items);
+    for (size_t i = 0; i < rules->changes.count; i++)
+        free((char *)rules->changes.items[i].text);
+    free(rules->changes.items);
     *rules = (struct host_rules){ 0 };
 }
 

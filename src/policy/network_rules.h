@@ -21,6 +21,7 @@ struct host_rule {
     struct host_pattern pattern;
     struct address pinned; /* for --resolve */
     const char *text;      /* as the policy has it */
+    bool revokes;          /* for a change */
 };
 
 struct host_rule_list {
@@ -39,9 +40,11 @@ struct publication {
     uint16_t host_port, port;
 };
 
-/* Borrows the policy's strings. */
+/* Borrows the policy's strings, and owns those of the changes. */
 struct host_rules {
     struct host_rule_list allow, deny, resolve;
+    struct host_rule_list changes; /* oldest first: see policy/network_change.h */
+    bool asks;                     /* of a host that no rule speaks of */
     struct ports host_ports;
     struct ports outward_ports; /* of every allow rule, and the host ports */
     struct publication published[HOST_MAX_PORTS];
@@ -56,6 +59,8 @@ int host_option_check(const char *key, const char *value, cordon_error *error);
 bool host_rules_name_addresses(const cordon_policy *policy);
 
 int host_pattern_parse(const char *text, struct host_pattern *pattern, cordon_error *error);
+/* For a pattern that allows: without a port of its own, it has those of HTTP and HTTPS. */
+bool host_pattern_opens_port(const struct host_pattern *pattern, uint16_t port);
 /* `name` is clean. Ports play no part. */
 bool host_pattern_matches_name(const struct host_pattern *pattern, const char *name);
 bool host_pattern_matches_address(const struct host_pattern *pattern, const struct address *address);

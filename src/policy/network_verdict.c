@@ -7,15 +7,17 @@
 
 static void begin(struct verdict *verdict, const char *host, uint16_t port)
 {
-    verdict->allowed = false;
+    verdict->allowed = verdict->unlisted = false;
     verdict->rule[0] = verdict->remedy[0] = '\0';
     endpoint_format(host, port, verdict->target);
+    endpoint_format(host, port == PORT_HTTP || port == PORT_HTTPS ? 0 : port, verdict->host);
 }
 
 static bool allow_by(struct verdict *verdict, const char *flag, const char *value)
 {
     text_print(verdict->rule, sizeof(verdict->rule), "%s %s", flag, value);
     verdict->allowed = true;
+    verdict->host[0] = '\0';
     return true;
 }
 
@@ -23,6 +25,7 @@ static bool deny_by(struct verdict *verdict, const struct host_rule *rule)
 {
     text_print(verdict->rule, sizeof(verdict->rule), "--deny-host %s", rule->text);
     text_print(verdict->remedy, sizeof(verdict->remedy), "remove --deny-host %s", rule->text);
+    verdict->host[0] = '\0';
     return false;
 }
 
@@ -33,9 +36,16 @@ static bool deny_unlisted(struct verdict *verdict, const char *reason)
     return false;
 }
 
-static bool opens_port(const struct host_pattern *pattern, uint16_t port)
+static bool deny_revoked(struct verdict *verdict, const struct host_rule *rule)
 {
-    return pattern->port ? port == pattern->port : port == PORT_HTTP || port == PORT_HTTPS;
+    char reason[VERDICT_TEXT_SIZE];
+    text_print(reason, sizeof(reason), "%s was revoked", rule->text);
+    return deny_unlisted(verdict, reason);
+}
+
+void verdict_note_unanswered(struct verdict *verdict)
+{
+    deny_unlisted(verdict, "not in the allow-list, and the question was not answered");
 }
 
 /* Of `name` and `address`, one is NULL. */
@@ -44,14 +54,17 @@ static bool matches(const struct host_pattern *pattern, const char *name, const 
     return name ? host_pattern_matches_name(pattern, name) : host_pattern_matches_address(pattern, address);
 }
 
+static bool closes(const struct host_pattern *pattern, const char *name, const struct address *address, uint16_t port)
+{
+    return (!pattern->port || pattern->port == port) && matches(pattern, name, address);
+}
+
 static const struct host_rule *find_denial(const struct host_rules *rules, const char *name,
                                            const struct address *address, uint16_t port)
 {
-    for (size_t i = 0; i < rules->deny.count; i++) {
-        const struct host_pattern *pattern = &rules->deny.items[i].pattern;
-        if ((!pattern->port || pattern->port == port) && matches(pattern, name, address))
+    for (size_t i = 0; i < rules->deny.count; i++)
+        if (closes(&rules->deny.items[i].pattern, name, address, port))
             return &rules->deny.items[i];
-    }
     return NULL;
 }
 
@@ -62,15 +75,40 @@ static bool names_address(const struct host_pattern *pattern, const struct addre
     return !inner || pattern->range.bits >= inner->range.bits;
 }
 
+static bool opens(const struct host_pattern *pattern, const char *name, const struct address *address, uint16_t port)
+{
+    return (!port || host_pattern_opens_port(pattern, port)) && matches(pattern, name, address) &&
+           (name || names_address(pattern, address));
+}
+
+/* The latest that speaks of it. */
+static const struct host_rule *find_change(const struct host_rules *rules, const char *name,
+                                           const struct address *address, uint16_t port)
+{
+    for (size_t i = rules->changes.count; i-- > 0;) {
+        const struct host_rule *change = &rules->changes.items[i];
+        if ((change->revokes ? closes : opens)(&change->pattern, name, address, port))
+            return change;
+    }
+    return NULL;
+}
+
+static const struct host_rule *find_revocation(const struct host_rules *rules, const char *name,
+                                               const struct address *address, uint16_t port)
+{
+    const struct host_rule *change = find_change(rules, name, address, port);
+    return change && change->revokes ? change : NULL;
+}
+
 static const struct host_rule *find_grant(const struct host_rules *rules, const char *name,
                                           const struct address *address, uint16_t port)
 {
-    for (size_t i = 0; i < rules->allow.count; i++) {
-        const struct host_pattern *pattern = &rules->allow.items[i].pattern;
-        if ((!port || opens_port(pattern, port)) && matches(pattern, name, address) &&
-            (name || names_address(pattern, address)))
+    const struct host_rule *change = find_change(rules, name, address, port);
+    if (change)
+        return change->revokes ? NULL : change;
+    for (size_t i = 0; i < rules->allow.count; i++)
+        if (opens(&rules->allow.items[i].pattern, name, address, port))
             return &rules->allow.items[i];
-    }
     return NULL;
 }
 
@@ -112,6 +150,9 @@ static bool decide(const struct host_rules *rules, const char *name, const struc
         return deny_by(verdict, rule);
     if ((rule = find_grant(rules, name, address, port)))
         return allow_by(verdict, "--allow-host", rule->text);
+    if ((rule = find_revocation(rules, name, address, port)))
+        return deny_revoked(verdict, rule);
+    verdict->unlisted = true;
     return deny_unlisted(verdict, find_grant(rules, name, address, 0) ? "the port is not in the allow-list"
                                                                       : "not in the allow-list");
 }
@@ -140,12 +181,24 @@ bool verdict_for_address(const struct host_rules *rules, const struct address *a
     if (!is_localhost(address) || !port || find_denial(rules, NULL, address, port) ||
         find_grant(rules, NULL, address, port))
         return decide(rules, NULL, address, port, verdict);
+    /* --host-port leads from either address to both. */
+    const struct host_rule *rule = find_revocation(rules, NULL, &address_loopback_ipv4, port);
+    if (rule || (rule = find_revocation(rules, NULL, &address_loopback_ipv6, port)))
+        return deny_revoked(verdict, rule);
     text_print(text, sizeof(text), "%u", port);
     if (ports_contain(&rules->host_ports, port))
         return allow_by(verdict, "--host-port", text);
     text_print(verdict->rule, sizeof(verdict->rule), "the sandbox has a loopback of its own");
     text_print(verdict->remedy, sizeof(verdict->remedy), "--host-port %u", port);
+    verdict->host[0] = '\0';
     return false;
+}
+
+bool verdict_for_host(const struct host_rules *rules, const char *host, uint16_t port, struct verdict *verdict)
+{
+    struct address address;
+    return address_parse(host, &address) ? verdict_for_address(rules, &address, port, verdict)
+                                         : verdict_for_name(rules, host, port, verdict);
 }
 
 bool verdict_for_resolved(const struct host_rules *rules, const char *name, const struct address *address,
@@ -157,6 +210,9 @@ bool verdict_for_resolved(const struct host_rules *rules, const char *name, cons
     const struct host_rule *rule = find_denial(rules, NULL, address, port);
     if (rule)
         return deny_by(verdict, rule);
+    endpoint_format(text, port, verdict->host);
+    if ((rule = find_revocation(rules, NULL, address, port)))
+        return deny_revoked(verdict, rule);
     const struct inner_range *inner = address_inner_range(address);
     if (!inner)
         return allow_by(verdict, "the public address", text);

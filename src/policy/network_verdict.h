@@ -8,9 +8,11 @@ enum { HOST_MAX_ADDRESSES = 16, VERDICT_TEXT_SIZE = 2 * ENDPOINT_TEXT_SIZE };
 
 struct verdict {
     bool allowed;
+    bool unlisted; /* denied only because no rule speaks of it */
     char target[ENDPOINT_TEXT_SIZE];
     char rule[VERDICT_TEXT_SIZE];
     char remedy[VERDICT_TEXT_SIZE]; /* empty when allowed */
+    char host[ENDPOINT_TEXT_SIZE];  /* with which `cordon allow` would lift the denial; or empty */
 };
 
 /* Each fills in the verdict and returns whether it allows. Names are clean; port 0 asks whether any port is open. */
@@ -18,9 +20,13 @@ bool verdict_for_name(const struct host_rules *rules, const char *name, uint16_t
 /* For a connection made to an address. The loopback address stands for the host's. */
 bool verdict_for_address(const struct host_rules *rules, const struct address *address, uint16_t port,
                          struct verdict *verdict);
+/* For text that is either. */
+bool verdict_for_host(const struct host_rules *rules, const char *host, uint16_t port, struct verdict *verdict);
 /* For one address of a name that is itself allowed. */
 bool verdict_for_resolved(const struct host_rules *rules, const char *name, const struct address *address,
                           uint16_t port, struct verdict *verdict);
+/* Rewords the denial of a host that the user was asked about. */
+void verdict_note_unanswered(struct verdict *verdict);
 
 /* Whether --host-port is what leads from this endpoint inside to the host's. */
 bool host_port_covers(const struct host_rules *rules, const struct address *address, uint16_t port);
