@@ -1,6 +1,7 @@
 #include "api/foreground.h"
 
 #include "api/foreground_terminal.h"
+#include "api/hidden_paths.h"
 #include "base/progress.h"
 #include "base/scope.h"
 #include "client/inherit.h"
@@ -255,6 +256,18 @@ static cordon_exec *start(const struct foreground *foreground, cordon_command *c
     return cordon_spawn(foreground->policy, command, error);
 }
 
+static const char *result_path_of(const struct foreground *foreground)
+{
+    return foreground->policy ? foreground->policy->result : foreground->result_path;
+}
+
+static void check_hidden_paths(const struct foreground *foreground, const cordon_command *command, cordon_exec *exec)
+{
+    const cordon_policy *policy = foreground->policy;
+    const char *receipt = command->receipt_path || !policy ? command->receipt_path : policy->receipt;
+    hidden_paths_check(exec_fields(exec), policy, (const char *const[]){ result_path_of(foreground), receipt });
+}
+
 static cordon_result *run(const struct foreground *foreground, cordon_command *command, cordon_error *error)
 {
     struct attachment attachment = { .error = error };
@@ -272,8 +285,10 @@ static cordon_result *run(const struct foreground *foreground, cordon_command *c
     tell_lines(foreground, cordon_exec_text(attachment.exec, "notices"));
     if (command->receipt_path || (command->policy && command->policy->receipt))
         key_warm_up();
-    if (follow(&attachment) == 0)
+    if (follow(&attachment) == 0) {
+        check_hidden_paths(foreground, command, attachment.exec);
         result = cordon_exec_wait(attachment.exec, error);
+    }
     result = result ? result : exec_failure(attachment.exec, error);
     tell_later_notices(foreground, result, cordon_exec_text(attachment.exec, "notices"));
     cordon_exec_free(attachment.exec);
@@ -285,7 +300,7 @@ static cordon_result *run(const struct foreground *foreground, cordon_command *c
 
 static int open_result_file(const struct foreground *foreground, struct report_file *file, cordon_error *error)
 {
-    const char *path = foreground->policy ? foreground->policy->result : foreground->result_path;
+    const char *path = result_path_of(foreground);
     return path ? report_path_open(file, path, foreground->policy, error) : 0;
 }
 

@@ -21,6 +21,7 @@ library_sources += files(
 command_sources += files(
   'foreground.c',
   'foreground_terminal.c',
+  'hidden_paths.c',
   'homes.c',
   'operator.c',
   'options.c',

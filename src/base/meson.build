@@ -6,6 +6,7 @@ common_sources += files(
   'json.c',
   'list.c',
   'path.c',
+  'path_words.c',
   'pattern.c',
   'progress.c',
   'screen_state.c',

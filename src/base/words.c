@@ -82,6 +82,16 @@ void words_join(const char *const *words, const char *separator, struct buffer *
         buffer_add_format(out, "%s%s", i ? separator : "", words[i]);
 }
 
+void words_quote(const char *text, struct buffer *out)
+{
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./:@%,";
+    const char *quote = text[0] && !text[strspn(text, plain)] ? "" : "'";
+    buffer_add_text(out, quote);
+    for (; *text; text++)
+        buffer_add(out, *text == '\'' ? "'\\''" : text, *text == '\'' ? 4 : 1);
+    buffer_add_text(out, quote);
+}
+
 void words_offer(const char *const *words, struct nearest *nearest)
 {
     for (; *words; words++)

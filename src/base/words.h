@@ -17,6 +17,8 @@ bool is_identifier(const char *text, size_t length);
 
 bool words_contain(const char *const *words, const char *text);
 void words_join(const char *const *words, const char *separator, struct buffer *out);
+/* Appends `text` as one word of a POSIX shell, in quotes if it needs them. */
+void words_quote(const char *text, struct buffer *out);
 void words_offer(const char *const *words, struct nearest *nearest);
 
 /* "unknown WHAT 'typed'", and what was probably meant. Returns the negated CORDON_ERROR_INVALID. */

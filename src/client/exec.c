@@ -147,6 +147,11 @@ static int read_capture(int *fd, struct buffer *output)
     return room && output->size == (size_t)status.st_size ? 0 : -1;
 }
 
+json_t *exec_fields(cordon_exec *exec)
+{
+    return exec->fields;
+}
+
 cordon_result *cordon_exec_wait(cordon_exec *exec, cordon_error *error)
 {
     while (!exec->finished)

@@ -23,6 +23,9 @@ struct exec_hooks {
 };
 void exec_set_hooks(cordon_exec *exec, const struct exec_hooks *hooks);
 
+/* The fields of a result that has come and has not been given yet, for a last change; or NULL. */
+json_t *exec_fields(cordon_exec *exec);
+
 /* Waits until a command with job control stops or ends. Returns the signal that stopped it, or 0 once it has ended and
  * cordon_exec_wait will not block. With tell_denials it may return EXEC_WANTS_TERMINAL, which exec_free_terminal
  * answers. */

@@ -39,6 +39,14 @@ static bool lies_in_default_workspace(const char *link, const char *current)
     return false;
 }
 
+bool report_path_may_be_shared(const char *real, const char *current, const cordon_policy *policy)
+{
+    for (size_t i = 0; policy && i < policy->read.count; i++)
+        if (lies_in(real, current, policy->read.items[i]))
+            return true;
+    return lies_in_default_workspace(real, current) || (policy && lies_in_grant(real, current, policy));
+}
+
 int report_path_open(struct report_file *file, const char *path, const cordon_policy *policy, cordon_error *error)
 {
     char current[PATH_MAX];

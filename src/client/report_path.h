@@ -9,3 +9,5 @@
 
 /* report_file_open, with that check. `policy` may be NULL. */
 int report_path_open(struct report_file *file, const char *path, const cordon_policy *policy, cordon_error *error);
+/* Whether `real` lies in one of those folders, or in one that the policy shows. `current` is the current directory. */
+bool report_path_may_be_shared(const char *real, const char *current, const cordon_policy *policy);

@@ -4,6 +4,12 @@
 #include "base/buffer.h"
 #include "base/json.h"
 
+/* A field that a keeper adds for a command with tell_denials, and api/hidden_paths.h takes out: `candidates` are
+ * denials, and `shown` the host's paths that the sandbox sees. */
+#define RESULT_HIDDEN_PATHS "hidden_paths"
+/* Ends the rule of a hidden path that has not been looked for on the host. */
+#define RULE_UNCHECKED ", if the host has it"
+
 struct cordon_result {
     json_t *fields;
     char *json, *receipt;

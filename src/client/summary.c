@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-enum { MAX_NAMED_TARGETS = 3, MAX_NAMED_HELD = 20 };
+enum { MAX_NAMED_TARGETS = 3, MAX_NAMED_BY_RULE = 10, MAX_NAMED_HELD = 20 };
 
 static const char *text_of(const json_t *object, const char *name)
 {
@@ -46,20 +46,34 @@ char *denial_describe(const json_t *denial)
     return text_format("%s: %s; %s", target, text_of(denial, "rule"), text_of(denial, "remedy"));
 }
 
-/* Connections may be denied by the hundred, and get one line. A protected path always gets its own. */
+static size_t count_earlier_alike(const json_t *denials, size_t index)
+{
+    const char *rule = text_of(json_array_get(denials, index), "rule");
+    size_t count = 0;
+    for (size_t i = 0; i < index && count < MAX_NAMED_BY_RULE; i++)
+        count += text_equal(text_of(json_array_get(denials, i), "rule"), rule);
+    return count;
+}
+
+/* Connections may be denied by the hundred, and get one line. A flood of paths does not hide one of another rule. */
 static void add_denials(const json_t *result, struct strings *lines)
 {
     AUTO(buffer_free) struct buffer targets = { 0 };
     const char *remedy = NULL;
     size_t connections = 0;
     size_t told = (size_t)json_integer_value(json_object_get(result, "denials_told"));
+    size_t unnamed = (size_t)json_integer_value(json_object_get(result, "denials_dropped"));
+    const json_t *denials = json_object_get(result, "denials");
     size_t index;
     json_t *denial;
-    json_array_foreach (json_object_get(result, "denials"), index, denial) {
+    json_array_foreach (denials, index, denial) {
         if (index < told || text_after(text_of(denial, "rule"), "held: "))
             continue;
         if (strcmp(text_of(denial, "kind"), "network") != 0) {
-            strings_adopt(lines, denial_describe(denial));
+            if (count_earlier_alike(denials, index) < MAX_NAMED_BY_RULE)
+                strings_adopt(lines, denial_describe(denial));
+            else
+                unnamed++;
         } else if (connections++ < MAX_NAMED_TARGETS) {
             buffer_add_format(&targets, "%s%s", targets.size ? ", " : "", text_of(denial, "target"));
             remedy = remedy ? remedy : text_of(denial, "remedy");
@@ -70,6 +84,8 @@ static void add_denials(const json_t *result, struct strings *lines)
     if (remedy && !targets.failed)
         strings_add_format(lines, "network denied: %s (%s%s)", targets.data, connections > 1 ? "for the first: " : "",
                            remedy);
+    if (unnamed)
+        strings_add_format(lines, "and %zu more denials", unnamed);
 }
 
 static void add_network_failures(const json_t *result, struct strings *lines)

@@ -12,8 +12,9 @@ void confine_skip_pids(bool in_image);
  * so the guest is started with the rights to prepare it. Gives the sockets that see each TCP_SEGMENT_SYN, or -1. With a
  * `uid`, goes on as that user with no capabilities. Fails only if those cannot be given up. */
 int confine_prepare_network(const char *uid, int syn_sockets[TCP_FAMILY_COUNT]);
-/* Loads FILTER_NAMESPACED ahead of a set-up that is sure to ask for it, while there is nothing else to do. */
-void confine_early(const char *uid, const char *gid);
+/* Loads FILTER_NAMESPACED ahead of a set-up that is sure to ask for it, while there is nothing else to do.
+ * `is_innermost` says that the kernel will make no user namespace within this one. */
+void confine_early(const char *uid, const char *gid, bool is_innermost);
 /* Confines this process for good, and reports what it then finds around itself. */
 int confine_guest(const struct setup *setup, struct command_walls *walls, struct evidence *evidence,
                   cordon_error *error);

@@ -2,11 +2,13 @@
  *
  *   cordon-guest                            with its channel as GUEST_CHANNEL_FD
  *   cordon-guest plain FOLDER               the same, without namespaces; FOLDER is removed when the sandbox ends
- *   cordon-guest native UID GID [pids]      the same, ahead of its set-up; "pids" if their count has been moved already
+ *   cordon-guest native UID GID DONE        the same, ahead of its set-up. DONE has "p" if the count of pids has been
+ *                                           moved already, and "u" if user namespaces have been forbidden.
  *   cordon-guest stream [network [UID]]     with a tunnel on stdio; "network" if it is to prepare its own */
 #include "base/scope.h"
 #include "base/text.h"
 #include "guest/confine.h"
+#include "guest/denial_reports.h"
 #include "guest/egress.h"
 #include "guest/file_workers.h"
 #include "guest/intercept.h"
@@ -21,6 +23,7 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <string.h>
 
 enum { FLUSH_TIMEOUT_MS = 2000, EXIT_CANNOT_START = 125 };
 
@@ -88,6 +91,7 @@ static int set_up(struct guest *guest, struct message *message, cordon_error *er
     guest->mute_terminals = setup.mute_terminals && guest->tunnel;
     if (guest->mute_terminals)
         tunnel_catch_signal_keys(guest->tunnel, signal_for_terminal, guest);
+    denial_reports_open(guest->channel);
     guest->confined = true;
     AUTO(buffer_free) struct buffer body = { 0 };
     evidence_put(&body, &evidence);
@@ -166,13 +170,13 @@ static int start(struct guest *guest, int argc, char **argv)
     static const struct channel_handler handler = { .message = on_message, .broken = on_broken };
     const char *mode = argc > 1 ? argv[1] : "";
     bool on_stdio = text_equal(mode, "stream");
-    bool native = text_equal(mode, "native") && argc > 3;
+    bool native = text_equal(mode, "native") && argc > 4;
     block_signals();
     /* First, so that the cleaner stays outside the guest's session and walls. */
     if (text_equal(mode, "plain") && argc > 2 && cleaner_process_fork_sibling(GUEST_CLEANER_FD, argv[2]) < 0)
         return -1;
     setsid();
-    if (!native || argc == 4)
+    if (!native || !strchr(argv[4], 'p'))
         confine_skip_pids(on_stdio);
     int socket = take_channel(guest, on_stdio);
     if (socket < 0 || !(guest->channel = channel_open(&guest->loop, socket, &handler, guest, NULL)))
@@ -181,7 +185,7 @@ static int start(struct guest *guest, int argc, char **argv)
     if (on_stdio && text_equal(argv[2], "network") && confine_prepare_network(argv[3], guest->syn_sockets) < 0)
         return -1;
     if (native)
-        confine_early(argv[2], argv[3]);
+        confine_early(argv[2], argv[3], strchr(argv[4], 'u'));
     return 0;
 }
 

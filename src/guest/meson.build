@@ -1,5 +1,6 @@
 guest_sources += files(
   'command_spawn.c',
+  'denial_reports.c',
   'egress.c',
   'file_operations.c',
   'file_workers.c',
@@ -28,6 +29,7 @@ guest_sources += files(
   'linux/new_mounts.c',
   'linux/program.c',
   'linux/published_ports.c',
+  'linux/refused_calls.c',
   'linux/renames.c',
   'linux/scheduling.c',
   'linux/setid.c',

@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "guest/confine.h"
+#include "guest/denial_reports.h"
 #include "guest/intercept.h"
 #include "guest/slot.h"
 #include "os/descriptors.h"
@@ -150,8 +151,10 @@ int slots_route(struct slots *slots, struct message *message, cordon_error *erro
     }
     if (!process || !process->channel)
         return 0;
-    if (message->type == COMMAND_START)
+    if (message->type == COMMAND_START) {
         intercept_begin_command(process->id);
+        denial_reports_forget();
+    }
     if (message->type == COMMAND_RETIRE)
         close_channel(process, NULL);
     else

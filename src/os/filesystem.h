@@ -23,6 +23,7 @@ enum filesystem_kind {
     FILESYSTEM_OTHER,
     FILESYSTEM_NETWORK, /* NFS or SMB */
     FILESYSTEM_OVERLAY,
+    FILESYSTEM_AUTOMOUNT, /* a look-up in it may mount something */
     FILESYSTEM_PIPES,     /* that of pipes with no name */
     FILESYSTEM_PROCESSES, /* the kernel's view of its processes */
 };

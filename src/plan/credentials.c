@@ -62,13 +62,20 @@ static const char *const credential_stores[] = {
     "/etc/NetworkManager/system-connections",
 };
 
+const char *credentials_store_of(const char *home, const char *path)
+{
+    const char *in_home = home[0] ? path_relative(path, home) : NULL;
+    for (size_t i = 0; i < COUNT_OF(credential_stores); i++)
+        if (credential_stores[i][0] == '/' ? path_within(path, credential_stores[i])
+                                           : in_home && path_within(in_home, credential_stores[i]))
+            return credential_stores[i];
+    return NULL;
+}
+
 bool credentials_must_stay_hidden(const struct planner *planner, const char *real)
 {
-    const char *in_home = planner_name_in_home(planner, real);
-    for (size_t i = 0; i < COUNT_OF(credential_stores); i++)
-        if (credential_stores[i][0] == '/' ? path_within(real, credential_stores[i])
-                                           : in_home && path_within(in_home, credential_stores[i]))
-            return true;
+    if (credentials_store_of(planner->host_home, real))
+        return true;
     for (size_t i = 0; i < planner->policy->deny.count; i++) {
         AUTO_RESOLUTION denied;
         if (resolve_in(planner->base, planner->policy->deny.items[i], &denied) && path_within(real, denied.real))

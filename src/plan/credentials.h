@@ -3,6 +3,9 @@
 
 #include "plan/planner.h"
 
+/* The store that a clean path is in by its name alone, as a path from `home` or an absolute one; or NULL. */
+const char *credentials_store_of(const char *home, const char *path);
+
 /* Whether the host's `real` is in a credential store or under a --deny. For a file that is copied in, which the covers
  * of later steps cannot reach. */
 bool credentials_must_stay_hidden(const struct planner *planner, const char *real);

@@ -30,6 +30,7 @@ library_sources += files(
   'path_typos.c',
   'plan.c',
   'planner.c',
+  'remedies.c',
   'resolve.c',
   'secret_text.c',
   'show.c',

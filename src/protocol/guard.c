@@ -56,6 +56,7 @@ void guard_setup_put(struct buffer *body, const struct guard_setup *setup)
         buffer_put_string(body, setup->rules[i].base);
         buffer_put_string(body, setup->rules[i].pattern);
     }
+    buffer_put_strings(body, &setup->read_only);
 }
 
 void guard_setup_get(struct cursor *body, struct guard_setup *setup)
@@ -72,6 +73,8 @@ void guard_setup_get(struct cursor *body, struct guard_setup *setup)
         const char *base = cursor_string(body);
         guard_setup_add_rule(setup, kind, base, cursor_string(body));
     }
+    if (body->left)
+        cursor_strings(body, &setup->read_only);
     body->failed |= setup->failed;
 }
 
@@ -85,6 +88,7 @@ void guard_setup_free(struct guard_setup *setup)
     }
     free(setup->areas);
     free(setup->rules);
+    strings_free(&setup->read_only);
     free(setup->home);
     *setup = (struct guard_setup){ 0 };
 }

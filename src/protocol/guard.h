@@ -48,8 +48,9 @@ struct guard_setup {
     size_t area_count;
     struct guard_rule *rules;
     size_t rule_count;
-    char *home;    /* what "~" means in git's config */
-    bool any_case; /* a denied or protected name lies in a folder that ignores letter case */
+    struct strings read_only; /* mounts within the areas; only for telling of what the kernel refuses */
+    char *home;               /* what "~" means in git's config */
+    bool any_case;            /* a denied or protected name lies in a folder that ignores letter case */
     bool failed;
 };
 
@@ -83,7 +84,6 @@ enum guard_message_type {
     GUARD_DONE = RANGE_GUARD + 1, /* keeper: u32 errno, and what the request lists after "->" */
     GUARD_BEGIN_TURN,             /* of no step. EBUSY if it is not yet to be had. -> u8 whether another had the last */
     GUARD_END_TURN,               /* of no step */
-    GUARD_MISSED_TURN,            /* string path inside, which was not changed for that reason */
     GUARD_OPEN_LOG,               /* before the step's first change. -> the log's descriptor */
     GUARD_CUT_LOG,                /* u32 errno: the log takes no more, and the rest of the step goes unrecorded */
     GUARD_END_STEP,               /* of a file operation; the keeper knows when a command's has ended */
@@ -91,7 +91,6 @@ enum guard_message_type {
     GUARD_DROP_SAVED,             /* u32 number: the change has failed */
     GUARD_HOLD,                   /* file, u32 mode, u8 guard_kind, string reason; the contents */
     GUARD_DROP_HELD,              /* file: the command has since removed it, or put something acceptable there */
-    GUARD_REFUSED,                /* string path inside, u8 guard_kind, string reason */
     GUARD_OPEN_FILE,              /* file in an AREA_FILE, u32 open's flags, u32 mode. -> the descriptor */
     GUARD_NOTE_REPOSITORY,        /* file: a folder, before the step's first change to its refs */
     GUARD_NOTE_VERSION,           /* file, u32 mode; the contents, which are in place and about to go */

@@ -38,6 +38,7 @@ enum message_type {
     COMMAND_DRAINED,                   /* guest: what the command left behind has ended too */
     COMMAND_SLOT_GONE,                 /* guest: u32 wait status of the slot's own process, u32 commands it took */
     COMMAND_SIGNAL_FOREGROUND,         /* from the guest to a slot: u32 signal, for the terminal's foreground group */
+    COMMAND_DENIED,                    /* guest: struct denial_report; only one of the keeper's own build sends it */
 
     /* One connection carries one command at a time. The id is the caller's, and is echoed. */
     CALLER_EXEC = RANGE_CALLER + 1, /* caller: struct command; a descriptor for each STREAM_DESCRIPTOR, then a socket

@@ -1,6 +1,7 @@
 common_sources += files(
   'channel.c',
   'command.c',
+  'denial.c',
   'dns.c',
   'error_code.c',
   'file_api.c',

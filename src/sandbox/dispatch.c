@@ -3,6 +3,7 @@
 #include "protocol/tunnel.h"
 #include "sandbox/core/fallback_limits.h"
 #include "sandbox/core/guest_cleanup.h"
+#include "sandbox/job/guest_denials.h"
 #include "sandbox/job/guest_loss.h"
 #include "sandbox/job/job.h"
 #include "sandbox/job/job_denials.h"
@@ -33,6 +34,8 @@ static int route(struct keeper *keeper, struct message *message, cordon_error *e
         unsaved_files_note_found(keeper);
         return 0;
     }
+    if (message->type == COMMAND_DENIED)
+        return guest_denials_handle(keeper, message, error);
     if (message->type == GUEST_REACHED)
         return on_limit_reached(keeper, message, error);
     /* The caller may stop on hearing of this, and the keeper with it. */

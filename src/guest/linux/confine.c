@@ -52,10 +52,11 @@ int confine_prepare_network(const char *uid, int syn_sockets[TCP_FAMILY_COUNT])
     return setresuid(user, user, user) < 0 ? -1 : drop_capabilities();
 }
 
-void confine_early(const char *uid, const char *gid)
+void confine_early(const char *uid, const char *gid, bool is_innermost)
 {
     const struct single_user user = { (uint32_t)strtoul(uid, NULL, 10), (uint32_t)strtoul(gid, NULL, 10) };
-    filtered_early = prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && seccomp_load_single_user(&user, NULL) == 0;
+    filtered_early =
+        prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && seccomp_load_single_user(&user, is_innermost, NULL) == 0;
 }
 
 static struct rlimit lowered(struct rlimit limit, uint64_t value)

@@ -11,11 +11,13 @@
 #include "guest/linux/broker/turn.h"
 #include "guest/linux/calls/notify.h"
 #include "guest/linux/nested.h"
+#include "guest/linux/refused_calls.h"
 #include "guest/linux/renames.h"
 #include "guest/linux/scheduling.h"
 #include "guest/linux/setid.h"
 #include "guest/linux/socketcall.h"
 #include "guest/linux/splices.h"
+#include "os/linux/seccomp/seccomp.h"
 
 #include <errno.h>
 #include <sys/prctl.h>
@@ -51,6 +53,8 @@ int intercept_start(struct loop *loop, struct setup *setup, struct message *mess
         status = scheduling_register(loop, evidence->walls & WALL_LANDLOCK, error);
     if (status == 0 && setup->filter == FILTER_NESTED)
         status = nested_register(loop, error);
+    if (status == 0 && seccomp_reports_calls())
+        status = refused_calls_register(loop, error);
     if (status == 0 && ownership_lacks_ids())
         status = register_other_ids(loop, guards, error);
     if (status == 0 && guards)

@@ -27,11 +27,23 @@ void confined_process_narrow_cpus(pid_t pid, uint64_t milli_cpus)
     sched_setaffinity(pid, sizeof(cpus), &cpus);
 }
 
-bool confined_process_has_full_folder(pid_t pid, const struct strings *folders)
+static int open_root(pid_t pid)
 {
     char path[32];
     text_print(path, sizeof(path), "/proc/%d/root", (int)pid);
-    AUTO_CLOSE int root = open(path, O_PATH | O_CLOEXEC);
+    return open(path, O_PATH | O_CLOEXEC);
+}
+
+bool confined_process_has_file(pid_t pid, const char *path)
+{
+    AUTO_CLOSE int root = open_root(pid);
+    AUTO_CLOSE int file = root < 0 ? -1 : open_without_links(root, path + 1);
+    return file >= 0 || errno == ELOOP;
+}
+
+bool confined_process_has_full_folder(pid_t pid, const struct strings *folders)
+{
+    AUTO_CLOSE int root = open_root(pid);
     for (size_t i = 0; root >= 0 && i < folders->count; i++) {
         struct statfs system;
         AUTO_CLOSE int folder = open_without_links(root, folders->items[i] + 1);

@@ -50,6 +50,8 @@ int filesystem_kind(int fd)
         return FILESYSTEM_NETWORK;
     case OVERLAYFS_SUPER_MAGIC:
         return FILESYSTEM_OVERLAY;
+    case AUTOFS_SUPER_MAGIC:
+        return FILESYSTEM_AUTOMOUNT;
     case PIPEFS_MAGIC:
         return FILESYSTEM_PIPES;
     case PROC_SUPER_MAGIC:

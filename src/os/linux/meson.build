@@ -48,6 +48,7 @@ common_sources += files(
   'replacement_watch.c',
   'seccomp/assembler.c',
   'seccomp/notify_filter.c',
+  'seccomp/reported_calls.c',
   'seccomp/seccomp.c',
   'seccomp/single_process.c',
   'seccomp/single_user.c',

@@ -47,6 +47,11 @@ const char *user_namespace_remedy(int cause)
     return "a security module or a chroot forbids user namespaces, or mounts in them: allow them for cordon";
 }
 
+int user_namespaces_forbid(void)
+{
+    return file_write_text(AT_FDCWD, "/proc/sys/user/max_user_namespaces", "0");
+}
+
 pid_t clone_quietly(unsigned long flags, int *pidfd)
 {
     sigset_t all;

@@ -13,6 +13,10 @@ const char *user_namespace_remedy(int cause);
 /* Whether only programs with an AppArmor profile for it may use one. */
 bool user_namespaces_are_restricted(void);
 
+/* Lets nothing in this user namespace make another. It takes a capability there, and a writable /proc/sys. Safe between
+ * clone and exec. -1 with errno. */
+int user_namespaces_forbid(void);
+
 /* Like fork, into new namespaces. The child has every signal blocked, runs none of the host program's fork handlers,
  * and sends no SIGCHLD unless it execs, so wait for it with __WALL. `pidfd` may be NULL. */
 pid_t clone_quietly(unsigned long flags, int *pidfd);

@@ -24,6 +24,13 @@
 
 enum { CHILD_STACK_BYTES = 32 * 1024, THREAD_STACK_BYTES = 256 * 1024, ROOM_FOR_FDS = 256 };
 
+/* Where this fails, the filter refuses user namespaces without a report: see os/linux/seccomp/reported_calls.h. */
+static int forbid_namespaces(struct init_process *init)
+{
+    init->is_innermost = !init->nested && user_namespaces_forbid() == 0;
+    return 0;
+}
+
 /* Only a process of the new PID namespace can begin this mount. It shares the caller's descriptors so far. */
 static int begin_proc(struct init_process *init)
 {
@@ -65,7 +72,8 @@ static int leave_profile(struct init_process *init)
 
 static int start_guest(struct init_process *init)
 {
-    char *const argv[] = { "cordon-guest", "native", init->uid, init->gid, init->pids_chosen ? "pids" : NULL, NULL };
+    char done[] = { init->pids_chosen ? 'p' : '-', init->is_innermost ? 'u' : '-', '\0' };
+    char *const argv[] = { "cordon-guest", "native", init->uid, init->gid, done, NULL };
     char *const plain_argv[] = { argv[0], NULL };
     int program = fcntl(init->guest_program, F_DUPFD_CLOEXEC, GUEST_CHANNEL_FD + 1);
     if (program < 0 || dup2(init->guest_channel, GUEST_CHANNEL_FD) < 0 || fcntl(GUEST_CHANNEL_FD, F_SETFD, 0) < 0)
@@ -80,7 +88,8 @@ static const struct {
     const char *action;
     int (*run)(struct init_process *init);
 } steps[] = {
-    { "mount", begin_proc }, /* first: init_process_wait_for_namespaces returns after it */
+    { "forbid namespaces", forbid_namespaces }, /* before the builder can take the host's /proc away */
+    { "mount", begin_proc },                    /* init_process_wait_for_namespaces returns after it */
     { "leave the caller", detach_from_caller },
     { "choose the process ids", choose_pids },
     { "make a network", make_network },
@@ -97,7 +106,7 @@ static int run_child(void *argument)
             init->cause = errno;
             init->failed_action = steps[i].action;
         }
-        if (i == 0)
+        if (steps[i].run == begin_proc)
             sem_post(&init->exists);
     }
     return 1;

@@ -28,7 +28,7 @@ struct init_process {
     bool joined;
     sem_t exists;
     int guest_program, guest_channel;
-    bool guest_changes_user, pids_chosen;
+    bool guest_changes_user, pids_chosen, is_innermost;
     char uid[12], gid[12]; /* the caller's, which are those inside */
     const char *failed_action;
     int cause;

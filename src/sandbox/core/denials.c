@@ -34,5 +34,6 @@ void denials_add(struct denials *denials, const char *kind, const char *target, 
 void denials_free(struct denials *denials)
 {
     json_decref(denials->list);
+    json_decref(denials->if_failing);
     strings_free(&denials->network_failures);
 }

@@ -8,8 +8,9 @@ struct denial {
 };
 
 struct denials {
-    json_t *list;     /* an array; NULL if memory ran out */
-    uint64_t dropped; /* those that were over the cap */
+    json_t *list;       /* an array; NULL if memory ran out */
+    json_t *if_failing; /* those that count only if the command fails; or NULL */
+    uint64_t dropped;   /* those that were over the cap */
     struct strings network_failures;
 };
 

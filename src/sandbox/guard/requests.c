@@ -9,8 +9,6 @@
 
 #include <fcntl.h>
 
-enum { MAX_REFUSALS = 100 };
-
 static int take_file(struct guard_request *request, struct root_file *file)
 {
     struct guard_service *service = request->step->service;
@@ -120,31 +118,6 @@ static int open_file(struct guard_request *request)
     return S_ISREG(root->mode) ? (request->reply_fd = single_file_open(root, flags, cursor_u32(body))) : -1;
 }
 
-static int add_denial(struct guard_request *request, const char *path, const char *reason, const char *remedy)
-{
-    struct denials *denials = &request->step->denials;
-    if (json_array_size(denials->list) < MAX_REFUSALS)
-        denials_add(denials, "path", path, reason, remedy);
-    else
-        denials->dropped++;
-    return 0;
-}
-
-static int note_refusal(struct guard_request *request)
-{
-    struct cursor *body = &request->message->body;
-    const char *path = cursor_string(body);
-    const char *remedy =
-        cursor_u8(body) >= GUARD_PROTECTED ? "`cordon explain PATH` tells by which rule" : "--unprotect PATH allows it";
-    return add_denial(request, path, cursor_string(body), remedy);
-}
-
-static int note_missed_turn(struct guard_request *request)
-{
-    return add_denial(request, cursor_string(&request->message->body),
-                      "another sandbox in this folder was suspended in the middle of a change", "resume or end it");
-}
-
 static int note_repository(struct guard_request *request)
 {
     struct root_file file;
@@ -227,14 +200,12 @@ int guard_requests_serve(struct guard_request *request)
         uint16_t type;
         int (*serve)(struct guard_request *request); /* -1 with errno set */
     } handlers[] = {
-        { GUARD_MISSED_TURN, note_missed_turn },
         { GUARD_OPEN_LOG, open_log },
         { GUARD_CUT_LOG, cut_log },
         { GUARD_SAVE, save },
         { GUARD_DROP_SAVED, drop_saved },
         { GUARD_HOLD, hold },
         { GUARD_DROP_HELD, drop_held },
-        { GUARD_REFUSED, note_refusal },
         { GUARD_OPEN_FILE, open_file },
         { GUARD_NOTE_REPOSITORY, note_repository },
         { GUARD_NOTE_VERSION, note_version },

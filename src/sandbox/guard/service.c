@@ -21,7 +21,7 @@ static struct guard_step *add_step(struct guard_service *service, uint32_t slot,
         free(label);
         return NULL;
     }
-    *step = (struct guard_step){ NULL, service, slot, label, service->origin, .denials.list = json_array() };
+    *step = (struct guard_step){ NULL, service, slot, label, service->origin, NULL };
     step->origin.label = label;
     pthread_mutex_lock(&service->list_lock);
     step->next = service->steps;
@@ -51,7 +51,6 @@ static void remove_step(struct guard_step *step)
         history_end_step(step->service->history, step);
     finish_step(step);
     recording_end(step->recording);
-    denials_free(&step->denials);
     free(step->label);
     free(step);
 }
@@ -192,17 +191,6 @@ static char *make_label(const struct strings *argv)
 struct guard_step *guard_service_begin_step(struct guard_service *service, uint32_t slot, const struct strings *argv)
 {
     return service ? add_step(service, slot, make_label(argv)) : NULL;
-}
-
-void guard_service_add_denials(struct guard_step *step, struct denials *denials)
-{
-    if (!step)
-        return;
-    pthread_mutex_lock(&step->service->lock);
-    json_array_extend(denials->list, step->denials.list);
-    json_array_clear(step->denials.list);
-    denials->dropped += step->denials.dropped;
-    pthread_mutex_unlock(&step->service->lock);
 }
 
 void guard_service_finish_step(struct guard_step *step)

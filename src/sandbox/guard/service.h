@@ -5,7 +5,6 @@
 #pragma once
 
 #include "base/json.h"
-#include "sandbox/core/denials.h"
 #include "sandbox/guard/state.h"
 
 /* Opens the socket, and returns the guest's end. */
@@ -15,7 +14,6 @@ void guard_service_close(struct guard_service *service);
 
 /* What the command in `slot` changes from now on is one step. These accept NULL for a sandbox with no broker. */
 struct guard_step *guard_service_begin_step(struct guard_service *service, uint32_t slot, const struct strings *argv);
-void guard_service_add_denials(struct guard_step *step, struct denials *denials);
 /* The command's last process has gone, so the step can be undone from now on. */
 void guard_service_finish_step(struct guard_step *step);
 void guard_service_report(struct guard_step *step, json_t *result);

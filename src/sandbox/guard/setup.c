@@ -122,6 +122,13 @@ static void add_other_areas(const struct keeper *keeper, struct setup *setup)
             add_other_area(&setup->guard, rule->path, !(rule->rights & PATH_DEVICE));
 }
 
+static void list_read_only(const struct view *view, struct guard_setup *setup)
+{
+    for (const struct entry *entry = view->entries; entry < view->entries + view->count; entry++)
+        if (!entry->writable && !entry->idle && entry->kind != ENTRY_LINK && guard_setup_find_area(setup, entry->path))
+            strings_add(&setup->read_only, entry->path);
+}
+
 int guard_setup_finish(struct keeper *keeper, struct message *message, cordon_error *error)
 {
     struct guest_start *guest = &keeper->instance.guest;
@@ -129,6 +136,8 @@ int guard_setup_finish(struct keeper *keeper, struct message *message, cordon_er
         return 0;
     keeper->guard->has_spare_id = guest->setup.change_user;
     add_other_areas(keeper, &guest->setup);
+    if (guest->walls & WALL_MOUNT_NAMESPACE)
+        list_read_only(&keeper->plan->view, &guest->setup.guard);
     int socket =
         guest->setup.guard.failed ? fail_for_areas(error) : guard_service_listen(keeper->guard, keeper->loop, error);
     if (socket < 0)

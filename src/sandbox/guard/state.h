@@ -2,7 +2,6 @@
 #pragma once
 
 #include "os/loop.h"
-#include "sandbox/core/denials.h"
 #include "sandbox/guard/root_locks.h"
 #include "workspace/history/history.h"
 #include "workspace/undo/recording.h"
@@ -16,7 +15,6 @@ struct guard_step {
     char *label;
     struct recording_origin origin;
     struct recording *recording; /* from its first change; or NULL */
-    struct denials denials;
 };
 
 struct guard_service {

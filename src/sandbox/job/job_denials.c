@@ -6,6 +6,8 @@
 #include "sandbox/job/denial_lines.h"
 #include "sandbox/job/job_state.h"
 
+enum { MAX_IF_FAILING = 3, TAIL_BYTES = 8 << 10 };
+
 static void announce(struct keeper *keeper, const json_t *denial)
 {
     AUTO_FREE char *text = denial_describe(denial);
@@ -36,9 +38,34 @@ void job_denials_add_to_all(struct keeper *keeper, const struct denial *denial)
     announce(keeper, value);
 }
 
+void job_denials_add_if_failing(struct job *job, const struct denial *denial)
+{
+    json_t *list = job->denials.if_failing = job->denials.if_failing ? job->denials.if_failing : json_array();
+    json_array_append_new(list, denial_json(denial));
+    if (json_array_size(list) > MAX_IF_FAILING)
+        json_array_remove(list, 0);
+}
+
+void job_denials_note_failure(struct job *job)
+{
+    for (size_t i = 0; i < json_array_size(job->denials.if_failing); i++)
+        add(job, json_array_get(job->denials.if_failing, i));
+}
+
+static void keep_tail(struct buffer *tail, const char *bytes, size_t size)
+{
+    size_t kept = size < TAIL_BYTES ? size : TAIL_BYTES;
+    if (kept < size)
+        buffer_truncate(tail, 0);
+    else if (tail->size + kept > 2 * (size_t)TAIL_BYTES)
+        buffer_drop_front(tail, tail->size + kept - TAIL_BYTES);
+    buffer_add(tail, bytes + size - kept, kept);
+}
+
 void job_denials_follow_errors(void *job, const char *bytes, size_t size)
 {
     denial_lines_follow(job, bytes, size);
+    keep_tail(&((struct job *)job)->error_tail, bytes, size);
 }
 
 void job_denials_announce(const struct job *job, const json_t *result)

@@ -13,6 +13,9 @@ struct keeper;
 void job_denials_add(struct job *job, const struct denial *denial);
 /* For one whose command is not known: every job that has no result yet gets it. */
 void job_denials_add_to_all(struct keeper *keeper, const struct denial *denial);
+/* For what programs try in passing. The last few are kept, and job_denials_note_failure adds them. */
+void job_denials_add_if_failing(struct job *job, const struct denial *denial);
+void job_denials_note_failure(struct job *job);
 /* For streams.error_bytes. */
 void job_denials_follow_errors(void *job, const char *bytes, size_t size);
 /* Adds those that were found only at the command's end to the events, where whoever has the result then finds all. */

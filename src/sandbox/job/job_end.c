@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "client/result.h"
 #include "network/gate.h"
 #include "os/clock.h"
 #include "sandbox/core/fallback_limits.h"
@@ -11,6 +12,7 @@
 #include "sandbox/core/staging.h"
 #include "sandbox/guard/service.h"
 #include "sandbox/job/denial_lines.h"
+#include "sandbox/job/failure_clues.h"
 #include "sandbox/job/job.h"
 #include "sandbox/job/job_denials.h"
 #include "sandbox/job/job_result.h"
@@ -37,6 +39,7 @@ void job_end_free(struct job *job)
     guard_service_end_step(job->guard_step);
     command_free(&job->command);
     denials_free(&job->denials);
+    buffer_free(&job->error_tail);
     free(job);
 }
 
@@ -62,6 +65,22 @@ static bool has_processes(const struct keeper *keeper)
     return keeper->lost;
 }
 
+/* By itself, and not because it was told to end. */
+static bool has_failed(const struct job *job)
+{
+    int status = (int)job->ending.wait_status;
+    bool was_interrupted = WIFSIGNALED(status) && (WTERMSIG(status) == SIGINT || WTERMSIG(status) == SIGPIPE);
+    return (status || job->ending.start_errno) && !job->stopped_by_keeper && !job->asked_to_end && !was_interrupted;
+}
+
+/* The keeper's own copy of the result, which others may ask for, stays without the hidden paths. */
+static void tell_owner(const struct job *job, json_t *result, json_t *hidden_paths)
+{
+    AUTO_JSON json_t *copy = hidden_paths ? json_copy(result) : NULL;
+    json_object_set(copy, RESULT_HIDDEN_PATHS, hidden_paths);
+    job->listener->finished(job->owner, copy ? copy : result);
+}
+
 static void finish(struct job *job)
 {
     const struct keeper *keeper = job->keeper;
@@ -69,6 +88,9 @@ static void finish(struct job *job)
     /* Output that is given up must not pass for the whole of a command that exited. */
     if (job->asked_to_end && job->streams.flushing && !WIFSIGNALED(job->ending.wait_status))
         job_note_reason(job, OUTCOME_KILLED);
+    AUTO_JSON json_t *hidden_paths = has_failed(job) ? failure_clues_examine(job) : NULL;
+    if (has_failed(job))
+        job_denials_note_failure(job);
     job->phase = PHASE_FINISHED;
     /* The guest can die while the result is made, unless it may still have bytes for the gate. */
     if (keeper->plan->one_shot && !job->slot && !keeper->gate)
@@ -76,7 +98,6 @@ static void finish(struct job *job)
     if (keeper->plan->one_shot)
         fetch_changes(job);
     protection_audit_run(job->keeper, &job->denials, !has_processes(keeper));
-    guard_service_add_denials(job->guard_step, &job->denials);
     AUTO_JSON json_t *result = job_result_make(job);
     guard_service_report(job->guard_step, result);
     job_denials_announce(job, result);
@@ -84,7 +105,7 @@ static void finish(struct job *job)
     if (keeper->listener && keeper->listener->job_finished)
         keeper->listener->job_finished(keeper->owner, job, result);
     if (job->listener)
-        job->listener->finished(job->owner, result);
+        tell_owner(job, result, hidden_paths);
 }
 
 static void remove_job(struct job *job)

@@ -56,6 +56,7 @@ struct job {
     struct guard_step *guard_step; /* or NULL */
     struct denials denials;
     struct denial_lines denial_lines;
+    struct buffer error_tail; /* see failure_clues.h */
 };
 
 /* The first reason given stays the outcome. */

@@ -9,6 +9,7 @@
 #include "guest/linux/broker/open_files.h"
 #include "guest/linux/broker/pending_files.h"
 #include "guest/linux/broker/reads.h"
+#include "guest/linux/broker/refused_writes.h"
 #include "guest/linux/broker/rename.h"
 #include "guest/linux/broker/single_file.h"
 #include "protocol/path_rules.h"
@@ -82,7 +83,10 @@ static void on_change(void *owner, const struct notification *call)
     if (request.paths->lookup != LOOKUP_DESCRIPTOR)
         open_files_settle_due();
     nested_rules_set_caller(call);
-    answer(call, handle(&request));
+    broker.suspects_change = false;
+    int result = handle(&request);
+    refused_writes_report(&request, result);
+    answer(call, result);
 }
 
 static void on_bind(void *owner, const struct notification *call)

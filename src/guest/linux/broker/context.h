@@ -14,7 +14,8 @@ struct broker {
     struct loop *loop;
     struct guard_setup setup;
     struct guard *guard;
-    bool judges_reads; /* there is a rule that denies */
+    bool judges_reads;    /* there is a rule that denies */
+    bool suspects_change; /* the one being handled may be refused unreported: see refused_writes.h */
 };
 
 extern struct broker broker;

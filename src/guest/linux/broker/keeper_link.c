@@ -1,6 +1,7 @@
 #include "guest/linux/broker/keeper_link.h"
 
 #include "base/scope.h"
+#include "guest/denial_reports.h"
 #include "guest/linux/broker/context.h"
 #include "os/cpu_pin.h"
 
@@ -65,10 +66,7 @@ int keeper_link_ask_with(uint32_t slot, enum guard_message_type type, const stru
 
 int keeper_link_refuse(uint32_t slot, const char *path, const struct guard_match *match)
 {
-    AUTO(buffer_free) struct buffer body = { 0 };
-    buffer_put_string(&body, path);
-    buffer_put_u8(&body, match->kind);
-    buffer_put_string(&body, match->reason);
-    keeper_link_ask(slot, GUARD_REFUSED, &body, -1, NULL);
+    denial_reports_send(slot, &(struct denial_report){ DENIED_BY_GUARD, 0, path, match->reason });
+    broker.suspects_change = false;
     return match->kind == GUARD_DENIED ? EACCES : match->kind == GUARD_PROTECTED ? EROFS : EPERM;
 }

@@ -17,6 +17,7 @@ guest_sources += files(
   'reads.c',
   'reads_special.c',
   'record.c',
+  'refused_writes.c',
   'rename.c',
   'single_file.c',
   'slow_open.c',

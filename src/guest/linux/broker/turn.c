@@ -1,8 +1,10 @@
 #include "guest/linux/broker/turn.h"
 
 #include "base/scope.h"
+#include "guest/denial_reports.h"
 #include "guest/linux/broker/context.h"
 #include "guest/linux/broker/keeper_link.h"
+#include "guest/linux/broker/refused_writes.h"
 #include "os/clock.h"
 
 #include <errno.h>
@@ -54,11 +56,8 @@ static uint64_t time_left_ms(void)
 int turn_take(uint32_t slot, const char *path)
 {
     int cause = has_turn ? 0 : begin_turn();
-    if (cause == EBUSY) {
-        AUTO(buffer_free) struct buffer body = { 0 };
-        buffer_put_string(&body, path);
-        keeper_link_ask(slot, GUARD_MISSED_TURN, &body, -1, NULL);
-    }
+    if (cause == EBUSY)
+        denial_reports_send(slot, &(struct denial_report){ .cause = DENIED_TURN, .target = path });
     if (!cause)
         timer_start(broker.loop, &timer, time_left_ms());
     return cause;
@@ -68,6 +67,7 @@ int turn_resolve(const struct notification *call, const struct path_argument *ar
 {
     bool had_turn = has_turn;
     int cause = target_resolve(call, argument, target);
+    refused_writes_note(cause, target);
     if (cause || !context_root_of(target->path) || (cause = turn_take(call->slot, target->path)) || had_turn)
         return cause;
     target_close(target);

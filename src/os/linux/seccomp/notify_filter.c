@@ -1,6 +1,7 @@
 #include "os/linux/seccomp/notify_filter.h"
 
 #include "base/scope.h"
+#include "os/linux/seccomp/reported_calls.h"
 #include "os/linux/seccomp/single_user.h"
 #include "os/thread.h"
 
@@ -53,6 +54,14 @@ static const struct call {
     [CALL_OPENAT2] = { { 437, 437, 437, 437 }, .default_errno = ENOSYS },
     [CALL_MOUNT] = { { 165, 21, 40, 21 }, .default_errno = EPERM },
     [CALL_FSOPEN] = { { 430, 430, 430, 430 }, .default_errno = EPERM },
+    [CALL_UMOUNT] = { { 166, 52, 39, 52 }, .default_errno = EPERM },
+    [CALL_PIVOT_ROOT] = { { 155, 217, 41, 218 }, .default_errno = EPERM },
+    [CALL_CHROOT] = { { 161, 61, 51, 61 }, .default_errno = EPERM },
+    [CALL_SETNS] = { { 308, 346, 268, 375 }, .default_errno = EPERM },
+    [CALL_SETHOSTNAME] = { { 170, 74, 161, 74 }, .default_errno = EPERM },
+    [CALL_CLOCK_SETTIME] = { { 227, 264, 112, 262 }, .default_errno = EPERM },
+    [CALL_CLONE] = { { 56, 120, 220, 120 }, .default_errno = EPERM, 0, NEW_NAMESPACES },
+    [CALL_UNSHARE] = { { 272, 310, 97, 337 }, .default_errno = EPERM, 0, NEW_NAMESPACES },
     [CALL_CHMOD] = { { 90, 15, NONE, 15 }, .default_errno = EPERM, 1, SETID },
     [CALL_FCHMOD] = { { 91, 94, 52, 94 }, .default_errno = EPERM, 1, SETID },
     [CALL_FCHMODAT] = { { 268, 306, 53, 333 }, .default_errno = EPERM, 2, SETID },

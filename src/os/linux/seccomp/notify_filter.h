@@ -14,6 +14,15 @@ enum notified_call {
     CALL_OPENAT2,
     CALL_MOUNT,
     CALL_FSOPEN,
+    CALL_UMOUNT,
+    CALL_PIVOT_ROOT,
+    CALL_CHROOT,
+    CALL_SETNS,
+    CALL_SETHOSTNAME,
+    CALL_CLOCK_SETTIME,
+    /* Only with a new namespace. */
+    CALL_CLONE,
+    CALL_UNSHARE,
     /* Only with a setuid or setgid bit in the mode. */
     CALL_CHMOD,
     CALL_FCHMOD,

@@ -5,6 +5,7 @@
 
 #include "base/scope.h"
 #include "os/linux/seccomp/calls.h"
+#include "os/linux/seccomp/reported_calls.h"
 
 #include <fcntl.h>
 #include <linux/audit.h>
@@ -31,8 +32,6 @@ enum {
     FIRST_RECENT_32_BIT_CALL = 403,
     ARM_CACHEFLUSH = 0xf0002,
     ARM_SET_TLS = 0xf0005,
-    NEW_NAMESPACES =
-        CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWNET,
 };
 
 /* Newer than some supported versions of libseccomp. Since Linux 5.1 a new call has one number everywhere. */

@@ -1,6 +1,7 @@
 #include "os/linux/seccomp/seccomp.h"
 
 #include "os/linux/seccomp/filters.h"
+#include "os/linux/seccomp/reported_calls.h"
 
 #include <errno.h>
 #include <linux/seccomp.h>
@@ -16,7 +17,7 @@
 #error "there are system call filters for x86-64 and aarch64 only"
 #endif
 
-static bool has_single_user;
+static bool has_single_user, has_reported_calls;
 
 static int load_program(const struct sock_fprog *program, cordon_error *error)
 {
@@ -30,12 +31,15 @@ static int load(enum program_name name, cordon_error *error)
     return load_program(&NATIVE_FILTERS[name], error);
 }
 
-int seccomp_load_single_user(const struct single_user *user, cordon_error *error)
+int seccomp_load_single_user(const struct single_user *user, bool reports_calls, cordon_error *error)
 {
     struct assembly assembly = { 0 };
     struct sock_filter code[ASSEMBLY_MAX_LENGTH];
     assembly_resume(&assembly, &NATIVE_FILTERS[BPF_NAMESPACED]);
     single_user_write(user, &assembly);
+    if (reports_calls)
+        reported_calls_write(&assembly);
+    has_reported_calls |= reports_calls;
     has_single_user = user->gid != OVERFLOW_ID;
     return load_program(&(struct sock_fprog){ assembly_finish(&assembly, code), code }, error);
 }
@@ -43,6 +47,11 @@ int seccomp_load_single_user(const struct single_user *user, cordon_error *error
 bool seccomp_has_single_user(void)
 {
     return has_single_user;
+}
+
+bool seccomp_reports_calls(void)
+{
+    return has_reported_calls;
 }
 
 /* With no read-only mounts around it, a Landlock that cannot see truncation would let any of the user's files be
@@ -61,7 +70,7 @@ static int load_allow_list(uint8_t filter, cordon_error *error)
     case FILTER_NONE:
         return 0;
     case FILTER_NAMESPACED:
-        return single_user_find(&user) ? seccomp_load_single_user(&user, error) : load(BPF_NAMESPACED, error);
+        return single_user_find(&user) ? seccomp_load_single_user(&user, false, error) : load(BPF_NAMESPACED, error);
     case FILTER_NAMESPACED_OFFLINE:
         return load(BPF_NO_INTERNET, error) < 0 ? -CORDON_ERROR_SYSTEM : load_allow_list(FILTER_NAMESPACED, error);
     case FILTER_NESTED:

@@ -1,0 +1,253 @@
+#include "sandbox/job/failure_clues.h"
+
+#include "base/path.h"
+#include "base/path_words.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "client/result.h"
+#include "os/confined_process.h"
+#include "os/descriptors.h"
+#include "os/file.h"
+#include "plan/remedies.h"
+#include "protocol/path_rules.h"
+#include "sandbox/job/failure_messages.h"
+#include "sandbox/job/guest_denials.h"
+#include "sandbox/job/job_denials.h"
+#include "sandbox/job/job_state.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+enum { TEXT_MAX_BYTES = 32 << 10 };
+enum { MAX_WORDS = 1024, MAX_CANDIDATES = 64, MAX_UNCHECKED = 5 };
+
+enum source { FROM_READ_ERROR, FROM_WRITE_ERROR, FROM_ARGUMENT, FROM_ELSEWHERE };
+
+struct search {
+    struct job *job;
+    const struct plan *plan;
+    struct path_words words;
+    enum source source;
+    size_t word_count, text_bytes, unchecked_count;
+    struct strings seen;
+    json_t *candidates;
+};
+
+/* Of what an image brings, nothing is known here. */
+static bool is_near_user(const struct plan *plan, const char *path)
+{
+    char parent[PATH_MAX];
+    text_print(parent, sizeof(parent), "%s", plan->workspace);
+    path_to_parent(parent);
+    return path_within(path, plan->home) || (parent[1] && path_within(path, parent));
+}
+
+static bool is_temporary(const struct plan *plan, const char *path)
+{
+    const struct entry *entry = view_find(&plan->view, path);
+    return entry && entry->kind == ENTRY_PRIVATE && (entry->mode & S_ISVTX);
+}
+
+/* As when the command has made it. */
+static bool is_there_inside(const struct keeper *keeper, const char *path)
+{
+    const struct instance *instance = &keeper->instance;
+    const struct entry *entry = view_find(&keeper->plan->view, path);
+    for (size_t i = 0; i < instance->local.scratch_folders.count; i++)
+        if (path_within(path, instance->local.scratch_folders.items[i]))
+            return true;
+    return (!entry || entry->kind != ENTRY_HIDDEN || entry->idle) && (instance->guest.walls & WALL_MOUNT_NAMESPACE) &&
+           !instance->guest.tunnelled && confined_process_has_file(instance->local.guest_pid, path);
+}
+
+static bool is_listed(const json_t *denials, const char *kind, const char *target)
+{
+    AUTO_JSON json_t *wanted = json_text(target);
+    for (size_t i = 0; i < json_array_size(denials); i++)
+        if (text_equal(json_member_text(json_array_get(denials, i), "kind"), kind) &&
+            (!target || json_equal(json_object_get(json_array_get(denials, i), "target"), wanted)))
+            return true;
+    return false;
+}
+
+/* Whether it is worth naming to one who will not learn whether the host has it. */
+static bool is_likely(const struct search *search, const char *path)
+{
+    if (search->source == FROM_ELSEWHERE || is_temporary(search->plan, path))
+        return false;
+    return search->source == FROM_READ_ERROR || is_near_user(search->plan, path);
+}
+
+static void add_hidden(struct search *search, const char *path)
+{
+    struct remedy remedy;
+    remedy_for_hidden(search->plan, path, &remedy);
+    json_array_append_new(search->candidates, denial_json(&(struct denial){ "path", path, remedy.rule, remedy.text }));
+    if (!is_likely(search, path) || search->unchecked_count++ >= MAX_UNCHECKED)
+        return;
+    AUTO_FREE char *rule = text_format("%s" RULE_UNCHECKED, remedy.rule);
+    if (rule)
+        job_denials_add(search->job, &(struct denial){ "path", path, rule, remedy.text });
+}
+
+static void add_write(struct search *search, const char *path)
+{
+    const struct entry *entry = view_find(&search->plan->view, path);
+    if (!entry || !entry->writable)
+        guest_denials_add(search->job, &(struct denial_report){ DENIED_WRITE, WRITE_NAME, path, NULL });
+}
+
+static void on_path(void *owner, const char *path)
+{
+    struct search *search = owner;
+    const struct keeper *keeper = search->job->keeper;
+    const struct entry *entry = search->word_count++ < MAX_WORDS ? view_find(&search->plan->view, path) : NULL;
+    bool is_granted = entry && entry->kind == ENTRY_BIND && !entry_comes_with_image(entry);
+    if (search->word_count > MAX_WORDS || search->seen.count >= MAX_CANDIDATES ||
+        strings_contain(&search->seen, path) ||
+        (keeper->instance.guest.own_root && !is_granted && !is_near_user(search->plan, path)))
+        return;
+    if (search->source != FROM_WRITE_ERROR && !remedy_is_hidden(search->plan, path))
+        return;
+    strings_add(&search->seen, path);
+    if (is_listed(search->job->denials.list, "path", path))
+        return;
+    if (search->source == FROM_WRITE_ERROR)
+        add_write(search, path);
+    else if (!is_there_inside(keeper, path))
+        add_hidden(search, path);
+}
+
+static void add_store(struct search *search, const char *store, enum source source)
+{
+    char path[PATH_MAX];
+    search->source = source;
+    if (store && path_join(path, search->plan->home, store))
+        on_path(search, path);
+}
+
+static void search_error_line(struct search *search, const char *line)
+{
+    struct job *job = search->job;
+    struct denial_report call;
+    if (failure_messages_name_call(line, &call) && !is_listed(job->denials.list, "call", NULL) &&
+        (job->keeper->evidence.walls & WALL_SECCOMP) && !(call.cause == DENIED_NESTING && search->plan->policy->nested))
+        guest_denials_add(job, &call);
+    add_store(search, failure_messages_name_store(line), FROM_READ_ERROR);
+    bool is_write = failure_messages_tell_of_write(line);
+    if (is_write ? job->keeper->guard != NULL : !failure_messages_tell_of_read(line))
+        return;
+    search->source = is_write ? FROM_WRITE_ERROR : FROM_READ_ERROR;
+    path_words_find(&search->words, line, strlen(line));
+}
+
+/* From the end, where the cause of a failure is. */
+static void search_errors(struct search *search)
+{
+    const struct buffer *tail = &search->job->error_tail;
+    for (size_t end = tail->size; end > 0;) {
+        size_t start = end;
+        while (start > 0 && tail->data[start - 1] != '\n' && tail->data[start - 1] != '\0')
+            start--;
+        AUTO_FREE char *line = strndup(tail->data + start, end - start);
+        if (line)
+            search_error_line(search, line);
+        end = start ? start - 1 : 0;
+    }
+}
+
+static void search_text(struct search *search, const char *text, enum source source)
+{
+    size_t size = strnlen(text, TEXT_MAX_BYTES - search->text_bytes);
+    search->text_bytes += size;
+    search->source = source;
+    path_words_find(&search->words, text, size);
+    for (const char *at = text; (at += strspn(at, " \t\n;&|(")) < text + size; at += strcspn(at, " \t\n;&|("))
+        add_store(search, failure_messages_store_of_program(at, strcspn(at, " \t\n;&|(")), FROM_ELSEWHERE);
+}
+
+static void search_arguments(struct search *search)
+{
+    const struct strings *argv = &search->job->command.argv;
+    for (size_t i = 0; i < argv->count && search->text_bytes < TEXT_MAX_BYTES; i++) {
+        search->source = FROM_ELSEWHERE;
+        if (strchr(argv->items[i], ' '))
+            path_words_take(&search->words, argv->items[i], strlen(argv->items[i]));
+        search_text(search, argv->items[i], FROM_ARGUMENT);
+    }
+}
+
+/* The program itself, or the script after an interpreter's name. Only in the workspace, and by no link. */
+static void search_script(struct search *search, const char *name)
+{
+    char path[PATH_MAX];
+    char handle[DESCRIPTOR_PATH_SIZE];
+    AUTO(buffer_free) struct buffer text = { 0 };
+    if (!name || search->plan->workspace_is_empty || !path_join(path, search->words.folder, name))
+        return;
+    path_clean(path);
+    bool is_readable = path_within(path, search->plan->workspace) && !path_rules_find(&search->plan->rules, path, 0) &&
+                       !remedy_is_hidden(search->plan, path);
+    struct stat status;
+    AUTO_CLOSE int fd = is_readable ? open_without_links(AT_FDCWD, path) : -1;
+    if (fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
+        file_read(AT_FDCWD, descriptor_path(fd, handle), TEXT_MAX_BYTES, &text) == 0 && text.size &&
+        (text_after(text.data, "#!") || text_ends_with(path, ".sh") || text_ends_with(path, ".py")))
+        search_text(search, text.data, FROM_ELSEWHERE);
+}
+
+/* For a program that was not found. */
+static void search_program_folders(struct search *search, const char *name)
+{
+    const char *folders = strings_value(&search->job->keeper->env, "PATH");
+    search->source = FROM_ELSEWHERE;
+    for (const char *at = folders; at && *(at += strspn(at, ":")); at += strcspn(at, ":")) {
+        AUTO_FREE char *path = text_format("%.*s/%s", (int)strcspn(at, ":"), at, name);
+        if (path)
+            path_words_take(&search->words, path, strlen(path));
+    }
+}
+
+/* These are only worth the caller's look at the host. */
+static void search_further(struct search *search)
+{
+    const struct job *job = search->job;
+    char *const *argv = job->command.argv.items;
+    if (job->ending.start_errno && !strchr(argv[0], '/'))
+        search_program_folders(search, argv[0]);
+    search->source = FROM_ELSEWHERE;
+    if (job->error_tail.size)
+        path_words_find(&search->words, job->error_tail.data, job->error_tail.size);
+    search_script(search, strchr(argv[0], '/') ? argv[0] : NULL);
+    search_script(search, argv[1]);
+}
+
+static json_t *list_shown(const struct view *view)
+{
+    json_t *list = json_array();
+    for (const struct entry *entry = view->entries; entry < view->entries + view->count; entry++)
+        if (entry->kind == ENTRY_BIND)
+            json_array_append_new(list, json_text(entry->source));
+    return list;
+}
+
+json_t *failure_clues_examine(struct job *job)
+{
+    const struct keeper *keeper = job->keeper;
+    char folder[PATH_MAX];
+    AUTO_JSON json_t *candidates = json_array();
+    struct search search = {
+        job, keeper->plan, { folder, keeper->plan->home, on_path, &search }, .candidates = candidates
+    };
+    if (keeper->provider->tier == TIER_NONE ||
+        !path_join(folder, keeper->instance.guest.setup.cwd, job->command.cwd ? job->command.cwd : "."))
+        return NULL;
+    search_errors(&search);
+    search_arguments(&search);
+    if (job->command.tell_denials)
+        search_further(&search);
+    strings_free(&search.seen);
+    if (!job->command.tell_denials || !json_array_size(candidates))
+        return NULL;
+    return json_pack("{sO so}", "candidates", candidates, "shown", list_shown(&keeper->plan->view));
+}
