@@ -43,8 +43,8 @@ header_deps = [dependency('threads')]
 program_deps = [dependency('threads')]
 all_archives = get_option('static_deps')
 # By their names for pkg-config and for the linker, each before those that it uses.
-libraries = {'jansson': 'jansson', 'yaml-0.1': 'yaml', 'libsodium': 'sodium', 'sqlite3': 'sqlite3', 'hogweed': 'hogweed',
-             'nettle': 'nettle', 'gmp': 'gmp'}
+libraries = {'jansson': 'jansson', 'yaml-0.1': 'yaml', 'libsodium': 'sodium', 'sqlite3': 'sqlite3', 'expat': 'expat',
+             'hogweed': 'hogweed', 'nettle': 'nettle', 'gmp': 'gmp'}
 foreach name, library : libraries
   shared_deps += dependency(name)
   header_deps += dependency(name).partial_dependency(compile_args: true)
