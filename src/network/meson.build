@@ -26,3 +26,5 @@ jobs += {'cordon-splicer': {'program': 'static', 'sources': files(
 )}}
 
 subdir('secrets')
+
+subdir('unix')

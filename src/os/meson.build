@@ -13,6 +13,7 @@ common_sources += files(
   'pump.c',
   'report_file.c',
   'socket.c',
+  'socket_file.c',
   'socket_options.c',
   'sweep.c',
   'wait.c',

@@ -74,8 +74,11 @@ const char *credentials_store_of(const char *home, const char *path)
 
 bool credentials_must_stay_hidden(const struct planner *planner, const char *real)
 {
-    if (credentials_store_of(planner->host_home, real))
-        return true;
+    return credentials_store_of(planner->host_home, real) || credentials_are_denied(planner, real);
+}
+
+bool credentials_are_denied(const struct planner *planner, const char *real)
+{
     for (size_t i = 0; i < planner->policy->deny.count; i++) {
         AUTO_RESOLUTION denied;
         if (resolve_in(planner->base, planner->policy->deny.items[i], &denied) && path_within(real, denied.real))

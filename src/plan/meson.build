@@ -34,6 +34,9 @@ library_sources += files(
   'resolve.c',
   'secret_text.c',
   'show.c',
+  'socket_grants.c',
+  'socket_risks.c',
+  'ssh_keys.c',
   'steps/account.c',
   'steps/device_grants.c',
   'steps/grants.c',
@@ -47,6 +50,7 @@ library_sources += files(
   'steps/requirements.c',
   'steps/restrictions.c',
   'steps/rule_exceptions.c',
+  'steps/sockets.c',
   'steps/ssh_config.c',
   'steps/system_files.c',
   'steps/unprotect.c',
@@ -62,3 +66,4 @@ library_sources += files(
 )
 
 subdir('secrets')
+subdir('ssh')

@@ -17,6 +17,7 @@ void plan_free(struct plan *plan)
     strings_free(&plan->stated_env);
     secret_list_free(&plan->secrets);
     devices_free(&plan->devices);
+    socket_grants_free(&plan->sockets);
     view_free(&plan->view);
     strings_free(&plan->folders_to_make);
     for (size_t i = 0; i < plan->guarded_count; i++) {

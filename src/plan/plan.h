@@ -10,6 +10,7 @@
 #include "plan/devices.h"
 #include "plan/environment.h"
 #include "plan/secrets/secret_list.h"
+#include "plan/socket_grants.h"
 #include "plan/view.h"
 #include "policy/capability.h"
 #include "policy/config.h"
@@ -62,6 +63,7 @@ struct plan {
     struct secret_list secrets;
 
     struct devices devices;
+    struct socket_grants sockets;
     struct view view;
     struct strings folders_to_make; /* Cordon's own, which must exist in order to be covered */
     struct guarded_path *guarded;

@@ -14,7 +14,7 @@ const char *origin_name(enum origin origin)
         [ORIGIN_GIT] = "repository",      [ORIGIN_WORKSPACE] = "workspace",   [ORIGIN_WRITE] = "write",
         [ORIGIN_READ] = "read",           [ORIGIN_MOUNT] = "mount",           [ORIGIN_PROTECT] = "protect",
         [ORIGIN_CORDON] = "cordon",       [ORIGIN_CREDENTIAL] = "credential", [ORIGIN_DENY] = "deny",
-        [ORIGIN_PARENT] = "parent",
+        [ORIGIN_PARENT] = "parent",       [ORIGIN_SOCKET] = "socket",
     };
     return names[origin];
 }
@@ -138,6 +138,9 @@ static bool is_superfluous(const struct entry *entry, const struct entry *parent
     bool unasked = entry->kind == ENTRY_BIND && (entry->origin == ORIGIN_SYSTEM || entry->origin == ORIGIN_TOOLCHAIN);
     if (unasked)
         return parent->kind == ENTRY_HIDDEN || (parent->kind == ENTRY_BIND && parent->as_caller >= entry->as_caller);
+    /* The private home has a ~/.ssh of its own. */
+    if (parent->idle && parent->origin == ORIGIN_CREDENTIAL && entry->kind == ENTRY_FILE && entry->writable)
+        return false;
     return parent->kind == ENTRY_HIDDEN && entry->kind != ENTRY_HIDDEN &&
            (entry->origin == ORIGIN_GIT || entry->origin == ORIGIN_PROTECT || entry->origin == ORIGIN_CORDON ||
             entry->origin == ORIGIN_GENERATED);

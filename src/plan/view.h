@@ -32,6 +32,7 @@ enum origin {
     ORIGIN_WORKSPACE,
     ORIGIN_WRITE,
     ORIGIN_READ,
+    ORIGIN_SOCKET, /* see plan/socket_grants.h */
     ORIGIN_MOUNT,
     ORIGIN_PROTECT,
     ORIGIN_CORDON, /* Cordon's config, state and programs */

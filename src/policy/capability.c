@@ -52,6 +52,7 @@ const struct capability_info capability_table[CAPABILITY_COUNT] = {
     [CAN_NAMESPACE_DENIAL] = { "namespace_denial", AREA_SYSCALLS, "a command can make no namespace and no mount" },
     [CAN_KEPT_HOME] = { "kept_home", AREA_FILESYSTEM, "--keep-home" },
     [CAN_CACHES] = { "caches", AREA_FILESYSTEM, "--caches" },
+    [CAN_SOCKET_GRANTS] = { "socket_grants", AREA_NETWORK, "--socket and --ssh-agent" },
 };
 
 capability_set capabilities_of_area(enum area area)

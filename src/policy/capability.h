@@ -50,6 +50,7 @@ enum capability {
     CAN_NAMESPACE_DENIAL,
     CAN_KEPT_HOME,
     CAN_CACHES,
+    CAN_SOCKET_GRANTS,
     CAPABILITY_COUNT
 };
 

@@ -53,6 +53,8 @@ static const char *network_grant(const cordon_policy *policy)
         return "--allow-host";
     if (policy->host_port.count)
         return "--host-port";
+    if (policy->socket.count || policy->ssh_agent)
+        return policy->ssh_agent ? "--ssh-agent" : "--socket";
     return policy->publish.count ? "--publish" : gate_grant(policy);
 }
 

@@ -12,6 +12,7 @@
 #include "sandbox/core/release.h"
 #include "sandbox/core/resource_limits.h"
 #include "sandbox/core/run_record.h"
+#include "sandbox/core/sockets.h"
 #include "sandbox/core/staging.h"
 #include "sandbox/dispatch.h"
 #include "sandbox/guard/service.h"
@@ -92,7 +93,8 @@ static int start(struct keeper *keeper, const struct provider *provider, cordon_
     if (keeper->prestarted && keeper->prestarted->provider == provider)
         keeper->instance.state = take_pointer(&keeper->prestarted->state);
     int status = provider->services ? protection_audit_begin_for_good(keeper, error) : 0; /* they start at once */
-    if (status < 0 || (status = provider->start(&keeper->instance, error)) < 0)
+    if (status < 0 || (status = sockets_open(keeper, provider, error)) < 0 ||
+        (status = provider->start(&keeper->instance, error)) < 0)
         return status;
     if ((status = resource_limits_apply(keeper, error)) < 0)
         return status;

@@ -16,6 +16,7 @@ library_sources += files(
   'core/resource_limits.c',
   'core/run_record.c',
   'core/slot_table.c',
+  'core/sockets.c',
   'core/staging.c',
   'dispatch.c',
   'guard/access.c',

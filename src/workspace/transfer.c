@@ -41,6 +41,11 @@ int transfer_check_copies(const struct plan *plan, const char *place, cordon_err
             continue;
         if (text_equal(entry->path, "/"))
             return fail(error, CORDON_ERROR_UNAVAILABLE, "%s's root is its image, so '/' cannot be granted", place);
+        if (entry->origin == ORIGIN_SOCKET)
+            return fail(error, CORDON_ERROR_UNAVAILABLE,
+                        "this host's sockets cannot be reached from %s: leave out --socket and --ssh-agent, or use "
+                        "--tier process or a container here",
+                        place);
         if (!is_file_or_folder(entry) && !S_ISLNK(entry->mode))
             return fail(error, CORDON_ERROR_UNAVAILABLE,
                         "'%s' is a socket, FIFO or device, which cannot be copied into %s", entry->source, place);

@@ -44,6 +44,11 @@ static bool is_guarded(const struct choice *choice)
     return choice->offer.capabilities & CAN(RULES_BY_NAME) || choice->plan->policy->stage || choice->provider->transfer;
 }
 
+static bool closes_sockets(const struct choice *choice)
+{
+    return choice->offer.capabilities & CAN(HOST_SOCKET_FILES);
+}
+
 static json_t *explain_host(const struct plan *plan, const char *subject, cordon_error *error)
 {
     struct verdict verdict;
@@ -73,9 +78,9 @@ static json_t *explain_subjects(const struct choice *choice, const char *const *
             return NULL;
         }
         error_set(error, CORDON_ERROR_SYSTEM, "out of memory");
-        json_t *verdict = is_host(subjects[i])
-                              ? explain_host(choice->plan, subjects[i], error)
-                              : explain_paths_judge(choice->plan, is_guarded(choice), subjects[i], error);
+        json_t *verdict = is_host(subjects[i]) ? explain_host(choice->plan, subjects[i], error)
+                                               : explain_paths_judge(choice->plan, is_guarded(choice),
+                                                                     closes_sockets(choice), subjects[i], error);
         if (json_array_append_new(list, verdict) < 0)
             return NULL;
     }
@@ -122,7 +127,7 @@ static json_t *explain(struct plan *plan, const char *const *subjects, cordon_er
     AUTO_JSON json_t *verdicts = explain_subjects(&choice, subjects, error);
     if (!verdicts)
         return NULL;
-    json_t *paths = explain_paths_list(plan, is_guarded(&choice));
+    json_t *paths = explain_paths_list(plan, is_guarded(&choice), closes_sockets(&choice));
     if (has_image)
         show_image(plan, paths, verdicts);
     json_t *report =

@@ -26,6 +26,12 @@ static const char *access_of(const struct entry *entry)
     return entry->writable || S_ISCHR(entry->mode) ? "write" : "read";
 }
 
+/* No grant of files opens a socket, where the kernel can close one. */
+static const char *access_of_socket(const struct entry *entry, bool closes_sockets)
+{
+    return entry->origin == ORIGIN_SOCKET || !closes_sockets ? "connect" : "closed";
+}
+
 static const char *remedy_for(enum origin origin, bool writable)
 {
     if (origin == ORIGIN_PRIVATE || origin == ORIGIN_GENERATED || origin == ORIGIN_PARENT)
@@ -62,14 +68,16 @@ static json_t *describe(const char *path, const char *access, const char *rule, 
                      json_text(source));
 }
 
-json_t *explain_paths_list(const struct plan *plan, bool guarded)
+json_t *explain_paths_list(const struct plan *plan, bool guarded, bool closes_sockets)
 {
     json_t *list = json_array();
     for (const struct entry *entry = plan->view.entries; entry < plan->view.entries + plan->view.count; entry++) {
         bool moved = entry->kind == ENTRY_BIND && strcmp(entry->path, entry->source) != 0;
+        bool is_socket = entry->kind == ENTRY_BIND && S_ISSOCK(entry->mode);
+        const char *access = is_socket ? access_of_socket(entry, closes_sockets) : access_of(entry);
         if (entry->kind != ENTRY_LINK && entry->origin != ORIGIN_PIN && (!entry->idle || entry->origin == ORIGIN_DENY))
-            json_array_append_new(list, describe(entry->path, access_of(entry), origin_name(entry->origin),
-                                                 moved ? entry->source : NULL));
+            json_array_append_new(
+                list, describe(entry->path, access, origin_name(entry->origin), moved ? entry->source : NULL));
     }
     for (size_t i = 0; guarded && i < plan->rules.rule_count; i++) {
         const struct guard_rule *rule = &plan->rules.rules[i];
@@ -137,12 +145,27 @@ static bool judge(const struct plan *plan, bool guarded, const struct resolution
     return rule || !entry->writable || judge_by_guard(plan, source, type, verdict);
 }
 
+/* Corrects the verdict on a file for one that is a socket. */
+static void judge_socket(const struct entry *entry, bool closes_sockets, struct path_verdict *verdict)
+{
+    if (!text_equal(verdict->access, "hidden") && entry && entry->kind == ENTRY_BIND)
+        verdict->access = access_of_socket(entry, closes_sockets);
+    if (text_equal(verdict->access, "connect") || text_equal(verdict->rule, origin_name(ORIGIN_DENY)) ||
+        text_equal(verdict->rule, origin_name(ORIGIN_CORDON)))
+        verdict->remedy = NULL;
+    else if (text_equal(verdict->rule, origin_name(ORIGIN_CREDENTIAL)))
+        verdict->remedy = "--socket, with allow_credentials: true in the deployment config";
+    else
+        verdict->remedy = "--socket";
+}
+
 static json_t *text_or_null(const char *text)
 {
     return json_text(text[0] ? text : NULL);
 }
 
-json_t *explain_paths_judge(const struct plan *plan, bool guarded, const char *subject, cordon_error *error)
+json_t *explain_paths_judge(const struct plan *plan, bool guarded, bool closes_sockets, const char *subject,
+                            cordon_error *error)
 {
     char current[PATH_MAX];
     struct path_verdict verdict;
@@ -155,6 +178,8 @@ json_t *explain_paths_judge(const struct plan *plan, bool guarded, const char *s
     resolve_in(in_home ? plan->home : subject[0] == '/' ? "/" : current, in_home ? in_home : subject, &found);
     if (!judge(plan, guarded, &found, &verdict))
         return NULL;
+    if (!found.cause && S_ISSOCK(found.status.st_mode))
+        judge_socket(view_find(&plan->view, found.real), closes_sockets, &verdict);
     return json_pack("{so ss so ss ss so so so}", "subject", json_text(subject), "kind", "path", "target",
                      json_text(found.real), "access", verdict.access, "rule", verdict.rule, "rule_path",
                      text_or_null(verdict.rule_path), "remedy", json_text(verdict.remedy), "reason",

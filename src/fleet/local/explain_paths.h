@@ -3,5 +3,6 @@
 
 #include "plan/plan.h"
 
-json_t *explain_paths_list(const struct plan *plan, bool guarded);
-json_t *explain_paths_judge(const struct plan *plan, bool guarded, const char *subject, cordon_error *error);
+json_t *explain_paths_list(const struct plan *plan, bool guarded, bool closes_sockets);
+json_t *explain_paths_judge(const struct plan *plan, bool guarded, bool closes_sockets, const char *subject,
+                            cordon_error *error);

@@ -131,11 +131,28 @@ static void pass_include(struct git_source *source, const char *key, const char 
     source->output.text.failed |= !rewritten;
 }
 
+static void pass_signing_key(struct git_source *source, const char *key, const char *value)
+{
+    AUTO(buffer_free) struct buffer replaced = { 0 };
+    git_signing_replace_key(source->copy->planner, value, source->trusted, &replaced);
+    if (!replaced.failed)
+        git_output_add(&source->output, key, replaced.data);
+    source->output.text.failed |= replaced.failed;
+}
+
+/* A signer such as a password manager's needs a socket of its own. With only the agent, ssh-keygen does its work. */
+static bool keeps_ssh_signer(const struct planner *planner)
+{
+    return !planner->policy->ssh_agent && strings_value(&planner->plan->stated_env, "SSH_AUTH_SOCK");
+}
+
 void git_copy_setting(void *context, const char *key, const char *value)
 {
     struct git_source *source = context;
     struct planner *planner = source->copy->planner;
     enum git_key_kind kind = git_key_kind(key);
+    if (planner->policy->ssh_agent && text_equal(key, "gpg.ssh.defaultkeycommand"))
+        kind = GIT_KEY_PLAIN; /* such as ssh-add -L */
     if (source->is_top)
         git_user_files_note_setting(planner, source->path, key, value);
     if (kind == GIT_KEY_FOLDER)
@@ -146,15 +163,14 @@ void git_copy_setting(void *context, const char *key, const char *value)
     if (git_key_holds_secret(kind, key, value)) {
         git_output_add_failure(&source->output, kind, key);
     } else if (git_signing_note(&source->copy->signing, planner, key, value)) {
-        git_output_add(&source->output, key, GIT_SIGNING_REMEDY);
+        pass_signing_key(source, key, value);
     } else if (kind == GIT_KEY_INCLUDE) {
         pass_include(source, key, value);
     } else if (kind == GIT_KEY_FILE) {
         pass_file_setting(source, key, value, false);
     } else if (kind == GIT_KEY_FOLDER || kind == GIT_KEY_PATH || kind == GIT_KEY_SIGNING_KEY) {
         pass_path_setting(source, key, value, kind == GIT_KEY_FOLDER);
-    } else if (!text_equal(key, "gpg.ssh.program") ||
-               strings_value(&source->copy->planner->plan->stated_env, "SSH_AUTH_SOCK")) {
+    } else if (!text_equal(key, "gpg.ssh.program") || keeps_ssh_signer(planner)) {
         git_output_add(&source->output, key, value);
     }
 }

@@ -6,6 +6,7 @@
 #include "plan/git/protection.h"
 #include "plan/git/repository.h"
 #include "plan/git/settings.h"
+#include "plan/ssh/settings.h"
 #include "plan/steps/steps.h"
 #include "plan/toolchains/toolchains.h"
 #include "policy/profile.h"
@@ -35,6 +36,8 @@ static planner_step *const steps[] = {
     step_variables,
     toolchains_show, /* its failed look-ups are ignored: a dead network folder on PATH only goes unshown */
     step_unprotect,  /* before the first of the default protections, which it lifts */
+    step_sockets,
+    ssh_settings_copy, /* before git's, which may name one of its keys */
     git_settings_copy,
     git_hidden_settings_guard,
 

@@ -11,6 +11,7 @@ planner_step step_device_grants;
 planner_step step_account;
 planner_step step_name_service;
 planner_step step_variables;
+planner_step step_sockets;
 planner_step step_unprotect;
 planner_step step_restrictions;
 planner_step step_pattern_matches;

@@ -50,7 +50,7 @@ void host_kernel_offer(struct offer *offer, const struct plan *plan)
                           CAN(NETWORK_ALLOW_LIST) | CAN(NETWORK_ADDRESS_RULES) | CAN(HOST_NETWORK) |
                           CAN(PRIVATE_LOOPBACK) | CAN(HOST_ABSTRACT_SOCKETS) | CAN(PID_ISOLATION) | CAN(HOST_SIGNALS) |
                           CAN(WHOLE_TREE_KILL) | CAN_BY_FILTER | CAN(STAGED_WORKSPACE) | CAN(SHIELDED_GUEST) |
-                          (counts_processes_apart() ? CAN(LIMIT_PIDS) : 0);
+                          CAN(SOCKET_GRANTS) | (counts_processes_apart() ? CAN(LIMIT_PIDS) : 0);
     /* The first ABI forbids every rename across folders, which is too much to pay for a second wall. */
     offer_landlock(offer, abi >= LANDLOCK_ABI_REFER ? abi : 0);
     if (plan->policy->net == NET_FULL && abi < LANDLOCK_ABI_SCOPES)

@@ -51,6 +51,7 @@ static int probe(const struct plan *plan, struct offer *offer, cordon_error *err
     offer->capabilities |= ENGINE_LIMITS | CAN(HOST_ABSTRACT_SOCKETS);
     offer_withdraw(offer, CAN(IMAGE_ROOT), "a stack's images are those of its Compose file");
     offer_withdraw(offer, CAN(DEVICE_GRANTS), "a stack gets no devices: use --provider docker");
+    offer_withdraw(offer, CAN(SOCKET_GRANTS), "a stack gets none of the host's sockets: use --provider docker");
     offer_withdraw(offer, CAN(HOST_NETWORK), "a stack never joins the host's network: use --allow-host");
     offer_withdraw(offer, CAN(NETWORK_ADDRESS_RULES), "a stack reaches hosts by name only: allow a name");
     offer_withdraw(offer, CAN(ROOT_ONLY_FILES), "a service may run as root: grant it no root-only files");

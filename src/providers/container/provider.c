@@ -54,6 +54,7 @@ static int probe(enum engine_flavour flavour, const struct plan *plan, struct of
                        "gVisor has no host devices, host network or Landlock: use --provider docker");
         offer_withdraw(offer, CAN(SHIELDED_GUEST),
                        "gVisor does not shield its first process, so a command can end its own sandbox");
+        offer_withdraw(offer, CAN(SOCKET_GRANTS), "gVisor reaches none of the host's sockets: use --provider docker");
         offer_withdraw(offer, CAN(CONTROLLING_TERMINAL), "not every release of gVisor has /dev/tty");
         offer_withdraw(offer, CAN(OUT_OF_MEMORY_RECOVERY), "the host sees all of gVisor as one process to kill");
     }

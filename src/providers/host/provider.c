@@ -5,7 +5,7 @@ static int host_probe(const struct plan *plan, struct offer *offer, cordon_error
 {
     (void)plan;
     (void)error;
-    offer->capabilities = CAN_ANYWHERE | CAN(HOST_NETWORK);
+    offer->capabilities = CAN_ANYWHERE | CAN(HOST_NETWORK) | CAN(SOCKET_GRANTS);
     offer_withdraw(offer, ~offer->capabilities, "this provider isolates nothing");
     return 0;
 }

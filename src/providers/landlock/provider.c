@@ -70,7 +70,7 @@ static int populate_home(const struct plan *plan, const struct entry *real_home,
     for (const struct entry *entry = plan->view.entries; entry < plan->view.entries + plan->view.count; entry++) {
         char path[PATH_MAX];
         char folder[PATH_MAX];
-        if (!path_within(entry->path, real_home->path) || view_parent(&plan->view, entry) != real_home ||
+        if (!path_within(entry->path, real_home->path) || view_mounted_parent(&plan->view, entry) != real_home ||
             entry->kind == ENTRY_HIDDEN || !path_join(path, home, path_relative(entry->path, real_home->path)))
             continue;
         memcpy(folder, path, strlen(path) + 1);
@@ -160,6 +160,9 @@ static int landlock_probe(const struct plan *plan, struct offer *offer, cordon_e
                           CAN(HOST_NETWORK) | CAN(HOST_SOCKET_FILES) | CAN(HOST_ABSTRACT_SOCKETS) | CAN(HOST_SIGNALS) |
                           CAN(SHIELDED_GUEST) | CAN(WHOLE_TREE_KILL) | CAN(COMMAND_ALLOW_LIST) | CAN_BY_FILTER;
     offer_broker(offer, plan);
+    offer->capabilities |= CAN(SOCKET_GRANTS);
+    if (abi < LANDLOCK_ABI_SOCKET_FILES)
+        offer_withdraw(offer, CAN(SOCKET_GRANTS), "at this tier that takes Linux 7.1 or later: use --tier process");
     offer_kept_home(offer, plan);
     /* With no mounts around it, the broker would be a way to empty any of the user's files. */
     if (abi < LANDLOCK_ABI_TRUNCATE)

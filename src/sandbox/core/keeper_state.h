@@ -73,6 +73,7 @@ struct keeper {
     struct resource_group *files_group; /* its child for file operations, made when first needed; or NULL */
     struct fallback_limits fallback_limits;
     struct gate *gate;              /* or NULL */
+    struct sockets *sockets;        /* see sandbox/core/sockets.h; or NULL */
     struct guard_service *guard;    /* see sandbox/guard/service.h; NULL without a broker */
     struct protection_audit *audit; /* see sandbox/core/protection_audit.h; NULL until it has begun */
     struct stage *stage;            /* or NULL */

@@ -9,6 +9,7 @@
 #include "sandbox/core/protection_audit.h"
 #include "sandbox/core/run_record.h"
 #include "sandbox/core/slot_table.h"
+#include "sandbox/core/sockets.h"
 
 void release_early(struct keeper *keeper)
 {
@@ -37,6 +38,7 @@ void release_resources(struct keeper *keeper)
     guest_cleanup_close(keeper);
     if (keeper->provider)
         keeper->provider->destroy(&keeper->instance);
+    sockets_close(keeper);
     protection_audit_close(keeper); /* now that nothing can run, and while the cleaner would still stand in */
     events_close(keeper);
     run_record_close(keeper);

@@ -1,0 +1,4 @@
+library_sources += files(
+  'config_line.c',
+  'settings.c',
+)
