@@ -177,6 +177,9 @@ static int parse_pin(const char *text, struct host_rule *rule, cordon_error *err
         return status;
     if (rule->pattern.kind == HOST_RANGE || rule->pattern.port)
         return fail(error, CORDON_ERROR_INVALID, "'%s' is not a name: give NAME=ADDRESS, with no port", name);
+    rule->is_private = strcasecmp(address + strspn(address, blanks), RESOLVE_PRIVATE) == 0;
+    if (rule->is_private)
+        return 0;
     if (host_pattern_parse(address, &target, NULL) < 0 || target.range.bits != ADDRESS_BITS || target.port)
         return fail(error, CORDON_ERROR_INVALID, "'%s' is not an IP address: give NAME=ADDRESS, with no port", address);
     rule->pinned = target.range.first;

@@ -7,6 +7,9 @@
 /* HOST_MAX_PORTS bounds the different ports that one policy allows outward, and those that it publishes. */
 enum { HOST_MAX_RULES = 4096, HOST_MAX_PORTS = 256, PORT_HTTP = 80, PORT_HTTPS = 443 };
 
+/* In place of the address in --resolve: the name is looked up, and may lead to a private or loopback address. */
+#define RESOLVE_PRIVATE "private"
+
 enum host_kind { HOST_NAME, HOST_SUFFIX, HOST_RANGE };
 
 /* NAME, *.SUFFIX, ADDRESS or ADDRESS/BITS, each with an optional :PORT. */
@@ -20,6 +23,7 @@ struct host_pattern {
 struct host_rule {
     struct host_pattern pattern;
     struct address pinned; /* for --resolve */
+    bool is_private;       /* for --resolve NAME=private, which pins nothing */
     const char *text;      /* as the policy has it */
     bool revokes;          /* for a change */
 };

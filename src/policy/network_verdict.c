@@ -220,7 +220,9 @@ bool verdict_for_resolved(const struct host_rules *rules, const char *name, cons
         return allow_by(verdict, "--allow-host", rule->text);
     for (size_t i = 0; i < rules->resolve.count; i++) {
         rule = &rules->resolve.items[i];
-        if (address_equal(&rule->pinned, address) && host_pattern_matches_name(&rule->pattern, name))
+        bool names_it = rule->is_private ? text_equal(inner->kind, "private") || text_equal(inner->kind, "loopback")
+                                         : address_equal(&rule->pinned, address);
+        if (names_it && host_pattern_matches_name(&rule->pattern, name))
             return allow_by(verdict, "--resolve", rule->text);
     }
     text_print(verdict->rule, sizeof(verdict->rule), "it resolves to the %s address %s, which the policy does not name",
@@ -237,7 +239,7 @@ size_t host_pinned_addresses(const struct host_rules *rules, const char *name, s
     for (size_t i = 0; i < rules->resolve.count; i++) {
         const struct host_rule *rule = &rules->resolve.items[i];
         size_t length = strlen(rule->pattern.name);
-        if (length < best_length || !host_pattern_matches_name(&rule->pattern, name))
+        if (rule->is_private || length < best_length || !host_pattern_matches_name(&rule->pattern, name))
             continue;
         if (length > best_length)
             count = 0;

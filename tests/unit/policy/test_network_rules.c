@@ -166,6 +166,19 @@ static void an_inner_address_is_named_by_a_rule_or_a_pin(void **state)
     assert_false(ask_resolved(&policy, "64:ff9b::c000:201", PORT_HTTPS).allowed);
 }
 
+static void a_private_name_may_lead_inward_but_not_to_the_link(void **state)
+{
+    const cordon_policy policy = { .allow_host = LIST("api.test"), .resolve = LIST("api.test=private") };
+    const cordon_policy other = { .allow_host = LIST("api.test"), .resolve = LIST("other.test=private") };
+    (void)state;
+    assert_true(ask(&policy, "api.test:443").allowed);
+    assert_true(ask_resolved(&policy, "10.1.1.1", PORT_HTTPS).allowed);
+    assert_true(ask_resolved(&policy, "::1", PORT_HTTPS).allowed);
+    assert_false(ask_resolved(&policy, "169.254.0.1", PORT_HTTPS).allowed);
+    assert_false(ask_resolved(&policy, "::", PORT_HTTPS).allowed);
+    assert_false(ask_resolved(&other, "10.1.1.1", PORT_HTTPS).allowed);
+}
+
 static void a_pin_allows_nothing_by_itself_and_yields_to_a_deny_rule(void **state)
 {
     const cordon_policy policy = {
@@ -277,6 +290,7 @@ int main(void)
         cmocka_unit_test(only_allowed_addresses_need_routes),
         cmocka_unit_test(a_name_does_not_lead_to_inner_addresses),
         cmocka_unit_test(an_inner_address_is_named_by_a_rule_or_a_pin),
+        cmocka_unit_test(a_private_name_may_lead_inward_but_not_to_the_link),
         cmocka_unit_test(a_pin_allows_nothing_by_itself_and_yields_to_a_deny_rule),
         cmocka_unit_test(the_hosts_loopback_takes_a_host_port),
         cmocka_unit_test(malformed_values_are_explained),
