@@ -5,6 +5,7 @@
 #include "guest/published_ports.h"
 #include "guest/shared_ports.h"
 #include "guest/stub_resolver.h"
+#include "guest/trust_files.h"
 #include "os/socket_options.h"
 
 struct egress {
@@ -129,6 +130,8 @@ int egress_handle(struct egress **egress, struct loop *loop, struct channel *cha
         return 0;
     case GATE_DIAL:
         return message->id ? dial_server(*egress, message, error) : watch_ports(*egress, &message->body, error);
+    case GATE_TRUST:
+        return trust_files_write(&message->body, error);
     case GATE_CONFIRMED:
         published_ports_confirm(&(*egress)->published);
         return 0;

@@ -13,6 +13,7 @@ guest_sources += files(
   'slot.c',
   'slots.c',
   'stub_resolver.c',
+  'trust_files.c',
   'unsaved_scan.c',
 )
 

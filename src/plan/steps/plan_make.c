@@ -7,6 +7,7 @@
 #include "plan/git/repository.h"
 #include "plan/git/settings.h"
 #include "plan/ssh/settings.h"
+#include "plan/steps/secrets.h"
 #include "plan/steps/steps.h"
 #include "plan/toolchains/toolchains.h"
 #include "policy/profile.h"
@@ -28,6 +29,7 @@ static planner_step *const steps[] = {
     git_repository_find,
 
     /* The files and variables that the sandbox gets beside those. */
+    secrets_read,
     step_system_files,
     step_ssh_config,
     step_device_grants,
@@ -40,6 +42,7 @@ static planner_step *const steps[] = {
     ssh_settings_copy, /* before git's, which may name one of its keys */
     git_settings_copy,
     git_hidden_settings_guard,
+    secrets_conceal,
 
     /* What must stay unchanged or hidden is covered wherever the steps above have shown it. */
     protect_git,
