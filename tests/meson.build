@@ -8,10 +8,13 @@ unit_tests = []
 found = run_command('find', meson.current_source_dir() / 'unit', '-name', 'test_*.c', check: true)
 foreach file : found.stdout().strip().split('\n')
   sources = [file, fs.stem(file) == 'test_server_parsers' ? server_parser_sources : []]
+  rewrites = fs.stem(file) == 'test_rewriter'
+  sources += rewrites ? rewriter_sources : []
   checks_numbers = fs.stem(file) == 'test_notify_filter'
   sources += checks_numbers ? files('../src/os/linux/seccomp/calls.c') : []
   unit_tests += executable(fs.stem(file), sources,
-                           dependencies: [core_dep, cmocka, checks_numbers ? dependency('libseccomp') : []])
+                           dependencies: [core_dep, cmocka, checks_numbers ? dependency('libseccomp') : [],
+                                          rewrites ? rewriter_deps : []])
   test(fs.stem(file).substring(5), unit_tests[-1], timeout: 300)
 endforeach
 

@@ -1,11 +1,13 @@
 fuzz_sources = files('answer.c', 'bodies.c', 'channel.c', 'compose.c', 'documents.c', 'fuzz.c', 'git.c', 'mcp.c',
                      'network.c', 'policy.c', 'receipt.c', 'terminal.c', 'tree.c', 'tunnel.c')
 fuzz_sources += files('broker.c', 'guard.c', '../../src/guest/linux/calls/target.c')
+fuzz_sources += files('rewriter.c') + rewriter_sources
 fuzz_sources += mcp_parser_sources + server_parser_sources
 
-executable('fuzz_replay', fuzz_sources, 'replay.c', dependencies: core_dep)
+executable('fuzz_replay', fuzz_sources, 'replay.c', dependencies: [core_dep, rewriter_deps])
 
 # `make fuzz` builds this one alone, with everything instrumented.
 if cc.get_id() == 'clang'
-  executable('fuzzer', fuzz_sources, dependencies: core_dep, link_args: '-fsanitize=fuzzer', build_by_default: false)
+  executable('fuzzer', fuzz_sources, dependencies: [core_dep, rewriter_deps], link_args: '-fsanitize=fuzzer',
+             build_by_default: false)
 endif

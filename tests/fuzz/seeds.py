@@ -1,6 +1,7 @@
 """The corpus: where each fuzzer starts, and the inputs that once failed. A target's C file describes its input."""
 
 import base64
+import gzip
 import json
 import struct
 
@@ -255,6 +256,31 @@ def tree():
     ]
 
 
+def rewriter():
+    def talk(*records):
+        return b"".join(bytes([event]) + vector(data) for event, data in records)
+
+    value, placeholder = b"sk-0123456789abcdefghi~k", b"cordon-00000000000000000"
+    get = b"GET / HTTP/1.1\r\nHost: api.test\r\nAuthorization: Bearer %s\r\n" % placeholder
+    post = b"POST /%s HTTP/1.1\r\nHost: api.test:443\r\nUser-Agent: %s\r\n" % (placeholder, placeholder)
+    basic = b"Authorization: Basic %s\r\n" % base64.b64encode(b"me:" + placeholder)
+    chunks = b"Transfer-Encoding: chunked\r\n\r\n9\r\n%s\r\n"
+    upgrade = b"Connection: Upgrade\r\nUpgrade: websocket\r\n\r\n"
+    ok, packed = b"HTTP/1.1 200 OK\r\n", gzip.compress(value * 3, mtime=0)
+    return [
+        talk((0, (get + b"\r\n") * 2), (1, ok + b"Echo: %s\r\nContent-Length: 24\r\n\r\n%s" % (value, value))),
+        talk((0, post + basic + chunks % b"123456789" + b"0\r\nSum: 1\r\n\r\n"), (1, ok + chunks % value[:9]),
+             (2, b""), (1, b"f\r\n%s\r\n0\r\nEcho: %s\r\n\r\n" % (value[9:], value))),
+        talk((0, post + b"Expect: 100-continue\r\nContent-Length: 24\r\n\r\n"), (1, b"HTTP/1.1 100 Go\r\n\r\n"),
+             (0, placeholder), (1, ok + b"\r\n" + value[:9]), (2, b""), (1, value[9:]), (3, b"")),
+        talk((0, get + b"Accept-Encoding: br, gzip\r\n\r\n"),
+             (1, ok + b"Content-Encoding: gzip\r\nContent-Length: %d\r\n\r\n%s" % (len(packed), packed))),
+        talk((0, get + upgrade), (1, b"HTTP/1.1 101 Go\r\n" + upgrade + b"\x01\x09" + value[:9]), (2, b""),
+             (0, b"\x81\x80abcd"), (1, b"\x89\x01!\x80\x7e\x00\x0f" + value[9:])),
+        talk((0, b"HEAD / HTTP/1.0\r\nConnection: keep-alive\r\n\r\n"), (1, ok + b"Content-Length: 3\r\n\r\n")),
+    ]  # fmt: skip
+
+
 def terminal():
     harmless = (
         "\033[1;31mé”\033[?1049h\033[18t\033(0\033]8;;a\033\\\033]0;a\a\033Pq#0~\033\\\033_Gt=d;AA\033\\\033P$qm\033\\"
@@ -321,6 +347,7 @@ TARGETS = {
         receipt,
         ["store/receipt/envelope.c", "store/receipt/verify.c", "store/receipt/pem.c", "store/receipt/statement.c"],
     ),
+    "rewriter": (rewriter, ["network/secrets/http/*.c"]),
     "terminal": (terminal, ["base/escape_filter.c"]),
     "tree": (tree, ["protocol/tree_receive.c"]),
     "tunnel": (tunnel, ["protocol/tunnel.c", "protocol/tunnel_streams.c"]),
