@@ -22,6 +22,7 @@ static const uint32_t abis[] = { AUDIT_ARCH_X86_64, AUDIT_ARCH_I386, AUDIT_ARCH_
 static const char *const names[NOTIFIED_CALL_COUNT] = {
     [CALL_BIND] = "bind",
     [CALL_LISTEN] = "listen",
+    [CALL_CONNECT] = "connect",
     [CALL_RENAME] = "rename",
     [CALL_RENAMEAT] = "renameat",
     [CALL_RENAMEAT2] = "renameat2",
@@ -98,6 +99,12 @@ static const char *const names[NOTIFIED_CALL_COUNT] = {
     [CALL_STAT] = "stat",
     [CALL_LSTAT] = "lstat",
     [CALL_STATX] = "statx",
+    [CALL_ACCESS] = "access",
+    [CALL_FACCESSAT] = "faccessat",
+    [CALL_FACCESSAT2] = "faccessat2",
+    [CALL_READLINK] = "readlink",
+    [CALL_READLINKAT] = "readlinkat",
+    [CALL_CHDIR] = "chdir",
     [CALL_SOCKET] = "",
     [CALL_SOCKETPAIR] = "",
 };
@@ -166,7 +173,7 @@ static void every_allowed_call_that_changes_a_file_is_shown(void **state)
         /* They take a descriptor that is open for writing. */
         "ftruncate ftruncate64 fallocate sendfile sendfile64 copy_file_range "
         /* They only read, or write out. */
-        "readlink readlinkat listxattr llistxattr flistxattr listxattrat name_to_handle_at sync_file_range "
+        "listxattr llistxattr flistxattr listxattrat name_to_handle_at sync_file_range "
         "arm_sync_file_range "
         /* They concern no file. */
         "epoll_create epoll_create1 memfd_create timer_create timerfd_create landlock_create_ruleset pidfd_open "

@@ -20,7 +20,7 @@
 #define SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP 1UL
 #endif
 
-enum { SMALLEST_PAGE_BYTES = 4096, USUAL_PATH_BYTES = 256, MAX_HANDLERS = 2, MAX_QUEUED_CALLS = 256 };
+enum { SMALLEST_PAGE_BYTES = 4096, USUAL_PATH_BYTES = 256, MAX_HANDLERS = 4, MAX_QUEUED_CALLS = 256 };
 
 /* One for a one-shot sandbox's command, or for each slot of a long-lived one. */
 struct listener {

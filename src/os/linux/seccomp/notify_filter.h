@@ -7,6 +7,7 @@
 enum notified_call {
     CALL_BIND,
     CALL_LISTEN,
+    CALL_CONNECT,
     CALL_RENAME,
     CALL_RENAMEAT,
     CALL_RENAMEAT2,
@@ -98,6 +99,13 @@ enum notified_call {
     CALL_STAT,
     CALL_LSTAT,
     CALL_STATX,
+    /* Only while a policy is learnt. */
+    CALL_ACCESS,
+    CALL_FACCESSAT,
+    CALL_FACCESSAT2,
+    CALL_READLINK,
+    CALL_READLINKAT,
+    CALL_CHDIR,
     NOTIFIED_CALL_COUNT,
 };
 
