@@ -65,5 +65,6 @@ library_sources += files(
   'view.c',
 )
 
+subdir('registries')
 subdir('secrets')
 subdir('ssh')

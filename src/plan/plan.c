@@ -16,6 +16,8 @@ void plan_free(struct plan *plan)
     strings_free(&plan->env);
     strings_free(&plan->stated_env);
     secret_list_free(&plan->secrets);
+    json_decref(plan->registries);
+    strings_free(&plan->registry_env);
     devices_free(&plan->devices);
     socket_grants_free(&plan->sockets);
     view_free(&plan->view);
@@ -40,7 +42,8 @@ bool plan_defers_writes(const struct plan *plan)
 bool plan_has_gate(const struct plan *plan)
 {
     const cordon_policy *policy = plan->policy;
-    return policy->allow_host.count || policy->host_port.count || policy->publish.count || policy->ask;
+    return policy->allow_host.count || policy->host_port.count || policy->publish.count || policy->ask ||
+           policy->allow_registry.count;
 }
 
 json_t *plan_policy_json(const struct plan *plan)

@@ -1,5 +1,6 @@
 /* A plan is a policy, a deployment config and this host's files, resolved into exactly what is to be built. It is made
- * in one process, with the caller's rights. Making it creates nothing and runs nothing.
+ * in one process, with the caller's rights. Making it creates nothing, and runs nothing but the tools that
+ * --allow-registry asks for their defaults (registries/tool_query.h).
  *
  * steps/plan_make.c lists the steps in their order. They, and git/ and toolchains/ beneath them, change the plan
  * through the operations in this folder: show.h adds the host's files to the view, and cover.h hides or protects them.
@@ -61,6 +62,8 @@ struct plan {
     struct strings stated_env; /* from the policy, which wins */
 
     struct secret_list secrets;
+    json_t *registries;          /* the hosts that --allow-registry opened, as `explain` lists them; or NULL */
+    struct strings registry_env; /* those of `env` that name package registries, and hold on another host too */
 
     struct devices devices;
     struct socket_grants sockets;

@@ -50,6 +50,13 @@ static void print_settings(const json_t *report)
     json_object_foreach (json_object_get(report, "policy"), key, value)
         if (strcmp(key, "schema_version") != 0 && !json_object_get(report, key))
             add_row(&table, key, value);
+    json_array_foreach (json_object_get(report, "registries"), index, value) {
+        AUTO(buffer_free) struct buffer text = { 0 };
+        buffer_add_format(&text, "%s: %s%s, from %s", json_member_text(value, "tool"), json_member_text(value, "host"),
+                          json_is_true(json_object_get(value, "token")) ? " with its token" : "",
+                          json_member_text(value, "source"));
+        table_add(&table, "registry", text.data);
+    }
     add_row(&table, "env", json_object_get(report, "env"));
     table_print(&table);
 }
@@ -125,7 +132,7 @@ static int run(struct call *call)
 const struct verb verb_explain = {
     .name = "explain",
     .usage = "[OPTIONS] [PATH|HOST...]",
-    .summary = "show what a command would be allowed, and why; runs nothing",
+    .summary = "show what a command would be allowed, and why, without running it",
     .examples = (const struct example[]){ { "explain", "what a command would get here" },
                                           { "explain ~/.ssh example.com", "why these are hidden or denied" },
                                           { "explain --profile untrusted", "with any flag of run or create" },

@@ -137,6 +137,8 @@ static json_t *explain(struct plan *plan, const char *const *subjects, cordon_er
                   "missing", capability_names(plan->wanted & ~choice.offer.capabilities), "remedies",
                   offer_remedies(&choice.offer, plan->wanted), "policy", plan_policy_json(plan), "paths", paths, "env",
                   variable_names(plan), "notices", json_texts(&plan->notices), "subjects", verdicts);
+    if (report && plan->registries && json_object_set(report, "registries", plan->registries) < 0)
+        json_decref(take_pointer(&report));
     if (!report)
         error_set(error, CORDON_ERROR_SYSTEM, "out of memory");
     return report;

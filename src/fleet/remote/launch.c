@@ -43,6 +43,13 @@ static int check_view(const struct plan *plan, cordon_error *error)
     if (plan->policy->stage && plan->policy->stage_method == STAGE_OVERLAY)
         return fail(error, CORDON_ERROR_REFUSED,
                     "a workspace on " PLACE " is a copy: leave out --stage-method overlay");
+    size_t index;
+    json_t *registry;
+    json_array_foreach (plan->registries, index, registry)
+        if (json_is_true(json_object_get(registry, "token")))
+            return fail(error, CORDON_ERROR_REFUSED,
+                        "the token of the registry %s is not sent to " PLACE ": run the command here",
+                        json_member_text(registry, "host"));
     /* Only a run is sure to have a caller at its end. */
     return (plan->one_shot ? transfer_check_copies : transfer_check)(plan, PLACE, error);
 }
@@ -117,9 +124,10 @@ static int set_all(cordon_policy *policy, const char *key, const struct strings 
 /* A path to deny may also be one of the host's own, such as a program in /usr/bin. */
 static int make_policy(const struct remote_launch *launch, struct launch_request *request, cordon_error *error)
 {
-    static const char *const resolved[] = { "workspace", "empty_workspace", "cwd",   "read",  "write",        "deny",
-                                            "protect",   "unprotect",       "mount", "stage", "stage_method", "env",
-                                            "name",      "receipt" };
+    static const char *const resolved[] = {
+        "workspace", "empty_workspace", "cwd",          "read", "write", "deny",    "protect",       "unprotect",
+        "mount",     "stage",           "stage_method", "env",  "name",  "receipt", "allow_registry"
+    };
     const struct plan *plan = launch->plan;
     cordon_policy *policy = request->policy = cordon_policy_copy(plan->policy, error);
     if (!policy)
@@ -161,6 +169,7 @@ static int make_request(const struct remote_launch *launch, struct launch_reques
     for (size_t i = 0; i < plan->env.count; i++)
         if (environment_is_portable(plan->env.items[i]))
             strings_add(&request->environment, plan->env.items[i]);
+    strings_add_all(&request->environment, &plan->registry_env);
     add_protections(request, plan, launch->stage);
     if ((!request->workspace && !plan->workspace_is_empty) || !request->cwd || !request->git_user ||
         request->environment.failed || request->protected.failed || request->unprotected.failed)

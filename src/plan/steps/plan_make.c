@@ -6,6 +6,7 @@
 #include "plan/git/protection.h"
 #include "plan/git/repository.h"
 #include "plan/git/settings.h"
+#include "plan/registries/registries.h"
 #include "plan/ssh/settings.h"
 #include "plan/steps/secrets.h"
 #include "plan/steps/steps.h"
@@ -42,6 +43,7 @@ static planner_step *const steps[] = {
     ssh_settings_copy, /* before git's, which may name one of its keys */
     git_settings_copy,
     git_hidden_settings_guard,
+    registries_apply, /* after the settings of a caller on another host, which git's step unpacks */
     secrets_conceal,
 
     /* What must stay unchanged or hidden is covered wherever the steps above have shown it. */

@@ -1,0 +1,15 @@
+library_sources += files(
+  'cargo.c',
+  'go.c',
+  'hosts.c',
+  'maven.c',
+  'netrc.c',
+  'npm.c',
+  'output.c',
+  'pip.c',
+  'reader.c',
+  'registries.c',
+  'toml.c',
+  'tool_query.c',
+  'xml.c',
+)
