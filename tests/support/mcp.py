@@ -6,9 +6,9 @@ from .waiting import read_line
 
 
 class Connection:
-    def __init__(self, cordon, *flags, revision=None):
+    def __init__(self, cordon, *flags, revision=None, **options):
         """With a revision, it starts with the handshake."""
-        self.process = cordon.start("mcp", *flags, bufsize=0)
+        self.process = cordon.start("mcp", *flags, bufsize=0, **options)
         self.last_id = 0
         if revision:
             self.ask("initialize", protocolVersion=revision, capabilities={}, clientInfo={"name": "t", "version": "1"})

@@ -6,15 +6,7 @@
 
 #include <string.h>
 
-/* The kinds of denial that the command has met for itself. Any other is for the user alone, and must leave no trace in
- * an answer: one of them says which hidden files the host has. */
-static const struct {
-    const char *kind, *lead;
-} told_kinds[] = {
-    { "network", "network denied" },
-    { "path", "path denied" },
-    { "command", "program denied" },
-};
+enum { MAX_DENIALS_BYTES = SESSION_MAX_REPLY_BYTES / 2 };
 
 static const char *text_of(const json_t *object, const char *name)
 {
@@ -22,21 +14,17 @@ static const char *text_of(const json_t *object, const char *name)
     return text ? text : "";
 }
 
-static bool add_denial(const json_t *denial, struct buffer *text)
+/* The library's results may be shown to a model: only the command line's say which hidden files the host has. */
+static void add_denial(const json_t *denial, struct buffer *text)
 {
-    for (size_t i = 0; i < COUNT_OF(told_kinds); i++) {
-        if (!text_equal(json_member_text(denial, "kind"), told_kinds[i].kind))
-            continue;
-        if (text_after(text_of(denial, "rule"), "held: ")) /* the summary names those */
-            return true;
-        AUTO_FREE char *line =
-            text_format("%s: %.300s (%.300s). If it is needed, tell the user: %s", told_kinds[i].lead,
-                        text_of(denial, "target"), text_of(denial, "rule"), text_of(denial, "remedy"));
-        AUTO_FREE char *shown = line ? text_printable(line) : NULL;
-        buffer_add_format(text, "[cordon: %s]\n", shown ? shown : told_kinds[i].lead);
-        return true;
-    }
-    return false;
+    if (text_after(text_of(denial, "rule"), "held: ")) /* the summary names those */
+        return;
+    AUTO_FREE char *line =
+        text_format("%s denied: %.300s (%s). If it is needed, tell the user: %s", text_of(denial, "kind"),
+                    text_of(denial, "target"), text_of(denial, "rule"), text_of(denial, "remedy"));
+    AUTO_FREE char *shown = line ? text_printable(line) : NULL;
+    if (shown)
+        buffer_add_format(text, "[cordon: %s]\n", shown);
 }
 
 bool result_notes_add(const cordon_result *result, bool was_stopped, struct buffer *text)
@@ -44,7 +32,13 @@ bool result_notes_add(const cordon_result *result, bool was_stopped, struct buff
     AUTO_JSON json_t *fields = json_loads(cordon_result_json(result), 0, NULL);
     AUTO_JSON json_t *denials = json_incref(json_object_get(fields, "denials"));
     AUTO(strings_free) struct strings lines = { 0 };
-    bool denied = false;
+    size_t shown = 0;
+    for (size_t start = text->size; shown < json_array_size(denials) && text->size - start < MAX_DENIALS_BYTES; shown++)
+        add_denial(json_array_get(denials, shown), text);
+    json_int_t left_out =
+        json_integer_value(json_object_get(fields, "denials_dropped")) + (json_int_t)(json_array_size(denials) - shown);
+    if (left_out > 0)
+        buffer_add_format(text, "[cordon: and %lld more denials]\n", left_out);
     json_object_del(fields, "denials");
     json_object_del(fields, "denials_dropped");
     if (was_stopped)
@@ -54,9 +48,7 @@ bool result_notes_add(const cordon_result *result, bool was_stopped, struct buff
         buffer_add_format(text, "[cordon: %s]\n", lines.items[i]);
     if (text_equal(json_member_text(fields, "outcome"), "timeout"))
         buffer_add_text(text, "[cordon: timeout_seconds or background gives it longer, within the user's limit]\n");
-    for (size_t i = 0; i < json_array_size(denials); i++)
-        denied |= add_denial(json_array_get(denials, i), text);
-    return denied;
+    return shown > 0;
 }
 
 /* Cordon does not hear of every refused file or socket, but the command usually tells. */

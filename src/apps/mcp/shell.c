@@ -45,6 +45,11 @@ static const char *const unattended[][2] = {
     { "DEBIAN_FRONTEND", "noninteractive" },
 };
 
+/* At the end of its input Vim goes on to read keys from stderr, and on a pipe it waits there for ever. */
+static const char vim_without_keys[] =
+    "for __cordon_name in vi vim view vimdiff; do command -v $__cordon_name >/dev/null && "
+    "eval \"$__cordon_name() { command $__cordon_name \\\"\\$@\\\" 2<>/dev/null; }\"; done\n";
+
 static bool is_listed(const json_t *list, const char *text)
 {
     for (size_t i = 0; i < json_array_size(list); i++)
@@ -96,7 +101,7 @@ static int set_state(cordon_command *command, const struct shell_run *run, cordo
     for (size_t i = 0; status == 0 && i < COUNT_OF(unattended); i++)
         if (!is_listed(json_object_get(run->session->policy, "env"), unattended[i][0]))
             status = set_variable(command, unattended[i][0], unattended[i][1], error);
-    buffer_add_text(&script, ":\n");
+    buffer_add_text(&script, vim_without_keys);
     shell_state_write_script(state, &script);
     if (status == 0)
         status = set_variable(command, "CORDON_SHELL_STATE", script.failed ? NULL : script.data, error);

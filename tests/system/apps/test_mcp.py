@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import signal
+import socket
 from pathlib import Path
 
 import pytest
@@ -114,6 +115,29 @@ def test_every_denied_host_comes_with_its_remedy(cordon):
     text, _ = Connection(cordon, "--allow-host", "ok.test").call("run_command", command="getent hosts {a..f}.test")
     for name in "abcdef":
         assert re.search(rf"network denied: {name}.test.*tell the user: .*--allow-host {name}.test", text)
+
+
+@pytest.mark.once
+def test_a_refused_write_and_a_refused_call_come_with_their_remedies(cordon):
+    shown = cordon.mkdir(cordon.root / "shown")
+    connection = Connection(cordon, "--read", shown)
+    text, _ = connection.call("run_command", command=f"touch {shown}/a")
+    assert re.search(rf"path denied: {shown}/a .*tell the user: --write {shown}", text)
+    text, _ = connection.call("run_command", command=f"{need_program('unshare')} --user true")
+    assert re.search("call denied: .*tell the user: --nested", text)
+
+
+@pytest.mark.once
+def test_the_instructions_name_what_the_user_has_let_in_and_no_secret(cordon):
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(cordon.root / "s"))
+        listener.listen()
+        (cordon.root / "s").chmod(0o666)
+        flags = ["--secret", "TOKEN@api.test", "--socket", cordon.root / "s", "--keep-home", "work"]
+        connection = Connection(cordon, *flags, revision="2025-11-25", env={"TOKEN": "dummy-secret-value"})
+    words = connection.initialized["instructions"]
+    assert "TOKEN@api.test" in words and str(cordon.root / "s") in words and "home is kept" in words
+    assert "dummy-secret" not in words and "no network" not in words
 
 
 @pytest.mark.once
