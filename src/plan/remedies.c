@@ -177,7 +177,9 @@ void remedy_for_write(const struct plan *plan, const char *path, enum write_kind
         origin == ORIGIN_READ || origin == ORIGIN_MOUNT ? "granted read-only" : "not writable in the sandbox";
     if (is_closed(plan, source, true, remedy))
         return;
-    if (origin == ORIGIN_MOUNT)
+    if (origin == ORIGIN_SOCKET)
+        set_text(remedy, "no option allows it: --socket only lets the command connect");
+    else if (origin == ORIGIN_MOUNT)
         set_text(remedy, "end its --mount with :rw");
     else if (origin >= ORIGIN_PROTECT)
         remedy_for_guarded(plan, path, remedy);
@@ -202,6 +204,8 @@ void remedy_for_guarded(const struct plan *plan, const char *path, struct remedy
         set_text(remedy, "no option allows it: it is Cordon's own");
     else if (origin == ORIGIN_PROTECT && ((rule && rule->pattern[0]) || is_named(plan, &plan->policy->protect, source)))
         set_text(remedy, "remove the --protect that matches it"); /* which --unprotect does not lift */
+    else if (origin == ORIGIN_SOCKET)
+        set_text(remedy, "remove the --socket that holds it");
     else if (origin == ORIGIN_READ)
         set_text(remedy, "remove the --read that holds it");
     else if (origin == ORIGIN_PROTECT)

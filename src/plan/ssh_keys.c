@@ -117,17 +117,24 @@ bool ssh_public_key_read(struct planner *planner, const char *path, struct buffe
     return found && !key->failed;
 }
 
-void ssh_known_hosts_filter(char *text, struct buffer *entries)
+/* The key comes after at most two other words: a marker and hosts, or signers and options. */
+static void add_entry(char *line, struct buffer *entries)
 {
-    for (char *line; (line = strsep(&text, "\n"));) {
-        char *rest;
-        const char *first = strtok_r(line, BLANKS, &rest);
-        if (!first || first[0] == '#')
+    const char *words[4];
+    char *rest;
+    for (size_t count = 0; count < COUNT_OF(words); count++) {
+        if (!(words[count] = strtok_r(count ? NULL : line, BLANKS, &rest)) || words[0][0] == '#')
+            return;
+        if (count < 2 || !is_public_key(words[count - 1], words[count]))
             continue;
-        const char *hosts = first[0] == '@' ? strtok_r(NULL, BLANKS, &rest) : NULL; /* after a marker */
-        const char *type = strtok_r(NULL, BLANKS, &rest);
-        const char *encoded = strtok_r(NULL, BLANKS, &rest);
-        if (is_public_key(type, encoded))
-            buffer_add_format(entries, "%s%s%s %s %s\n", first, hosts ? " " : "", hosts ? hosts : "", type, encoded);
+        for (size_t i = 0; i <= count; i++)
+            buffer_add_format(entries, "%s%c", words[i], i < count ? ' ' : '\n');
+        return;
     }
+}
+
+void ssh_key_list_filter(char *text, struct buffer *entries)
+{
+    for (char *line; (line = strsep(&text, "\n"));)
+        add_entry(line, entries);
 }

@@ -9,5 +9,5 @@ bool ssh_file_read(struct planner *planner, const char *path, size_t max_bytes, 
 
 /* Appends "TYPE KEY", for the path of a public key, a certificate or a private key. */
 bool ssh_public_key_read(struct planner *planner, const char *path, struct buffer *key);
-/* Appends the entries of a known_hosts file, without comments. Changes `text`. */
-void ssh_known_hosts_filter(char *text, struct buffer *entries);
+/* Appends the entries of a known_hosts or allowed_signers file, without comments. Changes `text`. */
+void ssh_key_list_filter(char *text, struct buffer *entries);

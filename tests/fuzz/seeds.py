@@ -281,6 +281,19 @@ def rewriter():
     ]  # fmt: skip
 
 
+def ssh():
+    def string(body):
+        return vector(body, 4)
+
+    sign = b"\x0d" + string(b"key") + string(b"data") + bytes(4)
+    bind = b"\x1b" + string(b"session-bind@openssh.com") + string(b"a") * 3 + b"\0"
+    requests = [b"\x0b", sign, bind, b"\x13", b"\x1b" + string(b"query"), b"\x0b" + string(b"\x13")]
+    lines = ['Host a "b c" # d', "USER = 'a\\'b'", "Match !host a user=b final", 'Match all "ex"ec a', "Include a\\ b"]
+    key = "ssh-ed25519 " + base64.b64encode(string(b"ssh-ed25519") + string(bytes(32))).decode()
+    hosts = f"a.test {key} comment\r\n@revoked * {key}\n# {key}\n"
+    return each(0, *map(string, requests), b"".join(map(string, requests))) + each(1, *lines) + each(2, hosts)
+
+
 def terminal():
     harmless = (
         "\033[1;31mé”\033[?1049h\033[18t\033(0\033]8;;a\033\\\033]0;a\a\033Pq#0~\033\\\033_Gt=d;AA\033\\\033P$qm\033\\"
@@ -348,6 +361,7 @@ TARGETS = {
         ["store/receipt/envelope.c", "store/receipt/verify.c", "store/receipt/pem.c", "store/receipt/statement.c"],
     ),
     "rewriter": (rewriter, ["network/secrets/http/*.c"]),
+    "ssh": (ssh, ["network/unix/agent_*.c", "plan/ssh/config_line.c"]),
     "terminal": (terminal, ["base/escape_filter.c"]),
     "tree": (tree, ["protocol/tree_receive.c"]),
     "tunnel": (tunnel, ["protocol/tunnel.c", "protocol/tunnel_streams.c"]),

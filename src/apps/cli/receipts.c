@@ -99,6 +99,9 @@ static void show_summary(const char *statement)
     show(&table, "verified", json_object_get(predicate, "receipt_id"));
     for (size_t i = 0; i < COUNT_OF(members); i++)
         show(&table, members[i], json_object_get(predicate, members[i]));
+    const json_t *notices = json_object_get(predicate, "notices");
+    for (size_t i = 0; i < json_array_size(notices); i++)
+        show(&table, "notice", json_array_get(notices, i));
     table_print(&table);
 }
 

@@ -71,13 +71,13 @@ static bool copy_public_key(struct copier *copier, const char *path, char name[P
     return true;
 }
 
-static bool copy_known_hosts(struct copier *copier, const char *path, char name[PATH_MAX])
+static bool copy_key_list(struct copier *copier, const char *path, char name[PATH_MAX])
 {
     AUTO(buffer_free) struct buffer text = { 0 };
     AUTO(buffer_free) struct buffer entries = { 0 };
     if (!ssh_file_read(copier->planner, path, MAX_BYTES, &text) || !choose_name(copier, path, "", name))
         return false;
-    ssh_known_hosts_filter(text.data, &entries);
+    ssh_key_list_filter(text.data, &entries);
     add_copy(copier, name, &entries);
     return true;
 }
@@ -91,7 +91,7 @@ static void add_file_setting(struct config_copy *config, enum ssh_keyword_kind k
         char path[PATH_MAX];
         char name[PATH_MAX];
         if (!locate(copier, words->items[i], false, path) ||
-            !(kind == SSH_KEYWORD_KEY ? copy_public_key : copy_known_hosts)(copier, path, name)) {
+            !(kind == SSH_KEYWORD_KEY ? copy_public_key : copy_key_list)(copier, path, name)) {
             strings_add(&line, words->items[i]);
             continue;
         }
@@ -182,8 +182,9 @@ static void copy_usual_files(struct copier *copier)
     for (const struct dirent *file; listing && !copier->is_full && (file = readdir(listing));) {
         if (!path_join(path, copier->folder, file->d_name))
             continue;
-        if (text_equal(file->d_name, "known_hosts") || text_equal(file->d_name, "known_hosts2"))
-            copy_known_hosts(copier, path, name);
+        if (text_equal(file->d_name, "known_hosts") || text_equal(file->d_name, "known_hosts2") ||
+            text_equal(file->d_name, "allowed_signers"))
+            copy_key_list(copier, path, name);
         else if (text_ends_with(file->d_name, ".pub") || text_after(file->d_name, "id_"))
             copy_public_key(copier, path, name);
     }

@@ -70,7 +70,7 @@ static int show_at(struct plan *plan, struct socket_grant grant, const char *pat
         return fail(error, CORDON_ERROR_LIMIT, "a sandbox may have %d sockets", SOCKET_GRANTS_MAX);
     grant.path = (char *)path;
     /* The view never names the agent itself, so that no provider could mount it. */
-    char *source = grant.is_ssh_agent ? grant.path : grant.source;
+    char *source = grant.is_ssh_agent ? "Cordon's filter" : grant.source;
     view_add(&plan->view, (struct entry){ ENTRY_BIND, ORIGIN_SOCKET, grant.path, source, .as_caller = true },
              &grant.status);
     return socket_grants_add(&plan->sockets, grant) ? 0 : fail_memory(error);
