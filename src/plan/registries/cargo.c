@@ -235,8 +235,7 @@ static void allow_default(struct reader *reader, const char *home)
     hosts_allow_reported(reader, reader_format(reader, "https://%s", index.pattern.name), "cargo's default");
     const char *domain = strchr(index.pattern.name, '.');
     if (!allow_downloads(reader, home, &index, NULL) && strchr(domain + 1, '.'))
-        hosts_allow_reported(reader, reader_format(reader, "*%s", domain),
-                             "the domain of cargo's default, for its downloads");
+        hosts_allow_domain(reader, domain + 1, "the domain of cargo's default, for its downloads");
 }
 
 static void write_setting(const char *key, const char *value, struct buffer *text)
@@ -310,8 +309,10 @@ static void pass_settings(struct reader *reader, const char *home, struct buffer
     if (reader->allows && !reader_find(reader, "source" DOT DEFAULT_SOURCE DOT "replace-with"))
         allow_default(reader, home);
     const char *copy = output_authority(reader, reader_value(reader, "http" DOT "cainfo"), NULL);
-    if (copy && folder_inside(reader)[0] == '/')
-        copy = reader_format(reader, "%s/%s", reader->planner->plan->home, copy);
+    /* Cargo knows no "~", but a relative path starts from the folder above its own. */
+    if (copy && copy[0] == '~')
+        copy = folder_inside(reader)[0] == '/' ? reader_format(reader, "%s%s", reader->planner->plan->home, copy + 1)
+                                               : copy + strlen("~/");
     if (copy)
         write_setting("http" DOT "cainfo", copy, text);
 }
@@ -319,6 +320,7 @@ static void pass_settings(struct reader *reader, const char *home, struct buffer
 void cargo_settings_pass(struct reader *reader)
 {
     AUTO(buffer_free) struct buffer text = { 0 };
+    struct plan *plan = reader->planner->plan;
     const char *host_home = reader->planner->host_home;
     const char *home = reader_variable("CARGO_HOME");
     if (!home)
@@ -331,4 +333,8 @@ void cargo_settings_pass(struct reader *reader)
     else
         pass_settings(reader, home, &text);
     output_file(reader, reader_format(reader, "%s/config.toml", folder_inside(reader)), NULL, &text);
+    /* Images of Rust have a CARGO_HOME of their own, which only a stated variable overrides. */
+    if (text.size && plan->isolation.tier > TIER_PROCESS && !plan->policy->on &&
+        !strings_value(&plan->stated_env, "CARGO_HOME"))
+        strings_add_format(&plan->stated_env, "CARGO_HOME=%s/.cargo", plan->home);
 }

@@ -135,14 +135,16 @@ static void allow(struct reader *reader, const struct registry_host *host, const
 
 void hosts_allow_reported(struct reader *reader, const char *url, const char *source)
 {
-    struct registry_host host = { .pattern.port = PORT_HTTPS };
-    const char *wildcard = text_after(url, "*.") ? reader_format(reader, "%s:%d", url, PORT_HTTPS) : NULL;
-    if (wildcard) {
-        report(reader, wildcard, source);
-        add_rule(reader, "allow_host", &reader->planner->policy->allow_host, wildcard);
-    } else if (hosts_parse(url, &host)) {
+    struct registry_host host;
+    if (hosts_parse(url, &host))
         allow(reader, &host, source, false);
-    }
+}
+
+void hosts_allow_domain(struct reader *reader, const char *domain, const char *source)
+{
+    const char *rule = reader_format(reader, "*.%s:%d", domain, PORT_HTTPS);
+    report(reader, rule, source);
+    add_rule(reader, "allow_host", &reader->planner->policy->allow_host, rule);
 }
 
 static void report_token(struct reader *reader, const struct registry_host *host)

@@ -15,6 +15,8 @@ const char *hosts_use(struct reader *reader, const char *url, const struct tool_
 const char *hosts_use_list(struct reader *reader, const char *separators, const struct tool_setting *setting);
 /* Allows a host that the tool or a registry has named, and not the user, at public addresses only. */
 void hosts_allow_reported(struct reader *reader, const char *url, const char *source);
+/* The same for HTTPS to every name beneath `domain`. */
+void hosts_allow_domain(struct reader *reader, const char *domain, const char *source);
 
 /* False unless `url` is of HTTP or HTTPS. A prefix such as "sparse+" is passed over. */
 bool hosts_parse(const char *url, struct registry_host *host);

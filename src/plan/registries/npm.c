@@ -1,6 +1,7 @@
 /* npm: its variables, and the npmrc files of the user, of the installation's prefix and of npm itself. */
 #include "base/words.h"
 #include "plan/registries/tools.h"
+#include "plan/secret_text.h"
 #include "policy/network_verdict.h"
 
 #include <ctype.h>
@@ -213,8 +214,9 @@ static const char *replace_encoded(struct reader *reader, const struct registry_
         !has_user)
         reader_fail(reader, CORDON_ERROR_INVALID, "a _password is not in base64");
     const char *colon = strchr(plain, ':');
-    /* npm sends _auth as it is, so one of another form can be replaced whole. */
-    bool is_whole = has_user && (!colon || strlen(colon + 1) < SECRET_MIN_BYTES);
+    /* npm sends _auth as it is, so one that is no name with a password can be replaced whole. */
+    bool is_whole = has_user && (!colon || strlen(colon + 1) < SECRET_MIN_BYTES ||
+                                 secret_text_is_suspect(reader_format(reader, "%.*s", (int)(colon - plain), plain)));
     const char *password = has_user && colon ? colon + 1 : plain;
     const char *placeholder = hosts_add_token(reader, host, is_whole ? value : password);
     const char *replaced = reader_format(reader, "%.*s%s", (int)(password - plain), plain, placeholder);
@@ -264,6 +266,6 @@ void npm_settings_pass(struct reader *reader)
             pass_credential(reader, &reader->settings[i], &text);
     const char *copy = output_authority(reader, own_value(reader, "cafile"), own_value(reader, "ca"));
     if (copy)
-        buffer_add_format(&text, "cafile=~/%s\n", copy);
+        buffer_add_format(&text, "cafile=%s\n", copy);
     output_file(reader, ".npmrc", "NPM_CONFIG_USERCONFIG", &text);
 }

@@ -58,6 +58,13 @@ static bool add_file(struct plan *plan, char *path, const char *contents)
     return true;
 }
 
+/* The user has put that very file there. */
+static bool is_granted(const struct plan *plan, const char *path)
+{
+    const struct entry *entry = view_find(&plan->view, path);
+    return entry && entry->kind == ENTRY_BIND && text_equal(entry->path, path);
+}
+
 static bool add_spare_file(struct reader *reader, const char *locator, const char *contents)
 {
     struct plan *plan = reader->planner->plan;
@@ -79,8 +86,10 @@ void output_file(struct reader *reader, const char *name, const char *locator, c
     if (reader->unreadable)
         strings_add_format(&plan->notices, "cannot read '%s', so %s gets no registry", reader->unreadable,
                            reader->tool);
-    if ((locate_in_home(plan, name, path) && add_file(plan, path, text->data)) ||
-        add_spare_file(reader, locator, text->data))
+    if (locate_in_home(plan, name, path) &&
+        (add_file(plan, path, text->data) || (!reader->allows && is_granted(plan, path))))
+        return;
+    if (add_spare_file(reader, locator, text->data))
         return;
     if (reader->allows)
         reader_fail(reader, CORDON_ERROR_REFUSED,
@@ -98,33 +107,39 @@ static void add_certificates(const char *text, struct buffer *out)
             buffer_add_format(out, "%.*s\n" CERTIFICATE_END "\n", (int)(end - text), text);
 }
 
-static void add_certificates_of_file(struct reader *reader, const char *stated, struct buffer *out)
+/* A command that could choose the gate's authorities could pose as the registry. */
+static bool find_authority(const struct reader *reader, const char *stated, struct resolution *found)
 {
     const struct planner *planner = reader->planner;
-    AUTO(buffer_free) struct buffer text = { 0 };
-    AUTO_RESOLUTION found = { 0 };
     const char *in_home = text_after(stated, "~/");
-    if ((!in_home && stated[0] != '/') || !resolve_in(planner->host_home, in_home ? in_home : stated, &found))
-        return;
-    /* A command that could choose the gate's authorities could pose as the registry. */
-    if (planner_planted_link(planner, &found) || (reader->allows && planner_may_be_tampered(planner, found.real)))
-        return;
-    if (host_lookup_text(found.real, AUTHORITY_MAX_BYTES, &text) == 0 && text.size)
-        add_certificates(text.data, out);
+    return (in_home || stated[0] == '/') && resolve_in(planner->host_home, in_home ? in_home : stated, found) &&
+           !planner_planted_link(planner, found) && !(reader->allows && planner_may_be_tampered(planner, found->real));
 }
 
 const char *output_authority(struct reader *reader, const char *stated, const char *certificates)
 {
     struct plan *plan = reader->planner->plan;
+    AUTO(buffer_free) struct buffer original = { 0 };
     AUTO(buffer_free) struct buffer text = { 0 };
+    AUTO_RESOLUTION found = { 0 };
     char path[PATH_MAX];
-    if (stated)
-        add_certificates_of_file(reader, stated, &text);
-    else if (certificates)
-        add_certificates(certificates, &text);
-    reader->texts.failed |= text.failed;
-    if (!text.size || text.failed)
+    if (stated && !find_authority(reader, stated, &found))
         return NULL;
+    bool is_shown =
+        stated && reader_is_shown(reader, found.real, found.real) && !planner_name_in_home(reader->planner, found.real);
+    if (stated && (reader->allows || !is_shown) && host_lookup_text(found.real, AUTHORITY_MAX_BYTES, &original) < 0)
+        return NULL;
+    certificates = stated ? original.data : certificates;
+    add_certificates(certificates ? certificates : "", &text);
+    reader->texts.failed |= text.failed;
+    if (reader->allows && text.size)
+        buffer_add_text(&plan->secrets.believed, text.data);
+    if (is_shown) {
+        strings_add(&plan->secrets.trusted_inside, found.real);
+        return reader_format(reader, "%s", found.real);
+    }
     const char *name = reader_format(reader, AUTHORITY_FOLDER "/%s-ca.pem", reader->tool);
-    return locate_in_home(plan, name, path) && add_file(plan, path, text.data) ? name : NULL;
+    if (!text.size || !locate_in_home(plan, name, path) || !add_file(plan, path, text.data))
+        return NULL;
+    return reader_format(reader, "~/%s", name);
 }

@@ -9,6 +9,8 @@ void output_variable(struct reader *reader, const char *name, const char *value)
  * and the variable `locator` leads to it; NULL for a tool that has none. */
 void output_file(struct reader *reader, const char *name, const char *locator, const struct buffer *text);
 
-/* Copies the certificates of the file that `setting` names, which the gate then also believes for this tool's hosts.
- * Returns the copy's name in the home, or NULL. Call it once the hosts are allowed. */
-const char *output_authority(struct reader *reader, const char *path, const char *certificates);
+/* Has the sandbox trust the authorities of the file `stated` or, if that is NULL, those in the text `certificates`.
+ * With
+ * --allow-registry the gate believes them too. Returns a file that holds them inside, by a path that is absolute or
+ * starts with "~/"; NULL if there are none. */
+const char *output_authority(struct reader *reader, const char *stated, const char *certificates);

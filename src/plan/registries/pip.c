@@ -193,7 +193,7 @@ static void replace_values(struct reader *reader)
     for (size_t i = 0; i < reader->setting_count; i++) {
         struct tool_setting *setting = &reader->settings[i];
         if (text_equal(name_of(setting), "cert") && (copy || (copy = output_authority(reader, setting->value, NULL))))
-            setting->value = reader_format(reader, "~/%s", copy);
+            setting->value = copy;
     }
 }
 

@@ -68,8 +68,9 @@ char *reader_trim(char *text)
     return text;
 }
 
-static bool is_read_inside(const struct planner *planner, const char *path, const char *real)
+bool reader_is_shown(const struct reader *reader, const char *path, const char *real)
 {
+    const struct planner *planner = reader->planner;
     const struct plan *plan = planner->plan;
     if (plan->isolation.tier == TIER_NONE)
         return true;
@@ -96,7 +97,7 @@ static bool may_read(struct reader *reader, const char *path, const struct resol
 {
     const struct planner *planner = reader->planner;
     bool allows = reader->allows && place != PLACE_PROJECT;
-    if (!allows && place != PLACE_NAMED && is_read_inside(planner, path, found->real))
+    if (!allows && place != PLACE_NAMED && reader_is_shown(reader, path, found->real))
         return false;
     if (is_denied(planner, found->real)) {
         if (allows)

@@ -62,6 +62,8 @@ const char *reader_variable(const char *name);
 /* Cuts the blanks off both ends. */
 char *reader_trim(char *text);
 
+/* Whether the tool inside finds the host's file `real` at `path`. */
+bool reader_is_shown(const struct reader *reader, const char *path, const char *real);
 /* Reads `name`, which is in `folder` unless it is absolute. False if there is no such file, and also if the tool inside
  * will read it by itself and nothing is to be allowed. */
 bool reader_open(struct reader *reader, const char *folder, const char *name, enum settings_place place,

@@ -19,27 +19,29 @@ static bool needs_settings(const struct plan *plan)
     return plan->policy->net == NET_FULL || plan_has_gate(plan) || plan->policy->caches;
 }
 
+static int finish(struct reader *reader)
+{
+    int status = reader->texts.failed ? fail_memory(reader->error) : reader->status;
+    reader_free(reader);
+    return status;
+}
+
 int registries_apply(struct planner *planner, cordon_error *error)
 {
     AUTO(buffer_free) struct buffer netrc = { 0 };
     bool for_all = needs_settings(planner->plan);
     for (size_t i = 0; i < COUNT_OF(tools); i++) {
-        AUTO(reader_free)
-        struct reader reader = { .planner = planner,
-                                 .tool = tools[i].name,
-                                 .allows = strings_contain(&planner->policy->allow_registry, tools[i].name),
-                                 .netrc = &netrc,
-                                 .error = error };
+        struct reader reader = { .planner = planner, .tool = tools[i].name, .netrc = &netrc, .error = error };
+        reader.allows = strings_contain(&planner->policy->allow_registry, reader.tool);
         if (reader.allows || for_all)
             tools[i].pass(&reader);
         if (reader.allows && !reader.host_count)
             reader_fail(&reader, CORDON_ERROR_INVALID, "your settings name no registry with an http or https URL");
-        if (i + 1 == COUNT_OF(tools))
-            output_file(&reader, ".netrc", "NETRC", &netrc);
-        if (reader.texts.failed)
-            return fail_memory(error);
-        if (reader.status < 0)
-            return reader.status;
+        int status = finish(&reader);
+        if (status < 0)
+            return status;
     }
-    return 0;
+    struct reader shared = { .planner = planner, .tool = "pip or go", .allows = true, .error = error };
+    output_file(&shared, ".netrc", "NETRC", &netrc);
+    return finish(&shared);
 }

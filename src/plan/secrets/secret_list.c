@@ -32,6 +32,8 @@ static char *placeholder_for(const struct secret_list *list, const char *value)
     for (size_t i = 0; i < list->count; i++)
         if (text_equal(list->items[i].value, value))
             return strdup(list->items[i].placeholder);
+    if (list->earlier)
+        return placeholder_for(list->earlier, value);
     size_t size = strlen(value) < PLACEHOLDER_MIN_BYTES ? PLACEHOLDER_MIN_BYTES : strlen(value);
     char *placeholder = calloc(size + 1, 1);
     randombytes_buf(random, sizeof(random));

@@ -23,8 +23,10 @@ static const struct {
     { "DENO_CERT", GATE_TRUST_ADDED, false },
     { "NIX_SSL_CERT_FILE", GATE_TRUST_ALL, true },
     { "AWS_CA_BUNDLE", GATE_TRUST_ALL, true },
-    { "PIP_CERT", GATE_TRUST_ALL, true },
-    { "CARGO_HTTP_CAINFO", GATE_TRUST_ALL, true },
+    /* A file of settings, the system's too, may name authorities that these tools then believe alone. */
+    { "PIP_CERT", GATE_TRUST_ALL, false },
+    { "CARGO_HTTP_CAINFO", GATE_TRUST_ALL, false },
+    { "NPM_CONFIG_CAFILE", GATE_TRUST_ALL, false },
 };
 
 static const char *value_inside(const struct plan *plan, const char *name)
