@@ -1,4 +1,5 @@
 library_sources += files(
+  'caller_folder.c',
   'doctor.c',
   'explain.c',
   'function.c',

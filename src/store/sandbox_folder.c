@@ -5,6 +5,7 @@
 #include "os/clock.h"
 #include "os/descriptors.h"
 #include "os/file.h"
+#include "os/locate.h"
 #include "os/socket.h"
 #include "os/sweep.h"
 
@@ -17,6 +18,7 @@
 #include <sys/un.h>
 
 #define NAMES "names"
+#define WORKSPACE_NAME "workspace"
 #define NOTE_NAME "last-words"
 #define SOCKET_NAME "socket"
 
@@ -91,6 +93,18 @@ bool sandbox_folder_read_note(int state, const char *id, char note[SANDBOX_NOTE_
         readlinkat(state, beneath(beneath(SANDBOXES_FOLDER, id).text, NOTE_NAME).text, note, SANDBOX_NOTE_SIZE - 1);
     note[length > 0 ? length : 0] = '\0';
     return length > 0;
+}
+
+int sandbox_folder_write_workspace(int folder, const char *workspace, cordon_error *error)
+{
+    return symlinkat(workspace, folder, WORKSPACE_NAME) < 0 ? state_folder_fail(error, "note the workspace") : 0;
+}
+
+bool sandbox_folder_read_workspace(const char *state_path, const char *id, char workspace[PATH_MAX])
+{
+    char path[PATH_MAX];
+    return text_print(path, sizeof(path), "%s/" SANDBOXES_FOLDER "/%s/" WORKSPACE_NAME, state_path, id) &&
+           read_link(AT_FDCWD, path, workspace) >= 0;
 }
 
 bool sandbox_folder_exists(int state, const char *parent, const char *id)

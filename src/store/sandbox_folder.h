@@ -5,6 +5,8 @@
 #include "store/sandbox_id.h"
 #include "store/state_folder.h"
 
+#include <limits.h>
+
 /* Makes the folder of a new sandbox, and returns the descriptor that holds its lock. An empty `id` is filled in. */
 int sandbox_folder_claim(int state, char id[SANDBOX_ID_SIZE], cordon_error *error);
 /* Whether a keeper holds the folder. In doubt it does, so that nothing alive is reclaimed. */
@@ -22,6 +24,11 @@ bool sandbox_folder_exists(int state, const char *parent, const char *id);
 enum { SANDBOX_NOTE_SIZE = 48 };
 bool sandbox_folder_write_note(int folder, const char *note);
 bool sandbox_folder_read_note(int state, const char *id, char note[SANDBOX_NOTE_SIZE]);
+
+/* The workspace of a sandbox whose execs start in their caller's part of it. A link spares each of them the database.
+ */
+int sandbox_folder_write_workspace(int folder, const char *workspace, cordon_error *error);
+bool sandbox_folder_read_workspace(const char *state_path, const char *id, char workspace[PATH_MAX]);
 
 /* Returns a listening socket that does not block. */
 int sandbox_folder_listen(int folder, cordon_error *error);

@@ -1,4 +1,5 @@
 /* The verbs that start a command: run, in a fresh sandbox, and exec, in one that stays. */
+#include "api/caller_folder.h"
 #include "api/foreground.h"
 #include "apps/cli/output.h"
 #include "apps/cli/progress.h"
@@ -35,7 +36,8 @@ static int apply_flags(struct call *call, cordon_command *command)
         for (size_t j = 0; status == 0 && j < values.count; j++)
             status = cordon_command_set(command, settings[i].setting, values.items[j], &call->error);
     }
-    return status;
+    bool follows = call->operands.count && !call_flag(call, "cwd") && !call_flag(call, "service");
+    return status == 0 && follows ? caller_folder_follow(call->operands.items[0], command, &call->error) : status;
 }
 
 static int report_failed_start(struct call *call, cordon_exec *exec)
@@ -102,7 +104,7 @@ const struct verb verb_exec = {
     .flags = (const struct flag[]){ { "timeout", "DURATION", "end the command and all it started after this long" },
                                     { "env", "NAME[=VALUE]", "set a variable, or pass yours on (repeatable)" },
                                     { "keep-fd", "N", "pass this open descriptor on (repeatable)" },
-                                    { "cwd", "DIR", "where the command starts" },
+                                    { "cwd", "DIR", "where the command starts, if not where you are" },
                                     { "service", "NAME", "run in this service of the sandbox's Compose stack" },
                                     { "detach", NULL, "print the exec's id and leave it running" },
                                     { "label", "TEXT", "a note for ps, the result and the receipt" },

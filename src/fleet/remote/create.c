@@ -27,11 +27,13 @@ static int check_request(const cordon_policy *policy, cordon_error *error)
 
 static char *first_details(const struct remote_launch *launch, const char *id, cordon_error *error)
 {
+    const cordon_policy *policy = launch->plan->policy;
     const struct host *host = host_table_find(&launch->plan->config.hosts, launch->host, error);
     if (!host)
         return NULL;
     return json_finish(
-        json_pack("{s{ss sb so}}", "remote", "ssh", host->ssh, "implicit_stage", !launch->plan->policy->stage, "shell",
+        json_pack("{s{ss sb sb so}}", "remote", "ssh", host->ssh, "implicit_stage", !policy->stage, "follows_caller",
+                  !policy->cwd && !policy_wants_stack(policy), "shell",
                   json_sprintf("ssh -t %s %s exec %s -- sh", host->ssh, host->cordon ? host->cordon : "cordon", id)),
         error);
 }

@@ -3,6 +3,7 @@
  *
  *   sequence               the last of the host's events that has been copied
  *   destroy_requested_by   an actor, whose request the host may not have received yet
+ *   follows_caller         no folder to start in was named: see api/caller_folder.h
  *   implicit_stage         --stage was not asked for, so a stage with no changes is dropped
  *   unreachable            why the last attempt to ask the host failed */
 #pragma once

@@ -139,6 +139,15 @@ static void note_limits(struct supervisor *supervisor)
                                    limit_json(limits->disk_bytes)));
 }
 
+/* A folder that the policy or a stack's service names is where every exec starts. */
+static int note_workspace(struct supervisor *supervisor, cordon_error *error)
+{
+    const struct keeper *keeper = supervisor->keeper;
+    if (keeper->plan->workspace_is_empty || keeper->plan->policy->cwd || keeper->instance.guest.cwd)
+        return 0;
+    return sandbox_folder_write_workspace(supervisor->folder, keeper->plan->workspace, error);
+}
+
 static int provision(struct supervisor *supervisor, cordon_error *error)
 {
     struct record *record = &supervisor->record;
@@ -158,7 +167,8 @@ static int provision(struct supervisor *supervisor, cordon_error *error)
     while (supervisor->notices_sent < plan->notices.count)
         supervisor_notify(supervisor, plan->notices.items[supervisor->notices_sent++]);
     allow_many_descriptors();
-    return place_leave_directory(error);
+    int status = note_workspace(supervisor, error);
+    return status < 0 ? status : place_leave_directory(error);
 }
 
 /* Before the first command. */
