@@ -1,7 +1,9 @@
 /* Where this operating system keeps what programs expect to find. Each list ends with NULL. */
 #pragma once
 
+#include <limits.h>
 #include <stdbool.h>
+#include <sys/types.h>
 
 struct system_link {
     const char *path, *text;
@@ -13,10 +15,15 @@ struct system_layout {
     const char *const *temporary_folders;
     const struct system_link *device_links; /* ends with a NULL path */
     const char *device_folder, *terminal_folder, *shared_memory_folder;
-    const char *process_folder; /* where the kernel shows processes as files */
+    const char *runtime_folder, *lock_folder;
+    const struct system_link *runtime_links; /* their older names; ends with a NULL path */
+    const char *process_folder;              /* where the kernel shows processes as files */
 };
 
 extern const struct system_layout system_layout;
+
+/* What XDG_RUNTIME_DIR names. */
+void system_layout_user_runtime_folder(uid_t user, char out[PATH_MAX]);
 
 /* Each takes a path that is absolute and clean. */
 bool system_layout_is_system_path(const char *path); /* "/", or in a tree that is no user's or project's */

@@ -51,6 +51,7 @@ library_sources += files(
   'steps/restrictions.c',
   'steps/rule_exceptions.c',
   'steps/sockets.c',
+  'steps/runtime_folder.c',
   'steps/ssh_config.c',
   'steps/system_files.c',
   'steps/unprotect.c',

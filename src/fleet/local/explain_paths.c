@@ -127,9 +127,11 @@ static bool judge(const struct plan *plan, bool guarded, const struct resolution
     /* What the host has in a folder that the sandbox gets its own of is out of sight. */
     bool replaced = entry && entry->kind != ENTRY_BIND && strcmp(entry->path, found->real) != 0 && !found->cause &&
                     entry->kind != ENTRY_PROC;
+    bool is_own = !entry || (entry->kind == ENTRY_PRIVATE && entry->origin == ORIGIN_SYSTEM);
     *verdict =
         (struct path_verdict){ replaced ? "hidden" : access_of(entry), entry ? origin_name(entry->origin) : "default",
-                               .remedy = remedy_for(entry ? entry->origin : ORIGIN_PRIVATE, entry && entry->writable) };
+                               .remedy =
+                                   remedy_for(is_own ? ORIGIN_PRIVATE : entry->origin, entry && entry->writable) };
     text_print(verdict->rule_path, sizeof(verdict->rule_path), "%s", entry ? entry->path : "");
     if (!entry || !entry_source_of(entry, found->real, source))
         return true;

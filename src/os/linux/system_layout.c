@@ -1,6 +1,7 @@
 #include "os/system_layout.h"
 
 #include "base/path.h"
+#include "base/text.h"
 
 #include <stddef.h>
 
@@ -16,7 +17,10 @@ static const char *const public_paths[] = {
     "/opt",
     "/nix/store",
     "/gnu/store",
+    /* What runtimes size their threads and heaps by. The rest of /sys tells this machine from others. */
     "/sys/devices/system/cpu",
+    "/sys/devices/system/node",
+    "/sys/kernel/mm/transparent_hugepage",
     /* These are often links out of /etc, and then only their targets are shown. */
     "/etc/resolv.conf",
     "/etc/hosts",
@@ -52,6 +56,8 @@ static const struct system_link device_links[] = {
     { "/dev/stdout", "/proc/self/fd/1" }, { "/dev/stderr", "/proc/self/fd/2" }, { 0 },
 };
 
+static const struct system_link runtime_links[] = { { "/var/run", "/run" }, { "/var/lock", "/run/lock" }, { 0 } };
+
 const struct system_layout system_layout = {
     .public_paths = public_paths,
     .basic_devices = basic_devices,
@@ -60,8 +66,16 @@ const struct system_layout system_layout = {
     .device_folder = "/dev",
     .terminal_folder = "/dev/pts",
     .shared_memory_folder = "/dev/shm",
+    .runtime_folder = "/run",
+    .lock_folder = "/run/lock",
+    .runtime_links = runtime_links,
     .process_folder = "/proc",
 };
+
+void system_layout_user_runtime_folder(uid_t user, char out[PATH_MAX])
+{
+    text_print(out, PATH_MAX, "/run/user/%u", user);
+}
 
 bool system_layout_is_system_path(const char *path)
 {

@@ -53,7 +53,7 @@ int step_parents(struct planner *planner, cordon_error *error)
         bool asked_for = entry->origin >= ORIGIN_GIT && entry->origin <= ORIGIN_MOUNT;
         const struct entry *holder = asked_for ? view_mounted_parent(view, entry) : NULL;
         char path[PATH_MAX];
-        if (holder && holder->kind == ENTRY_PRIVATE && holder->origin == ORIGIN_PRIVATE &&
+        if (holder && holder->kind == ENTRY_PRIVATE && holder->origin <= ORIGIN_PRIVATE &&
             find_topmost(holder, entry->path, path))
             add_folder(view, path);
     }

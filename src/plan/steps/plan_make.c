@@ -52,6 +52,7 @@ static planner_step *const steps[] = {
     step_pattern_matches,
     step_own_files,
     credentials_hide,
+    step_runtime_folder, /* which gives way to all of them */
 
     /* The view is complete. These give each entry a place, and say what a provider must be able to do. */
     step_mount_points,

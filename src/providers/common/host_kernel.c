@@ -1,9 +1,11 @@
 #include "providers/common/host_kernel.h"
 
 #include "base/scope.h"
+#include "base/text.h"
 #include "os/kernel.h"
 #include "os/process.h"
 #include "os/program.h"
+#include "os/system_layout.h"
 #include "os/wait.h"
 #include "providers/common/view_entry.h"
 
@@ -58,7 +60,6 @@ void host_kernel_offer(struct offer *offer, const struct plan *plan)
                        "--net full shares them unless Landlock has ABI 6: use Linux 6.12 or later");
     offer_broker(offer, plan);
     offer_withdraw(offer, CAN(LIMIT_DISK), "that takes the native provider or a virtual machine");
-    offer_withdraw(offer, CAN(NESTED_SANDBOXES), "--nested takes the native provider");
     if (!kernel_has_syscall_filters())
         offer_withdraw(offer, CAN_BY_FILTER, "the kernel was built without seccomp filters");
 }
@@ -70,6 +71,16 @@ static bool needs_rule(const struct view *view, const struct entry *entry)
         return false;
     const struct entry *parent = view_parent(view, entry);
     return !parent || (view_entry_rights(entry) & ~view_entry_rights(parent));
+}
+
+/* Not in the plan's variables, since without mounts the path would be the host's. */
+static void name_runtime_folder(struct instance *instance)
+{
+    char path[PATH_MAX];
+    system_layout_user_runtime_folder(instance->plan->inner_uid, path);
+    const struct entry *entry = view_find(&instance->plan->view, path);
+    if (entry && entry->kind == ENTRY_PRIVATE && text_equal(entry->path, path))
+        strings_add_format(&instance->guest.env, "XDG_RUNTIME_DIR=%s", path);
 }
 
 void host_kernel_set_walls(struct instance *instance, bool as_host_root)
@@ -84,6 +95,7 @@ void host_kernel_set_walls(struct instance *instance, bool as_host_root)
     if (as_host_root)
         offer_withdraw(&instance->offer, CAN(LIMIT_PIDS), NULL); /* no rlimit binds the host's root */
     instance->local.counts_own_processes = instance->offer.capabilities & CAN(LIMIT_PIDS);
+    name_runtime_folder(instance);
     setup_add_rule(setup, "/", PATH_LIST);
     for (const struct entry *entry = view->entries; entry < view->entries + view->count; entry++)
         if (needs_rule(view, entry))

@@ -224,6 +224,9 @@ static int add_entry(struct root_mounts *root, const struct entry *entry, int *t
     bool read_only_with_parent = entry->kind == ENTRY_FOLDER && (!parent || parent->kind != ENTRY_PRIVATE);
     if (entry->kind == ENTRY_LINK || entry->kind == ENTRY_FILE || read_only_with_parent)
         return 0;
+    /* The folders in /run need no mounts of their own. */
+    if (entry->kind == ENTRY_PRIVATE && entry->origin == ORIGIN_SYSTEM && parent && parent->kind == ENTRY_PRIVATE)
+        return fchmodat(root->fd, entry->path + 1, entry->mode & ALLPERMS, 0);
     if (entry->origin != ORIGIN_SYSTEM || entry->kind != ENTRY_BIND)
         return mount_entry(root, entry, tree);
     AUTO_CLOSE int taken = take_fd(tree);
