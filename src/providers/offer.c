@@ -42,18 +42,24 @@ void offer_cgroups(struct offer *offer, unsigned features, const char *gap)
     }
 }
 
+static const char *gap_of(const struct offer *offer, int capability)
+{
+    return !offer->gaps[capability] && capability == CAN_NESTED_SANDBOXES ? "--nested takes the native provider"
+                                                                          : offer->gaps[capability];
+}
+
 void offer_describe_gaps(const struct offer *offer, capability_set missing, const char *separator, struct buffer *out)
 {
     for (int i = 0; i < CAPABILITY_COUNT; i++) {
         capability_set alike = 0;
         for (int j = i; (missing & capability_bit(i)) && j < CAPABILITY_COUNT; j++)
-            if (offer->gaps[j] == offer->gaps[i])
+            if (gap_of(offer, j) == gap_of(offer, i))
                 alike |= missing & capability_bit(j);
         if (!alike)
             continue;
         capabilities_describe(alike, out);
-        if (offer->gaps[i])
-            buffer_add_format(out, " (%s)", offer->gaps[i]);
+        if (gap_of(offer, i))
+            buffer_add_format(out, " (%s)", gap_of(offer, i));
         missing &= ~alike;
         buffer_add_text(out, missing ? separator : "");
     }
@@ -134,6 +140,6 @@ json_t *offer_remedies(const struct offer *offer, capability_set wanted)
         if (wanted & ~offer->capabilities & capability_bit(i))
             json_object_set_new(
                 remedies, capability_table[i].name,
-                json_text(offer->gaps[i] ? offer->gaps[i] : "this provider does not offer it: use another"));
+                json_text(gap_of(offer, i) ? gap_of(offer, i) : "this provider does not offer it: use another"));
     return remedies;
 }

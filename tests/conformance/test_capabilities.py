@@ -24,6 +24,7 @@ ASKED_FOR_BY = {
     "network_address_rules": ["--allow-host", "127.0.0.1:9"],
     "host_network": ["--net", "full"],
     "command_allow_list": ["--allow-command", "sh"],
+    "nested_sandboxes": ["--nested"],
     "limit_memory": ["--memory", "256M"],
     "limit_cpus": ["--cpus", "1"],
     "limit_pids": ["--pids", "64"],
@@ -159,6 +160,14 @@ def test_only_allowed_programs_start_at_any_depth(box):
     script = "sh -c './probe pair'"
     assert box.sh(script, flags=["--allow-command", "sh", "--allow-command", "./probe"]).ok().stdout == "ok\n"
     assert box.sh(script, flags=["--allow-command", "sh"]).expect(126).stdout == ""
+
+
+@pytest.mark.declares("namespace_denial")
+def test_no_namespace_can_be_made_unless_that_is_asked_for(box, declared):
+    script = "command -v unshare >/dev/null && ! unshare -r -m mount -t tmpfs none /tmp"
+    box.sh(script).ok()
+    if "nested_sandboxes" in declared:
+        assert "namespace_denial" in box.sh(script, flags=["--nested"]).expect(1).result["missing"]
 
 
 @pytest.mark.declares("network_allow_list")

@@ -41,7 +41,9 @@ static int try_provider(void *context, const struct candidate *candidate, cordon
 /* Whether the guard's rules hold: as the command runs, or when its stage is committed. */
 static bool is_guarded(const struct choice *choice)
 {
-    return choice->offer.capabilities & CAN(RULES_BY_NAME) || choice->plan->policy->stage || choice->provider->transfer;
+    capability_set offered = choice->offer.capabilities;
+    return offered & CAN(RULES_BY_NAME) || choice->plan->policy->stage || choice->provider->transfer ||
+           (offered & choice->plan->required & CAN(NESTED_SANDBOXES));
 }
 
 static bool closes_sockets(const struct choice *choice)
