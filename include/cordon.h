@@ -196,6 +196,12 @@ char *cordon_sandbox_inspect(cordon_sandbox *sandbox, cordon_error *error);
 /* The sandbox expires `ttl` from now, be that later or sooner than before. */
 int cordon_sandbox_extend(cordon_sandbox *sandbox, const char *ttl, cordon_error *error);
 
+/* Change the allow-list while the sandbox runs. `host` is as for the option "allow_host". Revoking holds over every
+ * rule that allows the host, and ends its open connections. A one-shot run can be opened for these by its option
+ * "name". */
+int cordon_sandbox_allow(cordon_sandbox *sandbox, const char *host, cordon_error *error);
+int cordon_sandbox_revoke(cordon_sandbox *sandbox, const char *host, cordon_error *error);
+
 /* Returns once everything in it has ended. Succeeds for one that is already gone. */
 int cordon_sandbox_destroy(cordon_sandbox *sandbox, cordon_error *error);
 

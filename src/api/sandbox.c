@@ -7,6 +7,8 @@
 #include "fleet/local/create.h"
 #include "fleet/local/destroy.h"
 #include "fleet/remote/remote.h"
+#include "policy/config.h"
+#include "policy/network_change.h"
 #include "policy/policy.h"
 #include "workspace/stage/stage.h"
 
@@ -97,4 +99,39 @@ int cordon_sandbox_extend(cordon_sandbox *sandbox, const char *ttl, cordon_error
     if ((status = sandbox_request(sandbox, SANDBOX_EXTEND, &body, NULL, error)) == 0)
         remote_refresh(sandbox->id, NULL);
     return status;
+}
+
+/* The keeper holds a sandbox to the mode that it started in. This is for a config that has been tightened since. */
+static int check_config(const struct host_change *change, cordon_error *error)
+{
+    AUTO(config_free) struct config config = { 0 };
+    int status = config_load(&config, error);
+    if (status == 0 && config.mode_stated && config.mode == MODE_STRICT)
+        return fail(error, CORDON_ERROR_REFUSED, "the mode strict refuses every network grant, and so %s",
+                    change->text);
+    return status;
+}
+
+static int change_rules(cordon_sandbox *sandbox, const char *host, bool revokes, cordon_error *error)
+{
+    AUTO(buffer_free) struct buffer body = { 0 };
+    struct host_change change;
+    int status = host_change_parse(host ? host : "", revokes, &change, error);
+    if (status < 0 || (!revokes && (status = check_config(&change, error)) < 0))
+        return status;
+    buffer_put_string(&body, sandbox->actor);
+    buffer_put_string(&body, change.text);
+    if ((status = sandbox_request(sandbox, revokes ? SANDBOX_REVOKE : SANDBOX_ALLOW, &body, NULL, error)) == 0)
+        remote_refresh(sandbox->id, NULL);
+    return status;
+}
+
+int cordon_sandbox_allow(cordon_sandbox *sandbox, const char *host, cordon_error *error)
+{
+    return change_rules(sandbox, host, false, error);
+}
+
+int cordon_sandbox_revoke(cordon_sandbox *sandbox, const char *host, cordon_error *error)
+{
+    return change_rules(sandbox, host, true, error);
 }

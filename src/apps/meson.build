@@ -10,6 +10,7 @@ front_end_sources = files(
 )
 
 command_sources += front_end_sources + files(
+  'cli/allow.c',
   'cli/call.c',
   'cli/canary.c',
   'cli/change_notes.c',

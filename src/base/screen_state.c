@@ -86,8 +86,12 @@ void screen_state_follow(struct screen_state *screen, const char *bytes, size_t 
     }
 }
 
+bool screen_state_is_plain(const struct screen_state *screen)
+{
+    return screen->parser == TEXT && !screen->alternate_screen && !screen->cursor_hidden;
+}
+
 bool screen_state_is_at_rest(const struct screen_state *screen)
 {
-    return screen->parser == TEXT && !screen->line_has_text && !screen->cursor_has_moved && !screen->alternate_screen &&
-           !screen->cursor_hidden;
+    return screen_state_is_plain(screen) && !screen->line_has_text && !screen->cursor_has_moved;
 }

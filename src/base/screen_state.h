@@ -17,5 +17,7 @@ struct screen_state {
 };
 
 void screen_state_follow(struct screen_state *screen, const char *bytes, size_t size);
-/* At the start of an empty line of the ordinary screen, between escape sequences, and with the cursor shown. */
+/* Between escape sequences, on the ordinary screen, and with the cursor shown. */
+bool screen_state_is_plain(const struct screen_state *screen);
+/* That, and at the start of an empty line. */
 bool screen_state_is_at_rest(const struct screen_state *screen);

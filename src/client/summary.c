@@ -41,6 +41,9 @@ static void add_limits(const json_t *result, struct strings *lines)
 char *denial_describe(const json_t *denial)
 {
     const char *target = text_of(denial, "target");
+    const char *now = json_member_text(denial, "remedy_now");
+    if (now)
+        return text_format("network denied: %s (now: %s; next time: %s)", target, now, text_of(denial, "remedy"));
     if (text_equal(text_of(denial, "kind"), "network"))
         return text_format("network denied: %s (%s)", target, text_of(denial, "remedy"));
     return text_format("%s: %s; %s", target, text_of(denial, "rule"), text_of(denial, "remedy"));
@@ -60,6 +63,7 @@ static void add_denials(const json_t *result, struct strings *lines)
 {
     AUTO(buffer_free) struct buffer targets = { 0 };
     const char *remedy = NULL;
+    const char *now = NULL;
     size_t connections = 0;
     size_t told = (size_t)json_integer_value(json_object_get(result, "denials_told"));
     size_t unnamed = (size_t)json_integer_value(json_object_get(result, "denials_dropped"));
@@ -76,14 +80,16 @@ static void add_denials(const json_t *result, struct strings *lines)
                 unnamed++;
         } else if (connections++ < MAX_NAMED_TARGETS) {
             buffer_add_format(&targets, "%s%s", targets.size ? ", " : "", text_of(denial, "target"));
+            now = remedy ? now : json_member_text(denial, "remedy_now");
             remedy = remedy ? remedy : text_of(denial, "remedy");
         }
     }
     if (connections > MAX_NAMED_TARGETS)
         buffer_add_format(&targets, " and %zu more", connections - MAX_NAMED_TARGETS);
     if (remedy && !targets.failed)
-        strings_add_format(lines, "network denied: %s (%s%s)", targets.data, connections > 1 ? "for the first: " : "",
-                           remedy);
+        strings_add_format(lines, "network denied: %s (%s%s%s%s%s)", targets.data,
+                           connections > 1 ? "for the first: " : "", now ? "now: " : "", now ? now : "",
+                           now ? "; next time: " : "", remedy);
     if (unnamed)
         strings_add_format(lines, "and %zu more denials", unnamed);
 }

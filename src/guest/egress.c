@@ -1,6 +1,7 @@
 #include "guest/egress.h"
 
 #include "base/scope.h"
+#include "guest/any_port.h"
 #include "guest/handshakes.h"
 #include "guest/published_ports.h"
 #include "guest/shared_ports.h"
@@ -9,6 +10,7 @@
 #include "os/socket_options.h"
 
 struct egress {
+    bool stands_by, is_open;
     struct listeners listeners;
     struct handshakes handshakes;
     struct stub_resolver resolver;
@@ -90,6 +92,21 @@ static int watch_ports(struct egress *egress, struct cursor *body, cordon_error 
     return watched < 0 ? watched : 0;
 }
 
+static void add_listeners(struct egress *egress, struct cursor *body)
+{
+    while (body->left) {
+        struct endpoint endpoint = endpoint_get(body);
+        listeners_add(&egress->listeners, &endpoint);
+    }
+}
+
+static void stand_by(struct egress *egress, struct loop *loop, struct channel *channel)
+{
+    egress->listeners = (struct listeners){ .loop = loop, .channel = channel };
+    if (!(egress->stands_by = stub_resolver_stand_by(&egress->resolver, &egress->listeners)))
+        channel_post(channel, GATE_CANNOT_STAND_BY, 0, NULL);
+}
+
 static int open_egress(struct egress *egress, struct loop *loop, struct channel *channel,
                        int syn_sockets[TCP_FAMILY_COUNT], struct message *message, cordon_error *error)
 {
@@ -107,22 +124,31 @@ static int open_egress(struct egress *egress, struct loop *loop, struct channel 
             return fail_memory(error);
         *port = cursor_u16(body);
     }
-    while (body->left) {
-        struct endpoint endpoint = endpoint_get(body);
-        listeners_add(&egress->listeners, &endpoint);
-    }
+    add_listeners(egress, body);
     stub_resolver_open(&egress->resolver, &egress->listeners);
-    return shared_ports_open(&egress->shared, &egress->listeners, error);
+    egress->is_open = true;
+    /* Commands may be running already, and their calls can no longer be watched. */
+    return egress->stands_by ? 0 : shared_ports_open(&egress->shared, &egress->listeners, error);
 }
 
 int egress_handle(struct egress **egress, struct loop *loop, struct channel *channel, int syn_sockets[TCP_FAMILY_COUNT],
                   struct message *message, cordon_error *error)
 {
-    if (message->type == GATE_OPEN && !*egress) {
-        *egress = calloc(1, sizeof(**egress));
-        return *egress ? open_egress(*egress, loop, channel, syn_sockets, message, error) : fail_memory(error);
+    if (!*egress && !(*egress = calloc(1, sizeof(**egress))))
+        return fail_memory(error);
+    if (message->type == GATE_OPEN && !(*egress)->is_open)
+        return open_egress(*egress, loop, channel, syn_sockets, message, error);
+    if (message->type == GATE_STAND_BY && !(*egress)->is_open) {
+        stand_by(*egress, loop, channel);
+        return 0;
     }
-    switch (*egress ? message->type : 0) {
+    switch ((*egress)->is_open ? message->type : 0) {
+    case GATE_RULES_CHANGED:
+        stub_resolver_forget(&(*egress)->resolver);
+        add_listeners(*egress, &message->body);
+        return 0;
+    case GATE_ANY_PORT:
+        return any_port_open(&(*egress)->listeners, error);
     case GATE_ANSWER:
         return stub_resolver_answer(&(*egress)->resolver, message, error);
     case GATE_REACHED:
@@ -143,7 +169,7 @@ int egress_handle(struct egress **egress, struct loop *loop, struct channel *cha
 
 void egress_catch_up(struct egress *egress)
 {
-    if (!egress)
+    if (!egress || !egress->is_open)
         return;
     listeners_catch_up(&egress->listeners);
     handshakes_catch_up(&egress->handshakes);

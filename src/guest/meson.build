@@ -18,6 +18,7 @@ guest_sources += files(
 )
 
 guest_sources += files(
+  'linux/any_port.c',
   'linux/calls/caller.c',
   'linux/calls/notify.c',
   'linux/calls/request.c',

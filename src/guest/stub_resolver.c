@@ -209,19 +209,51 @@ static void on_client(void *owner, short revents)
     await_query(client);
 }
 
-void stub_resolver_open(struct stub_resolver *stub, struct listeners *listeners)
+void stub_resolver_forget(struct stub_resolver *stub)
+{
+    while (stub->known_count)
+        free(stub->known[--stub->known_count].name);
+    free(take_pointer(&stub->known));
+}
+
+static struct endpoint own_endpoint(void)
 {
     struct endpoint own = { .port = DNS_PORT };
     address_parse(GATE_RESOLVER_ADDRESS, &own.address);
+    return own;
+}
+
+static void begin(struct stub_resolver *stub, struct listeners *listeners, int datagrams)
+{
     *stub = (struct stub_resolver){
         .listeners = listeners,
-        .datagrams = listeners_bind(listeners, &own, SOCK_DGRAM),
-        .streams = listeners_bind(listeners, &own, SOCK_STREAM),
+        .datagrams = datagrams,
+        .streams = -1,
         .datagram_watch = { .ready = on_datagram, .owner = stub },
         .stream_watch = { .ready = on_client, .owner = stub },
         .stream_pause = { .due = accept_clients, .owner = stub },
         .last = &stub->first,
     };
     update_datagram_watch(stub);
+}
+
+bool stub_resolver_stand_by(struct stub_resolver *stub, struct listeners *listeners)
+{
+    struct endpoint own = own_endpoint();
+    union socket_address address;
+    socklen_t size = endpoint_to_socket(&own, &address);
+    AUTO_CLOSE int fd = socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0 || bind(fd, &address.any, size) < 0)
+        return false;
+    begin(stub, listeners, take_fd(&fd));
+    return true;
+}
+
+void stub_resolver_open(struct stub_resolver *stub, struct listeners *listeners)
+{
+    struct endpoint own = own_endpoint();
+    if (!stub->listeners)
+        begin(stub, listeners, listeners_bind(listeners, &own, SOCK_DGRAM));
+    stub->streams = listeners_bind(listeners, &own, SOCK_STREAM);
     accept_clients(stub);
 }

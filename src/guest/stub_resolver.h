@@ -18,7 +18,11 @@ struct stub_resolver {
     size_t known_count;
 };
 
-/* A failure to listen is told to the gate. */
+/* For a zeroed one. Begins with UDP alone, in the fewest system calls, since most sandboxes never look a name up. */
+bool stub_resolver_stand_by(struct stub_resolver *stub, struct listeners *listeners);
+/* For one that is zeroed or stands by. A failure to listen is told to the gate. */
 void stub_resolver_open(struct stub_resolver *stub, struct listeners *listeners);
+/* From now on the gate is asked about each name again. */
+void stub_resolver_forget(struct stub_resolver *stub);
 /* Takes a GATE_ANSWER. */
 int stub_resolver_answer(struct stub_resolver *stub, struct message *message, cordon_error *error);

@@ -5,6 +5,7 @@
 #include "network/outbound.h"
 #include "network/publish.h"
 #include "network/refusals.h"
+#include "network/revocation.h"
 #include "os/clock.h"
 #include "os/network_namespace.h"
 #include "os/socket.h"
@@ -23,6 +24,9 @@ struct gate {
     struct outbound_routes routes;
     struct publisher publisher;
     struct refusals refusals;
+    struct questions questions;
+    bool knows_proxy;
+    bool takes_addresses;              /* its network has the routes for that */
     int syn_sockets[TCP_FAMILY_COUNT]; /* until they are passed to the guest */
 };
 
@@ -53,16 +57,31 @@ static void put_ports(struct buffer *body, const struct ports *ports)
         buffer_put_u16(body, ports->items[i]);
 }
 
+/* Under --ask a name gets its address unjudged, and nothing is looked up: the question comes with a connection. */
+static bool may_lead_out(const struct gate *gate, const char *name)
+{
+    struct verdict verdict;
+    if (verdict_for_name(&gate->context.rules, name, 0, &verdict) || (verdict.unlisted && gate->context.rules.asks))
+        return true;
+    gate_context_deny(&gate->context, &verdict);
+    return false;
+}
+
+static void ports_to_listen_on(const struct host_rules *rules, const char *name, struct ports *ports)
+{
+    host_open_ports(rules, name, ports);
+    if (rules->asks)
+        ports_add_allowed(ports, &(struct host_pattern){ 0 });
+}
+
 static void answer_lookup(struct gate *gate, uint32_t id, const char *asked)
 {
     AUTO(buffer_free) struct buffer body = { 0 };
     char name[HOST_NAME_SIZE];
     struct ports ports = { 0 };
     uint32_t address = 0;
-    if (host_name_clean(asked, strlen(asked), name) &&
-        gate_context_allows(&gate->context, name, &(struct endpoint){ .port = 0 }) &&
-        (address = address_for(gate, name)))
-        host_open_ports(&gate->context.rules, name, &ports);
+    if (host_name_clean(asked, strlen(asked), name) && may_lead_out(gate, name) && (address = address_for(gate, name)))
+        ports_to_listen_on(&gate->context.rules, name, &ports);
     buffer_put_u32(&body, address);
     put_ports(&body, &ports);
     channel_post(gate->context.channel, GATE_ANSWER, id, &body);
@@ -73,8 +92,11 @@ static void on_refused(void *owner, const struct endpoint *dialled)
 {
     struct gate *gate = owner;
     const char *name = name_at(gate, &dialled->address);
-    if (name || !address_is_loopback(&dialled->address))
-        (void)gate_context_allows(&gate->context, name, dialled);
+    struct verdict verdict;
+    if ((name || !address_is_loopback(&dialled->address)) &&
+        !gate_context_judge(&gate->context, name, dialled, &verdict) &&
+        !(verdict.unlisted && questions_cover(&gate->questions, verdict.host)))
+        gate_context_deny(&gate->context, &verdict);
 }
 
 static void report_listen_failure(struct gate *gate, struct cursor *body)
@@ -125,8 +147,11 @@ static int take_connection(struct gate *gate, struct message *message, cordon_er
             return inside;
         connection = gate_connection_open(&gate->connections, CONNECTION_OUTBOUND, inside);
     }
-    if (connection)
-        outbound_start(&gate->routes, connection, name_at(gate, &dialled.address), &dialled);
+    if (connection) {
+        connection->name = name_at(gate, &dialled.address);
+        connection->dialled = dialled;
+        questions_admit(&gate->questions, connection);
+    }
     return 0;
 }
 
@@ -209,6 +234,54 @@ void gate_attach(struct gate *gate, struct channel *channel)
     channel_send(channel, &message, &body);
     injector_attach(gate->routes.injector, channel);
     publish_request_watch(&gate->publisher);
+    if (rules->asks)
+        channel_post(channel, GATE_ANY_PORT, 0, NULL);
+}
+
+/* Only once something may go out, so that a setting which Cordon cannot use stops no sandbox that has no need of it. */
+static int read_proxy(struct gate *gate, cordon_error *error)
+{
+    if (gate->knows_proxy)
+        return 0;
+    int status = proxy_from_environment(&gate->routes.proxy, error);
+    gate->knows_proxy = status >= 0;
+    return status;
+}
+
+int gate_change_rules(struct gate *gate, const struct host_change *change, struct strings *notes, cordon_error *error)
+{
+    int status = change->revokes ? 0 : read_proxy(gate, error);
+    return status < 0 ? status : host_change_apply(&gate->context.rules, change, notes, error);
+}
+
+/* A client may have kept the address of a name, and not ask for it again. */
+static void put_new_listeners(struct buffer *body, const struct gate *gate, const struct host_pattern *pattern)
+{
+    struct ports ports = { 0 };
+    if (pattern->kind == HOST_RANGE && (gate->takes_addresses || address_is_loopback(&pattern->range.first)))
+        put_listeners(body, pattern);
+    ports_add_allowed(&ports, pattern);
+    for (uint32_t i = 0; i < gate->names.count; i++)
+        for (size_t j = 0; host_pattern_matches_name(pattern, gate->names.items[i]) && j < ports.count; j++)
+            endpoint_put(body, &(struct endpoint){ address_from_ipv4(GATE_FIRST_NAME_ADDRESS + i), ports.items[j] });
+}
+
+void gate_apply_rules(struct gate *gate, const struct host_change *change, struct strings *notes)
+{
+    AUTO(buffer_free) struct buffer body = { 0 };
+    if (!change->revokes)
+        put_new_listeners(&body, gate, &change->pattern);
+    if (gate->context.channel)
+        channel_post(gate->context.channel, GATE_RULES_CHANGED, 0, &body);
+    size_t ended = change->revokes ? revocation_end_connections(&gate->connections) : 0;
+    if (ended)
+        strings_add_format(notes, "ended %zu open connection%s", ended, ended == 1 ? "" : "s");
+    questions_review(&gate->questions);
+}
+
+const struct question *gate_questions(const struct gate *gate)
+{
+    return gate ? gate->questions.first : NULL;
 }
 
 bool gate_is_attached(const struct gate *gate)
@@ -222,6 +295,7 @@ int gate_prepare_network(struct gate *gate, pid_t guest, cordon_error *error)
     int status = network_namespace_prepare(guest, &sockets, error);
     if (status < 0)
         return status;
+    gate->takes_addresses = true;
     refusals_watch(&gate->refusals, gate->context.loop, sockets.resets);
     memcpy(gate->syn_sockets, sockets.syns, sizeof(gate->syn_sockets));
     return 0;
@@ -239,11 +313,12 @@ struct gate *gate_open(struct loop *loop, const cordon_policy *policy, const str
         .context = { .loop = loop, .listener = listener, .owner = owner },
         .routes = { .resolver = { .loop = loop } },
         .refusals = { .refused = on_refused, .owner = gate },
+        .questions = { &gate->connections, &gate->routes },
         .syn_sockets = { -1, -1 },
     };
     gate_connections_init(&gate->connections, &gate->context);
     if (host_rules_parse(policy, &gate->context.rules, error) < 0 ||
-        (gate->context.rules.allow.count && proxy_from_environment(&gate->routes.proxy, error) < 0) ||
+        ((gate->context.rules.allow.count || policy->ask) && read_proxy(gate, error) < 0) ||
         publish_open(&gate->publisher, &gate->connections, error) < 0) {
         gate_close(gate);
         return NULL;
@@ -269,6 +344,7 @@ void gate_catch_up(struct gate *gate)
 static void end_traffic(struct gate *gate)
 {
     gate_connections_close_all(&gate->connections);
+    questions_close(&gate->questions);
     resolver_close(&gate->routes.resolver);
     injector_stop(gate->routes.injector);
 }

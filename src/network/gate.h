@@ -14,11 +14,13 @@
  * (network/injector.h).
  *
  * gate.c reads the guest's messages. outbound.c and publish.c set up the connections out and in, and gate_connection.c
- * holds and relays those of both kinds. */
+ * holds and relays those of both kinds. questions.c keeps those that wait for the user, and revocation.c ends those
+ * that a change of the rules has closed. */
 #pragma once
 
-#include "network/gate_context.h"
+#include "network/questions.h"
 #include "plan/secrets/secret_list.h"
+#include "policy/network_change.h"
 
 struct gate;
 
@@ -31,7 +33,16 @@ int gate_add_secrets(struct gate *gate, const struct secret_list *secrets, cordo
 int gate_prepare_network(struct gate *gate, pid_t guest, cordon_error *error);
 bool gate_is_attached(const struct gate *gate);
 
+/* In two steps, so that the owner can record a change between them, ahead of all that follows from it. The first puts
+ * it in force for new connections, or fails and changes nothing. The second acts on those that are open or held. Both
+ * add to `notes` what the user should know. */
+int gate_change_rules(struct gate *gate, const struct host_change *change, struct strings *notes, cordon_error *error);
+void gate_apply_rules(struct gate *gate, const struct host_change *change, struct strings *notes);
+
 /* The rest accept a NULL gate. */
+
+/* The oldest that waits for an answer, or NULL. */
+const struct question *gate_questions(const struct gate *gate);
 
 /* After GUEST_SETUP and before the first command; and again with NULL when the channel is about to be closed. */
 void gate_attach(struct gate *gate, struct channel *channel);

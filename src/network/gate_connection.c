@@ -175,6 +175,15 @@ struct gate_connection *gate_connection_deliver(struct gate_connections *table,
     return NULL;
 }
 
+void gate_connection_hold(struct gate_connection *connection, bool is_held)
+{
+    if (is_held)
+        timer_stop(&connection->deadline);
+    else if (connection->is_held)
+        timer_start(connection->table->context->loop, &connection->deadline, CONNECT_TIMEOUT_MS);
+    connection->is_held = is_held;
+}
+
 void gate_connection_relay(struct gate_connection *connection, struct buffer *received)
 {
     timer_stop(&connection->deadline);
@@ -223,7 +232,7 @@ static bool is_drained(const struct gate_connection *connection)
 bool gate_connections_has_unsent_bytes(const struct gate_connections *table)
 {
     for (const struct gate_connection *connection = table->first; connection; connection = connection->next)
-        if (connection->inside >= 0 && !is_drained(connection))
+        if (connection->inside >= 0 && !connection->is_held && !is_drained(connection))
             return true;
     return false;
 }

@@ -28,11 +28,18 @@ struct gate_connection {
     int inside, outside;
     uint32_t awaited_id; /* under which the guest is to send `inside`; otherwise 0 */
     struct socket_relay relay;
+    /* Of an outbound one, all that has been judged, so that it can be judged again when the rules change. */
+    const char *name; /* the gate's; NULL if an address was dialled */
+    struct endpoint dialled;
+    struct address addresses[HOST_MAX_ADDRESSES]; /* those of the name that passed */
+    size_t address_count;
+    char server_name[HOST_NAME_SIZE]; /* in its TLS hello; or empty */
     /* Optional, for whoever is still setting the connection up: it is being closed. */
     void (*cancelled)(void *owner);
     void *owner;
     /* The rest is the table's. */
     struct gate_connection *next, **link;
+    bool is_held;
     int placeholder;        /* a descriptor that keeps room for an awaited `inside` */
     struct timer deadline;  /* until it is relayed */
     struct splicer splicer; /* in the relay's place, once it has been busy */
@@ -57,6 +64,8 @@ struct gate_connection *gate_connection_deliver(struct gate_connections *table,
                                                 enum gate_connection_direction direction, uint32_t id, int inside);
 /* Whether the connection may keep `newest`, which was just opened or received. If not, the user is warned. */
 bool gate_connection_may_keep(const struct gate_connection *connection, int newest);
+/* A connection that is held has no owner and no deadline. It gets a new deadline when it is let go. */
+void gate_connection_hold(struct gate_connection *connection, bool is_held);
 /* Closes the connection if it cannot. `received` is as for socket_relay_start. */
 void gate_connection_relay(struct gate_connection *connection, struct buffer *received);
 void gate_connection_close(struct gate_connection *connection, bool failed);

@@ -5,11 +5,17 @@
 
 enum { WARNING_SIZE = 1024 };
 
+bool gate_context_judge(const struct gate_context *context, const char *name, const struct endpoint *endpoint,
+                        struct verdict *verdict)
+{
+    return name ? verdict_for_name(&context->rules, name, endpoint->port, verdict)
+                : verdict_for_address(&context->rules, &endpoint->address, endpoint->port, verdict);
+}
+
 bool gate_context_allows(const struct gate_context *context, const char *name, const struct endpoint *endpoint)
 {
     struct verdict verdict;
-    bool allowed = name ? verdict_for_name(&context->rules, name, endpoint->port, &verdict)
-                        : verdict_for_address(&context->rules, &endpoint->address, endpoint->port, &verdict);
+    bool allowed = gate_context_judge(context, name, endpoint, &verdict);
     if (!allowed)
         gate_context_deny(context, &verdict);
     return allowed;

@@ -8,6 +8,8 @@ struct gate_listener {
     void (*denied)(void *owner, const struct verdict *verdict);
     /* Something that the policy allows did not work, for a reason that the command cannot see. */
     void (*warned)(void *owner, const char *text);
+    /* Only under --ask: a connection now waits for the rules to change. */
+    void (*asked)(void *owner, const struct verdict *verdict);
 };
 
 struct gate_context {
@@ -18,7 +20,10 @@ struct gate_context {
     void *owner;
 };
 
-/* Whether the rules allow the port of `name`, or of the address if that is NULL. A denial is reported. */
+/* Whether the rules allow the port of `name`, or of the address if that is NULL. */
+bool gate_context_judge(const struct gate_context *context, const char *name, const struct endpoint *endpoint,
+                        struct verdict *verdict);
+/* The same, but a denial is reported. */
 bool gate_context_allows(const struct gate_context *context, const char *name, const struct endpoint *endpoint);
 void gate_context_deny(const struct gate_context *context, const struct verdict *verdict);
 void gate_context_warn(const struct gate_context *context, const char *format, ...) PRINTF_LIKE(2, 3);

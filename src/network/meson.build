@@ -11,8 +11,10 @@ library_sources += files(
   'outbound.c',
   'proxy.c',
   'publish.c',
+  'questions.c',
   'refusals.c',
   'resolver.c',
+  'revocation.c',
   'splicer.c',
   'tls_hello.c',
 )

@@ -62,10 +62,10 @@ static enum inspection inspect_hello(void *owner, struct cursor bytes)
         return INSPECTION_FAILED;
     }
     struct verdict verdict;
-    struct address address;
-    if (hello != TLS_HELLO_NAMED ||
-        (address_parse(name, &address) ? verdict_for_address(&context->rules, &address, connection->port, &verdict)
-                                       : verdict_for_name(&context->rules, name, connection->port, &verdict)))
+    if (hello != TLS_HELLO_NAMED)
+        return INSPECTION_PASSED;
+    memcpy(connection->server_name, name, sizeof(name));
+    if (verdict_for_host(&context->rules, name, connection->port, &verdict))
         return INSPECTION_PASSED;
     size_t length = strlen(verdict.rule);
     text_print(verdict.rule + length, sizeof(verdict.rule) - length, " (as a TLS server name)");
@@ -98,7 +98,7 @@ void outbound_take_client(struct gate_connections *connections, uint32_t id, int
     if (!connection)
         return;
     struct outbound *outbound = connection->owner;
-    if (outbound->reached)
+    if (outbound && outbound->reached)
         on_reached(outbound);
     else
         gate_connection_close(connection, true);
@@ -224,6 +224,8 @@ static void check_addresses(void *owner, const struct addresses *addresses, cons
                                  &verdict))
             checked.items[checked.count++] = addresses->items[i];
     if (checked.count) {
+        memcpy(connection->addresses, checked.items, sizeof(connection->addresses));
+        connection->address_count = checked.count;
         reach(outbound, &checked);
         return;
     }

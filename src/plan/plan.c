@@ -46,6 +46,11 @@ bool plan_has_gate(const struct plan *plan)
            policy->allow_registry.count;
 }
 
+bool plan_may_gain_gate(const struct plan *plan)
+{
+    return !plan_has_gate(plan) && plan->policy->net == NET_NONE && plan->isolation.mode != MODE_STRICT;
+}
+
 json_t *plan_policy_json(const struct plan *plan)
 {
     AUTO_FREE char *stated = cordon_policy_json(plan->policy, NULL);

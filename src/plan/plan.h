@@ -43,7 +43,7 @@ struct plan {
     struct config config;
     struct isolation isolation;
     bool one_shot;
-    char id[16]; /* a long-lived sandbox's, which its stage shares; the keeper's owner sets it */
+    char id[16]; /* which its stage shares; a supervisor sets it, or else the keeper after the launch */
 
     capability_set required; /* a provider that lacks one of these cannot enforce the plan */
     capability_set wanted;   /* these and the best-effort ones; the result names any that were missing */
@@ -92,6 +92,8 @@ void plan_free(struct plan *plan);
 
 /* Whether any rule opens a way through the gate. */
 bool plan_has_gate(const struct plan *plan);
+/* Whether it has none, but `cordon allow` may give it one. */
+bool plan_may_gain_gate(const struct plan *plan);
 
 /* Whether --nested keeps the writes to each of the host's folders in a stage, to be committed when the sandbox ends. */
 bool plan_defers_writes(const struct plan *plan);

@@ -27,6 +27,8 @@ enum sandbox_message_type {
     SANDBOX_DESTROY,                     /* string actor; the keeper then ends */
     SANDBOX_PS,                          /* u32 enum cordon_ps_flag -> JSON */
     SANDBOX_TETHER,                      /* the sandbox is to end when this connection does */
+    SANDBOX_ALLOW,                       /* string actor, string host */
+    SANDBOX_REVOKE,                      /* the same */
     SANDBOX_PING = RANGE_SANDBOX + 0x3f, /* asks only for an answer */
 
     /* Each starts with the exec's id, as a string. */

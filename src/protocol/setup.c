@@ -96,6 +96,7 @@ void evidence_put(struct buffer *body, const struct evidence *evidence)
         buffer_put_u64(body, evidence->namespace_ids[i]);
     buffer_put_u8(body, evidence->landlock_abi);
     buffer_put_u8(body, true);
+    buffer_put_u8(body, true);
 }
 
 void evidence_get(struct cursor *body, struct evidence *evidence)
@@ -105,4 +106,5 @@ void evidence_get(struct cursor *body, struct evidence *evidence)
         evidence->namespace_ids[i] = cursor_u64(body);
     evidence->landlock_abi = cursor_u8(body);
     evidence->takes_extras = body->left && cursor_u8(body);
+    evidence->takes_rule_changes = body->left && cursor_u8(body);
 }

@@ -51,7 +51,8 @@ struct evidence {
     uint32_t walls; /* without the namespaces, which only the keeper can judge */
     uint64_t namespace_ids[NAMESPACE_COUNT];
     uint8_t landlock_abi;
-    bool takes_extras; /* it knows the last group of struct command; always sent as true */
+    bool takes_extras;       /* it knows the last group of struct command; always sent as true */
+    bool takes_rule_changes; /* it knows GATE_STAND_BY and the messages after that; the same */
 };
 
 void setup_put(struct buffer *body, const struct setup *setup);

@@ -1,8 +1,13 @@
 #include "sandbox/dispatch.h"
 
+#include "base/scope.h"
 #include "protocol/tunnel.h"
+#include "sandbox/core/allow_list.h"
+#include "sandbox/core/events.h"
 #include "sandbox/core/fallback_limits.h"
 #include "sandbox/core/guest_cleanup.h"
+#include "sandbox/core/network.h"
+#include "sandbox/job/denial_lines.h"
 #include "sandbox/job/guest_denials.h"
 #include "sandbox/job/guest_loss.h"
 #include "sandbox/job/job.h"
@@ -10,6 +15,8 @@
 #include "sandbox/job/job_messages.h"
 #include "sandbox/job/job_state.h"
 #include "sandbox/unsaved/unsaved_files.h"
+#include "store/event_log.h"
+#include "store/record.h"
 
 enum { MAX_NETWORK_FAILURES = 20 };
 
@@ -47,7 +54,7 @@ static int route(struct keeper *keeper, struct message *message, cordon_error *e
         return status;
     }
     if ((message->type & RANGE_MASK) == RANGE_GATE)
-        return gate_handle(keeper->gate, message, error);
+        return network_handle(keeper, message, error);
     return fail(error, CORDON_ERROR_PROTOCOL, "Cordon inside the sandbox sent a message of the unknown type %u",
                 message->type);
 }
@@ -71,7 +78,17 @@ const struct channel_handler dispatch_guest = { .message = on_message, .broken =
 /* The gate cannot tell which command made a connection, so every one that runs is told. */
 static void on_denied(void *owner, const struct verdict *verdict)
 {
-    job_denials_add_to_all(owner, &(struct denial){ "network", verdict->target, verdict->rule, verdict->remedy });
+    job_denials_add_verdict(owner, verdict);
+}
+
+static void on_asked(void *owner, const struct verdict *verdict)
+{
+    struct keeper *keeper = owner;
+    AUTO_FREE char *text = allow_list_describe_question(keeper, verdict);
+    if (text)
+        events_add(keeper, EVENT_ASKED, RECORD_ACTOR_AUTOMATION, text);
+    for (struct job *job = keeper->jobs; job; job = job->next)
+        denial_lines_update(job);
 }
 
 static void note_failure(struct strings *failures, const char *text)
@@ -90,4 +107,4 @@ static void on_network_failure(void *owner, const char *text)
             note_failure(&job->denials.network_failures, text);
 }
 
-const struct gate_listener dispatch_gate = { .denied = on_denied, .warned = on_network_failure };
+const struct gate_listener dispatch_gate = { .denied = on_denied, .warned = on_network_failure, .asked = on_asked };

@@ -113,7 +113,7 @@ static int start(struct keeper *keeper, const struct provider *provider, cordon_
 static int verify(struct keeper *keeper, const struct candidate *candidate, cordon_error *error)
 {
     int status = handshake_finish(keeper, error);
-    if (status < 0 || (status = network_finish_gate(keeper, candidate->must_suffice, error)) < 0)
+    if (status < 0 || (status = network_finish_gate(keeper, &dispatch_gate, candidate->must_suffice, error)) < 0)
         return status;
     guest_cleanup_schedule(keeper);
     keeper->capabilities = keeper->instance.offer.capabilities;

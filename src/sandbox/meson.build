@@ -1,6 +1,7 @@
 library_sources += files(
   'caller_connection.c',
   'candidates.c',
+  'core/allow_list.c',
   'core/audit_history.c',
   'core/audit_scope.c',
   'core/denials.c',

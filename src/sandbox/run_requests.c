@@ -4,6 +4,7 @@
 #include "client/sandbox.h"
 #include "protocol/file_api.h"
 #include "protocol/keeper.h"
+#include "sandbox/core/allow_list.h"
 #include "sandbox/core/run_record.h"
 #include "sandbox/inspection.h"
 #include "sandbox/job/job.h"
@@ -14,6 +15,7 @@ struct run_client {
     struct run_client *next;
     struct keeper *keeper;
     struct channel *channel;
+    int socket; /* the channel's */
     uint32_t request_id;
     bool awaits_end;
 };
@@ -53,6 +55,17 @@ static int destroy(struct run_client *client, struct cursor *body, cordon_error 
     return 0;
 }
 
+static int change_rules(const struct run_client *client, struct message *message, cordon_error *error)
+{
+    AUTO(strings_free) struct strings notes = { 0 };
+    int status = allow_list_serve(client->keeper, client->socket, message, &notes, error);
+    for (size_t i = 0; status == 0 && i < notes.count; i++)
+        send_text(client, SANDBOX_NOTICE, notes.items[i]);
+    if (status == 0)
+        send_text(client, SANDBOX_DONE, NULL);
+    return status;
+}
+
 static int serve(struct run_client *client, struct message *message, cordon_error *error)
 {
     switch (message->type) {
@@ -60,6 +73,9 @@ static int serve(struct run_client *client, struct message *message, cordon_erro
         return inspect(client, error);
     case SANDBOX_DESTROY:
         return destroy(client, &message->body, error);
+    case SANDBOX_ALLOW:
+    case SANDBOX_REVOKE:
+        return change_rules(client, message, error);
     case SANDBOX_PING:
         send_text(client, SANDBOX_DONE, NULL);
         return 0;
@@ -112,7 +128,7 @@ void run_requests_accept(void *owner, short revents)
     AUTO_FREE struct run_client *client = socket < 0 || count == MAX_CLIENTS ? NULL : malloc(sizeof(*client));
     if (!client)
         return;
-    *client = (struct run_client){ .next = keeper->run_clients, .keeper = keeper };
+    *client = (struct run_client){ .next = keeper->run_clients, .keeper = keeper, .socket = socket };
     if ((client->channel = channel_open(keeper->loop, take_fd(&socket), &handler, client, NULL)))
         keeper->run_clients = take_pointer(&client);
 }

@@ -54,6 +54,9 @@ static bool is_shared(const struct shared_ports *shared, uint16_t port)
     for (size_t i = 0; i < shared->count; i++)
         if (shared->ports[i] == port)
             return true;
+    for (size_t i = 0; i < shared->listeners->count; i++) /* those that have been added since */
+        if (shared->listeners->endpoints[i].port == port)
+            return true;
     return false;
 }
 

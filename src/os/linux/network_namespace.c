@@ -2,7 +2,6 @@
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "os/file.h"
 #include "os/linux/network_setup.h"
 #include "os/socket_options.h"
 
@@ -22,7 +21,7 @@ enum { CHILD_STACK_BYTES = 64 * 1024 };
 /* Shared with the child, which also shares the caller's descriptors. */
 struct task {
     int network;
-    struct segment_sockets *sockets; /* NULL to bring up loopback and no more */
+    struct segment_sockets *sockets; /* NULL for loopback and the low ports alone */
     const char *failed_step;
     int cause;
 };
@@ -86,10 +85,10 @@ static const char *prepare(struct task *task)
         return "join the sandbox's network";
     if (loopback_raise() < 0)
         return "set up the sandbox's loopback";
+    if (network_open_low_ports() < 0)
+        return "open the low ports of the sandbox's network";
     if (!task->sockets)
         return NULL;
-    if (file_write_text(AT_FDCWD, "/proc/sys/net/ipv4/ip_unprivileged_port_start", "0") < 0)
-        return "open the low ports of the sandbox's network";
     if (add_routes() < 0)
         return "add routes to the sandbox's network";
     socket_tune_network_for_loopback();

@@ -3,6 +3,7 @@
 #include "base/scope.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/rtnetlink.h>
 #include <net/if.h>
 #include <stdint.h>
@@ -51,6 +52,12 @@ int loopback_raise(void)
         return -1;
     add_second_addresses(routes);
     return 0;
+}
+
+int network_open_low_ports(void)
+{
+    AUTO_CLOSE int setting = open("/proc/sys/net/ipv4/ip_unprivileged_port_start", O_WRONLY | O_CLOEXEC);
+    return setting < 0 || write(setting, "0", 1) < 0 ? -1 : 0;
 }
 
 bool loopback_is_alone(void)

@@ -48,6 +48,11 @@ static void show_switch(struct planner *planner)
 
 int step_name_service(struct planner *planner, cordon_error *error)
 {
+    if (plan_has_gate(planner->plan) || plan_may_gain_gate(planner->plan)) {
+        show_generated(planner, "/etc/resolv.conf", GATE_RESOLV_CONF);
+        show_switch(planner);
+    }
+    /* With no allow-list the host's /etc/hosts stays, for the names that it gives to loopback. */
     if (!plan_has_gate(planner->plan))
         return 0;
     AUTO(host_rules_free) struct host_rules rules = { 0 };
@@ -59,8 +64,6 @@ int step_name_service(struct planner *planner, cordon_error *error)
             strings_add_format(&planner->plan->notices,
                                "--allow-host %s opens nothing, since localhost is the sandbox's own: use --host-port",
                                rules.allow.items[i].text);
-    show_generated(planner, "/etc/resolv.conf", GATE_RESOLV_CONF);
     show_hosts(planner);
-    show_switch(planner);
     return 0;
 }

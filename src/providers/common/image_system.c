@@ -38,7 +38,7 @@ void image_system_add_resolver(struct strings *files, const struct plan *plan)
     strings_add(files, "/etc/hosts");
     strings_add(files, "127.0.0.1 localhost " IMAGE_HOSTNAME "\n::1 localhost\n");
     strings_add(files, "/etc/resolv.conf");
-    strings_add(files, plan_has_gate(plan) ? GATE_RESOLV_CONF : "");
+    strings_add(files, plan_has_gate(plan) || plan_may_gain_gate(plan) ? GATE_RESOLV_CONF : "");
 }
 
 struct limits image_system_limits(const struct plan *plan)

@@ -55,7 +55,10 @@ static int make_network(struct init_process *init)
 {
     if (!init->own_network)
         return 0;
-    return unshare(CLONE_NEWNET) < 0 ? -1 : loopback_raise();
+    if (unshare(CLONE_NEWNET) < 0)
+        return -1;
+    (void)network_open_low_ports(); /* for the name server of a gate on standby, which is optional */
+    return loopback_raise();
 }
 
 static int drop_privileges(struct init_process *init)

@@ -69,6 +69,7 @@ static bool describe_network(struct line *line)
         "internet sockets refused by seccomp");
     add(line, can(line, CAN(PRIVATE_LOOPBACK)) && (keeper->evidence.walls & WALL_LOOPBACK_ONLY), "loopback only");
     add(line, keeper->gate && asked_and_can(line, CAN(NETWORK_ALLOW_LIST)), "network allow-list");
+    add(line, json_array_size(keeper->network_changes) > 0, "allow-list changed while it ran");
     return can(line, CAN(NETWORK_DENIAL));
 }
 

@@ -72,11 +72,13 @@ struct keeper {
     struct resource_group *group;       /* or NULL */
     struct resource_group *files_group; /* its child for file operations, made when first needed; or NULL */
     struct fallback_limits fallback_limits;
-    struct gate *gate;              /* or NULL */
-    struct sockets *sockets;        /* see sandbox/core/sockets.h; or NULL */
-    struct guard_service *guard;    /* see sandbox/guard/service.h; NULL without a broker */
-    struct protection_audit *audit; /* see sandbox/core/protection_audit.h; NULL until it has begun */
-    struct stage *stage;            /* or NULL */
+    struct gate *gate;                           /* or NULL */
+    struct sockets *sockets;                     /* see sandbox/core/sockets.h; or NULL */
+    const struct gate_listener *gate_on_standby; /* see network.h; or NULL */
+    json_t *network_changes;                     /* see allow_list.h; or NULL */
+    struct guard_service *guard;                 /* see sandbox/guard/service.h; NULL without a broker */
+    struct protection_audit *audit;              /* see sandbox/core/protection_audit.h; NULL until it has begun */
+    struct stage *stage;                         /* or NULL */
     struct stage *grants;           /* the stages of granted folders, for a provider that works on copies */
     struct kept_home *home;         /* see sandbox/home/kept_home.h; or NULL */
     struct service *services;       /* see sandbox/services.h */

@@ -32,6 +32,7 @@ static void remove_groups(struct keeper *keeper)
 void release_resources(struct keeper *keeper)
 {
     gate_close(take_pointer(&keeper->gate));
+    json_decref(take_pointer(&keeper->network_changes));
     channel_close(take_pointer(&keeper->channel));
     tunnel_close(take_pointer(&keeper->tunnel));
     close_fd(&keeper->instance.guest.channel);

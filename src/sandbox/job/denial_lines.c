@@ -3,18 +3,29 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "client/summary.h"
+#include "network/gate.h"
 #include "os/clock.h"
+#include "sandbox/core/allow_list.h"
 #include "sandbox/job/job.h"
 #include "sandbox/job/job_state.h"
 
+#include <string.h>
 #include <termios.h>
 
 enum { BURST_LINES = 10, LINE_INTERVAL_MS = 1000, RECHECK_MS = 500 };
 
+static const struct question *next_question(const struct job *job)
+{
+    const struct question *question = gate_questions(job->keeper->gate);
+    while (question && question->number <= job->denial_lines.last_question)
+        question = question->next;
+    return question;
+}
+
 static bool has_waiting(const struct job *job)
 {
     return job->command.tell_denials && job->phase == PHASE_RUNNING &&
-           job->denial_lines.told < json_array_size(job->denials.list);
+           (job->denial_lines.told < json_array_size(job->denials.list) || next_question(job));
 }
 
 static bool is_on_terminal(const struct job *job)
@@ -50,7 +61,8 @@ static bool is_within_rate(const struct denial_lines *lines)
 static bool may_tell(struct job *job, const struct stream_relay *relay)
 {
     const struct screen_state *screen = &job->denial_lines.screen;
-    return screen_state_is_at_rest(screen) && !screen->moved_up && is_within_rate(&job->denial_lines) &&
+    return (next_question(job) ? screen_state_is_plain(screen) : screen_state_is_at_rest(screen)) &&
+           !screen->moved_up && is_within_rate(&job->denial_lines) &&
            (!is_on_terminal(job) || (terminal_is_canonical(relay) && caller_agrees(job)));
 }
 
@@ -58,13 +70,21 @@ static bool tell_next(struct job *job, struct stream_relay *relay)
 {
     struct denial_lines *lines = &job->denial_lines;
     uint64_t now_ms = clock_now_us() / 1000;
-    AUTO_FREE char *text = denial_describe(json_array_get(job->denials.list, lines->told));
+    const struct question *question = next_question(job);
+    const char *end = is_on_terminal(job) ? "\r\n" : "\n";
+    const char *start = screen_state_is_at_rest(&lines->screen) ? "" : end;
+    AUTO_FREE char *text = question ? allow_list_describe_question(job->keeper, &question->verdict)
+                                    : denial_describe(json_array_get(job->denials.list, lines->told));
     AUTO_FREE char *printable = text ? text_printable(text) : NULL;
-    AUTO_FREE char *line = printable ? text_format("cordon: %s%s\n", printable, is_on_terminal(job) ? "\r" : "") : NULL;
+    AUTO_FREE char *line = printable ? text_format("%scordon: %s%s", start, printable, end) : NULL;
     if (!line || !stream_relay_insert(relay, line))
         return false;
     lines->paid_ms = (lines->paid_ms > now_ms ? lines->paid_ms : now_ms) + LINE_INTERVAL_MS;
-    lines->told++;
+    screen_state_follow(&lines->screen, end, strlen(end));
+    if (question)
+        lines->last_question = question->number;
+    else
+        lines->told++;
     return true;
 }
 

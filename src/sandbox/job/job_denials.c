@@ -1,7 +1,10 @@
 #include "sandbox/job/job_denials.h"
 
 #include "base/scope.h"
+#include "base/text.h"
 #include "client/summary.h"
+#include "network/gate.h"
+#include "sandbox/core/allow_list.h"
 #include "sandbox/core/events.h"
 #include "sandbox/job/denial_lines.h"
 #include "sandbox/job/job_state.h"
@@ -28,13 +31,22 @@ void job_denials_add(struct job *job, const struct denial *denial)
     announce(job->keeper, value);
 }
 
-void job_denials_add_to_all(struct keeper *keeper, const struct denial *denial)
+static json_t *verdict_json(struct keeper *keeper, const struct verdict *verdict)
 {
+    AUTO_FREE char *now = allow_list_remedy(keeper, verdict);
+    json_t *denial = denial_json(&(struct denial){ "network", verdict->target, verdict->rule, verdict->remedy });
+    if (now)
+        json_object_set_new(denial, "remedy_now", json_string(now));
+    return denial;
+}
+
+void job_denials_add_verdict(struct keeper *keeper, const struct verdict *verdict)
+{
+    AUTO_JSON json_t *value = verdict_json(keeper, verdict);
     for (struct job *job = keeper->jobs; job; job = job->next) {
-        AUTO_JSON json_t *own = denial_json(denial);
+        AUTO_JSON json_t *own = json_copy(value);
         add(job, own);
     }
-    AUTO_JSON json_t *value = denial_json(denial);
     announce(keeper, value);
 }
 
@@ -68,10 +80,24 @@ void job_denials_follow_errors(void *job, const char *bytes, size_t size)
     keep_tail(&((struct job *)job)->error_tail, bytes, size);
 }
 
+void job_denials_add_unanswered(struct job *job)
+{
+    struct keeper *keeper = job->keeper;
+    for (const struct question *question = gate_questions(keeper->gate); question; question = question->next) {
+        struct verdict verdict = question->verdict;
+        verdict_note_unanswered(&verdict);
+        AUTO_JSON json_t *value = verdict_json(keeper, &verdict);
+        denials_take(&job->denials, value);
+        if (keeper->plan->one_shot) /* otherwise the question stays open */
+            announce(keeper, value);
+    }
+}
+
 void job_denials_announce(const struct job *job, const json_t *result)
 {
     const json_t *denials = json_object_get(result, "denials");
     for (size_t i = 0; i < json_array_size(denials); i++)
-        announce(job->keeper, json_array_get(denials, i));
+        if (!text_equal(json_member_text(json_array_get(denials, i), "kind"), "network"))
+            announce(job->keeper, json_array_get(denials, i));
     events_flush(job->keeper);
 }

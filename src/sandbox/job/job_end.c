@@ -85,6 +85,7 @@ static void finish(struct job *job)
 {
     const struct keeper *keeper = job->keeper;
     gate_catch_up(keeper->gate);
+    job_denials_add_unanswered(job);
     /* Output that is given up must not pass for the whole of a command that exited. */
     if (job->asked_to_end && job->streams.flushing && !WIFSIGNALED(job->ending.wait_status))
         job_note_reason(job, OUTCOME_KILLED);

@@ -1,6 +1,7 @@
 #include "sandbox/job/job_result.h"
 
 #include "base/text.h"
+#include "sandbox/core/allow_list.h"
 #include "sandbox/core/enforcement.h"
 #include "sandbox/job/job_metering.h"
 #include "workspace/stage/stage.h"
@@ -95,6 +96,8 @@ static void add_denials(json_t *result, struct job *job)
     if (restricted && job->ending.start_errno == EACCES && !job->ending.start_step[0])
         denials_add(&job->denials, "command", job->command.argv.items[0], "allow_command",
                     "add it with --allow-command");
+    for (size_t i = 0; keeper->plan->one_shot && i < json_array_size(job->denials.list); i++)
+        json_object_del(json_array_get(job->denials.list, i), "remedy_now"); /* the run is over */
     json_object_set(result, "denials", job->denials.list);
     if (job->denials.dropped)
         set_number(result, "denials_dropped", (int64_t)job->denials.dropped);
@@ -102,7 +105,8 @@ static void add_denials(json_t *result, struct job *job)
         set_number(result, "denials_told", (int64_t)job->denial_lines.told);
     if (job->denials.network_failures.count)
         json_object_set_new(result, "network_failures", json_texts(&job->denials.network_failures));
-    add_name_if(result, "denials_observed", keeper->gate, "network");
+    add_name_if(result, "denials_observed", keeper->gate || keeper->gate_on_standby, "network");
+    allow_list_add_changes(keeper, result);
     add_name_if(result, "denials_observed", keeper->plan->guarded_count, "path");
     add_name_if(result, "denials_observed", restricted, "command");
 }

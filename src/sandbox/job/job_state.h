@@ -21,6 +21,7 @@ enum job_phase { PHASE_RUNNING, PHASE_FLUSHING, PHASE_FINISHED };
 struct denial_lines {
     struct screen_state screen;
     size_t told;                /* the first so many of the job's denials */
+    uint64_t last_question;     /* the number of the last that was told */
     bool has_asked, is_cleared; /* whether the caller finds its own terminal free */
     uint64_t paid_ms;           /* the time up to which the rate's allowance is spent */
     struct timer soon, later;

@@ -6,6 +6,7 @@
 #include "os/clock.h"
 #include "os/wait.h"
 #include "protocol/file_api.h"
+#include "sandbox/core/allow_list.h"
 #include "sandbox/core/file_api.h"
 #include "sandbox/inspection.h"
 #include "sandbox/supervisor/deadline.h"
@@ -57,6 +58,19 @@ static int destroy(struct connection *connection, struct cursor *body, cordon_er
     return 0;
 }
 
+static int change_rules(struct connection *connection, struct message *message, cordon_error *error)
+{
+    AUTO(strings_free) struct strings notes = { 0 };
+    int status = supervisor_check_open(connection->supervisor, error);
+    if (status == 0)
+        status = allow_list_serve(connection->supervisor->keeper, connection->socket, message, &notes, error);
+    for (size_t i = 0; status == 0 && i < notes.count; i++)
+        connection_send_text(connection, SANDBOX_NOTICE, notes.items[i]);
+    if (status == 0)
+        connection_done(connection, NULL);
+    return status;
+}
+
 /* A request that does not fail here is answered by whatever serves it, now or later. */
 static int serve_request(struct connection *connection, struct message *message, cordon_error *error)
 {
@@ -68,6 +82,9 @@ static int serve_request(struct connection *connection, struct message *message,
         return extend(connection, &message->body, error);
     case SANDBOX_DESTROY:
         return destroy(connection, &message->body, error);
+    case SANDBOX_ALLOW:
+    case SANDBOX_REVOKE:
+        return change_rules(connection, message, error);
     case SANDBOX_PS:
         connection_report(connection, exec_table_json(connection->supervisor, cursor_u32(&message->body)));
         return 0;

@@ -74,7 +74,7 @@ static void open_server(struct fixture *fixture)
 
 static int open_fixture(void **state, bool tunnelled)
 {
-    static const struct gate_listener listener = { on_denied, on_warned };
+    static const struct gate_listener listener = { .denied = on_denied, .warned = on_warned };
     static const struct channel_handler keeper = { .message = on_keeper_message, .broken = on_broken };
     static const struct channel_handler guest = { .message = on_guest_message, .broken = on_broken };
     struct fixture *fixture = *state = calloc(1, sizeof(*fixture));

@@ -167,9 +167,9 @@ static json_t *host_settings(const struct engine_api *api, const json_t *descrip
     if (json_object_update_new(host, limit_settings(json_object_get(description, "limits"), info)) < 0 ||
         (!info->rootless && json_object_update_new(host, rootful_settings(api)) < 0))
         return NULL;
-    bool gate = json_is_true(json_object_get(description, "gate"));
-    bool restores_ipv6 = !gvisor && text_equal(network, "none");
-    json_t *sysctls = json_pack("{ss* ss*}", "net.ipv4.ip_unprivileged_port_start", gate ? "0" : NULL,
+    bool own_network = text_equal(network, "none");
+    bool restores_ipv6 = !gvisor && own_network;
+    json_t *sysctls = json_pack("{ss* ss*}", "net.ipv4.ip_unprivileged_port_start", own_network ? "0" : NULL,
                                 LOOPBACK_IPV6_SETTING, restores_ipv6 ? engine_info_loopback_ipv6() : NULL);
     if (json_object_set_new(host, "Sysctls", sysctls) < 0)
         return NULL;
