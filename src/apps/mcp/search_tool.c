@@ -204,6 +204,8 @@ static int read_arguments(struct search *search, const json_t *arguments, cordon
         return fail_memory(error);
     if (glob && strlen(glob) > MAX_GLOB_BYTES)
         return fail(error, CORDON_ERROR_LIMIT, "the glob is over the limit of %d bytes", MAX_GLOB_BYTES);
+    if (glob && glob[0] == '!')
+        return fail(error, CORDON_ERROR_INVALID, "a glob cannot be negated: name the files to search");
     if (search->in_contents && strchr(arguments_text(arguments, "pattern"), '\n'))
         return fail(error, CORDON_ERROR_INVALID, "the pattern cannot hold a newline: each line is searched by itself");
     return glob ? expand_braces(text_after(glob, "./") ? glob + 1 : glob, &search->globs, error) : 0;

@@ -8,6 +8,7 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/socket.h>
 
 enum { DEFAULT_TIMEOUT_S = 600, MAX_SHELLS = 64, MAX_NAME_BYTES = 128, MAX_REPORTS_BYTES = 8 << 20 };
 /* Away from the numbers that scripts choose for themselves. */
@@ -147,11 +148,24 @@ static void on_report(void *owner, short revents)
     read_reports(owner);
 }
 
+static bool has_bash(const struct mcp_session *session)
+{
+    return text_ends_with(session->shell_program, "/bash");
+}
+
+/* What goes through a pipe counts against --max-output. A socket does not, but only bash can write to it. */
+static int open_report_ends(const struct mcp_session *session, int ends[2])
+{
+    if (!json_object_get(session->policy, "max_output") || !has_bash(session))
+        return pipe2(ends, O_CLOEXEC);
+    return socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends);
+}
+
 /* Returns the end that the shell writes to, under the number that it will have there. */
 static int open_report_pipe(struct shell_run *run, cordon_error *error)
 {
     int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0)
+    if (open_report_ends(run->session, ends) < 0)
         return fail_errno(error, "make a pipe for the shell");
     AUTO_CLOSE int low_end = ends[1];
     run->pipe = ends[0];
@@ -162,11 +176,12 @@ static int open_report_pipe(struct shell_run *run, cordon_error *error)
     return write_end;
 }
 
-static int set_foreground_script(cordon_command *command, const char *program, int report_fd, cordon_error *error)
+static int set_foreground_script(cordon_command *command, const struct mcp_session *session, int report_fd,
+                                 cordon_error *error)
 {
     char number[DECIMAL_SIZE];
     /* A plain sh knows only descriptors of one digit. */
-    const char *redirection = text_ends_with(program, "/bash") ? ">&" : ">/dev/fd/";
+    const char *redirection = has_bash(session) ? ">&" : ">/dev/fd/";
     AUTO_FREE char *script = text_format(FOREGROUND_SCRIPT, SHELL_STATE_REPORT, redirection, report_fd);
     int status = cordon_command_set(command, "keep_fd", text_decimal((uint64_t)report_fd, number), error);
     return status < 0 ? status : set_variable(command, "CORDON_SHELL", script, error);
@@ -183,10 +198,11 @@ struct capture *shell_start(struct mcp_session *session, const struct shell_comm
     if (!made || set_state(made, run, error) < 0 || set_options(made, command, error) < 0)
         return NULL;
     AUTO_CLOSE int report_fd = -1;
-    int status = command->is_background ? set_variable(made, "CORDON_SHELL", BACKGROUND_SCRIPT, error)
-                 : (report_fd = open_report_pipe(run, error)) < 0
-                     ? report_fd
-                     : set_foreground_script(made, program, report_fd, error);
+    int status;
+    if (command->is_background)
+        status = set_variable(made, "CORDON_SHELL", BACKGROUND_SCRIPT, error);
+    else if ((status = report_fd = open_report_pipe(run, error)) >= 0)
+        status = set_foreground_script(made, session, report_fd, error);
     return status < 0 ? NULL : capture_start(session->sandbox, made, error);
 }
 

@@ -52,6 +52,14 @@ def test_the_shell_survives_whatever_ends_a_command(cordon):
 
 
 @pytest.mark.once
+def test_only_the_command_s_own_output_counts_against_the_limit(cordon):
+    connection = Connection(cordon, "--max-output", "100")
+    connection.run("export A=1")
+    assert connection.run("echo $A") == "1\n"
+    assert "limit of output" in connection.call("run_command", command="seq 1000")[0]
+
+
+@pytest.mark.once
 def test_commands_side_by_side_keep_each_other_s_changes(cordon):
     cordon.outside("mkfifo", "go").ok()
     connection = Connection(cordon)

@@ -107,6 +107,7 @@ def test_search_finds_names_and_lines(cordon, search):
     assert ("a.c:2:" if search.has_perl_syntax else "POSIX extended") in digits[0]
     assert "grep" in search(pattern="(", fails=True)[0]
     assert "No such file" in search(path="gone", fails=True)[0]
+    assert "negated" in search(glob="!*.c", fails=True)[0]
     assert "alternatives" in search(glob="{a,b}" * 20, fails=True)[0]
 
 
