@@ -171,6 +171,12 @@ def mcp():
         call % (1.5, "write_file", '"path":"a","content":"\\ud83d\\ude00"'),
         call % (2, "list_directory", '"path":null,"net":"full"'),
         call % (3, "diff", ""),
+        call % ('"\\ud800"', "edit_file", '"path":"a","old_string":"\\udc00","new_string":"","replace_all":true'),
+        call % (10**30, "stop_command", '"id":1'),
+        "[" + call % (4, "read_output", '"id":1.0') + ", 7," + call % (5, "search", '"pattern":"],\\""') + "]",
+        '{"params":{"_meta":{"progressToken":"t"}},"method":"ping","jsonrpc":"2.0","\\u0069d":6}',
+        "/a\n\x000022\n\x00export A='1'\nexport B=2\n\x00/b\n\x000077\n\x00declare -x A=$'\\n\\''\ndeclare -x C=\"\n\"\n\x00",
+        "\3a\nb a\r\nb\r\na\nb",
         '\ufeff {"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}',
         '{"id":1,"result":{},"error":[]}',
     ]
@@ -340,7 +346,10 @@ TARGETS = {
         ],
     ),
     "guard": (guard_seeds.guard, ["workspace/guard/*.c", "plan/git/programs.c"]),
-    "mcp": (mcp, ["apps/mcp/rpc.c", "apps/mcp/tools.c"]),
+    "mcp": (
+        mcp,
+        [f"apps/mcp/{name}.c" for name in ("arguments", "raw_json", "rpc", "shell_state", "text_edit", "tools")],
+    ),
     "network": (
         network,
         ["protocol/dns.c", "network/tls_hello.c", "network/proxy.c", "policy/network_rules.c", "base/address.c"],
