@@ -2,8 +2,10 @@
 
 #include "api/foreground_terminal.h"
 #include "api/hidden_paths.h"
+#include "base/path.h"
 #include "base/progress.h"
 #include "base/scope.h"
+#include "base/text.h"
 #include "client/inherit.h"
 #include "client/receipt.h"
 #include "client/sandbox.h"
@@ -12,6 +14,7 @@
 #include "os/process.h"
 #include "os/wakeup.h"
 #include "policy/policy.h"
+#include "policy/profile_program.h"
 #include "store/receipt/key.h"
 #include "workspace/stage/stage.h"
 
@@ -243,12 +246,24 @@ static void harden(void)
     hardening_filter_system_calls();
 }
 
+static void suggest_profile(const struct foreground *foreground, const cordon_command *command)
+{
+    const char *program = command->wire.argv.items[0];
+    if (foreground->policy->profile || !profile_program_is_known(program))
+        return;
+    const char *name = path_name(program);
+    AUTO_FREE char *line = text_format(
+        "to give %s its API, your key and a login that stays: cordon run --profile %s -- %s", name, name, name);
+    foreground->notice(line ? line : "out of memory");
+}
+
 static cordon_exec *start(const struct foreground *foreground, cordon_command *command, cordon_error *error)
 {
     if (foreground->sandbox) {
         AUTO_SANDBOX cordon_sandbox *sandbox = cordon_sandbox_open(foreground->sandbox, error);
         return sandbox ? cordon_sandbox_exec(sandbox, command, error) : NULL;
     }
+    suggest_profile(foreground, command);
     command->after_start = harden;
     command->may_wait_briefly = !command->wire.terminal.wanted;
     stage_set_progress(foreground->copy_progress);

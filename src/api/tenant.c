@@ -218,5 +218,5 @@ const char *tenant_profile_id(const cordon_policy *policy)
 
 bool tenant_has_network(const cordon_policy *policy)
 {
-    return policy->net == NET_FULL || policy->allow_host.count > 0;
+    return policy->net == NET_FULL || policy->allow_host.count || policy->secret.count || policy->allow_registry.count;
 }

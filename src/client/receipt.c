@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "os/clock.h"
+#include "plan/secrets/secret_list.h"
 #include "store/receipt/envelope.h"
 #include "store/receipt/key.h"
 
@@ -46,9 +47,23 @@ void receipt_release(struct pending_receipt *receipt)
     receipt->wanted = false;
 }
 
+/* A receipt names the arguments that ran, which have no secret's value. */
+static int use_arguments_of(const json_t *result, struct strings *argv, cordon_error *error)
+{
+    const json_t *ran = json_object_get(result, "command");
+    if (!json_array_size(ran))
+        return 0;
+    strings_free(argv);
+    for (size_t i = 0; i < json_array_size(ran); i++)
+        strings_add(argv, json_is_string(json_array_get(ran, i)) ? json_string_value(json_array_get(ran, i)) : "");
+    return argv->failed ? fail_memory(error) : 0;
+}
+
 static int sign_and_write(struct pending_receipt *receipt, cordon_result *result, cordon_error *error)
 {
     char id[RECEIPT_ID_SIZE];
+    if (use_arguments_of(result->fields, &receipt->request.argv, error) < 0)
+        return -1;
     AUTO_FREE char *statement = statement_make(&receipt->request, result->fields, id, error);
     if (!statement || !(result->receipt = envelope_sign(statement, error)))
         return -1;
@@ -72,12 +87,26 @@ cordon_result *receipt_issue(struct pending_receipt *receipt, cordon_result *res
     return result;
 }
 
+/* No plan was made, or it has gone. */
+static void conceal_stated_secrets(const cordon_policy *policy, struct strings *argv)
+{
+    AUTO(secret_list_free) struct secret_list secrets = { 0 };
+    struct secret_rule rule;
+    for (size_t i = 0; policy && i < policy->secret.count; i++) {
+        const char *value = secret_rule_parse(policy->secret.items[i], &rule, NULL) == 0 ? getenv(rule.name) : NULL;
+        if (value)
+            secret_list_add(&secrets, rule.name, value, &rule.host, false, &(cordon_error){ 0 });
+    }
+    secret_list_conceal_all(&secrets, argv);
+}
+
 cordon_result *result_of_refusal(const cordon_command *command, const cordon_error *cause)
 {
     AUTO(receipt_release) struct pending_receipt receipt = { 0 };
     cordon_result *result = result_from_error(cause);
     if (!result || !command || receipt_prepare(&receipt, command, NULL) < 0 || !receipt.wanted)
         return result;
+    conceal_stated_secrets(command->policy, &receipt.request.argv);
     AUTO_FREE char *asked = command->policy ? cordon_policy_json(command->policy, NULL) : NULL;
     if (asked)
         json_object_set_new(result->fields, "policy_asked", json_loads(asked, 0, NULL));

@@ -42,6 +42,7 @@ struct cordon_policy {
     char *workspace, *cwd, *home;
     char *keep_home;
     bool empty_workspace, caches;
+    struct strings settings;
     struct strings read, write, deny, protect, unprotect;
     struct strings mount; /* each SOURCE:TARGET:ro or :rw; the target is absolute and clean, and has no colon */
     bool stage;

@@ -22,6 +22,7 @@ library_sources += files(
   'profile.c',
   'profile_catalogue.c',
   'profile_json.c',
+  'profile_program.c',
   'profile_use.c',
   'provider_list.c',
   'secret_rule.c',
@@ -33,7 +34,8 @@ library_sources += files(
 
 # The built-in catalogue: each file as one C string.
 profile_strings = ''
-foreach name : ['agent-dev', 'base', 'build', 'compose-e2e', 'sandbox-canary', 'untrusted', 'vm-build']
+foreach name : ['agent-dev', 'base', 'build', 'claude', 'codex', 'compose-e2e', 'gemini', 'opencode', 'sandbox-canary',
+                'untrusted', 'vm-build']
   text = fs.read(meson.project_source_root() / 'profiles' / name + '.yaml')
   profile_strings += '"' + text.replace('\\', '\\\\').replace('"', '\\"').replace('\n', '\\n') + '", '
 endforeach

@@ -64,6 +64,8 @@ const struct policy_option policy_options[] = {
       TEXT(keep_home, option_value_name), .traits = TRAIT_EMPTY_IS_NONE },
     { "caches", NULL, "files", "show your package caches; changes to them stay inside",
       SWITCH(caches), .remote = REMOTE_LOWER },
+    { "settings", "PATH", "files", "show a tool's settings in your home, if they exist, less secrets",
+      LIST(settings, option_value_path) },
     { "cwd", "DIR", "files", "where the command starts",
       TEXT(cwd, option_value_path) },
     { "read", "PATH", "files", "let the command read this",

@@ -18,8 +18,8 @@ enum {
 const char *const input_type_names[] = { "string", "integer", "boolean", "choice", "path", NULL };
 
 static const char *const profile_keys[] = {
-    "schema_version", "id",        "version", "description", "inputs",   "outputs", "setup",
-    "teardown",       "readiness", "ttl",     "placement",   "register", NULL,
+    "schema_version", "id",  "version",   "description", "inputs",  "outputs",   "setup", "teardown",
+    "readiness",      "ttl", "placement", "register",    "program", "arguments", NULL,
 };
 
 bool path_stays_inside(const char *path)
@@ -316,6 +316,19 @@ static int read_register(struct profile *profile, cordon_error *error)
     return node ? document_switch(&profile->document, node, &profile->registers, error) : 0;
 }
 
+static int read_program(struct profile *profile, cordon_error *error)
+{
+    const struct document *document = &profile->document;
+    const struct node *root = &document->root;
+    if (optional_text(document, root, "program", &profile->program, error) < 0 ||
+        optional_texts(document, root, "arguments", &profile->arguments, error) < 0)
+        return -CORDON_ERROR_INVALID;
+    if (profile->program ? !profile->program[0] || strchr(profile->program, '/') : profile->arguments.count)
+        return document_fail(document, node_member(root, profile->program ? "program" : "arguments"), error,
+                             "'arguments' are for a 'program', which is a name with no folder");
+    return 0;
+}
+
 int profile_apply(const struct profile *profile, cordon_policy *policy, cordon_error *error)
 {
     return policy_document_apply(policy, &profile->document, LAYER_PROFILE, profile_keys, error);
@@ -332,8 +345,8 @@ int profile_parse(const char *path, const void *bytes, size_t size, struct profi
 {
     /* The inputs come before the steps, which name them. */
     static int (*const parts[])(struct profile *, cordon_error *) = {
-        check_policy_keys, read_identity, read_inputs,    read_steps,
-        read_outputs,      read_ttl,      read_placement, read_register,
+        check_policy_keys, read_identity,  read_inputs,   read_steps,   read_outputs,
+        read_ttl,          read_placement, read_register, read_program,
     };
     AUTO_PROFILE struct profile *parsed = calloc(1, sizeof(*parsed));
     if (!parsed)
@@ -377,6 +390,7 @@ void profile_free(struct profile *profile)
     commands_free(&profile->setup);
     commands_free(&profile->teardown);
     commands_free(&profile->readiness);
+    strings_free(&profile->arguments);
     strings_free(&profile->outputs);
     strings_free(&profile->prefer);
     strings_free(&profile->fallback);

@@ -38,6 +38,9 @@ struct profile {
     const char *id, *version, *description;
     char *path; /* NULL for a built-in one */
 
+    const char *program;      /* the one that it is for, or NULL */
+    struct strings arguments; /* which that gets before the caller's */
+
     struct profile_input *inputs;
     size_t input_count;
     struct profile_commands setup, teardown;

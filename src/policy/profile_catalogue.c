@@ -105,7 +105,18 @@ static int add_built_in(struct catalogue *catalogue, const char *text, cordon_er
     return entry->id ? 0 : fail_memory(error);
 }
 
-int catalogue_load(struct catalogue *catalogue, cordon_error *error)
+const char *catalogue_built_in_text(const char *id)
+{
+    for (const char *const *text = built_in_profiles; *text; text++) {
+        const char *rest = text_after(*text + strlen("id: "), id);
+        if (rest && *rest == '\n')
+            return *text;
+    }
+    return NULL;
+}
+
+/* With `only_built_in`, the other built-in profiles are left out. */
+static int load(struct catalogue *catalogue, const char *only_built_in, cordon_error *error)
 {
     char config[PATH_MAX];
     *catalogue = (struct catalogue){ 0 };
@@ -113,8 +124,14 @@ int catalogue_load(struct catalogue *catalogue, cordon_error *error)
     if (status == 0)
         status = add_folder(catalogue, CATALOGUE_SYSTEM, PLACE_SYSTEM_CONFIG, error);
     for (size_t i = 0; status == 0 && built_in_profiles[i]; i++)
-        status = add_built_in(catalogue, built_in_profiles[i], error);
+        if (!only_built_in || only_built_in == built_in_profiles[i])
+            status = add_built_in(catalogue, built_in_profiles[i], error);
     return status;
+}
+
+int catalogue_load(struct catalogue *catalogue, cordon_error *error)
+{
+    return load(catalogue, NULL, error);
 }
 
 void catalogue_free(struct catalogue *catalogue)
@@ -219,7 +236,7 @@ int profile_find(const char *reference, struct profile **profile, cordon_error *
 {
     AUTO(catalogue_free) struct catalogue catalogue = { 0 };
     struct catalogue_entry *entry = NULL;
-    int status = catalogue_load(&catalogue, error);
+    int status = load(&catalogue, catalogue_built_in_text(reference), error);
     if (status == 0)
         status = catalogue_choose(&catalogue, reference, &entry, error);
     if (status == 0)

@@ -34,3 +34,6 @@ int profile_find(const char *reference, struct profile **profile, cordon_error *
 
 /* The files under profiles/, embedded by the build. NULL after the last. */
 extern const char *const built_in_profiles[];
+
+/* The file of the built-in profile with this id, which is its first line; or NULL. */
+const char *catalogue_built_in_text(const char *id);

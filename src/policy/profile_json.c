@@ -56,12 +56,12 @@ json_t *profile_json(const struct profile *profile)
                             milliseconds_json(profile->ttl.max_ms), "idle_ms", milliseconds_json(profile->ttl.idle_ms));
     json_t *placement =
         json_pack("{so so}", "prefer", json_texts(&profile->prefer), "fallback", json_texts(&profile->fallback));
-    return json_pack("{si ss ss ss? so so so so so so so so so}", "schema_version", SCHEMA_VERSION, "id", profile->id,
-                     "version", profile->version, "description", profile->description, "path", json_text(profile->path),
-                     "policy", own_policy_json(profile), "inputs", inputs_json(profile), "setup",
-                     commands_json(&profile->setup), "readiness", readiness_json(profile), "teardown",
+    return json_pack("{si ss ss ss? so so so so so so so so so ss? so}", "schema_version", SCHEMA_VERSION, "id",
+                     profile->id, "version", profile->version, "description", profile->description, "path",
+                     json_text(profile->path), "policy", own_policy_json(profile), "inputs", inputs_json(profile),
+                     "setup", commands_json(&profile->setup), "readiness", readiness_json(profile), "teardown",
                      commands_json(&profile->teardown), "outputs", json_texts(&profile->outputs), "ttl", ttl,
-                     "placement", placement);
+                     "placement", placement, "program", profile->program, "arguments", json_texts(&profile->arguments));
 }
 
 static json_t *entry_json(const struct catalogue_entry *entry)

@@ -30,3 +30,12 @@ def npm_project(name, version):
     """A folder with a package.json that needs that version, its lock file, and a `cache` that has all of it."""
     folder = CACHE / "npm-projects" / f"{name}@{version}"
     return _install(folder, name, version, "--cache", folder / "cache", "--omit-lockfile-registry-resolved=false")
+
+
+def npm_program(name, version, target):
+    """Installs a command at `target`, which unlike the cache any user can read. Returns the folder for PATH."""
+    folder = CACHE / "npm-programs" / f"{name.replace('/', '+')}@{version}"
+    _install(folder, name, version, "--no-package-lock", "--ignore-scripts=false")
+    same_disk = folder.stat().st_dev == target.parent.stat().st_dev
+    subprocess.run(["cp", "-al" if same_disk else "-a", folder, target], check=True)
+    return target / "node_modules/.bin"

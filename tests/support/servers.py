@@ -96,11 +96,11 @@ class _Handler(http.server.BaseHTTPRequestHandler):
 class HttpServer(_Threaded):
     """Keeps its `requests`. `respond(request)` gives (status, headers, body); `tls` is an ssl.SSLContext."""
 
-    def __init__(self, respond=lambda _: (200, {}, b"hello\n"), host="127.0.0.1", tls=None):
+    def __init__(self, respond=lambda _: (200, {}, b"hello\n"), host="127.0.0.1", tls=None, port=0):
         self.respond = respond
         self.requests = []
         self._tls = tls
-        listener = socket.create_server((host, 0))
+        listener = socket.create_server((host, port))
         self.port = listener.getsockname()[1]
         self.url = f"{'https' if tls else 'http'}://{host}:{self.port}"
         self._accept_in_background(listener, self._serve)

@@ -16,7 +16,8 @@ enum { CONNECT_DEFAULT_SECONDS = 300 };
 
 static int cut_off(cordon_policy *policy, const json_t *allowed, cordon_error *error)
 {
-    AUTO_JSON json_t *options = json_pack("{ss sO? s[]}", "net", "none", "allow_host", allowed, "host_port");
+    AUTO_JSON json_t *options = json_pack("{ss sO? s[] s[] s[] sb}", "net", "none", "allow_host", allowed, "host_port",
+                                          "secret", "allow_registry", "ask", false);
     return options ? tenant_tighten(policy, options, error) : fail_memory(error);
 }
 

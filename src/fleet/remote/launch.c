@@ -125,8 +125,8 @@ static int set_all(cordon_policy *policy, const char *key, const struct strings 
 static int make_policy(const struct remote_launch *launch, struct launch_request *request, cordon_error *error)
 {
     static const char *const resolved[] = {
-        "workspace", "empty_workspace", "cwd",          "read", "write", "deny",    "protect",       "unprotect",
-        "mount",     "stage",           "stage_method", "env",  "name",  "receipt", "allow_registry"
+        "workspace", "empty_workspace", "cwd",          "read", "write", "deny",    "protect",        "unprotect",
+        "mount",     "stage",           "stage_method", "env",  "name",  "receipt", "allow_registry", "settings"
     };
     const struct plan *plan = launch->plan;
     cordon_policy *policy = request->policy = cordon_policy_copy(plan->policy, error);

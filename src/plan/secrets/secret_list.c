@@ -6,7 +6,7 @@
 #include <sodium.h>
 #include <string.h>
 
-enum { PLACEHOLDER_MIN_BYTES = 24, PLACEHOLDER_RANDOM_BYTES = 16 };
+enum { PLACEHOLDER_MIN_BYTES = 24 };
 
 #define PLACEHOLDER_PREFIX "cordon-"
 
@@ -24,20 +24,24 @@ static int check_value(const char *name, const char *value, cordon_error *error)
     return 0;
 }
 
-/* It is as long as the value, so that it can take the place of one that a server echoes. */
-static char *placeholder_for(const struct secret_list *list, const char *value)
+/* It is as long as the value, so that it can take the place of one that a server echoes. It is the same in every run,
+ * since tools remember a key that the user has approved, and so it says nothing else of the value. */
+static char *placeholder_for(const struct secret_list *list, const char *name, const char *value)
 {
-    unsigned char random[PLACEHOLDER_RANDOM_BYTES];
-    char digits[2 * sizeof(random) + 1];
-    for (size_t i = 0; i < list->count; i++)
+    char identity[SECRET_NAME_SIZE + DECIMAL_SIZE];
+    unsigned char hash[crypto_hash_sha256_BYTES];
+    char digits[2 * sizeof(hash) + 1];
+    size_t namesakes = 0;
+    for (size_t i = 0; i < list->count; i++) {
         if (text_equal(list->items[i].value, value))
             return strdup(list->items[i].placeholder);
-    if (list->earlier)
-        return placeholder_for(list->earlier, value);
+        namesakes += text_equal(list->items[i].name, name);
+    }
+    text_print(identity, sizeof(identity), "%s %zu", name, namesakes);
+    crypto_hash_sha256(hash, (unsigned char *)identity, strlen(identity));
+    text_hex(hash, sizeof(hash), digits);
     size_t size = strlen(value) < PLACEHOLDER_MIN_BYTES ? PLACEHOLDER_MIN_BYTES : strlen(value);
     char *placeholder = calloc(size + 1, 1);
-    randombytes_buf(random, sizeof(random));
-    text_hex(random, sizeof(random), digits);
     for (size_t i = 0; placeholder && i < size; i++)
         placeholder[i] = i < strlen(PLACEHOLDER_PREFIX) ? PLACEHOLDER_PREFIX[i] : digits[i % (sizeof(digits) - 1)];
     return placeholder;
@@ -59,7 +63,7 @@ static int add(struct secret_list *list, struct secret secret, const char *value
     if (!items)
         return fail_memory(error);
     list->items = items;
-    secret.placeholder = placeholder_for(list, value);
+    secret.placeholder = placeholder_for(list, secret.name, value);
     secret.value = strdup(value);
     if (!secret.placeholder || !secret.value) {
         free_secret(&secret);
@@ -87,8 +91,9 @@ static const char *find_value(const char *whole, const char *from, const char *v
     return from <= assigned && text_equal(assigned, value) ? assigned : NULL;
 }
 
-bool secret_list_conceal(const struct secret_list *list, char **text)
+int secret_list_conceal(const struct secret_list *list, char **text)
 {
+    int has_changed = 0;
     for (const struct secret *secret = list->items; secret && secret < list->items + list->count; secret++) {
         AUTO(buffer_free) struct buffer concealed = { 0 };
         const char *rest = *text;
@@ -98,17 +103,23 @@ bool secret_list_conceal(const struct secret_list *list, char **text)
             continue;
         buffer_add_text(&concealed, rest);
         if (concealed.failed)
-            return false;
+            return -1;
         free(*text);
         *text = buffer_take(&concealed);
+        has_changed = 1;
     }
-    return true;
+    return has_changed;
 }
 
-void secret_list_conceal_all(const struct secret_list *list, struct strings *texts)
+bool secret_list_conceal_all(const struct secret_list *list, struct strings *texts)
 {
-    for (size_t i = 0; i < texts->count; i++)
-        texts->failed |= !secret_list_conceal(list, &texts->items[i]);
+    bool has_changed = false;
+    for (size_t i = 0; i < texts->count; i++) {
+        int outcome = secret_list_conceal(list, &texts->items[i]);
+        texts->failed |= outcome < 0;
+        has_changed |= outcome > 0;
+    }
+    return has_changed;
 }
 
 void secret_list_free(struct secret_list *list)

@@ -28,7 +28,8 @@ struct secret_list {
 const char *secret_list_add(struct secret_list *list, const char *name, const char *value,
                             const struct host_pattern *host, bool plain_http, cordon_error *error);
 /* Replaces each value in an allocated text by its placeholder. A value under SECRET_MIN_CONCEALED_BYTES, which could
- * be any word, is replaced only where it is all of the text, or all after its first "=". False when out of memory. */
-bool secret_list_conceal(const struct secret_list *list, char **text);
-void secret_list_conceal_all(const struct secret_list *list, struct strings *texts);
+ * be any word, is replaced only where it is all of the text, or all after its first "=". Returns whether
+ * there was one, or -1 when out of memory. */
+int secret_list_conceal(const struct secret_list *list, char **text);
+bool secret_list_conceal_all(const struct secret_list *list, struct strings *texts);
 void secret_list_free(struct secret_list *list);

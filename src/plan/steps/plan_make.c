@@ -44,6 +44,7 @@ static planner_step *const steps[] = {
     git_settings_copy,
     git_hidden_settings_guard,
     registries_apply, /* after the settings of a caller on another host, which git's step unpacks */
+    step_home_settings,
     secrets_conceal,
 
     /* What must stay unchanged or hidden is covered wherever the steps above have shown it. */

@@ -85,7 +85,7 @@ int secret_trust_prepare(struct planner *planner, cordon_error *error)
     for (const struct entry *entry = plan->view.entries; entry < plan->view.entries + plan->view.count; entry++)
         if (entry->kind == ENTRY_FILE && strstr(entry->source, "-----BEGIN CERTIFICATE-----"))
             keep_trusting(&plan->secrets, entry->path);
-    show_private_folder(planner, GATE_TRUST_FOLDER, 0700);
+    show_private_folder(planner, GATE_TRUST_FOLDER, 01777);
     if (plan->secrets.trusted_inside.failed || plan->secrets.believed.failed)
         return fail_memory(error);
     return believe_stated_file(&plan->secrets, error);

@@ -61,7 +61,7 @@ int secrets_conceal(struct planner *planner, cordon_error *error)
     secret_list_conceal_all(&plan->secrets, &plan->env);
     secret_list_conceal_all(&plan->secrets, &plan->stated_env);
     for (struct entry *entry = plan->view.entries; entry < plan->view.entries + plan->view.count; entry++)
-        if (entry->kind == ENTRY_FILE && !secret_list_conceal(&plan->secrets, &entry->source))
+        if (entry->kind == ENTRY_FILE && secret_list_conceal(&plan->secrets, &entry->source) < 0)
             return fail_memory(error);
     assign_placeholders(plan);
     return secret_trust_prepare(planner, error);

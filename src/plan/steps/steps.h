@@ -13,6 +13,7 @@ planner_step step_name_service;
 planner_step step_variables;
 planner_step step_sockets;
 planner_step step_unprotect;
+planner_step step_home_settings;
 planner_step step_restrictions;
 planner_step step_pattern_matches;
 planner_step step_own_files;

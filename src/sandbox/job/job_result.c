@@ -130,6 +130,8 @@ json_t *job_result_make(struct job *job)
     json_object_set_new(result, "mode", json_string(mode_name(plan->isolation.mode)));
     json_object_set_new(result, "tier", json_string(tier_name(keeper->provider->tier)));
     json_object_set_new(result, "provider", json_string(keeper->provider->name));
+    if (job->has_other_arguments)
+        json_object_set_new(result, "command", json_texts(&job->command.argv));
     if (keeper->instance.guest.service)
         json_object_set_new(result, "service", json_string(keeper->instance.guest.service));
     if (keeper->stage && plan->policy->stage)

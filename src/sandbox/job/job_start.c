@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "os/clock.h"
 #include "plan/environment.h"
+#include "policy/profile_program.h"
 #include "providers/common/image_view.h"
 #include "sandbox/core/protection_audit.h"
 #include "sandbox/core/resource_limits.h"
@@ -62,12 +63,16 @@ static int check_guest_keeps_descriptors(const struct job *job, cordon_error *er
                 job->command.kept[0].number);
 }
 
-/* The caller's own shell may have put a value into an argument. */
-static int conceal_secrets(struct job *job, cordon_error *error)
+/* The caller's own shell may have put a secret's value into an argument. */
+static int adjust_command(struct job *job, cordon_error *error)
 {
-    secret_list_conceal_all(&job->keeper->plan->secrets, &job->command.argv);
-    secret_list_conceal_all(&job->keeper->plan->secrets, &job->command.env);
-    return job->command.argv.failed || job->command.env.failed ? fail_memory(error) : 0;
+    const struct plan *plan = job->keeper->plan;
+    struct command *command = &job->command;
+    size_t given = command->argv.count;
+    profile_program_add_arguments(plan->policy->profile, &command->argv);
+    job->has_other_arguments = secret_list_conceal_all(&plan->secrets, &command->argv) || command->argv.count != given;
+    secret_list_conceal_all(&plan->secrets, &command->env);
+    return command->argv.failed || command->env.failed ? fail_memory(error) : 0;
 }
 
 static int send_start(struct job *job, int fds[JOB_FD_COUNT], cordon_error *error)
@@ -79,7 +84,7 @@ static int send_start(struct job *job, int fds[JOB_FD_COUNT], cordon_error *erro
     if (status < 0 || (status = check_guest_keeps_descriptors(job, error)) < 0 ||
         (status = job_metering_open(job, error)) < 0 || (status = job_limits_watch_budgets(job, error)) < 0)
         return status;
-    if ((status = conceal_secrets(job, error)) < 0)
+    if ((status = adjust_command(job, error)) < 0)
         return status;
     put_for_guest(job, &body);
     if (body.failed || !job->denials.list)

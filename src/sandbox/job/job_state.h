@@ -34,6 +34,7 @@ struct job {
     const struct job_listener *listener; /* NULL once released */
     void *owner;
     struct command command;
+    bool has_other_arguments; /* than the caller gave */
     uint64_t number;
     uint32_t pid;
     enum job_phase phase;
