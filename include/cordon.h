@@ -206,7 +206,7 @@ int cordon_sandbox_revoke(cordon_sandbox *sandbox, const char *host, cordon_erro
 int cordon_sandbox_destroy(cordon_sandbox *sandbox, cordon_error *error);
 
 /* Filters are NAME=VALUE; the list ends with NULL and may itself be NULL. Both functions return an array, oldest first,
- * and take "owner" and "limit".
+ * and take "owner", "limit", and "one_shot=false" to leave out one-shot runs.
  *
  * Records leave out what is destroyed and has no staged changes, unless "all=true" or "state" (repeatable) is given.
  * "metadata" is a JSON object whose members must all match, and "after" the id of the previous page's last record. */

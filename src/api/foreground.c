@@ -137,6 +137,8 @@ static void on_exec_event(void *owner, short revents)
     struct attachment *attachment = owner;
     (void)revents;
     attachment->status = exec_next_stop(attachment->exec, attachment->error);
+    if (attachment->status == EXEC_GOES_ON)
+        return;
     if (attachment->status == EXEC_WANTS_TERMINAL) {
         offer_terminal(attachment);
         return;

@@ -49,8 +49,11 @@ static int read_record_filter(const char *text, struct record_filter *filter, co
         filter->after = value;
     else if (text_equal(text, "all=true") || text_equal(text, "all=false"))
         filter->all = text_equal(text, "all=true");
+    else if (text_equal(text, "one_shot=false"))
+        filter->without_runs = true;
     else
-        return fail_filter(text, "all (true or false), state, owner, metadata, after or limit", error);
+        return fail_filter(text, "all (true or false), one_shot (false), state, owner, metadata, after or limit",
+                           error);
     return 0;
 }
 
@@ -65,8 +68,10 @@ static int read_event_filter(const char *text, struct event_filter *filter, cord
         filter->owner = value;
     else if ((value = text_after(text, "sandbox=")))
         filter->id = value;
+    else if (text_equal(text, "one_shot=false"))
+        filter->without_runs = true;
     else
-        return fail_filter(text, "sandbox, owner, after or limit", error);
+        return fail_filter(text, "sandbox, one_shot (false), owner, after or limit", error);
     return 0;
 }
 

@@ -95,6 +95,10 @@ int exec_next_stop(cordon_exec *exec, cordon_error *error)
         return (int)(cursor_u32(&message.body) & 0x7f);
     if (message.type == CALLER_TERMINAL_WANTED)
         return EXEC_WANTS_TERMINAL;
+    if (message.type == CALLER_RECORDED && exec->hooks.recorded) {
+        exec->hooks.recorded(exec->hooks.owner, cursor_string(&message.body));
+        return EXEC_GOES_ON;
+    }
     exec->finished = true;
     keeper_watchdog_stop(take_pointer(&exec->watchdog));
     if (message.type == CALLER_FAILED)

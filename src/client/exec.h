@@ -20,6 +20,7 @@ struct exec_hooks {
     void (*ended)(void *owner, json_t *result); /* before the result is given or signed */
     void (*release)(void *owner);               /* when the exec is freed */
     void *owner;
+    void (*recorded)(void *owner, const char *id); /* while it runs: see CALLER_RECORDED */
 };
 void exec_set_hooks(cordon_exec *exec, const struct exec_hooks *hooks);
 
@@ -28,8 +29,8 @@ json_t *exec_fields(cordon_exec *exec);
 
 /* Waits until a command with job control stops or ends. Returns the signal that stopped it, or 0 once it has ended and
  * cordon_exec_wait will not block. With tell_denials it may return EXEC_WANTS_TERMINAL, which exec_free_terminal
- * answers. */
-enum { EXEC_WANTS_TERMINAL = 0x100 };
+ * answers, or EXEC_GOES_ON, which needs nothing. */
+enum { EXEC_WANTS_TERMINAL = 0x100, EXEC_GOES_ON };
 int exec_next_stop(cordon_exec *exec, cordon_error *error);
 int exec_signal_group(cordon_exec *exec, int signal_number, cordon_error *error);
 int exec_free_terminal(cordon_exec *exec, cordon_error *error);

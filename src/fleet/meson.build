@@ -48,6 +48,7 @@ library_sources += files(
   'remote/place.c',
   'remote/refresh.c',
   'remote/run.c',
+  'remote/run_mirror.c',
   'remote/worker_link.c',
   # The operator's reports.
   'telemetry/canary_report.c',

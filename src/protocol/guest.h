@@ -54,4 +54,5 @@ enum message_type {
     /* Only for a command with tell_denials, whose terminal the caller has not taken. */
     CALLER_TERMINAL_WANTED, /* keeper: a line waits to be written to it */
     CALLER_TERMINAL_FREE,   /* caller: the answer, once no other program is drawing on it */
+    CALLER_RECORDED,        /* worker: the id under which its run now has a record; only with tell_denials too */
 };

@@ -95,7 +95,7 @@ static int collect_records(struct store *store, const struct record_filter *filt
                            cordon_error *error)
 {
     const char *sql = "SELECT " RECORD_COLUMNS ", rowid FROM sandboxes WHERE rowid > ?1 AND (?2 IS NULL OR owner = ?2) "
-                      "AND (?3 OR staged OR state != 'destroyed') ORDER BY rowid";
+                      "AND (?3 OR staged OR state != 'destroyed') AND NOT (?4 AND " RECORD_IS_RUN ") ORDER BY rowid";
     AUTO_JSON json_t *wanted = json_loads(filter->metadata ? filter->metadata : "{}", 0, NULL);
     AUTO(record_free) struct record record = { 0 };
     int64_t position = 0;
@@ -105,8 +105,8 @@ static int collect_records(struct store *store, const struct record_filter *filt
     if (status < 0)
         return status;
     int64_t with_destroyed = filter->all || filter->states & 1U << STATE_DESTROYED;
-    AUTO_STATEMENT sqlite3_stmt *query =
-        database_query(store, error, sql, "iti", position, filter->owner, with_destroyed);
+    AUTO_STATEMENT sqlite3_stmt *query = database_query(store, error, sql, "itii", position, filter->owner,
+                                                        with_destroyed, (int64_t)filter->without_runs);
     while ((!filter->limit || json_array_size(reports) < filter->limit) &&
            (status = next_record(store, query, &record, error)) > 0) {
         if (!state_is_selected(filter, &record))
@@ -139,7 +139,7 @@ static json_t *event_json(sqlite3_stmt *row)
 #define EVENTS_WHERE(condition)                                                                                        \
     "SELECT sequence, time, id, name, event, events.state, events.actor, detail FROM events "                          \
     "JOIN sandboxes ON id = sandbox WHERE " condition " AND sequence > ?2 AND (?3 IS NULL OR owner = ?3) "             \
-    "ORDER BY sequence LIMIT coalesce(?4, -1)"
+    "AND NOT (?5 AND " RECORD_IS_RUN ") ORDER BY sequence LIMIT coalesce(?4, -1)"
 
 json_t *store_events(struct store *store, const struct event_filter *filter, cordon_error *error)
 {
@@ -147,8 +147,8 @@ json_t *store_events(struct store *store, const struct event_filter *filter, cor
     int64_t after = filter->after > INT64_MAX ? INT64_MAX : (int64_t)filter->after;
     AUTO_JSON json_t *events = json_array();
     reclaim_all(store);
-    AUTO_STATEMENT sqlite3_stmt *query =
-        database_query(store, error, sql, "titn", filter->id, after, filter->owner, (int64_t)filter->limit);
+    AUTO_STATEMENT sqlite3_stmt *query = database_query(store, error, sql, "titni", filter->id, after, filter->owner,
+                                                        (int64_t)filter->limit, (int64_t)filter->without_runs);
     int status;
     while ((status = database_step(store, query, error)) > 0)
         if (json_array_append_new(events, event_json(query)) < 0) {

@@ -12,7 +12,7 @@ int store_find(struct store *store, const char *id_or_name, struct record *recor
 
 /* Zeroed selects the records that are not destroyed or have staged changes. */
 struct record_filter {
-    bool all;
+    bool all, without_runs;
     unsigned states; /* bit N for state N; when not 0, exactly these */
     const char *owner;
     const char *metadata; /* a JSON object, each of whose members the record's metadata must have */
@@ -25,6 +25,7 @@ json_t *store_list(struct store *store, const struct record_filter *filter, cord
 
 struct event_filter {
     const char *id, *owner;
+    bool without_runs;
     uint64_t after; /* a sequence number */
     uint64_t limit;
 };

@@ -25,8 +25,11 @@ static int check_token(struct request *request)
     return unauthorized_unless(request, tenant_find(secret, &request->tenant, &request->error));
 }
 
+/* What is run on this host by hand is not the server's, even for an operator. */
 static bool is_own(const struct request *request)
 {
+    if (json_is_true(json_object_get(request->record, "one_shot")))
+        return false;
     return request->tenant.is_operator || text_equal(json_member_text(request->record, "owner"), request->tenant.owner);
 }
 
@@ -90,6 +93,7 @@ int access_check(struct request *request)
 json_t *access_query(struct request *request, char *(*query)(const char *const *, cordon_error *),
                      struct strings *filters)
 {
+    strings_add(filters, "one_shot=false");
     if (!request->tenant.is_operator)
         strings_add_format(filters, "owner=%s", request->tenant.owner);
     if (!filters->failed)

@@ -55,6 +55,8 @@ json_t *redact_record(json_t *record)
         "limits",
         "enforcement",
         "policy",
+        "network_changes",
+        "network_questions",
     };
     redact_policy(json_object_get(record, "policy"));
     return keep_only(record, kept, COUNT_OF(kept));

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "fleet/remote/launch.h"
 #include "fleet/remote/place.h"
+#include "fleet/remote/run_mirror.h"
 #include "policy/policy.h"
 #include "store/store.h"
 #include "workspace/stage/review.h"
@@ -25,7 +26,8 @@ struct run {
     json_t *description;
     json_t *result; /* borrowed, while it is being completed */
     size_t held_count;
-    bool changes_on_host; /* the command has been sent, and the host's copies have not been fetched */
+    char mirrored[SANDBOX_ID_SIZE]; /* see run_mirror.h; or empty */
+    bool changes_on_host;           /* the command has been sent, and the host's copies have not been fetched */
 };
 
 static void add_to(json_t *result, const char *list, json_t *value)
@@ -200,12 +202,19 @@ static void translate_denials(struct run *run)
     }
 }
 
+static void on_recorded(void *owner, const char *id)
+{
+    struct run *run = owner;
+    run_mirror_open(&run->launch, id, run->mirrored);
+}
+
 static void on_ended(void *owner, json_t *result)
 {
     struct run *run = owner;
     struct strings *notices = &run->launch.plan->notices;
     cordon_error error;
     run->result = result;
+    run_mirror_close(run->mirrored); /* first, since its name may go to the stage */
     translate_denials(run);
     if (fetch_changes(run, &error) < 0) {
         if (fetch_later(run))
@@ -280,7 +289,7 @@ static int start(struct run *run, const cordon_policy *policy, const cordon_comm
         return -error->code;
     run->changes_on_host = true;
     describe(run, *exec);
-    exec_set_hooks(*exec, &(struct exec_hooks){ on_ended, run_free, run });
+    exec_set_hooks(*exec, &(struct exec_hooks){ on_ended, run_free, run, on_recorded });
     return 1;
 }
 

@@ -8,6 +8,7 @@
 #include "os/thread.h"
 #include "policy/policy.h"
 #include "sandbox/caller_connection.h"
+#include "sandbox/core/run_record.h"
 #include "store/lease.h"
 #include "store/store.h"
 
@@ -74,7 +75,7 @@ struct run {
     struct loop loop;
     struct worker *worker;
     struct caller caller;
-    bool has_changes_to_keep, has_request, caller_gone;
+    bool has_changes_to_keep, has_request, caller_gone, told_id;
 };
 
 static int on_request(void *owner, struct message *message, cordon_error *error)
@@ -100,6 +101,17 @@ static void on_caller_gone(void *owner, const cordon_error *cause)
     caller_leave(&run->caller);
 }
 
+static void tell_id(struct run *run)
+{
+    AUTO(buffer_free) struct buffer body = { 0 };
+    const struct caller *caller = &run->caller;
+    if (run->told_id || !caller->job || !job_command(caller->job)->tell_denials || !run_record_exists(caller->keeper))
+        return;
+    run->told_id = true;
+    buffer_put_string(&body, caller->keeper->plan->id);
+    channel_post(caller->channel, CALLER_RECORDED, caller->request_id, &body);
+}
+
 /* The result is sent only once the sandbox has gone, so that the copies are final when the caller asks for them. */
 static int supervise(struct worker *worker, struct run *run, cordon_error *error)
 {
@@ -111,7 +123,7 @@ static int supervise(struct worker *worker, struct run *run, cordon_error *error
     if (!(caller->channel = channel_open(&run->loop, socket, &handler, run, error)))
         return -error->code;
     while ((caller->keeper->jobs || !(run->has_request || run->caller_gone)) && loop_turn(&run->loop, NULL) == 0)
-        continue;
+        tell_id(run);
     keeper_close(take_pointer(&caller->keeper));
     channel_pause(caller->channel, true);
     if (caller->held)

@@ -18,7 +18,7 @@ struct run_record {
     struct timer due;
     struct watch connections;
     int state, folder, listener;
-    bool cannot_claim;
+    bool cannot_claim, exists;
     const char *name; /* the policy's, unless another has it */
     const char *destroyer;
     int64_t began_at_ms;
@@ -58,7 +58,10 @@ static int transact(struct store *opened, struct keeper *keeper, run_record_chan
     if (!store)
         return -(int)error->code;
     int status = transaction_begin(store, error);
-    return transaction_end(store, status < 0 ? status : change(store, keeper, error), error);
+    status = transaction_end(store, status < 0 ? status : change(store, keeper, error), error);
+    if (status >= 0 && keeper->run_record) /* run_record_write begins every change that may be the first */
+        keeper->run_record->exists = true;
+    return status;
 }
 
 int run_record_transact(struct keeper *keeper, run_record_change *change, uint64_t patience_ms, cordon_error *error)
@@ -158,6 +161,11 @@ int run_record_open(struct keeper *keeper, void (*connected)(void *keeper, short
     return 0;
 }
 
+bool run_record_exists(const struct keeper *keeper)
+{
+    return keeper->run_record && keeper->run_record->exists;
+}
+
 /* The folder's mode already keeps others out, but not root. */
 int run_record_accept(struct keeper *keeper)
 {
@@ -173,10 +181,7 @@ void run_record_note_destroyer(struct keeper *keeper, const char *actor)
 
 static int write_end(struct store *store, struct keeper *keeper, cordon_error *error)
 {
-    int status = record_table_has(store, keeper->plan->id, error);
-    return status <= 0
-               ? status
-               : store_advance(store, keeper->plan->id, STATE_DESTROYED, keeper->run_record->destroyer, NULL, error);
+    return store_advance(store, keeper->plan->id, STATE_DESTROYED, keeper->run_record->destroyer, NULL, error);
 }
 
 /* A record that cannot be ended now is ended by whoever next finds it without a folder. */
@@ -189,10 +194,10 @@ void run_record_close(struct keeper *keeper)
     timer_stop(&run->due);
     watch_stop(&run->connections);
     close_fd(&run->listener);
-    if (run->folder >= 0) {
+    if (run->exists)
         run_record_transact(keeper, write_end, RUN_RECORD_PATIENCE_MS, &cause);
+    if (run->folder >= 0)
         sandbox_folder_remove(run->state, keeper->plan->id);
-    }
     close_fd(&run->folder);
     close_fd(&run->state);
     free(take_pointer(&keeper->run_record));

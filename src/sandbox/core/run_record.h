@@ -14,6 +14,8 @@ enum { RUN_RECORD_PATIENCE_MS = 500 };
 int run_record_open(struct keeper *keeper, void (*connected)(void *keeper, short revents), cordon_error *error);
 /* The id by which any sandbox can be reached from now on, or NULL if the state folder cannot hold it. */
 const char *run_record_id(struct keeper *keeper);
+/* Whether a one-shot run has its record by now. */
+bool run_record_exists(const struct keeper *keeper);
 /* A connection from the run's own user, or -1. */
 int run_record_accept(struct keeper *keeper);
 /* Who is to be named for the run's end. */
