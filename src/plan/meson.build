@@ -26,6 +26,7 @@ library_sources += files(
   'git/user_files.c',
   'guard_rules.c',
   'host_lookup.c',
+  'new_grant.c',
   'path_patterns.c',
   'path_typos.c',
   'plan.c',
@@ -70,5 +71,6 @@ library_sources += files(
 )
 
 subdir('registries')
+subdir('caches')
 subdir('secrets')
 subdir('ssh')

@@ -22,6 +22,8 @@ void plan_free(struct plan *plan)
     socket_grants_free(&plan->sockets);
     view_free(&plan->view);
     strings_free(&plan->folders_to_make);
+    strings_free(&plan->missing_grants);
+    strings_free(&plan->folders_made);
     for (size_t i = 0; i < plan->guarded_count; i++) {
         free(plan->guarded[i].path);
         free(plan->guarded[i].link_text);

@@ -69,6 +69,9 @@ struct plan {
     struct socket_grants sockets;
     struct view view;
     struct strings folders_to_make; /* Cordon's own, which must exist in order to be covered */
+    struct strings missing_grants;  /* folders of --write that the keeper is to make */
+    struct strings folders_made;    /* for those, parents first */
+    bool leaves_out_caches;         /* the view lacks those of --caches, since the provider cannot show them */
     struct guarded_path *guarded;
     size_t guarded_count;
     struct strings unprotected; /* the host's paths that --unprotect means */
@@ -88,6 +91,10 @@ struct plan *plan_make(const cordon_policy *policy, bool one_shot, cordon_error 
 struct plan *plan_make_for_broker(const cordon_policy *policy, bool one_shot, cordon_error *error);
 /* Makes the view anew, so that it needs no broker. */
 int plan_use_mounts(struct plan *plan, cordon_error *error);
+/* The same, once the host's files have been changed. */
+int plan_remake_view(struct plan *plan, cordon_error *error);
+/* The same, without the caches and the variables that name them. */
+int plan_leave_out_caches(struct plan *plan, cordon_error *error);
 void plan_free(struct plan *plan);
 
 /* Whether any rule opens a way through the gate. */

@@ -14,7 +14,7 @@ const char *origin_name(enum origin origin)
         [ORIGIN_GIT] = "repository",      [ORIGIN_WORKSPACE] = "workspace",   [ORIGIN_WRITE] = "write",
         [ORIGIN_READ] = "read",           [ORIGIN_MOUNT] = "mount",           [ORIGIN_PROTECT] = "protect",
         [ORIGIN_CORDON] = "cordon",       [ORIGIN_CREDENTIAL] = "credential", [ORIGIN_DENY] = "deny",
-        [ORIGIN_PARENT] = "parent",       [ORIGIN_SOCKET] = "socket",
+        [ORIGIN_PARENT] = "parent",       [ORIGIN_CACHE] = "cache",           [ORIGIN_SOCKET] = "socket",
     };
     return names[origin];
 }
@@ -68,6 +68,12 @@ void view_add(struct view *view, struct entry entry, const struct stat *status)
     }
 }
 
+void view_remove(struct view *view, struct entry *entry)
+{
+    entry_free(entry);
+    memmove(entry, entry + 1, (size_t)(view->entries + --view->count - entry) * sizeof(*entry));
+}
+
 static const struct entry *find_above(const struct view *view, const char *path, const struct entry *except)
 {
     const struct entry *best = NULL;
@@ -96,6 +102,14 @@ const struct entry *view_mounted_parent(const struct view *view, const struct en
     return entry;
 }
 
+bool view_has_caches(const struct view *view)
+{
+    for (const struct entry *entry = view->entries; entry < view->entries + view->count; entry++)
+        if (entry->cache)
+            return true;
+    return false;
+}
+
 struct entry *view_home_to_keep(struct view *view)
 {
     for (struct entry *entry = view->entries; entry < view->entries + view->count; entry++)
@@ -122,7 +136,7 @@ bool entry_comes_with_image(const struct entry *entry)
                (path_within(entry->path, system_layout.device_folder) || system_layout_is_process_path(entry->path));
     if (entry->origin == ORIGIN_GENERATED)
         return !entry->writable;
-    return entry->origin == ORIGIN_SYSTEM || entry->origin == ORIGIN_TOOLCHAIN;
+    return entry->cache || entry->origin == ORIGIN_SYSTEM || entry->origin == ORIGIN_TOOLCHAIN;
 }
 
 static bool is_superfluous(const struct entry *entry, const struct entry *parent)
@@ -149,7 +163,7 @@ static bool is_superfluous(const struct entry *entry, const struct entry *parent
 static bool is_inherited(const struct entry *entry, const struct entry *parent)
 {
     char shown[PATH_MAX];
-    return entry->kind == ENTRY_BIND && parent && entry_source_of(parent, entry->path, shown) &&
+    return entry->kind == ENTRY_BIND && !entry->cache && parent && entry_source_of(parent, entry->path, shown) &&
            strcmp(shown, entry->source) == 0 && parent->writable >= entry->writable &&
            parent->as_caller == entry->as_caller && !S_ISCHR(entry->mode) && !S_ISBLK(entry->mode);
 }

@@ -23,6 +23,7 @@ enum entry_kind {
 enum origin {
     ORIGIN_SYSTEM,
     ORIGIN_TOOLCHAIN,
+    ORIGIN_CACHE,
     ORIGIN_PRIVATE,
     ORIGIN_GENERATED,
     ORIGIN_DEVICE,
@@ -48,6 +49,8 @@ struct entry {
     bool writable;
     /* For ENTRY_BIND: if not NULL, writes go to an overlay whose folders "tree" and "work" are here. The stage's. */
     const char *overlay;
+    /* For ENTRY_BIND: if not NULL, a package cache. The host's is not writable, and an overlay takes the writes. */
+    const struct cache_kind *cache;
     /* For ENTRY_PRIVATE: --keep-home. For a provider that can keep it, the keeper sets `source` and what follows. */
     bool is_home_to_keep;
     /* Reached with the caller's own rights. For a caller who is root, the rest is as closed as for anyone. */
@@ -76,6 +79,7 @@ struct view {
 
 /* Copies `entry` and its strings, unless the view has a stronger one for that path. `status` may be NULL. */
 void view_add(struct view *view, struct entry entry, const struct stat *status);
+void view_remove(struct view *view, struct entry *entry);
 void view_normalize(struct view *view);
 void view_free(struct view *view);
 
@@ -86,6 +90,7 @@ const struct entry *view_parent(const struct view *view, const struct entry *ent
 /* The same, but past what is idle: the entry that this one is built in. */
 const struct entry *view_mounted_parent(const struct view *view, const struct entry *entry);
 
+bool view_has_caches(const struct view *view);
 /* Or NULL. */
 struct entry *view_home_to_keep(struct view *view);
 /* Whether `entry`, which may be NULL, is a kept home. A provider binds its source, in which the keeper has made the

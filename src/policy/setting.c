@@ -42,6 +42,11 @@ bool policy_states(const cordon_policy *policy, const char *key)
     return rank(policy, key) > 0;
 }
 
+bool policy_states_beyond_profile(const cordon_policy *policy, const char *key)
+{
+    return rank(policy, key) > LAYER_PROFILE + 1;
+}
+
 const char *policy_origin(const cordon_policy *policy, const char *path)
 {
     for (size_t end = policy->origins.count; end >= 2; end -= 2)

@@ -25,5 +25,7 @@ void settings_forget_profile(cordon_policy *policy);
 
 /* Whether the option of that key was given at all, if only as an empty list. */
 bool policy_states(const cordon_policy *policy, const char *key);
+/* The same, by the caller or a policy file. */
+bool policy_states_beyond_profile(const cordon_policy *policy, const char *key);
 /* The FILE:LINE that stated this entry of `deny` or `protect`, or NULL. */
 const char *policy_origin(const cordon_policy *policy, const char *path);

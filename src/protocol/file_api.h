@@ -27,7 +27,8 @@ enum files_message_type {
     FILES_DATA,            /* at most FILES_PIECE_BYTES */
     FILES_LEAVE,           /* the end of a file or folder in a tree */
     FILES_EVENT,           /* u8 enum file_event, string path from the watched folder */
-    FILES_EMULATE_RENAMES, /* keeper, before any command: the workspace is an overlay (see guest/linux/renames.h) */
+    FILES_EMULATE_RENAMES, /* keeper, before any command: the workspace or a cache is an overlay (see
+                              guest/linux/renames.h) */
 
     /* Each is a struct files_request. What follows is the worker's, and in brackets the client's. */
     FILES_READ = RANGE_FILES + 0x20, /* INFO DATA... DONE */

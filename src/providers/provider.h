@@ -43,6 +43,8 @@ struct local_sandbox {
     bool shares_terminals;          /* /dev/pts is the host's and so is closed to the guest */
     bool counts_own_processes;      /* RLIMIT_NPROC binds the sandbox, and counts nothing else */
     bool shares_one_tmpfs;          /* its private folders do, and that has the size of `ceilings` */
+    const char *cache_layers;       /* from the keeper: the folder in which writes to caches are kept, or NULL */
+    bool caches_failed;             /* a launch without them may succeed */
     bool overlay_failed;            /* a launch with a copy in the overlay's place may succeed */
 };
 

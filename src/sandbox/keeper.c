@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "network/gate.h"
+#include "sandbox/core/new_folders.h"
 #include "sandbox/core/protection_audit.h"
 #include "sandbox/core/release.h"
 #include "sandbox/core/staging.h"
@@ -38,6 +39,7 @@ static struct keeper *open_with(struct loop *loop, struct plan *plan, struct pre
     *keeper = (struct keeper){ .loop = loop, .plan = plan, .prestarted = prestarted, .instance.guest.channel = -1 };
     if (candidates_try(plan, launch_attempt, keeper, error) < 0) {
         staging_finish(keeper);
+        new_folders_remove(plan);
         plan_free(plan);
         free(keeper);
         return NULL;

@@ -8,6 +8,7 @@
 #include "sandbox/core/fallback_limits.h"
 #include "sandbox/core/guest_cleanup.h"
 #include "sandbox/core/network.h"
+#include "sandbox/core/new_folders.h"
 #include "sandbox/core/protection_audit.h"
 #include "sandbox/core/release.h"
 #include "sandbox/core/resource_limits.h"
@@ -18,6 +19,7 @@
 #include "sandbox/guard/service.h"
 #include "sandbox/guard/setup.h"
 #include "sandbox/handshake.h"
+#include "sandbox/home/cache_use.h"
 #include "sandbox/home/kept_home.h"
 #include "sandbox/run_requests.h"
 #include "sandbox/services.h"
@@ -78,6 +80,8 @@ static int prepare(struct keeper *keeper, const struct candidate *candidate, cor
     expected.capabilities |= provider->local ? CAN_BY_CGROUP : 0;
     if (candidate->must_suffice && (status = offer_check(&expected, keeper->plan, error)) < 0)
         return status;
+    if ((status = new_folders_make(keeper, error)) < 0 || (status = cache_use_fit_view(keeper, error)) < 0)
+        return status;
     if ((status = make_own_folders(keeper->plan, error)) < 0)
         return status;
     if ((status = kept_home_open(keeper, error)) < 0)
@@ -135,6 +139,8 @@ static int launch(struct keeper *keeper, const struct candidate *candidate, cord
         status = run_record_open(keeper, run_requests_accept, error);
     if (status >= 0)
         status = kept_home_establish(keeper, error);
+    if (status >= 0)
+        cache_use_establish(keeper);
     /* Last, because from here on the stage is kept. */
     return status < 0 ? status : staging_establish(keeper, error);
 }
@@ -155,7 +161,8 @@ int launch_attempt(void *context, const struct candidate *candidate, cordon_erro
         launch_undo(keeper);
         keeper->provider = NULL;
     }
-    return status < 0 && staging_falls_back(keeper, error) ? launch_attempt(keeper, candidate, error) : status;
+    bool tries_again = status < 0 && (staging_falls_back(keeper, error) || cache_use_falls_back(keeper, error));
+    return tries_again ? launch_attempt(keeper, candidate, error) : status;
 }
 
 void launch_undo(struct keeper *keeper)

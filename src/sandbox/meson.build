@@ -12,6 +12,7 @@ library_sources += files(
   'core/file_task.c',
   'core/guest_cleanup.c',
   'core/network.c',
+  'core/new_folders.c',
   'core/protection_audit.c',
   'core/release.c',
   'core/resource_limits.c',

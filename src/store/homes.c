@@ -11,12 +11,15 @@
 
 #include <fcntl.h>
 #include <fts.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #define HOMES_FOLDER "homes"
 #define LOCKS "locks"
 #define RECORD "home.json"
+#define IN_USE "open"
+#define PUT_AWAY_PREFIX "closed-"
 
 enum { FORMAT_VERSION = 1, RECORD_MAX_BYTES = 64 << 10 };
 
@@ -112,6 +115,26 @@ static int check_or_write_record(struct home *home, const char *name, const char
                 is_newer ? "was made by a newer version of Cordon" : "has a damaged record", home->id);
 }
 
+/* Leaves `out` as it is if the home has not been put away. */
+static bool find_put_away(int folder, char out[NAME_MAX + 1])
+{
+    AUTO_CLOSEDIR DIR *listing = listing_open(folder, ".");
+    for (struct dirent *entry; listing && (errno = 0, entry = listing_next(listing));)
+        if (text_after(entry->d_name, PUT_AWAY_PREFIX))
+            return text_print(out, NAME_MAX + 1, "%s", entry->d_name);
+    return errno == 0;
+}
+
+static int open_contents(int folder)
+{
+    char name[NAME_MAX + 1] = "";
+    if (!find_put_away(folder, name) || (name[0] && renameat(folder, name, folder, IN_USE) < 0))
+        return -1;
+    if (fchmodat(folder, IN_USE, 0700, 0) < 0 && (errno != ENOENT || mkdirat(folder, IN_USE, 0700) < 0))
+        return -1;
+    return open_folder(folder, IN_USE);
+}
+
 int home_open(struct home *home, const char *name, const char *workspace, cordon_error *error)
 {
     char path[PATH_MAX];
@@ -121,10 +144,36 @@ int home_open(struct home *home, const char *name, const char *workspace, cordon
     if (homes < 0 || (home->lock = lock(homes, home->id, error)) < 0)
         return homes < 0 ? homes : home->lock;
     home->is_new = mkdirat(homes, home->id, 0700) == 0;
-    if ((!home->is_new && errno != EEXIST) || !path_join(home->path, path, home->id) ||
+    if ((!home->is_new && errno != EEXIST) || !text_print(home->path, PATH_MAX, "%s/%s/" IN_USE, path, home->id) ||
         (home->folder = open_folder(homes, home->id)) < 0)
         return state_folder_fail(error, "open a kept home");
-    return check_or_write_record(home, name, workspace, error);
+    int status = check_or_write_record(home, name, workspace, error);
+    if (status == 0 && (home->contents = open_contents(home->folder)) < 0)
+        return state_folder_fail(error, "open a kept home");
+    return status;
+}
+
+int home_close_path(const struct home *home)
+{
+    return fchmod(home->contents, 0);
+}
+
+/* The record goes last, so that what a kill leaves is still listed by its name. */
+static int remove_whole(int folder, const char *id)
+{
+    char name[NAME_MAX + 1] = IN_USE;
+    AUTO_CLOSE int homes = open_folder(folder, "..");
+    return homes < 0 || !find_put_away(folder, name) || remove_tree(folder, name) < 0 ? -1 : remove_tree(homes, id);
+}
+
+void home_put_away(const struct home *home)
+{
+    char name[sizeof(PUT_AWAY_PREFIX) + 32] = PUT_AWAY_PREFIX;
+    if (home->is_new)
+        remove_whole(home->folder, home->id);
+    else if (text_random(strchr(name, '\0'), sizeof(name) - strlen(name), NULL) == 0 &&
+             renameat(home->folder, IN_USE, home->folder, name) == 0)
+        fchmod(home->contents, 0700);
 }
 
 void home_close(struct home *home)
@@ -132,6 +181,7 @@ void home_close(struct home *home)
     /* A child that another thread is starting shares the lock until its exec. */
     if (home->lock >= 0)
         fcntl(home->lock, F_OFD_SETLK, &(struct flock){ .l_type = F_UNLCK });
+    close_fd(&home->contents);
     close_fd(&home->folder);
     close_fd(&home->lock);
 }
@@ -149,20 +199,17 @@ int home_remove(const char *id, cordon_error *error)
     AUTO_CLOSE int held = lock(homes, id, error);
     if (held < 0)
         return held;
-    /* The record goes last, so that what a kill leaves is still listed by its name. */
-    if (remove_tree(folder, HOME_FILES) < 0 || remove_tree(folder, HOME_CACHES) < 0 || remove_tree(homes, id) < 0)
-        return fail_errno(error, "remove the home %s", id);
-    return 0;
+    return remove_whole(folder, id) < 0 ? fail_errno(error, "remove the home %s", id) : 0;
 }
 
-/* What its owner cannot list is left out. */
-static json_int_t measure(const char *homes_path, const char *id, const char *part)
+/* Null for a home that is closed. What its owner cannot list is left out. */
+static json_t *measure(const char *contents, const char *part)
 {
     char path[PATH_MAX];
     json_int_t bytes = 0;
-    FTS *tree = text_print(path, sizeof(path), "%s/%s/%s", homes_path, id, part)
-                    ? fts_open((char *[]){ path, NULL }, FTS_PHYSICAL | FTS_NOCHDIR | FTS_XDEV, NULL)
-                    : NULL;
+    if (!path_join(path, contents, part) || (access(path, F_OK) < 0 && errno != ENOENT))
+        return json_null();
+    FTS *tree = fts_open((char *[]){ path, NULL }, FTS_PHYSICAL | FTS_NOCHDIR | FTS_XDEV, NULL);
     for (const FTSENT *entry; tree && (entry = fts_read(tree));) {
         const struct stat *status = entry->fts_statp;
         if (entry->fts_info == FTS_D)
@@ -172,21 +219,25 @@ static json_int_t measure(const char *homes_path, const char *id, const char *pa
     }
     if (tree)
         fts_close(tree);
-    return bytes;
+    return json_integer(bytes);
 }
 
 static json_t *describe(int homes, const char *homes_path, const char *id)
 {
+    char name[NAME_MAX + 1] = IN_USE;
+    char contents[PATH_MAX];
     struct stat used = { 0 };
     AUTO_CLOSE int folder = open_folder(homes, id);
     AUTO_JSON json_t *record = read_record(folder);
+    find_put_away(folder, name);
+    text_print(contents, sizeof(contents), "%s/%s/%s", homes_path, id, name);
     if (fstatat(folder, HOME_RUN_LOG, &used, 0) < 0)
         fstat(folder, &used);
-    return json_pack("{si ss sO? sO? sI sI so sb}", "schema_version", SCHEMA_VERSION, "id", id, "name",
+    return json_pack("{si ss sO? sO? so so so sb}", "schema_version", SCHEMA_VERSION, "id", id, "name",
                      json_object_get(record, "name"), "workspace", json_object_get(record, "workspace"), "home_bytes",
-                     measure(homes_path, id, HOME_FILES), "cache_bytes", measure(homes_path, id, HOME_CACHES),
-                     "last_used_at", json_timestamp(used.st_mtim.tv_sec * 1000 + used.st_mtim.tv_nsec / 1000000),
-                     "in_use", is_in_use(homes, id));
+                     measure(contents, HOME_FILES), "cache_bytes", measure(contents, HOME_CACHES), "last_used_at",
+                     json_timestamp(used.st_mtim.tv_sec * 1000 + used.st_mtim.tv_nsec / 1000000), "in_use",
+                     is_in_use(homes, id));
 }
 
 /* Takes `home`. */

@@ -19,7 +19,7 @@ def on_this_host(provider):
 
 
 def kept_files(box):
-    (files,) = box.state.glob("homes/*/files")
+    (files,) = box.state.glob("homes/*/*/files")
     return files
 
 

@@ -3,11 +3,11 @@
 import ctypes
 import os
 import shutil
-from pathlib import Path
 
 import pytest
 
 from support.build import SYSTEM_PATH
+from support.tools import need_tool
 
 C_PROGRAM = '#include <stdio.h>\nint main(void) { puts("hello"); return 0; }\n'
 LANGUAGES = {
@@ -25,16 +25,6 @@ LANGUAGES = {
     ),
     "cargo": ("src/main.rs", 'fn main() { println!("hello"); }', "cargo run --quiet --offline"),
 }
-
-
-def need_tool(box, name):
-    """Where it is not the system's, the runner gets the tester's own installation, if its user can reach that."""
-    if not shutil.which(name, path=SYSTEM_PATH) and (found := shutil.which(name)):
-        box.env["PATH"] += f":{Path(found).parent}"
-    if name == "cargo" and (rustup := Path(os.environ.get("RUSTUP_HOME", Path.home() / ".rustup"))).exists():
-        box.env["RUSTUP_HOME"] = rustup
-    if box.outside(name, "--version").returncode != 0:
-        pytest.skip(f"{name} is not installed for this user")
 
 
 def memory_limit(declared):

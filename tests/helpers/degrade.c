@@ -129,6 +129,13 @@ static void no_mounts(char **args)
     refuse_when(SYS_open_tree, 2, BPF_JSET, OPEN_TREE_CLONE, EPERM);
 }
 
+/* A filter cannot read a file system's name, but only an overlay is given a flag. */
+static void no_overlay(char **args)
+{
+    (void)args;
+    refuse_when(SYS_fsconfig, 1, BPF_JEQ, FSCONFIG_SET_FLAG, EINVAL);
+}
+
 static void no_landlock(char **args)
 {
     (void)args;
@@ -217,6 +224,7 @@ static const struct fault {
     { "no-user-namespaces", 0, no_user_namespaces },
     { "no-namespaces", 0, no_namespaces },
     { "no-mounts", 0, no_mounts },
+    { "no-overlay", 0, no_overlay },
     { "no-landlock", 0, no_landlock },
     { "no-seccomp", 0, no_seccomp },
     { "no-listener", 0, no_listener },

@@ -120,6 +120,12 @@ static json_t *explain(struct plan *plan, const char *const *subjects, cordon_er
     struct choice choice = { .plan = plan, .passed_over = passed_over };
     if (candidates_try(plan, try_provider, &choice, error) < 0)
         return NULL;
+    if (!(choice.offer.capabilities & CAN(CACHES)) && view_has_caches(&plan->view) &&
+        plan_leave_out_caches(plan, error) < 0)
+        return NULL;
+    for (size_t i = 0; i < plan->missing_grants.count; i++)
+        strings_add_format(&plan->notices, "a run would make the folder '%s' for --write",
+                           plan->missing_grants.items[i]);
     struct entry *home = view_home_to_keep(&plan->view);
     if (home)
         home->is_home_to_keep = choice.offer.capabilities & CAN(KEPT_HOME);

@@ -23,6 +23,8 @@ static const char *access_of(const struct entry *entry)
         return "hidden";
     if (entry->kind != ENTRY_BIND)
         return entry->is_home_to_keep ? "kept" : "private";
+    if (entry->cache)
+        return "cache";
     return entry->writable || S_ISCHR(entry->mode) ? "write" : "read";
 }
 
@@ -40,7 +42,7 @@ static const char *remedy_for(enum origin origin, bool writable)
         return "--read, with allow_credentials: true in the deployment config";
     if (origin == ORIGIN_PROTECT)
         return "--unprotect";
-    return origin == ORIGIN_CORDON || origin == ORIGIN_DENY || writable ? NULL : "--write";
+    return origin == ORIGIN_CACHE || origin == ORIGIN_CORDON || origin == ORIGIN_DENY || writable ? NULL : "--write";
 }
 
 static void judge_by_rule(const struct guard_rule *rule, struct path_verdict *verdict)

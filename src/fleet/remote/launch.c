@@ -37,6 +37,10 @@ static int check_view(const struct plan *plan, cordon_error *error)
     for (const struct entry *entry = plan->view.entries; entry < plan->view.entries + plan->view.count; entry++)
         if (entry->kind == ENTRY_BIND && entry->origin >= ORIGIN_GIT && text_equal(entry->path, "/"))
             return fail(error, CORDON_ERROR_REFUSED, "'/' cannot be copied to " PLACE);
+    if (plan->missing_grants.count)
+        return fail(error, CORDON_ERROR_INVALID,
+                    "write: '%s' does not exist, and cannot be copied to " PLACE ": create it first",
+                    plan->missing_grants.items[0]);
     if (plan->policy->keep_home)
         return fail(error, CORDON_ERROR_REFUSED,
                     "a home is kept on this host only, and not on " PLACE ": keep none with --keep-home ''");

@@ -52,6 +52,14 @@ static bool on_one_overlay(const struct location *from, const struct location *t
            folders[0].st_dev == folders[1].st_dev;
 }
 
+/* The host's own folders may be on an overlay too, as in a container, and there the broker makes every change. */
+static bool is_in_root(const struct location *at)
+{
+    AUTO_TARGET(folder);
+    return broker.setup.area_count &&
+           (target_of_fd(open_path_only(at->dir, at->name, O_NOFOLLOW), &folder) != 0 || context_root_of(folder.path));
+}
+
 /* Commands go on reading while the entries lie in a folder of another name. */
 static bool keeps_denials(int dir, const char *name)
 {
@@ -72,9 +80,9 @@ static bool start_rebuilder(const struct location *from, const struct location *
     if (pid == 0) {
         const int kept[] = { from->dir, to->dir, writing };
         close_all_but(kept, COUNT_OF(kept));
-        if (is_folder(from))
+        if (is_folder(from) && !is_in_root(from))
             folder_rebuild_if_needed(from->dir, from->name, keeps_denials);
-        if (both && is_folder(to))
+        if (both && is_folder(to) && !is_in_root(to))
             folder_rebuild_if_needed(to->dir, to->name, keeps_denials);
         _exit(0);
     }

@@ -1,5 +1,6 @@
 /* The policy's --read, --write and --mount. */
 #include "os/system_layout.h"
+#include "plan/new_grant.h"
 #include "plan/show.h"
 #include "plan/steps/steps.h"
 
@@ -35,8 +36,9 @@ static int grant_all(struct planner *planner, const struct strings *paths, enum 
     for (size_t i = 0; i < paths->count; i++) {
         AUTO_RESOLUTION found;
         resolve_in(planner->base, paths->items[i], &found);
-        int status = check_source(planner, origin_name(origin), paths->items[i], &found, error);
-        if (status < 0)
+        bool is_new = origin == ORIGIN_WRITE && found.cause == ENOENT;
+        int status = is_new ? new_grant_plan(planner, paths->items[i], &found, error) : 0;
+        if (status < 0 || (status = check_source(planner, origin_name(origin), paths->items[i], &found, error)) < 0)
             return status;
         show_found(planner, &found, origin, origin == ORIGIN_WRITE);
     }

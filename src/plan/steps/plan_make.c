@@ -1,6 +1,7 @@
 /* Makes a plan. The order of the steps is part of its safety, so it stands in this one list. Each step looks at a
  * bounded number of paths, and with a broker none walks a tree. */
 #include "os/kernel.h"
+#include "plan/caches/caches.h"
 #include "plan/credentials.h"
 #include "plan/git/hidden_settings.h"
 #include "plan/git/protection.h"
@@ -38,6 +39,7 @@ static planner_step *const steps[] = {
     step_name_service,
     step_variables,
     toolchains_show, /* its failed look-ups are ignored: a dead network folder on PATH only goes unshown */
+    caches_show,     /* likewise */
     step_unprotect,  /* before the first of the default protections, which it lifts */
     step_sockets,
     ssh_settings_copy, /* before git's, which may name one of its keys */
@@ -53,6 +55,7 @@ static planner_step *const steps[] = {
     step_pattern_matches,
     step_own_files,
     credentials_hide,
+    caches_settle,
     step_runtime_folder, /* which gives way to all of them */
 
     /* The view is complete. These give each entry a place, and say what a provider must be able to do. */
@@ -70,7 +73,7 @@ static int run_steps(struct plan *plan, cordon_error *error)
     struct host_lookups lookups;
     host_lookup_begin(&lookups);
     for (size_t i = 0; status == 0 && !lookups.cause && i < COUNT_OF(steps); i++) {
-        lookups.ignores_failures = steps[i] == toolchains_show;
+        lookups.ignores_failures = steps[i] == toolchains_show || steps[i] == caches_show;
         status = steps[i](&planner, error);
     }
     if (host_lookup_end(error) < 0)
@@ -118,16 +121,19 @@ static bool is_broker_likely(const struct plan *plan)
            kernel_landlock_abi() >= LANDLOCK_ABI_REFER;
 }
 
-static int prepare(struct plan *plan, bool for_broker, cordon_error *error)
+enum variant { FOR_BROKER = 1 << 0, WITHOUT_CACHES = 1 << 1 };
+
+static int prepare(struct plan *plan, unsigned variant, cordon_error *error)
 {
     int status = config_load(&plan->config, error);
     if (status < 0 || (status = isolation_resolve(plan->policy, &plan->config, &plan->isolation, error)) < 0)
         return status;
-    plan->needs_broker = for_broker && is_broker_likely(plan);
+    plan->needs_broker = (variant & FOR_BROKER) && is_broker_likely(plan);
+    plan->leaves_out_caches = variant & WITHOUT_CACHES;
     return choose_image(plan, error);
 }
 
-static struct plan *make(const cordon_policy *policy, bool one_shot, bool for_broker, cordon_error *error)
+static struct plan *make(const cordon_policy *policy, bool one_shot, unsigned variant, cordon_error *error)
 {
     struct plan *plan = calloc(1, sizeof(*plan));
     if (!plan) {
@@ -138,7 +144,7 @@ static struct plan *make(const cordon_policy *policy, bool one_shot, bool for_br
     plan->one_shot = one_shot;
     plan->uid = geteuid();
     plan->gid = getegid();
-    if (!plan->policy || prepare(plan, for_broker, error) < 0 || run_steps(plan, error) < 0) {
+    if (!plan->policy || prepare(plan, variant, error) < 0 || run_steps(plan, error) < 0) {
         plan_free(plan);
         return NULL;
     }
@@ -150,12 +156,12 @@ static struct plan *make(const cordon_policy *policy, bool one_shot, bool for_br
 
 struct plan *plan_make(const cordon_policy *policy, bool one_shot, cordon_error *error)
 {
-    return make(policy, one_shot, false, error);
+    return make(policy, one_shot, 0, error);
 }
 
 struct plan *plan_make_for_broker(const cordon_policy *policy, bool one_shot, cordon_error *error)
 {
-    return make(policy, one_shot, true, error);
+    return make(policy, one_shot, FOR_BROKER, error);
 }
 
 /* Others hold on to the rest of the plan, which does not depend on a broker. */
@@ -174,9 +180,22 @@ static void swap_views(struct plan *plan, struct plan *other)
     other->folders_to_make = old.folders_to_make;
 }
 
-int plan_use_mounts(struct plan *plan, cordon_error *error)
+static void keep_shared_variables(struct plan *plan, const struct plan *other)
 {
-    struct plan *other = plan_make(plan->policy, plan->one_shot, error);
+    struct strings kept = { 0 };
+    for (size_t i = 0; i < plan->env.count; i++) {
+        AUTO_FREE char *name = strndup(plan->env.items[i], strcspn(plan->env.items[i], "="));
+        if (!name || strings_value(&other->env, name))
+            strings_add(&kept, plan->env.items[i]);
+    }
+    strings_free(&plan->env);
+    plan->env = kept;
+}
+
+static int remake_view(struct plan *plan, bool for_broker, bool without_caches, cordon_error *error)
+{
+    unsigned variant = (for_broker ? FOR_BROKER : 0) | (without_caches ? WITHOUT_CACHES : 0);
+    struct plan *other = make(plan->policy, plan->one_shot, variant, error);
     if (!other)
         return -error->code;
     bool is_same = text_equal(plan->workspace, other->workspace) && text_equal(plan->repository, other->repository);
@@ -184,11 +203,31 @@ int plan_use_mounts(struct plan *plan, cordon_error *error)
         swap_views(plan, other);
         plan->required |= other->required;
         plan->wanted |= other->wanted;
-        plan->needs_broker = false;
+        plan->needs_broker = other->needs_broker;
+        if (without_caches && !plan->leaves_out_caches)
+            keep_shared_variables(plan, other);
+        plan->leaves_out_caches = without_caches;
     }
     for (size_t i = 0; i < other->notices.count; i++)
         if (!strings_contain(&plan->notices, other->notices.items[i]))
             strings_add(&plan->notices, other->notices.items[i]);
     plan_free(other);
-    return is_same ? 0 : fail(error, CORDON_ERROR_INVALID, "the workspace was replaced while the sandbox started");
+    if (!is_same)
+        return fail(error, CORDON_ERROR_INVALID, "the workspace was replaced while the sandbox started");
+    return plan->env.failed ? fail_memory(error) : 0;
+}
+
+int plan_use_mounts(struct plan *plan, cordon_error *error)
+{
+    return remake_view(plan, false, plan->leaves_out_caches, error);
+}
+
+int plan_remake_view(struct plan *plan, cordon_error *error)
+{
+    return remake_view(plan, plan->needs_broker, plan->leaves_out_caches, error);
+}
+
+int plan_leave_out_caches(struct plan *plan, cordon_error *error)
+{
+    return remake_view(plan, plan->needs_broker, true, error);
 }

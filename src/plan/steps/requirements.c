@@ -97,7 +97,7 @@ int step_requirements(struct planner *planner, cordon_error *error)
     plan->required |=
         stated_needs(plan) | when(plan->isolation.tier >= TIER_PROCESS, PROCESS_DEFAULTS) |
         when(plan->isolation.tier >= TIER_BASIC, (BASIC_DEFAULTS & ~unasked) | needs_of_view(&plan->view));
-    plan->wanted =
+    plan->wanted |=
         plan->required | wants_of_writing(plan) | ((BASIC_DEFAULTS | PROCESS_DEFAULTS | BEST_EFFORT) & ~unasked);
     plan->wanted |= when(plan->policy->nested, CAN(NAMESPACE_DENIAL)); /* so that its loss is named */
     if (plan_defers_writes(plan) && (plan->wanted & CAN(GUARDED_WORKSPACE)))

@@ -283,6 +283,7 @@ static int bubblewrap_probe(const struct plan *plan, struct offer *offer, cordon
         return fail(error, CORDON_ERROR_UNAVAILABLE, "bwrap is not installed: install the package bubblewrap");
     host_kernel_offer(offer, plan);
     offer->capabilities |= CAN(KEPT_HOME);
+    offer_withdraw(offer, CAN(CACHES), "that takes the native provider, and `cordon doctor` says what it lacks");
     if (plan->uid == 0)
         offer_withdraw(offer, CAN(ROOT_ONLY_FILES) | CAN(LIMIT_PIDS),
                        "bwrap leaves root the host's root: run as an ordinary user");

@@ -134,3 +134,15 @@ int host_identity_map(const struct host_identity *identity, pid_t guest, struct 
     }
     return 0;
 }
+
+int host_identity_map_caches(const struct host_identity *identity, pid_t guest, const struct cache_overlays *caches)
+{
+    char path[32];
+    text_print(path, sizeof(path), "/proc/%d/ns/user", guest);
+    bool is_own_inside = identity->inner_uid == 0 && identity->inner_gid == getegid();
+    AUTO_CLOSE int own = is_own_inside ? open(path, O_RDONLY | O_CLOEXEC) : namespace_for_owner(identity, 0, getegid());
+    for (size_t i = 0; i < caches->lower_count; i++)
+        if (map_tree(caches->lowers[i].tree, own) < 0)
+            return -1;
+    return caches->layers_tree < 0 ? 0 : map_tree(caches->layers_tree, own);
+}

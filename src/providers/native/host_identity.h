@@ -6,6 +6,7 @@
 #pragma once
 
 #include "plan/plan.h"
+#include "providers/native/cache_overlays.h"
 #include "providers/native/root_mounts.h"
 
 struct host_identity {
@@ -23,3 +24,5 @@ void host_identity_choose(const struct plan *plan, bool allow_spare_id, struct h
 /* Maps the ids of the guest's user namespace and, with a spare id, the trees that are open. CORDON_ERROR_UNAVAILABLE
  * where that cannot be. */
 int host_identity_map(const struct host_identity *identity, pid_t guest, struct root_mounts *root, cordon_error *error);
+/* After that, the same for the caches' layers, which are all the caller's own. -1 with errno set. */
+int host_identity_map_caches(const struct host_identity *identity, pid_t guest, const struct cache_overlays *caches);

@@ -1,6 +1,8 @@
 providers += [['native', 'process']]
 
 library_sources += files(
+  'cache_mounts.c',
+  'cache_overlays.c',
   'device_copies.c',
   'host_identity.c',
   'init_process.c',

@@ -26,19 +26,14 @@ static int attach(int tree, int target)
     return move_mount(tree, "", target, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH);
 }
 
-static int set_path(int context, const char *option, int fd, const char *rest)
-{
-    char path[FD_PATH_SIZE];
-    return fsconfig(context, FSCONFIG_SET_STRING, option, path_through(fd, rest, path), 0);
-}
-
-/* Without "volatile", the unmount would wait for every dirty page of the state folder's whole file system. */
-static int create(int lower, int layer)
+/* Without "volatile", the unmount would wait for every dirty page of the state folder's whole file system. With
+ * "index" off and "userxattr", the kernel lets a lower layer change between two mounts. */
+int overlay_mount_create(const char *lowers, const char *upper, const char *work)
 {
     AUTO_CLOSE int context = fsopen("overlay", FSOPEN_CLOEXEC);
-    if (context < 0 || set_path(context, "lowerdir", lower, "") < 0 ||
-        set_path(context, "upperdir", layer, "/" STAGE_TREE) < 0 ||
-        set_path(context, "workdir", layer, "/" STAGE_WORK) < 0 ||
+    if (context < 0 || fsconfig(context, FSCONFIG_SET_STRING, "lowerdir", lowers, 0) < 0 ||
+        fsconfig(context, FSCONFIG_SET_STRING, "upperdir", upper, 0) < 0 ||
+        fsconfig(context, FSCONFIG_SET_STRING, "workdir", work, 0) < 0 ||
         fsconfig(context, FSCONFIG_SET_FLAG, "userxattr", NULL, 0) < 0 ||
         fsconfig(context, FSCONFIG_SET_FLAG, "volatile", NULL, 0) < 0 ||
         fsconfig(context, FSCONFIG_SET_STRING, "index", "off", 0) < 0 ||
@@ -50,10 +45,14 @@ static int create(int lower, int layer)
 int overlay_mount_attach(int lower, int layer, int target)
 {
     char path[FD_PATH_SIZE];
+    char upper[FD_PATH_SIZE];
+    char work[FD_PATH_SIZE];
     /* Before Linux 6.15 a layer must be attached. The overlay keeps clones of its own. */
     if (attach(layer, target) < 0 || attach(lower, target) < 0)
         return -1;
-    AUTO_CLOSE int overlay = create(lower, layer);
+    AUTO_CLOSE int overlay =
+        overlay_mount_create(path_through(lower, "", path), path_through(layer, "/" STAGE_TREE, upper),
+                             path_through(layer, "/" STAGE_WORK, work));
     if (overlay < 0 || umount2(path_through(lower, "", path), MNT_DETACH) < 0 ||
         umount2(path_through(layer, "", path), MNT_DETACH) < 0)
         return -1;

@@ -11,6 +11,7 @@
 #include "os/socket.h"
 #include "providers/common/host_kernel.h"
 #include "providers/common/view_entry.h"
+#include "providers/native/cache_mounts.h"
 #include "providers/native/device_copies.h"
 #include "providers/native/host_identity.h"
 #include "providers/native/init_process.h"
@@ -33,6 +34,7 @@ struct builder {
     struct host_identity identity;
     struct tmpfs tmpfs;
     struct root_mounts root;
+    struct cache_overlays caches;
     size_t steps_done;
     int cause;
 };
@@ -62,6 +64,11 @@ static int mount_tmpfs(struct builder *builder)
     return tmpfs_mount(&builder->tmpfs);
 }
 
+static int mount_caches(struct builder *builder)
+{
+    return cache_mounts_open(&builder->caches) < 0 ? -1 : cache_mounts_make(&builder->caches, &builder->root);
+}
+
 static int assemble_root(struct builder *builder)
 {
     return root_mounts_assemble(&builder->root);
@@ -81,6 +88,7 @@ static const struct {
     { "detach from the host's mounts", detach_mounts }, /* before any mount is made */
     { "open", open_sources },
     { "mount", mount_tmpfs },
+    { "mount", mount_caches },
     { "mount", assemble_root },       /* before the old root goes: /proc can be mounted only while one is in sight */
     { "enter the root", enter_root }, /* which moves the guest there too */
 };
@@ -94,11 +102,22 @@ static int run_builder(void *argument)
     return 0;
 }
 
+static int fail_for_caches(struct instance *instance, int cause, cordon_error *error)
+{
+    instance->local.caches_failed = true;
+    if (cause == EOPNOTSUPP && !instance->local.cache_layers)
+        return fail(error, CORDON_ERROR_REFUSED, "an overlay in memory takes Linux 6.6: add --keep-home NAME");
+    return fail(error, CORDON_ERROR_REFUSED, "cannot lay an overlay on the caches (%s): leave out --caches",
+                strerror(cause));
+}
+
 static int explain_failure(const struct builder *builder, const char *action, struct instance *instance,
                            cordon_error *error)
 {
     const struct view *view = builder->root.view;
     const struct entry *entry = builder->root.current < view->count ? &view->entries[builder->root.current] : NULL;
+    if (steps[builder->steps_done].run == mount_caches)
+        return fail_for_caches(instance, builder->cause, error);
     instance->local.overlay_failed = entry && entry->overlay && steps[builder->steps_done].run == assemble_root;
     if (instance->local.overlay_failed)
         return fail(error, CORDON_ERROR_UNAVAILABLE, "cannot stage with an overlay: %s; use --stage-method copy",
@@ -161,14 +180,28 @@ static int build_root(struct builder *builder, struct instance *instance, cordon
 static void builder_free(struct builder *builder)
 {
     root_mounts_close(&builder->root);
+    cache_overlays_free(&builder->caches);
     close_fd(&builder->tmpfs.fd);
+}
+
+/* Root does not give up its spare id for their sake. */
+static int prepare_caches(struct builder *builder, struct instance *instance, cordon_error *error)
+{
+    int status = cache_overlays_prepare(&builder->caches, instance, error);
+    instance->local.caches_failed = status < 0;
+    if (status < 0 || !builder->identity.uses_spare_id || !builder->caches.lower_count)
+        return status;
+    if (cache_mounts_open(&builder->caches) < 0 ||
+        host_identity_map_caches(&builder->identity, builder->init->pid, &builder->caches) < 0)
+        return fail_for_caches(instance, errno, error);
+    return 0;
 }
 
 /* Sets `*again` if all would be well without a spare id for root. */
 static int launch(struct instance *instance, bool allow_spare_id, bool *again, cordon_error *error)
 {
     const struct plan *plan = instance->plan;
-    AUTO(builder_free) struct builder builder = { .init = instance->state };
+    AUTO(builder_free) struct builder builder = { .init = instance->state, .caches.layers_tree = -1 };
     tmpfs_prepare(&builder.tmpfs, instance->local.ceilings.disk_bytes);
     host_identity_choose(plan, allow_spare_id, &builder.identity);
     if (root_mounts_prepare(&builder.root, &plan->view, builder.identity.host_uid == 0) < 0)
@@ -188,7 +221,8 @@ static int launch(struct instance *instance, bool allow_spare_id, bool *again, c
         *again = builder.identity.uses_spare_id;
         return status;
     }
-    if ((status = build_root(&builder, instance, error)) < 0 ||
+    if ((status = prepare_caches(&builder, instance, error)) < 0 ||
+        (status = build_root(&builder, instance, error)) < 0 ||
         (status = init_process_wait_for_exec(builder.init, error)) < 0)
         return status;
     close_fd(&builder.init->proc_context);
@@ -259,7 +293,7 @@ static int native_start(struct instance *instance, cordon_error *error)
 static bool writes_host_files(const struct view *view)
 {
     for (const struct entry *entry = view->entries; entry < view->entries + view->count; entry++)
-        if (entry->kind == ENTRY_BIND && (view_entry_rights(entry) & PATH_WRITE))
+        if (entry->kind == ENTRY_BIND && !entry->cache && (view_entry_rights(entry) & PATH_WRITE))
             return true;
     return false;
 }
@@ -268,7 +302,7 @@ static int native_probe(const struct plan *plan, struct offer *offer, cordon_err
 {
     (void)error;
     host_kernel_offer(offer, plan);
-    offer->capabilities |= CAN(LIMIT_DISK) | CAN(KEPT_HOME);
+    offer->capabilities |= CAN(LIMIT_DISK) | CAN(KEPT_HOME) | CAN(CACHES);
     if (plan->policy->keep_home)
         offer_withdraw(offer, CAN(LIMIT_DISK), "a kept home has no quota: leave out --disk or --keep-home");
     if (writes_host_files(&plan->view))

@@ -51,6 +51,11 @@ static int clone_tree(int source, bool writable, bool devices)
     return source < 0 ? -1 : clone_tree_at(source, "", writable, devices);
 }
 
+int root_mounts_clone(int source, bool writable)
+{
+    return clone_tree(source, writable, false);
+}
+
 static int clone_source(const struct entry *entry)
 {
     /* A read-only mount lets a device be written, but not its mode or times. */
@@ -67,7 +72,7 @@ int root_mounts_open_sources(struct root_mounts *root)
 {
     for (root->current = 0; root->current < root->view->count; root->current++) {
         const struct entry *entry = &root->view->entries[root->current];
-        bool has_source = entry->kind == ENTRY_BIND || entry_is_kept_home(entry);
+        bool has_source = (entry->kind == ENTRY_BIND && !entry->cache) || entry_is_kept_home(entry);
         if (!has_source || entry->inherited || root->trees[root->current] >= 0)
             continue;
         if ((root->trees[root->current] = clone_source(entry)) < 0)

@@ -25,6 +25,9 @@ static inline int *root_mounts_layer(const struct root_mounts *root, const struc
     return root->trees + root->view->count + (entry - root->view->entries);
 }
 
+/* A private, detached copy of the mounts at `source`, without setuid or devices. */
+int root_mounts_clone(int source, bool writable);
+
 /* Opens every source that is not open yet, checks that it is still the file that was planned, and clones its mounts.
  * A caller who is root does this outside, since the sandbox's own user may not reach them. */
 int root_mounts_open_sources(struct root_mounts *root);

@@ -112,7 +112,8 @@ static void add_other_areas(const struct keeper *keeper, struct setup *setup)
     /* The provider gives no rule to what lies in a folder that has the same rights. */
     for (const struct entry *entry = view->entries; entry < view->entries + view->count; entry++) {
         uint8_t rights = view_entry_rights(entry);
-        bool is_own = entry->kind == ENTRY_BIND ? is_staged(keeper, entry->path) : entry->kind != ENTRY_FILE;
+        bool is_own =
+            entry->kind == ENTRY_BIND ? entry->cache || is_staged(keeper, entry->path) : entry->kind != ENTRY_FILE;
         bool is_mounted = keeper->instance.guest.walls & WALL_MOUNT_NAMESPACE;
         if (is_mounted && ((rights & PATH_DEVICE) || ((rights & PATH_WRITE) && is_own)))
             add_other_area(&setup->guard, entry->path, entry->kind == ENTRY_BIND && !(rights & PATH_DEVICE));
@@ -125,7 +126,8 @@ static void add_other_areas(const struct keeper *keeper, struct setup *setup)
 static void list_read_only(const struct view *view, struct guard_setup *setup)
 {
     for (const struct entry *entry = view->entries; entry < view->entries + view->count; entry++)
-        if (!entry->writable && !entry->idle && entry->kind != ENTRY_LINK && guard_setup_find_area(setup, entry->path))
+        if (!entry->writable && !entry->cache && !entry->idle && entry->kind != ENTRY_LINK &&
+            guard_setup_find_area(setup, entry->path))
             strings_add(&setup->read_only, entry->path);
 }
 

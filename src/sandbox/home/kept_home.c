@@ -5,6 +5,8 @@
 #include "base/text.h"
 #include "os/descriptors.h"
 #include "os/file.h"
+#include "os/locate.h"
+#include "os/overlay.h"
 #include "sandbox/home/placement.h"
 #include "store/homes.h"
 #include "store/state_folder.h"
@@ -16,6 +18,7 @@ enum { EARLIER_GUEST_TIMEOUT_MS = 10 * 1000 };
 struct kept_home {
     struct home home;
     struct placement placement;
+    char cache_layers[PATH_MAX];
     bool is_ours; /* no process of an earlier sandbox is left in it */
 };
 
@@ -45,7 +48,11 @@ static int finish_earlier_run(struct kept_home *kept, const char *name, cordon_e
         return state_folder_fail(error, "read the log of a kept home");
     if (log.guest[0] && !process_identity_await_end(log.guest, EARLIER_GUEST_TIMEOUT_MS))
         return fail_in_use(name, error);
-    if ((placement->files = open_files(kept->home.folder)) < 0 || placement_undo(placement, &log) < 0)
+    /* Writes to caches are never flushed, so those that a crash of the machine has cut short cannot be told. */
+    if (log.guest[0] && process_identity_predates_restart(log.guest) &&
+        remove_tree(kept->home.contents, HOME_CACHES) < 0)
+        return state_folder_fail(error, "clear the caches of a kept home");
+    if ((placement->files = open_files(kept->home.contents)) < 0 || placement_undo(placement, &log) < 0)
         return state_folder_fail(error, "open a kept home");
     kept->is_ours = true;
     return 0;
@@ -82,6 +89,24 @@ static int set_source(const struct kept_home *kept, struct entry *entry, cordon_
     return 0;
 }
 
+static int open_cache_layers(struct keeper *keeper, cordon_error *error)
+{
+    struct kept_home *kept = keeper->home;
+    if (!view_has_caches(&keeper->plan->view))
+        return 0;
+    AUTO_CLOSE int layers = mkdirat(kept->home.contents, HOME_CACHES, 0700) < 0 && errno != EEXIST
+                                ? -1
+                                : open_folder(kept->home.contents, HOME_CACHES);
+    if (layers < 0 || !path_join(kept->cache_layers, kept->home.path, HOME_CACHES))
+        return state_folder_fail(error, "open the caches of a kept home");
+    if (overlay_can_store_in(layers))
+        keeper->instance.local.cache_layers = kept->cache_layers;
+    else
+        strings_add(&keeper->plan->notices, "what is added to the caches is not kept: the state folder's file system "
+                                            "cannot hold an overlay (CORDON_STATE_DIR can name another)");
+    return 0;
+}
+
 int kept_home_open(struct keeper *keeper, cordon_error *error)
 {
     struct plan *plan = keeper->plan;
@@ -98,7 +123,7 @@ int kept_home_open(struct keeper *keeper, cordon_error *error)
     if (status == -CORDON_ERROR_CONFLICT)
         return fail_in_use(name, error);
     if (status < 0 || (status = finish_earlier_run(kept, name, error)) < 0 ||
-        (status = place_entries(keeper, entry, error)) < 0)
+        (status = place_entries(keeper, entry, error)) < 0 || (status = open_cache_layers(keeper, error)) < 0)
         return status;
     return set_source(kept, entry, error);
 }
@@ -110,6 +135,8 @@ int kept_home_establish(struct keeper *keeper, cordon_error *error)
         return 0;
     if (run_log_set_guest(kept->placement.log, keeper->instance.local.guest_pid) < 0)
         return state_folder_fail(error, "write the log of a kept home");
+    if (!kept->placement.by_links && home_close_path(&kept->home) < 0)
+        return fail_errno(error, "close the path to a kept home");
     kept->home.is_new = false;
     return 0;
 }
@@ -122,10 +149,10 @@ void kept_home_close(struct keeper *keeper)
     AUTO(run_log_free) struct run_log log = { 0 };
     free(take_pointer(&view_home_to_keep(&keeper->plan->view)->source));
     /* Whatever fails here is tried again at the next launch. */
-    if (kept->home.is_new)
-        remove_tree(AT_FDCWD, kept->home.path);
-    else if (kept->is_ours && run_log_read(kept->placement.log, &log) == 0)
+    if (kept->is_ours && run_log_read(kept->placement.log, &log) == 0)
         placement_undo(&kept->placement, &log);
+    if (kept->is_ours || kept->home.is_new)
+        home_put_away(&kept->home);
     close_fd(&kept->placement.files);
     close_fd(&kept->placement.log);
     home_close(&kept->home);

@@ -1,0 +1,30 @@
+/* The package caches that --caches shows. A row names only the folders of downloads and build results, since a tool
+ * keeps its credentials and logs beside those. */
+#pragma once
+
+#include <stddef.h>
+
+enum { CACHE_MAX_PLACES = 5, CACHE_MAX_PATTERNS = 6 };
+
+/* Patterns are a shell's, from the folder that is shown. */
+struct cache_kind {
+    const char *tool;
+    /* The tool's folder is the first of these that applies: "$VARIABLE/rest" if that is set, "~/rest", or "?/rest" if
+     * that exists in the home. The last is the usual one, and where the sandbox has it. */
+    const char *places[CACHE_MAX_PLACES];
+    const char *parts[CACHE_MAX_PATTERNS]; /* what is shown of that folder; with none, all of it */
+    /* For a cache whose own path is written into it, or into a project. It keeps that path inside, and these variables
+     * name it where it is not the usual one. */
+    const char *variables[2];
+    const char *omitted[CACHE_MAX_PATTERNS]; /* plain paths that are never shown, whether or not they exist yet */
+
+    /* Files in which the tool notes the URL that a package came from: see store/cache_omissions.h. */
+    const char *url_files[CACHE_MAX_PATTERNS];
+    const char *url_stamp;     /* its time changes whenever one of those is written */
+    size_t url_package_levels; /* how many names of such a file's path lead to what is left out; 0 for all */
+    /* Folders that are named after a URL, and left out if that has a user. */
+    const char *url_folders;
+};
+
+/* Ends with a NULL `tool`. */
+extern const struct cache_kind cache_kinds[];

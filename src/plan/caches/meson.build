@@ -1,0 +1,4 @@
+library_sources += files(
+  'cache_kinds.c',
+  'caches.c',
+)
