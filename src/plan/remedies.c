@@ -92,9 +92,9 @@ static bool is_closed(const struct plan *plan, const char *path, bool writing, s
     return true;
 }
 
-/* An idle entry is there only because the host has the file. */
-static const struct entry *built_entry(const struct view *view, const char *path)
+const struct entry *remedy_find_entry(const struct plan *plan, const char *path)
 {
+    const struct view *view = &plan->view;
     const struct entry *entry = view_find(view, path);
     return entry && entry->idle && entry->kind == ENTRY_HIDDEN ? view_mounted_parent(view, entry) : entry;
 }
@@ -110,7 +110,7 @@ static bool is_shown_in_part(const struct view *view, const char *path)
 
 bool remedy_is_hidden(const struct plan *plan, const char *path)
 {
-    const struct entry *entry = built_entry(&plan->view, path);
+    const struct entry *entry = remedy_find_entry(plan, path);
     if (path_within(path, system_layout.device_folder) || system_layout_is_process_path(path) ||
         is_shown_in_part(&plan->view, path))
         return false;
@@ -124,7 +124,7 @@ bool remedy_is_hidden(const struct plan *plan, const char *path)
 
 void remedy_for_hidden(const struct plan *plan, const char *path, struct remedy *remedy)
 {
-    const struct entry *entry = built_entry(&plan->view, path);
+    const struct entry *entry = remedy_find_entry(plan, path);
     remedy->rule = "hidden from the sandbox";
     if (is_closed(plan, path, false, remedy))
         return;
@@ -168,7 +168,7 @@ static void remedy_by_grant(const struct plan *plan, const struct entry *entry, 
 
 void remedy_for_write(const struct plan *plan, const char *path, enum write_kind kind, struct remedy *remedy)
 {
-    const struct entry *entry = built_entry(&plan->view, path);
+    const struct entry *entry = remedy_find_entry(plan, path);
     enum origin origin = entry ? entry->origin : ORIGIN_SYSTEM;
     char source[PATH_MAX];
     if (!entry || !entry_source_of(entry, path, source))
@@ -183,8 +183,8 @@ void remedy_for_write(const struct plan *plan, const char *path, enum write_kind
         set_text(remedy, "end its --mount with :rw");
     else if (origin >= ORIGIN_PROTECT)
         remedy_for_guarded(plan, path, remedy);
-    else if (origin == ORIGIN_GENERATED || path_within(path, system_layout.device_folder) ||
-             system_layout_is_process_path(path))
+    else if (origin == ORIGIN_GENERATED || !text_equal(source, path) ||
+             path_within(path, system_layout.device_folder) || system_layout_is_process_path(path))
         set_text(remedy, "no option allows it: the sandbox has its own");
     else
         remedy_by_grant(plan, entry, source, kind, remedy);
@@ -193,7 +193,7 @@ void remedy_for_write(const struct plan *plan, const char *path, enum write_kind
 void remedy_for_guarded(const struct plan *plan, const char *path, struct remedy *remedy)
 {
     const struct guard_rule *rule = path_rules_find(&plan->rules, path, 0);
-    const struct entry *entry = built_entry(&plan->view, path);
+    const struct entry *entry = remedy_find_entry(plan, path);
     enum origin origin = rule ? rule->origin : entry && entry->origin > ORIGIN_PROTECT ? entry->origin : ORIGIN_PROTECT;
     char source[PATH_MAX];
     if (!entry || !entry_source_of(entry, path, source))
@@ -208,8 +208,10 @@ void remedy_for_guarded(const struct plan *plan, const char *path, struct remedy
         set_text(remedy, "remove the --socket that holds it");
     else if (origin == ORIGIN_READ)
         set_text(remedy, "remove the --read that holds it");
+    else if (origin == ORIGIN_PROTECT && !text_equal(source, path)) /* which is not the sandbox's to know */
+        set_text(remedy, "--unprotect, with its path on the host");
     else if (origin == ORIGIN_PROTECT)
-        set_option(remedy, "--unprotect", source, "");
+        set_option(remedy, "--unprotect", path, "");
     else if (!is_closed(plan, source, true, remedy))
         set_text(remedy, "`cordon explain PATH` tells by which rule");
 }

@@ -15,6 +15,8 @@ struct remedy {
     char text[REMEDY_SIZE];
 };
 
+/* view_find, but past an entry that is there only because the host has a hidden file. */
+const struct entry *remedy_find_entry(const struct plan *plan, const char *path);
 /* Whether the sandbox has something of its own, or nothing, in place of whatever the host has at the path. */
 bool remedy_is_hidden(const struct plan *plan, const char *path);
 void remedy_for_hidden(const struct plan *plan, const char *path, struct remedy *remedy);

@@ -4,6 +4,7 @@
 
 #include "base/address.h"
 #include "protocol/channel.h"
+#include "protocol/denial.h"
 #include "protocol/file_api.h"
 #include "protocol/gate.h"
 
@@ -51,6 +52,15 @@ static bool recode_ending(struct cursor body, struct buffer *out)
     return !body.failed;
 }
 
+static bool recode_denial(struct cursor body, struct buffer *out)
+{
+    struct denial_report report;
+    if (!denial_report_get(&body, &report))
+        return false;
+    denial_report_put(out, &report);
+    return true;
+}
+
 static bool recode_info(struct cursor body, struct buffer *out)
 {
     struct file_info info;
@@ -95,7 +105,7 @@ static const struct {
 } recoders[] = {
     { GUEST_SETUP, recode_setup },     { GUEST_READY, recode_evidence },     { GUEST_FAILED, recode_error },
     { COMMAND_START, recode_command }, { COMMAND_ENDED, recode_ending },     { FILES_INFO, recode_info },
-    { FILES_READ, recode_request },    { GATE_CONNECTION, recode_endpoint },
+    { FILES_READ, recode_request },    { GATE_CONNECTION, recode_endpoint }, { COMMAND_DENIED, recode_denial },
 };
 
 static void check_body(const struct message *message)

@@ -2,8 +2,11 @@
 #include "fuzz.h"
 
 #include "base/escape_filter.h"
+#include "base/path_words.h"
+#include "base/screen_state.h"
 #include "base/text.h"
 
+#include <limits.h>
 #include <string.h>
 
 static void filter_in_pieces(struct cursor input, size_t piece, struct buffer *shown)
@@ -37,6 +40,29 @@ static void check_harmless(const struct buffer *shown)
     }
 }
 
+static struct screen_state follow_in_pieces(struct cursor input, size_t piece)
+{
+    struct screen_state screen = { 0 };
+    while (input.left) {
+        size_t size = piece < input.left ? piece : input.left;
+        screen_state_follow(&screen, cursor_bytes(&input, size), size);
+    }
+    return screen;
+}
+
+static void check_screen(struct cursor input, size_t piece)
+{
+    struct screen_state whole = follow_in_pieces(input, SIZE_MAX);
+    struct screen_state pieces = follow_in_pieces(input, piece);
+    REQUIRE(screen_state_is_at_rest(&whole) == screen_state_is_at_rest(&pieces) && whole.moved_up == pieces.moved_up);
+}
+
+static void check_path(void *owner, const char *path)
+{
+    (void)owner;
+    REQUIRE(path[0] == '/' && strlen(path) < PATH_MAX && !strstr(path, "/../") && !strstr(path, "//"));
+}
+
 void fuzz_terminal(struct cursor input)
 {
     AUTO(buffer_free) struct buffer whole = { 0 };
@@ -46,4 +72,7 @@ void fuzz_terminal(struct cursor input)
     filter_in_pieces(input, piece, &pieces);
     REQUIRE(fuzz_same(&whole, &pieces));
     check_harmless(&whole);
+    check_screen(input, piece);
+    if (input.left)
+        path_words_find(&(struct path_words){ "/a/b", "/home", check_path, NULL }, (const char *)input.at, input.left);
 }

@@ -44,7 +44,7 @@ static bool is_near_user(const struct plan *plan, const char *path)
 
 static bool is_temporary(const struct plan *plan, const char *path)
 {
-    const struct entry *entry = view_find(&plan->view, path);
+    const struct entry *entry = remedy_find_entry(plan, path);
     return entry && entry->kind == ENTRY_PRIVATE && (entry->mode & S_ISVTX);
 }
 
@@ -52,11 +52,11 @@ static bool is_temporary(const struct plan *plan, const char *path)
 static bool is_there_inside(const struct keeper *keeper, const char *path)
 {
     const struct instance *instance = &keeper->instance;
-    const struct entry *entry = view_find(&keeper->plan->view, path);
+    const struct entry *entry = remedy_find_entry(keeper->plan, path);
     for (size_t i = 0; i < instance->local.scratch_folders.count; i++)
         if (path_within(path, instance->local.scratch_folders.items[i]))
             return true;
-    return (!entry || entry->kind != ENTRY_HIDDEN || entry->idle) && (instance->guest.walls & WALL_MOUNT_NAMESPACE) &&
+    return (!entry || entry->kind != ENTRY_HIDDEN) && (instance->guest.walls & WALL_MOUNT_NAMESPACE) &&
            !instance->guest.tunnelled && confined_process_has_file(instance->local.guest_pid, path);
 }
 
@@ -92,7 +92,7 @@ static void add_hidden(struct search *search, const char *path)
 
 static void add_write(struct search *search, const char *path)
 {
-    const struct entry *entry = view_find(&search->plan->view, path);
+    const struct entry *entry = remedy_find_entry(search->plan, path);
     if (!entry || !entry->writable)
         guest_denials_add(search->job, &(struct denial_report){ DENIED_WRITE, WRITE_NAME, path, NULL });
 }
@@ -101,7 +101,7 @@ static void on_path(void *owner, const char *path)
 {
     struct search *search = owner;
     const struct keeper *keeper = search->job->keeper;
-    const struct entry *entry = search->word_count++ < MAX_WORDS ? view_find(&search->plan->view, path) : NULL;
+    const struct entry *entry = search->word_count++ < MAX_WORDS ? remedy_find_entry(search->plan, path) : NULL;
     bool is_granted = entry && entry->kind == ENTRY_BIND && !entry_comes_with_image(entry);
     if (search->word_count > MAX_WORDS || search->seen.count >= MAX_CANDIDATES ||
         strings_contain(&search->seen, path) ||

@@ -34,7 +34,7 @@ static bool is_optional(const struct plan *plan, const char *path, enum write_ki
 {
     static const char *const folders[] = { "/dev", "/run", "/var/cache", "/var/lock", "/var/log", "/var/run" };
     static const char *const parts[] = { "/.cache/", "_cache/", ".lock" };
-    const struct entry *entry = view_find(&plan->view, path);
+    const struct entry *entry = remedy_find_entry(plan, path);
     for (size_t i = 0; i < COUNT_OF(folders); i++)
         if (path_within(path, folders[i]))
             return true;

@@ -423,7 +423,7 @@ def test_every_request_of_a_broker_is_answered_whatever_comes_with_it(cordon):
             list(map(os.close, fds))
         assert cause, "there is no limit on the steps of file operations"
         for number in range(500):
-            ask_guard(GUARD_REFUSED, f.string(str(number)) + b"\\4" + f.string("x" * 1000))
+            tell(f.COMMAND_DENIED, bytes([number % 7, number % 5]) + f.string(f"/../{number}") + f.string("x" * 1000))
     """
     result = run_as_broker(cordon, script).ok().result
     assert len(result["denials"]) <= 100 < result["denials_dropped"]
