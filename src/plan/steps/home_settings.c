@@ -28,13 +28,23 @@ static bool names_its_source(const char *value)
     return !value[strspn(value, CAPITALS)] || text_after(value, "{env:") || text_after(value, "{file:");
 }
 
+/* The end of what leads to a value, as far as a name goes, and then the value. */
+static char *join_without_blanks(const char *lead, const char *end, const char *value)
+{
+    struct buffer joined = { 0 };
+    for (lead = end - lead > NAME_MAX ? end - NAME_MAX : lead; lead < end; lead++)
+        buffer_add(&joined, lead, *lead != ' ' && *lead != '\t');
+    buffer_add_text(&joined, value);
+    return buffer_take(&joined);
+}
+
 /* `lead` is what stands before the value, such as `"token": "`. Returns whether the value was left out. */
 static bool put_value(const struct secret_list *secrets, const char *lead, const char *value, size_t size,
                       struct buffer *out)
 {
     AUTO_FREE char *text = strndup(value, size);
-    AUTO_FREE char *setting = strndup(lead, (size_t)(value - lead) + size);
-    int has_placeholder = text && setting ? secret_list_conceal(secrets, &text) : -1;
+    AUTO_FREE char *setting = text ? join_without_blanks(lead, value, text) : NULL;
+    int has_placeholder = setting ? secret_list_conceal(secrets, &text) : -1;
     if (has_placeholder < 0) {
         out->failed = true;
         return false;
