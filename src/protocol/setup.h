@@ -20,9 +20,10 @@ enum wall {
     WALL_NO_NEW_PRIVILEGES = 1 << 9,
     WALL_LANDLOCK = 1 << 10,
     WALL_SECCOMP = 1 << 11,
-    WALL_LOOPBACK_ONLY = 1 << 12, /* no other network interface is up */
-    WALL_SUBREAPERS = 1 << 13,    /* the kernel has them, which older releases of gVisor do not */
-    WALL_BROKER = 1 << 14,        /* commands can change the guarded folders only through it */
+    WALL_LOOPBACK_ONLY = 1 << 12,  /* no other network interface is up */
+    WALL_SUBREAPERS = 1 << 13,     /* the kernel has them, which older releases of gVisor do not */
+    WALL_BROKER = 1 << 14,         /* commands can change the guarded folders only through it */
+    WALL_REPORTED_CALLS = 1 << 15, /* no wall itself: the filter leaves some refusals to it, which it reports */
 };
 
 /* How the guest is to confine itself. When decoded, the strings point into the message. */

@@ -53,6 +53,9 @@ int intercept_start(struct loop *loop, struct setup *setup, struct message *mess
         status = scheduling_register(loop, evidence->walls & WALL_LANDLOCK, error);
     if (status == 0 && setup->filter == FILTER_NESTED)
         status = nested_register(loop, error);
+    /* A filter that was laid over the first refuses them all by itself. */
+    if (seccomp_reports_calls() && setup->filter == FILTER_NAMESPACED && !setup->close_unix_sockets)
+        evidence->walls |= WALL_REPORTED_CALLS;
     if (status == 0 && seccomp_reports_calls())
         status = refused_calls_register(loop, error);
     if (status == 0 && ownership_lacks_ids())

@@ -92,6 +92,7 @@ static void add_limits_hit(json_t *result, const struct job *job, enum outcome o
 static void add_denials(json_t *result, struct job *job)
 {
     const struct keeper *keeper = job->keeper;
+    bool has_listener = keeper->instance.offer.capabilities & CAN(RULES_BY_NAME);
     bool restricted = keeper->instance.guest.setup.restrict_commands;
     if (restricted && job->ending.start_errno == EACCES && !job->ending.start_step[0])
         denials_add(&job->denials, "command", job->command.argv.items[0], "allow_command",
@@ -107,7 +108,8 @@ static void add_denials(json_t *result, struct job *job)
         json_object_set_new(result, "network_failures", json_texts(&job->denials.network_failures));
     add_name_if(result, "denials_observed", keeper->gate || keeper->gate_on_standby, "network");
     allow_list_add_changes(keeper, result);
-    add_name_if(result, "denials_observed", keeper->plan->guarded_count, "path");
+    add_name_if(result, "denials_observed", keeper->guard || keeper->plan->guarded_count, "path");
+    add_name_if(result, "denials_observed", has_listener && (keeper->evidence.walls & WALL_REPORTED_CALLS), "call");
     add_name_if(result, "denials_observed", restricted, "command");
 }
 
