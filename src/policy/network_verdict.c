@@ -280,6 +280,8 @@ int verdict_for_subject(const cordon_policy *policy, const char *subject, struct
         verdict_for_address(&rules, &address_loopback_ipv4, asked.port, verdict);
     else
         decide_name_and_pins(&rules, asked.name, asked.port, verdict);
+    if (verdict->unlisted && rules.asks)
+        deny_unlisted(verdict, "not in the allow-list, so --ask holds it until you have answered");
     if (policy->net == NET_FULL) {
         verdict->remedy[0] = '\0';
         allow_by(verdict, "--net", "full");

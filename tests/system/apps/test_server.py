@@ -155,6 +155,18 @@ def test_a_profiles_folder_is_staged_and_only_an_operator_commits(server, api, c
 
 
 @once
+def test_not_even_an_operator_widens_a_sandbox_or_sees_the_hosts_own_runs(server, cordon):
+    boss = server.client("boss", "--actor", "adm")
+    cordon.start_sh("read line", flags=["--name", "by-hand"])
+    wait_for(lambda: "by-hand" in cordon("list").stdout, "the run's record")
+    for route in ("/v1/sandboxes", "/v1/events"):
+        assert b"by-hand" not in boss("GET", route).expect(200).body
+    boss("DELETE", "/v1/sandboxes/by-hand").expect(404)
+    assert cordon("inspect", "by-hand", "--json").json()["state"] == "active"
+    boss("POST", "/v1/sandboxes", {"profile": "base", "options": {"ask": True}}).expect(403, "ask")
+
+
+@once
 def test_a_caller_can_only_tighten_and_sees_nothing_of_the_server(api, cordon):
     for options in ({"read": ["/var"]}, {"workspace": "/"}, {"tier": "basic"}, {"mode": "disabled"}, {"net": "full"},
                     {"allow_host": ["example.test"]}, {"env": ["SERVER_SECRET"]}, {"empty_workspace": False},

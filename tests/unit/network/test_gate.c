@@ -27,6 +27,7 @@ struct fixture {
     bool answered, denied, broken;
     uint32_t answer;
     struct verdict denial;
+    unsigned questions;
 };
 
 static void on_denied(void *owner, const struct verdict *verdict)
@@ -40,6 +41,12 @@ static void on_warned(void *owner, const char *text)
 {
     (void)owner;
     (void)text;
+}
+
+static void on_asked(void *owner, const struct verdict *verdict)
+{
+    (void)verdict;
+    ((struct fixture *)owner)->questions++;
 }
 
 static int on_keeper_message(void *owner, struct message *message, cordon_error *error)
@@ -72,16 +79,17 @@ static void open_server(struct fixture *fixture)
     fixture->port = ntohs(address.ipv4.sin_port);
 }
 
-static int open_fixture(void **state, bool tunnelled)
+static int open_fixture(void **state, bool tunnelled, bool asks)
 {
-    static const struct gate_listener listener = { .denied = on_denied, .warned = on_warned };
+    static const struct gate_listener listener = { .denied = on_denied, .warned = on_warned, .asked = on_asked };
     static const struct channel_handler keeper = { .message = on_keeper_message, .broken = on_broken };
     static const struct channel_handler guest = { .message = on_guest_message, .broken = on_broken };
     struct fixture *fixture = *state = calloc(1, sizeof(*fixture));
     int ends[2];
     open_server(fixture);
     strings_add_format(&fixture->policy.allow_host, "*.ok.test:%u", fixture->port);
-    strings_add(&fixture->policy.resolve, "*.ok.test=127.0.0.1");
+    fixture->policy.ask = asks;
+    strings_add(&fixture->policy.resolve, "*.test=127.0.0.1");
     assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
     for (int i = 0; tunnelled && i < 2; i++)
         fixture->tunnels[i] = tunnel_open(&fixture->loop, ends[i], ends[i], &ends[i], NULL);
@@ -95,12 +103,17 @@ static int open_fixture(void **state, bool tunnelled)
 
 static int open_local(void **state)
 {
-    return open_fixture(state, false);
+    return open_fixture(state, false, false);
 }
 
 static int open_tunnelled(void **state)
 {
-    return open_fixture(state, true);
+    return open_fixture(state, true, false);
+}
+
+static int open_asking(void **state)
+{
+    return open_fixture(state, false, true);
 }
 
 static int close_fixture(void **state)
@@ -353,6 +366,38 @@ static void port_zero_is_not_any_port(void **state)
     assert_int_equal(loop_until(&fixture->loop, &fixture->broken, WAIT_MS, NULL), 0);
 }
 
+static void an_unanswered_question_refuses_and_is_not_asked_again(void **state)
+{
+    struct fixture *fixture = *state;
+    uint32_t given = look_up(fixture, "new.test");
+    ask_to_reach(fixture, 1, given, fixture->port);
+    ask_to_reach(fixture, 2, given, fixture->port);
+    look_up(fixture, "new.test"); /* which is answered after those have been read */
+    assert_int_equal(fixture->questions, 1);
+    assert_false(fixture->denied);
+
+    timer_start(&fixture->loop, (struct timer *)&gate_questions(fixture->gate)->expiry, 0);
+    assert_int_equal(loop_until(&fixture->loop, &fixture->denied, WAIT_MS, NULL), 0);
+    assert_non_null(strstr(fixture->denial.rule, "not answered"));
+    assert_false(reach(fixture, 3, given, fixture->port));
+    look_up(fixture, "new.test");
+    assert_int_equal(fixture->questions, 1);
+    assert_null(gate_questions(fixture->gate));
+    assert_int_equal(accept(fixture->server, NULL, NULL), -1);
+}
+
+static void the_guest_cannot_let_a_held_connection_go(void **state)
+{
+    struct fixture *fixture = *state;
+    ask_to_reach(fixture, 1, look_up(fixture, "new.test"), fixture->port);
+    AUTO_CLOSE int client = pass_client(fixture, 1);
+    expect_end(fixture, client);
+    channel_post(fixture->guest, GATE_RULES_CHANGED, 0, NULL);
+    assert_int_equal(loop_until(&fixture->loop, &fixture->broken, WAIT_MS, NULL), 0);
+    assert_non_null(gate_questions(fixture->gate));
+    assert_int_equal(accept(fixture->server, NULL, NULL), -1);
+}
+
 #define ON(opener, test) cmocka_unit_test_setup_teardown(test, opener, close_fixture)
 
 int main(void)
@@ -370,6 +415,8 @@ int main(void)
         ON(open_local, names_are_capped),
         ON(open_local, a_descriptor_that_is_no_connection_breaks_the_channel),
         ON(open_local, port_zero_is_not_any_port),
+        ON(open_asking, an_unanswered_question_refuses_and_is_not_asked_again),
+        ON(open_asking, the_guest_cannot_let_a_held_connection_go),
     };
     signal(SIGPIPE, SIG_IGN);
     unsetenv("https_proxy");
