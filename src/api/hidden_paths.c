@@ -25,6 +25,7 @@ struct survey {
     char home[PATH_MAX];
     size_t count;
     char *paths[MAX_CANDIDATES]; /* each becomes its real path, or NULL if there is nothing */
+    bool is_socket[MAX_CANDIDATES];
     int done;
 };
 
@@ -51,6 +52,8 @@ static void *run_survey(void *argument)
         AUTO_FREE char *path = survey->paths[i];
         survey->paths[i] =
             path && path[0] == '/' && exists_without_mounting(path, survey->home) ? realpath(path, NULL) : NULL;
+        struct stat status;
+        survey->is_socket[i] = survey->paths[i] && stat(survey->paths[i], &status) == 0 && S_ISSOCK(status.st_mode);
     }
     wakeup_send(survey->done);
     return NULL;
@@ -124,6 +127,10 @@ static void add_existing(json_t *result, const json_t *candidates, const struct 
         json_t *denial = json_array_get(candidates, i);
         if (!survey->paths[i])
             continue;
+        const char *stated = json_member_text(denial, "remedy");
+        const char *to_read = survey->is_socket[i] && stated ? text_after(stated, "--read ") : NULL;
+        if (to_read)
+            json_object_set_new(denial, "remedy", json_sprintf("--socket %s", to_read));
         /* A link may lead into a store. */
         if (remedy_for_credentials(survey->home, survey->paths[i], &remedy)) {
             json_object_set_new(denial, "rule", json_text(remedy.rule));

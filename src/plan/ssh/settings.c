@@ -82,6 +82,13 @@ static bool copy_key_list(struct copier *copier, const char *path, char name[PAT
     return true;
 }
 
+/* Other programs' files have lines such as "user NAME" too, so a sandbox must not choose which are read. */
+static bool may_name(const struct config_copy *by, const char *path)
+{
+    return by->is_trusted || (!strstr(path, "..") && (path_within(path, by->copier->folder) ||
+                                                      planner_may_be_tampered(by->copier->planner, path)));
+}
+
 static void add_file_setting(struct config_copy *config, enum ssh_keyword_kind kind, const struct strings *words)
 {
     struct copier *copier = config->copier;
@@ -90,7 +97,7 @@ static void add_file_setting(struct config_copy *config, enum ssh_keyword_kind k
     for (size_t i = 1; i < words->count; i++) {
         char path[PATH_MAX];
         char name[PATH_MAX];
-        if (!locate(copier, words->items[i], false, path) ||
+        if (!locate(copier, words->items[i], false, path) || !may_name(config, path) ||
             !(kind == SSH_KEYWORD_KEY ? copy_public_key : copy_key_list)(copier, path, name)) {
             strings_add(&line, words->items[i]);
             continue;
@@ -107,23 +114,13 @@ static void add_file_setting(struct config_copy *config, enum ssh_keyword_kind k
 
 static void filter_config(struct config_copy *config, const char *path);
 
-/* Other programs' files have lines such as "user NAME" too, so a sandbox must not choose which are read. */
-static bool may_include(const struct config_copy *by, const char *path)
-{
-    const struct planner *planner = by->copier->planner;
-    AUTO_RESOLUTION found;
-    return by->depth < MAX_DEPTH && resolve(path, &found) &&
-           (by->is_trusted || planner_may_be_tampered(planner, found.real) ||
-            (path_within(path, by->copier->folder) && !strstr(path, "..")));
-}
-
 /* It stays a file of its own, since its blocks end with it. */
 static void include_file(struct config_copy *by, const char *path)
 {
     struct config_copy config = { by->copier, by->depth + 1, by->is_trusted, .text = { 0 } };
     AUTO(strings_free) struct strings line = { 0 };
     char name[PATH_MAX];
-    if (!may_include(by, path) || !choose_name(by->copier, "/", "", name))
+    if (by->depth == MAX_DEPTH || !may_name(by, path) || !choose_name(by->copier, "/", "", name))
         return;
     filter_config(&config, path);
     add_copy(by->copier, name, &config.text);
@@ -138,7 +135,8 @@ static void include_all(struct config_copy *by, const struct strings *words)
     for (size_t i = 1; i < words->count; i++) {
         char pattern[PATH_MAX];
         glob_t matches;
-        if (!locate(by->copier, words->items[i], true, pattern) || glob(pattern, 0, NULL, &matches) != 0)
+        if (!locate(by->copier, words->items[i], true, pattern) || !may_name(by, pattern) ||
+            glob(pattern, 0, NULL, &matches) != 0)
             continue;
         for (size_t match = 0; match < matches.gl_pathc && !by->copier->is_full; match++)
             include_file(by, matches.gl_pathv[match]);

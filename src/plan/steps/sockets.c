@@ -76,12 +76,22 @@ static int show_at(struct plan *plan, struct socket_grant grant, const char *pat
     return socket_grants_add(&plan->sockets, grant) ? 0 : fail_memory(error);
 }
 
+static bool shows_any_link(const struct view *view, const struct resolution *found)
+{
+    for (size_t i = 0; i < view->count; i++)
+        if (view->entries[i].kind == ENTRY_LINK && !entry_comes_with_image(&view->entries[i]) &&
+            strings_contain(&found->links, view->entries[i].path))
+            return true;
+    return false;
+}
+
 /* An image's root has no room for the host's links, so there the socket is at both of its names. */
 static int show_way_to(struct planner *planner, const char *stated, const struct resolution *found,
                        const struct socket_grant *grant, cordon_error *error)
 {
     char path[PATH_MAX];
-    if (planner->plan->isolation.tier < TIER_CONTAINER || !path_join(path, planner->base, stated)) {
+    if (planner->plan->isolation.tier < TIER_CONTAINER || shows_any_link(&planner->plan->view, found) ||
+        !path_join(path, planner->base, stated)) {
         show_links(planner, found, ORIGIN_SOCKET);
         return 0;
     }

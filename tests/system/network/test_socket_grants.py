@@ -197,6 +197,13 @@ def test_the_deployment_config_holds(cordon, path, config, name, cause):
 
 
 @once
+def test_the_remedy_for_a_hidden_socket_is_this_option(cordon, path):
+    with Listener(path):
+        done = cordon.run("ls", path).expect(2)
+    assert f"--socket {path}" in done.stderr
+
+
+@once
 def test_a_denial_wins(cordon, path):
     with Listener(path) as listener:
         cordon.run("./probe", "connect", path, flags=["--socket", path, "--deny", path]).expect(1)
@@ -215,7 +222,7 @@ def test_explain_says_what_a_run_finds(cordon, path, flag):
     expected = {None: "hidden", "--socket": "connect"}.get(flag, "closed")
     assert (verdict["access"], verdict["remedy"]) == (expected, None if flag == "--socket" else "--socket")
     assert [entry["access"] for entry in report["paths"] if entry["path"] == str(path)] == [expected] * bool(flag)
-    assert ("--socket" in done.stderr) == (expected == "closed")
+    assert ("--socket" in done.stderr) == (flag != "--socket")
 
 
 @once

@@ -223,6 +223,8 @@ def test_a_config_that_a_sandbox_could_have_written_brings_in_no_other_file(cord
     lines = [
         f"{keyword} {path}\n" for keyword in ("Include", "UserKnownHostsFile", "IdentityFile") for path in (secret, key)
     ]
+    cordon.symlink("planted", secret)
+    lines += [f"Include {cordon.workspace}/plant*\n", "Include .*/.my.cnf\n"]
     cordon.symlink(cordon.home / ".ssh/config", cordon.write("dotfiles/ssh", "".join(lines) + "Port 23\n"))
     shown = home_inside(cordon)
     assert "port 23" in shown
