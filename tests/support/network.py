@@ -72,13 +72,14 @@ def need_ipv6():
         pytest.skip("this machine has no IPv6 loopback")
 
 
-def bring_getent(cordon):
-    """Copies getent and its C library into the workspace. Returns the command that runs it in any image."""
-    program = need_program("getent")
+def bring_program(cordon, name):
+    """Copies a program and its libraries into the workspace. Returns the command that runs it in any image."""
+    program = need_program(name)
     libraries = re.findall(r"/\S+", subprocess.check_output(["ldd", program], text=True))
     for path in map(Path, [program, *libraries]):
         cordon.write(f"glibc/{path.name}", path.read_bytes()).chmod(0o755)
-    return f"glibc/{Path(libraries[-1]).name} --library-path glibc glibc/getent"
+    loader = next(Path(path).name for path in libraries if "/ld-" in path)
+    return f"glibc/{loader} --library-path glibc glibc/{name}"
 
 
 class Server(_Threaded):

@@ -161,12 +161,15 @@ static void add_protections(struct launch_request *request, const struct plan *p
 }
 
 /* The gate is on the host, whose plan reads each value from its environment. */
-static void add_secret_values(struct launch_request *request, const struct plan *plan)
+static void add_secrets(struct launch_request *request, const struct plan *plan)
 {
     for (size_t i = 0; i < plan->secrets.count; i++)
         if (text_equal(getenv(plan->secrets.items[i].name), plan->secrets.items[i].value))
             strings_add_format(&request->environment, "%s=%s", plan->secrets.items[i].name,
                                plan->secrets.items[i].value);
+    const char *believed = plan->secrets.believed.data;
+    if (believed && !strstr(believed, "PRIVATE KEY-----") && !(request->authorities = strdup(believed)))
+        request->environment.failed = true;
 }
 
 static int make_request(const struct remote_launch *launch, struct launch_request *request, cordon_error *error)
@@ -183,7 +186,7 @@ static int make_request(const struct remote_launch *launch, struct launch_reques
         if (environment_is_portable(plan->env.items[i]))
             strings_add(&request->environment, plan->env.items[i]);
     strings_add_all(&request->environment, &plan->registry_env);
-    add_secret_values(request, plan);
+    add_secrets(request, plan);
     add_protections(request, plan, launch->stage);
     if ((!request->workspace && !plan->workspace_is_empty) || !request->cwd || !request->git_user ||
         request->environment.failed || request->protected.failed || request->unprotected.failed)

@@ -30,13 +30,21 @@ int local_policy_tighten(cordon_policy *policy, const struct isolation *callers,
     return status;
 }
 
+static int adopt_file(const struct work_folder *work, const char *name, const char *variable, const char *text,
+                      cordon_error *error)
+{
+    char path[PATH_MAX];
+    if (!path_join(path, work->path, name) || file_replace(AT_FDCWD, path, text, strlen(text), 0600) < 0 ||
+        setenv(variable, path, 1) < 0)
+        return fail_errno(error, "write '%s'", path);
+    return 0;
+}
+
 static int adopt_environment(const struct launch_request *request, const struct work_folder *work, cordon_error *error)
 {
-    const char *git_user = request->git_user ? request->git_user : "";
-    char path[PATH_MAX];
-    if (!path_join(path, work->path, "gitconfig") ||
-        file_replace(AT_FDCWD, path, git_user, strlen(git_user), 0600) < 0 || setenv("GIT_CONFIG_GLOBAL", path, 1) < 0)
-        return fail_errno(error, "write '%s'", path);
+    if (adopt_file(work, "gitconfig", "GIT_CONFIG_GLOBAL", request->git_user ? request->git_user : "", error) < 0 ||
+        (request->authorities && adopt_file(work, "authorities.pem", "SSL_CERT_FILE", request->authorities, error) < 0))
+        return -CORDON_ERROR_SYSTEM;
     for (size_t i = 0; i < request->environment.count; i++) {
         const char *assignment = request->environment.items[i];
         size_t length = strcspn(assignment, "=");

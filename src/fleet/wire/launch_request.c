@@ -18,6 +18,8 @@ void launch_request_put(struct buffer *body, const struct launch_request *reques
     buffer_put_strings(body, &request->unprotected);
     buffer_put_strings(body, &request->environment);
     policy_put(body, request->policy);
+    if (request->authorities)
+        buffer_put_string(body, request->authorities);
 }
 
 static char *get_text(struct cursor *body)
@@ -51,7 +53,10 @@ int launch_request_get(struct cursor *body, struct launch_request *request, cord
     cursor_strings(body, &request->environment);
     if (body->failed)
         return fail(error, CORDON_ERROR_PROTOCOL, "the request for a sandbox is malformed");
-    return (request->policy = policy_get(body, error)) ? 0 : -CORDON_ERROR_PROTOCOL;
+    if (!(request->policy = policy_get(body, error)))
+        return -CORDON_ERROR_PROTOCOL;
+    request->authorities = body->left ? get_text(body) : NULL;
+    return body->failed ? fail(error, CORDON_ERROR_PROTOCOL, "the request for a sandbox is malformed") : 0;
 }
 
 void launch_request_free(struct launch_request *request)
@@ -60,6 +65,7 @@ void launch_request_free(struct launch_request *request)
     free(request->workspace);
     free(request->cwd);
     free(request->git_user);
+    free(request->authorities);
     strings_free(&request->protected);
     strings_free(&request->unprotected);
     strings_free(&request->environment);

@@ -14,7 +14,8 @@ struct launch_request {
     bool kept;                  /* the copies are to outlive the sandbox, until they are released */
     uint64_t capacity;          /* of the host, in live sandboxes; 0 for no limit */
     struct strings protected, unprotected;
-    struct strings environment; /* the terminal, locale and time zone */
+    struct strings environment; /* the terminal, locale and time zone, and the values of secrets */
+    char *authorities;          /* the text of the caller's SSL_CERT_FILE, for the secrets' servers; or NULL */
 };
 
 void launch_request_put(struct buffer *body, const struct launch_request *request);

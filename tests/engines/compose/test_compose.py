@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from support import engines, run_conformance, seconds, stacks, wait_for
-from support.network import bring_getent, network_of
+from support.network import bring_program, network_of
 from support.sandboxes import Sandbox, keepers
 from support.servers import HttpServer
 from support.stacks import AWAIT_ROOTS_FILE, WRITES_AS_ROOT, inspect_service, stack_parts, write_stack
@@ -235,7 +235,7 @@ def test_a_service_s_own_root_gets_no_more_of_the_workspace_than_a_command(stack
     write_stack(stacked, app={"volumes": [".:/w"], "command": ["sh", "-c", f"{attempts}; exec sleep 3600"]})
     stacked.write("secret", "dummy-secret")
     config = (stacked.workspace / ".git/config").read_text()
-    script = f"until [ -e done ]; do sleep 0.1; done; {bring_getent(stacked)} ahostsv4 localhost"
+    script = f"until [ -e done ]; do sleep 0.1; done; {bring_program(stacked, 'getent')} ahostsv4 localhost"
     done = stacked.sh(script, flags=["--deny", "secret"], timeout=PATIENCE).ok()
     assert "loopback only" in done.result["enforcement"]["network"]["detail"]
     assert (stacked.workspace / ".git/config").read_text() == config
