@@ -348,6 +348,8 @@ int foreground_run(const struct foreground *foreground, cordon_command *command)
         return EXIT_REFUSED;
     }
     tell_summary(foreground, result);
+    if (foreground->result_fields)
+        *foreground->result_fields = json_incref(result->fields);
     int status = write_result(foreground, &file, result) < 0 ? EXIT_REFUSED : cordon_result_status(result);
     cordon_result_free(result);
     return status;

@@ -2,7 +2,7 @@
  * command gets its stdio, terminal, signals and job control. Unlike cordon.h this takes over the whole process. */
 #pragma once
 
-#include "base/list.h"
+#include "base/json.h"
 
 /* The status of a refusal or a failure of Cordon's own. */
 enum { EXIT_REFUSED = 125 };
@@ -13,6 +13,7 @@ struct foreground {
     const char *result_path;     /* or NULL. A policy names its own. */
     void (*notice)(const char *line);
     void (*copy_progress)(uint64_t done, uint64_t total); /* optional */
+    json_t **result_fields;                               /* optional: gets a reference to the result's */
 };
 
 /* Passes on the descriptors that the policy keeps, and those that the command's arguments name, as the shell's <(...)

@@ -24,6 +24,7 @@ command_sources += files(
   'foreground_terminal.c',
   'hidden_paths.c',
   'homes.c',
+  'learn.c',
   'operator.c',
   'options.c',
 )

@@ -27,6 +27,7 @@ command_sources += front_end_sources + files(
   'cli/hosts.c',
   'cli/hub.c',
   'cli/image.c',
+  'cli/learn.c',
   'cli/main.c',
   'cli/manual.c',
   'cli/mcp.c',

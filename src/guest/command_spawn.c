@@ -5,6 +5,7 @@
 #include "base/scope.h"
 #include "guest/confine.h"
 #include "guest/intercept.h"
+#include "guest/learning.h"
 #include "guest/program.h"
 #include "os/vfork.h"
 
@@ -21,6 +22,7 @@ struct child {
     const struct command_spawn *spawn;
     struct ending *ending;
     char **script_argv; /* room for SHELL_WORDS before the arguments */
+    char *program;      /* if it has been found already */
 };
 
 static int enter_filter(const struct command_spawn *spawn)
@@ -75,7 +77,7 @@ static int limit_files(const struct command_spawn *spawn)
 
 static int enter_directory(const struct command_spawn *spawn)
 {
-    return spawn->command->cwd ? chdir(spawn->command->cwd) : 0;
+    return spawn->command->cwd && !learning_is_on() ? chdir(spawn->command->cwd) : 0;
 }
 
 static int enter_ruleset(const struct command_spawn *spawn)
@@ -158,8 +160,8 @@ static void search_and_execute(const struct child *child)
     char *name = child->spawn->command->argv.items[0];
     const char *at = strings_value(&child->spawn->command->env, "PATH");
     int cause = ENOENT;
-    if (strchr(name, '/')) {
-        execute(child, name);
+    if (child->program || strchr(name, '/')) {
+        execute(child, child->program ? child->program : name);
         return;
     }
     for (size_t name_size = strlen(name) + 1; at && name[0]; at = strchr(at, ':'), at += at != NULL) {
@@ -197,8 +199,14 @@ pid_t command_spawn(const struct command_spawn *spawn, struct ending *ending)
 {
     const struct strings *argv = &spawn->command->argv;
     AUTO_FREE char **script_argv = calloc(SHELL_WORDS + argv->count + 1, sizeof(char *));
-    struct child child = { spawn, ending, script_argv };
+    char program[PATH_MAX];
+    struct child child = { spawn, ending, script_argv, learning_is_on() ? program : NULL };
     pid_t pid = -1;
+    int cause = child.program ? learning_find_program(spawn->command, program) : 0;
+    if (cause) {
+        *ending = (struct ending){ .start_errno = (uint32_t)cause, .start_step = "" };
+        return -1;
+    }
     if (script_argv) {
         memcpy(script_argv + SHELL_WORDS, argv->items, argv->count * sizeof(char *));
         pid = vfork_run(run_child, &child);

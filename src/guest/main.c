@@ -12,6 +12,7 @@
 #include "guest/egress.h"
 #include "guest/file_workers.h"
 #include "guest/intercept.h"
+#include "guest/learning.h"
 #include "guest/limit_watchdog.h"
 #include "guest/slot.h"
 #include "guest/slots.h"
@@ -19,6 +20,7 @@
 #include "os/cleaner_process.h"
 #include "os/descriptors.h"
 #include "os/file.h"
+#include "protocol/learn.h"
 #include "protocol/tunnel.h"
 
 #include <fcntl.h>
@@ -107,6 +109,8 @@ static int dispatch(struct guest *guest, struct message *message, cordon_error *
     case RANGE_GUEST:
         if (message->type == GUEST_SETUP)
             return set_up(guest, message, error);
+        if (message->type == GUEST_LEARN)
+            return learning_start(&guest->loop, message, error);
         if (message->type == GUEST_WATCH_UNSAVED)
             return unsaved_scan_watch(&message->body, error);
         limit_watchdog_handle(&guest->loop, guest->channel, message);

@@ -41,3 +41,4 @@ guest_sources += files(
 )
 
 subdir('linux/broker')
+subdir('linux/learn')

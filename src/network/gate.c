@@ -61,7 +61,8 @@ static void put_ports(struct buffer *body, const struct ports *ports)
 static bool may_lead_out(const struct gate *gate, const char *name)
 {
     struct verdict verdict;
-    if (verdict_for_name(&gate->context.rules, name, 0, &verdict) || (verdict.unlisted && gate->context.rules.asks))
+    if (gate_context_judge(&gate->context, name, &(struct endpoint){ .port = 0 }, &verdict) ||
+        (verdict.unlisted && gate->context.rules.asks))
         return true;
     gate_context_deny(&gate->context, &verdict);
     return false;
@@ -277,6 +278,24 @@ void gate_apply_rules(struct gate *gate, const struct host_change *change, struc
     if (ended)
         strings_add_format(notes, "ended %zu open connection%s", ended, ended == 1 ? "" : "s");
     questions_review(&gate->questions);
+}
+
+int gate_learn(struct gate *gate, struct host_learning *learning, cordon_error *error)
+{
+    if (!gate)
+        return 0;
+    gate->context.learning = learning;
+    if (!gate->context.rules.asks)
+        channel_post(gate->context.channel, GATE_ANY_PORT, 0, NULL);
+    return read_proxy(gate, error);
+}
+
+void gate_close_unnamed_hosts(struct gate *gate)
+{
+    if (!gate || !gate->context.learning)
+        return;
+    gate->context.learning->is_closed = true;
+    (void)revocation_end_connections(&gate->connections);
 }
 
 const struct question *gate_questions(const struct gate *gate)

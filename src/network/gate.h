@@ -41,6 +41,11 @@ void gate_apply_rules(struct gate *gate, const struct host_change *change, struc
 
 /* The rest accept a NULL gate. */
 
+/* For `cordon learn`, once the gate is attached and before the first command. The second ends every connection that
+ * only the learning allowed, and refuses further ones. */
+int gate_learn(struct gate *gate, struct host_learning *learning, cordon_error *error);
+void gate_close_unnamed_hosts(struct gate *gate);
+
 /* The oldest that waits for an answer, or NULL. */
 const struct question *gate_questions(const struct gate *gate);
 

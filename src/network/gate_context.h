@@ -1,7 +1,7 @@
 /* What every part of the gate needs: the rules, the way to the guest, and the way to tell the gate's owner. */
 #pragma once
 
-#include "policy/network_verdict.h"
+#include "network/host_learning.h"
 #include "protocol/channel.h"
 
 struct gate_listener {
@@ -15,7 +15,8 @@ struct gate_listener {
 struct gate_context {
     struct loop *loop;
     struct host_rules rules;
-    struct channel *channel; /* NULL while no guest is attached */
+    struct host_learning *learning; /* NULL, but for `cordon learn` */
+    struct channel *channel;        /* NULL while no guest is attached */
     const struct gate_listener *listener;
     void *owner;
 };
@@ -23,7 +24,10 @@ struct gate_context {
 /* Whether the rules allow the port of `name`, or of the address if that is NULL. */
 bool gate_context_judge(const struct gate_context *context, const char *name, const struct endpoint *endpoint,
                         struct verdict *verdict);
-/* The same, but a denial is reported. */
+/* The same for the server name in a TLS hello, which may be an address. */
+bool gate_context_judge_server(const struct gate_context *context, const char *host, uint16_t port,
+                               struct verdict *verdict);
+/* As gate_context_judge, but a denial is reported. */
 bool gate_context_allows(const struct gate_context *context, const char *name, const struct endpoint *endpoint);
 void gate_context_deny(const struct gate_context *context, const struct verdict *verdict);
 void gate_context_warn(const struct gate_context *context, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -65,8 +65,10 @@ static enum inspection inspect_hello(void *owner, struct cursor bytes)
     if (hello != TLS_HELLO_NAMED)
         return INSPECTION_PASSED;
     memcpy(connection->server_name, name, sizeof(name));
-    if (verdict_for_host(&context->rules, name, connection->port, &verdict))
+    if (gate_context_judge_server(context, name, connection->port, &verdict)) {
+        host_learning_note_reached(context->learning, name, connection->port);
         return INSPECTION_PASSED;
+    }
     size_t length = strlen(verdict.rule);
     text_print(verdict.rule + length, sizeof(verdict.rule) - length, " (as a TLS server name)");
     gate_context_deny(context, &verdict);
@@ -77,6 +79,7 @@ static enum inspection inspect_hello(void *owner, struct cursor bytes)
 static void on_reached(struct outbound *outbound)
 {
     struct gate_connection *connection = outbound->connection;
+    host_learning_note_reached(outbound->context->learning, outbound->host, connection->port);
     if (connection->awaited_id) {
         outbound->reached = true;
         watch_stop(&outbound->proxy_watch);

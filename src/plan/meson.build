@@ -43,6 +43,7 @@ library_sources += files(
   'steps/grants.c',
   'steps/home_keeping.c',
   'steps/home_settings.c',
+  'steps/learning_folders.c',
   'steps/mount_points.c',
   'steps/name_service.c',
   'steps/own_files.c',

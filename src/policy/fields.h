@@ -71,9 +71,10 @@ struct cordon_policy {
     char *on;
     struct strings input;
 
-    char *profile_name;      /* NAME@VERSION */
-    struct profile *profile; /* its policy keys are already merged in; NULL for none */
-    struct strings files;    /* absolute paths of the policy and profile files that were read */
-    struct strings origins;  /* pairs of a restriction from one of those, and its FILE:LINE */
-    bool on_copies;          /* what is writable is a copy for a caller on another host, who commits its changes */
+    char *profile_name;        /* NAME@VERSION */
+    struct profile *profile;   /* its policy keys are already merged in; NULL for none */
+    struct strings files;      /* absolute paths of the policy and profile files that were read */
+    struct strings origins;    /* pairs of a restriction from one of those, and its FILE:LINE */
+    struct learning *learning; /* borrowed, for `cordon learn`; it crosses no wire */
+    bool on_copies;            /* what is writable is a copy for a caller on another host, who commits its changes */
 };

@@ -48,7 +48,10 @@ cordon_policy *cordon_policy_copy(const cordon_policy *policy, cordon_error *err
         return NULL;
     }
     struct cursor body = cursor_over(bytes.data, bytes.size);
-    return policy_get(&body, error);
+    cordon_policy *copy = policy_get(&body, error);
+    if (copy)
+        copy->learning = policy->learning;
+    return copy;
 }
 
 static int load_profile(cordon_policy *policy, const struct setting *setting, cordon_error *error)

@@ -7,6 +7,7 @@ common_sources += files(
   'file_api.c',
   'guard.c',
   'path_rules.c',
+  'learn.c',
   'limit_watch.c',
   'message.c',
   'setup.c',

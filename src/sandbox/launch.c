@@ -21,6 +21,7 @@
 #include "sandbox/handshake.h"
 #include "sandbox/home/cache_use.h"
 #include "sandbox/home/kept_home.h"
+#include "sandbox/learn/learning.h"
 #include "sandbox/run_requests.h"
 #include "sandbox/services.h"
 #include "sandbox/unsaved/unsaved_files.h"
@@ -132,7 +133,7 @@ static int launch(struct keeper *keeper, const struct candidate *candidate, cord
     if (status >= 0)
         status = verify(keeper, candidate, error);
     if (status >= 0)
-        status = unsaved_files_open(keeper, error);
+        status = keeper->plan->policy->learning ? learning_attach(keeper, error) : unsaved_files_open(keeper, error);
     if (status >= 0)
         status = services_open(keeper, error);
     if (status >= 0 && keeper->plan->one_shot)
@@ -167,6 +168,7 @@ int launch_attempt(void *context, const struct candidate *candidate, cordon_erro
 
 void launch_undo(struct keeper *keeper)
 {
+    learning_detach(keeper);
     unsaved_files_close(keeper);
     services_close(keeper);
     release_resources(keeper);

@@ -89,3 +89,5 @@ jobs += {'cordon-meter': {'program': 'dynamic', 'sources': files('metering/budge
 jobs += {'cordon-nvml': {'program': 'dynamic', 'sources': files('metering/nvml_main.c')}}
 
 subdir('home')
+
+subdir('learn')

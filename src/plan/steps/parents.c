@@ -48,7 +48,8 @@ int step_parents(struct planner *planner, cordon_error *error)
     size_t count = view->count;
     (void)error;
     add_cargo_home(planner->plan);
-    for (size_t i = 0; i < count; i++) {
+    /* While a policy is learnt, copies of the host's files go into these folders. */
+    for (size_t i = 0; i < count && !planner->policy->learning; i++) {
         const struct entry *entry = &view->entries[i];
         bool asked_for = entry->origin >= ORIGIN_GIT && entry->origin <= ORIGIN_MOUNT;
         const struct entry *holder = asked_for ? view_mounted_parent(view, entry) : NULL;

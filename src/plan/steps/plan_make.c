@@ -55,6 +55,7 @@ static planner_step *const steps[] = {
     step_pattern_matches,
     step_own_files,
     credentials_hide,
+    step_learning_folders,
     caches_settle,
     step_runtime_folder, /* which gives way to all of them */
 

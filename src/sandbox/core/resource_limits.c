@@ -22,7 +22,7 @@ int resource_limits_apply(struct keeper *keeper, cordon_error *error)
     struct resource_group_request request = {
         .limits = &keeper->instance.local.ceilings,
         .needed = offer_cgroup_features_for(plan->wanted) | (plan->one_shot ? 0 : RESOURCE_KILL),
-        .optional = (plan->policy->result ? RESOURCE_MEMORY | RESOURCE_CPU_TIME : 0) |
+        .optional = (plan->policy->result || plan->policy->learning ? RESOURCE_MEMORY | RESOURCE_CPU_TIME : 0) |
                     (plan->one_shot ? 0 : RESOURCE_MEMORY | RESOURCE_PIDS) |
                     (keeper->instance.local.host_uid == 0 ? RESOURCE_PIDS : 0), /* no rlimit binds root */
         .guest_pid = keeper->instance.local.guest_pid,
