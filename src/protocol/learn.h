@@ -34,7 +34,7 @@ enum learn_use {
     USE_COUNT,
 };
 
-enum { LEARN_MAX_PATHS = 200000, LEARN_MAX_VARIABLES = 512 };
+enum { LEARN_MAX_PATHS = 200000, LEARN_MAX_PATH_BYTES = 64 << 20 /* of them all */, LEARN_MAX_VARIABLES = 512 };
 
 /* A file, folder or link of the host's. It borrows its strings. */
 struct learn_entry {

@@ -28,6 +28,7 @@ void fuzz_compose(struct cursor input);
 void fuzz_documents(struct cursor input);
 void fuzz_git(struct cursor input);
 void fuzz_guard(struct cursor input);
+void fuzz_learn(struct cursor input);
 void fuzz_mcp(struct cursor input);
 void fuzz_network(struct cursor input);
 void fuzz_policy(struct cursor input);

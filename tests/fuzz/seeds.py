@@ -300,6 +300,16 @@ def ssh():
     return each(0, *map(string, requests), b"".join(map(string, requests))) + each(1, *lines) + each(2, hosts)
 
 
+def learn():
+    def messages(kind, use, *paths):
+        return b"".join(bytes([kind, use]) + f.string(path) for path in paths)
+
+    paths = ["a", 'a/"\nnet: full', ".ssh/key", "a/.env", "a/denied", "a/.aws/config", "a/link", "a/link/key"]
+    paths += [".local/state/cordon/key", "work/file", "new/file"]
+    seeds = [messages(kind, 0, *paths) for kind in range(5)] + [messages(2, use, *paths) for use in range(1, 5)]
+    return [*seeds, messages(1, 0, "a/../.ssh/key"), messages(1, 0, "/.ssh/key")]
+
+
 def terminal():
     harmless = (
         "\033[1;31mé”\033[?1049h\033[18t\033(0\033]8;;a\033\\\033]0;a\a\033Pq#0~\033\\\033_Gt=d;AA\033\\\033P$qm\033\\"
@@ -346,6 +356,7 @@ TARGETS = {
         ],
     ),
     "guard": (guard_seeds.guard, ["workspace/guard/*.c", "plan/git/programs.c"]),
+    "learn": (learn, ["sandbox/learn/*.c"]),
     "mcp": (
         mcp,
         [f"apps/mcp/{name}.c" for name in ("arguments", "raw_json", "rpc", "shell_state", "text_edit", "tools")],

@@ -32,6 +32,9 @@ int step_learning_folders(struct planner *planner, cordon_error *error)
     struct dirent *entry;
     for (size_t seen = 0; listing && seen < MAX_FOLDERS && (entry = host_lookup_next(listing, "/")); seen++)
         add_folder(planner, entry);
+    /* The user has been told already, and whoever reads the result has not. */
+    if (planner->policy->result)
+        strings_add(&planner->plan->notices, "this run was learnt from, and had more open to it than its policy says");
     planner->plan->required |= CAN(PRIVATE_MOUNTS);
     return 0;
 }

@@ -14,7 +14,7 @@ static void mark_written(struct host_file *file, const char *path)
 {
     file->uses |= FILE_WRITTEN;
     if (!file->first_written)
-        file->first_written = strdup(path);
+        file->first_written = strndup(path, strlen(file->path) + 1 + NAME_MAX);
 }
 
 /* `file` is `path`, or the first missing folder on the way to it. */
@@ -60,7 +60,8 @@ void file_uses_note(struct file_uses *uses, const char *path, enum learn_use use
     if (use != USE_LOOK && strstr(path, "/__pycache__"))
         return;
     if (holder && holder->kind == ENTRY_BIND) {
-        if (!holder->writable && (use == USE_WRITE || use == USE_CHANGE_NAME) && !S_ISCHR(holder->mode))
+        if (!holder->writable && !holder->cache && (use == USE_WRITE || use == USE_CHANGE_NAME) &&
+            !S_ISCHR(holder->mode))
             remember(&uses->refused_writes, path);
         return;
     }

@@ -13,6 +13,11 @@ static bool may_grant(const struct planner *planner, const struct host_file *fil
     return !file->withheld && config_allows_source(&planner->plan->config, file->path);
 }
 
+static bool may_fold(const struct planner *planner, const struct host_file *folder)
+{
+    return !places_is_too_wide(planner, folder->path) && !places_is_personal_folder(planner, folder->path);
+}
+
 /* The folders on the way to a grant exist without one of their own, and so does one that the command can make. */
 static bool needs_look(const struct planner *planner, const struct host_file *file, const struct fold *fold)
 {
@@ -35,7 +40,8 @@ static void count_uses(const struct planner *planner, const struct host_file *fi
         fold->read_count++;
     if (is_used && (!fold->first_read || (file->uses & FILE_READ)))
         fold->first_read = file;
-    fold->wants_read = is_used || fold->read_files >= FOLD_FILES || fold->read_branches >= FOLD_BRANCHES;
+    bool has_many = fold->read_files >= FOLD_FILES || fold->read_branches >= FOLD_BRANCHES;
+    fold->wants_read = is_used || (has_many && may_fold(planner, file));
 }
 
 static void add_to_parent(const struct host_file *file, const struct fold *fold, struct fold *parent)
@@ -69,8 +75,7 @@ static bool can_write(const struct host_file *file)
 static void choose(const struct planner *planner, const struct host_file *file, struct fold *fold)
 {
     mode_t mode = file->status.st_mode ? file->status.st_mode : S_IFDIR;
-    bool wants_write =
-        (file->uses & FILE_WRITTEN) || (fold->written_files >= FOLD_FILES && !places_is_too_wide(planner, file->path));
+    bool wants_write = (file->uses & FILE_WRITTEN) || (fold->written_files >= FOLD_FILES && may_fold(planner, file));
     if (fold->inherited == ACCESS_WRITE)
         return;
     fold->is_write_withheld = wants_write && places_is_run_unasked(planner, file->path, mode);

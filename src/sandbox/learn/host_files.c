@@ -101,6 +101,8 @@ static enum withheld judge(const struct planner *planner, const struct host_file
         return by_plan;
     if (is_named_as_store(file))
         return WITHHELD_CREDENTIAL;
+    if (places_is_cordons(file->path))
+        return WITHHELD_STATE;
     if (credentials_are_denied(planner, file->path))
         return WITHHELD_DENIED;
     if (places_is_git_setting(planner, file->path))
@@ -146,7 +148,9 @@ void host_files_inspect(const struct host_files *files, struct host_file *file)
 static struct host_file *add(struct host_files *files, struct host_file *parent, const char *path)
 {
     AUTO_LOCATION location = NO_LOCATION;
-    AUTO_FREE struct host_file *file = files->count < LEARN_MAX_PATHS ? malloc(sizeof(*file) + strlen(path) + 1) : NULL;
+    if (files->count == LEARN_MAX_PATHS || (files->path_bytes += strlen(path)) > LEARN_MAX_PATH_BYTES)
+        return NULL;
+    AUTO_FREE struct host_file *file = malloc(sizeof(*file) + strlen(path) + 1);
     struct host_file **place = file ? array_append(&files->items, &files->count, sizeof(struct host_file *)) : NULL;
     if (!place)
         return NULL;

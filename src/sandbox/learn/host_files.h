@@ -42,7 +42,7 @@ struct host_file {
 struct host_files {
     struct planner planner;   /* of the policy as it was given */
     struct host_file **items; /* parents come before their children */
-    size_t count;
+    size_t count, path_bytes;
     json_t *indexes; /* of the items, by path */
     bool overflowed;
 };

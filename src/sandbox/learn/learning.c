@@ -57,7 +57,7 @@ static int make_policy(struct learning *learning, cordon_error *error)
     policy->learning = learning;
     int status = 0;
     for (size_t i = 0; status == 0 && i < variables->names.count; i++)
-        if (!variables->is_secret[i])
+        if (variables->fates[i] == VARIABLE_IS_PASSED)
             status = cordon_policy_set(policy, "env", variables->names.items[i], error);
     return status;
 }

@@ -14,8 +14,8 @@
  *   places, host_files          what may be shown
  *   file_uses, file_service     what the command did with it
  *   variables                   the same for the caller's variables
- *   proposed_paths, proposal    the grants that follow
- *   policy_file                 those as YAML */
+ *   folding, proposed_paths     the grants that follow
+ *   report, policy_file         those and the rest, as YAML */
 #pragma once
 
 #include "network/host_learning.h"

@@ -14,7 +14,8 @@ static const char package_caches[] =
 static const char secret_files[] =
     ".env .env.* .envrc *.env credentials .credentials *credentials.json *credentials.y*ml *credentials.toml "
     "*credentials.db *creds.json auth.json secret secrets secrets.json secrets.y*ml secrets.toml *.secret token "
-    "token.json .*token *.token *_token id_rsa id_dsa id_ecdsa* id_ed25519* *.key *.p12 *.pfx *.jks *.kdbx *.tfstate "
+    "token.json .*token *.token *api_token *access_token *auth_token *hub_token krb5cc_* id_rsa id_dsa id_ecdsa* "
+    "id_ed25519* *.key *.p12 *.pfx *.jks *.kdbx *.tfstate "
     ".*history fish_history .Xauthority cookies cookies.sqlite";
 static const char harmless_files[] = "*.example *.sample *.template *.pub";
 static const char secret_folders[] = "secrets .secrets .thunderbird BraveSoftware microsoft-edge kwalletd";
@@ -68,6 +69,16 @@ bool places_is_too_wide(const struct planner *planner, const char *path)
     return places_is_shared_folder(planner, path) || path_within(planner->plan->workspace, path);
 }
 
+bool places_is_personal_folder(const struct planner *planner, const char *path)
+{
+    return matches("Desktop Documents Downloads Pictures", planner_name_in_home(planner, path), 0);
+}
+
+bool places_is_cordons(const char *path)
+{
+    return text_ends_with(path, "/.local/state/cordon") || matches("/tmp/cordon-*-[0-9a-f]??????????[0-9a-f]", path, 0);
+}
+
 bool places_is_package_cache(const struct planner *planner, const char *path)
 {
     return matches(package_caches, planner_name_in_home(planner, path), 0);
@@ -88,6 +99,9 @@ bool places_has_secret_name(const char *path, mode_t mode)
     const char *name = path_name(path);
     if (S_ISDIR(mode))
         return matches(secret_folders, name, FNM_CASEFOLD);
+    /* Services and sessions keep their tickets there, under any name. */
+    if (S_ISREG(mode) && path_within(path, "/run") && !path_within(path, "/run/media"))
+        return true;
     return matches(secret_files, name, FNM_CASEFOLD) && !matches(harmless_files, name, FNM_CASEFOLD);
 }
 

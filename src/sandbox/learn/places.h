@@ -15,6 +15,11 @@ bool places_is_shared_folder(const struct planner *planner, const char *path);
 /* Those, and the folders above the workspace. */
 bool places_is_too_wide(const struct planner *planner, const char *path);
 
+/* Its files have nothing to do with each other, so that a need for some is no reason to grant the rest. */
+bool places_is_personal_folder(const struct planner *planner, const char *path);
+
+/* What the plan does not know to hide: another home's state folder, and other sandboxes' private folders. */
+bool places_is_cordons(const char *path);
 bool places_is_package_cache(const struct planner *planner, const char *path);
 /* The sandbox has a copy of these, less their credentials. */
 bool places_is_git_setting(const struct planner *planner, const char *path);

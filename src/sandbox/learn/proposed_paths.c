@@ -1,10 +1,14 @@
 #include "sandbox/learn/proposed_paths.h"
 
+#include "plan/credentials.h"
 #include "plan/remedies.h"
+#include "protocol/path_rules.h"
 #include "sandbox/learn/folding.h"
 #include "sandbox/learn/places.h"
 
 #include <string.h>
+
+#define RUN_UNASKED "was written, and your shell or tools may run what is there"
 
 enum { MAX_INSPECTED_ENTRIES = 2000, MAX_LINKS = 256 };
 
@@ -46,7 +50,13 @@ static void propose(struct proposer *proposer, enum access access, const char *p
     AUTO_RESOLUTION found;
     resolve(path, &found);
     strings_add_all(&proposer->shown_links, &found.links);
-    proposal_add(proposer->proposal, key_of(access), places_abbreviate(proposer->planner, path, name), "%s", reason);
+    places_abbreviate(proposer->planner, path, name);
+    /* As where ~/.bashrc is a link into a folder of dot-files. */
+    if (access == ACCESS_WRITE && found.links.count &&
+        places_is_run_unasked(proposer->planner, path, found.status.st_mode))
+        proposal_note(proposer->proposal, "%s " RUN_UNASKED, name);
+    else
+        proposal_add(proposer->proposal, key_of(access), name, "%s", reason);
 }
 
 static void describe(const struct proposer *proposer, const struct host_file *file, char reason[PATH_MAX])
@@ -102,7 +112,10 @@ static void propose_link(struct proposer *proposer, const char *link, const char
         access = holder->writable ? ACCESS_WRITE : ACCESS_READ;
     else if (file && file->index < proposer->count && !file->withheld && text_equal(file->path, target))
         access = proposer->folds[file->index].inherited;
-    if (access && config_allows_source(&proposer->planner->plan->config, target) &&
+    /* The most specific rule wins, so a grant within what is denied or protected would open it. */
+    bool is_restricted = path_rules_find(&proposer->planner->plan->rules, target, 0) ||
+                         credentials_must_stay_hidden(proposer->planner, target);
+    if (access && !is_restricted && config_allows_source(&proposer->planner->plan->config, target) &&
         !strings_contain(&proposer->shown_links, link))
         propose(proposer, access, link, "followed this link to a place that it has by another name");
 }
@@ -159,7 +172,7 @@ static void note_file(struct proposer *proposer, const struct host_file *file)
     else if ((file->uses & FILE_ASKED_FOR) && reasons[file->withheld])
         proposal_note(proposal, "%s %s", name, reasons[file->withheld]);
     else if (proposer->folds[file->index].is_write_withheld)
-        proposal_note(proposal, "%s was written, and your shell or tools may run what is there", name);
+        proposal_note(proposal, "%s " RUN_UNASKED, name);
     else if (file->uses & FILE_NOT_COPIED)
         proposal_note(proposal, "%s could not be copied in, so the command was refused its contents", name);
     else if ((file->uses & FILE_READ) && places_is_too_wide(proposer->planner, file->path))

@@ -20,7 +20,7 @@ static char *list_variables(const struct learnt_variables *variables, bool only_
 {
     AUTO(buffer_free) struct buffer names = { 0 };
     for (size_t i = 0; i < variables->names.count; i++)
-        if (!variables->is_secret[i] && !(only_unmentioned && variables->mentions[i]))
+        if (variables->fates[i] == VARIABLE_IS_PASSED && !(only_unmentioned && variables->mentions[i]))
             buffer_add_format(&names, "%s%s", names.size ? " " : "", variables->names.items[i]);
     return names.size ? buffer_take(&names) : NULL;
 }
@@ -29,7 +29,7 @@ void report_what_is_open(const struct learning *learning, struct strings *lines)
 {
     static const char *const networks[] = {
         [LEARNING_PUBLIC_HOSTS] =
-            "every public host, which can be sent the workspace, until one of those files is read; "
+            "every public host, which can be sent the workspace and grants, until one of those files is read; "
             "the hosts that the options name stay open, and can be sent the files too",
         [LEARNING_NAMED_HOSTS] = "only the hosts that the options name, which can be sent those files",
         [LEARNING_NO_GATE] = "none",
@@ -85,7 +85,9 @@ static void propose_variables(struct proposal *proposal, const struct file_servi
             continue;
         const char *place =
             mention[0] ? places_abbreviate(&service->uses.files.planner, mention, path) : "the arguments";
-        if (variables->is_secret[i])
+        if (variables->fates[i] == VARIABLE_IS_OF_SESSION)
+            proposal_note(proposal, "%s is named in %s, and describes your session: --env passes it", name, place);
+        else if (variables->fates[i] == VARIABLE_IS_SECRET)
             proposal_note(proposal, "%s is named in %s, and looks secret: use --secret %s@HOST", name, place, name);
         else
             proposal_add(proposal, "env", name, "a guess: it is named in %s", place);
@@ -116,7 +118,7 @@ static void propose_limits(struct proposal *proposal, const cordon_policy *given
         proposal_note(proposal, "a limit on memory, since measuring the peak takes a memory cgroup");
     if (!given->limits.timeout_ms)
         proposal_add(proposal, "timeout", format_duration(with_headroom(wall_ms, TIME_FACTOR, LEAST_TIMEOUT_MS), text),
-                     "at least ten times the %.1f s that it took", (double)wall_ms / 1000);
+                     "at least ten times the %.2f s that it took", (double)wall_ms / 1000);
 }
 
 static void add_comment(struct buffer *out, const char *prefix, const char *text)

@@ -10,13 +10,15 @@
 
 #define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_0123456789"
 
-/* These describe the caller's session or lead to its services, and would only mislead inside. */
-static const char *const of_the_session[] = {
-    "_",        "PWD",     "OLDPWD",    "SHLVL",   "SHELL",     "HOSTNAME",    "MAIL",   "TMPDIR",   "TMP",
-    "TEMP",     "PS[0-9]", "LS_COLORS", "DISPLAY", "WAYLAND_*", "XAUTH*",      "DBUS_*", "XDG_RUN*", "XDG_SE*",
-    "SSH_*",    "GPG_*",   "SUDO_*",    "TMUX*",   "TERM_*",    "*_proxy",     "LD_*",   "BASH_*",   "GIT_*",
-    "CORDON_*", "LC_*",    "MAKELEVEL", "MFLAGS",  "VSCODE_*",  "DOCKER_HOST",
-};
+/* A shell sets these itself. */
+static const char *const of_the_shell[] = { "_",        "PWD",     "OLDPWD", "SHLVL",     "SHELL",
+                                            "HOSTNAME", "PS[0-9]", "BASH_*", "MAKELEVEL", "MFLAGS" };
+/* These describe the caller's session or lead to its services, and would mislead inside. */
+static const char *const of_the_session[] = { "MAIL",        "TMPDIR",    "TMP",    "TEMP",        "LS_COLORS",
+                                              "DISPLAY",     "WAYLAND_*", "XAUTH*", "DBUS_*",      "XDG_RUN*",
+                                              "XDG_SE*",     "SSH_*",     "GPG_*",  "SUDO_*",      "TMUX*",
+                                              "TERM_*",      "*_proxy",   "LD_*",   "GIT_CONFIG*", "GIT_SSH*",
+                                              "GIT_ASKPASS", "CORDON_*",  "LC_*",   "VSCODE_*",    "DOCKER_HOST" };
 /* Wider than the check of a listed setting, since these names are on no list. */
 static const char *const secret_names[] = {
     "*TOKEN",    "*TOKEN_*",  "*TOKENS", "*SECRET*", "*PASSW*",   "*PASSPHRASE*", "*PASS",   "*PASS_*",    "*PWD*",
@@ -56,9 +58,18 @@ static bool holds_stated_secret(const struct plan *plan, const char *value)
 /* The plan has passed a listed variable, or has had its reason not to. */
 static bool is_candidate(const struct plan *plan, const char *name, const char *assignment)
 {
-    return name[0] && assignment[strlen(name)] == '=' && !matches_any(name, of_the_session, COUNT_OF(of_the_session)) &&
+    return name[0] && assignment[strlen(name)] == '=' && !matches_any(name, of_the_shell, COUNT_OF(of_the_shell)) &&
            variable_kind_of(assignment) == VARIABLE_UNLISTED && !strings_value(&plan->env, name) &&
            !strings_value(&plan->stated_env, name);
+}
+
+static enum variable_fate choose_fate(const struct plan *plan, const char *name)
+{
+    AUTO_FREE char *assignment = text_format("%s=%s", name, getenv(name));
+    if (matches_any(name, of_the_session, COUNT_OF(of_the_session)))
+        return VARIABLE_IS_OF_SESSION;
+    bool is_secret = !assignment || variables_look_secret(assignment) || holds_stated_secret(plan, assignment);
+    return is_secret ? VARIABLE_IS_SECRET : VARIABLE_IS_PASSED;
 }
 
 static int by_text(const void *a, const void *b)
@@ -88,11 +99,8 @@ int variables_choose(struct learnt_variables *variables, const struct plan *plan
     }
     if (names->count)
         qsort(names->items, names->count, sizeof(char *), by_text);
-    for (size_t i = 0; i < names->count; i++) {
-        AUTO_FREE char *assignment = text_format("%s=%s", names->items[i], getenv(names->items[i]));
-        variables->is_secret[i] =
-            !assignment || variables_look_secret(assignment) || holds_stated_secret(plan, assignment);
-    }
+    for (size_t i = 0; i < names->count; i++)
+        variables->fates[i] = choose_fate(plan, names->items[i]);
     for (size_t i = 0; i < argv->count; i++)
         learn_find_names(names, cursor_over(argv->items[i], strlen(argv->items[i])), note_in_arguments, variables);
     return names->failed ? fail_memory(error) : 0;

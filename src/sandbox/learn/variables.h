@@ -4,9 +4,11 @@
 #include "plan/plan.h"
 #include "protocol/learn.h"
 
+enum variable_fate { VARIABLE_IS_PASSED, VARIABLE_IS_SECRET, VARIABLE_IS_OF_SESSION };
+
 struct learnt_variables {
-    struct strings names;                /* sorted: all that the policy does not pass already */
-    bool is_secret[LEARN_MAX_VARIABLES]; /* and so is not passed */
+    struct strings names; /* sorted: all that the policy does not pass already */
+    enum variable_fate fates[LEARN_MAX_VARIABLES];
     char *mentions[LEARN_MAX_VARIABLES]; /* the first file that names each, "" for the arguments, or NULL */
 };
 

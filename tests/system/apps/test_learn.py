@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from support import HttpServer, Listener, need_program
-from support.network import Server, own_network, python_argv
+from support.network import Server, certify, own_network, python_argv
 
 GRANTS = ("read", "write", "allow_host", "env")
 DUMMY = "dummy-secret-value"
@@ -158,7 +158,19 @@ def test_a_program_and_its_interpreter_are_found(cordon):
 
 
 def test_files_are_never_folded_into_the_home_or_a_shared_folder(cordon):
-    names = ["a", "b", "c", "d/x", "e/x", ".config/p.conf", ".config/q.conf", "../beside-1", "../beside-2"]
+    names = [
+        "a",
+        "b",
+        "c",
+        "d/x",
+        "e/x",
+        ".config/p.conf",
+        ".config/q.conf",
+        "Documents/p",
+        "Documents/q",
+        "../beside-1",
+        "../beside-2",
+    ]
     paths = [os.path.normpath(cordon.write(cordon.home / name)) for name in names]
     done = round_trip(cordon, "cat", *paths)
     assert done.grants == {"read": sorted(path.replace(str(cordon.home), "~") for path in paths)}
@@ -192,9 +204,21 @@ def test_no_write_outside_the_workspace_reaches_the_host(cordon):
     assert contents()[".bashrc"] == "old\nnew\n"
 
 
+def test_a_link_lifts_no_restriction(cordon):
+    cordon.write(cordon.home / "dotfiles/bashrc")
+    cordon.symlink(cordon.home / ".bashrc", "dotfiles/bashrc")
+    for name in ("denied", "protected"):
+        cordon.symlink(cordon.home / name, cordon.write(f"{name}/file"))
+    script = "echo new >>~/.bashrc; cat ~/denied ~/protected || true"
+    done = learn_sh(cordon, script, flags=["--deny", "denied", "--protect", "protected"]).ok()
+    assert not done.grants and "~/.bashrc was written" in done.comments
+
+
 def test_the_guard_holds_although_the_folders_above_the_workspace_are_writable(cordon):
-    script = 'top=$(dirname "$PWD"); mv "$top" "$top.moved" || true; echo planted >.git/hooks/pre-commit || true'
-    learn_sh(cordon, script)
+    cordon.write("denied", DUMMY)
+    script = 'top=$(dirname "$PWD"); mv "$top" "$top.moved"; cat denied; echo planted >.git/hooks/pre-commit'
+    done = learn(cordon, "sh", "-c", script, flags=["--deny", "denied"]).ok()
+    assert "cannot move" in done.stderr and "held: .git/hooks/pre-commit" in done.stderr and DUMMY not in done.stderr
     assert not (cordon.workspace / ".git/hooks/pre-commit").exists()
 
 
@@ -228,6 +252,18 @@ def test_secrets_are_neither_shown_nor_proposed(cordon):
         assert advice in done.comments
     again = run_under(cordon, done.stdout, command, env=env).ok()
     assert "harmless" in again.stdout and DUMMY not in again.stdout
+
+
+def test_a_variable_of_the_session_is_named_and_not_passed(cordon):
+    done = learn_sh(cordon, 'test -z "$DISPLAY"', env={"DISPLAY": ":9"}).ok()
+    assert not done.grants and "DISPLAY is named in the arguments" in done.comments
+
+
+def test_a_stated_secret_stays_a_placeholder_under_any_name(cordon):
+    env = {"SERVICE": DUMMY, "COPY": f"x-{DUMMY}"}
+    done = learn_sh(cordon, 'echo "<$SERVICE> $COPY"', flags=["--secret", "SERVICE@api.test"], env=env).ok()
+    assert DUMMY not in done.stderr + done.stdout and "<>" not in done.stderr
+    assert not done.grants and done.policy["secret"] == ["SERVICE@api.test"]
 
 
 def test_the_original_of_gits_settings_stays_out(cordon):
@@ -279,6 +315,31 @@ def test_public_hosts_are_open_on_any_port_and_private_ones_are_not(cordon, inte
         assert "hello hello" + " ConnectionRefusedError" * 3 in done.stderr
         assert done.grants == {"allow_host": [f"{PUBLIC}:{server.port}", f"public.test:{server.port}"]}
         assert run_under(cordon, done.stdout, command).ok().stdout.split().count("hello") == 2
+
+
+@pytest.mark.as_root
+def test_https_is_learnt_and_a_later_read_leaves_named_hosts_open(cordon, internet):
+    cordon.write(cordon.home / "file")
+    context = certify(cordon, "public.test", "named.test")
+
+    def serve(connection):
+        with context.wrap_socket(connection, server_side=True) as stream:
+            while data := stream.recv(100):
+                stream.sendall(data)
+
+    script = """
+        import os, ssl
+        trust = ssl.create_default_context(cafile="ca.pem")
+        public, named = (trust.wrap_socket(connect(name, 443), server_hostname=name) for name in sys.argv[1:])
+        def echoes(stream): return stream.send(b"x") and stream.recv(1) == b"x"
+        assert echoes(public) and echoes(named)
+        open(os.path.expanduser("~/file")).read()
+        assert echoes(named)
+        """
+    with Server(serve, (PUBLIC, 443)):
+        command = python_argv(script, "public.test", "named.test")
+        done = round_trip(cordon, *command, flags=["--resolve", f"named.test={PUBLIC}"])
+    assert done.grants == {"read": ["~/file"], "allow_host": ["named.test:443", "public.test:443"]}
 
 
 @pytest.mark.as_root
@@ -396,6 +457,10 @@ def test_output_goes_to_a_file_and_the_status_is_the_commands(cordon):
     text = (cordon.workspace / "policy.yaml").read_text()
     assert done.stdout == "said" and "INCOMPLETE" in text and yaml.safe_load(text) == {"schema_version": 1}
     learn(cordon, "no-such-program").expect(127)
+    learn(cordon, "./.git").expect(126)
+    learn(cordon, cordon.write("denied", "#!/bin/sh\n", mode=0o755), flags=["--deny", "denied"]).expect(126)
+    learn(cordon, cordon.write("plain", "exit 4\n", mode=0o755), flags=["--result", "../result.json"]).expect(4)
+    assert "more open" in " ".join(json.loads((cordon.root / "result.json").read_text())["notices"])
     target = cordon.write(cordon.home / "target", "untouched")
     cordon("learn", "--output", "linked", "--", "ln", "-s", target, "linked").ok()
     assert target.read_text() == "untouched"

@@ -248,12 +248,14 @@ bool learning_is_on(void)
     return learner_link_is_open();
 }
 
-static int try_program(const char *path)
+static int try_program(const char *path, bool is_searched)
 {
     char interpreter[PATH_MAX];
     struct walked walked;
-    if (!walk_to_text(NULL, path, &walked) || !S_ISREG(walked.status.st_mode))
+    if (!walk_to_text(NULL, path, &walked) || !walked.status.st_mode)
         return ENOENT;
+    if (!S_ISREG(walked.status.st_mode))
+        return is_searched ? ENOENT : EACCES;
     if (access(path, X_OK) < 0 || (broker.judges_reads && reads_is_denied_program(path)))
         return EACCES;
     memcpy(interpreter, path, strlen(path) + 1);
@@ -269,8 +271,9 @@ int learning_find_program(const struct command *command, char out[PATH_MAX])
         return errno;
     for (; at && name[0]; at = strchr(at, ':'), at += at != NULL) {
         int length = (int)strcspn(at, ":");
-        int cause =
-            text_print(out, PATH_MAX, "%.*s%s%s", length, at, length ? "/" : "", name) ? try_program(out) : ENOENT;
+        int cause = text_print(out, PATH_MAX, "%.*s%s%s", length, at, length ? "/" : "", name)
+                        ? try_program(out, !strchr(name, '/'))
+                        : ENOENT;
         if (!cause)
             return 0;
         first_cause = first_cause == ENOENT ? cause : first_cause;

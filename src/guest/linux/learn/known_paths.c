@@ -7,7 +7,7 @@
 #include <string.h>
 
 static void *tree;
-static size_t count;
+static size_t count, path_bytes;
 static bool is_full;
 
 static int by_path(const void *a, const void *b)
@@ -26,7 +26,9 @@ struct known_path *known_path_get(const char *path)
     struct known_path *known = known_path_find(path);
     if (known || is_full)
         return known;
-    if (count++ < LEARN_MAX_PATHS && (known = malloc(sizeof(*known) + strlen(path) + 1))) {
+    path_bytes += strlen(path);
+    if (count++ < LEARN_MAX_PATHS && path_bytes <= LEARN_MAX_PATH_BYTES &&
+        (known = malloc(sizeof(*known) + strlen(path) + 1))) {
         *known = (struct known_path){ .path = memcpy(known + 1, path, strlen(path) + 1) };
         if (tsearch(known, &tree, by_path))
             return known;
