@@ -99,11 +99,12 @@ def test_git_clones_and_pushes_with_basic_credentials(cordon, site):
     assert cordon.git("-C", cordon.root / "origin.git", "log", "--format=%s", "main") == "sent\n"
 
 
-def test_the_value_is_nowhere_inside_nor_in_what_is_recorded(cordon, site):
+@pytest.mark.parametrize("provider", ["native", "bubblewrap"])
+def test_the_value_is_nowhere_inside_nor_in_what_is_recorded(cordon, site, provider):
     receipt = cordon.root / "receipt.json"
     script = f"""{GET} >/dev/null; env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline 2>/dev/null
         find /run "$HOME" /tmp -type f -exec cat {{}} + ; touch changed"""
-    flags = ["--env", "*", "--env", f"COPY=key={VALUE}", "--receipt", receipt]
+    flags = ["--env", "*", "--env", f"COPY=key={VALUE}", "--receipt", receipt, "--provider", provider]
     done = cordon.sh(script, site.address, "-H", f"X-Typed: {VALUE}", flags=flags, env={"ALIAS": VALUE}).ok()
     assert seen(site, "X-Typed") == [VALUE]
     assert "ALIAS=cordon-" in done.stdout and "COPY=key=cordon-" in done.stdout
@@ -111,6 +112,13 @@ def test_the_value_is_nowhere_inside_nor_in_what_is_recorded(cordon, site):
     stored = b"".join(path.read_bytes() for path in cordon.state.rglob("*") if path.is_file()).decode(errors="replace")
     assert f"API_KEY@api.test:{site.port}" in statement
     assert VALUE not in done.stdout + done.stderr + json.dumps(done.result) + statement + stored
+
+
+def test_the_receipt_of_a_refusal_has_no_value(cordon, site):
+    receipt = cordon.root / "receipt.json"
+    cordon.run("echo", VALUE, flags=["--receipt", receipt, "--read", "/missing"]).expect(125)
+    command = json.loads(base64.b64decode(json.loads(receipt.read_text())["payload"]))["predicate"]["command"]
+    assert command[1].startswith("cordon-")
 
 
 def test_a_long_lived_sandbox_keeps_the_value_of_its_creator(cordon, site):
