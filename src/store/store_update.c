@@ -94,6 +94,18 @@ int store_terminate(struct store *store, const char *id, const struct terminatio
     return transaction_end(store, status, error);
 }
 
+int store_activate_run(struct store *store, const char *id, cordon_error *error)
+{
+    const char *activate = "UPDATE sandboxes SET state = 'active', end_reason = NULL, ended_at = NULL WHERE id = ?";
+    const char *forget = "DELETE FROM events WHERE sandbox = ?";
+    int status = database_change(store, database_query(store, error, activate, "t", id), error);
+    if (status >= 0)
+        status = database_change(store, database_query(store, error, forget, "t", id), error);
+    if (status >= 0)
+        status = event_log_add(store, id, state_names[STATE_ACTIVE], NULL, NULL, error);
+    return status < 0 ? status : 0;
+}
+
 struct new_event {
     const char *name, *actor, *detail;
 };

@@ -12,10 +12,10 @@
 #include <string.h>
 #include <sys/socket.h>
 
-enum { REGISTER_AFTER_MS = 1000, RETRY_MS = 100, PATIENCE_STEP_US = 1000 };
+enum { REGISTER_AFTER_MS = 1000, CLEANER_AFTER_MS = 15, RETRY_MS = 100, PATIENCE_STEP_US = 1000 };
 
 struct run_record {
-    struct timer due;
+    struct timer due, cleaner_due;
     struct watch connections;
     int state, folder, listener;
     bool cannot_claim, exists;
@@ -29,14 +29,11 @@ static bool is_staged(const struct keeper *keeper)
     return keeper->stage && text_equal(keeper->stage->id, keeper->plan->id);
 }
 
-int run_record_write(struct store *store, struct keeper *keeper, cordon_error *error)
+static int add_record(struct store *store, const struct keeper *keeper, enum sandbox_state state, cordon_error *error)
 {
     const struct plan *plan = keeper->plan;
-    int found = keeper->run_record ? record_table_has(store, plan->id, error) : 1;
-    if (found)
-        return found < 0 ? found : 0;
     struct record record = {
-        .state = STATE_ACTIVE,
+        .state = state,
         .name = keeper->run_record->name,
         .profile = plan->policy->profile_name,
         .actor = actor_name(plan->policy->actor),
@@ -48,8 +45,25 @@ int run_record_write(struct store *store, struct keeper *keeper, cordon_error *e
         .staged = is_staged(keeper),
     };
     memcpy(record.id, plan->id, sizeof(record.id));
-    int status = store_add(store, &record, error);
-    return status < 0 ? status : store_backdate(store, record.id, record.created_at_ms, error);
+    return store_add(store, &record, error);
+}
+
+int run_record_write(struct store *store, struct keeper *keeper, cordon_error *error)
+{
+    const char *id = keeper->plan->id;
+    if (!keeper->run_record || keeper->run_record->exists)
+        return 0;
+    int status = record_table_has(store, id, error);
+    if (status >= 0)
+        status = status ? store_activate_run(store, id, error) : add_record(store, keeper, STATE_ACTIVE, error);
+    return status < 0 ? status : store_backdate(store, id, keeper->run_record->began_at_ms, error);
+}
+
+/* A stage must have a record however soon the run is killed. One that has ended needs no second write. */
+static int record_stage(const struct keeper *keeper, cordon_error *error)
+{
+    AUTO_STORE struct store *store = store_open(error);
+    return store ? add_record(store, keeper, STATE_DESTROYED, error) : -(int)error->code;
 }
 
 static int transact(struct store *opened, struct keeper *keeper, run_record_change *change, cordon_error *error)
@@ -74,20 +88,28 @@ int run_record_transact(struct keeper *keeper, run_record_change *change, uint64
     return status;
 }
 
+/* Not at once, since a short run would have to start a cleaner for it. What that misses, the next look removes. */
+static void on_cleaner_due(void *owner)
+{
+    struct keeper *keeper = owner;
+    char state[PATH_MAX];
+    char path[PATH_MAX];
+    if (place_state(state, NULL) == 0 &&
+        text_print(path, sizeof(path), "%s/" SANDBOXES_FOLDER "/%s", state, keeper->plan->id))
+        cleaner_register(&keeper->cleaner, LEFTOVER_TREE, path, NULL);
+}
+
 /* It listens before it has a record, so that whoever finds the record can reach it. */
 static int claim_folder(struct keeper *keeper, cordon_error *error)
 {
     struct run_record *run = keeper->run_record;
-    char state[PATH_MAX];
-    char path[PATH_MAX];
     run->cannot_claim = true;
-    if (place_state(state, error) < 0 || (run->state = state_folder_open(error)) < 0 ||
-        (text_print(path, sizeof(path), "%s/" SANDBOXES_FOLDER "/%s", state, keeper->plan->id) &&
-         cleaner_register(&keeper->cleaner, LEFTOVER_TREE, path, error) < 0) ||
+    if ((run->state = state_folder_open(error)) < 0 ||
         (run->folder = sandbox_folder_claim(run->state, keeper->plan->id, error)) < 0 ||
         (run->listener = sandbox_folder_listen(run->folder, error)) < 0)
         return -(int)error->code;
     run->cannot_claim = false;
+    timer_start(keeper->loop, &run->cleaner_due, CLEANER_AFTER_MS);
     watch_set(keeper->loop, &run->connections, run->listener, POLLIN);
     return 0;
 }
@@ -148,6 +170,7 @@ int run_record_open(struct keeper *keeper, void (*connected)(void *keeper, short
         return fail_memory(error);
     *keeper->run_record = (struct run_record){
         .due = { .due = on_due, .owner = keeper },
+        .cleaner_due = { .due = on_cleaner_due, .owner = keeper },
         .connections = { .ready = connected, .owner = keeper },
         .state = -1,
         .folder = -1,
@@ -155,10 +178,10 @@ int run_record_open(struct keeper *keeper, void (*connected)(void *keeper, short
         .name = plan->policy->name,
         .began_at_ms = clock_wall_ms(),
     };
-    if (is_staged(keeper) || plan->policy->name || plan->policy->ask)
+    if (plan->policy->name || plan->policy->ask)
         return register_now(keeper, error);
     timer_start(keeper->loop, &keeper->run_record->due, REGISTER_AFTER_MS);
-    return 0;
+    return is_staged(keeper) ? record_stage(keeper, error) : 0;
 }
 
 bool run_record_exists(const struct keeper *keeper)
@@ -192,6 +215,7 @@ void run_record_close(struct keeper *keeper)
     if (!run)
         return;
     timer_stop(&run->due);
+    timer_stop(&run->cleaner_due);
     watch_stop(&run->connections);
     close_fd(&run->listener);
     if (run->exists)

@@ -1,6 +1,7 @@
 """A one-shot run can be found by its id or name while it runs."""
 
 import signal
+import subprocess
 
 from support import read_line, seconds, wait_for
 
@@ -13,6 +14,10 @@ def start(cordon, *flags, script="true"):
     process = cordon.start_sh(f"{script}; echo up; read line", flags=flags)
     assert read_line(process.stdout) == "up"
     return process
+
+
+def children(process):
+    return subprocess.run(["ps", "-o", "args=", "--ppid", str(process.pid)], capture_output=True, text=True).stdout
 
 
 def finish(process):
@@ -55,16 +60,19 @@ def test_a_name_that_is_taken_stays_with_the_first_run(cordon):
 
 
 def test_a_staged_run_has_its_stage_s_id(cordon):
-    process = start(cordon, "--stage", "--name", "work", script="echo new >made")
+    process = start(cordon, "--stage", script="echo new >made")
+    wait_for(lambda: listed(cordon, "--state", "active"), "the run's record")
     (record,) = listed(cordon)
-    assert (record["state"], record["staged"]) == ("active", True)
-    assert finish(process) == 0
+    assert record["staged"] and finish(process) == 0
+    assert [event["event"] for event in cordon("events", "--json").json()] == ["active", "destroyed"]
     cordon("commit", record["id"]).ok()
     assert (cordon.workspace / "made").read_text() == "new\n"
 
 
 def test_a_killed_run_leaves_nothing_and_frees_its_name(cordon):
     process = start(cordon, "--name", "work")
+    wait_for(lambda: "cordon-cleaner" in children(process), "the cleaner")
+    cordon("inspect", "work").ok()  # By its answer, the keeper has also told the cleaner of the folder.
     assert list((cordon.state / "sandboxes").iterdir())
     process.kill()
     wait_for(lambda: not list((cordon.state / "sandboxes").iterdir()), "the cleaner")
