@@ -110,21 +110,28 @@ static bool has_overlay(const struct keeper *keeper)
     return keeper->stage && keeper->stage->kind == STAGE_KIND_OVERLAY;
 }
 
+static int establish(struct keeper *keeper, struct stage *stage, cordon_error *error)
+{
+    int status = stage_establish(stage, keeper->plan, tier_name(keeper->provider->tier), keeper->provider->name, error);
+    return status == 0 && stage->kind == STAGE_KIND_OVERLAY ? stage_watch_origins(stage, keeper->loop, error) : status;
+}
+
 int staging_establish(struct keeper *keeper, cordon_error *error)
 {
     struct plan *plan = keeper->plan;
+    int status = 0;
+    /* One that is written here has the only copy of its changes, should the keeper be killed. */
+    for (struct stage *grant = keeper->grants; status == 0 && grant; grant = grant->next)
+        status = grant->kind == STAGE_KIND_TRANSFERRED ? 0 : establish(keeper, grant, error);
     if (has_overlay(keeper))
         channel_post(keeper->channel, FILES_EMULATE_RENAMES, 0, NULL);
-    if (!keeper->stage)
-        return 0;
+    if (status < 0 || !keeper->stage)
+        return status;
     const char *id = keeper->stage->id;
     if (plan->policy->stage)
         strings_add_format(&plan->notices, "changes are staged as %s: `cordon diff %s`, then commit or discard", id,
                            id);
-    int status = stage_establish(keeper->stage, plan, tier_name(keeper->provider->tier), keeper->provider->name, error);
-    return status == 0 && keeper->stage->kind == STAGE_KIND_OVERLAY
-               ? stage_watch_origins(keeper->stage, keeper->loop, error)
-               : status;
+    return establish(keeper, keeper->stage, error);
 }
 
 /* A provider makes a place in a copy for whatever it mounts there, which is not the command's doing. */
@@ -194,13 +201,13 @@ static void commit_stage(struct keeper *keeper, struct denials *denials, struct 
     stage_free(stage);
 }
 
-/* A grant that has not changed never gets a record. */
+/* A transferred grant that has not changed never gets a record. */
 static int commit_grant(struct keeper *keeper, struct denials *denials, struct stage *grant, cordon_error *error)
 {
     AUTO_CHANGES changes = { 0 };
     int status = stage_changes(grant, true, &changes, error);
-    if (status == 0 && changes.count)
-        status = stage_establish(grant, keeper->plan, tier_name(keeper->provider->tier), keeper->provider->name, error);
+    if (status == 0 && changes.count && !grant->established)
+        status = establish(keeper, grant, error);
     if (grant->established)
         commit_stage(keeper, denials, grant);
     else

@@ -1,5 +1,5 @@
 /* The keeper's part in a staged workspace. A provider that works on a copy of the workspace always has a stage, through
- * which its changes come back. */
+ * which its changes come back. So has a sandbox under --nested, for each folder that it may write. */
 #pragma once
 
 #include "sandbox/core/denials.h"
@@ -11,8 +11,9 @@ int staging_prepare(struct keeper *keeper, const struct provider *provider, cord
 bool staging_falls_back(struct keeper *keeper, const cordon_error *cause);
 /* The guest is ready: from here on the stage is kept. */
 int staging_establish(struct keeper *keeper, cordon_error *error);
-/* Ends a sandbox that worked on copies, fetches its changes, and without --stage commits them. Protected paths that are
- * held back go to `denials`, unless that is NULL. Does nothing for any other sandbox, or a second time. */
+/* Ends a sandbox that worked on copies or under --nested, fetches its changes, and without --stage commits them.
+ * Protected paths that are held back go to `denials`, unless that is NULL. Does nothing for any other sandbox, or a
+ * second time. */
 int staging_fetch_changes(struct keeper *keeper, struct denials *denials, cordon_error *error);
 /* Nothing in the sandbox will write again. Without --stage this commits, and adds notices of what was held back or why
  * the stage is kept. A second call does nothing. */

@@ -8,6 +8,9 @@ from pathlib import Path
 import pytest
 
 from support import Listener, alive, need_program, read_line, wait_for
+from support.build import SYSTEM_PATH
+from support.network import own_network
+from support.npm import npm_program
 from support.sandboxes import Sandbox
 
 NESTED = ["--nested"]
@@ -49,6 +52,18 @@ def test_chromium_keeps_its_own_sandbox(cordon):
     chromium = [need_program("chromium"), "--headless", *quiet.split(), "--disable-sync", "--user-data-dir=/tmp/user"]
     assert "<body>42" in cordon.run(*chromium, "--dump-dom", page.as_uri(), flags=NESTED).ok().stdout
     assert "42" not in cordon.run(*chromium, "--dump-dom", page.as_uri()).stdout
+
+
+@pytest.mark.once
+def test_codex_keeps_its_own_sandbox(cordon):
+    installed = npm_program("@openai/codex", "0.177.4", cordon.root / "agent")
+    cordon.env["PATH"] = f"{installed}:{need_program('node').rpartition('/')[0]}:{SYSTEM_PATH}"
+    codex = ["codex", "sandbox", "-c", 'sandbox_mode="workspace-write"', "--", "sh", "-c", "echo >made; echo >.git/new"]
+    with own_network():
+        cordon.run(*codex)
+        assert not (cordon.workspace / "made").exists()
+        assert "Read-only" in cordon.run(*codex, flags=NESTED).stderr
+    assert (cordon.workspace / "made").exists() and not (cordon.workspace / ".git/new").exists()
 
 
 def test_what_is_given_up_is_named_alike_before_and_after(cordon):
@@ -160,6 +175,29 @@ def test_a_sandbox_that_stays_commits_when_it_ends(cordon):
     sandbox("destroy").ok()
     assert (cordon.workspace / "a").read_text() + (out / "b").read_text() == "a\nb\n"
     assert cordon("list", "--json").json() == []
+
+
+def test_a_killed_cordon_leaves_the_changes_as_stages(cordon):
+    out = cordon.mkdir("../out")
+    running = cordon.start_sh(f"echo a >a; echo b >{out}/b; echo up; sleep 600", flags=[*NESTED, "--write", out])
+    assert read_line(running.stdout) == "up"
+    running.kill()
+    running.communicate(timeout=60)
+    for record in cordon("list", "--json").json():
+        cordon("commit", record["id"]).ok()
+    assert (cordon.workspace / "a").read_text() + (out / "b").read_text() == "a\nb\n"
+
+
+def test_it_goes_with_a_kept_home_caches_a_socket_and_a_new_folder(cordon):
+    cached, out = cordon.write(cordon.home / ".npm/_cacache/entry", "warm"), cordon.root / "new/out"
+    with Listener(str(cordon.root / "socket")) as listener:
+        cordon.own(cordon.root / "socket")
+        flags = ["--keep-home", "a", "--caches", "--socket", cordon.root / "socket", "--write", out]
+        script = f"cat {cached} >{out}/copy && echo cold >{cached} && echo kept >~/note && "
+        as_root(cordon, f"{script} {cordon.helper('probe')} connect {cordon.root}/socket", *flags).ok()
+        wait_for(lambda: listener.connections == 1, "the connection")
+    assert (out / "copy").read_text() == cached.read_text() == "warm"
+    assert cordon.sh("cat ~/note", flags=["--keep-home", "a"]).ok().stdout == "kept\n"
 
 
 def test_with_a_stage_only_the_grants_are_committed(cordon):

@@ -152,6 +152,23 @@ static void calls_that_reach_past_the_walls_are_refused(void **state)
         EXPECT(EVERY_LIST, EPERM, calls[i], 0);
 }
 
+static void nesting_adds_namespaces_and_mounts_and_nothing_else(void **state)
+{
+    (void)state;
+    /* clone, pivot_root, chroot, mount, umount2, sethostname, setdomainname, unshare, setns, and the newer mount calls
+     */
+    static const int added[] = { 56, 155, 161, 165, 166, 170, 171, 272, 308, 428, 429, 430, 431, 432, 433, 442, 467 };
+    size_t found = 0;
+    for (int number = 0; number < 600; number++) {
+        const struct seccomp_data data = { number, architectures[0].token, 0, { CLONE_NEWUSER, TIOCSTI, 04755 } };
+        int verdict = simulate(&architectures[0].programs[BPF_NESTED], &data);
+        bool is_added = found < COUNT_OF(added) && number == added[found];
+        assert_int_equal(verdict, is_added ? ALLOWED : simulate(&architectures[0].programs[BPF_NAMESPACED], &data));
+        found += is_added;
+    }
+    assert_int_equal(found, COUNT_OF(added));
+}
+
 static void clone3_io_uring_and_newer_calls_seem_not_to_exist(void **state)
 {
     (void)state;
@@ -524,6 +541,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(ordinary_calls_are_allowed),
         cmocka_unit_test(calls_that_reach_past_the_walls_are_refused),
+        cmocka_unit_test(nesting_adds_namespaces_and_mounts_and_nothing_else),
         cmocka_unit_test(clone3_io_uring_and_newer_calls_seem_not_to_exist),
         cmocka_unit_test(other_abis_get_nothing),
         cmocka_unit_test(a_32_bit_call_is_judged_as_its_64_bit_form),
