@@ -146,6 +146,7 @@ int egress_handle(struct egress **egress, struct loop *loop, struct channel *cha
     case GATE_RULES_CHANGED:
         stub_resolver_forget(&(*egress)->resolver);
         add_listeners(*egress, &message->body);
+        channel_post(channel, GATE_RULES_TAKEN, 0, NULL);
         return 0;
     case GATE_ANY_PORT:
         return any_port_open(&(*egress)->listeners, error);

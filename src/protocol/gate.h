@@ -42,5 +42,6 @@ enum gate_message {
     GATE_STAND_BY,        /* keeper: in place of GATE_OPEN, which then comes before the first GATE_ANSWER or change */
     GATE_CANNOT_STAND_BY, /* guest */
     GATE_RULES_CHANGED,   /* keeper: further endpoints to listen on; earlier answers no longer hold */
+    GATE_RULES_TAKEN,     /* guest: the answer to each of those */
     GATE_ANY_PORT,        /* keeper: asks for guest/any_port.h; before the first command */
 };

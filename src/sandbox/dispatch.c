@@ -1,6 +1,7 @@
 #include "sandbox/dispatch.h"
 
 #include "base/scope.h"
+#include "protocol/gate.h"
 #include "protocol/tunnel.h"
 #include "sandbox/core/allow_list.h"
 #include "sandbox/core/events.h"
@@ -52,6 +53,10 @@ static int route(struct keeper *keeper, struct message *message, cordon_error *e
         int status = job_messages_handle(keeper, message, error);
         fallback_limits_follow_jobs(keeper);
         return status;
+    }
+    if (message->type == GATE_RULES_TAKEN) {
+        allow_list_note_taken(keeper);
+        return 0;
     }
     if ((message->type & RANGE_MASK) == RANGE_GATE)
         return network_handle(keeper, message, error);

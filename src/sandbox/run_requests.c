@@ -15,7 +15,7 @@ struct run_client {
     struct run_client *next;
     struct keeper *keeper;
     struct channel *channel;
-    int socket; /* the channel's */
+    struct allow_list_request change;
     uint32_t request_id;
     bool awaits_end;
 };
@@ -55,15 +55,9 @@ static int destroy(struct run_client *client, struct cursor *body, cordon_error 
     return 0;
 }
 
-static int change_rules(const struct run_client *client, struct message *message, cordon_error *error)
+static void send_done(void *client)
 {
-    AUTO(strings_free) struct strings notes = { 0 };
-    int status = allow_list_serve(client->keeper, client->socket, message, &notes, error);
-    for (size_t i = 0; status == 0 && i < notes.count; i++)
-        send_text(client, SANDBOX_NOTICE, notes.items[i]);
-    if (status == 0)
-        send_text(client, SANDBOX_DONE, NULL);
-    return status;
+    send_text(client, SANDBOX_DONE, NULL);
 }
 
 static int serve(struct run_client *client, struct message *message, cordon_error *error)
@@ -75,7 +69,7 @@ static int serve(struct run_client *client, struct message *message, cordon_erro
         return destroy(client, &message->body, error);
     case SANDBOX_ALLOW:
     case SANDBOX_REVOKE:
-        return change_rules(client, message, error);
+        return allow_list_serve(client->keeper, &client->change, message, error);
     case SANDBOX_PING:
         send_text(client, SANDBOX_DONE, NULL);
         return 0;
@@ -91,7 +85,7 @@ static int on_request(void *owner, struct message *message, cordon_error *error)
     struct run_client *client = owner;
     unsigned range = message->type & RANGE_MASK;
     cordon_error cause;
-    if (client->awaits_end)
+    if (client->awaits_end || client->change.link)
         return fail(error, CORDON_ERROR_PROTOCOL, "a request came before the last was answered");
     client->request_id = message->id;
     if (serve(client, message, &cause) == 0)
@@ -112,6 +106,7 @@ static void remove_client(void *owner, const cordon_error *cause)
     while (*link != client)
         link = &(*link)->next;
     *link = client->next;
+    allow_list_cancel(&client->change);
     channel_close(client->channel);
     free(client);
 }
@@ -128,8 +123,11 @@ void run_requests_accept(void *owner, short revents)
     AUTO_FREE struct run_client *client = socket < 0 || count == MAX_CLIENTS ? NULL : malloc(sizeof(*client));
     if (!client)
         return;
-    *client = (struct run_client){ .next = keeper->run_clients, .keeper = keeper, .socket = socket };
-    if ((client->channel = channel_open(keeper->loop, take_fd(&socket), &handler, client, NULL)))
+    *client = (struct run_client){ .next = keeper->run_clients,
+                                   .keeper = keeper,
+                                   .change = { .socket = socket, .done = send_done, .owner = client } };
+    if ((client->channel = client->change.client =
+             channel_open(keeper->loop, take_fd(&socket), &handler, client, NULL)))
         keeper->run_clients = take_pointer(&client);
 }
 

@@ -16,12 +16,6 @@ def nc(box, provider):
     return f"{need_program('busybox') if provider.name in ('native', 'bubblewrap') else 'busybox'} nc"
 
 
-def greet_and_wait(connection):
-    connection.sendall(b"hello\n")
-    with pytest.raises(ConnectionResetError):
-        read_all(connection)
-
-
 @pytest.mark.core
 def test_a_host_is_allowed_and_revoked_while_the_sandbox_runs(box, nc):
     with Listener() as first, Listener() as second:
@@ -37,12 +31,22 @@ def test_a_host_is_allowed_and_revoked_while_the_sandbox_runs(box, nc):
 
 
 def test_revoking_ends_an_open_connection(box, nc):
+    resets = []
+
+    def greet_and_wait(connection):
+        connection.sendall(b"hello\n")
+        try:
+            read_all(connection)
+        except ConnectionResetError as error:
+            resets.append(error)
+
     with Server(greet_and_wait) as server:
         sandbox = Sandbox(box, *allow("a.ok.test", server.port))
         client = sandbox.start_sh(f"{nc} a.ok.test {server.port}; echo ended")
         assert read_line(client.stdout) == "hello"
         assert "ended 1 open connection" in sandbox("revoke", "a.ok.test").ok().stderr
         assert read_line(client.stdout) == "ended"
+        wait_for(lambda: resets, "the reset of the server's end")
 
 
 def test_a_sandbox_with_no_allow_list_can_be_given_one(box, nc, provider):

@@ -15,7 +15,7 @@
 #include <fcntl.h>
 #include <string.h>
 
-enum { HOSTS_FILE_MAX_BYTES = 16 << 20 };
+enum { HOSTS_FILE_MAX_BYTES = 16 << 20, GUEST_PATIENCE_MS = 5000 };
 
 static int check_has_gate(const struct keeper *keeper, cordon_error *error)
 {
@@ -98,36 +98,93 @@ static void record_change(struct keeper *keeper, const struct host_change *chang
                                     change->revokes ? "revoke" : "allow", "host", change->text, "actor", actor));
 }
 
-int allow_list_serve(struct keeper *keeper, int socket, struct message *request, struct strings *notes,
-                     cordon_error *error)
+/* It is recorded first and taken back on a failure, so that no change can be in force and missing from a receipt. */
+static int make_change(struct keeper *keeper, const struct host_change *change, const char *actor,
+                       struct strings *notes, cordon_error *error)
 {
-    struct host_change change;
-    const char *actor = NULL;
-    /* A client that gave up while this process was not answering has told its user that nothing was allowed. */
-    if (request->type == SANDBOX_ALLOW && wait_ready(socket, POLLHUP, 0))
-        return fail(error, CORDON_ERROR_GONE, "the client has gone");
-    int status = sandbox_read_actor(cursor_string(&request->body), &actor, error);
-    if (status < 0 ||
-        (status = host_change_parse(cursor_string(&request->body), request->type == SANDBOX_REVOKE, &change, error)) <
-            0 ||
-        (status = check_has_gate(keeper, error)) < 0 || (status = check_addresses(keeper, &change, notes, error)) < 0 ||
-        (status = network_wake_gate(keeper, error)) < 0)
-        return status;
-    /* It is recorded first and taken back on a failure, so that no change can be in force and missing from a receipt.
-     */
     size_t count = json_array_size(keeper->network_changes);
-    record_change(keeper, &change, actor);
+    record_change(keeper, change, actor);
     if (json_array_size(keeper->network_changes) == count)
         return fail_memory(error);
-    if ((status = gate_change_rules(keeper->gate, &change, notes, error)) < 0) {
+    int status = gate_change_rules(keeper->gate, change, notes, error);
+    if (status < 0) {
         json_array_remove(keeper->network_changes, count);
         return status;
     }
-    events_add(keeper, change.revokes ? EVENT_REVOKED : EVENT_ALLOWED, actor, change.text);
-    gate_apply_rules(keeper->gate, &change, notes);
+    events_add(keeper, change->revokes ? EVENT_REVOKED : EVENT_ALLOWED, actor, change->text);
+    gate_apply_rules(keeper->gate, change, notes);
     events_flush(keeper);
-    note_hosts_file(keeper, &change, notes);
+    note_hosts_file(keeper, change, notes);
     return 0;
+}
+
+void allow_list_cancel(struct allow_list_request *request)
+{
+    if (request->link && (*request->link = request->next))
+        request->next->link = request->link;
+    request->link = NULL;
+    timer_stop(&request->patience);
+}
+
+static void finish(void *owner)
+{
+    struct allow_list_request *request = owner;
+    allow_list_cancel(request);
+    request->done(request->owner);
+}
+
+static void await_guest(struct keeper *keeper, struct allow_list_request *request)
+{
+    request->number = json_array_size(keeper->network_changes);
+    request->link = &keeper->change_requests;
+    if ((request->next = keeper->change_requests))
+        request->next->link = &request->next;
+    keeper->change_requests = request;
+    request->patience = (struct timer){ .due = finish, .owner = request };
+    timer_start(keeper->loop, &request->patience, GUEST_PATIENCE_MS);
+}
+
+int allow_list_serve(struct keeper *keeper, struct allow_list_request *request, struct message *message,
+                     cordon_error *error)
+{
+    AUTO(strings_free) struct strings notes = { 0 };
+    struct host_change change;
+    const char *actor = NULL;
+    bool revokes = message->type == SANDBOX_REVOKE;
+    /* A client that gave up while this process was not answering has told its user that nothing was allowed. */
+    if (!revokes && wait_ready(request->socket, POLLHUP, 0))
+        return fail(error, CORDON_ERROR_GONE, "the client has gone");
+    int status = sandbox_read_actor(cursor_string(&message->body), &actor, error);
+    if (status < 0 || (status = host_change_parse(cursor_string(&message->body), revokes, &change, error)) < 0 ||
+        (status = check_has_gate(keeper, error)) < 0 ||
+        (status = check_addresses(keeper, &change, &notes, error)) < 0 ||
+        (status = network_wake_gate(keeper, error)) < 0 ||
+        (status = make_change(keeper, &change, actor, &notes, error)) < 0)
+        return status;
+    for (size_t i = 0; i < notes.count; i++) {
+        AUTO(buffer_free) struct buffer body = { 0 };
+        buffer_put_string(&body, notes.items[i]);
+        channel_post(request->client, SANDBOX_NOTICE, message->id, &body);
+    }
+    await_guest(keeper, request);
+    return 0;
+}
+
+void allow_list_note_taken(struct keeper *keeper)
+{
+    keeper->changes_taken++;
+    for (struct allow_list_request *next, *request = keeper->change_requests; request; request = next) {
+        next = request->next;
+        if (request->number <= keeper->changes_taken)
+            finish(request);
+    }
+}
+
+void allow_list_close(struct keeper *keeper)
+{
+    while (keeper->change_requests)
+        finish(keeper->change_requests);
+    json_decref(take_pointer(&keeper->network_changes));
 }
 
 /* A shell would take an IPv6 address's brackets for a pattern. */

@@ -5,9 +5,27 @@
 #include "policy/network_verdict.h"
 #include "sandbox/core/keeper_state.h"
 
-/* Serves a SANDBOX_ALLOW or SANDBOX_REVOKE that came over `socket`. `notes` gets what the user should know of it. */
-int allow_list_serve(struct keeper *keeper, int socket, struct message *request, struct strings *notes,
+/* A change holds at the gate at once. Its client is answered when the guest listens for it too, so that whatever is
+ * done next meets the new rules; or after a while, since the guest may never say so. */
+struct allow_list_request {
+    struct channel *client;
+    int socket;                /* the channel's */
+    void (*done)(void *owner); /* is to send SANDBOX_DONE */
+    void *owner;
+    /* The rest is allow_list.c's. Zeroed is not waiting. */
+    struct allow_list_request *next, **link;
+    size_t number;
+    struct timer patience;
+};
+
+/* Serves a SANDBOX_ALLOW or SANDBOX_REVOKE, and sends its notices. Unless it fails, `done` is called later. */
+int allow_list_serve(struct keeper *keeper, struct allow_list_request *request, struct message *message,
                      cordon_error *error);
+/* For a client that has gone. */
+void allow_list_cancel(struct allow_list_request *request);
+/* Takes a GATE_RULES_TAKEN. */
+void allow_list_note_taken(struct keeper *keeper);
+void allow_list_close(struct keeper *keeper);
 
 /* The command that would lift a denial while the sandbox runs. Allocates; NULL if there is none. */
 char *allow_list_remedy(struct keeper *keeper, const struct verdict *verdict);

@@ -76,6 +76,8 @@ struct keeper {
     struct sockets *sockets;                     /* see sandbox/core/sockets.h; or NULL */
     const struct gate_listener *gate_on_standby; /* see network.h; or NULL */
     json_t *network_changes;                     /* see allow_list.h; or NULL */
+    size_t changes_taken;                        /* of those, by the guest */
+    struct allow_list_request *change_requests;  /* that wait for that */
     struct guard_service *guard;                 /* see sandbox/guard/service.h; NULL without a broker */
     struct protection_audit *audit;              /* see sandbox/core/protection_audit.h; NULL until it has begun */
     struct stage *stage;                         /* or NULL */

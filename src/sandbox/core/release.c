@@ -3,6 +3,7 @@
 #include "base/scope.h"
 #include "network/gate.h"
 #include "protocol/tunnel.h"
+#include "sandbox/core/allow_list.h"
 #include "sandbox/core/events.h"
 #include "sandbox/core/fallback_limits.h"
 #include "sandbox/core/guest_cleanup.h"
@@ -32,7 +33,7 @@ static void remove_groups(struct keeper *keeper)
 void release_resources(struct keeper *keeper)
 {
     gate_close(take_pointer(&keeper->gate));
-    json_decref(take_pointer(&keeper->network_changes));
+    allow_list_close(keeper);
     channel_close(take_pointer(&keeper->channel));
     tunnel_close(take_pointer(&keeper->tunnel));
     close_fd(&keeper->instance.guest.channel);

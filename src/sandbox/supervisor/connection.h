@@ -4,6 +4,7 @@
 
 #include "protocol/keeper.h"
 #include "sandbox/caller_connection.h"
+#include "sandbox/core/allow_list.h"
 
 struct exec;
 struct supervisor;
@@ -38,6 +39,7 @@ struct connection {
     struct exec *starting, *dying; /* what the request waits for */
     struct input_feed feed;
     struct output_reader reader;
+    struct allow_list_request change;
 };
 
 void connection_send_text(struct connection *connection, uint16_t type, const char *text);

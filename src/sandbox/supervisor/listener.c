@@ -32,6 +32,7 @@ static void on_broken(void *owner, const cordon_error *cause)
     caller_leave(&connection->caller);
     detached_remove_reader(connection);
     input_feed_stop(&connection->feed);
+    allow_list_cancel(&connection->change);
     channel_close(connection->channel);
     free(connection);
     listener_resume(supervisor);

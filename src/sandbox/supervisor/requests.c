@@ -58,17 +58,18 @@ static int destroy(struct connection *connection, struct cursor *body, cordon_er
     return 0;
 }
 
+static void on_changed(void *connection)
+{
+    connection_done(connection, NULL);
+}
+
 static int change_rules(struct connection *connection, struct message *message, cordon_error *error)
 {
-    AUTO(strings_free) struct strings notes = { 0 };
     int status = supervisor_check_open(connection->supervisor, error);
-    if (status == 0)
-        status = allow_list_serve(connection->supervisor->keeper, connection->socket, message, &notes, error);
-    for (size_t i = 0; status == 0 && i < notes.count; i++)
-        connection_send_text(connection, SANDBOX_NOTICE, notes.items[i]);
-    if (status == 0)
-        connection_done(connection, NULL);
-    return status;
+    connection->change = (struct allow_list_request){
+        .client = connection->channel, .socket = connection->socket, .done = on_changed, .owner = connection
+    };
+    return status < 0 ? status : allow_list_serve(connection->supervisor->keeper, &connection->change, message, error);
 }
 
 /* A request that does not fail here is answered by whatever serves it, now or later. */

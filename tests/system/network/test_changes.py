@@ -1,8 +1,8 @@
 """`cordon allow`, `cordon revoke` and --ask. tests/conformance has what every provider must do."""
 
+import contextlib
 import json
 import re
-import ssl
 
 import pytest
 
@@ -67,11 +67,9 @@ class Run:
 
 def echo(connection):
     connection.sendall(b"hello\n")
-    try:
+    with contextlib.suppress(ConnectionResetError):
         while data := connection.recv(4):
             connection.sendall(data)
-    except ConnectionResetError:
-        pass
 
 
 def test_a_default_run_names_the_refused_host_at_once_and_can_be_allowed(cordon):
@@ -155,12 +153,13 @@ def test_addresses_and_tls_names(cordon):
     context = certify(cordon, "a.ok.test", "b.ok.test")
 
     def serve(connection):
-        with pytest.raises((ConnectionResetError, ssl.SSLError)):
+        with contextlib.suppress(OSError):
             read_all(context.wrap_socket(connection, server_side=True))
 
     script = """
         import ssl
-        link = ssl.create_default_context(cafile="ca.pem").wrap_socket(connect("a.ok.test", 443), False, True, True, "b.ok.test")
+        context = ssl.create_default_context(cafile="ca.pem")
+        link = context.wrap_socket(connect("a.ok.test", 443), server_hostname="b.ok.test")
         print("up")
         link.recv(1)
     """
