@@ -167,6 +167,7 @@ static int build_root(struct builder *builder, struct instance *instance, cordon
     builder->root.current = builder->root.view->count;
     builder->root.proc_context = builder->init->proc_context;
     builder->root.tmpfs = &builder->tmpfs;
+    builder->root.nested = builder->init->nested;
     pid_t pid = clone_builder(builder, stack);
     if (pid > 0)
         TEMP_FAILURE_RETRY(waitpid(pid, NULL, __WALL));

@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "base/scope.h"
+#include "base/text.h"
 #include "os/descriptors.h"
 #include "os/file.h"
 #include "providers/common/view_entry.h"
@@ -156,13 +157,24 @@ static int make_mount_point_and_parents(const struct root_mounts *root, const st
     return make_mount_point(root, entry);
 }
 
+static int attach_new_file(int dir, const char *name, int target, const char *contents, mode_t mode)
+{
+    if (write_file(dir, name, contents, mode) < 0)
+        return -1;
+    AUTO_CLOSE int file = open_without_links(dir, name);
+    AUTO_CLOSE int tree = clone_tree(file, false, false);
+    return tree < 0 ? -1 : attach(tree, target);
+}
+
+/* Nothing can be mounted over a file that has lost its name, so for a nested sandbox's sake it keeps one out of sight.
+ */
 static int attach_generated_file(const struct root_mounts *root, int target, const char *contents, mode_t mode)
 {
-    if (write_file(root->fd, SCRATCH_PATH, contents, mode) < 0)
-        return -1;
-    AUTO_CLOSE int file = open_without_links(root->fd, SCRATCH_PATH);
-    AUTO_CLOSE int tree = clone_tree(file, false, false);
-    return tree < 0 || attach(tree, target) < 0 ? -1 : unlinkat(root->fd, SCRATCH_PATH, 0);
+    char digits[DECIMAL_SIZE];
+    if (root->nested)
+        return attach_new_file(root->tmpfs->fd, text_decimal(root->current, digits), target, contents, mode);
+    return attach_new_file(root->fd, SCRATCH_PATH, target, contents, mode) < 0 ? -1
+                                                                               : unlinkat(root->fd, SCRATCH_PATH, 0);
 }
 
 /* The host's root may write the kernel's settings without any capability. */

@@ -9,6 +9,7 @@ struct root_mounts {
     const struct view *view;
     int *trees;        /* for each entry a detached mount, or -1; then as many again, for overlays' layers */
     bool as_host_root; /* the sandbox's user is the host's root, to whom file modes close nothing */
+    bool nested;       /* commands will mount things too */
     size_t current;    /* the entry being worked on, for a failure's message */
     int proc_context;  /* borrowed; see struct init_process */
     int fd;

@@ -28,7 +28,9 @@ def test_bubblewrap_works_with_walls_of_its_own_and_only_when_asked_for(cordon):
     need_program("bwrap")
     cordon.write("open/folder/file", "moved")
     script = "echo $$ >open/pid; mv open/folder open/renamed; echo >closed; ls /proc/[0-9]*/comm /dev/pts/ptmx /dev/mq"
-    bwrap = [*BWRAP, "--mqueue", "/dev/mq", "--bind", *[cordon.workspace / "open"] * 2, "sh", "-c", script]
+    over_generated = ["--ro-bind", "/etc/group", "/etc/passwd"]
+    mounts = [*over_generated, "--mqueue", "/dev/mq", "--bind", *[cordon.workspace / "open"] * 2]
+    bwrap = [*BWRAP, *mounts, "sh", "-c", script]
     assert cordon.run(*bwrap).returncode != 0 and not (cordon.workspace / "open/pid").exists()
     done = cordon.run(*bwrap, flags=NESTED).ok()
     assert "Read-only" in done.stderr and not (cordon.workspace / "closed").exists()
