@@ -46,7 +46,7 @@ def test_what_cordon_puts_there_is_fresh_at_each_run_and_leaves_nothing(box):
     flags = [*KEEP, "--read", settings, "--read", skills]
     show = "cat ~/.agent/deep/settings.json ~/.agent/skills/a; grep name ~/.gitconfig; echo x >> ~/.agent/history"
     assert box.sh(show, flags=flags).ok().stdout.startswith("one\nskill\n")
-    assert names_in(kept_files(box)) == [".agent", ".agent/history"]
+    assert [path.name for path in kept_files(box).rglob("*") if not path.is_dir()] == ["history"]
     assert box.sh("echo two > ~/.agent/deep/settings.json", flags=flags).returncode != 0
     assert settings.read_text() == "one\n"
 
@@ -61,7 +61,7 @@ def test_a_workspace_beneath_the_home_works_and_is_no_part_of_it(box):
     workspace = box.mkdir(box.home / "code/app")
     box.sh("echo a > made; echo b > ~/.new; mv ~/.new ~/.state", flags=KEEP, cwd=workspace).ok()
     assert box.sh("cat made ~/.state", flags=KEEP, cwd=workspace).ok().stdout == "a\nb\n"
-    assert names_in(kept_files(box)) == [".state"]
+    assert [path.name for path in kept_files(box).rglob("*") if not path.is_dir()] == [".state"]
 
 
 PLANTED = {

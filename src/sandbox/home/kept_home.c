@@ -58,16 +58,31 @@ static int finish_earlier_run(struct kept_home *kept, const char *name, cordon_e
     return 0;
 }
 
+/* The entry's path from the home, if it needs a place there; or NULL. */
+static const char *path_in_home(const struct keeper *keeper, const struct entry *home, const struct entry *entry)
+{
+    const char *path = path_relative(entry->path, home->path);
+    bool is_the_images = (keeper->instance.offer.capabilities & CAN(IMAGE_ROOT)) && entry_comes_with_image(entry);
+    return path && !entry->idle && !is_the_images && view_mounted_parent(&keeper->plan->view, entry) == home ? path
+                                                                                                             : NULL;
+}
+
+static void note_entries(const struct keeper *keeper, const struct entry *home)
+{
+    const struct view *view = &keeper->plan->view;
+    for (const struct entry *entry = home + 1; entry < view->entries + view->count; entry++) {
+        const char *path = path_in_home(keeper, home, entry);
+        if (path)
+            placement_note(&keeper->home->placement, path, entry);
+    }
+}
+
 static int place_entries(const struct keeper *keeper, const struct entry *home, cordon_error *error)
 {
     const struct view *view = &keeper->plan->view;
-    bool has_image = keeper->instance.offer.capabilities & CAN(IMAGE_ROOT);
     for (const struct entry *entry = home + 1; entry < view->entries + view->count; entry++) {
-        const char *path = path_relative(entry->path, home->path);
-        if (!path || entry->idle || view_mounted_parent(view, entry) != home ||
-            (has_image && entry_comes_with_image(entry)))
-            continue;
-        if (placement_add(&keeper->home->placement, path, entry) < 0)
+        const char *path = path_in_home(keeper, home, entry);
+        if (path && placement_add(&keeper->home->placement, path, entry) < 0)
             return fail_errno(error, "make '%s' in the kept home, which `cordon homes remove %s` removes", entry->path,
                               keeper->home->home.id);
     }
@@ -118,7 +133,9 @@ int kept_home_open(struct keeper *keeper, cordon_error *error)
     struct kept_home *kept = keeper->home = malloc(sizeof(*kept));
     if (!kept)
         return fail_memory(error);
-    *kept = (struct kept_home){ NO_HOME, .placement = { -1, -1, !(offered & CAN(PRIVATE_MOUNTS)), &plan->notices } };
+    *kept = (struct kept_home){ NO_HOME,
+                                .placement = { -1, -1, !(offered & CAN(PRIVATE_MOUNTS)), .notices = &plan->notices } };
+    note_entries(keeper, entry);
     int status = home_open(&kept->home, name, plan->workspace_is_empty ? NULL : plan->workspace, error);
     if (status == -CORDON_ERROR_CONFLICT)
         return fail_in_use(name, error);
@@ -153,6 +170,7 @@ void kept_home_close(struct keeper *keeper)
         placement_undo(&kept->placement, &log);
     if (kept->is_ours || kept->home.is_new)
         home_put_away(&kept->home);
+    strings_free(&kept->placement.folders);
     close_fd(&kept->placement.files);
     close_fd(&kept->placement.log);
     home_close(&kept->home);

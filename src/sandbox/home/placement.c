@@ -86,12 +86,25 @@ static int add_mount_point(const struct placement *placement, int dir, const cha
     return run_log_add(placement->log, PLACED_MOUNT_POINT, path) < 0 ? -1 : add_file(dir, path_name(path), "");
 }
 
+static bool is_mounted(const struct placement *placement, const struct entry *entry)
+{
+    return entry->kind != ENTRY_FILE && entry->kind != ENTRY_LINK && !placement->by_links;
+}
+
+void placement_note(struct placement *placement, const char *path, const struct entry *entry)
+{
+    if (is_mounted(placement, entry) && S_ISDIR(entry->mode))
+        strings_add_format(&placement->folders, "%s/", path);
+    else
+        strings_add_format(&placement->folders, "%.*s", (int)(path_name(path) - path), path);
+}
+
 int placement_add(const struct placement *placement, const char *path, const struct entry *entry)
 {
     AUTO_CLOSE int dir = open_parent(placement, path, true);
     if (dir < 0)
         return -1;
-    if (entry->kind != ENTRY_FILE && entry->kind != ENTRY_LINK && !placement->by_links)
+    if (is_mounted(placement, entry))
         return S_ISDIR(entry->mode) ? add_folder(placement, dir, path) : add_mount_point(placement, dir, path);
     if (make_room(placement, dir, path, 0) < 0 || run_log_add(placement->log, PLACED_FILE, path) < 0)
         return -1;
@@ -119,9 +132,34 @@ static void undo_change(const struct placement *placement, char kind, const char
         renameat(dir, aside_name(name, aside), dir, name);
 }
 
+/* What was set aside can come back only if its name is free. */
+static bool has_set_aside(const struct run_log *log)
+{
+    for (size_t i = 0; i < log->changes.count; i++)
+        if (log->changes.items[i][0] == PLACED_ASIDE)
+            return true;
+    return false;
+}
+
+static bool is_needed_folder(const struct placement *placement, const char *change)
+{
+    for (size_t i = 0; change[0] == PLACED_FOLDER && i < placement->folders.count; i++) {
+        const char *rest = text_after(placement->folders.items[i], change + 1);
+        if (rest && rest[0] == '/')
+            return true;
+    }
+    return false;
+}
+
 int placement_undo(const struct placement *placement, const struct run_log *log)
 {
+    AUTO(strings_free) struct strings left = { 0 };
+    bool undoes_all = has_set_aside(log);
+    for (size_t i = 0; !undoes_all && i < log->changes.count; i++)
+        if (is_needed_folder(placement, log->changes.items[i]) && !strings_contain(&left, log->changes.items[i]))
+            strings_add(&left, log->changes.items[i]);
     for (size_t i = log->changes.count; i-- > 0;)
-        undo_change(placement, log->changes.items[i][0], log->changes.items[i] + 1);
-    return run_log_clear(placement->log);
+        if (!strings_contain(&left, log->changes.items[i]))
+            undo_change(placement, log->changes.items[i][0], log->changes.items[i] + 1);
+    return run_log_restart(placement->log, &left);
 }

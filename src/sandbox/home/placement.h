@@ -14,9 +14,13 @@ struct placement {
     /* The provider has no mounts, so that a link to the host's own path stands in for each. */
     bool by_links;
     struct strings *notices;
+    /* What this run needs, each with a final slash. Empty ones among them and above them stay for the next run, which
+     * mostly needs the same: removing a folder and making it again costs more than all the rest. */
+    struct strings folders;
 };
 
-/* `path` leads from the home to where `entry` belongs. */
+/* For both, `path` leads from the home to where `entry` belongs. Note every entry before anything is undone. */
+void placement_note(struct placement *placement, const char *path, const struct entry *entry);
 int placement_add(const struct placement *placement, const char *path, const struct entry *entry);
-/* Undoes the changes of `log`, as far as the command has left them as they were, and clears it. */
+/* Undoes the changes of `log`, as far as the command has left them as they were, and takes them off it. */
 int placement_undo(const struct placement *placement, const struct run_log *log);

@@ -34,15 +34,11 @@ void run_log_free(struct run_log *log)
     strings_free(&log->changes);
 }
 
-static int write_header(int fd, const char identity[PROCESS_IDENTITY_SIZE])
-{
-    return pwrite(fd, identity, PROCESS_IDENTITY_SIZE, 0) == PROCESS_IDENTITY_SIZE ? 0 : -1;
-}
-
 int run_log_set_guest(int fd, pid_t guest)
 {
     char identity[PROCESS_IDENTITY_SIZE] = "";
-    return process_identity_of(guest, identity) ? write_header(fd, identity) : 0;
+    return !process_identity_of(guest, identity) || pwrite(fd, identity, sizeof(identity), 0) == sizeof(identity) ? 0
+                                                                                                                  : -1;
 }
 
 int run_log_add(int fd, enum placed_kind kind, const char *path)
@@ -51,11 +47,15 @@ int run_log_add(int fd, enum placed_kind kind, const char *path)
     return text_print(change, sizeof(change), "%c%s", kind, path) ? write_all(fd, change, strlen(change) + 1) : -1;
 }
 
-/* The header stays, since ext4 flushes a file that has been cut to nothing. */
-int run_log_clear(int fd)
+/* It is never cut to nothing, after which ext4 would flush it. */
+int run_log_restart(int fd, const struct strings *changes)
 {
     static const char nobody[PROCESS_IDENTITY_SIZE];
-    if (ftruncate(fd, PROCESS_IDENTITY_SIZE) < 0 || write_header(fd, nobody) < 0)
-        return -1;
-    return lseek(fd, 0, SEEK_END) < 0 ? -1 : 0;
+    AUTO(buffer_free) struct buffer bytes = { 0 };
+    buffer_add(&bytes, nobody, sizeof(nobody));
+    for (size_t i = 0; i < changes->count; i++)
+        buffer_put_string(&bytes, changes->items[i]);
+    if (bytes.failed)
+        return errno = ENOMEM, -1;
+    return ftruncate(fd, sizeof(nobody)) < 0 || lseek(fd, 0, SEEK_SET) < 0 ? -1 : write_all(fd, bytes.data, bytes.size);
 }

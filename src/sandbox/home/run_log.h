@@ -27,4 +27,5 @@ void run_log_free(struct run_log *log);
 
 int run_log_set_guest(int fd, pid_t guest);
 int run_log_add(int fd, enum placed_kind kind, const char *path);
-int run_log_clear(int fd);
+/* Leaves it with no guest, and only these changes. */
+int run_log_restart(int fd, const struct strings *changes);
