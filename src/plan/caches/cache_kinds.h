@@ -13,9 +13,11 @@ struct cache_kind {
      * that exists in the home. The last is the usual one, and where the sandbox has it. */
     const char *places[CACHE_MAX_PLACES];
     const char *parts[CACHE_MAX_PATTERNS]; /* what is shown of that folder; with none, all of it */
-    /* For a cache whose own path is written into it, or into a project. It keeps that path inside, and these variables
-     * name it where it is not the usual one. */
-    const char *variables[2];
+    /* For a cache whose own path is written into it, or into a project. It keeps that path inside, and this variable
+     * names it where it is not the usual one. */
+    const char *variable;
+    /* For a tool that must always be told: a file in the home, and the text before the path in its one line. */
+    const char *settings_file, *setting;
     const char *omitted[CACHE_MAX_PATTERNS]; /* plain paths that are never shown, whether or not they exist yet */
 
     /* Files in which the tool notes the URL that a package came from: see store/cache_omissions.h. */

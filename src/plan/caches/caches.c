@@ -92,7 +92,7 @@ static void show_part(struct planner *planner, const struct cache_kind *kind, co
     char path[PATH_MAX];
     AUTO_RESOLUTION found;
     if (!resolve_in(folder, part, &found) || !S_ISDIR(found.status.st_mode) ||
-        !find_usual_folder(planner, kind, usual) || !path_join(path, kind->variables[0] ? found.real : usual, part))
+        !find_usual_folder(planner, kind, usual) || !path_join(path, kind->variable ? found.real : usual, part))
         return;
     follow_shown_links(view, path);
     /* What the user has granted for writing, or denied, stays so. */
@@ -181,14 +181,27 @@ static bool any_has_mounts(const struct view *view)
     return sources.count && overlay_lower_has_mounts((const char *const *)sources.items, sources.count);
 }
 
-static void name_in_variables(struct planner *planner, const struct entry *cache)
+static void add_settings_file(struct plan *plan, const struct cache_kind *kind, const char *folder)
 {
-    const struct cache_kind *kind = cache->cache;
+    char path[PATH_MAX];
+    if (strchr(folder, '\n') || !path_join(path, plan->home, kind->settings_file))
+        return;
+    follow_shown_links(&plan->view, path);
+    const struct entry *holder = view_find(&plan->view, path);
+    AUTO_FREE char *line = text_format("%s%s\n", kind->setting, folder);
+    plan->view.failed |= !line;
+    if (line && holder && holder->kind == ENTRY_PRIVATE)
+        view_add(&plan->view, (struct entry){ ENTRY_FILE, ORIGIN_GENERATED, path, line, true, .mode = S_IFREG }, NULL);
+}
+
+static void tell_tool(struct planner *planner, const struct cache_kind *kind, const char *folder)
+{
     char usual[PATH_MAX];
-    /* Untold, pnpm passes over a store from which it cannot make hard links to the project. */
-    bool is_found = find_usual_folder(planner, kind, usual) && text_equal(usual, cache->path) && !kind->variables[1];
-    for (size_t i = 0; !is_found && i < COUNT_OF(kind->variables) && kind->variables[i]; i++)
-        strings_add_format(&planner->plan->env, "%s=%s", kind->variables[i], cache->path);
+    if (kind->variable &&
+        (kind->settings_file || !find_usual_folder(planner, kind, usual) || !text_equal(usual, folder)))
+        strings_add_format(&planner->plan->env, "%s=%s", kind->variable, folder);
+    if (kind->settings_file)
+        add_settings_file(planner->plan, kind, folder);
 }
 
 int caches_settle(struct planner *planner, cordon_error *error)
@@ -204,7 +217,7 @@ int caches_settle(struct planner *planner, cordon_error *error)
     for (size_t i = plan->view.count; i-- > 0;) {
         struct entry *entry = &plan->view.entries[i];
         if (entry->cache && can_stay(planner, entry, has_mounts))
-            name_in_variables(planner, entry);
+            tell_tool(planner, entry->cache, entry->path);
         else if (entry->cache)
             view_remove(&plan->view, entry);
     }

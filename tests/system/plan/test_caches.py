@@ -154,6 +154,12 @@ def test_a_tools_variable_says_where_its_cache_is(cordon, variable, part, inside
     assert done.ok().stdout == "warm\n"
 
 
+def test_pnpm_is_told_of_its_store_in_a_way_that_npm_does_not_warn_of(cordon):
+    store = cordon.mkdir(cordon.home / ".local/share/pnpm/store")
+    done = cordon.sh("cat ~/.config/pnpm/rc; env | grep npm_config", flags=CACHES).ok()
+    assert done.stdout == f"store-dir={store}\npnpm_config_store_dir={store}\n"
+
+
 def test_a_cache_behind_a_link_or_a_mount_is_shown(cordon):
     fill(cordon, [".npm/_cacache", ".m2/repository"])
     cordon.write(cordon.root / "disk/pip/file", "warm\n")
