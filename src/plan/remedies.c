@@ -179,8 +179,8 @@ void remedy_for_write(const struct plan *plan, const char *path, enum write_kind
         return;
     if (origin == ORIGIN_SOCKET)
         set_text(remedy, "no option allows it: --socket only lets the command connect");
-    else if (origin == ORIGIN_MOUNT)
-        set_text(remedy, "end its --mount with :rw");
+    else if (origin == ORIGIN_MOUNT) /* which is also what a --read becomes on another host */
+        set_text(remedy, "--write in place of --read, or :rw at the end of its --mount");
     else if (origin >= ORIGIN_PROTECT)
         remedy_for_guarded(plan, path, remedy);
     else if (origin == ORIGIN_GENERATED || !text_equal(source, path) ||

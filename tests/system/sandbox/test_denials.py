@@ -6,6 +6,7 @@ import shlex
 import pytest
 
 from support import need_program, read_line, wait_for
+from support.mcp import Connection
 from support.sandboxes import Sandbox
 
 pytestmark = pytest.mark.once
@@ -253,3 +254,14 @@ def test_what_a_sandbox_could_read_is_the_same_whatever_the_host_has(cordon, pla
     for path in paths:
         cordon.write(path, "dummy")
     assert look() == before and str(before).count(UNCHECKED) == len(paths)
+
+
+def test_a_model_gets_the_remedy_whatever_the_host_has(cordon):
+    path = cordon.home / "notes"
+    before, failed = Connection(cordon).call("run_command", command=f"cat {path}")
+    cordon.write(path, "dummy")
+    after, _ = Connection(cordon).call("run_command", command=f"cat {path}")
+    assert failed and f"--read {path}" in before
+    assert [line for line in after.splitlines() if str(path) in line] == [
+        line for line in before.splitlines() if str(path) in line
+    ]
