@@ -91,6 +91,17 @@ static void deny_names(struct planner *planner, const struct resolution *found, 
     }
 }
 
+/* A copy without credentials may stand where a store would be, and so may another file that the user has mounted. */
+static bool is_substitute(const struct entry *entry, const char *path, const struct resolution *store)
+{
+    if (!entry || !text_equal(entry->path, path))
+        return false;
+    if (entry->kind == ENTRY_FILE)
+        return entry->writable;
+    return entry->kind == ENTRY_BIND && entry->origin == ORIGIN_MOUNT && S_ISREG(entry->mode) &&
+           !path_within(entry->source, store->real);
+}
+
 void cover_hidden(struct planner *planner, const struct resolution *found, enum origin origin)
 {
     struct view *view = &planner->plan->view;
@@ -103,8 +114,7 @@ void cover_hidden(struct planner *planner, const struct resolution *found, enum 
         strings_add(&paths, found->real); /* for `explain`, and against toolchains beneath it */
     for (size_t i = 0; i < paths.count; i++) {
         const struct entry *holder = view_find(view, paths.items[i]);
-        /* In the private home, a copy without credentials may stand in its place. */
-        if (origin == ORIGIN_CREDENTIAL && holder && holder->kind == ENTRY_FILE && holder->writable)
+        if (origin == ORIGIN_CREDENTIAL && is_substitute(holder, paths.items[i], found))
             continue;
         bool shown = holder && holder->kind == ENTRY_BIND;
         bool root_only = shown && origin != ORIGIN_DENY && !holder->as_caller && only_root_can_read(planner, found);

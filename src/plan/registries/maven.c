@@ -225,7 +225,7 @@ static void read_installation(struct reader *reader, struct settings_xml *docume
 {
     char folder[PATH_MAX];
     AUTO(buffer_free) struct buffer text = { 0 };
-    if (!tool_find(reader->planner, "mvn", folder) || !path_to_parent(folder) || !path_to_parent(folder))
+    if (!tool_find_installation(reader, "mvn", folder))
         return;
     read_document(reader, folder, "conf/settings.xml", document);
     if (!reader->allows || !document->root)

@@ -107,12 +107,6 @@ static void read_variables(struct reader *reader)
     }
 }
 
-/* The folder two levels above a program: Node's prefix, or npm's own. */
-static bool find_installation(const struct planner *planner, const char *program, char out[PATH_MAX])
-{
-    return tool_find(planner, program, out) && path_to_parent(out) && path_to_parent(out);
-}
-
 /* A command that could write one file must not choose which other is read. */
 static const char *own_value(const struct reader *reader, const char *key)
 {
@@ -131,11 +125,11 @@ static void read_files(struct reader *reader)
         read_file(reader, "", global ? global : reader_format(reader, "%s/etc/npmrc", prefix), PLACE_NAMED);
         return;
     }
-    if (!find_installation(reader->planner, "node", folder))
+    if (!tool_find_installation(reader, "node", folder))
         return;
     read_file(reader, folder, "etc/npmrc", PLACE_USUAL);
     /* Distributions use npm's own file to move the global one. */
-    if (find_installation(reader->planner, "npm", folder))
+    if (tool_find_installation(reader, "npm", folder))
         read_file(reader, folder, "npmrc", PLACE_USUAL);
     if ((global = own_value(reader, "globalconfig")))
         read_file(reader, "", global, PLACE_USUAL);

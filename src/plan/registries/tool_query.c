@@ -88,6 +88,28 @@ bool tool_find(const struct planner *planner, const char *name, char out[PATH_MA
     return next_program(planner, &at, name, path) && realpath(path, out);
 }
 
+/* True for most, which are absent or in a system folder. This spares a launch the checks of trust. */
+static bool hides_no_settings(const struct reader *reader, const char *name)
+{
+    char folder[PATH_MAX];
+    char path[PATH_MAX];
+    const char *at = getenv("PATH");
+    for (size_t seen = 0; seen < MAX_PATH_FOLDERS && next_folder(&at, folder); seen++) {
+        if (!path_join(path, folder, name) || access(path, X_OK) < 0)
+            continue;
+        AUTO_RESOLUTION found;
+        return resolve(path, &found) && system_layout_is_system_path(found.real) &&
+               reader_is_shown(reader, found.real, found.real);
+    }
+    return true;
+}
+
+bool tool_find_installation(const struct reader *reader, const char *name, char out[PATH_MAX])
+{
+    return (reader->allows || !hides_no_settings(reader, name)) && tool_find(reader->planner, name, out) &&
+           path_to_parent(out) && path_to_parent(out);
+}
+
 /* Scripts find their interpreter along it. */
 static const char *trusted_search_path(struct reader *reader)
 {
