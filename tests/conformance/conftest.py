@@ -44,8 +44,8 @@ def declared(cordon, provider, user):
         entry = cordon.doctor(provider.name)
         assert entry["available"], entry["reason"]
         _declared[provider.label, user] = {name for name, holds in entry["capabilities"].items() if holds}
-        if "--on" in provider.flags:  # The doctor is this host's. Another works on copies, and has no broker.
-            _declared[provider.label, user] -= {"rules_by_name", "undo"}
+        if "--on" in provider.flags:  # The doctor is this host's. Another has copies, and no broker or sockets.
+            _declared[provider.label, user] -= {"rules_by_name", "undo", "socket_grants"}
     return _declared[provider.label, user]
 
 
