@@ -119,7 +119,7 @@ static int require_unchanged(const struct request *request, const char *path, co
 {
     AUTO(buffer_free) struct buffer now = { 0 };
     int status = read_from(request, path, 0, old->size, &now, error);
-    if (status == 0 && (now.size != old->size || memcmp(now.data, old->data, old->size) != 0))
+    if (status == 0 && (now.size != old->size || (old->size && memcmp(now.data, old->data, old->size) != 0)))
         return fail(error, CORDON_ERROR_CONFLICT, "'%s' was not edited, because it changed meanwhile: read it again",
                     path);
     return status;
