@@ -33,6 +33,7 @@ void fuzz_mcp(struct cursor input);
 void fuzz_network(struct cursor input);
 void fuzz_policy(struct cursor input);
 void fuzz_receipt(struct cursor input);
+void fuzz_registries(struct cursor input);
 void fuzz_rewriter(struct cursor input);
 void fuzz_ssh(struct cursor input);
 void fuzz_terminal(struct cursor input);

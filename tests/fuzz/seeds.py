@@ -310,6 +310,15 @@ def learn():
     return [*seeds, messages(1, 0, "a/../.ssh/key"), messages(1, 0, "/.ssh/key")]
 
 
+def registries():
+    toml = [
+        '[source.crates-io] # a\r\nreplace-with = \'a\'\n[registries]\n"a.b" = { index = "\\u00e9\\n", n = 1.5 }\n',
+        '[[a]]\nb = [1, [\'c\'], { d.e = true },\n]\n[f]\ng = """\n h\\\n  ""\\U0001f600"""""\ni = 1979-05-27 07:32:00\n',
+    ]
+    xml = '<?xml version="1.0" encoding="windows-1252"?><a><!-- b --><c d="e"> &lt;<![CDATA[&]]>&#13;f </c><g/></a>'
+    return [*each(0, *toml), *each(1, xml, "<a>é</a>".encode("utf-16"))]
+
+
 def terminal():
     harmless = (
         "\033[1;31mé”\033[?1049h\033[18t\033(0\033]8;;a\033\\\033]0;a\a\033Pq#0~\033\\\033_Gt=d;AA\033\\\033P$qm\033\\"
@@ -382,6 +391,7 @@ TARGETS = {
     ),
     "rewriter": (rewriter, ["network/secrets/http/*.c"]),
     "ssh": (ssh, ["network/unix/agent_*.c", "plan/ssh/config_line.c"]),
+    "registries": (registries, ["plan/registries/toml.c", "plan/registries/xml.c"]),
     "terminal": (terminal, ["base/escape_filter.c"]),
     "tree": (tree, ["protocol/tree_receive.c"]),
     "tunnel": (tunnel, ["protocol/tunnel.c", "protocol/tunnel_streams.c"]),

@@ -16,9 +16,8 @@ struct secret {
 struct secret_list {
     struct secret *items;
     size_t count;
-    const struct secret_list *earlier; /* of a plan that is made again, whose placeholders stay; or NULL */
-    struct buffer believed;            /* authorities for their servers, as PEM, each file ending with a line break */
-    bool replaces_system_file;         /* else they come beside the system's file of authorities */
+    struct buffer believed;        /* authorities for their servers, as PEM, each file ending with a line break */
+    bool replaces_system_file;     /* else they come beside the system's file of authorities */
     struct strings trusted_inside; /* files of authorities that programs inside go on trusting, by their paths there */
 };
 
