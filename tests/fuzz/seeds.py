@@ -175,7 +175,8 @@ def mcp():
         call % (10**30, "stop_command", '"id":1'),
         "[" + call % (4, "read_output", '"id":1.0') + ", 7," + call % (5, "search", '"pattern":"],\\""') + "]",
         '{"params":{"_meta":{"progressToken":"t"}},"method":"ping","jsonrpc":"2.0","\\u0069d":6}',
-        "/a\n\x000022\n\x00export A='1'\nexport B=2\n\x00/b\n\x000077\n\x00declare -x A=$'\\n\\''\ndeclare -x C=\"\n\"\n\x00",
+        "/a\n\x000022\n\x00export A='1'\nexport B=2\n\x00"
+        "/b\n\x000077\n\x00declare -x A=$'\\n\\''\ndeclare -x C=\"\n\"\n\x00",
         "\3a\nb a\r\nb\r\na\nb",
         '\ufeff {"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}',
         '{"id":1,"result":{},"error":[]}',
