@@ -9,6 +9,8 @@
  *   steps/ID/        what a command changed, so that it can be undone
  *   locks            by which sandboxes that share a folder take turns to change it
  *   history/         which commits were the user's own, for guarded files
+ *   homes/           the homes of --keep-home
+ *   cache-scans/     which files of the host's package caches hold a credential
  *   tokens/ID.json   the server's tokens */
 #pragma once
 

@@ -25,6 +25,8 @@ ASKED_FOR_BY = {
     "host_network": ["--net", "full"],
     "command_allow_list": ["--allow-command", "sh"],
     "nested_sandboxes": ["--nested"],
+    "kept_home": ["--keep-home", "agent"],
+    "caches": ["--caches"],
     "limit_memory": ["--memory", "256M"],
     "limit_cpus": ["--cpus", "1"],
     "limit_pids": ["--pids", "64"],

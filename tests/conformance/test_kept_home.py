@@ -12,12 +12,6 @@ pytestmark = pytest.mark.declares("kept_home")
 KEEP = ["--keep-home", "agent"]
 
 
-@pytest.fixture(autouse=True)
-def on_this_host(provider):
-    if "--on" in provider.flags:
-        pytest.skip("a home is kept on this host only")
-
-
 def kept_files(box):
     (files,) = box.state.glob("homes/*/*/files")
     return files
@@ -124,3 +118,11 @@ def test_a_long_lived_sandbox_holds_its_home_until_it_is_destroyed(box):
     assert "in use" in box("create", *box.flags, *KEEP).expect(125).stderr
     box("destroy", sandbox).ok()
     assert box.sh("cat ~/.login", flags=KEEP).ok().stdout == "a\n"
+
+
+@pytest.mark.declares("caches")
+def test_it_keeps_what_was_added_to_a_cache_and_the_hosts_does_not(box):
+    cached = box.write(box.home / ".cache/pip/wheel", "the host's\n")
+    box.sh("echo added >> ~/.cache/pip/wheel", flags=[*KEEP, "--caches"]).ok()
+    assert box.sh("cat ~/.cache/pip/wheel", flags=[*KEEP, "--caches"]).ok().stdout == "the host's\nadded\n"
+    assert cached.read_text() == "the host's\n"

@@ -69,7 +69,11 @@ int remote_launch_plan(struct remote_launch *launch, const char *host, const cor
     reset_option(own, "device");
     if (launch->devices.failed)
         return fail_memory(error);
-    return (launch->plan = plan_make(own, one_shot, error)) ? check_view(launch->plan, error) : -error->code;
+    if (!(launch->plan = plan_make(own, one_shot, error)))
+        return -error->code;
+    /* The host shows its own. */
+    int status = view_has_caches(&launch->plan->view) ? plan_leave_out_caches(launch->plan, error) : 0;
+    return status < 0 ? status : check_view(launch->plan, error);
 }
 
 static int make_stages(struct remote_launch *launch, const char *id, cordon_error *error)

@@ -135,6 +135,13 @@ def test_a_receipt_can_be_verified_here_or_elsewhere(api, cordon):
     api("POST", "/v1/receipts/verify", receipt | {"payload": forged}).expect(400)
 
 
+def test_no_caller_gets_a_kept_home_or_the_hosts_caches(api, cordon):
+    for key, value in (("keep_home", "shared"), ("caches", "true")):
+        write_profile(cordon, "own", f"{key}: {value}")
+        api("POST", "/v1/sandboxes", {"profile": "own"}).expect(403, "keep_home or caches")
+        api("POST", "/v1/sandboxes", {"options": {key: value}}).expect(403, key)
+
+
 def test_a_profiles_folder_is_staged_and_only_an_operator_commits(server, api, cordon):
     write_profile(cordon, "project", f"workspace: {cordon.workspace}")
     box, other = api.create(profile="project"), api.create(profile="project")
