@@ -31,10 +31,9 @@ const struct verb verb_learn = {
     .name = "learn",
     .usage = "[OPTIONS] -- CMD [ARG...]",
     .summary = "run a command, and print the policy file that it needed",
-    .examples =
-        (const struct example[]){ { "learn --output policy.yaml -- make test", "then run --policy policy.yaml" },
-                                  { "learn --net none -- ./script", "open no host while it learns" },
-                                  { 0 } },
+    .examples = (const struct example[]){ { "learn --output policy.yaml -- make test", "for run --policy" },
+                                          { "learn --net none -- ./script", "open no host meanwhile" },
+                                          { 0 } },
     .flags = (const struct flag[]){ { "output", "FILE", "write the policy file here, and not to stdout" }, { 0 } },
     .options = OPTIONS_ONE_SHOT,
     .common_options = (const char *const[]){ "policy", "deny", "net", "allow-host", "deny-host", "stage", NULL },

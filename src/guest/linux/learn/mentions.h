@@ -5,5 +5,5 @@
 #include "base/list.h"
 
 /* Takes the list, which is sorted. */
-void mentions_watch(struct strings *names);
+void mentions_watch(struct strings *list);
 void mentions_scan(const char *path);
