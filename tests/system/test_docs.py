@@ -50,12 +50,13 @@ def test_the_command_reference_is_current(cordon):
 
 
 @pytest.mark.once
-def test_the_agent_guides_profile_hides_secrets_and_its_run_can_be_undone(cordon):
-    (profile,) = re.findall(r"```yaml\n(.*?)```", (REPOSITORY / "docs/guides/agents.md").read_text(), re.DOTALL)
-    cordon.write(cordon.home / ".config/cordon/profiles/my-agent.yaml", profile)
+def test_the_agent_guides_profile_can_be_saved_and_changed(cordon):
+    (lines,) = re.findall(r"```sh\n(mkdir .*?)```", (REPOSITORY / "docs/guides/agents.md").read_text(), re.DOTALL)
+    cordon.outside("sh", "-ec", lines, env={"PATH": f"{cordon.programs}:{cordon.env['PATH']}"}).ok()
+    with open(cordon.home / ".config/cordon/profiles/claude.yaml", "a") as profile:
+        profile.write("deny: [.env]\n")
     cordon.write(".env", "dummy secret")
-    script = 'echo "$ANTHROPIC_API_KEY" >made; cat .env >>made; true'
-    cordon("run", "--profile", "my-agent", "--", "sh", "-c", script, env={"ANTHROPIC_API_KEY": "dummy"}).ok()
-    assert (cordon.workspace / "made").read_text() == "dummy\n"
-    cordon("undo").ok()
-    assert not (cordon.workspace / "made").exists()
+    done = cordon.sh(
+        "printenv ANTHROPIC_API_KEY; cat .env", flags=["--profile", "claude"], env={"ANTHROPIC_API_KEY": "dummy"}
+    )
+    assert done.expect(1).stdout.startswith("cordon-") and "dummy" not in done.stdout
