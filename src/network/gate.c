@@ -70,9 +70,10 @@ static bool may_lead_out(const struct gate *gate, const char *name)
 
 static void ports_to_listen_on(const struct host_rules *rules, const char *name, struct ports *ports)
 {
-    host_open_ports(rules, name, ports);
     if (rules->asks)
-        ports_add_allowed(ports, &(struct host_pattern){ 0 });
+        *ports = rules->outward_ports;
+    else
+        host_open_ports(rules, name, ports);
 }
 
 static void answer_lookup(struct gate *gate, uint32_t id, const char *asked)

@@ -67,10 +67,11 @@ def test_a_sandbox_with_no_allow_list_can_be_given_one(box, nc, provider):
 def test_a_connection_waits_for_the_answer(box, nc):
     with Listener() as server:
         sandbox = Sandbox(box, "--ask", *PINS, "--allow-host", f"other.ok.test:{server.port}")
-        for name, verb, outcome in (("no.ok.test", "revoke", b"no\n"), ("yes.ok.test", "allow", b"hello\n")):
-            client = sandbox.start_sh(f"{nc} {name} {server.port} || echo no")
+        for name, verb, outcome in (("no.ok.test", "revoke", b""), ("yes.ok.test", "allow", b"hello\n")):
+            client = sandbox.start_sh(f"{nc} {name} {server.port}")
             wait_for(lambda: "network_questions" in sandbox.record(), "the question")
             (question,) = sandbox.record()["network_questions"]
             assert (question["host"], server.connections, client.poll()) == (f"{name}:{server.port}", 0, None)
             sandbox(verb, question["host"]).ok()
             assert client.communicate(timeout=seconds(30))[0] == outcome
+        assert server.connections == 1
