@@ -69,20 +69,27 @@ static void take_byte(struct screen_state *screen, char byte)
     }
 }
 
+/* Only the last character that shows counts, so bulk output need not be read byte by byte. Returns the text's length.
+ */
+static size_t take_plain(struct screen_state *screen, const char *bytes, size_t size)
+{
+    const char *escape = memchr(bytes, ESC, size);
+    size_t length = escape ? (size_t)(escape - bytes) : size;
+    size_t shown = length;
+    while (shown > 0 && (bytes[shown - 1] == '\r' || bytes[shown - 1] == BEL))
+        shown--;
+    for (size_t i = shown ? shown - 1 : 0; i < length; i++)
+        take_text(screen, bytes[i]);
+    return length;
+}
+
 void screen_state_follow(struct screen_state *screen, const char *bytes, size_t size)
 {
-    const char *end = bytes + size;
-    while (bytes < end) {
-        /* Of plain text only the last line counts, and bulk output should not be read byte by byte. */
-        const char *escape = screen->parser == TEXT ? memchr(bytes, ESC, (size_t)(end - bytes)) : bytes;
-        const char *stop = escape ? escape : end;
-        const char *last = stop;
-        while (last > bytes && (last[-1] == '\r' || last[-1] == BEL))
-            last--;
-        for (bytes = last > bytes ? last - 1 : bytes; bytes < stop; bytes++)
-            take_text(screen, *bytes);
-        if (bytes < end)
-            take_byte(screen, *bytes++);
+    for (size_t at = 0; at < size;) {
+        if (screen->parser == TEXT)
+            at += take_plain(screen, bytes + at, size - at);
+        if (at < size)
+            take_byte(screen, bytes[at++]);
     }
 }
 

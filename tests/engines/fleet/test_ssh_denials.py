@@ -1,5 +1,4 @@
 """Denials on real sshd hosts."""
-# ruff: noqa: F811
 
 import pytest
 

@@ -56,7 +56,8 @@ def test_a_denial_is_an_event_before_its_command_ends(cordon, data):
 
 @pytest.mark.parametrize("redirection", ["", "2>&1"])
 def test_a_half_written_line_is_not_split(cordon, data, redirection):
-    script = f"printf half >&2; read line; touch {data}/new 2>/dev/null; echo tried >go; read line; echo ' whole' >&2; read x"
+    script = f"printf half >&2; read line; touch {data}/new 2>/dev/null; echo tried >go; "
+    script += "read line; echo ' whole' >&2; read x"
     process = cordon.popen("sh", "-c", f"exec {shlex.join(cordon.run_argv('sh', '-c', script))} {redirection}")
     errors = process.stdout if redirection else process.stderr
     assert errors.read(4) == b"half"
@@ -77,7 +78,8 @@ def test_a_half_written_line_is_not_split(cordon, data, redirection):
     ids=["raw", "alternate screen", "no cursor"],
 )
 def test_a_program_that_draws_is_not_disturbed(cordon, data, begin, end):
-    script = f"{begin}; echo drawing; read line; touch {data}/new 2>/dev/null; echo tried; read line; echo last; {end}; read x"
+    script = f"{begin}; echo drawing; read line; touch {data}/new 2>/dev/null; "
+    script += f"echo tried; read line; echo last; {end}; read x"
     terminal = cordon.terminal(*cordon.run_argv("sh", "-c", script))
     for word in ("drawing", "tried"):
         terminal.expect(word)
