@@ -45,8 +45,8 @@ static void new_mount_close(struct new_mount *request)
 static int read_type(struct new_mount *request, uint64_t address)
 {
     char type[PATH_MAX];
-    if (!address || notify_read_path(request->call, address, type) < 0)
-        return address ? errno : EINVAL;
+    if (notify_read_path(request->call, address, type) < 0)
+        return address && errno == EFAULT ? EFAULT : EINVAL;
     for (size_t i = 0; i < COUNT_OF(filesystems); i++)
         if (text_equal(type, filesystems[i].type))
             request->filesystem = &filesystems[i];
