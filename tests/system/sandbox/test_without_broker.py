@@ -93,8 +93,8 @@ def test_a_listener_that_is_refused_only_inside_runs_no_command(cordon):
     trace().ok()
     (cordon.workspace / "ran").unlink()
     calls = [line.split()[1:5] for line in log.read_text().splitlines() if line.startswith("call")]
-    # The last task to load a filter is the command's, and its first try is the one that asks for the listener.
-    task, _, number, _ = [call for call in calls if call_name(int(call[2])) == "seccomp"][-1]
+    # But for Cordon's own, the last task to load a filter is the command's. Its first try asks for the listener.
+    task, _, number, _ = [call for call in calls if call_name(int(call[2])) == "seccomp" and call[0] != calls[0][0]][-1]
     assert os.strerror(errno.EBUSY) in trace(task, number, 1, errno.EBUSY).expect(125).stderr
     assert not (cordon.workspace / "ran").exists()
 
