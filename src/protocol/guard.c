@@ -56,7 +56,6 @@ void guard_setup_put(struct buffer *body, const struct guard_setup *setup)
         buffer_put_string(body, setup->rules[i].base);
         buffer_put_string(body, setup->rules[i].pattern);
     }
-    buffer_put_strings(body, &setup->read_only);
 }
 
 void guard_setup_get(struct cursor *body, struct guard_setup *setup)
@@ -73,8 +72,6 @@ void guard_setup_get(struct cursor *body, struct guard_setup *setup)
         const char *base = cursor_string(body);
         guard_setup_add_rule(setup, kind, base, cursor_string(body));
     }
-    if (body->left)
-        cursor_strings(body, &setup->read_only);
     body->failed |= setup->failed;
 }
 

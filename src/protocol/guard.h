@@ -64,6 +64,7 @@ void guard_setup_add_area(struct guard_setup *setup, const char *path, enum guar
 void guard_setup_add_rule(struct guard_setup *setup, enum guard_rule_kind kind, const char *base, const char *pattern);
 /* The area that holds an absolute, clean path; or NULL. */
 const struct guard_area *guard_setup_find_area(const struct guard_setup *setup, const char *path);
+/* The audit's stored state holds these bytes too, so what only a guest needs is sent by setup_put. */
 void guard_setup_put(struct buffer *body, const struct guard_setup *setup);
 void guard_setup_get(struct cursor *body, struct guard_setup *setup);
 void guard_setup_free(struct guard_setup *setup);

@@ -30,8 +30,10 @@ void setup_put(struct buffer *body, const struct setup *setup)
         buffer_put_string(body, setup->rules[i].path);
         buffer_put_u8(body, setup->rules[i].rights);
     }
-    if (setup->guard.area_count)
-        guard_setup_put(body, &setup->guard);
+    if (!setup->guard.area_count)
+        return;
+    guard_setup_put(body, &setup->guard);
+    buffer_put_strings(body, &setup->guard.read_only);
 }
 
 int setup_get(struct cursor *body, struct setup *setup, cordon_error *error)
@@ -67,6 +69,8 @@ int setup_get(struct cursor *body, struct setup *setup, cordon_error *error)
     }
     if (body->left)
         guard_setup_get(body, &setup->guard);
+    if (body->left)
+        cursor_strings(body, &setup->guard.read_only);
     return body->failed || setup->commands.failed ? fail(error, CORDON_ERROR_PROTOCOL, "the set-up is malformed") : 0;
 }
 
