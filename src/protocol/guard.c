@@ -86,6 +86,7 @@ void guard_setup_free(struct guard_setup *setup)
     free(setup->areas);
     free(setup->rules);
     strings_free(&setup->read_only);
+    strings_free(&setup->new_folders);
     free(setup->home);
     *setup = (struct guard_setup){ 0 };
 }

@@ -48,9 +48,10 @@ struct guard_setup {
     size_t area_count;
     struct guard_rule *rules;
     size_t rule_count;
-    struct strings read_only; /* mounts within the areas; only for telling of what the kernel refuses */
-    char *home;               /* what "~" means in git's config */
-    bool any_case;            /* a denied or protected name lies in a folder that ignores letter case */
+    struct strings read_only;   /* mounts within the areas; only for telling of what the kernel refuses */
+    struct strings new_folders; /* made for --write; a command's first mkdir of each succeeds */
+    char *home;                 /* what "~" means in git's config */
+    bool any_case;              /* a denied or protected name lies in a folder that ignores letter case */
     bool failed;
 };
 

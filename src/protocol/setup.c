@@ -34,6 +34,7 @@ void setup_put(struct buffer *body, const struct setup *setup)
         return;
     guard_setup_put(body, &setup->guard);
     buffer_put_strings(body, &setup->guard.read_only);
+    buffer_put_strings(body, &setup->guard.new_folders);
 }
 
 int setup_get(struct cursor *body, struct setup *setup, cordon_error *error)
@@ -71,6 +72,8 @@ int setup_get(struct cursor *body, struct setup *setup, cordon_error *error)
         guard_setup_get(body, &setup->guard);
     if (body->left)
         cursor_strings(body, &setup->guard.read_only);
+    if (body->left)
+        cursor_strings(body, &setup->guard.new_folders);
     return body->failed || setup->commands.failed ? fail(error, CORDON_ERROR_PROTOCOL, "the set-up is malformed") : 0;
 }
 

@@ -138,6 +138,7 @@ int guard_setup_finish(struct keeper *keeper, struct message *message, cordon_er
         return 0;
     keeper->guard->has_spare_id = guest->setup.change_user;
     add_other_areas(keeper, &guest->setup);
+    strings_add_all(&guest->setup.guard.new_folders, &keeper->plan->folders_made);
     if (guest->walls & WALL_MOUNT_NAMESPACE)
         list_read_only(&keeper->plan->view, &guest->setup.guard);
     int socket =

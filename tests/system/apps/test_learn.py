@@ -132,6 +132,11 @@ def test_make_compiles_against_a_folder_and_installs_into_a_new_one(cordon):
     cordon.outside(cordon.root / "dist/bin/main").ok()
 
 
+def test_a_plain_mkdir_beside_the_workspace_succeeds_again(cordon):
+    done = round_trip(cordon, "sh", "-ec", "mkdir ../new; echo x >../new/file")
+    assert done.grants == {"write": [str(cordon.root / "new")]} and (cordon.root / "new/file").exists()
+
+
 @pytest.mark.parametrize(
     ("script", "read"),
     [

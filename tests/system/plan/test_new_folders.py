@@ -11,6 +11,13 @@ def test_the_folder_is_made_with_its_parents(cordon, flags):
     assert folder.stat().st_uid == cordon.uid
 
 
+@pytest.mark.parametrize("flags", [[], ["--provider", "bubblewrap"], ["--tier", "basic"], ["--stage"]], ids=str)
+def test_the_command_can_make_it_once_as_if_it_were_not_there(cordon, flags):
+    flags = [*flags, "--write", "../out/deep"]
+    cordon.sh("mkdir ../out && mkdir ../out/deep/ && ! mkdir ../out/deep", flags=flags).ok()
+    assert "File exists" in cordon.run("mkdir", "../out/deep", flags=flags).expect(1).stderr
+
+
 def test_it_is_made_within_the_workspace_and_a_read_only_grant(cordon):
     shared = cordon.mkdir(cordon.root / "shared")
     flags = ["--read", shared, "--write", shared / "out", "--write", "build"]

@@ -36,12 +36,28 @@ static int begin_creation(struct record *record)
     return cause || (cause = admission_prepare(record->slot, &change, true)) ? cause : record_begin(record);
 }
 
+/* A folder that was made for --write would not have been there, so the command may expect to make it. */
+static bool claim_new_folder(const struct request *request)
+{
+    AUTO_TARGET(target);
+    const struct strings *folders = &broker.setup.new_folders;
+    if (!folders->count || target_resolve(request->call, request->paths, &target))
+        return false;
+    for (size_t i = 0; i < folders->count; i++) {
+        if (strcmp(folders->items[i], target.path) == 0) {
+            folders->items[i][0] = '\0';
+            return S_ISDIR(target.state.mode);
+        }
+    }
+    return false;
+}
+
 int names_make_folder(const struct request *request)
 {
     AUTO_TARGET(target);
     struct record record = { request->call->slot, LOG_CREATE, &target, .type = S_IFDIR };
     if (!find_free_name(request->call, request->paths, true, &target))
-        return ANSWER_CONTINUE;
+        return claim_new_folder(request) ? 0 : ANSWER_CONTINUE;
     int cause = begin_creation(&record);
     return cause ? cause
                  : record_end_call(&record, PERFORM(request->call, true, SYS_mkdirat, WORD(target.dir),
