@@ -71,9 +71,12 @@ int learn_run(const struct foreground *foreground, cordon_command *command, cons
     const char *outcome = json_member_text(result, "outcome");
     if (!learning.has_started || !outcome || text_equal(outcome, "refused"))
         return exit_status;
-    if (report_policy_file(&learning, given, argv, result, &text, error) == 0 &&
-        output_write(&output, &text, error) == 0)
-        return exit_status;
-    foreground->notice(error->message);
-    return EXIT_REFUSED;
+    if (report_policy_file(&learning, given, argv, result, &text, error) < 0 ||
+        output_write(&output, &text, error) < 0) {
+        foreground->notice(error->message);
+        return EXIT_REFUSED;
+    }
+    if (report_why_incomplete(&learning, result))
+        foreground->notice(report_why_incomplete(&learning, result));
+    return exit_status;
 }

@@ -45,8 +45,12 @@ bool host_learning_admits(struct host_learning *learning, const struct host_rule
 
 void host_learning_note_denial(struct host_learning *learning, const struct verdict *verdict)
 {
-    if (!learning || text_after(verdict->rule, CLOSED_RULE))
+    if (!learning)
         return;
+    if (text_after(verdict->rule, CLOSED_RULE)) {
+        learning->has_held = true;
+        return;
+    }
     struct learnt_host *host = note(learning, verdict->target, HOST_DENIED);
     if (host) {
         memcpy(host->rule, verdict->rule, sizeof(host->rule));

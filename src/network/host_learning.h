@@ -24,6 +24,7 @@ struct learnt_host {
 struct host_learning {
     bool is_closed;  /* only the names of --resolve are let through now */
     bool overflowed; /* further hosts were refused */
+    bool has_held;   /* a connection was refused only because the network was closed */
     struct learnt_host *hosts;
     size_t count;
 };

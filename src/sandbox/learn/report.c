@@ -55,22 +55,24 @@ static bool has_port_of(const struct host_learning *hosts, const char *name)
     return false;
 }
 
-/* A command that succeeded without a host does not need it. */
+/* A command that succeeded although a host was down does not need it. One that learning kept it from is needed all the
+ * same: many a script passes over the failure, as `curl | jq` does. */
 static void propose_hosts(struct proposal *proposal, const struct host_learning *hosts, bool succeeded)
 {
     for (const struct learnt_host *host = hosts->hosts; host < hosts->hosts + hosts->count; host++) {
         bool is_look_up = !strchr(host->target, ':');
-        const char *fate = host->outcome == HOST_HELD ? "was refused, as the network was closed" : "did not answer";
         if (host->outcome == HOST_REACHED)
             proposal_add(proposal, "allow_host", host->target, "connected to it");
         else if (host->outcome == HOST_DENIED)
             proposal_note(proposal, "%s was refused (%s): %s", host->target, host->rule, host->remedy);
+        else if (host->outcome == HOST_HELD)
+            proposal_add(proposal, "allow_host", host->target, "tried to connect, while the network was closed");
         else if (is_look_up && !has_port_of(hosts, host->target))
             proposal_note(proposal, "%s was only looked up: --allow-host makes it resolve", host->target);
         else if (!is_look_up && succeeded)
-            proposal_note(proposal, "%s %s, and the command succeeded without it", host->target, fate);
+            proposal_note(proposal, "%s did not answer, and the command succeeded without it", host->target);
         else if (!is_look_up)
-            proposal_add(proposal, "allow_host", host->target, "tried to connect; this host %s", fate);
+            proposal_add(proposal, "allow_host", host->target, "tried to connect; this host did not answer");
     }
 }
 
@@ -147,24 +149,38 @@ static void add_header(struct buffer *out, const struct learning *learning, cons
     out->failed |= lines.failed;
 }
 
+static bool has_succeeded(const json_t *result)
+{
+    return text_equal(json_member_text(result, "outcome"), "exited") &&
+           json_integer_value(json_object_get(result, "exit_code")) == 0;
+}
+
+const char *report_why_incomplete(const struct learning *learning, const json_t *result)
+{
+    if (learning->hosts.has_held)
+        return "a host was refused while it learned, so the command may need more. Read the policy file, and pass it "
+               "to `cordon learn --policy` to go on with that host open.";
+    if (!has_succeeded(result))
+        return "the command failed, so it may need more. Read the policy file, and pass it to `cordon learn --policy` "
+               "to go on from there.";
+    return NULL;
+}
+
 int report_policy_file(struct learning *learning, const cordon_policy *given, const struct strings *argv,
                        const json_t *result, struct buffer *out, cordon_error *error)
 {
     AUTO(proposal_free) struct proposal proposal = { 0 };
-    const json_t *exit_code = json_object_get(result, "exit_code");
-    bool succeeded = text_equal(json_member_text(result, "outcome"), "exited") && json_integer_value(exit_code) == 0;
+    const char *why_incomplete = report_why_incomplete(learning, result);
     bool overflowed = learning->service.uses.files.overflowed || learning->hosts.overflowed;
     /* In this order, so that it is paths which are left out if there are too many entries. */
-    if (succeeded)
+    if (!why_incomplete)
         propose_limits(&proposal, given, result);
-    propose_hosts(&proposal, &learning->hosts, succeeded);
+    propose_hosts(&proposal, &learning->hosts, has_succeeded(result));
     propose_variables(&proposal, &learning->service);
     proposed_paths_add(&proposal, &learning->service.uses);
     add_header(out, learning, argv->items[0]);
-    if (!succeeded)
-        add_comment(out, "INCOMPLETE: ",
-                    "the command failed, so it may need more, and no limits are proposed. To go on "
-                    "from here, pass this file to `cordon learn --policy`.");
+    if (why_incomplete)
+        add_comment(out, "INCOMPLETE: ", why_incomplete);
     if (overflowed || proposal.dropped_entries)
         add_comment(out, "INCOMPLETE: ",
                     "the command used more paths or hosts than can be recorded or listed. Grant the "

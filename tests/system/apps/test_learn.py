@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import threading
 
 import pytest
@@ -9,6 +10,7 @@ import yaml
 
 from support import HttpServer, Listener, need_program
 from support.network import Server, certify, own_network, python_argv
+from support.waiting import read_line
 
 GRANTS = ("read", "write", "allow_host", "env")
 DUMMY = "dummy-secret-value"
@@ -392,6 +394,31 @@ def test_a_host_that_was_refused_is_proposed_and_a_second_run_finishes(cordon, i
         second = round_trip(cordon, *command, flags=["--policy", cordon.write(cordon.root / "first", first.stdout)])
         assert first.grants == {"read": ["~/hostname"], "allow_host": [f"public.test:{server.port}"]}
         assert second.grants["allow_host"] == first.grants["allow_host"] and "INCOMPLETE" not in second.comments
+
+
+@pytest.mark.as_root
+def test_a_refused_host_is_proposed_although_the_script_passes_over_the_failure(cordon, internet):
+    cordon.write(cordon.home / "hostname", "public.test")
+    with HttpServer(host=PUBLIC) as server:
+        command = ["sh", "-ec", f"{need_program('curl')} -fsS http://$(cat ~/hostname):{server.port}/ | cat"]
+        done = learn(cordon, *command).ok()
+        assert not server.requests and "INCOMPLETE" in done.comments and "timeout" not in done.policy
+        assert "a host was refused while it learned" in done.stderr
+        assert run_under(cordon, done.stdout, command).ok().stdout == "hello\n"
+
+
+@pytest.mark.as_root
+def test_with_ask_one_run_is_enough(cordon, internet):
+    cordon.write(cordon.home / "hostname", "public.test")
+    with HttpServer(host=PUBLIC) as server:
+        command = ["sh", "-ec", f"{need_program('curl')} -fsS http://$(cat ~/hostname):{server.port}/"]
+        process = cordon.start("learn", "--ask", "--", *command)
+        while not (answer := re.search(r"cordon (allow \w+ [\w.:]+)", read_line(process.stderr))):
+            pass
+        cordon(*answer[1].split()).ok()
+        text, _ = process.communicate(timeout=60)
+    assert process.returncode == 0 and "INCOMPLETE" not in os.fsdecode(text)
+    assert yaml.safe_load(text)["allow_host"] == [f"public.test:{server.port}"]
 
 
 @pytest.mark.as_root
