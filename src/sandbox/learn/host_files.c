@@ -93,13 +93,19 @@ static bool is_named_as_store(const struct host_file *file)
     return false;
 }
 
-static enum withheld judge(const struct planner *planner, const struct host_file *file)
+static bool is_in_own_store(const struct planner *planner, const char *path)
 {
+    return credentials_store_of(planner->host_home, path);
+}
+
+static enum withheld judge(const struct host_files *files, const struct host_file *file)
+{
+    const struct planner *planner = &files->planner;
     mode_t mode = file->status.st_mode;
     enum withheld by_plan = file->parent ? judge_by_plan(planner, file) : NOT_WITHHELD;
     if (by_plan || places_exists_by_default(planner, file->path))
         return by_plan;
-    if (is_named_as_store(file))
+    if (is_named_as_store(file) || linked_settings_any(&files->linked, planner, file->path, is_in_own_store))
         return WITHHELD_CREDENTIAL;
     if (places_is_cordons(file->path))
         return WITHHELD_STATE;
@@ -131,18 +137,39 @@ static bool holds_secret_setting(char *text)
     return secret_text_is_suspect(text);
 }
 
-void host_files_inspect(const struct host_files *files, struct host_file *file)
+static bool holds_private_key(const char *text)
+{
+    static const char *const marks[] = { "PRIVATE KEY-----", "PRIVATE KEY BLOCK-----", "AGE-SECRET-KEY-1",
+                                         "PuTTY-User-Key-File-", "client-key-data: " };
+    for (size_t i = 0; i < COUNT_OF(marks); i++)
+        if (strstr(text, marks[i]))
+            return true;
+    return false;
+}
+
+static bool looks_secret(const struct host_files *files, const struct host_file *file)
 {
     AUTO(buffer_free) struct buffer text = { 0 };
-    bool is_setting = places_is_setting(&files->planner, file->path);
-    if (file->is_inspected || file->withheld || !S_ISREG(file->status.st_mode) ||
-        file->status.st_size > (is_setting ? MAX_INSPECTED_BYTES : MAX_KEY_FILE_BYTES))
-        return;
-    file->is_inspected = true;
+    const struct planner *planner = &files->planner;
+    bool is_setting = places_is_setting(planner, file->path) ||
+                      linked_settings_any(&files->linked, planner, file->path, places_is_setting);
+    if (is_setting && places_has_database_name(file->path))
+        return true;
+    /* Settings that are too large to judge are withheld, and programs and data beside them are not. */
+    if (file->status.st_size > (is_setting ? MAX_INSPECTED_BYTES : MAX_KEY_FILE_BYTES))
+        return is_setting && places_has_settings_name(file->path);
     AUTO_CLOSE int fd = host_file_open(file);
-    if (fd >= 0 && read_all(fd, MAX_INSPECTED_BYTES, &text) == 0 && text.size &&
-        (strstr(text.data, "PRIVATE KEY-----") || (is_setting && holds_secret_setting(text.data))))
+    if (fd < 0 || read_all(fd, MAX_INSPECTED_BYTES, &text) < 0 || !text.size)
+        return false;
+    return holds_private_key(text.data) || (is_setting && holds_secret_setting(text.data)) ||
+           (text_ends_with(file->path, ".git/config") && secret_text_has_url_password(text.data));
+}
+
+void host_files_inspect(const struct host_files *files, struct host_file *file)
+{
+    if (!file->is_inspected && !file->withheld && S_ISREG(file->status.st_mode) && looks_secret(files, file))
         file->withheld = WITHHELD_SECRET;
+    file->is_inspected = true;
 }
 
 static struct host_file *add(struct host_files *files, struct host_file *parent, const char *path)
@@ -158,7 +185,7 @@ static struct host_file *add(struct host_files *files, struct host_file *parent,
     if (locate_file(path, &location) < 0 ||
         fstatat(location.dir, location.name, &file->status, AT_SYMLINK_NOFOLLOW) < 0)
         file->status = (struct stat){ 0 };
-    file->withheld = judge(&files->planner, file);
+    file->withheld = judge(files, file);
     *place = take_pointer(&file);
     return json_object_set_new_nocheck(files->indexes, path, json_integer((json_int_t)(*place)->index)) < 0 ? NULL
                                                                                                             : *place;
@@ -209,6 +236,7 @@ void host_files_init(struct host_files *files, struct plan *plan)
     AUTO_RESOLUTION found = { 0 };
     if (place_home(home, NULL) == 0 && resolve(home, &found) && found.real[1])
         text_print(files->planner.host_home, PATH_MAX, "%s", found.real);
+    linked_settings_find(&files->linked, &files->planner);
 }
 
 void host_files_free(struct host_files *files)
@@ -219,4 +247,5 @@ void host_files_free(struct host_files *files)
     }
     free(files->items);
     json_decref(files->indexes);
+    linked_settings_free(&files->linked);
 }

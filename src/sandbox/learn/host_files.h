@@ -4,7 +4,7 @@
  * beneath a name that is withheld is looked at. */
 #pragma once
 
-#include "plan/planner.h"
+#include "sandbox/learn/linked_settings.h"
 
 enum withheld {
     NOT_WITHHELD,
@@ -40,7 +40,8 @@ struct host_file {
 };
 
 struct host_files {
-    struct planner planner;   /* of the policy as it was given */
+    struct planner planner; /* of the policy as it was given */
+    struct linked_settings linked;
     struct host_file **items; /* parents come before their children */
     size_t count, path_bytes;
     json_t *indexes; /* of the items, by path */
@@ -54,7 +55,7 @@ void host_files_free(struct host_files *files);
 /* The file at an absolute, clean path; or else the first on the way to it that is withheld, missing or no folder. NULL
  * when there is no room. */
 struct host_file *host_files_find(struct host_files *files, const char *path);
-/* Withholds a small file whose contents look secret. */
+/* Withholds a file whose contents look secret. */
 void host_files_inspect(const struct host_files *files, struct host_file *file);
 
 static inline bool host_file_is_shown(const struct host_file *file)

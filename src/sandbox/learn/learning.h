@@ -11,7 +11,7 @@
  * The gate lets the command reach any public host, until it is first sent the contents of a file or a folder. Before
  * that happens the gate ends the connections, and from then on keeps to the hosts that the policy names.
  *
- *   places, host_files          what may be shown
+ *   places, host_files          what may be shown, with linked_settings
  *   file_uses, file_service     what the command did with it
  *   variables                   the same for the caller's variables
  *   folding, proposed_paths     the grants that follow

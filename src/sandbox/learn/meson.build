@@ -4,6 +4,7 @@ library_sources += files(
   'folding.c',
   'host_files.c',
   'learning.c',
+  'linked_settings.c',
   'places.c',
   'policy_file.c',
   'proposal.c',

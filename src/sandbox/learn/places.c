@@ -16,9 +16,11 @@ static const char secret_files[] =
     "*credentials.db *creds.json auth.json secret secrets secrets.json secrets.y*ml secrets.toml *.secret token "
     "token.json .*token *.token *api_token *access_token *auth_token *hub_token krb5cc_* id_rsa id_dsa id_ecdsa* "
     "id_ed25519* *.key *.p12 *.pfx *.jks *.kdbx *.tfstate "
-    ".*history fish_history .Xauthority cookies cookies.sqlite";
+    ".*history fish_history .Xauthority cookies cookies.sqlite login?data logins.json key4.db *.vscdb *.keyring "
+    "*credentials.csv *accessKeys.csv";
 static const char harmless_files[] = "*.example *.sample *.template *.pub";
-static const char secret_folders[] = "secrets .secrets .thunderbird BraveSoftware microsoft-edge kwalletd";
+static const char secret_folders[] =
+    "secrets .secrets .thunderbird BraveSoftware microsoft-edge kwalletd Local?Storage";
 static const char run_unasked[] =
     "bin .local/bin .local/lib .local/share/applications .local/share/systemd .local/share/bash-completion .*rc.d "
     ".profile.d .oh-my-zsh .vim .emacs.d .vscode* .claude .codex .gemini .config/autostart .config/systemd "
@@ -92,6 +94,16 @@ bool places_is_git_setting(const struct planner *planner, const char *path)
 bool places_is_setting(const struct planner *planner, const char *path)
 {
     return matches(".* .*/* .config/*/* .config/*/*/* .local/*/*/*", planner_name_in_home(planner, path), 0);
+}
+
+bool places_has_settings_name(const char *path)
+{
+    return matches(".* *rc config settings *.json *.y*ml *.toml *.ini *.conf *.cfg", path_name(path), FNM_CASEFOLD);
+}
+
+bool places_has_database_name(const char *path)
+{
+    return matches("*.db *.db-* *.sqlite*", path_name(path), FNM_CASEFOLD);
 }
 
 bool places_has_secret_name(const char *path, mode_t mode)

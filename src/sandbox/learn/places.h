@@ -25,6 +25,8 @@ bool places_is_package_cache(const struct planner *planner, const char *path);
 bool places_is_git_setting(const struct planner *planner, const char *path);
 /* Where tools keep their settings, and often a token among them. */
 bool places_is_setting(const struct planner *planner, const char *path);
+bool places_has_settings_name(const char *path);
+bool places_has_database_name(const char *path);
 bool places_has_secret_name(const char *path, mode_t mode);
 /* Whether the user's shell, desktop or tools run what is written there. */
 bool places_is_run_unasked(const struct planner *planner, const char *path, mode_t mode);

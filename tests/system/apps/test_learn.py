@@ -242,7 +242,17 @@ def test_secrets_are_neither_shown_nor_proposed(cordon):
         "app/deploy": f"-----BEGIN OPENSSH PRIVATE KEY-----\n{DUMMY}\n",
         ".config/tool/settings": f"token = {DUMMY}\n",
         ".bash_history": DUMMY,
+        ".tool.json": json.dumps({"history": ["word"] * 20000, "apiKey": DUMMY}),
+        ".local/share/tool/state.db": DUMMY,
+        ".config/browser/Default/Login Data": DUMMY,
+        "backup/me.asc": f"-----BEGIN PGP PRIVATE KEY BLOCK-----\n{DUMMY}\n",
+        "backup/cluster.yaml": f"client-key-data: {DUMMY}\n",
+        "other/.git/config": f"url = https://me:{DUMMY}@git.test/other\n",
+        "dotfiles/zshrc": f"export GH_TOKEN={DUMMY}\n",
+        "dotfiles/kube": DUMMY,
     }
+    cordon.symlink(cordon.home / ".zshrc", "dotfiles/zshrc")
+    cordon.symlink(cordon.mkdir(cordon.home / ".kube") / "config", "../dotfiles/kube")
     paths = [cordon.write(cordon.home / name, text) for name, text in secrets.items()]
     cordon.state.chmod(0o700)
     cordon.write(cordon.home / "app/readme", "harmless\n")
