@@ -182,6 +182,16 @@ static void test_the_start_of_an_echo_that_is_cut_short_stays_back(void **state)
     assert_true(rewriter.is_cut_short);
 }
 
+/* Many servers end a body by closing, with no word of it in TLS. */
+static void test_a_body_that_ends_as_a_secret_begins_is_whole(void **state)
+{
+    (void)state;
+    client_sends(GET "\r\n");
+    server_sends("HTTP/1.1 200 OK\r\n\r\na task");
+    rewriter_server_closed(&rewriter, false);
+    assert_string_equal(taken(&rewriter.to_client), "HTTP/1.1 200 OK\r\nConnection: close\r\n\r\na task");
+}
+
 static void test_an_answer_to_head_has_no_body(void **state)
 {
     (void)state;
@@ -218,6 +228,7 @@ int main(void)
         cmocka_unit_test_setup(test_the_usual_encodings_and_trailers_are_masked, reopen),
         cmocka_unit_test_setup(test_what_is_held_back_does_not_depend_on_the_value, reopen),
         cmocka_unit_test_setup(test_the_start_of_an_echo_that_is_cut_short_stays_back, reopen),
+        cmocka_unit_test_setup(test_a_body_that_ends_as_a_secret_begins_is_whole, reopen),
         cmocka_unit_test_setup(test_an_answer_to_head_has_no_body, reopen),
         cmocka_unit_test_setup(test_websocket_frames_keep_their_sizes_however_they_are_cut, reopen),
     };

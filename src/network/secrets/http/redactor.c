@@ -190,6 +190,13 @@ void redactor_pause(struct redactor *redactor, struct buffer *out)
     release(redactor, kept, out);
 }
 
+void redactor_cut(struct redactor *redactor, struct buffer *out)
+{
+    redactor_pause(redactor, out);
+    if (redactor->held.size < SECRET_MIN_BYTES)
+        release(redactor, 0, out);
+}
+
 void redactor_end(struct redactor *redactor, struct buffer *out)
 {
     release(redactor, 0, out);

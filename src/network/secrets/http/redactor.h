@@ -30,5 +30,7 @@ void redactor_copy(struct redactor *redactor, const char *bytes, size_t size, st
 void redactor_feed(struct redactor *redactor, const char *bytes, size_t size, struct buffer *out);
 /* The server has paused, perhaps for an answer: appends all but what really is the start of a secret. */
 void redactor_pause(struct redactor *redactor, struct buffer *out);
+/* The stream has broken off: as for a pause, but a few bytes are taken for the end of an ordinary text. */
+void redactor_cut(struct redactor *redactor, struct buffer *out);
 /* Appends the rest. Another stream may follow. */
 void redactor_end(struct redactor *redactor, struct buffer *out);

@@ -121,6 +121,12 @@ void http_response_pause(struct http_response *response)
     put_cleared(response);
 }
 
+void http_response_cut(struct http_response *response)
+{
+    redactor_cut(response->redactor, &response->cleared);
+    put_cleared(response);
+}
+
 const char *http_response_end(struct http_response *response, const struct http_reader *reader)
 {
     AUTO(buffer_free) struct buffer last = { 0 };

@@ -25,7 +25,8 @@ const char *http_response_begin(struct http_response *response, struct http_read
                                 const struct http_request *request);
 const char *http_response_add(struct http_response *response, const char *bytes, size_t size);
 const char *http_response_end(struct http_response *response, const struct http_reader *reader);
-/* See redactor_pause. */
+/* See redactor_pause and redactor_cut. */
 void http_response_pause(struct http_response *response);
+void http_response_cut(struct http_response *response);
 /* Leaves it ready for another. */
 void http_response_free(struct http_response *response);

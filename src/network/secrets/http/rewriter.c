@@ -208,7 +208,7 @@ void rewriter_server_closed(struct rewriter *rewriter, bool is_orderly)
     if (is_in_body && rewriter->responses.is_complete)
         end_response(rewriter);
     else if (is_in_body)
-        http_response_pause(&rewriter->response);
+        http_response_cut(&rewriter->response);
     rewriter->is_cut_short |= !is_orderly;
     rewriter->is_done = true;
     check_memory(rewriter);
