@@ -6,6 +6,7 @@ import hashlib
 import json
 import subprocess
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -311,16 +312,33 @@ def test_an_answer_that_is_cut_short_fails(cordon):
     assert done.stdout == "ab" and done.returncode in (18, 56)
 
 
-def children(pid):
-    return subprocess.run(["ps", "-o", "comm=", "--ppid", str(pid)], capture_output=True, text=True, check=False).stdout
+def helper_of(process):
+    """The pid of its cordon-tls, or None."""
+    listed = subprocess.run(["ps", "-o", "pid=,comm=", "--ppid", str(process.pid)], capture_output=True, check=False)
+    return next((int(line.split()[0]) for line in listed.stdout.splitlines() if line.endswith(b"cordon-tls")), None)
+
+
+def next_line(process):
+    process.stdin.write(b"\n")
+    process.stdin.flush()
+    return read_line(process.stdout).strip()
 
 
 def test_the_helper_runs_only_from_the_first_connection(cordon, site):
-    process = cordon.start_sh(f"echo ready; read _; {GET}; read _", site.address)
-    assert read_line(process.stdout).strip() and "cordon-tls" not in children(process.pid)
-    process.stdin.write(b"\n")
-    process.stdin.flush()
-    assert read_line(process.stdout).strip() and "cordon-tls" in children(process.pid)
+    process = cordon.start_sh(f"read _; echo ready; read _; {GET}; read _", site.address)
+    assert next_line(process) and not helper_of(process)
+    assert next_line(process) and helper_of(process)
+
+
+def test_a_body_that_unpacks_to_much_is_not_held_in_the_helper(cordon, site):
+    def peak_kib():
+        return int(Path(f"/proc/{helper_of(process)}/status").read_text().split("VmHWM:")[1].split()[0])
+
+    process = cordon.start_sh(f"while read _; do {GET} | wc -c; done", site.address)
+    assert next_line(process)
+    before = peak_kib()
+    site.respond = lambda _: (200, {"Content-Encoding": "gzip"}, gzip.compress(bytes(50_000_000)))
+    assert int(next_line(process)) == 50_000_000 and peak_kib() - before < 12 * 1024
 
 
 @pytest.mark.parametrize(

@@ -192,6 +192,21 @@ static void test_a_body_that_ends_as_a_secret_begins_is_whole(void **state)
     assert_string_equal(taken(&rewriter.to_client), "HTTP/1.1 200 OK\r\nConnection: close\r\n\r\na task");
 }
 
+static void test_each_pause_is_awaited_once(void **state)
+{
+    (void)state;
+    client_sends(GET "\r\n");
+    server_sends(CHUNKED);
+    for (int round = 0; round < 2; round++) {
+        server_sends("4\r\ntask\r\n");
+        taken(&rewriter.to_client);
+        assert_true(rewriter_awaits_pause(&rewriter));
+        rewriter_server_paused(&rewriter);
+        taken(&rewriter.to_client);
+        assert_false(rewriter_awaits_pause(&rewriter));
+    }
+}
+
 static void test_an_answer_to_head_has_no_body(void **state)
 {
     (void)state;
@@ -229,6 +244,7 @@ int main(void)
         cmocka_unit_test_setup(test_what_is_held_back_does_not_depend_on_the_value, reopen),
         cmocka_unit_test_setup(test_the_start_of_an_echo_that_is_cut_short_stays_back, reopen),
         cmocka_unit_test_setup(test_a_body_that_ends_as_a_secret_begins_is_whole, reopen),
+        cmocka_unit_test_setup(test_each_pause_is_awaited_once, reopen),
         cmocka_unit_test_setup(test_an_answer_to_head_has_no_body, reopen),
         cmocka_unit_test_setup(test_websocket_frames_keep_their_sizes_however_they_are_cut, reopen),
     };

@@ -36,7 +36,7 @@ static bool move_responses(struct connection *connection, struct rewriter *rewri
     bool moved = peer_send(&connection->client, &rewriter->to_client);
     if (rewriter->to_client.size || rewriter->is_done)
         return moved;
-    size_t size = peer_receive(server, bytes, sizeof(bytes));
+    size_t size = peer_receive(server, bytes, rewriter_server_step(rewriter, sizeof(bytes)));
     if (size)
         rewriter_from_server(rewriter, bytes, size);
     else if (server->has_ended)
@@ -56,16 +56,14 @@ static void warn_of_findings(const struct connection *connection, struct rewrite
 }
 
 /* False once the gate has closed the connection, and all that the client sent has gone out or cannot. */
-static bool await(struct connection *connection, struct rewriter *rewriter, bool *has_paused)
+static bool await(struct connection *connection, struct rewriter *rewriter)
 {
     const struct peer *client = &connection->client;
     const struct peer *server = &connection->server;
     struct pollfd waits[] = { { client->socket, client->awaited, 0 },
                               { server->awaited ? server->socket : -1, server->awaited, 0 } };
-    bool may_pause = rewriter->redactor.held.size && !rewriter->to_client.size && !*has_paused;
-    int ready = wait_any(waits, COUNT_OF(waits), may_pause ? PAUSE_MS : -1);
-    *has_paused = ready == 0;
-    if (*has_paused)
+    int ready = wait_any(waits, COUNT_OF(waits), rewriter_awaits_pause(rewriter) ? PAUSE_MS : -1);
+    if (ready == 0)
         rewriter_server_paused(rewriter);
     if ((waits[0].revents & (POLLHUP | POLLERR)) && !client->awaited && !waits[1].revents)
         return rewriter->to_server.size && wait_any(&waits[1], 1, LINGER_MS) > 0;
@@ -86,7 +84,6 @@ static void rewrite(struct connection *connection)
     AUTO(rewriter_close) struct rewriter rewriter;
     struct peer *client = &connection->client;
     bool told_of_echo = false;
-    bool has_paused = false;
     rewriter_open(&rewriter, &connection->origin);
     for (bool goes_on = true; goes_on && !(client->is_shut && (client->has_ended || rewriter.is_done));) {
         client->awaited = connection->server.awaited = 0;
@@ -96,7 +93,7 @@ static void rewrite(struct connection *connection)
         warn_of_findings(connection, &rewriter, &told_of_echo);
         if (rewriter.is_done && !rewriter.to_client.size)
             peer_shut(client, !rewriter.is_cut_short);
-        goes_on = moved || (rewriter.is_done && client->is_shut) || await(connection, &rewriter, &has_paused);
+        goes_on = moved || (rewriter.is_done && client->is_shut) || await(connection, &rewriter);
     }
     linger(client);
 }

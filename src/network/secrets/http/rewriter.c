@@ -5,6 +5,8 @@
 
 #include <string.h>
 
+enum { COMPRESSED_STEP_BYTES = 1024 };
+
 /* The client is told why, unless it is in the middle of a response. */
 static void refuse(struct rewriter *rewriter, const char *status, const char *what, const char *cause)
 {
@@ -166,9 +168,16 @@ static void end_response(struct rewriter *rewriter)
         buffer_drop_front(unread, read_requests(rewriter, unread->data, unread->size));
 }
 
+size_t rewriter_server_step(const struct rewriter *rewriter, size_t most)
+{
+    bool may_be_compressed = !rewriter->has_response_begun || rewriter->response.is_compressed;
+    return may_be_compressed && most > COMPRESSED_STEP_BYTES ? COMPRESSED_STEP_BYTES : most;
+}
+
 void rewriter_from_server(struct rewriter *rewriter, const char *bytes, size_t size)
 {
     struct http_reader *reader = &rewriter->responses;
+    rewriter->is_paused = false;
     while (size && !rewriter->is_done) {
         if (rewriter->is_websocket) {
             check_response(rewriter, websocket_add(&rewriter->websocket, bytes, size));
@@ -187,10 +196,16 @@ void rewriter_from_server(struct rewriter *rewriter, const char *bytes, size_t s
     check_memory(rewriter);
 }
 
+bool rewriter_awaits_pause(const struct rewriter *rewriter)
+{
+    return rewriter->redactor.held.size && !rewriter->to_client.size && !rewriter->is_paused;
+}
+
 /* Only where the server itself broke off. Within a chunk or a stated length, a pause is the network's. */
 void rewriter_server_paused(struct rewriter *rewriter)
 {
     const struct http_reader *reader = &rewriter->responses;
+    rewriter->is_paused = true;
     if (rewriter->is_done)
         return;
     if (rewriter->is_websocket)

@@ -24,15 +24,18 @@ struct rewriter {
     struct http_request request;
     struct http_response response;
     struct websocket websocket;
-    bool is_response_due, has_response_begun, is_websocket;
+    bool is_response_due, has_response_begun, is_websocket, is_paused;
 };
 
 void rewriter_open(struct rewriter *rewriter, const struct http_origin *origin);
 void rewriter_close(struct rewriter *rewriter);
 
 void rewriter_from_client(struct rewriter *rewriter, const char *bytes, size_t size);
+/* How many of the server's bytes to give next, of `most`: they may unpack to a thousand times their size. */
+size_t rewriter_server_step(const struct rewriter *rewriter, size_t most);
 void rewriter_from_server(struct rewriter *rewriter, const char *bytes, size_t size);
-/* The server has been silent for a moment, with bytes in `redactor.held`. */
+/* Whether bytes are held that may go out if the server is silent for a moment, and the news that it was. */
+bool rewriter_awaits_pause(const struct rewriter *rewriter);
 void rewriter_server_paused(struct rewriter *rewriter);
 /* `is_orderly` if it was the server that ended the connection, and not a failure. */
 void rewriter_server_closed(struct rewriter *rewriter, bool is_orderly);
