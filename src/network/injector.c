@@ -12,7 +12,7 @@
 #include <signal.h>
 #include <sys/socket.h>
 
-enum { SEND_TIMEOUT_MS = 5 * 1000, EXIT_TIMEOUT_MS = 1000, MAX_WARNINGS_AT_ONCE = 64 };
+enum { SEND_TIMEOUT_MS = 5 * 1000, EXIT_TIMEOUT_MS = 1000, MAX_WARNINGS_AT_ONCE = 64, STATUS_NOT_LOADED = 127 };
 
 struct injector {
     const struct gate_context *context;
@@ -22,18 +22,20 @@ struct injector {
     struct watch warnings;
 };
 
-static void end_helper(struct injector *injector, int timeout_ms)
+/* Returns its status, as a shell gives it. */
+static int end_helper(struct injector *injector, int timeout_ms)
 {
     if (!injector->pid)
-        return;
+        return 0;
     AUTO_CLOSE int socket = injector->warnings.fd;
     watch_stop(&injector->warnings);
     shutdown(socket, SHUT_WR);
     /* One that has ended may have been reaped by the host program, and its pid given to another. */
     if (!wait_ready(socket, POLLHUP, timeout_ms))
         kill(injector->pid, SIGKILL);
-    program_wait(injector->pid);
+    int status = program_wait(injector->pid);
     injector->pid = 0;
+    return status;
 }
 
 static void on_warning(void *owner, short revents)
@@ -48,9 +50,10 @@ static void on_warning(void *owner, short revents)
         gate_context_warn(injector->context, "%s", cursor_string(&message.body));
         return;
     }
-    gate_context_warn(injector->context, "the process that adds secrets to requests has ended, and its connections "
-                                         "with it; it needs OpenSSL's libssl and zlib");
-    end_helper(injector, 0);
+    gate_context_warn(injector->context, "the process that adds secrets to requests %s",
+                      end_helper(injector, 0) == STATUS_NOT_LOADED
+                          ? "cannot be loaded; it needs OpenSSL's libssl and zlib"
+                          : "has ended, and its connections with it; the next connection starts another");
 }
 
 void injector_catch_up(struct injector *injector)

@@ -4,13 +4,15 @@ import base64
 import gzip
 import hashlib
 import json
+import os
+import signal
 import subprocess
 import threading
 from pathlib import Path
 
 import pytest
 
-from support import HttpServer, need_program, read_line, seconds
+from support import HttpServer, need_program, read_line, seconds, wait_for
 from support.network import Proxy, allow, certify, python
 from support.secrets import VALUE, believed_context, raw_secret_site, secret_site
 
@@ -328,6 +330,24 @@ def test_the_helper_runs_only_from_the_first_connection(cordon, site):
     process = cordon.start_sh(f"read _; echo ready; read _; {GET}; read _", site.address)
     assert next_line(process) and not helper_of(process)
     assert next_line(process) and helper_of(process)
+
+
+def test_a_helper_that_was_killed_is_replaced(cordon, site):
+    process = cordon.start_sh(f"while read _; do {GET}; done", site.address)
+    assert next_line(process)
+    os.kill(helper := helper_of(process), signal.SIGKILL)
+    wait_for(lambda: not Path(f"/proc/{helper}").exists())
+    assert next_line(process) and seen(site) == [f"Bearer {VALUE}"] * 2
+    assert b"the next connection starts another" in process.communicate()[1]
+
+
+def test_an_answer_that_comes_during_an_upload_arrives(cordon):
+    answer = b"HTTP/1.1 413 Too large\r\nContent-Length: 3\r\nConnection: close\r\n\r\nbig"
+    heard = threading.Event()
+    with raw_secret_site(cordon, lambda stream, _: (stream.sendall(answer), heard.wait(seconds(30)))) as site:
+        done = cordon.sh(f"truncate -s 80M /tmp/a; {GET} -H Expect: -T /tmp/a", site.address)
+        heard.set()
+    assert done.ok().stdout == "big"
 
 
 def test_a_body_that_unpacks_to_much_is_not_held_in_the_helper(cordon, site):
