@@ -3,9 +3,11 @@
 #include "base/scope.h"
 #include "policy/default_limits.h"
 #include "policy/profile.h"
+#include "policy/secret_rule.h"
 #include "policy/setting.h"
 #include "policy/tier.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 /* Limits that hold although the policy is silent: stating a higher one would loosen it. */
@@ -68,6 +70,30 @@ static int add_value(cordon_policy *policy, const struct policy_option *option, 
     return setting_apply(policy, &setting, error);
 }
 
+static bool has_secret_named(const struct strings *secrets, const char *name)
+{
+    struct secret_rule rule;
+    for (size_t i = 0; i < secrets->count; i++)
+        if (secret_rule_parse(secrets->items[i], &rule, NULL) == 0 && text_equal(rule.name, name))
+            return true;
+    return false;
+}
+
+/* A variable that is passed holds a placeholder only for as long as it is a secret. */
+static int check_dropped_secrets(const cordon_policy *policy, const struct strings *kept, cordon_error *error)
+{
+    struct secret_rule rule;
+    for (size_t i = 0; i < policy->secret.count; i++) {
+        if (secret_rule_parse(policy->secret.items[i], &rule, NULL) < 0 || has_secret_named(kept, rule.name))
+            continue;
+        for (size_t j = 0; j < policy->env.count; j++)
+            if (fnmatch(policy->env.items[j], rule.name, 0) == 0)
+                return fail(error, CORDON_ERROR_REFUSED, "%s cannot be dropped, since the profile's env passes it",
+                            rule.name);
+    }
+    return 0;
+}
+
 static int narrow(cordon_policy *policy, const struct policy_option *option, const struct strings *values,
                   cordon_error *error)
 {
@@ -80,6 +106,8 @@ static int narrow(cordon_policy *policy, const struct policy_option *option, con
             return fail(error, CORDON_ERROR_REFUSED, "'%.200s' is not %s", value,
                         is_open ? "a program's bare name" : "among the profile's entries");
     }
+    if (list == &policy->secret && check_dropped_secrets(policy, values, error) < 0)
+        return -CORDON_ERROR_REFUSED;
     strings_free(list);
     policy->provenance[option - policy_options] = (struct provenance){ .layers = 1U << LAYER_CALLER };
     int status = 0;

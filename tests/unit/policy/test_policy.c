@@ -186,6 +186,16 @@ static void a_remote_caller_can_tighten(void **state)
     assert_list(&policy->allow_host, "");
 }
 
+static void a_remote_caller_cannot_uncover_a_secret(void **state)
+{
+    (void)state;
+    AUTO_POLICY cordon_policy *policy = cordon_policy_new(&error);
+    apply_text(policy, LAYER_PROFILE, "{secret: [APP_KEY@a.test, APP_KEY@b.test, OTHER@a.test], env: ['APP_*']}");
+    assert_int_equal(policy_tighten(policy, "secret", "OTHER@a.test", &error), -CORDON_ERROR_REFUSED);
+    assert_int_equal(policy_tighten(policy, "secret", "", &error), -CORDON_ERROR_REFUSED);
+    assert_int_equal(policy_tighten(policy, "secret", "APP_KEY@b.test", &error), 0);
+}
+
 static struct profile *example_profile(void)
 {
     static const char text[] =
@@ -260,6 +270,7 @@ int main(void)
         cmocka_unit_test(aliases_and_merge_keys_are_expanded),
         cmocka_unit_test(a_remote_caller_cannot_loosen_or_name_the_hosts_things),
         cmocka_unit_test(a_remote_caller_can_tighten),
+        cmocka_unit_test(a_remote_caller_cannot_uncover_a_secret),
         cmocka_unit_test(inputs_become_variables_and_whole_arguments_but_never_shell_text),
         cmocka_unit_test(a_bad_input_is_named),
         cmocka_unit_test(a_ttl_is_held_to_the_profiles_maximum),
