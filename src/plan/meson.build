@@ -34,6 +34,7 @@ library_sources += files(
   'remedies.c',
   'resolve.c',
   'secret_text.c',
+  'settings_text.c',
   'show.c',
   'socket_grants.c',
   'socket_risks.c',

@@ -3,78 +3,13 @@
 #include "os/places.h"
 #include "plan/credentials.h"
 #include "plan/git/home_files.h"
-#include "plan/secret_text.h"
+#include "plan/settings_text.h"
 #include "plan/show.h"
 #include "plan/steps/steps.h"
 
 #include <string.h>
 
 enum { SETTINGS_MAX_BYTES = 1 << 20 };
-
-#define CAPITALS "ABCDEFGHIJKLMNOPQRSTUVWXYZ_"
-
-/* The closing quote of the string that `start` opens, or NULL if its line has none. */
-static const char *string_end(const char *start)
-{
-    const char *at = start + 1;
-    for (; *at && *at != '\n' && *at != *start; at++)
-        at += *start == '"' && at[0] == '\\' && at[1] && at[1] != '\n';
-    return *at == *start ? at : NULL;
-}
-
-/* Settings often say where a secret is to be found. */
-static bool names_its_source(const char *value)
-{
-    return !value[strspn(value, CAPITALS)] || text_after(value, "{env:") || text_after(value, "{file:");
-}
-
-/* The end of what leads to a value, as far as a name goes, and then the value. */
-static char *join_without_blanks(const char *lead, const char *end, const char *value)
-{
-    struct buffer joined = { 0 };
-    for (lead = end - lead > NAME_MAX ? end - NAME_MAX : lead; lead < end; lead++)
-        buffer_add(&joined, lead, *lead != ' ' && *lead != '\t');
-    buffer_add_text(&joined, value);
-    return buffer_take(&joined);
-}
-
-/* `lead` is what stands before the value, such as `"token": "`. Returns whether the value was left out. */
-static bool put_value(const struct secret_list *secrets, const char *lead, const char *value, size_t size,
-                      struct buffer *out)
-{
-    AUTO_FREE char *text = strndup(value, size);
-    AUTO_FREE char *setting = text ? join_without_blanks(lead, value, text) : NULL;
-    int has_placeholder = setting ? secret_list_conceal(secrets, &text) : -1;
-    if (has_placeholder < 0) {
-        out->failed = true;
-        return false;
-    }
-    bool is_left_out = !has_placeholder && !names_its_source(text) && secret_text_is_suspect(setting);
-    buffer_add_text(out, is_left_out ? "" : text);
-    return is_left_out;
-}
-
-/* For JSON and TOML alike, and with their layout and comments kept. Returns how many strings were emptied. */
-static size_t put_without_secrets(const struct secret_list *secrets, const char *text, struct buffer *out)
-{
-    size_t emptied = 0;
-    for (const char *lead = text; *text;) {
-        const char *end = *text == '"' || *text == '\'' ? string_end(text) : NULL;
-        buffer_add(out, text++, 1);
-        if (!end) {
-            lead = strchr("\n{,", text[-1]) ? text : lead;
-            continue;
-        }
-        const char *next = end + 1 + strspn(end + 1, " \t");
-        if (*next == ':' || *next == '=')
-            buffer_add(out, text, (size_t)(end - text));
-        else
-            emptied += put_value(secrets, lead, text, (size_t)(end - text), out);
-        buffer_add(out, end, 1);
-        text = end + 1;
-    }
-    return emptied;
-}
 
 /* Returns NULL, or why the file stays hidden. */
 static const char *copy_file(struct git_files *files, const char *path, const char *name, const char *real)
@@ -88,11 +23,9 @@ static const char *copy_file(struct git_files *files, const char *path, const ch
     buffer_add_text(&copy, "");
     if (text.failed || strlen(text.data) < text.size)
         return "it is not text in UTF-8";
-    size_t emptied = 0;
-    if (text_ends_with(name, ".md"))
-        buffer_add_text(&copy, text.data);
-    else
-        emptied = put_without_secrets(&plan->secrets, text.data, &copy);
+    if (strstr(text.data, "PRIVATE KEY-----\n") || strstr(text.data, "PRIVATE KEY-----\r"))
+        return "it holds a private key";
+    size_t emptied = settings_text_copy(&plan->secrets, name, text.data, &copy);
     if (emptied)
         strings_add_format(&plan->notices, "the copy of '%s' lacks %zu %s like a secret; pass a key with --secret",
                            path, emptied, emptied == 1 ? "value that looks" : "values that look");

@@ -82,12 +82,30 @@ def test_the_hosts_settings_are_seen_and_never_changed(cordon):
          '\ufeff{\r\n "apiKey": "{env:KEY}",\r\n "args": ["--token", ""]\r\n}\r\n'),
         ("a.toml", "# it's mine\nenv_key = \"MY_KEY\"\napi_key = 'hunter2'\n[projects.\"/a\"]\n",
          "# it's mine\nenv_key = \"MY_KEY\"\napi_key = ''\n[projects.\"/a\"]\n"),
+        ("a.json", '{"token":\n "hunter2", "args": ["--api-key",\n "hunter2", "--token", "-v", "x"]}',
+         '{"token":\n "", "args": ["--api-key",\n "", "--token", "-v", "x"]}'),
+        ("a.toml", 'token = """\nhunter2"""\nuse_token = 1\n', 'token = """"""\nuse_token = 1\n'),
+        ("a.yaml", "a:\r\n  token: hunter2 # 'mine'\r\n  use_token: true\r\n  secret: 'hunter2'\r\n  b: [c]",
+         "a:\r\n  token: \r\n  use_token: true\r\n  secret: ''\r\n  b: [c]"),
+        ("rc", "api_key = hunter2\n[a]\nurl=https://a.test\nabcd1234abcd1234abcd1234", "api_key = \n[a]\nurl=https://a.test\n"),
     ],
 )  # fmt: skip
 def test_a_copy_of_settings_has_no_secrets(cordon, name, text, copy):
     path = cordon.write(cordon.home / ".tool" / name, text)
     done = cordon.run("cat", path, flags=["--settings", path, "--settings", "~/.tool/missing"]).ok()
     assert done.stdout == copy and "like a secret; pass a key with --secret" in done.stderr
+
+
+def test_rules_and_references_are_not_taken_for_secrets(cordon):
+    text = '{"deny": ["Bash(gh auth token:*)"], "Authorization": "Bearer ${TOKEN}", "env_key": "MY_KEY_2"}'
+    path = cordon.write(cordon.home / ".tool/a.json", text)
+    done = cordon.run("cat", path, flags=["--settings", path]).ok()
+    assert (done.stdout, done.stderr) == (text, "")
+
+
+def test_settings_with_a_private_key_stay_hidden(cordon):
+    path = cordon.write(cordon.home / ".tool/a.yaml", "tls: |\n  -----BEGIN PRIVATE KEY-----\n  ab/cd\n")
+    assert "it holds a private key" in cordon.run("cat", path, flags=["--settings", path]).expect(1).stderr
 
 
 def test_a_secret_in_settings_becomes_its_placeholder(cordon):
