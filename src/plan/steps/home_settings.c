@@ -1,6 +1,7 @@
 /* --settings: a tool's settings in the user's home, which the command can read and never change for the host. A file is
  * a copy, since tools rewrite theirs, and has no secrets. A folder is read-only. */
 #include "os/places.h"
+#include "plan/cover.h"
 #include "plan/credentials.h"
 #include "plan/git/home_files.h"
 #include "plan/settings_text.h"
@@ -39,7 +40,10 @@ static const char *show_setting(struct git_files *files, const char *path, const
 {
     struct planner *planner = files->planner;
     AUTO_RESOLUTION found;
-    if (!resolve(path, &found) || !git_files_have_room(files, name) || credentials_are_denied(planner, found.real))
+    bool exists = resolve(path, &found);
+    if (planner_can_write(planner, found.real) || planner_writable_link(planner, &found))
+        cover_unless_unprotected(planner, "/", path);
+    if (!exists || !git_files_have_room(files, name) || credentials_are_denied(planner, found.real))
         return NULL;
     if (planner_writable_link(planner, &found))
         return "a sandbox could have written the link that leads to it";

@@ -73,6 +73,20 @@ def test_the_hosts_settings_are_seen_and_never_changed(cordon):
     assert (settings.read_text(), command.read_text()) == ('{"model": "opus"}\n', "Review\n")
 
 
+@pytest.mark.parametrize("way", ["link", "grant"])
+def test_settings_that_a_grant_reaches_are_protected(cordon, way):
+    folder = cordon.workspace / "dot-files" if way == "link" else cordon.home / ".claude"
+    files = [cordon.write(folder / name, "mine") for name in ("settings.json", "hooks/stop", "notes")]
+    flags = ["--profile", "claude", "--write", folder]
+    if way == "link":
+        cordon.symlink(cordon.home / ".claude", folder)
+    script = 'cd "$1"; for name in settings.json hooks/stop notes CLAUDE.md; do printf new > $name; done'
+    cordon.sh(script, folder, flags=flags)
+    assert [file.read_text() for file in files] == ["mine", "mine", "new"] and not (folder / "CLAUDE.md").exists()
+    cordon.sh(script, folder, flags=[*flags, "--unprotect", folder]).ok()
+    assert [file.read_text() for file in files] == ["new"] * 3
+
+
 @pytest.mark.parametrize(
     "name, text, copy",
     [
