@@ -44,6 +44,8 @@ static const char *const unattended[][2] = {
     { "GIT_TERMINAL_PROMPT", "0" },
     { "SSH_ASKPASS_REQUIRE", "never" },
     { "DEBIAN_FRONTEND", "noninteractive" },
+    /* For a Vim that the functions below do not start. */
+    { "VIMINIT", "set nomore shortmess+=A updatetime=1000|autocmd CursorHold,CursorHoldI * cquit" },
 };
 
 /* At the end of its input Vim goes on to read keys from stderr, and on a pipe it waits there for ever. */
