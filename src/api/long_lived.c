@@ -62,6 +62,11 @@ int long_lived_await_events(int watch, cordon_error *error)
     return read(watch, discarded, sizeof(discarded)) < 0 && errno != EAGAIN ? fail_errno(error, "wait for events") : 0;
 }
 
+void long_lived_tell_denials(cordon_command *command)
+{
+    command->wire.tell_denials = true;
+}
+
 int long_lived_set_listed_cwd(cordon_command *command, const char *path, cordon_error *error)
 {
     AUTO_FREE char *decoded = json_text_decode(path);

@@ -35,5 +35,7 @@ int long_lived_await_events(int watch, cordon_error *error);
 
 /* Sets "cwd" to a path that may be spelt as in a listing: see json_text. */
 int long_lived_set_listed_cwd(cordon_command *command, const char *path, cordon_error *error);
+/* Its denials, and the questions of --ask, are put into its stderr as they happen. */
+void long_lived_tell_denials(cordon_command *command);
 /* Appends a line for each part of a result's JSON that is worth telling, and none for a command that simply ran. */
 void long_lived_summarize_result(const json_t *fields, struct strings *lines);

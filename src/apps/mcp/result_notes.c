@@ -41,6 +41,7 @@ bool result_notes_add(const cordon_result *result, bool was_stopped, struct buff
         buffer_add_format(text, "[cordon: and %lld more denials]\n", left_out);
     json_object_del(fields, "denials");
     json_object_del(fields, "denials_dropped");
+    json_object_del(fields, "denials_told");
     if (was_stopped)
         json_object_del(fields, "outcome");
     long_lived_summarize_result(fields, &lines);

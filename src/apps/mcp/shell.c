@@ -199,6 +199,7 @@ struct capture *shell_start(struct mcp_session *session, const struct shell_comm
     AUTO_COMMAND cordon_command *made = run->shell ? cordon_command_new(argv, error) : NULL;
     if (!made || set_state(made, run, error) < 0 || set_options(made, command, error) < 0)
         return NULL;
+    long_lived_tell_denials(made); /* a server may never end, and so never have a result */
     AUTO_CLOSE int report_fd = -1;
     int status;
     if (command->is_background)

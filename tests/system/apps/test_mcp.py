@@ -118,6 +118,22 @@ def test_every_denied_host_comes_with_its_remedy(cordon):
 
 
 @pytest.mark.once
+def test_a_command_that_runs_on_tells_of_its_denials(cordon):
+    connection = Connection(cordon, "--allow-host", "ok.test")
+    connection.run("getent hosts other.test; sleep 600", background=True, wait_seconds=0)
+    wait_for(lambda: "--allow-host other.test" in connection.call("read_output", id=1, from_start=True)[0])
+    assert "running" in connection.call("read_output")[0]
+
+
+@pytest.mark.once
+def test_no_answer_tells_whether_a_hidden_file_exists(cordon):
+    connection = Connection(cordon)
+    absent, _ = connection.call("run_command", command="cat ~/notes/todo")
+    cordon.write(cordon.home / "notes/todo")
+    assert connection.call("run_command", command="cat ~/notes/todo") == (absent, True)
+
+
+@pytest.mark.once
 def test_a_refused_write_and_a_refused_call_come_with_their_remedies(cordon):
     shown = cordon.mkdir(cordon.root / "shown")
     connection = Connection(cordon, "--read", shown)
