@@ -69,18 +69,7 @@ static void on_cancelled(void *owner, bool timed_out)
     search_free(owner);
 }
 
-/* grep writes PATH:NUMBER:TEXT. */
-static size_t path_length(const char *line)
-{
-    for (const char *colon = strchr(line, ':'); colon; colon = strchr(colon + 1, ':')) {
-        size_t digits = strspn(colon + 1, "0123456789");
-        if (digits && colon[1 + digits] == ':')
-            return (size_t)(colon - line);
-    }
-    return strlen(line);
-}
-
-/* find has only tested the last name. */
+/* find has only tested for the glob's last name. */
 static bool matches_globs(const struct search *search, const char *file)
 {
     const char *rest = text_after(file, search->path);
@@ -91,16 +80,29 @@ static bool matches_globs(const struct search *search, const char *file)
     return !search->globs.count;
 }
 
+/* grep writes PATH:NUMBER:TEXT, and a name such as "log-10:30:00" holds the same. Returns NULL if no glob matches. */
+static char *find_wanted_path(const struct search *search, const char *line)
+{
+    if (!search->in_contents)
+        return matches_globs(search, line) ? strdup(line) : NULL;
+    for (const char *colon = strchr(line, ':'); colon; colon = strchr(colon + 1, ':')) {
+        size_t digits = strspn(colon + 1, "0123456789");
+        AUTO_FREE char *file = digits && colon[1 + digits] == ':' ? strndup(line, (size_t)(colon - line)) : NULL;
+        if (file && matches_globs(search, file))
+            return take_pointer(&file);
+    }
+    return search->globs.count ? NULL : strdup(line);
+}
+
 static void add_result(struct search *search, const char *line)
 {
-    size_t length = search->in_contents ? path_length(line) : strlen(line);
-    AUTO_FREE char *file = strndup(line, length);
-    if (!file || !matches_globs(search, file))
+    AUTO_FREE char *file = find_wanted_path(search, line);
+    if (!file)
         return;
     search->is_full = search->found == search->max_results || search->results.size >= SESSION_MAX_REPLY_BYTES;
     if (search->is_full)
         return;
-    const char *text = line + length;
+    const char *text = line + strlen(file);
     size_t shown = strnlen(text, MAX_SHOWN_TEXT_BYTES);
     while (shown && (text[shown] & 0xc0) == 0x80) /* within a character */
         shown--;
@@ -230,9 +232,13 @@ static void add_words(struct strings *argv, const struct search *search, const j
         strings_add(argv, words[i]);
     for (size_t i = 0; i < search->globs.count; i++) {
         const char *slash = strrchr(search->globs.items[i], '/');
+        const char *last = !slash ? search->globs.items[i] : slash[1] ? slash + 1 : "*";
         strings_add(argv, i ? "-o" : "(");
         strings_add(argv, "-name");
-        strings_add(argv, !slash ? search->globs.items[i] : slash[1] ? slash + 1 : "*");
+        strings_add(argv, last);
+        strings_add(argv, "-o"); /* it may name a folder */
+        strings_add(argv, "-path");
+        strings_add_format(argv, "*/%s/*", last);
     }
     if (search->globs.count)
         strings_add(argv, ")");

@@ -97,6 +97,9 @@ def test_search_finds_names_and_lines(cordon, search):
     assert search(glob="src/*.{c,h}") == ["src/b.h"]
     assert search(glob="src/**/*.{c,h}") == ["src/b.h", "src/deep/c.c"]
     assert search(glob="deep/*", path="src") == ["src/deep/c.c"]
+    assert search(glob="src/deep") == search(glob="deep") == ["src/deep/c.c"]
+    cordon.write("10:30:00.log", "late\n")
+    assert search(pattern="late", glob="*.log") == ["10:30:00.log:1:late"]
     assert search(path="node_modules") == ["node_modules/m/g.c"]
     assert search(pattern="^(one|three)$", path="-d") == ["-d/e:f.py:1:one"]
     assert search(pattern="two", path="a.c") == ["[no matches]"]
