@@ -117,6 +117,19 @@ bool ssh_public_key_read(struct planner *planner, const char *path, struct buffe
     return found && !key->failed;
 }
 
+bool ssh_public_keys_filter(char *text, struct buffer *keys)
+{
+    for (char *line; (line = strsep(&text, "\n"));) {
+        line += strspn(line, BLANKS);
+        if (!line[0] || line[0] == '#')
+            continue;
+        if (!add_from_public_file(line, keys))
+            return false;
+        buffer_add_text(keys, "\n");
+    }
+    return true;
+}
+
 /* The key comes after at most two other words: a marker and hosts, or signers and options. */
 static void add_entry(char *line, struct buffer *entries)
 {

@@ -9,5 +9,7 @@ bool ssh_file_read(struct planner *planner, const char *path, size_t max_bytes, 
 
 /* Appends "TYPE KEY", for the path of a public key, a certificate or a private key. */
 bool ssh_public_key_read(struct planner *planner, const char *path, struct buffer *key);
+/* Appends a file of public keys, one to a line, without comments. False if it holds anything else. Changes `text`. */
+bool ssh_public_keys_filter(char *text, struct buffer *keys);
 /* Appends the entries of a known_hosts or allowed_signers file, without comments. Changes `text`. */
 void ssh_key_list_filter(char *text, struct buffer *entries);

@@ -61,9 +61,10 @@ static void fuzz_config_line(char *line)
     AUTO(buffer_free) struct buffer copy = { 0 };
     line[strcspn(line, "\n")] = '\0';
     enum ssh_keyword_kind kind = ssh_config_line_parse(line, &words);
-    if (kind == SSH_KEYWORD_WITHHELD || kind == SSH_KEYWORD_WITHHELD_BLOCK)
+    if (kind == SSH_KEYWORD_WITHHELD || kind == SSH_KEYWORD_WITHHELD_BLOCK || kind == SSH_KEYWORD_HOSTS_COMMAND)
         return;
-    REQUIRE(!strstr(words.items[0], "command"));
+    REQUIRE(!strstr(words.items[0], "command") || text_equal(words.items[1], "none") ||
+            (words.count == 4 && text_after(words.items[3], "echo cordon:")));
     ssh_config_line_add(&copy, &words);
     buffer_truncate(&copy, copy.size - 1);
     REQUIRE(ssh_config_line_parse(copy.data, &again) == kind && again.count == words.count);

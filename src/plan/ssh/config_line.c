@@ -8,7 +8,15 @@
 
 #define BLANKS " \t\r"
 
-/* Each list is of words between spaces. None of these names a program, a socket or a variable, or forwards anything. */
+/* To leave a ProxyCommand out would dial the host directly, or let a later ProxyJump apply. The shell keeps its
+ * output open while it prints, since ssh ends a proxy that has closed that. */
+#define FAILING_PROXY                                                                                                  \
+    "proxycommand sh -c 'echo cordon: the ProxyCommand for this host stays outside the sandbox: use ProxyJump, or "    \
+    "dial "                                                                                                            \
+    "directly with ssh -o ProxyCommand=none >&2'"
+
+/* Each list is of words between spaces. None that is copied names a program, a socket or a variable, or forwards
+ * anything. */
 static const struct {
     enum ssh_keyword_kind kind;
     const char *words;
@@ -17,6 +25,9 @@ static const struct {
     { SSH_KEYWORD_INCLUDE, " include " },
     { SSH_KEYWORD_KEY, " identityfile certificatefile " },
     { SSH_KEYWORD_KNOWN_HOSTS, " userknownhostsfile " },
+    { SSH_KEYWORD_GLOBAL_HOSTS, " globalknownhostsfile " },
+    { SSH_KEYWORD_REVOKED_KEYS, " revokedhostkeys " },
+    { SSH_KEYWORD_HOSTS_COMMAND, " knownhostscommand " },
     { SSH_KEYWORD_PLAIN,
       " hostname user port proxyjump hostkeyalias tag addressfamily batchmode canonicaldomains "
       "canonicalizefallbacklocal canonicalizehostname canonicalizemaxdots canonicalizepermittedcnames "
@@ -76,10 +87,50 @@ static bool has_plain_criteria(const struct strings *words)
     return true;
 }
 
+/* The HOST of "ssh -W %h:%p HOST", which is ProxyJump's older spelling; or NULL. */
+static const char *jump_host_of(const struct strings *command)
+{
+    const char *host = NULL;
+    bool forwards = false;
+    for (size_t i = 2; i < command->count; i++) {
+        const char *word = command->items[i];
+        if (text_equal(word, "-W") && i + 1 < command->count &&
+            is_listed(" %h:%p [%h]:%p ", command->items[i + 1], strlen(command->items[i + 1]))) {
+            forwards = true;
+            i++;
+        } else if (!host && isalnum((unsigned char)word[0]) && !strpbrk(word, BLANKS "$`;&|<>%:,")) {
+            host = word;
+        } else if (!text_equal(word, "-q")) {
+            return NULL;
+        }
+    }
+    return forwards && is_listed(" ssh /usr/bin/ssh ", command->items[1], strlen(command->items[1])) ? host : NULL;
+}
+
+static void replace_proxy_command(const char *arguments, struct strings *words)
+{
+    AUTO(strings_free) struct strings command = { 0 };
+    strings_add(&command, "proxycommand");
+    bool is_parsed = take_arguments(arguments, &command);
+    const char *jump_host = is_parsed ? jump_host_of(&command) : NULL;
+    if (jump_host) {
+        strings_add(words, "proxyjump");
+        strings_add(words, jump_host);
+    } else if (is_parsed && command.count == 2 && strcasecmp(command.items[1], "none") == 0) {
+        take_arguments("proxycommand none", words);
+    } else {
+        take_arguments(FAILING_PROXY, words);
+    }
+}
+
 enum ssh_keyword_kind ssh_config_line_parse(const char *line, struct strings *words)
 {
     line += strspn(line, BLANKS);
     size_t length = strcspn(line, BLANKS "=");
+    if (is_listed(" proxycommand ", line, length)) {
+        replace_proxy_command(line + length, words);
+        return SSH_KEYWORD_PLAIN;
+    }
     enum ssh_keyword_kind kind = SSH_KEYWORD_WITHHELD;
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         if (is_listed(kinds[i].words, line, length))

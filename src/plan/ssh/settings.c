@@ -15,7 +15,8 @@ struct copier {
     struct planner *planner;
     struct git_files files;
     char folder[PATH_MAX]; /* the host's ~/.ssh */
-    const char *home;      /* as the copy of the config is to say it */
+    /* To ssh, "~" is the account's home, which the private one is not where there are no mounts. */
+    bool home_may_move;
     unsigned file_count;
     bool is_full;
 };
@@ -105,7 +106,52 @@ static void add_file_setting(struct config_copy *config, enum ssh_keyword_kind k
         /* By the private key's name, ssh also finds a certificate beside it. */
         if (kind == SSH_KEYWORD_KEY && !text_ends_with(path, ".pub"))
             name[strlen(name) - strlen(".pub")] = '\0';
-        strings_add_format(&line, "%s/%s", copier->home, name);
+        strings_add_format(&line, "%s/%s", copier->home_may_move ? "${HOME}" : "~", name);
+    }
+    ssh_config_line_add(&config->text, &line);
+}
+
+/* For what changes where ssh connects, or whom it believes. */
+static void note_withheld(struct copier *copier, const char *path, const char *what, const char *remedy)
+{
+    AUTO_FREE char *notice = text_format("ssh inside goes without %s in '%s'%s", what, path, remedy);
+    struct strings *notices = &copier->planner->plan->notices;
+    if (notice && !strings_contain(notices, notice))
+        strings_add(notices, notice);
+}
+
+static bool copy_revoked_keys(struct copier *copier, const char *path, char name[PATH_MAX])
+{
+    AUTO(buffer_free) struct buffer text = { 0 };
+    AUTO(buffer_free) struct buffer keys = { 0 };
+    if (!ssh_file_read(copier->planner, path, MAX_BYTES, &text) || !ssh_public_keys_filter(text.data, &keys) ||
+        !choose_name(copier, "/", "", name))
+        return false;
+    add_copy(copier, name, &keys);
+    return true;
+}
+
+/* ssh before 9.4 expands nothing in these paths. The setting stays even with no copy: without the revoked keys, ssh
+ * must believe no host. */
+static void add_host_keys(struct config_copy *config, enum ssh_keyword_kind kind, const struct strings *words)
+{
+    struct copier *copier = config->copier;
+    AUTO(strings_free) struct strings line = { 0 };
+    strings_add(&line, words->items[0]);
+    for (size_t i = 1; i < words->count; i++) {
+        AUTO_RESOLUTION found = { 0 };
+        char path[PATH_MAX];
+        char name[PATH_MAX];
+        bool is_hidden = locate(copier, words->items[i], false, path) && may_name(config, path) &&
+                         resolve(path, &found) && !planner_shows(copier->planner, found.real);
+        if (is_hidden && !copier->home_may_move &&
+            (kind == SSH_KEYWORD_REVOKED_KEYS ? copy_revoked_keys : copy_key_list)(copier, path, name)) {
+            strings_add_format(&line, "%s/%s", copier->files.home, name);
+            continue;
+        }
+        if (is_hidden)
+            note_withheld(copier, path, "the host keys", ": keep that file outside ~/.ssh, and give it with --read");
+        strings_add(&line, words->items[i]);
     }
     ssh_config_line_add(&config->text, &line);
 }
@@ -158,9 +204,15 @@ static void filter_config(struct config_copy *config, const char *path)
         enum ssh_keyword_kind kind = ssh_config_line_parse(line, &words);
         if (kind == SSH_KEYWORD_BLOCK || kind == SSH_KEYWORD_WITHHELD_BLOCK)
             is_withheld = kind == SSH_KEYWORD_WITHHELD_BLOCK;
-        if (is_withheld || kind == SSH_KEYWORD_WITHHELD)
+        if (kind == SSH_KEYWORD_WITHHELD || kind == SSH_KEYWORD_WITHHELD_BLOCK)
             continue;
-        if (kind == SSH_KEYWORD_INCLUDE)
+        if (is_withheld)
+            note_withheld(config->copier, path, "the settings under `Match exec` or `localnetwork`", "");
+        else if (kind == SSH_KEYWORD_HOSTS_COMMAND)
+            note_withheld(config->copier, path, "the KnownHostsCommand", "");
+        else if (kind == SSH_KEYWORD_REVOKED_KEYS || kind == SSH_KEYWORD_GLOBAL_HOSTS)
+            add_host_keys(config, kind, &words);
+        else if (kind == SSH_KEYWORD_INCLUDE)
             include_all(config, &words);
         else if (kind == SSH_KEYWORD_KEY || kind == SSH_KEYWORD_KNOWN_HOSTS)
             add_file_setting(config, kind, &words);
@@ -188,7 +240,7 @@ static void copy_usual_files(struct copier *copier)
     }
 }
 
-static void copy_config(struct copier *copier, bool home_may_move)
+static void copy_config(struct copier *copier)
 {
     struct config_copy config = { copier, 0, true, .text = { 0 } };
     char path[PATH_MAX];
@@ -197,7 +249,7 @@ static void copy_config(struct copier *copier, bool home_may_move)
                                   "ignoreunknown *\n");
     if (path_join(path, copier->folder, "config"))
         filter_config(&config, path);
-    if (home_may_move)
+    if (copier->home_may_move)
         buffer_add_text(&config.text, "host *\nuserknownhostsfile ${HOME}/" FOLDER "/known_hosts\n");
     copier->planner->plan->view.failed |= config.text.failed;
     git_files_add(&copier->files, FOLDER "/config", config.text.failed ? "" : config.text.data);
@@ -210,12 +262,10 @@ int ssh_settings_copy(struct planner *planner, cordon_error *error)
     (void)error;
     if (!planner->policy->ssh_agent || !planner->host_home[0])
         return 0;
-    /* To ssh, "~" is the account's home, which the private one is not where there are no mounts. */
-    bool home_may_move = plan->isolation.floor <= TIER_BASIC;
-    struct copier copier = { planner, .home = home_may_move ? "${HOME}" : "~" };
+    struct copier copier = { planner, .home_may_move = plan->isolation.floor <= TIER_BASIC };
     git_files_begin(&copier.files, planner);
     if (path_join(copier.folder, planner->host_home, FOLDER) && git_files_have_room(&copier.files, FOLDER "/config")) {
-        copy_config(&copier, home_may_move);
+        copy_config(&copier);
         copy_usual_files(&copier);
     } else if (!planner_grant_within(planner, copier.folder, false)) {
         strings_add(&plan->notices, "ssh inside has no known hosts or config, since the home is not a private one");

@@ -1,6 +1,7 @@
 """--ssh-agent, with OpenSSH's own agent, client and server."""
 
 import base64
+import subprocess
 
 import pytest
 
@@ -208,6 +209,53 @@ def test_the_harmless_parts_of_the_config_are_brought(cordon, agent, saved):
 
 
 @once
+def test_no_host_behind_a_proxy_command_is_dialled_directly(cordon, agent):
+    commands = {"direct": "None", "old": "ssh -q -W %h:%p me@old.test", "other": "connect 'dummy-secret"}
+    commands["flags"] = "ssh -p 23 -W %h:%p dummy-secret.test"
+    blocks = [f"Host {host}\n ProxyCommand {command}\n" for host, command in commands.items()]
+    cordon.write(cordon.home / ".ssh/config", "".join(blocks) + "Host *\n ProxyJump jump.test\n")
+    assert not {"proxyjump", "proxycommand"} & set(settings_inside(cordon, "direct"))
+    assert settings_inside(cordon, "old")["proxyjump"] == ["me@old.test"]
+    for host in ("other", "flags"):
+        assert "ProxyCommand for this host" in cordon.run("ssh", host, flags=AGENT).expect(255).stderr
+    assert "dummy-secret" not in home_inside(cordon)
+
+
+@once
+def test_settings_that_take_a_program_are_missed_aloud(cordon, agent):
+    config = cordon.write(cordon.home / ".ssh/config", "Match exec true\n ControlMaster auto\nHost *\n Port 23\n")
+    assert "goes without" not in cordon.run("true", flags=AGENT).ok().stderr
+    config.write_text("KnownHostsCommand /bin/true\nMatch exec true\n ProxyJump jump.test\n Port 23\n")
+    said = cordon.run("true", flags=AGENT).ok().stderr
+    assert said.count("Match exec") == said.count("KnownHostsCommand") == 1
+
+
+@pytest.mark.parametrize("form", ["text", "krl", "global"])
+def test_a_revoked_host_key_stays_revoked(cordon, agent, key, server, form):
+    assert agent.ssh_add(server.identity).returncode == 0
+    known = cordon.write(cordon.home / ".ssh/known_hosts", (server.folder / "known_hosts").read_text())
+    revoked = cordon.home / ("revoked" if form == "krl" else ".ssh/revoked")
+    keyword = "GlobalKnownHostsFile" if form == "global" else "RevokedHostKeys"
+    cordon.write(cordon.home / ".ssh/config", f"{keyword} {revoked}\nStrictHostKeyChecking yes\nUser {ACCOUNT}\n")
+    flags = [*AGENT, "--allow-host", "git.test:22", "--resolve", "git.test=127.0.0.1"]
+
+    def log_in(revoked_key):
+        cordon.write(revoked, f"{'@revoked * ' * (form == 'global')}{revoked_key}\n", 0o600)
+        if form == "krl":
+            listed = revoked.rename(cordon.root / "listed")
+            subprocess.run([need_program("ssh-keygen"), "-qkf", revoked, listed], check=True)
+            cordon.own(revoked)
+        with server.network():
+            return cordon.run("ssh", "git.test", "true", flags=flags)
+
+    if form == "krl":
+        assert "give it with --read" in log_in(public_half(key)).expect(255).stderr
+        flags += ["--read", revoked]
+    log_in(public_half(key)).ok()
+    assert "revoked" in log_in(" ".join(known.read_text().split()[1:3])).expect(255).stderr
+
+
+@once
 def test_the_hosts_known_hosts_stay_as_they_are_and_can_be_denied(cordon, key):
     known = cordon.write(cordon.home / ".ssh/known_hosts", f"@cert-authority *.a.test {public_half(key)}\n")
     before = known.read_text()
@@ -221,13 +269,16 @@ def test_the_hosts_known_hosts_stay_as_they_are_and_can_be_denied(cordon, key):
 def test_a_config_that_a_sandbox_could_have_written_brings_in_no_other_file(cordon, key):
     secret = cordon.write(cordon.home / ".my.cnf", "user = dummy-secret\npassword is dummy-secret\n")
     lines = [
-        f"{keyword} {path}\n" for keyword in ("Include", "UserKnownHostsFile", "IdentityFile") for path in (secret, key)
+        f"{keyword} {path}\n"
+        for keyword in ("Include", "UserKnownHostsFile", "IdentityFile", "RevokedHostKeys")
+        for path in (secret, key)
     ]
     cordon.symlink("planted", secret)
     lines += [f"Include {cordon.workspace}/plant*\n", "Include .*/.my.cnf\n"]
     cordon.symlink(cordon.home / ".ssh/config", cordon.write("dotfiles/ssh", "".join(lines) + "Port 23\n"))
     shown = home_inside(cordon)
     assert "port 23" in shown
+    cordon.run("cat", secret, flags=AGENT).expect(1)
     assert "dummy-secret" not in shown and key.read_text().splitlines()[2] not in shown
 
 
