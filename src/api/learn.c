@@ -8,6 +8,8 @@
 
 #include <fcntl.h>
 
+enum { EXIT_NOT_FOUND = 127 };
+
 struct output {
     struct report_file file;
     int stdout_copy;
@@ -69,7 +71,9 @@ int learn_run(const struct foreground *foreground, cordon_command *command, cons
     int exit_status = foreground_run(&opened, command);
     cordon_shutdown(); /* the keeper has then let go of the learning */
     const char *outcome = json_member_text(result, "outcome");
-    if (!learning.has_started || !outcome || text_equal(outcome, "refused"))
+    /* A slip in the program's name must not empty the file of an earlier run. */
+    bool was_not_found = text_equal(outcome, "failed") && exit_status == EXIT_NOT_FOUND;
+    if (!learning.has_started || !outcome || text_equal(outcome, "refused") || was_not_found)
         return exit_status;
     if (report_policy_file(&learning, given, argv, result, &text, error) < 0 ||
         output_write(&output, &text, error) < 0) {

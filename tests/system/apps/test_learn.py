@@ -500,7 +500,8 @@ def test_output_goes_to_a_file_and_the_status_is_the_commands(cordon):
     done = cordon("learn", "--output", "policy.yaml", "--", "sh", "-c", "cat; exit 3", input="said").expect(3)
     text = (cordon.workspace / "policy.yaml").read_text()
     assert done.stdout == "said" and "INCOMPLETE" in text and yaml.safe_load(text) == {"schema_version": 1}
-    learn(cordon, "no-such-program").expect(127)
+    cordon("learn", "--output", "policy.yaml", "--", "no-such-program").expect(127)
+    assert (cordon.workspace / "policy.yaml").read_text() == text
     learn(cordon, "./.git").expect(126)
     learn(cordon, cordon.write("denied", "#!/bin/sh\n", mode=0o755), flags=["--deny", "denied"]).expect(126)
     learn(cordon, cordon.write("plain", "exit 4\n", mode=0o755), flags=["--result", "../result.json"]).expect(4)
