@@ -32,7 +32,9 @@ static void add_files(struct buffer *text, const struct mcp_session *session, co
     add_list(text, "It can also read ", json_object_get(policy, "read"));
     add_if(text, json_object_get(policy, "keep_home"), "Its home is kept from one session to the next.");
     add_if(text, json_object_get(policy, "caches"), "It sees the user's package caches; changes to them stay inside.");
-    if (session->staged)
+    if (session->staged && !json_is_true(json_object_get(policy, "stage")))
+        buffer_add_text(text, "Changes reach the user's folders only when this session ends. ");
+    else if (session->staged)
         buffer_add_text(text, "Changes to the workspace are staged for the user to review. ");
 }
 

@@ -116,6 +116,7 @@ static int serve(cordon_sandbox *sandbox, const json_t *stated, bool staged, cor
     if (!record)
         return -error->code;
     const json_t *effective = json_object_get(record, "policy");
+    staged |= json_is_true(json_object_get(effective, "nested")); /* which has a stage, and no steps */
     AUTO(server_free)
     struct server server = { .session = { sandbox, staged, json_is_object(effective) ? effective : stated },
                              .input = { .ready = on_input, .owner = &server },

@@ -133,6 +133,13 @@ def test_no_answer_tells_whether_a_hidden_file_exists(cordon):
     assert connection.call("run_command", command="cat ~/notes/todo") == (absent, True)
 
 
+def test_under_nested_the_diff_shows_what_has_yet_to_reach_the_workspace(cordon):
+    connection = Connection(cordon, "--nested", revision="2025-11-25")
+    assert "only when this session ends" in connection.initialized["instructions"]
+    connection.run("echo new >file")
+    assert "+new" in connection.call("diff")[0] and not (cordon.workspace / "file").exists()
+
+
 @pytest.mark.once
 def test_a_refused_write_and_a_refused_call_come_with_their_remedies(cordon):
     shown = cordon.mkdir(cordon.root / "shown")
