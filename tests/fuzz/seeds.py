@@ -314,7 +314,8 @@ def learn():
 def registries():
     toml = [
         '[source.crates-io] # a\r\nreplace-with = \'a\'\n[registries]\n"a.b" = { index = "\\u00e9\\n", n = 1.5 }\n',
-        '[[a]]\nb = [1, [\'c\'], { d.e = true },\n]\n[f]\ng = """\n h\\\n  ""\\U0001f600"""""\ni = 1979-05-27 07:32:00\n',
+        '[[a]]\nb = [1, [\'c\'], { d.e = true },\n]\n[f]\ng = """\n h\\\n  ""\\U0001f600"""""\n',
+        "i = 1979-05-27 07:32:00\n",
     ]
     xml = '<?xml version="1.0" encoding="windows-1252"?><a><!-- b --><c d="e"> &lt;<![CDATA[&]]>&#13;f </c><g/></a>'
     return [*each(0, *toml), *each(1, xml, "<a>é</a>".encode("utf-16"))]

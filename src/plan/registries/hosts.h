@@ -8,9 +8,9 @@
 #define URL_OF_UNREADABLE "https://cordon-cannot-read-your-registry-settings.invalid/"
 #define URL_OF_WITHHELD "https://cordon-withholds-a-registry-url-with-a-secret.invalid/"
 
-/* Returns `url` as the sandbox may see it. With --allow-registry its host is allowed, also at a private address, and
+/* Returns a URL as the sandbox may see it. With --allow-registry its host is allowed, also at a private address, and
  * credentials in it become a placeholder; without, they are left out. */
-const char *hosts_use(struct reader *reader, const char *url, const struct tool_setting *setting);
+const char *hosts_use(struct reader *reader, const char *text, const struct tool_setting *setting);
 /* The same for each URL in a list. */
 const char *hosts_use_list(struct reader *reader, const char *separators, const struct tool_setting *setting);
 /* Allows a host that the tool or a registry has named, and not the user, at public addresses only. */

@@ -1,5 +1,4 @@
 """The caller's package registries on another host."""
-# ruff: noqa: F811
 
 import pytest
 

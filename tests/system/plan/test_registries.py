@@ -48,7 +48,8 @@ NETRC = (
 SETTINGS = {
     "npm": {".npmrc": "registry={url}/npm/\n//{host}/npm/:_authToken={token}\n"},
     "npm-scope": {
-        ".npmrc": 'registry=https://unused.test/\n@corp:registry="{url}/npm/"\n//{host}/:_authToken=${{MY_TOKEN}} ; mine\n',
+        ".npmrc": 'registry=https://unused.test/\n@corp:registry="{url}/npm/"\n'
+        "//{host}/:_authToken=${{MY_TOKEN}} ; mine\n",
         "MY_TOKEN": "{token}",
     },
     "npm-password": {
@@ -382,3 +383,19 @@ def test_a_file_that_the_user_puts_in_the_home_is_left_alone(cordon):
     own = cordon.write(cordon.root / "npmrc", "registry=https://mounted.test/\n")
     flags = [*ANY_NETWORK, "--mount", f"{own}:{cordon.home}/.npmrc"]
     assert cordon.run("npm", "config", "get", "registry", flags=flags).ok().stdout == "https://mounted.test/\n"
+
+
+def test_a_long_lived_sandbox_has_the_settings_before_it_is_given_a_network(cordon):
+    configure(cordon, SETTINGS["npm"])
+    cordon.at_exit(cordon.destroy_all)
+    sandbox = cordon("create").ok().stdout.strip()
+    done = cordon("exec", sandbox, "--", "cat", cordon.home / ".npmrc").ok()
+    assert done.stdout == "registry=https://registry.test:8443/npm/\n"
+
+
+def test_a_sandbox_that_is_not_the_users_own_gets_no_settings(cordon):
+    configure(cordon, SETTINGS["npm"] | SETTINGS["pip-variable"])
+    flags = [*ANY_NETWORK, "--empty-workspace"]
+    assert NAME in everything_inside(cordon, flags).stdout
+    cordon.env["GIT_CONFIG_GLOBAL"] = "/dev/null"  # As `cordon serve` sets it.
+    assert NAME not in everything_inside(cordon, flags).stdout
