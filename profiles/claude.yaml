@@ -20,6 +20,8 @@ settings:
   - ~/.claude/output-styles
   - ~/.claude/rules
   - ~/.claude/skills
+  # Installers keep skills here, and link to them.
+  - ~/.agents/skills
 env:
   - ANTHROPIC_BASE_URL
   - ANTHROPIC_MODEL

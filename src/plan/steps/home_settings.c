@@ -36,6 +36,20 @@ static const char *copy_file(struct git_files *files, const char *path, const ch
     return NULL;
 }
 
+static void show_folder(const struct git_files *files, const char *name, const struct resolution *found)
+{
+    struct planner *planner = files->planner;
+    char inside[PATH_MAX];
+    if (planner_shows(planner, found->real))
+        show_links(planner, found, ORIGIN_READ);
+    else
+        show_found(planner, found, ORIGIN_READ, false);
+    /* Under --home, the tool looks elsewhere. */
+    if (git_files_have_room(files, name) && path_join(inside, files->home, name))
+        view_add(&planner->plan->view,
+                 (struct entry){ ENTRY_LINK, ORIGIN_READ, inside, (char *)found->real, .mode = S_IFLNK }, NULL);
+}
+
 static const char *show_setting(struct git_files *files, const char *path, const char *name)
 {
     struct planner *planner = files->planner;
@@ -55,10 +69,7 @@ static const char *show_setting(struct git_files *files, const char *path, const
         return copy_file(files, path, name, found.real);
     if (!S_ISDIR(found.status.st_mode) || path_within(planner->host_home, found.real))
         return "it is neither a file nor a folder of its own";
-    if (planner_shows(planner, found.real))
-        show_links(planner, &found, ORIGIN_READ);
-    else
-        show_found(planner, &found, ORIGIN_READ, false);
+    show_folder(files, name, &found);
     return NULL;
 }
 

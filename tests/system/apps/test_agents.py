@@ -73,6 +73,14 @@ def test_the_hosts_settings_are_seen_and_never_changed(cordon):
     assert (settings.read_text(), command.read_text()) == ('{"model": "opus"}\n', "Review\n")
 
 
+@pytest.mark.parametrize("flags", [[], ["--home", "/home/other"]])
+def test_a_linked_skill_is_found_in_any_home(cordon, flags):
+    cordon.write(cordon.home / ".agents/skills/a/SKILL.md", "skill")
+    cordon.symlink(cordon.home / ".claude/skills/a", "../../.agents/skills/a")
+    for _ in range(2):
+        assert cordon.sh("cat ~/.claude/skills/a/*", flags=["--profile", "claude", *flags]).ok().stdout == "skill"
+
+
 @pytest.mark.parametrize("way", ["link", "grant"])
 def test_settings_that_a_grant_reaches_are_protected(cordon, way):
     folder = cordon.workspace / "dot-files" if way == "link" else cordon.home / ".claude"
