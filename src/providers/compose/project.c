@@ -101,6 +101,9 @@ int project_load(struct project *project, cordon_error *error)
         return fail(error, CORDON_ERROR_INVALID, "a stack needs a Compose file: name one with --compose");
     strings_add_all(&project->variables, &project->plan->stated_env);
     strings_add_all(&project->variables, &inputs);
+    secret_list_conceal_all(&project->plan->secrets, &project->variables);
+    if (project->variables.failed)
+        return fail_memory(error);
     if ((status = read_file(project, path, path != policy->compose, &bytes, error)) < 0 ||
         (status = read_dot_env(project, error)) < 0)
         return status;

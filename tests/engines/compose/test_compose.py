@@ -359,6 +359,14 @@ def test_the_profile_takes_the_file_and_the_service_as_inputs(stacked):
     assert box.sh("echo $CI; ls").ok().stdout == "true\ne2e\n"
 
 
+def test_an_input_with_a_secret_s_value_gives_a_service_the_placeholder(stacked):
+    write_stack(stacked, app={"environment": {"GIVEN": "$CORDON_INPUT_KEY"}})
+    profile = "id: mine\nversion: 1\nsecret: [KEY@api.test]\ninputs:\n  key: {type: string}\n"
+    stacked.write(stacked.home / ".config/cordon/profiles/mine.yaml", profile)
+    box = create(stacked, "--profile", "mine", "--input", "key=dummy-value", env={"KEY": "dummy-value"})
+    assert box.sh("echo $GIVEN").ok().stdout.startswith("cordon-")
+
+
 def test_what_a_service_s_root_writes_is_staged_and_becomes_the_caller_s(stacked):
     write_stack(stacked, app=WRITES_AS_ROOT)
     stage = stacked.sh(AWAIT_ROOTS_FILE, flags=["--stage"], timeout=PATIENCE).ok().result["stage"]
