@@ -67,6 +67,8 @@ static const char *show_setting(struct git_files *files, const char *path, const
         return "it is outside the deployment config's mount_roots";
     if (S_ISREG(found.status.st_mode))
         return copy_file(files, path, name, found.real);
+    if (planner->policy->on)
+        return "only files of settings are sent to another host";
     if (!S_ISDIR(found.status.st_mode) || path_within(planner->host_home, found.real))
         return "it is neither a file nor a folder of its own";
     show_folder(files, name, &found);

@@ -147,6 +147,13 @@ def test_variables_and_the_name_in_git_are_the_callers(cordon, alpha):
     assert done.ok().stdout == "it's $(mine)||Asia/Tokyo|worker\nTest User\n"
 
 
+def test_a_secret_is_a_placeholder_in_arguments_and_settings(cordon):
+    file = cordon.write(cordon.home / ".tool/a.json", '{"a": "dummy-secret"}')
+    flags = [*ON, "--secret", "KEY@api.test", "--settings", file, "--settings", cordon.mkdir(cordon.home / ".tool/b")]
+    done = cordon.sh('echo "$KEY $1"; cat ~/.tool/a.json', "dummy-secret", flags=flags, env={"KEY": "dummy-secret"})
+    assert done.ok().stdout.count("cordon-") == 3 and "only files of settings are sent" in done.stderr
+
+
 def test_gits_conditions_and_ignore_file_and_the_build_mode_are_the_callers(cordon):
     work = cordon.write(cordon.home / "work/gitconfig", "[user]\nemail = work@example.com\n")
     cordon.git("config", "--global", f"includeIf.gitdir:{cordon.workspace}/.path", work)
