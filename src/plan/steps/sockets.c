@@ -160,7 +160,8 @@ static void note_closed_sockets(struct plan *plan)
 {
     for (const struct entry *entry = plan->view.entries; entry < plan->view.entries + plan->view.count; entry++)
         if (entry->kind == ENTRY_BIND && S_ISSOCK(entry->mode) && entry->origin != ORIGIN_SOCKET &&
-            plan->isolation.tier > TIER_NONE && kernel_landlock_abi() >= LANDLOCK_ABI_SOCKET_FILES)
+            plan->isolation.tier > TIER_NONE && !plan->policy->nested &&
+            kernel_landlock_abi() >= LANDLOCK_ABI_SOCKET_FILES)
             strings_add_format(&plan->notices, "--%s shows the socket '%s', but it takes --socket to connect to one",
                                origin_name(entry->origin), entry->source);
 }

@@ -86,16 +86,24 @@ static int add_forwarded(struct keeper *keeper, const struct socket_grant *grant
     return 0;
 }
 
+static bool is_copied(const struct keeper *keeper, const char *path)
+{
+    for (const struct stage *grant = keeper->grants; grant; grant = grant->next)
+        if (grant->kind != STAGE_KIND_OVERLAY && path_within(path, grant->shown_at))
+            return true;
+    return keeper->stage && keeper->stage->kind != STAGE_KIND_OVERLAY && path_within(path, keeper->plan->workspace);
+}
+
 static int add_grant(struct keeper *keeper, const struct socket_grant *grant, cordon_error *error)
 {
     struct entry *entry = entry_of(&keeper->plan->view, grant);
     if (!entry)
         return 0;
-    if (keeper->stage && keeper->stage->kind != STAGE_KIND_OVERLAY && path_within(grant->path, keeper->plan->workspace))
+    if (is_copied(keeper, grant->path))
         return fail(error, CORDON_ERROR_REFUSED,
-                    "socket: the stage is a copy of the workspace, which has no place for '%s': move the socket out of "
-                    "the workspace, or leave out --stage",
-                    grant->path);
+                    "socket: the stage is a copy, which has no place for '%s': move the socket out of "
+                    "the writable folders, or leave out %s",
+                    grant->path, keeper->plan->policy->nested ? "--nested" : "--stage");
     /* Without mounts the server's path can lead only to the server itself. */
     if (grant->is_ssh_agent || (grant->is_stream && has_mounts(keeper)))
         return add_forwarded(keeper, grant, entry, error);
