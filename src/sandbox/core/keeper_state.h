@@ -81,7 +81,9 @@ struct keeper {
     struct guard_service *guard;                 /* see sandbox/guard/service.h; NULL without a broker */
     struct protection_audit *audit;              /* see sandbox/core/protection_audit.h; NULL until it has begun */
     struct stage *stage;                         /* or NULL */
-    struct stage *grants;           /* the stages of granted folders, for a provider that works on copies */
+    struct stage *grants;             /* the stages of granted folders, for a provider that works on copies */
+    char stage_left[SANDBOX_ID_SIZE]; /* one that the commit at the end did not empty, the workspace's above all */
+    bool commit_failed;
     struct kept_home *home;         /* see sandbox/home/kept_home.h; or NULL */
     struct service *services;       /* see sandbox/services.h */
     struct unsaved_files *unsaved;  /* see sandbox/unsaved/unsaved_files.h */

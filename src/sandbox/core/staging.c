@@ -6,11 +6,12 @@
 #include "os/kernel.h"
 #include "protocol/file_api.h"
 #include "sandbox/core/slot_table.h"
+#include "store/store.h"
 #include "workspace/stage/grant.h"
 #include "workspace/stage/review.h"
 #include "workspace/transfer.h"
 
-enum { MAX_HELD_REPORTS = 20 };
+enum { MAX_HELD_REPORTS = 20, MAX_WAITING_REPORTS = 5 };
 
 static int choose_kind(const struct keeper *keeper, const struct stage *stage, const struct provider *provider,
                        cordon_error *error)
@@ -116,10 +117,42 @@ static int establish(struct keeper *keeper, struct stage *stage, cordon_error *e
     return status == 0 && stage->kind == STAGE_KIND_OVERLAY ? stage_watch_origins(stage, keeper->loop, error) : status;
 }
 
+static bool stages_folder(const struct keeper *keeper, const char *path)
+{
+    for (const struct stage *grant = keeper->grants; grant; grant = grant->next)
+        if (text_equal(grant->roots[0].path, path))
+            return true;
+    return keeper->stage && text_equal(keeper->stage->roots[0].path, path);
+}
+
+/* Nobody was there to be told when Cordon was killed, or when a TTL's commit met a conflict. */
+static void tell_of_waiting_stages(struct keeper *keeper)
+{
+    AUTO_STORE struct store *store = store_open(NULL);
+    AUTO_JSON json_t *records = store ? store_list(store, &(struct record_filter){ 0 }, NULL) : NULL;
+    size_t count = 0;
+    for (size_t i = json_array_size(records); i-- > 0 && count < MAX_WAITING_REPORTS;) {
+        const json_t *record = json_array_get(records, i);
+        const char *folder = json_member_text(record, "workspace");
+        if (!json_is_true(json_object_get(record, "staged")) || !stages_folder(keeper, folder))
+            continue;
+        AUTO_STAGE *stage = stage_open(json_member_text(record, "id"), OPEN_AT_ONCE, NULL);
+        if (!stage || stage_in_use(stage))
+            continue;
+        strings_add_format(&keeper->plan->notices,
+                           "an earlier sandbox's changes to '%s' have not reached it: `cordon diff %s`, then commit or "
+                           "discard",
+                           folder, stage->id);
+        count++;
+    }
+}
+
 int staging_establish(struct keeper *keeper, cordon_error *error)
 {
     struct plan *plan = keeper->plan;
     int status = 0;
+    if (defers_writes(keeper) && !plan->policy->stage)
+        tell_of_waiting_stages(keeper);
     /* One that is written here has the only copy of its changes, should the keeper be killed. */
     for (struct stage *grant = keeper->grants; status == 0 && grant; grant = grant->next)
         status = grant->kind == STAGE_KIND_TRANSFERRED ? 0 : establish(keeper, grant, error);
@@ -187,6 +220,9 @@ static void commit_stage(struct keeper *keeper, struct denials *denials, struct 
     int status = stage_lock(stage, STAGE_LOCK_TIMEOUT_MS, &error);
     if (status == 0 && (status = stage_changes(stage, true, &changes, &error)) == 0)
         status = stage_commit(stage, &changes, NULL, false, &error);
+    if (status < 0 || status == COMMIT_ALL_BUT_HELD)
+        text_print(keeper->stage_left, sizeof(keeper->stage_left), "%s", stage->id);
+    keeper->commit_failed |= status < 0;
     if (status == COMMIT_ALL_BUT_HELD)
         strings_add_format(&keeper->plan->notices, "stage %s: %s", stage->id, error.message);
     if (status >= 0) {
@@ -264,5 +300,8 @@ int staging_fetch_changes(struct keeper *keeper, struct denials *denials, cordon
         error_prefix(error, "the changes to %s are lost", had_grants ? "the workspace or a grant" : "the workspace");
     if (!keeper->plan->policy->stage)
         finish(keeper, denials);
+    /* What comes next in a script expects the changes in place, as after any other run on this host. */
+    if (status >= 0 && keeper->commit_failed && keeper->plan->one_shot && !transfer)
+        return fail(error, CORDON_ERROR_CONFLICT, "the command's changes wait in a stage, and are not in your folders");
     return status;
 }

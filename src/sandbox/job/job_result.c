@@ -138,6 +138,8 @@ json_t *job_result_make(struct job *job)
         json_object_set_new(result, "service", json_string(keeper->instance.guest.service));
     if (keeper->stage && plan->policy->stage)
         json_object_set_new(result, "stage", json_string(keeper->stage->id));
+    else if (keeper->stage_left[0])
+        json_object_set_new(result, "stage", json_string(keeper->stage_left));
     json_object_set_new(result, "missing", capability_names(plan->wanted & ~keeper->capabilities));
     json_object_set_new(result, "notices", json_texts(&plan->notices));
     return result;

@@ -1,6 +1,8 @@
 """--nested: real sandboxes work inside, what is given up is named, and the rest holds against every capability."""
 
+import json
 import os
+import re
 import shutil
 import stat
 from pathlib import Path
@@ -161,11 +163,14 @@ def test_nothing_can_be_planted_in_the_workspace_or_a_grant(cordon, method):
 
 def test_the_hosts_edit_is_never_overwritten(cordon):
     cordon.write("file", "old")
-    running = cordon.start_sh("echo inside >file; echo up; read line", flags=NESTED)
+    result = cordon.root / "conflict.json"
+    running = cordon.start_sh("echo inside >file; echo up; read line", flags=[*NESTED, "--result", result])
     assert read_line(running.stdout) == "up" and (cordon.workspace / "file").read_text() == "old"
     cordon.write("file", "the host's")
-    assert b"kept as stage" in running.communicate(b"\n", 60)[1]
+    assert b"kept as stage" in running.communicate(b"\n", 60)[1] and running.returncode == 125
     assert (cordon.workspace / "file").read_text() == "the host's"
+    cordon("commit", json.loads(result.read_text())["stage"], "--force").ok()
+    assert (cordon.workspace / "file").read_text() == "inside\n"
 
 
 def test_a_sandbox_that_stays_commits_when_it_ends(cordon):
@@ -183,10 +188,14 @@ def test_a_killed_cordon_leaves_the_changes_as_stages(cordon):
     out = cordon.mkdir("../out")
     running = cordon.start_sh(f"echo a >a; echo b >{out}/b; echo up; sleep 600", flags=[*NESTED, "--write", out])
     assert read_line(running.stdout) == "up"
+    assert "earlier sandbox" not in cordon.run("true", flags=[*NESTED, "--write", out]).ok().stderr
     running.kill()
     running.communicate(timeout=60)
-    for record in cordon("list", "--json").json():
-        cordon("commit", record["id"]).ok()
+    elsewhere = cordon.run("true", flags=[*NESTED, "--workspace", cordon.mkdir("../elsewhere")]).ok()
+    assert "earlier sandbox" not in elsewhere.stderr
+    said = cordon.run("true", flags=[*NESTED, "--write", out]).ok().stderr
+    for stage in re.findall(r"earlier sandbox.*`cordon diff (\w+)`", said):
+        cordon("commit", stage).ok()
     assert (cordon.workspace / "a").read_text() + (out / "b").read_text() == "a\nb\n"
 
 
@@ -200,6 +209,15 @@ def test_it_goes_with_a_kept_home_caches_a_socket_and_a_new_folder(cordon):
         wait_for(lambda: listener.connections == 1, "the connection")
     assert (out / "copy").read_text() == cached.read_text() == "warm"
     assert cordon.sh("cat ~/note", flags=["--keep-home", "a"]).ok().stdout == "kept\n"
+
+
+@pytest.mark.once
+def test_a_socket_in_a_copied_grant_is_refused_with_the_cause(cordon):
+    out = cordon.mkdir("../out")
+    with Listener(str(out / "socket")):
+        cordon.own(out / "socket")
+        flags = [*NESTED, "--write", out, "--socket", out / "socket", "--stage-method", "copy", "--stage=false"]
+        assert "leave out --nested" in cordon.run("true", flags=flags).expect(125).stderr
 
 
 def test_with_a_stage_only_the_grants_are_committed(cordon):
