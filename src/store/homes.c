@@ -3,9 +3,11 @@
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/clock.h"
 #include "os/file.h"
 #include "os/locate.h"
 #include "os/places.h"
+#include "os/wait.h"
 #include "store/receipt/digest.h"
 #include "store/state_folder.h"
 
@@ -21,7 +23,7 @@
 #define IN_USE "open"
 #define PUT_AWAY_PREFIX "closed-"
 
-enum { FORMAT_VERSION = 1, RECORD_MAX_BYTES = 64 << 10 };
+enum { FORMAT_VERSION = 1, RECORD_MAX_BYTES = 64 << 10, LOCK_TIMEOUT_MS = 1000, LOCK_RETRY_US = 2000 };
 
 void home_id(const char *name, const char *workspace, char out[HOME_ID_SIZE])
 {
@@ -60,12 +62,20 @@ static struct flock byte_of(const char *id)
     return (struct flock){ .l_type = F_WRLCK, .l_start = (off_t)(strtoull(id, NULL, 16) >> 2), .l_len = 1 };
 }
 
+/* A holder that is killed while it starts a child leaves the lock to that, until its exec or its end. */
+static int lock_soon(int fd, struct flock byte)
+{
+    for (uint64_t began_ms = clock_now_ms(); fcntl(fd, F_OFD_SETLK, &byte) < 0; wait_us(LOCK_RETRY_US))
+        if (errno != EAGAIN || clock_now_ms() - began_ms >= LOCK_TIMEOUT_MS)
+            return -1;
+    return 0;
+}
+
 /* Returns the descriptor that holds the lock. */
 static int lock(int homes, const char *id, cordon_error *error)
 {
-    struct flock byte = byte_of(id);
     AUTO_CLOSE int fd = openat(homes, LOCKS, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (fd >= 0 && fcntl(fd, F_OFD_SETLK, &byte) == 0)
+    if (fd >= 0 && lock_soon(fd, byte_of(id)) == 0)
         return take_fd(&fd);
     if (fd >= 0 && errno == EAGAIN)
         return fail(error, CORDON_ERROR_CONFLICT, "the home %s is in use: end its sandbox first", id);

@@ -1,7 +1,9 @@
 """--keep-home: what is kept, for whom, and that nothing in a kept home can mislead the next launch."""
 
 import os
+import random
 import signal
+import time
 
 import pytest
 
@@ -109,6 +111,16 @@ def test_a_home_in_use_is_refused_and_a_kill_frees_it(box):
     first.wait()
     assert box.sh("cat ~/.login", flags=KEEP).ok().stdout == "a\n"
     assert names_in(kept_files(box)) == [".login"]
+
+
+@pytest.mark.local
+def test_a_kill_at_any_moment_of_a_launch_leaves_it_usable(box):
+    for delay in random.Random(1).sample(range(150), 25):
+        killed = box.start_sh("sleep 600", flags=KEEP)
+        time.sleep(delay / 10000)
+        os.kill(killed.pid, signal.SIGKILL)
+        killed.wait()
+        assert box.sh("grep -c email ~/.gitconfig; ls -A ~", flags=KEEP).ok().stdout == "1\n.gitconfig\n"
 
 
 def test_a_long_lived_sandbox_holds_its_home_until_it_is_destroyed(box):
