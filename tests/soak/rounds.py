@@ -68,6 +68,8 @@ class Soak:
     def _check_events(self, streamed):
         site = self.site
         stored = site.json("events", "--after", self.last_event)
+        runs = {record["id"] for record in site.json("list", "--all") if record.get("one_shot")}
+        stored = [event for event in stored if event["sandbox_id"] not in runs]  # The server shows none of these.
         lost = set(site.acknowledged) - {(event["sandbox_id"], event["event"]) for event in stored}
         assert not lost, f"acknowledged events are missing: {lost}"
         heard = (line["event"] for line in map(json.loads, streamed) if line["type"] == "event")
