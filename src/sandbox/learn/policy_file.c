@@ -86,9 +86,9 @@ static void write_option(const cordon_policy *given, const struct proposal *prop
     writer->out->failed |= values.failed;
     for (size_t i = 0; i < values.count; i++)
         write_given(writer, values.items[i]);
-    for (const struct proposed *item = proposal->items; item < proposal->items + proposal->count; item++)
-        if (text_equal(item->key, writer->option->key))
-            write_value(writer, item->value, item->reason);
+    for (size_t i = 0; i < proposal->count; i++)
+        if (text_equal(proposal->items[i].key, writer->option->key))
+            write_value(writer, proposal->items[i].value, proposal->items[i].reason);
 }
 
 void policy_file_write(const cordon_policy *given, const struct proposal *proposal, struct buffer *out)

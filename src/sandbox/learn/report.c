@@ -59,7 +59,8 @@ static bool has_port_of(const struct host_learning *hosts, const char *name)
  * same: many a script passes over the failure, as `curl | jq` does. */
 static void propose_hosts(struct proposal *proposal, const struct host_learning *hosts, bool succeeded)
 {
-    for (const struct learnt_host *host = hosts->hosts; host < hosts->hosts + hosts->count; host++) {
+    for (size_t i = 0; i < hosts->count; i++) {
+        const struct learnt_host *host = &hosts->hosts[i];
         bool is_look_up = !strchr(host->target, ':');
         if (host->outcome == HOST_REACHED)
             proposal_add(proposal, "allow_host", host->target, "connected to it");
