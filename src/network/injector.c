@@ -86,6 +86,11 @@ static int send_setup(const struct injector *injector, cordon_error *error)
         buffer_put_string(&body, secrets->items[i].placeholder);
         status = post(injector, TLS_SECRET, &body, error);
     }
+    for (size_t i = 0; status >= 0 && i < secrets->server_trust_count; i++) {
+        buffer_put_strings(&body, &secrets->server_trust[i].servers);
+        buffer_put_string(&body, secrets->server_trust[i].authorities);
+        status = post(injector, TLS_SERVER_TRUST, &body, error);
+    }
     if (status < 0)
         return status;
     buffer_put_u8(&body, !secrets->replaces_system_file);

@@ -147,6 +147,19 @@ void hosts_allow_domain(struct reader *reader, const char *domain, const char *s
     add_rule(reader, "allow_host", &reader->planner->policy->allow_host, rule);
 }
 
+void hosts_believe(struct reader *reader, const char *authorities)
+{
+    struct secret_list *secrets = &reader->planner->plan->secrets;
+    char text[ENDPOINT_TEXT_SIZE];
+    if (secrets->server_trust_count == SERVER_TRUST_MAX_COUNT)
+        return;
+    struct server_trust *trust = &secrets->server_trust[secrets->server_trust_count++];
+    trust->authorities = strdup(authorities);
+    for (size_t i = 0; i < reader->host_count; i++)
+        strings_add(&trust->servers, format_host(&reader->hosts[i], text));
+    reader->texts.failed |= !trust->authorities || trust->servers.failed;
+}
+
 static void report_token(struct reader *reader, const struct registry_host *host)
 {
     char text[ENDPOINT_TEXT_SIZE];

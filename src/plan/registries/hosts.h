@@ -25,5 +25,7 @@ bool hosts_contain(const struct reader *reader, const struct registry_host *host
 /* Whether `text` has a URL with a user or a password. */
 bool hosts_text_has_credentials(const char *text);
 
+/* Has the gate believe `authorities`, which are PEM, for the hosts that this tool has allowed so far. Once per tool. */
+void hosts_believe(struct reader *reader, const char *authorities);
 /* Lets the gate send `token` to `host`, and returns its placeholder; "" after a failure. */
 const char *hosts_add_token(struct reader *reader, const struct registry_host *host, const char *token);

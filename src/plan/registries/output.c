@@ -1,5 +1,7 @@
 #include "plan/registries/output.h"
 
+#include "plan/registries/hosts.h"
+
 #include <string.h>
 
 #define SPARE_FOLDER "/tmp/.cordon-registries"
@@ -133,7 +135,7 @@ const char *output_authority(struct reader *reader, const char *stated, const ch
     add_certificates(certificates ? certificates : "", &text);
     reader->texts.failed |= text.failed;
     if (reader->allows && text.size)
-        buffer_add_text(&plan->secrets.believed, text.data);
+        hosts_believe(reader, text.data);
     if (is_shown) {
         strings_add(&plan->secrets.trusted_inside, found.real);
         return reader_format(reader, "%s", found.real);

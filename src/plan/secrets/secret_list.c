@@ -129,5 +129,9 @@ void secret_list_free(struct secret_list *list)
     free(list->items);
     buffer_free(&list->believed);
     strings_free(&list->trusted_inside);
+    for (size_t i = 0; i < list->server_trust_count; i++) {
+        strings_free(&list->server_trust[i].servers);
+        free(list->server_trust[i].authorities);
+    }
     *list = (struct secret_list){ 0 };
 }

@@ -12,6 +12,15 @@ struct secret {
     bool plain_http; /* the server is spoken to without TLS */
 };
 
+/* Authorities that are believed for some servers alone, such as those that a tool's settings name for its registries.
+ */
+struct server_trust {
+    struct strings servers; /* HOST:PORT */
+    char *authorities;      /* as PEM */
+};
+
+enum { SERVER_TRUST_MAX_COUNT = 5 };
+
 /* Zeroed is empty. */
 struct secret_list {
     struct secret *items;
@@ -19,6 +28,8 @@ struct secret_list {
     struct buffer believed;        /* authorities for their servers, as PEM, each file ending with a line break */
     bool replaces_system_file;     /* else they come beside the system's file of authorities */
     struct strings trusted_inside; /* files of authorities that programs inside go on trusting, by their paths there */
+    struct server_trust server_trust[SERVER_TRUST_MAX_COUNT];
+    size_t server_trust_count;
 };
 
 /* Lets `value` be sent to `host`, which has a port, and returns the placeholder, which the list owns and which is made

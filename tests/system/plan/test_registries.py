@@ -257,6 +257,22 @@ def test_the_authority_that_the_settings_name_is_believed(cordon, registry, tool
     assert registry.requests and bool(registry.served) == has_token
 
 
+def test_a_registrys_authority_vouches_for_no_other_secrets_host(cordon, registry):
+    configure(cordon, {".npmrc": f"registry={{url}}/npm/\ncafile={cordon.env.pop('SSL_CERT_FILE')}\n"}, registry.url)
+    cordon.env["API_KEY"] = TOKEN
+    flags = ["--allow-registry", "npm", *PIN, "--host-port", registry.port]
+    flags += ["--secret", f"API_KEY@{registry.host}", "--secret", f"API_KEY@localhost:{registry.port}"]
+
+    def fetch(host):
+        script = f'curl -fsS -o /dev/null -H "Authorization: $API_KEY" https://{host}/npm/widget.tgz'
+        return cordon.sh(script, flags=flags)
+
+    # The one certificate has both names.
+    assert f"the certificate of localhost:{registry.port} is not believed" in fetch(f"localhost:{registry.port}").stderr
+    assert not registry.requests
+    fetch(registry.host).ok()
+
+
 def test_cargo_may_download_from_the_host_that_its_copy_of_the_index_names(cordon):
     configure(cordon, SETTINGS["cargo"])
     for folder, host in ((NAME, "files.test"), (f"{NAME}-two.test", "unrelated.test")):

@@ -3,6 +3,7 @@
 #include "base/address.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "plan/secrets/secret_list.h"
 
 #include <openssl/x509v3.h>
 #include <pthread.h>
@@ -16,10 +17,15 @@ static X509 *authority;
 static EVP_PKEY *authority_key, *host_key;
 static SSL_CTX *for_clients, *for_servers;
 
-/* Parsing the authorities takes tens of milliseconds, which the gate must not wait for. */
-static pthread_once_t trust_loaded = PTHREAD_ONCE_INIT;
 static bool believes_system_file;
 static char *believed;
+static struct server_trust server_trust[SERVER_TRUST_MAX_COUNT];
+static size_t server_trust_count;
+
+/* One for each subset of `server_trust`. Parsing the authorities takes tens of milliseconds, which the gate must not
+ * wait for, so the first connection that needs one makes it. */
+static X509_STORE *stores[1 << SERVER_TRUST_MAX_COUNT];
+static pthread_mutex_t stores_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static SSL_CTX *new_context(const SSL_METHOD *method)
 {
@@ -74,16 +80,52 @@ bool certificates_set_trust(struct cursor *body)
     return SSL_CTX_set_alpn_protos(for_servers, http_1_1, sizeof(http_1_1) - 1) == 0;
 }
 
-/* What cannot be loaded is not believed, and the handshake says so. */
-static void load_trust(void)
+bool certificates_add_server_trust(struct cursor *body)
 {
-    BIO *text = BIO_new_mem_buf(believed, -1);
+    if (server_trust_count == SERVER_TRUST_MAX_COUNT)
+        return false;
+    struct server_trust *trust = &server_trust[server_trust_count++];
+    cursor_strings(body, &trust->servers);
+    trust->authorities = strdup(cursor_string(body));
+    return trust->authorities && !trust->servers.failed && !body->failed;
+}
+
+static void add_authorities(X509_STORE *store, const char *pem)
+{
+    BIO *text = BIO_new_mem_buf(pem, -1);
     for (X509 *each; text && (each = PEM_read_bio_X509_AUX(text, NULL, NULL, NULL)); X509_free(each))
-        X509_STORE_add_cert(SSL_CTX_get_cert_store(for_servers), each);
+        X509_STORE_add_cert(store, each);
     BIO_free(text);
-    SSL_CTX_set_default_verify_dir(for_servers);
+}
+
+/* What cannot be loaded is not believed, and the handshake says so. */
+static X509_STORE *make_store(unsigned subset)
+{
+    X509_STORE *store = X509_STORE_new();
+    X509_LOOKUP *folder = store ? X509_STORE_add_lookup(store, X509_LOOKUP_hash_dir()) : NULL;
+    if (!folder)
+        return store;
+    X509_LOOKUP_add_dir(folder, NULL, X509_FILETYPE_DEFAULT);
+    add_authorities(store, believed);
+    for (size_t i = 0; i < server_trust_count; i++)
+        if (subset & 1U << i)
+            add_authorities(store, server_trust[i].authorities);
     if (believes_system_file)
-        SSL_CTX_load_verify_file(for_servers, X509_get_default_cert_file());
+        X509_STORE_load_file(store, X509_get_default_cert_file());
+    return store;
+}
+
+static X509_STORE *store_for(const char *target)
+{
+    unsigned subset = 0;
+    for (size_t i = 0; i < server_trust_count; i++)
+        subset |= (unsigned)strings_contain(&server_trust[i].servers, target) << i;
+    pthread_mutex_lock(&stores_lock);
+    if (!stores[subset])
+        stores[subset] = make_store(subset);
+    X509_STORE *store = stores[subset];
+    pthread_mutex_unlock(&stores_lock);
+    return store;
 }
 
 static bool is_address(const char *host)
@@ -159,12 +201,12 @@ SSL *certificates_session_with_client(const char *host)
     return unless_failed(session, is_ready);
 }
 
-SSL *certificates_session_with_server(const char *host)
+SSL *certificates_session_with_server(const char *host, const char *target)
 {
-    pthread_once(&trust_loaded, load_trust);
-    SSL *session = SSL_new(for_servers);
-    if (!session)
-        return NULL;
+    X509_STORE *store = store_for(target);
+    SSL *session = store ? SSL_new(for_servers) : NULL;
+    if (!session || !SSL_set1_verify_cert_store(session, store))
+        return unless_failed(session, false);
     SSL_set_connect_state(session);
     SSL_set_hostflags(session, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
     return unless_failed(session, is_address(host)

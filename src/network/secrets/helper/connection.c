@@ -130,7 +130,7 @@ static bool start_tls(struct connection *connection, const char *target)
 {
     const char *host = connection->origin.host;
     const char *failure =
-        peer_start_tls(&connection->server, certificates_session_with_server(host), connection->client.socket);
+        peer_start_tls(&connection->server, certificates_session_with_server(host, target), connection->client.socket);
     if (failure && wait_ready(connection->client.socket, POLLHUP, 0))
         return false;
     if (failure && connection->server.tls && SSL_get_verify_result(connection->server.tls) != X509_V_OK)

@@ -93,6 +93,8 @@ static bool serve_message(void)
         return certificates_set_authority(&message.body);
     case TLS_TRUST:
         return certificates_set_trust(&message.body);
+    case TLS_SERVER_TRUST:
+        return certificates_add_server_trust(&message.body);
     case TLS_SECRET:
         return add_secret(&message.body);
     case TLS_CONNECTION:
