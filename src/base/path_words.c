@@ -4,6 +4,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 
+#include <ctype.h>
 #include <string.h>
 
 enum { ESC = 0x1b };
@@ -27,19 +28,32 @@ static size_t separator_length(const char *at, const char *end)
     return (unsigned char)*at <= ' ' || strchr("()[]<>,;:=|&", *at) ? 1 : quote_length(at, end);
 }
 
+static size_t prefix_length(const char *text, size_t size)
+{
+    if (size < 3)
+        return 0;
+    bool is_option = text[0] == '-' && isalpha((unsigned char)text[1]) && strchr("/.~$", text[2]);
+    return is_option || memcmp(text, "#!", 2) == 0 ? 2 : 0;
+}
+
 void path_words_take(const struct path_words *words, const char *text, size_t size)
 {
     static const char *const homes[] = { "~/", "$HOME/", "${HOME}/" };
     char word[PATH_MAX];
     char path[PATH_MAX];
-    if (size < 2 || size >= sizeof(word) || !strchr("/.~$", text[0]))
+    size_t prefix = prefix_length(text, size);
+    if (size - prefix < 2 || size >= sizeof(word))
         return;
-    *(char *)mempcpy(word, text, size) = '\0';
+    *(char *)mempcpy(word, text + prefix, size - prefix) = '\0';
     const char *folder = word[0] == '/' || text_after(word, "../") ? words->folder : NULL;
     const char *name = word;
     for (size_t i = 0; !folder && i < COUNT_OF(homes); i++)
         if ((name = text_after(word, homes[i])))
             folder = words->home;
+    if (!folder && words->takes_any) {
+        folder = words->folder;
+        name = word;
+    }
     /* Two slashes are what is left of a URL. */
     if (!folder || text_after(word, "//") || strpbrk(name, "$*\n") || !path_join(path, folder, name))
         return;

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { REMEMBERED = 32 };
+enum { REMEMBERED = 32, KEPT_WITHOUT_FOLDER = 8 };
 
 static struct channel *channel;
 static struct sent {
@@ -13,6 +13,11 @@ static struct sent {
     struct buffer body;
 } recent[REMEMBERED];
 static size_t sent_count;
+static struct failed_write {
+    uint32_t slot;
+    char *path;
+} without_folder[KEPT_WITHOUT_FOLDER];
+static size_t without_folder_count;
 
 void denial_reports_open(struct channel *keeper)
 {
@@ -39,6 +44,23 @@ void denial_reports_send(uint32_t slot, const struct denial_report *report)
     struct sent *oldest = &recent[sent_count++ % REMEMBERED];
     buffer_free(&oldest->body);
     *oldest = (struct sent){ slot, body };
+}
+
+void denial_reports_note_no_folder(uint32_t slot, const char *path)
+{
+    struct failed_write *oldest = &without_folder[without_folder_count++ % KEPT_WITHOUT_FOLDER];
+    free(oldest->path);
+    *oldest = (struct failed_write){ slot, strdup(path) };
+}
+
+void denial_reports_end_command(uint32_t slot)
+{
+    for (size_t i = 0; i < KEPT_WITHOUT_FOLDER; i++) {
+        struct failed_write *write = &without_folder[(without_folder_count + i) % KEPT_WITHOUT_FOLDER];
+        AUTO_FREE char *path = write->slot == slot ? take_pointer(&write->path) : NULL;
+        if (path)
+            denial_reports_send(slot, &(struct denial_report){ DENIED_WRITE, WRITE_NO_FOLDER, path, NULL });
+    }
 }
 
 void denial_reports_forget(void)

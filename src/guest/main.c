@@ -199,8 +199,10 @@ static void serve(struct guest *guest)
         /* What a command did must reach the keeper before its end does. */
         if (guest->slot.ended)
             egress_catch_up(guest->egress);
-        if (guest->slot.ended && guest->slot.wait_status)
+        if (guest->slot.ended && guest->slot.wait_status) {
             limit_watchdog_catch_up();
+            denial_reports_end_command(guest->slot.id);
+        }
         if (guest->slot.one_shot)
             slot_report(&guest->slot);
     }

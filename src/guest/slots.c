@@ -93,6 +93,8 @@ static int forward_to_keeper(void *owner, struct message *message, cordon_error 
     (void)error;
     if (message->type == COMMAND_ENDED || message->type == COMMAND_DRAINED)
         intercept_catch_up(process->id);
+    if (message->type == COMMAND_ENDED)
+        denial_reports_end_command(process->id);
     channel_send(process->slots->channel, message, NULL);
     return 0;
 }

@@ -122,17 +122,17 @@ bool remedy_is_hidden(const struct plan *plan, const char *path)
             !text_equal(entry->source, plan->home));
 }
 
-void remedy_for_hidden(const struct plan *plan, const char *path, struct remedy *remedy)
+void remedy_for_hidden(const struct plan *plan, const char *path, bool writing, struct remedy *remedy)
 {
     const struct entry *entry = remedy_find_entry(plan, path);
     remedy->rule = "hidden from the sandbox";
-    if (is_closed(plan, path, false, remedy))
+    if (is_closed(plan, path, writing, remedy))
         return;
     if (entry && entry->kind == ENTRY_HIDDEN)
         set_text(remedy, entry->origin == ORIGIN_DENY ? "remove the --deny that matches it"
                                                       : "`cordon explain PATH` tells by which rule");
     else
-        set_option(remedy, "--read", path, "");
+        set_option(remedy, writing ? "--write" : "--read", path, "");
 }
 
 static bool is_too_wide(const struct plan *plan, const char *folder)

@@ -19,7 +19,7 @@ struct remedy {
 const struct entry *remedy_find_entry(const struct plan *plan, const char *path);
 /* Whether the sandbox has something of its own, or nothing, in place of whatever the host has at the path. */
 bool remedy_is_hidden(const struct plan *plan, const char *path);
-void remedy_for_hidden(const struct plan *plan, const char *path, struct remedy *remedy);
+void remedy_for_hidden(const struct plan *plan, const char *path, bool writing, struct remedy *remedy);
 void remedy_for_write(const struct plan *plan, const char *path, enum write_kind kind, struct remedy *remedy);
 /* For what the broker refuses by a rule or by the guard's own list. It sets no `rule`. */
 void remedy_for_guarded(const struct plan *plan, const char *path, struct remedy *remedy);

@@ -12,10 +12,11 @@ enum denial_cause {
 };
 
 enum write_kind {
-    WRITE_CONTENTS, /* or the attributes, of what exists */
-    WRITE_UPDATE,   /* an open to read and write, after which programs often settle for reading */
-    WRITE_NAME,     /* a name in a folder is made or removed */
-    WRITE_FOLDER,   /* a folder is made */
+    WRITE_CONTENTS,  /* or the attributes, of what exists */
+    WRITE_UPDATE,    /* an open to read and write, after which programs often settle for reading */
+    WRITE_NAME,      /* a name in a folder is made or removed */
+    WRITE_FOLDER,    /* a folder is made */
+    WRITE_NO_FOLDER, /* a name is made in a folder that is not there, which is a denial only if the host has it */
 };
 
 struct denial_report {

@@ -49,6 +49,7 @@ library_sources += files(
   'job/stream_relay.c',
   'job/stream_setup.c',
   'job/streams.c',
+  'job/visible_files.c',
   'keeper.c',
   'launch.c',
   'metering/budget_watcher.c',

@@ -74,5 +74,6 @@ void fuzz_terminal(struct cursor input)
     check_harmless(&whole);
     check_screen(input, piece);
     if (input.left)
-        path_words_find(&(struct path_words){ "/a/b", "/home", check_path, NULL }, (const char *)input.at, input.left);
+        path_words_find(&(struct path_words){ "/a/b", "/home", check_path, NULL, piece % 2 }, (const char *)input.at,
+                        input.left);
 }

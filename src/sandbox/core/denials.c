@@ -36,4 +36,5 @@ void denials_free(struct denials *denials)
     json_decref(denials->list);
     json_decref(denials->if_failing);
     strings_free(&denials->network_failures);
+    strings_free(&denials->without_folder);
 }

@@ -12,6 +12,7 @@ struct denials {
     json_t *if_failing; /* those that count only if the command fails; or NULL */
     uint64_t dropped;   /* those that were over the cap */
     struct strings network_failures;
+    struct strings without_folder; /* paths that could not be made for want of their folder: see failure_clues.h */
 };
 
 json_t *denial_json(const struct denial *denial);

@@ -6,29 +6,27 @@
 #include "base/text.h"
 #include "client/result.h"
 #include "os/confined_process.h"
-#include "os/descriptors.h"
-#include "os/file.h"
 #include "plan/remedies.h"
-#include "protocol/path_rules.h"
 #include "sandbox/job/failure_messages.h"
 #include "sandbox/job/guest_denials.h"
 #include "sandbox/job/job_denials.h"
 #include "sandbox/job/job_state.h"
+#include "sandbox/job/visible_files.h"
 
-#include <fcntl.h>
 #include <string.h>
 
 enum { TEXT_MAX_BYTES = 32 << 10 };
 enum { MAX_WORDS = 1024, MAX_CANDIDATES = 64, MAX_UNCHECKED = 5 };
 
-enum source { FROM_READ_ERROR, FROM_WRITE_ERROR, FROM_ARGUMENT, FROM_ELSEWHERE };
+enum source { FROM_MISSING_FOLDER, FROM_READ_ERROR, FROM_WRITE_ERROR, FROM_ARGUMENT, FROM_ELSEWHERE };
 
 struct search {
     struct job *job;
     const struct plan *plan;
     struct path_words words;
     enum source source;
-    size_t word_count, text_bytes, unchecked_count;
+    size_t word_counts[2]; /* outside the workspace, and within */
+    size_t text_bytes, unchecked_count;
     struct strings seen;
     json_t *candidates;
 };
@@ -81,7 +79,7 @@ static bool is_likely(const struct search *search, const char *path)
 static void add_hidden(struct search *search, const char *path)
 {
     struct remedy remedy;
-    remedy_for_hidden(search->plan, path, &remedy);
+    remedy_for_hidden(search->plan, path, search->source == FROM_MISSING_FOLDER, &remedy);
     json_array_append_new(search->candidates, denial_json(&(struct denial){ "path", path, remedy.rule, remedy.text }));
     if (!is_likely(search, path) || search->unchecked_count++ >= MAX_UNCHECKED)
         return;
@@ -97,14 +95,12 @@ static void add_write(struct search *search, const char *path)
         guest_denials_add(search->job, &(struct denial_report){ DENIED_WRITE, WRITE_NAME, path, NULL });
 }
 
-static void on_path(void *owner, const char *path)
+static void consider(struct search *search, const char *path)
 {
-    struct search *search = owner;
     const struct keeper *keeper = search->job->keeper;
-    const struct entry *entry = search->word_count++ < MAX_WORDS ? remedy_find_entry(search->plan, path) : NULL;
+    const struct entry *entry = remedy_find_entry(search->plan, path);
     bool is_granted = entry && entry->kind == ENTRY_BIND && !entry_comes_with_image(entry);
-    if (search->word_count > MAX_WORDS || search->seen.count >= MAX_CANDIDATES ||
-        strings_contain(&search->seen, path) ||
+    if (search->seen.count >= MAX_CANDIDATES || strings_contain(&search->seen, path) ||
         (keeper->instance.guest.own_root && !is_granted && !is_near_user(search->plan, path)))
         return;
     if (search->source != FROM_WRITE_ERROR && !remedy_is_hidden(search->plan, path))
@@ -116,6 +112,31 @@ static void on_path(void *owner, const char *path)
         add_write(search, path);
     else if (!is_there_inside(keeper, path))
         add_hidden(search, path);
+}
+
+/* Any word may be a name in the workspace, and those must not use up the count for the others. */
+static void on_path(void *owner, const char *named)
+{
+    struct search *search = owner;
+    char path[PATH_MAX];
+    if (search->word_counts[path_within(named, search->plan->workspace)]++ >= MAX_WORDS)
+        return;
+    text_print(path, sizeof(path), "%s", named);
+    visible_files_follow_links(search->plan, path);
+    consider(search, path);
+}
+
+static void search_missing_folders(struct search *search)
+{
+    const struct strings *paths = &search->job->denials.without_folder;
+    char folder[PATH_MAX];
+    search->source = FROM_MISSING_FOLDER;
+    for (size_t i = paths->count; i-- > 0;) {
+        text_print(folder, sizeof(folder), "%s", paths->items[i]);
+        path_to_parent(folder);
+        on_path(search, folder);
+        strings_add(&search->seen, paths->items[i]); /* for which --read would be the wrong remedy */
+    }
 }
 
 static void add_store(struct search *search, const char *store, enum source source)
@@ -138,7 +159,9 @@ static void search_error_line(struct search *search, const char *line)
     if (is_write ? job->keeper->guard != NULL : !failure_messages_tell_of_read(line))
         return;
     search->source = is_write ? FROM_WRITE_ERROR : FROM_READ_ERROR;
-    path_words_find(&search->words, line, strlen(line));
+    struct path_words words = search->words;
+    words.takes_any &= !is_write; /* or each word of the message would pass for a read-only file */
+    path_words_find(&words, line, strlen(line));
 }
 
 /* From the end, where the cause of a failure is. */
@@ -177,23 +200,27 @@ static void search_arguments(struct search *search)
     }
 }
 
-/* The program itself, or the script after an interpreter's name. Only in the workspace, and by no link. */
+/* The program itself, or the script after an interpreter's name. */
 static void search_script(struct search *search, const char *name)
 {
     char path[PATH_MAX];
-    char handle[DESCRIPTOR_PATH_SIZE];
     AUTO(buffer_free) struct buffer text = { 0 };
-    if (!name || search->plan->workspace_is_empty || !path_join(path, search->words.folder, name))
+    if (!name || !path_join(path, search->words.folder, name))
         return;
     path_clean(path);
-    bool is_readable = path_within(path, search->plan->workspace) && !path_rules_find(&search->plan->rules, path, 0) &&
-                       !remedy_is_hidden(search->plan, path);
-    struct stat status;
-    AUTO_CLOSE int fd = is_readable ? open_without_links(AT_FDCWD, path) : -1;
-    if (fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
-        file_read(AT_FDCWD, descriptor_path(fd, handle), TEXT_MAX_BYTES, &text) == 0 && text.size &&
+    visible_files_follow_links(search->plan, path);
+    if (visible_files_read(search->plan, path, TEXT_MAX_BYTES, &text) &&
         (text_after(text.data, "#!") || text_ends_with(path, ".sh") || text_ends_with(path, ".py")))
         search_text(search, text.data, FROM_ELSEWHERE);
+}
+
+static void search_variables(struct search *search, const struct strings *variables)
+{
+    for (size_t i = 0; i < variables->count; i++) {
+        const char *value = strchr(variables->items[i], '=');
+        if (value && !text_after(variables->items[i], "PATH="))
+            search_text(search, value + 1, FROM_ELSEWHERE);
+    }
 }
 
 /* For a program that was not found. */
@@ -219,7 +246,11 @@ static void search_further(struct search *search)
     if (job->error_tail.size)
         path_words_find(&search->words, job->error_tail.data, job->error_tail.size);
     search_script(search, strchr(argv[0], '/') ? argv[0] : NULL);
-    search_script(search, argv[1]);
+    bool has_shell_line = text_equal(argv[1], "-c") && argv[2];
+    AUTO_FREE char *first_word = has_shell_line ? strndup(argv[2], strcspn(argv[2], " \t\n;&|")) : NULL;
+    search_script(search, has_shell_line ? first_word : argv[1]);
+    search_variables(search, &job->command.env);
+    search_variables(search, &search->plan->stated_env);
 }
 
 static json_t *list_shown(const struct view *view)
@@ -237,11 +268,15 @@ json_t *failure_clues_examine(struct job *job)
     char folder[PATH_MAX];
     AUTO_JSON json_t *candidates = json_array();
     struct search search = {
-        job, keeper->plan, { folder, keeper->plan->home, on_path, &search }, .candidates = candidates
+        job, keeper->plan, { folder, keeper->plan->home, on_path, &search, false }, .candidates = candidates
     };
     if (keeper->provider->tier == TIER_NONE ||
         !path_join(folder, keeper->instance.guest.setup.cwd, job->command.cwd ? job->command.cwd : "."))
         return NULL;
+    path_clean(folder);
+    /* Elsewhere each word would pass for a hidden file. */
+    search.words.takes_any = path_within(folder, keeper->plan->workspace) && !remedy_is_hidden(keeper->plan, folder);
+    search_missing_folders(&search);
     search_errors(&search);
     search_arguments(&search);
     if (job->command.tell_denials)

@@ -12,7 +12,7 @@
 
 #define FILTERED "refused by the system call filter"
 
-enum { MAX_LISTED = 100, MAX_WITH_ONE_REMEDY = 3 };
+enum { MAX_LISTED = 100, MAX_WITH_ONE_REMEDY = 3, MAX_WITHOUT_FOLDER = 8 };
 
 static bool has_part(const char *path, const char *const *parts, size_t count)
 {
@@ -91,7 +91,10 @@ void guest_denials_add(struct job *job, const struct denial_report *report)
     char path[PATH_MAX];
     struct remedy remedy;
     clean_path(report, path);
-    if (json_array_size(job->denials.list) >= MAX_LISTED) {
+    if (report->cause == DENIED_WRITE && report->detail == WRITE_NO_FOLDER) {
+        if (job->denials.without_folder.count < MAX_WITHOUT_FOLDER && !is_cache(path))
+            strings_add(&job->denials.without_folder, path);
+    } else if (json_array_size(job->denials.list) >= MAX_LISTED) {
         job->denials.dropped++;
     } else if (report->cause == DENIED_WRITE) {
         add_write(job, path, report->detail);

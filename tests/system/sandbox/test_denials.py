@@ -2,6 +2,8 @@
 
 import json
 import shlex
+import shutil
+import subprocess
 
 import pytest
 
@@ -215,6 +217,54 @@ def test_a_hidden_path_is_named_if_the_command_fails_and_the_host_has_it(cordon,
     path = cordon.write(cordon.home / name, "#!/bin/sh\n", 0o755)
     done = cordon.run(*command).expect(absent.returncode)
     assert list(remedies(done)) == [str(path)] and f"cordon: {path}: hidden" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("flags", "command"),
+    [
+        ([], ["cat", "linked/sh"]),
+        ([], ["python3", "-c", "import os; os.stat('lin' + 'ked/sh')"]),
+        ([], ["sh", "-c", "test -f chained/sh"]),
+        ([], ["./script"]),
+        ([], ["sh", "-c", "./script again"]),
+        ([], ["sh", "-c", 'test -d "${0#-I}"', "-I../home/tools"]),
+        (["--env", "TOOLS=../home/tools"], ["sh", "-c", 'test -d "$TOOLS"']),
+    ],
+    ids=["link", "link in an error", "two links", "interpreter", "interpreter by a shell", "option", "variable"],
+)
+def test_the_remedy_for_a_path_that_is_named_indirectly_works(cordon, flags, command):
+    shell = cordon.write(cordon.home / "tools/sh", "", 0o755)
+    shutil.copyfile("/bin/sh", shell)
+    cordon.symlink("linked", "../home/tools")
+    cordon.symlink("chained", "linked")
+    cordon.write("script", f"#!{shell}\n", 0o755)
+    (remedy,) = remedies(cordon.run(*command, flags=flags)).values()
+    cordon.run(*command, flags=[*flags, *shlex.split(remedy)], stdout=subprocess.DEVNULL).ok()
+
+
+def test_a_denied_link_does_not_tell_where_it_leads(cordon, data):
+    cordon.mkdir("closed")
+    cordon.symlink("closed/link", cordon.write(cordon.home / "private"))
+    done = cordon.run("cat", "closed/link", flags=["--deny", "closed"]).expect(1)
+    assert "private" not in done.stderr + json.dumps(done.result["denials"])
+
+
+@pytest.mark.parametrize("folder", ["$HOME/$1", "linked"])
+def test_a_write_into_a_hidden_folder_names_it_even_if_no_text_does(cordon, data, folder):
+    cordon.symlink("linked", "../home/out")
+    script = f'touch "{folder}/new" 2>/dev/null'
+    assert cordon.sh(script, "out").expect(1).result["denials"] == []
+    out = cordon.mkdir(cordon.home / "out")
+    assert cordon.sh(f"{script}; true", "out").ok().stderr == ""
+    assert remedies(cordon.sh(script, "out").expect(1)) == {str(out): f"--write {out}"}
+    assert remedies(Sandbox(cordon).sh(script, "out").expect(1)) == {str(out): f"--write {out}"}
+    cordon.sh(script, "out", flags=["--write", out]).ok()
+
+
+def test_the_words_of_an_error_do_not_pass_for_hidden_files(cordon):
+    sandbox = Sandbox(cordon)
+    sandbox.exec("cat", "absent", flags=["--cwd", cordon.home]).expect(1)
+    assert denied_events(sandbox) == []
 
 
 def test_nothing_is_named_after_a_success_or_of_what_the_command_made(cordon):

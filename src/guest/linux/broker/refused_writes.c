@@ -82,6 +82,8 @@ static bool report_path(const struct request *request, size_t index)
     if (is_refused)
         denial_reports_send(request->call->slot,
                             &(struct denial_report){ DENIED_WRITE, (uint8_t)kind, target.path, NULL });
+    else if (cause && kind >= WRITE_NAME)
+        denial_reports_note_no_folder(request->call->slot, target.path);
     return is_refused || kind == HARMLESS;
 }
 
