@@ -24,6 +24,9 @@ static void note_what_is_missing(struct keeper *keeper)
         capabilities_describe(plan->wanted & ~keeper->capabilities, &names);
         strings_add_format(&plan->notices, "mode permissive: running under %s (tier %s) without: %s",
                            keeper->provider->name, tier_name(keeper->provider->tier), names.data ? names.data : "");
+    } else if (plan->isolation.tier > TIER_PROCESS && keeper->provider->tier < plan->isolation.tier) {
+        strings_add_format(&plan->notices, "mode permissive: running under %s (tier %s), and not at the tier %s",
+                           keeper->provider->name, tier_name(keeper->provider->tier), tier_name(plan->isolation.tier));
     }
 }
 

@@ -24,6 +24,7 @@ from support.build import scratch_folder
 from support.manual import assert_documented
 from support.network import allow, read_all, remedies
 from support.sandboxes import Sandbox, leftovers
+from support.ssh_agent import Agent
 from support.virtual import PATIENT_BOOT, busybox_provider, busybox_root, monitors
 
 BOOT = 300
@@ -72,6 +73,13 @@ def refusal(cordon, *flags):
     assert not [*cordon.state.glob("scratch*"), *cordon.state.glob("stages/*/*")]
     assert not list(cordon.cgroups.pids())
     return done.stderr
+
+
+@pytest.mark.once
+def test_the_hosts_sockets_are_refused_and_a_fall_back_is_told(vm):
+    for flags in (["--socket", Agent(vm).path], ["--ssh-agent"]):
+        assert "sockets cannot be reached from a virtual machine" in vm.run("true", flags=flags).expect(125).stderr
+    assert "not at the tier vm" in vm.run("true", flags=["--ssh-agent", "--mode", "permissive"]).ok().stderr
 
 
 def start_sleeper(cordon):
