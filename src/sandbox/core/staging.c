@@ -164,6 +164,8 @@ int staging_establish(struct keeper *keeper, cordon_error *error)
     if (plan->policy->stage)
         strings_add_format(&plan->notices, "changes are staged as %s: `cordon diff %s`, then commit or discard", id,
                            id);
+    else if (defers_writes(keeper) && !plan->one_shot)
+        stage_update_record(id, true, NULL); /* so that it is listed and never pruned, should the keeper be killed */
     return establish(keeper, keeper->stage, error);
 }
 

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import stat
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from support import Listener, alive, need_program, read_line, wait_for
 from support.build import SYSTEM_PATH
 from support.network import own_network
 from support.npm import npm_program
-from support.sandboxes import Sandbox
+from support.sandboxes import Sandbox, keepers
 
 NESTED = ["--nested"]
 # With every capability, in namespaces of its own.
@@ -197,6 +198,19 @@ def test_a_killed_cordon_leaves_the_changes_as_stages(cordon):
     for stage in re.findall(r"earlier sandbox.*`cordon diff (\w+)`", said):
         cordon("commit", stage).ok()
     assert (cordon.workspace / "a").read_text() + (out / "b").read_text() == "a\nb\n"
+
+
+def test_a_killed_keeper_leaves_a_stage_that_is_listed_and_named(cordon):
+    sandbox = Sandbox(cordon, *NESTED)
+    sandbox.sh("echo a >a").ok()
+    [keeper] = keepers(cordon)
+    os.kill(keeper, signal.SIGKILL)
+    sandbox.await_state("failed")
+    wait_for(lambda: "earlier sandbox" in cordon.run("true", flags=NESTED).ok().stderr, "the stage to be named")
+    sandbox("destroy").ok()
+    [record] = cordon("list", "--json").json()
+    cordon("commit", record["id"]).ok()
+    assert (cordon.workspace / "a").read_text() == "a\n"
 
 
 def test_it_goes_with_a_kept_home_caches_a_socket_and_a_new_folder(cordon):
