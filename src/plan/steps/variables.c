@@ -14,6 +14,9 @@ int step_variables(struct planner *planner, cordon_error *error)
     strings_add_format(&plan->env, "LOGNAME=%s", plan->user);
     if (plan->isolation.tier > TIER_NONE)
         strings_add(&plan->env, "CORDON_SANDBOX=1");
+    /* npm keeps the time of its weekly look for a newer npm in the home, so every `npm test` would be a denial. */
+    if (plan->isolation.tier > TIER_NONE && planner->policy->net != NET_FULL)
+        strings_add(&plan->env, "NPM_CONFIG_UPDATE_NOTIFIER=false");
     /* Root's tar restores owners, and fails where it cannot: a sandbox has only one. */
     if (plan->uid == 0 && plan->isolation.tier > TIER_NONE)
         strings_add(&plan->env, "TAR_OPTIONS=--no-same-owner");

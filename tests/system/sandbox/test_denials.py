@@ -132,6 +132,12 @@ def test_what_tools_try_in_passing_is_not_told(cordon, data):
     assert list(remedies(cordon.sh(script, 1))) == [f"{data}/index.lock"]
 
 
+def test_an_npm_script_is_denied_nothing(cordon):
+    cordon.write("package.json", json.dumps({"scripts": {"test": "sleep 1"}}))
+    done = cordon.run(need_program("npm"), "test").ok()
+    assert (done.stderr, done.result["denials"]) == ("", [])
+
+
 @pytest.mark.parametrize(
     "change", ["touch ../new", "mkdir ../new", "ln -s a ../new", "touch ../other/new", "touch a; mv a ../new"]
 )
