@@ -89,6 +89,17 @@ static void note_hosts_file(const struct keeper *keeper, const struct host_chang
     }
 }
 
+/* The remedy for a denied look-up has no port, and `git push` would next fail with no word of why. */
+static void note_unreported_ports(const struct keeper *keeper, const struct host_change *change, struct strings *notes)
+{
+    if (!change->revokes && !change->pattern.port && change->pattern.kind != HOST_RANGE &&
+        !(plan_has_gate(keeper->plan) && (keeper->capabilities & CAN(NETWORK_ADDRESS_RULES))))
+        strings_add_format(
+            notes,
+            "allowed on ports 80 and 443; this sandbox does not report others, so name one that is needed, as in %s:22",
+            change->text);
+}
+
 static void record_change(struct keeper *keeper, const struct host_change *change, const char *actor)
 {
     if (!keeper->network_changes)
@@ -115,6 +126,7 @@ static int make_change(struct keeper *keeper, const struct host_change *change, 
     gate_apply_rules(keeper->gate, change, notes);
     events_flush(keeper);
     note_hosts_file(keeper, change, notes);
+    note_unreported_ports(keeper, change, notes);
     return 0;
 }
 

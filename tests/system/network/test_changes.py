@@ -84,6 +84,13 @@ def test_a_default_run_names_the_refused_host_at_once_and_can_be_allowed(cordon)
         assert process.communicate(b"%d\n" % server.port, seconds(30))[0] == b"hello\n"
 
 
+@pytest.mark.parametrize(("flags", "warns"), [([], True), (["--ask"], False)])
+def test_allowing_a_name_warns_where_its_other_ports_would_fail_unreported(cordon, flags, warns):
+    run = Run(cordon, *flags)
+    assert ("as in a.test:22" in run("allow", "a.test").ok().stderr) == warns
+    assert run("allow", "a.test:22").ok().stderr == ""
+
+
 def test_each_change_is_in_the_events_the_record_the_result_and_the_receipt(cordon):
     run = Run(cordon, "--receipt", "receipt.json")
     run.do("new", "a.test", 80)
@@ -247,16 +254,20 @@ def test_a_refused_host_is_asked_about_once(cordon):
 
 def test_questions_are_limited_and_those_left_open_are_denials(cordon):
     script = """
-        clients = [socket.socket() for _ in range(17)]
-        for number, client in enumerate(clients[:-1]):
+        clients = [socket.socket() for _ in range(16)]
+        for number, client in enumerate(clients):
             client.setblocking(False)
             client.connect_ex((f"n{number}.test", 443))
+        input()
         print(greeting("last.test", 443))
     """
-    done = cordon.run(*python_argv(script), flags=["--ask"]).ok()
-    assert done.stdout == "ConnectionRefusedError\n"
-    assert "16 questions may wait" in done.result["network_failures"][0]
-    assert sum("not answered" in denial["rule"] for denial in done.result["denials"]) == 16
+    report = cordon.root / "result.json"
+    process = cordon.popen(*cordon.run_argv(*python_argv(script), flags=["--ask", "--name", "run", "--result", report]))
+    wait_for(lambda: cordon("events", "run").stdout.count("waits for you") == 16, "the questions")
+    assert process.communicate(b"\n", seconds(30))[0] == b"ConnectionRefusedError\n"
+    result = json.loads(report.read_bytes())
+    assert "16 questions may wait" in result["network_failures"][0]
+    assert sum("not answered" in denial["rule"] for denial in result["denials"]) == 16
 
 
 def test_a_question_interrupts_a_progress_meter_but_no_full_screen_program(cordon):
