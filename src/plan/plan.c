@@ -44,7 +44,8 @@ bool plan_defers_writes(const struct plan *plan)
 bool plan_has_gate(const struct plan *plan)
 {
     const cordon_policy *policy = plan->policy;
-    bool learns_hosts = policy->learning && policy->net != NET_FULL && plan->isolation.mode != MODE_STRICT;
+    bool learns_hosts =
+        policy->learning && policy->net != NET_FULL && plan->isolation.mode != MODE_STRICT && !plan->keeps_resolver;
     return learns_hosts || policy->allow_host.count || policy->host_port.count || policy->publish.count ||
            policy->ask || policy->allow_registry.count;
 }

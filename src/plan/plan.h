@@ -62,6 +62,7 @@ struct plan {
     struct strings stated_env; /* from the policy, which wins */
 
     struct secret_list secrets;
+    bool keeps_resolver;         /* the host's settings for look-ups stay, so there can be no gate later */
     json_t *registries;          /* the hosts that --allow-registry opened, as `explain` lists them; or NULL */
     struct strings registry_env; /* those of `env` that name package registries, and hold on another host too */
 

@@ -18,7 +18,7 @@ def test_the_invariants_hold_for_the_corpus(target, tmp_path):
 
 
 def test_every_target_has_seeds():
-    assert subprocess.run([REPLAY], capture_output=True, text=True).stdout.split() == list(TARGETS)
+    assert subprocess.run([REPLAY], capture_output=True, text=True).stdout.split() == sorted(TARGETS)
 
 
 def test_the_sources_whose_coverage_is_reported_exist():

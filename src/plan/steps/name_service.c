@@ -46,8 +46,17 @@ static void show_switch(struct planner *planner)
     }
 }
 
+/* A gate that may never be wanted is no reason to cover a file that the command may write, or to rebuild /etc. */
+static bool is_resolver_replaceable(const struct planner *planner)
+{
+    struct stat status;
+    return !planner_can_write(planner, "/etc/resolv.conf") && host_lookup_status("/etc/resolv.conf", &status) == 0;
+}
+
 int step_name_service(struct planner *planner, cordon_error *error)
 {
+    planner->plan->keeps_resolver = plan_may_gain_gate(planner->plan) &&
+                                    planner->plan->isolation.tier < TIER_CONTAINER && !is_resolver_replaceable(planner);
     if (plan_has_gate(planner->plan) || plan_may_gain_gate(planner->plan)) {
         show_generated(planner, "/etc/resolv.conf", GATE_RESOLV_CONF);
         show_switch(planner);

@@ -66,7 +66,8 @@ def test_each_kind_of_denial_is_reported_once_with_its_remedy(cordon, server, pr
 def test_a_flood_of_denied_names_leaves_a_short_summary(cordon, server):
     script = "for n in range(3000): greeting(f'n{n}.no.test', 80)\nprint(greeting('api.test', sys.argv[1]))"
     done = python(cordon, script, server.port, flags=allow("api.test", server.port)).ok()
-    assert done.stdout == "hello\n" and 0 < len(done.stderr.splitlines()) < 15
+    # Ten lines at once, one a second after that, and the summary.
+    assert done.stdout == "hello\n" and 0 < len(done.stderr.splitlines()) < 15 + done.result["wall_ms"] / 1000
 
 
 @pytest.mark.once

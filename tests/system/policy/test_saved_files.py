@@ -158,7 +158,7 @@ def test_a_switch_in_place_of_a_choice_is_never_read_as_the_looser_one(cordon):
 
 def test_env_takes_a_pattern_and_a_stated_value_wins(cordon):
     env = {"X_A": "a", "X_B": "b", "X_C": "c", "XX": "dummy-secret"}
-    seen = cordon.sh("env | grep ^X | sort", flags=["--env", "X_A=1", "--env", "X_*", "--env", "X_C=3"], env=env)
+    seen = cordon.sh("env | grep '^X[X_]' | sort", flags=["--env", "X_A=1", "--env", "X_*", "--env", "X_C=3"], env=env)
     assert seen.ok().stdout == "X_A=1\nX_B=b\nX_C=3\n"
     for slip, cause in (("X_*=1", "takes none"), ("X_A,X_B", "not one name"), ("$X_A", "not one name")):
         assert cause in cordon.run("true", flags=["--env", slip], env=env).expect(125).stderr
