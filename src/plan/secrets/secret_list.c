@@ -87,14 +87,28 @@ static const char *find_value(const char *whole, const char *from, const char *v
 {
     if (strlen(value) >= SECRET_MIN_CONCEALED_BYTES)
         return strstr(from, value);
-    const char *assigned = text_equal(whole, value) || !strchr(whole, '=') ? whole : strchr(whole, '=') + 1;
+    const char *assigned = strcmp(whole, value) == 0 || !strchr(whole, '=') ? whole : strchr(whole, '=') + 1;
     return from <= assigned && text_equal(assigned, value) ? assigned : NULL;
+}
+
+/* One value may hold another, whose placeholder would leave the rest of it in view. */
+static void order_longest_first(const struct secret_list *list, const struct secret *order[SECRET_MAX_COUNT])
+{
+    for (size_t i = 0; i < list->count; i++) {
+        size_t place = i;
+        for (; place && strlen(order[place - 1]->value) < strlen(list->items[i].value); place--)
+            order[place] = order[place - 1];
+        order[place] = &list->items[i];
+    }
 }
 
 int secret_list_conceal(const struct secret_list *list, char **text)
 {
+    const struct secret *order[SECRET_MAX_COUNT];
     int has_changed = 0;
-    for (const struct secret *secret = list->items; secret && secret < list->items + list->count; secret++) {
+    order_longest_first(list, order);
+    for (size_t i = 0; i < list->count; i++) {
+        const struct secret *secret = order[i];
         AUTO(buffer_free) struct buffer concealed = { 0 };
         const char *rest = *text;
         for (const char *at; (at = find_value(*text, rest, secret->value)); rest = at + strlen(secret->value))

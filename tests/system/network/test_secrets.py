@@ -91,7 +91,8 @@ def test_git_clones_and_pushes_with_basic_credentials(cordon, site):
             return 401, {"WWW-Authenticate": 'Basic realm="git"'}, b""
         path, _, query = request.path.partition("?")
         env = {"GIT_PROJECT_ROOT": cordon.root, "GIT_HTTP_EXPORT_ALL": 1, "REMOTE_USER": "me", "PATH_INFO": path,
-               "QUERY_STRING": query, "REQUEST_METHOD": request.method, "CONTENT_TYPE": request.headers["Content-Type"]}  # fmt: skip
+               "QUERY_STRING": query, "REQUEST_METHOD": request.method,
+               "CONTENT_TYPE": request.headers["Content-Type"]}  # fmt: skip
         head, _, body = cordon.outside("git", "http-backend", env=env, input=request.body).output.partition(b"\r\n\r\n")
         return 200, dict(line.split(": ") for line in head.decode().split("\r\n")), body
 
@@ -115,6 +116,13 @@ def test_the_value_is_nowhere_inside_nor_in_what_is_recorded(cordon, site, provi
     stored = b"".join(path.read_bytes() for path in cordon.state.rglob("*") if path.is_file()).decode(errors="replace")
     assert f"API_KEY@api.test:{site.port}" in statement
     assert VALUE not in done.stdout + done.stderr + json.dumps(done.result) + statement + stored
+
+
+def test_a_value_that_holds_another_is_concealed_whole(cordon, site):
+    longer = f"{VALUE}:the-rest"
+    done = cordon.sh('echo "$1 $LOGIN"', longer, flags=["--secret", "LOGIN@other.test"], env={"LOGIN": longer})
+    argument, placeholder = done.ok().stdout.split()
+    assert argument == placeholder and "the-rest" not in placeholder
 
 
 def test_the_receipt_of_a_refusal_has_no_value(cordon, site):
