@@ -44,15 +44,15 @@ bool plan_defers_writes(const struct plan *plan)
 bool plan_has_gate(const struct plan *plan)
 {
     const cordon_policy *policy = plan->policy;
-    bool learns_hosts =
-        policy->learning && policy->net != NET_FULL && plan->isolation.mode != MODE_STRICT && !plan->keeps_resolver;
+    bool learns_hosts = policy->learning && policy->net != NET_FULL && plan->isolation.mode != MODE_STRICT;
     return learns_hosts || policy->allow_host.count || policy->host_port.count || policy->publish.count ||
            policy->ask || policy->allow_registry.count;
 }
 
 bool plan_may_gain_gate(const struct plan *plan)
 {
-    return !plan_has_gate(plan) && plan->policy->net == NET_NONE && plan->isolation.mode != MODE_STRICT;
+    return !plan_has_gate(plan) && plan->policy->net == NET_NONE && plan->isolation.mode != MODE_STRICT &&
+           !plan->keeps_resolver;
 }
 
 json_t *plan_policy_json(const struct plan *plan)
