@@ -290,7 +290,7 @@ static const char *folder_inside(struct reader *reader)
     const struct plan *plan = reader->planner->plan;
     const char *stated = strings_value(&plan->env, "CARGO_HOME");
     const char *name = stated ? planner_name_in_home(reader->planner, stated) : NULL;
-    return name && name[0] && plan->isolation.tier <= TIER_PROCESS && !plan->policy->on ? stated : ".cargo";
+    return name && name[0] && reader_shows_system(reader) ? stated : ".cargo";
 }
 
 static void pass_settings(struct reader *reader, const char *home, struct buffer *text)

@@ -211,11 +211,10 @@ static void allow_default(struct reader *reader)
     reader_set(reader, &(struct settings_file){ .path = "Maven's default" }, DEFAULT_ID, url);
 }
 
-static void read_document(struct reader *reader, const char *folder, const char *name, struct settings_xml *document)
+static void parse_document(struct reader *reader, struct settings_xml *document)
 {
     size_t line;
-    if (reader_open(reader, folder, name, PLACE_USUAL, &document->file) &&
-        !(document->root = xml_parse(document->file.text, document->file.size, &line)))
+    if (!(document->root = xml_parse(document->file.text, document->file.size, &line)))
         reader_reject(reader, document->file.path, reader_format(reader, "line %zu is not XML", line));
 }
 
@@ -223,11 +222,9 @@ static void read_document(struct reader *reader, const char *folder, const char 
  */
 static void read_installation(struct reader *reader, struct settings_xml *document)
 {
-    char folder[PATH_MAX];
     AUTO(buffer_free) struct buffer text = { 0 };
-    if (!tool_find_installation(reader, "mvn", folder))
-        return;
-    read_document(reader, folder, "conf/settings.xml", document);
+    if (tool_open_settings(reader, "mvn", "conf/settings.xml", &document->file))
+        parse_document(reader, document);
     if (!reader->allows || !document->root)
         return;
     xml_add(&text, document->root);
@@ -252,7 +249,8 @@ static void write_settings(struct maven *maven)
 void maven_settings_pass(struct reader *reader)
 {
     struct maven maven = { .reader = reader };
-    read_document(reader, reader->planner->host_home, ".m2/settings.xml", &maven.documents[0]);
+    if (reader_open(reader, reader->planner->host_home, ".m2/settings.xml", PLACE_USUAL, &maven.documents[0].file))
+        parse_document(reader, &maven.documents[0]);
     read_installation(reader, &maven.documents[1]);
     if (reader->unreadable)
         buffer_add_text(&maven.text,

@@ -74,20 +74,21 @@ static void read_line(struct reader *reader, const struct settings_file *file, c
     }
 }
 
-static void read_file(struct reader *reader, const char *folder, const char *name, enum settings_place place)
+static void read_file(struct reader *reader, struct settings_file *file)
+{
+    if (strstr(file->text, "_auth") || strstr(file->text, "_password") || hosts_text_has_credentials(file->text))
+        reader_hide(reader, file);
+    for (char *line; (line = strsep(&file->text, "\r\n")) && (line = reader_trim(line))[0] != '[';)
+        if (line[0] && !strchr(";#", line[0]))
+            read_line(reader, file, line);
+}
+
+static void read_path(struct reader *reader, const char *path, enum settings_place place)
 {
     struct settings_file file;
-    if (text_after(name, "~/")) {
-        folder = reader->planner->host_home;
-        name += strlen("~/");
-    }
-    if (!reader_open(reader, folder, name, place, &file))
-        return;
-    if (strstr(file.text, "_auth") || strstr(file.text, "_password") || hosts_text_has_credentials(file.text))
-        reader_hide(reader, &file);
-    for (char *line; (line = strsep(&file.text, "\r\n")) && (line = reader_trim(line))[0] != '[';)
-        if (line[0] && !strchr(";#", line[0]))
-            read_line(reader, &file, line);
+    const char *in_home = text_after(path, "~/");
+    if (reader_open(reader, in_home ? reader->planner->host_home : "", in_home ? in_home : path, place, &file))
+        read_file(reader, &file);
 }
 
 static void read_variables(struct reader *reader)
@@ -114,25 +115,30 @@ static const char *own_value(const struct reader *reader, const char *key)
     return setting && !setting->is_foreign ? setting->value : NULL;
 }
 
-static void read_files(struct reader *reader)
+/* False if no setting says where the global file is. */
+static bool read_moved_global(struct reader *reader, enum settings_place place)
 {
-    char folder[PATH_MAX];
-    const char *user = own_value(reader, "userconfig");
-    read_file(reader, "", user ? user : "~/.npmrc", user ? PLACE_NAMED : PLACE_USUAL);
     const char *global = own_value(reader, "globalconfig");
     const char *prefix = own_value(reader, "prefix");
-    if (global || prefix) {
-        read_file(reader, "", global ? global : reader_format(reader, "%s/etc/npmrc", prefix), PLACE_NAMED);
+    if (global || prefix)
+        read_path(reader, global ? global : reader_format(reader, "%s/etc/npmrc", prefix), place);
+    return global || prefix;
+}
+
+static void read_files(struct reader *reader)
+{
+    struct settings_file file;
+    const char *user = own_value(reader, "userconfig");
+    read_path(reader, user ? user : "~/.npmrc", user ? PLACE_NAMED : PLACE_USUAL);
+    if (read_moved_global(reader, PLACE_NAMED))
         return;
+    if (tool_open_settings(reader, "node", "etc/npmrc", &file))
+        read_file(reader, &file);
+    /* Distributions and Homebrew use npm's own file to move the global one. */
+    if (tool_open_settings(reader, "npm", "npmrc", &file)) {
+        read_file(reader, &file);
+        read_moved_global(reader, PLACE_USUAL);
     }
-    if (!tool_find_installation(reader, "node", folder))
-        return;
-    read_file(reader, folder, "etc/npmrc", PLACE_USUAL);
-    /* Distributions use npm's own file to move the global one. */
-    if (tool_find_installation(reader, "npm", folder))
-        read_file(reader, folder, "npmrc", PLACE_USUAL);
-    if ((global = own_value(reader, "globalconfig")))
-        read_file(reader, "", global, PLACE_USUAL);
 }
 
 static void write_setting(struct reader *reader, const struct tool_setting *setting, const char *value,

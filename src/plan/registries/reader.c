@@ -68,16 +68,20 @@ char *reader_trim(char *text)
     return text;
 }
 
+bool reader_shows_system(const struct reader *reader)
+{
+    const struct plan *plan = reader->planner->plan;
+    return plan->isolation.tier <= TIER_PROCESS && !plan->policy->on;
+}
+
 bool reader_is_shown(const struct reader *reader, const char *path, const char *real)
 {
     const struct planner *planner = reader->planner;
     const struct plan *plan = planner->plan;
     if (plan->isolation.tier == TIER_NONE)
         return true;
-    /* An image or another host has system folders of its own, and --home moves the home. */
-    bool is_same_place = planner_name_in_home(planner, path)
-                             ? !plan->policy->home
-                             : plan->isolation.tier <= TIER_PROCESS && !plan->policy->on;
+    /* --home moves the home. */
+    bool is_same_place = planner_name_in_home(planner, path) ? !plan->policy->home : reader_shows_system(reader);
     return is_same_place && planner_shows(planner, path) && planner_shows(planner, real) &&
            !credentials_must_stay_hidden(planner, real);
 }

@@ -62,6 +62,8 @@ const char *reader_variable(const char *name);
 /* Cuts the blanks off both ends. */
 char *reader_trim(char *text);
 
+/* False for an image or another host, which has system folders of its own. */
+bool reader_shows_system(const struct reader *reader);
 /* Whether the tool inside finds the host's file `real` at `path`. */
 bool reader_is_shown(const struct reader *reader, const char *path, const char *real);
 /* Reads `name`, which is in `folder` unless it is absolute. False if there is no such file, and also if the tool inside

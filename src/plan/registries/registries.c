@@ -16,9 +16,7 @@ static bool needs_settings(const struct plan *plan)
     /* As in a served sandbox, which is not the user's own. */
     if (plan->workspace_is_empty && text_equal(getenv("GIT_CONFIG_GLOBAL"), "/dev/null"))
         return false;
-    /* A one-shot run could be given a network too, but most never are, and must start quickly. */
-    bool may_gain_network = !plan->one_shot && plan_may_gain_gate(plan);
-    return plan->policy->net == NET_FULL || plan_has_gate(plan) || may_gain_network || plan->policy->caches;
+    return plan->policy->net == NET_FULL || plan_has_gate(plan) || plan_may_gain_gate(plan) || plan->policy->caches;
 }
 
 static int finish(struct reader *reader)

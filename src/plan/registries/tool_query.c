@@ -88,26 +88,40 @@ bool tool_find(const struct planner *planner, const char *name, char out[PATH_MA
     return next_program(planner, &at, name, path) && realpath(path, out);
 }
 
-/* True for most, which are absent or in a system folder. This spares a launch the checks of trust. */
-static bool hides_no_settings(const struct reader *reader, const char *name)
+static bool to_installation(char program[PATH_MAX])
+{
+    return path_to_parent(program) && path_to_parent(program);
+}
+
+static bool is_shown_system_folder(const struct reader *reader, const char *folder)
+{
+    for (const char *const *top = system_layout.public_paths; reader_shows_system(reader) && *top; top++)
+        if (path_within(folder, *top))
+            return true;
+    return false;
+}
+
+/* False for most, which are absent, shown with the system's folders, or have no such file. Every launch asks this, so
+ * it takes few system calls, and leaves the checks of trust for later. */
+static bool may_hide_settings(const struct reader *reader, const char *name, const char *settings)
 {
     char folder[PATH_MAX];
     char path[PATH_MAX];
     const char *at = getenv("PATH");
     for (size_t seen = 0; seen < MAX_PATH_FOLDERS && next_folder(&at, folder); seen++) {
-        if (!path_join(path, folder, name) || access(path, X_OK) < 0)
+        if (is_shown_system_folder(reader, folder) || !path_join(path, folder, name) || access(path, X_OK) < 0)
             continue;
         AUTO_RESOLUTION found;
-        return resolve(path, &found) && system_layout_is_system_path(found.real) &&
-               reader_is_shown(reader, found.real, found.real);
+        return resolve(path, &found) && to_installation(found.real) && exists_in(found.real, settings);
     }
-    return true;
+    return false;
 }
 
-bool tool_find_installation(const struct reader *reader, const char *name, char out[PATH_MAX])
+bool tool_open_settings(struct reader *reader, const char *name, const char *settings, struct settings_file *file)
 {
-    return (reader->allows || !hides_no_settings(reader, name)) && tool_find(reader->planner, name, out) &&
-           path_to_parent(out) && path_to_parent(out);
+    char folder[PATH_MAX];
+    return (reader->allows || may_hide_settings(reader, name, settings)) && tool_find(reader->planner, name, folder) &&
+           to_installation(folder) && reader_open(reader, folder, settings, PLACE_USUAL, file);
 }
 
 /* Scripts find their interpreter along it. */

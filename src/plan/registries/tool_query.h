@@ -9,8 +9,8 @@
 bool tool_is_trusted(const struct planner *planner, const char *path);
 /* The first trusted program of that name on PATH, with its links resolved. */
 bool tool_find(const struct planner *planner, const char *name, char out[PATH_MAX]);
-/* The folder two levels above it, where it keeps its settings. False also if there is no need to read those. */
-bool tool_find_installation(const struct reader *reader, const char *name, char out[PATH_MAX]);
+/* As reader_open, for the file `settings` in the folder two levels above that program. */
+bool tool_open_settings(struct reader *reader, const char *name, const char *settings, struct settings_file *file);
 
 /* Runs each trusted program named argv[0] in turn, those of the system first, until one prints `marker`. It runs in
  * "/", with `variables` and little else. Returns what follows the marker on its line, or NULL. */

@@ -1,4 +1,4 @@
-"""The user's package registries: named inside every sandbox with a network, and opened by --allow-registry."""
+"""The user's package registries: named inside every sandbox that may have a network, and opened by --allow-registry."""
 
 import json
 import os
@@ -154,10 +154,11 @@ def test_the_tool_fetches_with_a_token_that_never_enters(cordon, registry, way):
 
 
 @pytest.mark.parametrize("tool", TOOLS)
-def test_without_the_option_the_tool_aims_at_the_same_registry_and_is_denied(cordon, registry, tool):
+@pytest.mark.parametrize("flags", [ANY_NETWORK, []], ids=["gate", "no network"])
+def test_without_the_option_the_tool_aims_at_the_same_registry_and_is_denied(cordon, registry, tool, flags):
     use_tool(cordon, tool)
     configure(cordon, SETTINGS[tool], registry.url)
-    done = everything_inside(cordon, ANY_NETWORK, FETCH[tool])
+    done = everything_inside(cordon, flags, FETCH[tool])
     assert done.returncode != 0 and {target.split(":")[0] for target in remedies(done)} == {NAME}
     assert not registry.requests
 
@@ -169,10 +170,24 @@ def test_any_network_brings_the_names_and_no_credentials(cordon, way, flags):
     assert "https://registry.test:8443/" in everything_inside(cordon, flags).ok().stdout
 
 
-def test_a_sandbox_with_no_network_gets_no_settings(cordon):
+def test_a_sandbox_that_can_never_have_a_network_gets_no_settings(cordon):
     for way in ("npm", "pip-variable", "cargo", "go", "maven"):
         configure(cordon, SETTINGS[way])
-    assert NAME not in everything_inside(cordon, []).ok().stdout
+    assert NAME not in everything_inside(cordon, ["--mode", "strict"]).ok().stdout
+
+
+@pytest.mark.parametrize("builtin", ["", "prefix=~/.nvm/moved\n"], ids=["beside node", "moved by npm"])
+def test_the_global_file_of_an_installation_in_the_home_is_found(cordon, builtin):
+    del cordon.env["NPM_CONFIG_GLOBALCONFIG"]
+    prefix = cordon.home / ".nvm/node"
+    cordon.write(prefix / "bin/node", "", 0o755)
+    cordon.symlink(prefix / "bin/npm", cordon.write(prefix / "lib/npm/bin/npm-cli.js", "", 0o755))
+    cordon.write(prefix / "lib/npm/npmrc", builtin)
+    configure(cordon, {f".nvm/{'moved' if builtin else 'node'}/etc/npmrc": SETTINGS["npm"][".npmrc"]})
+    cordon.env["PATH"] = f"{prefix}/bin:{SYSTEM_PATH}"
+    assert allowed(cordon, "npm") == {"registry.test:8443": True}
+    script = f"cat ~/.npmrc {prefix}/etc/npmrc; true"
+    assert builtin or "registry=https://registry.test:8443/npm/" in cordon.sh(script).stdout
 
 
 def test_npm_keeps_its_registry_where_the_home_is_the_hosts(cordon):
