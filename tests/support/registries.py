@@ -45,22 +45,22 @@ def _npm(url):
     }
 
 
-def _pip():
+def _pip(url=""):
     wheel = "widget-1.0-py3-none-any.whl"
     files = {
         "widget-1.0.dist-info/METADATA": "Metadata-Version: 2.1\nName: widget\nVersion: 1.0\n",
         "widget-1.0.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
         "widget-1.0.dist-info/RECORD": "",
     }
-    return {"/pip/widget/": f'<!DOCTYPE html><a href="/pip/{wheel}">{wheel}</a>', f"/pip/{wheel}": _zip(files)}
+    return {"/pip/widget/": f'<!DOCTYPE html><a href="{url}/pip/{wheel}">{wheel}</a>', f"/pip/{wheel}": _zip(files)}
 
 
-def _cargo(url):
+def _cargo(url, needs_token=True):
     manifest = '[package]\nname = "widget"\nversion = "1.0.0"\n'
     crate = _tar({"widget-1.0.0/Cargo.toml": manifest, "widget-1.0.0/src/lib.rs": ""})
     entry = {"name": "widget", "vers": "1.0.0", "deps": [], "features": {}, "cksum": hashlib.sha256(crate).hexdigest()}
     return {
-        "/cargo/config.json": json.dumps({"dl": f"{url}/cargo/files", "auth-required": True}),
+        "/cargo/config.json": json.dumps({"dl": f"{url}/cargo/files", "auth-required": needs_token}),
         "/cargo/wi/dg/widget": json.dumps(entry),
         "/cargo/files/widget/1.0.0/download": crate,
     }
@@ -84,6 +84,15 @@ def _maven():
     return {path: pom, f"{path}.sha1": hashlib.sha1(pom.encode()).hexdigest()}
 
 
+def _serve(files, path, served):
+    body = files.get(path)
+    if body is None:
+        return 404, {}, b""
+    served.append(path)
+    kind = "text/html" if path.endswith("/") else "application/octet-stream"
+    return 200, {"Content-Type": kind}, body.encode() if isinstance(body, str) else body
+
+
 class Registry(HttpServer):
     """`url` has the host `name`, and `served` lists the paths that were given out."""
 
@@ -98,9 +107,28 @@ class Registry(HttpServer):
         accepted = {TOKEN, f"Bearer {TOKEN}", f"Basic {encode(f'{USER}:{TOKEN}')}"}
         if not accepted & {request.headers.get("Authorization"), request.headers.get("Private-Token")}:
             return 401, {"WWW-Authenticate": 'Basic realm="registry"'}, b""
-        body = self._files.get(request.path)
-        if body is None:
-            return 404, {}, b""
-        self.served.append(request.path)
-        kind = "text/html" if request.path.endswith("/") else "application/octet-stream"
-        return 200, {"Content-Type": kind}, body.encode() if isinstance(body, str) else body
+        return _serve(self._files, request.path, self.served)
+
+
+class PublicRegistry(HttpServer):
+    """Stands in for the tools' default registries and their hosts for files. It needs a network of the test's own."""
+
+    # Where each host's paths begin, and the folder of the files that they stand for.
+    NAMES = {
+        "registry.npmjs.org": ("/@", "/npm/@"),
+        "pypi.org": ("/simple/", "/pip/"),
+        "files.pythonhosted.org": ("/", "/"),
+        "index.crates.io": ("/", "/cargo/"),
+        "static.crates.io": ("/", "/"),
+        "proxy.golang.org": ("/", "/go/"),
+        "repo.maven.apache.org": ("/maven2/", "/maven/"),
+    }
+
+    def __init__(self, tls):
+        super().__init__(self._respond, tls=tls, port=443)
+        self.served = []
+        self._files = _npm("https://registry.npmjs.org") | _pip("https://files.pythonhosted.org") | _go() | _maven()
+        self._files |= _cargo("https://static.crates.io", needs_token=False)
+
+    def _respond(self, request):
+        return _serve(self._files, request.path.replace(*self.NAMES[request.headers["Host"]], 1), self.served)

@@ -82,7 +82,7 @@ static bool read_line(struct reader *reader, const struct settings_file *file, c
         return true;
     }
     *option = (struct option){ option->section, known_name(reader_trim(line)), indent, .is_open = true };
-    buffer_add_text(&option->value, end + 1);
+    buffer_add_text(&option->value, reader_trim(end + 1));
     return true;
 }
 
@@ -92,7 +92,7 @@ static void read_file(struct reader *reader, struct settings_file *file)
     bool is_valid = strlen(file->text) == file->size;
     if (hosts_text_has_credentials(file->text))
         reader_hide(reader, file);
-    for (char *line; is_valid && (line = strsep(&file->text, "\n"));)
+    for (char *line; is_valid && (line = strsep(&file->text, "\r\n"));)
         is_valid = read_line(reader, file, line, &option);
     finish_option(reader, file, &option);
     if (!is_valid)

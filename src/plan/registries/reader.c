@@ -9,6 +9,7 @@
 #include <string.h>
 
 #define BLANKS " \t\r\n"
+#define NO_BREAK_SPACE "\xc2\xa0"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 void reader_free(struct reader *reader)
@@ -60,11 +61,21 @@ const char *reader_variable(const char *name)
     return value && value[0] ? value : NULL;
 }
 
+static size_t last_blank_size(const char *text, const char *end)
+{
+    size_t size = strlen(NO_BREAK_SPACE);
+    if ((size_t)(end - text) >= size && text_after(end - size, NO_BREAK_SPACE))
+        return size;
+    return end > text && strchr(BLANKS, end[-1]);
+}
+
 char *reader_trim(char *text)
 {
-    text += strspn(text, BLANKS);
-    for (size_t length = strlen(text); length && strchr(BLANKS, text[length - 1]);)
-        text[--length] = '\0';
+    while (text_after(text += strspn(text, BLANKS), NO_BREAK_SPACE))
+        text += strlen(NO_BREAK_SPACE);
+    char *end = strchr(text, '\0');
+    for (size_t blank; (blank = last_blank_size(text, end));)
+        *(end -= blank) = '\0';
     return text;
 }
 

@@ -59,7 +59,7 @@ const char *reader_take(struct reader *reader, struct buffer *text);
 
 /* A variable of the caller's; NULL if it is unset or empty. */
 const char *reader_variable(const char *name);
-/* Cuts the blanks off both ends. */
+/* Cuts the blanks off both ends, and the no-break spaces that come with text from a web page, as npm and pip do. */
 char *reader_trim(char *text);
 
 /* False for an image or another host, which has system folders of its own. */

@@ -11,13 +11,14 @@ import pytest
 
 from support.build import SYSTEM_PATH, need_program
 from support.network import certify, own_network, remedies
-from support.registries import TOKEN, USER, Registry, encode
+from support.registries import TOKEN, USER, PublicRegistry, Registry, encode
 
 NAME = "registry.test"
 PIN = ["--resolve", f"{NAME}=127.0.0.1"]
 ANY_NETWORK = ["--allow-host", "unrelated.test"]
 QUOTED_TOKEN = urllib.parse.quote(TOKEN, safe="")
 TOOLS = ["npm", "pip", "cargo", "go", "maven"]
+PACKAGE_ENDINGS = (".tgz", ".whl", "/download", ".zip", ".pom")
 
 FETCH = {
     "npm": "npm install --no-audit --no-update-notifier --fetch-retries=0 @corp/widget",
@@ -150,7 +151,7 @@ def test_the_tool_fetches_with_a_token_that_never_enters(cordon, registry, way):
     use_tool(cordon, tool)
     configure(cordon, SETTINGS[way], registry.url)
     everything_inside(cordon, ["--allow-registry", tool, *PIN], FETCH[tool]).ok()
-    assert any(path.endswith((".tgz", ".whl", "/download", ".zip", ".pom")) for path in registry.served)
+    assert any(path.endswith(PACKAGE_ENDINGS) for path in registry.served)
 
 
 @pytest.mark.parametrize("tool", TOOLS)
@@ -225,6 +226,19 @@ def test_settings_that_a_sandbox_can_write_allow_nothing_and_draw_no_variable(co
 def test_files_with_a_byte_order_mark_and_crlf_give_the_same(cordon, tool):
     configure(cordon, SETTINGS[tool], save=lambda text: "\ufeff" + text.replace("\n", "\r\n"))
     assert allowed(cordon, tool) == {"registry.test:8443": True}
+
+
+@pytest.mark.parametrize("tool", ["npm", "pip"])
+def test_files_with_bare_returns_and_no_break_spaces_give_what_the_tool_reads(cordon, tool):
+    use_tool(cordon, tool)
+    name, text, query = {
+        "npm": (".npmrc", "fund=false\rregistry\u00a0=\u00a0{url}/\r", "npm config get registry"),
+        "pip": (".pip/pip.conf", "[global]\rindex-url\u00a0=\u00a0{url}/\r", "python3 -m pip config list"),
+    }[tool]
+    configure(cordon, {name: text})
+    assert "https://registry.test:8443/" in cordon.outside(*query.split()).ok().stdout
+    assert "https://registry.test:8443/" in cordon.sh(query).ok().stdout
+    assert allowed(cordon, tool) == {"registry.test:8443": False}
 
 
 def test_explain_says_what_was_allowed_and_why(cordon):
@@ -305,12 +319,29 @@ DEFAULTS = {
 }
 
 
-@pytest.mark.parametrize("tool", TOOLS)
-def test_the_default_comes_from_the_tool_and_never_from_a_planted_one(cordon, tool):
+def use_trusted_tool(cordon, tool):
     program = use_tool(cordon, tool)
-    if tool == "cargo" and ".rustup" in program.parts:
+    if tool == "cargo" and not program.is_relative_to("/usr"):
         installed = cordon.mkdir(cordon.home / ".rustup/toolchains/stable/bin")
         cordon.own(shutil.copy(program, installed))
+
+
+@pytest.mark.parametrize("tool", TOOLS)
+def test_with_no_settings_the_tool_fetches_from_its_default(cordon, tool):
+    use_trusted_tool(cordon, tool)
+    tls = certify(cordon, *PublicRegistry.NAMES)
+    trusting = ("SSL_CERT_FILE", "NPM_CONFIG_CAFILE", "PIP_CERT", "CARGO_HTTP_CAINFO")
+    flags = [f"--env={name}={cordon.workspace}/ca.pem" for name in trusting] + ["--env=GONOSUMDB=corp.test"]
+    flags += [f"--resolve={name}=127.0.0.1" for name in PublicRegistry.NAMES]
+    flags += ["--env=MAVEN_OPTS=-Dmaven.wagon.http.ssl.insecure=true -Daether.connector.https.securityMode=insecure"]
+    with own_network(), PublicRegistry(tls) as server:
+        done = cordon.sh(FETCH[tool], flags=["--allow-registry", tool, *flags], timeout=120).ok()
+    assert not remedies(done) and any(path.endswith(PACKAGE_ENDINGS) for path in server.served)
+
+
+@pytest.mark.parametrize("tool", TOOLS)
+def test_the_default_comes_from_the_tool_and_never_from_a_planted_one(cordon, tool):
+    use_trusted_tool(cordon, tool)
     marker = cordon.root / "ran"
     folders = [cordon.workspace / "bin", cordon.home / "other/bin", cordon.home / ".venv/bin"]
     cordon.write(cordon.home / ".venv/pyvenv.cfg")
