@@ -43,7 +43,9 @@ static char *placeholder_for(const struct secret_list *list, const char *name, c
     size_t size = strlen(value) < PLACEHOLDER_MIN_BYTES ? PLACEHOLDER_MIN_BYTES : strlen(value);
     char *placeholder = calloc(size + 1, 1);
     for (size_t i = 0; placeholder && i < size; i++)
-        placeholder[i] = i < strlen(PLACEHOLDER_PREFIX) ? PLACEHOLDER_PREFIX[i] : digits[i % (sizeof(digits) - 1)];
+        placeholder[i] = digits[i % (sizeof(digits) - 1)];
+    if (placeholder)
+        memcpy(placeholder, PLACEHOLDER_PREFIX, sizeof(PLACEHOLDER_PREFIX) - 1);
     return placeholder;
 }
 
