@@ -90,7 +90,8 @@ bool tool_find(const struct planner *planner, const char *name, char out[PATH_MA
 
 static bool to_installation(char program[PATH_MAX])
 {
-    return path_to_parent(program) && path_to_parent(program);
+    path_to_parent(program);
+    return path_to_parent(program);
 }
 
 static bool is_shown_system_folder(const struct reader *reader, const char *folder)
