@@ -82,6 +82,26 @@ static bool has_named_secret(const char *text)
     return false;
 }
 
+static bool names_a_secret_parameter(const char *name, size_t length)
+{
+    static const char *const names[] = { "key", "auth", "sig", "signature", "x-amz-signature", "x-goog-signature" };
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (length == strlen(names[i]) && strncasecmp(name, names[i], length) == 0)
+            return true;
+    return names_a_secret(name, length);
+}
+
+static bool has_secret_query(const char *text)
+{
+    for (const char *at = text; (at = strstr(at, "://"));)
+        while (*(at += strcspn(at, "?&" BLANKS)) == '?' || *at == '&') {
+            size_t length = strspn(++at, ALPHANUMERIC "_-");
+            if (at[length] == '=' && names_a_secret_parameter(at, length))
+                return true;
+        }
+    return false;
+}
+
 /* The ways of programs that take a secret with no telling name. */
 static bool has_secret_argument(const char *text)
 {
@@ -96,6 +116,11 @@ static bool has_secret_argument(const char *text)
 bool secret_text_has_url_password(const char *text)
 {
     return has_url_user(text, false);
+}
+
+bool secret_text_has_url_credential(const char *text)
+{
+    return has_url_user(text, true) || has_secret_query(text);
 }
 
 bool secret_text_is_suspect(const char *text)

@@ -6,5 +6,7 @@
 
 /* A URL with a password, or with a long random user name. */
 bool secret_text_has_url_password(const char *text);
-/* That, or any user in an HTTP URL, a value given to a name like "token", or a long random word. */
+/* Any user in an HTTP URL, or a URL's query with a name like "token" or "signature". */
+bool secret_text_has_url_credential(const char *text);
+/* Such a password, any user in an HTTP URL, a value given to a name like "token", or a long random word. */
 bool secret_text_is_suspect(const char *text);

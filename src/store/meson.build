@@ -1,4 +1,5 @@
 library_sources += files(
+  'cache_credentials.c',
   'cache_omissions.c',
   'database.c',
   'event_log.c',

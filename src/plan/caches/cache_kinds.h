@@ -2,6 +2,7 @@
  * keeps its credentials and logs beside those. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 enum { CACHE_MAX_PLACES = 5, CACHE_MAX_PATTERNS = 6 };
@@ -20,11 +21,15 @@ struct cache_kind {
     const char *settings_file, *setting;
     const char *omitted[CACHE_MAX_PATTERNS]; /* plain paths that are never shown, whether or not they exist yet */
 
-    /* Files in which the tool notes the URL that a package came from: see store/cache_omissions.h. */
+    /* Files in which the tool notes a package's URL or a request's headers: see store/cache_omissions.h. Here '|' parts
+     * the choices for one name, and "**" is any number of folders. */
     const char *url_files[CACHE_MAX_PATTERNS];
-    const char *url_stamp;     /* its time changes whenever one of those is written */
-    size_t url_package_levels; /* how many names of such a file's path lead to what is left out; 0 for all */
-    /* Folders that are named after a URL, and left out if that has a user. */
+    const char *url_stamp;      /* its time changes whenever one of those is written; not every tool has one */
+    bool url_files_are_renamed; /* into place, so that a change to one is a change to its folder */
+    const char *url_unchanging; /* folders that are complete when they appear, with all below them */
+    size_t url_tail_bytes;      /* how much of the end of each is read, where a package comes first; 0 for all */
+    size_t url_package_levels;  /* how many names of such a file's path lead to what is left out; 0 for all */
+    /* Folders that are left out unread: named after a URL with a user, or quickly made anew from the rest. */
     const char *url_folders;
 };
 

@@ -1,11 +1,13 @@
 """--caches: the host's package caches are warm and writable inside, never changed outside, and bring no credential."""
 
+import base64
 import hashlib
 import io
 import json
 import os
 import tarfile
 import zipfile
+from types import SimpleNamespace
 
 import pytest
 
@@ -45,6 +47,17 @@ CREDENTIALS = {
     f".local/share/pnpm/store/v10/git+https+++me+{TOKEN}@git.test+a/integrity.json": TOKEN,
     ".cache/yarn/v6/.tmp/1/.git/config": TOKEN,
     ".cache/yarn/v6/npm-a/node_modules/a/.yarn-metadata.json": f'{{"reference": "https://me:{TOKEN}@git.test/a"}}',
+    ".cache/pnpm/dlx/1/pnpm-lock.yaml": TOKEN,
+    ".cache/pip/http-v2/a/b/c/d/e/abcde1": b"\xa4vary\x81\xa6Cookie\xada=" + TOKEN.encode(),
+    ".cache/pip/wheels/a/b/c/d/origin.json": f'{{"url": "https://index.test/a.tar.gz?a=b&private_token={TOKEN}"}}',
+    ".cache/uv/simple-v9/index/1/a.rkyv": f"\0https://index.test/a/authorizationBearer {TOKEN}\0",
+    ".cache/uv/flat-index-v1/html/1.msgpack": f"\0https://{TOKEN}@index.test/a\0",
+    ".cache/uv/wheels-v5/url/1/a/1-py3-none-any.http": f"\0https://index.test/a.whl?sig={TOKEN}\0",
+    ".cache/uv/sdists-v9/index/1/a/1/revision.http": f"\0authorizationBasic {TOKEN}\0",
+    ".cache/uv/environments-v2/a/lib/direct_url.json": TOKEN,
+    ".cache/uv/archive-v0/1/lib/python3/site-packages/a.dist-info/direct_url.json": f"https://a.test/?token={TOKEN}",
+    ".m2/repository/a/b/c/resolver-status.properties": f"a.error=from (https\\://me\\:{TOKEN}@maven.test)",
+    ".gradle/caches/modules-2/metadata-2.107/resource-at-url.bin": f"\0https://me:{TOKEN}@maven.test/a.pom\0",
     ".cargo/credentials.toml": TOKEN,
     ".cargo/config.toml": TOKEN,
     "go/pkg/mod/cache/vcs/1/config": TOKEN,
@@ -108,6 +121,26 @@ def test_a_credential_that_a_tool_notes_later_is_left_out_too(cordon):
     index.write_text(f'{{"key":"https://me:{TOKEN}@registry.test/a"}}')
     cordon.write(cordon.home / ".npm/_cacache/tmp/download")
     assert cordon.run("cat", index, flags=CACHES).expect(1).stdout == ""
+
+
+@pytest.mark.parametrize("name", ["a/b/1/b-1.pom.lastUpdated", "a/b/2/new.lastUpdated"], ids=["rewritten", "new"])
+def test_a_change_deep_in_a_cache_with_no_stamp_is_seen(cordon, name):
+    repository = cordon.home / ".m2/repository"
+    cordon.write(repository / "a/b/1/b-1.pom.lastUpdated", "https\\://maven.test/.error=")
+    for _ in range(2):
+        assert cordon.run("grep", "-r", "maven.test", repository, flags=CACHES).ok().stdout
+    (repository / name).parent.mkdir(exist_ok=True)
+    (repository / name).write_text(f"https\\://me\\:{TOKEN}@maven.test/.error=")
+    assert "No such file" in cordon.run("cat", repository / name, flags=CACHES).expect(1).stderr
+
+
+def test_a_folder_that_cannot_be_searched_is_left_out_and_the_rest_is_shown(cordon):
+    fill(cordon, [".m2/repository"])
+    repository = cordon.home / ".m2/repository"
+    cordon.write(repository / "closed/a.lastUpdated", f"https://me:{TOKEN}@maven.test").parent.chmod(0o100)
+    cordon.write(repository / ("deep/" * 40) / "a.lastUpdated", f"https://me:{TOKEN}@maven.test")
+    done = cordon.sh("cd ~/.m2/repository; cat closed/a.lastUpdated; find deep -type f; cat package/file", flags=CACHES)
+    assert done.ok().stdout == ".m2/repository\n"
 
 
 def test_additions_last_with_a_kept_home_alone_and_the_hosts_own_still_appear(cordon):
@@ -235,8 +268,8 @@ def zip_of(files):
     return packed.getvalue()
 
 
-def serve(files):
-    headers = {"Cache-Control": "max-age=86400"}
+def serve(files, headers=None):
+    headers = {"Cache-Control": "max-age=86400", "Vary": "Authorization, Cookie"} | (headers or {})
     return HttpServer(lambda request: (200, headers, files[request.path]) if request.path in files else (404, {}, b""))
 
 
@@ -329,3 +362,26 @@ def test_a_tool_works_offline_from_the_hosts_cache(cordon, tool):
     assert snapshot(cordon.home) == before
     if tool != "cargo":  # With no network, its crates are shown along with its programs.
         assert cordon.sh(script).returncode != 0
+
+
+def assert_hidden(cordon, text):
+    look = ["grep", "-rlF", text, cordon.home]
+    assert cordon.outside(*look).ok().stdout
+    assert cordon.run(*look, flags=CACHES).expect(1).stdout == ""
+
+
+@pytest.mark.parametrize("way", ["password", "cookie"])
+def test_a_header_that_pip_has_stored_is_left_out(cordon, way):
+    need_tool(cordon, "pip")
+    files = {}
+    with serve(files, {"Set-Cookie": f"session={TOKEN}"} if way == "cookie" else {}) as server:
+        url = server.url.replace("//", f"//me:{TOKEN}@") if way == "password" else server.url
+        fill_pip(cordon, SimpleNamespace(url=url), files)
+    assert_hidden(cordon, base64.b64encode(f"me:{TOKEN}".encode()).decode() if way == "password" else TOKEN)
+
+
+def test_a_password_that_maven_has_noted_after_a_failure_is_left_out(cordon):
+    need_tool(cordon, "mvn")
+    with serve({}) as server, pytest.raises(AssertionError):
+        fill_mvn(cordon, SimpleNamespace(url=server.url.replace("//", f"//me:{TOKEN}@")), {})
+    assert_hidden(cordon, TOKEN)
