@@ -16,7 +16,9 @@ enum { MAX_LINKS = 8 };
 
 static int open_visible(const struct plan *plan, const char *path)
 {
-    bool is_visible = !plan->workspace_is_empty && path_within(path, plan->workspace) &&
+    const struct entry *entry = remedy_find_entry(plan, path);
+    bool is_covered = entry && entry->origin == ORIGIN_MOUNT;
+    bool is_visible = !is_covered && !plan->workspace_is_empty && path_within(path, plan->workspace) &&
                       !path_rules_find(&plan->rules, path, 0) && !remedy_is_hidden(plan, path);
     return is_visible ? open_without_links(AT_FDCWD, path) : -1;
 }

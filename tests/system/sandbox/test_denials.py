@@ -248,10 +248,12 @@ def test_the_remedy_for_a_path_that_is_named_indirectly_works(cordon, flags, com
     cordon.run(*command, flags=[*flags, *shlex.split(remedy)], stdout=subprocess.DEVNULL).ok()
 
 
-def test_a_denied_link_does_not_tell_where_it_leads(cordon, data):
+@pytest.mark.parametrize("option", ["--deny", "--mount"])
+def test_a_link_that_is_out_of_sight_does_not_tell_where_it_leads(cordon, data, option):
+    value = "closed" if option == "--deny" else f"{cordon.mkdir(cordon.root / 'cover')}:{cordon.workspace}/closed:rw"
     cordon.mkdir("closed")
     cordon.symlink("closed/link", cordon.write(cordon.home / "private"))
-    done = cordon.run("cat", "closed/link", flags=["--deny", "closed"]).expect(1)
+    done = cordon.run("cat", "closed/link", flags=[option, value]).expect(1)
     assert "private" not in done.stderr + json.dumps(done.result["denials"])
 
 
