@@ -13,9 +13,9 @@
  * (network/splicer.h). Each reports over a pipe. A third, cordon-tls, serves the hosts that have a secret
  * (network/injector.h).
  *
- * gate.c reads the guest's messages. outbound.c and publish.c set up the connections out and in, and gate_connection.c
- * holds and relays those of both kinds. questions.c keeps those that wait for the user, and revocation.c ends those
- * that a change of the rules has closed. */
+ * gate_messages.c reads the guest's messages. outbound.c and publish.c set up the connections out and in, and
+ * gate_connection.c holds and relays those of both kinds. questions.c keeps those that wait for the user, and
+ * revocation.c ends those that a change of the rules has closed. */
 #pragma once
 
 #include "network/questions.h"

@@ -7,6 +7,7 @@ library_sources += files(
   'gate.c',
   'gate_connection.c',
   'gate_context.c',
+  'gate_messages.c',
   'host_learning.c',
   'injector.c',
   'outbound.c',
