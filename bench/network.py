@@ -35,7 +35,7 @@ def _idle(bench, cordon, port):
     script = f"exec 3<>/dev/tcp/api.test/{port}; echo open; read"
     run = cordon.popen(*cordon.run_argv("bash", "-c", script, flags=allow("api.test", port)))
     read_line(run.stdout)
-    time.sleep(0.5)
+    time.sleep(1.5)  # After a second the run is given its record.
     pids = bench.own_pids(cordon)
     before = _cpu_ns(pids)
     time.sleep(0.2 if bench.quick else 3)
