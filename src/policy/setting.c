@@ -144,7 +144,7 @@ static int apply_text(cordon_policy *policy, const struct setting *setting, cord
     AUTO(buffer_free) struct buffer stored = { 0 };
     if (!setting->value[0] && (option->traits & TRAIT_ALLOW_LIST))
         return 0;
-    bool is_none = !setting->value[0] && (option->traits & TRAIT_EMPTY_IS_NONE);
+    bool is_none = option->type == OPTION_TEXT && !setting->value[0] && (option->traits & TRAIT_EMPTY_IS_NONE);
     int status = is_none ? 0 : option->read(&value, &stored, error);
     if (status < 0 || stored.failed)
         return status < 0 ? status : fail_memory(error);
