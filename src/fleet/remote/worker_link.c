@@ -23,9 +23,10 @@ int worker_link_await(struct files_link *link, const struct notice_listener *lis
         return fail(error, CORDON_ERROR_PROTOCOL, "Cordon on the host ended before it answered");
     if (type != FILES_DONE)
         return type < 0 ? type : files_unexpected(&link->message, error);
-    if (reply && !json_is_object(*reply = json_loadb((const char *)body->at, body->left, 0, NULL)))
-        return fail(error, CORDON_ERROR_PROTOCOL, "the host's answer is malformed");
-    return 0;
+    if (!reply)
+        return 0;
+    *reply = json_loadb((const char *)body->at, body->left, 0, NULL);
+    return json_is_object(*reply) ? 0 : fail(error, CORDON_ERROR_PROTOCOL, "the host's answer is malformed");
 }
 
 int worker_link_fetch(struct files_link *link, const char *id, const char *label, const char *name, cordon_error *error)

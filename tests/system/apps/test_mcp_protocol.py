@@ -124,16 +124,16 @@ def test_a_whole_number_may_be_written_as_a_fraction(cordon):
 
 @pytest.mark.parametrize("revision", ["2024-11-05", "2025-11-25"])
 def test_progress_brings_the_output_so_far_and_the_answer_all_of_it(cordon, revision):
-    cordon.outside("mkfifo", "go").ok()
+    cordon.outside("mkfifo", "go", "end").ok()
     connection = Connection(cordon, revision=revision)
-    arguments = {"command": r"printf 'one \303'; read a <go; printf '\251'; read a <go; echo"}
+    arguments = {"command": r"printf 'one \303'; read a <go; printf '\251'; read a <end; echo"}
     asked = connection.ask("tools/call", name="run_command", arguments=arguments, _meta={"progressToken": "t"})
     last = 0
-    for expected in ["one ", "é"]:
+    for expected, fifo in [("one ", "go"), ("é", "end")]:
         note = next(n for n in iter(connection.receive, None) if "still running" not in n["params"].get("message", ""))
         assert note["method"] == "notifications/progress" and note["params"]["progressToken"] == "t"
         assert note["params"].get("message") == (expected if revision > "2025" else None)
         assert note["params"]["progress"] > last
         last = note["params"]["progress"]
-        (cordon.workspace / "go").write_text("\n")
+        (cordon.workspace / fifo).write_text("\n")
     assert connection.answer(asked) == ("one é\n", False)

@@ -93,14 +93,15 @@ def test_a_program_that_draws_is_not_disturbed(cordon, data, begin, end):
 
 
 def test_a_pager_in_the_pipeline_is_not_disturbed(cordon, data):
-    run = shlex.join(cordon.run_argv("sh", "-c", f"read x <go; touch {data}/new 2>/dev/null; echo tried; read x <go"))
+    cordon.outside("mkfifo", "end").ok()
+    run = shlex.join(cordon.run_argv("sh", "-c", f"read x <go; touch {data}/new 2>/dev/null; echo tried; read x <end"))
     pager = "stty -icanon </dev/tty; echo >go; cat <&3 & read x </dev/tty; echo quit; stty icanon </dev/tty; wait"
     terminal = cordon.terminal("sh", "-c", f"{run} | {{ exec 3<&0; {pager}; }}")
     terminal.expect("tried")
     terminal.send("\n")
     terminal.expect("cordon: ")
     assert terminal.shown.index("quit") < terminal.shown.index("cordon:")
-    cordon.outside("sh", "-c", "echo >go").ok()
+    cordon.outside("sh", "-c", "echo >end").ok()
     assert terminal.wait() == 0
 
 
