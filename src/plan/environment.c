@@ -40,6 +40,15 @@ static void pass_matching(struct strings *env, const char *pattern)
     }
 }
 
+void environment_set(struct strings *env, const char *name, const char *value)
+{
+    AUTO_FREE char *assignment = value ? text_format("%s=%s", name, value) : NULL;
+    if (assignment)
+        strings_assign(env, assignment);
+    else
+        env->failed = true;
+}
+
 void environment_assign(struct strings *env, const char *stated)
 {
     const char *value = getenv(stated);
@@ -48,10 +57,6 @@ void environment_assign(struct strings *env, const char *stated)
     } else if (strpbrk(stated, "*?[")) {
         pass_matching(env, stated);
     } else if (value) {
-        AUTO_FREE char *assignment = text_format("%s=%s", stated, value);
-        if (assignment)
-            strings_assign(env, assignment);
-        else
-            env->failed = true;
+        environment_set(env, stated, value);
     }
 }

@@ -61,17 +61,15 @@ static int add(struct secret_list *list, struct secret secret, const char *value
 {
     if (list->count == SECRET_MAX_COUNT)
         return fail(error, CORDON_ERROR_LIMIT, "a sandbox may have %d secrets", SECRET_MAX_COUNT);
-    struct secret *items = reallocarray(list->items, list->count + 1, sizeof(*items));
-    if (!items)
-        return fail_memory(error);
-    list->items = items;
     secret.placeholder = placeholder_for(list, secret.name, value);
     secret.value = strdup(value);
-    if (!secret.placeholder || !secret.value) {
+    struct secret *added =
+        secret.placeholder && secret.value ? array_append(&list->items, &list->count, sizeof(*added)) : NULL;
+    if (!added) {
         free_secret(&secret);
         return fail_memory(error);
     }
-    items[list->count++] = secret;
+    *added = secret;
     return 0;
 }
 

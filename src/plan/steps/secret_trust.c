@@ -35,14 +35,6 @@ static const char *value_inside(const struct plan *plan, const char *name)
     return stated ? stated : strings_value(&plan->env, name);
 }
 
-static void assign(struct plan *plan, char *assignment)
-{
-    plan->stated_env.failed |= !assignment;
-    if (assignment)
-        strings_assign(&plan->stated_env, assignment);
-    free(assignment);
-}
-
 static void keep_trusting(struct secret_list *secrets, const char *path)
 {
     if (path && path[0] && !strings_contain(&secrets->trusted_inside, path))
@@ -56,11 +48,13 @@ static void redirect_variables(struct plan *plan)
         if (!text_equal(before, variables[i].file))
             keep_trusting(&plan->secrets, before);
         if (before || !variables[i].only_if_set)
-            assign(plan, text_format("%s=%s", variables[i].name, variables[i].file));
+            environment_set(&plan->stated_env, variables[i].name, variables[i].file);
     }
     const char *options = value_inside(plan, "JAVA_TOOL_OPTIONS");
-    if (!options || !strstr(options, JAVA_OPTION))
-        assign(plan, text_format("JAVA_TOOL_OPTIONS=%s%s" JAVA_OPTION, options ? options : "", options ? " " : ""));
+    if (options && strstr(options, JAVA_OPTION))
+        return;
+    AUTO_FREE char *more = text_format("%s%s" JAVA_OPTION, options ? options : "", options ? " " : "");
+    environment_set(&plan->stated_env, "JAVA_TOOL_OPTIONS", more);
 }
 
 /* Read now, since the file may be one that the command can write. */

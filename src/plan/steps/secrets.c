@@ -43,14 +43,9 @@ int secrets_read(struct planner *planner, cordon_error *error)
 static void assign_placeholders(struct plan *plan)
 {
     for (const struct secret *secret = plan->secrets.items; secret < plan->secrets.items + plan->secrets.count;
-         secret++) {
-        if (!text_equal(getenv(secret->name), secret->value))
-            continue;
-        AUTO_FREE char *assignment = text_format("%s=%s", secret->name, secret->placeholder);
-        plan->stated_env.failed |= !assignment;
-        if (assignment)
-            strings_assign(&plan->stated_env, assignment);
-    }
+         secret++)
+        if (text_equal(getenv(secret->name), secret->value))
+            environment_set(&plan->stated_env, secret->name, secret->placeholder);
 }
 
 int secrets_conceal(struct planner *planner, cordon_error *error)
