@@ -7,6 +7,7 @@ is marked host_tools or local, it needs nothing inside but busybox and the stati
 
 import pytest
 
+from support import need_program
 from support.providers import LOCAL, chosen_providers
 
 _declared = {}
@@ -58,3 +59,8 @@ def box(request, cordon, provider, declared):
     cordon.helper("probe")
     cordon.write(".git/info/exclude", "/probe\n")
     return cordon
+
+
+@pytest.fixture
+def nc(box, provider):
+    return f"{need_program('busybox') if provider.name in ('native', 'bubblewrap') else 'busybox'} nc"

@@ -7,15 +7,10 @@ import socket
 
 import pytest
 
-from support import Listener, free_port, need_program, read_line, seconds, wait_for
+from support import Listener, free_port, read_line, seconds, wait_for
 from support.network import Proxy, Server, allow, read_all, remedies
 
 pytestmark = pytest.mark.declares("network_allow_list")
-
-
-@pytest.fixture
-def nc(box, provider):
-    return f"{need_program('busybox') if provider.name in ('native', 'bubblewrap') else 'busybox'} nc"
 
 
 @pytest.mark.core

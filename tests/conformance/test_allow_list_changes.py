@@ -2,18 +2,13 @@
 
 import pytest
 
-from support import Listener, need_program, read_line, seconds, wait_for
+from support import Listener, read_line, seconds, wait_for
 from support.network import Server, allow, read_all
 from support.sandboxes import Sandbox
 
 pytestmark = pytest.mark.declares("network_allow_list")
 
 PINS = ["--resolve", "*.ok.test=127.0.0.1"]
-
-
-@pytest.fixture
-def nc(box, provider):
-    return f"{need_program('busybox') if provider.name in ('native', 'bubblewrap') else 'busybox'} nc"
 
 
 @pytest.mark.core

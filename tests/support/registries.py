@@ -2,11 +2,9 @@
 
 import base64
 import hashlib
-import io
 import json
-import tarfile
-import zipfile
 
+from .archives import tar_of, zip_of
 from .servers import HttpServer
 
 TOKEN = "dummy-registry-token/+=&1"
@@ -17,31 +15,13 @@ def encode(text):
     return base64.b64encode(text.encode()).decode()
 
 
-def _tar(files):
-    data = io.BytesIO()
-    with tarfile.open(fileobj=data, mode="w:gz") as archive:
-        for name, text in files.items():
-            member = tarfile.TarInfo(name)
-            member.size = len(text)
-            archive.addfile(member, io.BytesIO(text.encode()))
-    return data.getvalue()
-
-
-def _zip(files):
-    data = io.BytesIO()
-    with zipfile.ZipFile(data, "w") as archive:
-        for name, text in files.items():
-            archive.writestr(name, text)
-    return data.getvalue()
-
-
 def _npm(url):
     package = {"name": "@corp/widget", "version": "1.0.0"}
     version = package | {"dist": {"tarball": f"{url}/npm/widget.tgz"}}
     listing = {"name": package["name"], "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": version}}
     return {
         "/npm/@corp%2fwidget": json.dumps(listing),
-        "/npm/widget.tgz": _tar({"package/package.json": json.dumps(package)}),
+        "/npm/widget.tgz": tar_of({"package/package.json": json.dumps(package)}),
     }
 
 
@@ -52,12 +32,12 @@ def _pip(url=""):
         "widget-1.0.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
         "widget-1.0.dist-info/RECORD": "",
     }
-    return {"/pip/widget/": f'<!DOCTYPE html><a href="{url}/pip/{wheel}">{wheel}</a>', f"/pip/{wheel}": _zip(files)}
+    return {"/pip/widget/": f'<!DOCTYPE html><a href="{url}/pip/{wheel}">{wheel}</a>', f"/pip/{wheel}": zip_of(files)}
 
 
 def _cargo(url, needs_token=True):
     manifest = '[package]\nname = "widget"\nversion = "1.0.0"\n'
-    crate = _tar({"widget-1.0.0/Cargo.toml": manifest, "widget-1.0.0/src/lib.rs": ""})
+    crate = tar_of({"widget-1.0.0/Cargo.toml": manifest, "widget-1.0.0/src/lib.rs": ""})
     entry = {"name": "widget", "vers": "1.0.0", "deps": [], "features": {}, "cksum": hashlib.sha256(crate).hexdigest()}
     return {
         "/cargo/config.json": json.dumps({"dl": f"{url}/cargo/files", "auth-required": needs_token}),
@@ -71,7 +51,7 @@ def _go():
     return {
         f"{base}.info": '{"Version": "v1.0.0"}',
         f"{base}.mod": module,
-        f"{base}.zip": _zip({"corp.test/widget@v1.0.0/go.mod": module}),
+        f"{base}.zip": zip_of({"corp.test/widget@v1.0.0/go.mod": module}),
     }
 
 

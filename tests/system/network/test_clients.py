@@ -1,13 +1,12 @@
 """Real clients reach an allowed host with no proxy settings."""
 
-import io
 import json
 import subprocess
-import tarfile
 
 import pytest
 
 from support import HttpServer, need_program
+from support.archives import tar_of
 from support.network import Server, allow, certify, python, remedies
 
 pytestmark = pytest.mark.once
@@ -73,19 +72,9 @@ def test_javas_http_client(cordon):
     assert (done.ok().stdout, remedies(done)) == ("hello\n", {})
 
 
-def _tarball(files):
-    packed = io.BytesIO()
-    with tarfile.open(fileobj=packed, mode="w:gz") as archive:
-        for name, text in files.items():
-            member = tarfile.TarInfo(name)
-            member.size = len(text)
-            archive.addfile(member, io.BytesIO(text.encode()))
-    return packed.getvalue()
-
-
 def test_npm_install(cordon, site):
     package = {"name": "answer", "version": "1.0.0"}
-    tarball = _tarball({"package/package.json": json.dumps(package), "package/index.js": "module.exports = 42"})
+    tarball = tar_of({"package/package.json": json.dumps(package), "package/index.js": "module.exports = 42"})
     version = package | {"dist": {"tarball": f"{site.address}/answer.tgz"}}
     listing = json.dumps({"name": "answer", "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": version}})
     site.respond = lambda request: (200, {}, tarball if request.path.endswith(".tgz") else listing.encode())

@@ -2,16 +2,14 @@
 
 import base64
 import hashlib
-import io
 import json
 import os
-import tarfile
-import zipfile
 from types import SimpleNamespace
 
 import pytest
 
 from support import HttpServer
+from support.archives import tar_of, zip_of
 from support.tools import need_tool
 
 CACHES = ["--caches"]
@@ -248,24 +246,6 @@ def test_where_they_cannot_be_shown_a_profile_runs_without_them_and_the_flag_is_
 
 
 # The real tools. Each cache is filled on the host from a source that has gone by the time the sandbox starts.
-
-
-def tar_of(files):
-    packed = io.BytesIO()
-    with tarfile.open(fileobj=packed, mode="w:gz") as archive:
-        for name, text in files.items():
-            member = tarfile.TarInfo(name)
-            member.size = len(text)
-            archive.addfile(member, io.BytesIO(text.encode()))
-    return packed.getvalue()
-
-
-def zip_of(files):
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w") as archive:
-        for name, text in files.items():
-            archive.writestr(name, text)
-    return packed.getvalue()
 
 
 def serve(files, headers=None):
