@@ -202,6 +202,14 @@ int cordon_sandbox_extend(cordon_sandbox *sandbox, const char *ttl, cordon_error
 int cordon_sandbox_allow(cordon_sandbox *sandbox, const char *host, cordon_error *error);
 int cordon_sandbox_revoke(cordon_sandbox *sandbox, const char *host, cordon_error *error);
 
+/* A paused sandbox keeps its processes and uses no CPU, and its TTL stands still. Both succeed if it is in that state
+ * already. */
+int cordon_sandbox_pause(cordon_sandbox *sandbox, cordon_error *error);
+int cordon_sandbox_resume(cordon_sandbox *sandbox, cordon_error *error);
+
+/* Returns a socket, which is the caller's to close, that is connected to a TCP port on the sandbox's own loopback. */
+int cordon_sandbox_connect(cordon_sandbox *sandbox, unsigned port, cordon_error *error);
+
 /* Returns once everything in it has ended. Succeeds for one that is already gone. */
 int cordon_sandbox_destroy(cordon_sandbox *sandbox, cordon_error *error);
 
@@ -218,6 +226,26 @@ char *cordon_events(const char *const *filters, cordon_error *error);
 /* A descriptor to poll, and to close. It does not block. When there may be new events it has bytes, which mean nothing:
  * read them away, then call cordon_events. */
 int cordon_events_watch(cordon_error *error);
+
+/* Snapshots: all that a long-lived sandbox has written, with its policy. A sandbox starts from one by the option
+ * "from". Each report is {id, name, sandbox, owner, profile, provider, created_at, size_bytes, has_processes}. */
+
+/* The sandbox goes on as it was. The snapshot has its owner, and `name`, which may be NULL, is unique for that owner. */
+char *cordon_sandbox_snapshot(cordon_sandbox *sandbox, const char *name, cordon_error *error);
+
+/* A new sandbox that starts from this one as it is now, with its owner and metadata. What `changes` states is laid over
+ * its policy; it may be NULL. */
+cordon_sandbox *cordon_sandbox_fork(cordon_sandbox *sandbox, const cordon_policy *changes, cordon_error *error);
+
+/* An array, oldest first. The filters are as for cordon_list: "owner", "sandbox" and "name". */
+char *cordon_snapshots(const char *const *filters, cordon_error *error);
+
+/* These take an id, a prefix of one id alone, or the name of a snapshot that has no owner. */
+char *cordon_snapshot_inspect(const char *id_or_name, cordon_error *error);
+/* The snapshot's policy, with "from" set. */
+cordon_policy *cordon_snapshot_policy(const char *id_or_name, cordon_error *error);
+/* Sandboxes and snapshots that were made from it stay whole. */
+int cordon_snapshot_remove(const char *id_or_name, cordon_error *error);
 
 /* The execs of a long-lived sandbox, by id. An exec is one command that was started in it. */
 

@@ -33,6 +33,8 @@ struct provenance {
 struct cordon_policy {
     struct provenance provenance[POLICY_MAX_OPTIONS]; /* by row of the option table; see policy_states */
 
+    char *from; /* a snapshot's id or name */
+
     enum mode mode;
     enum tier tier;
     char *provider, *image;
@@ -41,7 +43,7 @@ struct cordon_policy {
 
     char *workspace, *cwd, *home;
     char *keep_home;
-    bool empty_workspace, caches;
+    bool empty_workspace, private_root, caches;
     struct strings settings;
     struct strings read, write, deny, protect, unprotect;
     struct strings mount; /* each SOURCE:TARGET:ro or :rw; the target is absolute and clean, and has no colon */
@@ -67,6 +69,7 @@ struct cordon_policy {
     char *result, *receipt, *label, *name;
 
     uint64_t ttl_ms;
+    bool auto_pause;
     enum actor actor;
     char *on;
     struct strings input;

@@ -38,6 +38,8 @@ const struct policy_option policy_options[] = {
       .type = OPTION_SOURCE, .traits = TRAIT_CALLER_ONLY },
     { "profile", "NAME[@VERSION]", "source", "start from a profile",
       .type = OPTION_SOURCE },
+    { "from", "SNAPSHOT", "source", "start with a snapshot's files and policy",
+      TEXT(from, option_value_word), .traits = TRAIT_LONG_LIVED },
 
     { "mode", "MODE", "isolation", "what to do if this host cannot enforce an option",
       CHOICE(mode, mode_names, MODE_STANDARD), .remote = REMOTE_LOWER },
@@ -62,6 +64,8 @@ const struct policy_option policy_options[] = {
       TEXT(home, option_value_path) },
     { "keep_home", "NAME", "files", "keep the private home between runs, under this name",
       TEXT(keep_home, option_value_name), .traits = TRAIT_EMPTY_IS_NONE },
+    { "private_root", NULL, "files", "a copy-on-write root, in which commands may become root",
+      SWITCH(private_root), .remote = REMOTE_LOWER },
     { "caches", NULL, "files", "show your package caches; changes to them stay inside",
       SWITCH(caches), .remote = REMOTE_LOWER },
     { "settings", "PATH", "files", "show a tool's settings in your home, if they exist, less secrets",
@@ -145,6 +149,8 @@ const struct policy_option policy_options[] = {
 
     { "ttl", "DURATION", "lifetime", "destroy the sandbox after this long; by default the profile's, else 1h",
       QUANTITY(ttl_ms, duration), .traits = TRAIT_LONG_LIVED, .remote = REMOTE_ANY },
+    { "auto_pause", NULL, "lifetime", "pause the sandbox when its TTL ends, and do not destroy it",
+      SWITCH(auto_pause), .traits = TRAIT_LONG_LIVED, .remote = REMOTE_ANY },
     { "actor", "ACTOR", "lifetime", "who is asking: an operator, an agent or automation",
       CHOICE(actor, actor_names, ACTOR_ADM), .traits = TRAIT_LONG_LIVED },
     { "on", "HOST", "lifetime", "run on this registered host, or on one with this label",

@@ -29,6 +29,9 @@ enum sandbox_message_type {
     SANDBOX_TETHER,                      /* the sandbox is to end when this connection does */
     SANDBOX_ALLOW,                       /* string actor, string host */
     SANDBOX_REVOKE,                      /* the same */
+    SANDBOX_PAUSE,                       /* string actor */
+    SANDBOX_RESUME,                      /* string actor */
+    SANDBOX_SNAPSHOT,                    /* string actor, string name -> the report, as JSON */
     SANDBOX_PING = RANGE_SANDBOX + 0x3f, /* asks only for an answer */
 
     /* Each starts with the exec's id, as a string. */
