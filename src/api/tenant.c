@@ -38,18 +38,21 @@ json_t *tenant_add(const struct tenant_terms *terms, cordon_error *error)
     struct token_options token = { .name = terms->name,
                                    .profiles = terms->profiles->count ? terms->profiles : &any,
                                    .quota = TOKEN_DEFAULT_QUOTA,
+                                   .storage_bytes = TOKEN_DEFAULT_STORAGE_BYTES,
                                    .for_e2b = terms->for_e2b };
     char secret[TOKEN_SECRET_SIZE];
     int status = read_actor(terms->actor ? terms->actor : "agt", &token.actor, error);
     if (status == 0 && terms->quota && (status = parse_count(terms->quota, &token.quota, error)) < 0)
         error_prefix(error, "--quota");
+    if (status == 0 && terms->storage && (status = parse_size_bytes(terms->storage, &token.storage_bytes, error)) < 0)
+        error_prefix(error, "--storage");
     for (size_t i = 0; status == 0 && i < terms->profiles->count; i++)
         status = check_profile_id(terms->profiles->items[i], error);
     if (status < 0 || token_create(&token, secret, error) < 0)
         return NULL;
-    json_t *report =
-        json_pack("{si ss ss ss so sI}", "schema_version", SCHEMA_VERSION, "name", token.name, "token", secret, "actor",
-                  token.actor, "profiles", json_texts(token.profiles), "quota", (json_int_t)token.quota);
+    json_t *report = json_pack("{si ss ss ss so sI sI}", "schema_version", SCHEMA_VERSION, "name", token.name, "token",
+                               secret, "actor", token.actor, "profiles", json_texts(token.profiles), "quota",
+                               (json_int_t)token.quota, "storage_bytes", (json_int_t)token.storage_bytes);
     if (!report)
         error_set(error, CORDON_ERROR_SYSTEM, "out of memory");
     return report;
@@ -82,6 +85,7 @@ static int find(const char *secret, const char *sandbox_id, struct tenant *tenan
                                .owner = token->owner,
                                .profiles = json_object_get(token->stored, "profiles"),
                                .quota = token->quota,
+                               .storage_bytes = token->storage_bytes,
                                .is_operator = token_is_operator(token),
                                .token = token };
     return 0;

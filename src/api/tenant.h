@@ -8,12 +8,12 @@
 
 struct tenant_terms {
     const char *name;
-    const char *actor, *quota;      /* as they were typed; NULL for the default */
-    const struct strings *profiles; /* empty for any */
-    bool for_e2b;                   /* some E2B clients accept only keys that start with "e2b_" */
+    const char *actor, *quota, *storage; /* as they were typed; NULL for the default */
+    const struct strings *profiles;      /* empty for any */
+    bool for_e2b;                        /* some E2B clients accept only keys that start with "e2b_" */
 };
 
-/* {name, token, actor, profiles, quota}. The token is not stored, and cannot be had again. */
+/* {name, token, actor, profiles, quota, storage_bytes}. The token is not stored, and cannot be had again. */
 json_t *tenant_add(const struct tenant_terms *terms, cordon_error *error);
 /* An array by name, with nothing secret in it. */
 json_t *tenant_list(cordon_error *error);
@@ -28,8 +28,9 @@ struct tenant {
     const char *name, *actor;
     const char *owner; /* in its sandboxes' records */
     json_t *profiles;
-    uint64_t quota;   /* of live sandboxes */
-    bool is_operator; /* who sees every sandbox */
+    uint64_t quota;         /* of live sandboxes */
+    uint64_t storage_bytes; /* for its snapshots, volumes and templates together */
+    bool is_operator;       /* who sees every sandbox */
     struct token *token;
 };
 

@@ -24,6 +24,7 @@ void strings_add_format(struct strings *list, const char *format, ...) PRINTF_LI
 void strings_adopt(struct strings *list, char *text);
 void strings_add_all(struct strings *list, const struct strings *more);
 bool strings_contain(const struct strings *list, const char *text);
+void strings_sort(struct strings *list);
 void strings_free(struct strings *list);
 
 /* For lists of NAME=VALUE. */

@@ -60,11 +60,6 @@ static bool is_profile_file(const char *name)
            (!strcasecmp(end, ".yaml") || !strcasecmp(end, ".yml") || !strcasecmp(end, ".json"));
 }
 
-static int compare_paths(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 static int add_folder(struct catalogue *catalogue, enum catalogue_place place, const char *config, cordon_error *error)
 {
     AUTO(strings_free) struct strings paths = { 0 };
@@ -84,8 +79,7 @@ static int add_folder(struct catalogue *catalogue, enum catalogue_place place, c
         if (paths.count > CATALOGUE_MAX_FILES)
             return fail(error, CORDON_ERROR_LIMIT, "'%s' holds more than %d profiles", folder, CATALOGUE_MAX_FILES);
     }
-    if (paths.count)
-        qsort(paths.items, paths.count, sizeof(char *), compare_paths);
+    strings_sort(&paths);
     int status = paths.failed ? fail_memory(error) : 0;
     for (size_t i = 0; status == 0 && i < paths.count; i++)
         status = add_file(catalogue, place, paths.items[i], error);

@@ -12,6 +12,7 @@
 #include <sys/stat.h>
 
 #define TOKENS_FOLDER "tokens"
+#define TENANTS_FOLDER "tenants"
 #define DERIVATION_KEY "pass_key" /* the member that holds the key for token_derive */
 
 enum {
@@ -22,14 +23,20 @@ enum {
     FILE_NAME_SIZE = TOKEN_ID_SIZE + sizeof(".json"),
 };
 
+static int open_or_make(int parent, const char *name)
+{
+    int dir = openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (dir < 0 && errno == ENOENT && (mkdirat(parent, name, 0700) == 0 || errno == EEXIST) && fsync(parent) == 0)
+        dir = openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return dir;
+}
+
 static int open_tokens(cordon_error *error)
 {
     AUTO_CLOSE int state = state_folder_open(error);
     if (state < 0)
         return state;
-    int dir = openat(state, TOKENS_FOLDER, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (dir < 0 && errno == ENOENT && (mkdirat(state, TOKENS_FOLDER, 0700) == 0 || errno == EEXIST))
-        dir = openat(state, TOKENS_FOLDER, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int dir = open_or_make(state, TOKENS_FOLDER);
     return dir < 0 ? state_folder_fail(error, "open the tokens") : dir;
 }
 
@@ -85,6 +92,7 @@ static int load(int dir, const char *id, struct token *token, cordon_error *erro
     const char *digest;
     const char *key;
     json_int_t quota;
+    json_int_t storage_bytes = TOKEN_DEFAULT_STORAGE_BYTES;
     if (file_read(dir, file_name(id, name), FILE_MAX_BYTES, &text) < 0)
         return errno == ENOENT ? fail_unknown(error) : fail_errno(error, "read " TOKENS_FOLDER "/%s", name);
     AUTO_JSON json_t *stored = text.size ? json_loadb(text.data, text.size, 0, NULL) : NULL;
@@ -92,11 +100,14 @@ static int load(int dir, const char *id, struct token *token, cordon_error *erro
     if (version > FORMAT_VERSION)
         return fail(error, CORDON_ERROR_UNAVAILABLE, TOKENS_FOLDER "/%s was written by a newer Cordon", name);
     if (version != FORMAT_VERSION ||
-        json_unpack(stored, "{ss ss ss sI ss ss s[]}", "id", &read.id, "name", &read.name, "actor", &read.actor,
-                    "quota", &quota, "sha256", &digest, DERIVATION_KEY, &key, "profiles") < 0 ||
-        quota < 0 || !text_print(read.owner, sizeof(read.owner), "token:%s:%s", read.name, read.id))
+        json_unpack(stored, "{ss ss ss sI s?I ss ss s[]}", "id", &read.id, "name", &read.name, "actor", &read.actor,
+                    "quota", &quota, "storage_bytes", &storage_bytes, "sha256", &digest, DERIVATION_KEY, &key,
+                    "profiles") < 0 ||
+        quota < 0 || storage_bytes < 0 ||
+        !text_print(read.owner, sizeof(read.owner), "token:%s:%s", read.name, read.id))
         return fail(error, CORDON_ERROR_SYSTEM, TOKENS_FOLDER "/%s in the state folder is damaged: remove it", name);
     read.quota = (uint64_t)quota;
+    read.storage_bytes = (uint64_t)storage_bytes;
     read.stored = take_pointer(&stored);
     *token = read;
     return 0;
@@ -108,6 +119,7 @@ static int add_listed(json_t *list, const struct token *token)
     while (at < json_array_size(list) && strcmp(json_member_text(json_array_get(list, at), "name"), token->name) < 0)
         at++;
     json_t *shown = json_copy(token->stored);
+    json_object_set_new(shown, "storage_bytes", json_integer((json_int_t)token->storage_bytes));
     json_object_del(shown, "sha256");
     json_object_del(shown, DERIVATION_KEY);
     return json_array_insert_new(list, at, shown);
@@ -164,6 +176,8 @@ static int check_options(const struct token_options *options, cordon_error *erro
                     SANDBOX_NAME_MAX);
     if (options->quota > TOKEN_MAX_QUOTA)
         return fail(error, CORDON_ERROR_LIMIT, "a quota is at most %d sandboxes", TOKEN_MAX_QUOTA);
+    if (options->storage_bytes > INT64_MAX)
+        return fail(error, CORDON_ERROR_LIMIT, "that is more storage than any disk has");
     if (options->profiles->count > MAX_PROFILES)
         return fail(error, CORDON_ERROR_LIMIT, "a token names at most %d profiles", MAX_PROFILES);
     return 0;
@@ -178,12 +192,12 @@ static int save(int dir, const struct token_options *options, const char *secret
     if (status < 0)
         return status;
     digest_of(secret, digest);
-    AUTO_FREE char *text =
-        json_finish(json_pack("{si ss# ss ss so sI so ss ss}", "schema_version", FORMAT_VERSION, "id", digest,
-                              TOKEN_ID_SIZE - 1, "name", options->name, "actor", options->actor, "profiles",
-                              json_texts(options->profiles), "quota", (json_int_t)options->quota, "created_at",
-                              json_timestamp(clock_wall_ms()), "sha256", digest, DERIVATION_KEY, key),
-                    error);
+    AUTO_FREE char *text = json_finish(
+        json_pack("{si ss# ss ss so sI sI so ss ss}", "schema_version", FORMAT_VERSION, "id", digest, TOKEN_ID_SIZE - 1,
+                  "name", options->name, "actor", options->actor, "profiles", json_texts(options->profiles), "quota",
+                  (json_int_t)options->quota, "storage_bytes", (json_int_t)options->storage_bytes, "created_at",
+                  json_timestamp(clock_wall_ms()), "sha256", digest, DERIVATION_KEY, key),
+        error);
     if (!text)
         return -CORDON_ERROR_SYSTEM;
     if (file_replace(dir, file_name(digest, name), text, strlen(text), 0600) < 0)
@@ -261,6 +275,17 @@ bool token_allows(const struct token *token, const char *profile_id)
         if (text_equal(json_string_value(name), ANY_PROFILE) || text_equal(json_string_value(name), profile_id))
             return true;
     return false;
+}
+
+int token_open_folder(const struct token *token, const char *name, cordon_error *error)
+{
+    AUTO_CLOSE int state = state_folder_open(error);
+    if (state < 0)
+        return state;
+    AUTO_CLOSE int tenants = open_or_make(state, TENANTS_FOLDER);
+    AUTO_CLOSE int own = tenants < 0 ? -1 : open_or_make(tenants, token->id);
+    int dir = own < 0 ? -1 : open_or_make(own, name);
+    return dir < 0 ? state_folder_fail(error, "open the token's folder") : dir;
 }
 
 void token_derive(const struct token *token, const char *sandbox_id, char derived[TOKEN_DERIVED_SIZE])

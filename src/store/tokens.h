@@ -14,12 +14,13 @@ enum {
     TOKEN_MAX_QUOTA = 100000,
 };
 
+#define TOKEN_DEFAULT_STORAGE_BYTES (UINT64_C(20) << 30)
 #define ANY_PROFILE "*"
 
 struct token_options {
     const char *name, *actor;
     const struct strings *profiles;
-    uint64_t quota;
+    uint64_t quota, storage_bytes;
     bool for_e2b; /* some E2B clients accept only keys that start with "e2b_" */
 };
 
@@ -28,6 +29,7 @@ struct token {
     json_t *stored;
     const char *id, *name, *actor;
     uint64_t quota;                        /* of live sandboxes */
+    uint64_t storage_bytes;                /* for its snapshots, volumes and templates */
     char owner[SANDBOX_NAME_MAX + 1 + 32]; /* in its sandboxes' records */
 };
 
@@ -42,6 +44,8 @@ void token_free(struct token *token);
 bool token_is_revoked(const struct token *token);
 bool token_is_operator(const struct token *token);
 bool token_allows(const struct token *token, const char *profile_id);
+/* Returns its own folder of that name, which is made if need be. */
+int token_open_folder(const struct token *token, const char *name, cordon_error *error);
 
 /* A derived token stands for its token in one sandbox alone. It is not stored, and is revoked with the token. */
 void token_derive(const struct token *token, const char *sandbox_id, char derived[TOKEN_DERIVED_SIZE]);

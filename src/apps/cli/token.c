@@ -17,6 +17,7 @@ static int create(struct call *call, const char *name)
     const struct tenant_terms terms = { .name = name,
                                         .actor = call_flag(call, "actor"),
                                         .quota = call_flag(call, "quota"),
+                                        .storage = call_flag(call, "storage"),
                                         .profiles = &profiles,
                                         .for_e2b = call_flag(call, "e2b") != NULL };
     AUTO_JSON json_t *report = tenant_add(&terms, &call->error);
@@ -30,12 +31,14 @@ static void add_row(struct table *table, const json_t *token)
 {
     AUTO(buffer_free) struct buffer profiles = { 0 };
     char quota[QUANTITY_TEXT_SIZE];
+    char storage[QUANTITY_TEXT_SIZE];
     size_t index;
     json_t *name;
     json_array_foreach (json_object_get(token, "profiles"), index, name)
         buffer_add_format(&profiles, "%s%s", index ? "," : "", json_is_string(name) ? json_string_value(name) : "?");
     text_print(quota, sizeof(quota), "%" JSON_INTEGER_FORMAT, json_integer_value(json_object_get(token, "quota")));
-    table_add(table, json_member_text(token, "name"), json_member_text(token, "actor"), quota, profiles.data,
+    format_size((uint64_t)json_integer_value(json_object_get(token, "storage_bytes")), storage);
+    table_add(table, json_member_text(token, "name"), json_member_text(token, "actor"), quota, storage, profiles.data,
               json_member_text(token, "created_at"));
 }
 
@@ -44,10 +47,10 @@ static int list(struct call *call)
     AUTO_JSON json_t *tokens = tenant_list(&call->error);
     if (!tokens || call_flag(call, "json"))
         return print_report(call, tokens);
-    struct table table = { .columns = 5 };
+    struct table table = { .columns = 6 };
     size_t index;
     json_t *token;
-    table_add(&table, "NAME", "ACTOR", "QUOTA", "PROFILES", "CREATED");
+    table_add(&table, "NAME", "ACTOR", "QUOTA", "STORAGE", "PROFILES", "CREATED");
     json_array_foreach (tokens, index, token)
         add_row(&table, token);
     table_print(&table);
@@ -75,6 +78,7 @@ static const struct flag token_flags[] = {
     { "actor", "ACTOR", "agt (the default), atm, or adm for an operator, who sees every sandbox" },
     { "profile", "NAME", "a profile that it may use; repeatable, and by default any" },
     { "quota", "N", "how many live sandboxes it may have; by default 128" },
+    { "storage", "SIZE", "the space for its snapshots, volumes and templates; by default 20G" },
     { "e2b", NULL, "make it in the form that E2B clients expect" },
     FLAG_JSON,
     { 0 },

@@ -72,11 +72,6 @@ static enum variable_fate choose_fate(const struct plan *plan, const char *name)
     return is_secret ? VARIABLE_IS_SECRET : VARIABLE_IS_PASSED;
 }
 
-static int by_text(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 void variables_note_mention(struct learnt_variables *variables, size_t index, const char *path)
 {
     if (index < variables->names.count && !variables->mentions[index])
@@ -97,8 +92,7 @@ int variables_choose(struct learnt_variables *variables, const struct plan *plan
         if (name && is_candidate(plan, name, *assignment) && !strings_contain(names, name))
             strings_add(names, name);
     }
-    if (names->count)
-        qsort(names->items, names->count, sizeof(char *), by_text);
+    strings_sort(names);
     for (size_t i = 0; i < names->count; i++)
         variables->fates[i] = choose_fate(plan, names->items[i]);
     for (size_t i = 0; i < argv->count; i++)

@@ -211,7 +211,16 @@ def test_tokens_are_stored_hashed_and_revocation_ends_their_streams(server, api,
     (stored,) = (cordon.state / "tokens").iterdir()
     assert api.token.partition("_")[2] not in stored.read_text() and stat.S_IMODE(stored.stat().st_mode) == 0o600
     (listed,) = cordon("token", "list", "--json").json()
-    assert listed.keys() == {"schema_version", "id", "name", "actor", "profiles", "quota", "created_at"}
+    assert listed.keys() == {
+        "schema_version",
+        "id",
+        "name",
+        "actor",
+        "profiles",
+        "quota",
+        "storage_bytes",
+        "created_at",
+    }
     for arguments in (["agent"], ["a b"], ["b", "--actor", "king"], ["b", "--quota", "x"], ["b", "--profile", "x"]):
         cordon("token", "create", *arguments).expect(125)
     box = api.create()
