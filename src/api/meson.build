@@ -14,6 +14,7 @@ library_sources += files(
   'step_names.c',
   'steps.c',
   'tenant.c',
+  'tenant_grants.c',
   'tenant_store.c',
   'verify.c',
   'version.c',

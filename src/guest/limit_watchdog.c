@@ -6,6 +6,7 @@
 #include "os/process.h"
 #include "os/shared_memory.h"
 #include "os/system.h"
+#include "os/tree_size.h"
 #include "protocol/limit_watch.h"
 
 #include <signal.h>
@@ -28,7 +29,8 @@ static struct {
     struct watch_request request;
     struct timer timer;
     bool has_sampled;
-    uint64_t stored_bytes, persistent_bytes; /* at the last sample */
+    uint64_t stored_bytes, persistent_bytes, volume_bytes; /* at the last sample */
+    uint64_t volumes_due_ms;
 } watchdog;
 
 struct sample {
@@ -112,6 +114,23 @@ static void check_disk(struct sample *sample)
     sample_again_before(sample, stored_bytes, watchdog.request.disk_bytes, BYTES_PER_MS);
 }
 
+/* As for the disk. Volumes may hold many more files, and so their rest has no bound. */
+static void check_volumes(struct sample *sample)
+{
+    const struct watch_request *request = &watchdog.request;
+    uint64_t began_ms = clock_now_ms();
+    uint64_t bytes = 0;
+    if (began_ms >= watchdog.volumes_due_ms) {
+        for (size_t i = 0; i < request->volumes.count; i++)
+            bytes += tree_size_of(request->volumes.items[i]).bytes;
+        if (bytes > request->volume_bytes && bytes > watchdog.volume_bytes)
+            kill_all(sample, CEILING_DISK);
+        watchdog.volume_bytes = bytes;
+        watchdog.volumes_due_ms = began_ms + (clock_now_ms() - began_ms) * REST_PER_WORK;
+    }
+    sample_again_before(sample, watchdog.volume_bytes, request->volume_bytes, BYTES_PER_MS);
+}
+
 /* What is mapped is mostly among what is known by name, and must not count twice. */
 static uint64_t total_bytes(const struct processes *processes, uint64_t named_bytes)
 {
@@ -189,6 +208,8 @@ static void on_timer(void *owner)
         check_tasks(&sample);
     if (watchdog.request.disk_bytes)
         check_disk(&sample);
+    if (watchdog.request.volumes.count)
+        check_volumes(&sample);
     if (watchdog.request.memory_bytes)
         check_memory(&sample);
     processes_free(&sample.processes);

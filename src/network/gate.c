@@ -167,7 +167,7 @@ struct gate *gate_open(struct loop *loop, const cordon_policy *policy, const str
 
 int gate_add_secrets(struct gate *gate, const struct secret_list *secrets, cordon_error *error)
 {
-    if (secrets->count && !(gate->routes.injector = injector_open(&gate->context, secrets, error)))
+    if (secret_list_is_used(secrets) && !(gate->routes.injector = injector_open(&gate->context, secrets, error)))
         return -CORDON_ERROR_SYSTEM;
     return 0;
 }

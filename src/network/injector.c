@@ -109,35 +109,50 @@ static int start_helper(struct injector *injector, cordon_error *error)
 }
 
 /* --host-port leads to an address, which the client knows as localhost. */
-static bool is_for(const struct secret *secret, const char *host, uint16_t port)
+static bool is_for(const struct host_pattern *pattern, const char *host, uint16_t port)
 {
     struct address address;
-    if (secret->host.port != port)
+    if (pattern->port != port)
         return false;
     if (!address_parse(host, &address))
-        return host_pattern_matches_name(&secret->host, host);
-    if (text_equal(secret->host.name, "localhost"))
+        return host_pattern_matches_name(pattern, host);
+    if (text_equal(pattern->name, "localhost"))
         return address_equal(&address, &address_loopback_ipv4) || address_equal(&address, &address_loopback_ipv6);
-    return host_pattern_matches_address(&secret->host, &address);
+    return host_pattern_matches_address(pattern, &address);
 }
 
-/* False if the server has no secret. The first one decides how the server is named and spoken to. */
+/* False if the server has no secret or header. The first one decides how the server is named and spoken to. */
 static bool put_connection(const struct secret_list *secrets, const char *host, uint16_t port, struct buffer *body)
 {
-    const struct secret *first = NULL;
+    AUTO(buffer_free) struct buffer indexes = { 0 };
+    AUTO(strings_free) struct strings headers = { 0 };
+    const struct host_pattern *first = NULL;
+    bool plain_http = false;
     for (size_t i = 0; i < secrets->count; i++) {
         const struct secret *secret = &secrets->items[i];
-        if (!is_for(secret, host, port) || (first && first->plain_http != secret->plain_http))
+        if (!is_for(&secret->host, host, port) || (first && plain_http != secret->plain_http))
             continue;
-        if (!first) {
-            first = secret;
-            buffer_put_string(body, secret->host.kind == HOST_NAME ? secret->host.name : host);
-            buffer_put_u16(body, port);
-            buffer_put_u8(body, secret->plain_http);
-        }
-        buffer_put_u8(body, (uint8_t)i);
+        first = first ? first : &secret->host;
+        plain_http = secret->plain_http;
+        buffer_put_u8(&indexes, (uint8_t)i);
     }
-    return first != NULL;
+    for (size_t i = 0; !plain_http && i < secrets->header_count; i++) {
+        const struct added_header *header = &secrets->headers[i];
+        if (!is_for(&header->host, host, port))
+            continue;
+        first = first ? first : &header->host;
+        strings_add(&headers, header->name);
+        strings_add(&headers, header->value);
+    }
+    if (!first)
+        return false;
+    buffer_put_string(body, first->kind == HOST_NAME ? first->name : host);
+    buffer_put_u16(body, port);
+    buffer_put_u8(body, plain_http);
+    buffer_put_strings(body, &headers);
+    buffer_add(body, indexes.data, indexes.size);
+    body->failed |= indexes.failed || headers.failed;
+    return true;
 }
 
 static int hand_over(struct injector *injector, const struct buffer *body, int *server, cordon_error *error)

@@ -16,6 +16,7 @@ common_sources += files(
   'socket_file.c',
   'socket_options.c',
   'sweep.c',
+  'tree_size.c',
   'wait.c',
 )
 

@@ -62,6 +62,7 @@ library_sources += files(
   'steps/system_files.c',
   'steps/unprotect.c',
   'steps/variables.c',
+  'steps/volumes.c',
   'steps/workspace_choice.c',
   'toolchains/build_variables.c',
   'toolchains/installation.c',

@@ -118,9 +118,9 @@ struct entry *view_home_to_keep(struct view *view)
     return NULL;
 }
 
-bool entry_is_kept_home(const struct entry *entry)
+bool entry_is_kept(const struct entry *entry)
 {
-    return entry && entry->is_home_to_keep && entry->source;
+    return entry && (entry->is_home_to_keep || entry->is_volume) && entry->source;
 }
 
 bool entry_source_of(const struct entry *entry, const char *path, char out[PATH_MAX])

@@ -10,7 +10,7 @@ enum { VIEW_MAX_ENTRIES = 2048 };
 
 enum entry_kind {
     ENTRY_BIND,    /* the host's `source` */
-    ENTRY_PRIVATE, /* a writable folder of the sandbox's own: empty and ending with it, or else a kept home */
+    ENTRY_PRIVATE, /* a writable folder of the sandbox's own: empty and ending with it, or else kept */
     ENTRY_HIDDEN,  /* something that cannot be read, in place of what a parent would show */
     ENTRY_FOLDER,  /* a read-only folder that holds only the entries beneath it */
     ENTRY_LINK,    /* a symbolic link whose text is `source` */
@@ -53,6 +53,8 @@ struct entry {
     const struct cache_kind *cache;
     /* For ENTRY_PRIVATE: --keep-home. For a provider that can keep it, the keeper sets `source` and what follows. */
     bool is_home_to_keep;
+    /* For ENTRY_PRIVATE: its files are the server's to keep, in `source`. */
+    bool is_volume;
     /* Reached with the caller's own rights. For a caller who is root, the rest is as closed as for anyone. */
     bool as_caller;
     /* For ENTRY_HIDDEN: only root could read it, so it needs no hiding from another user. */
@@ -93,9 +95,9 @@ const struct entry *view_mounted_parent(const struct view *view, const struct en
 bool view_has_caches(const struct view *view);
 /* Or NULL. */
 struct entry *view_home_to_keep(struct view *view);
-/* Whether `entry`, which may be NULL, is a kept home. A provider binds its source, in which the keeper has made the
- * mount points, links and generated files already. */
-bool entry_is_kept_home(const struct entry *entry);
+/* Whether `entry`, which may be NULL, is a kept home or a volume. A provider binds its source. In a home the keeper has
+ * made the mount points, links and generated files already, and a volume has none. */
+bool entry_is_kept(const struct entry *entry);
 
 /* The host's path behind `path`, which lies within the ENTRY_BIND `entry`. */
 bool entry_source_of(const struct entry *entry, const char *path, char out[PATH_MAX]);

@@ -74,6 +74,11 @@ struct cordon_policy {
     char *on;
     struct strings input;
 
+    /* A server's tenant's own (api/tenant_grants.h). They reach the keeper, and are never shown or stored. */
+    struct strings volumes;                /* pairs of a folder in the state folder, and its path inside */
+    uint64_t volume_bytes;                 /* for all of them together */
+    struct strings headers, given_secrets; /* triples of a host, a name and a value */
+
     char *profile_name;        /* NAME@VERSION */
     struct profile *profile;   /* its policy keys are already merged in; NULL for none */
     struct strings files;      /* absolute paths of the policy and profile files that were read */

@@ -11,6 +11,8 @@ static const char *gate_grant(const cordon_policy *policy)
 {
     if (policy->secret.count)
         return "--secret";
+    if (policy->headers.count)
+        return "a rule for headers";
     if (policy->allow_registry.count)
         return "--allow-registry";
     return policy->ask ? "--ask" : NULL;

@@ -20,11 +20,19 @@ cordon_policy *cordon_policy_new(cordon_error *error)
     return policy;
 }
 
+void policy_drop_tenant_grants(cordon_policy *policy)
+{
+    strings_free(&policy->volumes);
+    strings_free(&policy->headers);
+    strings_free(&policy->given_secrets);
+}
+
 void cordon_policy_free(cordon_policy *policy)
 {
     if (!policy)
         return;
     settings_reset(policy);
+    policy_drop_tenant_grants(policy);
     profile_free(policy->profile);
     free(policy->profile_name);
     strings_free(&policy->files);

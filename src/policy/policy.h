@@ -30,5 +30,8 @@ int policy_apply(cordon_policy *policy, const struct setting *setting, cordon_er
 /* Applies a parsed policy file, with the profile that it names. */
 int policy_apply_file(cordon_policy *policy, const struct document *document, cordon_error *error);
 
+/* For a policy that is to be stored, since these hold the values of secrets. */
+void policy_drop_tenant_grants(cordon_policy *policy);
+
 /* Makes a policy from what policy_put wrote. */
 cordon_policy *policy_get(struct cursor *body, cordon_error *error);

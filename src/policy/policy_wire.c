@@ -12,6 +12,8 @@ enum { WIRE_VERSION = 1 };
 #define ORIGINS_KEY "origins"
 /* A key with no value, which never leaves the host that has the copies. */
 #define ON_COPIES_KEY "on_copies"
+/* Likewise sent only where there are any. */
+#define TENANT_GRANTS_KEY "tenant_grants"
 
 static bool has_value(const cordon_policy *policy, const struct policy_option *option)
 {
@@ -51,12 +53,32 @@ static void put_origins(struct buffer *body, const cordon_policy *policy)
     }
 }
 
+static void put_tenant_grants(struct buffer *body, const cordon_policy *policy)
+{
+    if (!policy->volumes.count && !policy->headers.count && !policy->given_secrets.count)
+        return;
+    buffer_put_string(body, TENANT_GRANTS_KEY);
+    buffer_put_strings(body, &policy->volumes);
+    buffer_put_u64(body, policy->volume_bytes);
+    buffer_put_strings(body, &policy->headers);
+    buffer_put_strings(body, &policy->given_secrets);
+}
+
+static void get_tenant_grants(struct cursor *body, cordon_policy *policy)
+{
+    cursor_strings(body, &policy->volumes);
+    policy->volume_bytes = cursor_u64(body);
+    cursor_strings(body, &policy->headers);
+    cursor_strings(body, &policy->given_secrets);
+}
+
 void policy_put(struct buffer *body, const cordon_policy *policy)
 {
     buffer_put_u8(body, WIRE_VERSION);
     for (const struct policy_option *option = policy_options; option->key; option++)
         put_option(body, policy, option);
     put_origins(body, policy);
+    put_tenant_grants(body, policy);
     if (policy->on_copies)
         buffer_put_string(body, ON_COPIES_KEY);
     buffer_put_string(body, "");
@@ -115,6 +137,8 @@ int policy_wire_read(struct cursor *body, cordon_policy *policy, cordon_error *e
             get_option(body, policy, option);
         else if (strcmp(key, ORIGINS_KEY) == 0)
             cursor_strings(body, &policy->origins);
+        else if (strcmp(key, TENANT_GRANTS_KEY) == 0)
+            get_tenant_grants(body, policy);
         else if (strcmp(key, ON_COPIES_KEY) == 0)
             policy->on_copies = true;
         else

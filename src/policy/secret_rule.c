@@ -5,6 +5,19 @@
 #define DIGITS "0123456789"
 #define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_" DIGITS
 
+int secret_host_parse(const char *text, struct host_pattern *host, cordon_error *error)
+{
+    int status = host_pattern_parse(text, host, error);
+    if (status < 0)
+        return status;
+    if (host->kind == HOST_RANGE && host->range.bits != ADDRESS_BITS)
+        return fail(error, CORDON_ERROR_INVALID, "'%.200s' is a range, but a secret is for a name or one address",
+                    text);
+    if (!host->port)
+        host->port = PORT_HTTPS;
+    return 0;
+}
+
 int secret_rule_parse(const char *text, struct secret_rule *rule, cordon_error *error)
 {
     size_t length = strspn(text, NAME_CHARACTERS);
@@ -14,13 +27,5 @@ int secret_rule_parse(const char *text, struct secret_rule *rule, cordon_error *
         return fail(error, CORDON_ERROR_INVALID,
                     "write NAME@HOST or NAME@HOST:PORT, where NAME is a variable of yours that holds the value");
     memcpy(rule->name, text, length);
-    int status = host_pattern_parse(at + 1, &rule->host, error);
-    if (status < 0)
-        return status;
-    if (rule->host.kind == HOST_RANGE && rule->host.range.bits != ADDRESS_BITS)
-        return fail(error, CORDON_ERROR_INVALID, "'%.200s' is a range, but a secret is for a name or one address",
-                    at + 1);
-    if (!rule->host.port)
-        rule->host.port = PORT_HTTPS;
-    return 0;
+    return secret_host_parse(at + 1, &rule->host, error);
 }

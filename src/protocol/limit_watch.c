@@ -10,6 +10,8 @@ void watch_request_put(struct buffer *body, const struct watch_request *request)
     buffer_put_u8(body, request->own_ipc);
     buffer_put_u8(body, request->own_file_systems);
     buffer_put_strings(body, &request->folders);
+    buffer_put_u64(body, request->volume_bytes);
+    buffer_put_strings(body, &request->volumes);
 }
 
 void watch_request_get(struct cursor *body, struct watch_request *request)
@@ -23,10 +25,13 @@ void watch_request_get(struct cursor *body, struct watch_request *request)
     request->own_ipc = cursor_u8(body);
     request->own_file_systems = cursor_u8(body);
     cursor_strings(body, &request->folders);
+    request->volume_bytes = cursor_u64(body);
+    cursor_strings(body, &request->volumes);
 }
 
 void watch_request_free(struct watch_request *request)
 {
     strings_free(&request->folders);
+    strings_free(&request->volumes);
     *request = (struct watch_request){ 0 };
 }

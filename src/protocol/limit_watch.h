@@ -21,6 +21,8 @@ struct watch_request {
     bool own_ipc;           /* every System V object in sight is the sandbox's */
     bool own_file_systems;  /* each folder is on a file system that holds nothing of the host's */
     struct strings folders; /* the private ones */
+    uint64_t volume_bytes;
+    struct strings volumes;
 };
 
 void watch_request_put(struct buffer *body, const struct watch_request *request);

@@ -7,12 +7,12 @@
 #include "os/file.h"
 #include "os/locate.h"
 #include "os/places.h"
+#include "os/tree_size.h"
 #include "os/wait.h"
 #include "store/receipt/digest.h"
 #include "store/state_folder.h"
 
 #include <fcntl.h>
-#include <fts.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -216,20 +216,9 @@ int home_remove(const char *id, cordon_error *error)
 static json_t *measure(const char *contents, const char *part)
 {
     char path[PATH_MAX];
-    json_int_t bytes = 0;
     if (!path_join(path, contents, part) || (access(path, F_OK) < 0 && errno != ENOENT))
         return json_null();
-    FTS *tree = fts_open((char *[]){ path, NULL }, FTS_PHYSICAL | FTS_NOCHDIR | FTS_XDEV, NULL);
-    for (const FTSENT *entry; tree && (entry = fts_read(tree));) {
-        const struct stat *status = entry->fts_statp;
-        if (entry->fts_info == FTS_D)
-            bytes += (json_int_t)status->st_blocks * S_BLKSIZE;
-        else if (entry->fts_info == FTS_F && status->st_nlink)
-            bytes += (json_int_t)status->st_blocks * S_BLKSIZE / (json_int_t)status->st_nlink;
-    }
-    if (tree)
-        fts_close(tree);
-    return json_integer(bytes);
+    return json_integer((json_int_t)tree_size_of(path).bytes);
 }
 
 static json_t *describe(int homes, const char *homes_path, const char *id)

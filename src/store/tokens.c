@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "os/clock.h"
 #include "os/file.h"
+#include "os/places.h"
 
 #include <fcntl.h>
 #include <sodium.h>
@@ -80,7 +81,7 @@ static int fail_unknown(cordon_error *error)
 void token_free(struct token *token)
 {
     json_decref(token->stored);
-    *token = (struct token){ 0 };
+    sodium_memzero(token, sizeof(*token));
 }
 
 /* `id` may have more text after it. */
@@ -253,6 +254,8 @@ int token_find(const char *secret, struct token *token, cordon_error *error)
     char digest[DIGEST_SIZE];
     digest_of(secret, digest);
     int status = load_by_id(digest, token, error);
+    if (status == 0)
+        crypto_generichash(token->key, sizeof(token->key), (const uint8_t *)secret, strlen(secret), NULL, 0);
     return status < 0 ? status : confirm(token, digest, json_member_text(token->stored, "sha256"), error);
 }
 
@@ -275,6 +278,15 @@ bool token_allows(const struct token *token, const char *profile_id)
         if (text_equal(json_string_value(name), ANY_PROFILE) || text_equal(json_string_value(name), profile_id))
             return true;
     return false;
+}
+
+int token_place_folder(const struct token *token, char path[PATH_MAX], cordon_error *error)
+{
+    char state[PATH_MAX];
+    int status = place_state(state, error);
+    if (status == 0 && !text_print(path, PATH_MAX, "%s/" TENANTS_FOLDER "/%s", state, token->id))
+        return fail_errno(error, "name the token's folder");
+    return status;
 }
 
 int token_open_folder(const struct token *token, const char *name, cordon_error *error)

@@ -6,10 +6,13 @@
 #include "store/sandbox_id.h"
 #include "store/state_folder.h"
 
+#include <limits.h>
+
 enum {
     TOKEN_ID_SIZE = 16 + 1,
     TOKEN_SECRET_SIZE = 72,
     TOKEN_DERIVED_SIZE = TOKEN_ID_SIZE + 64,
+    TOKEN_KEY_BYTES = 32,
     TOKEN_DEFAULT_QUOTA = 128,
     TOKEN_MAX_QUOTA = 100000,
 };
@@ -31,6 +34,8 @@ struct token {
     uint64_t quota;                        /* of live sandboxes */
     uint64_t storage_bytes;                /* for its snapshots, volumes and templates */
     char owner[SANDBOX_NAME_MAX + 1 + 32]; /* in its sandboxes' records */
+    /* From token_find alone. It follows from the secret, so what it encrypts cannot be read from the disk. */
+    uint8_t key[TOKEN_KEY_BYTES];
 };
 
 int token_create(const struct token_options *options, char secret[TOKEN_SECRET_SIZE], cordon_error *error);
@@ -44,7 +49,9 @@ void token_free(struct token *token);
 bool token_is_revoked(const struct token *token);
 bool token_is_operator(const struct token *token);
 bool token_allows(const struct token *token, const char *profile_id);
-/* Returns its own folder of that name, which is made if need be. */
+/* The path of the folder in which the server keeps its things. */
+int token_place_folder(const struct token *token, char path[PATH_MAX], cordon_error *error);
+/* Returns the folder of that name in there, which is made if need be. */
 int token_open_folder(const struct token *token, const char *name, cordon_error *error);
 
 /* A derived token stands for its token in one sandbox alone. It is not stored, and is revoked with the token. */

@@ -11,7 +11,7 @@ enum event { CLIENT_SENDS, SERVER_SENDS, SERVER_PAUSES, SERVER_CLOSES, EVENT_COU
 #define VALUE "sk-0123456789abcdefghi~k"
 
 static struct secret secret = { "KEY", VALUE, "cordon-00000000000000000", .plain_http = false };
-static const struct http_origin origin = { "api.test", 443, { &secret }, 1 };
+static const struct http_origin origin = { "api.test", 443, { &secret }, .secret_count = 1 };
 
 static bool holds_value(const char *bytes, size_t size)
 {

@@ -145,15 +145,17 @@ static void put_name_constraints(struct buffer *out, const struct secret_list *s
     static const uint8_t everything[2 * sizeof(struct address)];
     size_t start = out->size;
     size_t addresses = 0;
-    for (size_t i = 0; i < secrets->count; i++) {
-        const struct host_pattern *host = &secrets->items[i].host;
+    size_t count = secrets->count + secrets->header_count;
+    for (size_t i = 0; i < count; i++) {
+        const struct host_pattern *host =
+            i < secrets->count ? &secrets->items[i].host : &secrets->headers[i - secrets->count].host;
         addresses += host->kind == HOST_RANGE;
         if (host->kind == HOST_RANGE)
             put_address_subtree(out, &host->range.first);
         else
             put_subtree(out, TAG_DNS_NAME, host->name, strlen(host->name));
     }
-    if (addresses == secrets->count)
+    if (addresses == count)
         put_subtree(out, TAG_DNS_NAME, "invalid", strlen("invalid"));
     wrap(out, start, TAG_PERMITTED);
     size_t excluded = out->size;

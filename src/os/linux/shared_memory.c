@@ -3,9 +3,9 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "os/file.h"
+#include "os/tree_size.h"
 
 #include <fcntl.h>
-#include <fts.h>
 #include <linux/magic.h>
 #include <string.h>
 #include <sys/msg.h>
@@ -40,26 +40,6 @@ static bool is_new(struct seen *seen, uint64_t number)
     return true;
 }
 
-struct contents {
-    uint64_t bytes, inodes;
-};
-
-static struct contents walk(char *folder)
-{
-    struct contents contents = { 0 };
-    FTS *tree = fts_open((char *[]){ folder, NULL }, FTS_PHYSICAL | FTS_NOCHDIR | FTS_XDEV, NULL);
-    for (const FTSENT *entry; tree && (entry = fts_read(tree));) {
-        if (entry->fts_info == FTS_DP || entry->fts_info == FTS_NS || entry->fts_info == FTS_ERR)
-            continue;
-        const struct stat *status = entry->fts_statp;
-        contents.bytes += (uint64_t)status->st_blocks * BLOCK_BYTES / (status->st_nlink ? status->st_nlink : 1);
-        contents.inodes++;
-    }
-    if (tree)
-        fts_close(tree);
-    return contents;
-}
-
 struct file_use shared_memory_measure_files(const struct strings *folders, bool own_file_systems, bool count_disks)
 {
     AUTO(seen_free) struct seen devices = { 0 };
@@ -71,12 +51,12 @@ struct file_use shared_memory_measure_files(const struct strings *folders, bool 
         if (stat(folder, &status) < 0 || statfs(folder, &system) < 0)
             continue;
         bool in_memory = system.f_type == TMPFS_MAGIC;
-        struct contents contents = { 0 };
+        struct tree_size contents = { 0 };
         if (!own_file_systems && (in_memory || count_disks))
-            contents = walk(folder);
+            contents = tree_size_of(folder);
         else if (in_memory && is_new(&devices, status.st_dev))
-            contents = (struct contents){ (system.f_blocks - system.f_bfree) * (uint64_t)system.f_bsize,
-                                          system.f_files - system.f_ffree };
+            contents = (struct tree_size){ (system.f_blocks - system.f_bfree) * (uint64_t)system.f_bsize,
+                                           system.f_files - system.f_ffree };
         use.stored_bytes += contents.bytes;
         use.memory_bytes += in_memory ? contents.bytes + contents.inodes * INODE_BYTES : 0;
     }

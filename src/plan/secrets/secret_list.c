@@ -5,10 +5,20 @@
 
 #include <sodium.h>
 #include <string.h>
+#include <strings.h>
 
 enum { PLACEHOLDER_MIN_BYTES = 24 };
 
 #define PLACEHOLDER_PREFIX "cordon-"
+#define HEADER_NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789!#$%&'*+-.^_`|~"
+
+static bool has_control_character(const char *text)
+{
+    for (const unsigned char *at = (const unsigned char *)text; *at; at++)
+        if (*at < ' ' || *at == 0x7f)
+            return true;
+    return false;
+}
 
 static int check_value(const char *name, const char *value, cordon_error *error)
 {
@@ -16,11 +26,9 @@ static int check_value(const char *name, const char *value, cordon_error *error)
     if (length < SECRET_MIN_BYTES || length > SECRET_MAX_BYTES)
         return fail(error, CORDON_ERROR_INVALID, "the secret %s must be %d to %d bytes long", name, SECRET_MIN_BYTES,
                     SECRET_MAX_BYTES);
-    for (const unsigned char *at = (const unsigned char *)value; *at; at++)
-        if (*at < ' ' || *at == 0x7f)
-            return fail(error, CORDON_ERROR_INVALID,
-                        "the secret %s holds a line break or another control character, which no header can carry",
-                        name);
+    if (has_control_character(value))
+        return fail(error, CORDON_ERROR_INVALID,
+                    "the secret %s holds a line break or another control character, which no header can carry", name);
     return 0;
 }
 
@@ -83,6 +91,39 @@ const char *secret_list_add(struct secret_list *list, const char *name, const ch
     return list->items[list->count - 1].placeholder;
 }
 
+/* The others say where a request goes, how long it is, or how its answer may be encoded. */
+static bool may_be_set(const char *name)
+{
+    static const char *const others[] = { "host",  "connection",     "content-length",  "transfer-encoding",
+                                          "te",    "trailer",        "upgrade",         "expect",
+                                          "range", "http2-settings", "accept-encoding", "sec-websocket-extensions" };
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        if (strcasecmp(name, others[i]) == 0)
+            return false;
+    return name[0] && strlen(name) < SECRET_NAME_SIZE && !name[strspn(name, HEADER_NAME_CHARACTERS)];
+}
+
+int secret_list_add_header(struct secret_list *list, const char *name, const char *value,
+                           const struct host_pattern *host, cordon_error *error)
+{
+    if (!may_be_set(name))
+        return fail(error, CORDON_ERROR_INVALID, "'%.200s' is not a header that can be set", name);
+    if (has_control_character(value) || strlen(value) > HEADER_MAX_BYTES)
+        return fail(error, CORDON_ERROR_INVALID, "the header %s has a control character, or is over %d bytes", name,
+                    HEADER_MAX_BYTES);
+    if (list->header_count == HEADER_MAX_COUNT)
+        return fail(error, CORDON_ERROR_LIMIT, "a sandbox's rules may set %d headers", HEADER_MAX_COUNT);
+    struct added_header *added = array_append(&list->headers, &list->header_count, sizeof(*added));
+    if (added)
+        *added = (struct added_header){ strdup(name), strdup(value), *host };
+    return added && added->name && added->value ? 0 : fail_memory(error);
+}
+
+bool secret_list_is_used(const struct secret_list *list)
+{
+    return list->count || list->header_count;
+}
+
 static const char *find_value(const char *whole, const char *from, const char *value)
 {
     if (strlen(value) >= SECRET_MIN_CONCEALED_BYTES)
@@ -141,6 +182,11 @@ void secret_list_free(struct secret_list *list)
     for (size_t i = 0; i < list->count; i++)
         free_secret(&list->items[i]);
     free(list->items);
+    for (size_t i = 0; i < list->header_count; i++) {
+        free(list->headers[i].name);
+        free(list->headers[i].value);
+    }
+    free(list->headers);
     buffer_free(&list->believed);
     strings_free(&list->trusted_inside);
     for (size_t i = 0; i < list->server_trust_count; i++) {

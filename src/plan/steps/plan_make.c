@@ -58,6 +58,7 @@ static planner_step *const steps[] = {
     step_learning_folders,
     caches_settle,
     step_runtime_folder, /* which gives way to all of them */
+    step_volumes,        /* which may cover none of them */
 
     /* The view is complete. These give each entry a place, and say what a provider must be able to do. */
     step_mount_points,

@@ -32,11 +32,27 @@ static int read_secret(struct plan *plan, const char *stated, cordon_error *erro
                 stated, rule.name, value ? "empty" : "not set");
 }
 
+/* `triple` is a host, a name and a value. */
+static int read_given(struct secret_list *secrets, char *const *triple, bool is_header, cordon_error *error)
+{
+    struct host_pattern host;
+    int status = secret_host_parse(triple[0], &host, error);
+    if (status < 0)
+        return status;
+    if (is_header)
+        return secret_list_add_header(secrets, triple[1], triple[2], &host, error);
+    return secret_list_add(secrets, triple[1], triple[2], &host, false, error) ? 0 : -error->code;
+}
+
 int secrets_read(struct planner *planner, cordon_error *error)
 {
     int status = 0;
     for (size_t i = 0; status == 0 && i < planner->policy->secret.count; i++)
         status = read_secret(planner->plan, planner->policy->secret.items[i], error);
+    for (size_t i = 0; status == 0 && i + 2 < planner->policy->given_secrets.count; i += 3)
+        status = read_given(&planner->plan->secrets, planner->policy->given_secrets.items + i, false, error);
+    for (size_t i = 0; status == 0 && i + 2 < planner->policy->headers.count; i += 3)
+        status = read_given(&planner->plan->secrets, planner->policy->headers.items + i, true, error);
     return status;
 }
 
@@ -51,7 +67,7 @@ static void assign_placeholders(struct plan *plan)
 int secrets_conceal(struct planner *planner, cordon_error *error)
 {
     struct plan *plan = planner->plan;
-    if (!plan->secrets.count)
+    if (!secret_list_is_used(&plan->secrets))
         return 0;
     secret_list_conceal_all(&plan->secrets, &plan->env);
     secret_list_conceal_all(&plan->secrets, &plan->stated_env);

@@ -19,6 +19,7 @@ planner_step step_pattern_matches;
 planner_step step_own_files;
 planner_step step_runtime_folder;
 planner_step step_learning_folders;
+planner_step step_volumes;
 planner_step step_mount_points;
 planner_step step_parents;
 planner_step step_home_keeping;

@@ -104,7 +104,7 @@ static int add_entry(struct invocation *invocation, const struct entry *entry)
         add_arguments(invocation, "--dev", entry->path);
     if (usual || !view_entry_is_needed(entry, invocation->as_host_root))
         return 0;
-    if (entry->kind == ENTRY_BIND || entry_is_kept_home(entry))
+    if (entry->kind == ENTRY_BIND || entry_is_kept(entry))
         return add_bind(invocation, entry);
     if (entry->kind == ENTRY_FILE || (entry->kind == ENTRY_HIDDEN && !S_ISDIR(entry->mode)))
         return entry->kind == ENTRY_FILE ? add_file(invocation, entry, "0644", entry->source)
@@ -122,8 +122,7 @@ static int add_entry(struct invocation *invocation, const struct entry *entry)
 
 static bool is_in_place(const struct view *view, const struct entry *entry)
 {
-    return (entry->kind == ENTRY_FILE || entry->kind == ENTRY_LINK) &&
-           entry_is_kept_home(view_mounted_parent(view, entry));
+    return (entry->kind == ENTRY_FILE || entry->kind == ENTRY_LINK) && entry_is_kept(view_mounted_parent(view, entry));
 }
 
 static int add_view(struct invocation *invocation, const struct view *view, cordon_error *error)

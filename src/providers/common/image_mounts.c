@@ -175,7 +175,7 @@ static int prepare_mount_point(const struct builder *builder, const struct entry
     if (strcmp(entry->path, "/") == 0)
         return fail(builder->error, CORDON_ERROR_UNAVAILABLE,
                     "a container's root is its image, so '/' cannot be granted or denied: use --mount /:/host");
-    if (parent && parent->kind == ENTRY_PRIVATE && !(parent->mode & S_ISVTX) && !entry_is_kept_home(parent))
+    if (parent && parent->kind == ENTRY_PRIVATE && !(parent->mode & S_ISVTX) && !entry_is_kept(parent))
         return add_parent_folders(builder, parent, entry->path);
     if (!parent || !entry_source_of(parent, entry->path, behind) || text_equal(behind, entry->source))
         return 0;
@@ -187,7 +187,7 @@ static int add_initial_file(const struct builder *builder, const struct entry *e
     const struct entry *parent = parent_mount_of(builder->view, entry);
     struct strings *initial =
         entry->kind == ENTRY_LINK ? &builder->mounts->initial_links : &builder->mounts->initial_files;
-    if (entry_comes_with_image(entry) || !parent || parent->kind != ENTRY_PRIVATE || entry_is_kept_home(parent))
+    if (entry_comes_with_image(entry) || !parent || parent->kind != ENTRY_PRIVATE || entry_is_kept(parent))
         return 0;
     strings_add(initial, entry->path);
     strings_add(initial, entry->source);
@@ -207,7 +207,7 @@ static int add_entry(const struct builder *builder, const struct entry *entry)
         return add_generated_folder(builder, entry);
     if (entry->kind == ENTRY_HIDDEN)
         return add_file(builder, entry->path, "", 0);
-    if (entry->kind == ENTRY_PRIVATE && !entry_is_kept_home(entry))
+    if (entry->kind == ENTRY_PRIVATE && !entry_is_kept(entry))
         return add_private(builder, entry->path, entry->mode & S_ISVTX ? 01777 : 0700);
     if ((status = add_check(builder, entry->source, entry)) < 0)
         return status;

@@ -100,7 +100,7 @@ static int make_private_folders(struct instance *instance, cordon_error *error)
     strings_add_format(&instance->guest.env, "TMPDIR=%s", temporary);
     if (real_home && real_home->kind == ENTRY_BIND)
         return 0;
-    if (entry_is_kept_home(real_home)) {
+    if (entry_is_kept(real_home)) {
         add_rule(instance, real_home->source, view_entry_rights(real_home));
         strings_add_format(&instance->guest.env, "HOME=%s", real_home->source);
         return 0;

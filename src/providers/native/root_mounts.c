@@ -73,7 +73,7 @@ int root_mounts_open_sources(struct root_mounts *root)
 {
     for (root->current = 0; root->current < root->view->count; root->current++) {
         const struct entry *entry = &root->view->entries[root->current];
-        bool has_source = (entry->kind == ENTRY_BIND && !entry->cache) || entry_is_kept_home(entry);
+        bool has_source = (entry->kind == ENTRY_BIND && !entry->cache) || entry_is_kept(entry);
         if (!has_source || entry->inherited || root->trees[root->current] >= 0)
             continue;
         if ((root->trees[root->current] = clone_source(entry)) < 0)
@@ -234,7 +234,7 @@ static int add_entry(struct root_mounts *root, const struct entry *entry, int *t
         parent = view_parent(root->view, parent);
     if (parent && parent->kind == ENTRY_BIND)
         return mount_entry(root, entry, tree);
-    if (entry_is_kept_home(parent))
+    if (entry_is_kept(parent))
         return entry->kind == ENTRY_LINK || entry->kind == ENTRY_FILE ? 0 : mount_entry(root, entry, tree);
     if (make_mount_point_and_parents(root, entry) < 0)
         return -1;

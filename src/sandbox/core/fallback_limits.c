@@ -37,9 +37,17 @@ static void list_private_folders(const struct instance *instance, struct watch_r
     const struct view *view = &instance->plan->view;
     request->own_file_systems = instance->guest.walls & WALL_MOUNT_NAMESPACE;
     for (size_t i = 0; request->own_file_systems && i < view->count; i++)
-        if (view->entries[i].kind == ENTRY_PRIVATE && !entry_is_kept_home(&view->entries[i]))
+        if (view->entries[i].kind == ENTRY_PRIVATE && !entry_is_kept(&view->entries[i]))
             strings_add(&request->folders, view->entries[i].path);
     strings_add_all(&request->folders, &instance->local.scratch_folders);
+}
+
+static void list_volumes(const struct plan *plan, struct watch_request *request)
+{
+    request->volume_bytes = plan->policy->volume_bytes;
+    for (size_t i = 0; i < plan->view.count; i++)
+        if (plan->view.entries[i].is_volume)
+            strings_add(&request->volumes, plan->view.entries[i].path);
 }
 
 int fallback_limits_apply(struct keeper *keeper, cordon_error *error)
@@ -47,6 +55,10 @@ int fallback_limits_apply(struct keeper *keeper, cordon_error *error)
     struct instance *instance = &keeper->instance;
     struct watch_request *request = &keeper->fallback_limits.request;
     const struct limits *stated = &keeper->plan->policy->limits;
+    request->has_slots = !keeper->plan->one_shot;
+    list_volumes(keeper->plan, request);
+    if (request->volumes.failed)
+        return fail_memory(error);
     if (!keeper->provider->local)
         return 0;
     limit_tasks(keeper, instance->local.counts_own_processes);
@@ -54,7 +66,6 @@ int fallback_limits_apply(struct keeper *keeper, cordon_error *error)
         confined_process_narrow_cpus(instance->local.guest_pid, stated->milli_cpus);
     request->memory_bytes = keeper_group_has(keeper, RESOURCE_MEMORY) ? 0 : instance->local.ceilings.memory_bytes;
     request->disk_bytes = instance->local.shares_one_tmpfs ? 0 : stated->disk_bytes;
-    request->has_slots = !keeper->plan->one_shot;
     request->own_ipc = instance->guest.walls & WALL_IPC_NAMESPACE;
     list_private_folders(instance, request);
     memory_pressure_kill_first(instance->local.guest_pid); /* once the guest has its set-up, only root could */
@@ -76,7 +87,8 @@ void fallback_limits_follow_jobs(struct keeper *keeper)
     struct fallback_limits *limits = &keeper->fallback_limits;
     const struct watch_request *request = &limits->request;
     bool busy = keeper->plan->one_shot || !slot_table_is_idle(keeper);
-    if (busy && !limits->watching && (request->memory_bytes || request->disk_bytes || request->tasks)) {
+    if (busy && !limits->watching &&
+        (request->memory_bytes || request->disk_bytes || request->tasks || request->volumes.count)) {
         AUTO(buffer_free) struct buffer body = { 0 };
         watch_request_put(&body, request);
         channel_post(keeper->channel, GUEST_WATCH, 0, &body);

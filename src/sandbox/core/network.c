@@ -45,8 +45,11 @@ int network_wake_gate(struct keeper *keeper, cordon_error *error)
 {
     if (!keeper->gate_on_standby)
         return 0;
-    if (!(keeper->gate = gate_open(keeper->loop, keeper->plan->policy, keeper->gate_on_standby, keeper, error)))
+    if (!(keeper->gate = gate_open(keeper->loop, keeper->plan->policy, keeper->gate_on_standby, keeper, error)) ||
+        gate_add_secrets(keeper->gate, &keeper->plan->secrets, error) < 0) {
+        gate_close(take_pointer(&keeper->gate));
         return -error->code;
+    }
     keeper->gate_on_standby = NULL;
     gate_attach(keeper->gate, keeper->channel);
     return 0;

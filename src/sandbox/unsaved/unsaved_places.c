@@ -91,7 +91,7 @@ void unsaved_places_find(const struct instance *instance, struct unsaved_places 
     bool expects_files = !plan->policy->empty_workspace && (instance->offer.capabilities & CAN(PRIVATE_TEMP));
     for (const struct entry *entry = plan->view.entries; entry < plan->view.entries + plan->view.count; entry++) {
         bool is_private = expects_files && entry->kind == ENTRY_PRIVATE && !(entry->mode & S_ISVTX) &&
-                          !entry_is_kept_home(entry) && entry->origin != ORIGIN_SYSTEM;
+                          !entry_is_kept(entry) && entry->origin != ORIGIN_SYSTEM;
         if (is_private && entry->origin == ORIGIN_PRIVATE)
             add_home(instance, entry, places);
         else if (is_private && !plan->policy->home)

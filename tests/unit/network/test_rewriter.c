@@ -17,7 +17,7 @@
 #define EMPTY "HTTP/1.1 204 Empty\r\n\r\n"
 
 static struct secret secret = { "KEY", VALUE, PLACEHOLDER, .plain_http = false };
-static const struct http_origin origin = { "api.test", 443, { &secret }, 1 };
+static const struct http_origin origin = { "api.test", 443, { &secret }, .secret_count = 1 };
 static struct rewriter rewriter;
 
 static int reopen(void **state)

@@ -39,6 +39,7 @@ static void free_connection(struct connection *connection)
 {
     peer_close(&connection->client);
     peer_close(&connection->server);
+    strings_free(&connection->origin.headers);
     free(connection);
     connection_count--;
 }
@@ -59,6 +60,7 @@ static bool read_connection(struct connection *connection, struct message *messa
     text_print(origin->host, sizeof(origin->host), "%s", cursor_string(body));
     origin->port = cursor_u16(body);
     connection->is_plain = cursor_u8(body);
+    cursor_strings(body, &origin->headers);
     while (body->left && body->at[0] < secret_count && origin->secret_count < SECRET_MAX_COUNT)
         origin->secrets[origin->secret_count++] = &secrets[cursor_u8(body)];
     return !body->failed && !body->left && set_nonblocking(connection->client.socket) == 0 &&

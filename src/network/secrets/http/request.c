@@ -96,9 +96,24 @@ static bool substitute_in_basic(const struct http_origin *origin, const char *va
     return true;
 }
 
+static bool is_set_from(const struct http_origin *origin, size_t first, const char *name)
+{
+    for (size_t i = first; i < origin->headers.count; i += 2)
+        if (strcasecmp(origin->headers.items[i], name) == 0)
+            return true;
+    return false;
+}
+
+static void put_added_headers(const struct http_origin *origin, struct buffer *out)
+{
+    for (size_t i = 0; i + 1 < origin->headers.count; i += 2)
+        if (!is_set_from(origin, i + 2, origin->headers.items[i]))
+            http_put_field(out, origin->headers.items[i], origin->headers.items[i + 1]);
+}
+
 static void put_field(const struct http_origin *origin, const char *name, const char *value, struct buffer *out)
 {
-    if (http_name_is_among(name, REPLACED_FIELDS))
+    if (http_name_is_among(name, REPLACED_FIELDS) || is_set_from(origin, 0, name))
         return;
     buffer_add_format(out, "%s: ", name);
     if (http_name_is_among(name, PUBLIC_FIELDS))
@@ -151,6 +166,7 @@ const char *http_request_rewrite(const struct http_origin *origin, struct http_r
                       parser->http_minor);
     for (size_t i = 0; i < reader->fields.count; i += 2)
         put_field(origin, reader->fields.items[i], reader->fields.items[i + 1], out);
+    put_added_headers(origin, out);
     put_accepted_encoding(reader, out);
     put_framing(parser, request, out);
     buffer_add_text(out, "\r\n");

@@ -10,6 +10,7 @@ struct http_origin {
     uint16_t port;
     const struct secret *secrets[SECRET_MAX_COUNT];
     size_t secret_count;
+    struct strings headers; /* names and values that every request gets; of two of one name, the later */
 };
 
 /* What the response depends on. */
