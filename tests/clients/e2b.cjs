@@ -127,7 +127,7 @@ const scenarios = {
     await until(async () => !(await other.isRunning()));
     assert.deepEqual([await box.isRunning(), await box.kill(), await box.kill()], [true, true, false]);
     await assert.rejects(Sandbox.connect(box.sandboxId), NotFoundError);
-    await assert.rejects(run(box, "true"), NotFoundError);
+    await assert.rejects(run(box, "true"), /is not running/);
   },
 };
 

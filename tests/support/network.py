@@ -137,14 +137,21 @@ def _enter(namespace):
 
 
 @contextlib.contextmanager
-def network_of(pid):
-    """Sockets and processes that this thread makes meanwhile are in that process's network."""
-    with open("/proc/thread-self/ns/net") as own, open(f"/proc/{pid}/ns/net") as theirs:
-        _enter(theirs)
+def network_in(namespace):
+    """Sockets and processes that this thread makes meanwhile are in the network that this open file stands for."""
+    with open("/proc/thread-self/ns/net") as own:
+        _enter(namespace)
         try:
             yield
         finally:
             _enter(own)
+
+
+@contextlib.contextmanager
+def network_of(pid):
+    """The same for that process's network."""
+    with open(f"/proc/{pid}/ns/net") as theirs, network_in(theirs):
+        yield
 
 
 @contextlib.contextmanager

@@ -6,6 +6,7 @@ import struct
 import pytest
 
 from support.api import Client, Server
+from support.e2b import NEWEST_JS, NEWEST_PYTHON, OLDEST_JS, OLDEST_PYTHON
 
 SCENARIOS = ["commands", "background", "terminal", "files", "watching", "refusals", "lifetime"]
 once = pytest.mark.once
@@ -27,15 +28,40 @@ def create(api, **request):
     return {"E2b-Sandbox-Id": made["sandboxID"], "X-Access-Token": made["envdAccessToken"]}
 
 
-@pytest.mark.parametrize("version", ["2.52", "2.45"])
-def test_the_real_client(server, api, version):
-    assert server.e2b(version, api.token, "e2b.cjs", timeout=300).split() == SCENARIOS
+@pytest.mark.parametrize("version", [NEWEST_JS, OLDEST_JS])
+def test_the_javascript_client(plain_e2b, version):
+    assert plain_e2b.js_file("e2b.cjs", version=version, timeout=300).split() == SCENARIOS
 
 
 @once
-def test_clients_at_once_do_not_get_in_each_others_way(server, api):
-    report = json.loads(server.e2b("2.52", api.token, "e2b_rounds.cjs", "16", "1"))
+@pytest.mark.parametrize("version", [NEWEST_PYTHON, OLDEST_PYTHON])
+def test_the_python_client(e2b, version):
+    script = """
+        with Sandbox.create() as box:
+            box.files.write("main.py", "print(6 * 7)")
+            print(sh(box, "python3 main.py"))
+        async with await AsyncSandbox.create(envs={"WORD": given["word"]}) as box:
+            print((await box.commands.run("echo $WORD")).stdout)
+    """
+    assert e2b.py(script, version=version, word="é").split() == ["42", "é"]
+
+
+@once
+def test_clients_at_once_do_not_get_in_each_others_way(e2b):
+    report = json.loads(e2b.js_file("e2b_rounds.cjs", "16", "1"))
     assert (report["errors"], len(report["times_ms"])) == ([], 16)
+
+
+@once
+def test_the_guides_example(e2b):
+    script = """
+        const sandbox = await Sandbox.create();
+        await sandbox.files.write("main.py", "print(6 * 7)");
+        console.log((await sandbox.commands.run("python3 main.py")).stdout);
+        await sandbox.kill();
+    """
+    assert e2b.js(script).split() == ["42"]
+    assert e2b.api("GET", "/v2/sandboxes").json() == []
 
 
 @once
