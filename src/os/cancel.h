@@ -1,0 +1,12 @@
+/* Lets another thread end the calling thread's long waits: see cordon_cancel_on. Only waits that are safe to give up
+ * ask here, so that a clean-up always runs to its end. */
+#pragma once
+
+#include "base/error.h"
+
+/* `fd` is borrowed. -1 is none, with which every thread starts. */
+void cancel_set_fd(int fd);
+
+/* Fails with ECANCELED if the thread is cancelled before `fd` has one of `events` or the time is up. With nothing to
+ * cancel it, it returns at once, so the caller must still wait for itself. */
+int cancel_wait(int fd, short events, int timeout_ms, cordon_error *error);
