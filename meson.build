@@ -88,11 +88,6 @@ executable('cordon-guest', guest_sources, dependencies: standalone_dep, pie: fal
            install_dir: libexec_dir)
 executable('cordon-helper-static', 'src/apps/helpers/static.c', job_sources['static'], dependencies: standalone_dep,
            pie: false, install: true, install_dir: libexec_dir)
-# It loads libcurl and libmicrohttpd only for the jobs that use them, and so takes just their headers.
-executable('cordon-helper-dynamic', 'src/apps/helpers/dynamic.c', dynamic_helper_sources, job_sources['dynamic'],
-           dependencies: [core_dep, dependency('libcurl').partial_dependency(compile_args: true),
-                          dependency('libmicrohttpd', version: '>=0.9.71').partial_dependency(compile_args: true)],
-           install: true, install_dir: libexec_dir)
 
 # Debian 12 and Ubuntu 24.04 have llhttp only as C sources, in the package node-llhttp.
 llhttp = dependency('libllhttp', version: '>=8.1', required: false)
@@ -102,6 +97,12 @@ if not llhttp.found()
     'llhttp', '/usr/share/llhttp/api.c', '/usr/share/llhttp/http.c', '/usr/share/llhttp/llhttp.c',
     include_directories: llhttp_headers, c_args: '-w'))
 endif
+# It loads libcurl and libmicrohttpd only for the jobs that use them, and so takes just their headers.
+executable('cordon-helper-dynamic', 'src/apps/helpers/dynamic.c', dynamic_helper_sources, job_sources['dynamic'],
+           dependencies: [core_dep, llhttp, dependency('libcurl').partial_dependency(compile_args: true),
+                          dependency('libmicrohttpd', version: '>=0.9.71').partial_dependency(compile_args: true)],
+           install: true, install_dir: libexec_dir)
+
 rewriter_deps = [llhttp, dependency('zlib')]
 executable('cordon-helper-tls', 'src/apps/helpers/tls.c', job_sources['tls'],
            dependencies: [core_dep, rewriter_deps, dependency('openssl', version: '>=3')], install: true,

@@ -15,3 +15,6 @@ common_sources += files(
   'units.c',
   'words.c',
 )
+
+# Only for the programs that link llhttp.
+http_reader_sources = files('http_reader.c')

@@ -18,5 +18,6 @@ library_sources += files(
   'sandbox.c',
   'sandbox_connection.c',
   'sandbox_execs.c',
+  'sandbox_port.c',
   'summary.c',
 )

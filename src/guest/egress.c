@@ -18,9 +18,11 @@ struct egress {
     struct published_ports published;
 };
 
-/* A connection being made to a published server, which may be on either loopback address. */
+/* A connection being made to a server inside, which may be on either loopback address. */
 struct inbound {
-    struct listeners *listeners;
+    struct loop *loop;
+    struct channel *channel;
+    uint16_t reply_type;
     uint32_t id;
     uint16_t port;
     size_t addresses_tried;
@@ -30,10 +32,10 @@ struct inbound {
 
 static void finish_inbound(struct inbound *inbound)
 {
-    struct message message = { .type = GATE_DIALLED, .id = inbound->id };
+    struct message message = { .type = inbound->reply_type, .id = inbound->id };
     if (inbound->fd >= 0)
         message_add_fd(&message, inbound->fd);
-    channel_send(inbound->listeners->channel, &message, NULL);
+    channel_send(inbound->channel, &message, NULL);
     free(inbound);
 }
 
@@ -48,7 +50,7 @@ static void dial_next_address(struct inbound *inbound)
         socket_tune_for_loopback(fd);
         if (fd >= 0 && listeners_may_keep(fd) && (connect(fd, &server.any, size) == 0 || errno == EINPROGRESS)) {
             inbound->fd = take_fd(&fd);
-            watch_set(inbound->listeners->loop, &inbound->watch, inbound->fd, POLLOUT);
+            watch_set(inbound->loop, &inbound->watch, inbound->fd, POLLOUT);
             return;
         }
     }
@@ -67,13 +69,15 @@ static void on_dialled(void *owner, short revents)
     }
 }
 
-static int dial_server(struct egress *egress, struct message *message, cordon_error *error)
+static int dial_server(struct loop *loop, struct channel *channel, struct message *message, cordon_error *error)
 {
     struct inbound *inbound = malloc(sizeof(*inbound));
     if (!inbound)
         return fail_memory(error);
     *inbound = (struct inbound){
-        .listeners = &egress->listeners,
+        .loop = loop,
+        .channel = channel,
+        .reply_type = message->type == GATE_DIAL ? GATE_DIALLED : GATE_CONNECTED,
         .id = message->id,
         .port = (uint16_t)cursor_u32(&message->body),
         .fd = -1,
@@ -134,6 +138,8 @@ static int open_egress(struct egress *egress, struct loop *loop, struct channel 
 int egress_handle(struct egress **egress, struct loop *loop, struct channel *channel, int syn_sockets[TCP_FAMILY_COUNT],
                   struct message *message, cordon_error *error)
 {
+    if (message->type == GATE_CONNECT)
+        return dial_server(loop, channel, message, error);
     if (!*egress && !(*egress = calloc(1, sizeof(**egress))))
         return fail_memory(error);
     if (message->type == GATE_OPEN && !(*egress)->is_open)
@@ -156,7 +162,7 @@ int egress_handle(struct egress **egress, struct loop *loop, struct channel *cha
         handshakes_answer(&(*egress)->handshakes, message);
         return 0;
     case GATE_DIAL:
-        return message->id ? dial_server(*egress, message, error) : watch_ports(*egress, &message->body, error);
+        return message->id ? dial_server(loop, channel, message, error) : watch_ports(*egress, &message->body, error);
     case GATE_TRUST:
         return trust_files_write(&message->body, error);
     case GATE_CONFIRMED:

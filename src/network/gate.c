@@ -5,6 +5,7 @@
 #include "network/revocation.h"
 #include "os/clock.h"
 #include "os/network_namespace.h"
+#include "policy/network_verdict.h"
 #include "protocol/gate.h"
 
 #include <string.h>
@@ -126,6 +127,13 @@ const struct question *gate_questions(const struct gate *gate)
 bool gate_is_attached(const struct gate *gate)
 {
     return gate->context.channel != NULL;
+}
+
+bool gate_is_host_port(const struct gate *gate, uint16_t port)
+{
+    struct verdict verdict;
+    return verdict_for_address(&gate->context.rules, &address_loopback_ipv4, port, &verdict) ||
+           verdict_for_address(&gate->context.rules, &address_loopback_ipv6, port, &verdict);
 }
 
 int gate_prepare_network(struct gate *gate, pid_t guest, cordon_error *error)

@@ -32,6 +32,8 @@ int gate_add_secrets(struct gate *gate, const struct secret_list *secrets, cordo
 /* For a guest that runs on this kernel, in a network namespace of its own: see os/network_namespace.h. */
 int gate_prepare_network(struct gate *gate, pid_t guest, cordon_error *error);
 bool gate_is_attached(const struct gate *gate);
+/* Whether this port of the sandbox's loopback leads to the host's. */
+bool gate_is_host_port(const struct gate *gate, uint16_t port);
 
 /* In two steps, so that the owner can record a change between them, ahead of all that follows from it. The first puts
  * it in force for new connections, or fails and changes nothing. The second acts on those that are open or held. Both

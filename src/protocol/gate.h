@@ -44,4 +44,6 @@ enum gate_message {
     GATE_RULES_CHANGED,   /* keeper: further endpoints to listen on; earlier answers no longer hold */
     GATE_RULES_TAKEN,     /* guest: the answer to each of those */
     GATE_ANY_PORT,        /* keeper: asks for guest/any_port.h; before the first command */
+    GATE_CONNECT,         /* keeper: as GATE_DIAL, but for a caller, and with or without a gate */
+    GATE_CONNECTED,       /* guest: as GATE_DIALLED */
 };

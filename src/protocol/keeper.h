@@ -21,18 +21,20 @@ enum sandbox_message_type {
 
     /* What SANDBOX_DONE holds follows the arrow. */
     SANDBOX_CREATE =
-        RANGE_SANDBOX + 0x20,            /* u32 version, string owner and metadata, the policy, an id or "" -> the id */
-    SANDBOX_INSPECT,                     /* -> the fields that only the keeper knows, as JSON */
-    SANDBOX_EXTEND,                      /* string actor, u64 TTL in ms */
-    SANDBOX_DESTROY,                     /* string actor; the keeper then ends */
-    SANDBOX_PS,                          /* u32 enum cordon_ps_flag -> JSON */
-    SANDBOX_TETHER,                      /* the sandbox is to end when this connection does */
-    SANDBOX_ALLOW,                       /* string actor, string host */
-    SANDBOX_REVOKE,                      /* the same */
-    SANDBOX_PAUSE,                       /* string actor */
-    SANDBOX_RESUME,                      /* string actor */
-    SANDBOX_SNAPSHOT,                    /* string actor, string name -> the report, as JSON */
-    SANDBOX_PING = RANGE_SANDBOX + 0x3f, /* asks only for an answer */
+        RANGE_SANDBOX + 0x20, /* u32 version, string owner and metadata, the policy, an id or "" -> the id */
+    SANDBOX_INSPECT,          /* -> the fields that only the keeper knows, as JSON */
+    SANDBOX_EXTEND,           /* string actor, u64 TTL in ms */
+    SANDBOX_DESTROY,          /* string actor; the keeper then ends */
+    SANDBOX_PS,               /* u32 enum cordon_ps_flag -> JSON */
+    SANDBOX_TETHER,           /* the sandbox is to end when this connection does */
+    SANDBOX_ALLOW,            /* string actor, string host */
+    SANDBOX_REVOKE,           /* the same */
+    SANDBOX_PAUSE,            /* string actor */
+    SANDBOX_RESUME,           /* string actor */
+    SANDBOX_SNAPSHOT,         /* string actor, string name -> the report, as JSON */
+    SANDBOX_CONNECT = RANGE_SANDBOX + 0x38, /* u32 port, and a socket to join to it. That outlives this connection,
+                                               which the keeper ends when it does. */
+    SANDBOX_PING = RANGE_SANDBOX + 0x3f,    /* asks only for an answer */
 
     /* Each starts with the exec's id, as a string. */
     SANDBOX_KILL = RANGE_SANDBOX + 0x40,

@@ -104,6 +104,7 @@ void evidence_put(struct buffer *body, const struct evidence *evidence)
     buffer_put_u8(body, evidence->landlock_abi);
     buffer_put_u8(body, true);
     buffer_put_u8(body, true);
+    buffer_put_u8(body, true);
 }
 
 void evidence_get(struct cursor *body, struct evidence *evidence)
@@ -114,4 +115,5 @@ void evidence_get(struct cursor *body, struct evidence *evidence)
     evidence->landlock_abi = cursor_u8(body);
     evidence->takes_extras = body->left && cursor_u8(body);
     evidence->takes_rule_changes = body->left && cursor_u8(body);
+    evidence->takes_connects = body->left && cursor_u8(body);
 }

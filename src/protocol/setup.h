@@ -54,6 +54,7 @@ struct evidence {
     uint8_t landlock_abi;
     bool takes_extras;       /* it knows the last group of struct command; always sent as true */
     bool takes_rule_changes; /* it knows GATE_STAND_BY and the messages after that; the same */
+    bool takes_connects;     /* it knows GATE_CONNECT; the same */
 };
 
 void setup_put(struct buffer *body, const struct setup *setup);

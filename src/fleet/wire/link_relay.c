@@ -12,9 +12,8 @@ enum { MAX_SILENT_BEATS = 4 };
 
 static void post_failure(struct link_relay *relay, struct channel *channel)
 {
-    uint16_t type = relay->range == RANGE_CALLER    ? CALLER_FAILED
-                    : relay->range == RANGE_SANDBOX ? SANDBOX_FAILED
-                                                    : FILES_FAILED;
+    unsigned range = relay->type & RANGE_MASK;
+    uint16_t type = range == RANGE_CALLER ? CALLER_FAILED : range == RANGE_SANDBOX ? SANDBOX_FAILED : FILES_FAILED;
     channel_post_error(channel, type, relay->id, &relay->failure);
 }
 
@@ -37,7 +36,7 @@ static void update(void *owner)
 static void note_request(struct link_relay *relay, const struct message *message)
 {
     relay->has_request = true;
-    relay->range = message->type & RANGE_MASK;
+    relay->type = message->type;
     relay->id = message->id;
 }
 
@@ -66,6 +65,7 @@ static int on_far_message(void *owner, struct message *message, cordon_error *er
     if (message->type == REMOTE_PING)
         return 0;
     if (relay->near) {
+        relay->carries_port |= relay->type == SANDBOX_CONNECT && message->type == SANDBOX_DONE;
         channel_send(relay->near, message, NULL);
     } else if (relay->failure.code && !relay->far_closing) {
         note_request(relay, message);
@@ -113,6 +113,10 @@ static void on_near_broken(void *owner, const cordon_error *cause)
     struct link_relay *relay = owner;
     (void)cause;
     channel_close(take_pointer(&relay->near));
+    if (relay->carries_port) {
+        update(relay);
+        return;
+    }
     if (relay->disconnect_message && relay->far && !relay->far_closing)
         channel_post(relay->far, relay->disconnect_message, 0, NULL);
     relay->far_closing = true;
@@ -127,7 +131,11 @@ static void on_far_broken(void *owner, const cordon_error *cause)
     struct link_relay *relay = owner;
     (void)cause;
     channel_close(take_pointer(&relay->far));
-    report_lost(relay, false);
+    /* The tunnel still delivers what has arrived. */
+    if (relay->carries_port && !relay->near)
+        timer_stop(&relay->heartbeat);
+    else
+        report_lost(relay, false);
 }
 
 static void on_drain_timeout(void *owner)

@@ -27,7 +27,8 @@ struct link_relay {
     unsigned silent_beats;
     bool near_closing, far_closing;
     bool has_request;
-    uint16_t range; /* of the last request */
+    bool carries_port; /* a connection to a port, which outlives the socket: see SANDBOX_CONNECT */
+    uint16_t type;     /* of the last request */
     uint32_t id;
     cordon_error failure; /* CORDON_OK for none */
 };

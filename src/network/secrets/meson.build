@@ -3,8 +3,7 @@ library_sources += files(
 )
 
 # The fuzzer and the unit tests link these too.
-rewriter_sources = files(
-  'http/reader.c',
+rewriter_sources = http_reader_sources + files(
   'http/redactor.c',
   'http/request.c',
   'http/response.c',

@@ -74,6 +74,7 @@ struct keeper {
     struct fallback_limits fallback_limits;
     struct gate *gate;                           /* or NULL */
     struct sockets *sockets;                     /* see sandbox/core/sockets.h; or NULL */
+    struct port_connections *ports;              /* see port_connections.h; or NULL */
     const struct gate_listener *gate_on_standby; /* see network.h; or NULL */
     json_t *network_changes;                     /* see allow_list.h; or NULL */
     size_t changes_taken;                        /* of those, by the guest */

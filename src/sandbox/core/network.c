@@ -3,6 +3,7 @@
 #include "base/scope.h"
 #include "os/network_namespace.h"
 #include "protocol/gate.h"
+#include "sandbox/core/port_connections.h"
 
 static bool leaves_network_unconfigured(const struct provider *provider)
 {
@@ -57,6 +58,10 @@ int network_wake_gate(struct keeper *keeper, cordon_error *error)
 
 int network_handle(struct keeper *keeper, struct message *message, cordon_error *error)
 {
+    if (message->type == GATE_CONNECTED) {
+        port_connections_deliver(keeper, message);
+        return 0;
+    }
     if (message->type == GATE_CANNOT_STAND_BY) {
         keeper->gate_on_standby = NULL;
         return 0;

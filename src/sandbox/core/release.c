@@ -7,6 +7,7 @@
 #include "sandbox/core/events.h"
 #include "sandbox/core/fallback_limits.h"
 #include "sandbox/core/guest_cleanup.h"
+#include "sandbox/core/port_connections.h"
 #include "sandbox/core/protection_audit.h"
 #include "sandbox/core/run_record.h"
 #include "sandbox/core/slot_table.h"
@@ -34,6 +35,7 @@ void release_resources(struct keeper *keeper)
 {
     gate_close(take_pointer(&keeper->gate));
     allow_list_close(keeper);
+    port_connections_close(keeper);
     channel_close(take_pointer(&keeper->channel));
     tunnel_close(take_pointer(&keeper->tunnel));
     close_fd(&keeper->instance.guest.channel);

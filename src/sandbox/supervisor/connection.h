@@ -5,6 +5,7 @@
 #include "protocol/keeper.h"
 #include "sandbox/caller_connection.h"
 #include "sandbox/core/allow_list.h"
+#include "sandbox/core/port_connections.h"
 
 struct exec;
 struct supervisor;
@@ -40,6 +41,7 @@ struct connection {
     struct input_feed feed;
     struct output_reader reader;
     struct allow_list_request change;
+    struct port_request port;
 };
 
 void connection_send_text(struct connection *connection, uint16_t type, const char *text);

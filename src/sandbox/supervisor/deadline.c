@@ -35,7 +35,8 @@ static bool in_use(const struct supervisor *supervisor)
     for (const struct connection *connection = supervisor->connections; connection; connection = connection->next)
         if (connection->purpose == PURPOSE_FILES || connection->caller.job)
             return true;
-    return exec_table_count_running(supervisor) > 0;
+    return exec_table_count_running(supervisor) > 0 ||
+           (supervisor->keeper && port_connections_exist(supervisor->keeper));
 }
 
 static void expire(struct supervisor *supervisor, const char *cause)

@@ -33,6 +33,7 @@ static void on_broken(void *owner, const cordon_error *cause)
     detached_remove_reader(connection);
     input_feed_stop(&connection->feed);
     allow_list_cancel(&connection->change);
+    port_connections_leave(&connection->port);
     channel_close(connection->channel);
     free(connection);
     listener_resume(supervisor);

@@ -12,6 +12,7 @@
 #include "sandbox/supervisor/deadline.h"
 #include "sandbox/supervisor/detached.h"
 #include "sandbox/supervisor/exec_requests.h"
+#include "sandbox/supervisor/port_requests.h"
 
 static void inspect(struct connection *connection)
 {
@@ -86,6 +87,8 @@ static int serve_request(struct connection *connection, struct message *message,
     case SANDBOX_ALLOW:
     case SANDBOX_REVOKE:
         return change_rules(connection, message, error);
+    case SANDBOX_CONNECT:
+        return port_requests_serve(connection, message, error);
     case SANDBOX_PS:
         connection_report(connection, exec_table_json(connection->supervisor, cursor_u32(&message->body)));
         return 0;

@@ -1,7 +1,7 @@
 /* Writes the head of a request as the server is to get it: with the real values in place of their placeholders. */
 #pragma once
 
-#include "network/secrets/http/reader.h"
+#include "base/http_reader.h"
 #include "plan/secrets/secret_list.h"
 
 /* The server of one connection, and the secrets that it may have. */

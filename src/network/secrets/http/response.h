@@ -2,7 +2,7 @@
  * and is passed on that way. */
 #pragma once
 
-#include "network/secrets/http/reader.h"
+#include "base/http_reader.h"
 #include "network/secrets/http/redactor.h"
 #include "network/secrets/http/request.h"
 

@@ -1,4 +1,4 @@
-#include "network/secrets/http/reader.h"
+#include "base/http_reader.h"
 
 #include "base/text.h"
 
