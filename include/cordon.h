@@ -49,6 +49,11 @@ typedef struct cordon_error {
 
 const char *cordon_version(void);
 
+/* Once `fd` is readable, the calling thread's waits for a long-lived sandbox to be made on this host, and its file
+ * operations, fail with the system_errno ECANCELED. That sandbox is removed, and a file that was being written stays as
+ * it was. Other calls run to their end. The descriptor stays the caller's; -1, as at first, is none. */
+void cordon_cancel_on(int fd);
+
 /* Policies: what a sandbox may use, and how strongly it must be isolated. Options have the names of the policy file's
  * keys. */
 
@@ -63,6 +68,10 @@ int cordon_policy_set(cordon_policy *policy, const char *name, const char *value
 
 /* Reads a YAML or JSON policy file. What cordon_policy_set gave, before or after, wins over the file. */
 int cordon_policy_load(cordon_policy *policy, const char *path, cordon_error *error);
+
+/* Ties each long-lived sandbox that is made with this policy to the handle that made it. The sandbox ends once that is
+ * freed or released, or this process has ended, even by a kill. A child of fork shares the tie. */
+void cordon_policy_tie(cordon_policy *policy);
 
 /* The options that were stated, without the values of environment variables. */
 char *cordon_policy_json(const cordon_policy *policy, cordon_error *error);
@@ -169,7 +178,7 @@ void cordon_exec_free(cordon_exec *exec);
  * thread left. Their handles stay valid, and the library stays usable. */
 void cordon_shutdown(void);
 
-/* Long-lived sandboxes */
+/* Long-lived sandboxes. Threads may share a handle, but for cordon_sandbox_set_actor and cordon_sandbox_free. */
 
 typedef struct cordon_sandbox cordon_sandbox;
 
@@ -185,6 +194,11 @@ cordon_sandbox *cordon_sandbox_create_for(const cordon_policy *policy, const cha
 cordon_sandbox *cordon_sandbox_open(const char *id_or_name, cordon_error *error);
 void cordon_sandbox_free(cordon_sandbox *sandbox);
 const char *cordon_sandbox_id(const cordon_sandbox *sandbox);
+/* The registered host that it is on, or NULL for this one. */
+const char *cordon_sandbox_host(const cordon_sandbox *sandbox);
+
+/* Gives up this process's share of a tie (see cordon_policy_tie), and waits for nothing. The handle stays usable. */
+void cordon_sandbox_release(cordon_sandbox *sandbox);
 
 /* The actor in the events that this handle causes: "adm" (an operator), "agt" (an agent) or "atm" (automation). It
  * starts as "adm", or for a handle that created the sandbox as the policy's "actor". */
@@ -230,7 +244,8 @@ int cordon_events_watch(cordon_error *error);
 /* Snapshots: all that a long-lived sandbox has written, with its policy. A sandbox starts from one by the option
  * "from". Each report is {id, name, sandbox, owner, profile, provider, created_at, size_bytes, has_processes}. */
 
-/* The sandbox goes on as it was. The snapshot has its owner, and `name`, which may be NULL, is unique for that owner. */
+/* The sandbox goes on as it was. The snapshot has its owner, and `name`, which may be NULL, is unique for that owner.
+ */
 char *cordon_sandbox_snapshot(cordon_sandbox *sandbox, const char *name, cordon_error *error);
 
 /* A new sandbox that starts from this one as it is now, with its owner and metadata. What `changes` states is laid over

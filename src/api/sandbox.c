@@ -26,6 +26,18 @@ static int check_labels(const char *owner, const char *metadata, cordon_error *e
     return json_is_object(parsed) ? 0 : fail(error, CORDON_ERROR_INVALID, "the metadata is not a JSON object");
 }
 
+/* No connection outlasts the making of a sandbox on another host, so its tie comes afterwards. */
+static int tie_remote(cordon_sandbox *sandbox, cordon_error *error)
+{
+    int tether = sandbox_tether(sandbox, error);
+    if (tether < 0) {
+        cordon_sandbox_destroy(sandbox, NULL);
+        return tether;
+    }
+    sandbox->tether = tether;
+    return 0;
+}
+
 int sandbox_start(cordon_sandbox *sandbox, const cordon_policy *policy, const char *owner, const char *metadata,
                   cordon_error *error)
 {
@@ -36,7 +48,9 @@ int sandbox_start(cordon_sandbox *sandbox, const cordon_policy *policy, const ch
     if (status < 0)
         return status;
     status = remote_create(sandbox, policy, owner, metadata, error);
-    return status == 0 ? local_create(sandbox, policy, owner, metadata, error) : status < 0 ? status : 0;
+    if (status == 0)
+        return local_create(sandbox, policy, owner, metadata, error);
+    return status < 0 ? status : policy->tied ? tie_remote(sandbox, error) : 0;
 }
 
 cordon_sandbox *cordon_sandbox_create_for(const cordon_policy *policy, const char *owner, const char *metadata,

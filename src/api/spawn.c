@@ -3,6 +3,7 @@
 #include "client/inherit.h"
 #include "client/receipt.h"
 #include "fleet/remote/remote.h"
+#include "os/cancel.h"
 
 /* A shallow copy. */
 static cordon_command under_policy(const cordon_command *command, const cordon_policy *policy)
@@ -42,6 +43,11 @@ cordon_result *cordon_run(const cordon_policy *policy, const cordon_command *com
     }
     cordon_exec_free(exec);
     return result;
+}
+
+void cordon_cancel_on(int fd)
+{
+    cancel_set_fd(fd);
 }
 
 void cordon_shutdown(void)

@@ -1,6 +1,7 @@
 #include "client/keeper_socket.h"
 
 #include "base/scope.h"
+#include "os/cancel.h"
 #include "os/process.h"
 #include "os/socket.h"
 #include "os/wait.h"
@@ -40,7 +41,9 @@ int keeper_socket_await(const cordon_sandbox *sandbox, int socket, int timeout_m
     AUTO(buffer_free) struct buffer storage = { 0 };
     for (;;) {
         AUTO(message_close_fds) struct message message = { 0 };
-        int status = message_receive(socket, &message, &storage, timeout_ms, error);
+        int status = timeout_ms < 0 ? cancel_wait(socket, POLLIN, -1, error) : 0;
+        if (status == 0)
+            status = message_receive(socket, &message, &storage, timeout_ms, error);
         if (status == -CORDON_ERROR_GONE)
             return fail(error, CORDON_ERROR_GONE, "the sandbox's supervisor process ended before it answered");
         if (status == -CORDON_ERROR_TIMEOUT)

@@ -4,6 +4,7 @@
 #include "os/places.h"
 #include "policy/policy.h"
 
+#include <stdatomic.h>
 #include <strings.h>
 
 cordon_sandbox *sandbox_new(cordon_error *error)
@@ -14,12 +15,26 @@ cordon_sandbox *sandbox_new(cordon_error *error)
         return NULL;
     }
     sandbox->actor = actor_name(ACTOR_ADM);
+    sandbox->tether = -1;
     return place_state(sandbox->state_path, error) < 0 ? NULL : take_pointer(&sandbox);
+}
+
+void cordon_sandbox_release(cordon_sandbox *sandbox)
+{
+    int tether = atomic_exchange(&sandbox->tether, -1);
+    close_fd(&tether);
 }
 
 void cordon_sandbox_free(cordon_sandbox *sandbox)
 {
+    if (sandbox)
+        cordon_sandbox_release(sandbox);
     free(sandbox);
+}
+
+const char *cordon_sandbox_host(const cordon_sandbox *sandbox)
+{
+    return sandbox->host[0] ? sandbox->host : NULL;
 }
 
 const char *cordon_sandbox_id(const cordon_sandbox *sandbox)

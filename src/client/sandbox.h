@@ -1,4 +1,4 @@
-/* A handle on a long-lived sandbox. It holds no connection: each request makes its own. */
+/* A handle on a long-lived sandbox. Each request makes a connection of its own. */
 #pragma once
 
 #include "base/error.h"
@@ -10,7 +10,8 @@ struct cordon_sandbox {
     char id[SANDBOX_ID_SIZE];
     char host[64]; /* empty, unless it is known to be on another */
     const char *actor;
-    uint64_t capacity; /* unless 0, it is not started where this many are live */
+    uint64_t capacity;  /* unless 0, it is not started where this many are live */
+    _Atomic int tether; /* the connection with which a tied sandbox ends, or -1 */
     /* Optional. They are called with what the user should know, as it happens. */
     void (*notice)(const char *text);
     void (*copy_progress)(uint64_t done, uint64_t total);

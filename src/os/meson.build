@@ -1,4 +1,5 @@
 common_sources += files(
+  'cancel.c',
   'cleaner.c',
   'cleaner_process.c',
   'clock.c',

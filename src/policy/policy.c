@@ -57,9 +57,16 @@ cordon_policy *cordon_policy_copy(const cordon_policy *policy, cordon_error *err
     }
     struct cursor body = cursor_over(bytes.data, bytes.size);
     cordon_policy *copy = policy_get(&body, error);
-    if (copy)
-        copy->learning = policy->learning;
+    if (!copy)
+        return NULL;
+    copy->learning = policy->learning;
+    copy->tied = policy->tied;
     return copy;
+}
+
+void cordon_policy_tie(cordon_policy *policy)
+{
+    policy->tied = true;
 }
 
 static int load_profile(cordon_policy *policy, const struct setting *setting, cordon_error *error)

@@ -1,9 +1,11 @@
 #include "protocol/file_api.h"
 
 #include "base/scope.h"
+#include "os/cancel.h"
 #include "os/discard.h"
 
 #include <limits.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
 
@@ -104,7 +106,10 @@ void files_link_close(struct files_link *link)
 
 int files_receive(struct files_link *link, cordon_error *error)
 {
-    int status = message_receive(link->socket, &link->message, &link->storage, link->timeout_ms, error);
+    int status = cancel_wait(link->socket, POLLIN, link->timeout_ms, error);
+    if (status < 0)
+        return status;
+    status = message_receive(link->socket, &link->message, &link->storage, link->timeout_ms, error);
     message_discard_fds(&link->message);
     if (status == -CORDON_ERROR_GONE && link->carrier &&
         message_receive(*link->carrier, &link->message, &link->storage, CARRIER_TIMEOUT_MS, NULL) == 0) {
@@ -139,7 +144,9 @@ int files_expect(struct files_link *link, uint16_t type, cordon_error *error)
 int files_send(struct files_link *link, uint16_t type, const void *bytes, size_t size, cordon_error *error)
 {
     struct message message = { .type = type, .body = cursor_over(bytes, size) };
-    int status = message_send(link->socket, &message, NULL, link->timeout_ms, error);
+    int status = cancel_wait(link->socket, POLLOUT, link->timeout_ms, error);
+    if (status == 0)
+        status = message_send(link->socket, &message, NULL, link->timeout_ms, error);
     return status == -CORDON_ERROR_GONE ? files_expect(link, FILES_FAILED, error) : status;
 }
 

@@ -11,7 +11,7 @@
 
 #include <sys/socket.h>
 
-static int request_sandbox(cordon_sandbox *sandbox, const struct buffer *request, cordon_error *error)
+static int request_sandbox(cordon_sandbox *sandbox, const struct buffer *request, bool tied, cordon_error *error)
 {
     AUTO_FREE char *id = NULL;
     const struct helper keeper = { .job = "cordon-keeper", .detaches = true };
@@ -29,10 +29,13 @@ static int request_sandbox(cordon_sandbox *sandbox, const struct buffer *request
     /* Each step of the keeper's has its own deadline. */
     status = keeper_socket_await(sandbox, socket, -1, &id, error);
     if (status < 0) {
+        shutdown(socket, SHUT_WR); /* if the call was cancelled, that is how the keeper learns of it */
         keeper_socket_await_close(socket);
         return status;
     }
     text_print(sandbox->id, sizeof(sandbox->id), "%s", id);
+    if (tied)
+        sandbox->tether = take_fd(&socket);
     return 0;
 }
 
@@ -47,5 +50,6 @@ int local_create(cordon_sandbox *sandbox, const cordon_policy *policy, const cha
     policy_put(&request, policy);
     buffer_put_string(&request, sandbox->id);
     buffer_put_u64(&request, sandbox->capacity);
-    return request_sandbox(sandbox, &request, error);
+    buffer_put_u8(&request, policy->tied);
+    return request_sandbox(sandbox, &request, policy->tied, error);
 }

@@ -48,6 +48,8 @@ static int read_request(struct supervisor *supervisor, cordon_error *error)
         text_print(supervisor->record.id, sizeof(supervisor->record.id), "%s", cursor_string(&message.body));
     if (message.body.left)
         supervisor->capacity = cursor_u64(&message.body);
+    if (message.body.left && cursor_u8(&message.body))
+        supervisor->creator->purpose = PURPOSE_TETHER;
     return supervisor->policy ? 0 : -error->code;
 }
 
