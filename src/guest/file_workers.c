@@ -90,3 +90,12 @@ int file_workers_handle(struct loop *loop, const struct command_walls *walls, st
     message_close_fds(message);
     return 0;
 }
+
+size_t file_workers_list(pid_t pids[FILES_MAX_WORKERS])
+{
+    size_t count = 0;
+    for (size_t i = 0; i < COUNT_OF(workers); i++)
+        if (is_running(workers[i]))
+            pids[count++] = workers[i];
+    return count;
+}

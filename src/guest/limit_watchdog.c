@@ -28,7 +28,7 @@ static struct {
     struct channel *channel;
     struct watch_request request;
     struct timer timer;
-    bool has_sampled;
+    bool has_sampled, is_wanted, is_held;
     uint64_t stored_bytes, persistent_bytes, volume_bytes; /* at the last sample */
     uint64_t volumes_due_ms;
 } watchdog;
@@ -223,6 +223,15 @@ static void on_timer(void *owner)
     timer_start(watchdog.loop, &watchdog.timer, sample.wait_ms > rest_ms ? sample.wait_ms : rest_ms);
 }
 
+void limit_watchdog_hold(bool held)
+{
+    watchdog.is_held = held;
+    if (held)
+        timer_stop(&watchdog.timer);
+    else if (watchdog.is_wanted)
+        timer_start(watchdog.loop, &watchdog.timer, SHORTEST_WAIT_MS);
+}
+
 void limit_watchdog_handle(struct loop *loop, struct channel *channel, struct message *message)
 {
     if (message->type == GUEST_WATCH) {
@@ -231,8 +240,10 @@ void limit_watchdog_handle(struct loop *loop, struct channel *channel, struct me
         watchdog.timer.due = on_timer;
         watchdog.timer.is_urgent = true;
         watch_request_get(&message->body, &watchdog.request);
-        timer_start(loop, &watchdog.timer, SHORTEST_WAIT_MS);
+        watchdog.is_wanted = true;
+        limit_watchdog_hold(watchdog.is_held);
     } else if (message->type == GUEST_REST && watchdog.loop) {
+        watchdog.is_wanted = false;
         on_timer(NULL);
         timer_stop(&watchdog.timer);
     }

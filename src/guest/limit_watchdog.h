@@ -10,3 +10,5 @@
 void limit_watchdog_handle(struct loop *loop, struct channel *channel, struct message *message);
 /* For a command that has failed, before its leftovers are ended: reports if it may have been refused a process. */
 void limit_watchdog_catch_up(void);
+/* A frozen sandbox grows no further, and is not sampled. */
+void limit_watchdog_hold(bool held);

@@ -11,6 +11,7 @@
 #include "guest/denial_reports.h"
 #include "guest/egress.h"
 #include "guest/file_workers.h"
+#include "guest/freezing.h"
 #include "guest/intercept.h"
 #include "guest/learning.h"
 #include "guest/limit_watchdog.h"
@@ -20,6 +21,7 @@
 #include "os/cleaner_process.h"
 #include "os/descriptors.h"
 #include "os/file.h"
+#include "protocol/freeze.h"
 #include "protocol/learn.h"
 #include "protocol/tunnel.h"
 
@@ -85,7 +87,7 @@ static int set_up(struct guest *guest, struct message *message, cordon_error *er
         return status;
     guest->slot =
         (struct slot){ &guest->loop, guest->channel, &guest->reaper, &guest->walls, setup.one_shot, .terminal = -1 };
-    guest->slots = (struct slots){ &guest->loop, guest->channel, &guest->walls, NULL, 0 };
+    guest->slots = (struct slots){ &guest->loop, guest->channel, .walls = &guest->walls };
     guest->reaper.changed = setup.one_shot ? slot_child_changed : slots_child_changed;
     guest->reaper.owner = setup.one_shot ? (void *)&guest->slot : &guest->slots;
     if ((status = reaper_start(&guest->reaper, &guest->loop, error)) < 0)
@@ -113,7 +115,10 @@ static int dispatch(struct guest *guest, struct message *message, cordon_error *
             return learning_start(&guest->loop, message, error);
         if (message->type == GUEST_WATCH_UNSAVED)
             return unsaved_scan_watch(&message->body, error);
-        limit_watchdog_handle(&guest->loop, guest->channel, message);
+        if (message->type == GUEST_FREEZE || message->type == GUEST_THAW)
+            freezing_handle(&guest->slots, message);
+        else
+            limit_watchdog_handle(&guest->loop, guest->channel, message);
         return 0;
     case RANGE_COMMAND:
         return handle_command(guest, message, error);

@@ -5,6 +5,7 @@ guest_sources += files(
   'file_operations.c',
   'file_workers.c',
   'folder_rebuild.c',
+  'freezing.c',
   'handshakes.c',
   'initial_files.c',
   'limit_watchdog.c',

@@ -4,7 +4,9 @@
 #include "guest/command_spawn.h"
 #include "guest/intercept.h"
 #include "guest/unsaved_scan.h"
+#include "os/clock.h"
 #include "os/descriptors.h"
+#include "protocol/freeze.h"
 
 #include <signal.h>
 #include <string.h>
@@ -16,9 +18,21 @@
 enum { DEADLINE_LAG_MS = 250 };
 enum { LEFTOVER_CHECK_MS = 250 };
 
-static void on_deadline(void *owner)
+static uint64_t unfrozen_ms(const struct slot *slot)
 {
-    reaper_end_all(((struct slot *)owner)->reaper);
+    return clock_now_ms() - (slot->frozen ? slot->frozen->total_ms : 0);
+}
+
+static void check_deadline(void *owner)
+{
+    struct slot *slot = owner;
+    if (!slot->due_ms || (slot->frozen && slot->frozen->is_frozen))
+        return;
+    uint64_t now_ms = unfrozen_ms(slot);
+    if (now_ms < slot->due_ms)
+        timer_start(slot->loop, &slot->deadline, slot->due_ms - now_ms);
+    else
+        reaper_end_all(slot->reaper);
 }
 
 static uint64_t reaped_cpu_us(void)
@@ -65,6 +79,7 @@ static void send_ending(struct slot *slot, struct ending *ending)
 {
     AUTO(buffer_free) struct buffer body = { 0 };
     timer_stop(&slot->deadline);
+    slot->due_ms = 0;
     close_fd(&slot->terminal);
     slot->has_leftovers = reaper_has_any(slot->reaper);
     ending->alone = !slot->has_leftovers;
@@ -140,9 +155,10 @@ static int start_command(struct slot *slot, struct message *message, cordon_erro
         return 0;
     }
     slot->pid = slot->reaper->group = pid;
-    slot->deadline = (struct timer){ .due = on_deadline, .owner = slot, .is_urgent = true };
-    if (command.timeout_ms)
-        timer_start(slot->loop, &slot->deadline, command.timeout_ms + DEADLINE_LAG_MS);
+    slot->deadline = (struct timer){ .due = check_deadline, .owner = slot, .is_urgent = true };
+    if (command.timeout_ms && command.timeout_ms < INT64_MAX)
+        slot->due_ms = unfrozen_ms(slot) + command.timeout_ms + DEADLINE_LAG_MS;
+    check_deadline(slot);
     send_started(slot, take_fd(&master));
     return 0;
 }
@@ -192,6 +208,9 @@ int slot_handle(struct slot *slot, struct message *message, cordon_error *error)
         return 0;
     case COMMAND_RESUME:
         resume(slot, cursor_u8(body));
+        return 0;
+    case GUEST_THAW:
+        check_deadline(slot);
         return 0;
     default:
         return 0;

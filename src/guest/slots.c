@@ -5,13 +5,21 @@
 #include "guest/denial_reports.h"
 #include "guest/intercept.h"
 #include "guest/slot.h"
+#include "os/clock.h"
 #include "os/descriptors.h"
-#include "protocol/guest.h"
+#include "protocol/freeze.h"
 
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
+
+struct shared_with_slot {
+    /* The slot counts each command before it starts it. A message could not tell as much: the command may kill its slot
+     * at once. */
+    uint32_t commands_taken;
+    struct frozen_time frozen;
+};
 
 struct slot_process {
     struct slot_process *next;
@@ -21,23 +29,21 @@ struct slot_process {
     int socket; /* the slot's end, until it has been forked */
     pid_t pid;  /* 0 once it has been reaped */
     int wait_status;
-    /* Shared with the slot, which counts each command before it starts it. A message could not tell as much: the
-     * command may kill its slot at once. */
-    uint32_t *commands_taken;
+    struct shared_with_slot *shared;
 };
 
-static uint32_t *own_commands_taken; /* in a slot */
+static struct shared_with_slot *own_shared; /* in a slot */
 
 static void process_free(struct slot_process **process)
 {
-    if (*process && (*process)->commands_taken != MAP_FAILED)
-        munmap((*process)->commands_taken, sizeof(uint32_t));
+    if (*process && (*process)->shared != MAP_FAILED)
+        munmap((*process)->shared, sizeof(struct shared_with_slot));
     free(*process);
 }
 
 static int serve_message(void *owner, struct message *message, cordon_error *error)
 {
-    *own_commands_taken += message->type == COMMAND_START;
+    own_shared->commands_taken += message->type == COMMAND_START;
     return slot_handle(owner, message, error);
 }
 
@@ -55,7 +61,7 @@ static _Noreturn void serve(void *argument)
     const struct command_walls *walls = process->slots->walls;
     const int kept[] = { process->socket, walls->ruleset };
     struct loop loop = { 0 };
-    struct slot slot = { .loop = &loop, .walls = walls, .terminal = -1 };
+    struct slot slot = { .loop = &loop, .walls = walls, .terminal = -1, .frozen = &own_shared->frozen };
     struct reaper reaper = { .changed = slot_child_changed, .owner = &slot };
     intercept_enter_slot(process->id);
     close_all_but(kept, COUNT_OF(kept));
@@ -76,7 +82,7 @@ static void remove_if_gone(struct slot_process *process)
     intercept_catch_up(process->id);
     AUTO(buffer_free) struct buffer body = { 0 };
     buffer_put_u32(&body, (uint32_t)process->wait_status);
-    buffer_put_u32(&body, *process->commands_taken);
+    buffer_put_u32(&body, process->shared->commands_taken);
     channel_send(slots->channel,
                  &(struct message){ .type = COMMAND_SLOT_GONE, .id = process->id, .flags = MESSAGE_AFTER_STREAMS },
                  &body);
@@ -115,9 +121,9 @@ static struct slot_process *fork_slot(struct slots *slots, uint32_t id)
     if (!process)
         return NULL;
     *process = (struct slot_process){ .next = slots->first, .slots = slots, .id = id };
-    own_commands_taken = process->commands_taken =
-        mmap(NULL, sizeof(uint32_t), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (process->commands_taken == MAP_FAILED || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+    own_shared = process->shared =
+        mmap(NULL, sizeof(struct shared_with_slot), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (process->shared == MAP_FAILED || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return NULL;
     AUTO_CLOSE int own_end = ends[0];
     AUTO_CLOSE int slot_end = ends[1];
@@ -166,17 +172,49 @@ int slots_route(struct slots *slots, struct message *message, cordon_error *erro
 
 void slots_child_changed(void *owner, pid_t pid, int wait_status)
 {
-    struct slot_process *process = ((struct slots *)owner)->first;
+    const struct slots *slots = owner;
+    struct slot_process *process = slots->first;
     while (process && process->pid != pid)
         process = process->next;
     if (!process)
         return;
     if (WIFSTOPPED(wait_status)) {
-        kill(pid, SIGCONT); /* a command must not escape its deadline by stopping its slot */
+        if (!slots->held_since_ms)
+            kill(pid, SIGCONT); /* a command must not escape its deadline by stopping its slot */
         return;
     }
     intercept_note_slot(pid, false);
     process->pid = 0;
     process->wait_status = wait_status;
     remove_if_gone(process);
+}
+
+void slots_hold(struct slots *slots)
+{
+    slots->held_since_ms = clock_now_ms();
+    for (struct slot_process *process = slots->first; process; process = process->next)
+        process->shared->frozen.is_frozen = true;
+}
+
+void slots_release(struct slots *slots)
+{
+    uint64_t held_ms = clock_now_ms() - slots->held_since_ms;
+    slots->held_since_ms = 0;
+    for (struct slot_process *process = slots->first; process; process = process->next) {
+        process->shared->frozen.total_ms += held_ms;
+        process->shared->frozen.is_frozen = false;
+        if (process->pid)
+            kill(process->pid, SIGCONT); /* a command may have stopped it just before */
+        if (process->channel)
+            channel_post(process->channel, GUEST_THAW, process->id, NULL);
+    }
+}
+
+size_t slots_list(const struct slots *slots, pid_t *pids, size_t room)
+{
+    size_t count = 0;
+    for (const struct slot_process *process = slots->first; process && count < room; process = process->next)
+        if (process->pid)
+            pids[count++] = process->pid;
+    return count;
 }

@@ -68,6 +68,11 @@ int resource_group_open_join_fds(const struct resource_group *group, int fds[RES
 int resource_group_join(int fd);
 /* With its children, removed ones included as far as the kernel keeps their counts. */
 struct usage resource_group_usage(const struct resource_group *group);
+/* Whether the group's processes can be held still, in a way that leaves them open to SIGKILL. */
+bool resource_group_can_freeze(const struct resource_group *group);
+/* With its children. Does not wait: resource_group_is_frozen tells when all have stopped. */
+int resource_group_set_frozen(struct resource_group *group, bool frozen, cordon_error *error);
+bool resource_group_is_frozen(const struct resource_group *group);
 /* Sends SIGKILL to every process in it and beneath it, however fast they fork. Does not wait for their end. */
 void resource_group_kill(struct resource_group *group);
 /* Kills, waits a bounded time for the processes to go, and removes it. Children go first. Accepts NULL. */

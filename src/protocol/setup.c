@@ -105,6 +105,7 @@ void evidence_put(struct buffer *body, const struct evidence *evidence)
     buffer_put_u8(body, true);
     buffer_put_u8(body, true);
     buffer_put_u8(body, true);
+    buffer_put_u8(body, true);
 }
 
 void evidence_get(struct cursor *body, struct evidence *evidence)
@@ -116,4 +117,5 @@ void evidence_get(struct cursor *body, struct evidence *evidence)
     evidence->takes_extras = body->left && cursor_u8(body);
     evidence->takes_rule_changes = body->left && cursor_u8(body);
     evidence->takes_connects = body->left && cursor_u8(body);
+    evidence->freezes = body->left && cursor_u8(body);
 }

@@ -55,6 +55,7 @@ struct evidence {
     bool takes_extras;       /* it knows the last group of struct command; always sent as true */
     bool takes_rule_changes; /* it knows GATE_STAND_BY and the messages after that; the same */
     bool takes_connects;     /* it knows GATE_CONNECT; the same */
+    bool freezes;            /* it knows protocol/freeze.h; the same */
 };
 
 void setup_put(struct buffer *body, const struct setup *setup);

@@ -106,6 +106,14 @@ struct remote_ops {
     int (*set_deadline)(struct instance *instance, uint64_t left_ms, cordon_error *error);
 };
 
+/* For a provider that can stop the whole sandbox from outside, guests and all. See sandbox/core/freeze.h. */
+struct pause_ops {
+    /* Returns once nothing runs. A failure leaves all running; on CORDON_ERROR_UNAVAILABLE the guest tries instead. */
+    int (*pause)(struct instance *instance, cordon_error *error);
+    /* Comes before `copy_back` and `destroy`, unless the keeper is killed. */
+    int (*resume)(struct instance *instance, cordon_error *error);
+};
+
 struct provider {
     const char *name;
     enum tier tier;
@@ -131,5 +139,6 @@ struct provider {
     const struct transfer_ops *transfer;
     const struct service_ops *services;
     const struct remote_ops *remote;
+    const struct pause_ops *pause;
     const struct inventory_source *inventory; /* what it leaves outside the state folder: see providers/inventory.h */
 };

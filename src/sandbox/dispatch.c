@@ -1,11 +1,13 @@
 #include "sandbox/dispatch.h"
 
 #include "base/scope.h"
+#include "protocol/freeze.h"
 #include "protocol/gate.h"
 #include "protocol/tunnel.h"
 #include "sandbox/core/allow_list.h"
 #include "sandbox/core/events.h"
 #include "sandbox/core/fallback_limits.h"
+#include "sandbox/core/freeze.h"
 #include "sandbox/core/guest_cleanup.h"
 #include "sandbox/core/network.h"
 #include "sandbox/job/denial_lines.h"
@@ -40,6 +42,10 @@ static int route(struct keeper *keeper, struct message *message, cordon_error *e
     }
     if (message->type == GUEST_UNSAVED_FOUND) {
         unsaved_files_note_found(keeper);
+        return 0;
+    }
+    if (message->type == GUEST_FROZEN || message->type == GUEST_NOT_FROZEN) {
+        freeze_note_answer(keeper, message);
         return 0;
     }
     if (message->type == COMMAND_DENIED)

@@ -10,6 +10,7 @@ library_sources += files(
   'core/fallback_limits.c',
   'core/file_api.c',
   'core/file_task.c',
+  'core/freeze.c',
   'core/guest_cleanup.c',
   'core/network.c',
   'core/new_folders.c',
@@ -68,6 +69,7 @@ library_sources += files(
 jobs += {'cordon-keeper': {'program': 'command', 'sources': files(
   'supervisor/connection.c',
   'supervisor/deadline.c',
+  'supervisor/deferral.c',
   'supervisor/detached.c',
   'supervisor/exec_requests.c',
   'supervisor/exec_table.c',

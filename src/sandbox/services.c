@@ -28,6 +28,9 @@ static int enter(struct keeper *first, struct service *service)
         (status = handshake_finish(keeper, &service->failure)) < 0)
         return status;
     keeper->audit = first->audit;
+    keeper->first_service = first;
+    keeper->next_service = first->next_service;
+    first->next_service = keeper;
     keeper->capabilities = first->capabilities & keeper->instance.offer.capabilities;
     return 0;
 }
@@ -91,6 +94,7 @@ struct keeper *services_route(struct keeper *keeper, const char *name, cordon_er
 
 void services_close(struct keeper *keeper)
 {
+    keeper->next_service = NULL;
     while (keeper->services) {
         AUTO_FREE struct service *service = keeper->services;
         keeper->services = service->next;

@@ -8,7 +8,7 @@
 enum { SAFE_PREFIX_DIGITS = 4 };
 
 const char *const state_names[STATE_COUNT] = {
-    "requested", "provisioning", "ready", "active", "expired", "failed", "destroying", "destroyed",
+    "requested", "provisioning", "ready", "active", "paused", "expired", "failed", "destroying", "destroyed",
 };
 
 void record_free(struct record *record)
@@ -19,7 +19,7 @@ void record_free(struct record *record)
 
 bool record_reachable(const struct record *record)
 {
-    return record->state == STATE_READY || record->state == STATE_ACTIVE;
+    return record->state >= STATE_READY && record->state <= STATE_PAUSED;
 }
 
 bool record_is_remote(const struct record *record)

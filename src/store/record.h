@@ -4,12 +4,13 @@
 #include "base/json.h"
 #include "store/sandbox_id.h"
 
-/* In the order of a sandbox's life. A state is only ever left for a later one. */
+/* In the order of a sandbox's life. A state is only ever left for a later one, but for STATE_PAUSED. */
 enum sandbox_state {
     STATE_REQUESTED,
     STATE_PROVISIONING,
     STATE_READY,
     STATE_ACTIVE,
+    STATE_PAUSED,
     STATE_EXPIRED,
     STATE_FAILED,
     STATE_DESTROYING,
@@ -37,7 +38,7 @@ struct record {
 void record_free(struct record *record);
 /* Keeps a copy of `text`, which may be NULL, for as long as the record. */
 const char *record_keep_text(struct record *record, const char *text);
-/* Whether its keeper takes commands. */
+/* Whether its keeper takes requests. */
 bool record_reachable(const struct record *record);
 /* Whether it mirrors a sandbox on another host, which alone can say that it has ended. */
 bool record_is_remote(const struct record *record);

@@ -36,6 +36,21 @@ struct events {
     struct strings denials; /* every one so far */
 };
 
+enum freeze_phase { FREEZE_THAWED, FREEZE_AWAITS_GUESTS, FREEZE_AWAITS_GROUP, FREEZE_FROZEN };
+enum freeze_method { FREEZE_BY_PROVIDER, FREEZE_BY_GROUP, FREEZE_BY_GUEST };
+
+/* See freeze.h. Zeroed is thawed. A further service's keeper uses only `is_awaited`. */
+struct freeze {
+    struct freeze_request *requests;
+    enum freeze_phase phase;
+    enum freeze_method method;
+    struct timer step;
+    uint32_t request_id;
+    bool is_awaited;      /* this keeper's guest has not answered yet */
+    cordon_error failure; /* that a guest has reported */
+    uint64_t since_us, total_us;
+};
+
 /* How much of the writable folders the last audit looked into. */
 enum audit_reach { AUDIT_NO_FOLDERS, AUDIT_SOME_FOLDERS, AUDIT_ALL_FOLDERS };
 
@@ -47,6 +62,8 @@ struct keeper_listener {
     void (*job_finished)(void *owner, struct job *job, json_t *result);
     /* Finished, released and with no process left: the job is about to be freed. */
     void (*job_gone)(void *owner, struct job *job);
+    /* See freeze.h. */
+    void (*thawed)(void *owner);
     /* Everything has ended, and the plan, which has the last notices, is about to be freed. */
     void (*closed)(void *owner, const struct plan *plan);
 };
@@ -91,6 +108,8 @@ struct keeper {
     struct run_record *run_record;  /* see run_record.h; NULL in a long-lived sandbox */
     struct run_client *run_clients; /* see sandbox/run_requests.h */
     struct events events;
+    struct freeze freeze;
+    struct keeper *first_service, *next_service; /* the other keepers of a stack; the first has no `first_service` */
 
     struct strings env; /* what each command starts from */
     struct slot_entry *slots;

@@ -1,5 +1,6 @@
 #include "sandbox/job/job_limits.h"
 
+#include "sandbox/core/freeze.h"
 #include "sandbox/job/guest_loss.h"
 #include "sandbox/job/job.h"
 #include "sandbox/job/job_metering.h"
@@ -19,6 +20,11 @@ static void on_escalation(void *owner)
                                                .message = "Cordon inside the sandbox did not end a command" };
     struct job *job = owner;
     struct resource_group *group = slot_table_group(job->keeper, job->slot);
+    if (freeze_is_held(job->keeper)) {
+        job->escalated = false;
+        timer_start(job->keeper->loop, &job->escalation, GUEST_GRACE_MS);
+        return;
+    }
     /* A guest that is out of reach has not heard yet. */
     if (job->escalated && !(reachability_is_lost(job->keeper->instance.reachability) && !job->keeper->plan->one_shot)) {
         guest_loss_handle(job->keeper, &unresponsive);
@@ -30,9 +36,24 @@ static void on_escalation(void *owner)
     timer_start(job->keeper->loop, &job->escalation, GUEST_GRACE_MS);
 }
 
+static uint64_t unfrozen_ms(const struct job *job)
+{
+    return (freeze_clock_us(job->keeper) - job->unfrozen_start_us) / 1000;
+}
+
+bool job_limits_is_overdue(const struct job *job)
+{
+    return job->timeout_ms && unfrozen_ms(job) >= job->timeout_ms;
+}
+
 static void on_deadline(void *owner)
 {
-    job_kill(owner, OUTCOME_TIMEOUT);
+    struct job *job = owner;
+    uint64_t used_ms = unfrozen_ms(job);
+    if (used_ms >= job->timeout_ms)
+        job_kill(job, OUTCOME_TIMEOUT);
+    else if (!freeze_is_held(job->keeper))
+        timer_start(job->keeper->loop, &job->deadline, job->timeout_ms - used_ms);
 }
 
 static void on_output_limit(void *owner)
@@ -51,7 +72,7 @@ static void on_meter(void *owner)
         job_fail(job, "the CPU meter can no longer be read");
     } else if ((uint64_t)used_us / 1000 >= limit_ms) {
         job_kill(job, OUTCOME_CPU_LIMIT);
-    } else {
+    } else if (!freeze_is_held(job->keeper)) {
         uint64_t wait_ms = (limit_ms - (uint64_t)used_us / 1000) / (uint64_t)(cpus > 0 ? cpus : 1);
         timer_start(job->keeper->loop, &job->meter, wait_ms > METER_MIN_MS ? wait_ms : METER_MIN_MS);
     }
@@ -102,11 +123,29 @@ int job_limits_watch_budgets(struct job *job, cordon_error *error)
     return budget_watcher_start(&job->budget_watcher, keeper->loop, keeper->group, &budgets, error);
 }
 
-void job_limits_start(struct job *job)
+static void start_meter(struct job *job)
 {
     const struct keeper *keeper = job->keeper;
-    if (job->timeout_ms)
-        timer_start(keeper->loop, &job->deadline, job->timeout_ms);
     if (keeper->plan->required & keeper->capabilities & CAN(LIMIT_CPU_TIME))
         timer_start(keeper->loop, &job->meter, METER_MIN_MS);
+}
+
+void job_limits_start(struct job *job)
+{
+    job->unfrozen_start_us = freeze_clock_us(job->keeper);
+    if (job->timeout_ms)
+        timer_start(job->keeper->loop, &job->deadline, job->timeout_ms);
+    start_meter(job);
+}
+
+void job_limits_follow_thaw(struct job *job)
+{
+    if (job->timeout_ms && job->phase == PHASE_RUNNING)
+        timer_start(job->keeper->loop, &job->deadline, 0);
+    if (job->escalation.link) {
+        job->escalated = false;
+        timer_start(job->keeper->loop, &job->escalation, SLOT_GRACE_MS);
+    }
+    if (job->slot)
+        start_meter(job);
 }

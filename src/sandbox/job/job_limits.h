@@ -9,3 +9,7 @@ void job_limits_init(struct job *job);
 int job_limits_watch_budgets(struct job *job, cordon_error *error);
 /* The command has been sent. */
 void job_limits_start(struct job *job);
+/* Whether its timeout has passed, not counting the time for which the sandbox was frozen. */
+bool job_limits_is_overdue(const struct job *job);
+/* Sets again the timers that fell due while the sandbox was frozen. */
+void job_limits_follow_thaw(struct job *job);

@@ -2,9 +2,9 @@
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "os/clock.h"
 #include "sandbox/core/protection_audit.h"
 #include "sandbox/job/job_end.h"
+#include "sandbox/job/job_limits.h"
 #include "sandbox/job/stream_setup.h"
 
 #include <signal.h>
@@ -28,8 +28,7 @@ static void on_ended(struct job *job, struct cursor *body)
     job->ending.start_step = step[0] ? "set-up" : ""; /* the guest's text is freed with the message */
     job->end_was_reported = true;
     job->slot->has_processes = !job->ending.alone;
-    if (job->timeout_ms && job->ending.wait_status == SIGKILL &&
-        (clock_now_us() - job->started_us) / 1000 >= job->timeout_ms)
+    if (job->ending.wait_status == SIGKILL && job_limits_is_overdue(job))
         job_note_reason(job, OUTCOME_TIMEOUT); /* the guest killed it, while the keeper was suspended */
     enum outcome spent;
     if (budget_watcher_has_killed(&job->budget_watcher, &spent))

@@ -42,7 +42,7 @@ struct job {
     struct observer *observer; /* or NULL */
     struct budget_watcher budget_watcher;
 
-    uint64_t timeout_ms;
+    uint64_t timeout_ms, unfrozen_start_us;   /* the second by freeze_clock_us */
     struct timer deadline, meter, escalation; /* see job_limits.c */
     struct timer step;                        /* see job_end.c */
     bool stopped_by_keeper, escalated;

@@ -26,6 +26,14 @@ struct output_reader {
     bool lossless;
 };
 
+/* See deferral.h. Zeroed is none. */
+struct deferred_request {
+    struct message message;
+    struct buffer body;
+    struct timer replay;
+    int (*handle)(void *connection, struct message *message, cordon_error *error); /* NULL if there is none */
+};
+
 enum connection_purpose { PURPOSE_ANY, PURPOSE_FILES, PURPOSE_DESTROY, PURPOSE_TETHER };
 
 struct connection {
@@ -41,6 +49,7 @@ struct connection {
     struct input_feed feed;
     struct output_reader reader;
     struct allow_list_request change;
+    struct deferred_request deferred;
     struct port_request port;
 };
 

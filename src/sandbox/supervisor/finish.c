@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "policy/profile_use.h"
+#include "sandbox/core/freeze.h"
 #include "sandbox/supervisor/exec_table.h"
 #include "sandbox/supervisor/profile_commands.h"
 #include "sandbox/supervisor/profile_outputs.h"
@@ -55,6 +56,7 @@ void finish_sandbox(struct supervisor *supervisor)
 {
     record_update_ending(supervisor);
     if (supervisor->keeper) {
+        freeze_release_all(supervisor->keeper);
         int remains = reachability_await_reach(supervisor);
         finish_profile(supervisor);
         keep_unsaved_files(supervisor);

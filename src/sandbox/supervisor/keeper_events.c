@@ -1,6 +1,8 @@
 #include "sandbox/supervisor/keeper_events.h"
 
+#include "sandbox/job/job_limits.h"
 #include "sandbox/supervisor/deadline.h"
+#include "sandbox/supervisor/deferral.h"
 #include "sandbox/supervisor/detached.h"
 #include "sandbox/supervisor/output_reader.h"
 #include "sandbox/supervisor/record_updates.h"
@@ -61,6 +63,15 @@ static void on_gone(void *owner, struct job *job)
     remove_oldest(supervisor, exec);
 }
 
+static void on_thawed(void *owner)
+{
+    struct supervisor *supervisor = owner;
+    for (struct exec *exec = supervisor->execs; exec; exec = exec->next)
+        if (exec->job)
+            job_limits_follow_thaw(exec->job);
+    deferral_replay_all(supervisor);
+}
+
 static void on_closed(void *owner, const struct plan *plan)
 {
     struct supervisor *supervisor = owner;
@@ -73,5 +84,6 @@ const struct keeper_listener keeper_events = {
     .job_started = on_started,
     .job_finished = on_finished,
     .job_gone = on_gone,
+    .thawed = on_thawed,
     .closed = on_closed,
 };

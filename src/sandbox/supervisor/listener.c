@@ -3,6 +3,7 @@
 #include "base/scope.h"
 #include "os/socket.h"
 #include "sandbox/supervisor/deadline.h"
+#include "sandbox/supervisor/deferral.h"
 #include "sandbox/supervisor/detached.h"
 #include "sandbox/supervisor/input_feed.h"
 #include "sandbox/supervisor/requests.h"
@@ -32,6 +33,7 @@ static void on_broken(void *owner, const cordon_error *cause)
     caller_leave(&connection->caller);
     detached_remove_reader(connection);
     input_feed_stop(&connection->feed);
+    deferral_cancel(connection);
     allow_list_cancel(&connection->change);
     port_connections_leave(&connection->port);
     channel_close(connection->channel);

@@ -8,8 +8,10 @@
 #include "protocol/file_api.h"
 #include "sandbox/core/allow_list.h"
 #include "sandbox/core/file_api.h"
+#include "sandbox/core/freeze.h"
 #include "sandbox/inspection.h"
 #include "sandbox/supervisor/deadline.h"
+#include "sandbox/supervisor/deferral.h"
 #include "sandbox/supervisor/detached.h"
 #include "sandbox/supervisor/exec_requests.h"
 #include "sandbox/supervisor/port_requests.h"
@@ -117,7 +119,7 @@ static int on_request(struct connection *connection, struct message *message)
 static int on_files(struct connection *connection, struct message *message, cordon_error *error)
 {
     cordon_error cause;
-    if (supervisor_check_open(connection->supervisor, &cause) == 0) {
+    if (supervisor_check_running(connection->supervisor, &cause) == 0) {
         connection->purpose = PURPOSE_FILES;
         return file_api_forward(connection->supervisor->keeper, message, error);
     }
@@ -140,7 +142,7 @@ static int on_exec(struct connection *connection, struct message *message, cordo
     /* A client that gave up while this process was not answering has told its user that the command failed. */
     if (wait_ready(connection->socket, POLLHUP, 0))
         return 0;
-    int status = supervisor_check_open(supervisor, &cause);
+    int status = supervisor_check_running(supervisor, &cause);
     if (status == 0 && !asks_to_detach(message)) {
         connection->caller.keeper = supervisor->keeper;
         return caller_handle(&connection->caller, message, error);
@@ -148,6 +150,11 @@ static int on_exec(struct connection *connection, struct message *message, cordo
     if (status < 0 || detached_start(connection, message, &cause) < 0)
         channel_post_error(connection->channel, CALLER_FAILED, message->id, &cause);
     return 0;
+}
+
+static bool must_wait(const struct supervisor *supervisor)
+{
+    return supervisor->keeper && freeze_is_held(supervisor->keeper) && supervisor_check_running(supervisor, NULL) == 0;
 }
 
 int requests_handle(void *owner, struct message *message, cordon_error *error)
@@ -158,6 +165,8 @@ int requests_handle(void *owner, struct message *message, cordon_error *error)
         return caller_handle(&connection->caller, message, error);
     if (connection->answering)
         return fail(error, CORDON_ERROR_PROTOCOL, "a request came before the last was answered");
+    if ((range == RANGE_CALLER || range == RANGE_FILES) && must_wait(connection->supervisor))
+        return deferral_add(connection, message, requests_handle, error);
     if (range == RANGE_CALLER)
         return on_exec(connection, message, error);
     return range == RANGE_FILES ? on_files(connection, message, error) : on_request(connection, message);

@@ -53,6 +53,15 @@ int supervisor_check_open(const struct supervisor *supervisor, cordon_error *err
     return supervisor_check_reachable(supervisor, error);
 }
 
+int supervisor_check_running(const struct supervisor *supervisor, cordon_error *error)
+{
+    const char *id = supervisor->record.id;
+    int status = supervisor_check_open(supervisor, error);
+    if (status == 0 && supervisor->record.state == STATE_PAUSED)
+        return fail(error, CORDON_ERROR_CONFLICT, "sandbox %s is paused: `cordon resume %s` lets it go on", id, id);
+    return status;
+}
+
 bool supervisor_await(struct supervisor *supervisor, bool (*condition)(const struct supervisor *), uint64_t timeout_ms)
 {
     bool late = false;

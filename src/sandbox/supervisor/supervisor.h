@@ -74,7 +74,9 @@ void supervisor_notify(struct supervisor *supervisor, const char *text);
 void supervisor_warn(struct supervisor *supervisor, const char *format, ...) PRINTF_LIKE(2, 3);
 /* CORDON_ERROR_UNAVAILABLE while the sandbox is out of reach. */
 int supervisor_check_reachable(const struct supervisor *supervisor, cordon_error *error);
-/* Fails, with the reason, unless the sandbox takes commands. */
+/* Fails, with the reason, unless the sandbox takes requests. */
 int supervisor_check_open(const struct supervisor *supervisor, cordon_error *error);
+/* The same for what needs its processes: CORDON_ERROR_CONFLICT while it is paused. */
+int supervisor_check_running(const struct supervisor *supervisor, cordon_error *error);
 /* Turns the loop until the condition holds, which it returns, or for `timeout_ms`. */
 bool supervisor_await(struct supervisor *supervisor, bool (*condition)(const struct supervisor *), uint64_t timeout_ms);

@@ -335,6 +335,32 @@ struct usage resource_group_usage(const struct resource_group *group)
     return usage;
 }
 
+/* What cgroup v1 has frozen cannot be killed, and would outlive a keeper and a cleaner that were. A v2 branch is last.
+ */
+static const struct branch *freezer_branch(const struct resource_group *group)
+{
+    const struct branch *last = group->branch_count ? &group->branches[group->branch_count - 1] : NULL;
+    return last && last->unified ? last : NULL;
+}
+
+bool resource_group_can_freeze(const struct resource_group *group)
+{
+    return freezer_branch(group) && faccessat(freezer_branch(group)->dir, "cgroup.freeze", W_OK, 0) == 0;
+}
+
+int resource_group_set_frozen(struct resource_group *group, bool frozen, cordon_error *error)
+{
+    const struct branch *branch = freezer_branch(group);
+    if (subtree_write_number(branch->dir, "cgroup.freeze", frozen) < 0)
+        return fail_errno(error, "%s cgroup '%s'", frozen ? "freeze" : "thaw", branch->path);
+    return 0;
+}
+
+bool resource_group_is_frozen(const struct resource_group *group)
+{
+    return subtree_read_number(freezer_branch(group)->dir, "cgroup.events", "frozen") == 1;
+}
+
 /* Every branch holds the same processes, so the best one for the job is enough. */
 void resource_group_kill(struct resource_group *group)
 {
