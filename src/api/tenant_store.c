@@ -3,15 +3,20 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "os/file.h"
+#include "os/tree_size.h"
 #include "store/tokens.h"
 
 #include <fcntl.h>
+#include <sodium.h>
 #include <string.h>
 #include <sys/file.h>
 
 #define SUFFIX ".json"
 
 enum { FORMAT_VERSION = 1, FILE_NAME_SIZE = TENANT_NAME_MAX + sizeof(SUFFIX) };
+enum { INODE_BYTES = 256, NONCE_BYTES = crypto_secretbox_NONCEBYTES };
+
+_Static_assert(TOKEN_KEY_BYTES == crypto_secretbox_KEYBYTES, "a token's key must fit");
 
 int tenant_store_open(const struct tenant *tenant, const char *kind, cordon_error *error)
 {
@@ -120,4 +125,49 @@ int tenant_store_remove(int folder, const char *name, cordon_error *error)
     if (unlinkat(folder, file, 0) < 0 || fsync(folder) < 0)
         return errno == ENOENT ? fail_missing(name, error) : fail_errno(error, "remove %s", file);
     return 0;
+}
+
+int tenant_store_measure(const struct tenant *tenant, uint64_t *bytes, cordon_error *error)
+{
+    char folder[PATH_MAX];
+    int status = token_place_folder(tenant->token, folder, error);
+    if (status < 0)
+        return status;
+    struct tree_size size = tree_size_of(folder);
+    *bytes = size.bytes + size.inodes * INODE_BYTES;
+    return 0;
+}
+
+/* The nonce and then the box, in hexadecimal. */
+char *tenant_seal(const struct tenant *tenant, const char *text, cordon_error *error)
+{
+    size_t size = NONCE_BYTES + crypto_secretbox_MACBYTES + strlen(text);
+    AUTO_FREE uint8_t *bytes = malloc(size);
+    AUTO_FREE char *sealed = malloc(2 * size + 1);
+    if (sodium_is_zero(tenant->token->key, TOKEN_KEY_BYTES))
+        errno = EACCES;
+    else if (bytes && sealed && getentropy(bytes, NONCE_BYTES) == 0) {
+        crypto_secretbox_easy(bytes + NONCE_BYTES, (const uint8_t *)text, strlen(text), bytes, tenant->token->key);
+        text_hex(bytes, size, sealed);
+        return take_pointer(&sealed);
+    }
+    error_set_errno(error, "encrypt a secret");
+    return NULL;
+}
+
+char *tenant_unseal(const struct tenant *tenant, const char *sealed, cordon_error *error)
+{
+    size_t size = sealed ? strlen(sealed) / 2 : 0;
+    AUTO_FREE uint8_t *bytes = malloc(size + 1);
+    AUTO_FREE char *text = calloc(size + 1, 1);
+    if (!bytes || !text) {
+        error_set(error, CORDON_ERROR_SYSTEM, "out of memory");
+        return NULL;
+    }
+    if (size > NONCE_BYTES && sodium_hex2bin(bytes, size, sealed, 2 * size, NULL, NULL, NULL) == 0 &&
+        crypto_secretbox_open_easy((uint8_t *)text, bytes + NONCE_BYTES, size - NONCE_BYTES, bytes,
+                                   tenant->token->key) == 0)
+        return take_pointer(&text);
+    error_set(error, CORDON_ERROR_REFUSED, "a stored secret is damaged, or takes the API key that stored it");
+    return NULL;
 }

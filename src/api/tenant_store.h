@@ -18,3 +18,11 @@ json_t *tenant_store_list(int folder, cordon_error *error);
 /* Creates or replaces it, for good once this returns. Adds the format's "schema_version". */
 int tenant_store_save(int folder, const char *name, json_t *document, cordon_error *error);
 int tenant_store_remove(int folder, const char *name, cordon_error *error);
+
+/* What all of that takes on the disk, together with the tenant's snapshots. */
+int tenant_store_measure(const struct tenant *tenant, uint64_t *bytes, cordon_error *error);
+
+/* Encrypt and decrypt text with a key that follows from the token, so they need a request that has shown the token
+ * itself. The token is not stored, and so the state folder alone reveals nothing that is sealed. Both allocate. */
+char *tenant_seal(const struct tenant *tenant, const char *text, cordon_error *error);
+char *tenant_unseal(const struct tenant *tenant, const char *sealed, cordon_error *error);

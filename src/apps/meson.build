@@ -45,6 +45,7 @@ command_sources += front_end_sources + files(
 
 jobs += {'cordon-server': {'program': 'dynamic', 'sources': front_end_sources + server_parser_sources + files(
   'server/access.c',
+  'server/attachments.c',
   'server/commands.c',
   'server/e2b.c',
   'server/e2b_files.c',
@@ -52,7 +53,9 @@ jobs += {'cordon-server': {'program': 'dynamic', 'sources': front_end_sources + 
   'server/e2b_process.c',
   'server/e2b_sandboxes.c',
   'server/fields.c',
+  'server/header_rules.c',
   'server/http.c',
+  'server/incoming_file.c',
   'server/libmicrohttpd.c',
   'server/listener.c',
   'server/main.c',
@@ -62,12 +65,16 @@ jobs += {'cordon-server': {'program': 'dynamic', 'sources': front_end_sources + 
   'server/reply.c',
   'server/request.c',
   'server/routes.c',
+  'server/secrets.c',
+  'server/storage_quota.c',
   'server/transfer.c',
   'server/v1_execs.c',
   'server/v1_files.c',
   'server/v1_host.c',
   'server/v1_output.c',
   'server/v1_sandboxes.c',
+  'server/volume_files.c',
+  'server/volumes.c',
 )}}
 
 install_data(meson.project_source_root() / 'docs/openapi.yaml', install_dir: get_option('datadir') / 'cordon')

@@ -92,6 +92,14 @@ const char *json_member_text(const json_t *object, const char *name)
     return json_string_value(json_object_get(object, name));
 }
 
+json_t *json_find_by_member(const json_t *array, const char *name, const char *text)
+{
+    for (size_t i = 0; i < json_array_size(array); i++)
+        if (text_equal(json_member_text(json_array_get(array, i), name), text))
+            return json_array_get(array, i);
+    return NULL;
+}
+
 char *json_finish(json_t *value, cordon_error *error)
 {
     char *text = value ? json_dumps(value, JSON_COMPACT | JSON_REAL_PRECISION(15)) : NULL;

@@ -22,5 +22,7 @@ json_t *json_timestamp(int64_t wall_ms);
 json_t *json_report(void);
 /* NULL unless the member is a string. */
 const char *json_member_text(const json_t *object, const char *name);
+/* The first object in `array` whose member `name` is `text`, or NULL. */
+json_t *json_find_by_member(const json_t *array, const char *name, const char *text);
 /* Takes `value`, which may be NULL after a failure to build it, and returns it as allocated compact text. */
 char *json_finish(json_t *value, cordon_error *error);

@@ -11,6 +11,8 @@
 int filesystem_open_memory(const char *label, const void *bytes, size_t size);
 /* A file with no name on the file system of `dir`; EOPNOTSUPP where there are none. `access` is O_WRONLY or O_RDWR. */
 int filesystem_open_unnamed(int dir, int access, mode_t mode);
+/* A descriptor that only names what is there, whatever its type and mode. It follows no link in the last name. */
+int filesystem_open_path(int dir, const char *name);
 
 /* Swaps two names that both exist, in one step. Not every file system can. */
 int filesystem_exchange(int from_dir, const char *from, int to_dir, const char *to);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <sys/types.h>
 
 enum { XATTRS_MAX_BYTES = 1 << 20 }; /* of one file's values */
 
@@ -16,6 +17,9 @@ enum xattr_kind {
 int xattrs_copy(int from, int to, enum xattr_kind kind);
 /* Copies the ordinary ones, and removes those that `from` lacks. */
 int xattrs_mirror(int from, int to);
+/* One value, with a NUL after it. Returns its size. */
+ssize_t xattr_read(int fd, const char *name, char *out, size_t capacity);
+int xattr_write(int fd, const char *name, const char *value, size_t size);
 /* Whether it has any at all. */
 bool xattrs_exist(int fd);
 /* Of the ordinary ones. What cannot be read differs. */

@@ -1,6 +1,7 @@
 #include "apps/server/access.h"
 
 #include "apps/server/e2b.h"
+#include "apps/server/volumes.h"
 
 #include <string.h>
 #include <strings.h>
@@ -22,6 +23,8 @@ static int check_token(struct request *request)
     if (!secret)
         return refuse(request, MHD_HTTP_UNAUTHORIZED,
                       "a token from `cordon token create` is needed, as \"Authorization: Bearer\" or X-API-Key");
+    if (request->dialect == DIALECT_VOLUME)
+        return unauthorized_unless(request, volumes_check_pass(request, secret));
     return unauthorized_unless(request, tenant_find(secret, &request->tenant, &request->error));
 }
 
@@ -87,7 +90,8 @@ int access_check(struct request *request)
     int status = request->dialect >= DIALECT_ENVD ? check_pass(request) : check_token(request);
     if (status == 0 && request->dialect == DIALECT_ENVD)
         return access_check_user(request);
-    return status == 0 && request->parameters[0][0] ? open_own_sandbox(request, request->parameters[0]) : status;
+    bool names_sandbox = strstr(request->route->pattern, "sandboxes/*");
+    return status == 0 && names_sandbox ? open_own_sandbox(request, request->parameters[0]) : status;
 }
 
 json_t *access_query(struct request *request, char *(*query)(const char *const *, cordon_error *),

@@ -61,6 +61,14 @@ static bool holds_only_text(json_t *container)
     return true;
 }
 
+static bool holds_only_objects(const json_t *array)
+{
+    for (size_t i = 0; i < json_array_size(array); i++)
+        if (!json_is_object(json_array_get(array, i)))
+            return false;
+    return true;
+}
+
 /* NULL if it is of that type. */
 static const char *expected_instead(json_t *value, enum field_type type)
 {
@@ -77,6 +85,8 @@ static const char *expected_instead(json_t *value, enum field_type type)
         return json_is_object(value) ? NULL : "an object";
     case FIELD_TEXTS:
         return json_is_array(value) && holds_only_text(value) ? NULL : "an array of text";
+    case FIELD_OBJECTS:
+        return json_is_array(value) && holds_only_objects(value) ? NULL : "an array of objects";
     case FIELD_TEXT_MAP:
         return json_is_object(value) && holds_only_text(value) ? NULL : "an object whose values are text";
     }
@@ -120,6 +130,15 @@ unsigned fields_count(const json_t *object, const char *name)
 bool fields_is_on(const json_t *object, const char *name)
 {
     return json_is_true(json_object_get(object, name));
+}
+
+int fields_check_e2b_name(const char *name, cordon_error *error)
+{
+    enum { MAX_LENGTH = 128 };
+    size_t length = strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-");
+    if (length == 0 || length > MAX_LENGTH || name[length])
+        return fail(error, CORDON_ERROR_INVALID, "a name has 1 to %d letters, digits, '_' and '-'", MAX_LENGTH);
+    return 0;
 }
 
 json_t *fields_encode_base64(const void *bytes, size_t size)

@@ -15,3 +15,8 @@ handler envd_start, envd_connect, envd_list, envd_send_input, envd_close_stdin, 
 handler envd_download, envd_prepare_upload, envd_upload, envd_stat, envd_make_dir, envd_move, envd_list_dir,
     envd_remove;
 handler envd_watch_dir;
+
+handler e2b_create_volume, e2b_list_volumes, e2b_get_volume, e2b_delete_volume;
+handler volume_stat, volume_update, volume_remove, volume_list, volume_make_folder;
+handler volume_download, volume_prepare_upload, volume_upload;
+handler e2b_create_secret, e2b_list_secrets, e2b_get_secret, e2b_update_secret, e2b_delete_secret;

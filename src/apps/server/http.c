@@ -4,6 +4,7 @@
 #include "apps/server/access.h"
 #include "apps/server/connect.h"
 #include "apps/server/fields.h"
+#include "apps/server/incoming_file.h"
 #include "apps/server/metrics.h"
 #include "apps/server/reply.h"
 #include "apps/server/routes.h"
@@ -114,6 +115,8 @@ static int take_piece(struct request *request, const char *bytes, size_t size)
     int status = check_size(request, request->received_bytes);
     if (status < 0)
         return status;
+    if (request->incoming)
+        return incoming_file_feed(request, bytes, size);
     if (request->upload)
         return transfer_feed(request, bytes, size);
     buffer_add(&request->raw_body, bytes, size);
@@ -162,6 +165,7 @@ static enum MHD_Result on_piece(struct request *request, const char *bytes, size
         return MHD_YES;
     reply_failure(request, false);
     transfer_free(take_pointer(&request->upload));
+    incoming_file_free(request);
     return request->response ? MHD_YES : MHD_NO;
 }
 
@@ -208,6 +212,7 @@ static void on_completed(void *unused, struct MHD_Connection *connection, void *
     capture_free(request->capture);
     cordon_file_free(request->file);
     transfer_free(request->upload);
+    incoming_file_free(request);
     close_fd(&request->watch);
     if (request->response)
         mhd.destroy_response(request->response);

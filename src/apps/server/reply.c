@@ -69,7 +69,7 @@ static json_t *describe_failure(const struct request *request, unsigned status)
     while (meaning->status != status && meaning < meanings + COUNT_OF(meanings) - 1)
         meaning++;
     json_t *message = json_text(request->error.message);
-    if (request->dialect >= DIALECT_CONNECT)
+    if (request->dialect >= DIALECT_CONNECT || request->dialect == DIALECT_VOLUME)
         return json_pack("{ss so}", "code", meaning->connect, "message", message);
     if (request->dialect >= DIALECT_E2B)
         return json_pack("{si so}", "code", status, "message", message);

@@ -20,6 +20,7 @@ enum dialect {
     DIALECT_PUBLIC,
     DIALECT_NATIVE,
     DIALECT_E2B,            /* the control API */
+    DIALECT_VOLUME,         /* a volume's files */
     DIALECT_ENVD,           /* plain HTTP to what E2B runs inside each sandbox */
     DIALECT_CONNECT,        /* a call to the same */
     DIALECT_CONNECT_STREAM, /* one whose answer is a stream */
@@ -33,7 +34,7 @@ typedef int handler(struct request *request);
 
 struct route {
     const char *method;
-    const char *pattern; /* "*" stands for a segment; the first of them names a sandbox of the tenant's */
+    const char *pattern; /* "*" stands for a segment; one after "sandboxes" names one of the tenant's */
     enum dialect dialect;
     handler *handle;
     const char *query; /* the parameters that it takes, each followed by a space */
@@ -68,8 +69,9 @@ struct request {
 
     uint64_t received_bytes;
     struct buffer raw_body;
-    json_t *body; /* an object */
-    struct upload *upload;
+    json_t *body;                   /* an object */
+    struct upload *upload;          /* into a sandbox */
+    struct incoming_file *incoming; /* into the token's storage */
 
     cordon_error error;
     unsigned status; /* of the answer, or of a failure that the error's code does not imply */
@@ -93,6 +95,14 @@ struct request {
 static inline int request_failed(const struct request *request)
 {
     return request->error.code > 0 ? -request->error.code : -CORDON_ERROR_SYSTEM;
+}
+
+/* Returns 0. */
+static inline int request_forget_failure(struct request *request)
+{
+    request->error.code = CORDON_OK;
+    request->status = 0;
+    return 0;
 }
 
 const char *request_header(const struct request *request, const char *name);

@@ -5,6 +5,8 @@
 #include <string.h>
 
 #define SANDBOX "/v1/sandboxes/*"
+#define VOLUME "/volumecontent/*/"
+#define VOLUME_WRITE_QUERY "path uid gid mode force "
 #define PROCESS "/process.Process/"
 #define FILESYSTEM "/filesystem.Filesystem/"
 #define E2B_LIST_QUERY "metadata state template startedAfter order limit nextToken "
@@ -52,6 +54,24 @@ static const struct route routes[] = {
     { "POST", "/v2/sandboxes/*/connect", DIALECT_E2B, .handle = e2b_connect },
     { "POST", "/sandboxes/*/timeout", DIALECT_E2B, .handle = e2b_set_timeout },
 
+    { "POST", "/secrets", DIALECT_E2B, .handle = e2b_create_secret },
+    { "GET", "/secrets", DIALECT_E2B, .handle = e2b_list_secrets, "limit nextToken " },
+    { "GET", "/secrets/*", DIALECT_E2B, .handle = e2b_get_secret },
+    { "POST", "/secrets/*", DIALECT_E2B, .handle = e2b_update_secret },
+    { "DELETE", "/secrets/*", DIALECT_E2B, .handle = e2b_delete_secret },
+
+    { "POST", "/volumes", DIALECT_E2B, .handle = e2b_create_volume },
+    { "GET", "/volumes", DIALECT_E2B, .handle = e2b_list_volumes },
+    { "GET", "/volumes/*", DIALECT_E2B, .handle = e2b_get_volume },
+    { "DELETE", "/volumes/*", DIALECT_E2B, .handle = e2b_delete_volume },
+    { "GET", VOLUME "path", DIALECT_VOLUME, .handle = volume_stat, "path " },
+    { "PATCH", VOLUME "path", DIALECT_VOLUME, .handle = volume_update, "path " },
+    { "DELETE", VOLUME "path", DIALECT_VOLUME, .handle = volume_remove, "path " },
+    { "GET", VOLUME "dir", DIALECT_VOLUME, .handle = volume_list, "path depth " },
+    { "POST", VOLUME "dir", DIALECT_VOLUME, .handle = volume_make_folder, VOLUME_WRITE_QUERY },
+    { "GET", VOLUME "file", DIALECT_VOLUME, .handle = volume_download, "path " },
+    { "PUT", VOLUME "file", DIALECT_VOLUME, .handle = volume_upload, VOLUME_WRITE_QUERY, volume_prepare_upload },
+
     { "GET", "/health", DIALECT_ENVD, .handle = envd_health },
     { "GET", "/files", DIALECT_ENVD, .handle = envd_download, "path username " },
     { "POST", "/files", DIALECT_ENVD, .handle = envd_upload, "path username ", envd_prepare_upload },
@@ -75,9 +95,9 @@ static const struct {
     const char *prefix;
     enum dialect dialect;
 } uncovered[] = {
-    { "/sandboxes/", DIALECT_E2B }, { "/v2/", DIALECT_E2B },       { "/v3/", DIALECT_E2B },
-    { "/templates", DIALECT_E2B },  { "/snapshots", DIALECT_E2B }, { "/volumes", DIALECT_E2B },
-    { "/secrets", DIALECT_E2B },    { PROCESS, DIALECT_CONNECT },  { FILESYSTEM, DIALECT_CONNECT },
+    { "/sandboxes/", DIALECT_E2B },  { "/v2/", DIALECT_E2B },       { "/v3/", DIALECT_E2B },
+    { "/templates", DIALECT_E2B },   { "/snapshots", DIALECT_E2B }, { PROCESS, DIALECT_CONNECT },
+    { FILESYSTEM, DIALECT_CONNECT },
 };
 
 static bool matches(struct request *request, const char *pattern, const char *path)

@@ -23,6 +23,11 @@ int filesystem_open_unnamed(int dir, int access, mode_t mode)
     return openat(dir, ".", O_TMPFILE | O_CLOEXEC | access, mode);
 }
 
+int filesystem_open_path(int dir, const char *name)
+{
+    return openat(dir, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+}
+
 int filesystem_exchange(int from_dir, const char *from, int to_dir, const char *to)
 {
     return renameat2(from_dir, from, to_dir, to, RENAME_EXCHANGE);

@@ -17,14 +17,21 @@ static ssize_t list_all(int fd, char *out, size_t capacity)
     return size < 0 && errno == EBADF && fd >= 0 ? listxattr(descriptor_path(fd, path), out, capacity) : size;
 }
 
-static ssize_t get_value(int fd, const char *name, char out[XATTR_SIZE_MAX])
+static ssize_t get_value(int fd, const char *name, char *out, size_t capacity)
 {
     char path[DESCRIPTOR_PATH_SIZE];
-    ssize_t size = fgetxattr(fd, name, out, XATTR_SIZE_MAX);
-    return size < 0 && errno == EBADF ? getxattr(descriptor_path(fd, path), name, out, XATTR_SIZE_MAX) : size;
+    ssize_t size = fgetxattr(fd, name, out, capacity);
+    return size < 0 && errno == EBADF ? getxattr(descriptor_path(fd, path), name, out, capacity) : size;
 }
 
-static int set_value(int fd, const char *name, const char *value, size_t size)
+ssize_t xattr_read(int fd, const char *name, char *out, size_t capacity)
+{
+    ssize_t size = get_value(fd, name, out, capacity - 1);
+    out[size < 0 ? 0 : size] = '\0';
+    return size;
+}
+
+int xattr_write(int fd, const char *name, const char *value, size_t size)
 {
     char path[DESCRIPTOR_PATH_SIZE];
     int status = fsetxattr(fd, name, value, size, 0);
@@ -72,14 +79,14 @@ static int copy_named(int from, int to, const struct strings *names)
     AUTO_FREE char *value = names->count ? malloc(XATTR_SIZE_MAX) : NULL;
     size_t total_bytes = 0;
     for (size_t i = 0; i < names->count; i++) {
-        ssize_t size = value ? get_value(from, names->items[i], value) : -1;
+        ssize_t size = value ? get_value(from, names->items[i], value, XATTR_SIZE_MAX) : -1;
         if (size < 0)
             return -1;
         if ((total_bytes += (size_t)size) > XATTRS_MAX_BYTES) {
             errno = E2BIG;
             return -1;
         }
-        if (set_value(to, names->items[i], value, (size_t)size) < 0)
+        if (xattr_write(to, names->items[i], value, (size_t)size) < 0)
             return -1;
     }
     return 0;
@@ -117,8 +124,8 @@ bool xattrs_differ(int a, int b)
         return true;
     AUTO_FREE char *values = names.count ? malloc((size_t)2 * XATTR_SIZE_MAX) : NULL;
     for (size_t i = 0; i < names.count; i++) {
-        ssize_t size = values ? get_value(a, names.items[i], values) : -1;
-        if (size < 0 || get_value(b, names.items[i], values + XATTR_SIZE_MAX) != size ||
+        ssize_t size = values ? get_value(a, names.items[i], values, XATTR_SIZE_MAX) : -1;
+        if (size < 0 || get_value(b, names.items[i], values + XATTR_SIZE_MAX, XATTR_SIZE_MAX) != size ||
             memcmp(values, values + XATTR_SIZE_MAX, (size_t)size) != 0)
             return true;
     }

@@ -20,7 +20,7 @@ static bool has_control_character(const char *text)
     return false;
 }
 
-static int check_value(const char *name, const char *value, cordon_error *error)
+int secret_check_value(const char *name, const char *value, cordon_error *error)
 {
     size_t length = strlen(value);
     if (length < SECRET_MIN_BYTES || length > SECRET_MAX_BYTES)
@@ -86,7 +86,7 @@ const char *secret_list_add(struct secret_list *list, const char *name, const ch
 {
     struct secret secret = { .host = *host, .plain_http = plain_http };
     text_print(secret.name, sizeof(secret.name), "%s", name);
-    if (check_value(name, value, error) < 0 || add(list, secret, value, error) < 0)
+    if (secret_check_value(name, value, error) < 0 || add(list, secret, value, error) < 0)
         return NULL;
     return list->items[list->count - 1].placeholder;
 }

@@ -41,6 +41,7 @@ struct secret_list {
     size_t server_trust_count;
 };
 
+int secret_check_value(const char *name, const char *value, cordon_error *error);
 /* Lets `value` be sent to `host`, which has a port, and returns the placeholder, which the list owns and which is made
  * of letters, digits and hyphens. One value has one placeholder. It is replaced wherever it stands in a request's
  * header, and inside Basic credentials. The host has to be allowed separately. */
