@@ -129,6 +129,14 @@ void buffer_put_string(struct buffer *buffer, const char *text)
     buffer_add(buffer, text ? text : "", text ? strlen(text) + 1 : 1);
 }
 
+void buffer_put_sized(struct buffer *buffer, const void *bytes, size_t size)
+{
+    buffer->failed |= size > UINT32_MAX;
+    buffer_put_u32(buffer, (uint32_t)size);
+    if (size)
+        buffer_add(buffer, bytes, size);
+}
+
 void buffer_put_strings(struct buffer *buffer, const struct strings *list)
 {
     buffer_put_u32(buffer, (uint32_t)list->count);
@@ -186,6 +194,11 @@ uint32_t cursor_u32(struct cursor *cursor)
 uint64_t cursor_u64(struct cursor *cursor)
 {
     return get_number(cursor, 8);
+}
+
+struct cursor cursor_sized(struct cursor *cursor)
+{
+    return cursor_slice(cursor, cursor_u32(cursor));
 }
 
 const char *cursor_string(struct cursor *cursor)

@@ -36,6 +36,8 @@ void buffer_put_u64(struct buffer *buffer, uint64_t value);
 /* The text and its NUL. NULL is written as "". */
 void buffer_put_string(struct buffer *buffer, const char *text);
 void buffer_put_strings(struct buffer *buffer, const struct strings *list);
+/* A u32 size, and the bytes. */
+void buffer_put_sized(struct buffer *buffer, const void *bytes, size_t size);
 
 /* All untrusted bytes are read through a cursor. Past the end, numbers are 0, strings "" and bytes NULL. */
 struct cursor {
@@ -52,6 +54,8 @@ static inline struct cursor cursor_over(const void *bytes, size_t size)
 const void *cursor_bytes(struct cursor *cursor, size_t size);
 /* The next `size` bytes, as a cursor of their own. */
 struct cursor cursor_slice(struct cursor *cursor, size_t size);
+/* What buffer_put_sized wrote. */
+struct cursor cursor_sized(struct cursor *cursor);
 uint8_t cursor_u8(struct cursor *cursor);
 uint16_t cursor_u16(struct cursor *cursor);
 uint32_t cursor_u32(struct cursor *cursor);

@@ -1,6 +1,7 @@
 /* What Cordon needs of sockets beyond their bytes. These return -1 with errno set. */
 #pragma once
 
+#include <stdbool.h>
 #include <sys/types.h>
 
 enum { SOCKET_MAX_FDS = 28 };
@@ -15,6 +16,9 @@ struct socket_peer {
     uid_t uid;
 };
 int socket_get_peer(int socket, struct socket_peer *peer);
+
+/* Whether the other end of a Unix socket has read all that was sent to it. */
+bool socket_is_drained(int socket);
 
 /* An event for poll or a watch: the peer will send no more. Unlike POLLIN, unread bytes do not raise it. */
 extern const short socket_peer_closed;

@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "os/discard.h"
+#include "os/wait.h"
 
 #include <string.h>
 
@@ -254,6 +255,11 @@ void channel_post_error(struct channel *channel, uint16_t type, uint32_t id, con
 size_t channel_backlog_bytes(const struct channel *channel)
 {
     return channel->backlog_bytes;
+}
+
+bool channel_is_idle(const struct channel *channel)
+{
+    return !channel->first && !channel->input.size && !wait_ready(channel->socket, POLLIN, 0);
 }
 
 void channel_pause(struct channel *channel, bool paused)

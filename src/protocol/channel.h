@@ -34,5 +34,7 @@ void channel_post_number(struct channel *channel, uint16_t type, uint32_t id, ui
 void channel_post_error(struct channel *channel, uint16_t type, uint32_t id, const cordon_error *error);
 
 size_t channel_backlog_bytes(const struct channel *channel);
+/* Whether nothing waits to be sent, and no part of a message to be read. */
+bool channel_is_idle(const struct channel *channel);
 /* Back-pressure: while paused, nothing more is read from the socket. */
 void channel_pause(struct channel *channel, bool paused);

@@ -16,3 +16,5 @@ common_sources += files(
   'tunnel.c',
   'tunnel_streams.c',
 )
+
+library_sources += files('tunnel_checkpoint.c')

@@ -6,7 +6,7 @@
 
 #include "base/scope.h"
 #include "protocol/channel.h"
-#include "protocol/tunnel_streams.h"
+#include "protocol/tunnel_state.h"
 
 #include <fcntl.h>
 #include <sys/socket.h>
@@ -18,34 +18,6 @@ enum {
     MAX_UNSENT_BYTES = 5 * MESSAGE_MAX_BYTES,
     MAX_WAITING_BYTES = 2 * MESSAGE_MAX_BYTES,
     MAX_WAITING_MESSAGES = 1024,
-};
-
-/* A message that waits for its subject's streams, or behind one that does. */
-struct waiting {
-    struct waiting *next;
-    struct message message;
-    struct buffer body;
-    struct marks marks;
-};
-
-struct queue {
-    struct waiting *first;
-    size_t count, bytes;
-    bool incoming;
-};
-
-struct tunnel {
-    struct loop *loop;
-    struct timer settling;
-    struct channel *local; /* NULL once closed */
-    struct pump_end from, to;
-    struct buffer input, output;
-    struct message stand_ins; /* for the next message */
-    struct tunnel_streams streams;
-    struct queue inward, outward;
-    stream_mode_of *mode_of;
-    bool input_held;
-    cordon_error *failure;
 };
 
 static void schedule_settle(void *owner)
@@ -66,6 +38,8 @@ static int pass_on(struct tunnel *tunnel, const struct queue *queue, struct mess
         int mode = tunnel->mode_of ? tunnel->mode_of(message, i) : O_RDWR;
         status =
             tunnel_streams_export(&tunnel->streams, message_take_fd(message, i), mode, message_subject(message), error);
+        if (status == 0)
+            tunnel->streams.first->position = (uint8_t)i;
     }
     return status < 0 ? status : message_encode(message, NULL, &tunnel->output, error);
 }
@@ -225,7 +199,7 @@ static int flush(struct tunnel *tunnel, cordon_error *error)
 {
     if (tunnel->output.failed)
         return fail_memory(error);
-    ssize_t written = pump_end_write(&tunnel->to, tunnel->output.data, tunnel->output.size);
+    ssize_t written = tunnel->output_held ? 0 : pump_end_write(&tunnel->to, tunnel->output.data, tunnel->output.size);
     /* A peer that has gone may have sent a last message, so reading goes on to the end. */
     if (written < 0 || (size_t)written == tunnel->output.size)
         buffer_free(&tunnel->output);
@@ -265,12 +239,13 @@ static void settle(void *owner)
     if (tunnel->from.fd >= 0) {
         watch_set(tunnel->loop, &tunnel->from.watch, tunnel->from.fd,
                   owner_lags(tunnel) || tunnel->input_held ? 0 : POLLIN);
-        watch_set(tunnel->loop, &tunnel->to.watch, tunnel->to.fd, tunnel->output.size ? POLLOUT : 0);
+        watch_set(tunnel->loop, &tunnel->to.watch, tunnel->to.fd,
+                  tunnel->output.size && !tunnel->output_held ? POLLOUT : 0);
     } else if (!tunnel->inward.first && !owner_lags(tunnel)) {
         channel_close(take_pointer(&tunnel->local));
     }
     if (tunnel->local)
-        channel_pause(tunnel->local, tunnel->output.size >= STREAMS_BUSY_WIRE_BYTES);
+        channel_pause(tunnel->local, tunnel->output.size >= STREAMS_BUSY_WIRE_BYTES && !tunnel->output_held);
 }
 
 static void on_wire_input(void *owner, short revents)
@@ -284,6 +259,7 @@ static void on_wire_input(void *owner, short revents)
         return;
     }
     ssize_t got = pump_end_read(&tunnel->from, room, READ_BYTES);
+    tunnel->received_bytes += got > 0 ? (uint64_t)got : 0;
     if (got > 0)
         buffer_commit(&tunnel->input, (size_t)got);
     else if (got == 0 || (errno != EAGAIN && errno != EINTR))
@@ -373,6 +349,12 @@ void tunnel_narrow_streams(struct tunnel *tunnel, stream_mode_of *mode_of)
 void tunnel_hold_input(struct tunnel *tunnel, bool held)
 {
     tunnel->input_held = held;
+    schedule_settle(tunnel);
+}
+
+void tunnel_hold_output(struct tunnel *tunnel, bool held)
+{
+    tunnel->output_held = held;
     schedule_settle(tunnel);
 }
 

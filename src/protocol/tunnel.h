@@ -31,6 +31,8 @@ typedef int stream_mode_of(const struct message *message, size_t index);
 void tunnel_narrow_streams(struct tunnel *tunnel, stream_mode_of *mode_of);
 /* For a new tunnel whose byte stream starts with something else: it sends, but reads nothing until it is let to. */
 void tunnel_hold_input(struct tunnel *tunnel, bool held);
+/* While the other end is stopped: what is to be sent stays here, where tunnel_checkpoint.h finds it. */
+void tunnel_hold_output(struct tunnel *tunnel, bool held);
 /* True once either side has closed and all that could be delivered has been. */
 bool tunnel_finished(const struct tunnel *tunnel);
 /* Why the tunnel gave up on the byte stream; NULL if it has not, or if that simply ended. */

@@ -17,27 +17,7 @@ enum {
     UNCOUNTED_BYTES = 128 << 10,
 };
 
-#define NO_SUBJECT UINT64_MAX
 #define ENDLESS UINT64_MAX
-
-struct stream {
-    struct stream *next;
-    struct tunnel_streams *streams;
-    uint32_t number;
-    uint64_t subject;
-    struct pump_end end;
-    bool half_closed, catches_keys;
-
-    bool sending;
-    uint64_t sent, may_send, stop_at;
-
-    bool receiving, end_arrived;
-    uint64_t written, credited, may_receive;
-    uint32_t window_bytes;
-    struct buffer held;
-    size_t held_offset;
-    struct timer drain_timer;
-};
 
 static uint64_t lesser(uint64_t a, uint64_t b)
 {
@@ -95,6 +75,12 @@ static void quit_sink(struct stream *stream)
     stream->receiving = false;
     buffer_free(&stream->held);
     stream->held_offset = 0;
+}
+
+void tunnel_streams_end(struct stream *stream)
+{
+    end_source(stream);
+    quit_sink(stream);
 }
 
 static size_t sendable_bytes(const struct stream *stream)
@@ -170,7 +156,7 @@ static void on_ready(void *owner, short revents)
     stream->streams->changed(stream->streams->owner);
 }
 
-static int add(struct tunnel_streams *streams, uint32_t number, int fd, unsigned access, cordon_error *error)
+int tunnel_streams_add(struct tunnel_streams *streams, uint32_t number, int fd, unsigned access, cordon_error *error)
 {
     struct stream *stream = malloc(sizeof(*stream));
     if (!stream) {
@@ -181,7 +167,7 @@ static int add(struct tunnel_streams *streams, uint32_t number, int fd, unsigned
         .next = streams->first,
         .streams = streams,
         .number = number,
-        .subject = NO_SUBJECT,
+        .subject = STREAM_NO_SUBJECT,
         .sending = access & STREAM_READABLE,
         .may_send = STREAM_FIRST_WINDOW_BYTES,
         .stop_at = ENDLESS,
@@ -203,7 +189,7 @@ static void discard(struct tunnel_streams *streams, struct stream **link)
     streams->growth_bytes -= stream->window_bytes - STREAM_FIRST_WINDOW_BYTES;
     watch_stop(&stream->end.watch);
     timer_stop(&stream->drain_timer);
-    close(stream->end.fd);
+    close_fd(&stream->end.fd);
     buffer_free(&stream->held);
     free(stream);
 }
@@ -219,7 +205,7 @@ int tunnel_streams_export(struct tunnel_streams *streams, int fd, int wanted_mod
     do
         streams->last_number = (streams->last_number + 1) & ~STREAM_OF_PEER;
     while (find(streams, streams->last_number));
-    int status = add(streams, streams->last_number, fd, access, error);
+    int status = tunnel_streams_add(streams, streams->last_number, fd, access, error);
     if (status < 0)
         return status;
     streams->first->subject = subject;
@@ -243,12 +229,12 @@ int tunnel_streams_accept(struct tunnel_streams *streams, struct message *frame,
     AUTO_CLOSE int stand_in = ends[access == STREAM_WRITABLE];
     int own = ends[access != STREAM_WRITABLE];
     set_nonblocking(own);
-    int status = add(streams, number, own, two_way ? access : access ^ (STREAM_READABLE | STREAM_WRITABLE), error);
+    int status = tunnel_streams_add(streams, number, own,
+                                    two_way ? access : access ^ (STREAM_READABLE | STREAM_WRITABLE), error);
     if (status < 0)
         return status;
     if (streams->accepted > STREAMS_MAX_ACCEPTED) {
-        end_source(streams->first);
-        quit_sink(streams->first);
+        tunnel_streams_end(streams->first);
         discard(streams, &streams->first);
     }
     return take_fd(&stand_in);
@@ -257,7 +243,7 @@ int tunnel_streams_accept(struct tunnel_streams *streams, struct message *frame,
 void tunnel_streams_assign(struct tunnel_streams *streams, uint64_t subject)
 {
     for (struct stream *stream = streams->first; stream; stream = stream->next)
-        if (stream->subject == NO_SUBJECT)
+        if (stream->subject == STREAM_NO_SUBJECT)
             stream->subject = subject;
 }
 

@@ -27,7 +27,27 @@ enum {
     STREAMS_BUSY_WIRE_BYTES = 128 << 10, /* with this much unsent, sources wait */
 };
 
-struct stream;
+#define STREAM_NO_SUBJECT UINT64_MAX
+
+struct stream {
+    struct stream *next;
+    struct tunnel_streams *streams;
+    uint32_t number;
+    uint64_t subject;
+    uint8_t position; /* of its descriptor, in a message that this end sent */
+    struct pump_end end;
+    bool half_closed, catches_keys;
+
+    bool sending;
+    uint64_t sent, may_send, stop_at;
+
+    bool receiving, end_arrived;
+    uint64_t written, credited, may_receive;
+    uint32_t window_bytes;
+    struct buffer held;
+    size_t held_offset;
+    struct timer drain_timer;
+};
 
 /* The owner sets the first group of members and zeroes the rest. */
 struct tunnel_streams {
@@ -62,6 +82,10 @@ static inline uint64_t message_subject(const struct message *message)
     return (uint64_t)(message->type & RANGE_MASK) << 32 | message->id;
 }
 
+/* Takes `fd`, also on failure. The stream becomes the first, and the peer is told nothing. */
+int tunnel_streams_add(struct tunnel_streams *streams, uint32_t number, int fd, unsigned access, cordon_error *error);
+/* Tells the peer that it neither sends nor receives any more. */
+void tunnel_streams_end(struct stream *stream);
 /* Takes `fd`, also on failure, and announces it to the peer. One that is open both ways is used as `wanted_mode`. */
 int tunnel_streams_export(struct tunnel_streams *streams, int fd, int wanted_mode, uint64_t subject,
                           cordon_error *error);
