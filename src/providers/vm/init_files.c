@@ -5,6 +5,7 @@
 #include "providers/common/image_system.h"
 #include "providers/vm/init_protocol.h"
 
+#include <sodium.h>
 #include <string.h>
 
 struct sender {
@@ -27,13 +28,16 @@ static int send_request(const struct sender *sender, enum init_request type, con
 
 /* On the scratch disk. */
 struct tree_name {
-    char text[32];
+    char text[2 * crypto_hash_sha256_BYTES + 1];
 };
 
-static struct tree_name name_tree(const struct plan *plan, const struct entry *entry)
+/* By its path alone, since a machine that is restored has a new view, which may have more entries or fewer. */
+static struct tree_name name_tree(const char *path)
 {
     struct tree_name name;
-    text_print(name.text, sizeof(name.text), "tree-%td", entry - plan->view.entries);
+    unsigned char hash[crypto_hash_sha256_BYTES];
+    crypto_hash_sha256(hash, (const unsigned char *)path, strlen(path));
+    text_hex(hash, sizeof(hash), name.text);
     return name;
 }
 
@@ -41,7 +45,7 @@ static int send_tree(const struct sender *sender)
 {
     const struct entry *entry = sender->entry;
     const struct stage *stage = transfer_stage_of(sender->stage, sender->grants, entry);
-    int status = send_request(sender, INIT_TREE, entry->path, entry->mode, name_tree(sender->plan, entry).text);
+    int status = send_request(sender, INIT_TREE, entry->path, entry->mode, name_tree(entry->path).text);
     return status < 0 ? status : transfer_send_tree(sender->link, sender->plan, stage, entry, sender->error);
 }
 
@@ -51,7 +55,7 @@ static int send_entry(struct sender *sender)
     switch (entry->kind) {
     case ENTRY_PRIVATE: /* within a stated limit, like the copies */
         return send_request(sender, INIT_PRIVATE, entry->path, entry->mode,
-                            sender->plan->policy->limits.disk_bytes ? name_tree(sender->plan, entry).text : NULL);
+                            sender->plan->policy->limits.disk_bytes ? name_tree(entry->path).text : NULL);
     case ENTRY_FILE:
         return send_request(sender, INIT_FILE, entry->path, 0644, entry->source);
     case ENTRY_LINK:
@@ -104,11 +108,10 @@ int init_files_send(struct files_link *link, const struct instance *instance, co
     return status < 0 ? status : send_read_only_paths(&sender);
 }
 
-static int take_back(struct files_link *link, const struct plan *plan, struct stage *stage, size_t root,
-                     cordon_error *error)
+static int take_back(struct files_link *link, struct stage *stage, size_t root, cordon_error *error)
 {
     const char *path = stage->shown_at ? stage->shown_at : stage->roots[root].path;
-    struct tree_name name = name_tree(plan, view_find(&plan->view, path));
+    struct tree_name name = name_tree(path);
     int status = files_send(link, INIT_SEND_BACK, name.text, strlen(name.text) + 1, error);
     return status < 0 ? status : stage_receive(stage, root, link, error);
 }
@@ -117,8 +120,8 @@ int init_files_copy_back(struct files_link *link, const struct instance *instanc
 {
     int status = 0;
     for (size_t i = 0; status == 0 && instance->stage && i < instance->stage->root_count; i++)
-        status = take_back(link, instance->plan, instance->stage, i, error);
+        status = take_back(link, instance->stage, i, error);
     for (struct stage *grant = instance->grants; status == 0 && grant; grant = grant->next)
-        status = take_back(link, instance->plan, grant, 0, error);
+        status = take_back(link, grant, 0, error);
     return status;
 }

@@ -5,7 +5,8 @@
  *
  * These are the messages of the service port, which is spoken as a files_link. Init answers only where it says so
  * below; when a request fails it sends FILES_FAILED and switches the machine off, as it does when the port closes.
- * Init and the guest arrive in an initramfs made at each launch, so both ends come from one installation. */
+ * Init and the guest arrive in an initramfs made at each launch, but a snapshot keeps them: the messages that follow
+ * INIT_START are for good. */
 #pragma once
 
 #include "protocol/file_api.h"
@@ -32,4 +33,6 @@ enum init_request {
     INIT_START,     /* starts the guest. Answer: FILES_DONE */
     INIT_USAGE,     /* answer: INIT_USAGE, as in providers/common/usage_report.h */
     INIT_SEND_BACK, /* a tree's name. Ends every process of the sandbox. Answer: the tree */
+    INIT_FREEZE,    /* holds every process of the sandbox, the guest too. Answer: FILES_DONE */
+    INIT_THAW,      /* u64 wall_ms and a random seed, which take effect before any of them goes on. The same answer */
 };

@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "os/descriptors.h"
 #include "os/file.h"
+#include "os/filesystem.h"
 #include "os/lifeline.h"
 #include "os/places.h"
 #include "os/program.h"
@@ -17,7 +18,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-enum { CONSOLE_BYTES = 64 * 1024, DISK_FD = 3 };
+enum { CONSOLE_BYTES = 64 * 1024, DISK_FD = 3, SECTOR_BYTES = 512 };
 
 #define DEFAULT_SCRATCH_BYTES (UINT64_C(16) << 30)
 
@@ -35,19 +36,29 @@ int machine_check_programs(const struct monitor *monitor, const char *workspace,
     return status < 0 ? status : find_mke2fs(workspace, program, error);
 }
 
+/* The first kind can be given a name later, which saves a snapshot from copying it. */
+static int open_without_name(const char *folder)
+{
+    char path[PATH_MAX + 16];
+    AUTO_CLOSE int dir = make_folders(folder, 0700) < 0 ? -1 : open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int file = dir < 0 ? -1 : filesystem_open_unnamed(dir, O_RDWR, 0600);
+    if (file >= 0 || errno != EOPNOTSUPP)
+        return take_fd(&file);
+    text_print(path, sizeof(path), "%s/scratch-XXXXXX", folder);
+    return (file = mkostemp(path, O_CLOEXEC)) < 0 || unlink(path) < 0 ? -1 : take_fd(&file);
+}
+
 /* A sparse file without a name, in the state folder because /tmp is often memory. */
 static int make_scratch_disk(const char *workspace, uint64_t size_bytes, cordon_error *error)
 {
     char program[PATH_MAX];
     char state[PATH_MAX];
-    char path[PATH_MAX + 16];
     char disk_path[DESCRIPTOR_PATH_SIZE];
     int status = find_mke2fs(workspace, program, error);
     if (status < 0 || (status = place_state(state, error)) < 0)
         return status;
-    text_print(path, sizeof(path), "%s/scratch-XXXXXX", state);
-    AUTO_CLOSE int disk = make_folders(state, 0700) < 0 ? -1 : mkostemp(path, O_CLOEXEC);
-    if (disk < 0 || unlink(path) < 0 || ftruncate(disk, (off_t)(size_bytes ? size_bytes : DEFAULT_SCRATCH_BYTES)) < 0)
+    AUTO_CLOSE int disk = open_without_name(state);
+    if (disk < 0 || ftruncate(disk, (off_t)size_bytes) < 0)
         return fail_errno(error, "make the virtual machine's scratch disk in '%s'", state);
     const char *const argv[] = { program,
                                  "-q",
@@ -101,12 +112,27 @@ static bool make_pipe(int *reader, int *writer)
     return made;
 }
 
+static int open_first_layer(struct machine *machine, const struct machine_request *request, int *fds,
+                            cordon_error *error)
+{
+    uint64_t size_bytes = request->scratch_bytes ? request->scratch_bytes : DEFAULT_SCRATCH_BYTES;
+    machine->config.layers = (struct disk_layers){ .count = 1, .size_bytes = size_bytes - size_bytes % SECTOR_BYTES };
+    if ((fds[MACHINE_SCRATCH] = make_scratch_disk(request->workspace, machine->config.layers.size_bytes, error)) < 0)
+        return -error->code;
+    if (machine->config.is_long_lived && (machine->scratch = fcntl(fds[MACHINE_SCRATCH], F_DUPFD_CLOEXEC, 0)) < 0)
+        return fail_errno(error, "keep the virtual machine's scratch disk");
+    return 0;
+}
+
 static int open_descriptors(struct machine *machine, const struct machine_request *request, int *fds,
                             cordon_error *error)
 {
     if ((fds[MACHINE_INITRAMFS] = initramfs_make(request->image, error)) < 0 ||
-        (fds[MACHINE_SCRATCH] = make_scratch_disk(request->workspace, request->scratch_bytes, error)) < 0)
+        (!machine->config.is_restored && open_first_layer(machine, request, fds, error) < 0))
         return -error->code;
+    if (machine->config.is_long_lived && (!make_socket(&machine->control.socket, &fds[MACHINE_CONTROL]) ||
+                                          (fds[MACHINE_FOLDER] = fcntl(machine->folder, F_DUPFD_CLOEXEC, 0)) < 0))
+        return fail_errno(error, "make the virtual machine's ports");
     if (!make_socket(&machine->channel, &fds[MACHINE_CHANNEL]) ||
         !make_socket(&machine->service.socket, &fds[MACHINE_SERVICE]) ||
         !make_pipe(&machine->console, &fds[STDOUT_FILENO]) || !make_pipe(&fds[MACHINE_LIFELINE], &machine->lifeline) ||
@@ -117,17 +143,20 @@ static int open_descriptors(struct machine *machine, const struct machine_reques
     return 0;
 }
 
-static int start_monitor(struct machine *machine, const struct machine_request *request, cordon_error *error)
+int machine_start(struct machine *machine, const struct machine_request *request, cordon_error *error)
 {
     char path[PATH_MAX];
     AUTO(strings_free) struct strings argv = { 0 };
     AUTO(close_passed) struct passed passed;
     memset(&passed, -1, sizeof(passed));
+    machine->monitor = request->monitor;
+    machine->config = request->config;
+    machine->folder = request->folder;
     int status = request->monitor->find(request->workspace, path, error);
     if (status < 0 || (status = open_descriptors(machine, request, passed.fds, error)) < 0)
         return status;
     strings_add(&argv, path);
-    request->monitor->add_arguments(&request->config, &argv);
+    request->monitor->add_arguments(&machine->config, &argv);
     if (argv.failed)
         return fail_memory(error);
     const struct program program = { .argv = (const char *const *)argv.items,
@@ -145,7 +174,7 @@ int machine_boot(struct machine *machine, const struct machine_request *request,
 {
     char limit[QUANTITY_TEXT_SIZE];
     char event[128] = "the virtual machine did not boot";
-    int status = start_monitor(machine, request, error);
+    int status = machine_start(machine, request, error);
     if (status < 0)
         return status;
     machine->service.timeout_ms = request->boot_timeout_ms < INT_MAX ? (int)request->boot_timeout_ms : INT_MAX;
@@ -196,6 +225,9 @@ void machine_stop(struct machine *machine)
     close_fd(&machine->lifeline);
     close_fd(&machine->console);
     close_fd(&machine->channel);
+    close_fd(&machine->scratch);
+    close_fd(&machine->control.socket);
+    buffer_free(&machine->control.input);
     files_link_close(&machine->service);
     *machine = NO_MACHINE;
 }

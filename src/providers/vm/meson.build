@@ -1,12 +1,18 @@
 providers += [['qemu', 'vm']]
 
 library_sources += files(
+  'disk_layers.c',
   'image.c',
   'init_files.c',
   'initramfs.c',
   'machine.c',
   'provider.c',
   'qemu.c',
+  'qemu_control.c',
+  'qemu_stream.c',
+  'qmp.c',
+  'saved_machine.c',
+  'saved_memory.c',
 )
 
 command_sources += files(

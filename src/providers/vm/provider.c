@@ -79,7 +79,8 @@ static int boot(const struct monitor *monitor, struct instance *instance, const 
                                        instance->plan->workspace,
                                        config_for(&instance->applied.limits, image),
                                        stated_ms ? stated_ms : ACCELERATED_BOOT_TIMEOUT_MS,
-                                       instance->plan->policy->limits.disk_bytes };
+                                       instance->plan->policy->limits.disk_bytes,
+                                       -1 };
     request.config.accelerated = virtualization_available();
     int status = request.config.accelerated ? machine_boot(&vm->machine, &request, error) : -CORDON_ERROR_UNAVAILABLE;
     if (status == -CORDON_ERROR_UNAVAILABLE) {

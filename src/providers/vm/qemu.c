@@ -1,10 +1,14 @@
 #include "providers/vm/qemu.h"
 
+#include "base/json.h"
 #include "base/scope.h"
+#include "base/text.h"
 #include "os/descriptors.h"
 #include "os/program.h"
 #include "providers/vm/init_protocol.h"
 #include "providers/vm/monitor.h"
+#include "providers/vm/qemu_control.h"
+#include "providers/vm/qemu_stream.h"
 
 #include <inttypes.h>
 
@@ -29,11 +33,49 @@ static void add_port(struct strings *argv, int number, int fd)
     ADD(argv, "-device", "virtserialport,chardev=port%d,nr=%d", number, number);
 }
 
-static void add_disk(struct strings *argv, int fd, const char *options)
+static void add_root_disk(struct strings *argv, bool is_qcow2)
 {
     char path[DESCRIPTOR_PATH_SIZE];
-    ADD(argv, "-drive", "if=none,id=disk%d,file=%s,file.locking=off,%s", fd, descriptor_path(fd, path), options);
-    ADD(argv, "-device", "virtio-blk-pci,drive=disk%d", fd);
+    ADD(argv, "-drive", "if=none,id=root,file=%s,file.locking=off,format=%s,readonly=on",
+        descriptor_path(MACHINE_ROOT, path), is_qcow2 ? "qcow2" : "raw");
+    ADD(argv, "-device", "virtio-blk-pci,drive=root");
+}
+
+static void add_scratch_disk(struct strings *argv, const struct machine_config *config)
+{
+    char start[DESCRIPTOR_PATH_SIZE];
+    struct layer_name below = { "" };
+    descriptor_path(config->is_restored ? MACHINE_FOLDER : MACHINE_SCRATCH, start);
+    for (size_t i = 0; i < config->layers.count; i++) {
+        struct layer_name name = disk_layer_name(config->layers.numbers[i]);
+        char path[sizeof(start) + sizeof(name.text)];
+        text_print(path, sizeof(path), config->is_restored ? "%s/%s" : "%s%.0s", start, name.text);
+        json_t *layer =
+            qemu_control_describe_layer(name.text, path, i ? below.text : NULL, i + 1 == config->layers.count);
+        strings_add(argv, "-blockdev");
+        strings_adopt(argv, json_finish(layer, NULL));
+        below = name;
+    }
+    ADD(argv, "-device", "virtio-blk-pci,drive=%s,werror=report", below.text);
+}
+
+static void add_control(struct strings *argv)
+{
+    ADD(argv, "-chardev", "socket,id=control,fd=%d", MACHINE_CONTROL);
+    ADD(argv, "-mon", "chardev=control,mode=control");
+    ADD(argv, "-global", "migration.send-configuration=off"); /* a section that qemu_stream.c need then not know */
+}
+
+/* Mapped privately, so that a page is read when it is first touched, and machines share those that they only read. */
+static void add_saved_memory(struct strings *argv, uint64_t memory_mib)
+{
+    char folder[DESCRIPTOR_PATH_SIZE];
+    ADD(argv, "-object",
+        "memory-backend-file,id=" QEMU_MEMORY_BLOCK ",size=%" PRIu64 "M,share=off,mem-path=%s/" SAVED_MEMORY_FILE,
+        memory_mib, descriptor_path(MACHINE_FOLDER, folder));
+    ADD(argv, "-machine", "memory-backend=" QEMU_MEMORY_BLOCK);
+    ADD(argv, "-incoming", "defer");
+    strings_add(argv, "-S");
 }
 
 static void add_arguments(const struct machine_config *config, struct strings *argv)
@@ -61,8 +103,12 @@ static void add_arguments(const struct machine_config *config, struct strings *a
     ADD(argv, "-device", "virtio-serial-pci,max_ports=%d", PORT_SERVICE + 1);
     add_port(argv, PORT_CHANNEL, MACHINE_CHANNEL);
     add_port(argv, PORT_SERVICE, MACHINE_SERVICE);
-    add_disk(argv, MACHINE_ROOT, config->root_is_qcow2 ? "format=qcow2,readonly=on" : "format=raw,readonly=on");
-    add_disk(argv, MACHINE_SCRATCH, "format=raw,cache=unsafe,werror=report");
+    add_root_disk(argv, config->root_is_qcow2);
+    add_scratch_disk(argv, config);
+    if (config->is_long_lived)
+        add_control(argv);
+    if (config->is_restored)
+        add_saved_memory(argv, config->memory_mib);
 }
 
-const struct monitor qemu_monitor = { "QEMU", find, add_arguments };
+const struct monitor qemu_monitor = { "QEMU", find, add_arguments, &qemu_commands };

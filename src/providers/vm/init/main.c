@@ -23,6 +23,11 @@ static int tell_usage(struct init *init, cordon_error *error)
     return files_send_body(&init->service, INIT_USAGE, &body, error);
 }
 
+static int confirm(struct init *init, int status, cordon_error *error)
+{
+    return status < 0 ? status : files_send(&init->service, FILES_DONE, NULL, 0, error);
+}
+
 static int serve_request(struct init *init, cordon_error *error)
 {
     struct cursor *body = &init->service.message.body;
@@ -31,7 +36,11 @@ static int serve_request(struct init *init, cordon_error *error)
     case INIT_CONFIGURE:
         return workload_configure(init, body, error);
     case INIT_START:
-        return workload_start(init, error) < 0 ? -error->code : files_send(&init->service, FILES_DONE, NULL, 0, error);
+        return confirm(init, workload_start(init, error), error);
+    case INIT_FREEZE:
+        return confirm(init, workload_freeze(init, error), error);
+    case INIT_THAW:
+        return confirm(init, workload_thaw(init, body, error), error);
     case INIT_USAGE:
         return tell_usage(init, error);
     case INIT_SEND_BACK:

@@ -11,6 +11,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/random.h>
+#include <poll.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
@@ -21,7 +22,7 @@
 #include <sys/wait.h>
 #include <time.h>
 
-enum { CPU_PERIOD_US = 100 * 1000, OPEN_FILES = 1 << 16 };
+enum { CPU_PERIOD_US = 100 * 1000, OPEN_FILES = 1 << 16, FREEZE_ATTEMPTS = 1000, FREEZE_PAUSE_MS = 2 };
 
 #define HOSTNAME "cordon"
 
@@ -48,7 +49,8 @@ static int make_cgroup(struct init *init, struct cursor *body, cordon_error *err
     return set_limit(init, "sandbox/pids.max", cursor_u64(body), error);
 }
 
-/* A new machine has no entropy, and its clock is right only to the second. */
+/* A new machine has no entropy, and its clock is right only to the second. A restored one has the random state of every
+ * other from its snapshot, which the kernel would go on using for up to a minute. */
 static int set_clock_and_seed(struct cursor *body, cordon_error *error)
 {
     uint64_t wall_ms = cursor_u64(body);
@@ -62,7 +64,8 @@ static int set_clock_and_seed(struct cursor *body, cordon_error *error)
         return fail(error, CORDON_ERROR_PROTOCOL, "the virtual machine's configuration is cut short");
     memcpy(seed.bytes, bytes, sizeof(seed.bytes));
     AUTO_CLOSE int random = open("/dev/random", O_WRONLY | O_CLOEXEC);
-    if (clock_settime(CLOCK_REALTIME, &now) < 0 || random < 0 || ioctl(random, RNDADDENTROPY, &seed) < 0)
+    if (clock_settime(CLOCK_REALTIME, &now) < 0 || random < 0 || ioctl(random, RNDADDENTROPY, &seed) < 0 ||
+        ioctl(random, RNDRESEEDCRNG) < 0)
         return fail_errno(error, "set the virtual machine's clock and seed");
     return 0;
 }
@@ -134,6 +137,22 @@ static int64_t read_figure(const struct init *init, const char *file, const char
     AUTO(buffer_free) struct buffer text = { 0 };
     const char *found = file_read(init->cgroups, file, 4096, &text) == 0 && text.size ? strstr(text.data, key) : NULL;
     return found ? strtoll(found + strlen(key), NULL, 10) : -1;
+}
+
+/* One that sleeps in the kernel is late, but cannot return to its own code either. */
+int workload_freeze(const struct init *init, cordon_error *error)
+{
+    int status = set_limit(init, "sandbox/cgroup.freeze", 1, error);
+    for (int i = 0; status == 0 && i < FREEZE_ATTEMPTS && read_figure(init, "sandbox/cgroup.events", "frozen ") == 0;
+         i++)
+        poll(NULL, 0, FREEZE_PAUSE_MS);
+    return status;
+}
+
+int workload_thaw(const struct init *init, struct cursor *body, cordon_error *error)
+{
+    int status = set_clock_and_seed(body, error);
+    return status < 0 ? status : set_limit(init, "sandbox/cgroup.freeze", 0, error);
 }
 
 struct usage workload_usage(const struct init *init)

@@ -7,6 +7,9 @@
 /* Serves INIT_CONFIGURE. */
 int workload_configure(struct init *init, struct cursor *body, cordon_error *error);
 int workload_start(struct init *init, cordon_error *error);
+int workload_freeze(const struct init *init, cordon_error *error);
+/* Serves INIT_THAW. */
+int workload_thaw(const struct init *init, struct cursor *body, cordon_error *error);
 struct usage workload_usage(const struct init *init);
 /* Returns once no process of it is left. */
 void workload_end(struct init *init);
