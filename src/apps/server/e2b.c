@@ -1,5 +1,6 @@
 #include "apps/server/e2b.h"
 
+#include "apps/server/attachments.h"
 #include "base/text.h"
 
 #include <limits.h>
@@ -27,10 +28,11 @@ json_t *e2b_describe(const json_t *record)
     json_int_t disk_bytes = json_integer_value(json_object_get(limits, "disk_bytes"));
     if (!memory_bytes)
         memory_bytes = (json_int_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-    return json_pack("{sO ss ss* ss sO sO ss sO sI sI sI ss s[]}", "sandboxID", json_object_get(record, "id"),
+    return json_pack("{sO ss ss* ss sO sO ss sO sI sI sI ss so}", "sandboxID", json_object_get(record, "id"),
                      "templateID", profile ? profile : "", "alias", profile, "clientID", "cordon", "startedAt",
                      json_object_get(record, "created_at"), "endAt", json_object_get(record, "expires_at"), "state",
                      "running", "metadata", json_object_get(record, "metadata"), "cpuCount",
                      cpus ? cpus : (json_int_t)sysconf(_SC_NPROCESSORS_ONLN), "memoryMB", memory_bytes >> 20,
-                     "diskSizeMB", disk_bytes >> 20, "envdVersion", ENVD_VERSION, "volumeMounts");
+                     "diskSizeMB", disk_bytes >> 20, "envdVersion", ENVD_VERSION, "volumeMounts",
+                     attachments_mounts(json_object_get(record, "metadata")));
 }

@@ -1,5 +1,6 @@
 /* E2B's control API. A template is a profile, and every option either tightens it or is refused. */
 #include "apps/common/handles.h"
+#include "apps/server/attachments.h"
 #include "apps/server/e2b.h"
 #include "apps/server/fields.h"
 #include "apps/server/handlers.h"
@@ -27,6 +28,7 @@ static int apply_network(cordon_policy *policy, json_t *network, cordon_error *e
         { "allowOut", .type = FIELD_TEXTS },
         { "denyOut", .type = FIELD_TEXTS },
         { "allowPublicTraffic", .type = FIELD_SWITCH },
+        { "rules", .type = FIELD_OBJECT },
         { 0 },
     };
     int status = fields_check(network, fields, error);
@@ -66,11 +68,17 @@ static int apply_internet_access(cordon_policy *policy, const json_t *body, bool
 static int check_create(json_t *body, cordon_error *error)
 {
     static const struct field fields[] = {
-        { "templateID", FIELD_TEXT, true },     { "timeout", .type = FIELD_COUNT },
-        { "metadata", .type = FIELD_TEXT_MAP }, { "envVars", .type = FIELD_TEXT_MAP },
-        { "secure", .type = FIELD_SWITCH },     { "allow_internet_access", .type = FIELD_SWITCH },
-        { "network", .type = FIELD_OBJECT },    { "autoPause", .type = FIELD_SWITCH },
-        { "autoResume", .type = FIELD_OBJECT }, { 0 },
+        { "templateID", FIELD_TEXT, true },
+        { "timeout", .type = FIELD_COUNT },
+        { "metadata", .type = FIELD_TEXT_MAP },
+        { "envVars", .type = FIELD_TEXT_MAP },
+        { "secure", .type = FIELD_SWITCH },
+        { "allow_internet_access", .type = FIELD_SWITCH },
+        { "network", .type = FIELD_OBJECT },
+        { "autoPause", .type = FIELD_SWITCH },
+        { "autoResume", .type = FIELD_OBJECT },
+        { "volumeMounts", .type = FIELD_OBJECTS },
+        { 0 },
     };
     int status = fields_check(body, fields, error);
     if (status < 0)
@@ -124,9 +132,12 @@ static int create(struct request *request, bool is_v2)
         return request_failed(request);
     AUTO_POLICY cordon_policy *policy =
         tenant_policy(&request->tenant, json_member_text(body, "templateID"), &request->error);
-    if (!policy || apply_options(policy, body, &request->error) < 0 ||
+    AUTO_JSON json_t *metadata = json_object();
+    json_object_update(metadata, json_object_get(body, "metadata"));
+    if (!policy || attachments_note(request, metadata) < 0 || attachments_apply(request, policy, metadata) < 0 ||
+        apply_options(policy, body, &request->error) < 0 ||
         apply_internet_access(policy, body, is_v2, &request->error) < 0 ||
-        provision_sandbox(request, policy, json_object_get(body, "metadata")) < 0)
+        provision_sandbox(request, policy, metadata) < 0)
         return request_failed(request);
     return reply_connection(request, MHD_HTTP_CREATED, tenant_profile_id(policy));
 }
