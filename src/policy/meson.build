@@ -34,8 +34,8 @@ library_sources += files(
 
 # The built-in catalogue: each file as one C string.
 profile_strings = ''
-foreach name : ['agent-dev', 'base', 'build', 'claude', 'codex', 'compose-e2e', 'gemini', 'opencode', 'sandbox-canary',
-                'untrusted', 'vm-build']
+foreach name : ['agent-dev', 'base', 'build', 'claude', 'code-interpreter-v1', 'codex', 'compose-e2e', 'gemini',
+                'opencode', 'sandbox-canary', 'untrusted', 'vm-build']
   text = fs.read(meson.project_source_root() / 'profiles' / name + '.yaml')
   profile_strings += '"' + text.replace('\\', '\\\\').replace('"', '\\"').replace('\n', '\\n') + '", '
 endforeach
