@@ -134,6 +134,22 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Sandbox"}
         default: {$ref: "#/components/responses/Failure"}
+  /v1/sandboxes/{sandbox}/pause:
+    parameters: [{$ref: "#/components/parameters/sandbox"}]
+    post:
+      operationId: pauseSandbox
+      description: Stops its processes and its TTL. Execs and file operations then get 409. Succeeds if it is paused.
+      responses:
+        "200": {$ref: "#/components/responses/Sandbox"}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/sandboxes/{sandbox}/resume:
+    parameters: [{$ref: "#/components/parameters/sandbox"}]
+    post:
+      operationId: resumeSandbox
+      description: Succeeds if it is not paused.
+      responses:
+        "200": {$ref: "#/components/responses/Sandbox"}
+        default: {$ref: "#/components/responses/Failure"}
   /v1/sandboxes/{sandbox}/events:
     parameters: [{$ref: "#/components/parameters/sandbox"}]
     get:
@@ -359,7 +375,7 @@ components:
       content: {application/x-ndjson: {schema: {$ref: "#/components/schemas/Line"}}}
   schemas:
     TextMap: {type: object, additionalProperties: {type: string}}
-    State: {enum: [requested, provisioning, ready, active, expired, failed, destroying, destroyed]}
+    State: {enum: [requested, provisioning, ready, active, paused, expired, failed, destroying, destroyed]}
     Error:
       type: object
       required: [code, message]

@@ -115,6 +115,26 @@ int cordon_sandbox_extend(cordon_sandbox *sandbox, const char *ttl, cordon_error
     return status;
 }
 
+static int request_as_actor(cordon_sandbox *sandbox, uint16_t type, cordon_error *error)
+{
+    AUTO(buffer_free) struct buffer body = { 0 };
+    buffer_put_string(&body, sandbox->actor);
+    int status = sandbox_request(sandbox, type, &body, NULL, error);
+    if (status == 0)
+        remote_refresh(sandbox->id, NULL);
+    return status;
+}
+
+int cordon_sandbox_pause(cordon_sandbox *sandbox, cordon_error *error)
+{
+    return request_as_actor(sandbox, SANDBOX_PAUSE, error);
+}
+
+int cordon_sandbox_resume(cordon_sandbox *sandbox, cordon_error *error)
+{
+    return request_as_actor(sandbox, SANDBOX_RESUME, error);
+}
+
 /* The keeper holds a sandbox to the mode that it started in. This is for a config that has been tightened since. */
 static int check_config(const struct host_change *change, cordon_error *error)
 {

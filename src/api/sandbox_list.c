@@ -29,8 +29,8 @@ static int read_state(const char *name, unsigned *states, cordon_error *error)
             return 0;
         }
     return fail(error, CORDON_ERROR_INVALID,
-                "'%.40s' is not a state: use requested, provisioning, ready, active, expired, failed, destroying or "
-                "destroyed",
+                "'%.40s' is not a state: use requested, provisioning, ready, active, paused, expired, failed, "
+                "destroying or destroyed",
                 name);
 }
 

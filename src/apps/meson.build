@@ -32,6 +32,7 @@ command_sources += front_end_sources + files(
   'cli/manual.c',
   'cli/mcp.c',
   'cli/output.c',
+  'cli/pause.c',
   'cli/profiles.c',
   'cli/progress.c',
   'cli/receipts.c',

@@ -53,6 +53,7 @@ const struct capability_info capability_table[CAPABILITY_COUNT] = {
     [CAN_KEPT_HOME] = { "kept_home", AREA_FILESYSTEM, "--keep-home" },
     [CAN_CACHES] = { "caches", AREA_FILESYSTEM, "--caches" },
     [CAN_SOCKET_GRANTS] = { "socket_grants", AREA_NETWORK, "--socket and --ssh-agent" },
+    [CAN_PAUSE] = { "pause", AREA_PROCESSES, "`cordon pause` and --auto-pause" },
 };
 
 capability_set capabilities_of_area(enum area area)

@@ -51,6 +51,7 @@ enum capability {
     CAN_KEPT_HOME,
     CAN_CACHES,
     CAN_SOCKET_GRANTS,
+    CAN_PAUSE,
     CAPABILITY_COUNT
 };
 

@@ -10,7 +10,8 @@ struct offer {
 };
 
 /* Given by the keeper and the guest, whatever the provider. */
-#define CAN_ANYWHERE (CAN(LIMIT_OPEN_FILES) | CAN(LIMIT_OUTPUT) | CAN(LIMIT_TIMEOUT) | CAN(CONTROLLING_TERMINAL))
+#define CAN_ANYWHERE                                                                                                   \
+    (CAN(LIMIT_OPEN_FILES) | CAN(LIMIT_OUTPUT) | CAN(LIMIT_TIMEOUT) | CAN(CONTROLLING_TERMINAL) | CAN(PAUSE))
 
 /* What the keeper's own cgroups can add to the offer of a provider that has local_ops. */
 #define CAN_BY_CGROUP                                                                                                  \

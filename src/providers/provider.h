@@ -104,6 +104,8 @@ struct service_ops {
 struct remote_ops {
     /* Has the sandbox end by itself after `left_ms`; for 0, once no keeper has been connected for a while. */
     int (*set_deadline)(struct instance *instance, uint64_t left_ms, cordon_error *error);
+    /* The longest that `set_deadline` takes now. */
+    uint64_t (*life_left_ms)(const struct instance *instance);
 };
 
 /* For a provider that can stop the whole sandbox from outside, guests and all. See sandbox/core/freeze.h. */

@@ -81,6 +81,7 @@ jobs += {'cordon-keeper': {'program': 'command', 'sources': files(
   'supervisor/output_buffer.c',
   'supervisor/output_reader.c',
   'supervisor/port_requests.c',
+  'supervisor/pause.c',
   'supervisor/profile_commands.c',
   'supervisor/profile_outputs.c',
   'supervisor/reachability.c',

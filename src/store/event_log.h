@@ -6,10 +6,14 @@
 struct store;
 
 /* Events that leave a sandbox's state as it is. Each has a detail. */
+#define EVENT_EXTENDED "extended"
 #define EVENT_DENIED "denied"
 #define EVENT_ASKED "asked"
 #define EVENT_ALLOWED "allowed"
 #define EVENT_REVOKED "revoked"
+
+/* The one event that leads to an earlier state, and has another name than that. */
+#define EVENT_RESUMED "resumed"
 
 /* Also queues the event for the hub, and updates the record's copy. Call it within a transaction. A NULL `actor` is the
  * record's. */

@@ -145,7 +145,16 @@ int store_set_expiry(struct store *store, const char *id, int64_t expires_at_ms,
     timestamp_format(expires_at_ms, time);
     text_print(detail, sizeof(detail), "until %s", time);
     return update(store, id, database_query(store, error, sql, "ti", id, expires_at_ms),
-                  (struct new_event){ "extended", actor, detail }, error);
+                  (struct new_event){ EVENT_EXTENDED, actor, detail }, error);
+}
+
+int store_set_paused(struct store *store, const char *id, const struct state_change *change, cordon_error *error)
+{
+    const char *sql = "UPDATE sandboxes SET state = ?2 WHERE id = ?1 AND end_reason IS NULL";
+    const char *event = change->state == STATE_PAUSED ? state_names[STATE_PAUSED] : EVENT_RESUMED;
+    int status = update(store, id, database_query(store, error, sql, "tt", id, state_names[change->state]),
+                        (struct new_event){ event, change->actor, change->detail }, error);
+    return status == -CORDON_ERROR_NOT_FOUND ? 0 : status;
 }
 
 int store_set_staged(struct store *store, const char *id, bool staged, const char *event, const char *actor,

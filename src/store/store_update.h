@@ -14,7 +14,14 @@ int store_advance(struct store *store, const char *id, enum sandbox_state state,
                   cordon_error *error);
 /* Advances to the state that is given and, unless that is STATE_FAILED, on to STATE_DESTROYED. */
 int store_terminate(struct store *store, const char *id, const struct termination *termination, cordon_error *error);
-/* The one step back: a staged run is recorded as ended from its start, and this makes it active once it has lasted.
+struct state_change {
+    enum sandbox_state state;
+    const char *actor, *detail; /* of the event; either may be NULL */
+};
+
+/* Moves to STATE_PAUSED, or from it to the state before, with an event. Does nothing for a record that is ending. */
+int store_set_paused(struct store *store, const char *id, const struct state_change *change, cordon_error *error);
+/* A step back: a staged run is recorded as ended from its start, and this makes it active once it has lasted.
  * Call it within a transaction. */
 int store_activate_run(struct store *store, const char *id, cordon_error *error);
 /* Writes the tier, provider, workspace, details and expiry, with no event. */

@@ -5,7 +5,8 @@
 
 handler serve_health, serve_metrics;
 
-handler v1_create, v1_list, v1_get, v1_extend, v1_destroy, v1_changes, v1_diff, v1_commit, v1_discard;
+handler v1_create, v1_list, v1_get, v1_extend, v1_pause, v1_resume, v1_destroy, v1_changes, v1_diff, v1_commit,
+    v1_discard;
 handler v1_exec, v1_list_execs, v1_logs, v1_input, v1_signal, v1_resize, v1_kill;
 handler v1_download, v1_prepare_upload, v1_upload, v1_remove, v1_stat, v1_list_folder, v1_make_folder, v1_move;
 handler v1_profiles, v1_capabilities, v1_events, v1_key, v1_verify;

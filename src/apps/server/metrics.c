@@ -45,8 +45,8 @@ static void add_answers(struct buffer *out)
 
 static void add_sandboxes(struct buffer *out, const json_t *records)
 {
-    static const char *const states[] = { "requested", "provisioning", "ready",     "active",
-                                          "expired",   "failed",       "destroying" };
+    static const char *const states[] = { "requested", "provisioning", "ready",  "active",
+                                          "paused",    "expired",      "failed", "destroying" };
     add_heading(out, "cordon_sandboxes", "gauge", "Sandboxes that this token can see, by state.");
     for (size_t state = 0; state < COUNT_OF(states); state++) {
         size_t count = 0;

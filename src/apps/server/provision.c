@@ -23,9 +23,9 @@ static int count_live(struct request *request)
     AUTO_FREE char *owner = text_format("owner=%s", request->tenant.owner);
     if (!owner)
         return fail_memory(&request->error);
-    const char *const filters[] = {
-        owner, "state=requested", "state=provisioning", "state=ready", "state=active", NULL
-    };
+    const char *const filters[] = { owner,         "state=requested", "state=provisioning",
+                                    "state=ready", "state=active",    "state=paused",
+                                    NULL };
     AUTO_JSON json_t *records = request_parse(request, cordon_list(filters, &request->error));
     return records ? (int)json_array_size(records) : request_failed(request);
 }

@@ -74,6 +74,24 @@ int v1_extend(struct request *request)
     return reply_record(request, MHD_HTTP_OK);
 }
 
+static int change_state(struct request *request, int (*change)(cordon_sandbox *, cordon_error *))
+{
+    static const struct field no_fields[] = { { 0 } };
+    if (fields_check(request->body, no_fields, &request->error) < 0 || change(request->sandbox, &request->error) < 0)
+        return request_failed(request);
+    return reply_record(request, MHD_HTTP_OK);
+}
+
+int v1_pause(struct request *request)
+{
+    return change_state(request, cordon_sandbox_pause);
+}
+
+int v1_resume(struct request *request)
+{
+    return change_state(request, cordon_sandbox_resume);
+}
+
 int v1_destroy(struct request *request)
 {
     return reply_done(request, cordon_sandbox_destroy(request->sandbox, &request->error));

@@ -83,10 +83,10 @@ static enum sandbox_state state_named(const char *name)
     return state;
 }
 
-static bool is_about_access(const char *event)
+static bool keeps_state(const char *event)
 {
-    return text_equal(event, EVENT_DENIED) || text_equal(event, EVENT_ASKED) || text_equal(event, EVENT_ALLOWED) ||
-           text_equal(event, EVENT_REVOKED);
+    return text_equal(event, EVENT_EXTENDED) || text_equal(event, EVENT_DENIED) || text_equal(event, EVENT_ASKED) ||
+           text_equal(event, EVENT_ALLOWED) || text_equal(event, EVENT_REVOKED);
 }
 
 static int replay(struct store *store, const char *id, enum sandbox_state *reached, const json_t *event,
@@ -98,14 +98,16 @@ static int replay(struct store *store, const char *id, enum sandbox_state *reach
     const char *actor = NULL;
     enum sandbox_state state = state_named(name);
     int64_t time_ms = parse_time_ms(json_member_text(event, "time"));
-    int64_t until_ms = text_equal(name, "extended") && detail ? parse_time_ms(text_after(detail, "until ")) : 0;
+    enum sandbox_state resumed_to = text_equal(json_member_text(event, "state"), "active") ? STATE_ACTIVE : STATE_READY;
     int status;
     sandbox_read_actor(stated ? stated : "", &actor, NULL);
-    if (until_ms)
-        status = store_set_expiry(store, id, until_ms, actor, error);
+    if (state == STATE_PAUSED && *reached < STATE_PAUSED)
+        status = store_set_paused(store, id, &(struct state_change){ *reached = state, actor, detail }, error);
+    else if (text_equal(name, EVENT_RESUMED) && *reached == STATE_PAUSED)
+        status = store_set_paused(store, id, &(struct state_change){ *reached = resumed_to, actor, NULL }, error);
     else if (state < STATE_COUNT && state > *reached)
         status = store_advance(store, id, *reached = state, actor, detail, error);
-    else if (is_about_access(name) && detail)
+    else if (keeps_state(name) && detail)
         status = event_log_add(store, id, name, actor, detail, error);
     else
         return 0;
@@ -120,6 +122,8 @@ static json_t *merge_details(const struct record *record, const json_t *theirs, 
     AUTO_JSON json_t *details = details_of(record);
     const char *key;
     json_t *value;
+    json_object_del(details, "ttl_left_ms"); /* these two come and go with a pause */
+    json_object_del(details, "auto_paused");
     json_object_foreach ((json_t *)theirs, key, value)
         if (!json_object_get(usual, key) && !text_equal(key, "remote") && !text_equal(key, "outputs"))
             json_object_set(details, key, value);

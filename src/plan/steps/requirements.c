@@ -76,7 +76,7 @@ static capability_set stated_needs(const struct plan *plan)
            when(limits->disk_bytes, CAN(LIMIT_DISK)) | when(limits->pids, CAN(LIMIT_PIDS)) |
            when(limits->open_files, CAN(LIMIT_OPEN_FILES)) | when(limits->cpu_time_ms, CAN(LIMIT_CPU_TIME)) |
            when(limits->energy_uj, CAN(LIMIT_ENERGY)) | when(limits->max_output_bytes, CAN(LIMIT_OUTPUT)) |
-           when(limits->timeout_ms, CAN(LIMIT_TIMEOUT));
+           when(limits->timeout_ms, CAN(LIMIT_TIMEOUT)) | when(policy->auto_pause, CAN(PAUSE));
 }
 
 /* A limit that nobody stated is the server's default, and no reason to refuse. */

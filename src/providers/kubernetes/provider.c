@@ -285,6 +285,14 @@ static int start(struct instance *instance, cordon_error *error)
     return 0;
 }
 
+/* A second is kept back for the time that passes until it is asked for. */
+static uint64_t life_left_ms(const struct instance *instance)
+{
+    const struct pod *pod = instance->state;
+    uint64_t used_ms = clock_now_ms() - pod->made_ms + 1000;
+    return used_ms < pod->life_ms ? pod->life_ms - used_ms : 0;
+}
+
 static int set_deadline(struct instance *instance, uint64_t left_ms, cordon_error *error)
 {
     char most[QUANTITY_TEXT_SIZE];
@@ -333,7 +341,7 @@ static int copy_back(struct instance *instance, cordon_error *error)
 
 static const struct transfer_ops transfer_ops = { .copy_back = copy_back };
 
-static const struct remote_ops remote_ops = { .set_deadline = set_deadline };
+static const struct remote_ops remote_ops = { .set_deadline = set_deadline, .life_left_ms = life_left_ms };
 
 const struct provider provider_kubernetes = {
     .name = "kubernetes",

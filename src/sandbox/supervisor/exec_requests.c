@@ -67,8 +67,8 @@ int exec_requests_serve(struct connection *connection, struct message *message, 
     if (message->type < SANDBOX_KILL || message->type > SANDBOX_LOGS)
         return fail(error, CORDON_ERROR_UNAVAILABLE, "sandbox %s was made by an older Cordon, which cannot do that",
                     supervisor->record.id);
-    if (!supervisor->keeper)
-        return supervisor_check_open(supervisor, error);
+    if (!supervisor->keeper || (supervisor->record.state == STATE_PAUSED && message->type != SANDBOX_LOGS))
+        return supervisor_check_running(supervisor, error);
     const char *id = cursor_string(&message->body);
     if (parse_count(id, &number, NULL) < 0 || number == 0 || number > supervisor->keeper->last_job_number)
         return fail(error, CORDON_ERROR_NOT_FOUND, "sandbox %s has no exec '%.40s'", supervisor->record.id, id);

@@ -82,6 +82,12 @@ int reachability_set_deadline(struct supervisor *supervisor, uint64_t left_ms, c
                : 0;
 }
 
+uint64_t reachability_life_left_ms(const struct supervisor *supervisor)
+{
+    const struct keeper *keeper = supervisor->keeper;
+    return reachability_of(supervisor) ? keeper->provider->remote->life_left_ms(&keeper->instance) : UINT64_MAX;
+}
+
 /* Whoever asked for the end is told that it is pending, and the record stays at `destroying`. */
 static void await(struct supervisor *supervisor, bool (*condition)(const struct supervisor *))
 {

@@ -14,3 +14,5 @@ int reachability_set_deadline(struct supervisor *supervisor, uint64_t left_ms, c
 int reachability_await_reach(struct supervisor *supervisor);
 /* After it has been: waits until nothing is left. Takes the descriptor. */
 void reachability_await_removal(struct supervisor *supervisor, int remains);
+/* The longest deadline that the provider would take. */
+uint64_t reachability_life_left_ms(const struct supervisor *supervisor);

@@ -1,9 +1,12 @@
 #include "sandbox/supervisor/record_updates.h"
 
 #include "base/scope.h"
+#include "base/text.h"
+#include "base/units.h"
 #include "os/clock.h"
 #include "os/heap.h"
 #include "policy/profile.h"
+#include "store/event_log.h"
 #include "store/hub.h"
 
 enum { RETRY_MS = 100 };
@@ -98,6 +101,62 @@ static int catch_up(struct store *store, struct supervisor *supervisor)
     if (status == 0 && supervisor->record.state == STATE_ACTIVE)
         status = advance(store, supervisor, STATE_ACTIVE, NULL, NULL, NULL);
     return status;
+}
+
+/* The record's details with `members`, which it takes. A long life of pauses must not add to the record's texts. */
+static char *details_with(const struct supervisor *supervisor, json_t *members, cordon_error *error)
+{
+    json_t *details = json_loads(supervisor->record.details ? supervisor->record.details : "{}", 0, NULL);
+    if (json_object_update_new(details, members) == 0)
+        return json_finish(details, error);
+    json_decref(details);
+    (void)fail_memory(error);
+    return NULL;
+}
+
+static json_t *pause_details(const struct supervisor *supervisor, uint64_t left_ms)
+{
+    if (!left_ms)
+        return json_object();
+    return json_pack("{sI sb}", "ttl_left_ms", (json_int_t)left_ms, "auto_paused", supervisor->pause.is_automatic);
+}
+
+int record_update_pause(struct supervisor *supervisor, const struct state_change *change,
+                        const struct deadline_change *deadline, cordon_error *error)
+{
+    struct record record = supervisor->record;
+    AUTO_FREE char *details = details_with(supervisor, pause_details(supervisor, deadline->left_ms), error);
+    struct store *store = details ? store_open(error) : NULL;
+    if (!store)
+        return -error->code;
+    record.details = details;
+    record.expires_at_ms = deadline->expires_at_ms;
+    int status = transaction_begin(store, error);
+    if (status == 0 && record.state == STATE_ACTIVE)
+        status = advance(store, supervisor, STATE_ACTIVE, NULL, NULL, error);
+    if (status == 0 && (status = store_set_details(store, &record, error)) == 0)
+        status = store_set_paused(store, record.id, change, error);
+    status = transaction_end(store, status, error);
+    store_close(store);
+    heap_trim();
+    return status;
+}
+
+int record_update_time_left(struct supervisor *supervisor, uint64_t left_ms, const char *actor, cordon_error *error)
+{
+    char left[QUANTITY_TEXT_SIZE];
+    char detail[QUANTITY_TEXT_SIZE + sizeof("to  from its resumption")];
+    struct record record = supervisor->record;
+    AUTO_FREE char *details = details_with(supervisor, pause_details(supervisor, left_ms), error);
+    AUTO_STORE struct store *store = details ? store_open(error) : NULL;
+    if (!store)
+        return -error->code;
+    record.details = details;
+    text_print(detail, sizeof(detail), "to %s from its resumption", format_duration(left_ms, left));
+    int status = transaction_begin(store, error);
+    if (status == 0 && (status = store_set_details(store, &record, error)) == 0)
+        status = event_log_add(store, record.id, EVENT_EXTENDED, actor, detail, error);
+    return transaction_end(store, status < 0 ? status : 0, error);
 }
 
 /* It does not wait for another writer, which could otherwise keep a sandbox alive. A failure is only recorded once

@@ -13,3 +13,9 @@ int record_update_expiry(struct supervisor *supervisor, int64_t expires_at_ms, c
 void record_update_ending(struct supervisor *supervisor);
 /* False if the folder must stay, since it holds what could not be written. */
 bool record_update_ended(struct supervisor *supervisor);
+
+/* For a pause or its end. It leaves the state and the expiry in memory to the caller. */
+int record_update_pause(struct supervisor *supervisor, const struct state_change *change,
+                        const struct deadline_change *deadline, cordon_error *error);
+/* For `extend` while it is paused. */
+int record_update_time_left(struct supervisor *supervisor, uint64_t left_ms, const char *actor, cordon_error *error);

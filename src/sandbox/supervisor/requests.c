@@ -14,6 +14,7 @@
 #include "sandbox/supervisor/deferral.h"
 #include "sandbox/supervisor/detached.h"
 #include "sandbox/supervisor/exec_requests.h"
+#include "sandbox/supervisor/pause.h"
 #include "sandbox/supervisor/port_requests.h"
 
 static void inspect(struct connection *connection)
@@ -91,6 +92,9 @@ static int serve_request(struct connection *connection, struct message *message,
         return change_rules(connection, message, error);
     case SANDBOX_CONNECT:
         return port_requests_serve(connection, message, error);
+    case SANDBOX_PAUSE:
+    case SANDBOX_RESUME:
+        return pause_serve(connection, message, error);
     case SANDBOX_PS:
         connection_report(connection, exec_table_json(connection->supervisor, cursor_u32(&message->body)));
         return 0;

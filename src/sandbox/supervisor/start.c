@@ -11,6 +11,7 @@
 #include "sandbox/supervisor/deadline.h"
 #include "sandbox/supervisor/keeper_events.h"
 #include "sandbox/supervisor/listener.h"
+#include "sandbox/supervisor/pause.h"
 #include "sandbox/supervisor/profile_commands.h"
 #include "sandbox/supervisor/reachability.h"
 #include "sandbox/supervisor/record_updates.h"
@@ -62,6 +63,9 @@ static int check_request(struct supervisor *supervisor, cordon_error *error)
     if (status < 0 || (status = deadline_resolve(supervisor, error)) < 0 ||
         (status = profile_inputs(policy->profile, &policy->input, &supervisor->inputs, error)) < 0)
         return status;
+    supervisor->deadline.pause = policy->auto_pause ? pause_on_timeout : NULL;
+    if (policy->auto_pause)
+        record_update_detail(supervisor, "auto_pause", json_true());
     record->name = policy->name;
     record->staged = policy->stage;
     record->actor = actor_name(policy->actor);

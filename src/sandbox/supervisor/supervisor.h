@@ -12,12 +12,14 @@
  *   connection, supervisor                       replies to a client, and the state that all the rest work on
  *   record_updates, reachability                 the sandbox's record, and a sandbox that can be out of reach
  *   exec_table, deadline                         its commands, and its TTLs
+ *   deferral, pause                              requests that wait for a thaw, and pausing
  *   output_reader, detached, input_feed          commands that have no caller
  *   keeper_events, exec_requests, requests       what the keeper reports, and what clients ask
  *   listener, profile_commands, profile_outputs
  *   start, finish, main */
 #pragma once
 
+#include "sandbox/core/freeze.h"
 #include "sandbox/supervisor/connection.h"
 #include "store/store.h"
 
@@ -32,7 +34,26 @@ struct deadline_alarm {
 struct deadline {
     uint64_t ttl_ms, idle_ms;
     uint64_t began_ms, expires_ms, last_use_ms;
+    uint64_t paused_ms; /* when the present pause began, or 0; `expires_ms` is then when the pause runs out */
+    uint64_t left_ms;   /* of the TTL, while it is paused */
     struct deadline_alarm boot_alarm, wall_alarm;
+    void (*pause)(struct supervisor *supervisor, const char *cause); /* in place of expiring; or NULL */
+};
+
+/* See deadline.h. */
+struct deadline_change {
+    uint64_t now_ms, expires_in_ms;
+    int64_t expires_at_ms;
+    uint64_t left_ms; /* for a pause, and otherwise 0 */
+};
+
+/* See pause.h. */
+struct pause {
+    struct freeze_request freeze;
+    bool is_pending, is_automatic;
+    const char *actor;
+    char cause[64]; /* of one that a TTL's end has asked for; or empty */
+    enum sandbox_state state_before;
 };
 
 /* See reachability.h. */
@@ -57,6 +78,7 @@ struct supervisor {
     bool ending;
     struct termination termination; /* once it is ending */
     struct deadline deadline;
+    struct pause pause;
     struct outage outage;
 
     int state, folder, listener, signals;
