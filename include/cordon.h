@@ -313,9 +313,12 @@ const cordon_result *cordon_logs_result(const cordon_logs *logs);
 enum cordon_file_flag {
     CORDON_FILE_PARENTS = 1,   /* write, make_folder, move: make missing parents; make_folder accepts one that exists */
     CORDON_FILE_RECURSIVE = 2, /* remove, watch: with all that is beneath */
+    CORDON_FILE_ENTRIES = 4,   /* watch: an event has `entry`, as cordon_sandbox_stat gives it, if that still exists */
+    CORDON_FILE_NOTIFY = 8,    /* write: a watch sees a new file as create, chmod and write, and not as create alone */
 };
 
-/* {name, path, type, size_bytes, mode, uid, gid, modified_at, target, target_type}, of a link itself. */
+/* {name, path, type, size_bytes, mode, uid, gid, modified_at, target, target_type}, of a link itself. A link has
+ * target_path too, where it leads in the end, and an entry with user.* extended attributes has `attributes`. */
 char *cordon_sandbox_stat(cordon_sandbox *sandbox, const char *path, cordon_error *error);
 /* An array of the same, by name. */
 char *cordon_sandbox_list_folder(cordon_sandbox *sandbox, const char *path, cordon_error *error);
@@ -343,9 +346,13 @@ void cordon_file_free(cordon_file *file);
 /* Returns the number of bytes, which is 0 at the end. */
 int cordon_file_read(cordon_file *file, void *bytes, size_t capacity, cordon_error *error);
 int cordon_file_write(cordon_file *file, const void *bytes, size_t size, cordon_error *error);
+/* Gives the file that is being written an extended attribute, whose name starts with "user.". */
+int cordon_file_set_attribute(cordon_file *file, const char *name, const char *value, cordon_error *error);
 int cordon_file_finish(cordon_file *file, cordon_error *error);
 /* Waits for {type, path}: "create", "write", "remove", "rename" (away), "chmod", or "overflow" where some were lost. */
 char *cordon_file_event(cordon_file *file, cordon_error *error);
+/* An array of the unread events of all changes made before this call, which may be empty. A failure ends the watch. */
+char *cordon_file_events(cordon_file *file, cordon_error *error);
 /* As cordon_sandbox_stat gives it, for a file being read or one that was finished; otherwise NULL. */
 const char *cordon_file_info(const cordon_file *file);
 

@@ -1,11 +1,12 @@
 /* The client of the file API. Every reply comes from inside the sandbox, and is checked before it is used. */
 #include "base/json.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "client/file_request.h"
 
 #include <string.h>
 
-enum { LISTING_MAX_BYTES = 64 << 20 };
+enum { LISTING_MAX_BYTES = 64 << 20, EVENTS_MAX_BYTES = 16 << 20 };
 
 static int perform(cordon_sandbox *sandbox, struct files_request request, cordon_error *error)
 {
@@ -21,22 +22,37 @@ static json_t *time_json(struct timespec time)
     return json_timestamp((int64_t)time.tv_sec * 1000 + time.tv_nsec / 1000000);
 }
 
-/* The FILES_INFO that was received last. */
+/* Adds what only some entries have. */
+static int add_extras(json_t *fields, struct file_info *info)
+{
+    if (info->target_path[0] && json_object_set_new(fields, "target_path", json_text(info->target_path)) < 0)
+        return -1;
+    AUTO_JSON json_t *attributes = json_object();
+    while (info->attributes.left && !info->attributes.failed) {
+        AUTO_JSON json_t *name = json_text(cursor_string(&info->attributes));
+        if (json_object_set_new(attributes, json_string_value(name), json_text(cursor_string(&info->attributes))) < 0)
+            return -1;
+    }
+    return json_object_size(attributes) ? json_object_set(fields, "attributes", attributes) : 0;
+}
+
+/* The struct file_info that comes next in the last message. */
 static json_t *info_json(cordon_file *file, cordon_error *error)
 {
     static const char *const types[] = { NULL, "file", "directory", "symlink", "other" };
     struct file_info info;
     if (file_info_get(&file->link.message.body, &info, error) < 0)
         return NULL;
-    json_t *fields =
+    AUTO_JSON json_t *fields =
         json_pack("{si so so ss sI si sI sI so so ss?}", "schema_version", SCHEMA_VERSION, "name",
                   json_text(path_name(info.path)), "path", json_text(info.path), "type", types[info.kind], "size_bytes",
                   (json_int_t)info.size_bytes, "mode", info.mode, "uid", (json_int_t)info.uid, "gid",
                   (json_int_t)info.gid, "modified_at", time_json(info.modified), "target",
                   json_text(info.target[0] ? info.target : NULL), "target_type", types[info.target_kind]);
-    if (!fields)
-        error_set(error, CORDON_ERROR_SYSTEM, "out of memory");
-    return fields;
+    if (fields && add_extras(fields, &info) == 0)
+        return take_pointer(&fields);
+    error_set(error, CORDON_ERROR_SYSTEM, "out of memory");
+    return NULL;
 }
 
 static int keep_info(cordon_file *file, cordon_error *error)
@@ -212,6 +228,23 @@ int cordon_file_write(cordon_file *file, const void *bytes, size_t size, cordon_
     return status;
 }
 
+int cordon_file_set_attribute(cordon_file *file, const char *name, const char *value, cordon_error *error)
+{
+    AUTO(buffer_free) struct buffer body = { 0 };
+    int status = require_open(file, FILES_WRITE, "writing", error);
+    if (status < 0)
+        return status;
+    buffer_put_string(&body, name);
+    buffer_put_string(&body, value);
+    if (!name || !text_after(name, "user."))
+        return fail(error, CORDON_ERROR_INVALID, "an attribute's name must start with 'user.'");
+    if (body.size > FILES_MAX_ATTRIBUTE_BYTES)
+        return fail(error, CORDON_ERROR_LIMIT, "an attribute is over the limit of %d bytes", FILES_MAX_ATTRIBUTE_BYTES);
+    status = files_send_body(&file->link, FILES_ATTRIBUTE, &body, error);
+    file->ended = status < 0;
+    return status;
+}
+
 int cordon_file_finish(cordon_file *file, cordon_error *error)
 {
     int status = require_open(file, FILES_WRITE, "writing", error);
@@ -224,18 +257,58 @@ int cordon_file_finish(cordon_file *file, cordon_error *error)
     return keep_info(file, error);
 }
 
-char *cordon_file_event(cordon_file *file, cordon_error *error)
+/* The FILES_EVENT that was received last. */
+static char *event_text(cordon_file *file, cordon_error *error)
 {
     static const char *const types[] = { "create", "write", "remove", "rename", "chmod", "overflow" };
-    if (require_open(file, FILES_WATCH, "watching", error) < 0 || files_expect(&file->link, FILES_EVENT, error) < 0)
-        return NULL;
     struct cursor *body = &file->link.message.body;
     uint8_t type = cursor_u8(body);
     const char *path = cursor_string(body);
-    if (body->failed || type >= COUNT_OF(types)) {
+    if (file->link.message.type != FILES_EVENT || body->failed || type >= COUNT_OF(types)) {
         files_unexpected(&file->link.message, error);
         return NULL;
     }
-    return json_finish(
-        json_pack("{si ss so}", "schema_version", SCHEMA_VERSION, "type", types[type], "path", json_text(path)), error);
+    json_t *entry = NULL;
+    if (body->left && !(entry = info_json(file, error)))
+        return NULL;
+    return json_finish(json_pack("{si ss so so*}", "schema_version", SCHEMA_VERSION, "type", types[type], "path",
+                                 json_text(path), "entry", entry),
+                       error);
+}
+
+char *cordon_file_event(cordon_file *file, cordon_error *error)
+{
+    if (require_open(file, FILES_WATCH, "watching", error) < 0 || files_receive(&file->link, error) < 0)
+        return NULL;
+    return event_text(file, error);
+}
+
+static int gather_events(cordon_file *file, struct buffer *text, cordon_error *error)
+{
+    int type = files_send(&file->link, FILES_DONE, NULL, 0, error);
+    for (size_t count = 0; type >= 0 && (type = files_receive(&file->link, error)) >= 0 && type != FILES_DONE;
+         count++) {
+        AUTO_FREE char *event = event_text(file, error);
+        if (!event)
+            return -CORDON_ERROR_PROTOCOL;
+        if (text->size > EVENTS_MAX_BYTES)
+            return fail(error, CORDON_ERROR_LIMIT, "the changes since the last call are over the limit of 16 MiB");
+        buffer_add_format(text, "%s%s", count ? "," : "", event);
+    }
+    return type < 0 ? type : 0;
+}
+
+char *cordon_file_events(cordon_file *file, cordon_error *error)
+{
+    AUTO(buffer_free) struct buffer text = { 0 };
+    if (require_open(file, FILES_WATCH, "watching", error) < 0)
+        return NULL;
+    buffer_add_text(&text, "[");
+    file->link.timeout_ms = FILES_TIMEOUT_MS;
+    file->ended = gather_events(file, &text, error) < 0;
+    file->link.timeout_ms = -1;
+    buffer_add_text(&text, "]");
+    if (text.failed && !file->ended)
+        error_set(error, CORDON_ERROR_SYSTEM, "out of memory");
+    return file->ended ? NULL : buffer_take(&text);
 }

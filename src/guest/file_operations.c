@@ -3,12 +3,14 @@
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "guest/file_description.h"
 #include "guest/file_watch.h"
 #include "guest/folder_rebuild.h"
 #include "guest/unsaved_scan.h"
 #include "os/draft.h"
 #include "os/file.h"
 #include "os/locate.h"
+#include "os/xattr.h"
 #include "protocol/tree.h"
 
 #include <fcntl.h>
@@ -25,16 +27,6 @@ static unsigned parents_of(const struct files_request *request)
     return request->flags & CORDON_FILE_PARENTS ? LOCATE_MAKE_PARENTS : 0;
 }
 
-/* The path as it was asked for, made absolute. */
-static const char *absolute(const char *path, char out[PATH_MAX])
-{
-    char current[PATH_MAX];
-    if (!getcwd(current, sizeof(current)) || !path_join(out, current, path))
-        return path;
-    path_clean(out);
-    return out;
-}
-
 static int not_a_file(cordon_error *error, const char *action, const char *path)
 {
     if (errno != EINVAL)
@@ -47,11 +39,10 @@ static int not_a_file(cordon_error *error, const char *action, const char *path)
 static int send_info_of(struct files_link *link, int fd, const char *path, cordon_error *error)
 {
     char full[PATH_MAX];
-    struct stat status;
-    if (fstat(fd, &status) < 0)
+    AUTO(buffer_free) struct buffer body = { 0 };
+    if (file_description_put_open(&body, fd, file_description_absolute(path, full)) < 0)
         return files_fail(error, "look at", path);
-    struct file_info info = file_info_of(absolute(path, full), &status);
-    return files_send_info(link, &info, error);
+    return files_send_body(link, FILES_INFO, &body, error);
 }
 
 static int serve_read(struct files_link *link, const struct files_request *request, cordon_error *error)
@@ -84,6 +75,40 @@ static int open_draft_for(const struct location *at, mode_t mode, struct draft *
     return draft_open(draft, at->dir, mode) < 0 ? -1 : fchmod(draft->fd, mode);
 }
 
+/* Fills the draft until the client says that it is whole. */
+static int receive_draft(struct files_link *link, int fd, const char *path, cordon_error *error)
+{
+    struct cursor *body = &link->message.body;
+    int type;
+    while ((type = files_receive(link, error)) >= 0 && type != FILES_DONE) {
+        if (type == FILES_DATA) {
+            if (write_all(fd, body->at, body->left) < 0)
+                return files_fail(error, "write", path);
+            continue;
+        }
+        const char *name = cursor_string(body);
+        const char *value = cursor_string(body);
+        if (type != FILES_ATTRIBUTE || body->failed)
+            return files_unexpected(&link->message, error);
+        if (xattrs_set_user_text(fd, name, value) < 0)
+            return files_fail(error, "set an extended attribute of", path);
+    }
+    return type < 0 ? type : 0;
+}
+
+/* Sets the mode and time that it has already, under its name, which is what a watch is told of. */
+static void notify_watches(const struct location *at, int fd)
+{
+    struct stat made;
+    struct stat named;
+    if (fstat(fd, &made) < 0 || fstatat(at->dir, at->name, &named, AT_SYMLINK_NOFOLLOW) < 0 ||
+        made.st_ino != named.st_ino)
+        return;
+    if (fchmodat(at->dir, at->name, made.st_mode & ACCESSPERMS, AT_SYMLINK_NOFOLLOW) == 0)
+        (void)utimensat(at->dir, at->name, (struct timespec[]){ { .tv_nsec = UTIME_OMIT }, made.st_mtim },
+                        AT_SYMLINK_NOFOLLOW);
+}
+
 static int serve_write(struct files_link *link, const struct files_request *request, cordon_error *error)
 {
     AUTO_LOCATION at = NO_LOCATION;
@@ -93,38 +118,23 @@ static int serve_write(struct files_link *link, const struct files_request *requ
         locate(AT_FDCWD, request->path, LOCATE_FOLLOW_LAST | parents_of(request), &at) < 0 ||
         open_draft_for(&at, request->mode, &draft) < 0)
         return not_a_file(error, "write", request->path);
-    int type = send_done(link, error);
-    while (type >= 0 && (type = files_receive(link, error)) == FILES_DATA)
-        if (write_all(draft.fd, link->message.body.at, link->message.body.left) < 0)
-            return files_fail(error, "write", request->path);
-    if (type != FILES_DONE)
-        return type < 0 ? type : files_unexpected(&link->message, error);
+    int status = send_done(link, error);
+    if (status < 0 || (status = receive_draft(link, draft.fd, request->path, error)) < 0)
+        return status;
+    bool notifies = (request->flags & CORDON_FILE_NOTIFY) && faccessat(at.dir, at.name, F_OK, 0) < 0;
     if (draft_publish(&draft, at.name) < 0)
         return files_fail(error, "write", request->path);
+    if (notifies)
+        notify_watches(&at, draft.fd);
     return send_info_of(link, draft.fd, request->path, error);
-}
-
-static enum file_kind kind_behind(int dir, const char *name)
-{
-    AUTO_LOCATION at = NO_LOCATION;
-    struct stat status;
-    if (locate(dir, name, LOCATE_FOLLOW_LAST, &at) < 0 || fstatat(at.dir, at.name, &status, AT_SYMLINK_NOFOLLOW) < 0)
-        return FILE_NONE;
-    return file_kind_of(status.st_mode);
 }
 
 static int describe(struct files_link *link, int dir, const char *name, const char *path, cordon_error *error)
 {
-    char target[PATH_MAX];
-    struct stat status;
-    if (fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+    AUTO(buffer_free) struct buffer body = { 0 };
+    if (file_description_put(&body, dir, name, path) < 0)
         return files_fail(error, "look at", path);
-    struct file_info info = file_info_of(path, &status);
-    if (info.kind == FILE_LINK && read_link(dir, name, target) == 0) {
-        info.target = target;
-        info.target_kind = kind_behind(dir, name);
-    }
-    return files_send_info(link, &info, error);
+    return files_send_body(link, FILES_INFO, &body, error);
 }
 
 static int serve_stat(struct files_link *link, const struct files_request *request, cordon_error *error)
@@ -133,7 +143,7 @@ static int serve_stat(struct files_link *link, const struct files_request *reque
     AUTO_LOCATION at = NO_LOCATION;
     if (locate(AT_FDCWD, request->path, 0, &at) < 0)
         return files_fail(error, "look at", request->path);
-    return describe(link, at.dir, at.name, absolute(request->path, full), error);
+    return describe(link, at.dir, at.name, file_description_absolute(request->path, full), error);
 }
 
 static int serve_list(struct files_link *link, const struct files_request *request, cordon_error *error)
@@ -144,7 +154,7 @@ static int serve_list(struct files_link *link, const struct files_request *reque
     if (!listing)
         return files_fail(error, "list", request->path);
     char full[PATH_MAX];
-    const char *folder = absolute(request->path, full);
+    const char *folder = file_description_absolute(request->path, full);
     for (struct dirent *entry; (entry = listing_next(listing));) {
         char path[PATH_MAX];
         int status = path_join(path, folder, entry->d_name) ? describe(link, dirfd(listing), entry->d_name, path, error)
@@ -160,7 +170,7 @@ static int serve_make_folder(struct files_link *link, const struct files_request
     AUTO_LOCATION at = NO_LOCATION;
     if (locate(AT_FDCWD, request->path, parents_of(request), &at) < 0)
         return files_fail(error, "make the folder", request->path);
-    if (parents_of(request) && kind_behind(at.dir, at.name) == FILE_FOLDER)
+    if (parents_of(request) && file_description_kind_behind(at.dir, at.name) == FILE_FOLDER)
         return send_done(link, error);
     if (request->mode)
         umask(0);
@@ -224,7 +234,7 @@ static int serve_tree_in(struct files_link *link, const struct files_request *re
 {
     char path[PATH_MAX];
     AUTO_LOCATION at = NO_LOCATION;
-    bool into = request->other[0] && kind_behind(AT_FDCWD, request->path) == FILE_FOLDER;
+    bool into = request->other[0] && file_description_kind_behind(AT_FDCWD, request->path) == FILE_FOLDER;
     if (!path_join(path, request->path, into ? request->other : "") ||
         locate(AT_FDCWD, path, LOCATE_FOLLOW_LAST | parents_of(request), &at) < 0)
         return files_fail(error, "write", request->path);

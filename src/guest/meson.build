@@ -2,6 +2,7 @@ guest_sources += files(
   'command_spawn.c',
   'denial_reports.c',
   'egress.c',
+  'file_description.c',
   'file_operations.c',
   'file_workers.c',
   'folder_rebuild.c',

@@ -9,12 +9,28 @@
 #include <stdio.h>
 #include <string.h>
 
-static int pick_name(struct draft *draft)
+#define PREFIX ".cordon-"
+#define REPLACING "~"
+
+enum { DIGITS = 12 };
+
+bool draft_name_is_temporary(const char *name)
 {
-    char suffix[13];
+    const char *rest = text_after(name, PREFIX);
+    return rest && strspn(rest, "0123456789abcdef") == DIGITS && strchr("-" REPLACING, rest[DIGITS]);
+}
+
+bool draft_name_replaces(const char *name)
+{
+    return text_ends_with(name, REPLACING);
+}
+
+static int pick_name(struct draft *draft, const char *mark)
+{
+    char suffix[DIGITS + 1];
     if (text_random(suffix, sizeof(suffix), NULL) < 0)
         return -1;
-    text_print(draft->name, sizeof(draft->name), ".cordon-%s", suffix);
+    text_print(draft->name, sizeof(draft->name), PREFIX "%s%s", suffix, mark);
     return 0;
 }
 
@@ -34,7 +50,7 @@ int draft_open(struct draft *draft, int dir, mode_t mode)
     if (draft->fd >= 0 && access(descriptor_path(draft->fd, path), F_OK) == 0)
         return 0;
     close_fd(&draft->fd);
-    if (pick_name(draft) == 0)
+    if (pick_name(draft, "") == 0)
         draft->fd = openat(dir, draft->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     return keep_name_if_made(draft, draft->fd);
 }
@@ -42,7 +58,7 @@ int draft_open(struct draft *draft, int dir, mode_t mode)
 int draft_link(struct draft *draft, int dir, const char *text)
 {
     *draft = (struct draft){ .dir = dir, .fd = -1 };
-    return pick_name(draft) < 0 ? -1 : keep_name_if_made(draft, symlinkat(text, dir, draft->name));
+    return pick_name(draft, "") < 0 ? -1 : keep_name_if_made(draft, symlinkat(text, dir, draft->name));
 }
 
 static int give_name(const struct draft *draft, const char *name)
@@ -58,7 +74,8 @@ int draft_publish(struct draft *draft, const char *name)
     /* Only where there are old contents to lose is a power cut worth the wait. */
     if (draft->fd >= 0 && faccessat(draft->dir, name, F_OK, 0) == 0 && fsync(draft->fd) < 0)
         return -1;
-    if (!draft->name[0] && (pick_name(draft) < 0 || keep_name_if_made(draft, give_name(draft, draft->name)) < 0))
+    if (!draft->name[0] &&
+        (pick_name(draft, REPLACING) < 0 || keep_name_if_made(draft, give_name(draft, draft->name)) < 0))
         return -1;
     if (renameat(draft->dir, draft->name, draft->dir, name) < 0)
         return -1;

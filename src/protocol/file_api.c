@@ -47,6 +47,10 @@ void file_info_put(struct buffer *body, const struct file_info *info)
     buffer_put_u64(body, info->size_bytes);
     buffer_put_u64(body, (uint64_t)info->modified.tv_sec);
     buffer_put_u32(body, (uint32_t)info->modified.tv_nsec);
+    buffer_put_string(body, info->target_path);
+    buffer_put_u32(body, (uint32_t)info->attributes.left);
+    if (info->attributes.left)
+        buffer_add(body, info->attributes.at, info->attributes.left);
 }
 
 int files_send_info(struct files_link *link, const struct file_info *info, cordon_error *error)
@@ -68,9 +72,12 @@ int file_info_get(struct cursor *body, struct file_info *info, cordon_error *err
     info->size_bytes = cursor_u64(body);
     info->modified.tv_sec = (time_t)cursor_u64(body);
     info->modified.tv_nsec = cursor_u32(body);
+    info->target_path = body->left ? cursor_string(body) : "";
+    info->attributes = cursor_slice(body, body->left ? cursor_u32(body) : 0);
     if (body->failed || info->kind == FILE_NONE || info->kind > FILE_OTHER || info->target_kind > FILE_OTHER ||
         info->size_bytes > INT64_MAX || info->modified.tv_nsec >= NANOSECONDS_PER_SECOND ||
-        strlen(info->path) >= PATH_MAX || strlen(info->target) >= PATH_MAX)
+        strlen(info->path) >= PATH_MAX || strlen(info->target) >= PATH_MAX || strlen(info->target_path) >= PATH_MAX ||
+        info->attributes.left > FILES_MAX_ATTRIBUTE_BYTES)
         return fail(error, CORDON_ERROR_PROTOCOL, "the description of a file is malformed");
     return 0;
 }

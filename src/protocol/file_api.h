@@ -17,6 +17,7 @@ enum {
     FILES_MAX_WORKERS = 128,
     FILES_MAX_LISTED = 100 * 1000,
     FILES_MAX_WATCHED = 8192,
+    FILES_MAX_ATTRIBUTE_BYTES = 16 << 10, /* of those that one entry is described with */
 };
 
 enum files_message_type {
@@ -26,19 +27,20 @@ enum files_message_type {
     FILES_INFO,            /* struct file_info */
     FILES_DATA,            /* at most FILES_PIECE_BYTES */
     FILES_LEAVE,           /* the end of a file or folder in a tree */
-    FILES_EVENT,           /* u8 enum file_event, string path from the watched folder */
+    FILES_EVENT,           /* u8 enum file_event, string path from the watched folder, perhaps a struct file_info */
     FILES_EMULATE_RENAMES, /* keeper, before any command: the workspace or a cache is an overlay (see
                               guest/linux/renames.h) */
+    FILES_ATTRIBUTE,       /* strings: a name and a value */
 
     /* Each is a struct files_request. What follows is the worker's, and in brackets the client's. */
     FILES_READ = RANGE_FILES + 0x20, /* INFO DATA... DONE */
-    FILES_WRITE,                     /* DONE [DATA... DONE] INFO */
+    FILES_WRITE,                     /* DONE [DATA or ATTRIBUTE... DONE] INFO */
     FILES_STAT,                      /* INFO */
     FILES_LIST,                      /* INFO... DONE */
     FILES_MAKE_FOLDER,               /* DONE */
     FILES_MOVE,                      /* DONE */
     FILES_REMOVE,                    /* DONE */
-    FILES_WATCH,                     /* DONE EVENT... */
+    FILES_WATCH,                     /* DONE EVENT...; [DONE] is answered with DONE once all earlier changes are told */
     FILES_TREE_IN,                   /* [a tree] DONE, with the u32 number of entries left out */
     FILES_TREE_OUT,                  /* a tree */
 };
@@ -64,6 +66,9 @@ struct file_info {
     uint32_t uid, gid;
     uint64_t size_bytes;
     struct timespec modified;
+    /* An older guest sends neither. */
+    const char *target_path;  /* where a link leads in the end */
+    struct cursor attributes; /* strings: each name, and then its value */
 };
 
 enum file_kind file_kind_of(mode_t mode);

@@ -39,6 +39,13 @@ static int write_in(cordon_file *file, bool finish)
     return status;
 }
 
+static int write_labelled(cordon_file *file, const char *attribute)
+{
+    if (file && cordon_file_set_attribute(file, attribute, "é", &error) < 0)
+        cordon_file_free(take_pointer(&file));
+    return write_in(file, true);
+}
+
 static int watch(cordon_file *file)
 {
     int status = file ? print(strdup("watching")) : -1;
@@ -81,6 +88,8 @@ static int operate(cordon_sandbox *sandbox, const char *operation, const char *p
         return read_out(cordon_sandbox_read(sandbox, path, &error));
     if (text_after(operation, "watch"))
         return watch(cordon_sandbox_watch(sandbox, path, recursive, &error));
+    if (text_after(operation, "label"))
+        return write_labelled(cordon_sandbox_write(sandbox, path, 0, 0, &error), argument);
     if (text_after(operation, "crowd"))
         return crowd(sandbox, path);
     return write_in(cordon_sandbox_write(sandbox, path, mode, parents, &error), !text_after(operation, "abandon"));

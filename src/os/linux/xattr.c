@@ -110,6 +110,27 @@ int xattrs_mirror(int from, int to)
     return copy_named(from, to, &wanted);
 }
 
+void xattrs_put_user_texts(int fd, size_t max_bytes, struct buffer *out)
+{
+    AUTO(strings_free) struct strings names = { 0 };
+    AUTO_FREE char *value = list_names(fd, XATTRS_ORDINARY, &names) == 0 && names.count ? malloc(XATTR_SIZE_MAX) : NULL;
+    for (size_t i = 0; value && i < names.count; i++) {
+        const char *name = names.items[i];
+        ssize_t size = is_acl(name) ? -1 : get_value(fd, name, value, XATTR_SIZE_MAX);
+        if (size < 0 || memchr(value, '\0', (size_t)size) || out->size + strlen(name) + (size_t)size + 2 > max_bytes)
+            continue;
+        buffer_put_string(out, name);
+        buffer_add(out, value, (size_t)size);
+        buffer_put_u8(out, '\0');
+    }
+}
+
+int xattrs_set_user_text(int fd, const char *name, const char *value)
+{
+    errno = EINVAL;
+    return is_of_kind(name, XATTRS_ORDINARY) && !is_acl(name) ? xattr_write(fd, name, value, strlen(value)) : -1;
+}
+
 bool xattrs_exist(int fd)
 {
     return list_all(fd, NULL, 0) > 0;

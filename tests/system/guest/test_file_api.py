@@ -227,6 +227,32 @@ def test_a_watch_tells_of_each_change_until_the_sandbox_ends(cordon, box):
     assert flat.communicate(timeout=60)[1].startswith(b"%d " % GONE)
 
 
+@pytest.mark.parametrize("folder", ["/tmp/w", "w"], ids=["private", "workspace"])
+def test_a_watch_sees_an_overwrite_as_one_write_and_no_temporary_name(cordon, box, folder):
+    box.sh(f"mkdir {folder}")
+    watch = box.watch("watch+", folder)
+    box.call("write", f"{folder}/f", "640", input="first").ok()
+    box.call("write", f"{folder}/f", input="second").ok()
+    cordon("cp", cordon.write("source", "third"), box.at(f"{folder}/f")).ok()
+    box.sh(f"cd {folder}; : >.cordon-notes; : >'#12'; mkdir end")
+    made = [("create", name) for name in ("f", ".cordon-notes", "#12")]
+    assert events_until(watch, "end") == [made[0], ("write", "f"), ("write", "f"), *made[1:]]
+
+
+def test_an_entry_has_its_attributes_and_a_link_its_resolved_target(box):
+    box.sh("mkdir -p a/b; : >a/b/file; ln -s a/b folder; ln -s folder/../b/file first; ln -s first second")
+    box.sh("ln -s absent/../../x a/dangling; ln -s loop loop")
+    top = box.sh("pwd").strip()
+    for link, target in (("second", "a/b/file"), ("a/dangling", "x"), ("loop", "loop")):
+        assert box.call("stat", link).json()["target_path"] == f"{top}/{target}"
+    assert box.call("label", "new", "user.colour", input="text").json()["attributes"] == {"user.colour": "é"}
+    assert box.call("stat", "new").json()["attributes"] == {"user.colour": "é"}
+    assert not {"attributes", "target_path"} & box.call("stat", "a/b/file").json().keys()
+    assert box.failure("label", "other", "security.capability", input="")[0] == INVALID
+    assert box.failure("label", "other", "user.overlay.opaque", input="") == (SYSTEM, errno.EINVAL)
+    assert box.failure("stat", "other")[0] == NOT_FOUND
+
+
 @pytest.mark.once
 def test_operations_under_way_are_capped_and_do_not_hold_up_commands(cordon, box):
     cordon.write("large", bytes(4_000_000))
