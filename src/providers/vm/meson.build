@@ -4,6 +4,7 @@ library_sources += files(
   'disk_layers.c',
   'image.c',
   'init_files.c',
+  'init_requests.c',
   'initramfs.c',
   'machine.c',
   'provider.c',

@@ -3,23 +3,25 @@
 #include "providers/provider.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "os/clock.h"
+#include "os/socket.h"
 #include "os/virtualization.h"
 #include "os/wait.h"
 #include "providers/common/image_system.h"
-#include "providers/common/usage_report.h"
 #include "providers/vm/init_files.h"
 #include "providers/vm/init_protocol.h"
+#include "providers/vm/init_requests.h"
 #include "providers/vm/machine.h"
 #include "providers/vm/qemu.h"
+#include "store/state_folder.h"
 
+#include <fcntl.h>
 #include <string.h>
-#include <sys/random.h>
 
 enum {
     BOOT_TIMEOUT_MS = 120 * 1000,
     ACCELERATED_BOOT_TIMEOUT_MS = 20 * 1000, /* after which emulation is tried */
-    USAGE_TIMEOUT_MS = 5000,
+    DRAIN_ATTEMPTS = 2000,
+    DRAIN_PAUSE_US = 1000,
     KERNEL_MEMORY_MIB = 160, /* beyond the sandbox's own, and a thirty-second of that for page tables */
 };
 
@@ -29,9 +31,11 @@ enum {
 
 struct vm {
     struct machine machine;
-    bool started;     /* and not yet stopped */
-    bool usage_asked; /* and not yet answered */
-    struct usage usage;
+    struct init_link init;
+    bool is_running;
+    /* The rest is for a long-lived sandbox. */
+    int folder;  /* see MACHINE_FOLDER */
+    int channel; /* a copy of the keeper's end */
 };
 
 static int probe(const struct monitor *monitor, const struct plan *plan, struct offer *offer, cordon_error *error)
@@ -57,8 +61,9 @@ static int probe(const struct monitor *monitor, const struct plan *plan, struct 
     return 0;
 }
 
-static struct machine_config config_for(const struct limits *limits, const struct image *image)
+static struct machine_config config_for(const struct instance *instance, const struct image *image)
 {
+    const struct limits *limits = &instance->applied.limits;
     uint64_t memory_mib = (limits->memory_bytes >> 20) + 1;
     uint64_t cpus = (limits->milli_cpus + 999) / 1000;
     long present = sysconf(_SC_NPROCESSORS_ONLN);
@@ -66,7 +71,8 @@ static struct machine_config config_for(const struct limits *limits, const struc
                                     .cpus =
                                         (unsigned)(present > 0 && cpus > (uint64_t)present ? (uint64_t)present : cpus),
                                     .root_is_qcow2 = image->root_is_qcow2,
-                                    .kernel_options = KERNEL_OPTIONS };
+                                    .kernel_options = KERNEL_OPTIONS,
+                                    .is_long_lived = ((const struct vm *)instance->state)->folder >= 0 };
 }
 
 static int boot(const struct monitor *monitor, struct instance *instance, const struct image *image,
@@ -77,10 +83,10 @@ static int boot(const struct monitor *monitor, struct instance *instance, const 
     struct machine_request request = { monitor,
                                        image,
                                        instance->plan->workspace,
-                                       config_for(&instance->applied.limits, image),
+                                       config_for(instance, image),
                                        stated_ms ? stated_ms : ACCELERATED_BOOT_TIMEOUT_MS,
                                        instance->plan->policy->limits.disk_bytes,
-                                       -1 };
+                                       vm->folder };
     request.config.accelerated = virtualization_available();
     int status = request.config.accelerated ? machine_boot(&vm->machine, &request, error) : -CORDON_ERROR_UNAVAILABLE;
     if (status == -CORDON_ERROR_UNAVAILABLE) {
@@ -95,20 +101,10 @@ static int boot(const struct monitor *monitor, struct instance *instance, const 
     return status;
 }
 
-static int configure_and_start(struct instance *instance, struct files_link *service, cordon_error *error)
+static int configure_and_start(struct instance *instance, struct init_link *init, cordon_error *error)
 {
-    AUTO(buffer_free) struct buffer body = { 0 };
-    char seed[MACHINE_SEED_BYTES];
-    if (getentropy(seed, sizeof(seed)) < 0)
-        return fail_errno(error, "get a seed for the virtual machine");
-    buffer_put_u32(&body, instance->plan->uid);
-    buffer_put_u32(&body, instance->plan->gid);
-    buffer_put_u64(&body, instance->applied.limits.memory_bytes);
-    buffer_put_u64(&body, instance->applied.limits.milli_cpus);
-    buffer_put_u64(&body, instance->applied.limits.pids);
-    buffer_put_u64(&body, (uint64_t)clock_wall_ms());
-    buffer_add(&body, seed, sizeof(seed));
-    int status = files_send_body(service, INIT_CONFIGURE, &body, error);
+    struct files_link *service = init->service;
+    int status = init_requests_configure(init, instance->plan, &instance->applied.limits, error);
     if (status < 0 || (status = init_files_send(service, instance, error)) < 0 ||
         (status = files_send(service, INIT_START, NULL, 0, error)) < 0)
         return status;
@@ -139,24 +135,46 @@ static void diagnose(struct instance *instance, cordon_error *error)
         machine_explain(&vm->machine, "the virtual machine has stopped", error);
 }
 
+/* In the sandbox's own, which goes when it does, however it ends. A trial of the provider has neither. */
+static int make_folder(struct vm *vm, const struct plan *plan, cordon_error *error)
+{
+    char path[sizeof(SANDBOXES_FOLDER) + sizeof(plan->id) + sizeof("/machine")];
+    if (plan->one_shot || !plan->id[0])
+        return 0;
+    AUTO_CLOSE int state = state_folder_open(error);
+    if (state < 0)
+        return state;
+    text_print(path, sizeof(path), SANDBOXES_FOLDER "/%s/machine", plan->id);
+    if ((mkdirat(state, path, 0700) < 0 && errno != EEXIST) ||
+        (vm->folder = openat(state, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
+        return state_folder_fail(error, "make the virtual machine's folder");
+    return 0;
+}
+
 static int start(const struct monitor *monitor, struct instance *instance, cordon_error *error)
 {
     AUTO(image_close) struct image image = NO_IMAGE;
     struct vm *vm = instance->state = malloc(sizeof(*vm));
     if (!vm)
         return fail_memory(error);
-    *vm = (struct vm){ .machine = NO_MACHINE, .usage = USAGE_UNKNOWN };
+    *vm = (struct vm){ .machine = NO_MACHINE,
+                       .init = { .service = &vm->machine.service, .usage = USAGE_UNKNOWN },
+                       .folder = -1,
+                       .channel = -1 };
     instance->applied.limits = image_system_limits(instance->plan);
     int status = image_open(&image, instance->plan->policy->image, error);
-    if (status < 0 || (status = boot(monitor, instance, &image, error)) < 0)
+    if (status < 0 || (status = make_folder(vm, instance->plan, error)) < 0 ||
+        (status = boot(monitor, instance, &image, error)) < 0)
         return status;
-    if ((status = configure_and_start(instance, &vm->machine.service, error)) < 0) {
+    if ((status = configure_and_start(instance, &vm->init, error)) < 0) {
         if (status == -CORDON_ERROR_GONE)
             diagnose(instance, error);
         return status;
     }
-    vm->started = true;
-    vm->usage.cpu_us = 0;
+    if (vm->folder >= 0 && (vm->channel = fcntl(vm->machine.channel, F_DUPFD_CLOEXEC, 0)) < 0)
+        return fail_errno(error, "keep the virtual machine's port");
+    vm->is_running = true;
+    vm->init.usage.cpu_us = 0;
     instance->guest.channel = take_fd(&vm->machine.channel);
     instance->guest.tunnelled = instance->guest.own_root = true;
     image_system_adopt_env(json_object_get(image.description, "env"), &instance->guest.env);
@@ -164,51 +182,60 @@ static int start(const struct monitor *monitor, struct instance *instance, cordo
     return 0;
 }
 
-static int receive_usage(struct vm *vm, cordon_error *error)
-{
-    int status = files_expect(&vm->machine.service, INIT_USAGE, error);
-    vm->usage_asked = false;
-    if (status >= 0)
-        usage_report_merge(&vm->usage, usage_report_get(&vm->machine.service.message.body));
-    return status;
-}
-
-/* This holds up the keeper's loop, so a machine that is slow to answer is not waited for again until it has. */
 static void usage(struct instance *instance, struct usage *out)
 {
     struct vm *vm = instance->state;
-    struct files_link *service = &vm->machine.service;
+    if (vm->is_running)
+        init_requests_usage(&vm->init);
+    *out = vm->init.usage;
+}
+
+/* The sandbox is frozen inside first, so that none of it runs again before the clock and the random state are right.
+ * What the keeper has sent is let into the machine before that, since a snapshot could not hold it on the way. */
+static int pause_machine(struct instance *instance, cordon_error *error)
+{
+    struct vm *vm = instance->state;
     cordon_error ignored;
-    service->timeout_ms = USAGE_TIMEOUT_MS;
-    if (vm->usage_asked && wait_ready(service->socket, POLLIN, 0))
-        receive_usage(vm, &ignored);
-    if (vm->started && !vm->usage_asked && files_send(service, INIT_USAGE, NULL, 0, &ignored) == 0) {
-        vm->usage_asked = true;
-        if (wait_ready(service->socket, POLLIN, USAGE_TIMEOUT_MS))
-            receive_usage(vm, &ignored);
+    for (int i = 0; i < DRAIN_ATTEMPTS && !socket_is_drained(vm->channel); i++)
+        wait_us(DRAIN_PAUSE_US);
+    int status = init_requests_freeze(&vm->init, error);
+    if (status == 0 && (status = vm->machine.monitor->commands->stop(&vm->machine.control, error)) < 0) {
+        vm->machine.monitor->commands->go_on(&vm->machine.control, &ignored);
+        init_requests_thaw(&vm->init, &ignored);
     }
-    service->timeout_ms = FILES_TIMEOUT_MS;
-    *out = vm->usage;
+    vm->is_running = status < 0;
+    return status;
+}
+
+static int resume_machine(struct instance *instance, cordon_error *error)
+{
+    struct vm *vm = instance->state;
+    int status = vm->machine.monitor->commands->go_on(&vm->machine.control, error);
+    vm->is_running = status == 0;
+    return status < 0 ? status : init_requests_thaw(&vm->init, error);
 }
 
 static int copy_back(struct instance *instance, cordon_error *error)
 {
     struct vm *vm = instance->state;
-    int status = vm->usage_asked ? receive_usage(vm, error) : 0;
+    int status = init_requests_catch_up(&vm->init, error);
     if (status >= 0)
         status = init_files_copy_back(&vm->machine.service, instance, error);
     if (status == -CORDON_ERROR_GONE)
         machine_explain(&vm->machine, "the virtual machine has stopped", error);
     machine_stop(&vm->machine);
-    vm->started = false;
+    vm->is_running = false;
     return status;
 }
 
 static void destroy(struct instance *instance)
 {
     AUTO_FREE struct vm *vm = take_pointer(&instance->state);
-    if (vm)
-        machine_stop(&vm->machine);
+    if (!vm)
+        return;
+    machine_stop(&vm->machine);
+    close_fd(&vm->folder);
+    close_fd(&vm->channel);
 }
 
 static int probe_qemu(const struct plan *plan, struct offer *offer, cordon_error *error)
@@ -222,6 +249,7 @@ static int start_qemu(struct instance *instance, cordon_error *error)
 }
 
 static const struct transfer_ops transfer_ops = { .copy_back = copy_back };
+static const struct pause_ops pause_ops = { .pause = pause_machine, .resume = resume_machine };
 
 const struct provider provider_qemu = {
     .name = "qemu",
@@ -232,4 +260,5 @@ const struct provider provider_qemu = {
     .usage = usage,
     .destroy = destroy,
     .transfer = &transfer_ops,
+    .pause = &pause_ops,
 };

@@ -3,6 +3,7 @@
 #include "base/scope.h"
 #include "os/clock.h"
 #include "protocol/freeze.h"
+#include "protocol/tunnel.h"
 
 enum { TIMEOUT_MS = 20000, SHORTEST_POLL_MS = 1, LONGEST_POLL_MS = 100 };
 
@@ -64,6 +65,8 @@ static void thaw(struct keeper *keeper)
         status = resource_group_set_frozen(keeper->group, false, &cause);
     else if (freeze->phase == FREEZE_FROZEN && freeze->method == FREEZE_BY_PROVIDER)
         status = keeper->provider->pause->resume(&keeper->instance, &cause);
+    if (keeper->tunnel)
+        tunnel_hold_output(keeper->tunnel, false);
     tell_guests(keeper, GUEST_THAW, NULL);
     freeze->total_us += clock_now_us() - freeze->since_us;
     freeze->phase = FREEZE_THAWED;
@@ -125,6 +128,8 @@ static int stop_from_outside(struct keeper *keeper, cordon_error *error)
     int status = freeze->method == FREEZE_BY_PROVIDER ? keeper->provider->pause->pause(&keeper->instance, error) : 0;
     if (status == 0)
         freeze->phase = FREEZE_FROZEN;
+    if (status == 0 && freeze->method == FREEZE_BY_PROVIDER && keeper->tunnel)
+        tunnel_hold_output(keeper->tunnel, true);
     if (status != -CORDON_ERROR_UNAVAILABLE || keeper->provider->services)
         return status;
     ask_guests(keeper, FREEZE_BY_GUEST);
