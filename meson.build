@@ -111,6 +111,7 @@ executable('cordon-helper-tls', 'src/apps/helpers/tls.c', job_sources['tls'],
 install_headers('include/cordon.h')
 
 subdir('packaging')
+subdir('bindings')
 subdir('docs')
 subdir('examples')
 subdir('tests')

@@ -66,7 +66,7 @@ def read_uses(sources: dict[str, str], build: Path) -> Uses:
     objects = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         path = (build / entry["file"]).resolve()
-        if path.is_relative_to(SOURCE) and not entry["output"].startswith("tests/"):
+        if path.is_relative_to(SOURCE) and not entry["output"].startswith(("tests/", "bindings/")):
             objects[entry["output"]] = str(path.relative_to(SOURCE))
     listing = subprocess.run(["nm", "-APg", *objects], cwd=build, check=False, stdout=subprocess.PIPE, text=True)
     if listing.returncode:

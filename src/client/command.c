@@ -116,6 +116,7 @@ int cordon_command_set(cordon_command *command, const char *name, const char *va
         { "receipt", .text = &command->receipt_path },
         { "timeout", .duration_ms = &wire->timeout_ms },
         { "sign", .on = &wire->receipt },
+        { "merge_stderr", .on = &command->merges_stderr },
         { "detach", .on = &wire->detach },
         { "keep_stdin", .on = &wire->keep_stdin },
         { "await_reader", .on = &wire->await_reader },

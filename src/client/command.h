@@ -9,7 +9,7 @@ struct cordon_command {
     struct command wire; /* a stream that is STREAM_NULL here has no descriptor yet, and gets its default */
     int fds[3];          /* borrowed, or -1 */
     struct buffer input;
-    bool has_input;
+    bool has_input, merges_stderr;
     char *receipt_path;
     dev_t terminal_device; /* the caller's terminal that the command's is joined to, or 0 */
     /* For a keeper that has no thread of its own yet: called while a large command fills the socket. */

@@ -33,7 +33,8 @@ struct cordon_exec {
 static int add_stream(cordon_exec *exec, const cordon_command *command, int stream, struct command *wire,
                       struct message *message)
 {
-    int fd = command->fds[stream];
+    bool merged = stream == CORDON_STDERR && command->merges_stderr;
+    int fd = command->fds[merged ? CORDON_STDOUT : stream];
     AUTO_CLOSE int input = -1;
     if (stream == CORDON_STDIN && command->has_input) {
         fd = input = filesystem_open_memory("cordon", command->input.data, command->input.size);
@@ -43,7 +44,9 @@ static int add_stream(cordon_exec *exec, const cordon_command *command, int stre
     } else if (fd >= 0) {
         wire->to_terminal |= (uint8_t)((stream != CORDON_STDIN && isatty(fd)) << stream);
     } else {
-        fd = exec->captures[stream - 1] = filesystem_open_memory("cordon", NULL, 0);
+        if (!merged)
+            exec->captures[stream - 1] = filesystem_open_memory("cordon", NULL, 0);
+        fd = exec->captures[merged ? 0 : stream - 1];
         wire->captured |= (uint8_t)(1 << stream);
     }
     if (fd < 0 || (fd = fcntl(fd, F_DUPFD_CLOEXEC, 0)) < 0)

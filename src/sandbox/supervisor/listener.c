@@ -22,12 +22,12 @@ static void on_broken(void *owner, const cordon_error *cause)
         link = &(*link)->next;
     *link = connection->next;
     supervisor->connection_count--;
+    if (connection->purpose == PURPOSE_TETHER)
+        supervisor_end(supervisor, STATE_DESTROYING, ACTOR_AUTOMATION, NULL);
     if (connection == supervisor->creator) {
         supervisor->creator = NULL;
         supervisor_end(supervisor, STATE_FAILED, ACTOR_AUTOMATION, "its creator left before it was ready");
     }
-    if (connection->purpose == PURPOSE_TETHER)
-        supervisor_end(supervisor, STATE_DESTROYING, ACTOR_AUTOMATION, NULL);
     if (connection->purpose == PURPOSE_FILES)
         deadline_note_use(supervisor);
     caller_leave(&connection->caller);
