@@ -26,6 +26,14 @@ static void put_listeners(struct buffer *body, const struct host_pattern *patter
     }
 }
 
+static void put_host_ports(struct buffer *body, const struct host_rules *rules)
+{
+    for (size_t i = 0; i < rules->host_ports.count; i++) {
+        endpoint_put(body, &(struct endpoint){ address_loopback_ipv4, rules->host_ports.items[i] });
+        endpoint_put(body, &(struct endpoint){ address_loopback_ipv6, rules->host_ports.items[i] });
+    }
+}
+
 void gate_attach(struct gate *gate, struct channel *channel)
 {
     AUTO(buffer_free) struct buffer body = { 0 };
@@ -38,10 +46,7 @@ void gate_attach(struct gate *gate, struct channel *channel)
         return;
     }
     gate_messages_put_ports(&body, &rules->outward_ports);
-    for (size_t i = 0; i < rules->host_ports.count; i++) {
-        endpoint_put(&body, &(struct endpoint){ address_loopback_ipv4, rules->host_ports.items[i] });
-        endpoint_put(&body, &(struct endpoint){ address_loopback_ipv6, rules->host_ports.items[i] });
-    }
+    put_host_ports(&body, rules);
     for (size_t i = 0; i < rules->allow.count; i++)
         if (rules->allow.items[i].pattern.kind == HOST_RANGE)
             put_listeners(&body, &rules->allow.items[i].pattern);
@@ -86,6 +91,17 @@ static void put_new_listeners(struct buffer *body, const struct gate *gate, cons
     for (uint32_t i = 0; i < gate->names.count; i++)
         for (size_t j = 0; host_pattern_matches_name(pattern, gate->names.items[i]) && j < ports.count; j++)
             endpoint_put(body, &(struct endpoint){ address_from_ipv4(GATE_FIRST_NAME_ADDRESS + i), ports.items[j] });
+}
+
+void gate_attach_again(struct gate *gate, struct channel *channel)
+{
+    AUTO(buffer_free) struct buffer body = { 0 };
+    const struct host_rules *rules = &gate->context.rules;
+    gate->context.channel = channel;
+    put_host_ports(&body, rules);
+    for (size_t i = 0; i < rules->allow.count; i++)
+        put_new_listeners(&body, gate, &rules->allow.items[i].pattern);
+    channel_post(channel, GATE_RULES_CHANGED, 0, &body);
 }
 
 void gate_apply_rules(struct gate *gate, const struct host_change *change, struct strings *notes)

@@ -31,6 +31,8 @@ struct gate *gate_open(struct loop *loop, const cordon_policy *policy, const str
 int gate_add_secrets(struct gate *gate, const struct secret_list *secrets, cordon_error *error);
 /* For a guest that runs on this kernel, in a network namespace of its own: see os/network_namespace.h. */
 int gate_prepare_network(struct gate *gate, pid_t guest, cordon_error *error);
+/* For a guest whose half another gate has opened, perhaps with other rules: see gate_checkpoint.h. */
+void gate_attach_again(struct gate *gate, struct channel *channel);
 bool gate_is_attached(const struct gate *gate);
 /* Whether this port of the sandbox's loopback leads to the host's. */
 bool gate_is_host_port(const struct gate *gate, uint16_t port);

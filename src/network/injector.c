@@ -196,6 +196,26 @@ void injector_attach(const struct injector *injector, struct channel *guest)
     channel_post(guest, GATE_TRUST, 0, &body);
 }
 
+void injector_put_authority(const struct injector *injector, struct buffer *out)
+{
+    const struct authority *authority = injector ? &injector->authority : &(struct authority){ 0 };
+    buffer_put_sized(out, authority->key.data, authority->key.size);
+    buffer_put_sized(out, authority->certificate.data, authority->certificate.size);
+}
+
+void injector_get_authority(struct injector *injector, struct cursor *saved)
+{
+    struct cursor key = cursor_sized(saved);
+    struct cursor certificate = cursor_sized(saved);
+    if (!injector || !key.left || !certificate.left)
+        return;
+    struct authority *authority = &injector->authority;
+    authority_free(authority);
+    buffer_add(&authority->key, key.at, key.left);
+    buffer_add(&authority->certificate, certificate.at, certificate.left);
+    saved->failed |= authority->key.failed || authority->certificate.failed;
+}
+
 struct injector *injector_open(const struct gate_context *context, const struct secret_list *secrets,
                                cordon_error *error)
 {

@@ -22,6 +22,9 @@ struct injector *injector_open(const struct gate_context *context, const struct 
 
 /* Has the guest write the files by which programs trust the authority. */
 void injector_attach(const struct injector *injector, struct channel *guest);
+/* For a copy of a machine, whose programs have loaded the authority already. The second is before any connection. */
+void injector_put_authority(const struct injector *injector, struct buffer *out);
+void injector_get_authority(struct injector *injector, struct cursor *saved);
 /* If `host`, a clean name or an address, has a secret on this port, replaces `*server` by a socket to the helper. False
  * if that failed, of which the user has been warned. */
 bool injector_divert(struct injector *injector, const char *host, uint16_t port, int *server);

@@ -5,6 +5,7 @@ common_sources += files(
 library_sources += files(
   'dial.c',
   'gate.c',
+  'gate_checkpoint.c',
   'gate_connection.c',
   'gate_context.c',
   'gate_messages.c',

@@ -122,6 +122,11 @@ void publish_listen(struct publisher *publisher, uint16_t port, bool listening)
     }
 }
 
+bool publish_is_listening(const struct publisher *publisher, size_t index)
+{
+    return index < publisher->count && publisher->ports[index].listening;
+}
+
 void publish_dialled(struct publisher *publisher, uint32_t id, int inside)
 {
     /* The answer to publish_request_watch from a guest that cannot watch: the host's side then always listens. */

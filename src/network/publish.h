@@ -19,6 +19,8 @@ int publish_open(struct publisher *publisher, struct gate_connections *connectio
 void publish_request_watch(const struct publisher *publisher);
 /* Opens or closes the host's side of a port inside, or of all for 0. Closed, it is still held. */
 void publish_listen(struct publisher *publisher, uint16_t port, bool listening);
+/* `index` is among the rules' published ports. */
+bool publish_is_listening(const struct publisher *publisher, size_t index);
 /* Takes the socket of a GATE_DIALLED, which is -1 if nothing listens inside. */
 void publish_dialled(struct publisher *publisher, uint32_t id, int inside);
 void publish_close(struct publisher *publisher);

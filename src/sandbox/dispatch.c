@@ -36,6 +36,8 @@ static int route(struct keeper *keeper, struct message *message, cordon_error *e
     if (message->type == GUEST_FAILED)
         return message_get_error(&message->body, error);
     if (message->type == GUEST_READY && !keeper->ready) {
+        if (keeper->tunnel && message->body.left)
+            buffer_add(&keeper->evidence_told, message->body.at, message->body.left);
         evidence_get(&message->body, &keeper->evidence);
         keeper->ready = !message->body.failed;
         return 0;

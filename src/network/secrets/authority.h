@@ -1,5 +1,5 @@
 /* The certificate authority of one sandbox, which may vouch for its secrets' hosts and for no other. Its key is in no
- * file.
+ * file, but for a snapshot that keeps the processes which trust it.
  *
  * The sandbox must trust it before the command starts, and loading a TLS library would take longer than the launch. So
  * this one certificate is written out here, and signed with Nettle. */

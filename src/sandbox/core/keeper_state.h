@@ -80,6 +80,7 @@ struct keeper {
     bool ready, lost;
     cordon_error *launch_error; /* while the launch waits for the guest: where a failure is to be put */
     struct evidence evidence;
+    struct buffer evidence_told; /* as it came through a tunnel, for a snapshot that keeps the guest */
     capability_set capabilities; /* what is really enforced */
     capability_set lapsed;       /* was enforced until the host replaced a mounted file */
     enum audit_reach audit_reach;

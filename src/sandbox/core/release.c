@@ -52,4 +52,5 @@ void release_resources(struct keeper *keeper)
     strings_free(&keeper->instance.local.scratch_folders);
     strings_free(&keeper->instance.guest.env);
     strings_free(&keeper->env);
+    buffer_free(&keeper->evidence_told);
 }

@@ -118,8 +118,8 @@ static int send_start(struct job *job, int fds[JOB_FD_COUNT], cordon_error *erro
     return 0;
 }
 
-struct job *job_start(struct keeper *keeper, uint64_t *last_number, struct command *command, int fds[JOB_FD_COUNT],
-                      const struct job_listener *listener, void *owner, cordon_error *error)
+struct job *job_start_prepare(struct keeper *keeper, struct command *command, int fds[JOB_FD_COUNT],
+                              const struct job_listener *listener, void *owner, cordon_error *error)
 {
     struct job *job = malloc(sizeof(*job));
     if (!job) {
@@ -144,6 +144,15 @@ struct job *job_start(struct keeper *keeper, uint64_t *last_number, struct comma
     keeper->jobs = job;
     job_limits_init(job);
     job_end_init(job);
+    return job;
+}
+
+struct job *job_start(struct keeper *keeper, uint64_t *last_number, struct command *command, int fds[JOB_FD_COUNT],
+                      const struct job_listener *listener, void *owner, cordon_error *error)
+{
+    struct job *job = job_start_prepare(keeper, command, fds, listener, owner, error);
+    if (!job)
+        return NULL;
     if (send_start(job, fds, error) < 0) {
         job_end_free(job);
         return NULL;

@@ -51,7 +51,7 @@ static void on_output(void *owner, short revents)
 }
 
 /* Takes what is waiting now and no more, since what the command left behind may write without end. */
-static void take_waiting_output(struct detached *detached)
+void detached_take_waiting_output(struct detached *detached)
 {
     for (struct detached_source *source = detached->sources; source < detached->sources + DETACHED_SOURCE_COUNT;
          source++) {
@@ -122,17 +122,20 @@ static void on_finished(void *owner, json_t *result)
     struct connection *starter = take_starter(exec);
     if (starter)
         caller_send_result(&starter->caller, result);
-    exec->result = json_incref(result);
+    if (!exec->result) /* which one from a snapshot may have */
+        exec->result = json_incref(result);
     close_fd(&exec->detached->input);
-    take_waiting_output(exec->detached);
+    detached_take_waiting_output(exec->detached);
     output_reader_wake_all(exec);
     update_flow(exec);
     job_release(exec->job);
 }
 
+const struct job_listener detached_listener = { .started = on_started, .finished = on_finished };
+
 void detached_close(struct exec *exec)
 {
-    take_waiting_output(exec->detached);
+    detached_take_waiting_output(exec->detached);
     for (size_t i = 0; i < DETACHED_SOURCE_COUNT; i++)
         close_source(&exec->detached->sources[i]);
     update_flow(exec);
@@ -204,7 +207,7 @@ static struct detached *detached_new(const struct command *command)
     return detached;
 }
 
-static void adopt(struct exec *exec, struct detached *detached)
+void detached_adopt(struct exec *exec, struct detached *detached)
 {
     exec->detached = detached;
     detached->exec = exec;
@@ -224,9 +227,22 @@ static void close_job_fds(int (*fds)[JOB_FD_COUNT])
     job_close_fds(*fds);
 }
 
+/* connect_streams serves those that are unconnected, and here those are the ones to leave alone. */
+struct detached *detached_stand_in(struct command *command, int fds[JOB_FD_COUNT], cordon_error *error)
+{
+    AUTO(release_detached) struct detached *detached = detached_new(command);
+    struct command inverse = *command;
+    for (size_t i = 0; i < COUNT_OF(inverse.streams); i++)
+        inverse.streams[i] = command->streams[i] == STREAM_DESCRIPTOR ? STREAM_NULL : STREAM_DESCRIPTOR;
+    if (detached && connect_streams(detached, &inverse, fds) == 0)
+        return take_pointer(&detached);
+    error_set_errno(error, "connect a detached command");
+    job_close_fds(fds);
+    return NULL;
+}
+
 int detached_start(struct connection *connection, struct message *message, cordon_error *error)
 {
-    static const struct job_listener listener = { .started = on_started, .finished = on_finished };
     AUTO(command_free) struct command command = { 0 };
     AUTO(close_job_fds) int fds[JOB_FD_COUNT] = { -1, -1, -1, -1 };
     int status = caller_read_exec(message, &command, fds, error);
@@ -235,10 +251,10 @@ int detached_start(struct connection *connection, struct message *message, cordo
     AUTO(release_detached) struct detached *detached = detached_new(&command);
     if (!detached || connect_streams(detached, &command, fds) < 0)
         return fail_errno(error, "connect a detached command");
-    struct exec *exec = exec_table_start(connection->supervisor, &command, fds, &listener, detached, error);
+    struct exec *exec = exec_table_start(connection->supervisor, &command, fds, &detached_listener, detached, error);
     if (!exec)
         return -error->code;
-    adopt(exec, take_pointer(&detached));
+    detached_adopt(exec, take_pointer(&detached));
     connection->answering = true;
     connection->request_id = connection->caller.request_id = message->id;
     connection->starting = exec;

@@ -27,6 +27,14 @@ struct detached {
 /* Serves a CALLER_EXEC. */
 int detached_start(struct connection *connection, struct message *message, cordon_error *error);
 
+/* For a command from a snapshot, which has its streams already. It is the owner of the job that gets `fds` and
+ * detached_listener, and is then adopted by that job's exec. */
+struct detached *detached_stand_in(struct command *command, int fds[JOB_FD_COUNT], cordon_error *error);
+extern const struct job_listener detached_listener;
+void detached_adopt(struct exec *exec, struct detached *detached);
+/* Moves what waits in its pipes into `output`. */
+void detached_take_waiting_output(struct detached *detached);
+
 /* Serves a SANDBOX_LOGS. */
 void detached_add_reader(struct connection *connection, struct exec *exec, unsigned flags);
 /* For a connection that has room again, and for one that has ended. Both do nothing unless it reads a command. */

@@ -28,6 +28,15 @@ void exec_table_add(struct supervisor *supervisor, struct job *job)
     *link_of(supervisor, exec->number) = exec;
 }
 
+struct exec *exec_table_add_finished(struct supervisor *supervisor, uint64_t number)
+{
+    struct exec *exec = malloc(sizeof(*exec));
+    if (!exec)
+        return NULL;
+    *exec = (struct exec){ .supervisor = supervisor, .number = number };
+    return *link_of(supervisor, number) = exec;
+}
+
 struct exec *exec_table_find(struct supervisor *supervisor, uint64_t number)
 {
     struct exec *exec = *link_of(supervisor, number);
@@ -105,9 +114,14 @@ void exec_table_drop_job(struct exec *exec)
     exec->job = NULL;
 }
 
+json_t *exec_table_describe(const struct exec *exec)
+{
+    return exec->job ? describe_job(exec->job) : json_incref(exec->description);
+}
+
 static json_t *exec_json(const struct exec *exec, unsigned flags)
 {
-    AUTO_JSON json_t *description = exec->job ? describe_job(exec->job) : json_incref(exec->description);
+    AUTO_JSON json_t *description = exec_table_describe(exec);
     AUTO_JSON json_t *report = json_report();
     const char *ended_state = exec->job ? "lingering" : "finished";
     int status = json_object_update_new(report, json_pack("{so ss sb so}", "id", json_sprintf("%" PRIu64, exec->number),

@@ -20,6 +20,8 @@ struct exec {
 
 /* Adds nothing when out of memory. */
 void exec_table_add(struct supervisor *supervisor, struct job *job);
+/* One from a snapshot, which has no job. NULL when out of memory. */
+struct exec *exec_table_add_finished(struct supervisor *supervisor, uint64_t number);
 struct exec *exec_table_find(struct supervisor *supervisor, uint64_t number);
 /* For an exec that stays when its job is about to be freed. */
 void exec_table_drop_job(struct exec *exec);
@@ -33,5 +35,7 @@ struct exec *exec_table_start(struct supervisor *supervisor, struct command *com
 void exec_table_stop_all(struct supervisor *supervisor);
 
 size_t exec_table_count_running(const struct supervisor *supervisor);
+/* What its job says of it, or said. */
+json_t *exec_table_describe(const struct exec *exec);
 /* `flags` are enum cordon_ps_flag. */
 json_t *exec_table_json(const struct supervisor *supervisor, unsigned flags);
