@@ -38,6 +38,22 @@ cordon_sandbox *long_lived_open(const char *id_or_name, void (*notice)(const cha
     return sandbox;
 }
 
+json_t *long_lived_find_live(const char *id, cordon_error *error)
+{
+    AUTO(record_free) struct record record = { 0 };
+    AUTO_STORE struct store *store = store_open(error);
+    if (!store || store_find(store, id, &record, error) < 0)
+        return NULL;
+    if (record.ended_at_ms || record_is_run(&record)) {
+        error_set(error, CORDON_ERROR_NOT_FOUND, "there is no live sandbox '%.80s'", id);
+        return NULL;
+    }
+    json_t *report = record_json(&record);
+    if (!report)
+        error_set(error, CORDON_ERROR_SYSTEM, "out of memory");
+    return report;
+}
+
 int long_lived_check_prefix(const char *id_or_name, cordon_error *error)
 {
     return sandbox_check_handle(id_or_name, error);

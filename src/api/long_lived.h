@@ -21,6 +21,9 @@ bool long_lived_is_at_capacity(const cordon_error *error);
 
 /* cordon_sandbox_open, for a handle whose notices are heard. */
 cordon_sandbox *long_lived_open(const char *id_or_name, void (*notice)(const char *line), cordon_error *error);
+/* The record of the long-lived sandbox with this id, without a word to its keeper. CORDON_ERROR_NOT_FOUND once it has
+ * ended. */
+json_t *long_lived_find_live(const char *id, cordon_error *error);
 /* Refuses a prefix of an id that is too short to destroy a sandbox by. */
 int long_lived_check_prefix(const char *id_or_name, cordon_error *error);
 /* Returns a descriptor. Once that is closed the sandbox ends, even if this process was killed. */

@@ -68,13 +68,9 @@ int tenant_revoke(const char *name, cordon_error *error)
     return token_revoke(name, error);
 }
 
-/* With a NULL `sandbox_id` the secret is the token itself, and otherwise a pass. */
-static int find(const char *secret, const char *sandbox_id, struct tenant *tenant, cordon_error *error)
+/* Takes `token`, which a search with this status has filled in. */
+static int adopt(struct token *token, int status, struct tenant *tenant)
 {
-    struct token *token = calloc(1, sizeof(*token));
-    if (!token)
-        return fail_memory(error);
-    int status = sandbox_id ? token_find_derived(secret, sandbox_id, token, error) : token_find(secret, token, error);
     if (status < 0) {
         token_free(token);
         free(token);
@@ -93,12 +89,21 @@ static int find(const char *secret, const char *sandbox_id, struct tenant *tenan
 
 int tenant_find(const char *secret, struct tenant *tenant, cordon_error *error)
 {
-    return find(secret, NULL, tenant, error);
+    struct token *token = calloc(1, sizeof(*token));
+    return token ? adopt(token, token_find(secret, token, error), tenant) : fail_memory(error);
+}
+
+int tenant_find_owner(const char *owner, struct tenant *tenant, cordon_error *error)
+{
+    struct token *token = calloc(1, sizeof(*token));
+    return token ? adopt(token, token_find_owner(owner, token, error), tenant) : fail_memory(error);
 }
 
 int tenant_find_by_pass(const char *pass, const char *sandbox_id, struct tenant *tenant, cordon_error *error)
 {
-    return find(pass, sandbox_id ? sandbox_id : "", tenant, error);
+    struct token *token = calloc(1, sizeof(*token));
+    return token ? adopt(token, token_find_derived(pass, sandbox_id ? sandbox_id : "", token, error), tenant)
+                 : fail_memory(error);
 }
 
 void tenant_free(struct tenant *tenant)

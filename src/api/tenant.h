@@ -36,6 +36,8 @@ struct tenant {
 
 /* CORDON_ERROR_NOT_FOUND for a wrong or revoked token. Call tenant_free either way. */
 int tenant_find(const char *secret, struct tenant *tenant, cordon_error *error);
+/* The same, by the owner in a record, which may be NULL. This checks no secret. */
+int tenant_find_owner(const char *owner, struct tenant *tenant, cordon_error *error);
 void tenant_free(struct tenant *tenant);
 bool tenant_is_revoked(const struct tenant *tenant);
 bool tenant_may_use(const struct tenant *tenant, const char *profile_id);

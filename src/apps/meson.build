@@ -2,6 +2,7 @@
 server_parser_sources = files('server/connect.c', 'server/multipart.c')
 
 subdir('mcp')
+subdir('server/proxy')
 
 front_end_sources = files(
   'common/capture.c',
@@ -44,7 +45,8 @@ command_sources += front_end_sources + files(
   'cli/verdict.c',
 )
 
-jobs += {'cordon-server': {'program': 'dynamic', 'sources': front_end_sources + server_parser_sources + files(
+server_sources = front_end_sources + server_parser_sources + proxy_parser_sources + http_reader_sources
+jobs += {'cordon-server': {'program': 'dynamic', 'sources': server_sources + files(
   'server/access.c',
   'server/attachments.c',
   'server/commands.c',
@@ -53,6 +55,7 @@ jobs += {'cordon-server': {'program': 'dynamic', 'sources': front_end_sources + 
   'server/e2b_list.c',
   'server/e2b_process.c',
   'server/e2b_sandboxes.c',
+  'server/exchange.c',
   'server/fields.c',
   'server/header_rules.c',
   'server/http.c',
@@ -68,6 +71,7 @@ jobs += {'cordon-server': {'program': 'dynamic', 'sources': front_end_sources + 
   'server/routes.c',
   'server/secrets.c',
   'server/storage_quota.c',
+  'server/traffic.c',
   'server/transfer.c',
   'server/v1_execs.c',
   'server/v1_files.c',
@@ -76,6 +80,7 @@ jobs += {'cordon-server': {'program': 'dynamic', 'sources': front_end_sources + 
   'server/v1_sandboxes.c',
   'server/volume_files.c',
   'server/volumes.c',
+  'server/websocket.c',
 )}}
 
 install_data(meson.project_source_root() / 'docs/openapi.yaml', install_dir: get_option('datadir') / 'cordon')

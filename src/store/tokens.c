@@ -259,6 +259,13 @@ int token_find(const char *secret, struct token *token, cordon_error *error)
     return status < 0 ? status : confirm(token, digest, json_member_text(token->stored, "sha256"), error);
 }
 
+int token_find_owner(const char *owner, struct token *token, cordon_error *error)
+{
+    const char *colon = owner ? strrchr(owner, ':') : NULL;
+    int status = colon ? load_by_id(colon + 1, token, error) : fail_unknown(error);
+    return status < 0 ? status : confirm(token, owner, token->owner, error);
+}
+
 bool token_is_revoked(const struct token *token)
 {
     AUTO(token_free) struct token now = { 0 };

@@ -45,6 +45,8 @@ int token_revoke(const char *name, cordon_error *error);
 
 /* CORDON_ERROR_NOT_FOUND for a wrong or revoked one. */
 int token_find(const char *secret, struct token *token, cordon_error *error);
+/* `owner` is as in a record, and may be NULL. It proves nothing. */
+int token_find_owner(const char *owner, struct token *token, cordon_error *error);
 void token_free(struct token *token);
 bool token_is_revoked(const struct token *token);
 bool token_is_operator(const struct token *token);

@@ -60,7 +60,7 @@ class _SecureServer(Server):
     def __init__(self, cordon, *flags, folder):
         self.trust = ssl.create_default_context(cafile=folder / "ca.pem")
         keys = ["--tls-cert", folder / "certificate.pem", "--tls-key", folder / "key.pem"]
-        super().__init__(cordon, *keys, *flags, listen="127.0.0.1:443")
+        super().__init__(cordon, *keys, "--domain", DOMAIN, *flags, listen="127.0.0.1:443")
 
     def connect(self):
         return self.trust.wrap_socket(super().connect(), server_hostname=f"api.{DOMAIN}")

@@ -12,6 +12,8 @@ static const struct flag serve_flags[] = {
     { "tls-cert", "FILE", "serve HTTPS with this certificate chain, in PEM" },
     { "tls-key", "FILE", "the certificate's private key, in PEM" },
     { "allow-plain-http", NULL, "listen beyond loopback without TLS, so that tokens travel in the clear" },
+    { "domain", "NAME[:PORT]",
+      "sandboxes' ports are at PORT-ID.NAME; by default under localhost, for clients on loopback" },
     { "capacity", "N", "live sandboxes at once, for all tokens together; by default 4 for each GiB of RAM" },
     { "idle-timeout", "DURATION", "close a connection that moves no bytes for this long; by default 2m" },
     { "max-connections", "N", "connections at once; by default 1024" },

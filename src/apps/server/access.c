@@ -13,13 +13,19 @@ static int unauthorized_unless(struct request *request, int status)
     return status;
 }
 
-static int check_token(struct request *request)
+const char *access_shown_token(const struct request *request)
 {
     static const char scheme[] = "Bearer ";
     const char *authorization = request_header(request, MHD_HTTP_HEADER_AUTHORIZATION);
     const char *secret = request_header(request, "X-API-Key");
     if (!secret && authorization && strncasecmp(authorization, scheme, strlen(scheme)) == 0)
         secret = authorization + strlen(scheme) + strspn(authorization + strlen(scheme), " ");
+    return secret;
+}
+
+static int check_token(struct request *request)
+{
+    const char *secret = access_shown_token(request);
     if (!secret)
         return refuse(request, MHD_HTTP_UNAUTHORIZED,
                       "a token from `cordon token create` is needed, as \"Authorization: Bearer\" or X-API-Key");
@@ -29,7 +35,7 @@ static int check_token(struct request *request)
 }
 
 /* What is run on this host by hand is not the server's, even for an operator. */
-static bool is_own(const struct request *request)
+bool access_is_own(const struct request *request)
 {
     if (json_is_true(json_object_get(request->record, "one_shot")))
         return false;
@@ -42,7 +48,7 @@ static int open_own_sandbox(struct request *request, const char *name)
     request->sandbox = cordon_sandbox_open(name, &request->error);
     if (request->sandbox)
         request->record = request_parse(request, cordon_sandbox_inspect(request->sandbox, &request->error));
-    if (request->record && is_own(request))
+    if (request->record && access_is_own(request))
         return cordon_sandbox_set_actor(request->sandbox, request->tenant.actor, &request->error);
     if (request->error.code == CORDON_ERROR_SYSTEM || request->error.code == CORDON_ERROR_UNAVAILABLE)
         return request_failed(request);
@@ -65,17 +71,14 @@ int access_check_user(struct request *request)
 
 static int check_pass(struct request *request)
 {
-    const char *id = request_header(request, "E2b-Sandbox-Id");
+    const char *id = request->target.sandbox_id;
     const char *pass = request_header(request, "X-Access-Token");
-    const char *port = request_header(request, "E2b-Sandbox-Port");
-    if (!id || !pass)
+    if (!id[0] || !pass)
         return refuse(request, MHD_HTTP_UNAUTHORIZED,
                       "the headers E2b-Sandbox-Id and X-Access-Token are needed; signed URLs are not supported");
     int status = unauthorized_unless(request, tenant_find_by_pass(pass, id, &request->tenant, &request->error));
     if (status < 0)
         return status;
-    if (port && !text_equal(port, "49983"))
-        return refuse(request, MHD_HTTP_NOT_IMPLEMENTED, "a sandbox's ports cannot be reached through this server");
     if ((request->sandbox = cordon_sandbox_open(id, &request->error)))
         return cordon_sandbox_set_actor(request->sandbox, request->tenant.actor, &request->error);
     if (request->error.code == CORDON_ERROR_NOT_FOUND)

@@ -18,6 +18,18 @@ const char *e2b_path(const char *path, char *out, cordon_error *error)
     return NULL;
 }
 
+/* Without what the server notes there. */
+static json_t *callers_metadata(const json_t *record)
+{
+    const char *key;
+    json_t *value;
+    json_t *metadata = json_object();
+    json_object_foreach (json_object_get(record, "metadata"), key, value)
+        if (!text_after(key, "cordon."))
+            json_object_set(metadata, key, value);
+    return metadata;
+}
+
 /* Where its record has no limit, a sandbox has the whole machine. */
 json_t *e2b_describe(const json_t *record)
 {
@@ -28,10 +40,10 @@ json_t *e2b_describe(const json_t *record)
     json_int_t disk_bytes = json_integer_value(json_object_get(limits, "disk_bytes"));
     if (!memory_bytes)
         memory_bytes = (json_int_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-    return json_pack("{sO ss ss* ss sO sO ss sO sI sI sI ss so}", "sandboxID", json_object_get(record, "id"),
+    return json_pack("{sO ss ss* ss sO sO ss so sI sI sI ss so}", "sandboxID", json_object_get(record, "id"),
                      "templateID", profile ? profile : "", "alias", profile, "clientID", "cordon", "startedAt",
                      json_object_get(record, "created_at"), "endAt", json_object_get(record, "expires_at"), "state",
-                     "running", "metadata", json_object_get(record, "metadata"), "cpuCount",
+                     "running", "metadata", callers_metadata(record), "cpuCount",
                      cpus ? cpus : (json_int_t)sysconf(_SC_NPROCESSORS_ONLN), "memoryMB", memory_bytes >> 20,
                      "diskSizeMB", disk_bytes >> 20, "envdVersion", ENVD_VERSION, "volumeMounts",
                      attachments_mounts(json_object_get(record, "metadata")));

@@ -6,6 +6,7 @@
 #include "apps/server/handlers.h"
 #include "apps/server/provision.h"
 #include "apps/server/reply.h"
+#include "apps/server/traffic.h"
 #include "base/units.h"
 #include "os/clock.h"
 
@@ -28,15 +29,13 @@ static int apply_network(cordon_policy *policy, json_t *network, cordon_error *e
         { "allowOut", .type = FIELD_TEXTS },
         { "denyOut", .type = FIELD_TEXTS },
         { "allowPublicTraffic", .type = FIELD_SWITCH },
+        { "maskRequestHost", .type = FIELD_TEXT },
         { "rules", .type = FIELD_OBJECT },
         { 0 },
     };
     int status = fields_check(network, fields, error);
     if (status < 0)
         return status;
-    if (fields_is_on(network, "allowPublicTraffic"))
-        return fail(error, CORDON_ERROR_INVALID,
-                    "allowPublicTraffic: a sandbox's ports cannot be reached from outside");
     const json_t *allowed = json_object_get(network, "allowOut");
     const json_t *denied = json_object_get(network, "denyOut");
     bool denies_all = false;
@@ -114,6 +113,7 @@ static json_t *with_pass(const struct request *request, json_t *description)
     char pass[TENANT_PASS_SIZE];
     tenant_make_pass(&request->tenant, cordon_sandbox_id(request->sandbox), pass);
     json_object_set_new(description, "envdAccessToken", json_string(pass));
+    traffic_describe(request, description);
     return description;
 }
 
@@ -136,7 +136,7 @@ static int create(struct request *request, bool is_v2)
     json_object_update(metadata, json_object_get(body, "metadata"));
     if (!policy || attachments_note(request, metadata) < 0 || attachments_apply(request, policy, metadata) < 0 ||
         apply_options(policy, body, &request->error) < 0 ||
-        apply_internet_access(policy, body, is_v2, &request->error) < 0 ||
+        apply_internet_access(policy, body, is_v2, &request->error) < 0 || traffic_note(request, metadata) < 0 ||
         provision_sandbox(request, policy, metadata) < 0)
         return request_failed(request);
     return reply_connection(request, MHD_HTTP_CREATED, tenant_profile_id(policy));

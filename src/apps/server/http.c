@@ -3,13 +3,16 @@
 #include "apps/common/capture.h"
 #include "apps/server/access.h"
 #include "apps/server/connect.h"
+#include "apps/server/exchange.h"
 #include "apps/server/fields.h"
 #include "apps/server/incoming_file.h"
 #include "apps/server/metrics.h"
 #include "apps/server/reply.h"
 #include "apps/server/routes.h"
 #include "apps/server/transfer.h"
+#include "apps/server/websocket.h"
 #include "base/units.h"
+#include "os/socket_options.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -47,10 +50,15 @@ static uint64_t announced_bytes(const struct request *request)
     return text ? strtoull(text, NULL, 10) : 0;
 }
 
+static bool is_streamed(const struct request *request)
+{
+    return request->exchange || (request->route && request->route->prepare);
+}
+
 static int check_size(struct request *request, uint64_t size)
 {
     char text[QUANTITY_TEXT_SIZE];
-    uint64_t most = request->route->prepare ? request->settings->max_upload_bytes : BODY_MAX_BYTES;
+    uint64_t most = is_streamed(request) ? request->settings->max_upload_bytes : BODY_MAX_BYTES;
     if (size > most)
         return fail(&request->error, CORDON_ERROR_LIMIT, "the body is over the limit of %s", format_size(most, text));
     return 0;
@@ -102,10 +110,35 @@ static int check_headers(struct request *request)
     return request->error.code ? request_failed(request) : check_size(request, announced_bytes(request));
 }
 
-static int admit(struct request *request, const char *method, const char *path)
+/* A name decides before any header, which a page could set. */
+static int find_target(struct request *request)
+{
+    request->dialect = DIALECT_E2B;
+    if (target_from_host(request_header(request, MHD_HTTP_HEADER_HOST), &request->target))
+        return 0;
+    return target_from_headers(request_header(request, "E2b-Sandbox-Id"), request_header(request, "E2b-Sandbox-Port"),
+                               &request->target, &request->error);
+}
+
+/* A sandbox's name leads to nothing but that sandbox. */
+static int find_route(struct request *request, const char *method, const char *path)
 {
     int status = routes_find(request, method, path);
-    if (status < 0 || (status = access_check(request)) < 0 || (status = check_headers(request)) < 0)
+    if (!request->target.domain[0] || request->dialect >= DIALECT_ENVD)
+        return status;
+    request->route = NULL;
+    request->status = 0;
+    request->dialect = DIALECT_ENVD;
+    return fail(&request->error, CORDON_ERROR_NOT_FOUND, "there is no route %.200s", path);
+}
+
+static int admit(struct request *request, const char *method, const char *path)
+{
+    int status = find_target(request);
+    if (status == 0 && target_is_proxied(&request->target))
+        return (status = exchange_begin(request, method)) < 0 ? status : check_size(request, announced_bytes(request));
+    if (status < 0 || (status = find_route(request, method, path)) < 0 || (status = access_check(request)) < 0 ||
+        (status = check_headers(request)) < 0)
         return status;
     return request->route->prepare ? request->route->prepare(request) : 0;
 }
@@ -115,6 +148,8 @@ static int take_piece(struct request *request, const char *bytes, size_t size)
     int status = check_size(request, request->received_bytes);
     if (status < 0)
         return status;
+    if (request->exchange)
+        return exchange_feed(request, bytes, size);
     if (request->incoming)
         return incoming_file_feed(request, bytes, size);
     if (request->upload)
@@ -143,7 +178,7 @@ static enum MHD_Result send_answer(struct request *request)
  * dropped, within bounds; beyond them the connection is closed. */
 static uint64_t most_to_drop(const struct request *request)
 {
-    bool is_upload = request->route && request->route->prepare && request->tenant.token;
+    bool is_upload = is_streamed(request) && request->tenant.token;
     return (is_upload ? request->settings->max_upload_bytes : BODY_MAX_BYTES) + BODY_MAX_BYTES;
 }
 
@@ -173,25 +208,33 @@ static enum MHD_Result on_end_of_body(struct request *request)
 {
     if (request->response)
         return send_answer(request);
-    if (parse_body(request) < 0)
+    if (!request->exchange && parse_body(request) < 0)
         reply_failure(request, false);
     else if (access_check_user(request) < 0 || request->route->handle(request) < 0)
         reply_failure(request, true);
     return send_answer(request);
 }
 
-static enum MHD_Result on_request(void *settings, struct MHD_Connection *connection, const char *path,
-                                  const char *method, const char *version, const char *bytes, size_t *size,
-                                  void **state)
+/* Comes before the library takes the target apart. */
+static void *on_target(void *settings, const char *target, struct MHD_Connection *connection)
+{
+    struct request *request = malloc(sizeof(*request));
+    if (request)
+        *request = (struct request){
+            .connection = connection, .settings = settings, .raw_target = strdup(target ? target : ""), .watch = -1
+        };
+    return request;
+}
+
+static enum MHD_Result on_request(void *unused, struct MHD_Connection *connection, const char *path, const char *method,
+                                  const char *version, const char *bytes, size_t *size, void **state)
 {
     struct request *request = *state;
-    bool is_new = !request;
-    (void)version;
-    if (is_new) {
-        if (!(*state = request = malloc(sizeof(*request))))
-            return MHD_NO;
-        *request = (struct request){ .connection = connection, .settings = settings, .watch = -1 };
-    }
+    (void)unused, (void)connection, (void)version;
+    if (!request || !request->raw_target)
+        return MHD_NO;
+    bool is_new = !request->has_begun;
+    request->has_begun = true;
     request_set_busy(request, true);
     enum MHD_Result result = is_new  ? on_headers(request, method, path)
                              : *size ? on_piece(request, bytes, *size)
@@ -213,6 +256,7 @@ static void on_completed(void *unused, struct MHD_Connection *connection, void *
     cordon_file_free(request->file);
     transfer_free(request->upload);
     incoming_file_free(request);
+    exchange_free(request->exchange);
     close_fd(&request->watch);
     if (request->response)
         mhd.destroy_response(request->response);
@@ -223,6 +267,7 @@ static void on_completed(void *unused, struct MHD_Connection *connection, void *
     json_decref(request->record);
     cordon_sandbox_free(request->sandbox);
     tenant_free(&request->tenant);
+    free(request->raw_target);
     free(request);
 }
 
@@ -246,17 +291,19 @@ struct MHD_Daemon *http_start(struct listener *listener, const struct settings *
         { MHD_OPTION_HTTPS_PRIORITIES, 0, "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1" },
         { MHD_OPTION_END, 0, NULL },
     };
+    /* Connections inherit this. Without it a quiet stream would never learn that its client's machine has gone. */
+    socket_keep_alive(listener->fd, (int)(settings->idle_ms / 1000));
     if (listen(listener->fd, SOMAXCONN) < 0) {
         error_set_errno(error, "listen on %s", listener->address);
         return NULL;
     }
     json_object_seed(0); /* before there are threads */
-    unsigned flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC;
+    unsigned flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC | MHD_ALLOW_UPGRADE;
     listener->fd = -1;
     struct MHD_Daemon *server =
-        mhd.start_daemon(flags | (tls ? MHD_USE_TLS : 0), 0, NULL, NULL, on_request, (void *)settings, MHD_OPTION_ARRAY,
-                         options, MHD_OPTION_NOTIFY_COMPLETED, on_completed, NULL, MHD_OPTION_NOTIFY_CONNECTION,
-                         on_connection, NULL, MHD_OPTION_END);
+        mhd.start_daemon(flags | (tls ? MHD_USE_TLS : 0), 0, NULL, NULL, on_request, NULL, MHD_OPTION_URI_LOG_CALLBACK,
+                         on_target, (void *)settings, MHD_OPTION_ARRAY, options, MHD_OPTION_NOTIFY_COMPLETED,
+                         on_completed, NULL, MHD_OPTION_NOTIFY_CONNECTION, on_connection, NULL, MHD_OPTION_END);
     if (!server && tls)
         error_set(error, CORDON_ERROR_INVALID,
                   "cannot serve TLS: the certificate and key must be in PEM, belong together, and have no passphrase");
@@ -267,5 +314,6 @@ struct MHD_Daemon *http_start(struct listener *listener, const struct settings *
 
 void http_stop(struct MHD_Daemon *server)
 {
+    websocket_stop_all();
     mhd.stop_daemon(server);
 }

@@ -7,6 +7,7 @@
 
 #define LIBMICROHTTPD_FUNCTIONS(ROW)                                                                                   \
     ROW(add_response_header)                                                                                           \
+    ROW(create_response_for_upgrade)                                                                                   \
     ROW(create_response_from_buffer)                                                                                   \
     ROW(create_response_from_callback)                                                                                 \
     ROW(create_response_from_fd64)                                                                                     \
@@ -14,7 +15,8 @@
     ROW(get_connection_info)                                                                                           \
     ROW(get_connection_values_n)                                                                                       \
     ROW(http_unescape)                                                                                                 \
-    ROW(lookup_connection_value) ROW(queue_response) ROW(set_connection_option) ROW(start_daemon) ROW(stop_daemon)
+    ROW(lookup_connection_value)                                                                                       \
+    ROW(queue_response) ROW(set_connection_option) ROW(start_daemon) ROW(stop_daemon) ROW(upgrade_action)
 
 struct libmicrohttpd {
 #define MEMBER(name) typeof(MHD_##name) *name; // NOLINT(bugprone-macro-parentheses)

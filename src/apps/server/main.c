@@ -78,6 +78,17 @@ static int read_certificate(const struct strings *flags, struct settings *settin
     return status < 0 ? status : read_pem(key, &settings->key, error);
 }
 
+static int read_domain(const struct strings *flags, struct settings *settings, cordon_error *error)
+{
+    char name[HOST_NAME_SIZE];
+    settings->domain = strings_value(flags, "domain");
+    if (settings->domain && !target_parse_domain(settings->domain, name))
+        return fail(error, CORDON_ERROR_INVALID,
+                    "--domain: '%.200s' is not a name such as sandboxes.example.com, with or without :PORT",
+                    settings->domain);
+    return 0;
+}
+
 /* A connection that is accepted must also be able to reach its sandbox. */
 static void fit_descriptors(struct settings *settings)
 {
@@ -141,7 +152,7 @@ static int serve(const struct strings *flags, cordon_error *error)
     AUTO(listener_close) struct listener listener = { .fd = -1 };
     int status = read_quantities(flags, &settings, error);
     if (status < 0 || (status = read_certificate(flags, &settings, error)) < 0 ||
-        (status = libmicrohttpd_load(error)) < 0)
+        (status = read_domain(flags, &settings, error)) < 0 || (status = libmicrohttpd_load(error)) < 0)
         return status;
     AUTO(service_release_records) struct store *records = service_hold_records(error);
     if (!records)

@@ -71,6 +71,9 @@ static json_t *describe_failure(const struct request *request, unsigned status)
     json_t *message = json_text(request->error.message);
     if (request->dialect >= DIALECT_CONNECT || request->dialect == DIALECT_VOLUME)
         return json_pack("{ss so}", "code", meaning->connect, "message", message);
+    if (target_is_proxied(&request->target))
+        return json_pack("{ss si so si}", "sandboxId", request->target.sandbox_id, "port", request->target.port,
+                         "message", message, "code", status);
     if (request->dialect >= DIALECT_E2B)
         return json_pack("{si so}", "code", status, "message", message);
     return json_pack("{si s{ss so}}", "schema_version", SCHEMA_VERSION, "error", "code", meaning->native, "message",

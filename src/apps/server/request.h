@@ -4,6 +4,7 @@
 
 #include "api/tenant.h"
 #include "apps/server/libmicrohttpd.h"
+#include "apps/server/proxy/target.h"
 #include "base/buffer.h"
 #include "base/scope.h"
 #include "base/text.h"
@@ -13,6 +14,7 @@ enum { BODY_MAX_BYTES = 8 << 20, ROUTE_MAX_PARAMETERS = 2, PARAMETER_SIZE = 128 
 struct settings {
     struct buffer certificate, key; /* both empty without TLS */
     uint64_t idle_ms, max_connections, max_upload_bytes, capacity;
+    const char *domain; /* or NULL */
 };
 
 /* How a route's callers prove who they are, and expect failures and streams to be spelt. */
@@ -59,6 +61,9 @@ struct answer_stream {
 struct request {
     struct MHD_Connection *connection;
     const struct settings *settings;
+    char *raw_target; /* the path and query, as they were sent */
+    bool has_begun;
+    struct target target;
     const struct route *route;
     enum dialect dialect;
     char parameters[ROUTE_MAX_PARAMETERS][PARAMETER_SIZE];
@@ -72,6 +77,7 @@ struct request {
     json_t *body;                   /* an object */
     struct upload *upload;          /* into a sandbox */
     struct incoming_file *incoming; /* into the token's storage */
+    struct exchange *exchange;      /* with a server inside a sandbox */
 
     cordon_error error;
     unsigned status; /* of the answer, or of a failure that the error's code does not imply */

@@ -25,7 +25,7 @@ int port_requests_serve(struct connection *connection, struct message *message, 
     uint32_t port = cursor_u32(&message->body);
     if (message->fd_count != 1 || connection->port.connection)
         return fail(error, CORDON_ERROR_PROTOCOL, "a connection to a port takes one socket, and a request of its own");
-    int status = supervisor_check_open(supervisor, error);
+    int status = supervisor_check_running(supervisor, error);
     if (status < 0)
         return status;
     deadline_note_use(supervisor);
