@@ -106,7 +106,10 @@ void cordon_command_free(cordon_command *command);
  * opened, or 30 s have passed.
  *
  * "keep_fd" (repeatable) gives the command an open descriptor from 3 to 999 under its own number. It may be closed once
- * the command has been started. "umask" is octal, and by default the caller's, as are the locale and the time zone. */
+ * the command has been started. "umask" is octal, and by default the caller's, as are the locale and the time zone.
+ *
+ * "user" is a name or a number. Any but the sandbox's default one takes the option "private_root". With it, "cwd" may
+ * start with "~" for that user's home. */
 int cordon_command_set(cordon_command *command, const char *name, const char *value, cordon_error *error);
 
 /* The bytes are copied. */
@@ -317,8 +320,17 @@ enum cordon_file_flag {
     CORDON_FILE_NOTIFY = 8,    /* write: a watch sees a new file as create, chmod and write, and not as create alone */
 };
 
-/* {name, path, type, size_bytes, mode, uid, gid, modified_at, target, target_type}, of a link itself. A link has
- * target_path too, where it leads in the end, and an entry with user.* extended attributes has `attributes`. */
+enum cordon_user_flag {
+    CORDON_USER_ANY_PATH = 1, /* under "private_root", with root's rights; what is made is still the user's */
+    CORDON_USER_AT_HOME = 2,  /* for any but the default user, a relative path starts from that user's home */
+};
+
+/* Whom this handle's file operations act as from now on: a command's "user", or NULL for the default one. */
+int cordon_sandbox_set_user(cordon_sandbox *sandbox, const char *user, unsigned flags, cordon_error *error);
+
+/* {name, path, type, size_bytes, mode, uid, gid, owner, group, modified_at, target, target_type}, of a link itself. A
+ * link has target_path too, where it leads in the end, and an entry with user.* extended attributes has `attributes`.
+ */
 char *cordon_sandbox_stat(cordon_sandbox *sandbox, const char *path, cordon_error *error);
 /* An array of the same, by name. */
 char *cordon_sandbox_list_folder(cordon_sandbox *sandbox, const char *path, cordon_error *error);

@@ -4,6 +4,7 @@ description: The server's default, with an empty /home/user as home and workspac
 tier: process
 empty_workspace: true
 home: /home/user
+best_effort_root: true
 memory: 2G
 cpus: 2
 pids: 512

@@ -113,6 +113,7 @@ int cordon_command_set(cordon_command *command, const char *name, const char *va
         { "cwd", .text = &wire->cwd },
         { "label", .text = &wire->label },
         { "service", .text = &wire->service },
+        { "user", .text = &wire->user },
         { "receipt", .text = &command->receipt_path },
         { "timeout", .duration_ms = &wire->timeout_ms },
         { "sign", .on = &wire->receipt },

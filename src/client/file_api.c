@@ -49,6 +49,10 @@ static json_t *info_json(cordon_file *file, cordon_error *error)
                   (json_int_t)info.size_bytes, "mode", info.mode, "uid", (json_int_t)info.uid, "gid",
                   (json_int_t)info.gid, "modified_at", time_json(info.modified), "target",
                   json_text(info.target[0] ? info.target : NULL), "target_type", types[info.target_kind]);
+    if (fields) {
+        json_object_set_new(fields, "owner", info.owner[0] ? json_text(info.owner) : json_sprintf("%u", info.uid));
+        json_object_set_new(fields, "group", info.group[0] ? json_text(info.group) : json_sprintf("%u", info.gid));
+    }
     if (fields && add_extras(fields, &info) == 0)
         return take_pointer(&fields);
     error_set(error, CORDON_ERROR_SYSTEM, "out of memory");
@@ -136,19 +140,19 @@ char *cordon_sandbox_list_folder(cordon_sandbox *sandbox, const char *path, cord
 int cordon_sandbox_make_folder(cordon_sandbox *sandbox, const char *path, unsigned mode, unsigned flags,
                                cordon_error *error)
 {
-    return perform(sandbox, (struct files_request){ FILES_MAKE_FOLDER, path, NULL, flags, mode }, error);
+    return perform(sandbox, (struct files_request){ FILES_MAKE_FOLDER, path, NULL, flags, .mode = mode }, error);
 }
 
 int cordon_sandbox_move(cordon_sandbox *sandbox, const char *from, const char *to, unsigned flags, cordon_error *error)
 {
     if (!to || !to[0])
         return fail(error, CORDON_ERROR_INVALID, "the new path is empty");
-    return perform(sandbox, (struct files_request){ FILES_MOVE, from, to, flags, 0 }, error);
+    return perform(sandbox, (struct files_request){ FILES_MOVE, from, to, .flags = flags }, error);
 }
 
 int cordon_sandbox_remove(cordon_sandbox *sandbox, const char *path, unsigned flags, cordon_error *error)
 {
-    return perform(sandbox, (struct files_request){ FILES_REMOVE, path, NULL, flags, 0 }, error);
+    return perform(sandbox, (struct files_request){ FILES_REMOVE, path, NULL, .flags = flags }, error);
 }
 
 cordon_file *cordon_sandbox_read(cordon_sandbox *sandbox, const char *path, cordon_error *error)
@@ -164,14 +168,14 @@ cordon_file *cordon_sandbox_write(cordon_sandbox *sandbox, const char *path, uns
                                   cordon_error *error)
 {
     AUTO_FILE *file = NULL;
-    struct files_request request = { FILES_WRITE, path, NULL, flags, mode };
+    struct files_request request = { FILES_WRITE, path, NULL, flags, .mode = mode };
     return file_request_call(sandbox, request, FILES_DONE, &file, error) < 0 ? NULL : take_pointer(&file);
 }
 
 cordon_file *cordon_sandbox_watch(cordon_sandbox *sandbox, const char *path, unsigned flags, cordon_error *error)
 {
     AUTO_FILE *file = NULL;
-    if (file_request_call(sandbox, (struct files_request){ FILES_WATCH, path, NULL, flags, 0 }, FILES_DONE, &file,
+    if (file_request_call(sandbox, (struct files_request){ FILES_WATCH, path, NULL, .flags = flags }, FILES_DONE, &file,
                           error) < 0)
         return NULL;
     file->link.timeout_ms = -1;

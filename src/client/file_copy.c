@@ -112,7 +112,7 @@ int cordon_sandbox_copy_in(cordon_sandbox *sandbox, const char *host_path, const
     }
     AUTO_FILE *file = NULL;
     int result =
-        file_request_send_raw(sandbox, (struct files_request){ FILES_TREE_IN, path, name, 0, 0 }, &file, error);
+        file_request_send_raw(sandbox, (struct files_request){ FILES_TREE_IN, path, .other = name }, &file, error);
     if (result < 0 || (result = tree_send(&file->link, source.dir, source.name, host_path, NULL, error)) < 0 ||
         (result = files_expect(&file->link, FILES_DONE, error)) < 0)
         return result;

@@ -1,11 +1,24 @@
 #include "client/file_request.h"
 
 #include "base/json.h"
+#include "base/text.h"
 #include "client/keeper_socket.h"
 #include "client/sandbox_connection.h"
 #include "os/wait.h"
 
 #include <signal.h>
+#include <string.h>
+
+int cordon_sandbox_set_user(cordon_sandbox *sandbox, const char *user, unsigned flags, cordon_error *error)
+{
+    if (user && (!user[0] || strlen(user) >= sizeof(sandbox->user)))
+        return fail(error, CORDON_ERROR_INVALID, "a user's name has from 1 to %zu bytes", sizeof(sandbox->user) - 1);
+    if (flags & ~(unsigned)(CORDON_USER_ANY_PATH | CORDON_USER_AT_HOME))
+        return fail(error, CORDON_ERROR_INVALID, "%u is no set of flags for a user", flags);
+    text_print(sandbox->user, sizeof(sandbox->user), "%s", user ? user : "");
+    sandbox->user_flags = flags;
+    return 0;
+}
 
 void cordon_file_free(cordon_file *file)
 {
@@ -24,6 +37,8 @@ int file_request_send_raw(cordon_sandbox *sandbox, struct files_request request,
         return fail_memory(error);
     *file = (cordon_file){ .type = request.type, .keeper = -1 };
     AUTO(message_close_fds) struct message connect = { 0 };
+    request.user = sandbox->user;
+    request.user_flags = sandbox->user_flags;
     int status = files_begin(&request, &file->link, &connect, error);
     if (status < 0)
         return status;

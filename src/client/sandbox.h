@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "os/accounts.h"
 #include "store/sandbox_id.h"
 
 #include <limits.h>
@@ -10,6 +11,8 @@ struct cordon_sandbox {
     char id[SANDBOX_ID_SIZE];
     char host[64]; /* empty, unless it is known to be on another */
     const char *actor;
+    char user[ACCOUNT_NAME_SIZE]; /* of its file operations; empty for the default one */
+    unsigned user_flags;
     uint64_t capacity;  /* unless 0, it is not started where this many are live */
     _Atomic int tether; /* the connection with which a tied sandbox ends, or -1 */
     /* Optional. They are called with what the user should know, as it happens. */

@@ -80,6 +80,11 @@ static int enter_directory(const struct command_spawn *spawn)
     return spawn->command->cwd && !learning_is_on() ? chdir(spawn->command->cwd) : 0;
 }
 
+static int enter_account(const struct command_spawn *spawn)
+{
+    return spawn->account ? accounts_enter_command(spawn->account) : 0;
+}
+
 static int enter_ruleset(const struct command_spawn *spawn)
 {
     return confine_command(spawn->walls);
@@ -104,6 +109,7 @@ static const struct {
     { "lead a process group", lead_group },
     { "connect the streams", connect_streams },
     { "enter the working directory", enter_directory },
+    { "become the user", enter_account }, /* after the directory, which may be closed to it */
     { "enter the command's Landlock layer", enter_ruleset },
     { "pass the kept descriptors", place_kept_descriptors }, /* after each use of one that they may replace */
     { "limit the open files", limit_files },

@@ -1,6 +1,7 @@
 /* Starts a command: from vfork to exec. */
 #pragma once
 
+#include "guest/accounts.h"
 #include "guest/guest.h"
 #include "protocol/guest.h"
 
@@ -14,6 +15,7 @@ struct command_spawn {
     int terminal;             /* to take the foreground of, or -1 */
     const int *join_fds;      /* of the resource groups that hold its limits */
     size_t join_count;
+    const struct account *account; /* under a private root; else NULL */
 };
 
 /* Returns the pid of a new process group's leader, or -1 with the cause in `ending`. */

@@ -3,6 +3,7 @@
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "guest/file_account.h"
 #include "os/descriptors.h"
 #include "os/locate.h"
 #include "os/xattr.h"
@@ -50,6 +51,7 @@ static int put(struct buffer *body, int fd, struct file_info *info)
         xattrs_put_user_texts(fd, FILES_MAX_ATTRIBUTE_BYTES, &attributes);
     info->attributes = cursor_over(attributes.data, attributes.size);
     body->failed |= attributes.failed;
+    file_account_name_owners(info);
     file_info_put(body, info);
     return 0;
 }

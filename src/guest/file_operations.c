@@ -67,7 +67,7 @@ static int open_draft_for(const struct location *at, mode_t mode, struct draft *
         errno = S_ISDIR(old.st_mode) ? EISDIR : EINVAL;
         return -1;
     }
-    if (exists && faccessat(at->dir, at->name, W_OK, 0) < 0)
+    if (exists && faccessat(at->dir, at->name, W_OK, AT_EACCESS) < 0)
         return -1;
     if (!exists && !mode)
         return draft_open(draft, at->dir, DEFFILEMODE);
@@ -121,7 +121,7 @@ static int serve_write(struct files_link *link, const struct files_request *requ
     int status = send_done(link, error);
     if (status < 0 || (status = receive_draft(link, draft.fd, request->path, error)) < 0)
         return status;
-    bool notifies = (request->flags & CORDON_FILE_NOTIFY) && faccessat(at.dir, at.name, F_OK, 0) < 0;
+    bool notifies = (request->flags & CORDON_FILE_NOTIFY) && faccessat(at.dir, at.name, F_OK, AT_EACCESS) < 0;
     if (draft_publish(&draft, at.name) < 0)
         return files_fail(error, "write", request->path);
     if (notifies)

@@ -1,6 +1,8 @@
 #include "guest/file_workers.h"
 
 #include "base/scope.h"
+#include "guest/accounts.h"
+#include "guest/file_account.h"
 #include "guest/file_operations.h"
 #include "guest/guest.h"
 #include "guest/intercept.h"
@@ -56,6 +58,11 @@ static _Noreturn void work(const struct message *message, const struct command_w
     if (status >= 0)
         status = files_request_get(&link.message, &request, &error);
     link.storage = (struct buffer){ 0 }; /* the request points into it until the end */
+    if (status == 0)
+        status = file_account_enter(message->body, &request, &error);
+    /* A change of user undoes that tie. */
+    if (status == 0 && accounts_are_many() && process_end_with_parent(guest) < 0)
+        status = fail_errno(&error, "tie a file operation to the sandbox");
     if (status == 0)
         status = file_operations_serve(&link, &request, &error);
     if (status < 0)

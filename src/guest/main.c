@@ -3,7 +3,8 @@
  *   cordon-guest                            with its channel as GUEST_CHANNEL_FD
  *   cordon-guest plain FOLDER               the same, without namespaces; FOLDER is removed when the sandbox ends
  *   cordon-guest native UID GID DONE        the same, ahead of its set-up. DONE has "p" if the count of pids has been
- *                                           moved already, and "u" if user namespaces have been forbidden.
+ *                                           moved already, "u" if user namespaces have been forbidden, and "r"
+ *                                           if the set-up will bring a private root.
  *   cordon-guest stream [network [UID]]     with a tunnel on stdio; "network" if it is to prepare its own */
 #include "base/scope.h"
 #include "base/text.h"
@@ -193,7 +194,7 @@ static int start(struct guest *guest, int argc, char **argv)
     /* After take_channel, which would close the sockets. */
     if (on_stdio && text_equal(argv[2], "network") && confine_prepare_network(argv[3], guest->syn_sockets) < 0)
         return -1;
-    if (native)
+    if (native && !strchr(argv[4], 'r'))
         confine_early(argv[2], argv[3], strchr(argv[4], 'u'));
     return 0;
 }

@@ -3,6 +3,7 @@ guest_sources += files(
   'denial_reports.c',
   'egress.c',
   'file_description.c',
+  'file_account.c',
   'file_operations.c',
   'file_workers.c',
   'folder_rebuild.c',
@@ -42,5 +43,6 @@ guest_sources += files(
   'linux/splices.c',
 )
 
+subdir('linux/accounts')
 subdir('linux/broker')
 subdir('linux/learn')

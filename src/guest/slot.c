@@ -1,6 +1,7 @@
 #include "guest/slot.h"
 
 #include "base/scope.h"
+#include "base/text.h"
 #include "guest/command_spawn.h"
 #include "guest/intercept.h"
 #include "guest/unsaved_scan.h"
@@ -123,6 +124,30 @@ static size_t choose_streams(const struct slot *slot, const struct message *mess
     return used;
 }
 
+static void set_unless_stated(struct strings *env, const char *name, const char *value)
+{
+    if (!strings_value(env, name))
+        strings_add_format(env, "%s=%s", name, value);
+}
+
+/* Gives the command what the keeper could not know of its user. Returns -1 with errno set. */
+static int find_account(struct command *command, struct account *account)
+{
+    if (accounts_find(command->user, account) < 0)
+        return -1;
+    if (!command->user)
+        return 0;
+    set_unless_stated(&command->env, "HOME", account->home);
+    set_unless_stated(&command->env, "USER", account->name);
+    set_unless_stated(&command->env, "LOGNAME", account->name);
+    if (command->cwd && command->cwd[0] == '~') {
+        AUTO_FREE char *stated = command->cwd;
+        bool is_homeless = !stated[1] && access(account->home, F_OK) < 0 && errno == ENOENT;
+        command->cwd = text_format("%s%s", is_homeless ? "/" : account->home, stated + 1);
+    }
+    return command->env.failed || !command->cwd ? (errno = ENOMEM, -1) : 0;
+}
+
 static int start_command(struct slot *slot, struct message *message, cordon_error *error)
 {
     AUTO(command_free) struct command command;
@@ -141,6 +166,12 @@ static int start_command(struct slot *slot, struct message *message, cordon_erro
     struct command_spawn spawn = { &command, slot->walls, slot->id,
                                    .terminal = command.terminal.background ? -1 : slot->terminal };
     size_t used = choose_streams(slot, message, &spawn);
+    struct account account;
+    spawn.account = accounts_are_many() ? &account : NULL;
+    if (spawn.account && find_account(&command, &account) < 0)
+        ending = (struct ending){ .start_errno = (uint32_t)errno, .start_step = START_STEP_FIND_USER };
+    else if (spawn.account)
+        accounts_give_streams(&account, spawn.streams);
     /* Joining can take milliseconds, so a slot that will be used again joins once, for all its commands. */
     if (slot->one_shot) {
         spawn.join_fds = message->fds + used;

@@ -25,4 +25,5 @@ enum filter {
     FILTER_SHARED_OFFLINE,     /* and no internet sockets */
     FILTER_NAMESPACED_OFFLINE, /* the allow-list without internet sockets, for a namespace that has a network */
     FILTER_NESTED,             /* the allow-list with namespaces and mounts: see guest/linux/nested.h */
+    FILTER_PRIVATE_ROOT,       /* the allow-list with what sudo needs, for a sandbox with many accounts */
 };

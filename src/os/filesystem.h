@@ -32,6 +32,8 @@ enum filesystem_kind {
 
 /* Returns an enum filesystem_kind. */
 int filesystem_kind(int fd);
+/* Whether it is of a kind that is kept on this machine and takes id-mapped mounts. */
+bool filesystem_can_map_ids(int fd);
 
 /* An inode's number is reused, but not with the same time of birth. */
 struct file_birth {

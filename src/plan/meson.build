@@ -75,5 +75,6 @@ library_sources += files(
 
 subdir('registries')
 subdir('caches')
+subdir('private_root')
 subdir('secrets')
 subdir('ssh')

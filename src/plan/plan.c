@@ -21,6 +21,7 @@ void plan_free(struct plan *plan)
     devices_free(&plan->devices);
     socket_grants_free(&plan->sockets);
     view_free(&plan->view);
+    private_root_free(&plan->root);
     strings_free(&plan->folders_to_make);
     strings_free(&plan->missing_grants);
     strings_free(&plan->folders_made);

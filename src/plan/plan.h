@@ -10,6 +10,7 @@
 #include "base/json.h"
 #include "plan/devices.h"
 #include "plan/environment.h"
+#include "plan/private_root.h"
 #include "plan/secrets/secret_list.h"
 #include "plan/socket_grants.h"
 #include "plan/view.h"
@@ -50,7 +51,7 @@ struct plan {
 
     uid_t uid;
     gid_t gid;
-    uid_t inner_uid; /* the same, but for root under --nested */
+    uid_t inner_uid; /* the same, but for root under --nested, and for a stated home in a private root */
     gid_t inner_gid;
     char *user;
     char *home;
@@ -69,6 +70,7 @@ struct plan {
     struct devices devices;
     struct socket_grants sockets;
     struct view view;
+    struct private_root root;
     struct strings folders_to_make; /* Cordon's own, which must exist in order to be covered */
     struct strings missing_grants;  /* folders of --write that the keeper is to make */
     struct strings folders_made;    /* for those, parents first */
@@ -96,6 +98,8 @@ int plan_use_mounts(struct plan *plan, cordon_error *error);
 int plan_remake_view(struct plan *plan, cordon_error *error);
 /* The same, without the caches and the variables that name them. */
 int plan_leave_out_caches(struct plan *plan, cordon_error *error);
+/* The same, without a private root, for the reason given. */
+int plan_leave_out_root(struct plan *plan, const char *gap, cordon_error *error);
 void plan_free(struct plan *plan);
 
 /* Whether any rule opens a way through the gate. */

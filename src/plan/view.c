@@ -150,7 +150,7 @@ static bool is_superfluous(const struct entry *entry, const struct entry *parent
         return parent->kind == ENTRY_BIND;
     /* What Cordon shows unasked never overrides a rule: not a denial, and not a grant to write. */
     bool unasked = entry->kind == ENTRY_BIND && (entry->origin == ORIGIN_SYSTEM || entry->origin == ORIGIN_TOOLCHAIN);
-    if (unasked)
+    if (unasked && !entry->covers_lower_layer)
         return parent->kind == ENTRY_HIDDEN || (parent->kind == ENTRY_BIND && parent->as_caller >= entry->as_caller);
     /* The private home has a ~/.ssh of its own. */
     if (parent->idle && parent->origin == ORIGIN_CREDENTIAL && entry->kind == ENTRY_FILE && entry->writable)
@@ -163,9 +163,10 @@ static bool is_superfluous(const struct entry *entry, const struct entry *parent
 static bool is_inherited(const struct entry *entry, const struct entry *parent)
 {
     char shown[PATH_MAX];
-    return entry->kind == ENTRY_BIND && !entry->cache && parent && entry_source_of(parent, entry->path, shown) &&
-           strcmp(shown, entry->source) == 0 && parent->writable >= entry->writable &&
-           parent->as_caller == entry->as_caller && !S_ISCHR(entry->mode) && !S_ISBLK(entry->mode);
+    return entry->kind == ENTRY_BIND && !entry->cache && parent && !parent->copy_on_write &&
+           entry_source_of(parent, entry->path, shown) && strcmp(shown, entry->source) == 0 &&
+           parent->writable >= entry->writable && parent->as_caller == entry->as_caller && !S_ISCHR(entry->mode) &&
+           !S_ISBLK(entry->mode);
 }
 
 static int by_path(const void *a, const void *b)

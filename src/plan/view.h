@@ -51,6 +51,10 @@ struct entry {
     const char *overlay;
     /* For ENTRY_BIND: if not NULL, a package cache. The host's is not writable, and an overlay takes the writes. */
     const struct cache_kind *cache;
+    /* For ENTRY_BIND: part of a private root. The host's is not writable, and an overlay takes the writes. */
+    bool copy_on_write;
+    /* For ENTRY_BIND: a mount of the host's within such a folder, which the overlay does not show. */
+    bool covers_lower_layer;
     /* For ENTRY_PRIVATE: --keep-home. For a provider that can keep it, the keeper sets `source` and what follows. */
     bool is_home_to_keep;
     /* For ENTRY_PRIVATE: its files are the server's to keep, in `source`. */

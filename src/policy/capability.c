@@ -54,6 +54,7 @@ const struct capability_info capability_table[CAPABILITY_COUNT] = {
     [CAN_CACHES] = { "caches", AREA_FILESYSTEM, "--caches" },
     [CAN_SOCKET_GRANTS] = { "socket_grants", AREA_NETWORK, "--socket and --ssh-agent" },
     [CAN_PAUSE] = { "pause", AREA_PROCESSES, "`cordon pause` and --auto-pause" },
+    [CAN_PRIVATE_ROOT] = { "private_root", AREA_FILESYSTEM, "--private-root, with sudo and other users" },
 };
 
 capability_set capabilities_of_area(enum area area)

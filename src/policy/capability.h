@@ -52,6 +52,7 @@ enum capability {
     CAN_CACHES,
     CAN_SOCKET_GRANTS,
     CAN_PAUSE,
+    CAN_PRIVATE_ROOT,
     CAPABILITY_COUNT
 };
 

@@ -43,7 +43,7 @@ struct cordon_policy {
 
     char *workspace, *cwd, *home;
     char *keep_home;
-    bool empty_workspace, private_root, caches;
+    bool empty_workspace, private_root, best_effort_root, caches;
     struct strings settings;
     struct strings read, write, deny, protect, unprotect;
     struct strings mount; /* each SOURCE:TARGET:ro or :rw; the target is absolute and clean, and has no colon */

@@ -66,6 +66,8 @@ const struct policy_option policy_options[] = {
       TEXT(keep_home, option_value_name), .traits = TRAIT_EMPTY_IS_NONE },
     { "private_root", NULL, "files", "a copy-on-write root, in which commands may become root",
       SWITCH(private_root), .remote = REMOTE_LOWER },
+    { "best_effort_root", NULL, "files", "the same where this host can give one, and otherwise the usual root",
+      SWITCH(best_effort_root), .remote = REMOTE_LOWER },
     { "caches", NULL, "files", "show your package caches; changes to them stay inside",
       SWITCH(caches), .remote = REMOTE_LOWER },
     { "settings", "PATH", "files", "show a tool's settings in your home, if they exist, less secrets",

@@ -91,6 +91,7 @@ void command_put(struct buffer *body, const struct command *command)
     buffer_put_string(body, command->service);
     extras_put(body, command);
     buffer_put_u8(body, command->tell_denials);
+    buffer_put_string(body, command->user);
 }
 
 static char *optional_string(struct cursor *body)
@@ -134,6 +135,7 @@ int command_get(struct cursor *body, struct command *command, cordon_error *erro
     if (body->left)
         extras_get(body, command);
     command->tell_denials = body->left && cursor_u8(body);
+    command->user = body->left ? optional_string(body) : NULL;
     if (body->failed || command->argv.count == 0 || !streams_make_sense(command))
         return fail(error, CORDON_ERROR_PROTOCOL, "a command is malformed");
     return 0;
@@ -146,6 +148,7 @@ void command_free(struct command *command)
     free(command->cwd);
     free(command->label);
     free(command->service);
+    free(command->user);
     strings_free(&command->presentation);
     for (size_t i = 0; i < command->kept_count; i++)
         close_fd(&command->kept[i].fd);

@@ -49,7 +49,14 @@ struct command {
     uint8_t kept_count;
 
     bool tell_denials; /* in its stderr, as they happen */
+    /* A name or a number. With one, `cwd` may start with "~". A guest is not told of the default account. */
+    char *user;
 };
+
+/* For a user, the default one, and why there is no private root. */
+#define REFUSAL_OF_USER "cannot act as '%.64s': without a private root, the sandbox's only user is '%s'; %s"
+
+#define START_STEP_FIND_USER "find the user"
 
 struct ending {
     uint32_t wait_status;

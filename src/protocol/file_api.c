@@ -51,6 +51,8 @@ void file_info_put(struct buffer *body, const struct file_info *info)
     buffer_put_u32(body, (uint32_t)info->attributes.left);
     if (info->attributes.left)
         buffer_add(body, info->attributes.at, info->attributes.left);
+    buffer_put_string(body, info->owner);
+    buffer_put_string(body, info->group);
 }
 
 int files_send_info(struct files_link *link, const struct file_info *info, cordon_error *error)
@@ -74,6 +76,8 @@ int file_info_get(struct cursor *body, struct file_info *info, cordon_error *err
     info->modified.tv_nsec = cursor_u32(body);
     info->target_path = body->left ? cursor_string(body) : "";
     info->attributes = cursor_slice(body, body->left ? cursor_u32(body) : 0);
+    info->owner = body->left ? cursor_string(body) : "";
+    info->group = body->left ? cursor_string(body) : "";
     if (body->failed || info->kind == FILE_NONE || info->kind > FILE_OTHER || info->target_kind > FILE_OTHER ||
         info->size_bytes > INT64_MAX || info->modified.tv_nsec >= NANOSECONDS_PER_SECOND ||
         strlen(info->path) >= PATH_MAX || strlen(info->target) >= PATH_MAX || strlen(info->target_path) >= PATH_MAX ||
@@ -89,6 +93,8 @@ int files_request_get(struct message *message, struct files_request *request, co
     request->other = cursor_string(&message->body);
     request->flags = cursor_u32(&message->body);
     request->mode = cursor_u32(&message->body);
+    request->user = message->body.left ? cursor_string(&message->body) : "";
+    request->user_flags = message->body.left ? cursor_u32(&message->body) : 0;
     return message->body.failed ? fail(error, CORDON_ERROR_PROTOCOL, "a file request is malformed") : 0;
 }
 
@@ -201,6 +207,8 @@ int files_begin(const struct files_request *request, struct files_link *link, st
     buffer_put_string(&body, request->other);
     buffer_put_u32(&body, request->flags);
     buffer_put_u32(&body, request->mode);
+    buffer_put_string(&body, request->user);
+    buffer_put_u32(&body, request->user_flags);
     int status = files_send_body(link, request->type, &body, error);
     if (status < 0)
         message_close_fds(connect);

@@ -21,8 +21,10 @@ enum {
 };
 
 enum files_message_type {
-    FILES_CONNECT = RANGE_FILES + 1, /* the worker's socket; from the keeper, then those that join cgroups */
-    FILES_FAILED,                    /* an error */
+    /* The worker's socket. From the keeper, then those that join cgroups; string the default user, string why there is
+     * no other. */
+    FILES_CONNECT = RANGE_FILES + 1,
+    FILES_FAILED, /* an error */
     FILES_DONE,
     FILES_INFO,            /* struct file_info */
     FILES_DATA,            /* at most FILES_PIECE_BYTES */
@@ -52,6 +54,8 @@ struct files_request {
     const char *other;
     uint32_t flags; /* enum cordon_file_flag */
     uint32_t mode;
+    const char *user;    /* NULL or empty for the default one */
+    uint32_t user_flags; /* enum cordon_user_flag */
 };
 
 enum file_kind { FILE_NONE, FILE_REGULAR, FILE_FOLDER, FILE_LINK, FILE_OTHER };
@@ -67,8 +71,9 @@ struct file_info {
     uint64_t size_bytes;
     struct timespec modified;
     /* An older guest sends neither. */
-    const char *target_path;  /* where a link leads in the end */
-    struct cursor attributes; /* strings: each name, and then its value */
+    const char *target_path;   /* where a link leads in the end */
+    struct cursor attributes;  /* strings: each name, and then its value */
+    const char *owner, *group; /* names; NULL or empty where they were not looked up */
 };
 
 enum file_kind file_kind_of(mode_t mode);

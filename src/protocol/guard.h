@@ -18,6 +18,7 @@ enum guard_area_kind {
     AREA_GRANT,     /* a root: a folder of the host's, where the broker applies the rules and records each change */
     AREA_WORKSPACE, /* a root in which editors and agents are started */
     AREA_FILE,      /* a root that is one file, whose path from it is "" */
+    AREA_KEPT, /* the broker, unrecorded, and as the default account of a private root: the host's, as a volume is */
 };
 
 struct guard_area {
@@ -57,7 +58,7 @@ struct guard_setup {
 
 static inline bool guard_area_is_root(const struct guard_area *area)
 {
-    return area && area->kind >= AREA_GRANT;
+    return area && area->kind >= AREA_GRANT && area->kind != AREA_KEPT;
 }
 
 /* These copy their arguments, and set `failed` when they cannot. */

@@ -42,8 +42,10 @@ void offer_cgroups(struct offer *offer, unsigned features, const char *gap)
     }
 }
 
-static const char *gap_of(const struct offer *offer, int capability)
+const char *offer_gap(const struct offer *offer, int capability)
 {
+    if (!offer->gaps[capability] && capability == CAN_PRIVATE_ROOT)
+        return "that takes the native provider: use --tier process, with no --image or --provider";
     return !offer->gaps[capability] && capability == CAN_NESTED_SANDBOXES ? "--nested takes the native provider"
                                                                           : offer->gaps[capability];
 }
@@ -53,13 +55,13 @@ void offer_describe_gaps(const struct offer *offer, capability_set missing, cons
     for (int i = 0; i < CAPABILITY_COUNT; i++) {
         capability_set alike = 0;
         for (int j = i; (missing & capability_bit(i)) && j < CAPABILITY_COUNT; j++)
-            if (gap_of(offer, j) == gap_of(offer, i))
+            if (offer_gap(offer, j) == offer_gap(offer, i))
                 alike |= missing & capability_bit(j);
         if (!alike)
             continue;
         capabilities_describe(alike, out);
-        if (gap_of(offer, i))
-            buffer_add_format(out, " (%s)", gap_of(offer, i));
+        if (offer_gap(offer, i))
+            buffer_add_format(out, " (%s)", offer_gap(offer, i));
         missing &= ~alike;
         buffer_add_text(out, missing ? separator : "");
     }
@@ -140,6 +142,6 @@ json_t *offer_remedies(const struct offer *offer, capability_set wanted)
         if (wanted & ~offer->capabilities & capability_bit(i))
             json_object_set_new(
                 remedies, capability_table[i].name,
-                json_text(gap_of(offer, i) ? gap_of(offer, i) : "this provider does not offer it: use another"));
+                json_text(offer_gap(offer, i) ? offer_gap(offer, i) : "this provider does not offer it: use another"));
     return remedies;
 }

@@ -33,6 +33,8 @@ void offer_copies(struct offer *offer);
 
 /* Takes capabilities out of the offer, with `gap` as the reason. */
 void offer_withdraw(struct offer *offer, capability_set capabilities, const char *gap);
+/* Why the offer lacks a capability, or NULL. */
+const char *offer_gap(const struct offer *offer, int capability);
 
 /* The cgroup features behind these capabilities. */
 unsigned offer_cgroup_features_for(capability_set capabilities);

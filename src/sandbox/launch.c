@@ -12,6 +12,7 @@
 #include "sandbox/core/protection_audit.h"
 #include "sandbox/core/release.h"
 #include "sandbox/core/resource_limits.h"
+#include "sandbox/core/root_use.h"
 #include "sandbox/core/run_record.h"
 #include "sandbox/core/sockets.h"
 #include "sandbox/core/staging.h"
@@ -80,6 +81,8 @@ static int prepare(struct keeper *keeper, const struct candidate *candidate, cor
     struct offer expected = keeper->instance.offer;
     expected.capabilities |= provider->local ? CAN_BY_CGROUP : 0;
     if (candidate->must_suffice && (status = offer_check(&expected, keeper->plan, error)) < 0)
+        return status;
+    if ((status = root_use_fit_plan(keeper, error)) < 0)
         return status;
     if ((status = new_folders_make(keeper, error)) < 0 || (status = cache_use_fit_view(keeper, error)) < 0)
         return status;
@@ -162,7 +165,8 @@ int launch_attempt(void *context, const struct candidate *candidate, cordon_erro
         launch_undo(keeper);
         keeper->provider = NULL;
     }
-    bool tries_again = status < 0 && (staging_falls_back(keeper, error) || cache_use_falls_back(keeper, error));
+    bool tries_again = status < 0 && (staging_falls_back(keeper, error) || cache_use_falls_back(keeper, error) ||
+                                      root_use_falls_back(keeper, error));
     return tries_again ? launch_attempt(keeper, candidate, error) : status;
 }
 

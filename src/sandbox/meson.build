@@ -18,6 +18,7 @@ library_sources += files(
   'core/protection_audit.c',
   'core/release.c',
   'core/resource_limits.c',
+  'core/root_use.c',
   'core/run_record.c',
   'core/slot_table.c',
   'core/sockets.c',

@@ -28,7 +28,7 @@ static int apply_flags(struct call *call, cordon_command *command)
     static const struct {
         const char *flag, *setting;
     } settings[] = { { "env", "env" },         { "cwd", "cwd" },         { "timeout", "timeout" }, { "label", "label" },
-                     { "receipt", "receipt" }, { "service", "service" }, { "keep-fd", "keep_fd" } };
+                     { "receipt", "receipt" }, { "service", "service" }, { "keep-fd", "keep_fd" }, { "user", "user" } };
     int status = 0;
     for (size_t i = 0; status == 0 && i < COUNT_OF(settings); i++) {
         AUTO(strings_free) struct strings values = { 0 };
@@ -105,6 +105,7 @@ const struct verb verb_exec = {
                                     { "env", "NAME[=VALUE]", "set a variable, or pass yours on (repeatable)" },
                                     { "keep-fd", "N", "pass this open descriptor on (repeatable)" },
                                     { "cwd", "DIR", "where the command starts, if not where you are" },
+                                    { "user", "NAME", "run as this user of a sandbox with --private-root" },
                                     { "service", "NAME", "run in this service of the sandbox's Compose stack" },
                                     { "detach", NULL, "print the exec's id and leave it running" },
                                     { "label", "TEXT", "a note for ps, the result and the receipt" },

@@ -2,6 +2,8 @@
 
 #include "base/scope.h"
 #include "guest/initial_files.h"
+#include "guest/linux/accounts/guest_identity.h"
+#include "guest/linux/accounts/root_namespace.h"
 #include "guest/linux/domain.h"
 #include "os/linux/landlock.h"
 #include "os/linux/namespaces.h"
@@ -98,9 +100,21 @@ static int seal_devices(const struct setup *setup, cordon_error *error)
     return 0;
 }
 
+static int keep_rights_over_accounts(const struct setup *setup, cordon_error *error)
+{
+    if (setup->change_user && become_user(setup->uid, setup->gid) < 0)
+        return fail_errno(error, "become user %u", setup->uid);
+    int status = root_namespace_make(error);
+    if (status == 0 && (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || guest_identity_settle() < 0))
+        return fail_errno(error, "give up privileges");
+    return status;
+}
+
 static int drop_privileges(const struct confinement *confinement, cordon_error *error)
 {
     const struct setup *setup = confinement->setup;
+    if (setup->filter == FILTER_PRIVATE_ROOT)
+        return keep_rights_over_accounts(setup, error);
     /* A provider that promises no walls leaves the command what it had, sudo included. */
     if (setup->filter == FILTER_NONE && !setup->landlock && !setup->change_user && getpid() != 1)
         return 0;

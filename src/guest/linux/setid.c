@@ -1,6 +1,7 @@
 #include "guest/linux/setid.h"
 
 #include "base/scope.h"
+#include "guest/linux/accounts/guest_identity.h"
 #include "guest/linux/calls/caller.h"
 #include "guest/linux/calls/target.h"
 #include "os/descriptors.h"
@@ -54,7 +55,10 @@ static int change_mode(const struct notification *call)
     if (S_ISLNK(status.st_mode))
         return EOPNOTSUPP;
     mode_t mode = file_mode_to_set(status.st_mode, (mode_t)request.values[0]);
-    return chmod(descriptor_path(target.file, path), mode) < 0 ? errno : 0;
+    if (!(cause = guest_identity_borrow(call)) && chmod(descriptor_path(target.file, path), mode) < 0)
+        cause = errno;
+    guest_identity_resume();
+    return cause;
 }
 
 static void on_chmod(void *owner, const struct notification *call)

@@ -66,6 +66,20 @@ int filesystem_kind(int fd)
     }
 }
 
+bool filesystem_can_map_ids(int fd)
+{
+    enum { ZFS_SUPER_MAGIC = 0x2fc12fc1 };
+    static const uint32_t kinds[] = { EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC,    F2FS_SUPER_MAGIC,
+                                      TMPFS_MAGIC,      SQUASHFS_MAGIC,  EROFS_SUPER_MAGIC_V1, ZFS_SUPER_MAGIC };
+    struct statfs system;
+    if (fstatfs(fd, &system) < 0)
+        return false;
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if ((uint32_t)system.f_type == kinds[i])
+            return true;
+    return false;
+}
+
 int filesystem_birth(int dir, const char *path, struct file_birth *birth)
 {
     struct statx status;

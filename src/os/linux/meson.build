@@ -1,4 +1,5 @@
 common_sources += files(
+  'accounts.c',
   'acl.c',
   'apparmor.c',
   'cgroup/cgroup.c',
@@ -26,6 +27,8 @@ common_sources += files(
   'hardening.c',
   'heap.c',
   'held_thread.c',
+  'id_ranges.c',
+  'identity.c',
   'kernel.c',
   'landlock.c',
   'lifeline.c',

@@ -1,7 +1,9 @@
 #include "os/linux/namespaces.h"
 
+#include "base/scope.h"
 #include "base/text.h"
 #include "os/clock.h"
+#include "os/descriptors.h"
 #include "os/file.h"
 
 #include <errno.h>
@@ -62,6 +64,32 @@ pid_t clone_quietly(unsigned long flags, int *pidfd)
     if (pid != 0)
         pthread_sigmask(SIG_SETMASK, &before, NULL);
     return pid;
+}
+
+int namespace_holder_start(struct namespace_holder *holder)
+{
+    int ends[2];
+    *holder = (struct namespace_holder){ .pid = -1, .pipe = -1 };
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return -1;
+    AUTO_CLOSE int reader = ends[0];
+    holder->pipe = ends[1];
+    if ((holder->pid = clone_quietly(CLONE_NEWUSER, NULL)) == 0) {
+        char byte;
+        close_all_but(&reader, 1);
+        _exit((int)read(reader, &byte, 1));
+    }
+    text_print(holder->path, sizeof(holder->path), "/proc/%d/ns/user", holder->pid);
+    return holder->pid < 0 ? -1 : 0;
+}
+
+void namespace_holder_end(struct namespace_holder *holder)
+{
+    int cause = errno;
+    if (holder->pid > 0 && kill(holder->pid, SIGKILL) == 0)
+        TEMP_FAILURE_RETRY(waitpid(holder->pid, NULL, __WALL));
+    close_fd(&holder->pipe);
+    errno = cause;
 }
 
 /* No secret, so the clock will do where the kernel gives nothing. */

@@ -21,6 +21,17 @@ int user_namespaces_forbid(void);
  * and sends no SIGCHLD unless it execs, so wait for it with __WALL. `pidfd` may be NULL. */
 pid_t clone_quietly(unsigned long flags, int *pidfd);
 
+/* A child that does nothing but keep a new user namespace, while that is mapped and opened by `path`. */
+struct namespace_holder {
+    pid_t pid;
+    int pipe;
+    char path[32];
+};
+
+/* -1 with errno. Call namespace_holder_end either way. */
+int namespace_holder_start(struct namespace_holder *holder);
+void namespace_holder_end(struct namespace_holder *holder);
+
 /* Every PID namespace counts from 1, so that two sandboxes in one folder would both write tmp.$$ as tmp.2. */
 
 /* Moves this one's count to a random place. It takes a capability there, and a writable /proc/sys. Safe between clone

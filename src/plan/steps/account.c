@@ -1,5 +1,6 @@
 /* Who the command is: its account and its private home. */
 #include "os/places.h"
+#include "plan/private_root/steps.h"
 #include "plan/show.h"
 #include "plan/steps/steps.h"
 
@@ -11,6 +12,8 @@ enum { ACCOUNTS_MAX_BYTES = 16 << 20, FIELD_ID = 2, FIELD_HOME = 5 };
  * under --nested it goes by the name and the id that distroless images use. */
 #define NONROOT_NAME "nonroot"
 enum { NONROOT_ID = 65532 };
+/* In a private root, the account that a stated home names is the usual first one, whoever the caller is. */
+enum { FIRST_USER_ID = 1000 };
 
 /* The files are read directly: the name service would load libraries and ask daemons that the sandbox cannot reach. */
 static const char *field(const char *line, int index)
@@ -83,18 +86,24 @@ static int choose_account(struct planner *planner, cordon_error *error)
     int status = planner->policy->home ? use_stated_home(plan, planner->policy->home, error) : 0;
     if (status < 0)
         return status;
+    if (plan->root.is_on && planner->policy->home)
+        plan->inner_uid = plan->inner_gid = text_equal(plan->user, "root") && plan->uid == 0 ? 0 : FIRST_USER_ID;
 
     /* Java and ssh take the home directory from the account. */
     const char *listed_home = field(line, FIELD_HOME);
     const char *rest = listed_home ? text_after(listed_home, plan->home) : NULL;
     if (listed_home && listed_home[0] == '/' && (!rest || *rest != ':'))
         text_print(planner->account_home, PATH_MAX, "%.*s", (int)strcspn(listed_home, ":\n"), listed_home);
+    host_lookup_text("/etc/group", ACCOUNTS_MAX_BYTES, &groups);
+    if (plan->root.is_on) {
+        private_root_list_accounts(planner, &users, &groups);
+        return 0;
+    }
     if (!rest || *rest != ':')
         prepend_account(planner, "/etc/passwd",
                         text_format("%s:x:%u:%u:%s:%s:/bin/sh", plan->user, plan->inner_uid, plan->inner_gid,
                                     plan->user, fits_field(plan->home) ? plan->home : "/tmp"),
                         &users);
-    host_lookup_text("/etc/group", ACCOUNTS_MAX_BYTES, &groups);
     if (!find_account(&groups, plan->inner_gid))
         prepend_account(planner, "/etc/group", text_format("%s:x:%u:", plan->user, plan->inner_gid), &groups);
     return 0;

@@ -44,7 +44,8 @@ static int find_place(struct planner *planner, const struct entry *entry, cordon
     char path[PATH_MAX];
     char source[PATH_MAX];
     struct stat status;
-    if (!holder || entry->inherited || entry->kind == ENTRY_HIDDEN || !entry_source_of(holder, entry->path, source))
+    if (!holder || holder->copy_on_write || entry->inherited || entry->kind == ENTRY_HIDDEN ||
+        !entry_source_of(holder, entry->path, source))
         return 0;
     if (host_lookup_status(source, &status) == 0)
         return S_ISDIR(status.st_mode) == S_ISDIR(entry->mode)

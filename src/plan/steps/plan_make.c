@@ -7,6 +7,7 @@
 #include "plan/git/protection.h"
 #include "plan/git/repository.h"
 #include "plan/git/settings.h"
+#include "plan/private_root/steps.h"
 #include "plan/registries/registries.h"
 #include "plan/ssh/settings.h"
 #include "plan/steps/secrets.h"
@@ -31,6 +32,7 @@ static planner_step *const steps[] = {
     git_repository_find,
 
     /* The files and variables that the sandbox gets beside those. */
+    private_root_choose,
     secrets_read,
     step_system_files,
     step_ssh_config,
@@ -61,10 +63,12 @@ static planner_step *const steps[] = {
     step_volumes,        /* which may cover none of them */
 
     /* The view is complete. These give each entry a place, and say what a provider must be able to do. */
+    private_root_mark_folders,
     step_mount_points,
     step_parents,
     step_home_keeping,
     step_rule_exceptions,
+    private_root_add_seeds,
     step_requirements,
 };
 
@@ -123,7 +127,7 @@ static bool is_broker_likely(const struct plan *plan)
            kernel_landlock_abi() >= LANDLOCK_ABI_REFER;
 }
 
-enum variant { FOR_BROKER = 1 << 0, WITHOUT_CACHES = 1 << 1 };
+enum variant { FOR_BROKER = 1 << 0, WITHOUT_CACHES = 1 << 1, WITHOUT_ROOT = 1 << 2 };
 
 static int prepare(struct plan *plan, unsigned variant, cordon_error *error)
 {
@@ -132,6 +136,7 @@ static int prepare(struct plan *plan, unsigned variant, cordon_error *error)
         return status;
     plan->needs_broker = (variant & FOR_BROKER) && is_broker_likely(plan);
     plan->leaves_out_caches = variant & WITHOUT_CACHES;
+    plan->root.is_left_out = variant & WITHOUT_ROOT;
     return choose_image(plan, error);
 }
 
@@ -194,15 +199,35 @@ static void keep_shared_variables(struct plan *plan, const struct plan *other)
     plan->env = kept;
 }
 
+/* The account and its variables go with the root. The reason for having none stays. */
+static void swap_roots(struct plan *plan, struct plan *other)
+{
+    const struct plan old = *plan;
+    plan->root = other->root;
+    other->root = old.root;
+    if (plan->root.is_left_out)
+        plan->root.gap = take_pointer(&other->root.gap);
+    if (plan->root.is_on == old.root.is_on)
+        return;
+    plan->wanted = other->wanted;
+    plan->inner_uid = other->inner_uid;
+    plan->inner_gid = other->inner_gid;
+    const char *tar_options = strings_value(&other->env, "TAR_OPTIONS");
+    if (tar_options)
+        environment_set(&plan->env, "TAR_OPTIONS", tar_options);
+}
+
 static int remake_view(struct plan *plan, bool for_broker, bool without_caches, cordon_error *error)
 {
-    unsigned variant = (for_broker ? FOR_BROKER : 0) | (without_caches ? WITHOUT_CACHES : 0);
+    unsigned variant = (for_broker ? FOR_BROKER : 0) | (without_caches ? WITHOUT_CACHES : 0) |
+                       (plan->root.is_left_out ? WITHOUT_ROOT : 0);
     struct plan *other = make(plan->policy, plan->one_shot, variant, error);
     if (!other)
         return -error->code;
     bool is_same = text_equal(plan->workspace, other->workspace) && text_equal(plan->repository, other->repository);
     if (is_same) {
         swap_views(plan, other);
+        swap_roots(plan, other);
         plan->required |= other->required;
         plan->wanted |= other->wanted;
         plan->needs_broker = other->needs_broker;
@@ -227,6 +252,14 @@ int plan_use_mounts(struct plan *plan, cordon_error *error)
 int plan_remake_view(struct plan *plan, cordon_error *error)
 {
     return remake_view(plan, plan->needs_broker, plan->leaves_out_caches, error);
+}
+
+int plan_leave_out_root(struct plan *plan, const char *gap, cordon_error *error)
+{
+    plan->root.is_left_out = true;
+    if (!(plan->root.gap = strdup(gap)))
+        return fail_memory(error);
+    return plan_remake_view(plan, error);
 }
 
 int plan_leave_out_caches(struct plan *plan, cordon_error *error)

@@ -68,6 +68,7 @@ static capability_set stated_needs(const struct plan *plan)
            when(policy->protect.count, CAN(PROTECTED_PATHS)) | when(policy->mount.count, CAN(PRIVATE_MOUNTS)) |
            when(policy->stage, CAN(STAGED_WORKSPACE)) | when(names_device(policy), CAN(DEVICE_GRANTS)) |
            when(policy->image, CAN(IMAGE_ROOT)) | when(policy->nested, CAN(NESTED_SANDBOXES)) |
+           when(policy->private_root, CAN(PRIVATE_ROOT)) |
            when(policy_states(policy, "allow_command"), CAN(COMMAND_ALLOW_LIST)) |
            when(policy_states(policy, "net"), policy->net == NET_FULL ? CAN(HOST_NETWORK) : CAN(NETWORK_DENIAL)) |
            when(plan_has_gate(plan), CAN(NETWORK_ALLOW_LIST)) |
@@ -92,7 +93,8 @@ static capability_set approximable(const cordon_policy *policy)
 int step_requirements(struct planner *planner, cordon_error *error)
 {
     struct plan *plan = planner->plan;
-    capability_set unasked = when(plan->policy->net == NET_FULL, CAN(NETWORK_DENIAL) | CAN(PRIVATE_LOOPBACK));
+    capability_set unasked = when(plan->policy->net == NET_FULL, CAN(NETWORK_DENIAL) | CAN(PRIVATE_LOOPBACK)) |
+                             when(plan->root.is_on, CAN(READ_ONLY_ROOT));
     (void)error;
     plan->required |=
         stated_needs(plan) | when(plan->isolation.tier >= TIER_PROCESS, PROCESS_DEFAULTS) |
@@ -100,6 +102,7 @@ int step_requirements(struct planner *planner, cordon_error *error)
     plan->wanted |=
         plan->required | wants_of_writing(plan) | ((BASIC_DEFAULTS | PROCESS_DEFAULTS | BEST_EFFORT) & ~unasked);
     plan->wanted |= when(plan->policy->nested, CAN(NAMESPACE_DENIAL)); /* so that its loss is named */
+    plan->wanted |= when(plan->root.is_on, CAN(PRIVATE_ROOT));
     if (plan_defers_writes(plan) && (plan->wanted & CAN(GUARDED_WORKSPACE)))
         strings_add(&plan->notices, "under --nested, changes reach your folders when the sandbox ends, and cannot be "
                                     "undone");

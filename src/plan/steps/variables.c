@@ -17,8 +17,8 @@ int step_variables(struct planner *planner, cordon_error *error)
     /* npm keeps the time of its weekly look for a newer npm in the home, so every `npm test` would be a denial. */
     if (plan->isolation.tier > TIER_NONE && planner->policy->net != NET_FULL)
         strings_add(&plan->env, "NPM_CONFIG_UPDATE_NOTIFIER=false");
-    /* Root's tar restores owners, and fails where it cannot: a sandbox has only one. */
-    if (plan->uid == 0 && plan->isolation.tier > TIER_NONE)
+    /* Root's tar restores owners, and fails where it cannot: a sandbox has only one, and so has a workspace. */
+    if (plan->root.is_on ? !plan->workspace_is_empty : plan->uid == 0 && plan->isolation.tier > TIER_NONE)
         strings_add(&plan->env, "TAR_OPTIONS=--no-same-owner");
     for (char **assignment = environ; assignment && *assignment; assignment++)
         if (text_after(*assignment, "PATH=") || environment_is_presentation(*assignment))

@@ -96,7 +96,7 @@ void host_kernel_set_walls(struct instance *instance, bool as_host_root)
         offer_withdraw(&instance->offer, CAN(LIMIT_PIDS), NULL); /* no rlimit binds the host's root */
     instance->local.counts_own_processes = instance->offer.capabilities & CAN(LIMIT_PIDS);
     name_runtime_folder(instance);
-    setup_add_rule(setup, "/", PATH_LIST);
+    setup_add_rule(setup, "/", instance->plan->root.is_on ? PATH_LIST | PATH_READ | PATH_WRITE : PATH_LIST);
     for (const struct entry *entry = view->entries; entry < view->entries + view->count; entry++)
         if (needs_rule(view, entry))
             setup_add_rule(setup, entry->path, view_entry_rights(entry));

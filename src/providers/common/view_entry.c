@@ -19,7 +19,7 @@ uint8_t view_entry_rights(const struct entry *entry)
         return PATH_LIST;
     if (entry->kind == ENTRY_TERMINALS || S_ISCHR(entry->mode) || S_ISBLK(entry->mode))
         return PATH_LIST | PATH_DEVICE;
-    return PATH_LIST | PATH_READ | (entry->writable || entry->cache ? PATH_WRITE : 0);
+    return PATH_LIST | PATH_READ | (entry->writable || entry->cache || entry->copy_on_write ? PATH_WRITE : 0);
 }
 
 int view_entry_check_source(const struct entry *entry, int opened)

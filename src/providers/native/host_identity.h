@@ -2,7 +2,7 @@
  *
  * An ordinary caller is simply itself. Root's sandbox runs as a uid that owns nothing, so that root's files and kernel
  * settings are as closed to it as to anyone; inside it is still uid 0 (see plan.h for --nested), and id-mapped mounts
- * make the workspace and the grants its own. */
+ * make the workspace and the grants its own. With a private root, the other accounts are those of os/id_ranges.h. */
 #pragma once
 
 #include "plan/plan.h"
@@ -16,6 +16,7 @@ struct host_identity {
     uid_t inner_uid;
     gid_t inner_gid;
     char uid_map[48], gid_map[48];
+    const struct private_root *root; /* or NULL */
 };
 
 /* With `allow_spare_id` false, root stays itself: the way out where a file system cannot be id-mapped. */

@@ -5,6 +5,7 @@
 #include "os/descriptors.h"
 #include "os/kernel.h"
 #include "os/linux/apparmor.h"
+#include "os/linux/identity.h"
 #include "os/linux/namespaces.h"
 #include "os/linux/network_setup.h"
 #include "os/linux/privileges.h"
@@ -27,7 +28,7 @@ enum { CHILD_STACK_BYTES = 32 * 1024, THREAD_STACK_BYTES = 256 * 1024, ROOM_FOR_
 /* Where this fails, the filter refuses user namespaces without a report: see os/linux/seccomp/reported_calls.h. */
 static int forbid_namespaces(struct init_process *init)
 {
-    init->is_innermost = !init->nested && user_namespaces_forbid() == 0;
+    init->is_innermost = !init->nested && !init->private_root && user_namespaces_forbid() == 0;
     return 0;
 }
 
@@ -63,6 +64,10 @@ static int make_network(struct init_process *init)
 
 static int drop_privileges(struct init_process *init)
 {
+    if (init->private_root)
+        return identity_pass_on_capabilities(CAPABILITIES_OF_ROOT | CAPABILITIES_OF_GUEST | CAPABILITIES_OF_SET_UP) < 0
+                   ? -1
+                   : identity_bound_capabilities(CAPABILITIES_OF_ROOT);
     return init->guest_changes_user && keep_right_to_change_user() < 0 ? -1 : empty_bounding_set();
 }
 
@@ -75,7 +80,8 @@ static int leave_profile(struct init_process *init)
 
 static int start_guest(struct init_process *init)
 {
-    char done[] = { init->pids_chosen ? 'p' : '-', init->is_innermost ? 'u' : '-', '\0' };
+    char done[] = { init->pids_chosen ? 'p' : '-', init->is_innermost ? 'u' : '-', init->private_root ? 'r' : '-',
+                    '\0' };
     char *const argv[] = { "cordon-guest", "native", init->uid, init->gid, done, NULL };
     char *const plain_argv[] = { argv[0], NULL };
     int program = fcntl(init->guest_program, F_DUPFD_CLOEXEC, GUEST_CHANNEL_FD + 1);
@@ -143,17 +149,24 @@ static int open_channel_and_guest(struct init_process *init, cordon_error *error
     return 0;
 }
 
-struct init_process *init_process_start(bool own_network, bool nested, cordon_error *error)
+struct init_process *init_process_start(bool own_network, bool nested, bool private_root, cordon_error *error)
 {
     struct init_process *init = malloc(sizeof(*init) + CHILD_STACK_BYTES);
     if (!init) {
         error_set(error, CORDON_ERROR_SYSTEM, "out of memory");
         return NULL;
     }
-    *init = (struct init_process){
-        own_network,  nested,         .channel = -1,       .pidfd = -1,         .proc_context = -1,
-        .mounts = -1, .joined = true, .guest_program = -1, .guest_channel = -1, .guest_changes_user = geteuid() == 0
-    };
+    *init = (struct init_process){ own_network,
+                                   nested,
+                                   private_root,
+                                   .channel = -1,
+                                   .pidfd = -1,
+                                   .proc_context = -1,
+                                   .mounts = -1,
+                                   .joined = true,
+                                   .guest_program = -1,
+                                   .guest_channel = -1,
+                                   .guest_changes_user = geteuid() == 0 };
     text_print(init->uid, sizeof(init->uid), "%u", geteuid());
     text_print(init->gid, sizeof(init->gid), "%u", getegid());
     sem_init(&init->exists, 0, 0);

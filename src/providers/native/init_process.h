@@ -14,8 +14,9 @@
 
 struct init_process {
     bool own_network;
-    bool nested; /* the guest then loads no filter ahead of its set-up */
-    int channel; /* the keeper's end, to be taken */
+    bool nested;       /* the guest then loads no filter ahead of its set-up */
+    bool private_root; /* the same, and it keeps the capabilities for that */
+    int channel;       /* the keeper's end, to be taken */
 
     /* Valid after init_process_wait_for_namespaces. */
     pid_t pid;
@@ -36,7 +37,7 @@ struct init_process {
 };
 
 /* Returns at once. */
-struct init_process *init_process_start(bool own_network, bool nested, cordon_error *error);
+struct init_process *init_process_start(bool own_network, bool nested, bool private_root, cordon_error *error);
 /* Waits until the namespaces exist, all but the network's. */
 int init_process_wait_for_namespaces(struct init_process *init, cordon_error *error);
 /* Waits until the guest runs, in its network. */

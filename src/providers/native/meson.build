@@ -8,6 +8,8 @@ library_sources += files(
   'init_process.c',
   'nested.c',
   'overlay_mount.c',
+  'private_root.c',
+  'private_root_mounts.c',
   'provider.c',
   'root_mounts.c',
   'tmpfs.c',

@@ -42,6 +42,16 @@ int overlay_mount_create(const char *lowers, const char *upper, const char *work
     return fsmount(context, FSMOUNT_CLOEXEC, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
 }
 
+int overlay_mount_create_read_only(const char *lowers)
+{
+    AUTO_CLOSE int context = fsopen("overlay", FSOPEN_CLOEXEC);
+    if (context < 0 || fsconfig(context, FSCONFIG_SET_STRING, "lowerdir", lowers, 0) < 0 ||
+        fsconfig(context, FSCONFIG_SET_FLAG, "userxattr", NULL, 0) < 0 ||
+        fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
+        return -1;
+    return fsmount(context, FSMOUNT_CLOEXEC, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_RDONLY);
+}
+
 int overlay_mount_attach(int lower, int layer, int target)
 {
     char path[FD_PATH_SIZE];

@@ -16,6 +16,7 @@
 #include "providers/native/host_identity.h"
 #include "providers/native/init_process.h"
 #include "providers/native/nested.h"
+#include "providers/native/private_root.h"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -122,6 +123,8 @@ static int explain_failure(const struct builder *builder, const char *action, st
     if (instance->local.overlay_failed)
         return fail(error, CORDON_ERROR_UNAVAILABLE, "cannot stage with an overlay: %s; use --stage-method copy",
                     strerror(builder->cause));
+    if (builder->identity.root && steps[builder->steps_done].run == assemble_root && (!entry || entry->copy_on_write))
+        return private_root_fail(entry ? entry->path : "/", builder->cause, error);
     if (!entry || builder->cause == ENOSYS || (builder->cause == EPERM && entry->kind != ENTRY_PROC))
         return init_process_fail(action, builder->cause, error);
     if (builder->cause == EPERM)
@@ -142,7 +145,8 @@ static pid_t clone_builder(struct builder *builder, char *stack)
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    if (builder->identity.uses_spare_id)
+    bool changes_user = builder->identity.uses_spare_id || builder->identity.root;
+    if (changes_user)
         pthread_mutex_lock(&dumpable_lock);
     int dumpable = prctl(PR_GET_DUMPABLE, 0, 0, 0, 0);
     struct cpu_pin pin;
@@ -151,7 +155,7 @@ static pid_t clone_builder(struct builder *builder, char *stack)
     cpu_pin_release(&pin);
     if (pid < 0)
         builder->cause = errno;
-    if (builder->identity.uses_spare_id) {
+    if (changes_user) {
         prctl(PR_SET_DUMPABLE, dumpable, 0, 0, 0);
         pthread_mutex_unlock(&dumpable_lock);
     }
@@ -207,6 +211,7 @@ static int launch(struct instance *instance, bool allow_spare_id, bool *again, c
     host_identity_choose(plan, allow_spare_id, &builder.identity);
     if (root_mounts_prepare(&builder.root, &plan->view, builder.identity.host_uid == 0) < 0)
         return fail_memory(error);
+    builder.root.private_root = (struct private_root_mounts){ plan->root.is_on ? plan : NULL, &builder.tmpfs, -1 };
     device_copies_make(&builder.identity, &builder.root);
     if (builder.identity.uses_spare_id && root_mounts_open_sources(&builder.root) < 0) {
         builder.cause = errno;
@@ -215,8 +220,8 @@ static int launch(struct instance *instance, bool allow_spare_id, bool *again, c
     }
     int status = init_process_wait_for_namespaces(builder.init, error);
     /* Until its exec the guest is as closed in /proc as a caller that is not dumpable. */
-    if (status < 0 ||
-        (prctl(PR_GET_DUMPABLE, 0, 0, 0, 0) != 1 && (status = init_process_wait_for_exec(builder.init, error)) < 0))
+    if (status < 0 || ((plan->root.is_on || prctl(PR_GET_DUMPABLE, 0, 0, 0, 0) != 1) &&
+                       (status = init_process_wait_for_exec(builder.init, error)) < 0))
         return status;
     if ((status = host_identity_map(&builder.identity, builder.init->pid, &builder.root, error)) < 0) {
         *again = builder.identity.uses_spare_id;
@@ -238,7 +243,10 @@ static int launch(struct instance *instance, bool allow_spare_id, bool *again, c
 
 static void *native_prestart(const cordon_policy *policy)
 {
-    return init_process_start(!policy || policy->net != NET_FULL, policy && policy->nested, NULL);
+    /* Only the plan can tell whether there will be a private root. */
+    if (policy && (policy->private_root || policy->best_effort_root))
+        return NULL;
+    return init_process_start(!policy || policy->net != NET_FULL, policy && policy->nested, false, NULL);
 }
 
 static void native_kill(struct instance *instance)
@@ -274,11 +282,14 @@ static int native_start(struct instance *instance, cordon_error *error)
     for (bool again = true, first = true; again; first = false) {
         if (!first)
             native_destroy(instance);
-        if (!instance->state && !(instance->state = init_process_start(policy->net != NET_FULL, policy->nested, error)))
+        if (!instance->state && !(instance->state = init_process_start(policy->net != NET_FULL, policy->nested,
+                                                                       instance->plan->root.is_on, error)))
             return -error->code;
         again = false;
         status = launch(instance, first, &again, error);
+        again &= !instance->plan->root.is_on;
     }
+    instance->local.root_failed = status < 0 && !instance->local.caches_failed;
     if (status < 0)
         return status;
     if (instance->local.host_uid == 0)
@@ -288,13 +299,15 @@ static int native_start(struct instance *instance, cordon_error *error)
     host_kernel_set_walls(instance, instance->local.host_uid == 0);
     instance->guest.walls |= WALL_CGROUP_NAMESPACE;
     instance->local.shares_one_tmpfs = true;
+    private_root_set_walls(instance);
     return 0;
 }
 
 static bool writes_host_files(const struct view *view)
 {
     for (const struct entry *entry = view->entries; entry < view->entries + view->count; entry++)
-        if (entry->kind == ENTRY_BIND && !entry->cache && (view_entry_rights(entry) & PATH_WRITE))
+        if (entry->kind == ENTRY_BIND && !entry->cache && !entry->copy_on_write &&
+            (view_entry_rights(entry) & PATH_WRITE))
             return true;
     return false;
 }
@@ -310,6 +323,7 @@ static int native_probe(const struct plan *plan, struct offer *offer, cordon_err
         offer_withdraw(offer, CAN(LIMIT_DISK),
                        "a folder of the host's has no quota: use --empty-workspace with no --write, or --tier vm");
     nested_offer(offer, plan);
+    private_root_offer(offer, plan);
     return 0;
 }
 

@@ -21,7 +21,7 @@ enum { READ_ONLY_TIMEOUT_MS = 10 * 1000 };
 int root_mounts_prepare(struct root_mounts *root, const struct view *view, bool as_host_root)
 {
     size_t size = (2 * view->count + 1) * sizeof(int);
-    *root = (struct root_mounts){ view, malloc(size), as_host_root, .fd = -1 };
+    *root = (struct root_mounts){ view, malloc(size), as_host_root, .fd = -1, .private_root.seed = -1 };
     return root->trees && memset(root->trees, -1, size) ? 0 : -1;
 }
 
@@ -30,6 +30,8 @@ void root_mounts_close(struct root_mounts *root)
     for (size_t i = 0; root->trees && i < 2 * root->view->count; i++)
         close_fd(&root->trees[i]);
     close_fd(&root->fd);
+    if (root->trees)
+        close_fd(&root->private_root.seed);
     free(take_pointer(&root->trees));
 }
 
@@ -76,7 +78,9 @@ int root_mounts_open_sources(struct root_mounts *root)
         bool has_source = (entry->kind == ENTRY_BIND && !entry->cache) || entry_is_kept(entry);
         if (!has_source || entry->inherited || root->trees[root->current] >= 0)
             continue;
-        if ((root->trees[root->current] = clone_source(entry)) < 0)
+        if ((root->trees[root->current] = entry->copy_on_write
+                                              ? private_root_mounts_clone(root->private_root.plan, entry)
+                                              : clone_source(entry)) < 0)
             return -1;
         AUTO_CLOSE int layer = entry->overlay ? open_without_links(AT_FDCWD, entry->overlay) : -1;
         if (entry->overlay && (*root_mounts_layer(root, entry) = clone_tree(layer, true, false)) < 0)
@@ -196,7 +200,7 @@ static int new_tree(const struct root_mounts *root, const struct entry *entry, i
     case ENTRY_BIND:
         return clone_tree(target, entry->writable, false);
     case ENTRY_PRIVATE:
-        return tmpfs_new_folder(root->tmpfs, root->current, entry->mode & S_ISVTX ? 01777 : 0700);
+        return tmpfs_new_folder(root->tmpfs, root->current, entry->mode & ALLPERMS);
     case ENTRY_PROC:
         return finish_filesystem(root->proc_context, MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC);
     case ENTRY_TERMINALS:
@@ -212,6 +216,10 @@ static int mount_entry(struct root_mounts *root, const struct entry *entry, int 
     AUTO_CLOSE int target = open_without_links(root->fd, entry->path + 1);
     if (target < 0)
         return entry->kind == ENTRY_HIDDEN && errno == ENOENT ? 0 : -1;
+    if (entry->copy_on_write) {
+        AUTO_CLOSE int overlay = private_root_mounts_overlay(&root->private_root, entry, *tree);
+        return overlay < 0 ? -1 : attach(overlay, target);
+    }
     if (entry->overlay)
         return overlay_mount_attach(*tree, *root_mounts_layer(root, entry), target);
     if (entry->kind == ENTRY_FILE)
@@ -229,6 +237,10 @@ static int mount_entry(struct root_mounts *root, const struct entry *entry, int 
 
 static int add_entry(struct root_mounts *root, const struct entry *entry, int *tree)
 {
+    if (root->private_root.plan && private_root_mounts_act_for(&root->private_root, entry) < 0)
+        return -1;
+    if (root->private_root.plan && private_root_mounts_hold(root->view, entry))
+        return entry->kind == ENTRY_LINK || entry->kind == ENTRY_FILE ? 0 : mount_entry(root, entry, tree);
     const struct entry *parent = view_parent(root->view, entry);
     while (parent && !view_entry_is_needed(parent, root->as_host_root))
         parent = view_parent(root->view, parent);
@@ -270,7 +282,9 @@ static bool shows_host_root(const struct root_mounts *root)
 int root_mounts_assemble(struct root_mounts *root)
 {
     root->current = root->view->count;
-    root->fd = shows_host_root(root) ? take_fd(&root->trees[0]) : new_folder("0755");
+    root->fd = root->private_root.plan ? private_root_mounts_begin(&root->private_root)
+               : shows_host_root(root) ? take_fd(&root->trees[0])
+                                       : new_folder("0755");
     /* On top of the old root, where it covers nothing: paths still start from the mount beneath. */
     if (root->fd < 0 || move_mount(root->fd, "", AT_FDCWD, "/", MOVE_MOUNT_F_EMPTY_PATH) < 0 ||
         add_entries(root, true) < 0 || add_entries(root, false) < 0)
@@ -286,7 +300,7 @@ int root_mounts_assemble(struct root_mounts *root)
 
 int root_mounts_enter(struct root_mounts *root)
 {
-    if ((!shows_host_root(root) && make_read_only(root->fd) < 0) || fchdir(root->fd) < 0 ||
+    if ((!shows_host_root(root) && !root->private_root.plan && make_read_only(root->fd) < 0) || fchdir(root->fd) < 0 ||
         syscall(SYS_pivot_root, ".", ".") < 0)
         return -1;
     return umount2(".", MNT_DETACH) < 0 ? -1 : chdir("/");

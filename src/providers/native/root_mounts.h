@@ -3,6 +3,7 @@
 #pragma once
 
 #include "plan/view.h"
+#include "providers/native/private_root_mounts.h"
 #include "providers/native/tmpfs.h"
 
 struct root_mounts {
@@ -14,7 +15,8 @@ struct root_mounts {
     int proc_context;  /* borrowed; see struct init_process */
     int fd;
 
-    const struct tmpfs *tmpfs; /* borrowed, for the private folders */
+    const struct tmpfs *tmpfs;               /* borrowed, for the private folders */
+    struct private_root_mounts private_root; /* its `plan` is NULL without one */
 };
 
 /* These two run in the keeper. Call root_mounts_close either way. */
@@ -34,5 +36,5 @@ int root_mounts_clone(int source, bool writable);
 int root_mounts_open_sources(struct root_mounts *root);
 /* Attaches the entries to a new root. */
 int root_mounts_assemble(struct root_mounts *root);
-/* Makes it the only root, read-only. */
+/* Makes it the only root, read-only unless it is a private one. */
 int root_mounts_enter(struct root_mounts *root);

@@ -37,6 +37,7 @@ static bool describe_filesystem(struct line *line)
     add(line, keeper->instance.applied.detail[0], keeper->instance.applied.detail);
     add_wall(line, WALL_MOUNT_NAMESPACE, "mount namespace");
     add(line, can(line, CAN(READ_ONLY_ROOT)) && (keeper->evidence.walls & WALL_READ_ONLY_ROOT), "read-only root");
+    add(line, keeper->plan->root.is_on, "private copy-on-write root");
     add_wall(line, WALL_LANDLOCK, "Landlock");
     if (keeper->evidence.walls & WALL_LANDLOCK)
         buffer_add_format(&line->detail, " ABI %u", keeper->evidence.landlock_abi);
@@ -83,6 +84,7 @@ static bool describe_processes(struct line *line)
     add_wall(line, WALL_PID_NAMESPACE, "PID namespace");
     add(line, confined && !can(line, CAN(PID_ISOLATION)), "signals scoped by Landlock");
     add_wall(line, WALL_NO_CAPABILITIES, "no capabilities");
+    add(line, keeper->plan->root.is_on, "root's capabilities only over the sandbox's own files and processes");
     add_wall(line, WALL_NO_NEW_PRIVILEGES, "no new privileges");
     add(line, !keeper->plan->one_shot,
         keeper->group                              ? "a cgroup per exec"

@@ -3,6 +3,7 @@
 #include "base/scope.h"
 #include "protocol/file_api.h"
 #include "sandbox/core/protection_audit.h"
+#include "sandbox/core/root_use.h"
 
 /* What a worker writes to a private folder is memory, which must count against the sandbox as a command's does. */
 static int add_join_fds(struct keeper *keeper, struct message *message, cordon_error *error)
@@ -29,9 +30,12 @@ int file_api_forward(struct keeper *keeper, struct message *message, cordon_erro
         keeper->lost ? fail(&cause, CORDON_ERROR_GONE, "the sandbox has gone") : add_join_fds(keeper, &passed, &cause);
     if (status >= 0)
         status = protection_audit_begin_for_good(keeper, &cause);
+    AUTO(buffer_free) struct buffer body = { 0 };
+    buffer_put_string(&body, keeper->plan->user);
+    buffer_put_string(&body, root_use_gap(keeper));
     if (status < 0)
         files_refuse(passed.fds[0], &cause, 0);
     else
-        channel_send(keeper->channel, &passed, NULL);
+        channel_send(keeper->channel, &passed, &body);
     return 0;
 }

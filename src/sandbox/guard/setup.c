@@ -37,6 +37,16 @@ static void add_roots(struct keeper *keeper, struct guard_setup *setup)
     service->origin = (struct recording_origin){ keeper->plan, service->root_paths, service->area_count, "" };
 }
 
+/* Whatever else of the host's can be written. Other accounts must not come to own anything there. */
+static void add_kept_areas(const struct view *view, struct guard_setup *setup)
+{
+    for (const struct entry *entry = view->entries; entry < view->entries + view->count; entry++) {
+        bool is_hosts = entry_is_kept(entry) || (entry->kind == ENTRY_BIND && entry->origin != ORIGIN_DEVICE);
+        if (is_hosts && entry->writable && !guard_area_is_root(guard_setup_find_area(setup, entry->path)))
+            guard_setup_add_area(setup, entry->path, AREA_KEPT);
+    }
+}
+
 /* In a stage a command may change what is protected, and the commit holds that back. */
 static void drop_staged_protections(const struct keeper *keeper, struct guard_setup *setup)
 {
@@ -67,6 +77,8 @@ int guard_setup_prepare(struct keeper *keeper, cordon_error *error)
         (struct guard_service){ keeper->plan, .socket = -1, .root_locks.fd = -1, .lock = PTHREAD_MUTEX_INITIALIZER,
                                 .list_lock = PTHREAD_MUTEX_INITIALIZER };
     add_roots(keeper, setup);
+    if (keeper->plan->root.is_on)
+        add_kept_areas(&keeper->plan->view, setup);
     if (!setup->area_count && !guard_rules_need_broker(keeper->plan)) {
         guard_service_close(take_pointer(&keeper->guard));
         return 0;
@@ -85,7 +97,7 @@ static void add_other_area(struct guard_setup *setup, const char *path, bool is_
     for (size_t i = 0; i < setup->area_count; i++) {
         if (strcmp(setup->areas[i].path, path) == 0)
             return;
-        if (guard_area_is_root(&setup->areas[i]) && path_within(setup->areas[i].path, path))
+        if (setup->areas[i].kind >= AREA_GRANT && path_within(setup->areas[i].path, path))
             kind = AREA_BROKERED;
     }
     for (const struct guard_rule *rule = setup->rules; rule < setup->rules + setup->rule_count; rule++)
@@ -112,8 +124,8 @@ static void add_other_areas(const struct keeper *keeper, struct setup *setup)
     /* The provider gives no rule to what lies in a folder that has the same rights. */
     for (const struct entry *entry = view->entries; entry < view->entries + view->count; entry++) {
         uint8_t rights = view_entry_rights(entry);
-        bool is_own =
-            entry->kind == ENTRY_BIND ? entry->cache || is_staged(keeper, entry->path) : entry->kind != ENTRY_FILE;
+        bool is_own = entry->kind == ENTRY_BIND ? entry->cache || entry->copy_on_write || is_staged(keeper, entry->path)
+                                                : entry->kind != ENTRY_FILE;
         bool is_mounted = keeper->instance.guest.walls & WALL_MOUNT_NAMESPACE;
         if (is_mounted && ((rights & PATH_DEVICE) || ((rights & PATH_WRITE) && is_own)))
             add_other_area(&setup->guard, entry->path, entry->kind == ENTRY_BIND && !(rights & PATH_DEVICE));
@@ -126,7 +138,7 @@ static void add_other_areas(const struct keeper *keeper, struct setup *setup)
 static void list_read_only(const struct view *view, struct guard_setup *setup)
 {
     for (const struct entry *entry = view->entries; entry < view->entries + view->count; entry++)
-        if (!entry->writable && !entry->cache && !entry->idle && entry->kind != ENTRY_LINK &&
+        if (!entry->writable && !entry->cache && !entry->copy_on_write && !entry->idle && entry->kind != ENTRY_LINK &&
             guard_setup_find_area(setup, entry->path))
             strings_add(&setup->read_only, entry->path);
 }

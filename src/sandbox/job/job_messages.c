@@ -33,7 +33,9 @@ static void on_ended(struct job *job, struct cursor *body)
     enum outcome spent;
     if (budget_watcher_has_killed(&job->budget_watcher, &spent))
         job_note_reason(job, spent);
-    if (job->ending.start_errno && step[0])
+    if (job->ending.start_errno == ENOENT && job->command.user && text_equal(step, START_STEP_FIND_USER))
+        text_print(job->failure, sizeof(job->failure), "the sandbox has no user '%.64s'", job->command.user);
+    else if (job->ending.start_errno && step[0])
         text_print(job->failure, sizeof(job->failure), "cannot %s for '%s': %s", step, name, cause);
     else if (job->ending.start_errno == ENOENT && !strchr(name, '/'))
         text_print(job->failure, sizeof(job->failure), "'%s': command not found in the sandbox", name);

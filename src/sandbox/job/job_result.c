@@ -136,6 +136,8 @@ json_t *job_result_make(struct job *job)
         json_object_set_new(result, "command", json_texts(&job->command.argv));
     if (keeper->instance.guest.service)
         json_object_set_new(result, "service", json_string(keeper->instance.guest.service));
+    if (plan->root.is_on)
+        json_object_set_new(result, "user", json_text(job->command.user ? job->command.user : plan->user));
     if (keeper->stage && plan->policy->stage)
         json_object_set_new(result, "stage", json_string(keeper->stage->id));
     else if (keeper->stage_left[0])

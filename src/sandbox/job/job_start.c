@@ -9,6 +9,7 @@
 #include "providers/common/image_view.h"
 #include "sandbox/core/protection_audit.h"
 #include "sandbox/core/resource_limits.h"
+#include "sandbox/core/root_use.h"
 #include "sandbox/job/job_denials.h"
 #include "sandbox/job/job_end.h"
 #include "sandbox/job/job_limits.h"
@@ -17,6 +18,14 @@
 #include "workspace/step/listing.h"
 
 #include <string.h>
+
+/* Only the guest can read the sandbox's accounts, so it fills these in for any but the default one. */
+static bool is_of_other_account(const struct keeper *keeper, const struct command *command, const char *assignment)
+{
+    return !root_use_is_default_user(keeper, command->user) &&
+           (text_after(assignment, "HOME=") || text_after(assignment, "USER=") || text_after(assignment, "LOGNAME=") ||
+            text_after(assignment, "XDG_RUNTIME_DIR="));
+}
 
 /* The caller's locale, time zone and kind of terminal take the place of those of whoever made the sandbox. Like those,
  * they give way to what the image or the policy sets. */
@@ -27,6 +36,8 @@ static void build_environment(const struct keeper *keeper, const struct command 
             strings_add(env, command->presentation.items[i]);
     for (size_t i = 0; i < keeper->env.count; i++) {
         const char *assignment = keeper->env.items[i];
+        if (is_of_other_account(keeper, command, assignment))
+            continue;
         if (!command->has_presentation || !environment_is_presentation(assignment) ||
             strings_contain(&keeper->instance.guest.env, assignment) ||
             strings_contain(&keeper->plan->stated_env, assignment))
@@ -42,8 +53,13 @@ static void put_for_guest(const struct job *job, struct buffer *body)
     const struct keeper *keeper = job->keeper;
     const char *base = keeper->instance.guest.setup.cwd;
     const char *cwd = job->command.cwd ? job->command.cwd : base;
-    AUTO_FREE char *absolute = cwd[0] == '/' ? strdup(cwd) : text_format("%s/%s", base, cwd);
     struct command command = job->command;
+    command.user = root_use_is_default_user(keeper, command.user) ? NULL : command.user;
+    bool is_in_home = job->command.user && (text_equal(cwd, "~") || text_after(cwd, "~/"));
+    const char *home = strings_value(&keeper->env, "HOME");
+    AUTO_FREE char *absolute = cwd[0] == '/' || (is_in_home && command.user) ? strdup(cwd)
+                               : is_in_home && home                          ? text_format("%s%s", home, cwd + 1)
+                                                                             : text_format("%s/%s", base, cwd);
     command.cwd = absolute;
     command.timeout_ms = job->timeout_ms;
     command.env = (struct strings){ 0 };
@@ -81,8 +97,9 @@ static int send_start(struct job *job, int fds[JOB_FD_COUNT], cordon_error *erro
     AUTO(message_close_fds) struct message message = { .type = COMMAND_START };
     AUTO(buffer_free) struct buffer body = { 0 };
     int status = stream_setup_connect(&job->streams, &job->command, fds, &message, error);
-    if (status < 0 || (status = check_guest_keeps_descriptors(job, error)) < 0 ||
-        (status = job_metering_open(job, error)) < 0 || (status = job_limits_watch_budgets(job, error)) < 0)
+    if (status < 0 || (status = root_use_check_user(keeper, job->command.user, error)) < 0 ||
+        (status = check_guest_keeps_descriptors(job, error)) < 0 || (status = job_metering_open(job, error)) < 0 ||
+        (status = job_limits_watch_budgets(job, error)) < 0)
         return status;
     if ((status = adjust_command(job, error)) < 0)
         return status;

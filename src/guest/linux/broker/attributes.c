@@ -82,6 +82,14 @@ static int set_xattr(const struct change *change, int fd, const char *path)
     return result == 0 && kind == ACL_OF_FILE ? limit_mode_of_acl(request->call, fd, path) : result;
 }
 
+/* An id-mapped mount has its own error for an id that it lacks. */
+static int change_owner(int fd, uid_t user, gid_t group)
+{
+    int result = fchownat(fd, "", user, group, AT_EMPTY_PATH);
+    errno = result < 0 && errno == EOVERFLOW ? EPERM : errno;
+    return result;
+}
+
 /* By its path in /proc, which also serves for a link and for a path-only descriptor. */
 static long apply(const struct change *change, int fd, mode_t type)
 {
@@ -97,7 +105,7 @@ static long apply(const struct change *change, int fd, mode_t type)
     case OPERATION_CHOWN:
         if (means_other_group(request))
             return ownership_copy_group(request, fd);
-        return fchownat(fd, "", (uid_t)values[0], (gid_t)values[1], AT_EMPTY_PATH);
+        return change_owner(fd, (uid_t)values[0], (gid_t)values[1]);
     case OPERATION_SET_TIMES:
         return utimensat(fd, "", change->times, AT_EMPTY_PATH);
     case OPERATION_SET_XATTR:

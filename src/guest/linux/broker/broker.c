@@ -1,6 +1,7 @@
 #include "guest/linux/broker/broker.h"
 
 #include "base/scope.h"
+#include "guest/linux/accounts/guest_identity.h"
 #include "guest/linux/broker/attributes.h"
 #include "guest/linux/broker/keeper_link.h"
 #include "guest/linux/broker/names.h"
@@ -49,6 +50,8 @@ static void on_idle(void *owner)
 static void answer(const struct notification *call, int result)
 {
     nested_rules_set_caller(NULL);
+    guest_identity_resume();
+    broker.meets_host_file = false;
     if (result == ANSWER_CONTINUE)
         notify_continue(call);
     else if (result != ANSWER_GIVEN)
@@ -85,6 +88,7 @@ static void on_change(void *owner, const struct notification *call)
     nested_rules_set_caller(call);
     broker.suspects_change = false;
     int result = handle(&request);
+    guest_identity_resume();
     refused_writes_report(&request, result);
     answer(call, result);
 }

@@ -1,6 +1,7 @@
 #include "guest/linux/broker/context.h"
 
 #include "base/path.h"
+#include "guest/linux/accounts/guest_identity.h"
 #include "guest/linux/broker/nested_rules.h"
 #include "guest/linux/calls/caller.h"
 
@@ -33,6 +34,13 @@ struct guard_match context_classify(const char *path, mode_t type)
                                  : guard_match_rules(broker.guard, path, type);
 }
 
+int context_choose_account(const struct notification *call, const struct target *target)
+{
+    const struct guard_area *area = guard_setup_find_area(&broker.setup, target->path);
+    broker.meets_host_file |= area && area->kind != AREA_DIRECT && area->kind != AREA_BROKERED;
+    return broker.meets_host_file ? 0 : guest_identity_borrow(call);
+}
+
 struct system_call {
     long number;
     const uintptr_t *arguments;
@@ -42,7 +50,7 @@ static long make_call(void *argument)
 {
     const struct system_call *call = argument;
     const uintptr_t *words = call->arguments;
-    return syscall(call->number, words[0], words[1], words[2], words[3], words[4]);
+    return guest_identity_follow() < 0 ? -1 : syscall(call->number, words[0], words[1], words[2], words[3], words[4]);
 }
 
 /* The umask is left to the kernel, which ignores it where the folder has a default ACL. */

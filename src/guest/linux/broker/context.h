@@ -14,6 +14,7 @@ struct broker {
     struct loop *loop;
     struct guard_setup setup;
     struct guard *guard;
+    bool meets_host_file; /* the call being handled does */
     bool judges_reads;    /* there is a rule that denies */
     bool suspects_change; /* the one being handled may be refused unreported: see refused_writes.h */
 };
@@ -28,6 +29,10 @@ bool context_is_brokered(const char *path);
 void context_put_file(struct buffer *body, const char *path);
 /* What holds for a file of `type` at the path, in a root or not. */
 struct guard_match context_classify(const char *path, mode_t type);
+
+/* Under a private root, acts from here to the answer as the caller where the target is the sandbox's own, and as the
+ * default account where it is the host's. Of a call's two targets, the host's decides. Returns 0 or an errno. */
+int context_choose_account(const struct notification *call, const struct target *target);
 
 /* Makes a system call in a caller's place: the one that changes the file. It obeys the caller's own Landlock rulesets.
  * With `makes_file`, under the caller's umask. Returns what the call does. */

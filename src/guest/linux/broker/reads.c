@@ -4,6 +4,7 @@
 #include "base/pattern.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "guest/linux/accounts/guest_identity.h"
 #include "guest/linux/broker/keeper_link.h"
 #include "guest/linux/broker/opening.h"
 #include "guest/linux/broker/reads_special.h"
@@ -83,7 +84,7 @@ int reads_open(const struct request *request, struct target *target)
     int flags = opening_flags(request);
     mode_t mode = target->state.mode;
     int cause = mode ? reads_check(request, target) : ENOENT;
-    if (cause)
+    if (cause || (cause = guest_identity_borrow(request->call)))
         return cause;
     if ((flags & O_CREAT) && ((flags & O_EXCL) || S_ISDIR(mode)))
         return flags & O_EXCL ? EEXIST : EISDIR;

@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "guest/denial_reports.h"
+#include "guest/linux/accounts/guest_identity.h"
 #include "guest/linux/broker/context.h"
 #include "guest/linux/broker/keeper_link.h"
 #include "guest/linux/broker/refused_writes.h"
@@ -66,8 +67,11 @@ int turn_take(uint32_t slot, const char *path)
 int turn_resolve(const struct notification *call, const struct path_argument *argument, struct target *target)
 {
     bool had_turn = has_turn;
+    guest_identity_resume();
     int cause = target_resolve(call, argument, target);
     refused_writes_note(cause, target);
+    if (!cause)
+        cause = context_choose_account(call, target);
     if (cause || !context_root_of(target->path) || (cause = turn_take(call->slot, target->path)) || had_turn)
         return cause;
     target_close(target);

@@ -6,6 +6,7 @@
 #include "os/locate.h"
 #include "os/process.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <string.h>
@@ -105,6 +106,33 @@ int caller_umask(const struct notification *call)
 {
     char status[STATUS_BYTES];
     return with_handle(call, HANDLE_STATUS, read_status, status) < 0 ? -1 : (int)status_field(status, "\nUmask:", 8);
+}
+
+/* The lines of ids have the real, the effective, the saved and the file system's. */
+static bool read_file_id(const char *status, const char *heading, id_t *id)
+{
+    char *at = strstr(status, heading);
+    if (!at)
+        return false;
+    at += strlen(heading);
+    for (int i = 0; i < 4; i++)
+        *id = (id_t)strtoul(at, &at, 10);
+    return true;
+}
+
+int caller_file_user(const struct notification *call, struct file_user *user, gid_t groups[ACCOUNT_MAX_GROUPS])
+{
+    char status[STATUS_BYTES];
+    if (with_handle(call, HANDLE_STATUS, read_status, status) < 0)
+        return -1;
+    *user = (struct file_user){ .groups = groups, .capabilities = status_field(status, "\nCapEff:", 16) };
+    char *at = strstr(status, "\nGroups:");
+    if (!at || !read_file_id(status, "\nUid:", &user->uid) || !read_file_id(status, "\nGid:", &user->gid))
+        return errno = EIO, -1;
+    at += strlen("\nGroups:");
+    while (user->group_count < ACCOUNT_MAX_GROUPS && isdigit((unsigned char)*(at += strspn(at, " \t"))))
+        groups[user->group_count++] = (gid_t)strtoul(at, &at, 10);
+    return 0;
 }
 
 int caller_has_capability(const struct notification *call, int capability)

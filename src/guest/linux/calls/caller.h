@@ -2,6 +2,7 @@
 #pragma once
 
 #include "guest/linux/calls/notify.h"
+#include "os/linux/identity.h"
 
 /* Returns a duplicate of the caller's descriptor. */
 int caller_copy_fd(const struct notification *call, int fd);
@@ -18,6 +19,8 @@ pid_t caller_process(const struct notification *call);
  */
 bool caller_is_kept_from(const struct notification *call, pid_t other);
 int caller_umask(const struct notification *call);
+/* `user` gets `groups`. */
+int caller_file_user(const struct notification *call, struct file_user *user, gid_t groups[ACCOUNT_MAX_GROUPS]);
 /* The errno with which a call that has long been waiting must end, so that the caller can take a signal; or 0. */
 int caller_interruption(const struct notification *call);
 /* For a child of the guest's, which is about to close its descriptors. */

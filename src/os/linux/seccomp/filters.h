@@ -15,6 +15,7 @@ enum program_name {
     BPF_SHARED_ONLINE,
     BPF_SHARED_OFFLINE,
     BPF_NESTED,
+    BPF_PRIVATE_ROOT,
     /* These are laid over one of the above, and allow whatever they do not refuse. */
     BPF_NO_UNIX_SOCKETS,
     BPF_NO_TRUNCATION,

@@ -283,6 +283,13 @@ static void write_nested(struct filter_draft *draft)
            allow(draft));
 }
 
+/* Only one user namespace is there to be joined: see guest/linux/accounts/root_namespace.h. */
+static void write_private_root(struct filter_draft *draft)
+{
+    write_allow_list(draft, BPF_NAMESPACED);
+    decide(draft, "setns", allow_when(draft, (struct test){ 1, AMONG(CLONE_NEWUSER) }, EPERM));
+}
+
 /* One of a datagram pair can still send to any address, so only the connected kinds are left. */
 static void write_no_unix_sockets(struct filter_draft *draft)
 {
@@ -368,6 +375,8 @@ void rules_write(struct filter_draft *draft, enum program_name name)
         write_no_setid(draft);
     else if (name == BPF_NESTED)
         write_nested(draft);
+    else if (name == BPF_PRIVATE_ROOT)
+        write_private_root(draft);
     else if (name == BPF_KEEPER)
         write_keeper(draft);
     else

@@ -75,6 +75,8 @@ static int load_allow_list(uint8_t filter, cordon_error *error)
         return load(BPF_NO_INTERNET, error) < 0 ? -CORDON_ERROR_SYSTEM : load_allow_list(FILTER_NAMESPACED, error);
     case FILTER_NESTED:
         return load(BPF_NESTED, error);
+    case FILTER_PRIVATE_ROOT:
+        return load(BPF_PRIVATE_ROOT, error);
     case FILTER_SHARED_ONLINE:
         return load_shared(BPF_SHARED_ONLINE, error);
     case FILTER_SHARED_OFFLINE:

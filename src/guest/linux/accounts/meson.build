@@ -1,0 +1,6 @@
+guest_sources += files(
+  'guest_identity.c',
+  'root_namespace.c',
+)
+
+jobs += {'sudo': {'program': 'static', 'sources': files('sudo.c', 'sudo_options.c')}}
