@@ -8,6 +8,7 @@ library_sources += files(
   'sandbox.c',
   'sandbox_list.c',
   'service.c',
+  'snapshots.c',
   'spawn.c',
   'staged_changes.c',
   'step_choice.c',

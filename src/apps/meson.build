@@ -40,6 +40,7 @@ command_sources += front_end_sources + files(
   'cli/run.c',
   'cli/sandboxes.c',
   'cli/serve.c',
+  'cli/snapshots.c',
   'cli/steps.c',
   'cli/token.c',
   'cli/verdict.c',

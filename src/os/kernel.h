@@ -13,6 +13,8 @@ enum {
     LANDLOCK_ABI_SOCKET_FILES = 9,
 };
 
+/* Of the version of Linux. */
+bool kernel_is_at_least(long major, long minor);
 int kernel_landlock_abi(void);
 bool kernel_has_syscall_filters(void);
 /* Whether the guest of a sandbox that this process starts could answer system calls in the kernel's place. */

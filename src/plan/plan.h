@@ -44,7 +44,8 @@ struct plan {
     struct config config;
     struct isolation isolation;
     bool one_shot;
-    char id[16]; /* which its stage shares; a supervisor sets it, or else the keeper after the launch */
+    struct snapshot *restored; /* what the sandbox starts from, which a supervisor lends; or NULL */
+    char id[16];               /* which its stage shares; a supervisor sets it, or else the keeper after the launch */
 
     capability_set required; /* a provider that lacks one of these cannot enforce the plan */
     capability_set wanted;   /* these and the best-effort ones; the result names any that were missing */

@@ -55,6 +55,7 @@ const struct capability_info capability_table[CAPABILITY_COUNT] = {
     [CAN_SOCKET_GRANTS] = { "socket_grants", AREA_NETWORK, "--socket and --ssh-agent" },
     [CAN_PAUSE] = { "pause", AREA_PROCESSES, "`cordon pause` and --auto-pause" },
     [CAN_PRIVATE_ROOT] = { "private_root", AREA_FILESYSTEM, "--private-root, with sudo and other users" },
+    [CAN_SNAPSHOTS] = { "snapshots", AREA_FILESYSTEM, "snapshots, forks and --from" },
 };
 
 capability_set capabilities_of_area(enum area area)

@@ -53,6 +53,7 @@ enum capability {
     CAN_SOCKET_GRANTS,
     CAN_PAUSE,
     CAN_PRIVATE_ROOT,
+    CAN_SNAPSHOTS,
     CAPABILITY_COUNT
 };
 

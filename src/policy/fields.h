@@ -79,11 +79,12 @@ struct cordon_policy {
     uint64_t volume_bytes;                 /* for all of them together */
     struct strings headers, given_secrets; /* triples of a host, a name and a value */
 
-    char *profile_name;        /* NAME@VERSION */
-    struct profile *profile;   /* its policy keys are already merged in; NULL for none */
-    struct strings files;      /* absolute paths of the policy and profile files that were read */
-    struct strings origins;    /* pairs of a restriction from one of those, and its FILE:LINE */
-    bool tied;                 /* see cordon_policy_tie; it crosses no wire */
-    struct learning *learning; /* borrowed, for `cordon learn`; it crosses no wire */
-    bool on_copies;            /* what is writable is a copy for a caller on another host, who commits its changes */
+    char *profile_name;          /* NAME@VERSION */
+    struct profile *profile;     /* its policy keys are already merged in; NULL for none */
+    struct strings files;        /* absolute paths of the policy and profile files that were read */
+    struct strings origins;      /* pairs of a restriction from one of those, and its FILE:LINE */
+    bool tied;                   /* see cordon_policy_tie; it crosses no wire */
+    struct learning *learning;   /* borrowed, for `cordon learn`; it crosses no wire */
+    bool has_snapshots_settings; /* they are not to be read from `from` again */
+    bool on_copies;              /* what is writable is a copy for a caller on another host, who commits its changes */
 };

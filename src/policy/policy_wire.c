@@ -12,6 +12,7 @@ enum { WIRE_VERSION = 1 };
 #define ORIGINS_KEY "origins"
 /* A key with no value, which never leaves the host that has the copies. */
 #define ON_COPIES_KEY "on_copies"
+#define SNAPSHOTS_SETTINGS_KEY "has_snapshots_settings" /* likewise with no value */
 /* Likewise sent only where there are any. */
 #define TENANT_GRANTS_KEY "tenant_grants"
 
@@ -81,6 +82,8 @@ void policy_put(struct buffer *body, const cordon_policy *policy)
     put_tenant_grants(body, policy);
     if (policy->on_copies)
         buffer_put_string(body, ON_COPIES_KEY);
+    if (policy->has_snapshots_settings)
+        buffer_put_string(body, SNAPSHOTS_SETTINGS_KEY);
     buffer_put_string(body, "");
     buffer_put_strings(body, &policy->files);
     buffer_put_string(body, policy->profile_name);
@@ -141,6 +144,8 @@ int policy_wire_read(struct cursor *body, cordon_policy *policy, cordon_error *e
             get_tenant_grants(body, policy);
         else if (strcmp(key, ON_COPIES_KEY) == 0)
             policy->on_copies = true;
+        else if (strcmp(key, SNAPSHOTS_SETTINGS_KEY) == 0)
+            policy->has_snapshots_settings = true;
         else
             return fail(error, CORDON_ERROR_PROTOCOL, "this release does not know the option '%.64s'", key);
     }

@@ -199,3 +199,42 @@ void settings_forget_profile(cordon_policy *policy)
     }
     reconcile(policy);
 }
+
+void setting_forget(cordon_policy *policy, const char *key)
+{
+    const struct policy_option *option = option_find(key, NULL);
+    reset(policy, option);
+    *provenance_of(policy, option) = (struct provenance){ 0 };
+}
+
+/* The values have been read once already, and a second reading would take a file's paths for a flag's. */
+static int lay_option_over(cordon_policy *policy, const cordon_policy *changes, const struct policy_option *option,
+                           cordon_error *error)
+{
+    const struct setting setting = { option, NULL, LAYER_CALLER };
+    int status = 0;
+    if (option->type == OPTION_LIST) {
+        const struct strings *list = option_field(changes, option);
+        for (size_t i = 0; status == 0 && i < list->count; i++)
+            status = add_entry(policy, &setting, list->items[i], error);
+    } else if (option->type == OPTION_TEXT) {
+        const char *text = *(char **)option_field(changes, option);
+        reset(policy, option);
+        if (text && !(*(char **)option_field(policy, option) = strdup(text)))
+            return fail_memory(error);
+    } else {
+        option_store_number(policy, option, option_number(changes, option));
+    }
+    setting_mark_stated(policy, option, LAYER_CALLER);
+    return status;
+}
+
+int settings_lay_over(cordon_policy *policy, const cordon_policy *changes, cordon_error *error)
+{
+    int status = 0;
+    for (const struct policy_option *option = policy_options; status == 0 && option->key; option++)
+        if (option->type != OPTION_SOURCE && policy_states_beyond_profile(changes, option->key))
+            status = lay_option_over(policy, changes, option, error);
+    strings_add_all(&policy->origins, &changes->origins);
+    return status;
+}

@@ -20,6 +20,10 @@ void setting_mark_stated(cordon_policy *policy, const struct policy_option *opti
 
 /* Frees every value, and leaves each option unstated and at its default. The policy may be all zeros. */
 void settings_reset(cordon_policy *policy);
+/* The same for the option of that key. */
+void setting_forget(cordon_policy *policy, const char *key);
+/* Gives the policy, as its caller's, what `changes` states beyond a profile. Lists are added to. */
+int settings_lay_over(cordon_policy *policy, const cordon_policy *changes, cordon_error *error);
 /* Takes back all that a profile stated. */
 void settings_forget_profile(cordon_policy *policy);
 

@@ -31,7 +31,7 @@ enum sandbox_message_type {
     SANDBOX_REVOKE,           /* the same */
     SANDBOX_PAUSE,            /* string actor */
     SANDBOX_RESUME,           /* string actor */
-    SANDBOX_SNAPSHOT,         /* string actor, string name -> the report, as JSON */
+    SANDBOX_SNAPSHOT, /* string actor, string name, u8 whether it ends with the connection -> the report, as JSON */
     SANDBOX_CONNECT = RANGE_SANDBOX + 0x38, /* u32 port, and a socket to join to it. That outlives this connection,
                                                which the keeper ends when it does. */
     SANDBOX_PING = RANGE_SANDBOX + 0x3f,    /* asks only for an answer */

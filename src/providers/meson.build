@@ -2,6 +2,7 @@ library_sources += files(
   'inventory.c',
   'offer.c',
   'provider.c',
+  'written_trees.c',
 )
 
 subdir('common')

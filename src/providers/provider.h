@@ -20,6 +20,7 @@
 #include "providers/inventory.h"
 #include "providers/offer.h"
 #include "providers/reachability.h"
+#include "providers/written_trees.h"
 
 /* How to reach a started guest, and what to tell it. */
 struct guest_start {
@@ -117,6 +118,12 @@ struct pause_ops {
     int (*resume)(struct instance *instance, cordon_error *error);
 };
 
+/* For a provider that has CAN(SNAPSHOTS). Its `start` restores the plan's `restored`. */
+struct snapshot_ops {
+    /* Optional, while the sandbox is frozen. The host's own folders and the stages are not the provider's to list. */
+    int (*list_trees)(struct instance *instance, struct written_trees *trees, cordon_error *error);
+};
+
 struct provider {
     const char *name;
     enum tier tier;
@@ -142,6 +149,7 @@ struct provider {
     const struct transfer_ops *transfer;
     const struct service_ops *services;
     const struct remote_ops *remote;
+    const struct snapshot_ops *snapshots;
     const struct pause_ops *pause;
     const struct inventory_source *inventory; /* what it leaves outside the state folder: see providers/inventory.h */
 };

@@ -25,6 +25,7 @@
 #include "sandbox/learn/learning.h"
 #include "sandbox/run_requests.h"
 #include "sandbox/services.h"
+#include "sandbox/snapshot/restore.h"
 #include "sandbox/unsaved/unsaved_files.h"
 #include "workspace/stage/stage.h"
 
@@ -88,7 +89,7 @@ static int prepare(struct keeper *keeper, const struct candidate *candidate, cor
         return status;
     if ((status = make_own_folders(keeper->plan, error)) < 0)
         return status;
-    if ((status = kept_home_open(keeper, error)) < 0)
+    if ((status = kept_home_open(keeper, error)) < 0 || (status = restore_fit_view(keeper, provider, error)) < 0)
         return status;
     status = staging_prepare(keeper, provider, error);
     return status < 0 ? status : guard_setup_prepare(keeper, error);
@@ -141,6 +142,8 @@ static int launch(struct keeper *keeper, const struct candidate *candidate, cord
         status = services_open(keeper, error);
     if (status >= 0 && keeper->plan->one_shot)
         status = run_record_open(keeper, run_requests_accept, error);
+    if (status >= 0)
+        status = restore_finish(keeper, error);
     if (status >= 0)
         status = kept_home_establish(keeper, error);
     if (status >= 0)

@@ -88,6 +88,8 @@ jobs += {'cordon-keeper': {'program': 'command', 'sources': files(
   'supervisor/reachability.c',
   'supervisor/record_updates.c',
   'supervisor/requests.c',
+  'supervisor/snapshot_requests.c',
+  'supervisor/snapshot_start.c',
   'supervisor/start.c',
   'supervisor/supervisor.c',
 )}}
@@ -98,3 +100,5 @@ jobs += {'cordon-nvml': {'program': 'dynamic', 'sources': files('metering/nvml_m
 subdir('home')
 
 subdir('learn')
+
+subdir('snapshot')

@@ -36,3 +36,5 @@ jobs += {'cordon-hub': {'program': 'dynamic', 'sources': files(
   'hub_helper/hub_client.c',
   'hub_helper/main.c',
 )}}
+
+subdir('snapshot')

@@ -6,6 +6,7 @@
  *   names/NAME       a link whose text is an id, so that a name is found without the database
  *   outputs/ID/      what the profile collects, for as long as there is a record
  *   stages/ID/       staged changes, which outlive the sandbox
+ *   snapshots/       see snapshot/snapshot.h
  *   steps/ID/        what a command changed, so that it can be undone
  *   locks            by which sandboxes that share a folder take turns to change it
  *   history/         which commits were the user's own, for guarded files

@@ -35,6 +35,7 @@ library_sources += files(
   'stage/plan_view.c',
   'stage/receive.c',
   'stage/report.c',
+  'stage/restored.c',
   'stage/scan.c',
   'stage/seal.c',
   'stage/stage.c',
@@ -46,5 +47,6 @@ library_sources += files(
 subdir('audit')
 subdir('guard')
 subdir('history')
+subdir('snapshot')
 subdir('step')
 subdir('undo')

@@ -15,17 +15,18 @@
 
 extern const struct verb verb_run, verb_learn, verb_explain, verb_doctor, verb_create, verb_exec, verb_cp, verb_list,
     verb_inspect, verb_ps, verb_logs, verb_kill, verb_events, verb_allow, verb_revoke, verb_extend, verb_pause,
-    verb_resume, verb_destroy, verb_diff, verb_undo, verb_steps, verb_commit, verb_discard, verb_verify, verb_key,
-    verb_homes, verb_profiles, verb_hosts, verb_canary, verb_stale, verb_reap_stale, verb_hub, verb_register,
-    verb_image, verb_serve, verb_token, verb_mcp, verb_completion, verb_help;
+    verb_resume, verb_destroy, verb_snapshot, verb_snapshots, verb_fork, verb_diff, verb_undo, verb_steps, verb_commit,
+    verb_discard, verb_verify, verb_key, verb_homes, verb_profiles, verb_hosts, verb_canary, verb_stale,
+    verb_reap_stale, verb_hub, verb_register, verb_image, verb_serve, verb_token, verb_mcp, verb_completion, verb_help;
 
 static const struct verb *const verbs[] = {
-    &verb_run,    &verb_explain, &verb_learn,   &verb_doctor,     &verb_create,  &verb_exec,     &verb_cp,
-    &verb_list,   &verb_inspect, &verb_ps,      &verb_logs,       &verb_kill,    &verb_events,   &verb_allow,
-    &verb_revoke, &verb_extend,  &verb_pause,   &verb_resume,     &verb_destroy, &verb_diff,     &verb_undo,
-    &verb_steps,  &verb_commit,  &verb_discard, &verb_verify,     &verb_key,     &verb_homes,    &verb_profiles,
-    &verb_hosts,  &verb_canary,  &verb_stale,   &verb_reap_stale, &verb_hub,     &verb_register, &verb_image,
-    &verb_serve,  &verb_token,   &verb_mcp,     &verb_completion, &verb_help,    NULL,
+    &verb_run,    &verb_explain,  &verb_learn,    &verb_doctor, &verb_create,  &verb_exec,     &verb_cp,
+    &verb_list,   &verb_inspect,  &verb_ps,       &verb_logs,   &verb_kill,    &verb_events,   &verb_allow,
+    &verb_revoke, &verb_extend,   &verb_pause,    &verb_resume, &verb_destroy, &verb_snapshot, &verb_snapshots,
+    &verb_fork,   &verb_diff,     &verb_undo,     &verb_steps,  &verb_commit,  &verb_discard,  &verb_verify,
+    &verb_key,    &verb_homes,    &verb_profiles, &verb_hosts,  &verb_canary,  &verb_stale,    &verb_reap_stale,
+    &verb_hub,    &verb_register, &verb_image,    &verb_serve,  &verb_token,   &verb_mcp,      &verb_completion,
+    &verb_help,   NULL,
 };
 
 /* A closed stream's number would go to the next file that is opened, and that file to the command. */

@@ -1,5 +1,6 @@
-/* The verbs of a long-lived sandbox's life: create, list, inspect, events, extend and destroy. */
+/* The verbs of a long-lived sandbox's life: create, fork, list, inspect, events, extend and destroy. */
 #include "api/long_lived.h"
+#include "api/snapshots.h"
 #include "api/steps.h"
 #include "apps/cli/output.h"
 #include "apps/cli/progress.h"
@@ -50,6 +51,16 @@ static int print_record(struct call *call, cordon_sandbox *sandbox)
     return print_json(call, report);
 }
 
+static int print_new(struct call *call, cordon_sandbox *sandbox)
+{
+    if (!sandbox)
+        return -1;
+    int status = call_flag(call, "json") ? print_record(call, sandbox) : print_line(call, cordon_sandbox_id(sandbox));
+    if (status < 0)
+        cordon_sandbox_destroy(sandbox, NULL); /* nobody has its id */
+    return status;
+}
+
 static int create(struct call *call)
 {
     AUTO_FREE char *metadata = read_metadata(call);
@@ -57,12 +68,7 @@ static int create(struct call *call)
                                               .notice = say_line,
                                               .copy_progress = progress_show_copy };
     AUTO_SANDBOX cordon_sandbox *sandbox = metadata ? long_lived_create(call->policy, &options, &call->error) : NULL;
-    if (!sandbox)
-        return -1;
-    int status = call_flag(call, "json") ? print_record(call, sandbox) : print_line(call, cordon_sandbox_id(sandbox));
-    if (status < 0)
-        cordon_sandbox_destroy(sandbox, NULL); /* nobody has its id */
-    return status;
+    return print_new(call, sandbox);
 }
 
 const struct verb verb_create = {
@@ -77,6 +83,32 @@ const struct verb verb_create = {
     .flags =
         (const struct flag[]){ { "metadata", "KEY=VALUE", "keep this in the record (repeatable)" }, FLAG_JSON, { 0 } },
     .run = create,
+};
+
+static int fork_sandbox(struct call *call)
+{
+    AUTO_FREE char *metadata = read_metadata(call);
+    const struct creation_options options = { .metadata = call_flag(call, "metadata") ? metadata : NULL,
+                                              .notice = say_line };
+    AUTO_SANDBOX cordon_sandbox *parent =
+        metadata ? long_lived_open(call->operands.items[0], say_line, &call->error) : NULL;
+    AUTO_SANDBOX cordon_sandbox *sandbox = parent ? snapshots_fork(parent, call->policy, &options, &call->error) : NULL;
+    return print_new(call, sandbox);
+}
+
+const struct verb verb_fork = {
+    .name = "fork",
+    .usage = "ID [OPTIONS]",
+    .summary = "start a sandbox from another's files and policy, and print its id",
+    .examples = (const struct example[]){ { "fork work --name try", "then: cordon exec try -- make" }, { 0 } },
+    .options = OPTIONS_LONG_LIVED,
+    .common_options = (const char *const[]){ "name", "ttl", "publish", NULL },
+    .flags = (const struct flag[]){ { "metadata", "KEY=VALUE", "in place of the sandbox's own (repeatable)" },
+                                    FLAG_JSON,
+                                    { 0 } },
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = fork_sandbox,
 };
 
 /* Passes each value of a flag on as the filter of the same name. */

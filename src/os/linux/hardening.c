@@ -15,6 +15,8 @@ static const uint64_t keeper_capabilities =
     BIT(CAP_CHOWN) | BIT(CAP_DAC_OVERRIDE) | BIT(CAP_DAC_READ_SEARCH) | BIT(CAP_FOWNER) | BIT(CAP_FSETID) |
     /* Ending the sandbox's processes, and finding their terminals and devices in /proc. */
     BIT(CAP_KILL) | BIT(CAP_SYS_PTRACE) |
+    /* Asking whether a file that a snapshot reads has a writer. */
+    BIT(CAP_LEASE) |
     /* A disk's reserved blocks, and descriptors in flight, which are counted over all of root's processes. */
     BIT(CAP_SYS_RESOURCE);
 

@@ -11,12 +11,26 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 enum { LANDLOCK_QUERY_VERSION = 1, YAMA_NEEDS_CAPABILITY = 2 };
 
 const char kernel_process_folder[] = "/proc";
 const char *const namespace_names[NAMESPACE_COUNT] = { "user", "mnt", "pid", "net", "ipc", "uts", "cgroup" };
+
+bool kernel_is_at_least(long major, long minor)
+{
+    enum { MINORS = 1000 };
+    static _Atomic long version;
+    struct utsname system;
+    char *rest;
+    if (!version && uname(&system) == 0) {
+        long first = strtol(system.release, &rest, 10);
+        version = first * MINORS + (*rest == '.' ? strtol(rest + 1, NULL, 10) : 0);
+    }
+    return version >= major * MINORS + minor;
+}
 
 /* A version once seen is kept, so that what was promised on the strength of it is then applied or else fails. */
 int kernel_landlock_abi(void)

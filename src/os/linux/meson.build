@@ -69,6 +69,7 @@ common_sources += files(
   'tcp_state.c',
   'terminal_device.c',
   'thread.c',
+  'tree_capture.c',
   'umask.c',
   'user_namespace.c',
   'vfork.c',

@@ -68,7 +68,7 @@ static capability_set stated_needs(const struct plan *plan)
            when(policy->protect.count, CAN(PROTECTED_PATHS)) | when(policy->mount.count, CAN(PRIVATE_MOUNTS)) |
            when(policy->stage, CAN(STAGED_WORKSPACE)) | when(names_device(policy), CAN(DEVICE_GRANTS)) |
            when(policy->image, CAN(IMAGE_ROOT)) | when(policy->nested, CAN(NESTED_SANDBOXES)) |
-           when(policy->private_root, CAN(PRIVATE_ROOT)) |
+           when(policy->from, CAN(SNAPSHOTS)) | when(policy->private_root, CAN(PRIVATE_ROOT)) |
            when(policy_states(policy, "allow_command"), CAN(COMMAND_ALLOW_LIST)) |
            when(policy_states(policy, "net"), policy->net == NET_FULL ? CAN(HOST_NETWORK) : CAN(NETWORK_DENIAL)) |
            when(plan_has_gate(plan), CAN(NETWORK_ALLOW_LIST)) |

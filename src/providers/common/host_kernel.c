@@ -10,7 +10,6 @@
 #include "providers/common/view_entry.h"
 
 #include <signal.h>
-#include <sys/utsname.h>
 #include <sys/wait.h>
 
 enum { EXIT_TIMEOUT_MS = 5000 };
@@ -35,12 +34,7 @@ static void offer_landlock(struct offer *offer, int abi)
 /* From Linux 5.14, RLIMIT_NPROC counts a user namespace's processes apart from the user's others. */
 static bool counts_processes_apart(void)
 {
-    struct utsname system;
-    char *rest;
-    if (uname(&system) < 0)
-        return false;
-    long major = strtol(system.release, &rest, 10);
-    return major > 5 || (major == 5 && *rest == '.' && strtol(rest + 1, NULL, 10) >= 14);
+    return kernel_is_at_least(5, 14);
 }
 
 void host_kernel_offer(struct offer *offer, const struct plan *plan)
@@ -59,7 +53,7 @@ void host_kernel_offer(struct offer *offer, const struct plan *plan)
         offer_withdraw(offer, CAN(HOST_ABSTRACT_SOCKETS),
                        "--net full shares them unless Landlock has ABI 6: use Linux 6.12 or later");
     offer_broker(offer, plan);
-    offer_withdraw(offer, CAN(LIMIT_DISK), "that takes the native provider or a virtual machine");
+    offer_withdraw(offer, CAN(LIMIT_DISK) | CAN(SNAPSHOTS), "that takes the native provider or a virtual machine");
     if (!kernel_has_syscall_filters())
         offer_withdraw(offer, CAN_BY_FILTER, "the kernel was built without seccomp filters");
 }

@@ -23,6 +23,7 @@ struct init_process {
     int pidfd;
     int proc_context; /* an unfinished mount of the new PID namespace's /proc */
     int mounts;       /* the guest's mount namespace, once it is to outlast the guest; or -1 */
+    int tmpfs;        /* that of the private folders, once a long-lived sandbox has them; or -1 */
 
     /* The rest is private. */
     pthread_t thread;

@@ -6,11 +6,13 @@ library_sources += files(
   'device_copies.c',
   'host_identity.c',
   'init_process.c',
+  'layer_mounts.c',
   'nested.c',
   'overlay_mount.c',
   'private_root.c',
   'private_root_mounts.c',
   'provider.c',
   'root_mounts.c',
+  'snapshots.c',
   'tmpfs.c',
 )

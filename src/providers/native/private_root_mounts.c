@@ -165,11 +165,13 @@ static int new_overlay(const struct private_root_mounts *mounts, size_t number, 
     char layers[2 * DESCRIPTOR_PATH_SIZE];
     char upper_path[DESCRIPTOR_PATH_SIZE];
     char work_path[DESCRIPTOR_PATH_SIZE];
-    AUTO_CLOSE int upper = new_folder(mounts, "upper", number);
+    AUTO_CLOSE int upper = new_folder(mounts, PRIVATE_ROOT_UPPER, number);
     AUTO_CLOSE int work = upper < 0 ? -1 : new_folder(mounts, "work", number);
-    if (work < 0)
+    const struct view *view = &mounts->plan->view;
+    if (work < 0 || (mounts->layers->snapshot && fchdir(mounts->tmpfs->fd) < 0))
         return -1;
-    return overlay_mount_create(list_layers(seed, host, layers), descriptor_path(upper, upper_path),
+    return layer_mounts_overlay(mounts->layers, mounts->tmpfs, number < view->count ? view->entries[number].path : "/",
+                                list_layers(seed, host, layers), descriptor_path(upper, upper_path),
                                 descriptor_path(work, work_path));
 }
 

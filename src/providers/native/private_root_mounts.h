@@ -1,6 +1,7 @@
 /* Builds a private root. "/" and each of the system's folders is an overlay:
  *
  *   upper    what commands write, in the sandbox's one tmpfs
+ *   layers   those of the snapshot that the sandbox starts from, if any
  *   seed     the mount points, the generated files and the plan's seeds. Being a lower layer, it is made before
  *            anything that a command may have written is in sight.
  *   host     the host's folder, or its copy; "/" has none
@@ -15,12 +16,16 @@
 #pragma once
 
 #include "plan/plan.h"
-#include "providers/native/tmpfs.h"
+#include "providers/native/layer_mounts.h"
+
+/* In the tmpfs. The number is that of the entry, and for "/" the count of all. */
+#define PRIVATE_ROOT_UPPER "upper"
 
 struct private_root_mounts {
     const struct plan *plan;
     const struct tmpfs *tmpfs;
     int seed;
+    const struct layer_mounts *layers;
 };
 
 /* A detached, read-only mount of the host's layer for an entry that is `copy_on_write`. May run in the keeper too. */

@@ -17,6 +17,7 @@
 #include "providers/native/init_process.h"
 #include "providers/native/nested.h"
 #include "providers/native/private_root.h"
+#include "providers/native/snapshots.h"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -62,7 +63,7 @@ static int open_sources(struct builder *builder)
 
 static int mount_tmpfs(struct builder *builder)
 {
-    return tmpfs_mount(&builder->tmpfs);
+    return tmpfs_mount(&builder->tmpfs) < 0 ? -1 : layer_mounts_attach(&builder->root.layers, &builder->tmpfs);
 }
 
 static int mount_caches(struct builder *builder)
@@ -119,6 +120,13 @@ static int explain_failure(const struct builder *builder, const char *action, st
     const struct entry *entry = builder->root.current < view->count ? &view->entries[builder->root.current] : NULL;
     if (steps[builder->steps_done].run == mount_caches)
         return fail_for_caches(instance, builder->cause, error);
+    if (entry && steps[builder->steps_done].run == assemble_root &&
+        snapshot_has_layers_at(instance->plan->restored, entry->path))
+        return fail(
+            error, CORDON_ERROR_REFUSED,
+            "cannot lay an overlay on the snapshot's files for '%s' (%s): the state folder has to be on a local "
+            "file system such as ext4, XFS or Btrfs",
+            entry->path, strerror(builder->cause));
     instance->local.overlay_failed = entry && entry->overlay && steps[builder->steps_done].run == assemble_root;
     if (instance->local.overlay_failed)
         return fail(error, CORDON_ERROR_UNAVAILABLE, "cannot stage with an overlay: %s; use --stage-method copy",
@@ -211,7 +219,9 @@ static int launch(struct instance *instance, bool allow_spare_id, bool *again, c
     host_identity_choose(plan, allow_spare_id, &builder.identity);
     if (root_mounts_prepare(&builder.root, &plan->view, builder.identity.host_uid == 0) < 0)
         return fail_memory(error);
-    builder.root.private_root = (struct private_root_mounts){ plan->root.is_on ? plan : NULL, &builder.tmpfs, -1 };
+    builder.root.private_root =
+        (struct private_root_mounts){ plan->root.is_on ? plan : NULL, &builder.tmpfs, -1, &builder.root.layers };
+    builder.root.layers.snapshot = plan->restored;
     device_copies_make(&builder.identity, &builder.root);
     if (builder.identity.uses_spare_id && root_mounts_open_sources(&builder.root) < 0) {
         builder.cause = errno;
@@ -232,6 +242,8 @@ static int launch(struct instance *instance, bool allow_spare_id, bool *again, c
         (status = init_process_wait_for_exec(builder.init, error)) < 0)
         return status;
     close_fd(&builder.init->proc_context);
+    if (!plan->one_shot)
+        builder.init->tmpfs = take_fd(&builder.tmpfs.fd);
     instance->guest.channel = take_fd(&builder.init->channel);
     instance->local.guest_pid = builder.init->pid;
     instance->local.host_uid = builder.identity.host_uid;
@@ -323,6 +335,7 @@ static int native_probe(const struct plan *plan, struct offer *offer, cordon_err
         offer_withdraw(offer, CAN(LIMIT_DISK),
                        "a folder of the host's has no quota: use --empty-workspace with no --write, or --tier vm");
     nested_offer(offer, plan);
+    native_snapshots_offer(offer);
     private_root_offer(offer, plan);
     return 0;
 }
@@ -338,4 +351,5 @@ const struct provider provider_native = {
     .start = native_start,
     .destroy = native_destroy,
     .local = &local_ops,
+    .snapshots = &native_snapshot_ops,
 };

@@ -21,7 +21,8 @@ enum { READ_ONLY_TIMEOUT_MS = 10 * 1000 };
 int root_mounts_prepare(struct root_mounts *root, const struct view *view, bool as_host_root)
 {
     size_t size = (2 * view->count + 1) * sizeof(int);
-    *root = (struct root_mounts){ view, malloc(size), as_host_root, .fd = -1, .private_root.seed = -1 };
+    *root =
+        (struct root_mounts){ view, malloc(size), as_host_root, .fd = -1, .layers.tree = -1, .private_root.seed = -1 };
     return root->trees && memset(root->trees, -1, size) ? 0 : -1;
 }
 
@@ -29,6 +30,8 @@ void root_mounts_close(struct root_mounts *root)
 {
     for (size_t i = 0; root->trees && i < 2 * root->view->count; i++)
         close_fd(&root->trees[i]);
+    if (root->layers.snapshot)
+        close_fd(&root->layers.tree);
     close_fd(&root->fd);
     if (root->trees)
         close_fd(&root->private_root.seed);
@@ -86,6 +89,10 @@ int root_mounts_open_sources(struct root_mounts *root)
         if (entry->overlay && (*root_mounts_layer(root, entry) = clone_tree(layer, true, false)) < 0)
             return -1;
     }
+    if (root->layers.snapshot && root->layers.tree < 0)
+        root->layers.tree = clone_tree_at(AT_FDCWD, root->layers.snapshot->layers_path, false, false);
+    if (root->layers.snapshot && root->layers.tree < 0)
+        return -1;
     return 0;
 }
 
@@ -194,13 +201,32 @@ static int close_kernel_settings(int proc)
     return 0;
 }
 
+static bool has_layers(const struct root_mounts *root, const struct entry *entry)
+{
+    return snapshot_has_layers_at(root->layers.snapshot, entry->path);
+}
+
+static int new_private_folder(const struct root_mounts *root, const struct entry *entry)
+{
+    mode_t mode = entry->mode & ALLPERMS;
+    return has_layers(root, entry) ? layer_mounts_private(&root->layers, root->tmpfs, entry->path, root->current, mode)
+                                   : tmpfs_new_folder(root->tmpfs, root->current, mode);
+}
+
+static int attach_staged_layers(const struct root_mounts *root, const struct entry *entry, int target)
+{
+    AUTO_CLOSE int overlay =
+        layer_mounts_staged(&root->layers, root->tmpfs, entry->path, *root_mounts_layer(root, entry));
+    return overlay < 0 ? -1 : attach(overlay, target);
+}
+
 static int new_tree(const struct root_mounts *root, const struct entry *entry, int target)
 {
     switch (entry->kind) {
     case ENTRY_BIND:
         return clone_tree(target, entry->writable, false);
     case ENTRY_PRIVATE:
-        return tmpfs_new_folder(root->tmpfs, root->current, entry->mode & ALLPERMS);
+        return new_private_folder(root, entry);
     case ENTRY_PROC:
         return finish_filesystem(root->proc_context, MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC);
     case ENTRY_TERMINALS:
@@ -220,6 +246,8 @@ static int mount_entry(struct root_mounts *root, const struct entry *entry, int 
         AUTO_CLOSE int overlay = private_root_mounts_overlay(&root->private_root, entry, *tree);
         return overlay < 0 ? -1 : attach(overlay, target);
     }
+    if (entry->overlay && has_layers(root, entry))
+        return attach_staged_layers(root, entry, target);
     if (entry->overlay)
         return overlay_mount_attach(*tree, *root_mounts_layer(root, entry), target);
     if (entry->kind == ENTRY_FILE)
@@ -235,15 +263,34 @@ static int mount_entry(struct root_mounts *root, const struct entry *entry, int 
     return 0;
 }
 
+/* The snapshot may have anything where the entry belongs, or nothing. A private root has its links and files beneath.
+ */
+static int add_entry_over_layers(struct root_mounts *root, const struct entry *parent, const struct entry *entry,
+                                 int *tree)
+{
+    bool is_made = entry->kind == ENTRY_LINK || entry->kind == ENTRY_FILE;
+    bool is_staged = parent && parent->overlay;
+    if (is_made && (!parent || parent->copy_on_write))
+        return 0;
+    if (is_staged && (entry->kind == ENTRY_HIDDEN || is_made))
+        return mount_entry(root, entry, tree);
+    int way = layer_mounts_make_way(root->fd, entry);
+    if (way <= 0 || (make_mount_point(root, entry) < 0 && errno != EEXIST))
+        return way == 0 ? 0 : -1;
+    return is_made ? 0 : mount_entry(root, entry, tree);
+}
+
 static int add_entry(struct root_mounts *root, const struct entry *entry, int *tree)
 {
     if (root->private_root.plan && private_root_mounts_act_for(&root->private_root, entry) < 0)
         return -1;
-    if (root->private_root.plan && private_root_mounts_hold(root->view, entry))
-        return entry->kind == ENTRY_LINK || entry->kind == ENTRY_FILE ? 0 : mount_entry(root, entry, tree);
     const struct entry *parent = view_parent(root->view, entry);
     while (parent && !view_entry_is_needed(parent, root->as_host_root))
         parent = view_parent(root->view, parent);
+    if (snapshot_has_layers_at(root->layers.snapshot, parent ? parent->path : "/"))
+        return add_entry_over_layers(root, parent, entry, tree);
+    if (root->private_root.plan && private_root_mounts_hold(root->view, entry))
+        return entry->kind == ENTRY_LINK || entry->kind == ENTRY_FILE ? 0 : mount_entry(root, entry, tree);
     if (parent && parent->kind == ENTRY_BIND)
         return mount_entry(root, entry, tree);
     if (entry_is_kept(parent))

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "plan/view.h"
+#include "providers/native/layer_mounts.h"
 #include "providers/native/private_root_mounts.h"
 #include "providers/native/tmpfs.h"
 
@@ -15,7 +16,8 @@ struct root_mounts {
     int proc_context;  /* borrowed; see struct init_process */
     int fd;
 
-    const struct tmpfs *tmpfs;               /* borrowed, for the private folders */
+    const struct tmpfs *tmpfs; /* borrowed, for the private folders */
+    struct layer_mounts layers;
     struct private_root_mounts private_root; /* its `plan` is NULL without one */
 };
 

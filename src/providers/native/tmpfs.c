@@ -19,14 +19,16 @@ void tmpfs_prepare(struct tmpfs *tmpfs, uint64_t size_bytes)
 }
 
 /* Before Linux 6.15 only an attached mount can be cloned. Within the old root, it goes when that does. It must not lie
- * on top of it, or it would be detached in the old root's place. */
+ * on top of it, or it would be detached in the old root's place. A snapshot relies on every access being
+ * noted: see workspace/snapshot/stamps.h. */
 int tmpfs_mount(struct tmpfs *tmpfs)
 {
     AUTO_CLOSE int context = fsopen("tmpfs", FSOPEN_CLOEXEC);
     if (context < 0 || fsconfig(context, FSCONFIG_SET_STRING, "size", tmpfs->size, 0) < 0 ||
         fsconfig(context, FSCONFIG_SET_STRING, "nr_inodes", tmpfs->inodes, 0) < 0 ||
         fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0 ||
-        (tmpfs->fd = fsmount(context, FSMOUNT_CLOEXEC, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV)) < 0)
+        (tmpfs->fd = fsmount(context, FSMOUNT_CLOEXEC, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_STRICTATIME)) <
+            0)
         return -1;
     return move_mount(tmpfs->fd, "", AT_FDCWD, "/dev", MOVE_MOUNT_F_EMPTY_PATH);
 }

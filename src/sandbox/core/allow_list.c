@@ -182,6 +182,18 @@ int allow_list_serve(struct keeper *keeper, struct allow_list_request *request, 
     return 0;
 }
 
+int allow_list_replay(struct keeper *keeper, const char *host, bool revokes, cordon_error *error)
+{
+    AUTO(strings_free) struct strings notes = { 0 };
+    struct host_change change;
+    int status = host_change_parse(host, revokes, &change, error);
+    if (status < 0 || (status = check_has_gate(keeper, error)) < 0 ||
+        (status = check_addresses(keeper, &change, &notes, error)) < 0 ||
+        (status = network_wake_gate(keeper, error)) < 0)
+        return status;
+    return make_change(keeper, &change, actor_name(keeper->plan->policy->actor), &notes, error);
+}
+
 void allow_list_note_taken(struct keeper *keeper)
 {
     keeper->changes_taken++;

@@ -35,3 +35,6 @@ char *allow_list_describe_question(const struct keeper *keeper, const struct ver
 /* Each adds its member to a result or a report, unless that would be empty. */
 void allow_list_add_changes(const struct keeper *keeper, json_t *report);
 void allow_list_add_questions(const struct keeper *keeper, json_t *report);
+
+/* Makes a change again that a snapshot's sandbox had made. The guest hears of it before any command. */
+int allow_list_replay(struct keeper *keeper, const char *host, bool revokes, cordon_error *error);

@@ -8,6 +8,7 @@
 #include "sandbox/core/slot_table.h"
 #include "store/store.h"
 #include "workspace/stage/grant.h"
+#include "workspace/stage/restored.h"
 #include "workspace/stage/review.h"
 #include "workspace/transfer.h"
 
@@ -20,6 +21,8 @@ static int choose_kind(const struct keeper *keeper, const struct stage *stage, c
     const char *obstacle = "this provider has none";
     if (provider->local && provider->local->mounts_overlays && method != STAGE_COPY)
         obstacle = stage->overlay_failed ? "it cannot be mounted here" : stage_overlay_obstacle(stage);
+    if (provider->local && keeper->plan->restored && stage == keeper->stage)
+        return STAGE_KIND_OVERLAY; /* the obstacles are those of the host's folder, and it lies on the snapshot */
     if (!obstacle && !kernel_has_syscall_listeners())
         obstacle = "renaming folders on it needs a seccomp listener (Linux 5.19, and no outer sandbox that has one)";
     if (!obstacle)
@@ -49,6 +52,9 @@ static int prepare_workspace(struct keeper *keeper, const struct provider *provi
         return -error->code;
     }
     keeper->instance.stage = keeper->stage;
+    if (provider->local && plan->restored && !keeper->stage->has_layers &&
+        stage_restore(keeper->stage, plan->restored, error) < 0)
+        return -CORDON_ERROR_SYSTEM;
     int kind = choose_kind(keeper, keeper->stage, provider, error);
     return kind < 0 ? kind : stage_make_layers(keeper->stage, plan, kind, error);
 }
@@ -114,7 +120,8 @@ static bool has_overlay(const struct keeper *keeper)
 static int establish(struct keeper *keeper, struct stage *stage, cordon_error *error)
 {
     int status = stage_establish(stage, keeper->plan, tier_name(keeper->provider->tier), keeper->provider->name, error);
-    return status == 0 && stage->kind == STAGE_KIND_OVERLAY ? stage_watch_origins(stage, keeper->loop, error) : status;
+    bool lies_on_host = stage->kind == STAGE_KIND_OVERLAY && !(keeper->plan->restored && stage == keeper->stage);
+    return status == 0 && lies_on_host ? stage_watch_origins(stage, keeper->loop, error) : status;
 }
 
 static bool stages_folder(const struct keeper *keeper, const char *path)

@@ -49,6 +49,7 @@ struct connection {
     struct input_feed feed;
     struct output_reader reader;
     struct allow_list_request change;
+    struct snapshot_request *snapshot; /* see snapshot_requests.h; or NULL */
     struct deferred_request deferred;
     struct port_request port;
 };

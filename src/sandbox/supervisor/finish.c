@@ -8,6 +8,8 @@
 #include "sandbox/supervisor/profile_outputs.h"
 #include "sandbox/supervisor/reachability.h"
 #include "sandbox/supervisor/record_updates.h"
+#include "sandbox/supervisor/snapshot_requests.h"
+#include "sandbox/supervisor/snapshot_start.h"
 #include "sandbox/unsaved/unsaved_files.h"
 #include "workspace/stage/apply.h"
 #include "workspace/stage/folder.h"
@@ -54,6 +56,7 @@ static void discard_stage(const char *id)
 
 void finish_sandbox(struct supervisor *supervisor)
 {
+    snapshot_requests_close(supervisor);
     record_update_ending(supervisor);
     if (supervisor->keeper) {
         freeze_release_all(supervisor->keeper);
@@ -63,6 +66,7 @@ void finish_sandbox(struct supervisor *supervisor)
         keeper_close(take_pointer(&supervisor->keeper));
         reachability_await_removal(supervisor, remains);
     }
+    snapshot_start_release(supervisor);
     supervisor_await(supervisor, readers_are_served, READERS_TIMEOUT_MS);
     if (supervisor->folder < 0)
         return;

@@ -7,6 +7,7 @@
 #include "sandbox/supervisor/detached.h"
 #include "sandbox/supervisor/input_feed.h"
 #include "sandbox/supervisor/requests.h"
+#include "sandbox/supervisor/snapshot_requests.h"
 
 #include <sys/socket.h>
 
@@ -35,6 +36,7 @@ static void on_broken(void *owner, const cordon_error *cause)
     input_feed_stop(&connection->feed);
     deferral_cancel(connection);
     allow_list_cancel(&connection->change);
+    snapshot_requests_leave(connection);
     port_connections_leave(&connection->port);
     channel_close(connection->channel);
     free(connection);

@@ -150,7 +150,7 @@ static int await_readiness(struct supervisor *supervisor, const struct profile *
 
 int profile_commands_set_up(struct supervisor *supervisor, cordon_error *error)
 {
-    const struct profile *profile = supervisor->policy->profile;
+    const struct profile *profile = supervisor->restored ? NULL : supervisor->policy->profile; /* that has been done */
     for (size_t i = 0; profile && i < profile->setup.count; i++) {
         struct step step = { "setup", &profile->setup.items[i], profile->setup.timeout_ms, .yields = true };
         int status = run(supervisor, step, error);

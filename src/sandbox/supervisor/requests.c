@@ -16,6 +16,7 @@
 #include "sandbox/supervisor/exec_requests.h"
 #include "sandbox/supervisor/pause.h"
 #include "sandbox/supervisor/port_requests.h"
+#include "sandbox/supervisor/snapshot_requests.h"
 
 static void inspect(struct connection *connection)
 {
@@ -95,6 +96,8 @@ static int serve_request(struct connection *connection, struct message *message,
     case SANDBOX_PAUSE:
     case SANDBOX_RESUME:
         return pause_serve(connection, message, error);
+    case SANDBOX_SNAPSHOT:
+        return snapshot_requests_serve(connection, &message->body, error);
     case SANDBOX_PS:
         connection_report(connection, exec_table_json(connection->supervisor, cursor_u32(&message->body)));
         return 0;

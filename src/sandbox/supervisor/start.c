@@ -15,6 +15,7 @@
 #include "sandbox/supervisor/profile_commands.h"
 #include "sandbox/supervisor/reachability.h"
 #include "sandbox/supervisor/record_updates.h"
+#include "sandbox/supervisor/snapshot_start.h"
 #include "workspace/stage/stage.h"
 
 #include <fcntl.h>
@@ -122,6 +123,7 @@ static void send_copy_progress(uint64_t done, uint64_t total)
 static struct keeper *open_keeper(struct supervisor *supervisor, struct plan *plan, cordon_error *error)
 {
     text_print(plan->id, sizeof(plan->id), "%s", supervisor->record.id);
+    plan->restored = supervisor->restored;
     copying = supervisor;
     stage_set_progress(send_copy_progress);
     progress_listen(send_progress, supervisor);
@@ -195,8 +197,8 @@ static int check_wanted(struct supervisor *supervisor, cordon_error *error)
 int start_sandbox(struct supervisor *supervisor, cordon_error *error)
 {
     static int (*const steps[])(struct supervisor *, cordon_error *) = {
-        read_request,   check_request,       claim, provision, harden, profile_commands_set_up, check_wanted,
-        deadline_start, record_update_ready,
+        read_request, snapshot_start_resolve,  check_request, claim,          provision,
+        harden,       profile_commands_set_up, check_wanted,  deadline_start, record_update_ready,
     };
     int status = 0;
     for (size_t i = 0; status == 0 && i < COUNT_OF(steps); i++)

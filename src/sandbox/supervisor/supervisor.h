@@ -20,6 +20,7 @@
 #pragma once
 
 #include "sandbox/core/freeze.h"
+#include "sandbox/snapshot/history.h"
 #include "sandbox/supervisor/connection.h"
 #include "store/store.h"
 
@@ -80,6 +81,12 @@ struct supervisor {
     struct deadline deadline;
     struct pause pause;
     struct outage outage;
+
+    struct snapshot *restored; /* what the sandbox started from, or NULL */
+    char *directory;           /* where it was created, or NULL */
+    struct snapshot_history snapshot_history;
+    struct snapshot_request *snapshot_queue; /* see snapshot_requests.h */
+    struct timer snapshot_turn;
 
     int state, folder, listener, signals;
     struct watch listener_watch, signal_watch;

@@ -3,6 +3,7 @@
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/file.h"
 #include "os/filesystem.h"
 
 #include <fcntl.h>
@@ -98,6 +99,19 @@ void stage_attach_trees(struct stage *stage)
         root->staged_dir = stage->dir;
         text_print(root->staged_name, sizeof(root->staged_name), "%s", stage_layer_path(i, STAGE_TREE).text);
     }
+}
+
+void stage_name_first_index(struct stage *stage)
+{
+    char pointer[PATH_MAX] = "";
+    if (stage->first_index_path)
+        return;
+    stage->first_index_root = (uint8_t)(stage->root_count - 1);
+    if (stage->root_count > 1)
+        file_read_line(stage->roots[0].host, ".git", pointer, sizeof(pointer));
+    const char *worktree = strstr(pointer, "/worktrees/") ? path_name(pointer) : NULL;
+    stage->first_index_path =
+        worktree ? text_format("worktrees/%s/index", worktree) : strdup(stage->root_count > 1 ? "index" : ".git/index");
 }
 
 void stage_add_areas(struct stage *stage, bool is_workspace)

@@ -78,6 +78,9 @@ int stage_find_roots(struct stage *stage, cordon_error *error);
 /* Points the roots at their trees, once both they and the stage's folder are known. */
 void stage_attach_trees(struct stage *stage);
 
+/* Sets where git's index is, unless that is known. */
+void stage_name_first_index(struct stage *stage);
+
 /* Makes the roots the areas of its rules. */
 void stage_add_areas(struct stage *stage, bool is_workspace);
 

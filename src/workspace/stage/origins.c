@@ -11,8 +11,6 @@
 #include <fcntl.h>
 #include <string.h>
 
-#define ORIGINS "origins"
-
 enum {
     START_DELAY_MS = 10, /* closing a folder watch takes longer than a short command */
     LOG_MAX_BYTES = 64 << 20,
@@ -152,7 +150,7 @@ static void on_events(void *owner, short revents)
 static void on_start(void *owner)
 {
     struct origins *origins = owner;
-    origins->log = openat(origins->stage->dir, ORIGINS, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    origins->log = openat(origins->stage->dir, STAGE_ORIGINS, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (origins->log < 0 || (origins->watcher = folder_watch_open()) < 0)
         return;
     watch_set(origins->loop, &origins->events, origins->watcher, POLLIN);
@@ -210,7 +208,7 @@ int origins_load(const struct stage *stage, struct changes *origins, cordon_erro
     for (int i = 0; stage->origins && stage->origins->watcher >= 0 && i < CATCH_UP_MAX_READS; i++)
         if (!read_events(stage->origins))
             break;
-    if (file_read(stage->dir, ORIGINS, LOG_MAX_BYTES, &stored) < 0)
+    if (file_read(stage->dir, STAGE_ORIGINS, LOG_MAX_BYTES, &stored) < 0)
         return 0;
     struct cursor bytes = cursor_over(stored.data, stored.size);
     int status = 0;

@@ -6,6 +6,8 @@
 
 #include "workspace/stage/handle.h"
 
+#define STAGE_ORIGINS "origins"
+
 /* The host had nothing there when the keeper looked, but had changed the folder since the name appeared. */
 #define ORIGIN_INODE_UNKNOWN UINT64_MAX
 

@@ -18,6 +18,7 @@ struct level {
     bool host_lost_names; /* the nearest folder that the host has may have had an entry removed */
     bool is_new;          /* the host had no such folder when the sandbox made it */
     const struct changes *origins;
+    const struct stage_picture *picture; /* what the overlay lies on, if that is not the host's folder */
 };
 
 static bool is_younger(const struct walk *walk, struct timespec time)
@@ -77,6 +78,7 @@ static int enter(struct walk *walk, int dir, const char *name, const struct chan
         .host = host,
         .is_new = origin ? !origin->base.inode : outer->is_new,
         .origins = outer->origins,
+        .picture = outer->picture,
         .opaque = outer->opaque || overlay_is_opaque(dir, name, change->staged.mode),
         .host_lost_names = on_host ? is_younger(walk, change->base.modified) : outer->host_lost_names,
     };
@@ -93,6 +95,9 @@ static int enter(struct walk *walk, int dir, const char *name, const struct chan
 static enum conflict origin_conflict(const struct change *change, const struct level *level)
 {
     const struct change *origin = changes_find(level->origins, change->root, change->path);
+    enum conflict shown = level->picture ? stage_picture_conflict(level->picture, change) : CONFLICT_NONE;
+    if (shown || (level->picture && !origin))
+        return shown;
     if (change->base.mode)
         return origin && origin->base.inode && origin->base.inode != change->base.inode && !S_ISDIR(change->base.mode)
                    ? CONFLICT_CHANGED
@@ -113,7 +118,7 @@ static int visit_upper(struct walk *walk, int dir, const char *name, const struc
     change.seen_conflict = origin_conflict(&change, level);
     change.folder_changed = !change.base.mode && change.staged.mode && level->host_lost_names;
     /* It was copied up from somewhere, and the host has nothing here: the host deleted it, or the sandbox moved it. */
-    if (change.folder_changed && !level->opaque && overlay_was_copied_up(dir, name, state->mode))
+    if (change.folder_changed && !level->opaque && !level->picture && overlay_was_copied_up(dir, name, state->mode))
         change.seen_conflict = CONFLICT_DELETED;
     change.xattrs_changed = contents_xattrs_differ(walk->stage, &change);
     change.unchanged = contents_match_host(walk->stage, &change, &change.base);
@@ -170,7 +175,8 @@ static int mark_tracked_as_deleted(const struct stage *stage, struct changes *fo
     return tracked.failed ? fail_memory(error) : 0;
 }
 
-int overlay_scan(const struct stage *stage, bool idle, struct changes *found, cordon_error *error)
+int overlay_scan(const struct stage *stage, const struct stage_picture *picture, bool idle, struct changes *found,
+                 cordon_error *error)
 {
     AUTO_CHANGES origins = { 0 };
     int status = origins_load(stage, &origins, error);
@@ -181,8 +187,9 @@ int overlay_scan(const struct stage *stage, bool idle, struct changes *found, co
             return files_fail(error, "look at", stage->roots[root].path);
         struct level level = { .host = stage->roots[root].host,
                                .host_lost_names = is_younger(&walk, top.modified),
-                               .origins = &origins };
-        status = walk_folder(&walk, stage->dir, stage_layer_path(root, STAGE_TREE).text, &level);
+                               .origins = &origins,
+                               .picture = picture };
+        status = walk_folder(&walk, stage->dir, stage->roots[root].staged_name, &level);
     }
     if (status < 0 || (status = clear_conflicts_of_moves(found, error)) < 0)
         return status;

@@ -3,7 +3,8 @@
  * the host now and from the log of origins, and whatever is younger than the stage is a conflict. */
 #pragma once
 
-#include "workspace/stage/handle.h"
+#include "workspace/stage/restored.h"
 
 /* Adds to `found`, unsorted. `idle`: nothing will write to the stage again. */
-int overlay_scan(const struct stage *stage, bool idle, struct changes *found, cordon_error *error);
+int overlay_scan(const struct stage *stage, const struct stage_picture *picture, bool idle, struct changes *found,
+                 cordon_error *error);

@@ -27,9 +27,18 @@ static void note_index(const struct stage *stage, struct change *change)
     change->marked = git_index_digest_of(staged, digest) && memcmp(digest, change->index_digest, SHA256_BYTES) == 0;
 }
 
-static int scan(const struct stage *stage, bool idle, struct changes *changes, cordon_error *error)
+static int scan_trees(struct stage *stage, bool idle, struct changes *changes, cordon_error *error)
 {
-    int status = (stage->kind == STAGE_KIND_OVERLAY ? overlay_scan : copy_scan)(stage, idle, changes, error);
+    AUTO(stage_picture_close) struct stage_picture *picture = NULL;
+    if (stage->kind != STAGE_KIND_OVERLAY)
+        return copy_scan(stage, idle, changes, error);
+    int status = stage_picture_open(stage, idle, &picture, error);
+    return status < 0 ? status : overlay_scan(stage, picture, idle, changes, error);
+}
+
+static int scan(struct stage *stage, bool idle, struct changes *changes, cordon_error *error)
+{
+    int status = scan_trees(stage, idle, changes, error);
     if (status < 0)
         return status;
     changes_sort(changes);

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "os/file.h"
 #include "store/store.h"
+#include "workspace/stage/restored.h"
 #include "workspace/stage/scan.h"
 
 #include <fcntl.h>
@@ -13,13 +14,7 @@
 
 static void keep_first_index(struct stage *stage)
 {
-    char pointer[PATH_MAX] = "";
-    stage->first_index_root = (uint8_t)(stage->root_count - 1);
-    if (stage->root_count > 1)
-        file_read_line(stage->roots[0].host, ".git", pointer, sizeof(pointer));
-    const char *worktree = strstr(pointer, "/worktrees/") ? path_name(pointer) : NULL;
-    stage->first_index_path =
-        worktree ? text_format("worktrees/%s/index", worktree) : strdup(stage->root_count > 1 ? "index" : ".git/index");
+    stage_name_first_index(stage);
     if (stage->first_index_path)
         stage->first_index = change_open_host(
             stage->roots, &(struct change){ stage->first_index_path, .root = stage->first_index_root });
@@ -115,7 +110,7 @@ void stage_close(struct stage *stage)
     /* Where the changes cannot be listed now, the first diff or commit does it, and finds the stage unsealed. */
     if (!stage->established)
         stage_remove(stage, NULL, NULL);
-    else if (stage_lock(stage, STAGE_LOCK_TIMEOUT_MS, NULL) == 0)
+    else if (stage_lock(stage, STAGE_LOCK_TIMEOUT_MS, NULL) == 0 && !stage_put_off_merge(stage))
         stage_changes(stage, true, &changes, NULL);
     origins_stop(stage);
     stage_free(stage);

@@ -341,6 +341,8 @@ static void write_keeper(struct filter_draft *draft)
     decide_all(draft, allowed);
     decide(draft, calls_refused, refused);
     decide(draft, "add_key request_key keyctl", allowed);
+    /* A snapshot's helper reads closed files in the sandbox's user namespace, where it can still mount nothing. */
+    decide(draft, "setns", when(draft, (struct test){ 1, AMONG(CLONE_NEWUSER) }, allowed, refused));
     decide(draft, "ptrace process_vm_readv process_vm_writev pidfd_getfd", refused);
     decide(draft, "clone3 io_uring_setup", refuse(draft, ENOSYS));
     decide(draft, "clone", when(draft, (struct test){ 0, NEW_NAMESPACES, AMONG(0) }, allowed, refused));

@@ -1,0 +1,26 @@
+/* Takes a snapshot of a sandbox, while the keeper's loop goes on:
+ *
+ *   freeze ─► a layer for each source ─► thaw ─► checksums, and the wait for the disk ─► publish
+ *
+ * The helper cordon-layers does the reading and writing. Whatever fails, the sandbox is thawed and nothing is left. */
+#pragma once
+
+#include "sandbox/core/keeper_state.h"
+#include "sandbox/snapshot/history.h"
+
+struct snapshot_capture;
+
+struct snapshot_capture_request {
+    /* Taken. It is new, with what only the keeper's owner knows: its name, its labels and its directory. */
+    struct snapshot *snapshot;
+    const cordon_policy *stated; /* what the sandbox was created with */
+    struct snapshot_history *history;
+    /* Comes from the loop, once. Without a failure the snapshot is published. The capture may be freed here. */
+    void (*done)(void *owner, const struct snapshot *snapshot, const cordon_error *failure);
+    void *owner;
+};
+
+struct snapshot_capture *snapshot_capture_start(struct keeper *keeper, const struct snapshot_capture_request *request,
+                                                cordon_error *error);
+/* Calls off one that is not done. A passing snapshot lasts until this. Accepts NULL. */
+void snapshot_capture_free(struct snapshot_capture *capture);

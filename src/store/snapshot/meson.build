@@ -1,0 +1,8 @@
+library_sources += files(
+  'catalogue.c',
+  'description.c',
+  'draft.c',
+  'layers.c',
+  'snapshot.c',
+  'sweep.c',
+)
