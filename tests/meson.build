@@ -18,8 +18,8 @@ foreach file : found.stdout().strip().split('\n')
   test(fs.stem(file).substring(5), unit_tests[-1], timeout: 300)
 endforeach
 
-foreach name : ['cascade', 'file_api', 'landlock_abi', 'library_host', 'library_user', 'run_with', 'sandbox_api',
-                'sign_run', 'traffic', 'unruly_host']
+foreach name : ['cascade', 'connect_port', 'file_api', 'landlock_abi', 'library_host', 'library_user', 'run_with',
+                'sandbox_api', 'sign_run', 'traffic', 'unruly_host']
   executable(name, 'helpers' / name + '.c', dependencies: core_dep)
 endforeach
 

@@ -32,6 +32,7 @@ void fuzz_learn(struct cursor input);
 void fuzz_mcp(struct cursor input);
 void fuzz_network(struct cursor input);
 void fuzz_policy(struct cursor input);
+void fuzz_proxy(struct cursor input);
 void fuzz_receipt(struct cursor input);
 void fuzz_registries(struct cursor input);
 void fuzz_rewriter(struct cursor input);

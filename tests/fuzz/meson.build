@@ -2,6 +2,7 @@ fuzz_sources = files('answer.c', 'bodies.c', 'channel.c', 'compose.c', 'document
                      'network.c', 'policy.c', 'receipt.c', 'terminal.c', 'tree.c', 'tunnel.c')
 fuzz_sources += files('broker.c', 'guard.c', 'registries.c', '../../src/guest/linux/calls/target.c')
 fuzz_sources += files('rewriter.c') + rewriter_sources
+fuzz_sources += files('proxy.c') + proxy_parser_sources
 fuzz_sources += files('learn.c', 'ssh.c')
 fuzz_sources += mcp_parser_sources + server_parser_sources
 

@@ -226,6 +226,20 @@ def policy():
     ]
 
 
+def proxy():
+    ok, upgrade = b"HTTP/1.1 200 OK\r\n", b"Connection: Upgrade\r\nUpgrade: websocket\r\n\r\n"
+    return [
+        *each(0, b"3000-0123456789aB.key.localhost:8080", b"0123456789ab", b"49983"),
+        *each(1, b"GET\0/a?b\0Host\0a\0Connection\0x, Upgrade\0Upgrade\0websocket\0E2B-Traffic-Access-Token\0t\0"),
+        *each(1, b"PUT\0/\0Transfer-Encoding\0chunked\0X-API-Key\0e2b_" + b"0" * 64 + b"\0"),
+        *each(1, b"PUT\0/\0Content-Length\0" + b"12\0Expect\0" + b"100-continue\0"),
+        *each(2, b"\0HTTP/1.1 100 Go\r\n\r\n" + ok + b"Connection: a\r\nA: b\r\nC:\r\nContent-Length: 2\r\n\r\nabc"),
+        *each(5, b"\0" + ok + b"Transfer-Encoding: chunked\r\n\r\n2;a=b\r\nab\r\n0\r\nA: b\r\n\r\n"),
+        *each(9, b"\0HTTP/1.0 304 Same\r\n\r\n", b"\0" + ok + b"\r\nrest", b"\1" + ok + b"Content-Length: 2\r\n\r\n"),
+        *each(3, b"\2HTTP/1.1 101 Go\r\n" + upgrade + b"\x81\x02hi"),
+    ]
+
+
 def receipt():
     statement = (
         b'{"_type":"https://in-toto.io/Statement/v1","predicateType":"urn:cordon:receipt:v1","predicate":{"id":"%s",'
@@ -387,6 +401,7 @@ TARGETS = {
             "base/units.c",
         ],
     ),
+    "proxy": (proxy, ["apps/server/proxy/*.c", "base/http_reader.c"]),
     "receipt": (
         receipt,
         ["store/receipt/envelope.c", "store/receipt/verify.c", "store/receipt/pem.c", "store/receipt/statement.c"],
