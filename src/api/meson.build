@@ -16,6 +16,7 @@ library_sources += files(
   'steps.c',
   'tenant.c',
   'tenant_grants.c',
+  'tenant_sandbox.c',
   'tenant_store.c',
   'verify.c',
   'version.c',

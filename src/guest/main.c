@@ -16,6 +16,7 @@
 #include "guest/intercept.h"
 #include "guest/learning.h"
 #include "guest/limit_watchdog.h"
+#include "guest/measuring.h"
 #include "guest/slot.h"
 #include "guest/slots.h"
 #include "guest/unsaved_scan.h"
@@ -24,6 +25,7 @@
 #include "os/file.h"
 #include "protocol/freeze.h"
 #include "protocol/learn.h"
+#include "protocol/measure.h"
 #include "protocol/tunnel.h"
 
 #include <fcntl.h>
@@ -118,6 +120,8 @@ static int dispatch(struct guest *guest, struct message *message, cordon_error *
             return unsaved_scan_watch(&message->body, error);
         if (message->type == GUEST_FREEZE || message->type == GUEST_THAW)
             freezing_handle(&guest->slots, message);
+        else if (message->type == GUEST_MEASURE)
+            measuring_answer(guest->channel);
         else
             limit_watchdog_handle(&guest->loop, guest->channel, message);
         return 0;

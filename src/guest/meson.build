@@ -13,6 +13,7 @@ guest_sources += files(
   'limit_watchdog.c',
   'listeners.c',
   'main.c',
+  'measuring.c',
   'slot.c',
   'slots.c',
   'stub_resolver.c',

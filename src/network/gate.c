@@ -117,6 +117,16 @@ void gate_apply_rules(struct gate *gate, const struct host_change *change, struc
     questions_review(&gate->questions);
 }
 
+int gate_set_filter(struct gate *gate, const struct network_filter *filter, cordon_error *error)
+{
+    int status = host_rules_set_filter(&gate->context.rules, filter, error);
+    if (status < 0)
+        return status;
+    (void)revocation_end_connections(&gate->connections);
+    questions_review(&gate->questions);
+    return 0;
+}
+
 int gate_learn(struct gate *gate, struct host_learning *learning, cordon_error *error)
 {
     if (!gate)

@@ -42,6 +42,8 @@ bool gate_is_host_port(const struct gate *gate, uint16_t port);
  * add to `notes` what the user should know. */
 int gate_change_rules(struct gate *gate, const struct host_change *change, struct strings *notes, cordon_error *error);
 void gate_apply_rules(struct gate *gate, const struct host_change *change, struct strings *notes);
+/* Borrows the filter's strings in place of the policy's, and ends the connections that it denies. */
+int gate_set_filter(struct gate *gate, const struct network_filter *filter, cordon_error *error);
 
 /* The rest accept a NULL gate. */
 

@@ -28,6 +28,9 @@ void processes_free(struct processes *list);
 /* Gives each only its share of such pages, which takes a walk over their page tables. */
 void processes_measure_shares(struct processes *list);
 
+/* The time that they have used, with that of the children that they or `ancestor` have waited for. */
+uint64_t processes_cpu_us(pid_t ancestor, const struct processes *list);
+
 /* Kills a process that adopts orphans, with all that it started. It first gets a moment to end them itself. `handle` is
  * from process_open. `pid` is 0 for a process whose end takes the rest with it, as in a PID namespace. */
 void processes_kill_tree(int handle, pid_t pid);

@@ -30,6 +30,12 @@ struct provenance {
 
 /* Paths have their "~" expanded. One from a flag or cordon_policy_set is absolute; one from a file may be relative, and
  * then starts from the workspace. Links are not resolved and ".." is kept. */
+/* See network_filter.h. Zeroed takes nothing away. */
+struct network_filter {
+    bool is_offline; /* everything is denied */
+    struct strings denied, excepted;
+};
+
 struct cordon_policy {
     struct provenance provenance[POLICY_MAX_OPTIONS]; /* by row of the option table; see policy_states */
 
@@ -78,6 +84,8 @@ struct cordon_policy {
     struct strings volumes;                /* pairs of a folder in the state folder, and its path inside */
     uint64_t volume_bytes;                 /* for all of them together */
     struct strings headers, given_secrets; /* triples of a host, a name and a value */
+
+    struct network_filter filter; /* a server's tenant's too, but stored */
 
     char *profile_name;          /* NAME@VERSION */
     struct profile *profile;     /* its policy keys are already merged in; NULL for none */

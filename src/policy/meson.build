@@ -11,6 +11,7 @@ library_sources += files(
   'hub_url.c',
   'isolation.c',
   'network_change.c',
+  'network_filter.c',
   'network_rules.c',
   'network_verdict.c',
   'option.c',

@@ -39,29 +39,16 @@ int host_change_parse(const char *text, bool revokes, struct host_change *change
     return 0;
 }
 
-/* Whether every host of `inner` is one of `outer`. Of two patterns, either one holds the other or they share no host.
- */
-static bool holds_hosts(const struct host_pattern *outer, const struct host_pattern *inner)
-{
-    if (inner->kind == HOST_RANGE)
-        return outer->kind == HOST_RANGE && outer->range.bits <= inner->range.bits &&
-               range_contains(&outer->range, &inner->range.first);
-    if (inner->kind == HOST_SUFFIX && outer->kind != HOST_SUFFIX)
-        return false;
-    return host_pattern_matches_name(outer, inner->name) ||
-           (outer->kind == inner->kind && text_equal(outer->name, inner->name));
-}
-
 /* `closing` is a deny rule or a revocation, which has every port unless it names one. */
 static bool closes_part(const struct host_pattern *closing, const struct host_pattern *opening)
 {
-    return (holds_hosts(closing, opening) || holds_hosts(opening, closing)) &&
+    return host_patterns_overlap(closing, opening) &&
            (!closing->port || host_pattern_opens_port(opening, closing->port));
 }
 
 static bool closes_all(const struct host_pattern *closing, const struct host_pattern *opening)
 {
-    return holds_hosts(closing, opening) && (!closing->port || closing->port == opening->port);
+    return host_pattern_holds(closing, opening) && (!closing->port || closing->port == opening->port);
 }
 
 static int check_denials(const struct host_rules *rules, const struct host_change *change, struct strings *notes,

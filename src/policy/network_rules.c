@@ -285,12 +285,47 @@ static int add_publication(struct host_rules *rules, struct publication fresh, c
     return 0;
 }
 
+bool host_pattern_holds(const struct host_pattern *outer, const struct host_pattern *inner)
+{
+    if (inner->kind == HOST_RANGE)
+        return outer->kind == HOST_RANGE && outer->range.bits <= inner->range.bits &&
+               range_contains(&outer->range, &inner->range.first);
+    if (inner->kind == HOST_SUFFIX && outer->kind != HOST_SUFFIX)
+        return false;
+    return host_pattern_matches_name(outer, inner->name) ||
+           (outer->kind == inner->kind && text_equal(outer->name, inner->name));
+}
+
+bool host_patterns_overlap(const struct host_pattern *a, const struct host_pattern *b)
+{
+    return host_pattern_holds(a, b) || host_pattern_holds(b, a);
+}
+
+static void filter_rules_free(struct filter_rules *filter)
+{
+    free(filter->denied.items);
+    free(filter->excepted.items);
+}
+
+int host_rules_set_filter(struct host_rules *rules, const struct network_filter *filter, cordon_error *error)
+{
+    struct filter_rules parsed = { .is_offline = filter->is_offline };
+    int status = parse_list(&filter->denied, parse_rule, &parsed.denied, error);
+    if (status == 0)
+        status = parse_list(&filter->excepted, parse_rule, &parsed.excepted, error);
+    filter_rules_free(status < 0 ? &parsed : &rules->filter);
+    if (status == 0)
+        rules->filter = parsed;
+    return status;
+}
+
 int host_rules_parse(const cordon_policy *policy, struct host_rules *rules, cordon_error *error)
 {
     *rules = (struct host_rules){ .asks = policy->ask };
     int status = parse_list(&policy->allow_host, parse_rule, &rules->allow, error);
     if (status < 0 || (status = parse_list(&policy->deny_host, parse_rule, &rules->deny, error)) < 0 ||
         (status = parse_list(&policy->resolve, parse_pin, &rules->resolve, error)) < 0 ||
+        (status = host_rules_set_filter(rules, &policy->filter, error)) < 0 ||
         (status = parse_host_ports(&policy->host_port, &rules->host_ports, error)) < 0)
         return status;
     for (size_t i = 0; i < policy->publish.count; i++) {
@@ -314,6 +349,7 @@ void host_rules_free(struct host_rules *rules)
     free(rules->allow.items);
     free(rules->deny.items);
     free(rules->resolve.items);
+    filter_rules_free(&rules->filter);
     for (size_t i = 0; i < rules->changes.count; i++)
         free((char *)rules->changes.items[i].text);
     free(rules->changes.items);

@@ -44,11 +44,17 @@ struct publication {
     uint16_t host_port, port;
 };
 
+struct filter_rules {
+    bool is_offline;
+    struct host_rule_list denied, excepted;
+};
+
 /* Borrows the policy's strings, and owns those of the changes. */
 struct host_rules {
     struct host_rule_list allow, deny, resolve;
     struct host_rule_list changes; /* oldest first: see policy/network_change.h */
     bool asks;                     /* of a host that no rule speaks of */
+    struct filter_rules filter;    /* see policy/network_filter.h */
     struct ports host_ports;
     struct ports outward_ports; /* of every allow rule, and the host ports */
     struct publication published[HOST_MAX_PORTS];
@@ -68,9 +74,15 @@ bool host_pattern_opens_port(const struct host_pattern *pattern, uint16_t port);
 /* `name` is clean. Ports play no part. */
 bool host_pattern_matches_name(const struct host_pattern *pattern, const char *name);
 bool host_pattern_matches_address(const struct host_pattern *pattern, const struct address *address);
+/* Whether every host of `inner` is one of `outer`. Of two patterns, either one holds the other or they share no host.
+ */
+bool host_pattern_holds(const struct host_pattern *outer, const struct host_pattern *inner);
+bool host_patterns_overlap(const struct host_pattern *a, const struct host_pattern *b);
 
 /* Also refuses options that contradict each other. Call host_rules_free either way. */
 int host_rules_parse(const cordon_policy *policy, struct host_rules *rules, cordon_error *error);
+/* Borrows the filter's strings. Leaves the rules as they were if it fails. */
+int host_rules_set_filter(struct host_rules *rules, const struct network_filter *filter, cordon_error *error);
 void host_rules_free(struct host_rules *rules);
 
 bool ports_contain(const struct ports *ports, uint16_t port);

@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "policy/network_filter.h"
 
 #include <string.h>
 
@@ -41,6 +42,18 @@ static bool deny_revoked(struct verdict *verdict, const struct host_rule *rule)
     char reason[VERDICT_TEXT_SIZE];
     text_print(reason, sizeof(reason), "%s was revoked", rule->text);
     return deny_unlisted(verdict, reason);
+}
+
+static bool passes_filter(const struct host_rules *rules, const char *name, const struct address *address,
+                          uint16_t port, struct verdict *verdict)
+{
+    const char *denied = network_filter_find_denial(rules, name, address, port);
+    if (!denied)
+        return true;
+    text_print(verdict->rule, sizeof(verdict->rule), "the sandbox's owner has denied %s", denied);
+    text_print(verdict->remedy, sizeof(verdict->remedy), "change its denyOut or allowOut with updateNetwork");
+    verdict->host[0] = '\0';
+    return false;
 }
 
 void verdict_note_unanswered(struct verdict *verdict)
@@ -160,7 +173,7 @@ static bool decide(const struct host_rules *rules, const char *name, const struc
 bool verdict_for_name(const struct host_rules *rules, const char *name, uint16_t port, struct verdict *verdict)
 {
     begin(verdict, name, port);
-    return decide(rules, name, NULL, port, verdict);
+    return passes_filter(rules, name, NULL, port, verdict) && decide(rules, name, NULL, port, verdict);
 }
 
 static bool is_localhost(const struct address *address)
@@ -178,6 +191,8 @@ bool verdict_for_address(const struct host_rules *rules, const struct address *a
 {
     char text[ADDRESS_TEXT_SIZE];
     begin(verdict, address_format(address, text), port);
+    if (!passes_filter(rules, NULL, address, port, verdict))
+        return false;
     if (!is_localhost(address) || !port || find_denial(rules, NULL, address, port) ||
         find_grant(rules, NULL, address, port))
         return decide(rules, NULL, address, port, verdict);
@@ -207,6 +222,8 @@ bool verdict_for_resolved(const struct host_rules *rules, const char *name, cons
     char text[ADDRESS_TEXT_SIZE];
     begin(verdict, name, port);
     address_format(address, text);
+    if (!passes_filter(rules, name, address, port, verdict))
+        return false;
     const struct host_rule *rule = find_denial(rules, NULL, address, port);
     if (rule)
         return deny_by(verdict, rule);

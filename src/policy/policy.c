@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "os/file.h"
+#include "policy/network_filter.h"
 #include "policy/policy_document.h"
 #include "policy/profile_catalogue.h"
 
@@ -33,6 +34,7 @@ void cordon_policy_free(cordon_policy *policy)
         return;
     settings_reset(policy);
     policy_drop_tenant_grants(policy);
+    network_filter_free(&policy->filter);
     profile_free(policy->profile);
     free(policy->profile_name);
     strings_free(&policy->files);

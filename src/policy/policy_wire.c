@@ -1,6 +1,7 @@
 #include "policy/policy_wire.h"
 
 #include "base/scope.h"
+#include "policy/network_filter.h"
 #include "policy/option.h"
 #include "policy/profile.h"
 
@@ -15,6 +16,7 @@ enum { WIRE_VERSION = 1 };
 #define SNAPSHOTS_SETTINGS_KEY "has_snapshots_settings" /* likewise with no value */
 /* Likewise sent only where there are any. */
 #define TENANT_GRANTS_KEY "tenant_grants"
+#define FILTER_KEY "network_filter"
 
 static bool has_value(const cordon_policy *policy, const struct policy_option *option)
 {
@@ -80,6 +82,10 @@ void policy_put(struct buffer *body, const cordon_policy *policy)
         put_option(body, policy, option);
     put_origins(body, policy);
     put_tenant_grants(body, policy);
+    if (network_filter_denies_any(&policy->filter) || policy->filter.excepted.count) {
+        buffer_put_string(body, FILTER_KEY);
+        network_filter_put(body, &policy->filter);
+    }
     if (policy->on_copies)
         buffer_put_string(body, ON_COPIES_KEY);
     if (policy->has_snapshots_settings)
@@ -142,6 +148,8 @@ int policy_wire_read(struct cursor *body, cordon_policy *policy, cordon_error *e
             cursor_strings(body, &policy->origins);
         else if (strcmp(key, TENANT_GRANTS_KEY) == 0)
             get_tenant_grants(body, policy);
+        else if (strcmp(key, FILTER_KEY) == 0)
+            network_filter_get(body, &policy->filter);
         else if (strcmp(key, ON_COPIES_KEY) == 0)
             policy->on_copies = true;
         else if (strcmp(key, SNAPSHOTS_SETTINGS_KEY) == 0)

@@ -6,11 +6,16 @@
 
 #include "protocol/guest.h"
 
+#include <errno.h>
+
 enum {
     SANDBOX_PIECE_BYTES = 64 * 1024,
     SANDBOX_OWNER_MAX_BYTES = 128,
     SANDBOX_METADATA_MAX_BYTES = 16 * 1024,
 };
+
+/* With CORDON_ERROR_CONFLICT, it tells a paused sandbox from other conflicts. */
+enum { SANDBOX_PAUSED_ERRNO = ENOLINK };
 
 enum sandbox_message_type {
     SANDBOX_DONE = RANGE_SANDBOX + 1, /* a string */
@@ -34,7 +39,11 @@ enum sandbox_message_type {
     SANDBOX_SNAPSHOT, /* string actor, string name, u8 whether it ends with the connection -> the report, as JSON */
     SANDBOX_CONNECT = RANGE_SANDBOX + 0x38, /* u32 port, and a socket to join to it. That outlives this connection,
                                                which the keeper ends when it does. */
-    SANDBOX_PING = RANGE_SANDBOX + 0x3f,    /* asks only for an answer */
+    SANDBOX_CHECK_RUNNING = RANGE_SANDBOX + 0x30, /* fails as an exec would */
+    SANDBOX_RESTART,                              /* kills every exec */
+    SANDBOX_FILTER,                               /* string actor, struct network_filter */
+    SANDBOX_SAMPLES,                              /* -> JSON */
+    SANDBOX_PING = RANGE_SANDBOX + 0x3f,          /* asks only for an answer */
 
     /* Each starts with the exec's id, as a string. */
     SANDBOX_KILL = RANGE_SANDBOX + 0x40,

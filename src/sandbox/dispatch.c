@@ -3,6 +3,7 @@
 #include "base/scope.h"
 #include "protocol/freeze.h"
 #include "protocol/gate.h"
+#include "protocol/measure.h"
 #include "protocol/tunnel.h"
 #include "sandbox/core/allow_list.h"
 #include "sandbox/core/events.h"
@@ -48,6 +49,10 @@ static int route(struct keeper *keeper, struct message *message, cordon_error *e
     }
     if (message->type == GUEST_FROZEN || message->type == GUEST_NOT_FROZEN) {
         freeze_note_answer(keeper, message);
+        return 0;
+    }
+    if (message->type == GUEST_MEASURED && keeper->listener && keeper->listener->measured && !keeper->first_service) {
+        keeper->listener->measured(keeper->owner, &message->body);
         return 0;
     }
     if (message->type == COMMAND_DENIED)

@@ -11,6 +11,7 @@ struct store;
 #define EVENT_ASKED "asked"
 #define EVENT_ALLOWED "allowed"
 #define EVENT_REVOKED "revoked"
+#define EVENT_FILTERED "filtered"
 #define EVENT_SNAPSHOT "snapshot"
 
 /* The one event that leads to an earlier state, and has another name than that. */

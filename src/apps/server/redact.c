@@ -29,13 +29,22 @@ json_t *redact_policy(json_t *policy)
 json_t *redact_record(json_t *record)
 {
     static const char *const kept[] = {
-        "schema_version",    "id",          "name",        "state",         "profile",
-        "profile_version",   "host",        "actor",       "tier",          "provider",
-        "created_at",        "expires_at",  "ended_at",    "idle_ttl_ms",   "ttl_left_ms",
-        "auto_pause",        "auto_paused", "end_reason",  "cause",         "staged",
-        "reachable",         "owner",       "metadata",    "running_execs", "cpu_ms",
-        "peak_memory_bytes", "limits",      "enforcement", "policy",        "network_changes",
-        "network_questions",
+        "schema_version", "id",
+        "name",           "state",
+        "profile",        "profile_version",
+        "host",           "actor",
+        "tier",           "provider",
+        "created_at",     "expires_at",
+        "ended_at",       "idle_ttl_ms",
+        "ttl_left_ms",    "auto_pause",
+        "auto_paused",    "end_reason",
+        "cause",          "staged",
+        "reachable",      "owner",
+        "metadata",       "running_execs",
+        "cpu_ms",         "peak_memory_bytes",
+        "limits",         "enforcement",
+        "policy",         "network_changes",
+        "network_filter", "network_questions",
     };
     redact_policy(json_object_get(record, "policy"));
     return keep_only(record, kept, COUNT_OF(kept));

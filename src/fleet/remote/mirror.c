@@ -86,7 +86,7 @@ static enum sandbox_state state_named(const char *name)
 static bool keeps_state(const char *event)
 {
     return text_equal(event, EVENT_EXTENDED) || text_equal(event, EVENT_DENIED) || text_equal(event, EVENT_ASKED) ||
-           text_equal(event, EVENT_ALLOWED) || text_equal(event, EVENT_REVOKED);
+           text_equal(event, EVENT_ALLOWED) || text_equal(event, EVENT_REVOKED) || text_equal(event, EVENT_FILTERED);
 }
 
 static int replay(struct store *store, const char *id, enum sandbox_state *reached, const json_t *event,

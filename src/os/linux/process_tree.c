@@ -129,3 +129,24 @@ void processes_measure_shares(struct processes *list)
             process->private_bytes = now.private_bytes;
     }
 }
+
+/* The fields of "stat" are counted from the one after the name, which may hold any character. */
+static uint64_t cpu_ticks(pid_t pid, bool with_own)
+{
+    enum { OWN_FIELD = 11, CHILDREN_FIELD = 13, END_FIELD = 15 };
+    AUTO(buffer_free) struct buffer text = { 0 };
+    const char *at = read_thread_file(pid, "stat", &text) ? strrchr(text.data, ')') : NULL;
+    uint64_t ticks = 0;
+    for (int field = 0; at && field < END_FIELD && (at = strchr(at + 1, ' ')); field++)
+        if (field >= (with_own ? OWN_FIELD : CHILDREN_FIELD))
+            ticks += strtoull(at, NULL, 10);
+    return ticks;
+}
+
+uint64_t processes_cpu_us(pid_t ancestor, const struct processes *list)
+{
+    uint64_t ticks = cpu_ticks(ancestor, false);
+    for (size_t i = 0; i < list->count; i++)
+        ticks += cpu_ticks(list->items[i].pid, true);
+    return ticks * (1000000 / (uint64_t)sysconf(_SC_CLK_TCK));
+}

@@ -64,6 +64,8 @@ struct keeper_listener {
     void (*job_gone)(void *owner, struct job *job);
     /* See freeze.h. */
     void (*thawed)(void *owner);
+    /* See protocol/measure.h. */
+    void (*measured)(void *owner, struct cursor *body);
     /* Everything has ended, and the plan, which has the last notices, is about to be freed. */
     void (*closed)(void *owner, const struct plan *plan);
 };

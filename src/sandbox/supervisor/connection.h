@@ -34,7 +34,15 @@ struct deferred_request {
     int (*handle)(void *connection, struct message *message, cordon_error *error); /* NULL if there is none */
 };
 
-enum connection_purpose { PURPOSE_ANY, PURPOSE_FILES, PURPOSE_DESTROY, PURPOSE_TETHER, PURPOSE_PAUSE };
+enum connection_purpose {
+    PURPOSE_ANY,
+    PURPOSE_FILES,
+    PURPOSE_DESTROY,
+    PURPOSE_TETHER,
+    PURPOSE_PAUSE,
+    PURPOSE_RESTART,
+    PURPOSE_SAMPLES
+};
 
 struct connection {
     struct connection *next;

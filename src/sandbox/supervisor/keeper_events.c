@@ -6,6 +6,8 @@
 #include "sandbox/supervisor/detached.h"
 #include "sandbox/supervisor/output_reader.h"
 #include "sandbox/supervisor/record_updates.h"
+#include "sandbox/supervisor/restart.h"
+#include "sandbox/supervisor/samples.h"
 
 static void remove_oldest(struct supervisor *supervisor, const struct exec *spared)
 {
@@ -54,13 +56,21 @@ static void on_gone(void *owner, struct job *job)
             connection->dying = NULL;
             connection_done(connection, NULL);
         }
-    if (!exec->detached) {
+    bool was_restarted = exec->number <= supervisor->last_restarted_exec;
+    if (exec->detached) {
+        exec_table_drop_job(exec);
+        detached_close(exec);
+        remove_oldest(supervisor, exec);
+    } else {
         exec_table_remove(exec);
-        return;
     }
-    exec_table_drop_job(exec);
-    detached_close(exec);
-    remove_oldest(supervisor, exec);
+    if (was_restarted)
+        restart_answer_if_done(supervisor);
+}
+
+static void on_measured(void *owner, struct cursor *body)
+{
+    samples_add(owner, body);
 }
 
 static void on_thawed(void *owner)
@@ -85,5 +95,6 @@ const struct keeper_listener keeper_events = {
     .job_finished = on_finished,
     .job_gone = on_gone,
     .thawed = on_thawed,
+    .measured = on_measured,
     .closed = on_closed,
 };

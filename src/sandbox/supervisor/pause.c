@@ -8,19 +8,6 @@
 #include "sandbox/supervisor/deferral.h"
 #include "sandbox/supervisor/record_updates.h"
 
-static void answer_all(struct supervisor *supervisor, const cordon_error *failure)
-{
-    for (struct connection *connection = supervisor->connections; connection; connection = connection->next) {
-        if (connection->purpose != PURPOSE_PAUSE)
-            continue;
-        connection->purpose = PURPOSE_ANY;
-        if (failure)
-            connection_fail(connection, failure);
-        else
-            connection_done(connection, NULL);
-    }
-}
-
 /* A full disk is no reason to destroy a sandbox that was to pause by itself, so its record may then lag behind. */
 static int enter_pause(struct supervisor *supervisor, cordon_error *error)
 {
@@ -50,7 +37,7 @@ static void on_frozen(void *owner, const cordon_error *failure)
     pause->is_pending = false;
     if (!failure && enter_pause(supervisor, &cause) == 0) {
         deferral_replay_all(supervisor);
-        answer_all(supervisor, NULL);
+        supervisor_answer_all(supervisor, PURPOSE_PAUSE, NULL);
         return;
     }
     freeze_release(supervisor->keeper, &pause->freeze);
@@ -59,7 +46,7 @@ static void on_frozen(void *owner, const cordon_error *failure)
         supervisor_end(supervisor, STATE_EXPIRED, ACTOR_AUTOMATION, text ? text : pause->cause);
     }
     error_prefix(&cause, "cannot pause sandbox %s", supervisor->record.id);
-    answer_all(supervisor, &cause);
+    supervisor_answer_all(supervisor, PURPOSE_PAUSE, &cause);
 }
 
 static void begin(struct supervisor *supervisor, const char *actor)

@@ -14,8 +14,11 @@
 #include "sandbox/supervisor/deferral.h"
 #include "sandbox/supervisor/detached.h"
 #include "sandbox/supervisor/exec_requests.h"
+#include "sandbox/supervisor/filter_requests.h"
 #include "sandbox/supervisor/pause.h"
 #include "sandbox/supervisor/port_requests.h"
+#include "sandbox/supervisor/restart.h"
+#include "sandbox/supervisor/samples.h"
 #include "sandbox/supervisor/snapshot_requests.h"
 
 static void inspect(struct connection *connection)
@@ -77,6 +80,14 @@ static int change_rules(struct connection *connection, struct message *message, 
     return status < 0 ? status : allow_list_serve(connection->supervisor->keeper, &connection->change, message, error);
 }
 
+static int check_running(struct connection *connection, cordon_error *error)
+{
+    int status = supervisor_check_running(connection->supervisor, error);
+    if (status == 0)
+        connection_done(connection, NULL);
+    return status;
+}
+
 /* A request that does not fail here is answered by whatever serves it, now or later. */
 static int serve_request(struct connection *connection, struct message *message, cordon_error *error)
 {
@@ -98,6 +109,14 @@ static int serve_request(struct connection *connection, struct message *message,
         return pause_serve(connection, message, error);
     case SANDBOX_SNAPSHOT:
         return snapshot_requests_serve(connection, &message->body, error);
+    case SANDBOX_CHECK_RUNNING:
+        return check_running(connection, error);
+    case SANDBOX_RESTART:
+        return restart_serve(connection, error);
+    case SANDBOX_FILTER:
+        return filter_requests_serve(connection, &message->body, error);
+    case SANDBOX_SAMPLES:
+        return samples_serve(connection, error);
     case SANDBOX_PS:
         connection_report(connection, exec_table_json(connection->supervisor, cursor_u32(&message->body)));
         return 0;

@@ -4,17 +4,20 @@
 #include "base/progress.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/clock.h"
 #include "os/hardening.h"
 #include "os/helper.h"
 #include "os/places.h"
 #include "policy/profile_use.h"
 #include "sandbox/supervisor/deadline.h"
+#include "sandbox/supervisor/filter_requests.h"
 #include "sandbox/supervisor/keeper_events.h"
 #include "sandbox/supervisor/listener.h"
 #include "sandbox/supervisor/pause.h"
 #include "sandbox/supervisor/profile_commands.h"
 #include "sandbox/supervisor/reachability.h"
 #include "sandbox/supervisor/record_updates.h"
+#include "sandbox/supervisor/restart.h"
 #include "sandbox/supervisor/snapshot_start.h"
 #include "workspace/stage/stage.h"
 
@@ -124,6 +127,8 @@ static struct keeper *open_keeper(struct supervisor *supervisor, struct plan *pl
 {
     text_print(plan->id, sizeof(plan->id), "%s", supervisor->record.id);
     plan->restored = supervisor->restored;
+    plan->boot_id_file = restart_prepare(supervisor);
+    supervisor->launched_us = clock_now_us();
     copying = supervisor;
     stage_set_progress(send_copy_progress);
     progress_listen(send_progress, supervisor);
@@ -197,8 +202,17 @@ static int check_wanted(struct supervisor *supervisor, cordon_error *error)
 int start_sandbox(struct supervisor *supervisor, cordon_error *error)
 {
     static int (*const steps[])(struct supervisor *, cordon_error *) = {
-        read_request, snapshot_start_resolve,  check_request, claim,          provision,
-        harden,       profile_commands_set_up, check_wanted,  deadline_start, record_update_ready,
+        read_request,
+        snapshot_start_resolve,
+        check_request,
+        claim,
+        provision,
+        filter_requests_check_initial,
+        harden,
+        profile_commands_set_up,
+        check_wanted,
+        deadline_start,
+        record_update_ready,
     };
     int status = 0;
     for (size_t i = 0; status == 0 && i < COUNT_OF(steps); i++)

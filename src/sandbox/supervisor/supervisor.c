@@ -18,6 +18,19 @@ void supervisor_notify(struct supervisor *supervisor, const char *text)
             connection_send_text(connection, SANDBOX_NOTICE, text);
 }
 
+void supervisor_answer_all(struct supervisor *supervisor, enum connection_purpose purpose, const cordon_error *failure)
+{
+    for (struct connection *connection = supervisor->connections; connection; connection = connection->next) {
+        if (connection->purpose != purpose)
+            continue;
+        connection->purpose = PURPOSE_ANY;
+        if (failure)
+            connection_fail(connection, failure);
+        else
+            connection_done(connection, NULL);
+    }
+}
+
 void supervisor_warn(struct supervisor *supervisor, const char *format, ...)
 {
     char text[sizeof(((cordon_error *)NULL)->message)];
@@ -57,9 +70,12 @@ int supervisor_check_running(const struct supervisor *supervisor, cordon_error *
 {
     const char *id = supervisor->record.id;
     int status = supervisor_check_open(supervisor, error);
-    if (status == 0 && supervisor->record.state == STATE_PAUSED)
-        return fail(error, CORDON_ERROR_CONFLICT, "sandbox %s is paused: `cordon resume %s` lets it go on", id, id);
-    return status;
+    if (status < 0 || supervisor->record.state != STATE_PAUSED)
+        return status;
+    error_set(error, CORDON_ERROR_CONFLICT, "sandbox %s is paused: `cordon resume %s` lets it go on", id, id);
+    if (error)
+        error->system_errno = SANDBOX_PAUSED_ERRNO;
+    return -CORDON_ERROR_CONFLICT;
 }
 
 bool supervisor_await(struct supervisor *supervisor, bool (*condition)(const struct supervisor *), uint64_t timeout_ms)

@@ -13,6 +13,7 @@
  *   record_updates, reachability                 the sandbox's record, and a sandbox that can be out of reach
  *   exec_table, deadline                         its commands, and its TTLs
  *   deferral, pause                              requests that wait for a thaw, and pausing
+ *   restart, samples, filter_requests            what a server asks for its tenants
  *   output_reader, detached, input_feed          commands that have no caller
  *   keeper_events, exec_requests, requests       what the keeper reports, and what clients ask
  *   listener, profile_commands, profile_outputs
@@ -81,6 +82,9 @@ struct supervisor {
     struct deadline deadline;
     struct pause pause;
     struct outage outage;
+    struct samples *samples; /* see samples.h; NULL until someone asks */
+    uint64_t launched_us;
+    uint64_t last_restarted_exec; /* see restart.h */
 
     struct snapshot *restored; /* what the sandbox started from, or NULL */
     char *directory;           /* where it was created, or NULL */
@@ -99,6 +103,8 @@ struct supervisor {
 void supervisor_end(struct supervisor *supervisor, enum sandbox_state state, const char *actor, const char *cause);
 /* Tells whoever waits for the sandbox to be made or destroyed. */
 void supervisor_notify(struct supervisor *supervisor, const char *text);
+/* Ends the request of each connection that waits for that. `failure` may be NULL. */
+void supervisor_answer_all(struct supervisor *supervisor, enum connection_purpose purpose, const cordon_error *failure);
 /* Also keeps it among the record's warnings, since at the end of a TTL nobody waits. */
 void supervisor_warn(struct supervisor *supervisor, const char *format, ...) PRINTF_LIKE(2, 3);
 /* CORDON_ERROR_UNAVAILABLE while the sandbox is out of reach. */
