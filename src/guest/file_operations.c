@@ -254,6 +254,23 @@ static int serve_tree_out(struct files_link *link, const struct files_request *r
     return tree_send(link, at.dir, at.name, request->path, NULL, error);
 }
 
+static bool is_not_listed(void *owner, const char *path)
+{
+    return !strings_contain(owner, path);
+}
+
+static int serve_private_out(struct files_link *link, const struct files_request *request, cordon_error *error)
+{
+    AUTO(strings_free) struct strings left_out = { 0 };
+    const struct tree_options options = { .wanted = is_not_listed, .owner = &left_out, .opens_closed = true };
+    int status = files_expect(link, FILES_DATA, error);
+    if (status < 0)
+        return status;
+    cursor_strings(&link->message.body, &left_out);
+    return left_out.failed ? fail_memory(error)
+                           : tree_send(link, AT_FDCWD, request->path, request->path, &options, error);
+}
+
 int file_operations_serve(struct files_link *link, const struct files_request *request, cordon_error *error)
 {
     static const struct {
@@ -270,6 +287,7 @@ int file_operations_serve(struct files_link *link, const struct files_request *r
         { FILES_WATCH, file_watch_serve },
         { FILES_TREE_IN, serve_tree_in },
         { FILES_TREE_OUT, serve_tree_out },
+        { FILES_PRIVATE_OUT, serve_private_out },
         { FILES_UNSAVED_OUT, unsaved_scan_serve },
     };
     for (size_t i = 0; i < COUNT_OF(operations); i++)

@@ -45,6 +45,7 @@ enum files_message_type {
     FILES_WATCH,                     /* DONE EVENT...; [DONE] is answered with DONE once all earlier changes are told */
     FILES_TREE_IN,                   /* [a tree] DONE, with the u32 number of entries left out */
     FILES_TREE_OUT,                  /* a tree */
+    FILES_PRIVATE_OUT, /* [DATA: strings, the paths within it to leave out] a tree; for a sandbox that is frozen */
 };
 
 struct files_request {

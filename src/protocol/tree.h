@@ -18,6 +18,8 @@ struct tree_options {
     /* Sending: whether to include a path, which starts from the top ("a/b"). */
     bool (*wanted)(void *owner, const char *path);
     void *owner;
+    bool opens_closed; /* what its owner may not read is made readable while it is sent. Nothing else may use the tree.
+                        */
     /* Receiving. */
     uint64_t max_bytes, max_entries;
     bool spares_disk; /* at most nine tenths of what is free, since a sparse file arrives at its full size */

@@ -71,16 +71,25 @@ static int send_file(struct sender *sender, int dir, const struct file_info *inf
     return status < 0 ? status : files_send(sender->link, FILES_LEAVE, NULL, 0, sender->error);
 }
 
+static int send_contents(struct sender *sender, int dir, const struct file_info *info, unsigned depth)
+{
+    mode_t needed = info->kind == FILE_FOLDER ? S_IRUSR | S_IXUSR : S_IRUSR;
+    bool is_opened = sender->options.opens_closed && (info->mode & needed) != needed &&
+                     fchmodat(dir, info->path, info->mode | needed, 0) == 0;
+    int status = (info->kind == FILE_FOLDER ? send_folder : send_file)(sender, dir, info, depth);
+    if (is_opened && fchmodat(dir, info->path, info->mode, 0) < 0 && status == 0)
+        return files_fail(sender->error, "close again", sender->path.data);
+    return status;
+}
+
 static int send_entry(struct sender *sender, int dir, const char *name, unsigned depth)
 {
     struct stat status;
     if (fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return unreadable(sender, depth);
     struct file_info info = file_info_of(name, &status);
-    if (info.kind == FILE_FOLDER)
-        return send_folder(sender, dir, &info, depth);
-    if (info.kind == FILE_REGULAR)
-        return send_file(sender, dir, &info, depth);
+    if (info.kind == FILE_FOLDER || info.kind == FILE_REGULAR)
+        return send_contents(sender, dir, &info, depth);
     if (info.kind == FILE_OTHER && depth == 0)
         return fail(sender->error, CORDON_ERROR_INVALID, "'%s' is a device, FIFO or socket, which cannot be copied",
                     sender->path.data);

@@ -122,6 +122,11 @@ struct pause_ops {
 struct snapshot_ops {
     /* Optional, while the sandbox is frozen. The host's own folders and the stages are not the provider's to list. */
     int (*list_trees)(struct instance *instance, struct written_trees *trees, cordon_error *error);
+    /* Optional, for one whose snapshots keep processes. Writes the paused sandbox into the folder `files`, on a thread.
+     * Its `start` then gives a guest that is set up already: see sandbox/checkpoint/keeper_checkpoint.h. */
+    int (*save)(struct instance *instance, int files, cordon_error *error);
+    /* It mounts no layers, so a sandbox gets copies: of its private folders through the guest, and as its stage. */
+    bool takes_copies;
 };
 
 struct provider {

@@ -34,11 +34,7 @@ static int send_setup(struct keeper *keeper, cordon_error *error)
     const struct plan *plan = keeper->plan;
     struct instance *instance = &keeper->instance;
     struct setup *setup = &instance->guest.setup;
-    build_environment(keeper);
-    if (keeper->env.failed)
-        return fail_memory(error);
     setup->one_shot = plan->one_shot;
-    setup->cwd = instance->guest.cwd ? instance->guest.cwd : plan->cwd;
     setup->search_path = strings_value(&keeper->env, "PATH");
     setup->open_files = plan->policy->limits.open_files;
     setup->restrict_commands = plan->required & instance->offer.capabilities & CAN(COMMAND_ALLOW_LIST);
@@ -65,9 +61,17 @@ static int open_channel(struct keeper *keeper, cordon_error *error)
     return keeper->channel ? 0 : -CORDON_ERROR_SYSTEM;
 }
 
+int handshake_open(struct keeper *keeper, cordon_error *error)
+{
+    struct guest_start *guest = &keeper->instance.guest;
+    guest->setup.cwd = guest->cwd ? guest->cwd : keeper->plan->cwd;
+    build_environment(keeper);
+    return keeper->env.failed ? fail_memory(error) : open_channel(keeper, error);
+}
+
 int handshake_begin(struct keeper *keeper, cordon_error *error)
 {
-    int status = open_channel(keeper, error);
+    int status = handshake_open(keeper, error);
     return status < 0 ? status : send_setup(keeper, error);
 }
 

@@ -4,6 +4,8 @@
 
 #include "sandbox/core/keeper_state.h"
 
+/* The first half of handshake_begin, which is all that a guest from a snapshot needs. */
+int handshake_open(struct keeper *keeper, cordon_error *error);
 /* Opens the channel, and sends GUEST_SETUP. */
 int handshake_begin(struct keeper *keeper, cordon_error *error);
 /* Turns the loop until GUEST_READY. A wall that the provider promised and the evidence lacks is

@@ -5,6 +5,7 @@
 #include "os/file.h"
 #include "os/places.h"
 #include "plan/guard_rules.h"
+#include "sandbox/checkpoint/keeper_checkpoint.h"
 #include "sandbox/core/fallback_limits.h"
 #include "sandbox/core/guest_cleanup.h"
 #include "sandbox/core/network.h"
@@ -129,15 +130,33 @@ static int verify(struct keeper *keeper, const struct candidate *candidate, cord
     return candidate->must_suffice ? offer_check(&keeper->instance.offer, keeper->plan, error) : 0;
 }
 
+/* The guest of a snapshot that keeps processes has been set up, and has shown its walls, once and for all. */
+static int rejoin(struct keeper *keeper, const struct candidate *candidate, cordon_error *error)
+{
+    int status = keeper_checkpoint_check_plan(keeper, error);
+    if (status < 0)
+        return status;
+    keeper->provider = candidate->provider;
+    if ((status = keeper->provider->start(&keeper->instance, error)) < 0 ||
+        (status = handshake_open(keeper, error)) < 0)
+        return status;
+    keeper->capabilities = keeper->instance.offer.capabilities;
+    return keeper_checkpoint_read(keeper, &dispatch_gate, error);
+}
+
+static int start_afresh(struct keeper *keeper, const struct candidate *candidate, cordon_error *error)
+{
+    int status = start(keeper, candidate->provider, error);
+    if (status < 0 || (status = verify(keeper, candidate, error)) < 0)
+        return status;
+    return keeper->plan->policy->learning ? learning_attach(keeper, error) : unsaved_files_open(keeper, error);
+}
+
 static int launch(struct keeper *keeper, const struct candidate *candidate, cordon_error *error)
 {
     int status = prepare(keeper, candidate, error);
     if (status >= 0)
-        status = start(keeper, candidate->provider, error);
-    if (status >= 0)
-        status = verify(keeper, candidate, error);
-    if (status >= 0)
-        status = keeper->plan->policy->learning ? learning_attach(keeper, error) : unsaved_files_open(keeper, error);
+        status = (keeper_checkpoint_is_restoring(keeper) ? rejoin : start_afresh)(keeper, candidate, error);
     if (status >= 0)
         status = services_open(keeper, error);
     if (status >= 0 && keeper->plan->one_shot)

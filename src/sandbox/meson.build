@@ -23,6 +23,7 @@ library_sources += files(
   'core/slot_table.c',
   'core/sockets.c',
   'core/staging.c',
+  'core/thread_task.c',
   'dispatch.c',
   'guard/access.c',
   'guard/requests.c',
@@ -72,6 +73,7 @@ jobs += {'cordon-keeper': {'program': 'command', 'sources': files(
   'supervisor/deadline.c',
   'supervisor/deferral.c',
   'supervisor/detached.c',
+  'supervisor/exec_checkpoint.c',
   'supervisor/exec_requests.c',
   'supervisor/exec_table.c',
   'supervisor/filter_requests.c',
@@ -100,6 +102,7 @@ jobs += {'cordon-keeper': {'program': 'command', 'sources': files(
 jobs += {'cordon-meter': {'program': 'dynamic', 'sources': files('metering/budget_watcher_main.c')}}
 jobs += {'cordon-nvml': {'program': 'dynamic', 'sources': files('metering/nvml_main.c')}}
 
+subdir('checkpoint')
 subdir('home')
 
 subdir('learn')

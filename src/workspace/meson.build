@@ -36,6 +36,7 @@ library_sources += files(
   'stage/receive.c',
   'stage/report.c',
   'stage/restored.c',
+  'stage/restored_copy.c',
   'stage/scan.c',
   'stage/seal.c',
   'stage/stage.c',

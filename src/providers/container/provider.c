@@ -47,7 +47,7 @@ static int probe(enum engine_flavour flavour, const struct plan *plan, struct of
     offer_mounts_only(offer);
     offer->capabilities |= CAN(IMAGE_ROOT) | CAN(STAGED_WORKSPACE) | CAN(NETWORK_ALLOW_LIST) | CAN(LIMIT_MEMORY) |
                            CAN(LIMIT_CPUS) | CAN(LIMIT_PIDS) | METERED_LIMITS | CAN(OUT_OF_MEMORY_RECOVERY) |
-                           CAN(KEPT_HOME);
+                           CAN(KEPT_HOME) | CAN(SNAPSHOTS);
     if (flavour == ENGINE_GVISOR) {
         offer->capabilities |= CAN(HOST_SOCKET_FILES) | CAN(HOST_ABSTRACT_SOCKETS);
         offer_withdraw(offer, ON_HOST_KERNEL,
@@ -259,6 +259,8 @@ static void destroy(struct instance *instance)
     json_decref(container->answer);
 }
 
+static const struct snapshot_ops snapshot_ops = { .takes_copies = true };
+
 static int probe_docker(const struct plan *plan, struct offer *offer, cordon_error *error)
 {
     return probe(ENGINE_DOCKER, plan, offer, error);
@@ -283,6 +285,7 @@ const struct provider provider_docker = {
     .diagnose = diagnose,
     .usage = usage,
     .destroy = destroy,
+    .snapshots = &snapshot_ops,
     .inventory = &container_inventory,
 };
 
@@ -308,7 +311,8 @@ const struct provider provider_podman = { .name = "podman",
                                           .start = start_podman,
                                           .diagnose = diagnose,
                                           .usage = usage,
-                                          .destroy = destroy };
+                                          .destroy = destroy,
+                                          .snapshots = &snapshot_ops };
 
 static int probe_gvisor(const struct plan *plan, struct offer *offer, cordon_error *error)
 {
@@ -332,4 +336,5 @@ const struct provider provider_gvisor = { .name = "gvisor",
                                           .start = start_gvisor,
                                           .diagnose = diagnose,
                                           .usage = usage,
-                                          .destroy = destroy };
+                                          .destroy = destroy,
+                                          .snapshots = &snapshot_ops };

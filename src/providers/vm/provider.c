@@ -12,6 +12,8 @@
 #include "providers/vm/init_requests.h"
 #include "providers/vm/machine.h"
 #include "providers/vm/qemu.h"
+#include "providers/vm/saved_machine.h"
+#include "store/snapshot/snapshot.h"
 #include "store/state_folder.h"
 
 #include <fcntl.h>
@@ -36,6 +38,7 @@ struct vm {
     /* The rest is for a long-lived sandbox. */
     int folder;  /* see MACHINE_FOLDER */
     int channel; /* a copy of the keeper's end */
+    json_t *image_identity;
 };
 
 static int probe(const struct monitor *monitor, const struct plan *plan, struct offer *offer, cordon_error *error)
@@ -52,7 +55,7 @@ static int probe(const struct monitor *monitor, const struct plan *plan, struct 
                           CAN(HOST_SOCKET_FILES) | CAN(HOST_ABSTRACT_SOCKETS) | CAN(PID_ISOLATION) | CAN(HOST_SIGNALS) |
                           CAN(SHIELDED_GUEST) | CAN(OUT_OF_MEMORY_RECOVERY) | CAN(WHOLE_TREE_KILL) |
                           CAN(COMMAND_ALLOW_LIST) | CAN_BY_FILTER | CAN(LIMIT_MEMORY) | CAN(LIMIT_CPUS) |
-                          CAN(LIMIT_PIDS) | CAN(LIMIT_CPU_TIME) | CAN(LIMIT_DISK);
+                          CAN(LIMIT_PIDS) | CAN(LIMIT_CPU_TIME) | CAN(LIMIT_DISK) | CAN(SNAPSHOTS);
     offer_copies(offer);
     offer_withdraw(offer, CAN(DEVICE_GRANTS) | CAN(HOST_NETWORK),
                    "a virtual machine has none of the host's devices or network");
@@ -75,6 +78,15 @@ static struct machine_config config_for(const struct instance *instance, const s
                                     .is_long_lived = ((const struct vm *)instance->state)->folder >= 0 };
 }
 
+static void describe(struct instance *instance, const struct image *image)
+{
+    const struct machine *machine = &((const struct vm *)instance->state)->machine;
+    const char *kernel = json_member_text(image->description, "kernel");
+    text_print(instance->applied.detail, sizeof(instance->applied.detail), "%s with %s, Linux %s",
+               machine->monitor->title, machine->config.accelerated ? "KVM" : "emulation",
+               kernel ? kernel : "of an unknown release");
+}
+
 static int boot(const struct monitor *monitor, struct instance *instance, const struct image *image,
                 cordon_error *error)
 {
@@ -95,9 +107,6 @@ static int boot(const struct monitor *monitor, struct instance *instance, const 
         request.boot_timeout_ms = stated_ms ? stated_ms : BOOT_TIMEOUT_MS;
         status = machine_boot(&vm->machine, &request, error);
     }
-    const char *kernel = json_member_text(image->description, "kernel");
-    text_print(instance->applied.detail, sizeof(instance->applied.detail), "%s with %s, Linux %s", monitor->title,
-               request.config.accelerated ? "KVM" : "emulation", kernel ? kernel : "of an unknown release");
     return status;
 }
 
@@ -151,6 +160,38 @@ static int make_folder(struct vm *vm, const struct plan *plan, cordon_error *err
     return 0;
 }
 
+static int resume_machine(struct instance *instance, cordon_error *error)
+{
+    struct vm *vm = instance->state;
+    int status = vm->machine.monitor->commands->go_on(&vm->machine.control, error);
+    vm->is_running = status == 0;
+    return status < 0 ? status : init_requests_thaw(&vm->init, error);
+}
+
+static int start_afresh(const struct monitor *monitor, struct instance *instance, const struct image *image,
+                        cordon_error *error)
+{
+    struct vm *vm = instance->state;
+    int status = boot(monitor, instance, image, error);
+    if (status == 0 && (status = configure_and_start(instance, &vm->init, error)) == -CORDON_ERROR_GONE)
+        diagnose(instance, error);
+    return status;
+}
+
+static int restore(const struct monitor *monitor, struct instance *instance, const struct image *image,
+                   cordon_error *error)
+{
+    struct vm *vm = instance->state;
+    struct machine_request request = { monitor, image, instance->plan->workspace, config_for(instance, image),
+                                       .folder = vm->folder };
+    int status = saved_machine_start(&vm->machine, &request, instance->plan->restored->files, error);
+    if (status < 0 || (status = resume_machine(instance, error)) < 0)
+        return status;
+    if ((status = init_requests_catch_up(&vm->init, error)) == -CORDON_ERROR_GONE)
+        diagnose(instance, error);
+    return status;
+}
+
 static int start(const struct monitor *monitor, struct instance *instance, cordon_error *error)
 {
     AUTO(image_close) struct image image = NO_IMAGE;
@@ -163,14 +204,12 @@ static int start(const struct monitor *monitor, struct instance *instance, cordo
                        .channel = -1 };
     instance->applied.limits = image_system_limits(instance->plan);
     int status = image_open(&image, instance->plan->policy->image, error);
-    if (status < 0 || (status = make_folder(vm, instance->plan, error)) < 0 ||
-        (status = boot(monitor, instance, &image, error)) < 0)
+    if (status < 0 || (status = make_folder(vm, instance->plan, error)) < 0)
         return status;
-    if ((status = configure_and_start(instance, &vm->init, error)) < 0) {
-        if (status == -CORDON_ERROR_GONE)
-            diagnose(instance, error);
+    if ((status = (instance->plan->restored ? restore : start_afresh)(monitor, instance, &image, error)) < 0)
         return status;
-    }
+    describe(instance, &image);
+    vm->image_identity = saved_machine_identify(&image);
     if (vm->folder >= 0 && (vm->channel = fcntl(vm->machine.channel, F_DUPFD_CLOEXEC, 0)) < 0)
         return fail_errno(error, "keep the virtual machine's port");
     vm->is_running = true;
@@ -207,12 +246,14 @@ static int pause_machine(struct instance *instance, cordon_error *error)
     return status;
 }
 
-static int resume_machine(struct instance *instance, cordon_error *error)
+/* No answer may be on its way, since it would be in neither the machine nor the snapshot. */
+static int save(struct instance *instance, int files, cordon_error *error)
 {
     struct vm *vm = instance->state;
-    int status = vm->machine.monitor->commands->go_on(&vm->machine.control, error);
-    vm->is_running = status == 0;
-    return status < 0 ? status : init_requests_thaw(&vm->init, error);
+    if (!socket_is_drained(vm->channel) || vm->init.unanswered)
+        return fail(error, CORDON_ERROR_TIMEOUT,
+                    "the virtual machine was too busy to be saved: let it run, and try again");
+    return saved_machine_write(&vm->machine, vm->image_identity, files, error);
 }
 
 static int copy_back(struct instance *instance, cordon_error *error)
@@ -236,6 +277,7 @@ static void destroy(struct instance *instance)
     machine_stop(&vm->machine);
     close_fd(&vm->folder);
     close_fd(&vm->channel);
+    json_decref(vm->image_identity);
 }
 
 static int probe_qemu(const struct plan *plan, struct offer *offer, cordon_error *error)
@@ -250,6 +292,7 @@ static int start_qemu(struct instance *instance, cordon_error *error)
 
 static const struct transfer_ops transfer_ops = { .copy_back = copy_back };
 static const struct pause_ops pause_ops = { .pause = pause_machine, .resume = resume_machine };
+static const struct snapshot_ops snapshot_ops = { .save = save };
 
 const struct provider provider_qemu = {
     .name = "qemu",
@@ -261,4 +304,5 @@ const struct provider provider_qemu = {
     .destroy = destroy,
     .transfer = &transfer_ops,
     .pause = &pause_ops,
+    .snapshots = &snapshot_ops,
 };

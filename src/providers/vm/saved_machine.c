@@ -146,7 +146,7 @@ int saved_machine_write(struct machine *machine, json_t *image_identity, int fil
 
 static int fail_damaged(const char *name, cordon_error *error)
 {
-    return fail(error, CORDON_ERROR_INVALID, "the snapshot is damaged: its machine's '%s' is not as it was saved",
+    return fail(error, CORDON_ERROR_PROTOCOL, "the snapshot is damaged: its machine's '%s' is not as it was saved",
                 name);
 }
 
@@ -163,7 +163,8 @@ static int read_description(int files, struct description *out, cordon_error *er
     if (file_read(files, DESCRIPTION_FILE, DESCRIPTION_MAX_BYTES, &text) == 0)
         out->json = json_loadb(text.data, text.size, 0, NULL);
     if (json_integer_value(json_object_get(out->json, "format")) > FORMAT)
-        return fail(error, CORDON_ERROR_INVALID, "the snapshot's machine is from a later version of Cordon: upgrade");
+        return fail(error, CORDON_ERROR_UNAVAILABLE,
+                    "the snapshot's machine is from a later version of Cordon: upgrade");
     if (json_unpack(out->json, "{ss ss so sb si sI sI si}", "release", &out->release, "state_sha256",
                     &out->state_digest, "image", &out->image, "accelerated", &accelerated, "cpus", &cpus, "memory_mib",
                     &memory_mib, "disk_bytes", &disk_bytes, "layers", &layers) < 0 ||

@@ -89,7 +89,7 @@ int staging_prepare(struct keeper *keeper, const struct provider *provider, cord
         status = prepare_workspace(keeper, provider, error);
     if (status == 0 && defers_writes(keeper))
         status = stage_granted_folders(keeper, provider, error);
-    if (status == 0 && provider->transfer)
+    if (status == 0 && provider->transfer && !keeper->plan->restored) /* which keeps what it writes there */
         status = transfer_stage_grants(keeper->plan, keeper->stage, &keeper->grants, error);
     keeper->instance.grants = keeper->grants;
     return status;

@@ -8,13 +8,16 @@
 #include "os/locate.h"
 #include "os/program.h"
 #include "sandbox/core/freeze.h"
+#include "sandbox/snapshot/guest_trees.h"
 #include "sandbox/snapshot/sources.h"
 #include "sandbox/snapshot/stored_policy.h"
 #include "store/snapshot/draft.h"
 #include "store/snapshot/layers.h"
+#include "store/snapshot/own_files.h"
 #include "store/snapshot/sweep.h"
 #include "store/state_folder.h"
 #include "workspace/stage/restored.h"
+#include "workspace/stage/restored_copy.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -26,6 +29,9 @@ struct snapshot_capture {
     struct snapshot *snapshot;
     int store, layers;
     struct freeze_request freeze;
+    struct machine_capture machine;
+    struct guest_trees_fetch fetch;
+    struct thread_task sealing; /* of the snapshot's own files */
     struct snapshot_sources sources;
     struct channel *helper;
     pid_t helper_pid;
@@ -53,6 +59,9 @@ static void stop_helper(struct snapshot_capture *capture)
 static void clean_up(struct snapshot_capture *capture)
 {
     stop_helper(capture);
+    machine_capture_stop(&capture->machine);
+    thread_task_stop(&capture->sealing);
+    guest_trees_remove(&capture->fetch);
     freeze_release(capture->keeper, &capture->freeze);
     snapshot_sources_free(&capture->sources);
     snapshot_history_free(&capture->history);
@@ -132,6 +141,8 @@ static int choose_base(struct snapshot_capture *capture, struct snapshot_part *p
     for (part->layer_count = 0; part->layer_count < wanted; part->layer_count++)
         if (snapshot_keep_lock(capture->snapshot, layers_hold(capture->layers, part->layers[part->layer_count].id)) < 0)
             break;
+    if (capture->keeper->provider->snapshots->takes_copies) /* the source has all, and lies on nothing */
+        restored = NULL;
     size_t floor = 0;
     while (restored && floor < restored->layer_count && floor < part->layer_count &&
            text_equal(restored->layers[floor].id, part->layers[floor].id))
@@ -182,6 +193,29 @@ static void note_written(struct snapshot_capture *capture, struct snapshot_layer
     snapshot_history_add(&capture->history, part, take_fd(&capture->new_stamps));
 }
 
+static int seal_own_files(void *owner, cordon_error *error)
+{
+    struct snapshot_capture *capture = owner;
+    return own_files_seal(capture->snapshot, &capture->history.own_files, error);
+}
+
+static void on_own_files_sealed(void *owner, const cordon_error *failure)
+{
+    cordon_error cause;
+    finish(owner, failure ? failure : publish(owner, &cause) < 0 ? &cause : NULL);
+}
+
+static int seal_the_rest(struct snapshot_capture *capture, cordon_error *error)
+{
+    const struct snapshot *restored = capture->keeper->plan->restored;
+    json_t *known = capture->request.history->own_files;
+    if (capture->snapshot->files < 0)
+        return publish(capture, error);
+    capture->history.own_files = known || !restored ? json_incref(known) : own_files_read_list(restored);
+    capture->sealing = (struct thread_task){ .run = seal_own_files, .ended = on_own_files_sealed, .owner = capture };
+    return thread_task_start(&capture->sealing, capture->keeper->loop, error);
+}
+
 static void go_on(struct snapshot_capture *capture)
 {
     cordon_error cause;
@@ -190,8 +224,9 @@ static void go_on(struct snapshot_capture *capture)
         status = ask_to_write(capture, &capture->sources.items[capture->written], &cause);
     } else {
         freeze_release(capture->keeper, &capture->freeze);
+        guest_trees_remove(&capture->fetch);
         const struct snapshot_layer *layer = next_unsealed(capture);
-        status = layer ? ask_to_seal(capture, layer, &cause) : publish(capture, &cause);
+        status = layer ? ask_to_seal(capture, layer, &cause) : seal_the_rest(capture, &cause);
     }
     if (status < 0 || capture->is_published)
         finish(capture, status < 0 ? &cause : NULL);
@@ -259,6 +294,8 @@ static int begin_reading(struct snapshot_capture *capture, cordon_error *error)
     if (keeper->stage && keeper->provider->local && stage_save_origins(keeper->stage, capture->snapshot) < 0)
         return state_folder_fail(error, "store the snapshot");
     capture->first_part = capture->snapshot->part_count;
+    if (!capture->sources.count)
+        return 0;
     int socket =
         layer_helper_start(capture->layers, capture->sources.trees.user_namespace, &capture->helper_pid, error);
     if (socket < 0)
@@ -267,13 +304,47 @@ static int begin_reading(struct snapshot_capture *capture, cordon_error *error)
     return capture->helper ? 0 : -CORDON_ERROR_SYSTEM;
 }
 
-static void on_frozen(void *owner, const cordon_error *failure)
+static void on_provider_done(void *owner, const cordon_error *failure)
 {
     cordon_error cause;
     if (failure || begin_reading(owner, &cause) < 0)
         finish(owner, failure ? failure : &cause);
     else
         go_on(owner);
+}
+
+/* A stage that is a copy has a manifest, which sandboxes from the snapshot take over. */
+static int open_own_files(struct snapshot_capture *capture, cordon_error *error)
+{
+    const struct stage *stage = capture->keeper->stage;
+    struct snapshot *snapshot = capture->snapshot;
+    bool has_manifest = stage && stage->kind != STAGE_KIND_OVERLAY;
+    int status = has_manifest || snapshot->has_processes ? snapshot_draft_open_files(snapshot, error) : 0;
+    if (status == 0 && has_manifest && restored_copy_save(stage->dir, snapshot->files) < 0)
+        return state_folder_fail(error, "store the snapshot");
+    return status;
+}
+
+static void on_frozen(void *owner, const cordon_error *failure)
+{
+    struct snapshot_capture *capture = owner;
+    struct keeper *keeper = capture->keeper;
+    struct snapshot *snapshot = capture->snapshot;
+    cordon_error cause;
+    snapshot->has_processes = keeper->provider->snapshots->save;
+    if (failure || open_own_files(capture, &cause) < 0) {
+        finish(capture, failure ? failure : &cause);
+    } else if (snapshot->has_processes) {
+        capture->machine = (struct machine_capture){ keeper, snapshot->files, capture->request.execs,
+                                                     .done = on_provider_done, .owner = capture };
+        machine_capture_start(&capture->machine);
+    } else if (keeper->provider->snapshots->takes_copies) {
+        capture->fetch = (struct guest_trees_fetch){ keeper, snapshot->folder, &capture->sources.trees,
+                                                     .done = on_provider_done, .owner = capture };
+        guest_trees_fetch(&capture->fetch);
+    } else {
+        on_provider_done(capture, NULL);
+    }
 }
 
 static int check_possible(const struct keeper *keeper, cordon_error *error)

@@ -2,11 +2,15 @@
  *
  *   freeze ─► a layer for each source ─► thaw ─► checksums, and the wait for the disk ─► publish
  *
+ * Right after the freeze a provider may save its machine (machine_capture.h), or have the guest send the folders that
+ * this host cannot see (guest_trees.h).
+ *
  * The helper cordon-layers does the reading and writing. Whatever fails, the sandbox is thawed and nothing is left. */
 #pragma once
 
 #include "sandbox/core/keeper_state.h"
 #include "sandbox/snapshot/history.h"
+#include "sandbox/snapshot/machine_capture.h"
 
 struct snapshot_capture;
 
@@ -18,6 +22,7 @@ struct snapshot_capture_request {
     /* Comes from the loop, once. Without a failure the snapshot is published. The capture may be freed here. */
     void (*done)(void *owner, const struct snapshot *snapshot, const cordon_error *failure);
     void *owner;
+    struct checkpoint_part execs; /* for a provider that keeps processes */
 };
 
 struct snapshot_capture *snapshot_capture_start(struct keeper *keeper, const struct snapshot_capture_request *request,

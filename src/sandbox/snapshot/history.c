@@ -26,6 +26,7 @@ void snapshot_history_add(struct snapshot_history *history, const struct snapsho
 
 void snapshot_history_free(struct snapshot_history *history)
 {
+    json_decref(history->own_files);
     for (size_t i = 0; i < history->count; i++) {
         free(history->parts[i].part.path);
         close_fd(&history->parts[i].stamps);

@@ -13,6 +13,7 @@ struct remembered_part {
 struct snapshot_history {
     struct remembered_part *parts;
     size_t count;
+    json_t *own_files; /* see store/snapshot/own_files.h; or NULL */
 };
 
 /* Or NULL. */

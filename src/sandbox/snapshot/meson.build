@@ -1,6 +1,8 @@
 library_sources += files(
   'capture.c',
+  'guest_trees.c',
   'history.c',
+  'machine_capture.c',
   'restore.c',
   'sources.c',
   'stored_policy.c',

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "protocol/file_api.h"
 #include "sandbox/core/allow_list.h"
+#include "sandbox/snapshot/guest_trees.h"
 #include "store/snapshot/snapshot.h"
 
 #include <string.h>
@@ -50,11 +51,24 @@ static void detach_children(struct plan *plan, const struct entry *folder)
     }
 }
 
+static void note_private_copy(struct plan *plan, const struct entry *entry)
+{
+    strings_add_format(&plan->notices, "'%s' is a private copy here: what is written to it stays in this sandbox",
+                       entry->path);
+}
+
+/* They are copies already, and are not fetched at the end. */
+static void note_private_grants(struct plan *plan)
+{
+    for (const struct entry *entry = plan->view.entries; entry < plan->view.entries + plan->view.count; entry++)
+        if (writes_host(entry) && !entry->inherited && !is_staged(plan, entry->path))
+            note_private_copy(plan, entry);
+}
+
 static void make_private(struct plan *plan, struct entry *entry)
 {
     detach_children(plan, entry);
-    strings_add_format(&plan->notices, "'%s' is a private copy here: what is written to it stays in this sandbox",
-                       entry->path);
+    note_private_copy(plan, entry);
     free(take_pointer(&entry->source));
     entry->kind = ENTRY_PRIVATE;
     entry->inherited = false;
@@ -133,9 +147,11 @@ int restore_fit_view(struct keeper *keeper, const struct provider *provider, cor
     if (!text_equal(provider->name, snapshot->provider) || !(keeper->instance.offer.capabilities & CAN(SNAPSHOTS)))
         return fail(error, CORDON_ERROR_REFUSED, "cannot start from snapshot %s, which takes the provider %s with %s",
                     snapshot->id, snapshot->provider, capability_table[CAN_SNAPSHOTS].name);
-    if (provider->transfer)
+    if (provider->transfer) {
+        note_private_grants(plan);
         return 0;
-    plan->policy->stage_method = STAGE_OVERLAY; /* a copy would be of the host's folder */
+    }
+    plan->policy->stage_method = provider->snapshots->takes_copies ? STAGE_COPY : STAGE_OVERLAY;
     int status = move_home(snapshot, plan, error);
     for (size_t i = 0; status == 0 && i < snapshot->part_count; i++)
         if (snapshot->parts[i].kind != PART_WRITTEN)
@@ -176,5 +192,6 @@ int restore_finish(struct keeper *keeper, cordon_error *error)
             snapshot->id, snapshot->host_uid, keeper->instance.local.host_uid);
     if (keeper->provider->local && !keeper->stage && !keeper->grants) /* a stage asks for that itself */
         channel_post(keeper->channel, FILES_EMULATE_RENAMES, 0, NULL);
-    return replay_network_changes(keeper, error);
+    int status = keeper->provider->snapshots->takes_copies ? guest_trees_send(keeper, error) : 0;
+    return status < 0 ? status : replay_network_changes(keeper, error);
 }

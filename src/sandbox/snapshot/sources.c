@@ -131,12 +131,23 @@ static int add_entry(const struct plan *plan, const struct entry *entry, struct 
     return status == 0 && entry->overlay ? add_staged(entry, sources, error) : status;
 }
 
-/* What the host had is no longer the sandbox's to write, so it stays as it was restored. */
-static int carry_over(const struct snapshot *restored, struct snapshot *snapshot, cordon_error *error)
+/* The sandbox has a copy of the part in a folder of the host's, which is read as any other. */
+static bool is_copied_again(const struct keeper *keeper, const struct snapshot_part *part)
 {
+    const struct stage *stage = keeper->stage;
+    for (size_t i = 0; stage && stage->kind == STAGE_KIND_COPY && i < stage->root_count; i++)
+        if (text_equal(stage->roots[i].path, part->path))
+            return true;
+    return false;
+}
+
+/* What the host had is no longer the sandbox's to write, so it stays as it was restored. */
+static int carry_over(const struct keeper *keeper, struct snapshot *snapshot, cordon_error *error)
+{
+    const struct snapshot *restored = keeper->plan->restored;
     for (size_t i = 0; restored && i < restored->part_count; i++) {
         const struct snapshot_part *old = &restored->parts[i];
-        if (old->kind == PART_WRITTEN)
+        if (old->kind == PART_WRITTEN || is_copied_again(keeper, old))
             continue;
         struct snapshot_part *part = snapshot_add_part(snapshot, old->path, old->kind);
         if (!part)
@@ -169,7 +180,7 @@ int snapshot_sources_find(struct keeper *keeper, struct snapshot *snapshot, stru
 {
     const struct plan *plan = keeper->plan;
     int status = add_providers_trees(keeper, sources, error);
-    if (status < 0 || (status = carry_over(plan->restored, snapshot, error)) < 0)
+    if (status < 0 || (status = carry_over(keeper, snapshot, error)) < 0)
         return status;
     for (size_t i = 0; status == 0 && !keeper->provider->transfer && i < plan->view.count; i++)
         status = add_entry(plan, &plan->view.entries[i], snapshot, sources, error);

@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "policy/policy.h"
+#include "workspace/stage/plan_view.h"
 
 static void forget_tenants_grants(cordon_policy *policy)
 {
@@ -18,7 +19,8 @@ static int fix_workspace(cordon_policy *policy, const struct plan *plan, const s
     if (plan->workspace_is_empty)
         return cordon_policy_set(policy, "empty_workspace", "true", error);
     int status = cordon_policy_set(policy, "workspace", plan->workspace, error);
-    if (status == 0 && snapshot_find_part(snapshot, plan->workspace, PART_HOST_FOLDER))
+    if (status == 0 && (snapshot_find_part(snapshot, plan->workspace, PART_HOST_FOLDER) ||
+                        (snapshot->has_processes && stage_is_possible(plan))))
         status = cordon_policy_set(policy, "stage", "true", error);
     return status;
 }

@@ -5,6 +5,7 @@
 #include "sandbox/core/events.h"
 #include "sandbox/snapshot/capture.h"
 #include "sandbox/supervisor/deadline.h"
+#include "sandbox/supervisor/exec_checkpoint.h"
 #include "store/event_log.h"
 
 #include <string.h>
@@ -81,8 +82,10 @@ static int start(struct snapshot_request *request, cordon_error *error)
         !copy_text(&snapshot->directory, supervisor->directory))
         return fail_memory(error);
     snapshot->is_passing = request->is_passing;
-    const struct snapshot_capture_request wanted = { take_pointer(&snapshot), supervisor->policy,
-                                                     &supervisor->snapshot_history, on_done, request };
+    const struct snapshot_capture_request wanted = {
+        take_pointer(&snapshot),         supervisor->policy, &supervisor->snapshot_history, on_done, request,
+        exec_checkpoint_part(supervisor)
+    };
     request->capture = snapshot_capture_start(supervisor->keeper, &wanted, error);
     return request->capture ? 0 : -error->code;
 }

@@ -10,6 +10,7 @@
 #include "os/places.h"
 #include "policy/profile_use.h"
 #include "sandbox/supervisor/deadline.h"
+#include "sandbox/supervisor/exec_checkpoint.h"
 #include "sandbox/supervisor/filter_requests.h"
 #include "sandbox/supervisor/keeper_events.h"
 #include "sandbox/supervisor/listener.h"
@@ -180,7 +181,9 @@ static int provision(struct supervisor *supervisor, cordon_error *error)
     while (supervisor->notices_sent < plan->notices.count)
         supervisor_notify(supervisor, plan->notices.items[supervisor->notices_sent++]);
     allow_many_descriptors();
-    int status = note_workspace(supervisor, error);
+    int status = exec_checkpoint_read(supervisor, error);
+    if (status == 0)
+        status = note_workspace(supervisor, error);
     return status < 0 ? status : place_leave_directory(error);
 }
 

@@ -3,6 +3,7 @@ library_sources += files(
   'description.c',
   'draft.c',
   'layers.c',
+  'own_files.c',
   'snapshot.c',
   'sweep.c',
 )

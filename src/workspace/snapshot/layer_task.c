@@ -45,6 +45,7 @@ void layer_task_put(struct buffer *body, const struct layer_task *task)
     put_layers(body, &task->base);
     put_layers(body, &task->beneath);
     buffer_put_u8(body, task->is_upper_layer);
+    buffer_put_u8(body, task->is_flat);
     buffer_put_u8(body, task->is_hosts);
     for (size_t i = 0; i < COUNT_OF(ids); i++)
         buffer_put_u32(body, ids[i]);
@@ -61,6 +62,7 @@ void layer_task_get(struct cursor *body, struct layer_task *task)
     get_layers(body, &task->base);
     get_layers(body, &task->beneath);
     task->is_upper_layer = cursor_u8(body);
+    task->is_flat = cursor_u8(body);
     task->is_hosts = cursor_u8(body);
     for (size_t i = 0; i < COUNT_OF(ids); i++)
         *ids[i] = cursor_u32(body);

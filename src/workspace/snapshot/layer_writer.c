@@ -51,7 +51,7 @@ static int make_target(struct writer *writer, struct level *level)
         return level->target;
     int outer = make_target(writer, level->outer);
     if (outer < 0 || mkdirat(outer, level->name, 0700) < 0 || (level->target = open_folder(outer, level->name)) < 0 ||
-        (level->is_opaque && tree_capture_make_opaque(level->target) < 0))
+        (level->is_opaque && !writer->task->is_flat && tree_capture_make_opaque(level->target) < 0))
         return -1;
     writer->layer->entries++;
     writer->layer->bytes += FOLDER_BYTES;
@@ -67,6 +67,8 @@ static int make_room(struct writer *writer, struct level *level)
 
 static int hide(struct writer *writer, struct level *level, const char *name)
 {
+    if (writer->task->is_flat)
+        return 0;
     int target = make_room(writer, level);
     return target < 0 ? -1 : tree_capture_make_whiteout(target, name);
 }

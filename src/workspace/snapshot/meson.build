@@ -1,5 +1,6 @@
 library_sources += files(
   'layer_checksum.c',
+  'layer_copy.c',
   'layer_stack.c',
   'layer_task.c',
   'verification.c',

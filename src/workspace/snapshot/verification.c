@@ -6,6 +6,7 @@
 #include "os/program.h"
 #include "store/snapshot/description.h"
 #include "store/snapshot/layers.h"
+#include "store/snapshot/own_files.h"
 #include "workspace/snapshot/layer_checksum.h"
 #include "workspace/snapshot/layer_task.h"
 
@@ -53,7 +54,7 @@ int verification_read_all(const struct snapshot *snapshot, cordon_error *error)
         status = read_part(helper, layers, snapshot, &snapshot->parts[i], error);
     close(helper);
     program_wait(pid);
-    return status;
+    return status < 0 ? status : own_files_check(snapshot, true, error);
 }
 
 /* A layer that cannot be read from here, for a file's mode, is passed over. */
@@ -72,5 +73,5 @@ int verification_read_small(const struct snapshot *snapshot, cordon_error *error
             if (tree >= 0 && layer_checksum(tree, false, checksum) == 0 && !text_equal(checksum, layer->checksum))
                 return fail_changed(snapshot, part, error);
         }
-    return 0;
+    return own_files_check(snapshot, false, error);
 }

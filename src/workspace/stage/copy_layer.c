@@ -154,8 +154,7 @@ static int copy_entries(const struct stage *stage, struct changes *manifest, cor
     return status;
 }
 
-/* File times come from a coarse clock. Once it has moved on, no write can leave a copy with the time that was noted. */
-static void wait_for_clock_tick(const struct stage *stage)
+void copy_layer_await_clock_tick(const struct stage *stage)
 {
     struct file_state first;
     struct file_state now;
@@ -181,7 +180,7 @@ static int make_copy(const struct stage *stage, struct changes *manifest, cordon
             set_attributes(stage->dir, stage_layer_path(root, STAGE_TREE).text, &top) < 0)
             return state_folder_fail(error, "make the stage");
     }
-    wait_for_clock_tick(stage);
+    copy_layer_await_clock_tick(stage);
     return status;
 }
 

@@ -8,6 +8,8 @@
 
 /* Lists the roots in a manifest and, for STAGE_KIND_COPY, copies them. */
 int copy_layer_make(const struct stage *stage, cordon_error *error);
+/* File times come from a coarse clock. Once it has moved on, no write can leave a copy with the time that was noted. */
+void copy_layer_await_clock_tick(const struct stage *stage);
 
 /* For a program that shows the progress of copies; called from whichever thread makes one, and last with done equal to
  * total. */

@@ -6,6 +6,7 @@
 #include "os/file.h"
 #include "store/store.h"
 #include "workspace/stage/restored.h"
+#include "workspace/stage/restored_copy.h"
 #include "workspace/stage/scan.h"
 
 #include <fcntl.h>
@@ -69,7 +70,8 @@ int stage_make_layers(struct stage *stage, struct plan *plan, enum stage_kind ki
     }
     stage->kind = kind;
     if (status == 0 && kind != STAGE_KIND_OVERLAY)
-        status = copy_layer_make(stage, error);
+        status = plan->restored && !stage->shown_at ? restored_copy_make(stage, plan->restored, error)
+                                                    : copy_layer_make(stage, error);
     for (size_t i = 0; status == 0 && i < stage->root_count; i++)
         status = stage_point_view(stage, i, &plan->view, error);
     stage->has_layers = status == 0;
