@@ -15,6 +15,7 @@
 enum compose_request {
     COMPOSE_ENTER = ENGINE_FIRST_UNUSED, /* starts the "guest" in the "container", as "user" */
     COMPOSE_LIST,                        /* the answer has each project's labels and "created_at_ms" */
+    COMPOSE_PAUSE,                       /* "name", and "paused" to tell a pause from its end */
 };
 
 enum { STACK_BUILD_TIMEOUT_S = 30 * 60, STACK_START_TIMEOUT_S = 10 * 60 };

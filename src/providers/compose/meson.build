@@ -27,6 +27,7 @@ jobs += {'cordon-compose': {'program': 'dynamic', 'sources': files(
   'helper/inspect.c',
   'helper/main.c',
   'helper/networks.c',
+  'helper/pause.c',
   'helper/service_exec.c',
   'helper/up.c',
   'helper/utility_container.c',

@@ -250,6 +250,25 @@ static void usage(struct instance *instance, struct usage *out)
     service_guest_usage(&((struct service_state *)instance->state)->guest, out);
 }
 
+static int set_paused(const struct instance *instance, bool paused, cordon_error *error)
+{
+    const struct running_stack *stack = ((struct service_state *)instance->state)->stack;
+    AUTO_JSON json_t *answer =
+        engine_ask_once(COMPOSE_JOB, COMPOSE_PAUSE, stack->address.text,
+                        json_pack("{ss sb}", "name", stack->folder.name, "paused", paused), error);
+    return answer ? 0 : -error->code;
+}
+
+static int pause_stack(struct instance *instance, cordon_error *error)
+{
+    return set_paused(instance, true, error);
+}
+
+static int resume_stack(struct instance *instance, cordon_error *error)
+{
+    return set_paused(instance, false, error);
+}
+
 static void take_down(struct running_stack *stack, struct strings *notices)
 {
     cordon_error cause;
@@ -273,6 +292,7 @@ static void destroy(struct instance *instance)
 }
 
 static const struct service_ops service_ops = { .name = other_service, .start = start_other };
+static const struct pause_ops pause_ops = { .pause = pause_stack, .resume = resume_stack };
 
 const struct provider provider_compose = {
     .name = "compose",
@@ -286,4 +306,5 @@ const struct provider provider_compose = {
     .destroy = destroy,
     .inventory = &compose_inventory,
     .services = &service_ops,
+    .pause = &pause_ops,
 };

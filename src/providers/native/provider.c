@@ -222,6 +222,8 @@ static int launch(struct instance *instance, bool allow_spare_id, bool *again, c
     builder.root.private_root =
         (struct private_root_mounts){ plan->root.is_on ? plan : NULL, &builder.tmpfs, -1, &builder.root.layers };
     builder.root.layers.snapshot = plan->restored;
+    builder.root.boot_id_file =
+        plan->policy->nested ? NULL : plan->boot_id_file; /* a covered file forbids a new /proc */
     device_copies_make(&builder.identity, &builder.root);
     if (builder.identity.uses_spare_id && root_mounts_open_sources(&builder.root) < 0) {
         builder.cause = errno;

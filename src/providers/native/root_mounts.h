@@ -15,6 +15,8 @@ struct root_mounts {
     size_t current;    /* the entry being worked on, for a failure's message */
     int proc_context;  /* borrowed; see struct init_process */
     int fd;
+    const char *boot_id_file; /* see struct plan */
+    int boot_id;              /* its detached mount, or -1 */
 
     const struct tmpfs *tmpfs; /* borrowed, for the private folders */
     struct layer_mounts layers;

@@ -34,6 +34,11 @@ static json_t *list(struct engine_api *api, const struct kind *kind, const char 
     return found ? json_incref(found) : json_null();
 }
 
+json_t *down_list_containers(struct engine_api *api, const char *name, cordon_error *error)
+{
+    return list(api, &kinds[0], name ? name : "", error);
+}
+
 /* Of the first `kind_count` kinds. Returns how many parts were found. */
 static int remove_parts(struct engine_api *api, const char *name, size_t kind_count, cordon_error *error)
 {

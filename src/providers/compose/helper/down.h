@@ -10,3 +10,5 @@ void down_restore_owner(const struct stack *stack);
 int down_stack(struct engine_api *api, const char *name, cordon_error *error);
 /* The answer to COMPOSE_LIST. */
 json_t *down_list_stacks(struct engine_api *api, cordon_error *error);
+/* The stack's containers, as the engine lists them. */
+json_t *down_list_containers(struct engine_api *api, const char *name, cordon_error *error);

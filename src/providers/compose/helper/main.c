@@ -6,6 +6,7 @@
 #include "providers/common/helper_link.h"
 #include "providers/common/json_lookup.h"
 #include "providers/compose/helper/down.h"
+#include "providers/compose/helper/pause.h"
 #include "providers/compose/helper/service_exec.h"
 #include "providers/compose/helper/stack.h"
 #include "providers/compose/helper/up.h"
@@ -67,6 +68,12 @@ static int run_stack(struct engine_api *api, json_t *request, cordon_error *erro
     return down_stack(api, stack.name, error);
 }
 
+static json_t *set_paused(struct engine_api *api, const json_t *request, cordon_error *error)
+{
+    bool paused = json_is_true(json_object_get(request, "paused"));
+    return pause_stack(api, json_member_text(request, "name"), paused, error) < 0 ? NULL : json_object();
+}
+
 /* Makes the certificates' folder absolute, since this process changes folder and Compose has another home. */
 static void pin_certificates(void)
 {
@@ -101,6 +108,8 @@ int compose_main(int argc, char **argv)
         helper_link_answer(examine(&api, request, &error), &error);
     else if (type == COMPOSE_LIST)
         helper_link_answer(down_list_stacks(&api, &error), &error);
+    else if (type == COMPOSE_PAUSE)
+        helper_link_answer(set_paused(&api, request, &error), &error);
     else if (type == ENGINE_REMOVE)
         helper_link_answer(down_stack(&api, json_member_text(request, "name"), &error) < 0 ? NULL : json_object(),
                            &error);
