@@ -99,7 +99,8 @@ if not llhttp.found()
 endif
 # It loads libcurl and libmicrohttpd only for the jobs that use them, and so takes just their headers.
 executable('cordon-helper-dynamic', 'src/apps/helpers/dynamic.c', dynamic_helper_sources, job_sources['dynamic'],
-           dependencies: [core_dep, llhttp, dependency('libcurl').partial_dependency(compile_args: true),
+           dependencies: [core_dep, llhttp, envd_deps,
+                          dependency('libcurl').partial_dependency(compile_args: true),
                           dependency('libmicrohttpd', version: '>=0.9.71').partial_dependency(compile_args: true)],
            install: true, install_dir: libexec_dir)
 

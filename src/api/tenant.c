@@ -68,6 +68,18 @@ int tenant_revoke(const char *name, cordon_error *error)
     return token_revoke(name, error);
 }
 
+static struct tenant tenant_of(struct token *token)
+{
+    return (struct tenant){ .name = token->name,
+                            .actor = token->actor,
+                            .owner = token->owner,
+                            .profiles = json_object_get(token->stored, "profiles"),
+                            .quota = token->quota,
+                            .storage_bytes = token->storage_bytes,
+                            .is_operator = token_is_operator(token),
+                            .token = token };
+}
+
 /* Takes `token`, which a search with this status has filled in. */
 static int adopt(struct token *token, int status, struct tenant *tenant)
 {
@@ -76,14 +88,7 @@ static int adopt(struct token *token, int status, struct tenant *tenant)
         free(token);
         return status;
     }
-    *tenant = (struct tenant){ .name = token->name,
-                               .actor = token->actor,
-                               .owner = token->owner,
-                               .profiles = json_object_get(token->stored, "profiles"),
-                               .quota = token->quota,
-                               .storage_bytes = token->storage_bytes,
-                               .is_operator = token_is_operator(token),
-                               .token = token };
+    *tenant = tenant_of(token);
     return 0;
 }
 
@@ -104,6 +109,24 @@ int tenant_find_by_pass(const char *pass, const char *sandbox_id, struct tenant 
     struct token *token = calloc(1, sizeof(*token));
     return token ? adopt(token, token_find_derived(pass, sandbox_id ? sandbox_id : "", token, error), tenant)
                  : fail_memory(error);
+}
+
+struct search {
+    bool (*accepts)(const struct tenant *tenant, void *owner);
+    void *owner;
+};
+
+static int offer(struct token *token, void *owner, cordon_error *error)
+{
+    const struct search *search = owner;
+    struct tenant tenant = tenant_of(token);
+    (void)error;
+    return search->accepts(&tenant, search->owner);
+}
+
+int tenant_search(bool (*accepts)(const struct tenant *tenant, void *owner), void *owner, cordon_error *error)
+{
+    return token_visit(offer, &(struct search){ accepts, owner }, error);
 }
 
 void tenant_free(struct tenant *tenant)

@@ -38,6 +38,8 @@ struct tenant {
 int tenant_find(const char *secret, struct tenant *tenant, cordon_error *error);
 /* The same, by the owner in a record, which may be NULL. This checks no secret. */
 int tenant_find_owner(const char *owner, struct tenant *tenant, cordon_error *error);
+/* Offers each tenant in turn, and returns 1 once one is accepted. */
+int tenant_search(bool (*accepts)(const struct tenant *tenant, void *owner), void *owner, cordon_error *error);
 void tenant_free(struct tenant *tenant);
 bool tenant_is_revoked(const struct tenant *tenant);
 bool tenant_may_use(const struct tenant *tenant, const char *profile_id);

@@ -1,6 +1,16 @@
 # The parsers of untrusted input, which the unit tests and the fuzzer link too.
 server_parser_sources = files('server/connect.c', 'server/multipart.c')
 
+envd_messages = custom_target(input: 'server/envd.proto', output: ['envd.pb-c.c', 'envd.pb-c.h'], command: [
+  find_program('protoc-c'), '--proto_path=@CURRENT_SOURCE_DIR@/server', '--c_out=@OUTDIR@', '@INPUT@'])
+envd_parser_sources = files('server/fields.c', 'server/gzip.c', 'server/protobuf.c') + [envd_messages]
+# As archives where there are any, so that the helper's other jobs have nothing more to load.
+envd_deps = []
+foreach name, library : {'libprotobuf-c': 'protobuf-c', 'zlib': 'z'}
+  archive = cc.find_library(library, static: true, required: false)
+  envd_deps += get_option('static_deps') and archive.found() ? archive : dependency(name)
+endforeach
+
 subdir('mcp')
 subdir('server/proxy')
 
@@ -46,18 +56,21 @@ command_sources += front_end_sources + files(
   'cli/verdict.c',
 )
 
-server_sources = front_end_sources + server_parser_sources + proxy_parser_sources + http_reader_sources
+server_sources = envd_parser_sources + front_end_sources + server_parser_sources + proxy_parser_sources + http_reader_sources
 jobs += {'cordon-server': {'program': 'dynamic', 'sources': server_sources + files(
   'server/access.c',
   'server/attachments.c',
   'server/commands.c',
+  'server/connect_call.c',
   'server/e2b.c',
   'server/e2b_files.c',
   'server/e2b_list.c',
   'server/e2b_process.c',
   'server/e2b_sandboxes.c',
+  'server/envd_ending.c',
+  'server/envd_metadata.c',
+  'server/envd_watch.c',
   'server/exchange.c',
-  'server/fields.c',
   'server/header_rules.c',
   'server/http.c',
   'server/incoming_file.c',
@@ -71,6 +84,7 @@ jobs += {'cordon-server': {'program': 'dynamic', 'sources': server_sources + fil
   'server/request.c',
   'server/routes.c',
   'server/secrets.c',
+  'server/signed_url.c',
   'server/storage_quota.c',
   'server/traffic.c',
   'server/transfer.c',
@@ -81,6 +95,7 @@ jobs += {'cordon-server': {'program': 'dynamic', 'sources': server_sources + fil
   'server/v1_sandboxes.c',
   'server/volume_files.c',
   'server/volumes.c',
+  'server/watcher_table.c',
   'server/websocket.c',
 )}}
 

@@ -114,7 +114,7 @@ static int load(int dir, const char *id, struct token *token, cordon_error *erro
     return 0;
 }
 
-static int add_listed(json_t *list, const struct token *token)
+static int add_listed(struct token *token, void *list, cordon_error *error)
 {
     size_t at = 0;
     while (at < json_array_size(list) && strcmp(json_member_text(json_array_get(list, at), "name"), token->name) < 0)
@@ -123,29 +123,37 @@ static int add_listed(json_t *list, const struct token *token)
     json_object_set_new(shown, "storage_bytes", json_integer((json_int_t)token->storage_bytes));
     json_object_del(shown, "sha256");
     json_object_del(shown, DERIVATION_KEY);
-    return json_array_insert_new(list, at, shown);
+    return json_array_insert_new(list, at, shown) < 0 ? fail_memory(error) : 0;
 }
 
 /* With `lenient`, a damaged file is passed over, so that it cannot stand in the way of revoking another token. */
-static json_t *list_in(int dir, bool lenient, cordon_error *error)
+static int visit_in(int dir, bool lenient, token_visitor *visit, void *owner, cordon_error *error)
 {
-    AUTO_JSON json_t *list = json_array();
     AUTO_CLOSEDIR DIR *listing = listing_open(dir, ".");
-    if (!listing || !list) {
-        error_set_errno(error, "list the tokens");
-        return NULL;
-    }
-    for (struct dirent *entry; (entry = listing_next(listing));) {
+    int status = listing ? 0 : fail_errno(error, "list the tokens");
+    for (struct dirent *entry; status == 0 && (entry = listing_next(listing));) {
         AUTO(token_free) struct token token = { 0 };
         if (!starts_with_id(entry->d_name) || !text_equal(entry->d_name + TOKEN_ID_SIZE - 1, ".json"))
             continue;
-        int status = load(dir, entry->d_name, &token, error);
-        if (status == 0 && add_listed(list, &token) < 0)
-            status = fail_memory(error);
-        if (status < 0 && status != -CORDON_ERROR_NOT_FOUND && !lenient)
-            return NULL;
+        if ((status = load(dir, entry->d_name, &token, error)) == 0)
+            status = visit(&token, owner, error);
+        else if (status == -CORDON_ERROR_NOT_FOUND || lenient)
+            status = 0;
     }
-    return take_pointer(&list);
+    return status;
+}
+
+int token_visit(token_visitor *visit, void *owner, cordon_error *error)
+{
+    AUTO_CLOSE int dir = open_tokens(error);
+    return dir < 0 ? dir : visit_in(dir, true, visit, owner, error);
+}
+
+static json_t *list_in(int dir, bool lenient, cordon_error *error)
+{
+    AUTO_JSON json_t *list = json_array();
+    int status = list ? visit_in(dir, lenient, add_listed, list, error) : fail_memory(error);
+    return status < 0 ? NULL : take_pointer(&list);
 }
 
 json_t *token_list(cordon_error *error)

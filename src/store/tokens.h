@@ -41,6 +41,9 @@ struct token {
 int token_create(const struct token_options *options, char secret[TOKEN_SECRET_SIZE], cordon_error *error);
 /* An array by name, with nothing secret in it. */
 json_t *token_list(cordon_error *error);
+/* Calls it for each sound token until it returns anything but 0, and returns that. */
+typedef int token_visitor(struct token *token, void *owner, cordon_error *error);
+int token_visit(token_visitor *visit, void *owner, cordon_error *error);
 int token_revoke(const char *name, cordon_error *error);
 
 /* CORDON_ERROR_NOT_FOUND for a wrong or revoked one. */

@@ -83,7 +83,6 @@ const scenarios = {
     assert.equal(await box.files.exists("x"), false);
     await assert.rejects(box.files.read("x"), FileNotFoundError);
     await assert.rejects(box.files.list("x"), FileNotFoundError);
-    await assert.rejects(box.files.write("/usr/new", "text"), /403/);
   },
 
   async watching(box) {
@@ -101,13 +100,8 @@ const scenarios = {
   async refusals(box) {
     await assert.rejects(Sandbox.create({ apiKey: `e2b_${"0".repeat(40)}` }), e2b.AuthenticationError);
     await assert.rejects(Sandbox.create("absent"), /no profile/);
-    await assert.rejects(Sandbox.create({ lifecycle: { onTimeout: "pause" } }), /cannot pause/);
-    await assert.rejects(Sandbox.create({ volumeMounts: { "/data": "volume" } }), /volumeMounts/);
     await assert.rejects(Sandbox.create({ network: { allowOut: ["a.test"], denyOut: ["0.0.0.0/0"] } }), /allow_host/);
     await assert.rejects(Sandbox.create({ timeoutMs: 1000 * 86400 * 2 }), /ttl|TTL/);
-    await assert.rejects(run(box, "true", { user: "root" }), /one account/);
-    await assert.rejects(box.files.read("/etc/hostname", { user: "root" }), /one account/);
-    await assert.rejects(box.pause(), /does not cover/);
     assert.deepEqual(ids(await Sandbox.list().nextItems()), [box.sandboxId]);
   },
 
@@ -127,7 +121,7 @@ const scenarios = {
     await until(async () => !(await other.isRunning()));
     assert.deepEqual([await box.isRunning(), await box.kill(), await box.kill()], [true, true, false]);
     await assert.rejects(Sandbox.connect(box.sandboxId), NotFoundError);
-    await assert.rejects(run(box, "true"), /is not running/);
+    await assert.rejects(run(box, "true"), /was not found|not running/);
   },
 };
 

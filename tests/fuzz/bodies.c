@@ -11,17 +11,20 @@
 
 static void read_frame(struct cursor input)
 {
-    struct cursor message;
+    struct connect_frame frame;
+    struct connect_frame first;
+    struct cursor stream = input;
     cordon_error error;
     AUTO(buffer_free) struct buffer again = { 0 };
-    if (connect_read_request(input, &message, &error) < 0) {
+    bool is_one = connect_next_frame(&stream, SIZE_MAX, &first, NULL) > 0 && !stream.left;
+    REQUIRE(is_one == (connect_read_request(input, &frame, &error) == 0));
+    if (!is_one) {
         fuzz_check_error(&error);
         return;
     }
-    REQUIRE(message.at + message.left == input.at + input.left);
-    AUTO_FREE char *text = fuzz_text(message);
-    connect_put_frame(&again, 0, text);
-    REQUIRE(strlen(text) < message.left || (again.size == input.left && !memcmp(again.data, input.at, input.left)));
+    REQUIRE(frame.message.at == first.message.at && frame.message.left == first.message.left);
+    connect_put_frame(&again, frame.is_compressed ? CONNECT_COMPRESSED : 0, frame.message);
+    REQUIRE(again.size == input.left && !memcmp(again.data, input.at, input.left));
 }
 
 struct reading {

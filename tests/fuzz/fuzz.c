@@ -17,13 +17,17 @@ static const struct target {
     const char *name;
     void (*run)(struct cursor input);
 } targets[] = {
-    { "answer", fuzz_answer },     { "bodies", fuzz_bodies },   { "broker", fuzz_broker },
-    { "channel", fuzz_channel },   { "compose", fuzz_compose }, { "documents", fuzz_documents },
-    { "git", fuzz_git },           { "guard", fuzz_guard },     { "learn", fuzz_learn },
-    { "mcp", fuzz_mcp },           { "network", fuzz_network }, { "policy", fuzz_policy },
-    { "proxy", fuzz_proxy },       { "receipt", fuzz_receipt }, { "registries", fuzz_registries },
-    { "rewriter", fuzz_rewriter }, { "ssh", fuzz_ssh },         { "terminal", fuzz_terminal },
-    { "tree", fuzz_tree },         { "tunnel", fuzz_tunnel },
+    { "answer", fuzz_answer },     { "bodies", fuzz_bodies },
+    { "broker", fuzz_broker },     { "channel", fuzz_channel },
+    { "compose", fuzz_compose },   { "documents", fuzz_documents },
+    { "envd", fuzz_envd },         { "git", fuzz_git },
+    { "guard", fuzz_guard },       { "learn", fuzz_learn },
+    { "mcp", fuzz_mcp },           { "network", fuzz_network },
+    { "policy", fuzz_policy },     { "proxy", fuzz_proxy },
+    { "receipt", fuzz_receipt },   { "registries", fuzz_registries },
+    { "rewriter", fuzz_rewriter }, { "ssh", fuzz_ssh },
+    { "terminal", fuzz_terminal }, { "tree", fuzz_tree },
+    { "tunnel", fuzz_tunnel },
 };
 
 static const struct target *target;

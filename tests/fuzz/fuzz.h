@@ -26,6 +26,7 @@ void fuzz_broker(struct cursor input);
 void fuzz_channel(struct cursor input);
 void fuzz_compose(struct cursor input);
 void fuzz_documents(struct cursor input);
+void fuzz_envd(struct cursor input);
 void fuzz_git(struct cursor input);
 void fuzz_guard(struct cursor input);
 void fuzz_learn(struct cursor input);

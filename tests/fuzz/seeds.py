@@ -144,6 +144,19 @@ def documents():
     return [*each(0, config, merged, config.encode("utf-16"), '{"mode": "Strict"}'), *each(1, PROFILE, *built_in)]
 
 
+def envd():
+    def field(number, body):
+        return bytes([number << 3 | 2, len(body)]) + body
+
+    command = field(1, b"ls") + field(2, b"-l") + field(3, field(1, b"A") + field(2, b"b"))
+    return [
+        *each(0, b"\2" + gzip.compress(b"text" * 40, mtime=0) + gzip.compress(b"", mtime=0)),
+        *each(1, field(1, command) + field(2, field(1, b"\x08\x50\x10\x18")) + b"\x20\1"),
+        *each(2, field(1, field(1, b"\x08\7")), field(2, field(2, field(1, b"\0\xff")))),
+        *each(3, field(1, field(2, b"tag")) + b"\x10\x09"),
+    ]
+
+
 def git():
     config = (
         '\ufeff# c\n[core]\n\thooksPath = "a b" ; c\n\tbare\n[includeIf "gitdir:~/w\\"/"] path = a\\\n b\\n\\t\n'
@@ -371,6 +384,7 @@ TARGETS = {
     ),
     "compose": (compose, ["providers/compose/file/*.c"]),
     "documents": (documents, ["policy/document*.c", "policy/profile.c", "policy/config.c"]),
+    "envd": (envd, ["apps/server/gzip.c", "apps/server/protobuf.c"]),
     "git": (
         git,
         [

@@ -1,6 +1,7 @@
 #include "apps/server/access.h"
 
 #include "apps/server/e2b.h"
+#include "apps/server/signed_url.h"
 #include "apps/server/volumes.h"
 
 #include <string.h>
@@ -73,9 +74,15 @@ static int check_pass(struct request *request)
 {
     const char *id = request->target.sandbox_id;
     const char *pass = request_header(request, "X-Access-Token");
+    char signing_pass[TENANT_PASS_SIZE];
+    if (signed_url_is_used(request)) {
+        if (signed_url_check(request, signing_pass) < 0)
+            return request_failed(request);
+        pass = signing_pass;
+    }
     if (!id[0] || !pass)
         return refuse(request, MHD_HTTP_UNAUTHORIZED,
-                      "the headers E2b-Sandbox-Id and X-Access-Token are needed; signed URLs are not supported");
+                      "the headers E2b-Sandbox-Id and X-Access-Token are needed, or a signed URL");
     int status = unauthorized_unless(request, tenant_find_by_pass(pass, id, &request->tenant, &request->error));
     if (status < 0)
         return status;

@@ -1,28 +1,56 @@
 #include "apps/server/connect.h"
 
 #include <inttypes.h>
-#include <string.h>
 
-int connect_read_request(struct cursor body, struct cursor *message, cordon_error *error)
+enum { HEADER_BYTES = 5 };
+
+static int read_header(struct cursor *input, struct connect_frame *frame, uint32_t *size, cordon_error *error)
 {
-    uint8_t flags = cursor_u8(&body);
-    uint32_t size = cursor_u32(&body);
-    if (body.failed)
-        return fail(error, CORDON_ERROR_INVALID, "the body is shorter than a frame's header of 5 bytes");
-    if (flags == CONNECT_COMPRESSED)
-        return fail(error, CORDON_ERROR_INVALID, "compressed frames are not supported");
-    if (flags != 0)
-        return fail(error, CORDON_ERROR_INVALID, "the frame has the flags 0x%02x, where a request has none", flags);
-    if (size != body.left)
-        return fail(error, CORDON_ERROR_INVALID, "the frame announces %" PRIu32 " bytes, and %zu follow", size,
-                    body.left);
-    *message = body;
+    uint8_t flags = cursor_u8(input);
+    *size = cursor_u32(input);
+    frame->is_compressed = flags & CONNECT_COMPRESSED;
+    if (input->failed)
+        return fail(error, CORDON_ERROR_INVALID, "the body is shorter than a frame's header of %d bytes", HEADER_BYTES);
+    if (flags & ~CONNECT_COMPRESSED)
+        return fail(error, CORDON_ERROR_INVALID, "the frame has the flags 0x%02x, which are not a request's", flags);
     return 0;
 }
 
-void connect_put_frame(struct buffer *out, uint8_t flags, const char *message)
+int connect_read_request(struct cursor body, struct connect_frame *frame, cordon_error *error)
+{
+    uint32_t size;
+    int status = read_header(&body, frame, &size, error);
+    if (status < 0)
+        return status;
+    if (size != body.left)
+        return fail(error, CORDON_ERROR_INVALID, "the frame announces %" PRIu32 " bytes, and %zu follow", size,
+                    body.left);
+    frame->message = body;
+    return 0;
+}
+
+int connect_next_frame(struct cursor *input, size_t max_bytes, struct connect_frame *frame, cordon_error *error)
+{
+    struct cursor rest = *input;
+    uint32_t size;
+    if (rest.left < HEADER_BYTES)
+        return 0;
+    int status = read_header(&rest, frame, &size, error);
+    if (status < 0)
+        return status;
+    if (size > max_bytes)
+        return fail(error, CORDON_ERROR_LIMIT, "the frame announces %" PRIu32 " bytes, over the limit of %zu", size,
+                    max_bytes);
+    if (size > rest.left)
+        return 0;
+    frame->message = cursor_slice(&rest, size);
+    *input = rest;
+    return 1;
+}
+
+void connect_put_frame(struct buffer *out, uint8_t flags, struct cursor message)
 {
     buffer_put_u8(out, flags);
-    buffer_put_u32(out, (uint32_t)strlen(message));
-    buffer_add_text(out, message);
+    buffer_put_u32(out, (uint32_t)message.left);
+    buffer_add(out, message.at, message.left);
 }

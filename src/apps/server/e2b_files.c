@@ -1,5 +1,6 @@
 /* E2B's /files, and its filesystem.Filesystem service. */
 #include "apps/server/e2b.h"
+#include "apps/server/envd_metadata.h"
 #include "apps/server/fields.h"
 #include "apps/server/handlers.h"
 #include "apps/server/reply.h"
@@ -48,8 +49,9 @@ int envd_upload(struct request *request)
     if (!written)
         return request_failed(request);
     json_array_foreach (written, index, info)
-        if (json_array_append_new(entries, json_pack("{sO sO ss}", "name", json_object_get(info, "name"), "path",
-                                                     json_object_get(info, "path"), "type", "file")) < 0)
+        if (json_array_append_new(entries, json_pack("{sO sO ss so*}", "name", json_object_get(info, "name"), "path",
+                                                     json_object_get(info, "path"), "type", "file", "metadata",
+                                                     envd_metadata_json(info))) < 0)
             return fail_memory(&request->error);
     return reply_json(request, MHD_HTTP_OK, take_pointer(&entries));
 }
@@ -84,21 +86,23 @@ static json_t *account_json(unsigned id, unsigned own_id)
     return id == own_id ? json_string(E2B_USER) : json_sprintf("%u", id);
 }
 
-static json_t *entry_json(const json_t *info)
+json_t *e2b_entry(const json_t *info)
 {
-    return json_pack("{sO sO ss so si so so so ss* ss*}", "name", json_object_get(info, "name"), "path",
+    const char *target = json_member_text(info, "target_path");
+    return json_pack("{sO sO ss so si so so so ss* ss* so*}", "name", json_object_get(info, "name"), "path",
                      json_object_get(info, "path"), "type", type_name(info), "size",
                      json_sprintf("%" JSON_INTEGER_FORMAT, json_integer_value(json_object_get(info, "size_bytes"))),
                      "mode", fields_count(info, "mode") & 0777, "permissions", permissions_json(info), "owner",
                      account_json(fields_count(info, "uid"), geteuid()), "group",
                      account_json(fields_count(info, "gid"), getegid()), "modifiedTime",
-                     json_member_text(info, "modified_at"), "symlinkTarget", json_member_text(info, "target"));
+                     json_member_text(info, "modified_at"), "symlinkTarget",
+                     target ? target : json_member_text(info, "target"), "metadata", envd_metadata_json(info));
 }
 
 static int reply_entry(struct request *request, const char *path)
 {
     AUTO_JSON json_t *info = request_parse(request, cordon_sandbox_stat(request->sandbox, path, &request->error));
-    return reply_json(request, MHD_HTTP_OK, info ? json_pack("{so}", "entry", entry_json(info)) : NULL);
+    return reply_json(request, MHD_HTTP_OK, info ? json_pack("{so}", "entry", e2b_entry(info)) : NULL);
 }
 
 int envd_stat(struct request *request)
@@ -157,7 +161,7 @@ static int add_entry(struct tree_listing *listing, const json_t *info, cordon_er
 {
     if (listing->count == LIST_MAX_ENTRIES || listing->text.size > 8 * (size_t)BODY_MAX_BYTES)
         return fail(error, CORDON_ERROR_LIMIT, "the listing is over %d entries or 64 MiB", LIST_MAX_ENTRIES);
-    AUTO_FREE char *entry = json_finish(entry_json(info), error);
+    AUTO_FREE char *entry = json_finish(e2b_entry(info), error);
     if (entry)
         buffer_add_format(&listing->text, "%s%s", listing->count++ ? "," : "", entry);
     return entry ? 0 : -CORDON_ERROR_SYSTEM;
@@ -192,35 +196,4 @@ int envd_list_dir(struct request *request)
     buffer_add_text(&listing.text, "]}");
     AUTO_FREE char *text = buffer_take(&listing.text);
     return status < 0 ? status : reply_text(request, MHD_HTTP_OK, "application/json", take_pointer(&text));
-}
-
-static int produce_change(struct request *request)
-{
-    static const char *const types[][2] = {
-        { "create", "EVENT_TYPE_CREATE" }, { "write", "EVENT_TYPE_WRITE" }, { "remove", "EVENT_TYPE_REMOVE" },
-        { "rename", "EVENT_TYPE_RENAME" }, { "chmod", "EVENT_TYPE_CHMOD" },
-    };
-    AUTO_JSON json_t *change = request_parse(request, cordon_file_event(request->file, &request->error));
-    if (!change)
-        return request_failed(request);
-    for (size_t i = 0; i < COUNT_OF(types); i++)
-        if (is_type(change, "type", types[i][0]))
-            return reply_emit(request, json_pack("{s{sO ss}}", "filesystem", "name", json_object_get(change, "path"),
-                                                 "type", types[i][1]));
-    return fail(&request->error, CORDON_ERROR_LIMIT, "changes came faster than they were read, and some were lost");
-}
-
-int envd_watch_dir(struct request *request)
-{
-    static const struct field fields[] = { { "path", .type = FIELD_TEXT },
-                                           { "recursive", .type = FIELD_SWITCH },
-                                           { 0 } };
-    char expanded[PATH_MAX];
-    const char *path = read_path(request, fields, expanded);
-    unsigned flags = fields_is_on(request->body, "recursive") ? CORDON_FILE_RECURSIVE : 0;
-    if (!path || !(request->file = cordon_sandbox_watch(request->sandbox, path, flags, &request->error)) ||
-        reply_emit(request, json_pack("{s{}}", "start")) < 0)
-        return request_failed(request);
-    request->stream.keepalive = json_pack("{s{}}", "keepalive");
-    return reply_stream(request, cordon_file_fd(request->file), produce_change);
 }

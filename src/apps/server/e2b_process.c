@@ -4,6 +4,7 @@
 #include "apps/common/handles.h"
 #include "apps/server/commands.h"
 #include "apps/server/e2b.h"
+#include "apps/server/envd_ending.h"
 #include "apps/server/fields.h"
 #include "apps/server/handlers.h"
 #include "apps/server/reply.h"
@@ -41,13 +42,13 @@ static int find_exec(struct request *request, const char *member, const json_t *
                  : request_failed(request);
 }
 
-/* Checks the body, and finds the process that it selects. */
-static int select_exec(struct request *request, const struct field *fields)
+/* Checks the message, and finds the process that it selects. */
+static int select_exec(struct request *request, json_t *message, const struct field *fields)
 {
     static const struct field selectors[] = { { "pid", .type = FIELD_COUNT }, { "tag", .type = FIELD_TEXT }, { 0 } };
-    if (fields_check(request->body, fields, &request->error) < 0)
+    if (fields_check(message, fields, &request->error) < 0)
         return request_failed(request);
-    json_t *selector = json_object_get(request->body, "process");
+    json_t *selector = json_object_get(message, "process");
     if (fields_check(selector, selectors, &request->error) < 0)
         return request_failed(request);
     if (json_object_size(selector) != 1)
@@ -100,6 +101,9 @@ static int produce_output(struct request *request)
         return fail(&request->error, CORDON_ERROR_GONE, "the sandbox ended before the command did");
     if (text_equal(cordon_result_text(result, "outcome"), "timeout"))
         return fail(&request->error, CORDON_ERROR_TIMEOUT, "the command passed its own time limit, or its template's");
+    /* A sandbox is recorded as ending before its commands are killed. */
+    if (!text_equal(cordon_result_text(result, "outcome"), "exited") && envd_ending_check(request) < 0)
+        return request_failed(request);
     return reply_emit(request, end_event(result)) < 0 ? request_failed(request) : 1;
 }
 
@@ -207,7 +211,7 @@ int envd_start(struct request *request)
 
 int envd_connect(struct request *request)
 {
-    int pid = select_exec(request, selection_fields);
+    int pid = select_exec(request, request->body, selection_fields);
     return pid < 0 || open_logs(request, CORDON_LOGS_FROM_NOW) < 0 ? request_failed(request)
                                                                    : stream_events(request, pid);
 }
@@ -236,15 +240,12 @@ int envd_list(struct request *request)
     return reply_json(request, MHD_HTTP_OK, json_pack("{sO}", "processes", processes));
 }
 
-int envd_send_input(struct request *request)
+static int send_input(struct request *request, const json_t *input)
 {
-    static const struct field fields[] = { { "process", FIELD_OBJECT, true }, { "input", FIELD_OBJECT, true }, { 0 } };
     AUTO(buffer_free) struct buffer bytes = { 0 };
     cordon_error *error = &request->error;
-    if (select_exec(request, fields) < 0)
-        return request_failed(request);
     const char *way = request->exec_has_terminal ? "pty" : "stdin";
-    const char *encoded = json_member_text(json_object_get(request->body, "input"), way);
+    const char *encoded = json_member_text(input, way);
     if (!encoded)
         return fail(error, CORDON_ERROR_INVALID, "this process takes its input as '%s'", way);
     int status = fields_decode_base64(encoded, &bytes, error);
@@ -252,12 +253,51 @@ int envd_send_input(struct request *request)
         status = cordon_sandbox_send_input(request->sandbox, request->exec_id, bytes.data, bytes.size, error);
     if (status == -CORDON_ERROR_CONFLICT)
         return fail(error, CORDON_ERROR_INVALID, "the process's stdin is closed, or it was not started with stdin");
-    return reply_done(request, status);
+    return status;
+}
+
+int envd_send_input(struct request *request)
+{
+    static const struct field fields[] = { { "process", FIELD_OBJECT, true }, { "input", FIELD_OBJECT, true }, { 0 } };
+    if (select_exec(request, request->body, fields) < 0)
+        return request_failed(request);
+    return reply_done(request, send_input(request, json_object_get(request->body, "input")));
+}
+
+int envd_take_input(struct request *request)
+{
+    static const struct field events[] = { { "start", .type = FIELD_OBJECT },
+                                           { "data", .type = FIELD_OBJECT },
+                                           { "keepalive", .type = FIELD_OBJECT },
+                                           { 0 } };
+    static const struct field data_fields[] = { { "input", FIELD_OBJECT, true }, { 0 } };
+    cordon_error *error = &request->error;
+    if (tenant_is_revoked(&request->tenant))
+        return refuse(request, MHD_HTTP_UNAUTHORIZED, "the token has been revoked");
+    if (fields_check(request->body, events, error) < 0)
+        return request_failed(request);
+    if (json_object_size(request->body) != 1)
+        return fail(error, CORDON_ERROR_INVALID, "each message needs one of 'start', 'data' and 'keepalive'");
+    json_t *start = json_object_get(request->body, "start");
+    json_t *data = json_object_get(request->body, "data");
+    if (start)
+        return select_exec(request, start, selection_fields);
+    if (!data)
+        return 0;
+    if (!request->exec_id[0])
+        return fail(error, CORDON_ERROR_INVALID, "'start' must name a process before any 'data'");
+    return fields_check(data, data_fields, error) < 0 ? request_failed(request)
+                                                      : send_input(request, json_object_get(data, "input"));
+}
+
+int envd_end_input(struct request *request)
+{
+    return reply_single(request, json_object());
 }
 
 int envd_close_stdin(struct request *request)
 {
-    if (select_exec(request, selection_fields) < 0)
+    if (select_exec(request, request->body, selection_fields) < 0)
         return request_failed(request);
     return reply_done(request, cordon_sandbox_close_input(request->sandbox, request->exec_id, &request->error));
 }
@@ -265,7 +305,7 @@ int envd_close_stdin(struct request *request)
 int envd_send_signal(struct request *request)
 {
     static const struct field fields[] = { { "process", FIELD_OBJECT, true }, { "signal", FIELD_TEXT, true }, { 0 } };
-    if (select_exec(request, fields) < 0)
+    if (select_exec(request, request->body, fields) < 0)
         return request_failed(request);
     const char *name = json_member_text(request->body, "signal");
     if (text_equal(name, "SIGNAL_SIGKILL"))
@@ -280,7 +320,7 @@ int envd_update(struct request *request)
     static const struct field fields[] = { { "process", FIELD_OBJECT, true }, { "pty", FIELD_OBJECT, true }, { 0 } };
     unsigned rows;
     unsigned columns;
-    if (select_exec(request, fields) < 0 ||
+    if (select_exec(request, request->body, fields) < 0 ||
         read_size(json_object_get(request->body, "pty"), &rows, &columns, &request->error) < 0)
         return request_failed(request);
     return reply_done(request,

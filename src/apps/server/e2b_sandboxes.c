@@ -84,8 +84,7 @@ static int check_create(json_t *body, cordon_error *error)
         return status;
     if (fields_is_on(body, "autoPause") || fields_is_on(json_object_get(body, "autoResume"), "enabled"))
         return fail(error, CORDON_ERROR_INVALID, "autoPause and autoResume: Cordon cannot pause a sandbox");
-    if (json_is_false(json_object_get(body, "secure")))
-        return fail(error, CORDON_ERROR_INVALID, "secure: a sandbox cannot be opened to callers without its token");
+    /* "secure": false changes nothing. The answer has a pass all the same, which clients then send. */
     return 0;
 }
 

@@ -15,7 +15,8 @@ handler e2b_create, e2b_create_v2, e2b_list, e2b_get, e2b_connect, e2b_set_timeo
 handler envd_start, envd_connect, envd_list, envd_send_input, envd_close_stdin, envd_send_signal, envd_update;
 handler envd_download, envd_prepare_upload, envd_upload, envd_stat, envd_make_dir, envd_move, envd_list_dir,
     envd_remove;
-handler envd_watch_dir;
+handler envd_take_input, envd_end_input;
+handler envd_watch_dir, envd_create_watcher, envd_get_watcher_events, envd_remove_watcher;
 
 handler e2b_create_volume, e2b_list_volumes, e2b_get_volume, e2b_delete_volume;
 handler volume_stat, volume_update, volume_remove, volume_list, volume_make_folder;

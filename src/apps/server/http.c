@@ -3,8 +3,9 @@
 #include "apps/common/capture.h"
 #include "apps/server/access.h"
 #include "apps/server/connect.h"
+#include "apps/server/connect_call.h"
 #include "apps/server/exchange.h"
-#include "apps/server/fields.h"
+#include "apps/server/gzip.h"
 #include "apps/server/incoming_file.h"
 #include "apps/server/metrics.h"
 #include "apps/server/reply.h"
@@ -52,7 +53,7 @@ static uint64_t announced_bytes(const struct request *request)
 
 static bool is_streamed(const struct request *request)
 {
-    return request->exchange || (request->route && request->route->prepare);
+    return request->exchange || (request->route && (request->route->prepare || request->route->feed));
 }
 
 static int check_size(struct request *request, uint64_t size)
@@ -93,17 +94,30 @@ static int check_write_headers(struct request *request)
     return 0;
 }
 
-static int check_headers(struct request *request)
+static int check_encoding(struct request *request)
 {
     const char *encoding = request_header(request, MHD_HTTP_HEADER_CONTENT_ENCODING);
+    bool is_envd = request->dialect >= DIALECT_ENVD;
+    if (!connect_call_is_binary(request) &&
+        (request_has_type(request, "application/proto") || request_has_type(request, "application/connect+proto")))
+        return refuse(request, MHD_HTTP_UNSUPPORTED_MEDIA_TYPE, "this route does not take that type of body");
+    if (!encoding || strcasecmp(encoding, "identity") == 0)
+        return 0;
+    if (!is_envd || strcasecmp(encoding, "gzip") != 0)
+        return refuse(request, MHD_HTTP_UNSUPPORTED_MEDIA_TYPE,
+                      is_envd ? "the only Content-Encoding that is supported is gzip"
+                              : "compressed bodies are not supported");
+    return (request->inflater = gzip_new_reader()) ? 0 : fail_memory(&request->error);
+}
+
+static int check_headers(struct request *request)
+{
     if (mhd.get_connection_info(request->connection, MHD_CONNECTION_INFO_REQUEST_HEADER_SIZE)->header_size >
         HEADERS_MAX_BYTES)
         return refuse(request, MHD_HTTP_REQUEST_HEADER_FIELDS_TOO_LARGE, "the headers are over %d bytes",
                       HEADERS_MAX_BYTES);
-    if (encoding && strcasecmp(encoding, "identity") != 0)
-        return refuse(request, MHD_HTTP_UNSUPPORTED_MEDIA_TYPE, "compressed bodies are not supported");
-    if (request_has_type(request, "application/proto") || request_has_type(request, "application/connect+proto"))
-        return refuse(request, MHD_HTTP_UNSUPPORTED_MEDIA_TYPE, "binary Protobuf is not supported: send JSON");
+    if (check_encoding(request) < 0)
+        return request_failed(request);
     if (!text_equal(request->route->method, "GET") && check_write_headers(request) < 0)
         return request_failed(request);
     mhd.get_connection_values_n(request->connection, MHD_GET_ARGUMENT_KIND, check_parameter, request);
@@ -143,27 +157,46 @@ static int admit(struct request *request, const char *method, const char *path)
     return request->route->prepare ? request->route->prepare(request) : 0;
 }
 
-static int take_piece(struct request *request, const char *bytes, size_t size)
+static int pass_on(struct request *request, const char *bytes, size_t size)
 {
-    int status = check_size(request, request->received_bytes);
-    if (status < 0)
-        return status;
     if (request->exchange)
         return exchange_feed(request, bytes, size);
     if (request->incoming)
         return incoming_file_feed(request, bytes, size);
     if (request->upload)
         return transfer_feed(request, bytes, size);
+    if (request->route->feed)
+        return connect_call_feed(request, bytes, size, request->route->feed);
     buffer_add(&request->raw_body, bytes, size);
     return request->raw_body.failed ? fail_memory(&request->error) : 0;
 }
 
+/* The limit holds both for what is sent and for what that stands for. */
+static int take_piece(struct request *request, const char *bytes, size_t size)
+{
+    struct cursor input = cursor_over(bytes, size);
+    struct cursor piece;
+    int status = check_size(request, request->received_bytes);
+    if (status < 0 || !request->inflater)
+        return status < 0 ? status : pass_on(request, bytes, size);
+    while ((status = gzip_read(request->inflater, &input, &piece, &request->error)) > 0)
+        if ((status = check_size(request, request->inflated_bytes += piece.left)) < 0 ||
+            (status = pass_on(request, (const char *)piece.at, piece.left)) < 0)
+            break;
+    return status;
+}
+
 static int parse_body(struct request *request)
 {
-    struct cursor text = cursor_over(request->raw_body.data, request->raw_body.size);
-    int status = request->dialect == DIALECT_CONNECT_STREAM ? connect_read_request(text, &text, &request->error) : 0;
+    struct connect_frame frame = { .message = cursor_over(request->raw_body.data, request->raw_body.size) };
+    if (request->inflater && gzip_check_whole(request->inflater, &request->error) < 0)
+        return request_failed(request);
+    if (request->route->feed)
+        return frame.message.left ? fail(&request->error, CORDON_ERROR_INVALID, "the stream ends within a frame") : 0;
+    int status =
+        request->dialect == DIALECT_CONNECT_STREAM ? connect_read_request(frame.message, &frame, &request->error) : 0;
     if (status == 0)
-        status = fields_parse(text, &request->body, &request->error);
+        status = connect_call_read_message(request, frame.message, frame.is_compressed);
     buffer_free(&request->raw_body);
     return status;
 }
@@ -198,7 +231,7 @@ static enum MHD_Result on_piece(struct request *request, const char *bytes, size
         return request->received_bytes > most_to_drop(request) ? MHD_NO : MHD_YES;
     if (take_piece(request, bytes, size) >= 0)
         return MHD_YES;
-    reply_failure(request, false);
+    reply_failure(request, request->route && request->route->feed);
     transfer_free(take_pointer(&request->upload));
     incoming_file_free(request);
     return request->response ? MHD_YES : MHD_NO;
@@ -261,7 +294,9 @@ static void on_completed(void *unused, struct MHD_Connection *connection, void *
     if (request->response)
         mhd.destroy_response(request->response);
     json_decref(request->stream.keepalive);
+    gzip_free(request->stream.compressor);
     buffer_free(&request->stream.out);
+    gzip_free(request->inflater);
     json_decref(request->body);
     buffer_free(&request->raw_body);
     json_decref(request->record);

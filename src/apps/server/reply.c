@@ -2,6 +2,9 @@
 
 #include "apps/common/say.h"
 #include "apps/server/connect.h"
+#include "apps/server/connect_call.h"
+#include "apps/server/envd_ending.h"
+#include "apps/server/signed_url.h"
 #include "os/clock.h"
 #include "os/socket.h"
 
@@ -40,6 +43,8 @@ static unsigned status_of_errno(int cause)
     case EXDEV:
     case EBUSY:
         return MHD_HTTP_BAD_REQUEST;
+    case ENOTSUP:
+        return MHD_HTTP_NOT_IMPLEMENTED;
     case ENOSPC:
     case EDQUOT:
         return MHD_HTTP_INSUFFICIENT_STORAGE;
@@ -98,19 +103,35 @@ int reply_with(struct request *request, unsigned status, const char *type, struc
     /* What a sandbox wrote is never a page, and none of it is for a cache. */
     mhd.add_response_header(response, "X-Content-Type-Options", "nosniff");
     mhd.add_response_header(response, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store");
+    /* Signed URLs are made for browsers, and the URL is all the authority that such a request has. */
+    if (signed_url_is_used(request))
+        mhd.add_response_header(response, MHD_HTTP_HEADER_ACCESS_CONTROL_ALLOW_ORIGIN, "*");
     if (status == MHD_HTTP_UNAUTHORIZED)
         mhd.add_response_header(response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
     return 0;
 }
 
+/* Takes the bytes. */
+static int reply_bytes(struct request *request, unsigned status, const char *type, char *bytes, size_t size)
+{
+    if (!bytes)
+        return fail_to_build(request);
+    struct MHD_Response *response = mhd.create_response_from_buffer(size, bytes, MHD_RESPMEM_MUST_FREE);
+    if (!response)
+        free(bytes);
+    return reply_with(request, status, type, response);
+}
+
 int reply_text(struct request *request, unsigned status, const char *type, char *text)
 {
-    if (!text)
-        return fail_to_build(request);
-    struct MHD_Response *response = mhd.create_response_from_buffer(strlen(text), text, MHD_RESPMEM_MUST_FREE);
-    if (!response)
-        free(text);
-    return reply_with(request, status, type, response);
+    /* In Connect a failure is always JSON. */
+    if (!text || status != MHD_HTTP_OK || !connect_call_is_binary(request))
+        return reply_bytes(request, status, type, text, text ? strlen(text) : 0);
+    AUTO(buffer_free) struct buffer binary = { 0 };
+    int converted = connect_call_put_binary(request, text, &binary);
+    size_t size = binary.size;
+    free(text);
+    return converted < 0 ? converted : reply_bytes(request, status, "application/proto", buffer_take(&binary), size);
 }
 
 int reply_json(struct request *request, unsigned status, json_t *value)
@@ -135,8 +156,13 @@ static int put_message(struct request *request, uint8_t flags, json_t *message)
     AUTO_FREE char *text = message ? json_finish(message, &request->error) : NULL;
     if (!text)
         return fail_to_build(request);
+    AUTO(buffer_free) struct buffer binary = { 0 };
+    bool is_binary = flags != CONNECT_END && connect_call_is_binary(request);
+    if (is_binary && connect_call_put_binary(request, text, &binary) < 0)
+        return request_failed(request);
     if (request->dialect == DIALECT_CONNECT_STREAM)
-        connect_put_frame(out, flags, text);
+        connect_put_frame(out, flags,
+                          is_binary ? cursor_over(binary.data, binary.size) : cursor_over(text, strlen(text)));
     else
         buffer_add_format(out, "%s\n", text);
     return out->failed ? fail_memory(&request->error) : 0;
@@ -213,8 +239,8 @@ static ssize_t read_stream(void *owner, uint64_t position, char *room, size_t ca
 
 int reply_stream(struct request *request, int fd, producer *produce)
 {
-    const char *framed =
-        request->dialect == DIALECT_CONNECT_STREAM ? "application/connect+json" : "application/x-ndjson";
+    const char *connect = connect_call_is_binary(request) ? "application/connect+proto" : "application/connect+json";
+    const char *framed = request->dialect == DIALECT_CONNECT_STREAM ? connect : "application/x-ndjson";
     request->stream.fd = fd;
     request->stream.produce = produce;
     request->stream.token_checked_ms = clock_now_ms();
@@ -223,8 +249,16 @@ int reply_stream(struct request *request, int fd, producer *produce)
         mhd.create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK_BYTES, read_stream, request, NULL));
 }
 
+int reply_single(struct request *request, json_t *message)
+{
+    if (reply_emit(request, message) < 0 || end_stream(request, 0) < 0)
+        return request_failed(request);
+    return reply_stream(request, -1, NULL);
+}
+
 void reply_failure(struct request *request, bool in_call)
 {
+    envd_ending_explain(request);
     unsigned status = status_of_failure(request);
     if (status == MHD_HTTP_INTERNAL_SERVER_ERROR)
         say("%s %s: %s", request->route->method, request->route->pattern, request->error.message);

@@ -12,5 +12,7 @@ int reply_text(struct request *request, unsigned status, const char *type, char 
 int reply_done(struct request *request, int status);
 int reply_stream(struct request *request, int fd, producer *produce);
 int reply_emit(struct request *request, json_t *message);
+/* A stream of just this message. */
+int reply_single(struct request *request, json_t *message);
 /* `in_call`: the request was sound, and its handler failed. */
 void reply_failure(struct request *request, bool in_call);

@@ -41,6 +41,7 @@ struct route {
     handler *handle;
     const char *query; /* the parameters that it takes, each followed by a space */
     handler *prepare;  /* for an upload: called before the body, which is then passed on as it comes */
+    handler *feed;     /* for a call whose request is a stream: called for each message, as the body */
 };
 
 /* Called when the stream's descriptor is readable. Emits what there is, and returns 1 at the end. */
@@ -52,7 +53,8 @@ struct answer_stream {
     bool is_raw;   /* bytes, with no framing */
     bool has_more; /* whatever the descriptor says */
     bool ended;
-    json_t *keepalive; /* emitted when all is quiet; may be NULL */
+    json_t *keepalive;       /* emitted when all is quiet; may be NULL */
+    struct gzip *compressor; /* of raw bytes; may be NULL */
     struct buffer out;
     size_t sent;
     uint64_t token_checked_ms;
@@ -72,7 +74,8 @@ struct request {
     cordon_sandbox *sandbox;
     json_t *record; /* the sandbox's, unless a pass was shown for it */
 
-    uint64_t received_bytes;
+    uint64_t received_bytes, inflated_bytes;
+    struct gzip *inflater; /* for a compressed body */
     struct buffer raw_body;
     json_t *body;                   /* an object */
     struct upload *upload;          /* into a sandbox */

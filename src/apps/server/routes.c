@@ -7,6 +7,7 @@
 #define SANDBOX "/v1/sandboxes/*"
 #define VOLUME "/volumecontent/*/"
 #define VOLUME_WRITE_QUERY "path uid gid mode force "
+#define ENVD_FILE_QUERY "path username signature signature_expiration "
 #define PROCESS "/process.Process/"
 #define FILESYSTEM "/filesystem.Filesystem/"
 #define E2B_LIST_QUERY "metadata state template startedAfter order limit nextToken "
@@ -75,12 +76,13 @@ static const struct route routes[] = {
     { "PUT", VOLUME "file", DIALECT_VOLUME, .handle = volume_upload, VOLUME_WRITE_QUERY, volume_prepare_upload },
 
     { "GET", "/health", DIALECT_ENVD, .handle = envd_health },
-    { "GET", "/files", DIALECT_ENVD, .handle = envd_download, "path username " },
-    { "POST", "/files", DIALECT_ENVD, .handle = envd_upload, "path username ", envd_prepare_upload },
+    { "GET", "/files", DIALECT_ENVD, .handle = envd_download, ENVD_FILE_QUERY },
+    { "POST", "/files", DIALECT_ENVD, .handle = envd_upload, ENVD_FILE_QUERY, envd_prepare_upload },
     { "POST", PROCESS "Start", DIALECT_CONNECT_STREAM, .handle = envd_start },
     { "POST", PROCESS "Connect", DIALECT_CONNECT_STREAM, .handle = envd_connect },
     { "POST", PROCESS "List", DIALECT_CONNECT, .handle = envd_list },
     { "POST", PROCESS "SendInput", DIALECT_CONNECT, .handle = envd_send_input },
+    { "POST", PROCESS "StreamInput", DIALECT_CONNECT_STREAM, .handle = envd_end_input, .feed = envd_take_input },
     { "POST", PROCESS "CloseStdin", DIALECT_CONNECT, .handle = envd_close_stdin },
     { "POST", PROCESS "SendSignal", DIALECT_CONNECT, .handle = envd_send_signal },
     { "POST", PROCESS "Update", DIALECT_CONNECT, .handle = envd_update },
@@ -90,6 +92,9 @@ static const struct route routes[] = {
     { "POST", FILESYSTEM "ListDir", DIALECT_CONNECT, .handle = envd_list_dir },
     { "POST", FILESYSTEM "Remove", DIALECT_CONNECT, .handle = envd_remove },
     { "POST", FILESYSTEM "WatchDir", DIALECT_CONNECT_STREAM, .handle = envd_watch_dir },
+    { "POST", FILESYSTEM "CreateWatcher", DIALECT_CONNECT, .handle = envd_create_watcher },
+    { "POST", FILESYSTEM "GetWatcherEvents", DIALECT_CONNECT, .handle = envd_get_watcher_events },
+    { "POST", FILESYSTEM "RemoveWatcher", DIALECT_CONNECT, .handle = envd_remove_watcher },
 };
 
 /* The rest of E2B's. A 404 would not do: clients take it to mean that the sandbox has gone. */

@@ -1,13 +1,19 @@
 #include "apps/server/transfer.h"
 
 #include "apps/server/e2b.h"
+#include "apps/server/envd_metadata.h"
+#include "apps/server/gzip.h"
 #include "apps/server/multipart.h"
 #include "apps/server/reply.h"
+
+#include <ctype.h>
+#include <strings.h>
 
 enum { UPLOAD_MAX_FILES = 10000 };
 
 struct upload {
     json_t *written;
+    struct strings attributes; /* for each file */
     /* The rest is for multipart bodies. */
     bool has_parts;
     const char *path;
@@ -27,18 +33,59 @@ static int produce_bytes(struct request *request)
     return 0;
 }
 
+static int produce_compressed(struct request *request)
+{
+    AUTO_FREE char *piece = malloc(CORDON_FILE_PIECE_BYTES);
+    struct answer_stream *stream = &request->stream;
+    int size = piece ? cordon_file_read(request->file, piece, CORDON_FILE_PIECE_BYTES, &request->error)
+                     : fail_memory(&request->error);
+    if (size < 0 || gzip_write(stream->compressor, cursor_over(piece, (size_t)size), &stream->out, &request->error) < 0)
+        return request_failed(request);
+    return size == 0;
+}
+
+/* Nearly every client offers gzip among others, and on a fast link that would only slow it down. E2B's offer it alone
+ * when their user asks for it. */
+static bool asks_for_gzip(const struct request *request)
+{
+    const char *accepted = request_header(request, MHD_HTTP_HEADER_ACCEPT_ENCODING);
+    return request->dialect == DIALECT_ENVD && accepted && strcasecmp(accepted, "gzip") == 0;
+}
+
+/* So that a browser saves it under its own name. */
+static void name_download(struct request *request)
+{
+    AUTO_JSON json_t *info = json_loads(cordon_file_info(request->file), 0, NULL);
+    AUTO(buffer_free) struct buffer header = { 0 };
+    buffer_add_text(&header, "attachment; filename*=UTF-8''");
+    for (const unsigned char *byte = (const void *)json_member_text(info, "name"); byte && *byte; byte++)
+        buffer_add_format(&header, isalnum(*byte) || *byte == '.' ? "%c" : "%%%02X", *byte);
+    if (!header.failed)
+        mhd.add_response_header(request->response, MHD_HTTP_HEADER_CONTENT_DISPOSITION, header.data);
+}
+
 int transfer_download(struct request *request, const char *path)
 {
+    bool compresses = asks_for_gzip(request);
     if (!(request->file = cordon_sandbox_read(request->sandbox, path, &request->error)))
         return request_failed(request);
+    if (compresses && !(request->stream.compressor = gzip_new_writer()))
+        return fail_memory(&request->error);
     request->stream.is_raw = true;
-    return reply_stream(request, cordon_file_fd(request->file), produce_bytes);
+    if (reply_stream(request, cordon_file_fd(request->file), compresses ? produce_compressed : produce_bytes) < 0)
+        return request_failed(request);
+    if (compresses && !mhd.add_response_header(request->response, MHD_HTTP_HEADER_CONTENT_ENCODING, "gzip"))
+        return fail_memory(&request->error);
+    name_download(request);
+    return 0;
 }
 
 static int upload_new(struct request *request)
 {
     request->upload = calloc(1, sizeof(*request->upload));
-    return request->upload && (request->upload->written = json_array()) ? 0 : fail_memory(&request->error);
+    if (!request->upload || !(request->upload->written = json_array()))
+        return fail_memory(&request->error);
+    return request->dialect == DIALECT_ENVD ? envd_metadata_read(request, &request->upload->attributes) : 0;
 }
 
 void transfer_free(struct upload *upload)
@@ -46,14 +93,17 @@ void transfer_free(struct upload *upload)
     if (!upload)
         return;
     json_decref(upload->written);
+    strings_free(&upload->attributes);
     buffer_free(&upload->unread);
     free(upload);
 }
 
 static int begin_file(struct request *request, const char *path, unsigned mode)
 {
-    request->file = cordon_sandbox_write(request->sandbox, path, mode, CORDON_FILE_PARENTS, &request->error);
-    return request->file ? 0 : request_failed(request);
+    unsigned flags = CORDON_FILE_PARENTS | (request->dialect == DIALECT_ENVD ? CORDON_FILE_NOTIFY : 0);
+    if (!(request->file = cordon_sandbox_write(request->sandbox, path, mode, flags, &request->error)))
+        return request_failed(request);
+    return envd_metadata_apply(request->file, &request->upload->attributes, &request->error);
 }
 
 static int end_file(struct request *request)

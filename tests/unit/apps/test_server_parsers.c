@@ -74,18 +74,18 @@ static void headers_and_boundaries_have_limits(void **state)
     assert_int_equal(multipart_start(&parser, "multipart/form-data", NULL), -CORDON_ERROR_INVALID);
 }
 
-static void a_request_is_exactly_one_plain_frame(void **state)
+static void a_request_is_exactly_one_frame(void **state)
 {
     AUTO(buffer_free) struct buffer frame = { 0 };
-    struct cursor message;
+    struct connect_frame read;
     (void)state;
-    connect_put_frame(&frame, 0, "{}");
+    connect_put_frame(&frame, 0, cursor_over("{}", 2));
     assert_memory_equal(frame.data, "\0\0\0\0\2{}", 7);
     for (size_t size = 0; size <= frame.size + 1; size++)
-        assert_int_equal(connect_read_request(cursor_over(frame.data, size), &message, NULL) == 0, size == frame.size);
-    assert_int_equal(message.left, 2);
+        assert_int_equal(connect_read_request(cursor_over(frame.data, size), &read, NULL) == 0, size == frame.size);
+    assert_int_equal(read.message.left, 2);
     frame.data[0] = CONNECT_END;
-    assert_int_equal(connect_read_request(cursor_over(frame.data, frame.size), &message, NULL), -CORDON_ERROR_INVALID);
+    assert_int_equal(connect_read_request(cursor_over(frame.data, frame.size), &read, NULL), -CORDON_ERROR_INVALID);
 }
 
 int main(void)
@@ -93,7 +93,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(parts_are_the_same_however_the_body_is_cut),
         cmocka_unit_test(headers_and_boundaries_have_limits),
-        cmocka_unit_test(a_request_is_exactly_one_plain_frame),
+        cmocka_unit_test(a_request_is_exactly_one_frame),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -94,7 +94,7 @@ def test_network_options_narrow_the_template_or_are_refused(api, cordon):
     assert rules(network={"denyOut": ["0.0.0.0/0"], "allowOut": ["b.test"]}) == (["b.test"], [])
     assert rules(network={"denyOut": ["b.test"]}) == (["a.test", "b.test"], ["b.test"])
     api("POST", "/v2/sandboxes", {"templateID": "base", "allow_internet_access": True}).expect(403, "no network")
-    for option in ({"secure": False}, {"mcp": {}}, {"network": {"allowPublicTraffic": True}}):
+    for option in ({"mcp": {}}, {"network": {"unknown": True}}):
         api("POST", "/v2/sandboxes", {"templateID": "base"} | option).expect(400)
 
 
@@ -114,8 +114,8 @@ def test_malformed_frames_and_uploads_name_their_cause_and_change_nothing(server
     part = b'--edge\r\nContent-Disposition: form-data; name="file"; filename="new"\r\n\r\n' + b"data" * 100
     envd("POST", "/files", body=part, headers=form).expect(400, "closing boundary")
     envd("POST", "/files", body=part.replace(b'"file"', b'"other"'), headers=form).expect(400, "named 'file'")
-    envd("POST", "/files", body=part, headers=form | {"Content-Encoding": "gzip"}).expect(415)
-    envd("POST", "/filesystem.Filesystem/CreateWatcher", {}, headers=inside).expect(501)
+    envd("POST", "/files", body=part, headers=form | {"Content-Encoding": "br"}).expect(415)
+    envd("POST", "/filesystem.Filesystem/Unknown", {}, headers=inside).expect(501)
     assert envd("POST", "/filesystem.Filesystem/ListDir", {}, headers=inside).json() == {"entries": []}
     envd("POST", "/files", body=b"raw", headers=inside | {"Content-Type": "application/octet-stream"}, path="new")
     assert envd("GET", "/files", headers=inside, path="new").body == b"raw"
