@@ -122,15 +122,10 @@ static void on_upgraded(void *owner, struct MHD_Connection *connection, void *st
 {
     struct request *request = owner;
     struct exchange *exchange = request->exchange;
-    const struct websocket_ends ends = {
-        .handle = handle,
-        .client = client,
-        .server = take_fd(&exchange->socket),
-        .from_client = cursor_over(early, early_size),
-        .from_server = cursor_over(exchange->answer.body.data, exchange->answer.body.size),
-    };
-    (void)connection, (void)state;
-    websocket_start(&ends, &request->tenant, request->settings->idle_ms);
+    (void)connection, (void)state, (void)client;
+    websocket_relay(request, exchange->socket, cursor_over(early, early_size),
+                    cursor_over(exchange->answer.body.data, exchange->answer.body.size));
+    mhd.upgrade_action(handle, MHD_UPGRADE_ACTION_CLOSE);
 }
 
 static struct MHD_Response *make_response(struct request *request)

@@ -326,6 +326,8 @@ struct MHD_Daemon *http_start(struct listener *listener, const struct settings *
         { MHD_OPTION_HTTPS_PRIORITIES, 0, "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1" },
         { MHD_OPTION_END, 0, NULL },
     };
+    if (websocket_prepare(tls, error) < 0)
+        return NULL;
     /* Connections inherit this. Without it a quiet stream would never learn that its client's machine has gone. */
     socket_keep_alive(listener->fd, (int)(settings->idle_ms / 1000));
     if (listen(listener->fd, SOMAXCONN) < 0) {

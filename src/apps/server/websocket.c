@@ -1,153 +1,168 @@
 #include "apps/server/websocket.h"
 
 #include "os/clock.h"
-#include "os/pump.h"
+#include "os/library.h"
 #include "os/socket_options.h"
-#include "os/thread.h"
+#include "os/wait.h"
+#include "os/wakeup.h"
 
+#include <gnutls/gnutls.h>
 #include <netinet/tcp.h>
 #include <sys/socket.h>
 
-enum { STACK_BYTES = 256 << 10, CHECK_MS = 15000, LAST_WORDS_MS = 2000 };
+enum { PIECE_BYTES = 64 << 10, TOKEN_CHECK_MS = 1000, QUIET_CHECK_MS = 15000, LAST_WORDS_MS = 2000 };
+
+static struct {
+    typeof(gnutls_record_recv) *receive;
+    typeof(gnutls_record_send) *send;
+    typeof(gnutls_record_check_pending) *pending;
+} tls;
+static int stop_wakeup = -1;
+
+struct end {
+    int socket;
+    gnutls_session_t session; /* or NULL */
+};
 
 struct direction {
-    struct pump pump;
-    uint64_t written, moved_ms; /* as of the last check */
+    struct end from, to;
+    struct buffer held;
+    size_t sent; /* of that */
+    uint64_t moved_ms;
+    bool ended;
 };
 
-struct websocket {
-    struct websocket *next;
-    struct MHD_UpgradeResponseHandle *handle;
-    int client, server;
-    struct tenant tenant;
-    uint64_t idle_ms;
-    struct loop loop;
-    struct direction inward, outward;
-    struct timer check, last_words;
-    bool done;
-};
-
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t one_ended = PTHREAD_COND_INITIALIZER;
-static struct websocket *running;
-static bool stopping;
-
-static bool is_stalled(struct direction *direction, uint64_t idle_ms)
+int websocket_prepare(bool uses_tls, cordon_error *error)
 {
-    size_t held = pump_held_bytes(&direction->pump);
-    uint64_t written = direction->pump.bytes_read - held;
-    if (!held || written != direction->written)
-        direction->moved_ms = clock_now_ms();
-    direction->written = written;
-    return clock_now_ms() - direction->moved_ms >= idle_ms;
-}
-
-static void on_check(void *owner)
-{
-    struct websocket *websocket = owner;
-    websocket->done |= is_stalled(&websocket->inward, websocket->idle_ms) ||
-                       is_stalled(&websocket->outward, websocket->idle_ms) || tenant_is_revoked(&websocket->tenant);
-    timer_start(&websocket->loop, &websocket->check, websocket->idle_ms < CHECK_MS ? websocket->idle_ms : CHECK_MS);
-}
-
-/* The server's closing frame may still be on its way. */
-static void on_inward_done(void *owner, int cause)
-{
-    struct websocket *websocket = owner;
-    (void)cause;
-    shutdown(websocket->server, SHUT_WR);
-    timer_start(&websocket->loop, &websocket->last_words, LAST_WORDS_MS);
-}
-
-static void on_outward_done(void *owner, int cause)
-{
-    (void)cause;
-    ((struct websocket *)owner)->done = true;
-}
-
-static void release(struct websocket *websocket)
-{
-    pump_stop(&websocket->inward.pump);
-    pump_stop(&websocket->outward.pump);
-    timer_stop(&websocket->check);
-    timer_stop(&websocket->last_words);
-    loop_free(&websocket->loop);
-    tenant_free(&websocket->tenant);
-    close(websocket->server);
-    mhd.upgrade_action(websocket->handle, MHD_UPGRADE_ACTION_CLOSE);
-    free(websocket);
-}
-
-static void *relay(void *owner)
-{
-    struct websocket *websocket = owner;
-    on_check(websocket);
-    while (!websocket->done && loop_turn(&websocket->loop, NULL) == 0)
-        continue;
-    pthread_mutex_lock(&lock);
-    struct websocket **link = &running;
-    while (*link != websocket)
-        link = &(*link)->next;
-    *link = websocket->next;
-    release(websocket);
-    pthread_cond_broadcast(&one_ended);
-    pthread_mutex_unlock(&lock);
-    return NULL;
-}
-
-static bool start_direction(struct websocket *websocket, struct direction *direction, int from, int to,
-                            struct cursor first)
-{
-    direction->pump.owner = websocket;
-    direction->moved_ms = clock_now_ms();
-    pump_start(&direction->pump, &websocket->loop, from, to);
-    return !first.left || pump_insert(&direction->pump, (const char *)first.at, first.left);
-}
-
-void websocket_start(const struct websocket_ends *ends, struct tenant *tenant, uint64_t idle_ms)
-{
-    pthread_t thread;
-    struct websocket *websocket = malloc(sizeof(*websocket));
-    if (!websocket) {
-        close(ends->server);
-        mhd.upgrade_action(ends->handle, MHD_UPGRADE_ACTION_CLOSE);
-        return;
-    }
-    *websocket = (struct websocket){
-        .handle = ends->handle,
-        .client = ends->client,
-        .server = ends->server,
-        .tenant = *tenant,
-        .idle_ms = idle_ms,
-        .inward.pump.done = on_inward_done,
-        .outward.pump.done = on_outward_done,
-        .check = { .due = on_check, .owner = websocket },
-        .last_words = { .due = loop_set_flag, .owner = &websocket->done },
-    };
-    *tenant = (struct tenant){ 0 };
-    (void)socket_set_option(ends->client, IPPROTO_TCP, TCP_NODELAY, 1);
-    bool is_ready = start_direction(websocket, &websocket->inward, ends->client, ends->server, ends->from_client) &&
-                    start_direction(websocket, &websocket->outward, ends->server, ends->client, ends->from_server);
-    pthread_mutex_lock(&lock);
-    if (is_ready && !stopping && thread_start(&thread, STACK_BYTES, relay, websocket, NULL) == 0) {
-        pthread_detach(thread);
-        websocket->next = running;
-        running = websocket;
-    } else {
-        release(websocket);
-    }
-    pthread_mutex_unlock(&lock);
+    static const struct library_symbol symbols[] = { { "gnutls_record_recv", &tls.receive },
+                                                     { "gnutls_record_send", &tls.send },
+                                                     { "gnutls_record_check_pending", &tls.pending } };
+    if ((stop_wakeup = wakeup_open()) < 0)
+        return fail_errno(error, "start the HTTP server");
+    return uses_tls ? library_load("libgnutls.so.30", "GnuTLS", symbols, COUNT_OF(symbols), error) : 0;
 }
 
 void websocket_stop_all(void)
 {
-    pthread_mutex_lock(&lock);
-    stopping = true;
-    for (const struct websocket *websocket = running; websocket; websocket = websocket->next) {
-        shutdown(websocket->client, SHUT_RDWR);
-        shutdown(websocket->server, SHUT_RDWR);
+    wakeup_send(stop_wakeup);
+}
+
+/* Whether a read or write that moved nothing is worth trying again. */
+static bool must_wait(const struct end *end, ssize_t outcome)
+{
+    if (end->session)
+        return outcome == GNUTLS_E_AGAIN || outcome == GNUTLS_E_INTERRUPTED;
+    return outcome < 0 && (errno == EAGAIN || errno == EINTR);
+}
+
+static void fill(struct direction *direction)
+{
+    const struct end *from = &direction->from;
+    char *room = buffer_reserve(&direction->held, PIECE_BYTES);
+    if (!room) {
+        direction->ended = true;
+        return;
     }
-    while (running)
-        pthread_cond_wait(&one_ended, &lock);
-    pthread_mutex_unlock(&lock);
+    ssize_t got = from->session ? tls.receive(from->session, room, PIECE_BYTES)
+                                : recv(from->socket, room, PIECE_BYTES, MSG_DONTWAIT);
+    direction->ended = got <= 0 && !must_wait(from, got);
+    buffer_commit(&direction->held, got > 0 ? (size_t)got : 0);
+    direction->moved_ms = clock_now_ms();
+}
+
+static void flush(struct direction *direction)
+{
+    const struct end *to = &direction->to;
+    while (direction->sent < direction->held.size) {
+        const char *bytes = direction->held.data + direction->sent;
+        size_t size = direction->held.size - direction->sent;
+        ssize_t sent = to->session ? tls.send(to->session, bytes, size)
+                                   : send(to->socket, bytes, size, MSG_DONTWAIT | MSG_NOSIGNAL);
+        if (sent <= 0 && must_wait(to, sent))
+            return;
+        direction->moved_ms = clock_now_ms();
+        if ((direction->ended = sent <= 0))
+            break;
+        direction->sent += (size_t)sent;
+    }
+    direction->sent = 0;
+    buffer_truncate(&direction->held, 0);
+}
+
+/* What the direction waits for, which is one thing at a time. */
+static struct pollfd awaited(const struct direction *direction)
+{
+    if (direction->ended)
+        return (struct pollfd){ .fd = -1 };
+    return direction->held.size ? (struct pollfd){ direction->to.socket, POLLOUT, 0 }
+                                : (struct pollfd){ direction->from.socket, POLLIN, 0 };
+}
+
+static void advance(struct direction *direction)
+{
+    if (!direction->held.size)
+        fill(direction);
+    flush(direction);
+}
+
+static bool has_decrypted_bytes(const struct direction *direction)
+{
+    return direction->from.session && !direction->ended && !direction->held.size &&
+           tls.pending(direction->from.session) > 0;
+}
+
+static bool is_stalled(const struct direction *direction, uint64_t idle_ms)
+{
+    return direction->held.size && clock_now_ms() - direction->moved_ms >= idle_ms;
+}
+
+/* Once the client has ended, the server's closing frame may still be on its way. */
+static bool goes_on(const struct direction *inward, const struct direction *outward, uint64_t idle_ms)
+{
+    return !outward->ended && !is_stalled(inward, idle_ms) && !is_stalled(outward, idle_ms) &&
+           !(inward->ended && clock_now_ms() - inward->moved_ms >= LAST_WORDS_MS);
+}
+
+static void relay(const struct request *request, struct direction *inward, struct direction *outward)
+{
+    uint64_t idle_ms = request->settings->idle_ms;
+    int quiet_ms = idle_ms < QUIET_CHECK_MS ? (int)idle_ms : QUIET_CHECK_MS;
+    for (uint64_t checked_ms = clock_now_ms(); goes_on(inward, outward, idle_ms);) {
+        struct pollfd polled[] = { awaited(inward), awaited(outward), { stop_wakeup, POLLIN, 0 } };
+        bool is_pending = has_decrypted_bytes(inward);
+        int timeout_ms = inward->ended ? LAST_WORDS_MS : quiet_ms;
+        if (wait_any(polled, COUNT_OF(polled), is_pending ? 0 : timeout_ms) < 0 || polled[2].revents)
+            return;
+        if (clock_now_ms() - checked_ms >= TOKEN_CHECK_MS) {
+            if (tenant_is_revoked(&request->tenant))
+                return;
+            checked_ms = clock_now_ms();
+        }
+        if (polled[0].revents || is_pending) {
+            advance(inward);
+            if (inward->ended)
+                shutdown(inward->to.socket, SHUT_WR);
+        }
+        if (polled[1].revents)
+            advance(outward);
+    }
+}
+
+void websocket_relay(const struct request *request, int server, struct cursor from_client, struct cursor from_server)
+{
+    struct end client = { .socket = request_socket(request) };
+    struct end inside = { .socket = server };
+    if (request->settings->key.size)
+        client.session = mhd.get_connection_info(request->connection, MHD_CONNECTION_INFO_GNUTLS_SESSION)->tls_session;
+    struct direction inward = { client, inside, .moved_ms = clock_now_ms() };
+    struct direction outward = { inside, client, .moved_ms = clock_now_ms() };
+    (void)socket_set_option(client.socket, IPPROTO_TCP, TCP_NODELAY, 1);
+    if (from_client.left)
+        buffer_add(&inward.held, from_client.at, from_client.left);
+    if (from_server.left)
+        buffer_add(&outward.held, from_server.at, from_server.left);
+    if (!inward.held.failed && !outward.held.failed)
+        relay(request, &inward, &outward);
+    buffer_free(&inward.held);
+    buffer_free(&outward.held);
 }
