@@ -12,6 +12,7 @@ foreach name, library : {'libprotobuf-c': 'protobuf-c', 'zlib': 'z'}
 endforeach
 
 subdir('mcp')
+subdir('server/interpreter')
 subdir('server/proxy')
 
 front_end_sources = files(
@@ -57,6 +58,7 @@ command_sources += front_end_sources + files(
 )
 
 server_sources = envd_parser_sources + front_end_sources + server_parser_sources + proxy_parser_sources + http_reader_sources
+server_sources += interpreter_sources
 jobs += {'cordon-server': {'program': 'dynamic', 'sources': server_sources + files(
   'server/access.c',
   'server/attachments.c',

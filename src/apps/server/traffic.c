@@ -2,6 +2,7 @@
 
 #include "api/long_lived.h"
 #include "apps/server/access.h"
+#include "apps/server/interpreter/interpreter.h"
 #include "apps/server/proxy/inward.h"
 
 #include <sodium.h>
@@ -11,7 +12,7 @@
 #define MASK_KEY "cordon.maskRequestHost"
 #define PORT_VARIABLE "${PORT}"
 
-enum { NAME_KEY_DIGITS = 32, SUBJECT_SIZE = 32, INTERPRETER_PORT = 49999 };
+enum { NAME_KEY_DIGITS = 32, SUBJECT_SIZE = 32 };
 
 /* Each use has a pass of its own, so that none stands for another. */
 static const char *subject_of(const char *use, const char *sandbox_id, char subject[SUBJECT_SIZE])
