@@ -1,5 +1,6 @@
 #include "apps/server/exchange.h"
 
+#include "apps/server/interpreter/interpreter.h"
 #include "apps/server/proxy/inward.h"
 #include "apps/server/proxy/outward.h"
 #include "apps/server/traffic.h"
@@ -195,8 +196,16 @@ static int write_head(struct request *request, const char *method, struct buffer
 
 static int connect_inside(struct request *request)
 {
-    const cordon_error *error = &request->error;
-    int socket = cordon_sandbox_connect(request->sandbox, request->target.port, &request->error);
+    cordon_error *error = &request->error;
+    int socket = cordon_sandbox_connect(request->sandbox, request->target.port, error);
+    if (socket < 0 && error->system_errno == ECONNREFUSED &&
+        interpreter_serves(request->target.port, request->raw_target)) {
+        /* Not a 502, which clients reword as a timeout of the sandbox. */
+        if (interpreter_start(request->sandbox, NULL, error) < 0)
+            return error->code == CORDON_ERROR_GONE ? traffic_refuse_missing(request) : request_failed(request);
+        request_forget_failure(request);
+        socket = cordon_sandbox_connect(request->sandbox, request->target.port, error);
+    }
     if (socket >= 0)
         return socket;
     if (error->code == CORDON_ERROR_GONE)
