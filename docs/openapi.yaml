@@ -242,7 +242,10 @@ paths:
         default: {$ref: "#/components/responses/Failure"}
 
   /v1/sandboxes/{sandbox}/files:
-    parameters: [{$ref: "#/components/parameters/sandbox"}, {$ref: "#/components/parameters/path"}]
+    parameters:
+      - {$ref: "#/components/parameters/sandbox"}
+      - {$ref: "#/components/parameters/path"}
+      - {$ref: "#/components/parameters/user"}
     get:
       operationId: readFile
       responses:
@@ -263,14 +266,17 @@ paths:
         "204": {description: Removed.}
         default: {$ref: "#/components/responses/Failure"}
   /v1/sandboxes/{sandbox}/files/info:
-    parameters: [{$ref: "#/components/parameters/sandbox"}, {$ref: "#/components/parameters/path"}]
+    parameters:
+      - {$ref: "#/components/parameters/sandbox"}
+      - {$ref: "#/components/parameters/path"}
+      - {$ref: "#/components/parameters/user"}
     get:
       operationId: describeFile
       responses:
         "200": {$ref: "#/components/responses/File"}
         default: {$ref: "#/components/responses/Failure"}
   /v1/sandboxes/{sandbox}/files/move:
-    parameters: [{$ref: "#/components/parameters/sandbox"}]
+    parameters: [{$ref: "#/components/parameters/sandbox"}, {$ref: "#/components/parameters/user"}]
     post:
       operationId: moveFile
       requestBody:
@@ -286,7 +292,10 @@ paths:
         "204": {description: Moved.}
         default: {$ref: "#/components/responses/Failure"}
   /v1/sandboxes/{sandbox}/folders:
-    parameters: [{$ref: "#/components/parameters/sandbox"}, {$ref: "#/components/parameters/path"}]
+    parameters:
+      - {$ref: "#/components/parameters/sandbox"}
+      - {$ref: "#/components/parameters/path"}
+      - {$ref: "#/components/parameters/user"}
     get:
       operationId: listFolder
       responses:
@@ -352,6 +361,7 @@ components:
     path:
       {name: path, in: query, required: true, description: Inside; relative to the workspace., schema: {type: string}}
     mode: {name: mode, in: query, description: In octal., schema: {type: string}}
+    user: {name: user, in: query, description: As for an exec., schema: {type: string, minLength: 1}}
     follow: {name: follow, in: query, description: Wait for more., schema: {type: boolean}}
     afterEvent: {name: after, in: query, description: The last sequence number that was seen., schema: {type: integer}}
   responses:
@@ -432,6 +442,7 @@ components:
         cwd: {type: string}
         timeout: {type: string, description: Such as 30s.}
         label: {type: string}
+        user: {type: string, minLength: 1, description: A name or a number. Any but the default one takes a private root.}
         stdin: {type: string}
         stdin_base64: {type: string}
         receipt: {type: boolean, description: Put a signed receipt beside the result. Not with `detach`.}
@@ -508,6 +519,8 @@ components:
         type: {enum: [file, directory, symlink, other]}
         size_bytes: {type: integer}
         mode: {type: integer}
+        owner: {type: string}
+        group: {type: string}
         modified_at: {type: [string, "null"], format: date-time}
         target: {type: [string, "null"]}
     Changes:

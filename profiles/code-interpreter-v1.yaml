@@ -4,6 +4,7 @@ description: What E2B's code interpreter clients ask for by default, which is th
 tier: process
 empty_workspace: true
 home: /home/user
+best_effort_root: true
 memory: 2G
 cpus: 2
 pids: 512

@@ -41,5 +41,6 @@ void file_account_name_owners(struct file_info *info)
     static struct account_name group;
     bool is_sole = !accounts_are_many() && default_name[0];
     info->owner = is_sole && info->uid == geteuid() ? default_name : account_name_of_user(info->uid, &user);
-    info->group = account_name_of_group(info->gid, &group);
+    bool is_own_group = is_sole && info->gid == getegid() && getegid() == geteuid();
+    info->group = is_own_group ? default_name : account_name_of_group(info->gid, &group);
 }

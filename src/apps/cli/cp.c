@@ -38,7 +38,9 @@ static int run_cp(struct call *call)
         return -call->error.code;
     AUTO(strings_free) struct strings held = { 0 };
     int64_t began_ms = clock_wall_ms();
-    int left_out = copy(sandbox, inward, inward ? source : destination, path[0] ? path : ".", &call->error);
+    int left_out = cordon_sandbox_set_user(sandbox, call_flag(call, "user"), 0, &call->error);
+    if (left_out == 0)
+        left_out = copy(sandbox, inward, inward ? source : destination, path[0] ? path : ".", &call->error);
     if (inward)
         steps_name_held(cordon_sandbox_id(sandbox), began_ms, &held);
     say_all(&held);
@@ -50,8 +52,9 @@ static int run_cp(struct call *call)
 
 const struct verb verb_cp = {
     .name = "cp",
-    .usage = "SRC DST",
+    .usage = "[--user NAME] SRC DST",
     .summary = "copy a file or tree into or out of a sandbox: one side is ID:PATH, the other a path or - for stdio",
+    .flags = (const struct flag[]){ { "user", "NAME", "act as this user of a sandbox with --private-root" }, { 0 } },
     .min_operands = 2,
     .max_operands = 2,
     .run = run_cp,

@@ -56,18 +56,12 @@ static int open_own_sandbox(struct request *request, const char *name)
     return fail(&request->error, CORDON_ERROR_NOT_FOUND, "there is no sandbox '%s'", name);
 }
 
-/* E2B names the user to act as in one of two places. */
 int access_check_user(struct request *request)
 {
-    static const char as_user[] = "Basic dXNlcjo="; /* "user:" */
-    const char *authorization = request_header(request, MHD_HTTP_HEADER_AUTHORIZATION);
-    const char *name = request_query(request, "username");
-    if (request->dialect < DIALECT_ENVD)
-        return 0;
-    if ((authorization && !text_equal(authorization, as_user)) || (name && !text_equal(name, E2B_USER)))
-        return fail(&request->error, CORDON_ERROR_INVALID,
-                    "the option 'user' can only be '" E2B_USER "': a Cordon sandbox has one account, and no root");
-    return 0;
+    if (request->dialect >= DIALECT_ENVD)
+        return e2b_user_choose(request);
+    const char *name = request->dialect == DIALECT_NATIVE && request->sandbox ? request_query(request, "user") : NULL;
+    return name ? cordon_sandbox_set_user(request->sandbox, name, 0, &request->error) : 0;
 }
 
 static int check_pass(struct request *request)
@@ -101,7 +95,9 @@ int access_check(struct request *request)
     if (status == 0 && request->dialect == DIALECT_ENVD)
         return access_check_user(request);
     bool names_sandbox = strstr(request->route->pattern, "sandboxes/*");
-    return status == 0 && names_sandbox ? open_own_sandbox(request, request->parameters[0]) : status;
+    if (status < 0 || !names_sandbox)
+        return status;
+    return (status = open_own_sandbox(request, request->parameters[0])) < 0 ? status : access_check_user(request);
 }
 
 json_t *access_query(struct request *request, char *(*query)(const char *const *, cordon_error *),

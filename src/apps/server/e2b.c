@@ -1,21 +1,81 @@
 #include "apps/server/e2b.h"
 
+#include "api/long_lived.h"
 #include "apps/server/attachments.h"
+#include "apps/server/fields.h"
 #include "base/text.h"
 
 #include <limits.h>
+#include <string.h>
+#include <strings.h>
 #include <unistd.h>
 
-const char *e2b_path(const char *path, char *out, cordon_error *error)
+/* E2B's default user stands for the sandbox's, whatever that is called. */
+static bool names_other_user(const struct request *request)
+{
+    return request->user[0] && !text_equal(request->user, E2B_USER);
+}
+
+static bool starts_at_home(const char *path)
+{
+    return path[0] == '~' && (!path[1] || path[1] == '/');
+}
+
+/* Another user's relative paths start from that user's home, which only the sandbox knows. */
+const char *e2b_path(struct request *request, const char *path, char *out)
 {
     if (!path || !path[0])
         return ".";
-    if (path[0] != '~' || (path[1] && path[1] != '/'))
+    if (!starts_at_home(path))
         return path;
-    if (text_print(out, PATH_MAX, E2B_HOME "%s", path + 1))
+    if (text_print(out, PATH_MAX, "%s%s", names_other_user(request) ? "." : E2B_HOME, path + 1))
         return out;
-    error_set(error, CORDON_ERROR_INVALID, "the path is too long");
+    error_set(&request->error, CORDON_ERROR_INVALID, "the path is too long");
     return NULL;
+}
+
+static int read_authorization(struct request *request, struct buffer *name)
+{
+    static const char scheme[] = "Basic ";
+    const char *value = request_header(request, MHD_HTTP_HEADER_AUTHORIZATION);
+    if (!value)
+        return 0;
+    if (strncasecmp(value, scheme, strlen(scheme)) != 0 ||
+        fields_decode_base64(value + strlen(scheme), name, NULL) < 0 || !name->size ||
+        memchr(name->data, '\0', name->size))
+        return fail(&request->error, CORDON_ERROR_INVALID, "the Authorization header must name a user, as Basic does");
+    buffer_truncate(name, strcspn(name->data, ":"));
+    return 0;
+}
+
+int e2b_user_choose(struct request *request)
+{
+    AUTO(buffer_free) struct buffer shown = { 0 };
+    int status = read_authorization(request, &shown);
+    const char *name = request_query(request, "username");
+    name = name && name[0] ? name : shown.size ? shown.data : "";
+    if (status == 0 && !text_print(request->user, sizeof(request->user), "%s", name))
+        return fail(&request->error, CORDON_ERROR_INVALID, "the user's name is too long");
+    if (status < 0 || !request->sandbox)
+        return status;
+    return cordon_sandbox_set_user(request->sandbox, names_other_user(request) ? name : NULL,
+                                   CORDON_USER_ANY_PATH | CORDON_USER_AT_HOME, &request->error);
+}
+
+int e2b_user_apply(struct request *request, cordon_command *command, const char *cwd)
+{
+    char path[PATH_MAX];
+    cordon_error *error = &request->error;
+    if (!names_other_user(request)) {
+        if (!cwd || !cwd[0])
+            return 0;
+        return (cwd = e2b_path(request, cwd, path)) ? long_lived_set_listed_cwd(command, cwd, error) : -error->code;
+    }
+    cwd = cwd && cwd[0] ? cwd : "~";
+    if (!text_print(path, sizeof(path), "%s%s", cwd[0] == '/' || starts_at_home(cwd) ? "" : "~/", cwd))
+        return fail(error, CORDON_ERROR_INVALID, "the path is too long");
+    int status = cordon_command_set(command, "user", request->user, error);
+    return status < 0 ? status : long_lived_set_listed_cwd(command, path, error);
 }
 
 /* Without what the server notes there. */

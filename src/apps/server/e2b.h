@@ -1,7 +1,7 @@
 /* What the handlers of E2B's protocol share. */
 #pragma once
 
-#include "base/json.h"
+#include "apps/server/request.h"
 
 /* Clients switch features on by this, and the newest ask for no later one. */
 #define ENVD_VERSION "0.6.4"
@@ -9,7 +9,12 @@
 #define E2B_USER "user"
 
 /* Expands a leading "~" into `out`, which has PATH_MAX bytes. NULL if that is too long. */
-const char *e2b_path(const char *path, char *out, cordon_error *error);
+const char *e2b_path(struct request *request, const char *path, char *out);
+/* Sets `request->user`, from Basic authorization or the parameter "username", and has the file operations follow it. As
+ * in E2B they reach any path, and the user only owns what they make. */
+int e2b_user_choose(struct request *request);
+/* Gives a command that user and its working directory. `cwd` is as the client gave it, or NULL. */
+int e2b_user_apply(struct request *request, cordon_command *command, const char *cwd);
 /* What E2B says of a file, from what cordon_sandbox_stat says. */
 json_t *e2b_entry(const json_t *info);
 /* What E2B says of a running sandbox, from what cordon_sandbox_inspect says. */

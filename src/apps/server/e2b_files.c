@@ -17,13 +17,13 @@ static const char *read_path(struct request *request, const struct field *fields
     static const struct field path_alone[] = { { "path", .type = FIELD_TEXT }, { 0 } };
     if (fields_check(request->body, fields ? fields : path_alone, &request->error) < 0)
         return NULL;
-    return e2b_path(json_member_text(request->body, "path"), out, &request->error);
+    return e2b_path(request, json_member_text(request->body, "path"), out);
 }
 
 int envd_download(struct request *request)
 {
     char expanded[PATH_MAX];
-    const char *path = e2b_path(request_query(request, "path"), expanded, &request->error);
+    const char *path = e2b_path(request, request_query(request, "path"), expanded);
     return path ? transfer_download(request, path) : request_failed(request);
 }
 
@@ -36,7 +36,7 @@ int envd_prepare_upload(struct request *request)
     if (!path || !request_has_type(request, "application/octet-stream"))
         return fail(&request->error, CORDON_ERROR_INVALID,
                     "send multipart/form-data, or application/octet-stream with 'path'");
-    path = e2b_path(path, expanded, &request->error);
+    path = e2b_path(request, path, expanded);
     return path ? transfer_begin_file(request, path, 0) : request_failed(request);
 }
 
@@ -81,11 +81,6 @@ static json_t *permissions_json(const json_t *info)
     return json_string(text);
 }
 
-static json_t *account_json(unsigned id, unsigned own_id)
-{
-    return id == own_id ? json_string(E2B_USER) : json_sprintf("%u", id);
-}
-
 json_t *e2b_entry(const json_t *info)
 {
     const char *target = json_member_text(info, "target_path");
@@ -93,9 +88,8 @@ json_t *e2b_entry(const json_t *info)
                      json_object_get(info, "path"), "type", type_name(info), "size",
                      json_sprintf("%" JSON_INTEGER_FORMAT, json_integer_value(json_object_get(info, "size_bytes"))),
                      "mode", fields_count(info, "mode") & 0777, "permissions", permissions_json(info), "owner",
-                     account_json(fields_count(info, "uid"), geteuid()), "group",
-                     account_json(fields_count(info, "gid"), getegid()), "modifiedTime",
-                     json_member_text(info, "modified_at"), "symlinkTarget",
+                     json_incref(json_object_get(info, "owner")), "group", json_incref(json_object_get(info, "group")),
+                     "modifiedTime", json_member_text(info, "modified_at"), "symlinkTarget",
                      target ? target : json_member_text(info, "target"), "metadata", envd_metadata_json(info));
 }
 
@@ -134,8 +128,8 @@ int envd_move(struct request *request)
     cordon_error *error = &request->error;
     if (fields_check(request->body, fields, error) < 0)
         return request_failed(request);
-    const char *from = e2b_path(json_member_text(request->body, "source"), expanded[0], error);
-    const char *to = e2b_path(json_member_text(request->body, "destination"), expanded[1], error);
+    const char *from = e2b_path(request, json_member_text(request->body, "source"), expanded[0]);
+    const char *to = e2b_path(request, json_member_text(request->body, "destination"), expanded[1]);
     if (!from || !to || cordon_sandbox_move(request->sandbox, from, to, CORDON_FILE_PARENTS, error) < 0)
         return request_failed(request);
     return reply_entry(request, to);

@@ -175,20 +175,15 @@ static cordon_command *read_command(json_t *body, cordon_error *error)
         { "cwd", .type = FIELD_TEXT },
         { 0 },
     };
-    char expanded[PATH_MAX];
     if (fields_check(body, fields, error) < 0 ||
         fields_check(json_object_get(body, "process"), process_fields, error) < 0)
         return NULL;
     const json_t *process = json_object_get(body, "process");
-    const char *cwd = json_member_text(process, "cwd");
     const char *tag = json_member_text(body, "tag");
     AUTO_COMMAND cordon_command *command = commands_make(
         json_member_text(process, "cmd"), json_object_get(process, "args"), json_object_get(process, "envs"), error);
     if (!command || connect_streams(command, body, error) < 0 ||
         (tag && tag[0] && cordon_command_set(command, "label", tag, error) < 0))
-        return NULL;
-    if (cwd && cwd[0] &&
-        (!(cwd = e2b_path(cwd, expanded, error)) || long_lived_set_listed_cwd(command, cwd, error) < 0))
         return NULL;
     return take_pointer(&command);
 }
@@ -197,7 +192,9 @@ int envd_start(struct request *request)
 {
     AUTO_JSON json_t *result = NULL;
     AUTO_COMMAND cordon_command *command = read_command(request->body, &request->error);
-    if (!command || set_deadline(request, command) < 0 || commands_start_detached(request, command, true, &result) < 0)
+    const char *cwd = json_member_text(json_object_get(request->body, "process"), "cwd");
+    if (!command || e2b_user_apply(request, command, cwd) < 0 || set_deadline(request, command) < 0 ||
+        commands_start_detached(request, command, true, &result) < 0)
         return request_failed(request);
     if (result) {
         const char *reason = json_member_text(result, "error");

@@ -20,7 +20,7 @@ static int open_watch(struct request *request)
     char expanded[PATH_MAX];
     if (fields_check(request->body, fields, &request->error) < 0)
         return request_failed(request);
-    const char *path = e2b_path(json_member_text(request->body, "path"), expanded, &request->error);
+    const char *path = e2b_path(request, json_member_text(request->body, "path"), expanded);
     unsigned flags = (fields_is_on(request->body, "recursive") ? CORDON_FILE_RECURSIVE : 0) |
                      (fields_is_on(request->body, "includeEntry") ? CORDON_FILE_ENTRIES : 0);
     request->file = path ? cordon_sandbox_watch(request->sandbox, path, flags, &request->error) : NULL;

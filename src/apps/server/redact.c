@@ -19,9 +19,10 @@ static json_t *keep_only(json_t *object, const char *const *names, size_t count)
 json_t *redact_policy(json_t *policy)
 {
     static const char *const kept[] = {
-        "mode",       "tier",      "provider",   "image",  "stage", "net",
-        "allow_host", "deny_host", "memory",     "cpus",   "pids",  "open_files",
-        "cpu_time",   "timeout",   "max_output", "energy", "disk",  "best_effort_limits"
+        "mode",   "tier",       "provider",           "image",        "stage",
+        "net",    "allow_host", "deny_host",          "memory",       "cpus",
+        "pids",   "open_files", "cpu_time",           "timeout",      "max_output",
+        "energy", "disk",       "best_effort_limits", "private_root", "best_effort_root"
     };
     return keep_only(policy, kept, COUNT_OF(kept));
 }

@@ -72,7 +72,8 @@ struct request {
 
     struct tenant tenant;
     cordon_sandbox *sandbox;
-    json_t *record; /* the sandbox's, unless a pass was shown for it */
+    char user[PARAMETER_SIZE]; /* whom an envd request names, or "" */
+    json_t *record;            /* the sandbox's, unless a pass was shown for it */
 
     uint64_t received_bytes, inflated_bytes;
     struct gzip *inflater; /* for a compressed body */

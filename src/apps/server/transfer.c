@@ -146,7 +146,7 @@ static int begin_part(struct request *request)
         return fail(&request->error, CORDON_ERROR_INVALID, "a part has no filename, and there is no 'path'");
     if (count == UPLOAD_MAX_FILES)
         return fail(&request->error, CORDON_ERROR_LIMIT, "an upload has at most %d files", UPLOAD_MAX_FILES);
-    const char *path = e2b_path(upload->path ? upload->path : upload->parser.filename, expanded, &request->error);
+    const char *path = e2b_path(request, upload->path ? upload->path : upload->parser.filename, expanded);
     return path ? begin_file(request, path, 0) : request_failed(request);
 }
 

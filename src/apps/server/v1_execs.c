@@ -49,7 +49,7 @@ static int connect_streams(cordon_command *command, json_t *body, cordon_error *
 /* A fixed list, since the library also has options that name the host's files. */
 static int set_options(cordon_command *command, const json_t *body, cordon_error *error)
 {
-    static const char *const texts[] = { "timeout", "label" };
+    static const char *const texts[] = { "timeout", "label", "user" };
     const char *cwd = json_member_text(body, "cwd");
     int status = cwd ? long_lived_set_listed_cwd(command, cwd, error) : 0;
     for (size_t i = 0; status == 0 && i < COUNT_OF(texts); i++)
@@ -63,19 +63,13 @@ static int set_options(cordon_command *command, const json_t *body, cordon_error
 static cordon_command *read_command(json_t *body, cordon_error *error)
 {
     static const struct field fields[] = {
-        { "argv", .type = FIELD_TEXTS },
-        { "command", .type = FIELD_TEXT },
-        { "env", .type = FIELD_TEXT_MAP },
-        { "cwd", .type = FIELD_TEXT },
-        { "timeout", .type = FIELD_TEXT },
-        { "label", .type = FIELD_TEXT },
-        { "stdin", .type = FIELD_TEXT },
-        { "stdin_base64", .type = FIELD_TEXT },
-        { "keep_stdin", .type = FIELD_SWITCH },
-        { "terminal", .type = FIELD_OBJECT },
-        { "detach", .type = FIELD_SWITCH },
-        { "receipt", .type = FIELD_SWITCH },
-        { 0 },
+        { "argv", .type = FIELD_TEXTS },        { "command", .type = FIELD_TEXT },
+        { "env", .type = FIELD_TEXT_MAP },      { "cwd", .type = FIELD_TEXT },
+        { "timeout", .type = FIELD_TEXT },      { "label", .type = FIELD_TEXT },
+        { "user", .type = FIELD_TEXT },         { "stdin", .type = FIELD_TEXT },
+        { "stdin_base64", .type = FIELD_TEXT }, { "keep_stdin", .type = FIELD_SWITCH },
+        { "terminal", .type = FIELD_OBJECT },   { "detach", .type = FIELD_SWITCH },
+        { "receipt", .type = FIELD_SWITCH },    { 0 },
     };
     if (fields_check(body, fields, error) < 0)
         return NULL;
