@@ -178,6 +178,16 @@ static int take_channel(struct guest *guest, bool on_stdio)
     return fcntl(socket, F_SETFD, FD_CLOEXEC) < 0 ? -1 : socket;
 }
 
+/* A host program's own may be closed, or close-on-exec as Node's are. A descriptor that then took one of their numbers
+ * would be lost when stdio is silenced. */
+static void fill_stdio(void)
+{
+    int fd;
+    while ((fd = open("/dev/null", O_RDWR)) >= 0 && fd <= STDERR_FILENO)
+        continue;
+    close_fd(&fd);
+}
+
 /* Takes the guest from its exec to the point where it waits for its set-up. It reads no byte of its channel here. */
 static int start(struct guest *guest, int argc, char **argv)
 {
@@ -186,6 +196,7 @@ static int start(struct guest *guest, int argc, char **argv)
     bool on_stdio = text_equal(mode, "stream");
     bool native = text_equal(mode, "native") && argc > 4;
     block_signals();
+    fill_stdio();
     /* First, so that the cleaner stays outside the guest's session and walls. */
     if (text_equal(mode, "plain") && argc > 2 && cleaner_process_fork_sibling(GUEST_CLEANER_FD, argv[2]) < 0)
         return -1;
