@@ -26,7 +26,7 @@ FUZZ_OPTIONS = -Db_sanitize=address,undefined -Db_lundef=false -Doptimization=1 
 	-Dc_args="$(FUZZ_FLAGS) -fcoverage-mapping" -Dc_link_args="$(FUZZ_FLAGS)"
 
 .PHONY: all configure demo test test-unit test-system test-install test-smoke test-engines test-all sanitized \
-	test-unit-sanitized test-sanitized lint format docs fuzz bench record-release faults soak install deb clean
+	test-unit-sanitized test-sanitized lint format docs fuzz bench record-release faults soak install deb packages wheel tarball clean
 .NOTPARALLEL:
 
 all: configure
@@ -81,8 +81,8 @@ fuzz:
 	LLVM_PROFILE_FILE=/dev/null ninja -C build-fuzz tests/fuzz/fuzzer
 	@CORDON_BUILD_DIR=build-fuzz PYTHONPATH=tests $(PYTHON) -m fuzz $(ARGS)
 
-# clang-tidy needs the build's generated headers.
-lint: with-build+test+lint
+# clang-tidy needs the build's generated headers, and mypy and tsc the packages' options.
+lint: with-build+test+lint packages
 	@BUILD=$(BUILD) tools/lint $(ARGS)
 
 format:
@@ -110,5 +110,16 @@ deb:
 	@tools/setup build deb
 	@packaging/build-deb $(BUILD)
 
+packages: with-build
+	@$(IN_BUILD) bindings/assemble.py python node
+
+wheel: with-build
+	$(IN_BUILD) pip wheel --quiet --no-deps --wheel-dir $(BUILD) .
+
+tarball: with-build
+	$(IN_BUILD) npm pack --silent --pack-destination $(BUILD)
+
 clean:
-	rm -rf build build-fuzz build-sanitized build-tools
+	rm -rf build build-fuzz build-package build-sanitized build-tools node_modules
+	rm -rf bindings/python/cordon/_native bindings/python/cordon/_options.py
+	rm -rf bindings/node/dist bindings/node/native bindings/node/src/options.ts

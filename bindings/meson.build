@@ -21,3 +21,9 @@ foreach library : ['ssl', 'crypto', 'z']
 endforeach
 executable('cordon-helper-tls', '../src/apps/helpers/tls.c', job_sources['tls'], dependencies: tls_deps,
            build_by_default: false)
+
+# The headers are those of the npm package node-api-headers, which assemble.py installs.
+shared_module('cordon', 'standard_streams.c', 'node/addon/handle.c', 'node/addon/module.c', 'node/addon/operations.c',
+              'node/addon/values.c', name_prefix: '', name_suffix: 'node', dependencies: core_dep,
+              c_args: ['-DNAPI_VERSION=8', '-isystem', meson.project_source_root() / 'node_modules/node-api-headers/include'],
+              link_args: contained_args + ['-Wl,--exclude-libs,ALL'], build_by_default: false)

@@ -49,9 +49,9 @@ typedef struct cordon_error {
 
 const char *cordon_version(void);
 
-/* Once `fd` is readable, the calling thread's waits for a long-lived sandbox to be made on this host, and its file
- * operations, fail with the system_errno ECANCELED. That sandbox is removed, and a file that was being written stays as
- * it was. Other calls run to their end. The descriptor stays the caller's; -1, as at first, is none. */
+/* Once `fd` is readable, the calling thread's waits for a long-lived sandbox or a snapshot to be made, and its file
+ * operations, fail with the system_errno ECANCELED. What was being made is removed, and a file that was being written
+ * stays as it was. Other calls run to their end. The descriptor stays the caller's; -1, as at first, is none. */
 void cordon_cancel_on(int fd);
 
 /* Policies: what a sandbox may use, and how strongly it must be isolated. Options have the names of the policy file's
@@ -107,6 +107,7 @@ void cordon_command_free(cordon_command *command);
  *
  * "keep_fd" (repeatable) gives the command an open descriptor from 3 to 999 under its own number. It may be closed once
  * the command has been started. "umask" is octal, and by default the caller's, as are the locale and the time zone.
+ * "merge_stderr" sends stderr wherever stdout goes.
  *
  * "user" is a name or a number. Any but the sandbox's default one takes the option "private_root". With it, "cwd" may
  * start with "~" for that user's home. */

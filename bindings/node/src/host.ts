@@ -1,0 +1,58 @@
+/** What belongs to no one sandbox: listings, this host's abilities, and receipts. */
+
+import { type Abortable, type Path, call, callNow, filters, pathText, report, toBytes, using } from "./native";
+import { ONE_SHOT, type RunPolicy } from "./options";
+import { makePolicy } from "./policy";
+import type { Report, Snapshot } from "./reports";
+
+export const version: string = callNow("version").text;
+
+/** The records that `cordon list` shows, oldest first; with `metadata`, those that have all of it. */
+export async function sandboxes({ metadata, signal }: { metadata?: Report } & Abortable = {}): Promise<(Report & { id: string })[]> {
+  return report("list", [filters({ metadata: metadata && JSON.stringify(metadata) })], signal);
+}
+
+export function snapshots({ sandbox, name, signal }: { sandbox?: string; name?: string } & Abortable = {}): Promise<Snapshot[]> {
+  return report("snapshots", [filters({ sandbox, name })], signal);
+}
+
+/** Sandboxes that were made from it stay whole. */
+export async function removeSnapshot(idOrName: string, { signal }: Abortable = {}): Promise<void> {
+  await call("snapshot_remove", [idOrName], signal);
+}
+
+/** What each provider can enforce on this host. */
+export function doctor({ signal }: Abortable = {}): Promise<Report> {
+  return report("doctor", [], signal);
+}
+
+/** What a command would get under these options, and the rule that decides each path or host. It runs nothing. */
+export async function explain(subjects: readonly Path[] = [], { signal, ...options }: RunPolicy & Abortable = {}): Promise<Report> {
+  return using(await makePolicy(options, ONE_SHOT), async (policy) => report("explain", [policy, subjects.map(pathText)], signal));
+}
+
+/** The key that checks this user's receipts, as PEM. */
+export async function publicKey({ signal }: Abortable = {}): Promise<string> {
+  return (await call("public_key", [], signal)).text;
+}
+
+interface VerifyOptions extends Abortable {
+  /** As PEM. By default, this user's own. */
+  key?: string | undefined;
+  /** Output that is given must be what the receipt records. */
+  stdout?: string | Uint8Array | undefined;
+  stderr?: string | Uint8Array | undefined;
+}
+
+/** Gives the statement of a receipt that the key has signed. */
+export async function verify(
+  receipt: string | Uint8Array,
+  { key, stdout, stderr, signal, ...others }: VerifyOptions = {},
+): Promise<Report & { predicate: Report }> {
+  for (const name of Object.keys(others)) throw new TypeError(`there is no option ${name}: use key, stdout or stderr`);
+  const statement = (await call("receipt_verify", [toBytes(receipt), key], signal)).text;
+  for (const [stream, output] of Object.entries({ stdout, stderr })) {
+    if (output !== undefined) await call("receipt_check", [statement, stream, toBytes(output)], signal);
+  }
+  return JSON.parse(statement) as Report & { predicate: Report };
+}
