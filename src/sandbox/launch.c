@@ -147,9 +147,7 @@ static int rejoin(struct keeper *keeper, const struct candidate *candidate, cord
 static int start_afresh(struct keeper *keeper, const struct candidate *candidate, cordon_error *error)
 {
     int status = start(keeper, candidate->provider, error);
-    if (status < 0 || (status = verify(keeper, candidate, error)) < 0)
-        return status;
-    return keeper->plan->policy->learning ? learning_attach(keeper, error) : unsaved_files_open(keeper, error);
+    return status < 0 ? status : verify(keeper, candidate, error);
 }
 
 static int launch(struct keeper *keeper, const struct candidate *candidate, cordon_error *error)
@@ -157,6 +155,8 @@ static int launch(struct keeper *keeper, const struct candidate *candidate, cord
     int status = prepare(keeper, candidate, error);
     if (status >= 0)
         status = (keeper_checkpoint_is_restoring(keeper) ? rejoin : start_afresh)(keeper, candidate, error);
+    if (status >= 0)
+        status = keeper->plan->policy->learning ? learning_attach(keeper, error) : unsaved_files_open(keeper, error);
     if (status >= 0)
         status = services_open(keeper, error);
     if (status >= 0 && keeper->plan->one_shot)

@@ -207,11 +207,9 @@ static void on_own_files_sealed(void *owner, const cordon_error *failure)
 
 static int seal_the_rest(struct snapshot_capture *capture, cordon_error *error)
 {
-    const struct snapshot *restored = capture->keeper->plan->restored;
-    json_t *known = capture->request.history->own_files;
     if (capture->snapshot->files < 0)
         return publish(capture, error);
-    capture->history.own_files = known || !restored ? json_incref(known) : own_files_read_list(restored);
+    capture->history.own_files = json_incref(capture->request.history->own_files);
     capture->sealing = (struct thread_task){ .run = seal_own_files, .ended = on_own_files_sealed, .owner = capture };
     return thread_task_start(&capture->sealing, capture->keeper->loop, error);
 }

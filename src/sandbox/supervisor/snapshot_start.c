@@ -5,6 +5,7 @@
 #include "sandbox/snapshot/stored_policy.h"
 #include "sandbox/supervisor/record_updates.h"
 #include "store/snapshot/catalogue.h"
+#include "store/snapshot/own_files.h"
 #include "store/snapshot/sweep.h"
 #include "workspace/snapshot/verification.h"
 
@@ -29,6 +30,7 @@ static int take_on_snapshot(struct supervisor *supervisor, cordon_error *error)
     supervisor->policy = policy;
     record_update_detail(supervisor, snapshot->is_passing ? "forked_from" : "snapshot",
                          json_text(snapshot->is_passing ? snapshot->sandbox : snapshot->id));
+    supervisor->snapshot_history.own_files = own_files_read_list(snapshot);
     int status = verification_read_small(snapshot, error);
     return status < 0 ? status : return_to_directory(snapshot, error);
 }

@@ -7,6 +7,7 @@
 #include "sandbox/core/file_task.h"
 #include "sandbox/unsaved/kept_folder.h"
 #include "sandbox/unsaved/unsaved_places.h"
+#include "store/snapshot/snapshot.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -46,8 +47,10 @@ int unsaved_files_open(struct keeper *keeper, cordon_error *error)
     if (places.count) {
         *keeper->unsaved = (struct unsaved_files){ .plan = keeper->plan, .places = places };
         places = (struct unsaved_places){ 0 };
-        channel_post(keeper->channel, GUEST_WATCH_UNSAVED, 0, &body);
     }
+    const struct snapshot *restored = keeper->plan->restored;
+    if (keeper->unsaved && !(restored && restored->has_processes)) /* whose guest watches them already */
+        channel_post(keeper->channel, GUEST_WATCH_UNSAVED, 0, &body);
     return 0;
 }
 
