@@ -233,11 +233,6 @@ int tenant_tighten(cordon_policy *policy, const json_t *options, cordon_error *e
     return status;
 }
 
-int tenant_deny_host(cordon_policy *policy, const char *host, cordon_error *error)
-{
-    return policy_tighten(policy, "deny_host", host, error);
-}
-
 int tenant_default_home(cordon_policy *policy, const char *home, cordon_error *error)
 {
     return policy->home ? 0 : cordon_policy_set(policy, "home", home, error);

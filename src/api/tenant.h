@@ -55,7 +55,6 @@ cordon_policy *tenant_policy(const struct tenant *tenant, const char *profile, c
 /* These refuse an option that names anything of the host's, or allows more than the policy does now. `options` is
  * shaped like a policy file. After a failure, discard the policy. */
 int tenant_tighten(cordon_policy *policy, const json_t *options, cordon_error *error);
-int tenant_deny_host(cordon_policy *policy, const char *host, cordon_error *error);
 /* Sets the sandbox's home, unless the profile has. */
 int tenant_default_home(cordon_policy *policy, const char *home, cordon_error *error);
 const char *tenant_profile_id(const cordon_policy *policy);

@@ -90,6 +90,14 @@ static json_t *callers_metadata(const json_t *record)
     return metadata;
 }
 
+const char *e2b_state(const json_t *record)
+{
+    const char *state = json_member_text(record, "state");
+    if (text_equal(state, "ready") || text_equal(state, "active"))
+        return "running";
+    return text_equal(state, "paused") ? "paused" : NULL;
+}
+
 /* Where its record has no limit, a sandbox has the whole machine. */
 json_t *e2b_describe(const json_t *record)
 {
@@ -103,7 +111,7 @@ json_t *e2b_describe(const json_t *record)
     return json_pack("{sO ss ss* ss sO sO ss so sI sI sI ss so}", "sandboxID", json_object_get(record, "id"),
                      "templateID", profile ? profile : "", "alias", profile, "clientID", "cordon", "startedAt",
                      json_object_get(record, "created_at"), "endAt", json_object_get(record, "expires_at"), "state",
-                     "running", "metadata", callers_metadata(record), "cpuCount",
+                     e2b_state(record), "metadata", callers_metadata(record), "cpuCount",
                      cpus ? cpus : (json_int_t)sysconf(_SC_NPROCESSORS_ONLN), "memoryMB", memory_bytes >> 20,
                      "diskSizeMB", disk_bytes >> 20, "envdVersion", ENVD_VERSION, "volumeMounts",
                      attachments_mounts(json_object_get(record, "metadata")));

@@ -17,5 +17,7 @@ int e2b_user_choose(struct request *request);
 int e2b_user_apply(struct request *request, cordon_command *command, const char *cwd);
 /* What E2B says of a file, from what cordon_sandbox_stat says. */
 json_t *e2b_entry(const json_t *info);
-/* What E2B says of a running sandbox, from what cordon_sandbox_inspect says. */
+/* "running", "paused", or NULL for a sandbox that is neither. */
+const char *e2b_state(const json_t *record);
+/* What E2B says of such a sandbox, from what cordon_sandbox_inspect says. */
 json_t *e2b_describe(const json_t *record);

@@ -1,4 +1,4 @@
-/* Running sandboxes as E2B describes and lists them. */
+/* Sandboxes as E2B describes and lists them. */
 #include "apps/server/access.h"
 #include "apps/server/e2b.h"
 #include "apps/server/handlers.h"
@@ -42,18 +42,33 @@ static int add_metadata_filter(const char *query, struct strings *filters, cordo
 }
 
 struct page {
-    bool ascending, wants_running;
+    bool ascending, wants_running, wants_paused;
     uint64_t limit;
     const char *template, *started_after, *after_key;
 };
 
+/* A list, separated by commas. The first API lists only those that run. */
+static int read_states(struct request *request, struct page *page)
+{
+    const char *states = request_query(request, "state");
+    page->wants_running = !states;
+    page->wants_paused = !states && text_after(request->route->pattern, "/v2/");
+    for (const char *rest = states; rest; rest = rest[0] ? rest + 1 : NULL) {
+        const char *after_running = text_after(rest, "running");
+        rest = after_running ? after_running : text_after(rest, "paused");
+        if (!rest || (rest[0] && rest[0] != ','))
+            return fail(&request->error, CORDON_ERROR_INVALID, "'state' must be running, paused or both");
+        page->wants_running |= after_running != NULL;
+        page->wants_paused |= !after_running;
+    }
+    return 0;
+}
+
 static int read_page(struct request *request, struct page *page)
 {
     const char *order = request_query(request, "order");
-    const char *state = request_query(request, "state");
     *page = (struct page){
         .ascending = text_equal(order, "asc"),
-        .wants_running = !state || strstr(state, "running"),
         .limit = PAGE_MAX,
         .template = request_query(request, "template"),
         .started_after = request_query(request, "startedAfter"),
@@ -61,8 +76,8 @@ static int read_page(struct request *request, struct page *page)
     };
     if (order && !page->ascending && !text_equal(order, "desc"))
         return fail(&request->error, CORDON_ERROR_INVALID, "'order' must be asc or desc");
-    if (state && !page->wants_running && !text_equal(state, "paused"))
-        return fail(&request->error, CORDON_ERROR_INVALID, "'state' must be running or paused");
+    if (read_states(request, page) < 0)
+        return request_failed(request);
     if (page->started_after && (strlen(page->started_after) != TIMESTAMP_SIZE - 1 || page->started_after[10] != 'T' ||
                                 !text_ends_with(page->started_after, "Z")))
         return fail(&request->error, CORDON_ERROR_INVALID, "'startedAfter' must be like 2030-01-31T23:59:59.000Z");
@@ -83,7 +98,8 @@ static int compare_places(const void *a, const void *b)
 static bool is_wanted(const struct page *page, const json_t *record, const struct place *place)
 {
     int order = page->after_key ? strcmp(place->key, page->after_key) : 0;
-    return page->wants_running && (!page->after_key || (page->ascending ? order > 0 : order < 0)) &&
+    bool wants_state = text_equal(e2b_state(record), "paused") ? page->wants_paused : page->wants_running;
+    return wants_state && (!page->after_key || (page->ascending ? order > 0 : order < 0)) &&
            (!page->template || text_equal(page->template, json_member_text(record, "profile"))) &&
            (!page->started_after || strcmp(place->key, page->started_after) >= 0);
 }
@@ -130,6 +146,7 @@ int e2b_list(struct request *request)
     struct page page;
     strings_add(&filters, "state=ready");
     strings_add(&filters, "state=active");
+    strings_add(&filters, "state=paused");
     if (read_page(request, &page) < 0 || (metadata && add_metadata_filter(metadata, &filters, &request->error) < 0))
         return request_failed(request);
     AUTO_JSON json_t *records = access_query(request, cordon_list, &filters);

@@ -1,5 +1,7 @@
 #include "apps/server/exchange.h"
 
+#include "api/tenant_sandbox.h"
+#include "apps/server/e2b_lifecycle.h"
 #include "apps/server/interpreter/interpreter.h"
 #include "apps/server/proxy/inward.h"
 #include "apps/server/proxy/outward.h"
@@ -198,6 +200,9 @@ static int connect_inside(struct request *request)
 {
     cordon_error *error = &request->error;
     int socket = cordon_sandbox_connect(request->sandbox, request->target.port, error);
+    if (socket < 0 && tenant_sandbox_error_is_pause(error) &&
+        (socket = e2b_lifecycle_wake(request->sandbox, error)) == 0)
+        socket = cordon_sandbox_connect(request->sandbox, request->target.port, error);
     if (socket < 0 && error->system_errno == ECONNREFUSED &&
         interpreter_serves(request->target.port, request->raw_target)) {
         /* Not a 502, which clients reword as a timeout of the sandbox. */

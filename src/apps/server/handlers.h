@@ -12,6 +12,7 @@ handler v1_download, v1_prepare_upload, v1_upload, v1_remove, v1_stat, v1_list_f
 handler v1_profiles, v1_capabilities, v1_events, v1_key, v1_verify;
 
 handler e2b_create, e2b_create_v2, e2b_list, e2b_get, e2b_connect, e2b_set_timeout, e2b_kill, envd_health;
+handler e2b_pause, e2b_resume, e2b_metrics, e2b_update_network;
 handler envd_start, envd_connect, envd_list, envd_send_input, envd_close_stdin, envd_send_signal, envd_update;
 handler envd_download, envd_prepare_upload, envd_upload, envd_stat, envd_make_dir, envd_move, envd_list_dir,
     envd_remove;

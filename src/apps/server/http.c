@@ -4,6 +4,7 @@
 #include "apps/server/access.h"
 #include "apps/server/connect.h"
 #include "apps/server/connect_call.h"
+#include "apps/server/e2b_lifecycle.h"
 #include "apps/server/exchange.h"
 #include "apps/server/gzip.h"
 #include "apps/server/incoming_file.h"
@@ -153,6 +154,9 @@ static int admit(struct request *request, const char *method, const char *path)
         return (status = exchange_begin(request, method)) < 0 ? status : check_size(request, announced_bytes(request));
     if (status < 0 || (status = find_route(request, method, path)) < 0 || (status = access_check(request)) < 0 ||
         (status = check_headers(request)) < 0)
+        return status;
+    bool calls_inside = request->dialect >= DIALECT_ENVD && !text_equal(request->route->pattern, "/health");
+    if (calls_inside && (status = e2b_lifecycle_wake(request->sandbox, &request->error)) < 0)
         return status;
     return request->route->prepare ? request->route->prepare(request) : 0;
 }

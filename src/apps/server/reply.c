@@ -1,5 +1,6 @@
 #include "apps/server/reply.h"
 
+#include "api/tenant_sandbox.h"
 #include "apps/common/say.h"
 #include "apps/server/connect.h"
 #include "apps/server/connect_call.h"
@@ -63,6 +64,8 @@ static unsigned status_of_failure(const struct request *request)
     int code = request->error.code;
     if (request->status >= MHD_HTTP_BAD_REQUEST)
         return request->status;
+    if (request->dialect >= DIALECT_ENVD && tenant_sandbox_error_is_pause(&request->error))
+        code = CORDON_ERROR_GONE; /* to those clients, a conflict means that a file exists */
     if (code == CORDON_ERROR_GONE && request->dialect >= DIALECT_E2B)
         return request->dialect == DIALECT_E2B ? MHD_HTTP_NOT_FOUND : MHD_HTTP_BAD_GATEWAY;
     return code > 0 && (size_t)code < COUNT_OF(by_code) ? by_code[code] : status_of_errno(request->error.system_errno);

@@ -55,6 +55,10 @@ static const struct route routes[] = {
     { "DELETE", "/sandboxes/*", DIALECT_E2B, .handle = e2b_kill },
     { "POST", "/sandboxes/*/connect", DIALECT_E2B, .handle = e2b_connect },
     { "POST", "/v2/sandboxes/*/connect", DIALECT_E2B, .handle = e2b_connect },
+    { "POST", "/sandboxes/*/pause", DIALECT_E2B, .handle = e2b_pause },
+    { "POST", "/sandboxes/*/resume", DIALECT_E2B, .handle = e2b_resume },
+    { "GET", "/sandboxes/*/metrics", DIALECT_E2B, .handle = e2b_metrics, "start end " },
+    { "PUT", "/sandboxes/*/network", DIALECT_E2B, .handle = e2b_update_network },
     { "POST", "/sandboxes/*/timeout", DIALECT_E2B, .handle = e2b_set_timeout },
 
     { "POST", "/secrets", DIALECT_E2B, .handle = e2b_create_secret },

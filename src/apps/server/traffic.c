@@ -58,6 +58,13 @@ static const char *setting(const struct request *request, const char *key)
     return json_member_text(json_object_get(request->record, "metadata"), key);
 }
 
+void traffic_describe_settings(const struct request *request, json_t *network)
+{
+    json_object_set_new(network, "allowPublicTraffic", json_boolean(text_equal(setting(request, PUBLIC_KEY), "true")));
+    if (setting(request, MASK_KEY))
+        json_object_set_new(network, "maskRequestHost", json_string(setting(request, MASK_KEY)));
+}
+
 const char *traffic_masked_host(const struct request *request, char out[ENDPOINT_TEXT_SIZE])
 {
     const char *mask = setting(request, MASK_KEY);

@@ -9,6 +9,8 @@
 int traffic_note(struct request *request, json_t *metadata);
 /* Adds `trafficAccessToken` and, where there is one, `domain` to what E2B says of the request's sandbox. */
 void traffic_describe(const struct request *request, json_t *description);
+/* Adds the two settings to the "network" that E2B reports. */
+void traffic_describe_settings(const struct request *request, json_t *network);
 
 /* Sets the request's sandbox, record and tenant from its target. */
 int traffic_admit(struct request *request);
