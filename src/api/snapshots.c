@@ -9,7 +9,7 @@
 #include "protocol/keeper.h"
 #include "sandbox/snapshot/stored_policy.h"
 #include "store/snapshot/catalogue.h"
-#include "store/snapshot/sweep.h"
+#include "workspace/snapshot/other_owners.h"
 #include "workspace/snapshot/verification.h"
 
 /* It takes as long as there is to copy. Closing the socket calls it off. */
@@ -33,8 +33,10 @@ char *cordon_sandbox_snapshot(cordon_sandbox *sandbox, const char *name, cordon_
     AUTO_CLOSE int socket = name && sandbox_name_check(name, error) < 0 ? -1 : sandbox_connect(sandbox, error);
     if (socket < 0)
         return NULL;
-    snapshots_sweep();
-    return request_snapshot(sandbox, socket, name, false, &report, error) < 0 ? NULL : report;
+    other_owners_sweep();
+    if (request_snapshot(sandbox, socket, name, false, &report, error) < 0)
+        other_owners_sweep();
+    return report;
 }
 
 static cordon_sandbox *create_from(const json_t *report, const char *host, cordon_policy *policy,
@@ -104,7 +106,7 @@ char *cordon_snapshots(const char *const *filters, cordon_error *error)
         if (read_filter(filters[i], &filter, error) < 0)
             return NULL;
     if (!filter.owner) /* one owner's list is not to cost what all the others have */
-        snapshots_sweep();
+        other_owners_sweep();
     json_t *reports = catalogue_list(&filter, error);
     return reports ? json_finish(reports, error) : NULL;
 }
@@ -128,7 +130,7 @@ cordon_policy *cordon_snapshot_policy(const char *id_or_name, cordon_error *erro
 int cordon_snapshot_remove(const char *id_or_name, cordon_error *error)
 {
     int status = catalogue_remove(id_or_name ? id_or_name : "", error);
-    snapshots_sweep();
+    other_owners_sweep();
     return status;
 }
 

@@ -43,6 +43,7 @@ enum sandbox_message_type {
     SANDBOX_RESTART,                              /* kills every exec */
     SANDBOX_FILTER,                               /* string actor, struct network_filter */
     SANDBOX_SAMPLES,                              /* -> JSON */
+    SANDBOX_ENVIRONMENT = RANGE_SANDBOX + 0x3c,   /* -> the keeper's variables, as JSON */
     SANDBOX_PING = RANGE_SANDBOX + 0x3f,          /* asks only for an answer */
 
     /* Each starts with the exec's id, as a string. */

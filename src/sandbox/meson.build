@@ -78,6 +78,7 @@ jobs += {'cordon-keeper': {'program': 'command', 'sources': files(
   'supervisor/exec_table.c',
   'supervisor/filter_requests.c',
   'supervisor/finish.c',
+  'supervisor/fork_environment.c',
   'supervisor/input_feed.c',
   'supervisor/keeper_events.c',
   'supervisor/listener.c',

@@ -9,6 +9,9 @@
 #include "providers/common/image_view.h"
 #include "sandbox/candidates.h"
 #include "sandbox/provider_trial.h"
+#include "sandbox/snapshot/restore.h"
+#include "sandbox/snapshot/stored_policy.h"
+#include "store/snapshot/catalogue.h"
 
 #include <string.h>
 
@@ -123,6 +126,8 @@ static json_t *explain(struct plan *plan, const char *const *subjects, cordon_er
     if (!(choice.offer.capabilities & CAN(CACHES)) && view_has_caches(&plan->view) &&
         plan_leave_out_caches(plan, error) < 0)
         return NULL;
+    if (plan->restored && choice.provider->snapshots && restore_fit_plan(plan, choice.provider, error) < 0)
+        return NULL;
     for (size_t i = 0; i < plan->missing_grants.count; i++)
         strings_add_format(&plan->notices, "a run would make the folder '%s' for --write",
                            plan->missing_grants.items[i]);
@@ -154,7 +159,13 @@ static json_t *explain(struct plan *plan, const char *const *subjects, cordon_er
 
 json_t *local_explain(const cordon_policy *policy, const char *const *subjects, cordon_error *error)
 {
-    struct plan *plan = plan_make_for_broker(policy, true, error);
+    AUTO_SNAPSHOT *snapshot = policy && policy->from ? catalogue_read(policy->from, error) : NULL;
+    AUTO_POLICY cordon_policy *resolved = snapshot ? stored_policy_resolve(snapshot, policy, error) : NULL;
+    if (policy && policy->from && !resolved)
+        return NULL;
+    struct plan *plan = plan_make_for_broker(resolved ? resolved : policy, !resolved, error);
+    if (plan)
+        plan->restored = snapshot;
     json_t *report = plan ? explain(plan, subjects, error) : NULL;
     plan_free(plan);
     return report;

@@ -5,9 +5,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <sys/vfs.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -44,6 +47,13 @@ int tree_capture_open(int dir, const char *name)
 bool tree_capture_may_have_writer(int fd)
 {
     return fcntl(fd, F_SETSIG, SIGURG) < 0 || fcntl(fd, F_SETLEASE, F_RDLCK) < 0 || fcntl(fd, F_SETLEASE, F_UNLCK) < 0;
+}
+
+/* A file system with a disk behind it notes the first write to each page. */
+bool tree_capture_misses_mappings(int dir)
+{
+    struct statfs system;
+    return fstatfs(dir, &system) < 0 || (system.f_type == TMPFS_MAGIC && (system.f_flags & (ST_RELATIME | ST_NOATIME)));
 }
 
 long long tree_capture_next_data(int fd, long long offset)

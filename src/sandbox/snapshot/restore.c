@@ -141,12 +141,21 @@ int restore_fit_view(struct keeper *keeper, const struct provider *provider, cor
 {
     struct plan *plan = keeper->plan;
     struct snapshot *snapshot = plan->restored;
+    if (!snapshot && plan->policy->from)
+        return fail(error, CORDON_ERROR_INVALID,
+                    "only a long-lived sandbox starts from a snapshot: use `cordon create`");
     if (!snapshot)
         return 0;
     /* No mode waives this: the sandbox would start without its files. */
     if (!text_equal(provider->name, snapshot->provider) || !(keeper->instance.offer.capabilities & CAN(SNAPSHOTS)))
         return fail(error, CORDON_ERROR_REFUSED, "cannot start from snapshot %s, which takes the provider %s with %s",
                     snapshot->id, snapshot->provider, capability_table[CAN_SNAPSHOTS].name);
+    return restore_fit_plan(plan, provider, error);
+}
+
+int restore_fit_plan(struct plan *plan, const struct provider *provider, cordon_error *error)
+{
+    struct snapshot *snapshot = plan->restored;
     if (provider->transfer) {
         note_private_grants(plan);
         return 0;

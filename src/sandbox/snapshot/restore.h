@@ -8,5 +8,7 @@
 
 /* Before the stages are made. Does nothing for a plan that starts from no snapshot. */
 int restore_fit_view(struct keeper *keeper, const struct provider *provider, cordon_error *error);
+/* What that does to the plan, for `explain`. */
+int restore_fit_plan(struct plan *plan, const struct provider *provider, cordon_error *error);
 /* Once the guest is ready. */
 int restore_finish(struct keeper *keeper, cordon_error *error);

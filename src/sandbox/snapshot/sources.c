@@ -184,6 +184,8 @@ int snapshot_sources_find(struct keeper *keeper, struct snapshot *snapshot, stru
         return status;
     for (size_t i = 0; status == 0 && !keeper->provider->transfer && i < plan->view.count; i++)
         status = add_entry(plan, &plan->view.entries[i], snapshot, sources, error);
+    for (size_t i = 0; i < sources->count; i++)
+        sources->items[i].task.rules.any_case = keeper->instance.guest.setup.guard.any_case;
     if (status == 0 && snapshot->part_count + sources->count > SNAPSHOT_MAX_PARTS)
         return fail(error, CORDON_ERROR_LIMIT, "a snapshot holds at most %d writable folders", SNAPSHOT_MAX_PARTS);
     snapshot->host_uid = keeper->instance.local.host_uid;

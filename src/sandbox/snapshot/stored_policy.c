@@ -12,15 +12,17 @@ static void forget_tenants_grants(cordon_policy *policy)
     policy->volume_bytes = 0;
 }
 
-/* The workspace is otherwise found from the current directory. One of the host's is never written but by a commit. */
+/* The workspace is otherwise found from the current directory. One of the host's is never written but by a commit.
+ * A private root has no stage, and so gets a private copy of it. */
 static int fix_workspace(cordon_policy *policy, const struct plan *plan, const struct snapshot *snapshot,
                          cordon_error *error)
 {
     if (plan->workspace_is_empty)
         return cordon_policy_set(policy, "empty_workspace", "true", error);
     int status = cordon_policy_set(policy, "workspace", plan->workspace, error);
-    if (status == 0 && (snapshot_find_part(snapshot, plan->workspace, PART_HOST_FOLDER) ||
-                        (snapshot->has_processes && stage_is_possible(plan))))
+    if (status == 0 && !plan->root.is_on &&
+        (snapshot_find_part(snapshot, plan->workspace, PART_HOST_FOLDER) ||
+         (snapshot->has_processes && stage_is_possible(plan))))
         status = cordon_policy_set(policy, "stage", "true", error);
     return status;
 }

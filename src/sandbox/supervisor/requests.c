@@ -15,6 +15,7 @@
 #include "sandbox/supervisor/detached.h"
 #include "sandbox/supervisor/exec_requests.h"
 #include "sandbox/supervisor/filter_requests.h"
+#include "sandbox/supervisor/fork_environment.h"
 #include "sandbox/supervisor/pause.h"
 #include "sandbox/supervisor/port_requests.h"
 #include "sandbox/supervisor/restart.h"
@@ -117,6 +118,9 @@ static int serve_request(struct connection *connection, struct message *message,
         return filter_requests_serve(connection, &message->body, error);
     case SANDBOX_SAMPLES:
         return samples_serve(connection, error);
+    case SANDBOX_ENVIRONMENT:
+        fork_environment_send(connection);
+        return 0;
     case SANDBOX_PS:
         connection_report(connection, exec_table_json(connection->supervisor, cursor_u32(&message->body)));
         return 0;

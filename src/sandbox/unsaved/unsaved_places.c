@@ -94,7 +94,7 @@ void unsaved_places_find(const struct instance *instance, struct unsaved_places 
                           !entry_is_kept(entry) && entry->origin != ORIGIN_SYSTEM;
         if (is_private && entry->origin == ORIGIN_PRIVATE)
             add_home(instance, entry, places);
-        else if (is_private && !plan->policy->home)
+        else if (is_private && !plan->policy->home && entry->origin == ORIGIN_WORKSPACE)
             add_workspace(instance, entry, places);
         else if (is_granted_file(instance, entry) && has_mounts(instance) && !has_place(places, entry))
             add(places, UNSAVED_GRANTED_FILE, entry->path, "", entry->path);

@@ -9,6 +9,8 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#define DAMAGED "damaged"
+
 enum { MAKE_ATTEMPTS = 100, ENTRY_PATH_SIZE = 32 };
 
 /* Marks a layer whose removal has begun, and may have been cut short. Unlike a rename, it takes no room on the disk. */
@@ -47,6 +49,24 @@ int layers_open_tree(int parent, const char *id)
 {
     char path[ENTRY_PATH_SIZE];
     return text_print(path, sizeof(path), "%s/" LAYER_TREE, id) ? open_folder(parent, path) : -1;
+}
+
+void layers_note_damage(int parent, const char *id, bool is_damaged)
+{
+    char path[ENTRY_PATH_SIZE];
+    text_print(path, sizeof(path), "%s/" DAMAGED, id);
+    if (is_damaged)
+        (void)file_replace(parent, path, "", 0, 0600);
+    else
+        (void)unlinkat(parent, path, 0);
+}
+
+bool layers_is_sound(int parent, const char *id)
+{
+    char path[ENTRY_PATH_SIZE];
+    AUTO_CLOSE int tree = layers_open_tree(parent, id);
+    text_print(path, sizeof(path), "%s/" DAMAGED, id);
+    return tree >= 0 && faccessat(parent, path, F_OK, 0) < 0;
 }
 
 int layers_note_use(int folder, const struct snapshot_part *part)

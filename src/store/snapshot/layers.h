@@ -10,6 +10,10 @@ int layers_make_held(int parent, mode_t mode, char id[SANDBOX_ID_SIZE]);
 int layers_hold(int parent, const char *id);
 /* `folder` is the layer's, under an exclusive lock. */
 int layers_remove(int parent, const char *id, int folder);
+/* Notes what a comparison with its checksum has found, so that nothing more is built on a damaged layer. */
+void layers_note_damage(int parent, const char *id, bool is_damaged);
+/* Whether the layer has its tree, and no such note. */
+bool layers_is_sound(int parent, const char *id);
 /* Opens a layer's tree. */
 int layers_open_tree(int parent, const char *id);
 

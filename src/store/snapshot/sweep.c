@@ -52,22 +52,25 @@ static int lock_if_free(int parent, const char *name)
 
 /* Whoever names a layer holds it until the name is in place. So once the lock is had, a new look at the names is final.
  */
-static void remove_if_unused(int state, int layers, char *const *ids, size_t count)
+static bool remove_if_unused(int state, int layers, char *const *ids, size_t count)
 {
     int locks[BATCH_SIZE];
     bool has_any = false;
+    bool is_done = true;
     for (size_t i = 0; i < count; i++)
         has_any |= (locks[i] = lock_if_free(layers, ids[i])) >= 0;
     AUTO_JSON json_t *used = has_any ? find_used(state) : NULL;
     for (size_t i = 0; i < count; i++) {
         if (used && locks[i] >= 0 && !json_object_get(used, ids[i]))
-            layers_remove(layers, ids[i], locks[i]);
+            is_done &= layers_remove(layers, ids[i], locks[i]) == 0;
         close_fd(&locks[i]);
     }
+    return is_done;
 }
 
-static void remove_layers(int state, int layers)
+static bool remove_layers(int state, int layers)
 {
+    bool is_done = true;
     AUTO(strings_free) struct strings unused = { 0 };
     AUTO_JSON json_t *used = find_used(state);
     AUTO_CLOSEDIR DIR *listing = used ? listing_open(layers, ".") : NULL;
@@ -75,8 +78,9 @@ static void remove_layers(int state, int layers)
         if (sandbox_id_valid(entry->d_name) && !json_object_get(used, entry->d_name))
             strings_add(&unused, entry->d_name);
     for (size_t at = 0; at < unused.count; at += BATCH_SIZE)
-        remove_if_unused(state, layers, unused.items + at,
-                         unused.count - at < BATCH_SIZE ? unused.count - at : BATCH_SIZE);
+        is_done &= remove_if_unused(state, layers, unused.items + at,
+                                    unused.count - at < BATCH_SIZE ? unused.count - at : BATCH_SIZE);
+    return is_done;
 }
 
 static void remove_pending(int pending)
@@ -89,13 +93,18 @@ static void remove_pending(int pending)
     }
 }
 
-void snapshots_sweep(void)
+bool snapshots_sweep_in(int state)
 {
-    AUTO_CLOSE int state = state_folder_open(NULL);
     AUTO_CLOSE int pending = state < 0 ? -1 : open_folder(state, SNAPSHOTS_FOLDER "/" SNAPSHOT_PENDING);
     AUTO_CLOSE int layers = pending < 0 ? -1 : open_folder(state, SNAPSHOTS_FOLDER "/" SNAPSHOT_LAYERS);
     if (layers < 0)
-        return;
+        return true;
     remove_pending(pending);
-    remove_layers(state, layers);
+    return remove_layers(state, layers);
+}
+
+bool snapshots_sweep(void)
+{
+    AUTO_CLOSE int state = state_folder_open(NULL);
+    return snapshots_sweep_in(state);
 }

@@ -2,5 +2,9 @@
  */
 #pragma once
 
-/* What cannot be removed now is left for the next time. It makes no folder. */
-void snapshots_sweep(void);
+#include <stdbool.h>
+
+/* False if a layer could not be removed, and is left for the next time: see workspace/snapshot/other_owners.h. */
+bool snapshots_sweep(void);
+/* The same, given the state folder. */
+bool snapshots_sweep_in(int state);

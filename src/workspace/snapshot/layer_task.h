@@ -16,6 +16,7 @@ enum layer_message_type {
     LAYER_SEAL,      /* a layer, u8 whether to wait for the disk, with its folder -> the same, with its checksum */
     LAYER_DONE,
     LAYER_FAILED, /* an error */
+    LAYER_SWEEP,  /* see store/snapshot/sweep.h */
 };
 
 enum layer_task_fd {

@@ -25,6 +25,7 @@ struct writer {
     struct buffer path; /* inside the sandbox; after a failure, of what failed */
     struct stamps known, seen;
     struct timespec began;
+    bool doubts_all;   /* the stamps that it makes */
     struct stat store; /* the folder of all layers, which may lie within the source */
     int links;
 };
@@ -161,7 +162,8 @@ static int write_file(struct writer *writer, struct level *level, struct source_
         return write_absence(writer, level, old);
     if (is_regular)
         stamps_add(&writer->seen, stamp,
-                   stamp_is_too_recent(&source->status, writer->began) || tree_capture_may_have_writer(source->fd));
+                   writer->doubts_all || stamp_is_too_recent(&source->status, writer->began) ||
+                       tree_capture_may_have_writer(source->fd));
     if (is_stored(level, source, old, verdict))
         return 0;
     int target = make_room(writer, level);
@@ -301,6 +303,7 @@ int layer_write(const struct layer_task *task, int layers, const int *fds, struc
     AUTO(writer_free) struct writer writer = { task, layer, .began = clock_file_time(), .links = -1 };
     AUTO(level_close) struct level top = { .target = -1 };
     buffer_add_text(&writer.path, strcmp(task->path, "/") == 0 ? "" : task->path);
+    writer.doubts_all = tree_capture_misses_mappings(fds[TASK_FD_SOURCE]);
     stamps_load(&writer.known, fds[TASK_FD_OLD_STAMPS]);
     if (open_top(&writer, layers, fds, &top) < 0 || write_entries(&writer, &top) < 0 ||
         finish_top(&writer, &top, fds[TASK_FD_TARGET]) < 0)

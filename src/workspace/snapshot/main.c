@@ -5,6 +5,7 @@
 #include "os/locate.h"
 #include "os/tree_capture.h"
 #include "os/wait.h"
+#include "store/snapshot/sweep.h"
 #include "store/state_folder.h"
 #include "workspace/snapshot/layer_checksum.h"
 #include "workspace/snapshot/layer_writer.h"
@@ -45,6 +46,14 @@ static int seal_layer(struct message *message, struct snapshot_layer *layer, cor
     return 0;
 }
 
+static int sweep(struct message *message, struct snapshot_layer *layer, cordon_error *error)
+{
+    AUTO_CLOSE int state = open_folder(LAYER_HELPER_LAYERS_FD, "../..");
+    (void)message;
+    (void)layer;
+    return state >= 0 && snapshots_sweep_in(state) ? 0 : fail_errno(error, "remove a snapshot's files");
+}
+
 static int answer_next(void)
 {
     AUTO(buffer_free) struct buffer storage = { 0 };
@@ -54,7 +63,9 @@ static int answer_next(void)
     cordon_error error;
     if (message_receive(HELPER_SOCKET_FD, &message, &storage, -1, NULL) < 0)
         return -1;
-    int status = (message.type == LAYER_WRITE ? write_layer : seal_layer)(&message, &layer, &error);
+    int status = (message.type == LAYER_WRITE  ? write_layer
+                  : message.type == LAYER_SEAL ? seal_layer
+                                               : sweep)(&message, &layer, &error);
     if (status < 0)
         message_put_error(&body, &error);
     else

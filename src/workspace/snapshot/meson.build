@@ -3,6 +3,7 @@ library_sources += files(
   'layer_copy.c',
   'layer_stack.c',
   'layer_task.c',
+  'other_owners.c',
   'verification.c',
 )
 

@@ -9,6 +9,7 @@
 #include "store/snapshot/own_files.h"
 #include "workspace/snapshot/layer_checksum.h"
 #include "workspace/snapshot/layer_task.h"
+#include "workspace/snapshot/other_owners.h"
 
 #include <fcntl.h>
 
@@ -34,8 +35,12 @@ static int read_part(int helper, int layers, const struct snapshot *snapshot, co
         layer_put(&body, layer);
         buffer_put_u8(&body, false);
         int status = layer_helper_ask(helper, &message, &body, &found, error);
-        if (status < 0 || !text_equal(found.checksum, layer->checksum))
-            return status < 0 ? status : fail_changed(snapshot, part, error);
+        if (status < 0)
+            return status;
+        bool is_damaged = !text_equal(found.checksum, layer->checksum);
+        layers_note_damage(layers, layer->id, is_damaged);
+        if (is_damaged)
+            return fail_changed(snapshot, part, error);
     }
     return 0;
 }
@@ -46,7 +51,8 @@ int verification_read_all(const struct snapshot *snapshot, cordon_error *error)
     AUTO_CLOSE int layers = open_folder(AT_FDCWD, snapshot->layers_path);
     if (layers < 0)
         return fail_errno(error, "open the files of snapshot %s", snapshot->id);
-    int helper = layer_helper_start(layers, -1, &pid, error);
+    AUTO_CLOSE int namespace = other_owners_open_namespace();
+    int helper = layer_helper_start(layers, namespace, &pid, error);
     if (helper < 0)
         return helper;
     int status = 0;
@@ -65,13 +71,17 @@ int verification_read_small(const struct snapshot *snapshot, cordon_error *error
     for (const struct snapshot_part *part = snapshot->parts; part < snapshot->parts + snapshot->part_count; part++)
         for (const struct snapshot_layer *layer = part->layers; layer < part->layers + part->layer_count; layer++) {
             char checksum[LAYER_CHECKSUM_SIZE];
+            if (!layers_is_sound(layers, layer->id))
+                return fail_changed(snapshot, part, error);
             if (layer->bytes > left.bytes || layer->entries > left.entries)
                 continue;
             left.bytes -= layer->bytes;
             left.entries -= layer->entries;
             AUTO_CLOSE int tree = layers_open_tree(layers, layer->id);
-            if (tree >= 0 && layer_checksum(tree, false, checksum) == 0 && !text_equal(checksum, layer->checksum))
+            if (tree >= 0 && layer_checksum(tree, false, checksum) == 0 && !text_equal(checksum, layer->checksum)) {
+                layers_note_damage(layers, layer->id, true);
                 return fail_changed(snapshot, part, error);
+            }
         }
     return own_files_check(snapshot, false, error);
 }

@@ -6,6 +6,8 @@
 #include "os/file.h"
 #include "os/places.h"
 #include "protocol/file_api.h"
+#include "store/snapshot/snapshot.h"
+#include "store/snapshot/sweep.h"
 #include "store/store.h"
 #include "workspace/journal/stored.h"
 
@@ -246,8 +248,11 @@ int stage_remove(struct stage *stage, const char *event, cordon_error *error)
             unlinkat(stage->dir, DESCRIPTION, 0) < 0)
             return fail_errno(error, "remove stage %s", stage->id);
     }
+    bool used_layers = stage->established && faccessat(stage->dir, SNAPSHOT_USES, F_OK, 0) == 0;
     if (stage->dir >= 0 && remove_tree(stage->stages, stage->id) < 0)
         return fail_errno(error, "remove '%s'", stage->folder);
+    if (used_layers)
+        snapshots_sweep();
     if (stage->dir < 0 && stage->description >= 0)
         unlinkat(stage->stages, stage->id, AT_REMOVEDIR); /* it may have been made and then not opened */
     if (stage->established)
