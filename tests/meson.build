@@ -24,7 +24,7 @@ foreach name : ['cascade', 'connect_port', 'file_api', 'landlock_abi', 'library_
 endforeach
 
 # These run inside any image, or before the program under test, where a sanitizer would be in the way.
-foreach name : ['become', 'degrade', 'fail_call', 'probe', 'race', 'race_read', 'restrict', 'stopwatch', 'describe']
+foreach name : ['become', 'degrade', 'fail_call', 'probe', 'race', 'race_read', 'restless', 'restrict', 'stopwatch', 'describe']
   executable(name, 'helpers' / name + '.c', dependencies: standalone_dep, pie: false)
 endforeach
 
