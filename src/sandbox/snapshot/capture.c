@@ -139,7 +139,9 @@ static int choose_base(struct snapshot_capture *capture, struct snapshot_part *p
     copy_layers(part, last ? &last->part : restored, 0);
     size_t wanted = part->layer_count == PART_MAX_LAYERS ? PART_MAX_LAYERS / 2 : part->layer_count;
     for (part->layer_count = 0; part->layer_count < wanted; part->layer_count++)
-        if (snapshot_keep_lock(capture->snapshot, layers_hold(capture->layers, part->layers[part->layer_count].id)) < 0)
+        if (snapshot_keep_lock(capture->snapshot, layers_hold(capture->layers, part->layers[part->layer_count].id)) <
+                0 ||
+            !layers_is_sound(capture->layers, part->layers[part->layer_count].id))
             break;
     if (capture->keeper->provider->snapshots->takes_copies) /* the source has all, and lies on nothing */
         restored = NULL;

@@ -2,7 +2,9 @@
 
 #include "base/scope.h"
 #include "os/places.h"
+#include "policy/policy.h"
 #include "sandbox/snapshot/stored_policy.h"
+#include "sandbox/supervisor/fork_environment.h"
 #include "sandbox/supervisor/record_updates.h"
 #include "store/snapshot/catalogue.h"
 #include "store/snapshot/own_files.h"
@@ -12,12 +14,24 @@
 #include <string.h>
 
 /* A policy file's relative paths are to mean what they meant, and never something of today's directory. */
-static int return_to_directory(const struct snapshot *snapshot, cordon_error *error)
+static int return_to_origin(const struct snapshot *snapshot, const cordon_policy *changes, cordon_error *error)
 {
     char state[PATH_MAX];
     if (place_state(state, error) < 0 || setenv("CORDON_STATE_DIR", state, 1) < 0)
         return -CORDON_ERROR_SYSTEM;
+    int status = snapshot->is_passing ? fork_environment_adopt(state, snapshot->sandbox, changes, error) : 0;
+    if (status < 0)
+        return status;
     return snapshot->directory && chdir(snapshot->directory) == 0 ? 0 : place_leave_directory(error);
+}
+
+static int check_workspace(const struct snapshot *snapshot, const cordon_policy *policy, cordon_error *error)
+{
+    if (!policy->workspace || access(policy->workspace, F_OK) == 0 || errno != ENOENT)
+        return 0;
+    return fail(error, CORDON_ERROR_INVALID,
+                "the workspace of snapshot %s, '%s', has gone: make that folder again. It may stay empty", snapshot->id,
+                policy->workspace);
 }
 
 static int take_on_snapshot(struct supervisor *supervisor, cordon_error *error)
@@ -26,13 +40,15 @@ static int take_on_snapshot(struct supervisor *supervisor, cordon_error *error)
     cordon_policy *policy = snapshot ? stored_policy_resolve(snapshot, supervisor->policy, error) : NULL;
     if (!policy)
         return -error->code;
-    cordon_policy_free(supervisor->policy);
+    AUTO_POLICY cordon_policy *changes = supervisor->policy;
     supervisor->policy = policy;
     record_update_detail(supervisor, snapshot->is_passing ? "forked_from" : "snapshot",
                          json_text(snapshot->is_passing ? snapshot->sandbox : snapshot->id));
     supervisor->snapshot_history.own_files = own_files_read_list(snapshot);
     int status = verification_read_small(snapshot, error);
-    return status < 0 ? status : return_to_directory(snapshot, error);
+    if (status < 0 || (status = check_workspace(snapshot, policy, error)) < 0)
+        return status;
+    return return_to_origin(snapshot, changes, error);
 }
 
 int snapshot_start_resolve(struct supervisor *supervisor, cordon_error *error)
