@@ -109,6 +109,8 @@ int reply_with(struct request *request, unsigned status, const char *type, struc
     /* Signed URLs are made for browsers, and the URL is all the authority that such a request has. */
     if (signed_url_is_used(request))
         mhd.add_response_header(response, MHD_HTTP_HEADER_ACCESS_CONTROL_ALLOW_ORIGIN, "*");
+    if (status == MHD_HTTP_METHOD_NOT_ALLOWED)
+        mhd.add_response_header(response, MHD_HTTP_HEADER_ALLOW, request->allowed_methods);
     if (status == MHD_HTTP_UNAUTHORIZED)
         mhd.add_response_header(response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
     return 0;

@@ -69,6 +69,7 @@ struct request {
     const struct route *route;
     enum dialect dialect;
     char parameters[ROUTE_MAX_PARAMETERS][PARAMETER_SIZE];
+    char allowed_methods[64]; /* of its path, for a 405 */
 
     struct tenant tenant;
     cordon_sandbox *sandbox;

@@ -3,6 +3,7 @@
 #include "apps/server/handlers.h"
 
 #include <string.h>
+#include <strings.h>
 
 #define SANDBOX "/v1/sandboxes/*"
 #define VOLUME "/volumecontent/*/"
@@ -126,21 +127,34 @@ static bool matches(struct request *request, const char *pattern, const char *pa
     return !*path;
 }
 
+/* An escape must not turn one route into another, such as a command's removal into its sandbox's. Only E2B has names
+ * with a '/'. */
+static bool changed_by_decoding(const struct request *request, const char *path)
+{
+    for (const char *at = request->raw_target; *at && *at != '?'; at++)
+        if (text_after(at, "%00") || (text_after(path, "/v1/") && strncasecmp(at, "%2f", 3) == 0))
+            return true;
+    return false;
+}
+
 int routes_find(struct request *request, const char *method, const char *path)
 {
-    bool path_is_known = false;
     request->dialect = DIALECT_NATIVE;
+    if (changed_by_decoding(request, path))
+        return fail(&request->error, CORDON_ERROR_NOT_FOUND, "there is no route with an escaped NUL or '/' in it");
     for (const struct route *route = routes; route < routes + COUNT_OF(routes); route++) {
         if (!matches(request, route->pattern, path))
             continue;
-        path_is_known = true;
+        size_t length = strlen(request->allowed_methods);
+        text_print(request->allowed_methods + length, sizeof(request->allowed_methods) - length, "%s%s",
+                   length ? ", " : "", route->method);
         request->dialect = route->dialect;
         if (text_equal(method, route->method)) {
             request->route = route;
             return 0;
         }
     }
-    if (path_is_known)
+    if (request->allowed_methods[0])
         return refuse(request, MHD_HTTP_METHOD_NOT_ALLOWED, "%.200s does not take the method %.20s", path, method);
     for (size_t i = 0; i < COUNT_OF(uncovered); i++)
         if (text_after(path, uncovered[i].prefix)) {
