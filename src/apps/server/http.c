@@ -14,6 +14,7 @@
 #include "apps/server/transfer.h"
 #include "apps/server/websocket.h"
 #include "base/units.h"
+#include "os/heap.h"
 #include "os/socket_options.h"
 
 #include <inttypes.h>
@@ -310,11 +311,13 @@ static void on_completed(void *unused, struct MHD_Connection *connection, void *
     free(request);
 }
 
+/* Only the listening thread calls this. */
 static void on_connection(void *unused, struct MHD_Connection *connection, void **state,
                           enum MHD_ConnectionNotificationCode event)
 {
+    static struct heap_burst burst;
     (void)unused, (void)connection, (void)state;
-    metrics_count_connection(event == MHD_CONNECTION_NOTIFY_STARTED ? 1 : -1);
+    heap_follow_burst(&burst, metrics_count_connection(event == MHD_CONNECTION_NOTIFY_STARTED ? 1 : -1));
 }
 
 struct MHD_Daemon *http_start(struct listener *listener, const struct settings *settings, cordon_error *error)

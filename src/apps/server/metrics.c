@@ -17,9 +17,9 @@ void metrics_count_answer(enum dialect dialect, unsigned status)
         answers[dialect >= DIALECT_E2B][status]++;
 }
 
-void metrics_count_connection(int change)
+size_t metrics_count_connection(int change)
 {
-    connections += change;
+    return (size_t)(connections += change);
 }
 
 int serve_health(struct request *request)

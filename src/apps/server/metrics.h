@@ -4,4 +4,5 @@
 #include "apps/server/request.h"
 
 void metrics_count_answer(enum dialect dialect, unsigned status);
-void metrics_count_connection(int change);
+/* Returns how many are open. */
+size_t metrics_count_connection(int change);

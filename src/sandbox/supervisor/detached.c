@@ -138,6 +138,7 @@ void detached_close(struct exec *exec)
     detached_take_waiting_output(exec->detached);
     for (size_t i = 0; i < DETACHED_SOURCE_COUNT; i++)
         close_source(&exec->detached->sources[i]);
+    output_buffer_seal(&exec->detached->output);
     update_flow(exec);
 }
 

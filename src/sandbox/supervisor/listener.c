@@ -40,6 +40,7 @@ static void on_broken(void *owner, const cordon_error *cause)
     port_connections_leave(&connection->port);
     channel_close(connection->channel);
     free(connection);
+    heap_follow_burst(&supervisor->burst, supervisor->connection_count);
     listener_resume(supervisor);
 }
 
@@ -72,6 +73,7 @@ struct connection *listener_add_connection(struct supervisor *supervisor, int so
     };
     supervisor->connections = connection;
     supervisor->connection_count++;
+    heap_follow_burst(&supervisor->burst, supervisor->connection_count);
     return take_pointer(&connection);
 }
 

@@ -9,7 +9,7 @@ enum { BLOCK_BYTES = 32 * 1024 };
 struct output_block {
     struct output_block *next;
     uint8_t is_stderr[BLOCK_BYTES / CHAR_BIT];
-    char bytes[BLOCK_BYTES];
+    char bytes[]; /* BLOCK_BYTES, until the buffer is sealed */
 };
 
 static bool is_stderr(const struct output_block *block, size_t index)
@@ -19,7 +19,7 @@ static bool is_stderr(const struct output_block *block, size_t index)
 
 static bool add_block(struct output_buffer *buffer)
 {
-    struct output_block *block = malloc(sizeof(*block));
+    struct output_block *block = malloc(sizeof(*block) + BLOCK_BYTES);
     if (!block)
         return false;
     block->next = NULL;
@@ -34,7 +34,7 @@ bool output_buffer_add(struct output_buffer *buffer, enum cordon_stream stream, 
     while (size > 0) {
         size_t used = buffer->end % BLOCK_BYTES;
         size_t step = size < BLOCK_BYTES - used ? size : BLOCK_BYTES - used;
-        if (used == 0 && !add_block(buffer))
+        if (buffer->is_sealed || (used == 0 && !add_block(buffer)))
             return false;
         memcpy(buffer->last->bytes + used, bytes, step);
         for (size_t i = used; stream == CORDON_STDERR && i < used + step; i++)
@@ -74,6 +74,19 @@ size_t output_buffer_peek(const struct output_buffer *buffer, uint64_t position,
     *stream = on_stderr ? CORDON_STDERR : CORDON_STDOUT;
     *bytes = block->bytes + from;
     return (to < limit ? to : limit) - from;
+}
+
+/* By a copy, since realloc would leave a hole that is just too small for the next block. */
+void output_buffer_seal(struct output_buffer *buffer)
+{
+    size_t size = sizeof(struct output_block) + (size_t)buffer->end;
+    struct output_block *copy = buffer->first && buffer->end < BLOCK_BYTES ? malloc(size) : NULL;
+    buffer->is_sealed = true;
+    if (!copy)
+        return;
+    memcpy(copy, buffer->first, size);
+    free(buffer->first);
+    buffer->first = buffer->last = copy;
 }
 
 void output_buffer_free(struct output_buffer *buffer)

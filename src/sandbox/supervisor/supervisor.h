@@ -20,6 +20,7 @@
  *   start, finish, main */
 #pragma once
 
+#include "os/heap.h"
 #include "sandbox/core/freeze.h"
 #include "sandbox/snapshot/history.h"
 #include "sandbox/supervisor/connection.h"
@@ -96,7 +97,8 @@ struct supervisor {
     struct watch listener_watch, signal_watch;
     struct connection *connections, *creator;
     size_t connection_count;
-    struct exec *execs; /* oldest first */
+    struct heap_burst burst; /* of those */
+    struct exec *execs;      /* oldest first */
 };
 
 /* Asks for the sandbox's end. The first call decides how it is recorded. `cause` may be NULL. */
