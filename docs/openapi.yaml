@@ -81,6 +81,7 @@ paths:
               additionalProperties: false
               properties:
                 profile: {type: string, default: base, description: NAME or NAME@VERSION.}
+                from: {type: string, description: "In place of a profile, a snapshot's id or name."}
                 options: {type: object, description: Keys of a policy file. They may only tighten the profile.}
                 metadata: {$ref: "#/components/schemas/TextMap"}
       responses:
@@ -133,6 +134,37 @@ paths:
               properties: {ttl: {type: string, description: "From now, such as 30m; cut to the profile's maximum."}}
       responses:
         "200": {$ref: "#/components/responses/Sandbox"}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/sandboxes/{sandbox}/fork:
+    parameters: [{$ref: "#/components/parameters/sandbox"}]
+    post:
+      operationId: forkSandbox
+      description: Makes a sandbox that starts from this one as it is now.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                options: {type: object, description: Keys of a policy file. They may only tighten this sandbox's.}
+                metadata: {$ref: "#/components/schemas/TextMap", description: Laid over this sandbox's.}
+      responses:
+        "201": {$ref: "#/components/responses/Sandbox"}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/sandboxes/{sandbox}/snapshots:
+    parameters: [{$ref: "#/components/parameters/sandbox"}]
+    post:
+      operationId: takeSnapshot
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties: {name: {type: string, description: Unique among the snapshots of the sandbox's owner.}}
+      responses:
+        "201": {$ref: "#/components/responses/Snapshot"}
         default: {$ref: "#/components/responses/Failure"}
   /v1/sandboxes/{sandbox}/pause:
     parameters: [{$ref: "#/components/parameters/sandbox"}]
@@ -352,6 +384,33 @@ paths:
         "200": {$ref: "#/components/responses/Changes"}
         default: {$ref: "#/components/responses/Failure"}
 
+  /v1/snapshots:
+    get:
+      operationId: listSnapshots
+      parameters: [{name: sandbox, in: query, description: Only those of the sandbox with this id., schema: {type: string}}]
+      responses:
+        "200":
+          description: Oldest first.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [schema_version, snapshots]
+                properties: {snapshots: {type: array, items: {$ref: "#/components/schemas/Snapshot"}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /v1/snapshots/{snapshot}:
+    parameters: [{name: snapshot, in: path, required: true, description: An id or a name., schema: {type: string}}]
+    get:
+      operationId: getSnapshot
+      responses:
+        "200": {$ref: "#/components/responses/Snapshot"}
+        default: {$ref: "#/components/responses/Failure"}
+    delete:
+      operationId: removeSnapshot
+      responses:
+        "204": {description: Removed. What was made from it stays whole.}
+        default: {$ref: "#/components/responses/Failure"}
+
 components:
   securitySchemes:
     token: {type: http, scheme: bearer}
@@ -371,6 +430,9 @@ components:
         application/json:
           schema:
             {type: object, required: [schema_version, error], properties: {error: {$ref: "#/components/schemas/Error"}}}
+    Snapshot:
+      description: What is known of the snapshot.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Snapshot"}}}
     Sandbox:
       description: The sandbox's record.
       content: {application/json: {schema: {$ref: "#/components/schemas/Sandbox"}}}
@@ -394,6 +456,20 @@ components:
           enum: [invalid, unauthorized, refused, not_found, conflict, gone, limit, quota, unsupported, unavailable,
                  timeout, no_space, internal]
         message: {type: string}
+    Snapshot:
+      type: object
+      required: [schema_version, id, name, sandbox, owner, profile, provider, created_at, size_bytes, has_processes]
+      properties:
+        id: {type: string}
+        name: {type: [string, "null"]}
+        sandbox: {type: string}
+        owner: {type: [string, "null"]}
+        profile: {type: [string, "null"]}
+        provider: {type: string}
+        created_at: {type: string, format: date-time}
+        size_bytes: {type: integer}
+        added_bytes: {type: integer, description: What it does not share with earlier snapshots.}
+        has_processes: {type: boolean}
     Sandbox:
       type: object
       required: [schema_version, id, name, state, profile, host, actor, tier, provider, created_at, expires_at, staged,

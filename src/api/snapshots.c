@@ -39,6 +39,13 @@ char *cordon_sandbox_snapshot(cordon_sandbox *sandbox, const char *name, cordon_
     return report;
 }
 
+int snapshots_take_passing(cordon_sandbox *sandbox, char **report, cordon_error *error)
+{
+    AUTO_CLOSE int socket = sandbox_connect(sandbox, error);
+    int status = socket < 0 ? socket : request_snapshot(sandbox, socket, NULL, true, report, error);
+    return status < 0 ? status : take_fd(&socket);
+}
+
 static cordon_sandbox *create_from(const json_t *report, const char *host, cordon_policy *policy,
                                    struct creation_options options, cordon_error *error)
 {
@@ -69,8 +76,8 @@ cordon_sandbox *snapshots_fork(cordon_sandbox *sandbox, const cordon_policy *cha
         return NULL;
     }
     AUTO_POLICY cordon_policy *policy = cordon_policy_copy(changes, error);
-    AUTO_CLOSE int socket = policy ? sandbox_connect(sandbox, error) : -1;
-    if (socket < 0 || request_snapshot(sandbox, socket, NULL, true, &text, error) < 0)
+    AUTO_CLOSE int socket = policy ? snapshots_take_passing(sandbox, &text, error) : -1;
+    if (socket < 0)
         return NULL;
     AUTO_JSON json_t *report = json_loads(text, 0, NULL);
     policy->tied = changes && changes->tied;

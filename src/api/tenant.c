@@ -223,6 +223,38 @@ cordon_policy *tenant_policy(const struct tenant *tenant, const char *profile, c
     return take_pointer(&policy);
 }
 
+/* What no tenant can set by an option. */
+static int take_settings(cordon_policy *policy, cordon_policy *stored, cordon_error *error)
+{
+    static const char *const keys[] = { "from", "provider", "on", "home", "cwd" };
+    AUTO_FREE char *workspace = policy->workspace ? realpath(policy->workspace, NULL) : NULL;
+    int status = workspace ? cordon_policy_set(policy, "workspace", workspace, error) : 0;
+    for (size_t i = 0; status == 0 && i < COUNT_OF(keys); i++)
+        if (policy_states_beyond_profile(stored, keys[i]))
+            status =
+                cordon_policy_set(policy, keys[i], *(char **)option_field(stored, option_find(keys[i], NULL)), error);
+    policy->filter = stored->filter;
+    stored->filter = (struct network_filter){ 0 };
+    policy->has_snapshots_settings = true;
+    return status;
+}
+
+cordon_policy *tenant_policy_from(const struct tenant *tenant, const char *snapshot_id, cordon_error *error)
+{
+    AUTO_POLICY cordon_policy *stored = cordon_snapshot_policy(snapshot_id, error);
+    if (stored && !stored->profile)
+        error_set(error, CORDON_ERROR_REFUSED, "snapshot %s has no profile: use `cordon create --from`", snapshot_id);
+    if (!stored || !stored->profile)
+        return NULL;
+    AUTO_POLICY cordon_policy *policy = tenant_policy(tenant, stored->profile_name, error);
+    if (!policy && error->code == CORDON_ERROR_NOT_FOUND)
+        policy = tenant_policy(tenant, stored->profile->id, error);
+    setting_forget(stored, "ttl"); /* it may be over today's maximum */
+    if (!policy || take_settings(policy, stored, error) < 0 || policy_tighten_like(policy, stored, error) < 0)
+        return NULL;
+    return take_pointer(&policy);
+}
+
 int tenant_tighten(cordon_policy *policy, const json_t *options, cordon_error *error)
 {
     size_t rule_count = policy->deny.count + policy->protect.count;

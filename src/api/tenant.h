@@ -52,6 +52,9 @@ int tenant_find_by_pass(const char *pass, const char *sandbox_id, struct tenant 
 
 /* `profile` is NAME or NAME@VERSION. */
 cordon_policy *tenant_policy(const struct tenant *tenant, const char *profile, cordon_error *error);
+/* For a sandbox from the snapshot with that id. The snapshot's profile holds as it is today, so that what an operator
+ * has taken away is not kept alive in a snapshot. */
+cordon_policy *tenant_policy_from(const struct tenant *tenant, const char *snapshot_id, cordon_error *error);
 /* These refuse an option that names anything of the host's, or allows more than the policy does now. `options` is
  * shaped like a policy file. After a failure, discard the policy. */
 int tenant_tighten(cordon_policy *policy, const json_t *options, cordon_error *error);

@@ -1,5 +1,6 @@
 #include "api/tenant_store.h"
 
+#include "api/snapshots.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "os/file.h"
@@ -131,10 +132,11 @@ int tenant_store_measure(const struct tenant *tenant, uint64_t *bytes, cordon_er
 {
     char folder[PATH_MAX];
     int status = token_place_folder(tenant->token, folder, error);
-    if (status < 0)
+    uint64_t count;
+    if (status < 0 || (status = snapshots_usage(tenant->owner, &count, bytes, error)) < 0)
         return status;
     struct tree_size size = tree_size_of(folder);
-    *bytes = size.bytes + size.inodes * INODE_BYTES;
+    *bytes += size.bytes + size.inodes * INODE_BYTES;
     return 0;
 }
 

@@ -94,17 +94,22 @@ static int check_dropped_secrets(const cordon_policy *policy, const struct strin
     return 0;
 }
 
+/* Of the allow-lists, only this one allows everything until it is stated. */
+static bool is_open(const cordon_policy *policy, const struct policy_option *option)
+{
+    return option_field(policy, option) == &policy->allow_command && !policy_states(policy, option->key);
+}
+
 static int narrow(cordon_policy *policy, const struct policy_option *option, const struct strings *values,
                   cordon_error *error)
 {
     struct strings *list = option_field(policy, option);
-    /* Of the allow-lists, only this one allows everything until it is stated. */
-    bool is_open = list == &policy->allow_command && !policy_states(policy, option->key);
+    bool takes_any = is_open(policy, option);
     for (size_t i = 0; i < values->count; i++) {
         const char *value = values->items[i];
-        if (value[0] && (is_open ? strchr(value, '/') != NULL : !strings_contain(list, value)))
+        if (value[0] && (takes_any ? strchr(value, '/') != NULL : !strings_contain(list, value)))
             return fail(error, CORDON_ERROR_REFUSED, "'%.200s' is not %s", value,
-                        is_open ? "a program's bare name" : "among the profile's entries");
+                        takes_any ? "a program's bare name" : "among the profile's entries");
     }
     if (list == &policy->secret && check_dropped_secrets(policy, values, error) < 0)
         return -CORDON_ERROR_REFUSED;
@@ -195,4 +200,43 @@ int policy_tighten_json(cordon_policy *policy, const json_t *options, cordon_err
             return status;
     }
     return 0;
+}
+
+static void repeat_number(cordon_policy *policy, const struct policy_option *option, uint64_t number)
+{
+    uint64_t now = number_in_force(policy, option);
+    if ((option->remote == REMOTE_LOWER && number > now) || (option->remote == REMOTE_HIGHER && number < now))
+        return;
+    option_store_number(policy, option, number);
+    setting_mark_stated(policy, option, LAYER_CALLER);
+}
+
+/* What the profile no longer allows is dropped. */
+static int repeat_list(cordon_policy *policy, const cordon_policy *earlier, const struct policy_option *option,
+                       cordon_error *error)
+{
+    AUTO(strings_free) struct strings values = { 0 };
+    const struct strings *before = option_field(earlier, option);
+    const struct strings *now = option_field(policy, option);
+    bool takes_any = option->remote != REMOTE_NARROWER || is_open(policy, option);
+    for (size_t i = earlier->provenance[option - policy_options].entries[LAYER_PROFILE]; i < before->count; i++)
+        if (takes_any || strings_contain(now, before->items[i]))
+            strings_add(&values, before->items[i]);
+    return tighten(policy, option->key, &values, error);
+}
+
+int policy_tighten_like(cordon_policy *policy, const cordon_policy *earlier, cordon_error *error)
+{
+    int status = 0;
+    for (const struct policy_option *option = policy_options; status == 0 && option->key; option++) {
+        if (option->remote == REMOTE_NEVER || !policy_states_beyond_profile(earlier, option->key))
+            continue;
+        if (option->type == OPTION_LIST)
+            status = repeat_list(policy, earlier, option, error);
+        else if (option->type == OPTION_TEXT)
+            status = policy_tighten(policy, option->key, *(char **)option_field(earlier, option), error);
+        else
+            repeat_number(policy, option, option_number(earlier, option));
+    }
+    return status;
 }

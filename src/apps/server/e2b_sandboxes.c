@@ -1,13 +1,17 @@
 /* E2B's control API. A template is a profile, and every option either tightens it or is refused. */
+#include "apps/server/e2b_sandboxes.h"
+
 #include "apps/common/handles.h"
 #include "apps/server/attachments.h"
 #include "apps/server/e2b.h"
 #include "apps/server/e2b_lifecycle.h"
 #include "apps/server/e2b_network.h"
+#include "apps/server/e2b_snapshots.h"
 #include "apps/server/fields.h"
 #include "apps/server/handlers.h"
 #include "apps/server/provision.h"
 #include "apps/server/reply.h"
+#include "apps/server/snapshots.h"
 #include "apps/server/traffic.h"
 
 #include <string.h>
@@ -45,12 +49,26 @@ static json_t *with_pass(const struct request *request, json_t *description)
     return description;
 }
 
+json_t *e2b_describe_connection(const struct request *request, const char *profile)
+{
+    return with_pass(request, json_pack("{ss ss ss ss}", "sandboxID", cordon_sandbox_id(request->sandbox), "templateID",
+                                        profile ? profile : "", "clientID", "cordon", "envdVersion", ENVD_VERSION));
+}
+
 static int reply_connection(struct request *request, unsigned status, const char *profile)
 {
-    return reply_json(
-        request, status,
-        with_pass(request, json_pack("{ss ss ss ss}", "sandboxID", cordon_sandbox_id(request->sandbox), "templateID",
-                                     profile ? profile : "", "clientID", "cordon", "envdVersion", ENVD_VERSION)));
+    return reply_json(request, status, e2b_describe_connection(request, profile));
+}
+
+/* A profile, or else a snapshot. If it is neither, the profile's failure stands. */
+static cordon_policy *policy_for(struct request *request, const char *reference)
+{
+    cordon_error cause;
+    cordon_policy *policy = tenant_policy(&request->tenant, reference, &cause);
+    AUTO_FREE char *snapshot = policy ? NULL : e2b_snapshots_resolve(request, reference);
+    if (!policy && !snapshot && request->error.code == CORDON_ERROR_NOT_FOUND)
+        request->error = cause;
+    return snapshot ? snapshots_policy(request, snapshot) : policy;
 }
 
 static int create(struct request *request, bool is_v2)
@@ -58,8 +76,7 @@ static int create(struct request *request, bool is_v2)
     json_t *body = request->body;
     if (check_create(body, &request->error) < 0)
         return request_failed(request);
-    AUTO_POLICY cordon_policy *policy =
-        tenant_policy(&request->tenant, json_member_text(body, "templateID"), &request->error);
+    AUTO_POLICY cordon_policy *policy = policy_for(request, json_member_text(body, "templateID"));
     AUTO_JSON json_t *metadata = json_object();
     json_object_update(metadata, json_object_get(body, "metadata"));
     if (!policy || attachments_note(request, metadata) < 0 || attachments_apply(request, policy, metadata) < 0 ||

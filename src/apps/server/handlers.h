@@ -23,3 +23,5 @@ handler e2b_create_volume, e2b_list_volumes, e2b_get_volume, e2b_delete_volume;
 handler volume_stat, volume_update, volume_remove, volume_list, volume_make_folder;
 handler volume_download, volume_prepare_upload, volume_upload;
 handler e2b_create_secret, e2b_list_secrets, e2b_get_secret, e2b_update_secret, e2b_delete_secret;
+handler v1_take_snapshot, v1_list_snapshots, v1_get_snapshot, v1_remove_snapshot, v1_fork;
+handler e2b_take_snapshot, e2b_list_snapshots, e2b_delete_snapshot, e2b_fork;

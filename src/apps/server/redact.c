@@ -51,6 +51,14 @@ json_t *redact_record(json_t *record)
     return keep_only(record, kept, COUNT_OF(kept));
 }
 
+json_t *redact_snapshot(json_t *report)
+{
+    static const char *const kept[] = { "schema_version", "id",          "name",         "sandbox",
+                                        "owner",          "profile",     "provider",     "created_at",
+                                        "size_bytes",     "added_bytes", "has_processes" };
+    return keep_only(report, kept, COUNT_OF(kept));
+}
+
 json_t *redact_result(json_t *result)
 {
     json_object_del(result, "notices");

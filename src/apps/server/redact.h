@@ -6,3 +6,4 @@
 json_t *redact_record(json_t *record);
 json_t *redact_policy(json_t *policy);
 json_t *redact_result(json_t *result);
+json_t *redact_snapshot(json_t *report);

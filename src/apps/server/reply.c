@@ -88,6 +88,11 @@ static json_t *describe_failure(const struct request *request, unsigned status)
                      message);
 }
 
+json_t *reply_describe_failure(const struct request *request)
+{
+    return describe_failure(request, status_of_failure(request));
+}
+
 static int fail_to_build(struct request *request)
 {
     return request->error.code ? request_failed(request) : fail_memory(&request->error);

@@ -14,5 +14,7 @@ int reply_stream(struct request *request, int fd, producer *produce);
 int reply_emit(struct request *request, json_t *message);
 /* A stream of just this message. */
 int reply_single(struct request *request, json_t *message);
+/* The body that reply_failure would send. */
+json_t *reply_describe_failure(const struct request *request);
 /* `in_call`: the request was sound, and its handler failed. */
 void reply_failure(struct request *request, bool in_call);

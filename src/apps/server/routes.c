@@ -47,6 +47,11 @@ static const struct route routes[] = {
     { "DELETE", SANDBOX "/changes", DIALECT_NATIVE, .handle = v1_discard },
     { "GET", SANDBOX "/changes/diff", DIALECT_NATIVE, .handle = v1_diff },
     { "POST", SANDBOX "/changes/commit", DIALECT_NATIVE, .handle = v1_commit },
+    { "POST", SANDBOX "/fork", DIALECT_NATIVE, .handle = v1_fork },
+    { "POST", SANDBOX "/snapshots", DIALECT_NATIVE, .handle = v1_take_snapshot },
+    { "GET", "/v1/snapshots", DIALECT_NATIVE, .handle = v1_list_snapshots, "sandbox " },
+    { "GET", "/v1/snapshots/*", DIALECT_NATIVE, .handle = v1_get_snapshot },
+    { "DELETE", "/v1/snapshots/*", DIALECT_NATIVE, .handle = v1_remove_snapshot },
 
     { "POST", "/sandboxes", DIALECT_E2B, .handle = e2b_create },
     { "POST", "/v2/sandboxes", DIALECT_E2B, .handle = e2b_create_v2 },
@@ -61,6 +66,10 @@ static const struct route routes[] = {
     { "GET", "/sandboxes/*/metrics", DIALECT_E2B, .handle = e2b_metrics, "start end " },
     { "PUT", "/sandboxes/*/network", DIALECT_E2B, .handle = e2b_update_network },
     { "POST", "/sandboxes/*/timeout", DIALECT_E2B, .handle = e2b_set_timeout },
+    { "POST", "/sandboxes/*/fork", DIALECT_E2B, .handle = e2b_fork },
+    { "POST", "/sandboxes/*/snapshots", DIALECT_E2B, .handle = e2b_take_snapshot },
+    { "GET", "/snapshots", DIALECT_E2B, .handle = e2b_list_snapshots, "sandboxID name limit nextToken " },
+    { "DELETE", "/templates/*", DIALECT_E2B, .handle = e2b_delete_snapshot },
 
     { "POST", "/secrets", DIALECT_E2B, .handle = e2b_create_secret },
     { "GET", "/secrets", DIALECT_E2B, .handle = e2b_list_secrets, "limit nextToken " },
@@ -107,9 +116,8 @@ static const struct {
     const char *prefix;
     enum dialect dialect;
 } uncovered[] = {
-    { "/sandboxes/", DIALECT_E2B },  { "/v2/", DIALECT_E2B },       { "/v3/", DIALECT_E2B },
-    { "/templates", DIALECT_E2B },   { "/snapshots", DIALECT_E2B }, { PROCESS, DIALECT_CONNECT },
-    { FILESYSTEM, DIALECT_CONNECT },
+    { "/sandboxes/", DIALECT_E2B }, { "/v2/", DIALECT_E2B },      { "/v3/", DIALECT_E2B },
+    { "/templates", DIALECT_E2B },  { PROCESS, DIALECT_CONNECT }, { FILESYSTEM, DIALECT_CONNECT },
 };
 
 static bool matches(struct request *request, const char *pattern, const char *path)

@@ -7,6 +7,7 @@
 #include "apps/server/provision.h"
 #include "apps/server/redact.h"
 #include "apps/server/reply.h"
+#include "apps/server/snapshots.h"
 
 #include <inttypes.h>
 
@@ -18,10 +19,23 @@ static int reply_record(struct request *request, unsigned status)
     return reply_json(request, status, redact_record(record));
 }
 
+static cordon_policy *policy_for(struct request *request)
+{
+    const char *profile = json_member_text(request->body, "profile");
+    const char *from = json_member_text(request->body, "from");
+    if (!from)
+        return tenant_policy(&request->tenant, profile ? profile : "base", &request->error);
+    if (profile)
+        error_set(&request->error, CORDON_ERROR_INVALID, "a snapshot has its own profile: give 'from' or 'profile'");
+    AUTO_JSON json_t *snapshot = profile ? NULL : snapshots_find(request, from);
+    return snapshot ? snapshots_policy(request, json_member_text(snapshot, "id")) : NULL;
+}
+
 int v1_create(struct request *request)
 {
     static const struct field fields[] = {
         { "profile", .type = FIELD_TEXT },
+        { "from", .type = FIELD_TEXT },
         { "options", .type = FIELD_OBJECT },
         { "metadata", .type = FIELD_TEXT_MAP },
         { 0 },
@@ -29,9 +43,8 @@ int v1_create(struct request *request)
     int status = fields_check(request->body, fields, &request->error);
     if (status < 0)
         return status;
-    const char *profile = json_member_text(request->body, "profile");
     const json_t *options = json_object_get(request->body, "options");
-    AUTO_POLICY cordon_policy *policy = tenant_policy(&request->tenant, profile ? profile : "base", &request->error);
+    AUTO_POLICY cordon_policy *policy = policy_for(request);
     if (!policy || (options && tenant_tighten(policy, options, &request->error) < 0) ||
         provision_sandbox(request, policy, json_object_get(request->body, "metadata")) < 0)
         return request_failed(request);

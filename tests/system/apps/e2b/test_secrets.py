@@ -48,12 +48,16 @@ def test_a_secret_reaches_its_host_and_never_the_sandbox(site):
         console.log(await sh(box, "curl -sS -H 'authorization: mine' https://api.test:8443/; env"));
         await sh(box, "curl -sSk https://other.test:8443/");
         console.log(JSON.stringify(await box.getInfo()));
+        const [fork] = await box.fork();
+        await sh(fork, "curl -sS https://api.test:8443/");
+        await sh(await Sandbox.create((await box.createSnapshot()).snapshotId), "curl -sSk https://api.test:8443/");
         """,
         value=VALUE,
     )
-    ruled, other = (request.headers for request in site.site.requests)
+    ruled, other, forked, restored = (request.headers for request in site.site.requests)
     assert (ruled.get_all("Authorization"), ruled["X-Team"]) == ([f"Bearer {VALUE}"], "static-team-name")
     assert (other["Authorization"], other["X-Team"]) == (None, None)
+    assert (forked["Authorization"], restored["Authorization"]) == (f"Bearer {VALUE}", None)
     assert "Bearer cordon-" in seen and VALUE not in seen
     assert files_with(site.cordon.state, "api-key")
     assert files_with(site.cordon.state, VALUE) == files_with(site.cordon.state, "static-team-name") == []
