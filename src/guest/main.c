@@ -23,6 +23,7 @@
 #include "os/cleaner_process.h"
 #include "os/descriptors.h"
 #include "os/file.h"
+#include "os/wakeup.h"
 #include "protocol/freeze.h"
 #include "protocol/learn.h"
 #include "protocol/measure.h"
@@ -179,11 +180,11 @@ static int take_channel(struct guest *guest, bool on_stdio)
 }
 
 /* A host program's own may be closed, or close-on-exec as Node's are. A descriptor that then took one of their numbers
- * would be lost when stdio is silenced. */
+ * would be lost when stdio is silenced. /dev/null will not do yet, since the root may be being built. */
 static void fill_stdio(void)
 {
     int fd;
-    while ((fd = open("/dev/null", O_RDWR)) >= 0 && fd <= STDERR_FILENO)
+    while ((fd = wakeup_open()) >= 0 && fd <= STDERR_FILENO)
         continue;
     close_fd(&fd);
 }

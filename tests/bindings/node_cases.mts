@@ -41,7 +41,8 @@ async function started(): Promise<void> {
   fs.rmSync("started");
 }
 
-const isIdle = async (sandbox: Sandbox) => !(await sandbox.exec("cat /proc/[0-9]*/comm", shell)).stdout.includes("sleep");
+const isIdle = async (sandbox: Sandbox) =>
+  !(await sandbox.exec("cat /proc/[0-9]*/comm", shell)).stdout.includes("sleep");
 const hasEnded = async (id: string) => (await (await Sandbox.open(id)).inspect()).state === "destroyed";
 
 const cases: Record<string, () => Promise<unknown>> = {
@@ -68,7 +69,10 @@ const cases: Record<string, () => Promise<unknown>> = {
     assert((await run("true", { allowCommand: ["true"] })).ok);
     assert(!(await run("true", { allowCommand: [] }).catch(() => undefined))?.ok);
     await using sandbox = await Sandbox.create({ ttl: 120_000, name: "work", metadata: { job: 7 } });
-    assert.deepEqual((await cordon.sandboxes({ metadata: { job: 7 } })).map(({ id }) => id), [sandbox.id]);
+    assert.deepEqual(
+      (await cordon.sandboxes({ metadata: { job: 7 } })).map(({ id }) => id),
+      [sandbox.id],
+    );
     {
       await using again = await Sandbox.open("work");
       assert.equal((await again.exec("pwd", { cwd: "/tmp" })).stdout, "/tmp\n");
@@ -110,7 +114,9 @@ const cases: Record<string, () => Promise<unknown>> = {
     const denied = run("printf '\\033[2J' >&2; touch ../beside", { shell: true, check: true });
     await rejects(denied, cordon.CommandError, "status 1", "write in the workspace", "\\x1b");
     await using sandbox = await Sandbox.create();
-    const error: unknown = await sandbox.exec("echo early; sleep 1000", { shell: true, timeout: 1500 }).catch((thrown) => thrown);
+    const error: unknown = await sandbox
+      .exec("echo early; sleep 1000", { shell: true, timeout: 1500 })
+      .catch((thrown) => thrown);
     assert(error instanceof cordon.CommandTimeoutError);
     assert.deepEqual([error.result.stdout, error.result.status, await isIdle(sandbox)], ["early\n", 124, true]);
   },
@@ -154,7 +160,10 @@ const cases: Record<string, () => Promise<unknown>> = {
     assert.equal(await files.readText("/tmp/empty"), "");
     await files.mkdir("/tmp/a/c/d");
     await files.move("/tmp/a/b.bin", "/tmp/a/e");
-    assert.deepEqual((await files.list("/tmp/a")).map(({ name }) => name), ["c", "e"]);
+    assert.deepEqual(
+      (await files.list("/tmp/a")).map(({ name }) => name),
+      ["c", "e"],
+    );
     await files.copyOut("/tmp/a", `${homedir()}/out`);
     await files.remove("/tmp/a", { recursive: true });
     assert(!(await files.exists("/tmp/a")));
@@ -175,8 +184,14 @@ const cases: Record<string, () => Promise<unknown>> = {
     fs.writeFileSync("a", "old\n");
     const result = await run("echo new >a; echo b >b", shell);
     assert((await cordon.diff(result)).patch.includes("-old\n+new\n"));
-    assert.deepEqual((await cordon.diff(result, { paths: ["b"] })).changes.map(({ path }) => path), ["b"]);
-    assert.deepEqual((await cordon.steps()).map(({ id }) => id), [result.step]);
+    assert.deepEqual(
+      (await cordon.diff(result, { paths: ["b"] })).changes.map(({ path }) => path),
+      ["b"],
+    );
+    assert.deepEqual(
+      (await cordon.steps()).map(({ id }) => id),
+      [result.step],
+    );
     // Neither a run that changed nothing, an empty list nor a slip may stand for something more.
     const idle = await run("true");
     assert.deepEqual((await cordon.diff(idle)).changes, []);
@@ -192,7 +207,10 @@ const cases: Record<string, () => Promise<unknown>> = {
 
     const staged = await Sandbox.create({ stage: true });
     await staged.exec("touch", ["c", "d"]);
-    assert.deepEqual((await staged.diff()).changes.map(({ path }) => path), ["c", "d"]);
+    assert.deepEqual(
+      (await staged.diff()).changes.map(({ path }) => path),
+      ["c", "d"],
+    );
     await staged.close();
     assert((await cordon.commit(staged, { paths: ["c"] })).staged);
     await cordon.discard(staged);
@@ -201,7 +219,10 @@ const cases: Record<string, () => Promise<unknown>> = {
 
   async case_receipts() {
     const { receipt = "" } = await run("echo", ["hi"], { sign: true, label: "x" });
-    assert.equal((await cordon.verify(receipt, { key: await cordon.publicKey(), stdout: "hi\n" })).predicate.label, "x");
+    assert.equal(
+      (await cordon.verify(receipt, { key: await cordon.publicKey(), stdout: "hi\n" })).predicate.label,
+      "x",
+    );
     await rejects(cordon.verify(receipt, { stdout: "ho\n" }), cordon.CordonError, "stdout");
   },
 
@@ -223,7 +244,8 @@ const cases: Record<string, () => Promise<unknown>> = {
 
   async case_connect() {
     await using sandbox = await Sandbox.create();
-    const serve = "import socket; s = socket.create_server(('127.0.0.1', 8000)); print(flush=True); s.accept()[0].send(b'hi')";
+    const serve =
+      "import socket; s = socket.create_server(('127.0.0.1', 8000)); print(flush=True); s.accept()[0].send(b'hi')";
     await using server = await sandbox.spawn("python3", ["-c", serve]);
     await server.lines().next();
     assert.equal(await text(await sandbox.connect(8000)), "hi");

@@ -34,11 +34,16 @@ export interface Diff extends Changes {
   patch: Buffer;
 }
 
-const DIFF_HELD = 8, FORCE = 1, COMMIT_HELD = 2, DRY_RUN = 2;
+const DIFF_HELD = 8,
+  FORCE = 1,
+  COMMIT_HELD = 2,
+  DRY_RUN = 2;
 
 async function hasStage(id: string): Promise<boolean> {
   try {
-    const inspect = using((await call("sandbox_open", [id])).handle, (sandbox) => report<Report>("sandbox_inspect", [sandbox]));
+    const inspect = using((await call("sandbox_open", [id])).handle, (sandbox) =>
+      report<Report>("sandbox_inspect", [sandbox]),
+    );
     return Boolean((await inspect).staged);
   } catch (error) {
     if (error instanceof NotFoundError) return false;
@@ -77,7 +82,8 @@ function selection(options: Selection, ...known: string[]): readonly string[] | 
 
 export async function diff(target: Target, options: DiffOptions = {}): Promise<Diff> {
   const [paths, found] = [selection(options, "held"), await identify(target)];
-  const reply = found && (await call(`${found.kind}_diff`, [found.id, paths, options.held ? DIFF_HELD : 0], options.signal));
+  const reply =
+    found && (await call(`${found.kind}_diff`, [found.id, paths, options.held ? DIFF_HELD : 0], options.signal));
   return { changes: [], ...(JSON.parse(reply?.text ?? "{}") as Report), patch: reply?.bytes ?? Buffer.alloc(0) };
 }
 
@@ -87,7 +93,8 @@ export async function diff(target: Target, options: DiffOptions = {}): Promise<D
  */
 export async function undo(target: Target, options: UndoOptions = {}): Promise<Changes> {
   const [paths, { kind, id }] = [selection(options, "force", "dryRun"), await find(target)];
-  if (kind === "stage") throw new InvalidError("these changes are staged, and have not reached the workspace: use discard");
+  if (kind === "stage")
+    throw new InvalidError("these changes are staged, and have not reached the workspace: use discard");
   return report("step_undo", [id, paths, (options.force ? FORCE : 0) | (options.dryRun ? DRY_RUN : 0)], options.signal);
 }
 
@@ -105,8 +112,11 @@ export async function discard(target: Target, { signal }: Abortable = {}): Promi
 }
 
 /** Those of a sandbox or a workspace, by default the current folder's, newest first. */
-export async function steps(
-  { workspace, sandbox, limit, signal }: { workspace?: Path; sandbox?: string; limit?: number } & Abortable = {},
-): Promise<(Report & { id: string })[]> {
+export async function steps({
+  workspace,
+  sandbox,
+  limit,
+  signal,
+}: { workspace?: Path; sandbox?: string; limit?: number } & Abortable = {}): Promise<(Report & { id: string })[]> {
   return report("steps", [filters({ workspace: workspace && pathText(workspace), sandbox, limit })], signal);
 }

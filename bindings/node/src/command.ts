@@ -36,8 +36,7 @@ export interface ExecOptions extends CommandOptions, Pick<RunPolicy, (typeof SHA
 
 /** As in child_process, the arguments may be left out. */
 export type Invocation<Options> =
-  | [file: string, options?: Options]
-  | [file: string, args: readonly string[], options?: Options];
+  [file: string, options?: Options] | [file: string, args: readonly string[], options?: Options];
 
 const STREAMS = ["stdin", "stdout", "stderr"] as const;
 const SETTINGS = new Map<string, Option | undefined>([
@@ -46,14 +45,23 @@ const SETTINGS = new Map<string, Option | undefined>([
   ["user", { key: "user", kind: "text" }],
 ]);
 export const COMMAND_OPTIONS = new Set([
-  ...STREAMS, "signal", "shell", "check", "input", "terminal", "sign", "umask", "user",
+  ...STREAMS,
+  "signal",
+  "shell",
+  "check",
+  "input",
+  "terminal",
+  "sign",
+  "umask",
+  "user",
 ]);
 
 export function parse<Options extends CommandOptions>([file, ...rest]: Invocation<Options>): [string[], Options] {
   const [args, given] = Array.isArray(rest[0]) ? rest : [[], rest[0] ?? rest[1]];
   const [words, options] = [args as string[], (given ?? {}) as Options];
   if (typeof file !== "string") throw new TypeError("the program is a string, and its arguments an array after it");
-  if (options.shell && words.length) throw new InvalidError("with shell, the command is one string and has no arguments");
+  if (options.shell && words.length)
+    throw new InvalidError("with shell, the command is one string and has no arguments");
   if (!options.shell && !Array.isArray(rest[0]) && /\S\s+\S/.test(file)) {
     throw new InvalidError("a command is a program and an array of arguments: split this string, or add shell: true");
   }
@@ -65,7 +73,11 @@ export class Command {
   /** The caller's ends, by stream. The command's own are closed with the handle. */
   readonly pipes: (Socket | undefined)[] = [];
 
-  constructor(readonly argv: string[], readonly options: ExecOptions, streamed: boolean) {
+  constructor(
+    readonly argv: string[],
+    readonly options: ExecOptions,
+    streamed: boolean,
+  ) {
     this.handle = callNow("command_new", argv).handle;
     try {
       this.#set();

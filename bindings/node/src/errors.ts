@@ -46,7 +46,14 @@ export class CommandError extends CordonError {
     ];
     // An uncaught error goes to a terminal, which the command's words must not control.
     const spell = (control: string) => `\\x${control.charCodeAt(0).toString(16).padStart(2, "0")}`;
-    super(withOptions(lines.filter(Boolean).join("\n").replace(/(?![\t\n])\p{Cc}/gu, spell)));
+    super(
+      withOptions(
+        lines
+          .filter(Boolean)
+          .join("\n")
+          .replace(/(?![\t\n])\p{Cc}/gu, spell),
+      ),
+    );
     Object.defineProperty(this, "result", { value: result });
   }
 }
@@ -55,11 +62,23 @@ export class CommandError extends CordonError {
 export class CommandTimeoutError extends CommandError {}
 
 const BY_CODE = [
-  CordonError, InvalidError, RefusedError, NotFoundError, ConflictError, GoneError, LimitError, NoAnswerError,
-  UnavailableError, ProtocolError, SystemCallError,
+  CordonError,
+  InvalidError,
+  RefusedError,
+  NotFoundError,
+  ConflictError,
+  GoneError,
+  LimitError,
+  NoAnswerError,
+  UnavailableError,
+  ProtocolError,
+  SystemCallError,
 ];
 
-const OPTIONS = new Map([["--force", "force"], ["--held", "held"]]);
+const OPTIONS = new Map([
+  ["--force", "force"],
+  ["--held", "held"],
+]);
 for (const [name, option] of [...ONE_SHOT, ...LONG_LIVED]) OPTIONS.set(`--${option.key.replaceAll("_", "-")}`, name);
 
 /** A remedy names the command's flags. They are not replaced, since the message may also quote the user. */

@@ -50,7 +50,11 @@ export class Watch implements AsyncIterable<FileEvent>, Disposable {
   async #receive(): Promise<FileEvent | undefined> {
     const closed = this.#closing.signal;
     try {
-      return await report("file_event", [this.#held.file], this.#signal ? AbortSignal.any([closed, this.#signal]) : closed);
+      return await report(
+        "file_event",
+        [this.#held.file],
+        this.#signal ? AbortSignal.any([closed, this.#signal]) : closed,
+      );
     } catch (error) {
       if (closed.aborted) return undefined;
       throw error;
@@ -63,7 +67,7 @@ export class Watch implements AsyncIterable<FileEvent>, Disposable {
   }
 
   async *[Symbol.asyncIterator](): AsyncGenerator<FileEvent, void> {
-    for (let event; (event = await this.next()); ) yield event;
+    for (let event; (event = await this.next());) yield event;
   }
 
   [Symbol.dispose](): void {
@@ -83,7 +87,7 @@ export class Files {
   async readBytes(path: string, { maxBytes = READ_MAX_BYTES, signal }: ReadOptions = {}): Promise<Buffer> {
     return using((await call("sandbox_read", [this.#sandbox, path], signal)).handle, async (file) => {
       const pieces: Buffer[] = [];
-      for (let size = 0, hasMore = true; hasMore; ) {
+      for (let size = 0, hasMore = true; hasMore;) {
         const { bytes = Buffer.alloc(0), number } = await call("file_read", [file], signal);
         if ((size += bytes.length) > maxBytes) {
           throw new LimitError(`'${path}' is over ${maxBytes} bytes: raise maxBytes, or use copyOut`);

@@ -8,11 +8,15 @@ import type { Report, Snapshot } from "./reports";
 export const version: string = callNow("version").text;
 
 /** The records that `cordon list` shows, oldest first; with `metadata`, those that have all of it. */
-export async function sandboxes({ metadata, signal }: { metadata?: Report } & Abortable = {}): Promise<(Report & { id: string })[]> {
+export async function sandboxes({ metadata, signal }: { metadata?: Report } & Abortable = {}): Promise<
+  (Report & { id: string })[]
+> {
   return report("list", [filters({ metadata: metadata && JSON.stringify(metadata) })], signal);
 }
 
-export function snapshots({ sandbox, name, signal }: { sandbox?: string; name?: string } & Abortable = {}): Promise<Snapshot[]> {
+export function snapshots({ sandbox, name, signal }: { sandbox?: string; name?: string } & Abortable = {}): Promise<
+  Snapshot[]
+> {
   return report("snapshots", [filters({ sandbox, name })], signal);
 }
 
@@ -27,8 +31,13 @@ export function doctor({ signal }: Abortable = {}): Promise<Report> {
 }
 
 /** What a command would get under these options, and the rule that decides each path or host. It runs nothing. */
-export async function explain(subjects: readonly Path[] = [], { signal, ...options }: RunPolicy & Abortable = {}): Promise<Report> {
-  return using(await makePolicy(options, ONE_SHOT), async (policy) => report("explain", [policy, subjects.map(pathText)], signal));
+export async function explain(
+  subjects: readonly Path[] = [],
+  { signal, ...options }: RunPolicy & Abortable = {},
+): Promise<Report> {
+  return using(await makePolicy(options, ONE_SHOT), async (policy) =>
+    report("explain", [policy, subjects.map(pathText)], signal),
+  );
 }
 
 /** The key that checks this user's receipts, as PEM. */

@@ -4,8 +4,19 @@ export { commit, diff, discard, steps, undo } from "./changes";
 export type { CommitOptions, Diff, DiffOptions, Target, UndoOptions } from "./changes";
 export type { CommandOptions, ExecOptions, RunOptions, Stdio } from "./command";
 export {
-  CommandError, CommandTimeoutError, ConflictError, CordonError, GoneError, InvalidError, LimitError, NoAnswerError,
-  NotFoundError, ProtocolError, RefusedError, SystemCallError, UnavailableError,
+  CommandError,
+  CommandTimeoutError,
+  ConflictError,
+  CordonError,
+  GoneError,
+  InvalidError,
+  LimitError,
+  NoAnswerError,
+  NotFoundError,
+  ProtocolError,
+  RefusedError,
+  SystemCallError,
+  UnavailableError,
 } from "./errors";
 export { Files, Watch } from "./files";
 export { doctor, explain, publicKey, removeSnapshot, sandboxes, snapshots, verify, version } from "./host";

@@ -33,8 +33,10 @@ export function values(name: string, option: Option, value: unknown): string[] {
 
 export function unknown(name: string): TypeError {
   const [isOneShot, isLongLived] = [ONE_SHOT.has(name), LONG_LIVED.has(name)];
-  if (isOneShot && isLongLived) return new TypeError(`${name} is for a whole sandbox: give it to Sandbox.create or run`);
-  if (isOneShot || isLongLived) return new TypeError(`${name} is only for ${isOneShot ? "run and spawn" : "Sandbox.create"}`);
+  if (isOneShot && isLongLived)
+    return new TypeError(`${name} is for a whole sandbox: give it to Sandbox.create or run`);
+  if (isOneShot || isLongLived)
+    return new TypeError(`${name} is only for ${isOneShot ? "run and spawn" : "Sandbox.create"}`);
   const plain = (word: string) => word.toLowerCase().replace(/[-_]|s$/g, "");
   const nearest = [...ONE_SHOT.keys(), ...LONG_LIVED.keys()].find((known) => plain(known) === plain(name));
   return new TypeError(`there is no option ${name}${nearest ? `; did you mean ${nearest}?` : ""}`);

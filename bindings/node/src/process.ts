@@ -23,7 +23,9 @@ function quiet(pipe: Socket): Socket {
 
 function buffered(pipe: Socket): Readable {
   const output = new PassThrough({ highWaterMark: UNREAD_MAX_BYTES / 2 });
-  quiet(pipe).on("close", () => output.end()).pipe(output);
+  quiet(pipe)
+    .on("close", () => output.end())
+    .pipe(output);
   return output.on("close", () => pipe.destroy());
 }
 

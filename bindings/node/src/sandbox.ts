@@ -61,7 +61,11 @@ export class Sandbox implements AsyncDisposable {
     return new Sandbox(await call("sandbox_open", [idOrName], signal));
   }
 
-  static async #make(operation: string, argument: Argument, { keep, signal, ...options }: ForkOptions): Promise<Sandbox> {
+  static async #make(
+    operation: string,
+    argument: Argument,
+    { keep, signal, ...options }: ForkOptions,
+  ): Promise<Sandbox> {
     const discard = (unwanted: Reply) => new Sandbox(unwanted).destroy();
     const policy = await makePolicy(options, LONG_LIVED, !keep);
     const reply = await using(policy, () => call(operation, [policy, argument], signal, discard));

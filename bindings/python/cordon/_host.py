@@ -60,8 +60,8 @@ def public_key() -> str:
 def verify(
     receipt: str | bytes, *, key: str | None = None, stdout: bytes | None = None, stderr: bytes | None = None
 ) -> dict[str, Any]:
-    """Returns the statement of a receipt that `key` has signed, by default this user's own. Output that is given must be
-    what the receipt records."""
+    """Returns the statement of a receipt that `key` has signed, by default this user's own. Output that is given
+    must be what the receipt records."""
     envelope = as_bytes(receipt)
     statement = _library.text("receipt_verify", envelope, ctypes.c_size_t(len(envelope)), _library.optional_word(key))
     for stream, output in ((b"stdout", stdout), (b"stderr", stderr)):

@@ -37,8 +37,8 @@ class _Error(ctypes.Structure):
 
 
 class Handle(ctypes.c_void_p):
-    """Freed with its last reference. ctypes makes it as the call returns, so that no interrupt can lose the pointer, and
-    a call holds a reference, so that no other thread can free what it uses."""
+    """Freed with its last reference. ctypes makes it as the call returns, so that no interrupt can lose the pointer,
+    and a call holds a reference, so that no other thread can free what it uses."""
 
     free: ClassVar[Any]
 

@@ -69,8 +69,8 @@ def _make(options: Mapping[str, Any], keep: bool, create: Callable[[object], _li
 class Sandbox:
     """A sandbox for many commands. Threads may share it.
 
-    It ends with its `with` block, its last reference, this process or its TTL, whichever is first. With `keep`, only its
-    TTL or `destroy` ends it, and `Sandbox.open` finds it again. `metadata` is for finding it with `sandboxes`.
+    It ends with its `with` block, its last reference, this process or its TTL, whichever is first. With `keep`, only
+    its TTL or `destroy` ends it, and `Sandbox.open` finds it again. `metadata` is for finding it with `sandboxes`.
     """
 
     def __init__(

@@ -47,7 +47,8 @@ def test_an_interpreter_that_ends_leaves_nothing(cordon, node, project, case, nu
 @pytest.mark.once
 def test_it_has_every_option_of_the_command_and_its_version(cordon, node):
     script = """const { ONE_SHOT, LONG_LIVED } = require("cordon/bindings/node/dist/options");
-        console.log(require("cordon").version, ...[...ONE_SHOT.values(), ...LONG_LIVED.values()].map(({ key }) => key))"""
+        const keys = [...ONE_SHOT.values(), ...LONG_LIVED.values()].map(({ key }) => key);
+        console.log(require("cordon").version, ...keys)"""
     version, *keys = cordon.outside(*node, "-e", script).ok().stdout.split()
     assert set(keys) == option_keys(cordon)
     assert version == json.loads((REPOSITORY / "package.json").read_text())["version"]
