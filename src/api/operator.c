@@ -10,6 +10,7 @@
 #include "store/hub.h"
 #include "store/outbox.h"
 #include "store/receipt/envelope.h"
+#include "store/root_copy/root_copy.h"
 
 #include <inttypes.h>
 #include <sys/resource.h>
@@ -151,6 +152,16 @@ int operator_remove_image(const char *name, cordon_error *error)
 json_t *operator_images(cordon_error *error)
 {
     return image_list(error);
+}
+
+int operator_copy_root(const struct strings *left_out, cordon_error *error)
+{
+    return root_copy_make(left_out, error);
+}
+
+int operator_remove_root(cordon_error *error)
+{
+    return root_copy_remove(error);
 }
 
 json_t *operator_key(cordon_error *error)

@@ -43,6 +43,11 @@ int operator_build_image(struct image_order *order, cordon_error *error);
 int operator_remove_image(const char *name, cordon_error *error);
 json_t *operator_images(cordon_error *error);
 
+/* The copy of the system's folders for a private root */
+
+int operator_copy_root(const struct strings *left_out, cordon_error *error);
+int operator_remove_root(cordon_error *error);
+
 /* Receipts */
 
 /* cordon_receipt_verify refuses a larger one. */

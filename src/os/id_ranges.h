@@ -27,5 +27,8 @@ int id_ranges_map(const struct id_ranges *ranges, pid_t process, uid_t uid, gid_
 /* Returns a new user namespace that has the whole range. Whoever joins it can work on files that those ids own. */
 int id_ranges_open_namespace(cordon_error *error);
 
+/* Joins that namespace as its root. The host's root leaves its groups, as its sandboxes do. -1 with errno set. */
+int id_ranges_become_root(int namespace);
+
 /* Whether this process's own user namespace has the id. `map` is "uid_map" or "gid_map". */
 bool id_is_mapped(const char *map, uint32_t id);

@@ -17,6 +17,7 @@ struct system_layout {
     const char *device_folder, *terminal_folder, *shared_memory_folder;
     const char *runtime_folder, *lock_folder;
     const struct system_link *runtime_links; /* their older names; ends with a NULL path */
+    const char *kernel_folder;               /* its view of devices and settings */
     const char *process_folder;              /* where the kernel shows processes as files */
 };
 

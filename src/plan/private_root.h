@@ -6,9 +6,11 @@
 
 #include <stddef.h>
 
-/* Beneath the state folder: the copy of the host's system folders, for where they cannot serve as they are. */
+/* Beneath the state folder: the copy of the host's system folders, for where they cannot serve as they are. See
+ * store/root_copy/root_copy.h. */
 #define ROOT_COPY_FOLDER "root"
 #define ROOT_COPY_TREE "tree-1"
+#define ROOT_COPY_LEFT_OUT "left-out"
 
 enum seed_kind {
     SEED_FOLDER,

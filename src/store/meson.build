@@ -38,3 +38,4 @@ jobs += {'cordon-hub': {'program': 'dynamic', 'sources': files(
 )}}
 
 subdir('snapshot')
+subdir('root_copy')

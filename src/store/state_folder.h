@@ -11,6 +11,7 @@
  *   locks            by which sandboxes that share a folder take turns to change it
  *   history/         which commits were the user's own, for guarded files
  *   homes/           the homes of --keep-home
+ *   root/            the copy of the system's folders for --private-root
  *   cache-scans/     which files of the host's package caches hold a credential
  *   tenants/ID/      what the server keeps for one token, such as volumes
  *   tokens/ID.json   the server's tokens */

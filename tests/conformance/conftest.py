@@ -46,7 +46,7 @@ def declared(cordon, provider, user):
         assert entry["available"], entry["reason"]
         _declared[provider.label, user] = {name for name, holds in entry["capabilities"].items() if holds}
         if "--on" in provider.flags:  # The doctor is this host's. Another has copies, and no broker, sockets or homes.
-            _declared[provider.label, user] -= {"rules_by_name", "undo", "socket_grants", "kept_home"}
+            _declared[provider.label, user] -= {"rules_by_name", "undo", "socket_grants", "kept_home", "private_root"}
     return _declared[provider.label, user]
 
 

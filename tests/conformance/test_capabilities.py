@@ -27,6 +27,7 @@ ASKED_FOR_BY = {
     "nested_sandboxes": ["--nested"],
     "kept_home": ["--keep-home", "agent"],
     "caches": ["--caches"],
+    "private_root": ["--private-root"],
     "limit_memory": ["--memory", "256M"],
     "limit_cpus": ["--cpus", "1"],
     "limit_pids": ["--pids", "64"],

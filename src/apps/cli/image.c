@@ -68,26 +68,39 @@ static int list(struct call *call)
     return 0;
 }
 
+static int change_root_copy(struct call *call, bool removes)
+{
+    AUTO(strings_free) struct strings left_out = { 0 };
+    call_flag_values(call, "without", &left_out);
+    if (call->operands.count > 1 || call->flags.count > (removes ? 0 : left_out.count))
+        return fail(&call->error, CORDON_ERROR_INVALID, "usage: cordon image %s", call->verb->usage);
+    progress_listen(say_progress, NULL);
+    return removes ? operator_remove_root(&call->error) : operator_copy_root(&left_out, &call->error);
+}
+
 static int run_image(struct call *call)
 {
-    enum { LIST, BUILD, REMOVE };
-    static const char *const actions[] = { "list", "build", "remove", NULL };
+    enum { LIST, BUILD, REMOVE, COPY_ROOT, REMOVE_ROOT };
+    static const char *const actions[] = { "list", "build", "remove", "copy-root", "remove-root", NULL };
     size_t count = call->operands.count;
     const char *name = count > 1 ? call->operands.items[1] : NULL;
     int action = count ? parse_choice(call->operands.items[0], actions, &call->error) : LIST;
     if (action < 0)
         return action;
-    if (action == BUILD)
+    if (action >= COPY_ROOT)
+        return change_root_copy(call, action == REMOVE_ROOT);
+    if (action == BUILD && !call_flag(call, "without"))
         return build(call, name);
-    if ((action == REMOVE) != (name != NULL) || call->flags.count > (call_flag(call, "json") ? 1U : 0U))
+    if (action == BUILD || (action == REMOVE) != (name != NULL) ||
+        call->flags.count > (call_flag(call, "json") ? 1U : 0U))
         return fail(&call->error, CORDON_ERROR_INVALID, "usage: cordon image %s", call->verb->usage);
     return name ? operator_remove_image(name, &call->error) : list(call);
 }
 
 const struct verb verb_image = {
     .name = "image",
-    .usage = "[list | build [NAME] [OPTION...] | remove NAME]",
-    .summary = "build, list or remove the images of virtual machines",
+    .usage = "[list | build [NAME] [OPTION...] | remove NAME | copy-root [--without PATH]... | remove-root]",
+    .summary = "build, list or remove the images of virtual machines, or the copy for --private-root",
     .flags =
         (const struct flag[]){
             { "package", "NAME", "add this installed package to the essential ones; may be repeated" },
@@ -97,6 +110,7 @@ const struct verb verb_image = {
             { "kernel", "FILE", "the kernel (default: the newest in /boot, else the distribution's)" },
             { "modules", "FOLDER", "the kernel's modules (default: lib/modules/RELEASE beside its folder)" },
             { "boot-timeout", "DURATION", "give up on a boot after this long (default: 2m)" },
+            { "without", "PATH", "for copy-root: show the host's own, read-only, and save its space; may be repeated" },
             FLAG_JSON,
             { 0 },
         },

@@ -25,6 +25,8 @@ static const char *access_of(const struct entry *entry)
         return entry->is_home_to_keep ? "kept" : "private";
     if (entry->cache)
         return "cache";
+    if (entry->copy_on_write)
+        return "copy";
     return entry->writable || S_ISCHR(entry->mode) ? "write" : "read";
 }
 

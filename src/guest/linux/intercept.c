@@ -3,6 +3,7 @@
 
 #include "base/scope.h"
 #include "guest/confine.h"
+#include "guest/linux/accounts/signals.h"
 #include "guest/linux/broker/acls.h"
 #include "guest/linux/broker/broker.h"
 #include "guest/linux/broker/nested_rules.h"
@@ -53,6 +54,8 @@ int intercept_start(struct loop *loop, struct setup *setup, struct message *mess
         status = scheduling_register(loop, evidence->walls & WALL_LANDLOCK, error);
     if (status == 0 && setup->filter == FILTER_NESTED)
         status = nested_register(loop, error);
+    if (status == 0 && setup->filter == FILTER_PRIVATE_ROOT)
+        status = signals_register(loop, error);
     /* A filter that was laid over the first refuses them all by itself. */
     if (seccomp_reports_calls() && setup->filter == FILTER_NAMESPACED && !setup->close_unix_sockets)
         evidence->walls |= WALL_REPORTED_CALLS;

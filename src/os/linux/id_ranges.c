@@ -11,6 +11,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/capability.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/prctl.h>
 
@@ -146,4 +147,12 @@ int id_ranges_open_namespace(cordon_error *error)
     int status = id_ranges_map(&ranges, holder.pid, ID_RANGE_SIZE, ID_RANGE_SIZE, error);
     int namespace = status < 0 ? -1 : open(holder.path, O_RDONLY | O_CLOEXEC);
     return status < 0 ? status : namespace < 0 ? fail_errno(error, "open a user namespace") : namespace;
+}
+
+int id_ranges_become_root(int namespace)
+{
+    bool is_host_root = geteuid() == 0;
+    if (setns(namespace, CLONE_NEWUSER) < 0)
+        return -1;
+    return is_host_root ? become_user(0, 0) : setresgid(0, 0, 0) < 0 ? -1 : setresuid(0, 0, 0);
 }

@@ -69,6 +69,7 @@ const struct system_layout system_layout = {
     .runtime_folder = "/run",
     .lock_folder = "/run/lock",
     .runtime_links = runtime_links,
+    .kernel_folder = "/sys",
     .process_folder = "/proc",
 };
 

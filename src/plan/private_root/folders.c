@@ -7,6 +7,8 @@
 
 #include <string.h>
 
+enum { LEFT_OUT_MAX_BYTES = 1 << 20 };
+
 static bool can_be_copied_on_write(const struct private_root *root, const struct entry *entry)
 {
     char copy[PATH_MAX];
@@ -43,6 +45,8 @@ static void add_mount(struct plan *plan, const char *point)
             view_add(&plan->view, (struct entry){ ENTRY_HIDDEN, ORIGIN_SYSTEM, entry.path, .mode = S_IFDIR }, NULL);
         return;
     }
+    if (S_ISLNK(status.st_mode))
+        return;
     entry.mode = status.st_mode;
     entry.copy_on_write = can_be_copied_on_write(&plan->root, &entry);
     view_add(&plan->view, entry, &status);
@@ -63,6 +67,19 @@ static int add_mounts(struct plan *plan, cordon_error *error)
     for (size_t i = 0; status == 0 && i < table.count; i++)
         add_mount(plan, table.mounts[i].point);
     return status;
+}
+
+/* What the copy lacks on purpose is shown as the host has it, read-only. */
+static int add_left_out(struct plan *plan, cordon_error *error)
+{
+    AUTO(buffer_free) struct buffer list = { 0 };
+    char path[PATH_MAX];
+    if (!path_join(path, plan->root.copy, ROOT_COPY_LEFT_OUT) || host_lookup_text(path, LEFT_OUT_MAX_BYTES, &list) < 0)
+        return fail(error, CORDON_ERROR_INVALID, "the copy of the root is damaged (%s): run `cordon image copy-root`",
+                    strerror(errno));
+    for (char *rest = list.data, *line; (line = strsep(&rest, "\n")) && line[0] == '/';)
+        add_mount(plan, line);
+    return 0;
 }
 
 static int add_sudo(struct view *view, cordon_error *error)
@@ -109,6 +126,6 @@ int private_root_mark_folders(struct planner *planner, cordon_error *error)
             entry->mode |= S_IRGRP | S_IXGRP | S_IROTH | S_IXOTH;
     }
     add_protections(plan);
-    int status = plan->root.copy ? 0 : add_mounts(plan, error);
+    int status = plan->root.copy ? add_left_out(plan, error) : add_mounts(plan, error);
     return status < 0 ? status : add_sudo(view, error);
 }

@@ -156,12 +156,19 @@ struct init_process *init_process_start(bool own_network, bool nested, bool priv
         error_set(error, CORDON_ERROR_SYSTEM, "out of memory");
         return NULL;
     }
-    *init = (struct init_process){ own_network,         nested,
-                                   private_root,        .channel = -1,
-                                   .pidfd = -1,         .proc_context = -1,
-                                   .mounts = -1,        .tmpfs = -1,
-                                   .joined = true,      .guest_program = -1,
-                                   .guest_channel = -1, .guest_changes_user = geteuid() == 0 };
+    *init = (struct init_process){ own_network,
+                                   nested,
+                                   private_root,
+                                   .channel = -1,
+                                   .pidfd = -1,
+                                   .proc_context = -1,
+                                   .mounts = -1,
+                                   .tmpfs = -1,
+                                   .root_copy = -1,
+                                   .joined = true,
+                                   .guest_program = -1,
+                                   .guest_channel = -1,
+                                   .guest_changes_user = geteuid() == 0 };
     text_print(init->uid, sizeof(init->uid), "%u", geteuid());
     text_print(init->gid, sizeof(init->gid), "%u", getegid());
     sem_init(&init->exists, 0, 0);
@@ -251,6 +258,7 @@ void init_process_destroy(struct init_process *init)
     close_fd(&init->proc_context);
     close_fd(&init->mounts);
     close_fd(&init->tmpfs);
+    close_fd(&init->root_copy);
     sem_destroy(&init->exists);
     free(init);
 }

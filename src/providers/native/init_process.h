@@ -25,6 +25,8 @@ struct init_process {
     int mounts;       /* the guest's mount namespace, once it is to outlast the guest; or -1 */
     int tmpfs;        /* that of the private folders, once a long-lived sandbox has them; or -1 */
 
+    int root_copy; /* the lock on the copy that its private root stands on; or -1 */
+
     /* The rest is private. */
     pthread_t thread;
     bool joined;

@@ -1,7 +1,10 @@
 #include "providers/native/private_root.h"
 
-#include <errno.h>
+#include "base/scope.h"
+
+#include <fcntl.h>
 #include <string.h>
+#include <sys/file.h>
 
 static bool writes_host_files(const struct view *view)
 {
@@ -23,6 +26,14 @@ void private_root_offer(struct offer *offer, const struct plan *plan)
         offer_withdraw(offer, CAN(PRIVATE_ROOT),
                        "without the guard, root could give your files to other owners: use --empty-workspace with no "
                        "--write");
+}
+
+int private_root_lock_copy(const char *path, cordon_error *error)
+{
+    AUTO_CLOSE int copy = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (copy < 0 || flock(copy, LOCK_SH | LOCK_NB) < 0)
+        return fail_errno(error, "use the copy of the root, which is being replaced or removed");
+    return take_fd(&copy);
 }
 
 void private_root_set_walls(struct instance *instance)

@@ -5,6 +5,8 @@
 
 /* After the rest of the offer. */
 void private_root_offer(struct offer *offer, const struct plan *plan);
+/* Keeps the copy from being removed, for as long as the descriptor that it returns is open. */
+int private_root_lock_copy(const char *path, cordon_error *error);
 /* After the usual walls have been set. */
 void private_root_set_walls(struct instance *instance);
 /* The overlay for `path` could not be made. */

@@ -15,14 +15,22 @@
 
 enum { NAME_SIZE = 16 + DECIMAL_SIZE };
 
-int private_root_mounts_clone(const struct plan *plan, const struct entry *entry)
+/* Only a folder of this process's own mount namespace can be cloned, so the copy that is locked is opened again. */
+static int open_in_copy(const struct private_root_mounts *mounts, const char *path)
+{
+    struct stat locked;
+    struct stat named;
+    AUTO_CLOSE int copy = open_without_links(AT_FDCWD, mounts->plan->root.copy);
+    if (copy < 0 || fstat(mounts->copy, &locked) < 0 || fstat(copy, &named) < 0)
+        return -1;
+    return locked.st_ino == named.st_ino ? open_without_links(copy, path + 1) : (errno = ESTALE, -1);
+}
+
+int private_root_mounts_clone(const struct private_root_mounts *mounts, const struct entry *entry)
 {
     struct mount_attr attributes = { .attr_set = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_RDONLY,
                                      .propagation = MS_PRIVATE };
-    AUTO_CLOSE int copy = plan->root.copy ? open_without_links(AT_FDCWD, plan->root.copy) : -1;
-    AUTO_CLOSE int source = !plan->root.copy ? view_entry_open_source(entry)
-                            : copy < 0       ? -1
-                                             : open_without_links(copy, entry->source + 1);
+    AUTO_CLOSE int source = mounts->copy < 0 ? view_entry_open_source(entry) : open_in_copy(mounts, entry->source);
     AUTO_CLOSE int tree = source < 0 ? -1 : open_tree(source, "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH);
     if (tree < 0 || mount_setattr(tree, "", AT_EMPTY_PATH, &attributes, sizeof(attributes)) < 0)
         return -1;

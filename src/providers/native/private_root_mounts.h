@@ -24,12 +24,13 @@
 struct private_root_mounts {
     const struct plan *plan;
     const struct tmpfs *tmpfs;
+    int copy; /* borrowed: the copy of the host's folders, or -1 */
     int seed;
     const struct layer_mounts *layers;
 };
 
 /* A detached, read-only mount of the host's layer for an entry that is `copy_on_write`. May run in the keeper too. */
-int private_root_mounts_clone(const struct plan *plan, const struct entry *entry);
+int private_root_mounts_clone(const struct private_root_mounts *mounts, const struct entry *entry);
 
 /* Whether the entry lies directly in the private root, so that the seed has its mount point, link or file. */
 bool private_root_mounts_hold(const struct view *view, const struct entry *entry);

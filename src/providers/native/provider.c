@@ -219,8 +219,10 @@ static int launch(struct instance *instance, bool allow_spare_id, bool *again, c
     host_identity_choose(plan, allow_spare_id, &builder.identity);
     if (root_mounts_prepare(&builder.root, &plan->view, builder.identity.host_uid == 0) < 0)
         return fail_memory(error);
-    builder.root.private_root =
-        (struct private_root_mounts){ plan->root.is_on ? plan : NULL, &builder.tmpfs, -1, &builder.root.layers };
+    if (plan->root.copy && (builder.init->root_copy = private_root_lock_copy(plan->root.copy, error)) < 0)
+        return take_fd(&builder.init->root_copy);
+    builder.root.private_root = (struct private_root_mounts){ plan->root.is_on ? plan : NULL, &builder.tmpfs,
+                                                              builder.init->root_copy, -1, &builder.root.layers };
     builder.root.layers.snapshot = plan->restored;
     builder.root.boot_id_file =
         plan->policy->nested ? NULL : plan->boot_id_file; /* a covered file forbids a new /proc */

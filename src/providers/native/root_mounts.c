@@ -83,9 +83,8 @@ int root_mounts_open_sources(struct root_mounts *root)
         bool has_source = (entry->kind == ENTRY_BIND && !entry->cache) || entry_is_kept(entry);
         if (!has_source || entry->inherited || root->trees[root->current] >= 0)
             continue;
-        if ((root->trees[root->current] = entry->copy_on_write
-                                              ? private_root_mounts_clone(root->private_root.plan, entry)
-                                              : clone_source(entry)) < 0)
+        if ((root->trees[root->current] = entry->copy_on_write ? private_root_mounts_clone(&root->private_root, entry)
+                                                               : clone_source(entry)) < 0)
             return -1;
         AUTO_CLOSE int layer = entry->overlay ? open_without_links(AT_FDCWD, entry->overlay) : -1;
         if (entry->overlay && (*root_mounts_layer(root, entry) = clone_tree(layer, true, false)) < 0)

@@ -27,7 +27,7 @@ static void gain_capabilities(void)
     if (namespace < 0)
         err(1, "this sudo works only in a sandbox with --private-root: " SANDBOX_ROOT_NAMESPACE);
     if (setns(namespace, CLONE_NEWUSER) < 0)
-        errx(1, errno == EINVAL ? "a command that sudo has started cannot become root again once it has left root"
+        errx(1, errno == EINVAL ? "within sudo, only root may use sudo again"
                                 : "only the sandbox's default account and root may use sudo");
     if (identity_bound_capabilities(CAPABILITIES_OF_ROOT) < 0)
         err(1, "cannot give up capabilities");

@@ -61,6 +61,7 @@ static const struct call {
     [CALL_SETNS] = { { 308, 346, 268, 375 }, .default_errno = EPERM },
     [CALL_SETHOSTNAME] = { { 170, 74, 161, 74 }, .default_errno = EPERM },
     [CALL_CLOCK_SETTIME] = { { 227, 264, 112, 262 }, .default_errno = EPERM },
+    [CALL_KILL] = { { 62, 37, 129, 37 }, .argument = 1, UINT32_MAX },
     [CALL_CLONE] = { { 56, 120, 220, 120 }, .default_errno = EPERM, 0, NEW_NAMESPACES },
     [CALL_UNSHARE] = { { 272, 310, 97, 337 }, .default_errno = EPERM, 0, NEW_NAMESPACES },
     [CALL_CHMOD] = { { 90, 15, NONE, 15 }, .default_errno = EPERM, 1, SETID },

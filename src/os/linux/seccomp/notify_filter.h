@@ -21,6 +21,8 @@ enum notified_call {
     CALL_SETNS,
     CALL_SETHOSTNAME,
     CALL_CLOCK_SETTIME,
+    /* Only with a signal other than 0. */
+    CALL_KILL,
     /* Only with a new namespace. */
     CALL_CLONE,
     CALL_UNSHARE,

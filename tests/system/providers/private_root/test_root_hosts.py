@@ -1,0 +1,89 @@
+"""What a host needs for a private root, and what is said of one."""
+
+import json
+import os
+
+import pytest
+
+from support.private_root import FIRST_SUBORDINATE_ID, SECRET, give_subordinate_ids, mount
+from support.sandboxes import Sandbox
+
+
+def test_the_result_and_explain_tell_of_it(host):
+    result = host.run("true").ok().result
+    assert (result["user"], result["missing"]) == ("user", [])
+    assert "private copy-on-write root" in result["enforcement"]["filesystem"]["detail"]
+    assert "read-only root" not in result["enforcement"]["filesystem"]["detail"]
+    assert "no capabilities" not in result["enforcement"]["processes"]["detail"]
+    assert ["copy", "system", "/usr"] in map(str.split, host("explain", "--private-root").ok().stdout.splitlines())
+    assert "private_root" in host.capabilities("native")
+
+
+def test_with_no_stated_home_the_caller_is_the_default_account(host):
+    host.flags = ["--private-root"]
+    assert host.sh("id -u; sudo id -u; touch made").ok().stdout == f"{host.uid}\n0\n"
+    assert (host.workspace / "made").stat().st_uid == host.uid
+
+
+@pytest.mark.as_root
+@pytest.mark.parametrize(
+    "flags", [["--stage"], ["--nested"], ["--keep-home", "a"], ["--provider", "bubblewrap"]], ids=str
+)
+def test_what_cannot_go_with_it_is_refused_or_else_goes_without(host, flags):
+    assert flags[0] in host.run("true", flags=flags).expect(125).stderr
+    host.flags = ["--best-effort-root"]
+    assert "user" not in host.sh("! test -e /dev/.root", flags=flags).ok().result
+
+
+def test_base_has_one_where_the_host_can_give_it(host):
+    host.flags = []
+    box = Sandbox(host, "--profile", "base")
+    assert box.exec("sh", "-c", "id; pwd; sudo id -u").ok().stdout.split()[::3] == ["uid=1000(user)", "/home/user"]
+
+
+@pytest.mark.as_user
+def test_each_thing_that_an_ordinary_user_lacks_is_named(bare_host):
+    def check(remedy):
+        assert remedy in bare_host.doctor("native")["remedies"]["private_root"]
+        assert remedy in bare_host.run("true", flags=["--private-root"]).expect(125).stderr
+        box = Sandbox(bare_host, "--profile", "base")
+        assert box.exec("id", "-un", flags=["--user", "user"]).ok().stdout == "user\n"
+        assert remedy in box.exec("true", flags=["--user", "root"]).expect(125).stderr
+        assert remedy in bare_host("cp", "--user", "root", f"{box.id}:/etc/passwd", "-").expect(125).stderr
+
+    check("/etc/subuid")
+    assert "/etc/subuid" in bare_host("image", "copy-root").expect(125).stderr
+    give_subordinate_ids(bare_host)
+    check("cordon image copy-root")
+
+
+@pytest.mark.as_user
+def test_base_goes_without_when_the_launch_fails(host):
+    mount("--bind", "/bin/false", "/usr/bin/newgidmap")
+    assert "subordinate ids" in host.run("true").expect(125).stderr
+    assert "private_root" not in host.capabilities("native")
+    host.flags = []
+    box = Sandbox(host, "--profile", "base")
+    assert box.exec("id", "-u").ok().stdout == f"{host.uid}\n"
+    assert "subordinate ids" in box.exec("true", flags=["--user", "root"]).expect(125).stderr
+    assert "read-only root" in json.dumps(box("inspect", "--json").json()["enforcement"])
+
+
+@pytest.mark.as_user
+def test_the_copy_has_only_what_was_public_and_stays_while_it_is_used(bare_host):
+    give_subordinate_ids(bare_host)
+    copies = bare_host.state / "root"
+    without = [f"--without={entry.path}" for entry in os.scandir("/usr") if not entry.is_symlink()]
+    assert "needs it" in bare_host("image", "copy-root", "--without", "/usr").expect(125).stderr
+    bare_host("image", "copy-root", *without).ok()
+    files = [path for path in (copies / "tree-1").glob("*/**/*") if path.is_file() and not path.is_symlink()]
+    assert copies / "tree-1/opt/setuid" in files and not list(copies.rglob(SECRET))
+    assert {(path.stat().st_uid, path.stat().st_mode & 0o6000) for path in files} == {(FIRST_SUBORDINATE_ID, 0)}
+    assert not [path for path in files if path.stat().st_size == len(SECRET) and path.read_text() == SECRET]
+
+    box = Sandbox(bare_host, "--private-root", "--empty-workspace")
+    assert "stays while sandboxes use it" in bare_host("image", "remove-root").ok().stderr
+    assert box.exec("cat", "/opt/public").ok().stdout == "public\n"
+    box("destroy").ok()
+    bare_host("image", "remove-root").ok()
+    assert not list(copies.iterdir())
