@@ -80,6 +80,7 @@ jobs += {'cordon-server': {'program': 'dynamic', 'sources': server_sources + fil
   'server/forks.c',
   'server/header_rules.c',
   'server/http.c',
+  'server/idempotency.c',
   'server/incoming_file.c',
   'server/libmicrohttpd.c',
   'server/listener.c',

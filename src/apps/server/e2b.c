@@ -106,13 +106,15 @@ json_t *e2b_describe(const json_t *record)
     json_int_t memory_bytes = json_integer_value(json_object_get(limits, "memory_bytes"));
     json_int_t cpus = (json_integer_value(json_object_get(limits, "milli_cpus")) + 999) / 1000;
     json_int_t disk_bytes = json_integer_value(json_object_get(limits, "disk_bytes"));
+    bool is_paused = text_equal(e2b_state(record), "paused");
     if (!memory_bytes)
         memory_bytes = (json_int_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-    return json_pack("{sO ss ss* ss sO sO ss so sI sI sI ss so}", "sandboxID", json_object_get(record, "id"),
+    return json_pack("{sO ss ss* ss sO sO ss so sI sI sI ss so sn sO?}", "sandboxID", json_object_get(record, "id"),
                      "templateID", profile ? profile : "", "alias", profile, "clientID", "cordon", "startedAt",
                      json_object_get(record, "created_at"), "endAt", json_object_get(record, "expires_at"), "state",
                      e2b_state(record), "metadata", callers_metadata(record), "cpuCount",
                      cpus ? cpus : (json_int_t)sysconf(_SC_NPROCESSORS_ONLN), "memoryMB", memory_bytes >> 20,
                      "diskSizeMB", disk_bytes >> 20, "envdVersion", ENVD_VERSION, "volumeMounts",
-                     attachments_mounts(json_object_get(record, "metadata")));
+                     attachments_mounts(json_object_get(record, "metadata")), "pausedRetentionSeconds", "expiresAt",
+                     is_paused ? json_object_get(record, "expires_at") : NULL);
 }

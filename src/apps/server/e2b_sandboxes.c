@@ -9,6 +9,7 @@
 #include "apps/server/e2b_snapshots.h"
 #include "apps/server/fields.h"
 #include "apps/server/handlers.h"
+#include "apps/server/idempotency.h"
 #include "apps/server/provision.h"
 #include "apps/server/reply.h"
 #include "apps/server/snapshots.h"
@@ -19,23 +20,32 @@
 static int check_create(json_t *body, cordon_error *error)
 {
     static const struct field fields[] = {
-        { "templateID", FIELD_TEXT, true },          { "timeout", .type = FIELD_COUNT },
-        { "metadata", .type = FIELD_TEXT_MAP },      { "envVars", .type = FIELD_TEXT_MAP },
-        { "secure", .type = FIELD_SWITCH },          { "allow_internet_access", .type = FIELD_SWITCH },
-        { "network", .type = FIELD_OBJECT },         { "autoPause", .type = FIELD_SWITCH },
-        { "autoPauseMemory", .type = FIELD_SWITCH }, { "autoResume", .type = FIELD_OBJECT },
-        { "volumeMounts", .type = FIELD_OBJECTS },   { 0 },
+        { "templateID", FIELD_TEXT, true },
+        { "timeout", .type = FIELD_COUNT },
+        { "metadata", .type = FIELD_TEXT_MAP },
+        { "envVars", .type = FIELD_TEXT_MAP },
+        { "secure", .type = FIELD_SWITCH },
+        { "allow_internet_access", .type = FIELD_SWITCH },
+        { "network", .type = FIELD_OBJECT },
+        { "autoPause", .type = FIELD_SWITCH },
+        { "autoPauseMemory", .type = FIELD_SWITCH },
+        { "autoResume", .type = FIELD_OBJECT },
+        { "volumeMounts", .type = FIELD_OBJECTS },
+        { "cpuCount", .type = FIELD_COUNT },
+        { "memoryMB", .type = FIELD_COUNT },
+        { "mcp", .type = FIELD_OBJECT },
+        { 0 },
     };
-    int status = fields_check(body, fields, error);
-    if (status < 0)
-        return status;
-    /* "secure": false changes nothing. The answer has a pass all the same, which clients then send. */
-    return 0;
+    /* Two of these ask nothing of the server. Whatever "secure" says, the answer has a pass, which clients then send.
+     * For "mcp" the client itself starts a gateway that the template must have. */
+    return fields_check(body, fields, error);
 }
 
 static int apply_options(cordon_policy *policy, const json_t *body, cordon_error *error)
 {
-    AUTO_JSON json_t *options = json_pack("{sO*}", "env", json_object_get(body, "envVars"));
+    AUTO_JSON json_t *options = json_pack(
+        "{sO* sO* so*}", "env", json_object_get(body, "envVars"), "cpus", json_object_get(body, "cpuCount"), "memory",
+        json_object_get(body, "memoryMB") ? json_sprintf("%uM", fields_count(body, "memoryMB")) : NULL);
     int status = options ? tenant_tighten(policy, options, error) : fail_memory(error);
     return status < 0 ? status : tenant_default_home(policy, E2B_HOME, error);
 }
@@ -74,8 +84,11 @@ static cordon_policy *policy_for(struct request *request, const char *reference)
 static int create(struct request *request, bool is_v2)
 {
     json_t *body = request->body;
-    if (check_create(body, &request->error) < 0)
-        return request_failed(request);
+    AUTO(idempotency_end) struct idempotency once = { 0 };
+    int made = check_create(body, &request->error) < 0 ? request_failed(request) : idempotency_begin(request, &once);
+    if (made)
+        return made < 0 ? made
+                        : reply_connection(request, MHD_HTTP_CREATED, json_member_text(request->record, "profile"));
     AUTO_POLICY cordon_policy *policy = policy_for(request, json_member_text(body, "templateID"));
     AUTO_JSON json_t *metadata = json_object();
     json_object_update(metadata, json_object_get(body, "metadata"));
@@ -83,6 +96,7 @@ static int create(struct request *request, bool is_v2)
         apply_options(policy, body, &request->error) < 0 ||
         e2b_lifecycle_apply(policy, body, metadata, &request->error) < 0 ||
         e2b_network_apply(policy, body, is_v2, &request->error) < 0 || traffic_note(request, metadata) < 0 ||
+        idempotency_note(&once, policy, metadata, &request->error) < 0 ||
         provision_sandbox(request, policy, metadata) < 0)
         return request_failed(request);
     return reply_connection(request, MHD_HTTP_CREATED, tenant_profile_id(policy));

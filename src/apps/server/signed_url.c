@@ -15,7 +15,7 @@ struct search {
     uint8_t digest[crypto_hash_sha256_BYTES];
     json_t *records;
     const char *sandbox_id; /* once it is found */
-    char *pass;
+    char pass[TENANT_PASS_SIZE];
 };
 
 bool signed_url_is_used(const struct request *request)
@@ -106,7 +106,6 @@ int signed_url_check(struct request *request, char pass[TENANT_PASS_SIZE])
         .operation = text_equal(request->route->method, "GET") ? "read" : "write",
         .user = query_or_empty(request, "username"),
         .expiry = request_query(request, "signature_expiration"),
-        .pass = pass,
     };
     uint64_t expiry_s = UINT64_MAX;
     /* That header can name another user, and is not signed. */
@@ -123,5 +122,6 @@ int signed_url_check(struct request *request, char pass[TENANT_PASS_SIZE])
                       "the signature is not valid for this operation, path and user, or its sandbox has ended");
     if ((uint64_t)clock_wall_ms() / 1000 > expiry_s)
         return refuse(request, MHD_HTTP_UNAUTHORIZED, "signature is already expired");
+    memcpy(pass, search.pass, TENANT_PASS_SIZE);
     return 0;
 }

@@ -94,7 +94,7 @@ def test_network_options_narrow_the_template_or_are_refused(api, cordon):
     assert rules(network={"denyOut": ["0.0.0.0/0"], "allowOut": ["b.test"]}) == (["b.test"], [])
     assert rules(network={"denyOut": ["b.test"]}) == (["a.test", "b.test"], ["b.test"])
     api("POST", "/v2/sandboxes", {"templateID": "base", "allow_internet_access": True}).expect(403, "no network")
-    for option in ({"mcp": {}}, {"network": {"unknown": True}}):
+    for option in ({"iam": {}}, {"network": {"unknown": True}}):
         api("POST", "/v2/sandboxes", {"templateID": "base"} | option).expect(400)
 
 

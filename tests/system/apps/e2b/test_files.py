@@ -116,7 +116,8 @@ def test_a_signed_url_does_one_thing_in_one_sandbox(cordon, tls):
         assert.equal(await (await fetch(await other.downloadUrl(path))).text(), "the other's");
 
         const forged = { path: ".profile", username: "user", signature_expiration: "9999999999", signature: "v1_" };
-        for (const [name, value] of Object.entries(forged)) assert.equal(await status(changed(download, name, value)), 401);
+        for (const [name, value] of Object.entries(forged))
+          assert.equal(await status(changed(download, name, value)), 401);
         assert.equal(await status(upload), 401);
         assert.equal(await status(download, form("forged")), 401);
         assert.equal(await status(download, { headers: { Authorization: `Basic ${btoa("root:")}` } }), 401);

@@ -1,0 +1,49 @@
+"""What the newest clients may add when they create a sandbox."""
+
+import pytest
+
+pytestmark = pytest.mark.once
+
+
+def test_one_key_makes_one_sandbox(e2b):
+    script = """
+        const create = async (options) => (await Sandbox.create({ idempotencyKey: "a-1", ...options })).sandboxId;
+        const ids = new Set(await Promise.all([1, 2, 3, 4].map(() => create())));
+        assert.equal(ids.size, 1);
+        const [id] = ids;
+        assert.equal(await sh(await Sandbox.create({ idempotencyKey: "a-1" }), "echo works"), "works\\n");
+        await assert.rejects(create({ envs: { A: "1" } }), /with other options/);
+        assert.notEqual(await create({ idempotencyKey: "a-2" }), id);
+        assert.notEqual(await create({ apiKey: given.other }), id);
+        assert.deepEqual((await Sandbox.getInfo(id)).metadata, {});
+        const [fork] = await (await Sandbox.connect(id)).fork();
+        await Sandbox.kill(id);
+        assert(![id, fork.sandboxId].includes(await create()));
+    """
+    e2b.js(script, other=e2b.server.token("other", "--e2b"))
+
+
+def test_a_size_narrows_the_template(e2b):
+    e2b.py("""
+        info = Sandbox.create(cpu_count=1, memory_mb=512).get_info()
+        equal((info.cpu_count, info.memory_mb), (1, 512))
+        equal([each.sandbox_id for each in Sandbox.list().next_items()], [info.sandbox_id])
+        for size in ({"cpu_count": 64}, {"memory_mb": 65536}, {"memory_mb": 0}):
+            with raises(SandboxException, "cpus|memory"):
+                Sandbox.create(**size)
+    """)
+
+
+def test_only_a_paused_sandbox_says_when_it_will_be_deleted(e2b):
+    route = "/sandboxes/" + e2b.create()["E2b-Sandbox-Id"]
+    running = e2b.api("GET", route).json()
+    e2b.api("POST", f"{route}/pause").expect(204)
+    assert running["expiresAt"] is None and e2b.api("GET", route).json()["expiresAt"] > running["endAt"]
+
+
+def test_the_mcp_gateway_is_the_templates_to_bring(e2b):
+    e2b.js("""
+        await assert.rejects(Sandbox.create({ mcp: { server: {} } }), /mcp-gateway/);
+        await assert.rejects(Sandbox.create("base", { mcp: { server: {} } }), /mcp-gateway|root/);
+        assert.deepEqual(await Sandbox.list().nextItems(), []);
+    """)
