@@ -206,7 +206,7 @@ static int connect_inside(struct request *request)
     if (socket < 0 && error->system_errno == ECONNREFUSED &&
         interpreter_serves(request->target.port, request->raw_target)) {
         /* Not a 502, which clients reword as a timeout of the sandbox. */
-        if (interpreter_start(request->sandbox, NULL, error) < 0)
+        if (interpreter_start(request->sandbox, error) < 0)
             return error->code == CORDON_ERROR_GONE ? traffic_refuse_missing(request) : request_failed(request);
         request_forget_failure(request);
         socket = cordon_sandbox_connect(request->sandbox, request->target.port, error);

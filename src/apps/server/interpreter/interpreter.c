@@ -43,13 +43,20 @@ static int run_start_script(cordon_sandbox *sandbox, const char *user, cordon_er
     return fail(error, CORDON_ERROR_UNAVAILABLE, "%s", size ? said : cordon_result_text(result, "outcome"));
 }
 
-int interpreter_start(cordon_sandbox *sandbox, const char *user, cordon_error *error)
+static int start_as(cordon_sandbox *sandbox, const char *user, cordon_error *error)
 {
     int status = cordon_sandbox_set_user(sandbox, user, 0, error);
     for (size_t i = 0; status == 0 && i < COUNT_OF(files); i++)
         status = copy_in(sandbox, &files[i], error);
-    if (status == 0)
-        status = run_start_script(sandbox, user, error);
+    return status < 0 ? status : run_start_script(sandbox, user, error);
+}
+
+/* Code that was written for E2B expects to be root, as when it runs `!pip install`. */
+int interpreter_start(cordon_sandbox *sandbox, cordon_error *error)
+{
+    int status = start_as(sandbox, "root", error);
+    if (status == -CORDON_ERROR_REFUSED)
+        status = start_as(sandbox, NULL, error);
     if (status < 0)
         error_prefix(error, "cannot start the code interpreter");
     return status;

@@ -10,5 +10,5 @@
 enum { INTERPRETER_PORT = 49999 };
 
 bool interpreter_serves(unsigned port, const char *path);
-/* Returns once it listens. Any number of callers may try at once. `user` is NULL for the sandbox's own. */
-int interpreter_start(cordon_sandbox *sandbox, const char *user, cordon_error *error);
+/* Returns once it listens. Any number of callers may try at once. */
+int interpreter_start(cordon_sandbox *sandbox, cordon_error *error);

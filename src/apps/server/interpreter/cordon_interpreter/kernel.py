@@ -46,7 +46,8 @@ def _own_spec(module: str, *arguments: str) -> Spec:
     """The current folder is off the path until the kernel has loaded, so that no file there hides a module."""
     start = (
         f"import sys; sys.path = [{str(FOLDER)!r}, *filter(None, sys.path)]; "
-        f"from {__package__}.{module} import main; del sys.path[0]; main(*{arguments!r})"
+        f"from {__package__} import end_with_service, {module} as kernel; del sys.path[0]; "
+        f"end_with_service(); kernel.main(*{arguments!r})"
     )
     return Spec([sys.executable, "-c", start, "-f", "{connection_file}"], knows_unix_sockets=True)
 
