@@ -14,6 +14,7 @@ endforeach
 subdir('mcp')
 subdir('server/interpreter')
 subdir('server/proxy')
+subdir('server/templates')
 
 front_end_sources = files(
   'common/capture.c',
@@ -58,7 +59,7 @@ command_sources += front_end_sources + files(
 )
 
 server_sources = envd_parser_sources + front_end_sources + server_parser_sources + proxy_parser_sources + http_reader_sources
-server_sources += interpreter_sources
+server_sources += interpreter_sources + template_sources
 jobs += {'cordon-server': {'program': 'dynamic', 'sources': server_sources + files(
   'server/access.c',
   'server/attachments.c',
@@ -73,6 +74,9 @@ jobs += {'cordon-server': {'program': 'dynamic', 'sources': server_sources + fil
   'server/e2b_process.c',
   'server/e2b_sandboxes.c',
   'server/e2b_snapshots.c',
+  'server/e2b_template_builds.c',
+  'server/e2b_template_list.c',
+  'server/e2b_template_tags.c',
   'server/envd_ending.c',
   'server/envd_metadata.c',
   'server/envd_watch.c',
@@ -95,6 +99,12 @@ jobs += {'cordon-server': {'program': 'dynamic', 'sources': server_sources + fil
   'server/signed_url.c',
   'server/snapshots.c',
   'server/storage_quota.c',
+  'server/template_base.c',
+  'server/template_builder.c',
+  'server/template_launch.c',
+  'server/template_shell.c',
+  'server/template_steps.c',
+  'server/template_uploads.c',
   'server/traffic.c',
   'server/transfer.c',
   'server/v1_execs.c',

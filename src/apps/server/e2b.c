@@ -48,13 +48,32 @@ static int read_authorization(struct request *request, struct buffer *name)
     return 0;
 }
 
+/* NULL unless the sandbox's template has set it. */
+static const char *template_default(const struct request *request, const char *key)
+{
+    return json_member_text(json_object_get(request->record, "metadata"), key);
+}
+
+/* Only calls that start a command or touch files need it. The call itself fails for a sandbox that has ended. */
+static int load_record(struct request *request)
+{
+    const char *route = request->route->pattern;
+    cordon_error cause;
+    if (request->record || !request->sandbox || !(text_after(route, "/files") || text_ends_with(route, "/Start")))
+        return 0;
+    request->record = long_lived_find_live(cordon_sandbox_id(request->sandbox), &cause);
+    if (request->record || cause.code == CORDON_ERROR_NOT_FOUND)
+        return 0;
+    return refuse(request, MHD_HTTP_SERVICE_UNAVAILABLE, "the server cannot read its records");
+}
+
 int e2b_user_choose(struct request *request)
 {
     AUTO(buffer_free) struct buffer shown = { 0 };
-    int status = read_authorization(request, &shown);
+    int status = load_record(request) < 0 ? request_failed(request) : read_authorization(request, &shown);
     const char *name = request_query(request, "username");
-    name = name && name[0] ? name : shown.size ? shown.data : "";
-    if (status == 0 && !text_print(request->user, sizeof(request->user), "%s", name))
+    name = name && name[0] ? name : shown.size ? shown.data : template_default(request, E2B_USER_KEY);
+    if (status == 0 && !text_print(request->user, sizeof(request->user), "%s", name ? name : ""))
         return fail(&request->error, CORDON_ERROR_INVALID, "the user's name is too long");
     if (status < 0 || !request->sandbox)
         return status;
@@ -66,6 +85,8 @@ int e2b_user_apply(struct request *request, cordon_command *command, const char 
 {
     char path[PATH_MAX];
     cordon_error *error = &request->error;
+    if (!cwd || !cwd[0])
+        cwd = template_default(request, E2B_CWD_KEY);
     if (!names_other_user(request)) {
         if (!cwd || !cwd[0])
             return 0;
@@ -98,11 +119,17 @@ const char *e2b_state(const json_t *record)
     return text_equal(state, "paused") ? "paused" : NULL;
 }
 
+const char *e2b_template_of(const json_t *record)
+{
+    const char *built = json_member_text(json_object_get(record, "metadata"), E2B_TEMPLATE_KEY);
+    return built ? built : json_member_text(record, "profile");
+}
+
 /* Where its record has no limit, a sandbox has the whole machine. */
 json_t *e2b_describe(const json_t *record)
 {
     const json_t *limits = json_object_get(record, "limits");
-    const char *profile = json_member_text(record, "profile");
+    const char *profile = e2b_template_of(record);
     json_int_t memory_bytes = json_integer_value(json_object_get(limits, "memory_bytes"));
     json_int_t cpus = (json_integer_value(json_object_get(limits, "milli_cpus")) + 999) / 1000;
     json_int_t disk_bytes = json_integer_value(json_object_get(limits, "disk_bytes"));

@@ -8,6 +8,11 @@
 #define E2B_HOME "/home/user"
 #define E2B_USER "user"
 
+/* In the metadata of a sandbox from a built template: its name, and what a request gets that names none itself. */
+#define E2B_TEMPLATE_KEY "cordon.template"
+#define E2B_USER_KEY "cordon.user"
+#define E2B_CWD_KEY "cordon.cwd"
+
 /* Expands a leading "~" into `out`, which has PATH_MAX bytes. NULL if that is too long. */
 const char *e2b_path(struct request *request, const char *path, char *out);
 /* Sets `request->user`, from Basic authorization or the parameter "username", and has the file operations follow it. As
@@ -19,5 +24,7 @@ int e2b_user_apply(struct request *request, cordon_command *command, const char 
 json_t *e2b_entry(const json_t *info);
 /* "running", "paused", or NULL for a sandbox that is neither. */
 const char *e2b_state(const json_t *record);
+/* The built template's name, or else the profile's. May be NULL. */
+const char *e2b_template_of(const json_t *record);
 /* What E2B says of such a sandbox, from what cordon_sandbox_inspect says. */
 json_t *e2b_describe(const json_t *record);

@@ -100,7 +100,7 @@ static bool is_wanted(const struct page *page, const json_t *record, const struc
     int order = page->after_key ? strcmp(place->key, page->after_key) : 0;
     bool wants_state = text_equal(e2b_state(record), "paused") ? page->wants_paused : page->wants_running;
     return wants_state && (!page->after_key || (page->ascending ? order > 0 : order < 0)) &&
-           (!page->template || text_equal(page->template, json_member_text(record, "profile"))) &&
+           (!page->template || text_equal(page->template, e2b_template_of(record))) &&
            (!page->started_after || strcmp(place->key, page->started_after) >= 0);
 }
 

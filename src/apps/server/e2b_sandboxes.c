@@ -6,13 +6,12 @@
 #include "apps/server/e2b.h"
 #include "apps/server/e2b_lifecycle.h"
 #include "apps/server/e2b_network.h"
-#include "apps/server/e2b_snapshots.h"
 #include "apps/server/fields.h"
 #include "apps/server/handlers.h"
 #include "apps/server/idempotency.h"
 #include "apps/server/provision.h"
 #include "apps/server/reply.h"
-#include "apps/server/snapshots.h"
+#include "apps/server/template_launch.h"
 #include "apps/server/traffic.h"
 
 #include <string.h>
@@ -70,15 +69,13 @@ static int reply_connection(struct request *request, unsigned status, const char
     return reply_json(request, status, e2b_describe_connection(request, profile));
 }
 
-/* A profile, or else a snapshot. If it is neither, the profile's failure stands. */
-static cordon_policy *policy_for(struct request *request, const char *reference)
+/* A profile, or else a built template or a snapshot, which is then the `origin`. */
+static cordon_policy *policy_for(struct request *request, const char *reference, json_t **origin)
 {
     cordon_error cause;
     cordon_policy *policy = tenant_policy(&request->tenant, reference, &cause);
-    AUTO_FREE char *snapshot = policy ? NULL : e2b_snapshots_resolve(request, reference);
-    if (!policy && !snapshot && request->error.code == CORDON_ERROR_NOT_FOUND)
-        request->error = cause;
-    return snapshot ? snapshots_policy(request, snapshot) : policy;
+    *origin = policy ? NULL : template_launch_find(request, reference, &cause);
+    return *origin ? template_launch_policy(request, *origin) : policy;
 }
 
 static int create(struct request *request, bool is_v2)
@@ -87,9 +84,9 @@ static int create(struct request *request, bool is_v2)
     AUTO(idempotency_end) struct idempotency once = { 0 };
     int made = check_create(body, &request->error) < 0 ? request_failed(request) : idempotency_begin(request, &once);
     if (made)
-        return made < 0 ? made
-                        : reply_connection(request, MHD_HTTP_CREATED, json_member_text(request->record, "profile"));
-    AUTO_POLICY cordon_policy *policy = policy_for(request, json_member_text(body, "templateID"));
+        return made < 0 ? made : reply_connection(request, MHD_HTTP_CREATED, e2b_template_of(request->record));
+    AUTO_JSON json_t *origin = NULL;
+    AUTO_POLICY cordon_policy *policy = policy_for(request, json_member_text(body, "templateID"), &origin);
     AUTO_JSON json_t *metadata = json_object();
     json_object_update(metadata, json_object_get(body, "metadata"));
     if (!policy || attachments_note(request, metadata) < 0 || attachments_apply(request, policy, metadata) < 0 ||
@@ -97,9 +94,11 @@ static int create(struct request *request, bool is_v2)
         e2b_lifecycle_apply(policy, body, metadata, &request->error) < 0 ||
         e2b_network_apply(policy, body, is_v2, &request->error) < 0 || traffic_note(request, metadata) < 0 ||
         idempotency_note(&once, policy, metadata, &request->error) < 0 ||
-        provision_sandbox(request, policy, metadata) < 0)
+        template_launch_note(origin, metadata, &request->error) < 0 ||
+        provision_sandbox(request, policy, metadata) < 0 || template_launch_start(request, origin) < 0)
         return request_failed(request);
-    return reply_connection(request, MHD_HTTP_CREATED, tenant_profile_id(policy));
+    const char *built = json_member_text(origin, "name");
+    return reply_connection(request, MHD_HTTP_CREATED, built ? built : tenant_profile_id(policy));
 }
 
 int e2b_create(struct request *request)

@@ -25,3 +25,8 @@ handler volume_download, volume_prepare_upload, volume_upload;
 handler e2b_create_secret, e2b_list_secrets, e2b_get_secret, e2b_update_secret, e2b_delete_secret;
 handler v1_take_snapshot, v1_list_snapshots, v1_get_snapshot, v1_remove_snapshot, v1_fork;
 handler e2b_take_snapshot, e2b_list_snapshots, e2b_delete_snapshot, e2b_fork;
+
+handler e2b_request_build, e2b_start_build, e2b_build_status;
+handler e2b_upload_link, e2b_prepare_template_upload, e2b_template_upload;
+handler e2b_list_templates, e2b_get_template, e2b_list_builds, e2b_find_alias, e2b_delete_template;
+handler e2b_assign_tags, e2b_remove_tags, e2b_list_tags;

@@ -1,10 +1,8 @@
 #include "apps/server/provision.h"
 
 #include "api/long_lived.h"
-#include "os/socket.h"
 
 #include <inttypes.h>
-#include <poll.h>
 #include <pthread.h>
 #include <string.h>
 
@@ -78,12 +76,6 @@ static void release_place(struct claim *claim)
     pthread_mutex_unlock(&claims_lock);
 }
 
-static bool client_has_gone(const struct request *request)
-{
-    struct pollfd client = { request_socket(request), socket_peer_closed, 0 };
-    return poll(&client, 1, 0) > 0;
-}
-
 static int create(struct request *request, const cordon_policy *policy, const char *metadata)
 {
     const struct creation_options options = { request->tenant.owner, metadata,
@@ -108,7 +100,7 @@ int provision_sandbox(struct request *request, const cordon_policy *policy, cons
     release_place(&claim);
     if (status < 0)
         return status;
-    if (!client_has_gone(request))
+    if (!request_client_has_gone(request))
         return 0;
     cordon_sandbox_destroy(request->sandbox, NULL);
     return fail(&request->error, CORDON_ERROR_GONE, "the client left before the sandbox was ready");

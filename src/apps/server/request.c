@@ -2,8 +2,10 @@
 
 #include "apps/common/report.h"
 #include "base/units.h"
+#include "os/socket.h"
 
 #include <inttypes.h>
+#include <poll.h>
 #include <string.h>
 #include <strings.h>
 
@@ -26,6 +28,12 @@ bool request_has_type(const struct request *request, const char *media_type)
 int request_socket(const struct request *request)
 {
     return mhd.get_connection_info(request->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+}
+
+bool request_client_has_gone(const struct request *request)
+{
+    struct pollfd client = { request->connection ? request_socket(request) : -1, socket_peer_closed, 0 };
+    return poll(&client, 1, 0) > 0;
 }
 
 void request_set_busy(const struct request *request, bool busy)

@@ -120,6 +120,8 @@ const char *request_header(const struct request *request, const char *name);
 const char *request_query(const struct request *request, const char *name);
 bool request_has_type(const struct request *request, const char *media_type);
 int request_socket(const struct request *request);
+/* False for work that has no connection, such as a template's build. */
+bool request_client_has_gone(const struct request *request);
 /* The time that the server itself takes does not count against the client. */
 void request_set_busy(const struct request *request, bool busy);
 

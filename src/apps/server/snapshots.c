@@ -2,6 +2,7 @@
 
 #include "api/snapshots.h"
 #include "apps/server/storage_quota.h"
+#include "apps/server/templates/retention.h"
 
 enum { MAX_SNAPSHOTS = 10000 };
 
@@ -27,6 +28,15 @@ json_t *snapshots_take(struct request *request, const char *name)
     return NULL;
 }
 
+/* Those go with their template. */
+static json_t *without_templates(json_t *reports)
+{
+    for (size_t i = json_array_size(reports); i-- > 0;)
+        if (retention_owns_snapshot(json_array_get(reports, i)))
+            json_array_remove(reports, i);
+    return reports;
+}
+
 static json_t *query(struct request *request, bool own_only, const char *filter, const char *value)
 {
     AUTO(strings_free) struct strings filters = { 0 };
@@ -35,7 +45,8 @@ static json_t *query(struct request *request, bool own_only, const char *filter,
     if (value)
         strings_add_format(&filters, "%s=%s", filter, value);
     if (!filters.failed)
-        return request_parse(request, cordon_snapshots((const char *const *)filters.items, &request->error));
+        return without_templates(
+            request_parse(request, cordon_snapshots((const char *const *)filters.items, &request->error)));
     error_set(&request->error, CORDON_ERROR_SYSTEM, "out of memory");
     return NULL;
 }

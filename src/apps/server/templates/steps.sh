@@ -1,0 +1,97 @@
+#!/bin/bash
+# The steps of a template's build that are not plain commands. It runs inside the build's sandbox, as root where there
+# is one, with the user in whose home to start (or nothing), a function's name, and that function's arguments. An empty
+# OWNER leaves owners as they come.
+set -euo pipefail
+shopt -s dotglob nullglob
+
+# make_folder PATH OWNER: only the folders that are new become OWNER's.
+make_folder() {
+    [[ ! -d $1 ]] || return 0
+    make_folder "$(dirname -- "$1")" "$2"
+    mkdir -p -- "$1"
+    [[ -z $2 ]] || chown -- "$2" "$1"
+}
+
+# A name alone also means that user's group.
+with_group() {
+    if [[ -z $1 || $1 = *:* ]]; then echo "$1"; else echo "$1:$(id -g -- "$1" 2>/dev/null || echo "$1")"; fi
+}
+
+# merge FOLDER DESTINATION: folders that are there already, such as /etc, keep their owners and modes.
+merge() {
+    local entry target
+    for entry in "$1"/*; do
+        target=$2/${entry##*/}
+        if [[ -d $entry && ! -L $entry && -d $target ]]; then
+            merge "$entry" "$target"
+        else
+            mv -fT -- "$entry" "$target"
+        fi
+    done
+}
+
+# copy SOURCE DESTINATION OWNER MODE TAR_FLAGS: stdin is an archive of what SOURCE matches, by paths from its context.
+copy() {
+    local source=$1 destination=$2 owner mode=$4
+    owner=$(with_group "$3")
+    unpacked=$(mktemp -d /tmp/.cordon-copy.XXXXXX)
+    trap 'rm -rf "$unpacked"' EXIT
+    tar "$5" - --no-same-owner -C "$unpacked"
+    # A pattern stands for the folder above its first wildcard.
+    while [[ ! -e $unpacked/$source && ! -L $unpacked/$source && $source = *[*?[{]* ]]; do
+        source=$(dirname -- "$source")
+    done
+    source=$unpacked/$source
+    if [[ ! -e $source && ! -L $source ]]; then
+        echo "the upload does not hold '$1'" >&2
+        return 1
+    fi
+    [[ -z $owner ]] || chown -hR -- "$owner" "$source"
+    [[ -z $mode || -L $source ]] || chmod -R -- "$mode" "$source"
+    if [[ -d $source && ! -L $source ]]; then
+        make_folder "$destination" "$owner"
+        merge "$source" "$destination"
+    else
+        [[ $destination != */ && ! -d $destination ]] || destination=$destination/${source##*/}
+        make_folder "$(dirname -- "$destination")" "$owner"
+        mv -fT -- "$source" "$destination"
+    fi
+}
+
+# workdir PATH OWNER: prints it in full.
+workdir() {
+    make_folder "$1" "$(with_group "$2")"
+    CDPATH='' cd -- "$1"
+    printf %s "$PWD"
+}
+
+# user NAME: prints the name, also for a number.
+user() {
+    id -- "$1" >/dev/null 2>&1 || PATH=$PATH:/usr/sbin:/sbin useradd --create-home --shell /bin/bash -- "$1" >&2
+    printf %s "$(id -un -- "$1")"
+}
+
+# expand TEXT: prints it with each $NAME and ${NAME...} filled in, and \$ as a dollar sign. All else stays as it is.
+expand() {
+    local __rest=$1 __pattern='^([^$\]*)(\\\$|\$[A-Za-z_][A-Za-z0-9_]*|\$\{[A-Za-z_][^}`"(]*\}|.)(.*)$' __part
+    set +u
+    while [[ $__rest = *[$\\]* && $__rest =~ $__pattern ]]; do
+        printf %s "${BASH_REMATCH[1]}"
+        __part=${BASH_REMATCH[2]} __rest=${BASH_REMATCH[3]}
+        if ((${#__part} > 1)); then eval "printf %s \"$__part\""; else printf %s "$__part"; fi
+    done
+    printf %s "$__rest"
+}
+
+# keep_path PATH: commands run in a login shell, whose /etc/profile would replace the template's PATH.
+keep_path() {
+    mkdir -p /etc/profile.d
+    printf "export PATH='%s'\n" "${1//\'/\'\\\'\'}" >/etc/profile.d/00-template-path.sh
+}
+
+if [[ -n $1 ]]; then
+    cd -- "$(getent passwd "$1" | cut -d: -f6)" 2>/dev/null || cd /
+fi
+shift
+"$@"
