@@ -118,6 +118,7 @@ int cordon_command_set(cordon_command *command, const char *name, const char *va
         { "timeout", .duration_ms = &wire->timeout_ms },
         { "sign", .on = &wire->receipt },
         { "merge_stderr", .on = &command->merges_stderr },
+        { "wait_briefly", .on = &command->may_wait_briefly },
         { "detach", .on = &wire->detach },
         { "keep_stdin", .on = &wire->keep_stdin },
         { "await_reader", .on = &wire->await_reader },

@@ -18,5 +18,5 @@ struct cordon_command {
     const cordon_policy *policy; /* borrowed, for its receipt and label; or NULL */
     void (*before_start)(void);  /* optional: the sandbox is ready, and the command about to be sent */
     void (*after_start)(void);   /* optional: a one-shot command has been sent, and its keeper has no thread yet */
-    bool may_wait_briefly;       /* the caller has nothing to do in a one-shot command's first milliseconds */
+    bool may_wait_briefly;       /* the caller has nothing to do in the command's first milliseconds */
 };

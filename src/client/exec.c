@@ -9,6 +9,7 @@
 #include "client/receipt.h"
 #include "client/sandbox_connection.h"
 #include "os/filesystem.h"
+#include "os/wait.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -16,14 +17,15 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
-enum { SEND_TIMEOUT_MS = 60 * 1000 };
+enum { SEND_TIMEOUT_MS = 60 * 1000, BRIEF_WAIT_MS = 5 };
 
 struct cordon_exec {
     int socket;
     int terminal;
     int captures[2];
-    bool finished;
+    bool finished, is_trusted;
     json_t *fields;       /* the result, once it has come and until it is given */
+    char *json;           /* the same as a trusted keeper wrote it, unless the fields may have changed */
     struct strings texts; /* NAME=TEXT */
     struct pending_receipt receipt;
     struct exec_hooks hooks;
@@ -112,9 +114,18 @@ int exec_next_stop(cordon_exec *exec, cordon_error *error)
     }
     if (message.type == CALLER_FINISHED)
         exec->fields = json_loadb((const char *)message.body.at, message.body.left, 0, NULL);
+    if (exec->fields && exec->is_trusted)
+        exec->json = strndup((const char *)message.body.at, message.body.left);
     return json_is_object(exec->fields)
                ? 0
                : fail(error, CORDON_ERROR_PROTOCOL, "the sandbox's supervisor process sent a malformed result");
+}
+
+/* Many commands end at once, and then need no thread to watch their keeper. Some hear from it before their end. */
+static bool ends_at_once(const cordon_exec *exec, const cordon_command *command)
+{
+    return exec->is_trusted && command->may_wait_briefly && !command->wire.job_control && !command->wire.tell_denials &&
+           wait_ready(exec->socket, POLLIN, BRIEF_WAIT_MS);
 }
 
 /* The keeper of a long-lived `sandbox` is watched, in case it stops answering. */
@@ -127,8 +138,10 @@ static cordon_exec *begin(const cordon_sandbox *sandbox, int socket, const cordo
         return NULL;
     }
     *exec = (cordon_exec){ .socket = socket, .terminal = -1, .captures = { -1, -1 } };
+    exec->is_trusted = sandbox && !sandbox->host[0];
     if (send_command(exec, command, error) < 0 ||
-        (sandbox && !(exec->watchdog = keeper_watchdog_start(sandbox, socket, command->wire.timeout_ms, error))) ||
+        (sandbox && !ends_at_once(exec, command) &&
+         !(exec->watchdog = keeper_watchdog_start(sandbox, socket, command->wire.timeout_ms, error))) ||
         (command->wire.detach && exec_next_stop(exec, error) < 0)) {
         cordon_exec_free(exec);
         return NULL;
@@ -156,6 +169,7 @@ static int read_capture(int *fd, struct buffer *output)
 
 json_t *exec_fields(cordon_exec *exec)
 {
+    free(take_pointer(&exec->json));
     return exec->fields;
 }
 
@@ -169,8 +183,8 @@ cordon_result *cordon_exec_wait(cordon_exec *exec, cordon_error *error)
         return NULL;
     }
     if (exec->hooks.ended)
-        exec->hooks.ended(exec->hooks.owner, exec->fields);
-    cordon_result *result = result_from_fields(take_pointer(&exec->fields), error);
+        exec->hooks.ended(exec->hooks.owner, exec_fields(exec));
+    cordon_result *result = result_from_json(take_pointer(&exec->fields), take_pointer(&exec->json), error);
     for (int i = 0; result && i < 2; i++) {
         if (read_capture(&exec->captures[i], &result->output[i]) < 0) {
             error_set_errno(error, "read the command's output");
@@ -282,6 +296,7 @@ void cordon_exec_free(cordon_exec *exec)
     close_fd(&exec->captures[0]);
     close_fd(&exec->captures[1]);
     json_decref(exec->fields);
+    free(exec->json);
     strings_free(&exec->texts);
     receipt_release(&exec->receipt);
     free(exec);

@@ -6,10 +6,11 @@
 
 #include <signal.h>
 
-cordon_result *result_from_fields(json_t *fields, cordon_error *error)
+cordon_result *result_from_json(json_t *fields, char *json, cordon_error *error)
 {
     cordon_result *result = calloc(1, sizeof(*result));
-    char *json = json_finish(json_incref(fields), error);
+    if (!json)
+        json = json_finish(json_incref(fields), error);
     if (!result || !json) {
         free(result);
         free(json);
@@ -19,6 +20,11 @@ cordon_result *result_from_fields(json_t *fields, cordon_error *error)
     }
     *result = (cordon_result){ .fields = fields, .json = json };
     return result;
+}
+
+cordon_result *result_from_fields(json_t *fields, cordon_error *error)
+{
+    return result_from_json(fields, NULL, error);
 }
 
 cordon_result *result_from_error(const cordon_error *cause)

@@ -18,5 +18,7 @@ struct cordon_result {
 
 /* Takes `fields`. */
 cordon_result *result_from_fields(json_t *fields, cordon_error *error);
+/* Also takes `json`, which is the fields as text, or NULL. */
+cordon_result *result_from_json(json_t *fields, char *json, cordon_error *error);
 /* The result of a command that never started: "refused" or "failed", by the code. */
 cordon_result *result_from_error(const cordon_error *cause);

@@ -104,6 +104,7 @@ export class Command {
 
   #connect(streamed: boolean): void {
     const { input, stdin, terminal } = this.options;
+    if (!streamed) callNow("command_set", this.handle, "wait_briefly", "true");
     if (terminal && !streamed) throw new InvalidError("a terminal must be read while the command runs: use spawn");
     if (terminal) callNow("command_set_terminal", this.handle, terminal.rows, terminal.columns);
     if (input !== undefined && stdin !== undefined) throw new InvalidError("give input or stdin, and not both");

@@ -88,6 +88,8 @@ class Command:
         self._streamed = streamed
         self._size = sum(map(len, self.argv))
         self._has_receipt = bool(options.get("sign") or options.get("receipt"))
+        if not streamed:
+            _library.call("command_set", self.handle, b"wait_briefly", b"true")
         try:
             for name, value in options.items():
                 self._apply(name, value, options)
@@ -97,7 +99,7 @@ class Command:
 
     @property
     def is_quick(self) -> bool:
-        """Whether sending it to a sandbox on this host, and taking its result, wait for nothing."""
+        """Whether sending it to a sandbox on this host, and taking its result, wait for 5 ms at most."""
         return self._size < _QUICK_BYTES and not self._has_receipt
 
     def sent(self) -> None:

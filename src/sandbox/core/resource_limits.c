@@ -47,6 +47,15 @@ struct usage resource_limits_usage(struct keeper *keeper)
     return usage;
 }
 
+struct usage resource_limits_idle_usage(struct keeper *keeper, const struct slot_entry *slot)
+{
+    if (!slot->has_idle_usage)
+        return resource_limits_slot_usage(keeper, slot);
+    struct usage usage = slot->idle_usage;
+    fallback_limits_add_usage(keeper, &usage);
+    return usage;
+}
+
 struct usage resource_limits_slot_usage(struct keeper *keeper, const struct slot_entry *slot)
 {
     if (!slot->group)

@@ -12,3 +12,6 @@ int resource_limits_apply(struct keeper *keeper, cordon_error *error);
 struct usage resource_limits_usage(struct keeper *keeper);
 /* Of the slot where that can be told apart, and otherwise of the whole sandbox. */
 struct usage resource_limits_slot_usage(struct keeper *keeper, const struct slot_entry *slot);
+/* The same before a command. An empty group counts nothing, so its last reading serves, which saves nine system calls.
+ */
+struct usage resource_limits_idle_usage(struct keeper *keeper, const struct slot_entry *slot);

@@ -11,6 +11,8 @@ struct slot_entry {
     struct job *job;
     bool has_processes; /* of its job's, as far as the keeper knows */
     uint32_t commands_sent;
+    struct usage idle_usage; /* its group's, as read once its last command had left no process */
+    bool has_idle_usage;
     bool known_to_guest;
     bool spent; /* not to be used again */
 };

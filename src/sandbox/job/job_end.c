@@ -147,6 +147,8 @@ void job_end(struct job *job)
     job->phase = PHASE_FLUSHING;
     job->ended_us = clock_now_us();
     job->usage = resource_limits_slot_usage(job->keeper, job->slot);
+    job->slot->idle_usage = job->usage;
+    job->slot->has_idle_usage = job->slot->group && job->ending.alone;
     /* The kernel keeps no count of refused writes, so a failure beside a full folder is taken for one. */
     job->disk_was_full = job->ending.wait_status != 0 && fallback_limits_disk_is_full(job->keeper);
     timer_stop(&job->deadline);

@@ -126,7 +126,7 @@ static int send_start(struct job *job, int fds[JOB_FD_COUNT], cordon_error *erro
     if (keeper->plan->wanted & ~keeper->capabilities & CAN(UNDO))
         step_listing_note_unrecorded(keeper->plan->workspace);
     if (!keeper->plan->one_shot)
-        job->usage_before = resource_limits_slot_usage(keeper, job->slot);
+        job->usage_before = resource_limits_idle_usage(keeper, job->slot);
     job->slot->known_to_guest = true;
     job->slot->commands_sent++;
     job->started_us = clock_now_us();
