@@ -39,15 +39,15 @@ static void plain(void)
         beat();
 }
 
+/* The timer runs out only once the process has been stopped, and then continues it. */
 static void timer(void)
 {
-    const struct timespec period = { .tv_nsec = 5000000 };
+    struct sigevent event = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT };
     timer_t id;
-    if (timer_create(CLOCK_MONOTONIC, &(struct sigevent){ .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT },
-                     &id) ||
-        timer_settime(id, 0, &(struct itimerspec){ period, period }, NULL))
-        err(1, "timer");
-    plain();
+    if (timer_create(CLOCK_MONOTONIC, &event, &id) < 0)
+        err(1, "timer_create");
+    for (; timer_settime(id, 0, &(struct itimerspec){ .it_value.tv_nsec = 80000000 }, NULL) == 0; usleep(1000))
+        beat();
 }
 
 static void runner(void)
