@@ -158,6 +158,11 @@ int kept_home_establish(struct keeper *keeper, cordon_error *error)
     return 0;
 }
 
+int kept_home_open_files(const struct keeper *keeper)
+{
+    return fcntl(keeper->home->placement.files, F_DUPFD_CLOEXEC, 0);
+}
+
 void kept_home_close(struct keeper *keeper)
 {
     AUTO_FREE struct kept_home *kept = take_pointer(&keeper->home);

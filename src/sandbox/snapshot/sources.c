@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "os/descriptors.h"
 #include "providers/common/view_entry.h"
+#include "sandbox/home/kept_home.h"
 #include "workspace/stage/handle.h"
 
 #include <fcntl.h>
@@ -87,13 +88,13 @@ static int add_staged(const struct entry *entry, struct snapshot_sources *source
     return 0;
 }
 
-static int add_kept_home(const struct plan *plan, const struct entry *entry, struct snapshot_sources *sources,
+static int add_kept_home(const struct keeper *keeper, const struct entry *entry, struct snapshot_sources *sources,
                          cordon_error *error)
 {
-    struct snapshot_source *source = add(sources, entry->path, PART_WRITTEN, view_entry_open_source(entry), error);
+    struct snapshot_source *source = add(sources, entry->path, PART_WRITTEN, kept_home_open_files(keeper), error);
     if (!source)
         return -CORDON_ERROR_SYSTEM;
-    list_generated(&plan->view, &source->task);
+    list_generated(&keeper->plan->view, &source->task);
     take_over_owner(sources, entry, &source->task);
     return 0;
 }
@@ -117,11 +118,12 @@ static bool is_in_another_part(const struct plan *plan, const struct entry *entr
     return false;
 }
 
-static int add_entry(const struct plan *plan, const struct entry *entry, struct snapshot *snapshot,
+static int add_entry(const struct keeper *keeper, const struct entry *entry, struct snapshot *snapshot,
                      struct snapshot_sources *sources, cordon_error *error)
 {
+    const struct plan *plan = keeper->plan;
     if (entry->is_home_to_keep && entry_is_kept(entry))
-        return add_kept_home(plan, entry, sources, error);
+        return add_kept_home(keeper, entry, sources, error);
     if (!writes_host(entry) || is_in_another_part(plan, entry))
         return 0;
     if (S_ISREG(entry->mode))
@@ -183,7 +185,7 @@ int snapshot_sources_find(struct keeper *keeper, struct snapshot *snapshot, stru
     if (status < 0 || (status = carry_over(keeper, snapshot, error)) < 0)
         return status;
     for (size_t i = 0; status == 0 && !keeper->provider->transfer && i < plan->view.count; i++)
-        status = add_entry(plan, &plan->view.entries[i], snapshot, sources, error);
+        status = add_entry(keeper, &plan->view.entries[i], snapshot, sources, error);
     for (size_t i = 0; i < sources->count; i++)
         sources->items[i].task.rules.any_case = keeper->instance.guest.setup.guard.any_case;
     if (status == 0 && snapshot->part_count + sources->count > SNAPSHOT_MAX_PARTS)
