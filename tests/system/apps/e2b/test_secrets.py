@@ -112,3 +112,13 @@ def test_what_is_refused(site):
         with_headers(site.api, headers).expect(400, words)
     with_headers(site.api, {"a": "b"}, host="10.0.0.0/8").expect(400, "range")
     assert site.api("GET", "/v2/sandboxes").json() == []
+
+
+@once
+def test_a_fork_has_the_network_that_its_parent_has_by_then(site):
+    site.py("""
+        box = Sandbox.create("online")
+        box.update_network({"deny_out": ["0.0.0.0/0"], "allow_out": ["other.test"]})
+        (fork,) = box.fork()
+        equal(sh(fork, "for h in api other; do curl -sk https://$h.test:8443 >/dev/null && echo $h; done"), "other\\n")
+    """)
