@@ -458,7 +458,7 @@ components:
         message: {type: string}
     Snapshot:
       type: object
-      required: [schema_version, id, name, sandbox, owner, profile, provider, created_at, size_bytes, has_processes]
+      required: [schema_version, id, name, owner]
       properties:
         id: {type: string}
         name: {type: [string, "null"]}
@@ -470,6 +470,7 @@ components:
         size_bytes: {type: integer}
         added_bytes: {type: integer, description: What it does not share with earlier snapshots.}
         has_processes: {type: boolean}
+        error: {type: string, description: Why it cannot be read. Only the required members are then there.}
     Sandbox:
       type: object
       required: [schema_version, id, name, state, profile, host, actor, tier, provider, created_at, expires_at, staged,

@@ -227,6 +227,11 @@ cordon_policy *tenant_policy(const struct tenant *tenant, const char *profile, c
 static int take_settings(cordon_policy *policy, cordon_policy *stored, cordon_error *error)
 {
     static const char *const keys[] = { "from", "provider", "on", "home", "cwd" };
+    if (stored->private_root && !policy->private_root && !policy->best_effort_root)
+        return fail(error, CORDON_ERROR_REFUSED, "the snapshot has a private root, which profile '%s' no longer gives",
+                    policy->profile->id);
+    policy->private_root = stored->private_root;
+    policy->best_effort_root = false;
     AUTO_FREE char *workspace = policy->workspace ? realpath(policy->workspace, NULL) : NULL;
     int status = workspace ? cordon_policy_set(policy, "workspace", workspace, error) : 0;
     for (size_t i = 0; status == 0 && i < COUNT_OF(keys); i++)

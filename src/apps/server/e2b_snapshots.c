@@ -124,7 +124,8 @@ int e2b_list_snapshots(struct request *request)
         const char *id = json_member_text(report, "id");
         const char *reference = json_member_text(json_find_by_member(names, "snapshot", id), "reference");
         char key[KEY_SIZE];
-        text_print(key, sizeof(key), "%s%s", json_member_text(report, "created_at"), id);
+        const char *time = json_member_text(report, "created_at"); /* a damaged one has none, and is listed as oldest */
+        text_print(key, sizeof(key), "%s%s", time ? time : "0", id);
         if ((before && strcmp(key, before) >= 0) || !goes_by(request_query(request, "name"), report, reference))
             continue;
         if (json_array_size(page) == limit)

@@ -53,9 +53,9 @@ json_t *redact_record(json_t *record)
 
 json_t *redact_snapshot(json_t *report)
 {
-    static const char *const kept[] = { "schema_version", "id",          "name",         "sandbox",
-                                        "owner",          "profile",     "provider",     "created_at",
-                                        "size_bytes",     "added_bytes", "has_processes" };
+    static const char *const kept[] = { "schema_version", "id",          "name",          "sandbox",
+                                        "owner",          "profile",     "provider",      "created_at",
+                                        "size_bytes",     "added_bytes", "has_processes", "error" };
     return keep_only(report, kept, COUNT_OF(kept));
 }
 

@@ -123,16 +123,6 @@ static void blame_removal(int store, const struct snapshot *snapshot, cordon_err
         error_set(error, CORDON_ERROR_NOT_FOUND, "snapshot %s has just been removed", snapshot->id);
 }
 
-struct snapshot *catalogue_read(const char *reference, cordon_error *error)
-{
-    AUTO_CLOSE int store = snapshots_open(error);
-    AUTO_SNAPSHOT *snapshot = store < 0 ? NULL : open_published(store, reference, error);
-    if (!snapshot || description_read_whole(snapshot->folder, snapshot, error) == 0)
-        return take_pointer(&snapshot);
-    blame_removal(store, snapshot, error);
-    return NULL;
-}
-
 /* Only its maker knows the id, and that only once it is complete. */
 static struct snapshot *open_passing(int store, const char *id)
 {
@@ -141,6 +131,22 @@ static struct snapshot *open_passing(int store, const char *id)
     if (snapshot)
         snapshot->is_passing = true;
     return snapshot;
+}
+
+static struct snapshot *open_any(int store, const char *reference, cordon_error *error)
+{
+    struct snapshot *snapshot = store < 0 ? NULL : open_passing(store, reference);
+    return snapshot || store < 0 ? snapshot : open_published(store, reference, error);
+}
+
+struct snapshot *catalogue_read(const char *reference, cordon_error *error)
+{
+    AUTO_CLOSE int store = snapshots_open(error);
+    AUTO_SNAPSHOT *snapshot = open_any(store, reference, error);
+    if (!snapshot || description_read_whole(snapshot->folder, snapshot, error) == 0)
+        return take_pointer(&snapshot);
+    blame_removal(store, snapshot, error);
+    return NULL;
 }
 
 static int hold_layers(int store, struct snapshot *snapshot, cordon_error *error)
@@ -177,8 +183,8 @@ static int open_for_use(int store, struct snapshot *snapshot, cordon_error *erro
 struct snapshot *catalogue_open(const char *reference, cordon_error *error)
 {
     AUTO_CLOSE int store = snapshots_open(error);
-    AUTO_SNAPSHOT *snapshot = store < 0 ? NULL : open_passing(store, reference);
-    if (store < 0 || (!snapshot && !(snapshot = open_published(store, reference, error))))
+    AUTO_SNAPSHOT *snapshot = open_any(store, reference, error);
+    if (!snapshot)
         return NULL;
     if (open_for_use(store, snapshot, error) == 0)
         return take_pointer(&snapshot);
