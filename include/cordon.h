@@ -107,7 +107,8 @@ void cordon_command_free(cordon_command *command);
  *
  * "keep_fd" (repeatable) gives the command an open descriptor from 3 to 999 under its own number. It may be closed once
  * the command has been started. "umask" is octal, and by default the caller's, as are the locale and the time zone.
- * "merge_stderr" sends stderr wherever stdout goes.
+ * "merge_stderr" sends stderr wherever stdout goes. With "wait_briefly", starting the command also waits up to 5 ms for
+ * its end, which makes a short one cheaper.
  *
  * "user" is a name or a number. Any but the sandbox's default one takes the option "private_root". With it, "cwd" may
  * start with "~" for that user's home. */
@@ -209,6 +210,8 @@ void cordon_sandbox_release(cordon_sandbox *sandbox);
 int cordon_sandbox_set_actor(cordon_sandbox *sandbox, const char *actor, cordon_error *error);
 
 cordon_exec *cordon_sandbox_exec(cordon_sandbox *sandbox, const cordon_command *command, cordon_error *error);
+/* cordon_exec_free for an exec of this sandbox. If it has given its result, the next one takes over its connection. */
+void cordon_sandbox_free_exec(cordon_sandbox *sandbox, cordon_exec *exec);
 char *cordon_sandbox_inspect(cordon_sandbox *sandbox, cordon_error *error);
 
 /* The sandbox expires `ttl` from now, be that later or sooner than before. */

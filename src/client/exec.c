@@ -13,6 +13,7 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -23,7 +24,7 @@ struct cordon_exec {
     int socket;
     int terminal;
     int captures[2];
-    bool finished, is_trusted;
+    bool finished, has_ended_well, is_trusted;
     json_t *fields;       /* the result, once it has come and until it is given */
     char *json;           /* the same as a trusted keeper wrote it, unless the fields may have changed */
     struct strings texts; /* NAME=TEXT */
@@ -114,6 +115,7 @@ int exec_next_stop(cordon_exec *exec, cordon_error *error)
     }
     if (message.type == CALLER_FINISHED)
         exec->fields = json_loadb((const char *)message.body.at, message.body.left, 0, NULL);
+    exec->has_ended_well = exec->fields;
     if (exec->fields && exec->is_trusted)
         exec->json = strndup((const char *)message.body.at, message.body.left);
     return json_is_object(exec->fields)
@@ -302,8 +304,26 @@ void cordon_exec_free(cordon_exec *exec)
     free(exec);
 }
 
+/* An idle connection is silent, unless its keeper has ended. */
+static int take_spare(cordon_sandbox *sandbox)
+{
+    AUTO_CLOSE int socket = atomic_exchange(&sandbox->spare, -1);
+    return socket >= 0 && sandbox->process == getpid() && !wait_ready(socket, POLLIN, 0) ? take_fd(&socket) : -1;
+}
+
 cordon_exec *cordon_sandbox_exec(cordon_sandbox *sandbox, const cordon_command *command, cordon_error *error)
 {
-    int socket = sandbox_connect(sandbox, error);
+    int socket = take_spare(sandbox);
+    if (socket < 0)
+        socket = sandbox_connect(sandbox, error);
     return socket < 0 ? NULL : begin(sandbox, socket, command, error);
+}
+
+void cordon_sandbox_free_exec(cordon_sandbox *sandbox, cordon_exec *exec)
+{
+    int none = -1;
+    if (exec && exec->is_trusted && exec->has_ended_well && sandbox->process == getpid() &&
+        atomic_compare_exchange_strong(&sandbox->spare, &none, exec->socket))
+        take_fd(&exec->socket);
+    cordon_exec_free(exec);
 }

@@ -16,13 +16,17 @@ cordon_sandbox *sandbox_new(cordon_error *error)
     }
     sandbox->actor = actor_name(ACTOR_ADM);
     sandbox->tether = -1;
+    sandbox->spare = -1;
+    sandbox->process = getpid();
     return place_state(sandbox->state_path, error) < 0 ? NULL : take_pointer(&sandbox);
 }
 
 void cordon_sandbox_release(cordon_sandbox *sandbox)
 {
     int tether = atomic_exchange(&sandbox->tether, -1);
+    int spare = atomic_exchange(&sandbox->spare, -1);
     close_fd(&tether);
+    close_fd(&spare);
 }
 
 void cordon_sandbox_free(cordon_sandbox *sandbox)

@@ -1,4 +1,4 @@
-/* A handle on a long-lived sandbox. Each request makes a connection of its own. */
+/* A handle on a long-lived sandbox. Each request has a connection to itself. */
 #pragma once
 
 #include "base/error.h"
@@ -6,6 +6,7 @@
 #include "store/sandbox_id.h"
 
 #include <limits.h>
+#include <sys/types.h>
 
 struct cordon_sandbox {
     char id[SANDBOX_ID_SIZE];
@@ -15,6 +16,8 @@ struct cordon_sandbox {
     unsigned user_flags;
     uint64_t capacity;  /* unless 0, it is not started where this many are live */
     _Atomic int tether; /* the connection with which a tied sandbox ends, or -1 */
+    _Atomic int spare;  /* an idle connection for the next exec, or -1 */
+    pid_t process;      /* the only one that may use it: a child of fork has a copy */
     /* Optional. They are called with what the user should know, as it happens. */
     void (*notice)(const char *text);
     void (*copy_progress)(uint64_t done, uint64_t total);
