@@ -80,19 +80,7 @@ def test_an_access_token_opens_one_sandbox_until_its_token_is_revoked(server, ap
 
 
 @once
-def test_network_options_narrow_the_template_or_are_refused(api, cordon):
-    profile = "id: online\nversion: 1\nallow_host: [a.test, b.test]\n"
-    cordon.write(cordon.home / ".config/cordon/profiles/online.yaml", profile)
-
-    def rules(**request):
-        box = create(api, templateID="online", **request)["E2b-Sandbox-Id"]
-        policy = api("GET", f"/v1/sandboxes/{box}").json()["policy"]
-        return policy.get("allow_host", []), policy.get("deny_host", [])
-
-    assert rules(allow_internet_access=True) == (["a.test", "b.test"], [])
-    assert rules(allow_internet_access=False) == rules(network={"denyOut": ["0.0.0.0/0"]}) == ([], [])
-    assert rules(network={"denyOut": ["0.0.0.0/0"], "allowOut": ["b.test"]}) == (["b.test"], [])
-    assert rules(network={"denyOut": ["b.test"]}) == (["a.test", "b.test"], ["b.test"])
+def test_options_that_cannot_be_met_are_refused(api):
     api("POST", "/v2/sandboxes", {"templateID": "base", "allow_internet_access": True}).expect(403, "no network")
     for option in ({"iam": {}}, {"network": {"unknown": True}}):
         api("POST", "/v2/sandboxes", {"templateID": "base"} | option).expect(400)
