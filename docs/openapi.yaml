@@ -4,7 +4,7 @@ info:
   version: "1"
   description: >-
     The native API of `cordon serve`. Answers may gain members and enumerations may grow. A member or query parameter of
-    a request that is not listed here is refused, and a member that is null counts as missing.
+    a request that is not listed here is refused, and a member that is null counts as missing. No text holds a NUL.
 security: [{token: []}]
 
 paths:
@@ -80,9 +80,9 @@ paths:
               type: object
               additionalProperties: false
               properties:
-                profile: {type: string, default: base, description: NAME or NAME@VERSION.}
-                from: {type: string, description: "In place of a profile, a snapshot's id or name."}
-                options: {type: object, description: Keys of a policy file. They may only tighten the profile.}
+                profile: {type: [string, "null"], default: base, description: NAME or NAME@VERSION.}
+                from: {type: [string, "null"], description: "In place of a profile, a snapshot's id or name."}
+                options: {type: [object, "null"], description: Keys of a policy file. They may only tighten the profile.}
                 metadata: {$ref: "#/components/schemas/TextMap"}
       responses:
         "201": {$ref: "#/components/responses/Sandbox"}
@@ -94,7 +94,10 @@ paths:
         - {name: after, in: query, description: The previous page's `next`., schema: {type: string}}
         - {name: all, in: query, description: Destroyed ones too., schema: {type: boolean}}
         - {name: state, in: query, schema: {$ref: "#/components/schemas/State"}}
-        - {name: metadata, in: query, description: A JSON object whose members must all match., schema: {type: string}}
+        - name: metadata
+          in: query
+          description: A JSON object whose members must all match.
+          schema: {type: string, format: json-object}
       responses:
         "200":
           description: One page, oldest first.
@@ -131,7 +134,9 @@ paths:
               type: object
               additionalProperties: false
               required: [ttl]
-              properties: {ttl: {type: string, description: "From now, such as 30m; cut to the profile's maximum."}}
+              properties:
+                ttl:
+                  {type: string, format: cordon-duration, description: "From now, such as 30m; cut to the maximum."}
       responses:
         "200": {$ref: "#/components/responses/Sandbox"}
         default: {$ref: "#/components/responses/Failure"}
@@ -147,7 +152,7 @@ paths:
               type: object
               additionalProperties: false
               properties:
-                options: {type: object, description: Keys of a policy file. They may only tighten this sandbox's.}
+                options: {type: [object, "null"], description: Keys of a policy file that tighten this sandbox's.}
                 metadata: {$ref: "#/components/schemas/TextMap", description: Laid over this sandbox's.}
       responses:
         "201": {$ref: "#/components/responses/Sandbox"}
@@ -162,7 +167,11 @@ paths:
             schema:
               type: object
               additionalProperties: false
-              properties: {name: {type: string, description: Unique among the snapshots of the sandbox's owner.}}
+              properties:
+                name:
+                  type: [string, "null"]
+                  pattern: "^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$"
+                  description: Unique among the snapshots of the sandbox's owner, and not of an id's form.
       responses:
         "201": {$ref: "#/components/responses/Snapshot"}
         default: {$ref: "#/components/responses/Failure"}
@@ -241,13 +250,16 @@ paths:
     post:
       operationId: sendInput
       requestBody:
-        required: true
         content:
           application/json:
             schema:
               type: object
               additionalProperties: false
-              properties: {text: {type: string}, base64: {type: string}, close: {type: boolean}}
+              not: {required: [text, base64], properties: {text: {type: string}, base64: {type: string}}}
+              properties:
+                text: {type: [string, "null"]}
+                base64: {$ref: "#/components/schemas/Base64"}
+                close: {type: [boolean, "null"]}
       responses:
         "204": {description: The command has taken it.}
         default: {$ref: "#/components/responses/Failure"}
@@ -260,7 +272,10 @@ paths:
         content:
           application/json:
             schema:
-              {type: object, additionalProperties: false, required: [signal], properties: {signal: {type: integer}}}
+              type: object
+              additionalProperties: false
+              required: [signal]
+              properties: {signal: {type: integer, minimum: 1, maximum: 64}}
       responses:
         "204": {description: Its process group was signalled.}
         default: {$ref: "#/components/responses/Failure"}
@@ -319,7 +334,7 @@ paths:
               type: object
               additionalProperties: false
               required: [from, to]
-              properties: {from: {type: string}, to: {type: string}}
+              properties: {from: {type: string, minLength: 1}, to: {type: string, minLength: 1}}
       responses:
         "204": {description: Moved.}
         default: {$ref: "#/components/responses/Failure"}
@@ -378,8 +393,8 @@ paths:
               type: object
               additionalProperties: false
               properties:
-                paths: {type: array, minItems: 1, items: {type: string}}
-                force: {type: boolean, description: Overwrite what the host changed meanwhile.}
+                paths: {type: [array, "null"], minItems: 1, items: {type: string}}
+                force: {type: [boolean, "null"], description: Overwrite what the host changed meanwhile.}
       responses:
         "200": {$ref: "#/components/responses/Changes"}
         default: {$ref: "#/components/responses/Failure"}
@@ -418,11 +433,19 @@ components:
     sandbox: {name: sandbox, in: path, required: true, description: An id or a name., schema: {type: string}}
     exec: {name: exec, in: path, required: true, schema: {type: string}}
     path:
-      {name: path, in: query, required: true, description: Inside; relative to the workspace., schema: {type: string}}
-    mode: {name: mode, in: query, description: In octal., schema: {type: string}}
+      name: path
+      in: query
+      required: true
+      description: Inside; relative to the workspace.
+      schema: {type: string, minLength: 1}
+    mode: {name: mode, in: query, description: In octal., schema: {type: string, pattern: "^0*[1-7][0-7]{0,2}$"}}
     user: {name: user, in: query, description: As for an exec., schema: {type: string, minLength: 1}}
     follow: {name: follow, in: query, description: Wait for more., schema: {type: boolean}}
-    afterEvent: {name: after, in: query, description: The last sequence number that was seen., schema: {type: integer}}
+    afterEvent:
+      name: after
+      in: query
+      description: The last sequence number that was seen.
+      schema: {type: integer, minimum: 0, maximum: 9223372036854775807}
   responses:
     Failure:
       description: Why the request failed.
@@ -446,7 +469,8 @@ components:
       description: One JSON object on each line.
       content: {application/x-ndjson: {schema: {$ref: "#/components/schemas/Line"}}}
   schemas:
-    TextMap: {type: object, additionalProperties: {type: string}}
+    TextMap: {type: [object, "null"], additionalProperties: {type: string}}
+    Base64: {type: [string, "null"], format: byte}
     State: {enum: [requested, provisioning, ready, active, paused, expired, failed, destroying, destroyed]}
     Error:
       type: object
@@ -507,25 +531,39 @@ components:
       type: object
       additionalProperties: false
       required: [rows, columns]
-      properties: {rows: {type: integer}, columns: {type: integer}}
+      properties:
+        rows: {type: integer, minimum: 0, maximum: 65535}
+        columns: {type: integer, minimum: 0, maximum: 65535}
     Command:
       type: object
       additionalProperties: false
-      oneOf: [{required: [argv]}, {required: [command]}]
+      oneOf:
+        - {required: [argv], properties: {argv: {type: array}}}
+        - {required: [command], properties: {command: {type: string}}}
+      allOf:
+        - not: {required: [stdin, stdin_base64], properties: {stdin: {type: string}, stdin_base64: {type: string}}}
+        - if: {required: [keep_stdin], properties: {keep_stdin: {const: true}}}
+          then: {properties: {stdin: {type: "null"}, stdin_base64: {type: "null"}}}
+        - if: {required: [detach], properties: {detach: {const: true}}}
+          then: {properties: {receipt: {enum: [false, null]}}}
+          else: {properties: {keep_stdin: {enum: [false, null]}, terminal: {type: "null"}}}
       properties:
-        argv: {type: array, minItems: 1, items: {type: string}}
-        command: {type: string, description: For /bin/sh -c.}
-        env: {$ref: "#/components/schemas/TextMap"}
-        cwd: {type: string}
-        timeout: {type: string, description: Such as 30s.}
-        label: {type: string}
-        user: {type: string, minLength: 1, description: A name or a number. Any but the default one takes a private root.}
-        stdin: {type: string}
-        stdin_base64: {type: string}
-        receipt: {type: boolean, description: Put a signed receipt beside the result. Not with `detach`.}
-        detach: {type: boolean}
-        keep_stdin: {type: boolean, description: With `detach`; input is sent afterwards.}
-        terminal: {$ref: "#/components/schemas/Terminal", description: With `detach`.}
+        argv: {type: [array, "null"], minItems: 1, items: {type: string}}
+        command: {type: [string, "null"], description: For /bin/sh -c.}
+        env: {$ref: "#/components/schemas/TextMap", propertyNames: {pattern: "^[^=]+$"}}
+        cwd: {type: [string, "null"], minLength: 1}
+        timeout: {type: [string, "null"], format: cordon-duration, description: Such as 30s.}
+        label: {type: [string, "null"], minLength: 1}
+        user:
+          type: [string, "null"]
+          minLength: 1
+          description: A name or a number. Any but the default one takes a private root.
+        stdin: {type: [string, "null"]}
+        stdin_base64: {$ref: "#/components/schemas/Base64"}
+        receipt: {type: [boolean, "null"], description: Put a signed receipt beside the result. Not with `detach`.}
+        detach: {type: [boolean, "null"]}
+        keep_stdin: {type: [boolean, "null"], description: With `detach`; input is sent afterwards.}
+        terminal: {oneOf: [{$ref: "#/components/schemas/Terminal"}, {type: "null"}], description: With `detach`.}
     Result:
       type: object
       required: [schema_version, outcome, enforcement, denials]
@@ -545,7 +583,11 @@ components:
         held: {type: array, description: "Writes to guarded files that are not in place: `{path, reason}`."}
         cannot_undo: {type: [object, "null"]}
     ResultOrNull: {oneOf: [{$ref: "#/components/schemas/Result"}, {type: "null"}]}
-    Receipt: {type: object, description: A DSSE envelope., required: [payloadType, payload, signatures]}
+    Receipt:
+      type: object
+      description: A DSSE envelope.
+      required: [payloadType, payload, signatures]
+      properties: {payloadType: {type: string}, payload: {type: string}, signatures: {type: array}}
     Exec:
       type: object
       required: [id, state, detached, started_at, pid, argv, terminal, result]

@@ -69,6 +69,13 @@ static bool holds_only_objects(const json_t *array)
     return true;
 }
 
+/* To JSON, 3.0 is 3. */
+static bool is_count(const json_t *value)
+{
+    double number = json_number_value(value);
+    return json_is_number(value) && number >= 0 && number <= INT32_MAX && number == (int32_t)number;
+}
+
 /* NULL if it is of that type. */
 static const char *expected_instead(json_t *value, enum field_type type)
 {
@@ -76,9 +83,7 @@ static const char *expected_instead(json_t *value, enum field_type type)
     case FIELD_TEXT:
         return json_is_string(value) ? NULL : "text";
     case FIELD_COUNT:
-        return json_is_integer(value) && json_integer_value(value) >= 0 && json_integer_value(value) <= INT32_MAX
-                   ? NULL
-                   : "a whole number from 0 to 2147483647";
+        return is_count(value) ? NULL : "a whole number from 0 to 2147483647";
     case FIELD_SWITCH:
         return json_is_boolean(value) ? NULL : "true or false";
     case FIELD_OBJECT:
@@ -124,7 +129,7 @@ int fields_check(json_t *object, const struct field *fields, cordon_error *error
 
 unsigned fields_count(const json_t *object, const char *name)
 {
-    return (unsigned)json_integer_value(json_object_get(object, name));
+    return (unsigned)json_number_value(json_object_get(object, name));
 }
 
 bool fields_is_on(const json_t *object, const char *name)
