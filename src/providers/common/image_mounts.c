@@ -168,6 +168,13 @@ static int add_parent_folders(const struct builder *builder, const struct entry 
     return status;
 }
 
+/* Its copy has a placeholder for each hidden file, and not the one that the plan saw. */
+static bool is_in_stage(const struct plan *plan, const char *path)
+{
+    return plan->policy->stage &&
+           (path_within(path, plan->workspace) || (plan->repository && path_within(path, plan->repository)));
+}
+
 static int prepare_mount_point(const struct builder *builder, const struct entry *entry)
 {
     const struct entry *parent = parent_mount_of(builder->view, entry);
@@ -179,7 +186,8 @@ static int prepare_mount_point(const struct builder *builder, const struct entry
         return add_parent_folders(builder, parent, entry->path);
     if (!parent || !entry_source_of(parent, entry->path, behind) || text_equal(behind, entry->source))
         return 0;
-    return add_check(builder, behind, entry->kind == ENTRY_HIDDEN ? entry : NULL);
+    bool is_as_seen = entry->kind == ENTRY_HIDDEN && !is_in_stage(builder->request->plan, entry->path);
+    return add_check(builder, behind, is_as_seen ? entry : NULL);
 }
 
 static int add_initial_file(const struct builder *builder, const struct entry *entry)

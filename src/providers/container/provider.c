@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "os/kernel.h"
 #include "os/resource_group.h"
+#include "os/user_namespace.h"
 #include "policy/policy.h"
 #include "providers/common/helper_link.h"
 #include "providers/common/host_kernel.h"
@@ -15,6 +16,8 @@
 #include "providers/container/inventory.h"
 #include "providers/container/leased_folder.h"
 #include "store/lease.h"
+
+#include <fcntl.h>
 
 enum { READY_WITHIN_MS = 30000 };
 
@@ -32,6 +35,7 @@ struct container_state {
     struct resource_group *cgroup; /* the engine's, if it can be seen from here */
     struct usage last_usage;
     bool ended_out_of_memory;
+    int user_namespace; /* in which a snapshot can read files that are closed to their owner; or -1 */
 };
 
 static int probe(enum engine_flavour flavour, const struct plan *plan, struct offer *offer, cordon_error *error)
@@ -207,6 +211,7 @@ static int start(enum engine_flavour flavour, struct instance *instance, cordon_
         return fail_memory(error);
     *container =
         (struct container_state){ .flavour = flavour, .folder = NO_LEASED_FOLDER, .last_usage = USAGE_UNKNOWN };
+    container->user_namespace = instance->plan->one_shot || geteuid() == 0 ? -1 : user_namespace_open();
     int status = engine_address_find(flavour, &container->address, error);
     if (status < 0 || (status = leased_folder_make(&container->folder, "containers", instance->cleaner, error)) < 0 ||
         (status = launch(instance, container, error)) < 0)
@@ -252,6 +257,7 @@ static void destroy(struct instance *instance)
     if (!container)
         return;
     resource_group_destroy(container->cgroup);
+    close_fd(&container->user_namespace);
     if (!helper_link_close(&container->link))
         remove_orphan(container);
     leased_folder_remove(&container->folder);
@@ -259,7 +265,17 @@ static void destroy(struct instance *instance)
     json_decref(container->answer);
 }
 
-static const struct snapshot_ops snapshot_ops = { .takes_copies = true };
+/* The trees themselves have come through the guest. */
+static int list_trees(struct instance *instance, struct written_trees *trees, cordon_error *error)
+{
+    const struct container_state *container = instance->state;
+    if (container->user_namespace >= 0 &&
+        (trees->user_namespace = fcntl(container->user_namespace, F_DUPFD_CLOEXEC, 0)) < 0)
+        return fail_errno(error, "reach the sandbox's files");
+    return 0;
+}
+
+static const struct snapshot_ops snapshot_ops = { .list_trees = list_trees, .takes_copies = true };
 
 static int probe_docker(const struct plan *plan, struct offer *offer, cordon_error *error)
 {

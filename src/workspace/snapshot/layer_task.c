@@ -46,6 +46,7 @@ void layer_task_put(struct buffer *body, const struct layer_task *task)
     put_layers(body, &task->beneath);
     buffer_put_u8(body, task->is_upper_layer);
     buffer_put_u8(body, task->is_flat);
+    buffer_put_u8(body, task->omits_closed);
     buffer_put_u8(body, task->is_hosts);
     for (size_t i = 0; i < COUNT_OF(ids); i++)
         buffer_put_u32(body, ids[i]);
@@ -63,6 +64,7 @@ void layer_task_get(struct cursor *body, struct layer_task *task)
     get_layers(body, &task->beneath);
     task->is_upper_layer = cursor_u8(body);
     task->is_flat = cursor_u8(body);
+    task->omits_closed = cursor_u8(body);
     task->is_hosts = cursor_u8(body);
     for (size_t i = 0; i < COUNT_OF(ids); i++)
         *ids[i] = cursor_u32(body);

@@ -38,6 +38,7 @@ struct layer_task {
     struct snapshot_part base, beneath;
     bool is_upper_layer;        /* the source's whiteouts and opaque folders are real */
     bool is_flat;               /* the result lies on nothing, and so gets no whiteout or opaque folder */
+    bool omits_closed;          /* what would be stored as empty and closed is left out */
     bool is_hosts;              /* it may change meanwhile, and have files that the sandbox could not read either */
     struct file_owner from, to; /* what the first owns, the second owns in the layer */
     struct guard_setup rules;   /* what these deny is stored as empty and closed */

@@ -100,6 +100,8 @@ static int write_closed(struct writer *writer, struct level *level, const struct
                         const struct stack_entry *old)
 {
     mode_t type = source->status.st_mode & S_IFMT;
+    if (writer->task->omits_closed)
+        return write_absence(writer, level, old);
     if (type == S_IFDIR ? is_closed_folder(level, old) : is_closed(level, old, type))
         return 0;
     int target = make_room(writer, level);

@@ -1,5 +1,6 @@
 #include "workspace/stage/restored_copy.h"
 
+#include "base/path.h"
 #include "base/scope.h"
 #include "os/file_copy.h"
 #include "os/locate.h"
@@ -26,6 +27,25 @@ int restored_copy_save(int stage_dir, int files)
     return share_manifest(stage_dir, files);
 }
 
+/* What is hidden is not in the snapshot, and a provider needs a place to mount over. */
+static int add_placeholders(const struct stage *stage, size_t root)
+{
+    for (size_t i = 0; i < stage->hidden.count; i++) {
+        const char *relative = path_relative(stage->hidden.items[i], stage->roots[root].path);
+        const struct change named = { (char *)relative, .root = (uint8_t)root };
+        AUTO_LOCATION at = NO_LOCATION;
+        struct file_state host;
+        if (!relative || !relative[0] || file_state_beneath(stage->roots[root].host, relative, &host) <= 0 ||
+            !(S_ISDIR(host.mode) || S_ISREG(host.mode)) || change_locate_staged(stage->roots, &named, &at) < 0)
+            continue;
+        int made =
+            S_ISDIR(host.mode) ? mkdirat(at.dir, at.name, S_IRWXU) : mknodat(at.dir, at.name, S_IFREG | S_IRUSR, 0);
+        if (made < 0 && errno != EEXIST && errno != EACCES)
+            return -1;
+    }
+    return 0;
+}
+
 static int copy_root(const struct stage *stage, size_t root, const struct snapshot *snapshot, cordon_error *error)
 {
     const struct snapshot_part *part = snapshot_find_part(snapshot, stage->roots[root].path, PART_HOST_FOLDER);
@@ -35,7 +55,7 @@ static int copy_root(const struct stage *stage, size_t root, const struct snapsh
         return description_fail_damaged(snapshot, "it has no files for the workspace", error);
     int status =
         layer < 0 ? state_folder_fail(error, "make the stage") : layer_copy(snapshot, part, layer, STAGE_TREE, error);
-    if (status == 0 && (file_state_at(stage->roots[root].host, ".", &top) < 0 ||
+    if (status == 0 && (add_placeholders(stage, root) < 0 || file_state_at(stage->roots[root].host, ".", &top) < 0 ||
                         fchmodat(layer, STAGE_TREE, file_mode_to_commit(top.mode) & ALLPERMS, 0) < 0))
         return state_folder_fail(error, "make the stage");
     return status;
