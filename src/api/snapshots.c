@@ -4,6 +4,7 @@
 #include "client/keeper_socket.h"
 #include "client/sandbox_connection.h"
 #include "fleet/placement/placement.h"
+#include "fleet/remote/remote_snapshots.h"
 #include "policy/policy.h"
 #include "policy/ssh_hosts.h"
 #include "protocol/keeper.h"
@@ -27,6 +28,23 @@ static int request_snapshot(cordon_sandbox *sandbox, int socket, const char *nam
     return status < 0 ? status : keeper_socket_await(sandbox, socket, -1, report, error);
 }
 
+/* The name is the caller's to keep. Returns the caller's side of the snapshot. */
+static struct snapshot *take_on_host(cordon_sandbox *sandbox, int socket, const char *name, bool is_passing,
+                                     cordon_error *error)
+{
+    AUTO_FREE char *report = NULL;
+    cordon_error cause;
+    AUTO_SNAPSHOT *snapshot = remote_snapshots_begin(sandbox, name, is_passing, &cause);
+    if (snapshot && request_snapshot(sandbox, socket, NULL, is_passing, &report, &cause) >= 0 &&
+        remote_snapshots_publish(snapshot, report, &cause) >= 0)
+        return take_pointer(&snapshot);
+    snapshot_free(take_pointer(&snapshot));
+    other_owners_sweep();
+    if (error)
+        *error = cause;
+    return NULL;
+}
+
 char *cordon_sandbox_snapshot(cordon_sandbox *sandbox, const char *name, cordon_error *error)
 {
     char *report = NULL;
@@ -34,6 +52,10 @@ char *cordon_sandbox_snapshot(cordon_sandbox *sandbox, const char *name, cordon_
     if (socket < 0)
         return NULL;
     other_owners_sweep();
+    if (sandbox->host[0]) {
+        AUTO_SNAPSHOT *snapshot = take_on_host(sandbox, socket, name, false, error);
+        return snapshot ? json_finish(snapshot_report(snapshot), error) : NULL;
+    }
     if (request_snapshot(sandbox, socket, name, false, &report, error) < 0)
         other_owners_sweep();
     return report;
@@ -65,6 +87,18 @@ static cordon_sandbox *create_from(const json_t *report, const char *host, cordo
     return long_lived_create(policy, &options, error);
 }
 
+static cordon_sandbox *fork_on_host(cordon_sandbox *sandbox, cordon_policy *policy,
+                                    const struct creation_options *options, cordon_error *error)
+{
+    AUTO_CLOSE int socket = sandbox_connect(sandbox, error);
+    struct snapshot *snapshot = socket < 0 ? NULL : take_on_host(sandbox, socket, NULL, true, error);
+    AUTO_JSON json_t *report = snapshot ? snapshot_report(snapshot) : NULL;
+    cordon_sandbox *made = snapshot ? create_from(report, sandbox->host, policy, *options, error) : NULL;
+    snapshot_free(snapshot);
+    other_owners_sweep();
+    return made;
+}
+
 /* The snapshot passes with the connection, by when the new sandbox holds its layers. */
 cordon_sandbox *snapshots_fork(cordon_sandbox *sandbox, const cordon_policy *changes,
                                const struct creation_options *options, cordon_error *error)
@@ -76,13 +110,17 @@ cordon_sandbox *snapshots_fork(cordon_sandbox *sandbox, const cordon_policy *cha
         return NULL;
     }
     AUTO_POLICY cordon_policy *policy = cordon_policy_copy(changes, error);
-    AUTO_CLOSE int socket = policy ? snapshots_take_passing(sandbox, &text, error) : -1;
-    if (socket < 0)
+    if (!policy)
         return NULL;
-    AUTO_JSON json_t *report = json_loads(text, 0, NULL);
     policy->tied = changes && changes->tied;
     if (!policy_states(policy, "actor") && cordon_policy_set(policy, "actor", sandbox->actor, error) < 0)
         return NULL;
+    if (sandbox->host[0])
+        return fork_on_host(sandbox, policy, options, error);
+    AUTO_CLOSE int socket = snapshots_take_passing(sandbox, &text, error);
+    if (socket < 0)
+        return NULL;
+    AUTO_JSON json_t *report = json_loads(text, 0, NULL);
     return create_from(report, sandbox->host, policy, *options, error);
 }
 
@@ -129,14 +167,19 @@ cordon_policy *cordon_snapshot_policy(const char *id_or_name, cordon_error *erro
 {
     AUTO_SNAPSHOT *snapshot = catalogue_read(id_or_name ? id_or_name : "", error);
     AUTO_POLICY cordon_policy *policy = snapshot ? stored_policy_read(snapshot, error) : NULL;
-    if (!policy || (placement_is_asked(policy) && cordon_policy_set(policy, "on", HOST_LOCAL, error) < 0))
+    if (!policy ||
+        (!snapshot->host && placement_is_asked(policy) && cordon_policy_set(policy, "on", HOST_LOCAL, error) < 0))
         return NULL;
     return take_pointer(&policy);
 }
 
 int cordon_snapshot_remove(const char *id_or_name, cordon_error *error)
 {
-    int status = catalogue_remove(id_or_name ? id_or_name : "", error);
+    cordon_error cause;
+    AUTO_SNAPSHOT *snapshot = catalogue_read(id_or_name ? id_or_name : "", &cause); /* a damaged one goes too */
+    int status = snapshot && snapshot->host ? remote_snapshots_remove(snapshot, error ? error : &cause) : 0;
+    if (status >= 0)
+        status = catalogue_remove(id_or_name ? id_or_name : "", error);
     other_owners_sweep();
     return status;
 }
@@ -149,5 +192,6 @@ int snapshots_usage(const char *owner, uint64_t *count, uint64_t *bytes, cordon_
 int snapshots_verify(const char *id_or_name, cordon_error *error)
 {
     AUTO_SNAPSHOT *snapshot = catalogue_open(id_or_name, error);
-    return snapshot ? verification_read_all(snapshot, error) : -error->code;
+    int status = snapshot ? verification_read_all(snapshot, error) : -error->code;
+    return status == 0 && snapshot->host ? remote_snapshots_verify(snapshot, error) : status;
 }

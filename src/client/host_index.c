@@ -20,6 +20,13 @@ static bool entry_path(const char *state, const char *id, char out[PATH_MAX])
     return sandbox_id_valid(id) && text_print(out, PATH_MAX, "%s/" SSH_FOLDER "/%s.host", state, id);
 }
 
+bool host_index_policy_path(const char *id, char out[PATH_MAX])
+{
+    char state[PATH_MAX];
+    return sandbox_id_valid(id) && place_state(state, NULL) == 0 &&
+           text_print(out, PATH_MAX, "%s/" SSH_FOLDER "/%s.policy", state, id);
+}
+
 void host_index_set(const char *id, const char *host)
 {
     char state[PATH_MAX];
@@ -27,6 +34,8 @@ void host_index_set(const char *id, const char *host)
     if (place_state(state, NULL) < 0 || !entry_path(state, id, path))
         return;
     if (!host || symlink(host, path) < 0)
+        unlink(path);
+    if (!host && host_index_policy_path(id, path))
         unlink(path);
 }
 

@@ -21,6 +21,7 @@ library_sources += files(
   'serve/work_folder.c',
   'serve/worker.c',
   'serve/worker_requests.c',
+  'serve/worker_snapshots.c',
   'serve/worker_start.c',
   # What this host reports about itself.
   'status/host_fit.c',
@@ -47,6 +48,7 @@ library_sources += files(
   'remote/mirror_sync.c',
   'remote/place.c',
   'remote/refresh.c',
+  'remote/remote_snapshots.c',
   'remote/run.c',
   'remote/run_mirror.c',
   'remote/worker_link.c',

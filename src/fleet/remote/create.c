@@ -8,6 +8,7 @@
 #include "fleet/remote/launch.h"
 #include "fleet/remote/mirror_sync.h"
 #include "fleet/remote/place.h"
+#include "fleet/remote/remote_snapshots.h"
 #include "os/clock.h"
 #include "policy/policy.h"
 #include "policy/profile_use.h"
@@ -128,20 +129,23 @@ static int provision(struct remote_launch *launch, cordon_sandbox *sandbox, cons
 }
 
 /* The folder is held meanwhile, which tells others that the record has a creator. */
-static int create_on(const char *host, cordon_sandbox *sandbox, const cordon_policy *policy, const char *owner,
-                     const char *metadata, cordon_error *error)
+static int create_on(const char *host, struct snapshot *from, cordon_sandbox *sandbox, const cordon_policy *policy,
+                     const char *owner, const char *metadata, cordon_error *error)
 {
     AUTO(remote_launch_free) struct remote_launch launch;
     char id[SANDBOX_ID_SIZE] = "";
     int status = remote_launch_plan(&launch, host, policy, false, error);
     if (status < 0)
         return status;
+    launch.plan->restored = from;
     AUTO_CLOSE int state = state_folder_open(error);
     AUTO_CLOSE int folder = state < 0 ? state : sandbox_folder_claim(state, id, error);
     if (folder < 0)
         return folder;
     if ((status = open_record(&launch, id, owner, metadata, error)) == 0)
         status = provision(&launch, sandbox, id, error);
+    if (status == 0)
+        remote_snapshots_keep_policy(&launch, policy);
     sandbox_folder_remove(state, id);
     return status;
 }
@@ -153,7 +157,19 @@ static int place_and_create(cordon_sandbox *sandbox, const cordon_policy *policy
     int status = remote_place(policy, &placement, error);
     if (status < 0 || host_is_local(placement.host))
         return status;
-    return (status = create_on(placement.host, sandbox, policy, owner, metadata, error)) < 0 ? status : 1;
+    return (status = create_on(placement.host, NULL, sandbox, policy, owner, metadata, error)) < 0 ? status : 1;
+}
+
+/* A snapshot decides the host, whatever the profile prefers. */
+static int create_from(cordon_sandbox *sandbox, const cordon_policy *asked, const char *owner, const char *metadata,
+                       cordon_error *error)
+{
+    AUTO_SNAPSHOT *snapshot = NULL;
+    AUTO_POLICY cordon_policy *policy = NULL;
+    int status = remote_snapshots_resolve(asked, &snapshot, &policy, error);
+    if (status < 0 || !policy || (status = check_request(policy, error)) < 0)
+        return status;
+    return (status = create_on(snapshot->host, snapshot, sandbox, policy, owner, metadata, error)) < 0 ? status : 1;
 }
 
 int remote_create(cordon_sandbox *sandbox, const cordon_policy *policy, const char *owner, const char *metadata,
@@ -163,13 +179,13 @@ int remote_create(cordon_sandbox *sandbox, const cordon_policy *policy, const ch
     sandbox->actor = actor_name(policy->actor);
     if (policy->name)
         remote_refresh(policy->name, NULL); /* the last sandbox of that name may have expired unseen */
-    if (!placement_is_asked(policy))
+    if (!policy->from && !placement_is_asked(policy))
         return 0;
-    int status = check_request(policy, &cause);
-    if (status == 0)
+    int status = policy->from ? create_from(sandbox, policy, owner, metadata, &cause) : check_request(policy, &cause);
+    if (status == 0 && !policy->from)
         status = place_and_create(sandbox, policy, owner, metadata, &cause);
     /* Others may take a host's last places between the query and the request, and then the next host's. */
-    for (int retry = 0; status < 0 && error_is_no_room(&cause) && retry < HOSTS_MAX; retry++)
+    for (int retry = 0; status < 0 && !policy->from && error_is_no_room(&cause) && retry < HOSTS_MAX; retry++)
         status = place_and_create(sandbox, policy, owner, metadata, &cause);
     if (status < 0 && error)
         *error = cause;

@@ -8,6 +8,7 @@
 #include "plan/git/bundle.h"
 #include "policy/option.h"
 #include "policy/policy.h"
+#include "store/snapshot/snapshot.h"
 #include "store/state_folder.h"
 #include "workspace/stage/folder.h"
 #include "workspace/transfer.h"
@@ -103,6 +104,10 @@ static int send_tree(struct remote_launch *launch, const struct entry *entry, co
     buffer_put_string(&body, root < 0 ? label : root_label(stage, (size_t)root, label));
     buffer_put_string(&body, entry->path);
     buffer_put_u8(&body, entry->writable);
+    if (launch->plan->restored && root >= 0) {
+        buffer_put_string(&body, launch->plan->restored->id);
+        return files_send_body(&launch->link, REMOTE_SNAPSHOTS_TREE, &body, error);
+    }
     int status = files_send_body(&launch->link, REMOTE_TREE, &body, error);
     return status < 0 ? status : transfer_send_tree(&launch->link, launch->plan, stage, entry, error);
 }

@@ -60,6 +60,7 @@ static int add_trees(cordon_policy *policy, const struct launch_request *request
                      cordon_error *error)
 {
     int status = request->workspace ? 0 : cordon_policy_set(policy, "empty_workspace", "true", error);
+    policy->on_copies |= policy->from != NULL; /* so that the keeper takes this policy, and not the snapshot's */
     for (const struct work_tree *tree = work->trees; status == 0 && tree && tree < work->trees + work->count; tree++) {
         policy->on_copies |= tree->writable;
         if (tree->writable)

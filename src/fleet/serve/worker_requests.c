@@ -4,6 +4,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "fleet/local/destroy.h"
+#include "fleet/serve/worker_snapshots.h"
 #include "fleet/serve/worker_start.h"
 #include "os/locate.h"
 #include "os/places.h"
@@ -137,9 +138,16 @@ static int serve_request(struct worker *worker, cordon_error *error)
         uint16_t type;
         int (*serve)(struct worker *, struct cursor *, cordon_error *);
     } requests[] = {
-        { REMOTE_BEGIN, begin },          { REMOTE_TREE, receive_tree }, { REMOTE_CREATE, worker_start_sandbox },
-        { REMOTE_RUN, worker_start_run }, { REMOTE_REPORT, report },     { REMOTE_FETCH, send_tree },
+        { REMOTE_BEGIN, begin },
+        { REMOTE_TREE, receive_tree },
+        { REMOTE_CREATE, worker_start_sandbox },
+        { REMOTE_RUN, worker_start_run },
+        { REMOTE_REPORT, report },
+        { REMOTE_FETCH, send_tree },
         { REMOTE_RELEASE, release },
+        { REMOTE_SNAPSHOTS_TREE, worker_snapshots_copy_tree },
+        { REMOTE_REMOVE_SNAPSHOT, worker_snapshots_remove },
+        { REMOTE_VERIFY_SNAPSHOT, worker_snapshots_verify },
     };
     int type = files_receive(&worker->link, error);
     if (type < 0)

@@ -34,4 +34,9 @@ enum remote_message_type {
     /* A run's copies are kept until they are released, so that a lost link costs no changes. Neither is answered. */
     REMOTE_DISCONNECT, /* from the caller's relay: the caller has left, with the link intact. The copies may go. */
     REMOTE_KEEP,       /* from the caller: not so, since it has a record under which to fetch them later */
+
+    /* To the worker again. */
+    REMOTE_SNAPSHOTS_TREE,  /* as REMOTE_TREE, but with the string id of a snapshot in the tree's place */
+    REMOTE_REMOVE_SNAPSHOT, /* string id; one that is not there has been removed */
+    REMOTE_VERIFY_SNAPSHOT, /* string id */
 };

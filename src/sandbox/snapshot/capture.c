@@ -355,6 +355,11 @@ static int check_possible(const struct keeper *keeper, cordon_error *error)
         return fail(error, CORDON_ERROR_REFUSED, "sandbox %s runs under %s, which has no snapshots here: %s", plan->id,
                     keeper->provider->name, reason ? reason : "`cordon doctor` shows which provider has");
     }
+    if (keeper->provider->snapshots->save && plan->policy->on_copies && !plan->workspace_is_empty)
+        return fail(error, CORDON_ERROR_REFUSED,
+                    "sandbox %s is a virtual machine whose workspace came from another host, and a running copy of it "
+                    "could not be given its own: use --empty-workspace and `cordon cp`, or another tier",
+                    plan->id);
     if (keeper->provider->local && keeper->stage && keeper->stage->kind != STAGE_KIND_OVERLAY)
         return fail(error, CORDON_ERROR_REFUSED,
                     "sandbox %s stages with a copy, and a snapshot takes an overlay: start it with --stage-method "

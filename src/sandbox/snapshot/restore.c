@@ -168,7 +168,7 @@ int restore_fit_plan(struct plan *plan, const struct provider *provider, cordon_
     for (size_t i = 0; status == 0 && i < snapshot->part_count; i++)
         if (snapshot->parts[i].kind == PART_WRITTEN)
             status = place_part(plan, &snapshot->parts[i], error);
-    return status < 0 ? status : check_nothing_shared(plan, error);
+    return status < 0 || plan->policy->on_copies ? status : check_nothing_shared(plan, error);
 }
 
 /* Without a revocation the sandbox would reach more than the snapshot's did. Without a grant it only reaches less. */

@@ -64,13 +64,28 @@ static void take_over_owner(const struct snapshot_sources *sources, const struct
     task->to = (struct file_owner){ sources->trees.uid, sources->trees.gid };
 }
 
-static int add_host_folder(const struct plan *plan, const struct entry *entry, struct snapshot_sources *sources,
+static bool is_copied_root(const struct keeper *keeper, const char *path)
+{
+    const struct stage *stage = keeper->stage;
+    for (size_t i = 0; stage && stage->kind == STAGE_KIND_COPY && i < stage->root_count; i++)
+        if (text_equal(stage->roots[i].path, path))
+            return true;
+    return false;
+}
+
+/* A copy that was made for the sandbox has nothing hidden in it, and whatever the snapshot lacked of it would later
+ * count as deleted. */
+static int add_host_folder(const struct keeper *keeper, const struct entry *entry, struct snapshot_sources *sources,
                            cordon_error *error)
 {
+    const struct plan *plan = keeper->plan;
     struct snapshot_source *source = add(sources, entry->path, PART_HOST_FOLDER, view_entry_open_source(entry), error);
     if (!source)
         return -CORDON_ERROR_SYSTEM;
+    if (plan->policy->on_copies || is_copied_root(keeper, entry->path))
+        return 0;
     source->task.is_hosts = true;
+    source->task.omits_closed = keeper->provider->snapshots->takes_copies;
     list_covered(plan, entry, &source->task);
     take_over_owner(sources, entry, &source->task);
     return 0;
@@ -118,38 +133,41 @@ static bool is_in_another_part(const struct plan *plan, const struct entry *entr
     return false;
 }
 
+/* A copy for a caller on another host is shown twice, where that can be. */
+static bool has_callers_path_too(const struct plan *plan, const struct entry *copy)
+{
+    for (size_t i = 0; plan->policy->on_copies && i < plan->view.count; i++) {
+        const struct entry *other = &plan->view.entries[i];
+        if (writes_host(other) && text_equal(other->source, copy->path) && other != copy)
+            return true;
+    }
+    return false;
+}
+
 static int add_entry(const struct keeper *keeper, const struct entry *entry, struct snapshot *snapshot,
                      struct snapshot_sources *sources, cordon_error *error)
 {
     const struct plan *plan = keeper->plan;
     if (entry->is_home_to_keep && entry_is_kept(entry))
         return add_kept_home(keeper, entry, sources, error);
-    if (!writes_host(entry) || is_in_another_part(plan, entry))
+    if (!writes_host(entry) || is_in_another_part(plan, entry) || has_callers_path_too(plan, entry))
         return 0;
     if (S_ISREG(entry->mode))
         return snapshot_add_part(snapshot, entry->path, PART_HOST_FILE) ? 0 : fail_memory(error);
-    int status =
-        snapshot_find_part(snapshot, entry->path, PART_HOST_FOLDER) ? 0 : add_host_folder(plan, entry, sources, error);
+    int status = snapshot_find_part(snapshot, entry->path, PART_HOST_FOLDER)
+                     ? 0
+                     : add_host_folder(keeper, entry, sources, error);
     return status == 0 && entry->overlay ? add_staged(entry, sources, error) : status;
 }
 
-/* The sandbox has a copy of the part in a folder of the host's, which is read as any other. */
-static bool is_copied_again(const struct keeper *keeper, const struct snapshot_part *part)
-{
-    const struct stage *stage = keeper->stage;
-    for (size_t i = 0; stage && stage->kind == STAGE_KIND_COPY && i < stage->root_count; i++)
-        if (text_equal(stage->roots[i].path, part->path))
-            return true;
-    return false;
-}
-
-/* What the host had is no longer the sandbox's to write, so it stays as it was restored. */
+/* What the host had is no longer the sandbox's to write, so it stays as it was restored. A stage that
+ * is a copy is read again. */
 static int carry_over(const struct keeper *keeper, struct snapshot *snapshot, cordon_error *error)
 {
     const struct snapshot *restored = keeper->plan->restored;
     for (size_t i = 0; restored && i < restored->part_count; i++) {
         const struct snapshot_part *old = &restored->parts[i];
-        if (old->kind == PART_WRITTEN || is_copied_again(keeper, old))
+        if (old->kind == PART_WRITTEN || is_copied_root(keeper, old->path))
             continue;
         struct snapshot_part *part = snapshot_add_part(snapshot, old->path, old->kind);
         if (!part)

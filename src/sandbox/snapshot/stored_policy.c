@@ -47,14 +47,17 @@ int stored_policy_write(const cordon_policy *stated, const struct plan *plan, st
         (policy->label && secret_list_conceal(&plan->secrets, &policy->label) < 0))
         return fail_memory(error);
     int status = fix_workspace(policy, plan, snapshot, error);
-    if (status == 0 && plan->root.is_on) /* its files are owned and placed otherwise than without */
+    if (status == 0 && snapshot->provider &&
+        plan->root.is_on) /* its files are owned and placed otherwise than without */
         status = cordon_policy_set(policy, "private_root", "true", error);
-    if (status == 0 && (status = cordon_policy_set(policy, "provider", snapshot->provider, error)) == 0)
+    if (status == 0 && snapshot->provider) /* otherwise it is another host's to choose */
+        status = cordon_policy_set(policy, "provider", snapshot->provider, error);
+    if (status == 0)
         policy_put(&snapshot->policy, policy);
     return status;
 }
 
-cordon_policy *stored_policy_read(const struct snapshot *snapshot, cordon_error *error)
+static cordon_policy *decode(const struct snapshot *snapshot, cordon_error *error)
 {
     struct cursor bytes = cursor_over(snapshot->policy.data, snapshot->policy.size);
     AUTO_POLICY cordon_policy *policy = policy_get(&bytes, error);
@@ -64,6 +67,28 @@ cordon_policy *stored_policy_read(const struct snapshot *snapshot, cordon_error 
     }
     policy->has_snapshots_settings = true;
     return cordon_policy_set(policy, "from", snapshot->id, error) < 0 ? NULL : take_pointer(&policy);
+}
+
+/* Its folders were copies in a work folder, which is its first sandbox's alone. */
+cordon_policy *stored_policy_read(const struct snapshot *snapshot, cordon_error *error)
+{
+    AUTO_POLICY cordon_policy *policy = decode(snapshot, error);
+    if (policy && policy->on_copies)
+        error_set(error, CORDON_ERROR_REFUSED, "snapshot %s was taken for a caller on another host: use it from there",
+                  snapshot->id);
+    return policy && !policy->on_copies ? take_pointer(&policy) : NULL;
+}
+
+/* That caller has checked its changes, and the worker has made new copies. */
+static cordon_policy *resolve_for_worker(const struct snapshot *snapshot, const cordon_policy *asked,
+                                         cordon_error *error)
+{
+    AUTO_POLICY cordon_policy *stored = decode(snapshot, error);
+    AUTO_POLICY cordon_policy *policy = stored ? cordon_policy_copy(asked, error) : NULL;
+    if (!policy || cordon_policy_set(policy, "provider", snapshot->provider, error) < 0 ||
+        (stored->private_root && cordon_policy_set(policy, "private_root", "true", error) < 0))
+        return NULL;
+    return take_pointer(&policy);
 }
 
 static bool differs(const cordon_policy *a, const cordon_policy *b, const struct policy_option *option)
@@ -110,6 +135,8 @@ static cordon_policy *with_changes(const cordon_policy *stored, const cordon_pol
 
 cordon_policy *stored_policy_resolve(const struct snapshot *snapshot, const cordon_policy *asked, cordon_error *error)
 {
+    if (asked->on_copies)
+        return resolve_for_worker(snapshot, asked, error);
     AUTO_POLICY cordon_policy *stored = stored_policy_read(snapshot, error);
     if (!stored)
         return NULL;

@@ -34,9 +34,25 @@ static int check_workspace(const struct snapshot *snapshot, const cordon_policy 
                 policy->workspace);
 }
 
+/* The worker has made new copies from them: see fleet/serve/worker_snapshots.h. */
+static void forget_host_folders(struct snapshot *snapshot)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < snapshot->part_count; i++) {
+        if (snapshot->parts[i].kind == PART_WRITTEN)
+            snapshot->parts[kept++] = snapshot->parts[i];
+        else
+            free(snapshot->parts[i].path);
+    }
+    snapshot->part_count = kept;
+}
+
 static int take_on_snapshot(struct supervisor *supervisor, cordon_error *error)
 {
     struct snapshot *snapshot = supervisor->restored = catalogue_open(supervisor->policy->from, error);
+    if (snapshot && snapshot->host)
+        return fail(error, CORDON_ERROR_INVALID, "snapshot %s is on the host '%s': leave out --on", snapshot->id,
+                    snapshot->host);
     cordon_policy *policy = snapshot ? stored_policy_resolve(snapshot, supervisor->policy, error) : NULL;
     if (!policy)
         return -error->code;
@@ -48,7 +64,9 @@ static int take_on_snapshot(struct supervisor *supervisor, cordon_error *error)
     int status = verification_read_small(snapshot, error);
     if (status < 0 || (status = check_workspace(snapshot, policy, error)) < 0)
         return status;
-    return return_to_origin(snapshot, changes, error);
+    if (policy->on_copies) /* its caller has sent the variables, and it is in its own work folder */
+        forget_host_folders(snapshot);
+    return policy->on_copies ? 0 : return_to_origin(snapshot, changes, error);
 }
 
 int snapshot_start_resolve(struct supervisor *supervisor, cordon_error *error)

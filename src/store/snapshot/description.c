@@ -23,7 +23,7 @@ static const struct {
     { "name", offsetof(struct snapshot, name) },         { "owner", offsetof(struct snapshot, owner) },
     { "profile", offsetof(struct snapshot, profile) },   { "metadata", offsetof(struct snapshot, metadata) },
     { "provider", offsetof(struct snapshot, provider) }, { "directory", offsetof(struct snapshot, directory) },
-    { "home", offsetof(struct snapshot, home) },
+    { "home", offsetof(struct snapshot, home) },         { "host", offsetof(struct snapshot, host) },
 };
 
 static char **text_field(const struct snapshot *snapshot, size_t row)
@@ -59,12 +59,13 @@ static json_t *description_json(const struct snapshot *snapshot)
             return NULL;
     digest_text_of(snapshot->policy.data, snapshot->policy.size, digest);
     AUTO_JSON json_t *description =
-        json_pack("{si ss ss sI sb sI sI sI s[II] ss so sO}", "format_version", FORMAT_VERSION, "id", snapshot->id,
+        json_pack("{si ss ss sI sb sI sI sI sI s[II] ss so sO}", "format_version", FORMAT_VERSION, "id", snapshot->id,
                   "sandbox", snapshot->sandbox, "created_at_ms", (json_int_t)snapshot->created_at_ms, "has_processes",
-                  snapshot->has_processes, "files_bytes", (json_int_t)snapshot->files_bytes, "added_bytes",
-                  (json_int_t)snapshot->added_bytes, "host_uid", (json_int_t)snapshot->host_uid, "host_as_of",
-                  (json_int_t)snapshot->host_as_of.tv_sec, (json_int_t)snapshot->host_as_of.tv_nsec, "policy_sha256",
-                  digest, "network_changes", json_texts(&snapshot->network_changes), "parts", parts);
+                  snapshot->has_processes, "files_bytes", (json_int_t)snapshot->files_bytes, "remote_bytes",
+                  (json_int_t)snapshot->remote_bytes, "added_bytes", (json_int_t)snapshot->added_bytes, "host_uid",
+                  (json_int_t)snapshot->host_uid, "host_as_of", (json_int_t)snapshot->host_as_of.tv_sec,
+                  (json_int_t)snapshot->host_as_of.tv_nsec, "policy_sha256", digest, "network_changes",
+                  json_texts(&snapshot->network_changes), "parts", parts);
     for (size_t row = 0; row < COUNT_OF(texts); row++)
         if (json_object_set_new(description, texts[row].key, json_text(*text_field(snapshot, row))) < 0)
             return NULL;
@@ -166,6 +167,7 @@ static bool read_fields(const json_t *description, struct snapshot *snapshot)
     snapshot->created_at_ms = number(description, "created_at_ms");
     snapshot->has_processes = json_is_true(json_object_get(description, "has_processes"));
     snapshot->files_bytes = (uint64_t)number(description, "files_bytes");
+    snapshot->remote_bytes = (uint64_t)number(description, "remote_bytes");
     snapshot->added_bytes = (uint64_t)number(description, "added_bytes");
     snapshot->host_uid = (uid_t)number(description, "host_uid");
     snapshot->host_as_of.tv_sec = json_integer_value(json_array_get(as_of, 0));

@@ -23,8 +23,9 @@ void snapshot_free(struct snapshot *snapshot)
 {
     if (!snapshot)
         return;
-    char *const texts[] = { snapshot->name,     snapshot->owner,     snapshot->profile, snapshot->metadata,
-                            snapshot->provider, snapshot->directory, snapshot->home,    snapshot->layers_path };
+    char *const texts[] = { snapshot->name,     snapshot->owner,       snapshot->profile,
+                            snapshot->metadata, snapshot->provider,    snapshot->directory,
+                            snapshot->home,     snapshot->layers_path, snapshot->host };
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         free(texts[i]);
     for (size_t i = 0; i < snapshot->part_count; i++)
@@ -81,7 +82,7 @@ void snapshot_drop_locks(struct snapshot *snapshot)
 
 static uint64_t total_bytes(const struct snapshot *snapshot)
 {
-    uint64_t bytes = snapshot->files_bytes;
+    uint64_t bytes = snapshot->files_bytes + snapshot->remote_bytes;
     for (const struct snapshot_part *part = snapshot->parts; part < snapshot->parts + snapshot->part_count; part++)
         for (size_t i = 0; i < part->layer_count; i++)
             bytes += part->layers[i].bytes;
@@ -91,12 +92,13 @@ static uint64_t total_bytes(const struct snapshot *snapshot)
 json_t *snapshot_report(const struct snapshot *snapshot)
 {
     json_t *metadata = snapshot->metadata ? json_loads(snapshot->metadata, 0, NULL) : NULL;
-    return json_pack("{si ss so ss so so so so sI sI sb so}", "schema_version", SCHEMA_VERSION, "id", snapshot->id,
+    return json_pack("{si ss so ss so so so so so sI sI sb so}", "schema_version", SCHEMA_VERSION, "id", snapshot->id,
                      "name", json_text(snapshot->name), "sandbox", snapshot->sandbox, "owner",
                      json_text(snapshot->owner), "profile", json_text(snapshot->profile), "provider",
-                     json_text(snapshot->provider), "created_at", json_timestamp(snapshot->created_at_ms), "size_bytes",
-                     (json_int_t)total_bytes(snapshot), "added_bytes", (json_int_t)snapshot->added_bytes,
-                     "has_processes", snapshot->has_processes, "metadata", metadata ? metadata : json_object());
+                     json_text(snapshot->provider), "host", json_text(snapshot->host), "created_at",
+                     json_timestamp(snapshot->created_at_ms), "size_bytes", (json_int_t)total_bytes(snapshot),
+                     "added_bytes", (json_int_t)snapshot->added_bytes, "has_processes", snapshot->has_processes,
+                     "metadata", metadata ? metadata : json_object());
 }
 
 static bool make_folder(int dir, const char *name)

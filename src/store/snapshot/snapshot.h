@@ -55,6 +55,8 @@ struct snapshot {
     char id[SANDBOX_ID_SIZE], sandbox[SANDBOX_ID_SIZE];
     char *name, *owner, *profile, *metadata; /* each may be NULL */
     char *provider;
+    char *host;            /* the other host that has its files, or NULL: see fleet/remote/remote_snapshots.h */
+    uint64_t remote_bytes; /* what they take there */
     int64_t created_at_ms;
     bool has_processes;
     uint64_t files_bytes; /* of the provider's own */
