@@ -40,8 +40,8 @@ struct guarded_path {
 };
 
 struct plan {
-    cordon_policy *policy;    /* a copy */
-    const char *boot_id_file; /* from the supervisor: to be shown as the kernel's boot id, where that can be; or NULL */
+    cordon_policy *policy; /* a copy */
+    const char *boot_id;   /* from the supervisor: a line to show in the kernel's place, where that can be; or NULL */
     struct config config;
     struct isolation isolation;
     bool one_shot;

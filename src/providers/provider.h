@@ -84,6 +84,8 @@ struct local_ops {
     void *(*prestart)(const cordon_policy *policy);
     /* Optional, before `destroy`: kills every process inside, and lets `destroy` return before the mounts are gone. */
     void (*kill)(struct instance *instance);
+    /* Optional. Replaces the plan's `boot_id`, if the sandbox shows that. */
+    int (*set_boot_id)(struct instance *instance, const char *line, cordon_error *error);
     /* When `start` returns the guest's network exists, and the gate may prepare it while the walls are being built. */
     bool leaves_network_unconfigured;
     bool mounts_overlays; /* otherwise a staged workspace is a copy: see workspace/stage/stage.h */

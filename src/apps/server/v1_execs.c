@@ -1,5 +1,6 @@
 /* /v1/sandboxes/ID/execs */
 #include "api/long_lived.h"
+#include "api/tenant_sandbox.h"
 #include "apps/common/handles.h"
 #include "apps/server/commands.h"
 #include "apps/server/fields.h"
@@ -95,7 +96,8 @@ int v1_exec(struct request *request)
 {
     AUTO_JSON json_t *result = NULL;
     AUTO_COMMAND cordon_command *command = read_command(request->body, &request->error);
-    if (!command)
+    bool is_paused = text_equal(json_member_text(request->record, "state"), "paused");
+    if (!command || (is_paused && tenant_sandbox_check_running(request->sandbox, &request->error) < 0))
         return request_failed(request);
     if (!fields_is_on(request->body, "detach"))
         return v1_output_attach(request, command);

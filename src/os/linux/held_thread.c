@@ -19,7 +19,7 @@ struct thread_status {
     char state; /* as in ps; 0 if it has gone */
     pid_t parent;
     bool has_debugger, blocks_harmless_signal;
-    uint64_t switches;
+    uint64_t switches, threads;
 };
 
 static struct thread_status read_status(pid_t id)
@@ -34,6 +34,7 @@ static struct thread_status read_status(pid_t id)
     return (struct thread_status){
         .state = (char)(state ? *state : 0),
         .parent = (pid_t)proc_figure(text.data, "\nPPid:"),
+        .threads = proc_figure(text.data, "\nThreads:"),
         .has_debugger = proc_figure(text.data, "\nTracerPid:") != 0,
         .blocks_harmless_signal = !blocked || (strtoull(blocked, NULL, 16) >> (HARMLESS_SIGNAL - 1) & 1),
         .switches = proc_figure(text.data, "\nvoluntary_ctxt_switches:") +
@@ -44,6 +45,11 @@ static struct thread_status read_status(pid_t id)
 pid_t held_thread_find_parent(pid_t pid)
 {
     return read_status(pid).parent;
+}
+
+uint64_t held_thread_count_in(pid_t pid)
+{
+    return read_status(pid).threads;
 }
 
 static bool has_ended(const struct thread_status *status)

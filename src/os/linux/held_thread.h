@@ -27,6 +27,8 @@ struct hold_rules {
 
 /* 0 if there is no such process. */
 pid_t held_thread_find_parent(pid_t pid);
+/* All at one instant, which a listing is not. */
+uint64_t held_thread_count_in(pid_t pid);
 /* Takes the next step towards `is_still`, which it sets. Does not wait. */
 void held_thread_advance(struct held_thread *thread, struct hold_rules rules);
 /* Whether one that only a stop signal holds has run since it was still. */

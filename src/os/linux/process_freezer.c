@@ -24,6 +24,7 @@ enum {
     CALL_PATIENCE_MS = 2000,
     TIMEOUT_MS = 15000,
     RECHECK_MS = 200,
+    GVISOR_MAX_ID = 1 << 16,
 };
 
 struct process_freezer {
@@ -85,9 +86,31 @@ static void hold_thread(struct process_freezer *freezer, struct held_thread foun
     freezer->has_changed |= !thread->is_still;
 }
 
-static void hold_process(struct process_freezer *freezer, pid_t pid)
+/* gVisor lists no threads of a process whose first one has ended, so they are looked for by number. */
+static void hold_further_threads(struct process_freezer *freezer, pid_t pid, pid_t parent)
 {
     char path[32];
+    uint64_t count = 1;
+    bool is_listed = false;
+    text_print(path, sizeof(path), "/proc/%d/task", pid);
+    AUTO_CLOSEDIR DIR *listing = listing_open(AT_FDCWD, path);
+    for (pid_t id; (id = next_number(listing)); count += id != pid) {
+        is_listed = true;
+        if (id != pid)
+            hold_thread(freezer, (struct held_thread){ pid, id, .parent = parent });
+    }
+    bool is_unlisted = !is_listed && held_thread_count_in(pid) > 1;
+    for (pid_t id = 1; is_unlisted && id <= GVISOR_MAX_ID; id++) {
+        if (id != pid && tgkill(pid, id, 0) == 0) {
+            hold_thread(freezer, (struct held_thread){ pid, id, .parent = parent });
+            count++;
+        }
+    }
+    freezer->has_changed |= held_thread_count_in(pid) > count;
+}
+
+static void hold_process(struct process_freezer *freezer, pid_t pid)
+{
     pid_t self = getpid();
     if (pid == self || (self != 1 && kill(pid, 0) < 0 && errno == ESRCH))
         return;
@@ -97,11 +120,7 @@ static void hold_process(struct process_freezer *freezer, pid_t pid)
     if (!known && self != 1 && parent != self && !find(freezer, parent))
         return;
     hold_thread(freezer, (struct held_thread){ pid, pid, .parent = parent });
-    text_print(path, sizeof(path), "/proc/%d/task", pid);
-    AUTO_CLOSEDIR DIR *listing = listing_open(AT_FDCWD, path);
-    for (pid_t id; (id = next_number(listing));)
-        if (id != pid)
-            hold_thread(freezer, (struct held_thread){ pid, id, .parent = parent });
+    hold_further_threads(freezer, pid, parent);
 }
 
 /* The last number that this PID namespace gave out, or 0. */

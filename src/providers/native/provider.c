@@ -7,6 +7,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "os/cpu_pin.h"
+#include "os/file.h"
 #include "os/linux/privileges.h"
 #include "os/socket.h"
 #include "providers/common/host_kernel.h"
@@ -224,8 +225,7 @@ static int launch(struct instance *instance, bool allow_spare_id, bool *again, c
     builder.root.private_root = (struct private_root_mounts){ plan->root.is_on ? plan : NULL, &builder.tmpfs,
                                                               builder.init->root_copy, -1, &builder.root.layers };
     builder.root.layers.snapshot = plan->restored;
-    builder.root.boot_id_file =
-        plan->policy->nested ? NULL : plan->boot_id_file; /* a covered file forbids a new /proc */
+    builder.root.boot_id = plan->policy->nested ? NULL : plan->boot_id; /* a covered file forbids a new /proc */
     device_copies_make(&builder.identity, &builder.root);
     if (builder.identity.uses_spare_id && root_mounts_open_sources(&builder.root) < 0) {
         builder.cause = errno;
@@ -263,6 +263,15 @@ static void *native_prestart(const cordon_policy *policy)
     if (policy && (policy->private_root || policy->best_effort_root))
         return NULL;
     return init_process_start(!policy || policy->net != NET_FULL, policy && policy->nested, false, NULL);
+}
+
+static int native_set_boot_id(struct instance *instance, const char *line, cordon_error *error)
+{
+    const struct init_process *init = instance->state;
+    AUTO_CLOSE int file = openat(init->tmpfs, BOOT_ID_FILE, O_WRONLY | O_CLOEXEC);
+    if (file < 0 ? errno != ENOENT : write_all(file, line, strlen(line)) < 0)
+        return fail_errno(error, "change the sandbox's boot id");
+    return 0;
 }
 
 static void native_kill(struct instance *instance)
@@ -344,9 +353,11 @@ static int native_probe(const struct plan *plan, struct offer *offer, cordon_err
     return 0;
 }
 
-static const struct local_ops local_ops = {
-    .prestart = native_prestart, .kill = native_kill, .leaves_network_unconfigured = true, .mounts_overlays = true
-};
+static const struct local_ops local_ops = { .prestart = native_prestart,
+                                            .kill = native_kill,
+                                            .set_boot_id = native_set_boot_id,
+                                            .leaves_network_unconfigured = true,
+                                            .mounts_overlays = true };
 
 const struct provider provider_native = {
     .name = "native",

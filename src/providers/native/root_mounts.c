@@ -21,8 +21,8 @@ enum { READ_ONLY_TIMEOUT_MS = 10 * 1000 };
 int root_mounts_prepare(struct root_mounts *root, const struct view *view, bool as_host_root)
 {
     size_t size = (2 * view->count + 1) * sizeof(int);
-    *root = (struct root_mounts){ view,          malloc(size),      as_host_root,           .fd = -1,
-                                  .boot_id = -1, .layers.tree = -1, .private_root.seed = -1 };
+    *root =
+        (struct root_mounts){ view, malloc(size), as_host_root, .fd = -1, .layers.tree = -1, .private_root.seed = -1 };
     return root->trees && memset(root->trees, -1, size) ? 0 : -1;
 }
 
@@ -32,8 +32,6 @@ void root_mounts_close(struct root_mounts *root)
         close_fd(&root->trees[i]);
     if (root->layers.snapshot)
         close_fd(&root->layers.tree);
-    if (root->boot_id_file)
-        close_fd(&root->boot_id);
     close_fd(&root->fd);
     if (root->trees)
         close_fd(&root->private_root.seed);
@@ -90,9 +88,6 @@ int root_mounts_open_sources(struct root_mounts *root)
         if (entry->overlay && (*root_mounts_layer(root, entry) = clone_tree(layer, true, false)) < 0)
             return -1;
     }
-    if (root->boot_id_file && root->boot_id < 0 &&
-        (root->boot_id = clone_tree_at(AT_FDCWD, root->boot_id_file, false, false)) < 0)
-        return -1;
     if (root->layers.snapshot && root->layers.tree < 0)
         root->layers.tree = clone_tree_at(AT_FDCWD, root->layers.snapshot->layers_path, false, false);
     if (root->layers.snapshot && root->layers.tree < 0)
@@ -224,12 +219,13 @@ static int attach_staged_layers(const struct root_mounts *root, const struct ent
     return overlay < 0 ? -1 : attach(overlay, target);
 }
 
+/* The keeper rewrites the file, and may be another user than its owner. */
 static int attach_boot_id(const struct root_mounts *root)
 {
     AUTO_CLOSE int target = open_without_links(root->fd, "proc/sys/kernel/random/boot_id");
     if (target < 0)
         return errno == ENOENT || errno == EACCES ? 0 : -1;
-    return attach(root->boot_id, target);
+    return attach_new_file(root->tmpfs->fd, BOOT_ID_FILE, target, root->boot_id, 0666);
 }
 
 static int new_tree(const struct root_mounts *root, const struct entry *entry, int target)
@@ -354,7 +350,7 @@ int root_mounts_assemble(struct root_mounts *root)
         if ((kind == ENTRY_HIDDEN || kind == ENTRY_FOLDER) && tree >= 0 && make_read_only(tree) < 0)
             return -1;
     }
-    return root->boot_id_file ? attach_boot_id(root) : 0;
+    return root->boot_id ? attach_boot_id(root) : 0;
 }
 
 int root_mounts_enter(struct root_mounts *root)

@@ -7,6 +7,9 @@
 #include "providers/native/private_root_mounts.h"
 #include "providers/native/tmpfs.h"
 
+/* In the tmpfs, and out of sight but for its read-only mount. */
+#define BOOT_ID_FILE "boot_id"
+
 struct root_mounts {
     const struct view *view;
     int *trees;        /* for each entry a detached mount, or -1; then as many again, for overlays' layers */
@@ -15,8 +18,7 @@ struct root_mounts {
     size_t current;    /* the entry being worked on, for a failure's message */
     int proc_context;  /* borrowed; see struct init_process */
     int fd;
-    const char *boot_id_file; /* see struct plan */
-    int boot_id;              /* its detached mount, or -1 */
+    const char *boot_id; /* see struct plan */
 
     const struct tmpfs *tmpfs; /* borrowed, for the private folders */
     struct layer_mounts layers;

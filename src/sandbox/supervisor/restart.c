@@ -1,49 +1,43 @@
 #include "sandbox/supervisor/restart.h"
 
-#include "base/scope.h"
 #include "base/text.h"
-#include "os/file.h"
-#include "os/places.h"
 #include "sandbox/supervisor/exec_table.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
+enum { UUID_DIGITS = 32, BOOT_ID_SIZE = UUID_DIGITS + sizeof("----\n") };
 
-#define BOOT_ID_FILE "boot_id"
-
-enum { UUID_DIGITS = 32 };
-
-/* In place, since the file is mounted. The text is that of a random UUID. */
-static int write_boot_id(const struct supervisor *supervisor, int flags, cordon_error *error)
+/* A random UUID, as a line. */
+static int make_boot_id(char line[BOOT_ID_SIZE], cordon_error *error)
 {
     char digits[UUID_DIGITS + 1];
     int status = text_random(digits, sizeof(digits), error);
-    if (status < 0)
-        return status;
-    AUTO_FREE char *text =
-        text_format("%.8s-%.4s-4%.3s-8%.3s-%.12s\n", digits, digits + 8, digits + 13, digits + 17, digits + 20);
-    AUTO_CLOSE int file = openat(supervisor->folder, BOOT_ID_FILE, O_WRONLY | O_CLOEXEC | flags, 0644);
-    if (file < 0 && errno == ENOENT)
-        return 0;
-    if (!text || file < 0 || fchmod(file, 0644) < 0 || write_all(file, text, UUID_DIGITS + sizeof("----")) < 0)
-        return fail_errno(error, "write the sandbox's boot id");
-    return 0;
+    if (status == 0)
+        text_print(line, BOOT_ID_SIZE, "%.8s-%.4s-4%.3s-8%.3s-%.12s\n", digits, digits + 8, digits + 13, digits + 17,
+                   digits + 20);
+    return status;
 }
 
-const char *restart_prepare(struct supervisor *supervisor)
+const char *restart_first_boot_id(struct supervisor *supervisor)
 {
-    char state[PATH_MAX];
-    if (!supervisor->record.owner || place_state(state, NULL) < 0 || write_boot_id(supervisor, O_CREAT, NULL) < 0)
-        return NULL;
-    AUTO_FREE char *path = text_format("%s/" SANDBOXES_FOLDER "/%s/" BOOT_ID_FILE, state, supervisor->record.id);
-    return record_keep_text(&supervisor->record, path);
+    char line[BOOT_ID_SIZE];
+    return supervisor->record.owner && make_boot_id(line, NULL) == 0 ? record_keep_text(&supervisor->record, line)
+                                                                     : NULL;
+}
+
+static int change_boot_id(struct keeper *keeper, cordon_error *error)
+{
+    char line[BOOT_ID_SIZE];
+    const struct local_ops *local = keeper->provider->local;
+    if (!local || !local->set_boot_id)
+        return 0;
+    int status = make_boot_id(line, error);
+    return status < 0 ? status : local->set_boot_id(&keeper->instance, line, error);
 }
 
 int restart_serve(struct connection *connection, cordon_error *error)
 {
     struct supervisor *supervisor = connection->supervisor;
     int status = supervisor_check_running(supervisor, error);
-    if (status < 0 || (status = write_boot_id(supervisor, 0, error)) < 0)
+    if (status < 0 || (status = change_boot_id(supervisor->keeper, error)) < 0)
         return status;
     connection->purpose = PURPOSE_RESTART;
     supervisor->last_restarted_exec = supervisor->keeper->last_job_number;

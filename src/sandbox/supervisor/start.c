@@ -128,7 +128,7 @@ static struct keeper *open_keeper(struct supervisor *supervisor, struct plan *pl
 {
     text_print(plan->id, sizeof(plan->id), "%s", supervisor->record.id);
     plan->restored = supervisor->restored;
-    plan->boot_id_file = restart_prepare(supervisor);
+    plan->boot_id = restart_first_boot_id(supervisor);
     supervisor->launched_us = clock_now_us();
     copying = supervisor;
     stage_set_progress(send_copy_progress);

@@ -33,7 +33,7 @@ static int copy_map(pid_t child, const char *name)
 
 static int close_kernel_settings(void)
 {
-    if (user_namespaces_forbid() < 0 || mount("/proc/sys", "/proc/sys", NULL, MS_BIND, NULL) < 0)
+    if (user_namespaces_forbid() < 0 || mount("/proc/sys", "/proc/sys", NULL, MS_BIND | MS_REC, NULL) < 0)
         return -1;
     return mount(NULL, "/proc/sys", NULL, MS_REMOUNT | MS_BIND | MS_RDONLY | MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL);
 }
