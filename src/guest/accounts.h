@@ -17,5 +17,8 @@ int accounts_find(const char *name, struct account *account);
 void accounts_give_streams(const struct account *account, const int streams[3]);
 /* For a command, between vfork and exec. -1 with errno set. */
 int accounts_enter_command(const struct account *account);
+/* For a child of the guest's that has little left to do: it stays the account, and may change any file. -1 with errno.
+ */
+int accounts_with_rights_of_root(void);
 /* For a file worker. With `any_path` it has root's rights, and what it makes is still the account's. */
 int accounts_enter_file_worker(const struct account *account, bool any_path, cordon_error *error);

@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "guest/accounts.h"
 #include "os/file.h"
 #include "os/locate.h"
 #include "os/xattr.h"
@@ -19,6 +20,11 @@ static int make_temporary_folder(int dir, char name[TEMPORARY_NAME_SIZE])
         return -1;
     text_print(name, TEMPORARY_NAME_SIZE, ".cordon-%s", suffix);
     return mkdirat(dir, name, S_IRWXU) < 0 ? -1 : open_folder(dir, name);
+}
+
+static bool keep_owner(int fresh, const struct stat *old)
+{
+    return !accounts_are_many() || fchown(fresh, old->st_uid, old->st_gid) == 0;
 }
 
 static int rebuild(int dir, const char *name, unsigned depth, folder_rebuild_check *check);
@@ -55,8 +61,8 @@ static int rebuild(int dir, const char *name, unsigned depth, folder_rebuild_che
         return -1;
     AUTO_CLOSE int old = open_folder(dir, name);
     AUTO_CLOSE int fresh = old < 0 ? -1 : make_temporary_folder(dir, temporary);
-    bool rebuilt = fresh >= 0 && xattrs_mirror(old, fresh) == 0 && move_entries(old, fresh, depth, check) == 0 &&
-                   renameat(dir, temporary, dir, name) == 0;
+    bool rebuilt = fresh >= 0 && keep_owner(fresh, &status) && xattrs_mirror(old, fresh) == 0 &&
+                   move_entries(old, fresh, depth, check) == 0 && renameat(dir, temporary, dir, name) == 0;
     if (!rebuilt && fresh >= 0 && move_entries(fresh, old, depth, check) == 0)
         unlinkat(dir, temporary, AT_REMOVEDIR);
     const struct timespec times[2] = { status.st_atim, status.st_mtim };
@@ -73,5 +79,6 @@ int folder_rebuild_if_needed(int dir, const char *name, folder_rebuild_check *ch
         return -1;
     bool stuck = mkdirat(target, "filler", S_IRWXU) == 0 && renameat(dir, name, dir, temporary) < 0 && errno == EXDEV;
     remove_tree(dir, temporary);
-    return stuck ? rebuild(dir, name, 0, check) : 0;
+    /* The trial has shown that the account may rename it. What lies within may be any account's. */
+    return stuck ? accounts_with_rights_of_root() < 0 ? -1 : rebuild(dir, name, 0, check) : 0;
 }

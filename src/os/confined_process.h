@@ -13,8 +13,9 @@ void confined_process_narrow_cpus(pid_t pid, uint64_t milli_cpus);
 bool confined_process_has_full_folder(pid_t pid, const struct strings *folders);
 /* Whether it sees a file or a link at an absolute path. False where that cannot be told. */
 bool confined_process_has_file(pid_t pid, const char *path);
-/* Opens a pseudo-terminal among those that it sees, with a master that does not block. The slave is given to `owner`,
- * unless that is -1. Returns 1 with both ends, 0 if that cannot be done from outside, or -1 with errno set. */
-int confined_process_open_pty(pid_t pid, uid_t owner, int *master, int *slave);
+/* Opens a pseudo-terminal among those that it sees, with a master that does not block. The slave is given to `owner`
+ * and `group`, unless the first is -1. Returns 1 with both ends, 0 if that cannot be done from outside, or -1 with
+ * errno set. */
+int confined_process_open_pty(pid_t pid, uid_t owner, gid_t group, int *master, int *slave);
 /* Reaps a child by its handle from process_open, and sets one of the two. False if it has been reaped already. */
 bool confined_process_wait(int handle, int *exit_code, int *signal_number);

@@ -14,7 +14,7 @@ enum { ID_RANGE_SIZE = 65536, ID_SPARE = 2000000000, ID_SPARE_RANGE = ID_SPARE +
 
 struct id_ranges {
     uint32_t first_uid, first_gid;
-    bool are_subordinate; /* an ordinary user's, from /etc/subuid and /etc/subgid */
+    bool are_subordinate; /* an ordinary user's: the last of those in /etc/subuid and /etc/subgid */
 };
 
 /* Returns NULL, or else the cause and the remedy. */

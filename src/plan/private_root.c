@@ -8,6 +8,7 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 
 bool private_root_can_map(const char *folder)
 {
@@ -24,13 +25,24 @@ static char *find_copy(void)
     return realpath(path, NULL);
 }
 
+static bool is_owned_by(const char *copy, const struct id_ranges *ids)
+{
+    char path[PATH_MAX];
+    struct stat status;
+    return path_join(path, copy, "etc") && lstat(path, &status) == 0 && status.st_uid == ids->first_uid &&
+           status.st_gid == ids->first_gid;
+}
+
 const char *private_root_examine_host(struct private_root *root)
 {
     const char *gap = id_ranges_find(&root->ids);
     if (gap || (!root->ids.are_subordinate && private_root_can_map("/usr") && private_root_can_map("/etc")))
         return gap;
     if ((root->copy = find_copy()))
-        return NULL;
+        return is_owned_by(root->copy, &root->ids) ? NULL
+                                                   : "the copy of the system's folders is damaged, or your subordinate "
+                                                     "ids have changed: make it again, "
+                                                     "with `cordon image copy-root`";
     return root->ids.are_subordinate
                ? "an ordinary user needs a copy of the system's folders: make it once, with `cordon image copy-root`"
                : "the system's folders cannot be id-mapped here: copy them once, with `cordon image copy-root`";

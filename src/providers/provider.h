@@ -40,6 +40,7 @@ struct local_sandbox {
     struct limits ceilings; /* from the keeper: the stated limits, or the defaults */
     pid_t guest_pid;
     uid_t host_uid;                 /* whose processes they are on the host */
+    gid_t host_gid;                 /* where that is not the caller */
     struct strings scratch_folders; /* on the host, in place of private mounts */
     bool shares_terminals;          /* /dev/pts is the host's and so is closed to the guest */
     bool counts_own_processes;      /* RLIMIT_NPROC binds the sandbox, and counts nothing else */

@@ -54,7 +54,7 @@ def give_subordinate_ids(cordon):
     for path in ("/etc/subuid", "/etc/subgid"):
         if not os.path.exists(path):
             unavailable(f"there is no {path} to bind over")
-        replace_file(cordon, path, f"other:100000:65536\ntester:900000:10\ntester:{FIRST_SUBORDINATE_ID}:65536\n")
+        replace_file(cordon, path, f"tester:100000:65536\ntester:{FIRST_SUBORDINATE_ID - 9}:65545\ntester:9000:10\n")
 
 
 def _fill_opt():

@@ -3,6 +3,7 @@
 #include "base/list.h"
 #include "base/scope.h"
 #include "guest/folder_rebuild.h"
+#include "guest/linux/accounts/guest_identity.h"
 #include "guest/linux/broker/reads.h"
 #include "guest/linux/calls/caller.h"
 #include "os/descriptors.h"
@@ -69,7 +70,8 @@ static bool keeps_denials(int dir, const char *name)
 }
 
 /* In a process of its own, since it may copy gigabytes. The pipe closes however that ends. */
-static bool start_rebuilder(const struct location *from, const struct location *to, bool both)
+static bool start_rebuilder(const struct notification *rename, const struct location *from, const struct location *to,
+                            bool both)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
@@ -79,6 +81,8 @@ static bool start_rebuilder(const struct location *from, const struct location *
     pid_t pid = fork();
     if (pid == 0) {
         const int kept[] = { from->dir, to->dir, writing };
+        if (guest_identity_borrow(rename) != 0)
+            _exit(1);
         close_all_but(kept, COUNT_OF(kept));
         if (is_folder(from) && !is_in_root(from))
             folder_rebuild_if_needed(from->dir, from->name, keeps_denials);
@@ -98,7 +102,8 @@ static bool prepare(const struct notification *rename)
     AUTO_LOCATION to = NO_LOCATION;
     bool exchange = rename->call == CALL_RENAMEAT2 && (rename->args[4] & RENAME_EXCHANGE);
     return locate_argument(rename, 0, &from) == 0 && (exchange || is_folder(&from)) &&
-           locate_argument(rename, 1, &to) == 0 && on_one_overlay(&from, &to) && start_rebuilder(&from, &to, exchange);
+           locate_argument(rename, 1, &to) == 0 && on_one_overlay(&from, &to) &&
+           start_rebuilder(rename, &from, &to, exchange);
 }
 
 static void release_first(void)

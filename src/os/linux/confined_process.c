@@ -53,7 +53,7 @@ bool confined_process_has_full_folder(pid_t pid, const struct strings *folders)
     return false;
 }
 
-int confined_process_open_pty(pid_t pid, uid_t owner, int *master, int *slave)
+int confined_process_open_pty(pid_t pid, uid_t owner, gid_t group, int *master, int *slave)
 {
     char path[64];
     text_print(path, sizeof(path), "/proc/%d/root/dev/pts/ptmx", (int)pid);
@@ -63,7 +63,7 @@ int confined_process_open_pty(pid_t pid, uid_t owner, int *master, int *slave)
     AUTO_CLOSE int far = unlockpt(near) < 0 ? -1 : ioctl(near, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
     if (far < 0)
         return errno == ENOTTY ? 0 : -1;
-    if (owner != (uid_t)-1 && fchown(far, owner, (gid_t)-1) < 0)
+    if (owner != (uid_t)-1 && fchown(far, owner, group) < 0)
         return -1;
     *master = take_fd(&near);
     *slave = take_fd(&far);

@@ -34,21 +34,24 @@ bool id_is_mapped(const char *map, uint32_t id)
     return false;
 }
 
-/* The start of the caller's first range that is large enough, or 0. Lines are OWNER:FIRST:COUNT. */
+/* The end of the caller's last range that is large enough, or 0. Container engines fill the ranges from the start, so
+ * a user who has more than one size's worth shares no id with them. Lines are OWNER:FIRST:COUNT. */
 static uint32_t find_subordinate(const char *path, const char *name, const char *number)
 {
     AUTO(buffer_free) struct buffer text = { 0 };
     if (file_read(AT_FDCWD, path, LIST_MAX_BYTES, &text) < 0)
         return 0;
+    uint32_t found = 0;
     for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));) {
         const char *owner = strsep(&line, ":");
         if (!line || (!text_equal(owner, name) && !text_equal(owner, number)))
             continue;
         unsigned long long first = strtoull(line, &line, 10);
-        if (*line == ':' && strtoull(line + 1, NULL, 10) >= ID_RANGE_SIZE && first < UINT32_MAX - ID_RANGE_SIZE)
-            return (uint32_t)first;
+        unsigned long long count = *line == ':' ? strtoull(line + 1, NULL, 10) : 0;
+        if (count >= ID_RANGE_SIZE && first < UINT32_MAX && count < UINT32_MAX - first)
+            found = (uint32_t)(first + count - ID_RANGE_SIZE);
     }
-    return 0;
+    return found;
 }
 
 static const char *find_for_user(struct id_ranges *ranges)

@@ -91,7 +91,9 @@ static int add_sudo(struct view *view, cordon_error *error)
     AUTO_RESOLUTION found;
     if (!resolve(path, &found))
         return errno = found.cause, fail_errno(error, "find '%s'", path);
-    view_add(view, (struct entry){ ENTRY_BIND, ORIGIN_SYSTEM, SANDBOX_ROOT_SUDO, .source = found.real }, &found.status);
+    bool is_private = !(found.status.st_mode & S_IXOTH); /* as when it was installed under a strict umask */
+    view_add(view, (struct entry){ ENTRY_BIND, ORIGIN_SYSTEM, SANDBOX_ROOT_SUDO, found.real, .as_caller = is_private },
+             &found.status);
     view_add(view, (struct entry){ ENTRY_FILE, ORIGIN_PRIVATE, SANDBOX_ROOT_NAMESPACE, "", .mode = S_IFREG }, NULL);
     return 0;
 }

@@ -251,6 +251,7 @@ static int launch(struct instance *instance, bool allow_spare_id, bool *again, c
     instance->guest.channel = take_fd(&builder.init->channel);
     instance->local.guest_pid = builder.init->pid;
     instance->local.host_uid = builder.identity.host_uid;
+    instance->local.host_gid = builder.identity.host_gid;
     instance->guest.setup.change_user = builder.identity.uses_spare_id;
     instance->guest.setup.uid = builder.identity.inner_uid;
     instance->guest.setup.gid = builder.identity.inner_gid;

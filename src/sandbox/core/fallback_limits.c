@@ -19,7 +19,8 @@ static uint64_t count_guest_tasks(const struct keeper *keeper)
 }
 
 /* An rlimit counts the guest too. No rlimit binds the host's root, and without a user namespace one counts all the
- * user's processes, of which there are at most as many as the host has. */
+ * user's processes, of which there are at most as many as the host has. Under a private root it caps each
+ * account, and their sum is watched. */
 static void limit_tasks(struct keeper *keeper, bool has_own_count)
 {
     struct instance *instance = &keeper->instance;
@@ -28,8 +29,9 @@ static void limit_tasks(struct keeper *keeper, bool has_own_count)
         return;
     request->tasks = instance->local.ceilings.pids + count_guest_tasks(keeper);
     request->tasks_are_capped = has_own_count;
-    uint64_t others = has_own_count ? 0 : system_task_count();
-    instance->guest.setup.processes = has_own_count || others ? request->tasks + others : 0;
+    bool counts_only_own = has_own_count || keeper->plan->root.is_on;
+    uint64_t others = counts_only_own ? 0 : system_task_count();
+    instance->guest.setup.processes = counts_only_own || others ? request->tasks + others : 0;
 }
 
 static void list_private_folders(const struct instance *instance, struct watch_request *request)

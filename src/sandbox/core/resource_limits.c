@@ -19,12 +19,13 @@ struct limits resource_limits_with_defaults(const struct limits *stated)
 int resource_limits_apply(struct keeper *keeper, cordon_error *error)
 {
     const struct plan *plan = keeper->plan;
+    bool escapes_rlimit =
+        keeper->instance.local.host_uid == 0 || plan->root.is_on; /* which counts each account apart */
     struct resource_group_request request = {
         .limits = &keeper->instance.local.ceilings,
         .needed = offer_cgroup_features_for(plan->wanted) | (plan->one_shot ? 0 : RESOURCE_KILL),
         .optional = (plan->policy->result || plan->policy->learning ? RESOURCE_MEMORY | RESOURCE_CPU_TIME : 0) |
-                    (plan->one_shot ? 0 : RESOURCE_MEMORY | RESOURCE_PIDS) |
-                    (keeper->instance.local.host_uid == 0 ? RESOURCE_PIDS : 0), /* no rlimit binds root */
+                    (plan->one_shot ? 0 : RESOURCE_MEMORY | RESOURCE_PIDS) | (escapes_rlimit ? RESOURCE_PIDS : 0),
         .guest_pid = keeper->instance.local.guest_pid,
         .cleaner = &keeper->cleaner,
     };

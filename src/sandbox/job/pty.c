@@ -13,5 +13,5 @@ int pty_open_for(const struct instance *instance, int *master, int *slave)
         return 0;
     /* It has to be one of the sandbox's own, for the command to find its name. */
     uid_t owner = local->host_uid != instance->plan->uid ? local->host_uid : (uid_t)-1;
-    return confined_process_open_pty(local->guest_pid, owner, master, slave);
+    return confined_process_open_pty(local->guest_pid, owner, local->host_gid, master, slave);
 }

@@ -107,10 +107,10 @@ static int retire(const struct copies *copies, cordon_error *error)
     return status;
 }
 
-/* The state folder goes last, and in no list: it is to be neither copied nor shown. */
+/* The state folder and the home may lie in a system folder. They are in no list, so neither copied nor shown. */
 static int prepare(const struct strings *left_out, struct strings *arguments, struct buffer *list, cordon_error *error)
 {
-    char state[PATH_MAX];
+    char path[PATH_MAX];
     strings_add(arguments, "fill");
     for (size_t i = 0; i < left_out->count; i++) {
         AUTO_FREE char *real = realpath(left_out->items[i], NULL);
@@ -122,9 +122,12 @@ static int prepare(const struct strings *left_out, struct strings *arguments, st
         strings_add(arguments, real);
         buffer_add_format(list, "%s\n", real);
     }
-    int status = place_state(state, error);
+    AUTO_FREE char *home = place_home(path, NULL) == 0 ? realpath(path, NULL) : NULL;
+    if (home && !path_within("/usr", home) && !path_within("/etc", home))
+        strings_add(arguments, home);
+    int status = place_state(path, error);
     if (status == 0)
-        strings_adopt(arguments, realpath(state, NULL));
+        strings_adopt(arguments, realpath(path, NULL));
     return status == 0 && (arguments->failed || list->failed) ? fail_memory(error) : status;
 }
 

@@ -102,6 +102,11 @@ int accounts_enter_command(const struct account *account)
     return is_settled ? identity_become(account) : 0;
 }
 
+int accounts_with_rights_of_root(void)
+{
+    return is_settled ? identity_use_capabilities(CAPABILITIES_OF_ROOT) : 0;
+}
+
 int accounts_enter_file_worker(const struct account *account, bool any_path, cordon_error *error)
 {
     uint64_t capabilities = any_path || account->uid == 0 ? CAPABILITIES_OF_ROOT : 0;

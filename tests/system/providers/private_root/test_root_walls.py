@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from support.e2b import e2b_world
 from support.private_root import SECRET
 from support.sandboxes import Sandbox
 
@@ -51,7 +52,8 @@ def test_the_hosts_password_file_is_not_the_sandboxs(as_root):
 def test_a_denial_holds_for_root(host, as_root):
     host.write("notes.key", SECRET)
     script = "cat notes.key /opt/public; mv /opt/public /opt/moved; cat /opt/moved; mv notes.key x; cat x; echo end"
-    assert as_root(script, flags=["--deny", "*.key", "--deny", "/opt/public"]).stdout == "end\n"
+    for rule in ("/opt/public", "/opt/pub*"):
+        assert as_root(script, flags=["--deny", "*.key", "--deny", rule]).stdout == "end\n"
 
 
 def test_a_protected_system_file_stays_as_it_is(as_root):
@@ -116,8 +118,28 @@ def test_root_cannot_change_the_sandbox_itself(host, as_root):
     assert as_root(script, *attempts, flags=["--empty-workspace"]).stdout == "end\n"
 
 
+def test_the_process_limit_counts_every_account(host):
+    script = "for id in 1 2 3 4; do for i in $(seq 12); do sudo -u \\#$id sleep 600 & done; done; sleep 20; echo end"
+    assert "end" not in host.sh(script, flags=["--pids", "32", "--best-effort-limits"]).stdout
+
+
 def test_the_disk_limit_binds_the_whole_root(as_root):
     script = "for folder in / /usr /etc /var/lib; do dd if=/dev/zero of=$folder/fill bs=1M count=$1 || exit; done"
     flags = ["--disk", "32M", "--empty-workspace"]
     as_root(script, "4", flags=flags).ok()
     assert "No space left" in as_root(script, "10", flags=flags).expect(1).stderr
+
+
+def test_the_servers_users_leave_only_the_servers_own_files_in_a_volume(host):
+    with e2b_world(host, tls=False) as e2b:
+        volume = e2b.api("POST", "/volumes", {"name": "data"}).expect(201).json()["volumeID"]
+        sandbox = f"/v1/sandboxes/{e2b.create(volumeMounts=[{'name': 'data', 'path': '/data'}])['E2b-Sandbox-Id']}"
+        script = "id -un; mkdir /data/made; cp /bin/sh /data/sh; chown 5:5 /data/*; chmod 6755 /data/sh"
+        done = e2b.api("POST", f"{sandbox}/execs", {"command": script, "user": "root"}).expect(200)
+        assert done.json()["stdout"] == "root\n"
+        written = e2b.api("PUT", f"{sandbox}/files?path=/top&user=root", b"text").expect(200).json()
+        assert (written["owner"], written["group"]) == ("root", "root")
+        e2b.api("PUT", f"{sandbox}/files?path=/data/put&user=root", b"text").expect(200)
+        e2b.api("PUT", f"{sandbox}/files?path=/other", b"text").expect(403)
+    made = [path.stat() for path in next(host.state.glob(f"tenants/*/volumes/{volume}")).rglob("*")]
+    assert len(made) >= 3 and {(status.st_uid, status.st_mode & 0o6000) for status in made} == {(host.uid, 0)}

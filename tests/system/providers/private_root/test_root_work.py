@@ -169,7 +169,7 @@ def test_every_accounts_processes_are_paused_and_ended(host):
 
 
 CHANGES = """set -e
-    useradd -m ann; mkdir /app; echo a > /app/file; chown ann:daemon /app/file; chmod 0 /app/file
+    useradd -m ann; install -d -o daemon /app; echo a > /app/file; chown ann:daemon /app/file; chmod 0 /app/file
     echo more >> /opt/public; touch /opt/setuid; rm /usr/bin/yes; echo r > /home/user/roots; echo t > /tmp/roots"""
 LOOK = """cat /app/file /opt/public; id -u ann >/dev/null; ! test -e /usr/bin/yes && ! cat /opt/root-only 2>/dev/null &&
     stat -c '%n %U:%G %a' / /app/file /home/ann /home/user /home/user/roots /tmp /tmp/roots /etc/shadow"""
@@ -189,6 +189,10 @@ def test_snapshots_and_forks_carry_the_roots_changes_with_their_owners(host):
         assert host("exec", copy, "--", "sudo", "sh", "-c", LOOK).ok().stdout == expected
     assert host("exec", fork, "--", "stat", "-c", "%U", "/etc/later").ok().stdout == "ann\n"
     box.exec("test", "-e", "/etc/later").expect(1)
+    rename = "import os; os.rename('/app', '/moved')"
+    host("exec", fork, "--", "python3", "-c", rename).expect(1)
+    host("exec", fork, "--", "sudo", "python3", "-c", rename).ok()
+    assert host("exec", fork, "--", "stat", "-c", "%U", "/moved", "/moved/file").ok().stdout == "daemon\nann\n"
 
     stored = [path.lstat() for path in (host.state / "snapshots").rglob("*")]
     assert not [status for status in stored if stat.S_ISREG(status.st_mode) and status.st_mode & 0o6000]
