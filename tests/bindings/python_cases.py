@@ -301,6 +301,18 @@ def case_threads_share_a_sandbox_and_nothing_leaks() -> None:
     wait_for(lambda: len(os.listdir("/proc/self/fd")) == before and threading.active_count() == 1)
 
 
+def case_an_exec_is_told_only_of_its_own_use() -> None:
+    with cordon.Sandbox(memory="64M") as sandbox:
+        assert sandbox.exec("true").ok
+        assert sandbox.exec(["python3", "-c", "b'x' * (1 << 28)"]).outcome == "out_of_memory"
+        for _ in range(3):
+            after = sandbox.exec("false")
+            assert (after.outcome, after.report["limits_hit"]) == ("exited", [])
+        cordon.Sandbox.open(sandbox.id).destroy()
+        with raises(cordon.GoneError, sandbox.id, "destroyed"):
+            sandbox.exec("true")
+
+
 def case_the_last_reference_ends_a_sandbox_unless_it_is_kept() -> None:
     sandbox = cordon.Sandbox()
     view = cordon.Sandbox.open(sandbox.id)
@@ -324,6 +336,7 @@ def echo(sandbox: cordon.Sandbox) -> str:
 
 def case_a_forked_child_uses_a_sandbox_and_does_not_end_it() -> None:
     with cordon.Sandbox() as sandbox, sandbox.spawn(["cat"], stdin=cordon.PIPE) as process:
+        assert sandbox.exec("true").ok  # Which leaves a connection that only the parent may use.
         if (child := os.fork()) == 0:
             assert echo(sandbox) == "child\n" and cordon.run("true").ok
             sys.exit()  # Through both blocks, and the exit handlers.

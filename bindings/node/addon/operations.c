@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "os/file.h"
 #include "os/filesystem.h"
+#include "os/wait.h"
 #include "os/wakeup.h"
 
 #include <fcntl.h>
@@ -88,6 +89,19 @@ static int connect_pipe(struct handle *command, int stream, struct reply *out, c
     return connect_stream(command, stream, ends[stream != CORDON_STDIN], error);
 }
 
+/* A command that has ended already needs no second thread. The number says whether the handle is its result. */
+static int start_exec(cordon_sandbox *sandbox, const cordon_command *command, bool may_finish, struct reply *out,
+                      cordon_error *error)
+{
+    cordon_exec *exec = cordon_sandbox_exec(sandbox, command, error);
+    if (!exec || !may_finish || cordon_sandbox_host(sandbox) || !wait_ready(cordon_exec_fd(exec), POLLIN, 0))
+        return give_handle(out, KIND_EXEC, exec, error);
+    cordon_result *result = cordon_exec_wait(exec, error);
+    cordon_sandbox_free_exec(sandbox, exec);
+    out->number = true;
+    return give_handle(out, KIND_RESULT, result, error);
+}
+
 static int copy_terminal(const cordon_exec *exec, struct reply *out, cordon_error *error)
 {
     int fd = fcntl(cordon_exec_terminal(exec), F_DUPFD_CLOEXEC, 0);
@@ -148,7 +162,8 @@ static int check_stream(const struct argument *in, cordon_error *error)
     ROW(command_pipe, "Cn", connect_pipe(in[0].handle, NUMBER(1), out, error)) \
     ROW(command_ignore, "Cn", connect_stream(in[0].handle, NUMBER(1), open("/dev/null", O_RDWR | O_CLOEXEC), error)) \
     ROW(spawn, "PC", give_handle(out, KIND_EXEC, cordon_spawn(POINTER(0), POINTER(1), error), error)) \
-    ROW(sandbox_exec, "SC", give_handle(out, KIND_EXEC, cordon_sandbox_exec(POINTER(0), POINTER(1), error), error)) \
+    ROW(sandbox_spawn, "SC", start_exec(POINTER(0), POINTER(1), false, out, error)) \
+    ROW(sandbox_exec, "SC", start_exec(POINTER(0), POINTER(1), true, out, error)) \
     ROW(exec_wait, "E", give_handle(out, KIND_RESULT, cordon_exec_wait(POINTER(0), error), error)) \
     ROW(exec_signal, "En", cordon_exec_signal(POINTER(0), NUMBER(1), error)) \
     ROW(exec_kill, "E", cordon_exec_kill(POINTER(0), error)) \

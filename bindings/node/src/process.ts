@@ -12,6 +12,8 @@ import { ONE_SHOT } from "./options";
 import { makePolicy } from "./policy";
 import { Result } from "./result";
 
+type Begin<T> = (operation: string, place: Handle, command: Command) => Promise<T>;
+
 const LINE_MAX_LENGTH = 1 << 20;
 /** Output that nobody reads is held up to this size, and then the command waits. */
 const UNREAD_MAX_BYTES = 16 << 20;
@@ -51,7 +53,7 @@ export class Process implements AsyncDisposable {
     this.#outputs = [pipes[1] ?? terminal, pipes[2]].map((pipe) => pipe && buffered(pipe));
     if (terminal && pipes[1]) quiet(terminal).resume();
     this.#ended = call("exec_wait", [exec])
-      .then((reply) => using(reply.handle, async (result) => new Result(this.args, result)))
+      .then((reply) => new Result(this.args, reply.handle))
       .finally(() => {
         this.#held = undefined;
         release(exec);
@@ -114,45 +116,51 @@ function piped<T>(stream: T | undefined, name: string): T {
   return stream;
 }
 
-async function discard({ handle }: Reply): Promise<void> {
+async function discard({ handle, number: hasEnded }: Reply): Promise<void> {
   await using(handle, async (exec) => {
+    if (hasEnded) return;
     callNow("exec_kill", exec);
     release((await call("exec_wait", [exec])).handle);
   });
 }
 
-/** @internal `place` is a policy for "spawn", and a sandbox for "sandbox_exec". */
-export async function start(operation: string, place: Handle, command: Command): Promise<Process> {
+async function send(operation: string, place: Handle, command: Command): Promise<Reply> {
   try {
-    const { handle } = await call(operation, [place, command.handle], command.options.signal, discard);
+    const reply = await call(operation, [place, command.handle], command.options.signal, discard);
     release(command.handle);
-    return new Process(command, handle, place);
+    return reply;
   } catch (error) {
     command.abandon();
     throw error;
   }
 }
 
-/** @internal A timeout always rejects: output that was cut short must not pass for the whole. */
-export async function complete(process: Process): Promise<Result> {
-  const result = await process.wait();
-  return result.outcome === "timeout" ? result.check() : result;
+/** @internal `place` is a policy for "spawn", and a sandbox for "sandbox_spawn". */
+export async function start(operation: string, place: Handle, command: Command): Promise<Process> {
+  return new Process(command, (await send(operation, place, command)).handle, place);
 }
 
-async function startOneShot(invocation: Invocation<RunOptions>, streamed: boolean): Promise<Process> {
+/** @internal A timeout always rejects: output that was cut short must not pass for the whole. */
+export async function complete(operation: string, place: Handle, command: Command): Promise<Result> {
+  const { handle, number: hasEnded } = await send(operation, place, command);
+  const result = hasEnded ? new Result(command.argv, handle) : await new Process(command, handle, place).wait();
+  return command.options.check || result.outcome === "timeout" ? result.check() : result;
+}
+
+async function oneShot<T>(invocation: Invocation<RunOptions>, streamed: boolean, begin: Begin<T>): Promise<T> {
   const [argv, options] = parse(invocation);
   const part = (isOwn: boolean) =>
     Object.fromEntries(Object.entries(options).filter(([name]) => COMMAND_OPTIONS.has(name) === isOwn));
   const policy = await makePolicy(part(false), ONE_SHOT);
-  return using(policy, async () => start("spawn", policy, new Command(argv, part(true), streamed)));
+  return using(policy, async () => begin("spawn", policy, new Command(argv, part(true), streamed)));
 }
 
 /** Starts a command in a fresh sandbox, which ends with it. */
 export function spawn(...invocation: Invocation<RunOptions>): Promise<Process> {
-  return startOneShot(invocation, true);
+  return oneShot(invocation, true, start);
 }
 
 /** Runs a command in a fresh sandbox, and waits. */
-export async function run(...invocation: Invocation<RunOptions>): Promise<Result> {
-  return complete(await startOneShot(invocation, false));
+export function run(...invocation: Invocation<RunOptions>): Promise<Result> {
+  return oneShot(invocation, false, complete);
 }

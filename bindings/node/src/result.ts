@@ -1,5 +1,5 @@
 import { CommandError, CommandTimeoutError } from "./errors";
-import { type Handle, callNow } from "./native";
+import { type Handle, callNow, release } from "./native";
 import type { Denial, Report } from "./reports";
 
 /** What a command did, and what was enforced. */
@@ -16,7 +16,7 @@ export class Result {
   /** Every field, as `cordon run --result` writes them. */
   readonly report: Report;
 
-  /** @internal */
+  /** @internal It takes the handle. */
   constructor(args: readonly string[], handle: Handle) {
     this.args = args;
     this.status = callNow("result_status", handle).number;
@@ -25,6 +25,7 @@ export class Result {
     this.receipt = callNow("result_receipt", handle).text;
     this.report = JSON.parse(callNow("result_json", handle).text) as Report;
     this.outcome = String(this.report.outcome);
+    release(handle);
   }
 
   get ok(): boolean {

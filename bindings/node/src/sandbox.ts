@@ -78,12 +78,12 @@ export class Sandbox implements AsyncDisposable {
 
   /** Runs a command, and waits. What it leaves running stays. */
   async exec(...invocation: Invocation<ExecOptions>): Promise<Result> {
-    return complete(await start("sandbox_exec", this.#handle, new Command(...parse(invocation), false)));
+    return complete("sandbox_exec", this.#handle, new Command(...parse(invocation), false));
   }
 
   /** Starts a command. */
   async spawn(...invocation: Invocation<ExecOptions>): Promise<Process> {
-    return start("sandbox_exec", this.#handle, new Command(...parse(invocation), true));
+    return start("sandbox_spawn", this.#handle, new Command(...parse(invocation), true));
   }
 
   /** Of its stage, or else of the last command or file operation that changed the host's folders. */

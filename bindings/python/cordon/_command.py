@@ -74,7 +74,9 @@ def _argv(args: Args, shell: bool) -> list[str]:
         return ["/bin/sh", "-c", args]
     if isinstance(args, str) and len(args.split()) > 1:
         raise InvalidError("a command is a list of arguments: split this string, or add shell=True")
-    return [os.fsdecode(args)] if isinstance(args, str | bytes | os.PathLike) else [os.fsdecode(arg) for arg in args]
+    if type(args) is not list and isinstance(args, str | bytes | os.PathLike):
+        args = [args]
+    return [arg if type(arg) is str else os.fsdecode(arg) for arg in args]
 
 
 class Command:

@@ -76,7 +76,7 @@ class Exec(Handle):
 
     def __del__(self, own_pid: Any = os.getpid) -> None:
         # A child of fork must not clean up after its parent's command.
-        if self.owner in (None, own_pid()):
+        if self and (self.owner is None or self.owner == own_pid()):
             self.free(self)
 
 
@@ -109,7 +109,7 @@ def report(name: str, *arguments: object) -> Any:
 
 
 def word(value: str | bytes | os.PathLike[str] | os.PathLike[bytes]) -> bytes:
-    encoded = os.fsencode(value)
+    encoded = value.encode() if type(value) is str and value.isascii() else os.fsencode(value)
     if 0 in encoded:
         raise InvalidError("an argument, path or option holds a NUL, which the system cannot pass")
     return encoded

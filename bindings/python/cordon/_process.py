@@ -107,7 +107,10 @@ def complete(running: Running) -> Result:
 
 def complete_quickly(command: Command, sandbox: _library.Sandbox) -> Result:
     """The same with no thread, which would cost a tenth of an exec. Only the poll waits, and Ctrl-C ends that."""
-    handle = _begin(command, "sandbox_exec", sandbox)
+    try:
+        handle = _library.make(_library.Exec, "sandbox_exec", sandbox, command.handle)
+    finally:
+        command.sent()
     ended = select.poll()
     try:
         ended.register(_library.function("exec_fd", ctypes.c_int)(handle), select.POLLIN)
@@ -116,7 +119,10 @@ def complete_quickly(command: Command, sandbox: _library.Sandbox) -> Result:
         _library.call("exec_kill", handle)
         ended.poll(_interrupt.GRACE_SECONDS * 1000)
         raise
-    return _finish(command.argv, handle)
+    result = _finish(command.argv, handle)
+    pointer, handle.value = ctypes.c_void_p(handle.value), None
+    _library.function("sandbox_free_exec", None)(sandbox, pointer)
+    return result
 
 
 class Control:

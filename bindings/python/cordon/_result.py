@@ -11,10 +11,15 @@ from ._reports import Denial
 
 _TIMEOUT_STATUS = 124
 
+_result_status = _library.function("result_status", ctypes.c_int)
+_result_output = _library.function("result_output", ctypes.c_void_p)
+_result_receipt = _library.function("result_receipt", ctypes.c_char_p)
+_result_json = _library.function("result_json", ctypes.c_char_p)
+
 
 def _output(outcome: _library.Outcome, stream: int) -> bytes:
     size = ctypes.c_size_t()
-    start = _library.function("result_output", ctypes.c_void_p)(outcome, stream, ctypes.byref(size))
+    start = _result_output(outcome, stream, ctypes.byref(size))
     # string_at counts with an int, which max_output can pass.
     return (ctypes.c_char * size.value).from_address(start).raw if size.value else b""
 
@@ -24,14 +29,14 @@ class Result:
 
     def __init__(self, args: list[str], outcome: _library.Outcome) -> None:
         self.args = args
-        self.returncode: int = _library.function("result_status", ctypes.c_int)(outcome)
+        self.returncode: int = _result_status(outcome)
         """The command's own status; 128+N after signal N, 124 after a timeout, 127 if it was not found."""
         self.stdout_bytes = _output(outcome, 1)
         self.stderr_bytes = _output(outcome, 2)
-        receipt = _library.function("result_receipt", ctypes.c_char_p)(outcome)
+        receipt = _result_receipt(outcome)
         self.receipt: str | None = receipt and receipt.decode()
         """With `sign=True` or `receipt=`: the signed envelope, for `verify`."""
-        self._json: bytes = _library.function("result_json", ctypes.c_char_p)(outcome)
+        self._json: bytes = _result_json(outcome)
 
     @functools.cached_property
     def stdout(self) -> str:

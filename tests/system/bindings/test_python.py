@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from support.build import need_program, scratch_folder
+from support.build import need_program, scratch_folder, unavailable
 from support.packages import (
     assert_a_signal_leaves_nothing,
     assert_nothing_left,
@@ -31,6 +31,8 @@ def python(cordon, site):
 @pytest.mark.once
 @pytest.mark.parametrize("case", case_names("python_cases.py", r"def (case_\w+)"))
 def test_case(cordon, python, site, case):
+    if "own_use" in case and "limit_memory" not in cordon.capabilities("native"):
+        unavailable("no cgroup is delegated to this user")
     assert cordon.outside(*python, site / "python_cases.py", case).ok().stderr == ""
     assert_nothing_left(cordon)
 
