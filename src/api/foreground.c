@@ -220,7 +220,7 @@ static void tell_lines(const struct foreground *foreground, const char *text)
 /* `told` is NULL for a long-lived sandbox, whose notices are not its commands'. */
 static void tell_later_notices(const struct foreground *foreground, const cordon_result *result, const char *told)
 {
-    const json_t *notices = result ? json_object_get(result->fields, "notices") : NULL;
+    const json_t *notices = result ? json_object_get(result_fields(result), "notices") : NULL;
     for (size_t i = 0; i < json_array_size(notices); i++) {
         const char *notice = json_string_value(json_array_get(notices, i));
         if (notice && told && !strstr(told, notice))
@@ -231,7 +231,7 @@ static void tell_later_notices(const struct foreground *foreground, const cordon
 static void tell_summary(const struct foreground *foreground, const cordon_result *result)
 {
     AUTO(strings_free) struct strings lines = { 0 };
-    result_summarize(result->fields, &lines);
+    result_summarize(result_fields(result), &lines);
     for (size_t i = 0; i < lines.count; i++)
         foreground->notice(lines.items[i]);
 }
@@ -349,7 +349,7 @@ int foreground_run(const struct foreground *foreground, cordon_command *command)
     }
     tell_summary(foreground, result);
     if (foreground->result_fields)
-        *foreground->result_fields = json_incref(result->fields);
+        *foreground->result_fields = json_incref(result_fields(result));
     int status = write_result(foreground, &file, result) < 0 ? EXIT_REFUSED : cordon_result_status(result);
     cordon_result_free(result);
     return status;

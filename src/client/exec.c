@@ -24,7 +24,7 @@ struct cordon_exec {
     int socket;
     int terminal;
     int captures[2];
-    bool finished, has_ended_well, is_trusted;
+    bool finished, has_ended_well, is_trusted, is_partial;
     json_t *fields;       /* the result, once it has come and until it is given */
     char *json;           /* the same as a trusted keeper wrote it, unless the fields may have changed */
     struct strings texts; /* NAME=TEXT */
@@ -90,6 +90,16 @@ static int send_command(cordon_exec *exec, const cordon_command *command, cordon
     return message_send(exec->socket, &message, &body, SEND_TIMEOUT_MS, error);
 }
 
+static void read_result(cordon_exec *exec, const struct cursor *body)
+{
+    exec->json = exec->is_trusted ? strndup((const char *)body->at, body->left) : NULL;
+    exec->fields = exec->json && !exec->receipt.wanted ? result_parse_start(exec->json) : NULL;
+    exec->is_partial = exec->fields;
+    if (!exec->fields)
+        exec->fields = json_loadb((const char *)body->at, body->left, 0, NULL);
+    exec->has_ended_well = exec->fields;
+}
+
 int exec_next_stop(cordon_exec *exec, cordon_error *error)
 {
     AUTO(buffer_free) struct buffer storage = { 0 };
@@ -114,10 +124,7 @@ int exec_next_stop(cordon_exec *exec, cordon_error *error)
         return 0;
     }
     if (message.type == CALLER_FINISHED)
-        exec->fields = json_loadb((const char *)message.body.at, message.body.left, 0, NULL);
-    exec->has_ended_well = exec->fields;
-    if (exec->fields && exec->is_trusted)
-        exec->json = strndup((const char *)message.body.at, message.body.left);
+        read_result(exec, &message.body);
     return json_is_object(exec->fields)
                ? 0
                : fail(error, CORDON_ERROR_PROTOCOL, "the sandbox's supervisor process sent a malformed result");
@@ -171,7 +178,14 @@ static int read_capture(int *fd, struct buffer *output)
 
 json_t *exec_fields(cordon_exec *exec)
 {
-    free(take_pointer(&exec->json));
+    json_t *all = exec->is_partial && exec->json ? json_loads(exec->json, 0, NULL) : NULL;
+    if (all) {
+        json_decref(exec->fields);
+        exec->fields = all;
+        exec->is_partial = false;
+    }
+    if (!exec->is_partial)
+        free(take_pointer(&exec->json));
     return exec->fields;
 }
 
@@ -187,6 +201,8 @@ cordon_result *cordon_exec_wait(cordon_exec *exec, cordon_error *error)
     if (exec->hooks.ended)
         exec->hooks.ended(exec->hooks.owner, exec_fields(exec));
     cordon_result *result = result_from_json(take_pointer(&exec->fields), take_pointer(&exec->json), error);
+    if (result)
+        result->is_partial = exec->is_partial;
     for (int i = 0; result && i < 2; i++) {
         if (read_capture(&exec->captures[i], &result->output[i]) < 0) {
             error_set_errno(error, "read the command's output");

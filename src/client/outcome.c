@@ -16,6 +16,7 @@ json_t *capability_names(capability_set set)
     return names;
 }
 
+/* What decides the status comes before "wall_ms": see result_parse_start. */
 json_t *result_skeleton(enum outcome outcome, const char *error, json_t *enforcement)
 {
     return json_pack("{si ss sn sn so sn sn sn sn sn sn so s[] s[] s[] s[] s[] sn s[] sn}", "schema_version",

@@ -5,6 +5,8 @@
 #include "client/outcome.h"
 
 #include <signal.h>
+#include <stdatomic.h>
+#include <string.h>
 
 cordon_result *result_from_json(json_t *fields, char *json, cordon_error *error)
 {
@@ -27,6 +29,31 @@ cordon_result *result_from_fields(json_t *fields, cordon_error *error)
     return result_from_json(fields, NULL, error);
 }
 
+json_t *result_parse_start(const char *json)
+{
+    const char *end = strstr(json, ",\"wall_ms\":"); /* within a string, the quotes would be escaped */
+    AUTO_FREE char *start = end ? text_format("%.*s}", (int)(end - json), json) : NULL;
+    return start ? json_loads(start, 0, NULL) : NULL;
+}
+
+/* Threads may share a const result. */
+json_t *result_fields(const cordon_result *result)
+{
+    if (result->is_partial && !result->all_fields) {
+        json_t *none = NULL;
+        json_t *parsed = json_loads(result->json, 0, NULL);
+        if (!atomic_compare_exchange_strong(&((cordon_result *)result)->all_fields, &none, parsed))
+            json_decref(parsed);
+    }
+    return result->all_fields ? result->all_fields : result->fields;
+}
+
+static json_t *member(const cordon_result *result, const char *name)
+{
+    json_t *found = json_object_get(result->fields, name);
+    return found ? found : json_object_get(result_fields(result), name);
+}
+
 cordon_result *result_from_error(const cordon_error *cause)
 {
     bool failed = cause->code == CORDON_ERROR_SYSTEM || cause->code == CORDON_ERROR_PROTOCOL ||
@@ -39,6 +66,7 @@ void cordon_result_free(cordon_result *result)
     if (!result)
         return;
     json_decref(result->fields);
+    json_decref(result->all_fields);
     free(result->json);
     free(result->receipt);
     buffer_free(&result->output[0]);
@@ -48,12 +76,12 @@ void cordon_result_free(cordon_result *result)
 
 const char *cordon_result_text(const cordon_result *result, const char *name)
 {
-    return json_member_text(result->fields, name);
+    return json_string_value(member(result, name));
 }
 
 int64_t cordon_result_number(const cordon_result *result, const char *name)
 {
-    json_t *number = json_object_get(result->fields, name);
+    json_t *number = member(result, name);
     return json_is_integer(number) ? json_integer_value(number) : -1;
 }
 
@@ -66,7 +94,7 @@ int cordon_result_status(const cordon_result *result)
 {
     int64_t exit_code = cordon_result_number(result, "exit_code");
     int64_t signal_number = cordon_result_number(result, "signal");
-    if (cordon_result_text(result, "receipt_error"))
+    if (json_member_text(result->fields, "receipt_error"))
         return 125;
     if (ended_as(result, OUTCOME_TIMEOUT))
         return 124;

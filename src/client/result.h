@@ -11,7 +11,9 @@
 #define RULE_UNCHECKED ", if the host has it"
 
 struct cordon_result {
-    json_t *fields;
+    json_t *fields; /* with `is_partial` only those that decide the status: see result_fields */
+    bool is_partial;
+    json_t *_Atomic all_fields;
     char *json, *receipt;
     struct buffer output[2];
 };
@@ -20,5 +22,10 @@ struct cordon_result {
 cordon_result *result_from_fields(json_t *fields, cordon_error *error);
 /* Also takes `json`, which is the fields as text, or NULL. */
 cordon_result *result_from_json(json_t *fields, char *json, cordon_error *error);
+/* Many callers want only the status, and parsing the rest would add a thirtieth to a short exec. This parses the fields
+ * that decide it, which a keeper of this host writes first. NULL if it finds none. */
+json_t *result_parse_start(const char *json);
+/* All of them, also of a partial result. */
+json_t *result_fields(const cordon_result *result);
 /* The result of a command that never started: "refused" or "failed", by the code. */
 cordon_result *result_from_error(const cordon_error *cause);
