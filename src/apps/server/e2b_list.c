@@ -44,7 +44,8 @@ static int add_metadata_filter(const char *query, struct strings *filters, cordo
 struct page {
     bool ascending, wants_running, wants_paused;
     uint64_t limit;
-    const char *template, *started_after, *after_key;
+    const char *template, *after_key;
+    char started_after[TIMESTAMP_SIZE]; /* or empty */
 };
 
 /* A list, separated by commas. The first API lists only those that run. */
@@ -71,16 +72,18 @@ static int read_page(struct request *request, struct page *page)
         .ascending = text_equal(order, "asc"),
         .limit = PAGE_MAX,
         .template = request_query(request, "template"),
-        .started_after = request_query(request, "startedAfter"),
         .after_key = request_query(request, "nextToken"),
     };
     if (order && !page->ascending && !text_equal(order, "desc"))
         return fail(&request->error, CORDON_ERROR_INVALID, "'order' must be asc or desc");
     if (read_states(request, page) < 0)
         return request_failed(request);
-    if (page->started_after && (strlen(page->started_after) != TIMESTAMP_SIZE - 1 || page->started_after[10] != 'T' ||
-                                !text_ends_with(page->started_after, "Z")))
+    const char *started_after = request_query(request, "startedAfter");
+    int64_t started_ms = timestamp_parse(started_after);
+    if (started_after && started_ms < 0)
         return fail(&request->error, CORDON_ERROR_INVALID, "'startedAfter' must be like 2030-01-31T23:59:59.000Z");
+    if (started_after)
+        timestamp_format(started_ms, page->started_after);
     return request_query_count(request, "limit", 1, PAGE_MAX, &page->limit);
 }
 
@@ -101,7 +104,7 @@ static bool is_wanted(const struct page *page, const json_t *record, const struc
     bool wants_state = text_equal(e2b_state(record), "paused") ? page->wants_paused : page->wants_running;
     return wants_state && (!page->after_key || (page->ascending ? order > 0 : order < 0)) &&
            (!page->template || text_equal(page->template, e2b_template_of(record))) &&
-           (!page->started_after || strcmp(place->key, page->started_after) >= 0);
+           strcmp(place->key, page->started_after) >= 0;
 }
 
 static size_t find_places(const struct page *page, const json_t *records, struct place *places)

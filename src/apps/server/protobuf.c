@@ -4,10 +4,10 @@
 #include "apps/server/fields.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "base/timestamp.h"
 #include "src/apps/envd.pb-c.h"
 
 #include <string.h>
-#include <time.h>
 
 /* Two bytes on the wire can stand for a hundred in memory. */
 enum { UNPACKED_MAX_BYTES = 16 << 20, MAX_REPEATS = 65536, ALLOCATION_OVERHEAD_BYTES = 32 };
@@ -171,14 +171,10 @@ static bool fill_bytes(const ProtobufCMessage *message, const json_t *value, Pro
     return text && !bytes.failed;
 }
 
-/* From RFC 3339, as json_timestamp writes it. */
 static json_t *time_json(const char *text)
 {
-    struct tm parts = { 0 };
-    const char *milliseconds = text ? strptime(text, "%Y-%m-%dT%H:%M:%S.", &parts) : NULL;
-    return milliseconds ? json_pack("{sI sI}", "seconds", (json_int_t)timegm(&parts), "nanos",
-                                    strtoll(milliseconds, NULL, 10) * 1000000)
-                        : NULL;
+    json_int_t time_ms = timestamp_parse(text);
+    return time_ms < 0 ? NULL : json_pack("{sI sI}", "seconds", time_ms / 1000, "nanos", time_ms % 1000 * 1000000);
 }
 
 static bool fill_value(const ProtobufCMessage *message, const ProtobufCFieldDescriptor *field, const json_t *value,

@@ -2,13 +2,13 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "base/timestamp.h"
 #include "client/host_index.h"
 #include "client/sandbox.h"
 #include "store/event_log.h"
 #include "store/record_table.h"
 
 #include <string.h>
-#include <time.h>
 
 enum { MAX_DETAILS_BYTES = 256 * 1024 };
 
@@ -65,14 +65,11 @@ int mirror_note(const char *id, const char *name, json_t *value, cordon_error *e
         store, status < 0 || record.ended_at_ms ? status : save(store, &record, record, details, error), error);
 }
 
-/* 0 for anything but what timestamp_format writes. */
+/* 0 if it is none. */
 static int64_t parse_time_ms(const char *text)
 {
-    struct tm parts = { 0 };
-    const char *rest = text ? strptime(text, "%Y-%m-%dT%H:%M:%S.", &parts) : NULL;
-    if (!rest || strspn(rest, "0123456789") != 3 || parts.tm_year < 70)
-        return 0;
-    return (int64_t)timegm(&parts) * 1000 + strtol(rest, NULL, 10);
+    int64_t time_ms = timestamp_parse(text);
+    return time_ms < 0 ? 0 : time_ms;
 }
 
 static enum sandbox_state state_named(const char *name)

@@ -2,13 +2,12 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "base/timestamp.h"
 #include "policy/config.h"
 #include "providers/common/json_lookup.h"
 #include "providers/inventory.h"
 #include "providers/kubernetes/kubectl.h"
 #include "providers/kubernetes/manifest.h"
-
-#include <time.h>
 
 /* 0 where no cluster is set up. */
 static int find_cluster(struct cluster *cluster, cordon_error *error)
@@ -21,10 +20,11 @@ static int find_cluster(struct cluster *cluster, cordon_error *error)
     return status < 0 ? status : 1;
 }
 
+/* 0 if it is none. */
 static int64_t parse_time_ms(const char *text)
 {
-    struct tm fields = { 0 };
-    return text && strptime(text, "%Y-%m-%dT%H:%M:%SZ", &fields) ? (int64_t)timegm(&fields) * 1000 : 0;
+    int64_t time_ms = timestamp_parse(text);
+    return time_ms < 0 ? 0 : time_ms;
 }
 
 static int list(struct inventory *inventory, cordon_error *error)

@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "base/timestamp.h"
 #include "os/clock.h"
 #include "providers/common/json_lookup.h"
 #include "providers/compose/helper/stack.h"
@@ -9,7 +10,6 @@
 
 #include <poll.h>
 #include <string.h>
-#include <time.h>
 
 enum { REMOVAL_TIMEOUT_S = 120, RETRY_PAUSE_MS = 50 };
 
@@ -87,16 +87,12 @@ int down_stack(struct engine_api *api, const char *name, cordon_error *error)
     return -error->code;
 }
 
-/* Seconds for a container or an image; for the rest RFC 3339, whose fraction is passed over. */
+/* Seconds for a container or an image; for the rest RFC 3339. */
 static json_int_t creation_ms(const json_t *object)
 {
     const char *text = json_member_text(object, json_object_get(object, "CreatedAt") ? "CreatedAt" : "Created");
-    struct tm when = { 0 };
-    const char *zone = text ? strptime(text, "%Y-%m-%dT%H:%M:%S", &when) : NULL;
-    if (!zone || !strptime(zone + strspn(zone, ".0123456789"), "%z", &when))
-        return json_number_at(object, "Created") * 1000;
-    long offset_s = when.tm_gmtoff;
-    return (timegm(&when) - offset_s) * 1000;
+    int64_t time_ms = timestamp_parse(text);
+    return time_ms < 0 ? json_number_at(object, "Created") * 1000 : time_ms;
 }
 
 json_t *down_list_stacks(struct engine_api *api, cordon_error *error)

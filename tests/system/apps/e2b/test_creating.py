@@ -34,6 +34,20 @@ def test_a_size_narrows_the_template(e2b):
     """)
 
 
+def test_a_list_takes_a_time_in_any_zone(e2b):
+    e2b.py("""
+        from datetime import timedelta, timezone
+        started = Sandbox.create().get_info().started_at
+        for hours in (0, 5.5, -8):
+            for later_ms, count in ((0, 1), (1, 0)):
+                time = (started + timedelta(milliseconds=later_ms)).astimezone(timezone(timedelta(hours=hours)))
+                equal(len(Sandbox.list(query=SandboxQuery(started_after=time)).next_items()), count)
+    """)
+    assert len(e2b.api("GET", "/v2/sandboxes", startedAfter="2001-01-01T00:00:00Z").json()) == 1
+    for wrong in ("2001-01-01", "2001-01-01T00:00:00", "2001-13-01T00:00:00Z", "2001-01-01T00:00:00Z and more"):
+        e2b.api("GET", "/v2/sandboxes", startedAfter=wrong).expect(400, "startedAfter")
+
+
 def test_only_a_paused_sandbox_says_when_it_will_be_deleted(e2b):
     route = "/sandboxes/" + e2b.create()["E2b-Sandbox-Id"]
     running = e2b.api("GET", route).json()
