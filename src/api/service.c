@@ -5,6 +5,7 @@
 #include "fleet/query/query.h"
 #include "fleet/serve/serve.h"
 #include "os/filesystem.h"
+#include "os/fork_guard.h"
 #include "os/hardening.h"
 #include "os/helper.h"
 #include "store/store.h"
@@ -33,13 +34,19 @@ int service_exec_server(const struct strings *flags, cordon_error *error)
     return helper_exec(&server, error);
 }
 
+/* They are held for good, so a fork must not wait for them. */
 struct store *service_hold_records(cordon_error *error)
 {
-    return store_open(error);
+    struct store *records = store_open(error);
+    if (records)
+        fork_guard_leave();
+    return records;
 }
 
 void service_release_records(struct store **records)
 {
+    if (*records)
+        fork_guard_enter();
     store_close(take_pointer(records));
 }
 

@@ -5,6 +5,7 @@ common_sources += files(
   'clock.c',
   'draft.c',
   'file.c',
+  'fork_guard.c',
   'helper.c',
   'locate.c',
   'loop.c',

@@ -1,6 +1,7 @@
 #include "store/store.h"
 
 #include "base/scope.h"
+#include "os/fork_guard.h"
 #include "store/database.h"
 #include "store/outbox_delivery.h"
 #include "store/schema.h"
@@ -14,6 +15,7 @@ static struct store *open_store(bool never_waits, cordon_error *error)
         error_set(error, CORDON_ERROR_SYSTEM, "out of memory");
         return NULL;
     }
+    fork_guard_enter();
     *store = (struct store){ .folder = state_folder_open(error), .never_waits = never_waits };
     bool is_new = store->folder >= 0 && database_is_missing(store);
     if (store->folder < 0 || (is_new && database_clear_remains(store, error) < 0))
@@ -47,6 +49,7 @@ void store_close(struct store *store)
         outbox_delivery_start(store);
     sqlite3_close(store->database);
     close_fd(&store->folder);
+    fork_guard_leave();
     free(store);
 }
 

@@ -16,6 +16,7 @@ import subprocess
 import sys
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from datetime import timedelta
 from pathlib import Path
@@ -97,6 +98,8 @@ def case_bad_input_runs_nothing() -> None:
     touch = ["touch", "ran"]
     with raises(TypeError, "did you mean allow_host="):
         cordon.run(touch, alow_host="example.com")  # type: ignore[call-arg]
+    with raises(TypeError, "stdout_bytes"):
+        cordon.run(touch, text=True)  # type: ignore[call-arg]
     with raises(TypeError, "only for Sandbox()"):
         cordon.run(touch, ttl=5)  # type: ignore[call-arg]
     with raises(TypeError, "workspace="):
@@ -335,6 +338,7 @@ def echo(sandbox: cordon.Sandbox) -> str:
 
 
 def case_a_forked_child_uses_a_sandbox_and_does_not_end_it() -> None:
+    warnings.simplefilter("ignore", DeprecationWarning)  # Python's own, of a fork beside a thread.
     with cordon.Sandbox() as sandbox, sandbox.spawn(["cat"], stdin=cordon.PIPE) as process:
         assert sandbox.exec("true").ok  # Which leaves a connection that only the parent may use.
         if (child := os.fork()) == 0:
@@ -346,6 +350,28 @@ def case_a_forked_child_uses_a_sandbox_and_does_not_end_it() -> None:
         with multiprocessing.get_context("spawn").Pool(1) as pool:
             assert pool.apply(echo, [sandbox]) == "child\n"
         assert sandbox.exec("true").ok
+
+
+def case_a_child_can_be_forked_while_other_threads_are_in_the_library() -> None:
+    done = threading.Event()
+
+    def keep_busy() -> None:
+        while not done.is_set():
+            cordon.sandboxes()
+
+    warnings.simplefilter("ignore", DeprecationWarning)  # Python's own, of just this.
+    with cordon.Sandbox() as sandbox, concurrent.futures.ThreadPoolExecutor() as pool:
+        busy = [pool.submit(keep_busy) for _ in range(2)]
+        try:
+            for _ in range(20):
+                if (child := os.fork()) == 0:
+                    signal.alarm(30)
+                    cordon.Sandbox().destroy()
+                    os._exit(sandbox.inspect()["state"] != "ready")
+                assert os.waitpid(child, 0)[1] == 0
+        finally:
+            done.set()
+        assert not any(thread.exception() for thread in busy)
 
 
 def case_ctrl_c_ends_only_what_was_waited_for() -> None:
@@ -448,6 +474,13 @@ def stuck_in_run() -> None:
 
 def stuck_in_exec() -> None:
     cordon.Sandbox().exec(FOREVER, shell=True)
+
+
+def stuck_with_a_paused_sandbox() -> None:
+    sandbox = cordon.Sandbox()
+    sandbox.pause()
+    Path("started").touch()
+    threading.Event().wait()
 
 
 def stuck_in_create() -> None:

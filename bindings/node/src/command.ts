@@ -60,6 +60,7 @@ export function parse<Options extends CommandOptions>([file, ...rest]: Invocatio
   const [args, given] = Array.isArray(rest[0]) ? rest : [[], rest[0] ?? rest[1]];
   const [words, options] = [args as string[], (given ?? {}) as Options];
   if (typeof file !== "string") throw new TypeError("the program is a string, and its arguments an array after it");
+  if (typeof options.shell === "string") throw new TypeError("shell is true or false: run another shell by its name");
   if (options.shell && words.length)
     throw new InvalidError("with shell, the command is one string and has no arguments");
   if (!options.shell && !Array.isArray(rest[0]) && /\S\s+\S/.test(file)) {

@@ -48,6 +48,10 @@ def values(name: str, option: Option, value: Any) -> list[bytes]:
 def unknown(name: str, known: Iterable[str]) -> TypeError:
     import difflib
 
+    if name in ("capture_output", "text", "encoding"):
+        return TypeError(
+            f"there is no need for {name}=: a result has the text in stdout, and the bytes in stdout_bytes"
+        )
     if name in ONE_SHOT and name in LONG_LIVED:
         return TypeError(f"{name}= is for a whole sandbox: give it to Sandbox() or run()")
     if name in ONE_SHOT or name in LONG_LIVED:

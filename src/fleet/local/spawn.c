@@ -1,6 +1,7 @@
 #include "fleet/local/spawn.h"
 
 #include "base/scope.h"
+#include "os/fork_guard.h"
 #include "os/thread.h"
 #include "os/wakeup.h"
 #include "policy/policy.h"
@@ -28,6 +29,18 @@ static struct {
     pthread_mutex_t lock;
     struct one_shot *first;
 } registry = { PTHREAD_MUTEX_INITIALIZER, NULL };
+
+static void lock_registry(void)
+{
+    fork_guard_enter();
+    pthread_mutex_lock(&registry.lock);
+}
+
+static void unlock_registry(void)
+{
+    pthread_mutex_unlock(&registry.lock);
+    fork_guard_leave();
+}
 
 static int on_request(void *owner, struct message *message, cordon_error *error)
 {
@@ -91,10 +104,10 @@ static void *supervise(void *argument)
            loop_turn(&run->loop, NULL) == 0)
         continue;
     release(run);
-    pthread_mutex_lock(&registry.lock);
+    lock_registry();
     run->done = true;
     close_fd(&run->shutdown_fd);
-    pthread_mutex_unlock(&registry.lock);
+    unlock_registry();
     return NULL;
 }
 
@@ -102,7 +115,7 @@ void local_spawn_join(bool all)
 {
     struct one_shot *ended = NULL;
     pid_t self = getpid();
-    pthread_mutex_lock(&registry.lock);
+    lock_registry();
     for (struct one_shot **link = &registry.first, *run; (run = *link);) {
         if (run->process != self || (!run->done && !all)) {
             link = &run->next;
@@ -114,7 +127,7 @@ void local_spawn_join(bool all)
         run->next = ended;
         ended = run;
     }
-    pthread_mutex_unlock(&registry.lock);
+    unlock_registry();
     while (ended) {
         AUTO_FREE struct one_shot *run = ended;
         ended = run->next;
@@ -124,13 +137,13 @@ void local_spawn_join(bool all)
 
 static int start_thread(struct one_shot *run, cordon_error *error)
 {
-    pthread_mutex_lock(&registry.lock);
+    lock_registry();
     int status = thread_start(&run->thread, KEEPER_STACK_BYTES, supervise, run, error);
     if (status == 0) {
         run->next = registry.first;
         registry.first = run;
     }
-    pthread_mutex_unlock(&registry.lock);
+    unlock_registry();
     return status;
 }
 

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "os/cpu_pin.h"
 #include "os/file.h"
+#include "os/fork_guard.h"
 #include "os/linux/privileges.h"
 #include "os/socket.h"
 #include "providers/common/host_kernel.h"
@@ -155,8 +156,10 @@ static pid_t clone_builder(struct builder *builder, char *stack)
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     bool changes_user = builder->identity.uses_spare_id || builder->identity.root;
-    if (changes_user)
+    if (changes_user) {
+        fork_guard_enter();
         pthread_mutex_lock(&dumpable_lock);
+    }
     int dumpable = prctl(PR_GET_DUMPABLE, 0, 0, 0, 0);
     struct cpu_pin pin;
     cpu_pin_set(&pin, 0);
@@ -167,6 +170,7 @@ static pid_t clone_builder(struct builder *builder, char *stack)
     if (changes_user) {
         prctl(PR_SET_DUMPABLE, dumpable, 0, 0, 0);
         pthread_mutex_unlock(&dumpable_lock);
+        fork_guard_leave();
     }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return pid;
