@@ -77,7 +77,7 @@ def diff(target: Target, paths: Paths = None, *, held: bool = False) -> Diff:
     except NotFoundError:
         return Diff(b"", {"changes": []})
     function = "stage_diff_paths" if kind == "stage" else "step_diff"
-    with open(os.memfd_create("patch"), "rb") as patch:
+    with _library.memory_file() as patch:
         report = _library.report(function, name, _paths(paths), _DIFF_HELD if held else 0, patch.fileno())
         patch.seek(0)
         return Diff(patch.read(), report)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ctypes
 import json
-import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -66,7 +65,7 @@ def verify(
     statement = _library.text("receipt_verify", envelope, ctypes.c_size_t(len(envelope)), _library.optional_word(key))
     for stream, output in ((b"stdout", stdout), (b"stderr", stderr)):
         if output is not None:
-            with open(os.memfd_create("output"), "w+b") as file:
+            with _library.memory_file() as file:
                 file.write(as_bytes(output))
                 file.seek(0)
                 _library.call("receipt_check", statement.encode(), stream, file.fileno())

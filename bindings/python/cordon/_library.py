@@ -8,7 +8,7 @@ import functools
 import json
 import os
 from collections.abc import Iterable
-from typing import Any, ClassVar, TypeVar
+from typing import Any, BinaryIO, ClassVar, TypeVar
 
 from ._errors import CordonError, InvalidError, from_library
 
@@ -16,6 +16,7 @@ NATIVE = os.path.join(os.path.dirname(os.path.abspath(__file__)), "_native")
 StrPath = str | os.PathLike[str]
 
 _library = ctypes.CDLL(os.path.join(NATIVE, "libcordon.so"))
+_libc = ctypes.CDLL(None, use_errno=True)
 
 
 @functools.cache
@@ -47,7 +48,7 @@ class Handle(ctypes.c_void_p):
 
 
 class Text(Handle):
-    free = ctypes.CDLL(None)["free"]
+    free = _libc["free"]
 
 
 class Policy(Handle):
@@ -106,6 +107,14 @@ def text(name: str, *arguments: object) -> str:
 
 def report(name: str, *arguments: object) -> Any:
     return json.loads(text(name, *arguments))
+
+
+def memory_file() -> BinaryIO:
+    """Not os.memfd_create, which a Python that was built for old systems lacks, as conda's does."""
+    close_on_exec = 1
+    if (fd := _libc.memfd_create(b"cordon", close_on_exec)) < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return open(fd, "w+b")
 
 
 def word(value: str | bytes | os.PathLike[str] | os.PathLike[bytes]) -> bytes:

@@ -13,6 +13,7 @@ from support.packages import (
     examples,
     option_keys,
 )
+from support.secrets import VALUE, secret_site
 
 
 @pytest.fixture(scope="session")
@@ -49,6 +50,16 @@ def test_every_option_of_the_command_is_a_keyword(cordon, python):
     script = "import cordon; print(*cordon.RunPolicy.__annotations__, *cordon.SandboxPolicy.__annotations__)"
     keywords = {name.rstrip("_") for name in cordon.outside(*python, "-c", script).ok().stdout.split()}
     assert keywords == option_keys(cordon)
+
+
+@pytest.mark.once
+def test_a_secret_goes_through_the_packages_own_tls(cordon, python):
+    script = """import cordon, sys
+cordon.run(f'curl -sS -H "Key: $API_KEY" {sys.argv[1]}', shell=True, check=True, secret=sys.argv[2],
+           resolve={"api.test": "127.0.0.1"})"""
+    with secret_site(cordon) as server:
+        cordon.outside(*python, "-c", script, server.address, f"API_KEY@api.test:{server.port}").ok()
+    assert [request.headers["Key"] for request in server.requests] == [VALUE]
 
 
 @pytest.mark.parametrize("example", examples("python.md", "python"), ids=lambda _: "")
