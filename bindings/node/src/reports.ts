@@ -46,6 +46,7 @@ export interface Snapshot extends Report {
   name: string | null;
   sandbox: string;
   provider: string;
+  host: string | null;
   created_at: string;
   size_bytes: number;
   has_processes: boolean;

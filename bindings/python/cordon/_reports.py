@@ -55,6 +55,7 @@ class Snapshot(TypedDict):
     name: str | None
     sandbox: str
     provider: str
+    host: str | None
     created_at: str
     size_bytes: int
     has_processes: bool

@@ -50,6 +50,9 @@ static int probe(const struct plan *plan, struct offer *offer, cordon_error *err
     offer_mounts_only(offer);
     offer->capabilities |= ENGINE_LIMITS | CAN(HOST_ABSTRACT_SOCKETS);
     offer_withdraw(offer, CAN(IMAGE_ROOT), "a stack's images are those of its Compose file");
+    offer_withdraw(
+        offer, CAN(SNAPSHOTS),
+        "a snapshot could not hold the services' own volumes and databases: use one container, or --tier vm");
     offer_withdraw(offer, CAN(DEVICE_GRANTS), "a stack gets no devices: use --provider docker");
     offer_withdraw(offer, CAN(SOCKET_GRANTS), "a stack gets none of the host's sockets: use --provider docker");
     offer_withdraw(offer, CAN(HOST_NETWORK), "a stack never joins the host's network: use --allow-host");

@@ -69,6 +69,9 @@ static int probe(const struct plan *plan, struct offer *offer, cordon_error *err
                        "the runtime class may be gVisor's, which does not promise it");
     else
         offer->capabilities |= CAN(SHIELDED_GUEST);
+    offer_withdraw(
+        offer, CAN(SNAPSHOTS),
+        "a pod's files are in the cluster: fetch them with `cordon cp`, or use a container here or --on HOST");
     offer_withdraw(offer, CAN(NETWORK_ADDRESS_RULES), "a pod reaches hosts by name only");
     offer_withdraw(offer, CAN(LIMIT_CPU_TIME) | CAN(LIMIT_ENERGY),
                    "a pod runs on while it is out of reach, unmetered: use --cpus with --timeout");
