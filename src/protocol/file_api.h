@@ -14,7 +14,7 @@
 enum {
     FILES_PIECE_BYTES = CORDON_FILE_PIECE_BYTES,
     FILES_TIMEOUT_MS = 120 * 1000, /* how long a client waits for any sign of life */
-    FILES_MAX_WORKERS = 128,
+    FILES_MAX_WORKERS = 256,
     FILES_MAX_LISTED = 100 * 1000,
     FILES_MAX_WATCHED = 8192,
     FILES_MAX_ATTRIBUTE_BYTES = 16 << 10, /* of those that one entry is described with */

@@ -200,10 +200,10 @@ int envd_start(struct request *request)
         const char *reason = json_member_text(result, "error");
         return fail(&request->error, CORDON_ERROR_INVALID, "%s", reason ? reason : "the command could not be started");
     }
-    /* The logs come first: an exec with a reader is not forgotten, however many others end meanwhile. */
+    /* The logs come last: until they are opened the exec is not forgotten, however many others end meanwhile. */
     AUTO_JSON json_t *id = json_string(request->exec_id);
-    int pid = open_logs(request, 0) < 0 ? request_failed(request) : find_exec(request, "id", id, true);
-    return pid < 0 ? pid : stream_events(request, pid);
+    int pid = find_exec(request, "id", id, true);
+    return pid < 0 || open_logs(request, 0) < 0 ? request_failed(request) : stream_events(request, pid);
 }
 
 int envd_connect(struct request *request)

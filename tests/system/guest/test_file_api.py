@@ -257,7 +257,7 @@ def test_an_entry_has_its_attributes_and_a_link_its_resolved_target(box):
 def test_operations_under_way_are_capped_and_do_not_hold_up_commands(cordon, box):
     cordon.write("large", bytes(4_000_000))
     done = box.call("crowd", "large").expect(1)
-    assert (done.stdout, done.stderr.split()[0]) == ("128\n", str(LIMIT))
+    assert (done.stdout, done.stderr.split()[0]) == ("256\n", str(LIMIT))
     assert box.sh("echo alive") == "alive\n"
     wait_for(lambda: box.call("stat", "large").returncode == 0, "the workers to end")
 
