@@ -42,11 +42,13 @@ def measure(bench, cordon, label, flags):
 
     cordon.at_exit(cordon.destroy_all, 600)
     plain = ["create", *flags]
-    ours, peer = bench.commands(cordon, *([cordon.program, *words] for words in (["create", "--from", first["id"]], plain)), rounds=40)
+    ours, peer = bench.commands(
+        cordon, *([cordon.program, *words] for words in (["create", "--from", first["id"]], plain)), rounds=40
+    )
     bench.ratio(f"create --from it, {label}", ours, "create", peer, at_most=2)
-    for what, sandbox in (("fork of the sandbox", parent), ("fork of a fork", restored)):
-        ours, peer = bench.commands(cordon, [cordon.program, "fork", sandbox.id], [cordon.program, *plain], rounds=10)
-        bench.ratio(f"{what}, {label}", ours, "create", peer)
+    # The host may have changed its own folder meanwhile, so that has to be looked through each time.
+    ours, peer = bench.commands(cordon, [cordon.program, "fork", parent.id], [cordon.program, *plain], rounds=20)
+    bench.ratio(f"fork of the idle sandbox, {label}", ours, "create", peer, at_most=2 if flags else None)
 
 
 def run(bench):

@@ -25,6 +25,7 @@ int file_api_forward(struct keeper *keeper, struct message *message, cordon_erro
         return files_unexpected(message, error);
     AUTO(message_close_fds) struct message passed = { .type = FILES_CONNECT };
     message_add_fd(&passed, message_take_fd(message, 0));
+    keeper->file_operation_count++;
     cordon_error cause;
     int status =
         keeper->lost ? fail(&cause, CORDON_ERROR_GONE, "the sandbox has gone") : add_join_fds(keeper, &passed, &cause);

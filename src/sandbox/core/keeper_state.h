@@ -118,7 +118,7 @@ struct keeper {
     struct slot_entry *slots;
     uint32_t last_slot_id;
     struct job *jobs;
-    uint64_t last_job_number;
+    uint64_t last_job_number, file_operation_count;
 
     const struct keeper_listener *listener;
     void *owner;

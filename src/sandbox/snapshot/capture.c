@@ -45,6 +45,8 @@ struct snapshot_capture {
     struct snapshot_history history; /* for the next snapshot, if this one succeeds */
 };
 
+static int start_helper(struct snapshot_capture *capture, cordon_error *error);
+
 static void stop_helper(struct snapshot_capture *capture)
 {
     channel_close(take_pointer(&capture->helper));
@@ -163,14 +165,14 @@ static bool add_copy(struct message *message, int fd)
 }
 
 /* The helper shares the new layer's lock, so that no sweep removes what it still writes. */
-static int ask_to_write(struct snapshot_capture *capture, struct snapshot_source *source, cordon_error *error)
+static int ask_to_write(struct snapshot_capture *capture, struct snapshot_source *source, int old_stamps,
+                        cordon_error *error)
 {
     AUTO(buffer_free) struct buffer body = { 0 };
     AUTO(message_close_fds) struct message message = { .type = LAYER_WRITE };
-    struct snapshot_part *part = snapshot_add_part(capture->snapshot, source->task.path, source->kind);
-    if (!part)
-        return fail_memory(error);
-    int old_stamps = choose_base(capture, part, &source->task);
+    int status = capture->helper ? 0 : start_helper(capture, error);
+    if (status < 0)
+        return status;
     int target = snapshot_keep_lock(capture->snapshot, layers_make_held(capture->layers, 0711, capture->new_layer));
     if (target < 0 || (capture->new_stamps = filesystem_open_memory("stamps", NULL, 0)) < 0 ||
         !add_copy(&message, source->folder) || !add_copy(&message, target) || !add_copy(&message, capture->new_stamps))
@@ -178,6 +180,23 @@ static int ask_to_write(struct snapshot_capture *capture, struct snapshot_source
     add_copy(&message, old_stamps);
     layer_task_put(&body, &source->task);
     channel_send(capture->helper, &message, &body);
+    return 0;
+}
+
+/* Returns 1 once the helper is at work on a source, and 0 if none is left. What only the sandbox can write needs no
+ * look while that is untouched, and so one fork after another costs nothing that grows with the data. */
+static int write_next(struct snapshot_capture *capture, cordon_error *error)
+{
+    for (; capture->written < capture->sources.count; capture->written++) {
+        struct snapshot_source *source = &capture->sources.items[capture->written];
+        struct snapshot_part *part = snapshot_add_part(capture->snapshot, source->task.path, source->kind);
+        if (!part)
+            return fail_memory(error);
+        int old_stamps = choose_base(capture, part, &source->task);
+        if (old_stamps < 0 || !capture->request.is_untouched || source->task.is_hosts)
+            return ask_to_write(capture, source, old_stamps, error) < 0 ? -error->code : 1;
+        snapshot_history_add(&capture->history, part, fcntl(old_stamps, F_DUPFD_CLOEXEC, 0));
+    }
     return 0;
 }
 
@@ -219,10 +238,8 @@ static int seal_the_rest(struct snapshot_capture *capture, cordon_error *error)
 static void go_on(struct snapshot_capture *capture)
 {
     cordon_error cause;
-    int status;
-    if (capture->written < capture->sources.count) {
-        status = ask_to_write(capture, &capture->sources.items[capture->written], &cause);
-    } else {
+    int status = write_next(capture, &cause);
+    if (status == 0) {
         freeze_release(capture->keeper, &capture->freeze);
         guest_trees_remove(&capture->fetch);
         const struct snapshot_layer *layer = next_unsealed(capture);
@@ -256,6 +273,17 @@ static void on_helper_failed(void *owner, const cordon_error *cause)
     finish(owner, &failure);
 }
 
+static int start_helper(struct snapshot_capture *capture, cordon_error *error)
+{
+    static const struct channel_handler handler = { .message = on_answer, .broken = on_helper_failed };
+    int socket =
+        layer_helper_start(capture->layers, capture->sources.trees.user_namespace, &capture->helper_pid, error);
+    if (socket < 0)
+        return socket;
+    capture->helper = channel_open(capture->keeper->loop, socket, &handler, capture, error);
+    return capture->helper ? 0 : -CORDON_ERROR_SYSTEM;
+}
+
 /* As in stage_note_creation, which says why the folder is touched. */
 static void note_time(struct snapshot_capture *capture)
 {
@@ -282,7 +310,6 @@ static void note_network_changes(const struct keeper *keeper, struct snapshot *s
 
 static int begin_reading(struct snapshot_capture *capture, cordon_error *error)
 {
-    static const struct channel_handler handler = { .message = on_answer, .broken = on_helper_failed };
     struct keeper *keeper = capture->keeper;
     note_time(capture);
     note_network_changes(keeper, capture->snapshot);
@@ -294,14 +321,7 @@ static int begin_reading(struct snapshot_capture *capture, cordon_error *error)
     if (keeper->stage && keeper->provider->local && stage_save_origins(keeper->stage, capture->snapshot) < 0)
         return state_folder_fail(error, "store the snapshot");
     capture->first_part = capture->snapshot->part_count;
-    if (!capture->sources.count)
-        return 0;
-    int socket =
-        layer_helper_start(capture->layers, capture->sources.trees.user_namespace, &capture->helper_pid, error);
-    if (socket < 0)
-        return socket;
-    capture->helper = channel_open(keeper->loop, socket, &handler, capture, error);
-    return capture->helper ? 0 : -CORDON_ERROR_SYSTEM;
+    return 0;
 }
 
 static void on_provider_done(void *owner, const cordon_error *failure)

@@ -23,6 +23,7 @@ struct snapshot_capture_request {
     void (*done)(void *owner, const struct snapshot *snapshot, const cordon_error *failure);
     void *owner;
     struct checkpoint_part execs; /* for a provider that keeps processes */
+    bool is_untouched;            /* nothing inside has run since the last snapshot was read */
 };
 
 struct snapshot_capture *snapshot_capture_start(struct keeper *keeper, const struct snapshot_capture_request *request,

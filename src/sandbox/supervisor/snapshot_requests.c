@@ -3,9 +3,11 @@
 #include "base/scope.h"
 #include "client/sandbox.h"
 #include "sandbox/core/events.h"
+#include "sandbox/core/slot_table.h"
 #include "sandbox/snapshot/capture.h"
 #include "sandbox/supervisor/deadline.h"
 #include "sandbox/supervisor/exec_checkpoint.h"
+#include "sandbox/supervisor/exec_table.h"
 #include "store/event_log.h"
 
 #include <string.h>
@@ -16,6 +18,7 @@ struct snapshot_request {
     const char *actor;
     char *name;
     bool is_passing;
+    uint64_t idle_mark;
     struct snapshot_capture *capture;
 };
 
@@ -52,6 +55,7 @@ static void on_done(void *owner, const struct snapshot *snapshot, const cordon_e
     if (failure) {
         connection_fail(connection, failure);
     } else {
+        connection->supervisor->snapshot_idle_mark = request->idle_mark;
         if (!request->is_passing)
             events_add(connection->supervisor->keeper, EVENT_SNAPSHOT, request->actor, snapshot->id);
         events_flush(connection->supervisor->keeper);
@@ -62,6 +66,18 @@ static void on_done(void *owner, const struct snapshot *snapshot, const cordon_e
         leave_queue(request);
     else
         snapshot_requests_leave(connection);
+}
+
+/* A number that changes with each command and file operation; 0 while one of them may still write. */
+static uint64_t idle_mark(const struct supervisor *supervisor)
+{
+    const struct keeper *keeper = supervisor->keeper;
+    for (const struct connection *connection = supervisor->connections; connection; connection = connection->next)
+        if (connection->purpose == PURPOSE_FILES)
+            return 0;
+    if (!keeper->provider->local || exec_table_count_running(supervisor) || !slot_table_is_idle(keeper))
+        return 0;
+    return 1 + keeper->last_job_number + keeper->file_operation_count;
 }
 
 static bool copy_text(char **to, const char *text)
@@ -82,9 +98,15 @@ static int start(struct snapshot_request *request, cordon_error *error)
         !copy_text(&snapshot->directory, supervisor->directory))
         return fail_memory(error);
     snapshot->is_passing = request->is_passing;
+    request->idle_mark = idle_mark(supervisor);
     const struct snapshot_capture_request wanted = {
-        take_pointer(&snapshot),         supervisor->policy, &supervisor->snapshot_history, on_done, request,
-        exec_checkpoint_part(supervisor)
+        take_pointer(&snapshot),
+        supervisor->policy,
+        &supervisor->snapshot_history,
+        on_done,
+        request,
+        exec_checkpoint_part(supervisor),
+        .is_untouched = request->idle_mark && request->idle_mark == supervisor->snapshot_idle_mark
     };
     request->capture = snapshot_capture_start(supervisor->keeper, &wanted, error);
     return request->capture ? 0 : -error->code;

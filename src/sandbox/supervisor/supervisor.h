@@ -92,6 +92,7 @@ struct supervisor {
     struct snapshot_history snapshot_history;
     struct snapshot_request *snapshot_queue; /* see snapshot_requests.h */
     struct timer snapshot_turn;
+    uint64_t snapshot_idle_mark; /* as it was at the last one */
 
     int state, folder, listener, signals;
     struct watch listener_watch, signal_watch;

@@ -212,3 +212,16 @@ def test_generated_files_are_made_anew_unless_they_were_changed(cordon, parent):
     cordon.git("config", "--global", "user.name", "Today")
     names = [restore(cordon, report).sh("git config user.name").ok().stdout for report in (untouched, changed)]
     assert names == ["Today\n", "Changed\n"]
+
+
+def test_an_idle_sandbox_is_not_read_again_and_any_use_ends_that(cordon, parent):
+    def contents():
+        return Fork(parent).sh("cat file").ok().stdout
+
+    parent.sh("echo first >file").ok()
+    assert [contents(), contents()] == ["first\n"] * 2
+    cordon("cp", cordon.write("copied", "copied\n"), f"{parent.id}:file").ok()
+    assert [contents(), contents()] == ["copied\n"] * 2
+    parent.sh("(while date +%N >>file; do sleep 0.01; done) >/dev/null 2>&1 &").ok()
+    earlier = contents()
+    wait_for(lambda: contents() != earlier, "a fork to have what was written in the background")
