@@ -94,6 +94,8 @@ static int publish(struct snapshot_capture *capture, cordon_error *error)
         memcpy(remembered->layers, snapshot_find_part(snapshot, remembered->path, remembered->kind)->layers,
                sizeof(remembered->layers));
     }
+    if (snapshot->is_passing)
+        snapshot_history_keep_layers(&capture->history, snapshot);
     snapshot_history_free(capture->request.history);
     *capture->request.history = capture->history;
     capture->history = (struct snapshot_history){ 0 };

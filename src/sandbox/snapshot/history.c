@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 
+#include <fcntl.h>
 #include <string.h>
 
 const struct remembered_part *snapshot_history_find(const struct snapshot_history *history, const char *path,
@@ -24,8 +25,16 @@ void snapshot_history_add(struct snapshot_history *history, const struct snapsho
     added->part.path = take_pointer(&path);
 }
 
+void snapshot_history_keep_layers(struct snapshot_history *history, const struct snapshot *snapshot)
+{
+    history->kept = snapshot_new(NULL);
+    for (size_t i = 0; history->kept && i < snapshot->lock_count; i++)
+        snapshot_keep_lock(history->kept, fcntl(snapshot->locks[i], F_DUPFD_CLOEXEC, 0));
+}
+
 void snapshot_history_free(struct snapshot_history *history)
 {
+    snapshot_free(history->kept);
     json_decref(history->own_files);
     for (size_t i = 0; i < history->count; i++) {
         free(history->parts[i].part.path);

@@ -1,5 +1,6 @@
 /* What a keeper remembers of its sandbox's last snapshot, so that the next one stores only what has changed since. It
- * holds no lock: removing that snapshot frees its space, and the next one then starts from the layers that are left. */
+ * holds no lock on one that the user has taken: removing that frees its space, and the next one then starts from the
+ * layers that are left. A fork's layers it keeps, or each try that is thrown away would have all copied again. */
 #pragma once
 
 #include "store/snapshot/snapshot.h"
@@ -13,7 +14,8 @@ struct remembered_part {
 struct snapshot_history {
     struct remembered_part *parts;
     size_t count;
-    json_t *own_files; /* see store/snapshot/own_files.h; or NULL */
+    struct snapshot *kept; /* has nothing but those locks; or NULL */
+    json_t *own_files;     /* see store/snapshot/own_files.h; or NULL */
 };
 
 /* Or NULL. */
@@ -21,4 +23,6 @@ const struct remembered_part *snapshot_history_find(const struct snapshot_histor
                                                     enum part_kind kind);
 /* Takes `stamps`. Running out of memory only costs the next snapshot time. */
 void snapshot_history_add(struct snapshot_history *history, const struct snapshot_part *part, int stamps);
+/* The same goes for a failure here. */
+void snapshot_history_keep_layers(struct snapshot_history *history, const struct snapshot *snapshot);
 void snapshot_history_free(struct snapshot_history *history);

@@ -9,6 +9,7 @@
 #include "sandbox/supervisor/exec_checkpoint.h"
 #include "sandbox/supervisor/exec_table.h"
 #include "store/event_log.h"
+#include "store/snapshot/sweep.h"
 
 #include <string.h>
 
@@ -149,5 +150,8 @@ void snapshot_requests_close(struct supervisor *supervisor)
     while (supervisor->snapshot_queue)
         on_done(supervisor->snapshot_queue, NULL, &cause);
     timer_stop(&supervisor->snapshot_turn);
+    bool kept_layers = supervisor->snapshot_history.kept;
     snapshot_history_free(&supervisor->snapshot_history);
+    if (kept_layers)
+        snapshots_sweep();
 }

@@ -225,3 +225,9 @@ def test_an_idle_sandbox_is_not_read_again_and_any_use_ends_that(cordon, parent)
     parent.sh("(while date +%N >>file; do sleep 0.01; done) >/dev/null 2>&1 &").ok()
     earlier = contents()
     wait_for(lambda: contents() != earlier, "a fork to have what was written in the background")
+
+
+def test_a_fork_that_is_thrown_away_does_not_make_the_next_copy_all_again(cordon, parent):
+    parent.sh("touch file").ok()
+    Fork(parent)("destroy").ok()
+    assert listed(cordon) == [] and snapshot(parent)["added_bytes"] == 0

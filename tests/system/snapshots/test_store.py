@@ -267,4 +267,5 @@ def test_all_of_a_snapshot_is_on_the_disk_before_it_appears(cordon, parent):
 def test_a_fork_whose_start_fails_leaves_nothing(cordon, parent):
     parent.sh("touch file").ok()
     parent("fork", "--provider", "landlock").expect(125)
+    parent("destroy").ok()
     wait_for(lambda: stored(cordon) == [], "the passing snapshot to go")
