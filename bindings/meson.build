@@ -14,11 +14,7 @@ shared_module('libcordon', 'standard_streams.c', name_prefix: '', link_whole: co
               link_args: contained_args + ['-Wl,--version-script=' + meson.project_source_root() / 'packaging/libcordon.map'],
               link_depends: '../packaging/libcordon.map', build_by_default: false)
 
-tls_deps = [core_dep, llhttp]
-foreach library : ['ssl', 'crypto', 'z']
-  archive = cc.find_library(library, static: true, required: false)
-  tls_deps += archive.found() ? archive : cc.find_library(library)
-endforeach
+tls_deps = [core_dep, llhttp, dependency('openssl', static: true), dependency('zlib', static: true)]
 executable('cordon-helper-tls', '../src/apps/helpers/tls.c', job_sources['tls'], dependencies: tls_deps,
            build_by_default: false)
 
