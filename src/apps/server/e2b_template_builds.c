@@ -2,9 +2,11 @@
 #include "apps/server/fields.h"
 #include "apps/server/handlers.h"
 #include "apps/server/reply.h"
+#include "apps/server/storage_quota.h"
 #include "apps/server/template_base.h"
 #include "apps/server/template_builder.h"
 #include "apps/server/template_steps.h"
+#include "apps/server/template_uploads.h"
 #include "apps/server/templates/retention.h"
 #include "os/clock.h"
 
@@ -106,10 +108,11 @@ int e2b_request_build(struct request *request)
     AUTO_JSON json_t *tags = json_array();
     struct template_reference reference;
     char id[UUID_SIZE];
-    if (fields_check(request->body, fields, &request->error) < 0 || read_name(request, &reference) < 0 ||
-        read_tags(request, &reference, tags) < 0 || make_build_id(id, &request->error) < 0 ||
-        open_or_make(request, reference.name, &template) < 0 || add_build(request, template.document, id, tags) < 0 ||
-        retention_save(&template, &request->error) < 0)
+    template_uploads_remove_old(&request->tenant);
+    if (storage_quota_check(request, NULL) < 0 || fields_check(request->body, fields, &request->error) < 0 ||
+        read_name(request, &reference) < 0 || read_tags(request, &reference, tags) < 0 ||
+        make_build_id(id, &request->error) < 0 || open_or_make(request, reference.name, &template) < 0 ||
+        add_build(request, template.document, id, tags) < 0 || retention_save(&template, &request->error) < 0)
         return request_failed(request);
     return reply_json(request, MHD_HTTP_ACCEPTED,
                       json_pack("{ss ss sb s[s] s[s] sO}", "templateID", reference.name, "buildID", id, "public", false,

@@ -4,6 +4,7 @@
 #include "apps/server/handlers.h"
 #include "apps/server/reply.h"
 #include "apps/server/template_base.h"
+#include "apps/server/template_uploads.h"
 #include "apps/server/templates/retention.h"
 
 #include <string.h>
@@ -142,6 +143,7 @@ int e2b_delete_template(struct request *request)
 {
     AUTO_TEMPLATE struct template template = { 0 };
     int status = template_open(&template, &request->tenant, request->parameters[0], &request->error);
+    template_uploads_remove_old(&request->tenant);
     if (status != -CORDON_ERROR_NOT_FOUND)
         return reply_done(request, status < 0 ? status : retention_remove(&template, &request->error));
     template_close(&template);

@@ -9,6 +9,8 @@
 #include <string.h>
 #include <strings.h>
 
+#define RUN_LABEL "template step"
+
 enum { SCRIPT_MAX_ARGUMENTS = 6, TEXT_MAX_BYTES = 120 << 10 };
 
 /* Empty where there is none. */
@@ -59,13 +61,28 @@ static int ask_script(struct shell *shell, const char *user, const char *const *
     return 0;
 }
 
+/* What a step leaves running would be there for the next step only if this one was not cached. */
+static int end_leftovers(struct request *request)
+{
+    AUTO_JSON json_t *execs = request_parse(request, cordon_sandbox_ps(request->sandbox, 0, &request->error));
+    size_t index;
+    json_t *exec;
+    json_array_foreach (execs, index, exec)
+        if (text_equal(json_member_text(exec, "label"), RUN_LABEL))
+            cordon_sandbox_kill(request->sandbox, json_member_text(exec, "id"), NULL);
+    return execs ? 0 : request_failed(request);
+}
+
 static int run_command(struct shell *shell, json_t *settings, const json_t *step)
 {
+    struct request *request = shell->request;
     const char *user = argument(step, 1)[0] ? argument(step, 1) : current_user(settings);
-    if (template_shell_run(shell, template_shell_text_command(shell, argument(step, 0), user), NULL) == 0)
+    AUTO_COMMAND cordon_command *command = template_shell_text_command(shell, argument(step, 0), user);
+    if (command && cordon_command_set(command, "label", RUN_LABEL, &request->error) == 0 &&
+        template_shell_run(shell, take_pointer(&command), NULL) == 0 && end_leftovers(request) == 0)
         return true;
-    error_prefix(&shell->request->error, "failed to run command '%.300s'", argument(step, 0));
-    return request_failed(shell->request);
+    error_prefix(&request->error, "failed to run command '%.300s'", argument(step, 0));
+    return request_failed(request);
 }
 
 static bool is_compressed(int archive)

@@ -14,7 +14,7 @@
 
 #define KIND "uploads"
 
-enum { HASH_LENGTH = 64, KEPT_SECONDS = 24 * 3600, LINK_SECONDS = 3600, SUBJECT_SIZE = 128 };
+enum { HASH_LENGTH = 64, KEPT_SECONDS = 3 * 3600, LINK_SECONDS = 3600, SUBJECT_SIZE = 128 };
 
 int template_uploads_check_hash(const char *hash, cordon_error *error)
 {
@@ -33,9 +33,10 @@ int template_uploads_open(const struct tenant *tenant, const char *hash, cordon_
                            : fail_errno(error, "open the uploaded files");
 }
 
-static void remove_old_uploads(int folder)
+void template_uploads_remove_old(const struct tenant *tenant)
 {
-    AUTO_CLOSEDIR DIR *listing = listing_open(folder, ".");
+    AUTO_CLOSE int folder = tenant_store_open(tenant, KIND, NULL);
+    AUTO_CLOSEDIR DIR *listing = folder < 0 ? NULL : listing_open(folder, ".");
     struct stat status;
     for (const struct dirent *entry; listing && (entry = listing_next(listing));)
         if (fstatat(folder, entry->d_name, &status, 0) == 0 && status.st_mtime + KEPT_SECONDS < clock_wall_ms() / 1000)
@@ -74,7 +75,6 @@ int e2b_upload_link(struct request *request)
     if (folder < 0)
         return folder;
     bool is_present = utimensat(folder, hash, NULL, 0) == 0;
-    remove_old_uploads(folder);
     return reply_json(request, MHD_HTTP_CREATED,
                       json_pack("{sb so}", "present", is_present, "url", make_link(request, hash)));
 }
