@@ -81,6 +81,9 @@ static int run_command(struct shell *shell, json_t *settings, const json_t *step
     if (command && cordon_command_set(command, "label", RUN_LABEL, &request->error) == 0 &&
         template_shell_run(shell, take_pointer(&command), NULL) == 0 && end_leftovers(request) == 0)
         return true;
+    /* In E2B's words too, which programs look for. */
+    if (text_after(request->error.message, "the sandbox has no user"))
+        error_prefix(&request->error, "command failed: unauthenticated: invalid username: '%.64s'", user);
     error_prefix(&request->error, "failed to run command '%.300s'", argument(step, 0));
     return request_failed(request);
 }
