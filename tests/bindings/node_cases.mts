@@ -52,8 +52,7 @@ const cases: Record<string, () => Promise<unknown>> = {
     assert.deepEqual([result.stderr, result.status, result.ok, result.outcome], ["oops\n", 3, false, "exited"]);
     assert.equal((await run("printf", ["%s|", "a b", "", "$x", "\n", "é"])).stdout, "a b||$x|\n|é|");
     assert.equal((await run("echo 1; echo 2 >&2; echo 3", { shell: true, stderr: "stdout" })).stdout, "1\n2\n3\n");
-    const missing = await run("no-such-program");
-    assert(missing.status === 127 && missing.error?.includes("no-such-program"));
+    assert.equal((await run("no-such-program", shell)).status, 127);
     const stdout = fs.openSync("out", "w");
     assert.equal((await run("echo kept; echo lost >&2", { shell: true, stdout, stderr: "ignore" })).stderr, "");
     assert.equal(fs.readFileSync("out", "utf8"), "kept\n");
@@ -67,7 +66,7 @@ const cases: Record<string, () => Promise<unknown>> = {
     const shown = await run("echo $A ${B-unset}; umask", { shell: true, env: { A: "x=y", B: undefined }, umask: 0o27 });
     assert.equal(shown.stdout, "x=y unset\n0027\n");
     assert((await run("true", { allowCommand: ["true"] })).ok);
-    assert(!(await run("true", { allowCommand: [] }).catch(() => undefined))?.ok);
+    await rejects(run("true", { allowCommand: [] }), cordon.CordonError, "allow");
     await using sandbox = await Sandbox.create({ ttl: 120_000, name: "work", metadata: { job: 7 } });
     assert.deepEqual(
       (await cordon.sandboxes({ metadata: { job: 7 } })).map(({ id }) => id),
@@ -113,6 +112,8 @@ const cases: Record<string, () => Promise<unknown>> = {
   async case_failures_and_timeouts_reject_with_the_result() {
     const denied = run("printf '\\033[2J' >&2; touch ../beside", { shell: true, check: true });
     await rejects(denied, cordon.CommandError, "status 1", "write in the workspace", "\\x1b");
+    await assert.rejects(run("no-such-program"), { name: "CommandError", code: "ENOENT" });
+    await rejects(run("yes", { maxOutput: "1K" }), cordon.CommandError, "output_limit");
     await using sandbox = await Sandbox.create();
     const error: unknown = await sandbox
       .exec("echo early; sleep 1000", { shell: true, timeout: 1500 })

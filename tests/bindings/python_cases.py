@@ -64,8 +64,7 @@ def case_run_gives_exact_output_and_status() -> None:
     words = ["a b", "", "$x", "\n", "--help", os.fsdecode(b"caf\xe9")]
     assert cordon.run(["printf", "%s|", *words]).stdout_bytes == b"a b||$x|\n|--help|caf\xe9|"
     assert cordon.run("echo 1; echo 2 >&2; echo 3", shell=True, stderr=subprocess.STDOUT).stdout == "1\n2\n3\n"
-    missing = cordon.run("no-such-program")
-    assert missing.returncode == 127 and "no-such-program" in str(missing.error)
+    assert cordon.run("no-such-program", shell=True).returncode == 127
     with open("out", "w") as file:
         file.write("first\n")
         assert cordon.run("echo second; echo lost >&2", shell=True, stdout=file, stderr=cordon.DEVNULL).stderr == ""
@@ -81,8 +80,8 @@ def case_options_reach_the_policy() -> None:
     shown = cordon.run("echo $A $PASSED; umask", shell=True, env={"A": "x=y", "PASSED": None}, umask=0o27, read=None)
     assert shown.stdout == "x=y yours\n0027\n"
     assert cordon.run(["true"], allow_command=["true"]).ok
-    with contextlib.suppress(cordon.RefusedError):
-        assert not cordon.run(["true"], allow_command=[]).ok
+    with raises(cordon.CordonError, "allow"):
+        cordon.run(["true"], allow_command=[])
     with cordon.Sandbox(ttl=timedelta(minutes=2), name="work", metadata={"job": 7}, timeout=1e3) as sandbox:
         assert [record["id"] for record in cordon.sandboxes(metadata={"job": 7})] == [sandbox.id]
         assert cordon.sandboxes(metadata={"job": 8}) == []
@@ -133,7 +132,13 @@ def case_bad_input_runs_nothing() -> None:
 def case_failures_and_timeouts_raise_with_the_result() -> None:
     with raises(cordon.CommandError, "status 1", "denied: ", "write in the workspace", "\\x1b"):
         cordon.run("printf '\\033[2J' >&2; touch ../beside", shell=True, check=True)
+    with raises(FileNotFoundError, "no-such-program", "not found"):
+        cordon.run("no-such-program")
+    with raises(cordon.CommandError, "output_limit"):
+        cordon.run("yes", max_output="1K")
     with cordon.Sandbox() as sandbox:
+        with raises(cordon.CommandError, "working directory"):
+            sandbox.exec("true", cwd="/absent")
         try:
             sandbox.exec("echo early; sleep 1000", shell=True, timeout=1.5)
         except cordon.CommandTimeoutError as error:

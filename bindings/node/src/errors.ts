@@ -33,7 +33,7 @@ export class ProtocolError extends CordonError {}
 /** A system call failed: see `code`. */
 export class SystemCallError extends CordonError {}
 
-/** A command failed under `check`. */
+/** A command could not be run, was cut short, or failed under `check`. A missing program has the code "ENOENT". */
 export class CommandError extends CordonError {
   declare readonly result: Result;
 
@@ -55,6 +55,7 @@ export class CommandError extends CordonError {
       ),
     );
     Object.defineProperty(this, "result", { value: result });
+    if (result.status === 127 && result.error) this.code = "ENOENT";
   }
 }
 

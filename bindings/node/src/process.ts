@@ -140,11 +140,12 @@ export async function start(operation: string, place: Handle, command: Command):
   return new Process(command, (await send(operation, place, command)).handle, place);
 }
 
-/** @internal A timeout always rejects: output that was cut short must not pass for the whole. */
+/** @internal A command that could not be run or was cut short always rejects: it must not pass for a whole run. */
 export async function complete(operation: string, place: Handle, command: Command): Promise<Result> {
   const { handle, number: hasEnded } = await send(operation, place, command);
   const result = hasEnded ? new Result(command.argv, handle) : await new Process(command, handle, place).wait();
-  return command.options.check || result.outcome === "timeout" ? result.check() : result;
+  const isCutShort = result.error || result.outcome === "timeout" || result.outcome === "output_limit";
+  return command.options.check || isCutShort ? result.check() : result;
 }
 
 async function oneShot<T>(invocation: Invocation<RunOptions>, streamed: boolean, begin: Begin<T>): Promise<T> {

@@ -10,6 +10,7 @@ from ._command import DEVNULL, PIPE, STDOUT, ExecOptions, RunOptions
 from ._errors import (
     AccessError,
     CommandError,
+    CommandNotFoundError,
     CommandTimeoutError,
     ConflictError,
     CordonError,
@@ -37,10 +38,10 @@ from ._sandbox import Sandbox
 __version__ = VERSION
 
 __all__ = [
-    "DEVNULL", "PIPE", "STDOUT", "AccessError", "Change", "Changes", "CommandError", "CommandTimeoutError",
-    "ConflictError", "CordonError", "Denial", "Diff", "ExecOptions", "ExistingFileError", "FileEvent", "FileInfo",
-    "Files", "GoneError", "InvalidError", "LimitError", "MissingFileError", "NoAnswerError", "NotFoundError", "Process",
-    "ProtocolError", "RefusedError", "Result", "RunOptions", "RunPolicy", "Sandbox", "SandboxPolicy", "Snapshot",
-    "SystemCallError", "UnavailableError", "Watch", "commit", "diff", "discard", "doctor", "explain", "public_key",
-    "remove_snapshot", "run", "sandboxes", "snapshots", "spawn", "steps", "undo", "verify",
+    "DEVNULL", "PIPE", "STDOUT", "AccessError", "Change", "Changes", "CommandError", "CommandNotFoundError",
+    "CommandTimeoutError", "ConflictError", "CordonError", "Denial", "Diff", "ExecOptions", "ExistingFileError",
+    "FileEvent", "FileInfo", "Files", "GoneError", "InvalidError", "LimitError", "MissingFileError", "NoAnswerError",
+    "NotFoundError", "Process", "ProtocolError", "RefusedError", "Result", "RunOptions", "RunPolicy", "Sandbox",
+    "SandboxPolicy", "Snapshot", "SystemCallError", "UnavailableError", "Watch", "commit", "diff", "discard", "doctor",
+    "explain", "public_key", "remove_snapshot", "run", "sandboxes", "snapshots", "spawn", "steps", "undo", "verify",
 ]  # fmt: skip

@@ -71,7 +71,7 @@ class AccessError(SystemCallError, PermissionError):
 
 
 class CommandError(CordonError):
-    """A command failed under `check=True`."""
+    """A command could not be run, was cut short, or failed under `check=True`."""
 
     def __init__(self, result: Result) -> None:
         super().__init__(result)
@@ -84,6 +84,10 @@ class CommandError(CordonError):
         lines += [f"denied: {denial['target']}; {denial['remedy'] or denial['rule']}" for denial in result.denials[:10]]
         # A traceback goes to a terminal, which the command's words must not control.
         return with_keywords(re.sub(r"[\0-\b\v-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], "\n".join(lines)))
+
+
+class CommandNotFoundError(CommandError, FileNotFoundError):
+    """The sandbox has no such program."""
 
 
 class CommandTimeoutError(CommandError, TimeoutError):

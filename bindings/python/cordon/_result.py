@@ -6,10 +6,10 @@ import json
 from typing import Any
 
 from . import _library
-from ._errors import CommandError, CommandTimeoutError
+from ._errors import CommandError, CommandNotFoundError, CommandTimeoutError
 from ._reports import Denial
 
-_TIMEOUT_STATUS = 124
+_NOT_FOUND_STATUS = 127
 
 _result_status = _library.function("result_status", ctypes.c_int)
 _result_output = _library.function("result_output", ctypes.c_void_p)
@@ -83,6 +83,8 @@ class Result:
 
     def check(self) -> Result:
         """Raises CommandError unless the command succeeded."""
+        if self.returncode == _NOT_FOUND_STATUS and self.error:
+            raise CommandNotFoundError(self)
         if self.returncode:
             raise (CommandTimeoutError if self.outcome == "timeout" else CommandError)(self)
         return self
@@ -93,5 +95,8 @@ class Result:
 
 
 def checked(result: Result, check: bool) -> Result:
-    """A timeout always raises, as in subprocess: output that was cut short must not pass for the whole."""
-    return result.check() if check or (result.returncode == _TIMEOUT_STATUS and result.outcome == "timeout") else result
+    """As in subprocess, a command that could not be run or was cut short always raises: what it gave must not pass for
+    the whole."""
+    if result.returncode and (check or result.error or result.outcome in ("timeout", "output_limit")):
+        result.check()
+    return result
