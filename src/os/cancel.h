@@ -7,6 +7,6 @@
 /* `fd` is borrowed. -1 is none, with which every thread starts. */
 void cancel_set_fd(int fd);
 
-/* Fails with ECANCELED if the thread is cancelled before `fd` has one of `events` or the time is up. With nothing to
- * cancel it, it returns at once, so the caller must still wait for itself. */
+/* Waits until `fd` has one of `events`. Fails with a timeout, or with ECANCELED if the thread is cancelled. With
+ * nothing to cancel it, it returns at once, so the caller must still wait for itself. */
 int cancel_wait(int fd, short events, int timeout_ms, cordon_error *error);
