@@ -79,6 +79,15 @@ static void copy_block_sizes(struct splitter *splitter, uint64_t total_bytes)
     }
 }
 
+/* With its block's name, since the record that gave that may have been taken out. */
+static void put_page(struct splitter *splitter, uint64_t head, const char *block, const void *bytes, size_t size)
+{
+    put_number(splitter, head & ~(uint64_t)RECORD_SAME_BLOCK, sizeof(head));
+    put_number(splitter, strlen(block), 1);
+    (void)fputs(block, splitter->to);
+    (void)fwrite(bytes, 1, size, splitter->to);
+}
+
 static int split_page(struct splitter *splitter, uint64_t head)
 {
     char page[MEMORY_PAGE_BYTES];
@@ -87,26 +96,30 @@ static int split_page(struct splitter *splitter, uint64_t head)
         splitter->block[fread(splitter->block, 1, (uint8_t)get_number(splitter, 1), splitter->from)] = '\0';
     if (fread(page, 1, size, splitter->from) != size || (size == 1 && page[0]))
         return fail_unreadable(splitter);
-    int taken = text_equal(splitter->block, QEMU_MEMORY_BLOCK)
-                    ? saved_memory_take(splitter->memory, head & ~(uint64_t)RECORD_FLAGS, size > 1 ? page : NULL,
-                                        splitter->error)
-                    : 0;
-    if (taken)
-        return taken;
-    /* The record that named the block may have been taken. */
-    put_number(splitter, head & ~(uint64_t)RECORD_SAME_BLOCK, sizeof(head));
-    put_number(splitter, strlen(splitter->block), 1);
-    (void)fputs(splitter->block, splitter->to);
-    (void)fwrite(page, 1, size, splitter->to);
+    if (text_equal(splitter->block, QEMU_MEMORY_BLOCK))
+        return saved_memory_take(splitter->memory, head & ~(uint64_t)RECORD_FLAGS, size > 1 ? page : NULL,
+                                 splitter->error);
+    put_page(splitter, head, splitter->block, page, size);
     return 0;
 }
 
-static int split_records(struct splitter *splitter)
+static void put_changed_pages(struct splitter *splitter)
+{
+    const struct buffer *changed = &splitter->memory->changed;
+    for (struct cursor pages = cursor_over(changed->data, changed->size); pages.left;) {
+        uint64_t head = cursor_u64(&pages) | RECORD_PAGE;
+        put_page(splitter, head, QEMU_MEMORY_BLOCK, cursor_bytes(&pages, MEMORY_PAGE_BYTES), MEMORY_PAGE_BYTES);
+    }
+}
+
+static int split_records(struct splitter *splitter, bool is_last_section)
 {
     int status = 0;
     for (unsigned kind = 0; status >= 0 && kind != RECORD_LAST;) {
         uint64_t head = get_number(splitter, sizeof(head));
         kind = head & RECORD_FLAGS & ~(unsigned)RECORD_SAME_BLOCK;
+        if (kind == RECORD_LAST && is_last_section)
+            put_changed_pages(splitter);
         if (kind == RECORD_FILLED || kind == RECORD_PAGE)
             status = split_page(splitter, head);
         else if (kind == RECORD_BLOCK_SIZES || kind == RECORD_FLUSH || kind == RECORD_LAST)
@@ -125,11 +138,11 @@ static int split_section(struct splitter *splitter, uint64_t type)
     case SECTION_START:
         copy_bytes(splitter, sizeof(uint32_t));
         copy_bytes(splitter, copy_number(splitter, 1) + 2 * sizeof(uint32_t));
-        return split_records(splitter);
+        return split_records(splitter, false);
     case SECTION_PART:
     case SECTION_END:
         copy_bytes(splitter, sizeof(uint32_t));
-        return split_records(splitter);
+        return split_records(splitter, type == SECTION_END);
     case SECTION_FOOTER:
         copy_bytes(splitter, sizeof(uint32_t));
         return 0;

@@ -8,5 +8,5 @@
 
 #define QEMU_MEMORY_BLOCK "pc.ram"
 
-/* Copies `from` to `to`, but for the pages of QEMU_MEMORY_BLOCK that `memory` takes. */
+/* Copies `from` to `to`, but of QEMU_MEMORY_BLOCK only the pages that `memory` leaves as changed. */
 int qemu_stream_split(FILE *from, FILE *to, struct saved_memory *memory, cordon_error *error);

@@ -11,7 +11,7 @@
 #define FRESH_FILE "memory.new"
 
 /* Loading this much takes a fraction of the monitor's own start. */
-enum { MAX_LEFT_OUT_BYTES = 64 << 20 };
+enum { MAX_CHANGED_BYTES = 64 << 20 };
 
 static const char zeros[MEMORY_PAGE_BYTES];
 
@@ -62,21 +62,36 @@ static bool is_in_base(struct saved_memory *memory, off_t offset, const void *pa
            memcmp(old, page ? page : zeros, sizeof(old)) == 0;
 }
 
+static int write_page(const struct saved_memory *memory, uint64_t offset, const void *page, cordon_error *error)
+{
+    errno = ENOSPC; /* which a short write does not set */
+    return pwrite(memory->fresh, page, MEMORY_PAGE_BYTES, (off_t)offset) == MEMORY_PAGE_BYTES ? 0 : fail_to_save(error);
+}
+
+static int move_changed_to_fresh(struct saved_memory *memory, cordon_error *error)
+{
+    int status = begin_fresh(memory, error);
+    for (struct cursor pages = cursor_over(memory->changed.data, memory->changed.size); status == 0 && pages.left;) {
+        uint64_t offset = cursor_u64(&pages);
+        status = write_page(memory, offset, cursor_bytes(&pages, MEMORY_PAGE_BYTES), error);
+    }
+    buffer_free(&memory->changed);
+    return status;
+}
+
 int saved_memory_take(struct saved_memory *memory, uint64_t offset, const void *page, cordon_error *error)
 {
     if (offset > memory->size_bytes - MEMORY_PAGE_BYTES)
         return fail(error, CORDON_ERROR_PROTOCOL, "a page lies beyond the virtual machine's memory");
     if (is_in_base(memory, (off_t)offset, page))
-        return 1;
-    if (memory->fresh < 0 && (memory->left_out_bytes += MEMORY_PAGE_BYTES) <= MAX_LEFT_OUT_BYTES)
         return 0;
-    int status = memory->fresh < 0 ? begin_fresh(memory, error) : 0;
-    if (status < 0)
-        return status;
-    errno = ENOSPC; /* which a short write does not set */
-    if (pwrite(memory->fresh, page ? page : zeros, MEMORY_PAGE_BYTES, (off_t)offset) != MEMORY_PAGE_BYTES)
-        return fail_to_save(error);
-    return 1;
+    if (memory->fresh >= 0)
+        return write_page(memory, offset, page ? page : zeros, error);
+    buffer_put_u64(&memory->changed, offset);
+    buffer_add(&memory->changed, page ? page : zeros, MEMORY_PAGE_BYTES);
+    if (memory->changed.failed)
+        return fail_memory(error);
+    return memory->changed.size > MAX_CHANGED_BYTES ? move_changed_to_fresh(memory, error) : 0;
 }
 
 int saved_memory_finish(struct saved_memory *memory, cordon_error *error)
@@ -92,4 +107,5 @@ void saved_memory_close(struct saved_memory *memory)
         unlinkat(memory->folder, FRESH_FILE, 0);
     close_fd(&memory->fresh);
     close_fd(&memory->base);
+    buffer_free(&memory->changed);
 }
