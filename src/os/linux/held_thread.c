@@ -98,6 +98,7 @@ void held_thread_advance(struct held_thread *thread, struct hold_rules rules)
     bool is_in_call = status.state == 'D' && thread->hold != HOLD_NONE;
     thread->is_still =
         is_stopped || has_ended(&status) || (is_in_call && (rules.may_be_in_call || waits_for_child(thread->id)));
+    thread->is_over = has_ended(&status) && status.threads <= 1;
     thread->switches = status.state == 'T' ? status.switches : 0;
 }
 

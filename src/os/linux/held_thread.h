@@ -17,6 +17,7 @@ struct held_thread {
     pid_t pid, id, parent;
     enum hold hold;
     bool is_still;
+    bool is_over;      /* it has ended, and so has every other thread of its process */
     uint64_t switches; /* how often it had left the CPU when it was found stopped */
 };
 

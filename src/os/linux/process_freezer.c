@@ -86,27 +86,48 @@ static void hold_thread(struct process_freezer *freezer, struct held_thread foun
     freezer->has_changed |= !thread->is_still;
 }
 
-/* gVisor lists no threads of a process whose first one has ended, so they are looked for by number. */
-static void hold_further_threads(struct process_freezer *freezer, pid_t pid, pid_t parent)
+/* Returns whether `id` is a further thread of that process. */
+static bool hold_if_member(struct process_freezer *freezer, const struct held_thread *first, pid_t id)
+{
+    bool is_member = id != first->pid && (tgkill(first->pid, id, 0) == 0 || errno != ESRCH);
+    if (is_member)
+        hold_thread(freezer, (struct held_thread){ first->pid, id, .parent = first->parent });
+    return is_member;
+}
+
+/* gVisor lists no threads of a process whose first one has ended. They are looked for by number, from the newest that
+ * is known. Returns how many were found. */
+static uint64_t hold_unlisted_threads(struct process_freezer *freezer, const struct held_thread *first)
+{
+    uint64_t count = 0;
+    uint64_t expected = held_thread_count_in(first->pid);
+    pid_t id = first->pid;
+    for (size_t i = 0; i < freezer->thread_count; i++)
+        if (freezer->threads[i].pid == first->pid)
+            count += hold_if_member(freezer, first, id = freezer->threads[i].id);
+    for (int tries = 0; tries < GVISOR_MAX_ID && count + 1 < expected; tries++) {
+        id = id % GVISOR_MAX_ID + 1;
+        if (!find(freezer, id) && hold_if_member(freezer, first, id)) {
+            count++;
+            expected = held_thread_count_in(first->pid);
+        }
+    }
+    return count;
+}
+
+static void hold_threads(struct process_freezer *freezer, const struct held_thread *first)
 {
     char path[32];
     uint64_t count = 1;
-    bool is_listed = false;
-    text_print(path, sizeof(path), "/proc/%d/task", pid);
+    hold_thread(freezer, *first);
+    text_print(path, sizeof(path), "/proc/%d/task", first->pid);
     AUTO_CLOSEDIR DIR *listing = listing_open(AT_FDCWD, path);
-    for (pid_t id; (id = next_number(listing)); count += id != pid) {
-        is_listed = true;
-        if (id != pid)
-            hold_thread(freezer, (struct held_thread){ pid, id, .parent = parent });
-    }
-    bool is_unlisted = !is_listed && held_thread_count_in(pid) > 1;
-    for (pid_t id = 1; is_unlisted && id <= GVISOR_MAX_ID; id++) {
-        if (id != pid && tgkill(pid, id, 0) == 0) {
-            hold_thread(freezer, (struct held_thread){ pid, id, .parent = parent });
-            count++;
-        }
-    }
-    freezer->has_changed |= held_thread_count_in(pid) > count;
+    pid_t id = next_number(listing);
+    if (!id)
+        count += hold_unlisted_threads(freezer, first);
+    for (; id; id = next_number(listing))
+        count += hold_if_member(freezer, first, id);
+    freezer->has_changed |= held_thread_count_in(first->pid) > count;
 }
 
 static void hold_process(struct process_freezer *freezer, pid_t pid)
@@ -115,27 +136,34 @@ static void hold_process(struct process_freezer *freezer, pid_t pid)
     if (pid == self || (self != 1 && kill(pid, 0) < 0 && errno == ESRCH))
         return;
     const struct held_thread *known = find(freezer, pid);
+    if (known && known->is_over && !freezer->is_frozen)
+        return;
     pid_t parent = known ? known->parent : held_thread_find_parent(pid);
     /* All else in a PID namespace descends from its first process. */
     if (!known && self != 1 && parent != self && !find(freezer, parent))
         return;
-    hold_thread(freezer, (struct held_thread){ pid, pid, .parent = parent });
-    hold_further_threads(freezer, pid, parent);
+    hold_threads(freezer, &(struct held_thread){ pid, pid, .parent = parent });
 }
 
-/* The last number that this PID namespace gave out, or 0. */
-static pid_t newest_id(void)
+/* The last number that this PID namespace gave out. gVisor does not say, but gives them out in order, and no process is
+ * reaped while its parent is held. */
+static pid_t newest_id(const struct process_freezer *freezer)
 {
     char text[128];
     const char *last = file_read_line(AT_FDCWD, "/proc/loadavg", text, sizeof(text)) < 0 ? NULL : strrchr(text, ' ');
-    return last ? (pid_t)strtol(last, NULL, 10) : 0;
+    pid_t id = last ? (pid_t)strtol(last, NULL, 10) : 0;
+    if (id || getpid() != 1 || !freezer->thread_count)
+        return id;
+    for (id = freezer->threads[freezer->thread_count - 1].id; kill(id + 1, 0) == 0;)
+        id++;
+    return id;
 }
 
 /* A process that forks and exits without end is gone before a listing has got to it. */
 static void hold_newest(struct process_freezer *freezer, pid_t seen)
 {
     pid_t id;
-    for (int tries = 0; tries < NEWEST_TRIES && (id = newest_id()) != seen; tries++) {
+    for (int tries = 0; tries < NEWEST_TRIES && (id = newest_id(freezer)) != seen; tries++) {
         seen = id;
         freezer->has_changed |= getpid() == 1;
         /* That call tells a process from a further thread of one. */
@@ -151,7 +179,7 @@ static int hold_once(struct process_freezer *freezer, cordon_error *error)
         hold_process(freezer, freezer->trusted[i]);
     if (freezer->trusted_only)
         return 0;
-    pid_t newest = newest_id();
+    pid_t newest = newest_id(freezer);
     AUTO_CLOSEDIR DIR *listing = listing_open(AT_FDCWD, "/proc");
     if (!listing)
         return fail_errno(error, "list the sandbox's processes");

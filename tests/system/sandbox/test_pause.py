@@ -201,3 +201,29 @@ def test_a_run_of_one_command_cannot_be_paused(cordon):
     (record,) = wait_for(lambda: cordon("list", "--json").json())
     assert "cordon create" in cordon("pause", record["id"]).expect(125).stderr
     assert "auto-pause" in cordon.run("true", flags=["--auto-pause"]).expect(125).stderr
+
+
+@pytest.mark.parametrize("fault", ["no-namespaces", "masked-proc", "no-seccomp", "no-listener"])
+def test_a_poorer_host_can_pause_too(cordon, fault):
+    cordon.helper("restless")
+    cordon.degrade(fault, "no-cgroups")
+    sandbox = Sandbox(cordon, "--mode", "permissive")
+    restless = Restless(sandbox, "timer", "threads")
+    sandbox("pause").ok()
+    assert not restless.moving()
+    sandbox("resume").ok()
+    restless.await_progress()
+
+
+@pytest.mark.once
+def test_a_paused_sandbox_shows_its_stage_and_a_snapshot_leaves_it_paused(cordon):
+    cordon.helper("restless")
+    sandbox = Sandbox(cordon, "--stage")
+    sandbox.sh("echo staged >note").ok()
+    restless = Restless(sandbox, "plain")
+    sandbox("pause").ok()
+    assert "+staged" in sandbox("diff").ok().stdout
+    sandbox("snapshot").ok()
+    assert sandbox.record()["state"] == "paused" and not restless.moving()
+    sandbox("resume").ok()
+    restless.await_progress()
