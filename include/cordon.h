@@ -228,7 +228,8 @@ int cordon_sandbox_revoke(cordon_sandbox *sandbox, const char *host, cordon_erro
 int cordon_sandbox_pause(cordon_sandbox *sandbox, cordon_error *error);
 int cordon_sandbox_resume(cordon_sandbox *sandbox, cordon_error *error);
 
-/* Returns a socket, which is the caller's to close, that is connected to a TCP port on the sandbox's own loopback. */
+/* Returns a socket, which is the caller's to close, that is connected to a TCP port on the sandbox's own loopback.
+ * CORDON_ERROR_UNAVAILABLE with ECONNREFUSED if nothing listens there; CORDON_ERROR_REFUSED if it is the host's. */
 int cordon_sandbox_connect(cordon_sandbox *sandbox, unsigned port, cordon_error *error);
 
 /* Returns once everything in it has ended. Succeeds for one that is already gone. */
