@@ -511,6 +511,10 @@ components:
         created_at: {type: string, format: date-time}
         expires_at: {type: [string, "null"], format: date-time}
         ended_at: {type: [string, "null"], format: date-time}
+        auto_pause: {type: boolean}
+        auto_paused: {type: boolean, description: While it is paused.}
+        ttl_left_ms: {type: integer, description: "While it is paused: its TTL once resumed. `expires_at` is then the pause's end."}
+        network_filter: {type: object, description: "What E2B's denyOut and allowOut take away from the policy's network."}
         end_reason: {type: [string, "null"]}
         cause: {type: [string, "null"]}
         staged: {type: boolean}
