@@ -260,10 +260,12 @@ char *cordon_sandbox_snapshot(cordon_sandbox *sandbox, const char *name, cordon_
  * its policy; it may be NULL. */
 cordon_sandbox *cordon_sandbox_fork(cordon_sandbox *sandbox, const cordon_policy *changes, cordon_error *error);
 
-/* An array, oldest first. The filters are as for cordon_list: "owner", "sandbox" and "name". */
+/* An array, oldest first. The filters are as for cordon_list: "owner", "sandbox" and "name". One that cannot be read is
+ * {id, name, owner, error}. */
 char *cordon_snapshots(const char *const *filters, cordon_error *error);
 
-/* These take an id, a prefix of one id alone, or the name of a snapshot that has no owner. */
+/* These take an id, a prefix of one id alone, or the name of a snapshot that has no owner. One that is damaged is
+ * CORDON_ERROR_PROTOCOL, and one of a later format CORDON_ERROR_UNAVAILABLE. */
 char *cordon_snapshot_inspect(const char *id_or_name, cordon_error *error);
 /* The snapshot's policy, with "from" set. */
 cordon_policy *cordon_snapshot_policy(const char *id_or_name, cordon_error *error);

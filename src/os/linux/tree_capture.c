@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "os/file.h"
+#include "os/program.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -23,16 +24,29 @@ static int map_to_itself(const char *map, unsigned id)
     return file_write_text(AT_FDCWD, map, line);
 }
 
-int tree_capture_enter_namespace(int user_namespace)
+static int enter_own_namespace(void)
 {
     uid_t uid = geteuid();
     gid_t gid = getegid();
-    if (user_namespace >= 0)
-        return setns(user_namespace, CLONE_NEWUSER);
     if (unshare(CLONE_NEWUSER) < 0 || file_write_text(AT_FDCWD, "/proc/self/setgroups", "deny") < 0 ||
         map_to_itself("/proc/self/uid_map", uid) < 0)
         return -1;
     return map_to_itself("/proc/self/gid_map", gid);
+}
+
+/* A host may grant a namespace and then refuse its maps, and in such a one no file can be made. So a child tries first.
+ */
+int tree_capture_enter_namespace(int user_namespace)
+{
+    if (user_namespace >= 0)
+        return setns(user_namespace, CLONE_NEWUSER);
+    pid_t child = fork();
+    if (child == 0)
+        _exit(enter_own_namespace() < 0);
+    if (child > 0 && program_wait(child) == 0)
+        return enter_own_namespace();
+    errno = EPERM;
+    return -1;
 }
 
 int tree_capture_open(int dir, const char *name)

@@ -79,6 +79,8 @@ static int add_host_folder(const struct keeper *keeper, const struct entry *entr
                            cordon_error *error)
 {
     const struct plan *plan = keeper->plan;
+    if (text_equal(entry->source, "/"))
+        return fail(error, CORDON_ERROR_REFUSED, "a snapshot cannot hold all of '/': let the sandbox write less");
     struct snapshot_source *source = add(sources, entry->path, PART_HOST_FOLDER, view_entry_open_source(entry), error);
     if (!source)
         return -CORDON_ERROR_SYSTEM;

@@ -136,7 +136,7 @@ static int merge(struct stage *stage, size_t root, int layers, const struct snap
 {
     struct layer_task task = { staged->path, .beneath = *staged, .is_upper_layer = true, .is_hosts = !idle };
     struct change_root *pointed = &stage->roots[root];
-    const char *name = stage->description >= 0 && stage->written_here ? "digest" : "merged";
+    const char *name = stage->written_here ? "digest" : "merged";
     char merged[sizeof(pointed->staged_name)];
     text_print(merged, sizeof(merged), "%s/" LAYER_TREE, stage_layer_path(root, name).text);
     int status = write_merged(stage, root, layers, &task, name, error);

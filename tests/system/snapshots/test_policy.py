@@ -125,17 +125,3 @@ def test_explain_shows_what_the_sandbox_would_get(cordon):
     plan = cordon("explain", "--from", report["id"], "--json", cwd=cordon.root).json()
     assert "snapshots" in plan["required"] and plan["policy"]["stage"] and plan["policy"]["allow_host"] == ["ok.test"]
     assert any("private copy" in notice for notice in plan["notices"])
-
-
-@pytest.mark.as_root
-@pytest.mark.parametrize("flags", [["--profile", "base"], ["--private-root"]], ids=["base", "in a workspace"])
-def test_a_private_root_comes_along_with_its_owners(cordon, flags):
-    parent = Sandbox(cordon, *flags)
-    parent.sh("""touch own; sudo sh -ec 'mkdir /app; echo new >/app/file; chown 123:456 /app/file; chmod 0 /app/file
-                 echo changed >/etc/debian_version; rm /usr/bin/yes; mv /usr/share/doc/dash /usr/moved'""").ok()  # fmt: skip
-    check = "stat -c '%u:%g %a' /app/file own; sudo cat /app/file /etc/debian_version; ls /usr/bin/yes /usr/moved 2>&1"
-    fork = Fork(parent)
-    assert fork.sh(check).stdout == parent.sh(check).stdout
-    fork.sh("sudo mv /app /application; touch more").ok()
-    assert Fork(fork).sh("ls more; sudo cat /application/file").ok().stdout == "more\nnew\n"
-    assert not (cordon.workspace / "more").exists()

@@ -348,6 +348,8 @@ static void a_keeper_loses_only_what_it_never_uses(void **state)
     };
     for (size_t i = 0; i < COUNT_OF(refused); i++)
         EXPECT(KEEPER, EPERM, refused[i], 0);
+    EXPECT(KEEPER, ALLOWED, ((call){ 308, 268 }), 3, CLONE_NEWUSER); /* setns */
+    EXPECT(KEEPER, EPERM, ((call){ 308, 268 }), 3, CLONE_NEWUSER | CLONE_NEWNS);
     EXPECT(KEEPER, EPERM, ((call){ 272, 97 }), CLONE_NEWUSER); /* unshare */
     EXPECT(KEEPER, ALLOWED, ((call){ 272, 97 }), CLONE_FILES);
     EXPECT(KEEPER, ALLOWED, ((call){ 59, 221 }), 0); /* execve */
