@@ -250,7 +250,8 @@ char *cordon_events(const char *const *filters, cordon_error *error);
 int cordon_events_watch(cordon_error *error);
 
 /* Snapshots: all that a long-lived sandbox has written, with its policy. A sandbox starts from one by the option
- * "from". Each report is {id, name, sandbox, owner, profile, provider, host, created_at, size_bytes, has_processes}. */
+ * "from". Each report is {id, name, sandbox, owner, profile, provider, host, created_at, size_bytes, added_bytes,
+ * has_processes, metadata}. */
 
 /* The sandbox goes on as it was. The snapshot has its owner, and `name`, which may be NULL, is unique for that owner.
  */

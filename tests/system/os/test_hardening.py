@@ -9,8 +9,8 @@ from support.build import SANITIZED
 from support.sandboxes import Sandbox
 from support.waiting import read_line, wait_for
 
-CHOWN_TO_KILL, SYS_PTRACE, SYS_RESOURCE = 0x3F, 1 << 19, 1 << 24
-KEPT = CHOWN_TO_KILL | SYS_PTRACE | SYS_RESOURCE
+CHOWN_TO_KILL, SYS_PTRACE, SYS_RESOURCE, LEASE = 0x3F, 1 << 19, 1 << 24, 1 << 28
+KEPT = CHOWN_TO_KILL | SYS_PTRACE | SYS_RESOURCE | LEASE
 
 
 def status(task):

@@ -41,7 +41,8 @@ def test_layers_that_other_ids_own_are_verified_and_removed(host):
 def test_a_link_in_the_way_of_a_mount_leads_nowhere(host):
     target = host.mkdir(host.root / "target")
     shown = host.write(host.root / "shown/file", "shown").parent
-    parent = Sandbox(host, "--empty-workspace", "--mount", f"{shown}:/srv/deep/shown")
-    parent.sh('sudo mv /srv /moved 2>/dev/null; sudo test ! -e /srv && sudo ln -s "$1" /srv', target).ok()
-    assert Fork(parent).sh("cat /srv/deep/shown/file").ok().stdout == "shown"
+    parent = Sandbox(host, "--empty-workspace")
+    parent.sh('sudo ln -s "$1" /planted', target).ok()
+    fork = Fork(parent, "--mount", f"{shown}:/planted/deep/shown")
+    assert fork.sh("cat /planted/deep/shown/file").ok().stdout == "shown"
     assert list(target.iterdir()) == []
