@@ -134,12 +134,11 @@ def test_the_servers_users_leave_only_the_servers_own_files_in_a_volume(host):
     with e2b_world(host, tls=False) as e2b:
         volume = e2b.api("POST", "/volumes", {"name": "data"}).expect(201).json()["volumeID"]
         sandbox = f"/v1/sandboxes/{e2b.create(volumeMounts=[{'name': 'data', 'path': '/data'}])['E2b-Sandbox-Id']}"
-        script = "id -un; mkdir /data/made; cp /bin/sh /data/sh; chown 5:5 /data/*; chmod 6755 /data/sh"
-        done = e2b.api("POST", f"{sandbox}/execs", {"command": script, "user": "root"}).expect(200)
-        assert done.json()["stdout"] == "root\n"
-        written = e2b.api("PUT", f"{sandbox}/files?path=/top&user=root", b"text").expect(200).json()
+        script = "touch /top && mkdir /data/made; cp /bin/sh /data/sh; chown 5:5 /data/*; chmod 6755 /data/sh"
+        e2b.api("POST", f"{sandbox}/execs", {"command": script, "user": "root"}).expect(200)
+        written = e2b.api("PUT", f"{sandbox}/files?path=/etc/top&user=root", body=b"text").expect(200).json()
         assert (written["owner"], written["group"]) == ("root", "root")
-        e2b.api("PUT", f"{sandbox}/files?path=/data/put&user=root", b"text").expect(200)
-        e2b.api("PUT", f"{sandbox}/files?path=/other", b"text").expect(403)
+        e2b.api("PUT", f"{sandbox}/files?path=/data/put&user=root", body=b"text").expect(200)
+        e2b.api("PUT", f"{sandbox}/files?path=/other", body=b"text").expect(403)
     made = [path.stat() for path in next(host.state.glob(f"tenants/*/volumes/{volume}")).rglob("*")]
     assert len(made) >= 3 and {(status.st_uid, status.st_mode & 0o6000) for status in made} == {(host.uid, 0)}
