@@ -15,6 +15,8 @@ int accounts_find(const char *name, struct account *account);
 
 /* Lets a command of that account open its standard streams anew, as by /dev/stdout. */
 void accounts_give_streams(const struct account *account, const int streams[3]);
+/* Makes a command's socket the default account's, as the guest's are. Only one owner's sockets can share a port. */
+void accounts_take_socket(int fd);
 /* For a command, between vfork and exec. -1 with errno set. */
 int accounts_enter_command(const struct account *account);
 /* For a child of the guest's that has little left to do: it stays the account, and may change any file. -1 with errno.

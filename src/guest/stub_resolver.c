@@ -95,12 +95,18 @@ static bool is_reverse(const char *name)
     return text_ends_with(name, ".in-addr.arpa") || text_ends_with(name, ".ip6.arpa");
 }
 
+/* apt asks which servers offer HTTP for a host before it asks for the host, and goes on when there are none. */
+static bool is_for_service(const struct dns_query *query)
+{
+    return !query->wants_ipv4 && (text_after(query->name, "_http._tcp.") || text_after(query->name, "_https._tcp."));
+}
+
 static void look_up(struct stub_resolver *stub, const struct lookup *asked)
 {
     AUTO(buffer_free) struct buffer body = { 0 };
     const char *name = asked->query.name;
     uint32_t address = known_address(stub, name);
-    struct lookup *lookup = address || !*name || is_reverse(name) ? NULL : malloc(sizeof(*lookup));
+    struct lookup *lookup = address || !*name || is_reverse(name) || is_for_service(&asked->query) ? NULL : malloc(sizeof(*lookup));
     if (!lookup) {
         reply(stub, asked, address);
         return;

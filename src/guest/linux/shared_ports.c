@@ -5,6 +5,7 @@
 #include "guest/shared_ports.h"
 
 #include "base/scope.h"
+#include "guest/accounts.h"
 #include "guest/linux/calls/caller.h"
 #include "os/socket_options.h"
 
@@ -73,6 +74,7 @@ static bool make_room(const struct shared_ports *shared, const struct notificati
         (!guest_takes_all && has_other_server(fd, wanted.port)))
         return false;
     (void)socket_set_option(fd, SOL_SOCKET, SO_REUSEPORT, 1);
+    accounts_take_socket(fd);
     if (server_takes_all && guest_takes_all)
         notify_return(call, bind_to_loopback(fd, wanted.port));
     return server_takes_all && guest_takes_all;

@@ -83,18 +83,26 @@ int accounts_find(const char *name, struct account *account)
     return 0;
 }
 
+static int give_to(int fd, uid_t owner)
+{
+    int result = identity_use_capabilities(own.capabilities | CAPABILITY(CHOWN)) < 0 ? -1 : fchown(fd, owner, (gid_t)-1);
+    return identity_use_capabilities(own.capabilities) < 0 ? -1 : result;
+}
+
 void accounts_give_streams(const struct account *account, const int streams[3])
 {
-    if (account->uid == own.uid || identity_use_capabilities(own.capabilities | CAPABILITY(CHOWN)) < 0)
-        return;
-    for (int i = 0; i < 3; i++) {
+    for (int i = 0; account->uid != own.uid && i < 3; i++) {
         struct stat status;
-        bool is_needed = streams[i] >= 0 && fstat(streams[i], &status) == 0 && status.st_uid == own.uid &&
-                         (S_ISFIFO(status.st_mode) ? account->uid != 0 : isatty(streams[i]));
-        if (is_needed && fchown(streams[i], account->uid, (gid_t)-1) < 0)
-            break;
+        if (streams[i] >= 0 && fstat(streams[i], &status) == 0 && status.st_uid == own.uid &&
+            (S_ISFIFO(status.st_mode) ? account->uid != 0 : isatty(streams[i])))
+            (void)give_to(streams[i], account->uid);
     }
-    (void)identity_use_capabilities(own.capabilities);
+}
+
+void accounts_take_socket(int fd)
+{
+    if (is_settled)
+        (void)give_to(fd, own.uid);
 }
 
 int accounts_enter_command(const struct account *account)

@@ -10,6 +10,7 @@ import zipfile
 import pytest
 
 from support import HttpServer, need_program, wait_for
+from support.network import allow
 from support.private_root import SPARE_IDS, SUBORDINATE_IDS
 from support.receipts import verified
 from support.sandboxes import Sandbox
@@ -58,7 +59,7 @@ def test_apt_installs_packages_with_their_scripts(host, workspace):
 
     script = """set -e
         sudo rm -f /etc/apt/sources.list.d/* /etc/apt/apt.conf.d/*
-        echo "deb [trusted=yes] http://127.0.0.1:$1 ./" | sudo tee /etc/apt/sources.list >&2
+        echo "deb [trusted=yes] http://deb.test:$1 ./" | sudo tee /etc/apt/sources.list >&2
         sudo apt-get update >&2
         sudo apt-get install -y greeter >&2
         greeter; echo
@@ -68,9 +69,10 @@ def test_apt_installs_packages_with_their_scripts(host, workspace):
         sudo apt-get purge -y greeter-data >&2
         ! test -e /usr/bin/greeter"""
     with HttpServer(serve) as server:
-        flags = ["--host-port", server.port, *(["--empty-workspace"] if workspace == "empty" else [])]
+        flags = [*allow("deb.test", server.port), *(["--empty-workspace"] if workspace == "empty" else [])]
         done = host.sh(script, server.port, flags=flags, timeout=180).ok()
     assert done.stdout == "hello\nID=greeter\ngreeter\ngreeter:greeter 750\ngreeter:greeter 755\nroot:root 755\n"
+    assert not [denial for denial in done.result["denials"] if denial["kind"] == "network"]
     assert "unsandboxed" not in done.stderr, "apt's downloads run as its own account"
     assert host.sh("id greeter || test -e /usr/share/greeter").returncode == 1
 
@@ -153,6 +155,12 @@ def test_commands_and_files_take_a_user(host):
     host("cp", "--user", "ann", source, f"{box.id}:/home/ann/").ok()
     host("cp", "--user", "root", source, f"{box.id}:/note").ok()
     assert box.exec("sudo", "stat", "-c", "%U", "/home/ann/note", "/note").ok().stdout == "ann\nroot\n"
+
+
+def test_any_account_can_serve_on_a_port_that_is_also_allowed_outward(host):
+    script = "import socket; socket.gethostbyname('deb.test'); socket.create_server(('0.0.0.0', 80))"
+    for name in ("root", "nobody"):
+        host.run("sudo", "-u", name, "/usr/bin/python3", "-c", script, flags=allow("deb.test", 80)).ok()
 
 
 def test_every_accounts_processes_are_paused_and_ended(host):
