@@ -106,7 +106,8 @@ static void look_up(struct stub_resolver *stub, const struct lookup *asked)
     AUTO(buffer_free) struct buffer body = { 0 };
     const char *name = asked->query.name;
     uint32_t address = known_address(stub, name);
-    struct lookup *lookup = address || !*name || is_reverse(name) || is_for_service(&asked->query) ? NULL : malloc(sizeof(*lookup));
+    struct lookup *lookup =
+        address || !*name || is_reverse(name) || is_for_service(&asked->query) ? NULL : malloc(sizeof(*lookup));
     if (!lookup) {
         reply(stub, asked, address);
         return;

@@ -47,7 +47,6 @@ struct local_sandbox {
     bool shares_one_tmpfs;          /* its private folders do, and that has the size of `ceilings` */
     const char *cache_layers;       /* from the keeper: the folder in which writes to caches are kept, or NULL */
     bool caches_failed;             /* a launch without them may succeed */
-    bool root_failed;               /* a launch without a private root may succeed */
     bool overlay_failed;            /* a launch with a copy in the overlay's place may succeed */
 };
 

@@ -173,6 +173,15 @@ def test_no_namespace_can_be_made_unless_that_is_asked_for(box, declared):
         assert "namespace_denial" in box.sh(script, flags=["--nested"]).expect(1).result["missing"]
 
 
+@pytest.mark.declares("private_root")
+def test_a_private_root_has_a_root_whose_writes_stay_inside(box):
+    elsewhere = box.mkdir("../elsewhere")
+    script = 'mkdir -p "$1" && touch "$1/made" && chown 5:6 "$1/made" && stat -c %u:%g "$1/made"'
+    flags = ["--private-root", "--empty-workspace", "--home", "/home/user"]
+    assert box.run("sudo", "sh", "-c", script, "sh", elsewhere, flags=flags).ok().stdout == "5:6\n"
+    assert not list(elsewhere.iterdir())
+
+
 @pytest.mark.declares("network_allow_list")
 def test_an_allow_list_opens_only_what_it_names(box):
     with Listener() as named, Listener() as other:

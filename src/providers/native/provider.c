@@ -319,7 +319,6 @@ static int native_start(struct instance *instance, cordon_error *error)
         status = launch(instance, first, &again, error);
         again &= !instance->plan->root.is_on;
     }
-    instance->local.root_failed = status < 0 && !instance->local.caches_failed;
     if (status < 0)
         return status;
     if (instance->local.host_uid == 0)

@@ -10,13 +10,24 @@ int root_use_fit_plan(struct keeper *keeper, cordon_error *error)
     return plan_leave_out_root(keeper->plan, offer_gap(offer, CAN_PRIVATE_ROOT), error);
 }
 
+/* Of all that can be refused, only the limit on processes is harder to hold with many accounts. */
+static bool may_be_cause(const struct keeper *keeper, const cordon_error *failure)
+{
+    if (failure->code == CORDON_ERROR_REFUSED)
+        return keeper->plan->required & ~keeper->instance.offer.capabilities & CAN(LIMIT_PIDS);
+    return failure->code == CORDON_ERROR_UNAVAILABLE || failure->code == CORDON_ERROR_SYSTEM;
+}
+
 bool root_use_falls_back(struct keeper *keeper, const cordon_error *cause)
 {
     struct plan *plan = keeper->plan;
-    bool may_lack = !(plan->required & CAN(PRIVATE_ROOT)) || plan->isolation.mode >= MODE_PERMISSIVE;
+    bool may_lack = !(plan->required & CAN(PRIVATE_ROOT)) ||
+                    (plan->isolation.mode >= MODE_PERMISSIVE && cause->code != CORDON_ERROR_REFUSED);
     cordon_error error;
-    return plan->root.is_on && keeper->instance.local.root_failed && may_lack &&
-           plan_leave_out_root(plan, cause->message, &error) == 0;
+    if (!plan->root.is_on || !may_lack || !may_be_cause(keeper, cause))
+        return false;
+    strings_add_format(&plan->notices, "the sandbox has no private root: %s", cause->message);
+    return plan_leave_out_root(plan, cause->message, &error) == 0;
 }
 
 const char *root_use_gap(const struct keeper *keeper)

@@ -27,6 +27,16 @@ static int fix_workspace(cordon_policy *policy, const struct plan *plan, const s
     return status;
 }
 
+/* Files are owned and placed otherwise in a private root, so it no longer depends on what the host can give. */
+static int fix_root(cordon_policy *policy, const struct plan *plan, cordon_error *error)
+{
+    if (plan->root.is_on)
+        return cordon_policy_set(policy, "private_root", "true", error);
+    setting_forget(policy, "private_root");
+    setting_forget(policy, "best_effort_root");
+    return 0;
+}
+
 int stored_policy_write(const cordon_policy *stated, const struct plan *plan, struct snapshot *snapshot,
                         cordon_error *error)
 {
@@ -47,9 +57,8 @@ int stored_policy_write(const cordon_policy *stated, const struct plan *plan, st
         (policy->label && secret_list_conceal(&plan->secrets, &policy->label) < 0))
         return fail_memory(error);
     int status = fix_workspace(policy, plan, snapshot, error);
-    if (status == 0 && snapshot->provider &&
-        plan->root.is_on) /* its files are owned and placed otherwise than without */
-        status = cordon_policy_set(policy, "private_root", "true", error);
+    if (status == 0 && snapshot->provider)
+        status = fix_root(policy, plan, error);
     if (status == 0 && snapshot->provider) /* otherwise it is another host's to choose */
         status = cordon_policy_set(policy, "provider", snapshot->provider, error);
     if (status == 0)

@@ -85,7 +85,8 @@ int accounts_find(const char *name, struct account *account)
 
 static int give_to(int fd, uid_t owner)
 {
-    int result = identity_use_capabilities(own.capabilities | CAPABILITY(CHOWN)) < 0 ? -1 : fchown(fd, owner, (gid_t)-1);
+    int result =
+        identity_use_capabilities(own.capabilities | CAPABILITY(CHOWN)) < 0 ? -1 : fchown(fd, owner, (gid_t)-1);
     return identity_use_capabilities(own.capabilities) < 0 ? -1 : result;
 }
 

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from support.private_root import FIRST_SUBORDINATE_ID, SECRET, give_subordinate_ids, mount
+from support.private_root import FIRST_SUBORDINATE_ID, SECRET, give_subordinate_ids, mount, prepare_user
 from support.sandboxes import Sandbox
 
 
@@ -67,6 +67,25 @@ def test_base_goes_without_when_the_launch_fails(host):
     assert box.exec("id", "-u").ok().stdout == f"{host.uid}\n"
     assert "subordinate ids" in box.exec("true", flags=["--user", "root"]).expect(125).stderr
     assert "read-only root" in json.dumps(box("inspect", "--json").json()["enforcement"])
+
+
+@pytest.mark.as_user
+def test_a_limit_that_only_one_account_can_be_held_to_comes_first(host):
+    host.degrade("no-cgroups")
+    assert "limit_pids" in host.run("true", flags=["--pids", "64"]).expect(125).stderr
+    host.flags = ["--best-effort-root"]
+    done = host.run("true", flags=["--pids", "64"]).ok()
+    assert "no private root" in done.stderr and not done.result["missing"]
+
+
+@pytest.mark.as_user
+def test_a_snapshot_that_was_taken_without_one_never_gets_one(bare_host, shared_copy):
+    box = Sandbox(bare_host, "--profile", "base")
+    box.exec("sh", "-c", "echo kept > file").ok()
+    snapshot = box("snapshot").ok().stdout.strip()
+    prepare_user(bare_host, shared_copy)
+    restored = Sandbox(bare_host, "--from", snapshot)
+    assert restored.exec("sh", "-c", "echo more >> file; id -u").ok().stdout == f"{bare_host.uid}\n"
 
 
 @pytest.mark.as_user
