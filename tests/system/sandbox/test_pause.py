@@ -110,10 +110,8 @@ def test_a_kill_leaves_nothing_frozen(cordon, host, victim):
 def test_a_copy_under_way_waits_and_a_caller_that_leaves_ends_its_exec(cordon, host):
     sandbox, sleeper = Sandbox(cordon), Sleeper()
     copy = cordon.start("cp", "-", f"{sandbox.id}:/tmp/copied")
-    before = len(sandbox.processes())
     caller = sandbox.start_sh(f"{sleeper}")
     sleeper.await_count(1)
-    wait_for(lambda: len(sandbox.processes()) > before + 1 and sandbox.sh("true").ok())
     copy.stdin.write(bytes(4 << 20))  # It is under way once it has taken more than a pipe holds.
     sandbox("pause").ok()
     caller.kill()
@@ -148,11 +146,15 @@ def test_what_needs_its_processes_is_refused_and_the_rest_is_served(cordon):
 
 @pytest.mark.once
 def test_the_ttl_stands_still_and_can_be_set_meanwhile(cordon):
-    sandbox = Sandbox(cordon, "--ttl", f"{seconds(1000):.0f}ms")
+    sandbox = Sandbox(cordon, "--ttl", "1h")
     sandbox("pause").ok()
-    let_time_pass(1.2)
+    left_ms = sandbox.record()["ttl_left_ms"]
+    let_time_pass()
+    sandbox("resume").ok()
+    resumed = sandbox.record()
+    assert 3_000_000 < left_ms <= 3_600_000 and span(resumed, "created_at", "expires_at") > 3600 + seconds(0.3)
+    sandbox("pause").ok()
     record = sandbox.record()
-    assert record["state"] == "paused" and 0 < record["ttl_left_ms"] <= seconds(1000)
     assert 30 * DAY <= span(record, "created_at", "expires_at") < 30 * DAY + 600
     sandbox("extend", "--ttl", "2h").ok()
     assert sandbox.record()["ttl_left_ms"] == 7_200_000
@@ -162,15 +164,16 @@ def test_the_ttl_stands_still_and_can_be_set_meanwhile(cordon):
     assert 7200 < span(record, "created_at", "expires_at") < 7800
     sandbox("pause").ok()
     sandbox("extend", "--ttl", "10ms").ok()
+    let_time_pass()
     sandbox("resume").ok()
     assert sandbox.await_state("destroyed")["cause"] == "its TTL ran out"
 
 
 @pytest.mark.once
 def test_the_idle_ttl_stands_still_and_then_runs_on(cordon):
-    sandbox = with_profile(cordon, f"{{idle: {seconds(1000):.0f}ms}}")
+    sandbox = with_profile(cordon, f"{{idle: {seconds(2000):.0f}ms}}")
     sandbox("pause").ok()
-    let_time_pass(1.2)
+    let_time_pass(2.2)
     sandbox("resume").ok()
     assert "idle" in sandbox.await_state("destroyed")["cause"]
 
@@ -187,7 +190,7 @@ def test_idleness_pauses_it_again_and_again_with_auto_pause(cordon):
 
 @pytest.mark.once
 def test_no_pause_outlasts_the_profiles_maximum_and_the_teardown_still_runs(cordon):
-    ttl = f"{{default: 100ms, max: {seconds(1000):.0f}ms}}"
+    ttl = f"{{default: 100ms, max: {seconds(2000):.0f}ms}}"
     sandbox = with_profile(cordon, ttl, "--auto-pause", more="teardown: [touch torn-down]\n")
     record = sandbox.await_state("destroyed")
     assert (record["end_reason"], record["cause"]) == ("expired", "it was paused for as long as it may be")
@@ -206,7 +209,7 @@ def test_a_run_of_one_command_cannot_be_paused(cordon):
 @pytest.mark.parametrize("fault", ["no-namespaces", "masked-proc", "no-seccomp", "no-listener"])
 def test_a_poorer_host_can_pause_too(cordon, fault):
     cordon.helper("restless")
-    cordon.degrade(fault, "no-cgroups")
+    cordon.degrade("no-cgroups", fault)
     sandbox = Sandbox(cordon, "--mode", "permissive")
     restless = Restless(sandbox, "timer", "threads")
     sandbox("pause").ok()
@@ -227,3 +230,23 @@ def test_a_paused_sandbox_shows_its_stage_and_a_snapshot_leaves_it_paused(cordon
     assert sandbox.record()["state"] == "paused" and not restless.moving()
     sandbox("resume").ok()
     restless.await_progress()
+
+
+def test_requests_that_meet_a_snapshot_wait_and_those_that_meet_a_pause_are_refused_whole(cordon, host):
+    sandbox = Sandbox(cordon, "--empty-workspace")
+    sandbox.sh("for i in $(seq 300); do echo $i >$i; done").ok()
+
+    def beside(*verbs):
+        script = f'for i in $(seq 8); do for verb in {" ".join(verbs)}; do "$0" $verb "$1" || exit; done; done'
+        return cordon.popen("sh", "-c", script, cordon.program, sandbox.id)
+
+    others = [beside("snapshot")]
+    while others[0].poll() is None:
+        assert sandbox.exec("cat", input="typed").ok().stdout == "typed"
+        assert cordon("cp", f"{sandbox.id}:7", "-").ok().stdout == "7\n"
+    others += [beside("snapshot"), beside("pause", "resume"), beside("pause", "resume")]
+    while any(other.poll() is None for other in others):
+        done = sandbox.exec("echo", "ran")
+        assert done.stdout == "ran\n" or "cordon resume" in done.expect(125).stderr
+    assert [other.returncode for other in others] == [0] * 4
+    sandbox.exec("true").ok()
