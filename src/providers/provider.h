@@ -114,7 +114,7 @@ struct remote_ops {
 
 /* For a provider that can stop the whole sandbox from outside, guests and all. See sandbox/core/freeze.h. */
 struct pause_ops {
-    /* Returns once nothing runs. A failure leaves all running; on CORDON_ERROR_UNAVAILABLE the guest tries instead. */
+    /* Returns once nothing runs. A failure leaves all running. */
     int (*pause)(struct instance *instance, cordon_error *error);
     /* Comes before `copy_back` and `destroy`, unless the keeper is killed. */
     int (*resume)(struct instance *instance, cordon_error *error);

@@ -25,7 +25,8 @@ static long now_ms(void)
 
 static void beat(void)
 {
-    static long last_ms, count;
+    static long last_ms;
+    static long count;
     if (now_ms() - last_ms < BEAT_MS)
         return;
     last_ms = now_ms();

@@ -116,8 +116,6 @@ static int check_possible(const struct keeper *keeper, cordon_error *error)
     return 0;
 }
 
-/* What a service runs by itself is out of its guest's reach, so only a sandbox with none can do without the provider.
- */
 static int stop_from_outside(struct keeper *keeper, cordon_error *error)
 {
     struct freeze *freeze = &keeper->freeze;
@@ -130,10 +128,7 @@ static int stop_from_outside(struct keeper *keeper, cordon_error *error)
         freeze->phase = FREEZE_FROZEN;
     if (status == 0 && freeze->method == FREEZE_BY_PROVIDER && keeper->tunnel)
         tunnel_hold_output(keeper->tunnel, true);
-    if (status != -CORDON_ERROR_UNAVAILABLE || keeper->provider->services)
-        return status;
-    ask_guests(keeper, FREEZE_BY_GUEST);
-    return 0;
+    return status;
 }
 
 static bool awaits_guest(const struct keeper *keeper)

@@ -25,7 +25,8 @@ deny_host: [denied.test, 203.0.113.3]
 REACHED_JS = """
     const all = "0.0.0.0/0", [a, b] = [given.addresses["a.test"], given.addresses["b.test"]];
     const reached = async (box) => (await sh(box, `for host in ${Object.entries(given.addresses).flat().join(" ")}; do
-        (exec 3<>/dev/tcp/$host/80 && read -t 20 <&3) 2>/dev/null && echo $host; done; true`)).split("\\n").slice(0, -1);
+        (exec 3<>/dev/tcp/$host/80 && read -t 20 <&3) 2>/dev/null && echo $host
+      done; true`)).split("\\n").slice(0, -1);
 """
 
 
@@ -59,7 +60,8 @@ def test_a_filter_works_alike_at_the_start_and_later_and_an_exception_beats_a_de
           await changing.updateNetwork(network);
           for (const box of [fresh, changing]) {
             const told = (await box.getInfo()).network;
-            assert.deepEqual([await reached(box), told.allowOut, told.denyOut], [expected, network.allowOut, network.denyOut]);
+            assert.deepEqual(await reached(box), expected);
+            assert.deepEqual([told.allowOut, told.denyOut], [network.allowOut, network.denyOut]);
           }
           await fresh.kill();
         }

@@ -7,7 +7,8 @@ from support.served_ports import INSIDE_SERVER
 once = pytest.mark.once
 
 LISTED_JS = """
-    const listed = async (...state) => (await Sandbox.list({ query: { state } }).nextItems()).map((each) => each.sandboxId);
+    const listed = async (...state) =>
+      (await Sandbox.list({ query: { state } }).nextItems()).map((each) => each.sandboxId);
     const paused = (box) => until(async () => (await box.getInfo()).state === "paused");
 """
 
@@ -52,7 +53,8 @@ def test_without_memory_the_files_stay_and_the_processes_and_the_boot_id_do_not(
           const pid = await sh(box, "setsid sleep 600 >/dev/null 2>&1 & echo -n $!");
           await way();
           assert.equal(await sh(box, "cat /proc/sys/kernel/random/boot_id") === before, keeps);
-          assert.equal(await sh(box, `test -d /proc/${pid} && echo alive; cat /tmp/note`), keeps ? "alive\\nkept" : "kept");
+          const found = await sh(box, `test -d /proc/${pid} && echo alive; cat /tmp/note`);
+          assert.equal(found, keeps ? "alive\\nkept" : "kept");
         }
         await assert.rejects(sh(box, "echo 1 >/proc/sys/kernel/random/boot_id"));
     """)  # fmt: skip
@@ -100,7 +102,8 @@ def test_metrics_show_what_the_sandbox_uses(e2b):
         from datetime import datetime, timedelta
         idle, busy = Sandbox.create(), Sandbox.create()
         sh(busy, "head -c 50M /dev/zero >file")
-        hog = busy.commands.run("python3 -uc 'held = b\\"x\\" * (100 << 20); print(1)\\nwhile 1: pass'", background=True)
+        busy.files.write("hog.py", "held = b'x' * (100 << 20)\\nprint(1)\\nwhile True: pass")
+        hog = busy.commands.run("python3 -u hog.py", background=True)
         next(iter(hog))
         (low,), (high,) = idle.get_metrics(), busy.get_metrics()
         assert low.mem_used < 20 << 20 and 100 << 20 < high.mem_used < 150 << 20, (low, high)
