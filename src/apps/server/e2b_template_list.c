@@ -39,8 +39,13 @@ static json_t *describe(const json_t *document)
     return json_object_update_new(description, own) < 0 ? NULL : take_pointer(&description);
 }
 
+static bool comes_after(const char *key, const char *other, bool ascends)
+{
+    return ascends ? strcmp(key, other) > 0 : strcmp(key, other) < 0;
+}
+
 /* Takes `items`. A page's token is the member `key` of the last item before it, by which they are in order. */
-static int reply_page(struct request *request, json_t *items, const char *key, int direction)
+static int reply_page(struct request *request, json_t *items, const char *key, bool ascends)
 {
     AUTO_JSON json_t *page = items;
     const char *after = request_query(request, "nextToken");
@@ -48,7 +53,7 @@ static int reply_page(struct request *request, json_t *items, const char *key, i
     if (request_query_count(request, "limit", 1, PAGE_MAX, &limit) < 0)
         return request_failed(request);
     while (after && json_array_size(page) &&
-           direction * strcmp(json_member_text(json_array_get(page, 0), key), after) <= 0)
+           !comes_after(json_member_text(json_array_get(page, 0), key), after, ascends))
         json_array_remove(page, 0);
     bool has_more = json_array_size(page) > limit;
     while (json_array_size(page) > limit)
@@ -69,7 +74,7 @@ int e2b_list_templates(struct request *request)
     for (size_t i = 0; i < json_array_size(documents); i++)
         if (json_array_append_new(listed, describe(json_array_get(documents, i))) < 0)
             return fail_memory(&request->error);
-    return reply_page(request, take_pointer(&listed), "templateID", 1);
+    return reply_page(request, take_pointer(&listed), "templateID", true);
 }
 
 int e2b_get_template(struct request *request)
@@ -117,7 +122,7 @@ int e2b_list_builds(struct request *request)
     for (size_t i = json_array_size(builds); i-- > 0;)
         if (list_if_wanted(request, template.document, json_array_get(builds, i), listed) < 0)
             return fail_memory(&request->error);
-    return reply_page(request, take_pointer(&listed), "createdAt", -1);
+    return reply_page(request, take_pointer(&listed), "createdAt", false);
 }
 
 /* Programs build unless this finds it, so a template whose builds have all failed is not found. */

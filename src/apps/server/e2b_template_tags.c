@@ -29,7 +29,7 @@ static int open_with_tags(struct request *request, const char *name, struct temp
 int e2b_assign_tags(struct request *request)
 {
     AUTO_TEMPLATE struct template template = { 0 };
-    struct template_reference target;
+    struct template_reference target = { 0 };
     if (open_with_tags(request, "target", &target, &template) < 0)
         return request_failed(request);
     json_t *tags = json_object_get(request->body, "tags");
@@ -46,7 +46,7 @@ int e2b_assign_tags(struct request *request)
 int e2b_remove_tags(struct request *request)
 {
     AUTO_TEMPLATE struct template template = { 0 };
-    struct template_reference reference;
+    struct template_reference reference = { 0 };
     size_t index;
     json_t *tag;
     if (open_with_tags(request, "name", &reference, &template) < 0)

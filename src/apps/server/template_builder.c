@@ -318,9 +318,9 @@ int template_builder_start(struct request *request, struct template *template, j
         request->tenant = (struct tenant){ 0 };
         status = thread_start(&thread, STACK_BYTES, run, builder, &request->error);
     }
-    if (status < 0)
-        builder_free(builder);
-    else
+    if (status == 0)
         pthread_detach(thread);
+    else
+        builder_free(builder);
     return status;
 }

@@ -39,7 +39,7 @@ copy() {
     trap 'rm -rf "$unpacked"' EXIT
     tar "$5" - --no-same-owner -C "$unpacked"
     # A pattern stands for the folder above its first wildcard.
-    while [[ ! -e $unpacked/$source && ! -L $unpacked/$source && $source = *[*?[{]* ]]; do
+    while [[ ! -e $unpacked/$source && ! -L $unpacked/$source && $source = *[*?[\{]* ]]; do
         source=$(dirname -- "$source")
     done
     source=$unpacked/$source

@@ -46,7 +46,7 @@ json_t *template_build(const json_t *document, const char *id);
 json_t *template_tagged_build(const json_t *document, const char *tag);
 /* The ready build that NAME[:TAG] stands for, with the template's "name". CORDON_ERROR_NOT_FOUND, and `is_known`, where
  * the template is there and the tag is not. */
-json_t *template_resolve(const struct tenant *tenant, const char *reference, bool *is_known, cordon_error *error);
+json_t *template_resolve(const struct tenant *tenant, const char *text, bool *is_known, cordon_error *error);
 
 bool template_build_is(const json_t *build, const char *status);
 int template_assign_tags(json_t *document, const json_t *tags, const char *build_id, cordon_error *error);

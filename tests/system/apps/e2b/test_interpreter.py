@@ -38,7 +38,7 @@ TABLE_AND_CHARTS = r"""
     days = chart("pd.Series([5, 6], pd.date_range('2030-01-31', periods=2)).plot()")
     equal((days.x_scale, [x[:10] for x, _ in days.elements[0].points]), ("datetime", ["2030-01-31", "2030-02-01"]))
     bars = chart("pd.DataFrame({'a': [1, 2], 'b': [3, 4]}, index=['x', 'y']).plot.barh()")
-    equal([(b.group, b.label, b.value) for b in bars.elements], [("a", "x", 1), ("a", "y", 2), ("b", "x", 3), ("b", "y", 4)])
+    equal([(b.group + b.label, b.value) for b in bars.elements], [("ax", 1), ("ay", 2), ("bx", 3), ("by", 4)])
     both = chart("_, (a, b) = plt.subplots(2); a.pie([1, 3], labels=['p', 'q']); b.boxplot([1, 2, 3, 4, 50])")
     pie, (box_plot,) = both.elements[0], both.elements[1].elements
     equal([(each.label, each.angle) for each in pie.elements], [("p", 90), ("q", 270)])
@@ -231,9 +231,11 @@ def test_javascript(plain_e2b):
             return box.run_code(code, language="js", **options)
 
         js("const x = 1")
-        equal(js("const x = await Promise.resolve(6); console.log(x); x * 7").to_json(), js("console.log(6); 42").to_json())
+        done = js("const x = await Promise.resolve(6); console.log(x); x * 7")
+        equal((done.logs.stdout, done.text), (["6\n"], "42"))
         box.files.write("mine.mjs", "export default 1; export const two = 2")
-        equal(js("import one, { two as b } from './mine.mjs'\n;[one, b, (await import('path')).sep]").text, "[ 1, 2, '/' ]")
+        done = js("import one, { two as b } from './mine.mjs'\n;[one, b, (await import('path')).sep]")
+        equal(done.text, "[ 1, 2, '/' ]")
         quoted = "\nimport a from 'b'\nimport('c')"
         equal(js(f"import os from 'os'\nconsole.log(`{quoted}`)").logs.stdout, [quoted + "\n"])
         failed = js("null.a").error

@@ -76,7 +76,8 @@ def test_every_kind_of_step(e2b):
 
         box = Sandbox.create("whole", envs={"B": "caller"})
         equal(sh(box, "curl -s localhost:8000/starts"), "caller\n")
-        equal(sh(box, 'echo "$(whoami) $PWD $A $B $(renamed) $(cat /etc/built)"'), 'worker /srv/site a "$(b)" caller tool root\n')
+        shown = sh(box, 'echo "$(whoami) $PWD $A $B $(renamed) $(cat /etc/built)"')
+        equal(shown, 'worker /srv/site a "$(b)" caller tool root\n')
         equal(sh(box, "cd /app; cat a.txt link deep/b.txt deep/c.md /etc/added; readlink link"), "aabcda.txt\n")
         equal(sh(box, "ls ~/texts", user="user"), "a.txt\n")
         owners = sh(box, "stat -c %U / /etc /etc/added /app /app/deep/b.txt /opt/bin/renamed /srv/site built").split()
@@ -103,7 +104,8 @@ def test_javascript_client(plain_e2b, options):
         require("fs").writeFileSync("note", "copied");
         const dockerfile = "FROM e2bdev/base\nWORKDIR /app\nENV A=b\nCOPY note .\nRUN whoami > who\n";
         assert.equal(await Template.exists("app"), false);
-        const build = await Template.buildInBackground(Template({ fileContextPath: "." }).fromDockerfile(dockerfile), "app");
+        const template = Template({ fileContextPath: "." }).fromDockerfile(dockerfile);
+        const build = await Template.buildInBackground(template, "app");
         await until(async () => (await Template.getBuildStatus(build)).status !== "building");
         assert.equal((await Template.getBuildStatus(build)).status, "ready");
         assert.ok((await Template.exists("app")) && (await Template.exists("base")));
@@ -172,7 +174,8 @@ def test_unchanged_steps_are_not_run_again(plain_e2b):
 def test_tags_lists_and_deletion(plain_e2b):
     script = r"""
         async def build(name, text, **options):
-            return await AsyncTemplate.build(AsyncTemplate().from_base_image().run_cmd(f"echo {text} > v"), name, **options)
+            template = AsyncTemplate().from_base_image().run_cmd(f"echo {text} > v")
+            return await AsyncTemplate.build(template, name, **options)
         def version(name):
             with Sandbox.create(name) as box:
                 return sh(box, "cat v").strip()
@@ -267,8 +270,8 @@ def test_installed_packages_reach_the_code_interpreter(plain_e2b):
         Path("deb/DEBIAN/control").write_text("Package: dummy\nVersion: 1\nArchitecture: all\nDescription: d\n")
         subprocess.run(["dpkg-deb", "--build", "deb", "dummy.deb"], check=True)
         template = Template(file_context_path=".").from_template("code-interpreter-v1").copy(["*.whl", "*.deb"], "/tmp")
-        template = template.pip_install("--no-index /tmp/*.whl").run_cmd("apt-get install -y /tmp/dummy.deb", user="root")
-        Template.build(template, "science")
+        template = template.pip_install("--no-index /tmp/*.whl")
+        Template.build(template.run_cmd("apt-get install -y /tmp/dummy.deb", user="root"), "science")
         box = Sandbox.create("science")
         equal((box.run_code("import answer; answer.value").text, sh(box, "dpkg-query -W dummy")), ("42", "dummy\t1\n"))
     """
@@ -283,7 +286,8 @@ def test_with_no_root_only_the_home_changes(plain_e2b):
             return Template(file_context_path=".").from_template("plain")
         Template.build(base().set_workdir("app").copy("note", ".").set_envs({"PATH": "/x:$PATH"}), "app")
         equal(sh(Sandbox.create("app"), "pwd; cat note"), "/home/user/app\ncopied")
-        for template in base().run_cmd("true", user="root"), base().set_user("root"), base().copy("note", ".", user="root"):
+        owned = base().copy("note", ".", user="root")
+        for template in base().run_cmd("true", user="root"), base().set_user("root"), owned:
             with raises(BuildException, "private.root"):
                 Template.build(template, "app")
     """
