@@ -115,7 +115,8 @@ static int copy(struct shell *shell, json_t *settings, const json_t *step)
     if (command && cordon_command_set_descriptor(command, CORDON_STDIN, archive, &request->error) == 0 &&
         template_shell_run(shell, take_pointer(&command), NULL) == 0)
         return true;
-    error_prefix(&request->error, "failed to copy '%.300s' to '%.300s'", argument(step, 0), argument(step, 1));
+    error_prefix(&request->error, "failed to copy '%.300s' to '%.300s'%s", argument(step, 0), argument(step, 1),
+                 as_root ? "" : " in a sandbox with no private root");
     return request_failed(request);
 }
 
@@ -148,7 +149,10 @@ static int set_folder(struct shell *shell, json_t *settings, const json_t *step)
     const char *const arguments[] = { "workdir", argument(step, 0), as_root ? current_user(settings) : "", NULL };
     int status = ask_script(shell, as_root ? "root" : NULL, arguments, settings, "cwd");
     if (status == 0 && json_member_text(settings, "cwd")[0] != '/')
-        return fail(&shell->request->error, CORDON_ERROR_PROTOCOL, "the sandbox gave no full path for the folder");
+        status = fail(&shell->request->error, CORDON_ERROR_PROTOCOL, "the sandbox gave no full path for it");
+    if (status < 0)
+        error_prefix(&shell->request->error, "failed to make the folder '%.300s'%s", argument(step, 0),
+                     as_root ? "" : " in a sandbox with no private root");
     return status < 0 ? status : true;
 }
 
@@ -159,6 +163,8 @@ static int set_user(struct shell *shell, json_t *settings, const json_t *step)
         return false;
     }
     int status = ask_script(shell, "root", (const char *[]){ "user", argument(step, 0), NULL }, settings, "user");
+    if (status < 0)
+        error_prefix(&shell->request->error, "failed to set the user '%.64s'", argument(step, 0));
     return status < 0 ? status : true;
 }
 

@@ -174,6 +174,7 @@ def test_a_kernel_that_ends_or_is_stuck_is_replaced(plain_e2b):
         ended = box.run_code("import os; print('last', flush=True); import time; time.sleep(0.2); os._exit(3)")
         equal((ended.logs.stdout, ended.error.name), (["last\n"], "ContextRestarting"))
         assert "status 3" in ended.error.value
+        equal(box.run_code("x").error.name, "NameError")
 
         with raises(TimeoutException):
             box.run_code("while True:\n  try: import time; time.sleep(600)\n  except BaseException: pass", timeout=0.5)
