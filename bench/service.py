@@ -1,6 +1,5 @@
 """The server as a service: its proxy against a direct connection, and 200 clients at once."""
 
-import statistics
 import sys
 import types
 
@@ -49,9 +48,12 @@ def many_clients(bench: Bench, server: Server) -> None:
     early, late = footprints[third : 2 * third], footprints[-third:]
     bench.value(f"errors in {len(footprints)} rounds of 200 clients", len(load.errors), "", at_most=0)
     for name in ("processes", "threads", "descriptors"):
-        bench.value(f"  further {name} afterwards", getattr(late[-1], name) - getattr(footprints[0], name), "", at_most=0)
+        bench.value(
+            f"  further {name} afterwards", getattr(late[-1], name) - getattr(footprints[0], name), "", at_most=0
+        )
+    # The least, since a reading may come before the free heap has been given back.
     for what, name in (("the server's", "server_kib"), ("its keepers'", "keepers_kib")):
-        last, middle = (statistics.median(getattr(each, name) for each in part) / 1024 for part in (late, early))
+        last, middle = (min(getattr(each, name) for each in part) / 1024 for part in (late, early))
         bench.ratio(f"  {what} memory, last third", last, "middle third", middle, unit="MiB", at_most=1.15)
     bench.value("  the server's peak memory", server.peak_mib(), "MiB")
     bench.value("  the slowest client", max(map(max, load.times_ms.values())), "ms")

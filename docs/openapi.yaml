@@ -97,7 +97,7 @@ paths:
         - name: metadata
           in: query
           description: A JSON object whose members must all match.
-          schema: {type: string, format: json-object}
+          schema: {type: string, minLength: 2, format: json-object}
       responses:
         "200":
           description: One page, oldest first.
