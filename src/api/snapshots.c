@@ -192,6 +192,8 @@ int snapshots_usage(const char *owner, uint64_t *count, uint64_t *bytes, cordon_
 int snapshots_verify(const char *id_or_name, cordon_error *error)
 {
     AUTO_SNAPSHOT *snapshot = catalogue_open(id_or_name, error);
-    int status = snapshot ? verification_read_all(snapshot, error) : -error->code;
+    if (!snapshot)
+        return -error->code;
+    int status = verification_read_all(snapshot, error);
     return status == 0 && snapshot->host ? remote_snapshots_verify(snapshot, error) : status;
 }

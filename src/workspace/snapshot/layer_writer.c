@@ -237,10 +237,10 @@ static int write_entries(struct writer *writer, struct level *level)
         return -1;
     for (size_t i = 0, j = 0; i < now.count || j < before.count;) {
         int order = i == now.count ? 1 : j == before.count ? -1 : strcmp(now.entries[i].name, before.entries[j].name);
+        buffer_add_text(&writer->path, "/");
+        buffer_add_text(&writer->path, order <= 0 ? now.entries[i].name : before.entries[j].name);
         const struct stack_entry *entry = order <= 0 ? &now.entries[i++] : NULL;
         const struct stack_entry *old = order >= 0 ? &before.entries[j++] : NULL;
-        buffer_add_text(&writer->path, "/");
-        buffer_add_text(&writer->path, entry ? entry->name : old->name);
         if (writer->path.failed ||
             (entry ? write_entry(writer, level, entry, old) : write_absence(writer, level, old)) < 0)
             return -1;

@@ -16,7 +16,8 @@ import os, socket, stat
 os.makedirs("deep/er/est"); os.mkdir("closed"); os.mkdir("sticky"); os.chmod("sticky", 0o1777)
 for name in ("plain", "deep/er/est/file", "closed/inner", "unreadable", "-\\n\\udcff", "/tmp/t", "/dev/shm/s"):
     with open(name, "w") as file: file.write(ascii(name))
-os.link("plain", "deep/other name"); os.symlink("/etc/passwd", "out"); os.symlink("nowhere", "dangling"); os.mkfifo("fifo")
+os.link("plain", "deep/other name"); os.symlink("/etc/passwd", "out"); os.symlink("nowhere", "dangling")
+os.mkfifo("fifo")
 os.setxattr("plain", "user.note", b"kept"); os.utime("deep/er/est/file", ns=(1, 2))
 os.chmod("unreadable", 0); os.chmod("closed", 0)
 socket.socket(socket.AF_UNIX).bind("socket")

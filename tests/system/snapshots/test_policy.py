@@ -22,8 +22,8 @@ def test_options_are_kept_and_new_ones_are_laid_over_them(cordon):
 @pytest.mark.once
 @pytest.mark.parametrize(
     "flags",
-    [["--workspace", "."], ["--home", "/home/other"], ["--keep-home", "agent"], ["--provider", "bubblewrap"], ["--stage"],
-     ["--profile", "untrusted"]],
+    [["--workspace", "."], ["--home", "/home/other"], ["--keep-home", "agent"], ["--provider", "bubblewrap"],
+     ["--stage"], ["--profile", "untrusted"]],
     ids=lambda flags: flags[0],
 )  # fmt: skip
 def test_what_decides_where_the_files_go_cannot_be_changed(cordon, parent, flags):
