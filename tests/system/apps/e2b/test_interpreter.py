@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from support.build import REPOSITORY, need_program
-from support.e2b import python_with
+from support.e2b import node, python_with
 
 pytestmark = [
     pytest.mark.once,
@@ -245,6 +245,18 @@ def test_javascript(plain_e2b):
             with raises(TimeoutException):
                 js(endless, timeout=0.5)
         equal((js("x + process.env.A", envs={"A": "b"}).text, js("'A' in process.env").text), ("6b", "false"))
+    """
+    plain_e2b.py(script, interpreter=True)
+
+
+@pytest.mark.as_root
+def test_typescript(plain_e2b):
+    with plain_e2b.fetching():
+        folder = node().parent.parent
+    write_profile(plain_e2b, read=[str(folder)], env={"PATH": f"{folder}/bin:/usr/bin:/bin"})
+    script = """
+        done = Sandbox.create().run_code("const n: number = 6; n * 7", language="ts")
+        equal((done.text, done.logs.stderr), ("42", []))
     """
     plain_e2b.py(script, interpreter=True)
 
