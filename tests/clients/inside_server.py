@@ -92,8 +92,8 @@ class Handler(socketserver.StreamRequestHandler):
         """A WebSocket that greets with its head, and then echoes each frame."""
         key = self.headers["sec-websocket-key"].encode() + b"258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
         self.wfile.write(
-            b"HTTP/1.1 101 Go\r\nUpgrade: websocket\r\nConnection: Upgrade\r\nSec-WebSocket-Accept: %s\r\n\r\n\x81\x02hi"
-            % base64.b64encode(hashlib.sha1(key).digest())
+            b"HTTP/1.1 101 Go\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
+            b"Sec-WebSocket-Accept: %s\r\n\r\n\x81\x02hi" % base64.b64encode(hashlib.sha1(key).digest())
         )
         while len(head := self.rfile.read(2)) == 2:
             extended = self.rfile.read({126: 2, 127: 8}.get(head[1] & 127, 0))

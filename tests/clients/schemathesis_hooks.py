@@ -1,5 +1,5 @@
 """
-Gives schemathesis real things to act on, since a made-up id only ever gets 404, and notes each operation that succeeded.
+Gives schemathesis real things to act on, since a made-up id only gets 404, and notes each operation that succeeded.
 
 API_URL and API_TOKEN lead to the server, and SUCCESSES is the file for those notes.
 """

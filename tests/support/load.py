@@ -87,7 +87,8 @@ class Load:
         self.api("DELETE", f"{site.box}/files", path=name).expect(204)
 
     def v1_list(self, site, _name):
-        assert site.id in [each["id"] for each in self.api("GET", "/v1/sandboxes", limit=len(self.sites)).json()["sandboxes"]]
+        page = self.api("GET", "/v1/sandboxes", limit=len(self.sites)).json()
+        assert site.id in [each["id"] for each in page["sandboxes"]]
 
     def _envd_echo(self, made, name):
         headers = {"E2b-Sandbox-Id": made["sandboxID"], "X-Access-Token": made["envdAccessToken"]}

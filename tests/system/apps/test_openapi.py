@@ -12,8 +12,8 @@ from support.network import own_network
 from support.waiting import seconds
 
 EXAMPLES, SEED = os.environ.get("CORDON_TEST_API_EXAMPLES", "10"), os.environ.get("CORDON_TEST_API_SEED", "1")
-# A sound request may find that its sandbox has ended. Some can also be wrong in a way that no schema can say: an option,
-# a signature, or a path that is a folder.
+# A sound request may find that its sandbox has ended. Some can also be wrong in a way that no schema can say: an
+# option, a signature, or a path that is a folder.
 SETTINGS = """
 [checks.positive_data_acceptance]
 expected-statuses = ["2xx", "403", "404", "409", "410", "429"]
@@ -43,7 +43,8 @@ def test_schemathesis_finds_no_fault(cordon):
                      "SUCCESSES": str(folder / "successes"), "PYTHONDONTWRITEBYTECODE": "1",
                      "SCHEMATHESIS_HOOKS": str(REPOSITORY / "tests/clients/schemathesis_hooks.py")}  # fmt: skip
         argv = [python, "-m", "schemathesis.cli", "run", REPOSITORY / "docs/openapi.yaml", "--url", server.url,
-                "--header", f"Authorization: Bearer {token}", "--checks", "all", "--seed", SEED, "--max-examples", EXAMPLES,
+                "--header", f"Authorization: Bearer {token}", "--checks", "all", "--seed", SEED,
+                "--max-examples", EXAMPLES,
                 "--generation-allow-x00", "false", "--generation-database", "none", "--no-shrink",
                 "--suppress-health-check", "all", "--request-timeout", str(seconds(30))]  # fmt: skip
         done = subprocess.run(argv, env=variables, cwd=folder, capture_output=True, text=True, timeout=seconds(900))

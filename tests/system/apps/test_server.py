@@ -36,6 +36,7 @@ def test_the_specification_has_exactly_the_servers_routes():
     source = source.replace("SANDBOX,", '"/v1/sandboxes/*",')
     rows = re.findall(r'\{ "(\w+)", "([^"]+)", DIALECT_(?:NATIVE|PUBLIC), \.handle = \w+(?:, "([^"]*)")?', source)
     served = {(method, path): set(query.split()) for method, path, query in rows}
+    del served["PUT", "/template-uploads/*"]  # A signed URL of E2B's template builder.
     assert served == {(method, re.sub(r"\{\w+\}", "*", path)): query for method, path, _, query in operations()}
 
 

@@ -51,7 +51,8 @@ def test_one_machine_needs_no_setting(plain_e2b):
 
 def test_private_ports_and_a_masked_host(e2b):
     script = """
-        const [, url, headers] = await serve({ network: { allowPublicTraffic: false, maskRequestHost: "a.test:${PORT}" } });
+        const network = { allowPublicTraffic: false, maskRequestHost: "a.test:${PORT}" };
+        const [, url, headers] = await serve({ network });
         assert.equal((await fetch(url)).status, 403);
         const fields = Object.fromEntries((await (await fetch(url, { headers })).json()).fields);
         assert.deepEqual([fields.Host, fields["X-Forwarded-Proto"]], ["a.test:8000", "https"]);
