@@ -418,7 +418,7 @@ def test_every_request_of_a_broker_is_answered_whatever_comes_with_it(cordon):
                     for fds in ([], [near], [os.open(".", os.O_RDONLY)], [memory_file(b"x"), near]):
                         for fd in ask_guard(kind, body, fds, slot)[1] + [each for each in fds if each != near]:
                             os.close(fd)
-        for slot in range(1 << 31, (1 << 31) + 500):
+        for slot in range(1 << 31, (1 << 31) + 1000):
             cause, fds = ask_guard(GUARD_OPEN_LOG, slot=slot)
             list(map(os.close, fds))
         assert cause, "there is no limit on the steps of file operations"
