@@ -65,11 +65,13 @@ static void add_shadow_file(struct plan *plan, const char *path, const char *lis
     add(plan, SEED_FILE, 0600, path, text.data);
 }
 
-/* A mount over a credential store would keep a package from making a new one. */
+/* A mount over a credential store would keep a package from making a new one. What only root can read gets no mount
+ * either, and may itself be one of the host's. */
 static void replace_credential_stores(struct plan *plan)
 {
     for (struct entry *entry = plan->view.entries; entry < plan->view.entries + plan->view.count; entry++) {
-        const struct entry *holder = entry->origin == ORIGIN_CREDENTIAL ? view_parent(&plan->view, entry) : NULL;
+        bool is_replaced = entry->origin == ORIGIN_CREDENTIAL || entry->root_only;
+        const struct entry *holder = is_replaced ? view_parent(&plan->view, entry) : NULL;
         if (entry->kind != ENTRY_HIDDEN || !holder || !holder->copy_on_write)
             continue;
         entry->idle = true;

@@ -111,7 +111,7 @@ int host_identity_map(const struct host_identity *identity, pid_t guest, struct 
                     strerror(cause), user_namespace_remedy(0));
     for (size_t i = 0; i < root->view->count; i++) {
         const struct entry *entry = &root->view->entries[i];
-        if (entry->copy_on_write && !identity->root->copy && map_tree(root->trees[i], own) < 0)
+        if (entry->copy_on_write && identity->root && !identity->root->copy && map_tree(root->trees[i], own) < 0)
             return fail(error, CORDON_ERROR_UNAVAILABLE, "cannot id-map '%s': %s", entry->source, strerror(errno));
         if (root->trees[i] < 0 || !entry->as_caller)
             continue;

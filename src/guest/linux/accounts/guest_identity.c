@@ -29,7 +29,7 @@ int guest_identity_settle(void)
     has_host_groups = has_other_groups();
     own = (struct file_user){ geteuid(), getegid(), has_host_groups ? NULL : &own.gid, 1, CAPABILITIES_OF_GUEST };
     is_settled = true;
-    return identity_keep_capabilities(CAPABILITIES_OF_GUEST | CAPABILITIES_OF_ROOT) < 0 ? -1 : identity_act_as(&own);
+    return identity_keep_capabilities(own.capabilities | CAPABILITIES_OF_ROOT) < 0 ? -1 : identity_act_as(&own);
 }
 
 int guest_identity_follow(void)

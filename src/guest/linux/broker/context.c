@@ -1,10 +1,13 @@
 #include "guest/linux/broker/context.h"
 
 #include "base/path.h"
+#include "guest/accounts.h"
 #include "guest/linux/accounts/guest_identity.h"
 #include "guest/linux/broker/nested_rules.h"
 #include "guest/linux/calls/caller.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 struct broker broker;
@@ -34,10 +37,26 @@ struct guard_match context_classify(const char *path, mode_t type)
                                  : guard_match_rules(broker.guard, path, type);
 }
 
-int context_choose_account(const struct notification *call, const struct target *target)
+/* A file that is no longer at its path may be anywhere, such as a granted one that the keeper has opened. */
+static bool is_sandboxs_own(const struct target *target)
 {
     const struct guard_area *area = guard_setup_find_area(&broker.setup, target->path);
-    broker.meets_host_file |= area && area->kind != AREA_DIRECT && area->kind != AREA_BROKERED;
+    struct statx file;
+    struct statx top;
+    if (target->path[0] != '/')
+        return true; /* a pipe or a socket */
+    if (!area || (area->kind != AREA_DIRECT && area->kind != AREA_BROKERED))
+        return false;
+    return target->dir >= 0 ||
+           (statx(target->file, "", AT_EMPTY_PATH, STATX_MNT_ID, &file) == 0 &&
+            statx(AT_FDCWD, area->path, 0, STATX_MNT_ID, &top) == 0 && file.stx_mnt_id == top.stx_mnt_id);
+}
+
+int context_choose_account(const struct notification *call, const struct target *target)
+{
+    if (!accounts_are_many())
+        return 0;
+    broker.meets_host_file |= !is_sandboxs_own(target);
     return broker.meets_host_file ? 0 : guest_identity_borrow(call);
 }
 

@@ -106,3 +106,12 @@ def test_the_copy_has_only_what_was_public_and_stays_while_it_is_used(bare_host)
     box("destroy").ok()
     bare_host("image", "remove-root").ok()
     assert not list(copies.iterdir())
+
+
+@pytest.mark.as_root
+def test_root_uses_the_copy_where_the_hosts_folders_cannot_be_mapped(host):
+    mount("-t", "overlay", "-o", f"lowerdir={host.mkdir(host.root / 'empty')}:/etc", "none", "/etc")
+    assert "cordon image copy-root" in host.run("true").expect(125).stderr
+    host("image", "copy-root", *(f"--without={entry.path}" for entry in os.scandir("/usr") if entry.is_dir())).ok()
+    script = "useradd ann; echo more >> /opt/public; cat /opt/public /opt/root-only /opt/mounted/beneath; id -un ann"
+    assert host.run("sudo", "sh", "-c", script).ok().stdout == "public\nmore\nann\n"

@@ -71,13 +71,30 @@ def test_other_users_files_in_a_grant_stay_closed(host, as_root):
 def test_what_root_makes_on_the_host_is_the_callers_and_never_setuid(host, as_root):
     granted, single = host.mkdir(host.root / "granted"), host.write(host.root / "single")
     script = """for folder in . $1; do
-        mkdir $folder/made; cp /bin/sh $folder/made/sh; chown 5:5 $folder/made/sh $folder/made; chmod 6755 $folder/made/sh
+        mkdir $folder/made; cp /bin/sh $folder/made/sh
+        chown 5:5 $folder/made/sh $folder/made; chmod 6755 $folder/made/sh
     done; echo x > $2; chown 5:5 $2; chown 5:5 /dev/stdin < $2; echo x > .git/hooks/pre-commit"""
     as_root(script, granted, single, flags=["--write", granted, "--write", single])
     made = [folder / name for folder in (host.workspace, granted) for name in ("made", "made/sh")]
     for status in (path.stat() for path in (*made, single)):
         assert (status.st_uid, status.st_gid, status.st_mode & 0o6000) == (host.uid, host.uid, 0)
     assert not (host.workspace / ".git/hooks/pre-commit").exists()
+
+
+def test_a_file_that_is_not_at_its_path_stays_the_callers(host):
+    single, moved = host.write(host.root / "single"), host.write("moved")
+    script = """if True:
+        import contextlib, os
+        files = [open("/mnt/single", "w"), open("moved", "w")]
+        print("open", flush=True), input()
+        for file in files:
+            with contextlib.suppress(OSError):
+                os.fchown(file.fileno(), 5, 5)"""
+    process = host.start_sh('sudo /usr/bin/python3 -c "$1"', script, flags=["--mount", f"{single}:/mnt/single:rw"])
+    assert process.stdout.readline() == b"open\n"
+    moved = moved.rename(host.root / "moved")
+    process.communicate(b"\n")
+    assert (process.returncode, single.stat().st_uid, moved.stat().st_uid) == (0, host.uid, host.uid)
 
 
 def test_roots_changes_to_the_workspace_can_be_undone(host):

@@ -127,9 +127,12 @@ def test_accounts_keep_to_their_own_files(host, flags):
     script = """set -e
         sudo useradd -m ann
         sudo mkdir /app; sudo chown ann: /app
-        sudo -u ann sh -c 'umask 077; echo a > /app/own; ln -s own /app/link; chmod 2700 /app/own; touch -d 2001-01-01 /app/own'
+        sudo -u ann sh -c 'umask 077; echo a > /app/own; ln -s own /app/link'
+        sudo -u ann sh -c 'chmod 2700 /app/own; touch -d 2001-01-01 /app/own'
+        sudo /usr/bin/python3 -c 'import os; os.fchown(os.open("/usr", os.O_TMPFILE | os.O_WRONLY), 5, 5)'
         stat -c '%U:%G %a' /app/own /app/link /tmp
-        for attempt in 'touch /new' 'touch /etc/passwd' 'cat /app/own' 'chmod 777 /app' 'chmod 4755 /app' 'chown user /app' 'rm -f /app/own'
+        for attempt in 'touch /new' 'touch /etc/passwd' 'cat /app/own' 'chmod 777 /app' 'chmod 4755 /app' \\
+            'chown user /app' 'rm -f /app/own'
         do if $attempt 2>/dev/null; then echo "$attempt worked"; fi; done"""
     assert host.sh(script, flags=flags).ok().stdout == "ann:ann 700\nann:ann 777\nroot:root 1777\n"
 
