@@ -57,7 +57,9 @@ static bool copy_text(char **to, const char *text)
 static int keep_manifest(struct snapshot *snapshot, cordon_error *error)
 {
     AUTO_STAGE *stage = stage_open(snapshot->sandbox, 0, error);
-    int status = stage ? snapshot_draft_open_files(snapshot, error) : -error->code;
+    if (!stage)
+        return -CORDON_ERROR_SYSTEM;
+    int status = snapshot_draft_open_files(snapshot, error);
     if (status < 0)
         return status;
     snapshot->host_as_of = stage->created;

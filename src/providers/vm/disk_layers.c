@@ -53,7 +53,7 @@ int disk_layer_make(int folder, unsigned number, uint64_t size_bytes, cordon_err
     AUTO(buffer_free) struct buffer bytes = { 0 };
     uint32_t table_entries = (uint32_t)(size_bytes / CLUSTER_BYTES / ENTRIES_IN_CLUSTER + 1);
     off_t clusters = TABLE_CLUSTER + table_entries / ENTRIES_IN_CLUSTER + 1;
-    AUTO_CLOSE int fd = openat(folder, disk_layer_name(number).text, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    AUTO_CLOSE int fd = openat(folder, disk_layer_name(number).text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     put_header(&bytes, size_bytes, table_entries);
     int status = fd < 0 ? -1 : write_cluster(fd, HEADER_CLUSTER, &bytes);
     buffer_put_u64(&bytes, (uint64_t)COUNT_BLOCK_CLUSTER * CLUSTER_BYTES);
@@ -61,6 +61,8 @@ int disk_layer_make(int folder, unsigned number, uint64_t size_bytes, cordon_err
     for (off_t i = 0; i < clusters; i++)
         buffer_put_u16(&bytes, 1);
     if (status < 0 || write_cluster(fd, COUNT_BLOCK_CLUSTER, &bytes) < 0 || ftruncate(fd, clusters * CLUSTER_BYTES) < 0)
-        return state_folder_fail(error, "make a layer of the virtual machine's disk");
-    return 0;
+        status = state_folder_fail(error, "make a layer of the virtual machine's disk");
+    if (status < 0 && fd >= 0)
+        unlinkat(folder, disk_layer_name(number).text, 0);
+    return status;
 }

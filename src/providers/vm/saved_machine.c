@@ -44,8 +44,13 @@ static int share(int file, int to_dir, const char *name)
     char path[DESCRIPTOR_PATH_SIZE];
     if (linkat(AT_FDCWD, descriptor_path(file, path), to_dir, name, AT_SYMLINK_FOLLOW) == 0)
         return 0;
-    AUTO_CLOSE int copy = openat(to_dir, name, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    return copy < 0 ? -1 : file_copy_contents(file, copy, NULL);
+    AUTO_CLOSE int copy = openat(to_dir, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (copy < 0 || file_copy_contents(file, copy, NULL) == 0)
+        return copy < 0 ? -1 : 0;
+    int cause = errno;
+    unlinkat(to_dir, name, 0);
+    errno = cause;
+    return -1;
 }
 
 static int share_named(int from_dir, const char *from, int to_dir, const char *to)
@@ -76,7 +81,8 @@ static int merge_layers(struct machine *machine, cordon_error *error)
     return 0;
 }
 
-/* Afterwards all that has been written lies beneath the top layer. */
+/* Afterwards all that has been written lies beneath the top layer. If the monitor fails to say that it took the new
+ * file, that stays and rules out further snapshots, since it may be in use. */
 static int add_layer(struct machine *machine, cordon_error *error)
 {
     struct disk_layers *layers = &machine->config.layers;
@@ -158,8 +164,11 @@ static void description_free(struct description *description)
 static int read_description(int files, struct description *out, cordon_error *error)
 {
     AUTO(buffer_free) struct buffer text = { 0 };
-    int accelerated, cpus, layers;
-    json_int_t memory_mib, disk_bytes;
+    int accelerated;
+    int cpus;
+    int layers;
+    json_int_t memory_mib;
+    json_int_t disk_bytes;
     if (file_read(files, DESCRIPTION_FILE, DESCRIPTION_MAX_BYTES, &text) == 0)
         out->json = json_loadb(text.data, text.size, 0, NULL);
     if (json_integer_value(json_object_get(out->json, "format")) > FORMAT)

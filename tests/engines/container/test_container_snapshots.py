@@ -1,9 +1,9 @@
 """Snapshots and forks of containers, which get copies of the files and none of the processes."""
 
 import pytest
-from support.snapshots import Fork, restore, snapshot, stored
 
 from support.sandboxes import Sandbox, leftovers
+from support.snapshots import Fork, restore, snapshot, stored
 from support.stages import changes
 
 LIST = 'for top; do cd "$top"; find . -name "kept*" | sort | xargs stat -c "%n %F %a %Y %N"; cat kept/file; done'

@@ -2,12 +2,13 @@
 
 import pytest
 
+from support import ssh_fixtures
 from support.sandboxes import Sandbox
 from support.snapshots import Fork, listed, restore, snapshot, stored
-from support.ssh_fixtures import alpha, hosts  # noqa: F401
 from support.stages import changes
 
 pytestmark = pytest.mark.as_root
+hosts, alpha = ssh_fixtures.hosts, ssh_fixtures.alpha
 
 
 def on_host(host):

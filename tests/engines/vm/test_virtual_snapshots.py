@@ -1,4 +1,4 @@
-"""Pauses, snapshots and forks against the real QEMU, whose snapshots keep processes. Each test asks much of one machine."""
+"""Pauses, snapshots and forks against the real QEMU. Each test asks much of one machine."""
 
 import json
 import os
@@ -202,7 +202,8 @@ def test_snapshots_share_what_has_not_changed_however_many_there_are(vm):
     ).ok()  # Beyond what travels beside the old memory.
     assert (own_files(vm, snapshot(box)) / "state").stat().st_size < 5 << 20
     assert snapshot(box)["added_bytes"] < first["added_bytes"] / 4
-    script = "dd if=list iflag=direct bs=4k 2>/dev/null; dd if=large iflag=direct bs=1M skip=19 2>/dev/null | md5sum; tail -c 1m /tmp/more | md5sum"
+    script = """dd if=list iflag=direct bs=4k; dd if=large iflag=direct bs=1M skip=19 | md5sum
+        tail -c 1m /tmp/more | md5sum"""
     expected = box.sh(script, timeout=BOOT).ok().stdout
     assert expected.startswith("".join(f"{number}\n" for number in range(18)))
     assert Fork(box).sh(script, timeout=BOOT).ok().stdout == expected
