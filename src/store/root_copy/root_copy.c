@@ -117,7 +117,7 @@ static int prepare(const struct strings *left_out, struct strings *arguments, st
         if (!real || strchr(real, '\n'))
             return fail(error, CORDON_ERROR_INVALID, "cannot leave out '%s': %s", left_out->items[i],
                         real ? "it has a line break" : strerror(errno));
-        if (path_within("/usr", real) || path_within("/etc", real))
+        if (path_within("/usr/bin", real) || path_within("/etc", real))
             return fail(error, CORDON_ERROR_INVALID, "cannot leave out '%s': a private root needs it", real);
         strings_add(arguments, real);
         buffer_add_format(list, "%s\n", real);

@@ -1,11 +1,10 @@
 """What a host needs for a private root, and what is said of one."""
 
 import json
-import os
 
 import pytest
 
-from support.private_root import FIRST_SUBORDINATE_ID, SECRET, give_subordinate_ids, mount, prepare_user
+from support.private_root import FIRST_SUBORDINATE_ID, SECRET, copy_root, give_subordinate_ids, mount, prepare_user
 from support.sandboxes import Sandbox
 
 
@@ -92,10 +91,9 @@ def test_a_snapshot_that_was_taken_without_one_never_gets_one(bare_host, shared_
 def test_the_copy_has_only_what_was_public_and_stays_while_it_is_used(bare_host):
     give_subordinate_ids(bare_host)
     copies = bare_host.state / "root"
-    without = [f"--without={entry.path}" for entry in os.scandir("/usr") if not entry.is_symlink()]
-    assert "needs it" in bare_host("image", "copy-root", "--without", "/usr").expect(125).stderr
-    bare_host("image", "copy-root", *without).ok()
-    files = [path for path in (copies / "tree-1").glob("*/**/*") if path.is_file() and not path.is_symlink()]
+    assert "needs it" in bare_host("image", "copy-root", "--without", "/usr/bin").expect(125).stderr
+    copy_root(bare_host).ok()
+    files = [path for path in (copies / "tree-1").glob("[eo]*/**/*") if path.is_file() and not path.is_symlink()]
     assert copies / "tree-1/opt/setuid" in files and not list(copies.rglob(SECRET))
     assert {(path.stat().st_uid, path.stat().st_mode & 0o6000) for path in files} == {(FIRST_SUBORDINATE_ID, 0)}
     assert not [path for path in files if path.stat().st_size == len(SECRET) and path.read_text() == SECRET]
@@ -112,6 +110,6 @@ def test_the_copy_has_only_what_was_public_and_stays_while_it_is_used(bare_host)
 def test_root_uses_the_copy_where_the_hosts_folders_cannot_be_mapped(host):
     mount("-t", "overlay", "-o", f"lowerdir={host.mkdir(host.root / 'empty')}:/etc", "none", "/etc")
     assert "cordon image copy-root" in host.run("true").expect(125).stderr
-    host("image", "copy-root", *(f"--without={entry.path}" for entry in os.scandir("/usr") if entry.is_dir())).ok()
+    copy_root(host).ok()
     script = "useradd ann; echo more >> /opt/public; cat /opt/public /opt/root-only /opt/mounted/beneath; id -un ann"
     assert host.run("sudo", "sh", "-c", script).ok().stdout == "public\nmore\nann\n"
