@@ -5,13 +5,18 @@ from __future__ import annotations
 import contextlib
 import datetime
 import functools
+import glob
+import json
 import os
+import site
 import sys
+import sysconfig
 from typing import Any
 
 from ipykernel.kernelapp import IPKernelApp
 from IPython.core.formatters import BaseFormatter, JSONFormatter
 from IPython.display import display
+from jupyter_client.jsonutil import json_default
 from traitlets import ObjectName, Unicode
 from traitlets.config import Config
 
@@ -111,6 +116,29 @@ def _display_saved_images() -> None:
     Image.save = save_and_display  # type: ignore[method-assign, assignment]
 
 
+def _add_user_packages(*_: object) -> None:
+    """`pip install` in a command puts them in its user's home, which may not be the kernel's, or there at its start."""
+    pattern = sysconfig.get_path("purelib", "posix_user", {"userbase": "/home/*/.local"})
+    for folder in site.getusersitepackages(), *sorted(glob.glob(pattern)):
+        if folder not in sys.path and os.path.isdir(folder):
+            system = site.getsitepackages()
+            sys.path.insert(next((at for at, each in enumerate(sys.path) if each in system), len(sys.path)), folder)
+            site.addsitedir(folder)
+
+
+def _send_any_text(session: Any) -> None:
+    """Half a surrogate pair, as in a cut piece of JSON, would lose the whole output or error that has it."""
+    pack = session.pack
+
+    def pack_or_replace(value: object) -> Any:
+        try:
+            return pack(value)
+        except (UnicodeEncodeError, TypeError):
+            return json.dumps(value, default=json_default, ensure_ascii=False).encode(errors="replace")
+
+    session.pack = pack_or_replace
+
+
 def main() -> None:
     config = Config()
     config.HistoryManager.hist_file = ":memory:"
@@ -122,6 +150,9 @@ def main() -> None:
         added = kind(parent=formatter)
         formatter.formatters[added.format_type] = added
     _display_saved_images()
+    _send_any_text(application.session)
+    if site.ENABLE_USER_SITE:
+        application.shell.events.register("pre_run_cell", _add_user_packages)
     # IPython's own would let the code go on, and then end the kernel under the next execution.
     application.shell.push({"exit": sys.exit, "quit": sys.exit}, interactive=False)
     # Programs that parse their arguments would trip over the kernel's.
