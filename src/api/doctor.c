@@ -6,6 +6,7 @@
 #include "providers/registry/registry.h"
 #include "sandbox/provider_trial.h"
 
+#include <glob.h>
 #include <sys/utsname.h>
 
 static json_t *describe_provider(const struct provider *provider)
@@ -23,6 +24,15 @@ static json_t *describe_provider(const struct provider *provider)
                      "remedies", remedies);
 }
 
+/* Where distributions and pip put it for the system's Python. Nothing is run. */
+static bool has_ipykernel(void)
+{
+    glob_t matches = { 0 };
+    bool is_found = glob("/usr/{,local/}lib/python3*/{dist,site}-packages/ipykernel", GLOB_BRACE, NULL, &matches) == 0;
+    globfree(&matches);
+    return is_found;
+}
+
 static json_t *describe_host(const struct config *config)
 {
     static const char *const feature_names[] = { "memory", "cpus", "pids", "cpu_time", "kill" };
@@ -38,12 +48,13 @@ static json_t *describe_host(const struct config *config)
     for (size_t i = 0; i < config->files.count; i++)
         if (access(config->files.items[i], F_OK) == 0)
             strings_add(&files, config->files.items[i]);
-    return json_pack("{ss so so sI si sb so so so ss so}", "cordon_version", cordon_version(), "kernel",
+    return json_pack("{ss so so sI si sb so so so ss so sb}", "cordon_version", cordon_version(), "kernel",
                      json_text(system.release), "architecture", json_text(system.machine), "uid", (json_int_t)geteuid(),
                      "landlock_abi", kernel_landlock_abi(), "seccomp", kernel_has_syscall_filters(), "cgroup_features",
                      cgroups, "config_files", json_texts(&files), "mode",
                      json_text(config->mode_stated ? mode_name(config->mode) : NULL), "min_tier",
-                     tier_name(config->min_tier), "warnings", json_texts(&config->warnings));
+                     tier_name(config->min_tier), "warnings", json_texts(&config->warnings), "ipykernel",
+                     has_ipykernel());
 }
 
 char *cordon_doctor(cordon_error *error)

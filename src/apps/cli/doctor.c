@@ -105,6 +105,10 @@ static int run(struct call *call)
     putchar('\n');
     json_array_foreach (json_object_get(report, "providers"), index, item)
         print_remedies(item);
+    if (!json_is_true(json_object_get(host, "ipykernel")))
+        print_remedy("serve", "no code interpreter for E2B's clients",
+                     "the system's Python has no ipykernel: `apt install python3-ipykernel python3-pandas "
+                     "python3-matplotlib`, or give the profile or template a Python that has it");
     return 0;
 }
 

@@ -134,8 +134,11 @@ def test_code_is_root_where_the_sandbox_has_one(plain_e2b):
 
 def test_no_output_is_lost(plain_e2b):
     script = r"""
-        done = Sandbox.create().run_code("for n in range(3000): print(n, flush=True)\nprint('é' * 5_000_000)")
+        box = Sandbox.create()
+        done = box.run_code("for n in range(3000): print(n, flush=True)\nprint('é' * 5_000_000)")
         equal("".join(done.logs.stdout).split(), [*map(str, range(3000)), "é" * 5_000_000])
+        done = box.run_code(r"print('a\ud800b'); raise ValueError('c\ud800d')")
+        equal((done.logs.stdout, done.error.value), (["a?b\n"], "c?d"))
     """
     plain_e2b.py(script, interpreter=True)
 
@@ -284,6 +287,15 @@ def test_without_ipykernel_the_remedy_is_named(plain_e2b):
             box.run_code("1")
     """
     plain_e2b.py(script, interpreter=True)
+
+
+@pytest.mark.as_root
+def test_doctor_names_a_missing_ipykernel(cordon):
+    remedy = "apt install python3-ipykernel"
+    assert remedy not in cordon("doctor").ok().stdout
+    folder = Path(importlib.util.find_spec("ipykernel").origin).parent.parent
+    hidden = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs empty "$0" && exec "$@"', folder]
+    assert remedy in cordon.outside(*hidden, cordon.program, "doctor").ok().stdout
 
 
 def test_in_a_fork_and_from_a_snapshot(plain_e2b):
