@@ -5,9 +5,11 @@
 #include "apps/server/handlers.h"
 #include "apps/server/reply.h"
 #include "apps/server/snapshots.h"
+#include "apps/server/templates/template.h"
 #include "base/words.h"
 
 #include <string.h>
+#include <strings.h>
 
 /* Each document is NAME.TAG, and has the "reference" NAME:TAG and the "snapshot". */
 #define NAMES_KIND "snapshot-names"
@@ -55,6 +57,30 @@ char *e2b_snapshots_resolve(struct request *request, const char *reference)
     return report ? strdup(json_member_text(report, "id")) : NULL;
 }
 
+int e2b_snapshots_check_name_is_free(struct request *request, const char *template_name)
+{
+    AUTO_JSON json_t *names = list_names(request);
+    size_t length = strlen(template_name);
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        const char *reference = json_member_text(json_array_get(names, i), "reference");
+        if (reference && strncasecmp(reference, template_name, length) == 0 && reference[length] == ':')
+            return fail(&request->error, CORDON_ERROR_CONFLICT,
+                        "'%s' is a snapshot's name: delete that, or choose another", reference);
+    }
+    return names ? 0 : request_failed(request);
+}
+
+static int check_no_template_has(struct request *request, const struct name *name)
+{
+    bool is_known;
+    cordon_error ignored;
+    json_decref(template_resolve(&request->tenant, name->reference, &is_known, &ignored));
+    if (!is_known)
+        return 0;
+    return fail(&request->error, CORDON_ERROR_CONFLICT, "'%.*s' is a template's name: delete that, or choose another",
+                (int)strcspn(name->reference, ":"), name->reference);
+}
+
 static json_t *describe(const json_t *report, const char *reference)
 {
     const char *name = reference ? reference : json_member_text(report, "name");
@@ -80,7 +106,7 @@ int e2b_take_snapshot(struct request *request)
     const char *asked = json_member_text(request->body, "name");
     struct name name;
     if (fields_check(request->body, fields, &request->error) < 0 ||
-        (asked && parse_name(asked, &name, &request->error) < 0))
+        (asked && (parse_name(asked, &name, &request->error) < 0 || check_no_template_has(request, &name) < 0)))
         return request_failed(request);
     AUTO_JSON json_t *report = snapshots_take(request, NULL);
     if (!report || (asked && give_name(request, &name, json_member_text(report, "id")) < 0))

@@ -1,4 +1,5 @@
 /* A build is requested, then started with its recipe, then polled. */
+#include "apps/server/e2b_snapshots.h"
 #include "apps/server/fields.h"
 #include "apps/server/handlers.h"
 #include "apps/server/reply.h"
@@ -33,7 +34,7 @@ static int read_name(struct request *request, struct template_reference *referen
     if (status == 0 && template_base_is_profile(&request->tenant, reference->name))
         return fail(&request->error, CORDON_ERROR_CONFLICT, "'%s' is a profile of the server's: choose another name",
                     reference->name);
-    return status;
+    return status < 0 ? status : e2b_snapshots_check_name_is_free(request, reference->name);
 }
 
 static int read_tags(struct request *request, const struct template_reference *reference, json_t *tags)

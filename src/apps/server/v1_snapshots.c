@@ -4,12 +4,15 @@
 #include "apps/server/redact.h"
 #include "apps/server/reply.h"
 #include "apps/server/snapshots.h"
+#include "apps/server/templates/retention.h"
 
 int v1_take_snapshot(struct request *request)
 {
     static const struct field fields[] = { { "name", .type = FIELD_TEXT }, { 0 } };
     if (fields_check(request->body, fields, &request->error) < 0)
         return request_failed(request);
+    if (retention_owns_snapshot(request->body))
+        return fail(&request->error, CORDON_ERROR_INVALID, "names of that form are kept for templates: choose another");
     return reply_json(request, MHD_HTTP_CREATED,
                       redact_snapshot(snapshots_take(request, json_member_text(request->body, "name"))));
 }
