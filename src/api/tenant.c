@@ -280,6 +280,11 @@ const char *tenant_profile_id(const cordon_policy *policy)
     return policy->profile->id;
 }
 
+uint64_t tenant_max_ttl_ms(const cordon_policy *policy)
+{
+    return policy->profile->ttl.max_ms;
+}
+
 bool tenant_has_network(const cordon_policy *policy)
 {
     return policy->net == NET_FULL || policy->allow_host.count || policy->secret.count || policy->allow_registry.count;

@@ -61,4 +61,6 @@ int tenant_tighten(cordon_policy *policy, const json_t *options, cordon_error *e
 /* Sets the sandbox's home, unless the profile has. */
 int tenant_default_home(cordon_policy *policy, const char *home, cordon_error *error);
 const char *tenant_profile_id(const cordon_policy *policy);
+/* 0 where the profile states none. */
+uint64_t tenant_max_ttl_ms(const cordon_policy *policy);
 bool tenant_has_network(const cordon_policy *policy);

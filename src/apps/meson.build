@@ -102,6 +102,7 @@ jobs += {'cordon-server': {'program': 'dynamic', 'sources': server_sources + fil
   'server/template_base.c',
   'server/template_builder.c',
   'server/template_launch.c',
+  'server/template_ready.c',
   'server/template_shell.c',
   'server/template_steps.c',
   'server/template_uploads.c',

@@ -7,15 +7,16 @@
 #include "apps/server/provision.h"
 #include "apps/server/snapshots.h"
 #include "apps/server/template_base.h"
+#include "apps/server/template_launch.h"
+#include "apps/server/template_ready.h"
 #include "apps/server/template_steps.h"
 #include "apps/server/templates/retention.h"
+#include "base/units.h"
 #include "os/clock.h"
 #include "os/thread.h"
 
 #include <sodium.h>
 #include <string.h>
-
-#define MAX_TIME "1h"
 
 enum { MAX_TIME_MS = 3600 * 1000, STACK_BYTES = 1 << 20, KEY_BYTES = 32 };
 
@@ -32,6 +33,7 @@ struct builder {
     struct build_log log;
     struct shell shell;
     int tie;
+    char max_time[QUANTITY_TEXT_SIZE];
 };
 
 static void builder_free(struct builder *builder)
@@ -155,6 +157,16 @@ static int note_limits(struct builder *builder)
     return json_object_update_new(builder->build, limits) < 0 ? fail_memory(&request->error) : 0;
 }
 
+/* The build's time is its sandbox's life. */
+static int start_clock(struct builder *builder, const cordon_policy *policy)
+{
+    uint64_t allowed_ms = tenant_max_ttl_ms(policy);
+    uint64_t limit_ms = allowed_ms && allowed_ms < MAX_TIME_MS ? allowed_ms : MAX_TIME_MS;
+    builder->shell.deadline_ms = clock_now_ms() + limit_ms;
+    return cordon_sandbox_extend(builder->request.sandbox, format_duration(limit_ms, builder->max_time),
+                                 &builder->request.error);
+}
+
 static int create_sandbox(struct builder *builder)
 {
     struct request *request = &builder->request;
@@ -163,7 +175,7 @@ static int create_sandbox(struct builder *builder)
     AUTO_JSON json_t *metadata = json_pack("{ss}", E2B_TEMPLATE_KEY, builder->name);
     if (!policy || provision_sandbox(request, policy, metadata) < 0 ||
         (builder->tie = long_lived_tie_to_caller(request->sandbox, &request->error)) < 0 ||
-        cordon_sandbox_extend(request->sandbox, MAX_TIME, &request->error) < 0)
+        start_clock(builder, policy) < 0)
         return request_failed(request);
     return note_limits(builder);
 }
@@ -208,11 +220,22 @@ static int run_next_step(struct builder *builder)
     return json_object_set_new(builder->layers, builder->key, layer) < 0 ? fail_memory(&builder->request.error) : 0;
 }
 
+/* A variable that no sandbox can be given must fail the build, and not each use of it. */
+static int check_launch(struct builder *builder)
+{
+    AUTO_JSON json_t *origin = json_pack("{sO sO}", "snapshot", builder->snapshot, "settings", builder->settings);
+    if (!origin)
+        return fail_memory(&builder->request.error);
+    AUTO_POLICY cordon_policy *policy = template_launch_policy(&builder->request, origin);
+    return policy ? 0 : request_failed(&builder->request);
+}
+
 static int finalize(struct builder *builder)
 {
     const json_t *recipe = builder->request.body;
     text_print(builder->log.step, sizeof(builder->log.step), "finalize");
-    if (!builder->snapshot && take_snapshot(builder) < 0)
+    if ((!builder->snapshot && take_snapshot(builder) < 0) || check_launch(builder) < 0 ||
+        template_ready_forget(builder->settings, &builder->request.error) < 0)
         return request_failed(&builder->request);
     /* A base's ready command goes with its start command. */
     if (json_object_get(recipe, "startCmd"))
@@ -222,7 +245,8 @@ static int finalize(struct builder *builder)
         return fail_memory(&builder->request.error);
     if (json_object_get(builder->settings, "start") || json_object_get(builder->settings, "ready"))
         build_log_add(&builder->log, "info", "Trying the start and ready commands");
-    return template_shell_start(&builder->shell);
+    int status = template_shell_start(&builder->shell);
+    return status < 0 ? status : template_ready_note(&builder->shell, builder->settings);
 }
 
 static int record_success(struct builder *builder, json_t *document, json_t *build)
@@ -272,7 +296,7 @@ static void *run(void *argument)
     if (status >= 0)
         status = finalize(builder);
     if (status < 0 && clock_now_ms() >= builder->shell.deadline_ms)
-        error_set(&request->error, CORDON_ERROR_TIMEOUT, "the build passed its limit of " MAX_TIME);
+        error_set(&request->error, CORDON_ERROR_TIMEOUT, "the build passed its limit of %s", builder->max_time);
     if (request->sandbox)
         cordon_sandbox_destroy(request->sandbox, NULL);
     cordon_sandbox_free(request->sandbox);
@@ -291,7 +315,7 @@ static void *run(void *argument)
 static int prepare(struct builder *builder, struct template *template, json_t *build, cordon_error *error)
 {
     builder->request.settings = &builder->server;
-    builder->shell = (struct shell){ &builder->request, .log = &builder->log, clock_now_ms() + MAX_TIME_MS };
+    builder->shell = (struct shell){ &builder->request, .log = &builder->log, UINT64_MAX };
     text_print(builder->name, sizeof(builder->name), "%s", template->name);
     text_print(builder->log.step, sizeof(builder->log.step), "base");
     builder->old_layers = json_deep_copy(json_object_get(template->document, "layers"));

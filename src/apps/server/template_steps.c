@@ -4,7 +4,7 @@
 #include "apps/server/e2b.h"
 #include "apps/server/fields.h"
 #include "apps/server/template_uploads.h"
-#include "apps/server/templates/steps_script.h"
+#include "apps/server/templates/scripts.h"
 
 #include <string.h>
 #include <strings.h>
@@ -48,17 +48,25 @@ static cordon_command *script_command(struct shell *shell, const char *user, con
     return template_shell_command(shell, argv, user);
 }
 
-/* Runs such a function, and makes what it prints a member of `object`. */
-static int ask_script(struct shell *shell, const char *user, const char *const *arguments, json_t *object,
-                      const char *member)
+/* Takes `command`, and makes what it prints a member of `object`. */
+static int ask(struct shell *shell, cordon_command *command, json_t *object, const char *member)
 {
     AUTO(buffer_free) struct buffer answer = { 0 };
-    if (template_shell_run(shell, script_command(shell, user, arguments), &answer) != 0)
+    if (template_shell_run(shell, command, &answer) != 0)
         return request_failed(shell->request);
     const char *text = answer.size ? answer.data : "";
     if (strlen(text) != answer.size || json_object_set_new(object, member, json_string(text)) < 0)
         return fail(&shell->request->error, CORDON_ERROR_INVALID, "the value of '%.80s' is not UTF-8 text", member);
     return 0;
+}
+
+/* Makes `text`, with its variables filled in, a member of `object`. */
+static int expand(struct shell *shell, const char *text, bool keeps_unset, json_t *object, const char *member)
+{
+    const char *const argv[] = { "/bin/bash", "-c", EXPAND_SCRIPT, "cordon", text, keeps_unset ? "keep" : "", NULL };
+    if (strchr(text, '$'))
+        return ask(shell, template_shell_command(shell, argv, NULL), object, member);
+    return json_object_set_new(object, member, json_string(text)) < 0 ? fail_memory(&shell->request->error) : 0;
 }
 
 /* What a step leaves running would be there for the next step only if this one was not cached. */
@@ -126,28 +134,24 @@ static int set_variables(struct shell *shell, json_t *settings, const json_t *st
     bool sets_path = false;
     for (size_t i = 0; i < json_array_size(json_object_get(step, "args")); i += 2) {
         const char *name = argument(step, i);
-        const char *value = argument(step, i + 1);
-        int status = 0;
-        if (strchr(value, '$'))
-            status = ask_script(shell, NULL, (const char *[]){ "expand", value, NULL }, env, name);
-        else if (json_object_set_new(env, name, json_string(value)) < 0)
-            status = fail_memory(&shell->request->error);
+        int status = expand(shell, argument(step, i + 1), false, env, name);
         if (status < 0)
             return status;
         sets_path |= text_equal(name, "PATH");
     }
-    if (!sets_path || !has_root(shell))
+    if (!sets_path)
         return false;
-    const char *const arguments[] = { "keep_path", json_member_text(env, "PATH"), NULL };
-    return template_shell_run(shell, script_command(shell, "root", arguments), NULL) ? request_failed(shell->request)
-                                                                                     : true;
+    bool as_root = has_root(shell);
+    const char *const arguments[] = { "keep_path", json_member_text(env, "PATH"), as_root ? "yes" : "", NULL };
+    cordon_command *command = script_command(shell, as_root ? "root" : NULL, arguments);
+    return template_shell_run(shell, command, NULL) ? request_failed(shell->request) : true;
 }
 
 static int set_folder(struct shell *shell, json_t *settings, const json_t *step)
 {
     bool as_root = has_root(shell);
     const char *const arguments[] = { "workdir", argument(step, 0), as_root ? current_user(settings) : "", NULL };
-    int status = ask_script(shell, as_root ? "root" : NULL, arguments, settings, "cwd");
+    int status = ask(shell, script_command(shell, as_root ? "root" : NULL, arguments), settings, "cwd");
     if (status == 0 && json_member_text(settings, "cwd")[0] != '/')
         status = fail(&shell->request->error, CORDON_ERROR_PROTOCOL, "the sandbox gave no full path for it");
     if (status < 0)
@@ -162,7 +166,8 @@ static int set_user(struct shell *shell, json_t *settings, const json_t *step)
         json_object_del(settings, "user");
         return false;
     }
-    int status = ask_script(shell, "root", (const char *[]){ "user", argument(step, 0), NULL }, settings, "user");
+    const char *const arguments[] = { "user", argument(step, 0), NULL };
+    int status = ask(shell, script_command(shell, "root", arguments), settings, "user");
     if (status < 0)
         error_prefix(&shell->request->error, "failed to set the user '%.64s'", argument(step, 0));
     return status < 0 ? status : true;
@@ -172,9 +177,10 @@ static const struct kind {
     const char *type;
     size_t least_arguments, most_arguments;
     int (*run)(struct shell *, json_t *, const json_t *);
+    size_t expands_from, expands_until; /* the arguments that are a path in the sandbox, or a user */
 } kinds[] = {
-    { "RUN", 1, 2, run_command },    { "COPY", 2, 4, copy },     { "ENV", 2, 2048, set_variables },
-    { "WORKDIR", 1, 1, set_folder }, { "USER", 1, 1, set_user },
+    { "RUN", 1, 2, run_command, 0, 0 },    { "COPY", 2, 4, copy, 1, 3 },     { "ENV", 2, 2048, set_variables, 0, 0 },
+    { "WORKDIR", 1, 1, set_folder, 0, 1 }, { "USER", 1, 1, set_user, 0, 1 },
 };
 
 static const struct kind *find_kind(const json_t *step)
@@ -231,5 +237,18 @@ int template_steps_check(json_t *step, cordon_error *error)
 
 int template_steps_run(struct shell *shell, json_t *settings, const json_t *step)
 {
-    return find_kind(step)->run(shell, settings, step);
+    const struct kind *kind = find_kind(step);
+    AUTO_JSON json_t *filled = json_deep_copy(step);
+    AUTO_JSON json_t *answer = json_object();
+    json_t *arguments = json_object_get(filled, "args");
+    if (!filled)
+        return fail_memory(&shell->request->error);
+    /* A dollar sign before no variable's name is part of a file's, as in routes/$id.tsx. */
+    for (size_t i = kind->expands_from; i < kind->expands_until && i < json_array_size(arguments); i++) {
+        if (expand(shell, argument(step, i), true, answer, "argument") < 0)
+            return request_failed(shell->request);
+        json_array_set(arguments, i, json_object_get(answer, "argument"));
+    }
+    int status = check_arguments(filled, kind, &shell->request->error);
+    return status < 0 ? status : kind->run(shell, settings, filled);
 }

@@ -4,6 +4,8 @@
 # OWNER leaves owners as they come.
 set -euo pipefail
 shopt -s dotglob nullglob
+# The template's own PATH may lack the system's tools, or hide them.
+PATH=/usr/bin:/bin:/usr/sbin:/sbin:$PATH
 
 # make_folder PATH OWNER: only the folders that are new become OWNER's.
 make_folder() {
@@ -68,26 +70,20 @@ workdir() {
 
 # user NAME: prints the name, also for a number.
 user() {
-    id -- "$1" >/dev/null 2>&1 || PATH=$PATH:/usr/sbin:/sbin useradd --create-home --shell /bin/bash -- "$1" >&2
+    id -- "$1" >/dev/null 2>&1 || useradd --create-home --shell /bin/bash -- "$1" >&2
     printf %s "$(id -un -- "$1")"
 }
 
-# expand TEXT: prints it with each $NAME and ${NAME...} filled in, and \$ as a dollar sign. All else stays as it is.
-expand() {
-    local __rest=$1 __pattern='^([^$\]*)(\\\$|\$[A-Za-z_][A-Za-z0-9_]*|\$\{[A-Za-z_][^}`"(]*\}|.)(.*)$' __part
-    set +u
-    while [[ $__rest = *[$\\]* && $__rest =~ $__pattern ]]; do
-        printf %s "${BASH_REMATCH[1]}"
-        __part=${BASH_REMATCH[2]} __rest=${BASH_REMATCH[3]}
-        if ((${#__part} > 1)); then eval "printf %s \"$__part\""; else printf %s "$__part"; fi
-    done
-    printf %s "$__rest"
-}
-
-# keep_path PATH: commands run in a login shell, whose /etc/profile would replace the template's PATH.
+# keep_path PATH HAS_ROOT: commands run in a login shell, whose /etc/profile would replace the template's PATH.
 keep_path() {
-    mkdir -p /etc/profile.d
-    printf "export PATH='%s'\n" "${1//\'/\'\\\'\'}" >/etc/profile.d/00-template-path.sh
+    local file=/etc/profile.d/00-template-path.sh
+    if [[ -n $2 ]]; then
+        mkdir -p /etc/profile.d
+        : >"$file"
+    else
+        for file in ~/.bash_profile ~/.bash_login ~/.profile; do [[ ! -e $file ]] || break; done
+    fi
+    printf "\nexport PATH='%s'\n" "${1//\'/\'\\\'\'}" >>"$file"
 }
 
 if [[ -n $1 ]]; then

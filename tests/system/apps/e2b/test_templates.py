@@ -114,6 +114,71 @@ def test_javascript_client(plain_e2b, options):
     plain_e2b.js(script, **options)
 
 
+def test_variables_are_filled_in_and_never_run(plain_e2b):
+    values = {
+        "$CODE ${CODE} \\$CODE $UNSET.": "$(echo ran) $(echo ran) $CODE .",
+        "${CODE@P} ${P[$(echo 0)]} ${log.dir} `id` $1 ${P:-": "${CODE@P} ${P[$(echo 0)]} ${log.dir} `id` $1 ${P:-",
+        '${UNSET:-${P}/"$(id)"} ${P:+$CODE}': '/a/b/"$(id)" $(echo ran)',
+        "${P%/*} ${P##*/} ${P//\\//&} ${P/a/$CODE}\n": "/a b &a&b /$(echo ran)/b\n",
+    }
+    script = r"""
+        open("note", "w").write("copied")
+        dockerfile = (
+            "FROM e2bdev/base\nENV APP=/srv/app WHO=worker\nUSER $WHO\nWORKDIR ${APP}/${SUB:-site}\n"
+            "COPY --chown=$WHO note $APP/\n"
+        )
+        template = Template(file_context_path=".").from_dockerfile(dockerfile)
+        template = template.set_envs({"CODE": "$(echo ran)", "P": "/a/b", "PATH": "/nowhere"}).copy("note", "$id.tsx")
+        Template.build(template.set_envs({f"V{at}": text for at, (text, _) in enumerate(given["values"])}), "app")
+        box = Sandbox.create("app")
+        shown = sh(box, "PATH=/usr/bin:/bin; whoami; pwd; ls; stat -c %U ../note")
+        equal(shown.split(), ["worker", "/srv/app/site", "$id.tsx", "worker"])
+        for at, (_, value) in enumerate(given["values"]):
+            equal(sh(box, f'printf %s "$V{at}"'), value)
+    """
+    plain_e2b.py(script, values=list(values.items()))
+
+
+def test_a_dockerfiles_command_is_awaited_only_until_it_serves(plain_e2b):
+    script = r"""
+        # This one spares the builds their 20 s, and leaves a mark.
+        open("sleep", "w").write("#!/bin/sh\ntouch /tmp/slept; until curl -s localhost:8000; do /bin/sleep 0.1; done")
+        open("serve.py", "w").write("import http.server as h, time; time.sleep(1); h.test(h.SimpleHTTPRequestHandler)")
+        dockerfile = "FROM e2bdev/base\nCOPY --chmod=755 sleep /usr/local/bin/\nCOPY serve.py /\nCMD python3 /serve.py"
+        Template.build(Template(file_context_path=".").from_dockerfile(dockerfile), "app")
+        Template.build(Template().from_template("app"), "child")
+        for name in "app", "child":
+            box = Sandbox.create(name, request_timeout=19)
+            sh(box, "curl -s localhost:8000")
+            assert not box.files.exists("/tmp/slept")
+    """
+    plain_e2b.py(script)
+
+
+def test_a_build_lasts_no_longer_than_its_profile_allows(plain_e2b):
+    write_profile(plain_e2b, "short", ttl={"default": "1m", "max": "10m"})
+    write_profile(plain_e2b, "instant", ttl={"default": "3s", "max": "3s"})
+    api = plain_e2b.api
+    assert outcome_of(api, start_build(api, "app", "true", fromTemplate="short"))["status"] == "ready"
+    reason = outcome_of(api, start_build(api, "app", "sleep 600", fromTemplate="instant"))["reason"]
+    assert reason["message"] == "the build passed its limit of 3s"
+
+
+def test_a_template_and_a_snapshot_cannot_share_a_name(plain_e2b):
+    script = """
+        Template.build(Template().from_base_image(), "built")
+        box = Sandbox.create()
+        box.create_snapshot(name="Taken:v1")
+        with raises(Exception, "'built' is a template's name"):
+            box.create_snapshot(name="built")
+        with raises(Exception, "'Taken:v1' is a snapshot's name"):
+            Template.build(Template().from_base_image(), "taken")
+        print(box.sandbox_id)
+    """
+    route = f"/v1/sandboxes/{plain_e2b.py(script).strip()}/snapshots"
+    plain_e2b.api("POST", route, {"name": f"template.{'0' * 32}.hidden"}).expect(400)
+
+
 def test_a_failure_names_its_step_and_keeps_the_last_good_build(plain_e2b):
     api = plain_e2b.api
     assert outcome_of(api, start_build(api, "app", "echo good > version"))["status"] == "ready"
@@ -122,6 +187,7 @@ def test_a_failure_names_its_step_and_keeps_the_last_good_build(plain_e2b):
         (["echo bad > version", "echo why >&2; exit 3"], {}, "2", "exit status 3\nwhy"),
         ([{"type": "RUN", "args": ["true", "stranger"]}], {}, "1", "stranger"),
         ([copy], {}, "1", "have not been uploaded"),
+        ([{"type": "ENV", "args": ["a b", "c"]}], {}, "finalize", "a space follows the name"),
         ([], {"fromImage": "example.com/private:1"}, "base", "no profile of this token's offers the image"),
         ([], {"fromTemplate": "missing"}, "base", "no profile 'missing'"),
         ([], {"startCmd": "echo broken; exit 4", "readyCmd": "false"}, "finalize", "exit status 4\nbroken"),
@@ -274,6 +340,12 @@ def test_installed_packages_reach_the_code_interpreter(plain_e2b):
         Template.build(template.run_cmd("apt-get install -y /tmp/dummy.deb", user="root"), "science")
         box = Sandbox.create("science")
         equal((box.run_code("import answer; answer.value").text, sh(box, "dpkg-query -W dummy")), ("42", "dummy\t1\n"))
+
+        box = Sandbox.create()
+        equal(box.run_code("import answer").error.name, "ModuleNotFoundError")
+        box.files.write("answer-1-py3-none-any.whl", Path("answer-1-py3-none-any.whl").read_bytes())
+        sh(box, "pip install --no-index *.whl")
+        equal(box.run_code("import answer; answer.value").text, "42")
     """
     plain_e2b.py(script, interpreter=True)
 
@@ -285,7 +357,7 @@ def test_with_no_root_only_the_home_changes(plain_e2b):
         def base():
             return Template(file_context_path=".").from_template("plain")
         Template.build(base().set_workdir("app").copy("note", ".").set_envs({"PATH": "/x:$PATH"}), "app")
-        equal(sh(Sandbox.create("app"), "pwd; cat note"), "/home/user/app\ncopied")
+        equal(sh(Sandbox.create("app"), "pwd; cat note; echo ' '${PATH%%:*}"), "/home/user/app\ncopied /x\n")
         owned = base().copy("note", ".", user="root")
         for template in base().run_cmd("true", user="root"), base().set_user("root"), owned:
             with raises(BuildException, "private.root"):
