@@ -109,11 +109,15 @@ int e2b_request_build(struct request *request)
     AUTO_JSON json_t *tags = json_array();
     struct template_reference reference;
     char id[UUID_SIZE];
+    uint64_t room_bytes = 0;
     template_uploads_remove_old(&request->tenant);
-    if (storage_quota_check(request, NULL) < 0 || fields_check(request->body, fields, &request->error) < 0 ||
+    if (storage_quota_check(request, &room_bytes) < 0 || fields_check(request->body, fields, &request->error) < 0 ||
         read_name(request, &reference) < 0 || read_tags(request, &reference, tags) < 0 ||
-        make_build_id(id, &request->error) < 0 || open_or_make(request, reference.name, &template) < 0 ||
-        add_build(request, template.document, id, tags) < 0 || retention_save(&template, &request->error) < 0)
+        make_build_id(id, &request->error) < 0 || open_or_make(request, reference.name, &template) < 0)
+        return request_failed(request);
+    if (room_bytes < request->tenant.storage_bytes / 2)
+        retention_drop_untagged(&template);
+    if (add_build(request, template.document, id, tags) < 0 || retention_save(&template, &request->error) < 0)
         return request_failed(request);
     return reply_json(request, MHD_HTTP_ACCEPTED,
                       json_pack("{ss ss sb s[s] s[s] sO}", "templateID", reference.name, "buildID", id, "public", false,

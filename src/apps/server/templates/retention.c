@@ -49,7 +49,7 @@ static bool any_has(json_t *entries, const char *member, const char *value)
     return false;
 }
 
-static void drop_old_builds(struct template *template)
+static void drop_old_builds(struct template *template, size_t untagged_kept)
 {
     json_t *builds = json_object_get(template->document, "builds");
     size_t untagged = 0;
@@ -59,11 +59,16 @@ static void drop_old_builds(struct template *template)
         const char *id = json_member_text(build, "id");
         if (template_build_is(build, "building") || any_has(json_object_get(template->document, "tags"), "build", id))
             continue;
-        if (template_build_is(build, "waiting") ? ++waiting > WAITING_BUILDS_KEPT : ++untagged > UNTAGGED_BUILDS_KEPT) {
+        if (template_build_is(build, "waiting") ? ++waiting > WAITING_BUILDS_KEPT : ++untagged > untagged_kept) {
             build_log_remove(template->folder, id);
             json_array_remove(builds, i);
         }
     }
+}
+
+void retention_drop_untagged(struct template *template)
+{
+    drop_old_builds(template, 0);
 }
 
 /* A build that is under way has snapshots that the document does not name yet. The last to end tidies up. */
@@ -100,7 +105,7 @@ static void close_and_remove_snapshots(struct template *template)
 
 int retention_save(struct template *template, cordon_error *error)
 {
-    drop_old_builds(template);
+    drop_old_builds(template, UNTAGGED_BUILDS_KEPT);
     int status = template->document ? template_save(template, error) : 0;
     if (status == 0)
         close_and_remove_snapshots(template);

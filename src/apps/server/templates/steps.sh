@@ -68,10 +68,22 @@ workdir() {
     printf %s "$PWD"
 }
 
-# user NAME: prints the name, also for a number.
+# user NAME[:GROUP]: prints the name, also for a number. GROUP becomes that user's own.
 user() {
-    id -- "$1" >/dev/null 2>&1 || useradd --create-home --shell /bin/bash -- "$1" >&2
-    printf %s "$(id -un -- "$1")"
+    local name=${1%%:*} group='' add=(useradd --create-home --shell /bin/bash)
+    [[ $1 != *:* ]] || group=${1#*:}
+    if [[ -n $group ]] && ! getent group -- "$group" >/dev/null; then
+        if [[ $group = *[!0-9]* ]]; then groupadd -- "$group"; else groupadd --gid "$group" "group$group"; fi
+    fi
+    [[ -z $group ]] || add+=(--gid "$group")
+    if ! id -- "$name" >/dev/null 2>&1; then
+        if [[ $name = *[!0-9]* ]]; then "${add[@]}" -- "$name"; else "${add[@]}" --uid "$name" "user$name"; fi >&2
+    fi
+    name=$(id -un -- "$name")
+    if [[ -n $group && $(id -g -- "$name") != "$(getent group -- "$group" | cut -d: -f3)" ]]; then
+        usermod --gid "$group" -- "$name" >&2
+    fi
+    printf %s "$name"
 }
 
 # keep_path PATH HAS_ROOT: commands run in a login shell, whose /etc/profile would replace the template's PATH.

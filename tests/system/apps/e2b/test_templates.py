@@ -373,6 +373,26 @@ def test_a_build_over_the_storage_quota_fails(plain_e2b):
     assert outcome_of(api, start_build(api, "app", "true"))["status"] == "ready"
 
 
+def test_builds_with_no_tag_make_room_for_a_new_one(plain_e2b):
+    api = plain_e2b.server.client("small", "--storage", "5M")
+    for number in range(4):
+        path = start_build(api, "app", f"head -c 2M /dev/urandom > {number}")
+        assert outcome_of(api, path)["status"] == "ready"
+
+
+def test_a_user_by_number_or_with_a_group(plain_e2b):
+    steps = []
+    for user, ids in {
+        "user:user": '"$(id -un):$(id -gn)" = user:user',
+        "1234:2345": '"$(id -u):$(id -g)" = 1234:2345',
+        "3456": '"$(id -u)" = 3456',
+        "app:crew": '"$(id -un):$(id -gn)" = app:crew',
+        "app:root": '"$(id -un):$(id -gn)" = app:root',
+    }.items():
+        steps += [{"type": "USER", "args": [user]}, f"test {ids}"]
+    assert outcome_of(plain_e2b.api, start_build(plain_e2b.api, "app", *steps)).get("reason") is None
+
+
 def test_a_flood_of_output_is_cut(plain_e2b):
     path = start_build(plain_e2b.api, "app", "seq 2000000; exit 1")
     assert outcome_of(plain_e2b.api, path)["reason"]["message"].endswith("\n2000000")
