@@ -120,6 +120,9 @@ const cases: Record<string, () => Promise<unknown>> = {
       .catch((thrown) => thrown);
     assert(error instanceof cordon.CommandTimeoutError);
     assert.deepEqual([error.result.stdout, error.result.status, await isIdle(sandbox)], ["early\n", 124, true]);
+    assert.equal((await sandbox.exec("kill -9 $$", shell)).status, 137);
+    const expired = rejects(sandbox.exec(FOREVER, shell), cordon.CommandError, "expired");
+    await Promise.all([expired, started().then(() => sandbox.extend(1))]);
   },
 
   async case_a_process_streams_and_takes_signals() {

@@ -146,6 +146,10 @@ def case_failures_and_timeouts_raise_with_the_result() -> None:
         else:
             raise AssertionError("no timeout")
         assert sleepers(sandbox) == 0
+        assert sandbox.exec("kill -9 $$", shell=True).returncode == 137
+        threading.Thread(target=lambda: (wait_for(Path("started").exists), sandbox.extend(0.001))).start()  # type: ignore[func-returns-value]
+        with raises(cordon.CommandError, "expired"):
+            sandbox.exec(FOREVER, shell=True)
 
 
 def case_a_process_streams_and_takes_signals() -> None:
@@ -312,7 +316,8 @@ def case_threads_share_a_sandbox_and_nothing_leaks() -> None:
 def case_an_exec_is_told_only_of_its_own_use() -> None:
     with cordon.Sandbox(memory="64M") as sandbox:
         assert sandbox.exec("true").ok
-        assert sandbox.exec(["python3", "-c", "b'x' * (1 << 28)"]).outcome == "out_of_memory"
+        with raises(cordon.CommandError, "out_of_memory"):
+            sandbox.exec(["python3", "-c", "b'x' * (1 << 28)"])
         for _ in range(3):
             after = sandbox.exec("false")
             assert (after.outcome, after.report["limits_hit"]) == ("exited", [])

@@ -40,6 +40,7 @@ export class CommandError extends CordonError {
   constructor(result: Result) {
     const lines = [
       `'${result.args[0]}' ended with the status ${result.status} (${result.outcome})`,
+      result.outcome === "killed" && "its sandbox has expired or was destroyed, or it was told to end",
       result.error,
       result.stderrBytes.subarray(-2000).toString().trim(),
       ...result.denials.slice(0, 10).map((denial) => `denied: ${denial.target}; ${denial.remedy ?? denial.rule}`),

@@ -144,7 +144,7 @@ export async function start(operation: string, place: Handle, command: Command):
 export async function complete(operation: string, place: Handle, command: Command): Promise<Result> {
   const { handle, number: hasEnded } = await send(operation, place, command);
   const result = hasEnded ? new Result(command.argv, handle) : await new Process(command, handle, place).wait();
-  const isCutShort = result.error || result.outcome === "timeout" || result.outcome === "output_limit";
+  const isCutShort = result.error || !["exited", "signaled"].includes(result.outcome);
   return command.options.check || isCutShort ? result.check() : result;
 }
 

@@ -80,6 +80,7 @@ class CommandError(CordonError):
     def __str__(self) -> str:
         result = self.result
         lines = [f"{result.args[0]!r} ended with the status {result.returncode} ({result.outcome})"]
+        lines += ["its sandbox has expired or was destroyed, or it was told to end"] * (result.outcome == "killed")
         lines += filter(None, [result.error, result.stderr_bytes[-2000:].decode(errors="replace").strip()])
         lines += [f"denied: {denial['target']}; {denial['remedy'] or denial['rule']}" for denial in result.denials[:10]]
         # A traceback goes to a terminal, which the command's words must not control.

@@ -97,6 +97,6 @@ class Result:
 def checked(result: Result, check: bool) -> Result:
     """As in subprocess, a command that could not be run or was cut short always raises: what it gave must not pass for
     the whole."""
-    if result.returncode and (check or result.error or result.outcome in ("timeout", "output_limit")):
+    if result.returncode and (check or result.error or result.outcome not in ("exited", "signaled")):
         result.check()
     return result
