@@ -277,6 +277,18 @@ const cases: Record<string, () => Promise<unknown>> = {
     }
   },
 
+  async case_a_snapshot_that_is_aborted_as_it_ends_is_removed() {
+    await using sandbox = await Sandbox.create();
+    const control = new AbortController();
+    const aborted = assert.rejects(sandbox.snapshot("late", { signal: control.signal }), { name: "AbortError" });
+    // This holds the loop up, which so has yet to hear that the snapshot is made.
+    const poll = "const { snapshots } = require('cordon'), poll = async () => (await snapshots()).length || poll(); poll()";
+    execFileSync(process.execPath, ["-e", poll], { timeout: 60_000 });
+    control.abort();
+    await aborted;
+    await waitFor(async () => (await cordon.snapshots()).length === 0);
+  },
+
   async case_many_commands_leave_the_thread_pool_free_and_leak_nothing() {
     await using sandbox = await Sandbox.create();
     const round = async () => {

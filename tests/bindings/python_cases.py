@@ -17,7 +17,7 @@ import sys
 import threading
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from datetime import timedelta
 from pathlib import Path
 
@@ -466,6 +466,25 @@ async def case_the_loop_runs_on_and_cancels() -> None:
                 await task
             wait_for(lambda: not sleepers(cordon.Sandbox.open(sandbox.id)) and len(cordon.sandboxes()) == 1)
             wait_for(lambda: threading.active_count() == 1)
+
+
+async def case_a_call_that_is_cancelled_as_it_ends_loses_and_leaves_nothing() -> None:
+    async def cancel_late(call: Coroutine[object, None, object], cause: Callable[[], object]) -> None:
+        """The loop is held up until the call's thread has ended, so the task has yet to hear of that."""
+        task = asyncio.ensure_future(call)
+        await asyncio.sleep(0)
+        cause()
+        wait_for(lambda: threading.active_count() == 1)
+        task.cancel()
+        with raises(asyncio.CancelledError):
+            await task
+
+    async with aio.Sandbox() as sandbox, sandbox.files.watch() as watch:
+        await cancel_late(watch.next(), Path("first").mkdir)
+        Path("second").mkdir()
+        assert [event and event["path"] for event in (await watch.next(), await watch.next())] == ["first", "second"]
+        await cancel_late(sandbox.snapshot(), lambda: wait_for(cordon.snapshots))
+        wait_for(lambda: cordon.snapshots() == [])
 
 
 def case_every_name_has_an_async_form() -> None:

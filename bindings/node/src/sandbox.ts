@@ -106,8 +106,10 @@ export class Sandbox implements AsyncDisposable {
   }
 
   /** Stores all that it has written, for the option `from`. */
-  snapshot(name?: string, { signal }: Abortable = {}): Promise<Snapshot> {
-    return report("sandbox_snapshot", [this.#handle, name], signal);
+  async snapshot(name?: string, { signal }: Abortable = {}): Promise<Snapshot> {
+    const read = (reply: Reply) => JSON.parse(reply.text) as Snapshot;
+    const discard = (unwanted: Reply) => call("snapshot_remove", [read(unwanted).id]);
+    return read(await call("sandbox_snapshot", [this.#handle, name], signal, discard));
   }
 
   /** An independent sandbox that starts from this one as it is now. Options are laid over this one's. */

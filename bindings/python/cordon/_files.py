@@ -15,7 +15,7 @@ from typing import cast
 from . import _library
 from ._command import as_bytes
 from ._errors import CordonError, InvalidError, LimitError
-from ._interrupt import interruptible
+from ._interrupt import interruptible, perform
 from ._library import StrPath, number, word
 from ._reports import FileEvent, FileInfo
 
@@ -30,17 +30,29 @@ class Watch:
     def __init__(self, handle: _library.File, sandbox: _library.Sandbox) -> None:
         self._held = [(handle, sandbox)]
         self._turn = threading.Lock()  # The library's handle is for one thread at a time.
+        self._received: list[FileEvent] = []
 
-    @interruptible
     def next(self) -> FileEvent | None:
+        """None once it is closed. A call that is interrupted leaves its event for the next."""
+        while not (event := self._take()) and self._held:
+            perform(self._receive)
+        return event
+
+    def _receive(self) -> None:
         with self._turn:
             for handle, _ in self._held[:]:
                 try:
-                    return cast(FileEvent, _library.report("file_event", handle))
+                    if not self._received:
+                        self._received.append(_library.report("file_event", handle))
                 except CordonError:
                     if self._held:
                         raise
-        return None
+
+    def _take(self) -> FileEvent | None:
+        try:
+            return self._received.pop()
+        except IndexError:
+            return None
 
     def close(self) -> None:
         held, self._held = self._held, []

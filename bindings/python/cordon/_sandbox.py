@@ -66,6 +66,10 @@ def _make(options: Mapping[str, Any], keep: bool, create: Callable[[object], _li
     return perform(make, lambda handle: _library.call("sandbox_destroy", handle))
 
 
+def discard_snapshot(snapshot: Snapshot) -> None:
+    _library.call("snapshot_remove", snapshot["id"].encode())
+
+
 class Sandbox:
     """A sandbox for many commands. Threads may share it.
 
@@ -130,10 +134,10 @@ class Sandbox:
     def resume(self) -> None:
         _library.call("sandbox_resume", self._handle)
 
-    @interruptible
     def snapshot(self, name: str | None = None) -> Snapshot:
         """Stores all that it has written, for `Sandbox(from_=...)`."""
-        return cast(Snapshot, _library.report("sandbox_snapshot", self._handle, _library.optional_word(name)))
+        arguments = self._handle, _library.optional_word(name)
+        return perform(lambda: cast(Snapshot, _library.report("sandbox_snapshot", *arguments)), discard_snapshot)
 
     def fork(self, *, keep: bool = False, **options: Unpack[SandboxPolicy]) -> Sandbox:
         """An independent sandbox that starts from this one as it is now. Options are laid over this one's."""

@@ -22,7 +22,7 @@ from ._interrupt import GRACE_SECONDS, Call
 from ._library import StrPath
 from ._options import SandboxPolicy
 from ._process import LINE_MAX_BYTES, Control, Running, not_piped, start_one_shot
-from ._reports import FileEvent
+from ._reports import FileEvent, Snapshot
 from ._result import Result, checked
 
 if TYPE_CHECKING:
@@ -212,7 +212,11 @@ class Process(Control):
 class Watch(_Wrapper[_files.Watch]):
     """The changes to a folder, for `async for`."""
 
-    next = _method(_files.Watch.next)
+    async def next(self) -> FileEvent | None:
+        """None once it is closed. A call that is cancelled leaves its event for the next."""
+        while not (event := self._blocking._take()) and self._blocking._held:
+            await _perform(self._blocking._receive)
+        return event
 
     def close(self) -> None:
         self._blocking.close()
@@ -315,11 +319,14 @@ class Sandbox(_Wrapper[_sandbox.Sandbox]):
             sock=await _perform(lambda: self._blocking.connect(port), socket.socket.close)
         )
 
+    async def snapshot(self, name: str | None = None) -> Snapshot:
+        """Stores all that it has written, for `Sandbox(from_=...)`."""
+        return await _perform(lambda: self._blocking.snapshot(name), _sandbox.discard_snapshot)
+
     diff = _method(_sandbox.Sandbox.diff)
     undo = _method(_sandbox.Sandbox.undo)
     pause = _method(_sandbox.Sandbox.pause)
     resume = _method(_sandbox.Sandbox.resume)
-    snapshot = _method(_sandbox.Sandbox.snapshot)
     inspect = _method(_sandbox.Sandbox.inspect)
     extend = _method(_sandbox.Sandbox.extend)
     allow = _method(_sandbox.Sandbox.allow)
