@@ -104,6 +104,21 @@ const cases: Record<string, () => Promise<unknown>> = {
     await rejects(sandbox.spawn("touch", ["ran"], { memory: "1G" }), TypeError, "whole sandbox");
     // @ts-expect-error no path
     await rejects(sandbox.files.copyIn(undefined, "a"), cordon.InvalidError, "string");
+    const stray = (options: unknown) => options as never;
+    for (const call of [
+      () => sandbox.files.write("ran", "", stray({ append: true })),
+      () => sandbox.files.write("ran", "", stray(0o755)),
+      () => sandbox.files.mkdir("ran", stray({ recursive: false })),
+      () => sandbox.files.move("a", "ran", stray({ overwrite: false })),
+      () => sandbox.exec("touch", stray(new Set(["ran"]))),
+      () => sandbox.exec("touch ran", stray(shell), stray({ cwd: "/tmp" })),
+      () => run("touch", ["ran"], stray(new Map([["stage", true]]))),
+      () => Sandbox.create(stray(new Map([["stage", true]]))),
+      () => cordon.discard(sandbox, stray({ paths: ["a"] })),
+      () => cordon.sandboxes(stray({ name: "other" })),
+    ]) {
+      await rejects(call(), TypeError, "option");
+    }
     await sandbox.close();
     await rejects(sandbox.spawn("touch", ["ran"]), cordon.GoneError, sandbox.id);
     assert(!fs.existsSync("ran"));
@@ -282,7 +297,8 @@ const cases: Record<string, () => Promise<unknown>> = {
     const control = new AbortController();
     const aborted = assert.rejects(sandbox.snapshot("late", { signal: control.signal }), { name: "AbortError" });
     // This holds the loop up, which so has yet to hear that the snapshot is made.
-    const poll = "const { snapshots } = require('cordon'), poll = async () => (await snapshots()).length || poll(); poll()";
+    const poll =
+      "const { snapshots } = require('cordon'), poll = async () => (await snapshots()).length || poll(); poll()";
     execFileSync(process.execPath, ["-e", poll], { timeout: 60_000 });
     control.abort();
     await aborted;

@@ -103,6 +103,8 @@ def case_bad_input_runs_nothing() -> None:
         cordon.run(touch, ttl=5)  # type: ignore[call-arg]
     with raises(TypeError, "workspace="):
         cordon.run(touch, workspace=True)  # type: ignore[arg-type]
+    with raises(TypeError, "stdout="):
+        cordon.run(touch, stdout=False)  # Which is no descriptor 0.
     with raises(cordon.InvalidError, "memory", "512M"):
         cordon.run(touch, memory="lots")
     with raises(cordon.InvalidError, "timeout"):

@@ -1,7 +1,7 @@
 /** What commands changed in the host's folders: steps, which can be undone, and stages, which wait for a commit. */
 
 import { InvalidError, NotFoundError, UnavailableError } from "./errors";
-import { type Abortable, type Path, call, filters, pathText, report, using } from "./native";
+import { type Abortable, type Path, call, filters, only, pathText, report, using } from "./native";
 import type { Changes, Report } from "./reports";
 import { Result } from "./result";
 
@@ -72,12 +72,10 @@ async function find(target: Target) {
   return found;
 }
 
-/** A slip in a name, such as dry_run, must not let the whole change go through. */
-function selection(options: Selection, ...known: string[]): readonly string[] | undefined {
-  const slip = Object.keys(options).find((name) => !["paths", "signal", ...known].includes(name));
-  if (slip) throw new TypeError(`there is no option ${slip}: use paths, ${known.join(", ")} or signal`);
-  if (options.paths?.length === 0) throw new InvalidError("the list of paths is empty: leave it out to take them all");
-  return options.paths;
+function selection<T extends Selection>(options: T, ...known: (keyof T & string)[]): readonly string[] | undefined {
+  const { paths } = only(options, "paths", ...known);
+  if (paths?.length === 0) throw new InvalidError("the list of paths is empty: leave it out to take them all");
+  return paths;
 }
 
 export async function diff(target: Target, options: DiffOptions = {}): Promise<Diff> {
@@ -106,17 +104,15 @@ export async function commit(target: Target, options: CommitOptions = {}): Promi
 }
 
 /** Drops a stage, or the record of a step. The workspace stays as it is. */
-export async function discard(target: Target, { signal }: Abortable = {}): Promise<void> {
-  const { kind, id } = await find(target);
+export async function discard(target: Target, options?: Abortable): Promise<void> {
+  const [{ signal }, { kind, id }] = [only(options), await find(target)];
   await call(`${kind}_discard`, [id], signal);
 }
 
 /** Those of a sandbox or a workspace, by default the current folder's, newest first. */
-export async function steps({
-  workspace,
-  sandbox,
-  limit,
-  signal,
-}: { workspace?: Path; sandbox?: string; limit?: number } & Abortable = {}): Promise<(Report & { id: string })[]> {
+export async function steps(
+  options?: { workspace?: Path; sandbox?: string; limit?: number } & Abortable,
+): Promise<(Report & { id: string })[]> {
+  const { workspace, sandbox, limit, signal } = only(options, "workspace", "sandbox", "limit");
   return report("steps", [filters({ workspace: workspace && pathText(workspace), sandbox, limit })], signal);
 }

@@ -3,7 +3,7 @@
 import { Socket } from "node:net";
 
 import { InvalidError } from "./errors";
-import { type Abortable, type Handle, callNow, release, toBytes } from "./native";
+import { type Abortable, type Handle, asOptions, callNow, release, toBytes } from "./native";
 import { ONE_SHOT, type Option, type RunPolicy } from "./options";
 import { unknown, values } from "./policy";
 
@@ -56,14 +56,17 @@ export const COMMAND_OPTIONS = new Set([
   "user",
 ]);
 
-export function parse<Options extends CommandOptions>([file, ...rest]: Invocation<Options>): [string[], Options] {
-  const [args, given] = Array.isArray(rest[0]) ? rest : [[], rest[0] ?? rest[1]];
-  const [words, options] = [args as string[], (given ?? {}) as Options];
-  if (typeof file !== "string") throw new TypeError("the program is a string, and its arguments an array after it");
+export function parse<Options extends CommandOptions>([file, first, second]: Invocation<Options>): [string[], Options] {
+  const isMisplaced = first && !Array.isArray(first) && (second || Symbol.iterator in Object(first));
+  if (typeof file !== "string" || isMisplaced) {
+    throw new TypeError("the program is a string, its arguments an array after it, and the options come last");
+  }
+  const words = Array.isArray(first) ? (first as string[]) : [];
+  const options = asOptions((Array.isArray(first) ? second : (first ?? second)) ?? {}) as Options;
   if (typeof options.shell === "string") throw new TypeError("shell is true or false: run another shell by its name");
   if (options.shell && words.length)
     throw new InvalidError("with shell, the command is one string and has no arguments");
-  if (!options.shell && !Array.isArray(rest[0]) && /\S\s+\S/.test(file)) {
+  if (!options.shell && !Array.isArray(first) && /\S\s+\S/.test(file)) {
     throw new InvalidError("a command is a program and an array of arguments: split this string, or add shell: true");
   }
   return [options.shell ? ["/bin/sh", "-c", file] : [file, ...words], options];

@@ -1,7 +1,18 @@
 /** A sandbox's files, with exactly a command's view and rights. */
 
 import { CordonError, InvalidError, LimitError } from "./errors";
-import { type Abortable, type Handle, type Path, call, pathText, release, report, toBytes, using } from "./native";
+import {
+  type Abortable,
+  type Handle,
+  type Path,
+  call,
+  only,
+  pathText,
+  release,
+  report,
+  toBytes,
+  using,
+} from "./native";
 import type { FileEvent, FileInfo } from "./reports";
 
 interface ReadOptions extends Abortable {
@@ -21,7 +32,8 @@ const READ_MAX_BYTES = 1 << 30;
 const WRITE_PIECE_BYTES = 1 << 20;
 const RECURSIVE = 2;
 
-function modeOf({ mode }: ModeOptions): number {
+function modeOf(options: ModeOptions): number {
+  const { mode } = only(options, "mode");
   if (mode === 0) throw new InvalidError("a mode of 0 cannot be given: run chmod in the sandbox");
   return mode ?? 0;
 }
@@ -84,7 +96,8 @@ export class Files {
     this.#sandbox = sandbox;
   }
 
-  async readBytes(path: string, { maxBytes = READ_MAX_BYTES, signal }: ReadOptions = {}): Promise<Buffer> {
+  async readBytes(path: string, options?: ReadOptions): Promise<Buffer> {
+    const { maxBytes = READ_MAX_BYTES, signal } = only(options, "maxBytes");
     return using((await call("sandbox_read", [this.#sandbox, path], signal)).handle, async (file) => {
       const pieces: Buffer[] = [];
       for (let size = 0, hasMore = true; hasMore;) {
@@ -117,8 +130,8 @@ export class Files {
   }
 
   /** Of a link itself. */
-  stat(path: string, { signal }: Abortable = {}): Promise<FileInfo> {
-    return report("sandbox_stat", [this.#sandbox, path], signal);
+  async stat(path: string, options?: Abortable): Promise<FileInfo> {
+    return report("sandbox_stat", [this.#sandbox, path], only(options).signal);
   }
 
   async exists(path: string, options?: Abortable): Promise<boolean> {
@@ -130,8 +143,8 @@ export class Files {
     }
   }
 
-  list(path = ".", { signal }: Abortable = {}): Promise<FileInfo[]> {
-    return report("sandbox_list_folder", [this.#sandbox, path], signal);
+  async list(path = ".", options?: Abortable): Promise<FileInfo[]> {
+    return report("sandbox_list_folder", [this.#sandbox, path], only(options).signal);
   }
 
   /** As `mkdir -p`. */
@@ -139,25 +152,27 @@ export class Files {
     await call("sandbox_make_folder", [this.#sandbox, path, modeOf(options)], options.signal);
   }
 
-  async move(source: string, target: string, { signal }: Abortable = {}): Promise<void> {
-    await call("sandbox_move", [this.#sandbox, source, target], signal);
+  async move(source: string, target: string, options?: Abortable): Promise<void> {
+    await call("sandbox_move", [this.#sandbox, source, target], only(options).signal);
   }
 
-  async remove(path: string, { recursive, signal }: RecursiveOptions = {}): Promise<void> {
+  async remove(path: string, options?: RecursiveOptions): Promise<void> {
+    const { recursive, signal } = only(options, "recursive");
     await call("sandbox_remove", [this.#sandbox, path, recursive ? RECURSIVE : 0], signal);
   }
 
   /** Copies a file or a tree as `cordon cp` does. Gives how many devices, FIFOs and sockets were left out. */
-  async copyIn(hostPath: Path, path: string, { signal }: Abortable = {}): Promise<number> {
-    return (await call("sandbox_copy_in", [this.#sandbox, pathText(hostPath), path], signal)).number;
+  async copyIn(hostPath: Path, path: string, options?: Abortable): Promise<number> {
+    return (await call("sandbox_copy_in", [this.#sandbox, pathText(hostPath), path], only(options).signal)).number;
   }
 
-  async copyOut(path: string, hostPath: Path, { signal }: Abortable = {}): Promise<number> {
-    return (await call("sandbox_copy_out", [this.#sandbox, path, pathText(hostPath)], signal)).number;
+  async copyOut(path: string, hostPath: Path, options?: Abortable): Promise<number> {
+    return (await call("sandbox_copy_out", [this.#sandbox, path, pathText(hostPath)], only(options).signal)).number;
   }
 
   /** Reports every change that is made after this has resolved. */
-  async watch(path = ".", { recursive, signal }: RecursiveOptions = {}): Promise<Watch> {
+  async watch(path = ".", options?: RecursiveOptions): Promise<Watch> {
+    const { recursive, signal } = only(options, "recursive");
     const { handle } = await call("sandbox_watch", [this.#sandbox, path, recursive ? RECURSIVE : 0], signal);
     return new Watch(handle, this.#sandbox, signal);
   }

@@ -127,6 +127,22 @@ export async function using<T>(handle: Handle, use: (handle: Handle) => Promise<
   }
 }
 
+/** A number, a string, a Set or a Map in their place would silently state nothing. */
+export function asOptions<T extends object>(options: T): T {
+  if (typeof options !== "object" || !options || Symbol.iterator in options) {
+    throw new TypeError("the options are an object of names and values");
+  }
+  return options;
+}
+
+/** An option that is misspelt or made up, such as dry_run or append, must not let the call go through without it. */
+export function only<T extends Abortable>(options: T | undefined, ...known: (keyof T & string)[]): Partial<T> {
+  const names: string[] = [...known, "signal"];
+  const slip = Object.keys(asOptions(options ?? {})).find((name) => !names.includes(name));
+  if (slip) throw new TypeError(`there is no option ${slip} here, but only ${names.join(", ")}`);
+  return options ?? {};
+}
+
 export const pathText = (path: Path): string => (path instanceof URL ? fileURLToPath(path) : path);
 
 export const toBytes = (data: string | Uint8Array): Uint8Array => (typeof data === "string" ? Buffer.from(data) : data);

@@ -5,7 +5,18 @@ import { Socket } from "node:net";
 import { type Diff, type DiffOptions, type UndoOptions, diff, undo } from "./changes";
 import { Command, type ExecOptions, type Invocation, parse } from "./command";
 import { Files } from "./files";
-import { type Abortable, type Argument, type Handle, type Reply, call, callNow, report, using } from "./native";
+import {
+  type Abortable,
+  type Argument,
+  type Handle,
+  type Reply,
+  asOptions,
+  call,
+  callNow,
+  only,
+  report,
+  using,
+} from "./native";
 import { LONG_LIVED, type SandboxPolicy } from "./options";
 import { makePolicy, spell } from "./policy";
 import { type Process, complete, start } from "./process";
@@ -52,13 +63,14 @@ export class Sandbox implements AsyncDisposable {
     this.files = new Files(handle);
   }
 
-  static async create({ metadata, ...options }: SandboxOptions = {}): Promise<Sandbox> {
-    return Sandbox.#make("sandbox_create", metadata && JSON.stringify(metadata), options);
+  static async create(options: SandboxOptions = {}): Promise<Sandbox> {
+    const { metadata, ...others } = asOptions(options);
+    return Sandbox.#make("sandbox_create", metadata && JSON.stringify(metadata), others);
   }
 
   /** One that exists. Disposing of this object does not end it. */
-  static async open(idOrName: string, { signal }: Abortable = {}): Promise<Sandbox> {
-    return new Sandbox(await call("sandbox_open", [idOrName], signal));
+  static async open(idOrName: string, options?: Abortable): Promise<Sandbox> {
+    return new Sandbox(await call("sandbox_open", [idOrName], only(options).signal));
   }
 
   static async #make(
@@ -97,52 +109,54 @@ export class Sandbox implements AsyncDisposable {
   }
 
   /** It keeps its processes and uses no CPU, and its TTL stands still. */
-  async pause({ signal }: Abortable = {}): Promise<void> {
-    await call("sandbox_pause", [this.#handle], signal);
+  async pause(options?: Abortable): Promise<void> {
+    await call("sandbox_pause", [this.#handle], only(options).signal);
   }
 
-  async resume({ signal }: Abortable = {}): Promise<void> {
-    await call("sandbox_resume", [this.#handle], signal);
+  async resume(options?: Abortable): Promise<void> {
+    await call("sandbox_resume", [this.#handle], only(options).signal);
   }
 
   /** Stores all that it has written, for the option `from`. */
-  async snapshot(name?: string, { signal }: Abortable = {}): Promise<Snapshot> {
+  async snapshot(name?: string, options?: Abortable): Promise<Snapshot> {
     const read = (reply: Reply) => JSON.parse(reply.text) as Snapshot;
     const discard = (unwanted: Reply) => call("snapshot_remove", [read(unwanted).id]);
-    return read(await call("sandbox_snapshot", [this.#handle, name], signal, discard));
+    return read(await call("sandbox_snapshot", [this.#handle, name], only(options).signal, discard));
   }
 
   /** An independent sandbox that starts from this one as it is now. Options are laid over this one's. */
-  fork(options: ForkOptions = {}): Promise<Sandbox> {
-    return Sandbox.#make("sandbox_fork", this.#handle, options);
+  async fork(options: ForkOptions = {}): Promise<Sandbox> {
+    return Sandbox.#make("sandbox_fork", this.#handle, asOptions(options));
   }
 
-  inspect({ signal }: Abortable = {}): Promise<Report> {
-    return report("sandbox_inspect", [this.#handle], signal);
+  async inspect(options?: Abortable): Promise<Report> {
+    return report("sandbox_inspect", [this.#handle], only(options).signal);
   }
 
   /** It expires that long from now. A number is milliseconds. */
-  async extend(ttl: number | string, { signal }: Abortable = {}): Promise<void> {
-    await call("sandbox_extend", [this.#handle, spell("ttl", "duration", ttl)], signal);
+  async extend(ttl: number | string, options?: Abortable): Promise<void> {
+    await call("sandbox_extend", [this.#handle, spell("ttl", "duration", ttl)], only(options).signal);
   }
 
-  async allow(host: string, { signal }: Abortable = {}): Promise<void> {
-    await call("sandbox_allow", [this.#handle, host], signal);
+  async allow(host: string, options?: Abortable): Promise<void> {
+    await call("sandbox_allow", [this.#handle, host], only(options).signal);
   }
 
-  async revoke(host: string, { signal }: Abortable = {}): Promise<void> {
-    await call("sandbox_revoke", [this.#handle, host], signal);
+  async revoke(host: string, options?: Abortable): Promise<void> {
+    await call("sandbox_revoke", [this.#handle, host], only(options).signal);
   }
 
   /** A connection to a TCP port on the sandbox's own loopback. */
-  async connect(port: number, { signal }: Abortable = {}): Promise<Socket> {
+  async connect(port: number, options?: Abortable): Promise<Socket> {
     const open = (reply: Reply) => new Socket({ fd: reply.number });
-    return open(await call("sandbox_connect", [this.#handle, port], signal, (unwanted) => open(unwanted).destroy()));
+    return open(
+      await call("sandbox_connect", [this.#handle, port], only(options).signal, (unwanted) => open(unwanted).destroy()),
+    );
   }
 
   /** Resolves once everything in it has ended. A stage stays, for `commit` or `discard`. */
-  async destroy({ signal }: Abortable = {}): Promise<void> {
-    await call("sandbox_destroy", [this.#handle], signal);
+  async destroy(options?: Abortable): Promise<void> {
+    await call("sandbox_destroy", [this.#handle], only(options).signal);
     callNow("sandbox_release", this.#handle);
     tied.delete(this.id);
   }

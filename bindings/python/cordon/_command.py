@@ -141,6 +141,8 @@ class Command:
         _library.call("command_set", self.handle, name.encode(), text)
 
     def _connect(self, stream: int, target: Any) -> None:
+        if isinstance(target, bool) or not (isinstance(target, int) or hasattr(target, "fileno")):
+            raise TypeError(f"{_STREAMS[stream]}= takes an open file, a descriptor, PIPE or DEVNULL")
         if target == STDOUT and stream == 2:
             self._set("merge_stderr", b"true")
             return
