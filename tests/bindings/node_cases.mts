@@ -58,6 +58,20 @@ const cases: Record<string, () => Promise<unknown>> = {
     assert.equal(fs.readFileSync("out", "utf8"), "kept\n");
   },
 
+  async case_large_output_is_exact_and_is_collected() {
+    const large = Buffer.concat(Array.from({ length: 10 }, () => BINARY));
+    await using sandbox = await Sandbox.create();
+    await sandbox.files.write("/tmp/large", large);
+    const isSame = async (bytes: Promise<Buffer>) => assert((await bytes).equals(large));
+    const before = process.memoryUsage.rss();
+    for (let round = 0; round < 3; round++) {
+      await isSame(sandbox.exec("cat", ["/tmp/large"]).then(({ stdoutBytes }) => stdoutBytes));
+      await isSame(sandbox.files.readBytes("/tmp/large", { maxBytes: round ? large.length : Infinity }));
+    }
+    await rejects(sandbox.files.readBytes("/tmp/large", { maxBytes: large.length - 1 }), cordon.LimitError);
+    await waitFor(() => (gc?.(), process.memoryUsage.rss() < before + 3 * large.length));
+  },
+
   async case_options_reach_the_policy() {
     const outside = `${homedir()}/notes`;
     fs.writeFileSync(outside, "mine");

@@ -3,6 +3,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "client/result.h"
 #include "os/file.h"
 #include "os/filesystem.h"
 #include "os/wait.h"
@@ -11,7 +12,7 @@
 #include <fcntl.h>
 #include <string.h>
 
-enum { READ_BYTES = 1 << 20, PATCH_MAX_BYTES = 1 << 30 };
+enum { PATCH_MAX_BYTES = 1 << 30 };
 
 #define POINTER(i) in[i].handle->pointer
 #define TEXT(i) in[i].text
@@ -108,24 +109,25 @@ static int copy_terminal(const cordon_exec *exec, struct reply *out, cordon_erro
     return fd < 0 ? fail_errno(error, "use the command's terminal") : give_fd(out, fd);
 }
 
-static int copy_output(const cordon_result *result, int stream, struct reply *out, cordon_error *error)
+/* A copy of much output would hold the event loop up. */
+static int take_output(cordon_result *result, int stream, struct reply *out)
 {
-    size_t size = 0;
-    const char *bytes = cordon_result_output(result, stream, &size);
-    buffer_add(&out->bytes, bytes, size);
-    return out->bytes.failed ? fail_memory(error) : 0;
+    struct buffer *output = &result->output[stream == CORDON_STDERR];
+    out->bytes = *output;
+    *output = (struct buffer){ 0 };
+    return 0;
 }
 
-/* The number is 0 once the end has been read. */
-static int read_file(cordon_file *file, struct reply *out, cordon_error *error)
+/* Stops at the end, or once it has more than `max_kib`. */
+static int read_file(cordon_file *file, int max_kib, struct reply *out, cordon_error *error)
 {
     int got = 1;
-    while (got > 0 && out->bytes.size < READ_BYTES) {
+    while (got > 0 && out->bytes.size <= (uint64_t)max_kib << 10) {
         char *room = buffer_reserve(&out->bytes, CORDON_FILE_PIECE_BYTES);
         if ((got = room ? cordon_file_read(file, room, CORDON_FILE_PIECE_BYTES, error) : fail_memory(error)) > 0)
             buffer_commit(&out->bytes, (size_t)got);
     }
-    return give_number(out, got);
+    return got < 0 ? got : 0;
 }
 
 typedef char *diff_function(const char *id, const char *const *paths, unsigned flags, int fd, cordon_error *error);
@@ -172,7 +174,7 @@ static int check_stream(const struct argument *in, cordon_error *error)
     ROW(result_status, "R", give_number(out, cordon_result_status(POINTER(0)))) \
     ROW(result_json, "R", give_copy(out, cordon_result_json(POINTER(0)), error)) \
     ROW(result_receipt, "R", give_copy(out, cordon_result_receipt(POINTER(0)), error)) \
-    ROW(result_output, "Rn", copy_output(POINTER(0), NUMBER(1), out, error)) \
+    ROW(result_output, "Rn", take_output(POINTER(0), NUMBER(1), out)) \
     ROW(sandbox_create, "Po", give_sandbox(out, cordon_sandbox_create_for(POINTER(0), NULL, TEXT(1), error), error)) \
     ROW(sandbox_open, "t", give_sandbox(out, cordon_sandbox_open(TEXT(0), error), error)) \
     ROW(sandbox_fork, "PS", give_sandbox(out, cordon_sandbox_fork(POINTER(1), POINTER(0), error), error)) \
@@ -200,7 +202,7 @@ static int check_stream(const struct argument *in, cordon_error *error)
     ROW(sandbox_write, "Stn", \
         give_handle(out, KIND_FILE, cordon_sandbox_write(POINTER(0), TEXT(1), NUMBER(2), CORDON_FILE_PARENTS, error), error)) \
     ROW(sandbox_watch, "Stn", give_handle(out, KIND_FILE, cordon_sandbox_watch(POINTER(0), TEXT(1), NUMBER(2), error), error)) \
-    ROW(file_read, "F", read_file(POINTER(0), out, error)) \
+    ROW(file_read, "Fn", read_file(POINTER(0), NUMBER(1), out, error)) \
     ROW(file_write, "Fb", cordon_file_write(POINTER(0), BYTES(1), error)) \
     ROW(file_finish, "F", cordon_file_finish(POINTER(0), error)) \
     ROW(file_event, "F", give_text(out, cordon_file_event(POINTER(0), error))) \

@@ -6,6 +6,8 @@
 #include <limits.h>
 #include <string.h>
 
+enum { COPY_MAX_BYTES = 4 << 20 };
+
 static int read_text(napi_env env, napi_value value, char **text, cordon_error *error)
 {
     size_t length = 0;
@@ -99,11 +101,25 @@ static bool set_text(napi_env env, napi_value object, const char *name, const ch
            napi_set_named_property(env, object, name, value) == napi_ok;
 }
 
-static bool set_bytes(napi_env env, napi_value object, const struct buffer *bytes)
+static void on_bytes_collected(napi_env env, void *data, void *hint)
+{
+    (void)env;
+    (void)hint;
+    free(data);
+}
+
+/* Copying many bytes would hold the event loop up, so JavaScript takes those over, unless it is one that may not. */
+static bool set_bytes(napi_env env, napi_value object, struct buffer *bytes)
 {
     napi_value value = NULL;
-    return napi_create_buffer_copy(env, bytes->size, bytes->data, NULL, &value) == napi_ok &&
-           napi_set_named_property(env, object, "bytes", value) == napi_ok;
+    napi_status status = napi_no_external_buffers_allowed;
+    if (bytes->size > COPY_MAX_BYTES)
+        status = napi_create_external_buffer(env, bytes->size, bytes->data, on_bytes_collected, NULL, &value);
+    if (status == napi_no_external_buffers_allowed)
+        status = napi_create_buffer_copy(env, bytes->size, bytes->data, NULL, &value);
+    else if (status == napi_ok || status == napi_generic_failure) /* Node frees what is too large for it. */
+        *bytes = (struct buffer){ 0 };
+    return status == napi_ok && napi_set_named_property(env, object, "bytes", value) == napi_ok;
 }
 
 napi_value value_from_reply(napi_env env, struct reply *reply)

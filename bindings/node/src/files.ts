@@ -1,5 +1,7 @@
 /** A sandbox's files, with exactly a command's view and rights. */
 
+import { constants } from "node:buffer";
+
 import { CordonError, InvalidError, LimitError } from "./errors";
 import {
   type Abortable,
@@ -16,7 +18,7 @@ import {
 import type { FileEvent, FileInfo } from "./reports";
 
 interface ReadOptions extends Abortable {
-  /** 1 GiB by default. */
+  /** 1 GiB by default. A Buffer holds 4000 MiB at most, and a string 512 MiB. */
   maxBytes?: number | undefined;
 }
 
@@ -29,6 +31,8 @@ interface RecursiveOptions extends Abortable {
 }
 
 const READ_MAX_BYTES = 1 << 30;
+/** With the piece that shows a file to be longer, a Buffer of every version of Node can hold this. */
+const BUFFER_MAX_BYTES = 4000 * 2 ** 20;
 const WRITE_PIECE_BYTES = 1 << 20;
 const RECURSIVE = 2;
 
@@ -98,22 +102,19 @@ export class Files {
 
   async readBytes(path: string, options?: ReadOptions): Promise<Buffer> {
     const { maxBytes = READ_MAX_BYTES, signal } = only(options, "maxBytes");
+    const limit = Math.min(maxBytes, BUFFER_MAX_BYTES);
     return using((await call("sandbox_read", [this.#sandbox, path], signal)).handle, async (file) => {
-      const pieces: Buffer[] = [];
-      for (let size = 0, hasMore = true; hasMore;) {
-        const { bytes = Buffer.alloc(0), number } = await call("file_read", [file], signal);
-        if ((size += bytes.length) > maxBytes) {
-          throw new LimitError(`'${path}' is over ${maxBytes} bytes: raise maxBytes, or use copyOut`);
-        }
-        pieces.push(bytes);
-        hasMore = number > 0;
-      }
-      return Buffer.concat(pieces);
+      const { bytes = Buffer.alloc(0) } = await call("file_read", [file, Math.ceil(limit / 1024)], signal);
+      if (bytes.length > limit) throw new LimitError(`'${path}' is over ${limit} bytes: use copyOut, or see maxBytes`);
+      return bytes;
     });
   }
 
   async readText(path: string, options?: ReadOptions): Promise<string> {
-    return (await this.readBytes(path, options)).toString();
+    const { maxBytes = READ_MAX_BYTES, signal } = only(options, "maxBytes");
+    return (
+      await this.readBytes(path, { maxBytes: Math.min(maxBytes, constants.MAX_STRING_LENGTH), signal })
+    ).toString();
   }
 
   /** Replaces the file whole or not at all, and makes missing folders. */
