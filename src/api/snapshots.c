@@ -13,6 +13,22 @@
 #include "workspace/snapshot/other_owners.h"
 #include "workspace/snapshot/verification.h"
 
+#include <sys/socket.h>
+
+/* The keeper may finish before it hears that the call was cancelled. Then the snapshot exists, and its caller is told.
+ */
+static int await_snapshot(cordon_sandbox *sandbox, int socket, bool is_passing, char **report, cordon_error *error)
+{
+    cordon_error cause;
+    int status = keeper_socket_await(sandbox, socket, -1, report, &cause);
+    if (status < 0 && cause.system_errno == ECANCELED && !is_passing && shutdown(socket, SHUT_WR) == 0 &&
+        keeper_socket_await(sandbox, socket, KEEPER_REPLY_TIMEOUT_MS, report, NULL) == 0)
+        return 0;
+    if (status < 0 && error)
+        *error = cause;
+    return status;
+}
+
 /* It takes as long as there is to copy. Closing the socket calls it off. */
 static int request_snapshot(cordon_sandbox *sandbox, int socket, const char *name, bool is_passing, char **report,
                             cordon_error *error)
@@ -25,7 +41,7 @@ static int request_snapshot(cordon_sandbox *sandbox, int socket, const char *nam
     if (status == 0)
         status =
             message_send(socket, &(struct message){ .type = SANDBOX_SNAPSHOT }, &body, KEEPER_REPLY_TIMEOUT_MS, error);
-    return status < 0 ? status : keeper_socket_await(sandbox, socket, -1, report, error);
+    return status < 0 ? status : await_snapshot(sandbox, socket, is_passing, report, error);
 }
 
 /* The name is the caller's to keep. Returns the caller's side of the snapshot. */

@@ -487,6 +487,12 @@ async def case_a_call_that_is_cancelled_as_it_ends_loses_and_leaves_nothing() ->
         assert [event and event["path"] for event in (await watch.next(), await watch.next())] == ["first", "second"]
         await cancel_late(sandbox.snapshot(), lambda: wait_for(cordon.snapshots))
         wait_for(lambda: cordon.snapshots() == [])
+        # Some of these reach the sandbox's supervisor only as it finishes.
+        for step in range(30):
+            with contextlib.suppress(asyncio.TimeoutError):
+                await aio.remove_snapshot((await asyncio.wait_for(sandbox.snapshot(), step / 2000))["id"])
+            wait_for(lambda: threading.active_count() == 1)
+    assert cordon.snapshots() == []
 
 
 def case_every_name_has_an_async_form() -> None:
