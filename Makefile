@@ -110,13 +110,13 @@ deb:
 	@tools/setup build deb
 	@packaging/build-deb $(BUILD)
 
-packages: with-build
+packages: with-build+tarball
 	@$(IN_BUILD) bindings/assemble.py python node
 
-wheel: with-build
+wheel: with-build+wheel
 	$(IN_BUILD) pip wheel --quiet --no-deps --wheel-dir $(BUILD) .
 
-tarball: with-build
+tarball: with-build+tarball
 	$(IN_BUILD) npm pack --silent --pack-destination $(BUILD)
 
 clean:
