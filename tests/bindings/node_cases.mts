@@ -251,12 +251,13 @@ const cases: Record<string, () => Promise<unknown>> = {
   },
 
   async case_receipts() {
-    const { receipt = "" } = await run("echo", ["hi"], { sign: true, label: "x" });
+    const { receipt } = await run("echo", ["hi"], { sign: true, label: "x" });
     assert.equal(
       (await cordon.verify(receipt, { key: await cordon.publicKey(), stdout: "hi\n" })).predicate.label,
       "x",
     );
     await rejects(cordon.verify(receipt, { stdout: "ho\n" }), cordon.CordonError, "stdout");
+    await rejects(cordon.verify((await run("true")).receipt), cordon.InvalidError, "sign: true");
   },
 
   async case_pause_snapshots_and_forks() {

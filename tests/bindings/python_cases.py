@@ -265,11 +265,11 @@ def case_receipts() -> None:
             cordon.run(["echo", "hi"], sign=True, label="x"),
             sandbox.exec(["echo", "hi"], sign=True, label="x"),
         ):
-            assert result.receipt
             assert cordon.verify(result.receipt, key=cordon.public_key(), stdout=b"hi\n")["predicate"]["label"] == "x"
             with raises(cordon.CordonError, "stdout"):
                 cordon.verify(result.receipt, stdout=b"ho\n")
-        assert sandbox.exec("true").receipt is None
+        with raises(cordon.InvalidError, "sign=True"):
+            cordon.verify(sandbox.exec("true", input=bytearray(b"unsigned")).receipt)
 
 
 def case_pause_snapshots_and_forks() -> None:

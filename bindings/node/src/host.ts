@@ -1,5 +1,6 @@
 /** What belongs to no one sandbox: listings, this host's abilities, and receipts. */
 
+import { InvalidError } from "./errors";
 import {
   type Abortable,
   type Path,
@@ -63,10 +64,12 @@ interface VerifyOptions extends Abortable {
 
 /** Gives the statement of a receipt that the key has signed. */
 export async function verify(
-  receipt: string | Uint8Array,
+  receipt: string | Uint8Array | undefined,
   options?: VerifyOptions,
 ): Promise<Report & { predicate: Report }> {
   const { key, stdout, stderr, signal } = only(options, "key", "stdout", "stderr");
+  if (!receipt)
+    throw new InvalidError("there is no receipt: run the command with sign: true, and see the result's error");
   const statement = (await call("receipt_verify", [toBytes(receipt), key], signal)).text;
   for (const [stream, output] of Object.entries({ stdout, stderr })) {
     if (output !== undefined) await call("receipt_check", [statement, stream, toBytes(output)], signal);

@@ -20,12 +20,13 @@ STDOUT: Final = -2
 DEVNULL: Final = -3
 
 Args = StrPath | Sequence[StrPath | bytes]
+Data = str | bytes | bytearray | memoryview
 
 
 class CommandOptions(TypedDict, total=False):
     shell: bool
     "The command is one string, for /bin/sh."
-    input: str | bytes | None
+    input: Data | None
     "All of stdin."
     stdin: int | IO[Any] | None
     "A file or descriptor, or for spawn PIPE. By default it is empty."
@@ -160,7 +161,7 @@ class Command:
         _library.call("command_set_descriptor", self.handle, stream, _library.number(fd))
 
 
-def as_bytes(data: str | bytes) -> bytes:
+def as_bytes(data: Data) -> bytes:
     if isinstance(data, str):
         return data.encode(errors="surrogateescape")
     return data if isinstance(data, bytes) else bytes(memoryview(data))

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from typing import cast
 
 from . import _library
-from ._command import as_bytes
+from ._command import Data, as_bytes
 from ._errors import CordonError, InvalidError, LimitError
 from ._interrupt import interruptible, perform
 from ._library import StrPath, number, word
@@ -92,7 +92,7 @@ class Files:
         return self.read_bytes(path, max_bytes=max_bytes).decode(encoding)
 
     @interruptible
-    def write(self, path: StrPath, data: str | bytes, *, mode: int | None = None) -> None:
+    def write(self, path: StrPath, data: Data, *, mode: int | None = None) -> None:
         """Replaces the file whole or not at all, and makes missing folders. Text is written as UTF-8."""
         data = as_bytes(data)
         file = _library.make(_library.File, "sandbox_write", self._handle, word(path), _mode(mode), _PARENTS)

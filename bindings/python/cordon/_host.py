@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from . import _library
 from ._command import as_bytes
+from ._errors import InvalidError
 from ._interrupt import interruptible
 from ._library import StrPath
 from ._options import ONE_SHOT, RunPolicy
@@ -57,10 +58,12 @@ def public_key() -> str:
 
 @interruptible
 def verify(
-    receipt: str | bytes, *, key: str | None = None, stdout: bytes | None = None, stderr: bytes | None = None
+    receipt: str | bytes | None, *, key: str | None = None, stdout: bytes | None = None, stderr: bytes | None = None
 ) -> dict[str, Any]:
     """Returns the statement of a receipt that `key` has signed, by default this user's own. Output that is given
     must be what the receipt records."""
+    if receipt is None:
+        raise InvalidError("there is no receipt: run the command with sign=True, and see the result's error")
     envelope = as_bytes(receipt)
     statement = _library.text("receipt_verify", envelope, ctypes.c_size_t(len(envelope)), _library.optional_word(key))
     for stream, output in ((b"stdout", stdout), (b"stderr", stderr)):
