@@ -78,7 +78,7 @@ paths:
           application/json:
             schema:
               type: object
-              additionalProperties: false
+              additionalProperties: {type: "null"}
               properties:
                 profile: {type: [string, "null"], default: base, description: NAME or NAME@VERSION.}
                 from: {type: [string, "null"], description: "In place of a profile, a snapshot's id or name."}
@@ -132,7 +132,7 @@ paths:
           application/json:
             schema:
               type: object
-              additionalProperties: false
+              additionalProperties: {type: "null"}
               required: [ttl]
               properties:
                 ttl:
@@ -150,7 +150,7 @@ paths:
           application/json:
             schema:
               type: object
-              additionalProperties: false
+              additionalProperties: {type: "null"}
               properties:
                 options: {type: [object, "null"], description: Keys of a policy file that tighten this sandbox's.}
                 metadata: {$ref: "#/components/schemas/TextMap", description: Laid over this sandbox's.}
@@ -166,7 +166,7 @@ paths:
           application/json:
             schema:
               type: object
-              additionalProperties: false
+              additionalProperties: {type: "null"}
               properties:
                 name:
                   type: [string, "null"]
@@ -254,7 +254,7 @@ paths:
           application/json:
             schema:
               type: object
-              additionalProperties: false
+              additionalProperties: {type: "null"}
               not: {required: [text, base64], properties: {text: {type: string}, base64: {type: string}}}
               properties:
                 text: {type: [string, "null"]}
@@ -273,7 +273,7 @@ paths:
           application/json:
             schema:
               type: object
-              additionalProperties: false
+              additionalProperties: {type: "null"}
               required: [signal]
               properties: {signal: {type: integer, minimum: 1, maximum: 64}}
       responses:
@@ -332,7 +332,7 @@ paths:
           application/json:
             schema:
               type: object
-              additionalProperties: false
+              additionalProperties: {type: "null"}
               required: [from, to]
               properties: {from: {type: string, minLength: 1}, to: {type: string, minLength: 1}}
       responses:
@@ -391,7 +391,7 @@ paths:
           application/json:
             schema:
               type: object
-              additionalProperties: false
+              additionalProperties: {type: "null"}
               properties:
                 paths: {type: [array, "null"], minItems: 1, items: {type: string}}
                 force: {type: [boolean, "null"], description: Overwrite what the host changed meanwhile.}
@@ -533,14 +533,14 @@ components:
         enforcement: {type: object, description: "While it lives, and not in lists."}
     Terminal:
       type: object
-      additionalProperties: false
+      additionalProperties: {type: "null"}
       required: [rows, columns]
       properties:
         rows: {type: integer, minimum: 0, maximum: 65535}
         columns: {type: integer, minimum: 0, maximum: 65535}
     Command:
       type: object
-      additionalProperties: false
+      additionalProperties: {type: "null"}
       oneOf:
         - {required: [argv], properties: {argv: {type: array}}}
         - {required: [command], properties: {command: {type: string}}}
