@@ -3,6 +3,7 @@
 # "keep", a plain reference to a variable that is not set stays as it is. No part of the text is run as shell code.
 # This script's own names start with two underscores, so that they hide no variable of the template's.
 __rest=$1 __unset=$2 __name='[A-Za-z_][A-Za-z0-9_]*'
+# shellcheck disable=SC2016 # The dollar signs are to be matched.
 __plain='^\$('$__name')|^\$\{('$__name')\}'
 __modified='^\$\{('$__name')(:?[-+?]|##?|%%?|//?)(.*\}.*)'
 __ordinary='^.[^$\}/]*'
