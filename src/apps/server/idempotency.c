@@ -2,13 +2,37 @@
 
 #include "apps/server/e2b.h"
 
+#include <pthread.h>
 #include <string.h>
 
 #define FINGERPRINT_KEY "cordon.request"
 
-enum { KEY_MAX_BYTES = 255, DIGITS = 32, TURNS = 256 };
+enum { KEY_MAX_BYTES = 255, DIGITS = 32 };
 
-static pthread_mutex_t turns[TURNS] = { [0 ... TURNS - 1] = PTHREAD_MUTEX_INITIALIZER };
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t turn_ended = PTHREAD_COND_INITIALIZER;
+static struct idempotency *under_way;
+
+/* Its place in the list, or else the list's end. */
+static struct idempotency **find_under_way(const char *name)
+{
+    struct idempotency **place = &under_way;
+    while (*place && !text_equal((*place)->name, name))
+        place = &(*place)->next;
+    return place;
+}
+
+/* A creation can take minutes, so only those with the same key wait for it. */
+static void take_turn(struct idempotency *idempotency)
+{
+    struct idempotency **place;
+    pthread_mutex_lock(&lock);
+    while (*(place = find_under_way(idempotency->name)))
+        pthread_cond_wait(&turn_ended, &lock);
+    *place = idempotency;
+    idempotency->has_turn = true;
+    pthread_mutex_unlock(&lock);
+}
 
 /* Keyed by the token, so that another cannot guess a name and take it, and a record gives nothing of a body away. */
 static int digest(struct request *request, const char *purpose, const char *text, char out[DIGITS + 1])
@@ -53,15 +77,14 @@ int idempotency_begin(struct request *request, struct idempotency *idempotency)
     if (digest(request, "key", key, digits) < 0 || digest(request, "body", body, idempotency->fingerprint) < 0)
         return request_failed(request);
     text_print(idempotency->name, sizeof(idempotency->name), "e2b-%s", digits);
-    idempotency->turn = &turns[strtoul(digits + DIGITS - 4, NULL, 16) % TURNS];
-    pthread_mutex_lock(idempotency->turn);
+    take_turn(idempotency);
     return find_earlier(request, idempotency);
 }
 
 int idempotency_note(const struct idempotency *idempotency, cordon_policy *policy, json_t *metadata,
                      cordon_error *error)
 {
-    if (!idempotency->turn)
+    if (!idempotency->has_turn)
         return 0;
     if (json_object_set_new(metadata, FINGERPRINT_KEY, json_string(idempotency->fingerprint)) < 0)
         return fail_memory(error);
@@ -70,6 +93,10 @@ int idempotency_note(const struct idempotency *idempotency, cordon_policy *polic
 
 void idempotency_end(struct idempotency *idempotency)
 {
-    if (idempotency->turn)
-        pthread_mutex_unlock(take_pointer(&idempotency->turn));
+    if (!idempotency->has_turn)
+        return;
+    pthread_mutex_lock(&lock);
+    *find_under_way(idempotency->name) = idempotency->next;
+    pthread_cond_broadcast(&turn_ended);
+    pthread_mutex_unlock(&lock);
 }

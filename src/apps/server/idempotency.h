@@ -4,11 +4,10 @@
 
 #include "apps/server/request.h"
 
-#include <pthread.h>
-
 /* Zeroed is none. */
 struct idempotency {
-    pthread_mutex_t *turn;
+    struct idempotency *next; /* among those that are under way */
+    bool has_turn;
     char name[sizeof("e2b-") + 32], fingerprint[32 + 1];
 };
 
