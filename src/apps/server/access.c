@@ -14,20 +14,19 @@ static int unauthorized_unless(struct request *request, int status)
     return status;
 }
 
-const char *access_shown_token(const struct request *request)
+const char *access_bearer_token(const struct request *request)
 {
     static const char scheme[] = "Bearer ";
     const char *authorization = request_header(request, MHD_HTTP_HEADER_AUTHORIZATION);
-    const char *secret = request_header(request, "X-API-Key");
-    if (!secret && authorization && strncasecmp(authorization, scheme, strlen(scheme)) == 0)
-        secret = authorization + strlen(scheme) + strspn(authorization + strlen(scheme), " ");
-    return secret;
+    if (!authorization || strncasecmp(authorization, scheme, strlen(scheme)) != 0)
+        return NULL;
+    return authorization + strlen(scheme) + strspn(authorization + strlen(scheme), " ");
 }
 
 static int check_token(struct request *request)
 {
-    const char *secret = access_shown_token(request);
-    if (!secret)
+    const char *secret = request_header(request, "X-API-Key");
+    if (!secret && !(secret = access_bearer_token(request)))
         return refuse(request, MHD_HTTP_UNAUTHORIZED,
                       "a token from `cordon token create` is needed, as \"Authorization: Bearer\" or X-API-Key");
     if (request->dialect == DIALECT_VOLUME)

@@ -4,8 +4,8 @@
 #include "apps/server/request.h"
 
 int access_check(struct request *request);
-/* What the request gives as its token, right or wrong; or NULL. */
-const char *access_shown_token(const struct request *request);
+/* What follows "Authorization: Bearer", right or wrong; or NULL. */
+const char *access_bearer_token(const struct request *request);
 /* Whether the request's record is of a sandbox that its tenant may use. */
 bool access_is_own(const struct request *request);
 /* For Connect, this is part of the call, since only then does a stream's client get to see why it failed. */

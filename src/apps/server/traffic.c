@@ -118,9 +118,10 @@ static bool shows_pass(struct request *request, const char *header, const char *
     return pass && tenant_find_by_pass(pass, subject, &request->tenant, NULL) == 0;
 }
 
+/* Not as X-API-Key, which clients send on to any host that the server inside redirects them to. */
 static bool shows_own_token(struct request *request)
 {
-    const char *secret = access_shown_token(request);
+    const char *secret = access_bearer_token(request);
     if (secret && tenant_find(secret, &request->tenant, NULL) == 0 && access_is_own(request))
         return true;
     tenant_free(&request->tenant);
