@@ -7,6 +7,7 @@
 #include "apps/server/proxy/outward.h"
 #include "apps/server/traffic.h"
 #include "apps/server/websocket.h"
+#include "base/http_reader.h"
 #include "os/clock.h"
 #include "os/socket.h"
 #include "os/wait.h"
@@ -143,6 +144,30 @@ static struct MHD_Response *make_response(struct request *request)
     return response;
 }
 
+/* Caches in front obey these before they do a Cache-Control. */
+static bool orders_a_cache(const char *name)
+{
+    return strcasestr(name, "cache-control") || http_name_is_among(name, " surrogate-control x-accel-expires ");
+}
+
+/* An answer that was asked for by headers goes out under the server's own name. There no cache may keep it, and
+ * no browser may take it for a page of that origin. */
+static void add_answer_fields(struct request *request)
+{
+    const struct strings *fields = &request->exchange->answer.fields;
+    bool has_own_name = request->target.domain[0];
+    for (size_t i = 0; i < fields->count; i += 2) {
+        const char *value = fields->items[i + 1];
+        /* The library takes no empty value. */
+        if (has_own_name || !orders_a_cache(fields->items[i]))
+            mhd.add_response_header(request->response, fields->items[i], value[0] ? value : " ");
+    }
+    if (has_own_name)
+        return;
+    mhd.add_response_header(request->response, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store");
+    mhd.add_response_header(request->response, "Content-Security-Policy", "sandbox");
+}
+
 static int answer_client(struct request *request)
 {
     static const char last_chunk[] = "0\r\n\r\n";
@@ -158,14 +183,7 @@ static int answer_client(struct request *request)
     if (!(request->response = make_response(request)))
         return fail_memory(&request->error);
     request->status = answer->status;
-    for (size_t i = 0; i < answer->fields.count; i += 2) {
-        const char *value = answer->fields.items[i + 1];
-        /* The library takes no empty value. */
-        mhd.add_response_header(request->response, answer->fields.items[i], value[0] ? value : " ");
-    }
-    /* A cache in front would keep it under the server's own name. */
-    if (!request->target.domain[0])
-        mhd.add_response_header(request->response, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store");
+    add_answer_fields(request);
     return 0;
 }
 
