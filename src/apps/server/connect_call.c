@@ -26,6 +26,8 @@ int connect_call_read_message(struct request *request, struct cursor message, bo
             return fail(error, CORDON_ERROR_INVALID, "a compressed frame needs 'Connect-Content-Encoding: gzip'");
         if (gzip_read_all(message, BODY_MAX_BYTES, &plain, error) < 0)
             return request_failed(request);
+        if ((request->inflated_bytes += plain.size) > request->settings->max_upload_bytes && request->route->feed)
+            return fail(error, CORDON_ERROR_LIMIT, "the stream is over the limit of --max-upload");
         message = cursor_over(plain.data, plain.size);
     }
     return connect_call_is_binary(request)

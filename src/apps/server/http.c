@@ -170,6 +170,8 @@ static int pass_on(struct request *request, const char *bytes, size_t size)
         return incoming_file_feed(request, bytes, size);
     if (request->upload)
         return transfer_feed(request, bytes, size);
+    if (request->dialect == DIALECT_PUBLIC) /* a stranger gets no memory */
+        return 0;
     if (request->route->feed)
         return connect_call_feed(request, bytes, size, request->route->feed);
     buffer_add(&request->raw_body, bytes, size);

@@ -1,6 +1,6 @@
 #include "apps/server/signed_url.h"
 
-#include "apps/common/report.h"
+#include "api/long_lived.h"
 #include "base/units.h"
 #include "os/clock.h"
 
@@ -54,13 +54,11 @@ static bool try_tenant(const struct tenant *tenant, void *owner)
     return false;
 }
 
+/* From the records, so that a stranger's request reaches no keeper. */
 static json_t *record_alone(const char *id)
 {
     cordon_error error;
-    cordon_sandbox *sandbox = cordon_sandbox_open(id, &error);
-    json_t *record = sandbox ? report_parse(cordon_sandbox_inspect(sandbox, &error), &error) : NULL;
-    cordon_sandbox_free(sandbox);
-    return json_pack("[o*]", record);
+    return json_pack("[o*]", long_lived_find_live(id, &error));
 }
 
 /* A client that was given one address for everything names no sandbox in the URL, so every live one is tried. Anyone
