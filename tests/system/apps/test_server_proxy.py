@@ -82,10 +82,10 @@ def test_a_stranger_needs_the_secret_in_the_name(api, site):
 def test_private_ports_take_only_their_own_sandboxs_tokens(api):
     site, other = Site(api, network={"allowPublicTraffic": False}), Site(api)
     foreign = api.server.token("foreign")
-    right = [site.token, {"X-Access-Token": site.made["envdAccessToken"]}, {"X-API-Key": api.token},
-             {"Authorization": f"Bearer {api.token}"}]  # fmt: skip
-    wrong = [{}, other.token, {"X-Access-Token": other.made["envdAccessToken"]}, {"X-API-Key": foreign},
-             {"X-Access-Token": site.made["trafficAccessToken"]}]  # fmt: skip
+    right = [site.token, {"X-Access-Token": site.made["envdAccessToken"]},
+             {"Authorization": f"Bearer {api.token}", "X-API-Key": "its-own"}]  # fmt: skip
+    wrong = [{}, other.token, {"X-Access-Token": other.made["envdAccessToken"]}, {"X-API-Key": api.token},
+             {"Authorization": f"Bearer {foreign}"}, {"X-Access-Token": site.made["trafficAccessToken"]}]  # fmt: skip
     for way in ({"Host": site.host}, site.by_headers):
         for shown in right:
             assert seen(site.stranger("GET", "/", headers=way | shown))
@@ -166,6 +166,32 @@ def test_an_answer_is_framed_anew(site):
     headers = fetch(b"HTTP/1.1 401 No\r\n" + fields + b"Content-Length: 0\r\n\r\n")[2]
     assert headers.get_all("Set-Cookie") == ["a=1", "b=2"]
     assert sorted(headers) == ["Content-Length", "Date", "Empty", "Set-Cookie", "Set-Cookie"]
+
+
+@once
+def test_under_the_servers_own_name_an_answer_is_no_page_and_is_not_kept(site):
+    orders = dict.fromkeys(["Cache-Control", "CDN-Cache-Control", "Surrogate-Control"], "max-age=99")
+    orders["X-Accel-Expires"] = "99"
+    path = raw(OK + "".join(f"{name}: {value}\r\n" for name, value in orders.items()).encode() + b"\r\n")
+    by_name = site("GET", path).expect(200).headers
+    assert {name: by_name[name] for name in orders} == orders and "Content-Security-Policy" not in by_name
+    by_headers = site.api("GET", path, headers=site.by_headers).expect(200).headers
+    assert [field for field in by_headers.items() if field[0] in orders] == [("Cache-Control", "no-store")]
+    assert by_headers["Content-Security-Policy"] == "sandbox"
+
+
+@once
+def test_a_strangers_body_is_not_held(cordon):
+    server = Server(cordon)
+    before = server.peak_mib()
+    with contextlib.ExitStack() as stack:
+        connections = [stack.enter_context(server.connect()) for _ in range(16)]
+        for connection in connections:
+            connection.sendall(b"GET /healthz HTTP/1.1\r\nHost: a\r\nContent-Length: 8000001\r\n\r\n" + b" " * 8000000)
+        for connection in connections:
+            connection.sendall(b" ")
+            assert connection.recv(12).startswith(b"HTTP/1.1 200")
+    assert server.peak_mib() < before + 32
 
 
 @once

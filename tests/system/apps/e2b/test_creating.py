@@ -1,6 +1,11 @@
 """What the newest clients may add when they create a sandbox."""
 
+import contextlib
+
 import pytest
+
+from support import wait_for
+from support.api import Server
 
 pytestmark = pytest.mark.once
 
@@ -21,6 +26,20 @@ def test_one_key_makes_one_sandbox(e2b):
         assert(![id, fork.sandboxId].includes(await create()));
     """
     e2b.js(script, other=e2b.server.token("other", "--e2b"))
+
+
+def test_a_slow_creation_holds_up_no_other_key(cordon):
+    cordon.write(cordon.home / ".config/cordon/profiles/slow.yaml", "id: slow\nversion: 2\nsetup: [sleep 600]\n")
+    server = Server(cordon)
+    api, other = server.client(), server.client("other")
+    with contextlib.ExitStack() as stack:
+        stack.callback(cordon.destroy_all)
+        for key in "abcd":
+            slow = api.send("POST", "/v2/sandboxes", {"templateID": "slow"}, headers={"Idempotency-Key": key})
+            stack.callback(slow.close)
+        wait_for(lambda: api("GET", "/v1/sandboxes").body.count(b'"slow"') >= 4)
+        for key in range(400):
+            other("POST", "/v2/sandboxes", {"templateID": "none"}, headers={"Idempotency-Key": str(key)}).expect(404)
 
 
 def test_a_size_narrows_the_template(e2b):

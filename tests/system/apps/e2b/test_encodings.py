@@ -99,6 +99,16 @@ def test_malformed_and_enormous_messages_are_refused(plain_e2b):
     call("/process.Process/Start", frame, **{"Connect-Content-Encoding": "gzip"}).expect(413, "over the limit")
 
 
+def test_a_streams_compressed_frames_count_together(cordon):
+    with e2b_world(cordon, "--max-upload", "1M", tls=False) as e2b:
+        headers = e2b.create() | {"Connect-Content-Encoding": "gzip"}
+        message = gzip.compress(b'{"keepalive": {}}' + b" " * 400_000)
+        frame = struct.pack(">BI", 1, len(message)) + message
+        for count, is_refused in (2, False), (3, True):
+            answer = e2b.envd("POST", "/process.Process/StreamInput", body=frame * count, headers=headers)
+            assert (b"over the limit" in answer.expect(200).body) == is_refused
+
+
 def test_files_in_gzip_through_the_clients(e2b):
     e2b.js("""
         const box = await Sandbox.create();
