@@ -118,6 +118,15 @@ static bool shows_pass(struct request *request, const char *header, const char *
     return pass && tenant_find_by_pass(pass, subject, &request->tenant, NULL) == 0;
 }
 
+/* That token is given to a site's visitors, so it runs no code. The interpreter's clients show no other when they
+ * manage contexts. */
+static bool shows_traffic_token(struct request *request)
+{
+    char subject[SUBJECT_SIZE];
+    return (request->target.port != INTERPRETER_PORT || text_after(request->raw_target, "/contexts")) &&
+           shows_pass(request, TRAFFIC_TOKEN_HEADER, subject_of("traffic", request->target.sandbox_id, subject));
+}
+
 /* Not as X-API-Key, which clients send on to any host that the server inside redirects them to. */
 static bool shows_own_token(struct request *request)
 {
@@ -154,7 +163,6 @@ int traffic_refuse_missing(struct request *request)
 
 int traffic_admit(struct request *request)
 {
-    char subject[SUBJECT_SIZE];
     const char *id = request->target.sandbox_id;
     if (!id[0])
         return traffic_refuse_missing(request);
@@ -162,10 +170,12 @@ int traffic_admit(struct request *request)
         return request->error.code == CORDON_ERROR_NOT_FOUND
                    ? traffic_refuse_missing(request)
                    : refuse(request, MHD_HTTP_SERVICE_UNAVAILABLE, "the server cannot read its records");
-    if (!shows_pass(request, TRAFFIC_TOKEN_HEADER, subject_of("traffic", id, subject)) &&
-        !shows_pass(request, "X-Access-Token", id) && !shows_own_token(request) && !knows_public_name(request))
+    if (!shows_traffic_token(request) && !shows_pass(request, "X-Access-Token", id) && !shows_own_token(request) &&
+        !knows_public_name(request))
         return refuse(request, MHD_HTTP_FORBIDDEN,
-                      "the sandbox's traffic access token is needed, in the header " TRAFFIC_TOKEN_HEADER);
+                      request->target.port == INTERPRETER_PORT
+                          ? "the sandbox's access token is needed, in the header X-Access-Token"
+                          : "the sandbox's traffic access token is needed, in the header " TRAFFIC_TOKEN_HEADER);
     if (!(request->sandbox = cordon_sandbox_open(id, &request->error)))
         return request_failed(request);
     return cordon_sandbox_set_actor(request->sandbox, request->tenant.actor, &request->error);

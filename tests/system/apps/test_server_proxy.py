@@ -93,6 +93,8 @@ def test_private_ports_take_only_their_own_sandboxs_tokens(api):
             site.stranger("GET", "/", headers=way | shown).expect(403)
     pass_for_files = {"E2b-Sandbox-Id": site.id, "X-Access-Token": site.made["trafficAccessToken"]}
     site.stranger("GET", "/health", headers=pass_for_files).expect(401)
+    interpreter = site.by_headers | site.token | {"E2b-Sandbox-Port": "49999"}
+    site.stranger("POST", "/execute", {"code": "1"}, headers=interpreter).expect(403, "X-Access-Token")
     native = api.create().rpartition("/")[2]
     domain = api("GET", f"/sandboxes/{native}").json()["domain"]
     site.stranger("GET", "/", headers={"Host": f"8000-{native}.{domain}"}).expect(403)
