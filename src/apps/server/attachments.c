@@ -1,8 +1,10 @@
 #include "apps/server/attachments.h"
 
 #include "api/tenant_store.h"
+#include "apps/server/e2b.h"
 #include "apps/server/header_rules.h"
 #include "apps/server/volumes.h"
+#include "base/path.h"
 
 #define MOUNTS_KEY "cordon.volumeMounts"
 #define RULES_KEY "cordon.rules"
@@ -33,6 +35,25 @@ json_t *attachments_mounts(const json_t *metadata)
     const char *text = json_member_text(metadata, MOUNTS_KEY);
     AUTO_JSON json_t *mounts = text ? json_loads(text, 0, NULL) : NULL;
     return json_is_array(mounts) ? take_pointer(&mounts) : json_array();
+}
+
+static bool make_absolute(const char *path, char out[PATH_MAX])
+{
+    if (!path || !text_print(out, PATH_MAX, "%s%s", path[0] == '/' ? "" : E2B_HOME "/", path))
+        return false;
+    path_clean(out);
+    return true;
+}
+
+bool attachments_path_is_in_volume(const json_t *metadata, const char *path)
+{
+    char file[PATH_MAX];
+    char folder[PATH_MAX];
+    AUTO_JSON json_t *mounts = make_absolute(path, file) ? attachments_mounts(metadata) : NULL;
+    for (size_t i = 0; i < json_array_size(mounts); i++)
+        if (make_absolute(json_member_text(json_array_get(mounts, i), "path"), folder) && path_within(file, folder))
+            return true;
+    return false;
 }
 
 static json_t *read_rules(struct request *request, const json_t *metadata)

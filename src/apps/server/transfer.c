@@ -1,10 +1,12 @@
 #include "apps/server/transfer.h"
 
+#include "apps/server/attachments.h"
 #include "apps/server/e2b.h"
 #include "apps/server/envd_metadata.h"
 #include "apps/server/gzip.h"
 #include "apps/server/multipart.h"
 #include "apps/server/reply.h"
+#include "apps/server/storage_quota.h"
 
 #include <ctype.h>
 #include <strings.h>
@@ -13,7 +15,9 @@ enum { UPLOAD_MAX_FILES = 10000 };
 
 struct upload {
     json_t *written;
-    struct strings attributes; /* for each file */
+    struct strings attributes;  /* for each file */
+    const struct tenant *payer; /* while the file is in a volume, and so counts towards that tenant's storage */
+    uint64_t reserved_bytes;
     /* The rest is for multipart bodies. */
     bool has_parts;
     const char *path;
@@ -88,10 +92,19 @@ static int upload_new(struct request *request)
     return request->dialect == DIALECT_ENVD ? envd_metadata_read(request, &request->upload->attributes) : 0;
 }
 
+static void release_storage(struct upload *upload, bool is_stored)
+{
+    if (upload->payer)
+        storage_quota_release(upload->payer, upload->reserved_bytes, is_stored);
+    upload->payer = NULL;
+    upload->reserved_bytes = 0;
+}
+
 void transfer_free(struct upload *upload)
 {
     if (!upload)
         return;
+    release_storage(upload, false);
     json_decref(upload->written);
     strings_free(&upload->attributes);
     buffer_free(&upload->unread);
@@ -103,12 +116,24 @@ static int begin_file(struct request *request, const char *path, unsigned mode)
     unsigned flags = CORDON_FILE_PARENTS | (request->dialect == DIALECT_ENVD ? CORDON_FILE_NOTIFY : 0);
     if (!(request->file = cordon_sandbox_write(request->sandbox, path, mode, flags, &request->error)))
         return request_failed(request);
+    if (attachments_path_is_in_volume(json_object_get(request->record, "metadata"), path))
+        request->upload->payer = &request->tenant;
     return envd_metadata_apply(request->file, &request->upload->attributes, &request->error);
+}
+
+static int write_piece(struct request *request, const void *bytes, size_t size)
+{
+    struct upload *upload = request->upload;
+    if (upload->payer && storage_quota_reserve(request, size) < 0)
+        return request_failed(request);
+    upload->reserved_bytes += upload->payer ? size : 0;
+    return cordon_file_write(request->file, bytes, size, &request->error);
 }
 
 static int end_file(struct request *request)
 {
     int status = cordon_file_finish(request->file, &request->error);
+    release_storage(request->upload, status == 0);
     if (status == 0 &&
         json_array_append_new(request->upload->written, json_loads(cordon_file_info(request->file), 0, NULL)) < 0)
         status = fail_memory(&request->error);
@@ -158,7 +183,7 @@ static int feed_parts(struct request *request, struct cursor *input)
         if (event <= MULTIPART_MORE)
             return event;
         status = event == MULTIPART_BEGIN  ? begin_part(request)
-                 : event == MULTIPART_DATA ? cordon_file_write(request->file, data.at, data.left, &request->error)
+                 : event == MULTIPART_DATA ? write_piece(request, data.at, data.left)
                                            : end_file(request);
     }
     return request_failed(request);
@@ -168,7 +193,7 @@ int transfer_feed(struct request *request, const char *bytes, size_t size)
 {
     struct buffer *unread = &request->upload->unread;
     if (!request->upload->has_parts)
-        return cordon_file_write(request->file, bytes, size, &request->error);
+        return write_piece(request, bytes, size);
     buffer_add(unread, bytes, size);
     if (unread->failed)
         return fail_memory(&request->error);

@@ -150,3 +150,19 @@ def test_an_upload_that_breaks_off_leaves_the_old_file_and_its_room(plain_e2b):
     wait_for(lambda: plain_e2b.server.descriptors() <= before)
     assert {file.name: file.read_text() for file in volume.folder.iterdir()} == {"file": "old"}
     wait_for(lambda: volume("PUT", "file", "/next", body=b"y" * (3 << 20)).status == 201)
+
+
+@once
+def test_an_upload_through_a_sandbox_counts_where_it_goes_into_a_volume(plain_e2b):
+    script = """
+        volume = Volume.create("data")
+        box = Sandbox.create(volume_mounts={"/home/user/data": volume})
+        box.files.write("data/kept", b"x" * (3 << 20))
+        for path in ("data/kept", "~/data/more", "/tmp/../home/user/data/more"):
+            with raises(RateLimitException, "storage of 4M"):
+                box.files.write(path, b"y" * (2 << 20))
+        box.files.write("database", b"y" * (5 << 20))
+        box.files.write("data/small", "fits")
+        equal({entry.name: entry.size for entry in volume.list("/")}, {"kept": 3 << 20, "small": 4})
+    """
+    plain_e2b.py(script, env={"E2B_API_KEY": plain_e2b.server.token("small", "--e2b", "--storage", "4M")})
