@@ -10,6 +10,7 @@
 #include "apps/server/redact.h"
 #include "apps/server/reply.h"
 #include "apps/server/snapshots.h"
+#include "base/units.h"
 
 enum { MAX_FORKS = 100 };
 
@@ -26,6 +27,17 @@ static void source_free(struct source *source)
     json_decref(source->metadata);
 }
 
+/* No list has that snapshot, but its layers stay on the disk while a fork lives. A chain of forks would pile them up.
+ */
+static int check_size(struct request *request, const json_t *snapshot)
+{
+    char size[QUANTITY_TEXT_SIZE];
+    if ((uint64_t)json_integer_value(json_object_get(snapshot, "size_bytes")) <= request->tenant.storage_bytes)
+        return 0;
+    return refuse(request, MHD_HTTP_TOO_MANY_REQUESTS, "the sandbox has more files than token '%s' has storage, %s",
+                  request->tenant.name, format_size(request->tenant.storage_bytes, size));
+}
+
 static int source_take(struct request *request, struct source *source)
 {
     char *report = NULL;
@@ -35,7 +47,7 @@ static int source_take(struct request *request, struct source *source)
     if ((source->hold = snapshots_take_passing(request->sandbox, &report, &request->error)) < 0)
         return source->hold;
     source->snapshot = request_parse(request, report);
-    return source->snapshot && source->metadata ? 0 : request_failed(request);
+    return source->snapshot && source->metadata ? check_size(request, source->snapshot) : request_failed(request);
 }
 
 /* The request is the fork's from then on. `options` may be NULL. */

@@ -59,3 +59,15 @@ def test_forks_have_the_files_and_volumes_and_each_its_own_outcome(e2b):
         assert.equal(await sh(await Sandbox.create(snapshotId), "cat file; ls /mnt/data 2>/dev/null || true"), "parent\\n");
     """
     e2b.js(script, env={"E2B_API_KEY": key})
+
+
+@once
+def test_a_chain_of_forks_cannot_outgrow_the_tokens_storage(plain_e2b):
+    api = plain_e2b.server.client("small", "--storage", "4M")
+    parent = api.create()
+    api.sh(parent, "head -c 3M /dev/urandom >first").result()
+    fork = "/v1/sandboxes/" + api("POST", f"{parent}/fork", {}).expect(201).json()["id"]
+    api.sh(fork, "head -c 3M /dev/urandom >second").result()
+    api("POST", f"{fork}/fork", {}).expect(429, "storage, 4M")
+    api.sh(fork, "rm second").result()
+    api("POST", f"{fork}/fork", {}).expect(201)
