@@ -71,6 +71,16 @@ int attachments_apply(struct request *request, cordon_policy *policy, const json
     return status < 0 ? status : header_rules_apply(request, policy, rules);
 }
 
+int attachments_check_owner(struct request *request, const json_t *record)
+{
+    const json_t *metadata = json_object_get(record, "metadata");
+    if (text_equal(json_member_text(record, "owner"), request->tenant.owner) ||
+        (!json_object_get(metadata, MOUNTS_KEY) && !json_object_get(metadata, RULES_KEY)))
+        return 0;
+    return fail(&request->error, CORDON_ERROR_REFUSED,
+                "the sandbox has another token's volumes or rules: use that token, or start from a snapshot");
+}
+
 int attachments_check_same_rules(struct request *request, const json_t *metadata, const json_t *rules)
 {
     AUTO_JSON json_t *standing = read_rules(request, metadata);

@@ -7,6 +7,8 @@
 /* Adds what the body of a request to create asks for to `metadata`. */
 int attachments_note(struct request *request, json_t *metadata);
 int attachments_apply(struct request *request, cordon_policy *policy, const json_t *metadata);
+/* Names of volumes and secrets mean something else to each token, so this refuses an operator another's. */
+int attachments_check_owner(struct request *request, const json_t *record);
 /* The array of {name, path}. */
 json_t *attachments_mounts(const json_t *metadata);
 /* Whether the path, by its spelling, is in a mounted volume. A relative one starts from the home. */

@@ -41,6 +41,8 @@ static int check_size(struct request *request, const json_t *snapshot)
 static int source_take(struct request *request, struct source *source)
 {
     char *report = NULL;
+    if (attachments_check_owner(request, request->record) < 0)
+        return request_failed(request);
     source->metadata = json_object();
     json_object_update(source->metadata, json_object_get(request->record, "metadata"));
     json_object_update(source->metadata, json_object_get(request->body, "metadata"));

@@ -166,3 +166,11 @@ def test_an_upload_through_a_sandbox_counts_where_it_goes_into_a_volume(plain_e2
         equal({entry.name: entry.size for entry in volume.list("/")}, {"kept": 3 << 20, "small": 4})
     """
     plain_e2b.py(script, env={"E2B_API_KEY": plain_e2b.server.token("small", "--e2b", "--storage", "4M")})
+
+
+@once
+def test_an_operators_fork_does_not_get_the_operators_volume_of_that_name(plain_e2b):
+    api, operator = plain_e2b.api, plain_e2b.server.client("operator", "--actor", "adm")
+    Volume(api), Volume(operator)
+    operator("POST", f"{route_of(mounting(api))}/fork", {}).expect(403, "another token's volumes")
+    operator("POST", f"{api.create()}/fork", {}).expect(201)
