@@ -153,7 +153,7 @@ def test_an_upload_that_breaks_off_leaves_the_old_file_and_its_room(plain_e2b):
 
 
 @once
-def test_an_upload_through_a_sandbox_counts_where_it_goes_into_a_volume(plain_e2b):
+def test_an_upload_through_a_sandbox_counts_where_it_goes_into_a_volume(e2b):
     script = """
         volume = Volume.create("data")
         box = Sandbox.create(volume_mounts={"/home/user/data": volume})
@@ -165,7 +165,7 @@ def test_an_upload_through_a_sandbox_counts_where_it_goes_into_a_volume(plain_e2
         box.files.write("data/small", "fits")
         equal({entry.name: entry.size for entry in volume.list("/")}, {"kept": 3 << 20, "small": 4})
     """
-    plain_e2b.py(script, env={"E2B_API_KEY": plain_e2b.server.token("small", "--e2b", "--storage", "4M")})
+    e2b.py(script, env={"E2B_API_KEY": e2b.server.token("small", "--e2b", "--storage", "4M")})
 
 
 @once
