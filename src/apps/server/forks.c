@@ -27,29 +27,46 @@ static void source_free(struct source *source)
     json_decref(source->metadata);
 }
 
-/* No list has that snapshot, but its layers stay on the disk while a fork lives. A chain of forks would pile them up.
+/* A sandbox keeps the layers of its last fork to build on, with files that it has removed or replaced since. An
+ * ordinary snapshot takes their place, and frees them when it is removed. */
+static void drop_kept_layers(struct request *request)
+{
+    AUTO_JSON json_t *report = request_parse(request, cordon_sandbox_snapshot(request->sandbox, NULL, &request->error));
+    if (report)
+        cordon_snapshot_remove(json_member_text(report, "id"), NULL);
+    request_forget_failure(request);
+}
+
+/* No list has this snapshot, but its layers stay on the disk while a fork lives: a chain of forks would pile them up.
  */
-static int check_size(struct request *request, const json_t *snapshot)
+static int take_within_storage(struct request *request, struct source *source)
 {
     char size[QUANTITY_TEXT_SIZE];
-    if ((uint64_t)json_integer_value(json_object_get(snapshot, "size_bytes")) <= request->tenant.storage_bytes)
-        return 0;
+    for (int tries = 0; tries < 2; tries++) {
+        char *report = NULL;
+        if ((source->hold = snapshots_take_passing(request->sandbox, &report, &request->error)) < 0)
+            return source->hold;
+        if (!(source->snapshot = request_parse(request, report)))
+            return request_failed(request);
+        if ((uint64_t)json_integer_value(json_object_get(source->snapshot, "size_bytes")) <=
+            request->tenant.storage_bytes)
+            return 0;
+        close_fd(&source->hold);
+        json_decref(take_pointer(&source->snapshot));
+        drop_kept_layers(request);
+    }
     return refuse(request, MHD_HTTP_TOO_MANY_REQUESTS, "the sandbox has more files than token '%s' has storage, %s",
                   request->tenant.name, format_size(request->tenant.storage_bytes, size));
 }
 
 static int source_take(struct request *request, struct source *source)
 {
-    char *report = NULL;
     if (attachments_check_owner(request, request->record) < 0)
         return request_failed(request);
     source->metadata = json_object();
     json_object_update(source->metadata, json_object_get(request->record, "metadata"));
     json_object_update(source->metadata, json_object_get(request->body, "metadata"));
-    if ((source->hold = snapshots_take_passing(request->sandbox, &report, &request->error)) < 0)
-        return source->hold;
-    source->snapshot = request_parse(request, report);
-    return source->snapshot && source->metadata ? check_size(request, source->snapshot) : request_failed(request);
+    return source->metadata ? take_within_storage(request, source) : fail_memory(&request->error);
 }
 
 /* The request is the fork's from then on. `options` may be NULL. */

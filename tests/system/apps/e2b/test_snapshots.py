@@ -71,3 +71,6 @@ def test_a_chain_of_forks_cannot_outgrow_the_tokens_storage(plain_e2b):
     api("POST", f"{fork}/fork", {}).expect(429, "storage, 4M")
     api.sh(fork, "rm second").result()
     api("POST", f"{fork}/fork", {}).expect(201)
+    api.sh(parent, "head -c 3M /dev/urandom >first").result()  # What it replaces does not count.
+    api("POST", f"{parent}/fork", {}).expect(201)
+    assert api("GET", "/v1/snapshots").json()["snapshots"] == []
