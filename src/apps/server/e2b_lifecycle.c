@@ -6,6 +6,7 @@
 #include "apps/server/fields.h"
 #include "apps/server/handlers.h"
 #include "apps/server/reply.h"
+#include "apps/server/template_launch.h"
 #include "base/units.h"
 #include "os/clock.h"
 
@@ -88,6 +89,13 @@ static int make_last(cordon_sandbox *sandbox, const json_t *record, unsigned sec
     return !seconds || lasts(record, seconds) ? 0 : cordon_sandbox_extend(sandbox, seconds_text(seconds, ttl), error);
 }
 
+static int restart(struct request *request)
+{
+    if (tenant_sandbox_restart(request->sandbox, &request->error) < 0)
+        return request_failed(request);
+    return template_launch_restart(request, json_object_get(request->record, "metadata"));
+}
+
 /* The time is given first, since a sandbox may have been paused with a moment left. */
 int e2b_lifecycle_connect(struct request *request)
 {
@@ -106,7 +114,7 @@ int e2b_lifecycle_connect(struct request *request)
     if (make_last(request->sandbox, record, seconds, error) < 0 ||
         ((is_paused(record) || fields_is_on(record, "auto_pause")) &&
          cordon_sandbox_resume(request->sandbox, error) < 0) ||
-        (is_paused(record) && restarts && tenant_sandbox_restart(request->sandbox, error) < 0))
+        (is_paused(record) && restarts && restart(request) < 0))
         return request_failed(request);
     return is_paused(record);
 }
@@ -134,7 +142,7 @@ int e2b_pause(struct request *request)
         return request_failed(request);
     if (is_paused(request->record))
         return fail(error, CORDON_ERROR_CONFLICT, "sandbox %s is paused already", cordon_sandbox_id(request->sandbox));
-    if (json_is_false(json_object_get(request->body, "memory")) && tenant_sandbox_restart(request->sandbox, error) < 0)
+    if (json_is_false(json_object_get(request->body, "memory")) && restart(request) < 0)
         return request_failed(request);
     return reply_done(request, cordon_sandbox_pause(request->sandbox, error));
 }

@@ -16,6 +16,17 @@
 
 #include <string.h>
 
+static int check_metadata(json_t *metadata, cordon_error *error)
+{
+    const char *key;
+    json_t *value;
+    json_object_foreach (metadata, key, value)
+        if (text_after(key, "cordon."))
+            return fail(error, CORDON_ERROR_INVALID,
+                        "metadata '%.80s': keys that start with 'cordon.' are the server's", key);
+    return 0;
+}
+
 static int check_create(json_t *body, cordon_error *error)
 {
     static const struct field fields[] = {
@@ -37,7 +48,8 @@ static int check_create(json_t *body, cordon_error *error)
     };
     /* Two of these ask nothing of the server. Whatever "secure" says, the answer has a pass, which clients then send.
      * For "mcp" the client itself starts a gateway that the template must have. */
-    return fields_check(body, fields, error);
+    int status = fields_check(body, fields, error);
+    return status < 0 ? status : check_metadata(json_object_get(body, "metadata"), error);
 }
 
 static int apply_options(cordon_policy *policy, const json_t *body, cordon_error *error)
@@ -95,7 +107,7 @@ static int create(struct request *request, bool is_v2)
         e2b_network_apply(policy, body, is_v2, &request->error) < 0 || traffic_note(request, metadata) < 0 ||
         idempotency_note(&once, policy, metadata, &request->error) < 0 ||
         template_launch_note(origin, metadata, &request->error) < 0 ||
-        provision_sandbox(request, policy, metadata) < 0 || template_launch_start(request, origin) < 0)
+        provision_sandbox(request, policy, metadata) < 0 || template_launch_start(request, origin, metadata) < 0)
         return request_failed(request);
     const char *built = json_member_text(origin, "name");
     return reply_connection(request, MHD_HTTP_CREATED, built ? built : tenant_profile_id(policy));
@@ -126,9 +138,9 @@ int e2b_get(struct request *request)
 int e2b_connect(struct request *request)
 {
     int resumed = e2b_lifecycle_connect(request);
-    return resumed < 0 ? resumed
-                       : reply_connection(request, resumed ? MHD_HTTP_CREATED : MHD_HTTP_OK,
-                                          json_member_text(request->record, "profile"));
+    return resumed < 0
+               ? resumed
+               : reply_connection(request, resumed ? MHD_HTTP_CREATED : MHD_HTTP_OK, e2b_template_of(request->record));
 }
 
 int e2b_resume(struct request *request)

@@ -10,6 +10,7 @@
 #include "apps/server/redact.h"
 #include "apps/server/reply.h"
 #include "apps/server/snapshots.h"
+#include "apps/server/template_launch.h"
 #include "base/units.h"
 
 enum { MAX_FORKS = 100 };
@@ -77,7 +78,8 @@ static int make_fork(struct request *request, const struct source *source, const
     AUTO_POLICY cordon_policy *policy = snapshots_policy(request, json_member_text(source->snapshot, "id"));
     if (!policy || (options && tenant_tighten(policy, options, &request->error) < 0) ||
         attachments_apply(request, policy, source->metadata) < 0 ||
-        provision_sandbox(request, policy, source->metadata) < 0)
+        provision_sandbox(request, policy, source->metadata) < 0 ||
+        template_launch_start(request, source->snapshot, source->metadata) < 0)
         return request_failed(request);
     request->record = request_parse(request, cordon_sandbox_inspect(request->sandbox, &request->error));
     return request->record ? 0 : request_failed(request);
@@ -98,8 +100,7 @@ int v1_fork(struct request *request)
 static json_t *fork_outcome(struct request *request, const struct source *source, const json_t *options)
 {
     if (make_fork(request, source, options) == 0)
-        return json_pack("{so}", "sandbox",
-                         e2b_describe_connection(request, json_member_text(request->record, "profile")));
+        return json_pack("{so}", "sandbox", e2b_describe_connection(request, e2b_template_of(request->record)));
     json_t *failure = json_pack("{so}", "error", reply_describe_failure(request));
     request_forget_failure(request);
     return failure;

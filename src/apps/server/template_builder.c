@@ -243,6 +243,8 @@ static int finalize(struct builder *builder)
     if (json_object_update_new(builder->settings, json_pack("{sO* sO*}", "start", json_object_get(recipe, "startCmd"),
                                                             "ready", json_object_get(recipe, "readyCmd"))) < 0)
         return fail_memory(&builder->request.error);
+    if (template_launch_check_commands(builder->settings, &builder->request.error) < 0)
+        return request_failed(&builder->request);
     if (json_object_get(builder->settings, "start") || json_object_get(builder->settings, "ready"))
         build_log_add(&builder->log, "info", "Trying the start and ready commands");
     int status = template_shell_start(&builder->shell);

@@ -9,7 +9,12 @@
 json_t *template_launch_find(struct request *request, const char *reference, const cordon_error *otherwise);
 cordon_policy *template_launch_policy(struct request *request, const json_t *origin);
 
-/* These two do nothing for a NULL `origin`. The first adds to the new sandbox's metadata. */
+/* The commands must fit into the metadata of each sandbox. */
+int template_launch_check_commands(const json_t *settings, cordon_error *error);
+/* Adds the settings to the new sandbox's metadata, so that they outlast the template. `origin` may be NULL. */
 int template_launch_note(const json_t *origin, json_t *metadata, cordon_error *error);
-/* In the request's new sandbox, which is destroyed if this fails. */
-int template_launch_start(struct request *request, const json_t *origin);
+/* Runs the start and ready commands that the metadata has, if any, in the request's sandbox. */
+int template_launch_restart(struct request *request, const json_t *metadata);
+/* The same for a new one, which is destroyed if this fails. Nothing runs where `origin`, or a snapshot's report in its
+ * place, "has_processes". */
+int template_launch_start(struct request *request, const json_t *origin, const json_t *metadata);

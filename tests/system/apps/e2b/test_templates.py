@@ -411,3 +411,24 @@ def test_a_killed_server_loses_no_template_and_leaves_no_build(plain_e2b):
     wait_for(lambda: plain_e2b.api("GET", "/v2/sandboxes").json() == [])
     plain_e2b.py('equal(sh(Sandbox.create("app"), "cat version"), "kept\\n"); Template.delete("app")')
     assert snapshots(plain_e2b) == []
+
+
+def test_the_start_command_runs_again_wherever_the_processes_were_lost(e2b):
+    e2b.js("""
+        const start = "echo $WORD >> starts; exec python3 -m http.server 8000";
+        const template = (command) => Template().fromBaseImage().setStartCmd(command, "curl -sf localhost:8000");
+        await assert.rejects(Template.build(template(start + " #" + "x".repeat(9000)), "long"), /over 8192 bytes/);
+        await Template.build(template(start), "site");
+        const box = await Sandbox.create("site", { envs: { WORD: "a" } });
+        const starts = (sandbox) => sh(sandbox, "curl -sS localhost:8000/starts | tr -d '\\n'");
+        await Template.delete("site");
+        const copies = [...await box.fork(), await Sandbox.create((await box.createSnapshot()).snapshotId)];
+        for (const copy of copies)
+          assert.deepEqual([await starts(copy), await starts((await copy.fork())[0])], ["aa", "aaa"]);
+        for (const [pause, connect, expected] of [[{}, {}, "a"], [{ keepMemory: false }, {}, "aa"], [{}, { onResume: "reboot" }, "aaa"]]) {
+          await box.pause(pause);
+          await box.connect(connect);
+          assert.equal(await starts(box), expected);
+        }
+        await assert.rejects(Sandbox.create({ metadata: { "cordon.start": "true" } }), /the server's/);
+    """)
