@@ -56,7 +56,8 @@ static int take_within_storage(struct request *request, struct source *source)
         json_decref(take_pointer(&source->snapshot));
         drop_kept_layers(request);
     }
-    return refuse(request, MHD_HTTP_TOO_MANY_REQUESTS, "the sandbox has more files than token '%s' has storage, %s",
+    return refuse(request, MHD_HTTP_TOO_MANY_REQUESTS,
+                  "a fork would be larger than the storage of token '%s', %s: remove files, or end earlier forks",
                   request->tenant.name, format_size(request->tenant.storage_bytes, size));
 }
 

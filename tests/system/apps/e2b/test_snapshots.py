@@ -68,9 +68,10 @@ def test_a_chain_of_forks_cannot_outgrow_the_tokens_storage(plain_e2b):
     api.sh(parent, "head -c 3M /dev/urandom >first").result()
     fork = "/v1/sandboxes/" + api("POST", f"{parent}/fork", {}).expect(201).json()["id"]
     api.sh(fork, "head -c 3M /dev/urandom >second").result()
-    api("POST", f"{fork}/fork", {}).expect(429, "storage, 4M")
+    api("POST", f"{fork}/fork", {}).expect(429, "storage of token 'small', 4M")
     api.sh(fork, "rm second").result()
-    api("POST", f"{fork}/fork", {}).expect(201)
-    api.sh(parent, "head -c 3M /dev/urandom >first").result()  # What it replaces does not count.
+    for each in ("/v1/sandboxes/" + api("POST", f"{fork}/fork", {}).expect(201).json()["id"], fork):
+        api("DELETE", each).expect(204)
+    api.sh(parent, "head -c 3M /dev/urandom >first").result()  # No fork has the old one now.
     api("POST", f"{parent}/fork", {}).expect(201)
     assert api("GET", "/v1/snapshots").json()["snapshots"] == []

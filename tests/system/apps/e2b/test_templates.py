@@ -421,7 +421,7 @@ def test_the_start_command_runs_again_wherever_the_processes_were_lost(e2b):
         await Template.build(template(start), "site");
         const box = await Sandbox.create("site", { envs: { WORD: "a" } });
         const starts = (sandbox) => sh(sandbox, "curl -sS localhost:8000/starts | tr -d '\\n'");
-        await Template.delete("site");
+        assert(await Sandbox.deleteSnapshot("site")); // which is the route for templates too
         const copies = [...await box.fork(), await Sandbox.create((await box.createSnapshot()).snapshotId)];
         for (const copy of copies)
           assert.deepEqual([await starts(copy), await starts((await copy.fork())[0])], ["aa", "aaa"]);
