@@ -10,12 +10,12 @@ def let_time_pass(length=0.3):
     time.sleep(seconds(length))
 
 
-class Restless:
-    """Detached execs, one for each mode. The sandbox's workspace has the helper."""
+class Counters:
+    """Detached execs of scripts, by name, each of which keeps writing lines."""
 
-    def __init__(self, sandbox, *modes):
+    def __init__(self, sandbox, scripts):
         self.sandbox = sandbox
-        self.execs = {mode: sandbox.detach(f"./restless {mode}") for mode in modes}
+        self.execs = {mode: sandbox.detach(script) for mode, script in scripts.items()}
         self.await_progress()
 
     def counts(self):
@@ -31,3 +31,10 @@ class Restless:
         before = self.counts()
         let_time_pass()
         return {mode for mode, count in self.counts().items() if count != before[mode]}
+
+
+class Restless(Counters):
+    """One for each mode. The sandbox's workspace has the helper."""
+
+    def __init__(self, sandbox, *modes):
+        super().__init__(sandbox, {mode: f"./restless {mode}" for mode in modes})

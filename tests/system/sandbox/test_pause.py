@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from support import read_line, seconds, wait_for
-from support.pausing import Restless, let_time_pass
+from support import need_program, read_line, seconds, wait_for
+from support.pausing import Counters, Restless, let_time_pass
 from support.sandboxes import Sandbox, Sleeper, leftovers, wake_ups
 from support.waiting import alive
 
@@ -76,6 +76,24 @@ def test_many_pauses_lose_no_signal_and_no_process(cordon, host):
         sandbox("pause").ok()
         sandbox("resume").ok()
     restless.await_progress()
+
+
+@pytest.mark.once
+def test_real_programs_stand_still_and_go_on(cordon):
+    for program in ("node", "strace", "script"):
+        need_program(program)
+    cordon.degrade("no-cgroups")
+    node = """node -e 'setInterval(() => console.log(child_process.execSync("true").length), 30)'"""
+    job = "sh -c 'while :; do echo; sleep 0.03; done'; exit"
+    cordon.write("job", job)
+    scripts = {"node": node, "traced": f"strace -f -o /dev/null {node}", "job": "script -qc 'bash -i job' /dev/null"}
+    sandbox = Sandbox(cordon)
+    counters = Counters(sandbox, scripts)
+    for _ in range(2):
+        sandbox("pause").ok()
+        assert not counters.moving()
+        sandbox("resume").ok()
+        counters.await_progress()
 
 
 def test_a_process_that_cannot_be_traced_is_held_or_else_killed(cordon, host):

@@ -9,8 +9,9 @@ import zipfile
 
 import pytest
 
-from support import HttpServer, need_program, wait_for
+from support import HttpServer, need_program
 from support.network import allow
+from support.pausing import Counters
 from support.private_root import SPARE_IDS, SUBORDINATE_IDS
 from support.receipts import verified
 from support.sandboxes import Sandbox
@@ -167,16 +168,17 @@ def test_any_account_can_serve_on_a_port_that_is_also_allowed_outward(host):
 
 
 def test_every_accounts_processes_are_paused_and_ended(host):
+    host.degrade("no-cgroups")
     box = Sandbox(host, "--empty-workspace")
     script = "sudo -b sleep 600 >/dev/null 2>&1; sudo -u nobody sleep 600"
     box.exec("sh", "-c", script, flags=["--timeout", "500ms"]).expect(124)
     assert "sleep" not in box.exec("ps", "-eo", "comm").ok().stdout
-    box("exec", "--detach", "--", "sudo", "sh", "-c", "while :; do echo >> /count; sleep 0.01; done").ok()
-    wait_for(lambda: box.exec("test", "-s", "/count").returncode == 0)
+    loop = "sh -c 'while :; do echo; sleep 0.01; done'"
+    counters = Counters(box, {name: f"sudo -u {name} {loop}" for name in ("root", "nobody", "user")})
     box("pause").ok()
+    assert not counters.moving()
     box("resume").ok()
-    size = int(box.exec("stat", "-c", "%s", "/count").ok().stdout)
-    wait_for(lambda: int(box.exec("stat", "-c", "%s", "/count").ok().stdout) > size)
+    counters.await_progress()
 
 
 CHANGES = """set -e
