@@ -45,7 +45,8 @@ static bool describe_filesystem(struct line *line)
     add(line, has_broker && asked_and_can(line, CAN(GUARDED_WORKSPACE)), "guarded workspace");
     add(line, has_broker && asked_and_can(line, CAN(RULES_BY_NAME)), "rules held by name");
     add(line, has_broker && asked_and_can(line, CAN(UNDO)), "changes recorded for undo");
-    add(line, asked_and_can(line, CAN(KEPT_HOME)), "kept home");
+    /* Volumes take the same capability. Only a server's sandbox has them, and it keeps no home. */
+    add(line, asked_and_can(line, CAN(KEPT_HOME)), keeper->plan->policy->volumes.count ? "volumes" : "kept home");
     add(line, view_has_caches(&keeper->plan->view), "caches copy-on-write");
     add(line, keeper->plan->policy->stage || keeper->plan->policy->on_copies || keeper->provider->transfer,
         "changes checked at their commit");

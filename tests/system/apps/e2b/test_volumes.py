@@ -134,7 +134,8 @@ def test_the_tokens_storage_bounds_its_volumes(plain_e2b):
 
     box = route_of(mounting(api))
     script = "for i in $(seq 300); do head -c 100000 /dev/zero >> /mnt/data/log; sleep 0.1; done"
-    assert api.sh(box, script).result()["signal"] == 9
+    result = api.sh(box, script).result()
+    assert result["signal"] == 9 and "volumes" in result["enforcement"]["filesystem"]["detail"]
     api("POST", "/volumes", {"name": "more"}).expect(429)
     assert api.sh(route_of(mounting(api)), "rm /mnt/data/*").result()["exit_code"] == 0
     volume("PUT", "file", "/again", body=b"y" * (2 << 20)).expect(201)
