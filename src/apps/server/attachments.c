@@ -1,7 +1,6 @@
 #include "apps/server/attachments.h"
 
 #include "api/tenant_store.h"
-#include "apps/server/e2b.h"
 #include "apps/server/header_rules.h"
 #include "apps/server/volumes.h"
 #include "base/path.h"
@@ -37,21 +36,22 @@ json_t *attachments_mounts(const json_t *metadata)
     return json_is_array(mounts) ? take_pointer(&mounts) : json_array();
 }
 
-static bool make_absolute(const char *path, char out[PATH_MAX])
+static bool make_absolute(const char *home, const char *path, char out[PATH_MAX])
 {
-    if (!path || !text_print(out, PATH_MAX, "%s%s", path[0] == '/' ? "" : E2B_HOME "/", path))
+    if (!path || !text_print(out, PATH_MAX, "%s/%s", path[0] == '/' ? "" : home, path))
         return false;
     path_clean(out);
     return true;
 }
 
-bool attachments_path_is_in_volume(const json_t *metadata, const char *path)
+bool attachments_path_is_in_volume(const json_t *metadata, const char *home, const char *path)
 {
     char file[PATH_MAX];
     char folder[PATH_MAX];
-    AUTO_JSON json_t *mounts = make_absolute(path, file) ? attachments_mounts(metadata) : NULL;
+    AUTO_JSON json_t *mounts = make_absolute(home, path, file) ? attachments_mounts(metadata) : NULL;
     for (size_t i = 0; i < json_array_size(mounts); i++)
-        if (make_absolute(json_member_text(json_array_get(mounts, i), "path"), folder) && path_within(file, folder))
+        if (make_absolute(home, json_member_text(json_array_get(mounts, i), "path"), folder) &&
+            path_within(file, folder))
             return true;
     return false;
 }

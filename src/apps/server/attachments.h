@@ -11,7 +11,7 @@ int attachments_apply(struct request *request, cordon_policy *policy, const json
 int attachments_check_owner(struct request *request, const json_t *record);
 /* The array of {name, path}. */
 json_t *attachments_mounts(const json_t *metadata);
-/* Whether the path, by its spelling, is in a mounted volume. A relative one starts from the home. */
-bool attachments_path_is_in_volume(const json_t *metadata, const char *path);
+/* Whether the path, by its spelling, is in a mounted volume. A relative one starts from `home`. */
+bool attachments_path_is_in_volume(const json_t *metadata, const char *home, const char *path);
 /* The rules are fixed while a sandbox lives, so this refuses any others. */
 int attachments_check_same_rules(struct request *request, const json_t *metadata, const json_t *rules);

@@ -116,7 +116,7 @@ static int begin_file(struct request *request, const char *path, unsigned mode)
     unsigned flags = CORDON_FILE_PARENTS | (request->dialect == DIALECT_ENVD ? CORDON_FILE_NOTIFY : 0);
     if (!(request->file = cordon_sandbox_write(request->sandbox, path, mode, flags, &request->error)))
         return request_failed(request);
-    if (attachments_path_is_in_volume(json_object_get(request->record, "metadata"), path))
+    if (attachments_path_is_in_volume(json_object_get(request->record, "metadata"), E2B_HOME, path))
         request->upload->payer = &request->tenant;
     return envd_metadata_apply(request->file, &request->upload->attributes, &request->error);
 }

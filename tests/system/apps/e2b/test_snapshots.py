@@ -56,7 +56,8 @@ def test_forks_have_the_files_and_volumes_and_each_its_own_outcome(e2b):
 
         const { snapshotId } = await box.createSnapshot();
         await one.kill();
-        assert.equal(await sh(await Sandbox.create(snapshotId), "cat file; ls /mnt/data 2>/dev/null || true"), "parent\\n");
+        const restored = await Sandbox.create(snapshotId);
+        assert.equal(await sh(restored, "cat file; ls /mnt/data 2>/dev/null || true"), "parent\\n");
     """
     e2b.js(script, env={"E2B_API_KEY": key})
 

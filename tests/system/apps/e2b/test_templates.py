@@ -425,7 +425,8 @@ def test_the_start_command_runs_again_wherever_the_processes_were_lost(e2b):
         const copies = [...await box.fork(), await Sandbox.create((await box.createSnapshot()).snapshotId)];
         for (const copy of copies)
           assert.deepEqual([await starts(copy), await starts((await copy.fork())[0])], ["aa", "aaa"]);
-        for (const [pause, connect, expected] of [[{}, {}, "a"], [{ keepMemory: false }, {}, "aa"], [{}, { onResume: "reboot" }, "aaa"]]) {
+        const ways = [[{}, {}, "a"], [{ keepMemory: false }, {}, "aa"], [{}, { onResume: "reboot" }, "aaa"]];
+        for (const [pause, connect, expected] of ways) {
           await box.pause(pause);
           await box.connect(connect);
           assert.equal(await starts(box), expected);
