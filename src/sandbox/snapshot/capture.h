@@ -5,7 +5,7 @@
  * Right after the freeze a provider may save its machine (machine_capture.h), or have the guest send the folders that
  * this host cannot see (guest_trees.h).
  *
- * The helper cordon-layers does the reading and writing. Whatever fails, the sandbox is thawed and nothing is left. */
+ * The layers are the work of layer_capture.h. Whatever fails, the sandbox is thawed and nothing is left. */
 #pragma once
 
 #include "sandbox/core/keeper_state.h"

@@ -2,6 +2,7 @@ library_sources += files(
   'capture.c',
   'guest_trees.c',
   'history.c',
+  'layer_capture.c',
   'machine_capture.c',
   'restore.c',
   'sources.c',
