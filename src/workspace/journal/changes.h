@@ -30,7 +30,7 @@ enum hold {
     HOLD_UNFINISHED,
     /* From here on, it is a removal that would lose something of the host's. */
     HOLD_MOVED,    /* to a place that is held back */
-    HOLD_LEFT_OUT, /* of the copy, so the sandbox never saw it */
+    HOLD_LEFT_OUT, /* of the copy or the snapshot, so the sandbox never saw it */
     HOLD_UNSEALED, /* it may be the work of a power cut */
 };
 
@@ -55,7 +55,7 @@ struct change {
     bool unsealed;         /* it was listed without being flushed first: see stage/seal.h */
     bool xattrs_changed;   /* by the sandbox; otherwise what replaces a file gets those of the host's */
     bool xattrs_copied;    /* in a manifest: the copy began with the host's */
-    bool placeholder;      /* in a manifest: the copy is empty, in place of something hidden or unreadable */
+    bool placeholder;      /* the copy or the snapshot has it empty, in place of something hidden or unreadable */
     bool has_index_digest; /* of what the host's git index listed, which git rewrites without changing */
     uint8_t index_digest[SHA256_BYTES];
     uint8_t swap_order; /* in a journal: an enum swap_order */

@@ -209,7 +209,7 @@ static enum hold hold_of(struct ancestors *ancestors, struct change *change)
     if (longest_match(stage, change, &stage->unprotected) < 0 &&
         !guarded_files_accept(ancestors->files, change, role) && !(change->guarded && stage->includes_held))
         return HOLD_PROTECTED;
-    if (change->left_out)
+    if (change->left_out || (change->placeholder && stage->kind == STAGE_KIND_OVERLAY))
         return HOLD_LEFT_OUT;
     return change->unsealed && contents_look_lost(stage, change) ? HOLD_UNSEALED : HOLD_NONE;
 }

@@ -191,6 +191,8 @@ int overlay_scan(const struct stage *stage, const struct stage_picture *picture,
                                .picture = picture };
         status = walk_folder(&walk, stage->dir, stage->roots[root].staged_name, &level);
     }
+    for (size_t i = 0; picture && i < found->count; i++)
+        found->items[i].placeholder = stage_picture_has_placeholder(picture, &found->items[i]);
     if (status < 0 || (status = clear_conflicts_of_moves(found, error)) < 0)
         return status;
     return mark_tracked_as_deleted(stage, found, error);

@@ -214,3 +214,12 @@ enum conflict stage_picture_conflict(const struct stage_picture *picture, const 
     return folder < 0 || file_time_compare(shown.st_mtim, change->base.modified) != 0 ? CONFLICT_CHANGED
                                                                                       : CONFLICT_NONE;
 }
+
+bool stage_picture_has_placeholder(const struct stage_picture *picture, const struct change *change)
+{
+    struct stat shown;
+    if (!S_ISREG(change->base.mode) || !change->base.size_bytes)
+        return false;
+    AUTO_CLOSE int folder = layer_stack_locate(&picture->roots[change->root], change->path, &shown);
+    return folder >= 0 && shown.st_mode == S_IFREG && shown.st_size == 0;
+}

@@ -25,3 +25,5 @@ int stage_picture_open(struct stage *stage, bool idle, struct stage_picture **pi
 void stage_picture_close(struct stage_picture **picture);
 /* Whether the host has since removed or replaced what the sandbox was shown at the change's path. */
 enum conflict stage_picture_conflict(const struct stage_picture *picture, const struct change *change);
+/* Whether the sandbox was shown an empty, closed file in place of the contents that the host has there. */
+bool stage_picture_has_placeholder(const struct stage_picture *picture, const struct change *change);

@@ -1,5 +1,6 @@
 """Snapshots of sandboxes that write the host's folders: a fork writes none, and can be committed."""
 
+import os
 import shutil
 
 import pytest
@@ -118,6 +119,23 @@ def test_hidden_and_denied_files_are_in_no_snapshot(cordon, flags):
     assert fork.sh('cd; cat open "$@" 2>/dev/null; ls state/* 2>/dev/null', *hidden).stdout == "dummy-contents of open"
     copies = [path for path in files_under(cordon.home / "state/snapshots") if path.stat().st_size]
     assert [path.name for path in copies if b"dummy-contents" in path.read_bytes()] == ["open"]
+
+
+@pytest.mark.as_user
+@pytest.mark.skipif(os.geteuid() != 0, reason="it takes a second user")
+@pytest.mark.parametrize(
+    "script", ["mv folder moved", "mv folder/theirs moved", "chmod 600 folder/theirs; echo more >>folder/theirs"]
+)
+def test_a_file_that_the_snapshot_could_not_read_outlasts_a_commit(cordon, script):
+    theirs = cordon.write("folder/theirs", "unread\n", 0o600)
+    os.chown(theirs, cordon.uid + 1, cordon.uid + 1)
+    child = Fork(Sandbox(cordon))
+    child.sh(f"{script}; touch plain").ok()
+    for fork in (Fork(child), child):
+        fork("destroy").ok()
+        assert "folder/theirs (the sandbox never saw it" in fork("diff").ok().stderr
+    child("commit").ok()
+    assert theirs.read_text() == "unread\n" and (cordon.workspace / "plain").exists()
 
 
 def test_grants_and_a_kept_home_become_the_forks_own(cordon):
