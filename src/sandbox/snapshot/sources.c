@@ -122,16 +122,26 @@ static bool writes_host(const struct entry *entry)
            (S_ISDIR(entry->mode) || S_ISREG(entry->mode));
 }
 
-/* The workspace and its repository are parts of their own wherever they lie, since they are to be staged. */
+static bool is_to_be_staged(const struct plan *plan, const char *path)
+{
+    return !plan->root.is_on &&
+           (path_within(path, plan->workspace) || (plan->repository && path_within(path, plan->repository)));
+}
+
+/* The workspace and its repository are parts of their own wherever they lie, since they are to be staged. So is what
+ * lies in a read-only grant, which shows the host's folder on top of a private copy. */
 static bool is_in_another_part(const struct plan *plan, const struct entry *entry)
 {
     if (entry->overlay || text_equal(entry->path, plan->workspace) || text_equal(entry->path, plan->repository))
         return false;
     for (const struct entry *outer = view_parent(&plan->view, entry);
          outer && outer->kind == ENTRY_BIND && !outer->copy_on_write && is_in_place(outer, entry);
-         outer = view_parent(&plan->view, outer))
+         outer = view_parent(&plan->view, outer)) {
         if (outer->writable)
             return true;
+        if (outer->origin != ORIGIN_PROTECT && !is_to_be_staged(plan, outer->path))
+            return false;
+    }
     return false;
 }
 

@@ -155,6 +155,15 @@ def test_grants_and_a_kept_home_become_the_forks_own(cordon):
     assert parent.sh('cat "$@"', *places, single).ok().stdout == "parent\n" * 4 + "host\n"
 
 
+def test_a_writable_grant_within_a_read_only_one_becomes_the_forks_own(cordon):
+    outer = cordon.root / "outer"
+    note = cordon.write(outer / "read/write/note", "host\n")
+    child = Fork(Sandbox(cordon, "--write", outer, "--read", outer / "read", "--write", note.parent))
+    child.sh('echo child >>"$1"', note).ok()
+    assert Fork(child).sh('cat "$1"', note).ok().stdout == "host\nchild\n"
+    assert note.read_text() == "host\n"
+
+
 def test_a_grant_that_is_given_to_the_fork_is_the_hosts(cordon, parent):
     out = cordon.mkdir(cordon.root / "out")
     Fork(parent, "--write", out).sh('echo result >"$1/file"', out).ok()
