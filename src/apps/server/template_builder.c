@@ -157,14 +157,13 @@ static int note_limits(struct builder *builder)
     return json_object_update_new(builder->build, limits) < 0 ? fail_memory(&request->error) : 0;
 }
 
-/* The build's time is its sandbox's life. */
-static int start_clock(struct builder *builder, const cordon_policy *policy)
+/* Before the sandbox is made, since a profile's maximum counts from then. */
+static void start_clock(struct builder *builder, const cordon_policy *policy)
 {
     uint64_t allowed_ms = tenant_max_ttl_ms(policy);
     uint64_t limit_ms = allowed_ms && allowed_ms < MAX_TIME_MS ? allowed_ms : MAX_TIME_MS;
     builder->shell.deadline_ms = clock_now_ms() + limit_ms;
-    return cordon_sandbox_extend(builder->request.sandbox, format_duration(limit_ms, builder->max_time),
-                                 &builder->request.error);
+    format_duration(limit_ms, builder->max_time);
 }
 
 static int create_sandbox(struct builder *builder)
@@ -173,9 +172,12 @@ static int create_sandbox(struct builder *builder)
     text_print(builder->log.step, sizeof(builder->log.step), "base");
     AUTO_POLICY cordon_policy *policy = make_policy(builder);
     AUTO_JSON json_t *metadata = json_pack("{ss}", E2B_TEMPLATE_KEY, builder->name);
-    if (!policy || provision_sandbox(request, policy, metadata) < 0 ||
+    if (!policy)
+        return request_failed(request);
+    start_clock(builder, policy);
+    if (provision_sandbox(request, policy, metadata) < 0 ||
         (builder->tie = long_lived_tie_to_caller(request->sandbox, &request->error)) < 0 ||
-        start_clock(builder, policy) < 0)
+        cordon_sandbox_extend(request->sandbox, builder->max_time, &request->error) < 0)
         return request_failed(request);
     return note_limits(builder);
 }
