@@ -9,7 +9,7 @@ import random
 
 import pytest
 
-from support import wait_for
+from support import SANITIZED, wait_for
 from support.api import Client, Server
 from support.served_ports import UPGRADE, Site, echo
 from support.servers import Listener
@@ -193,7 +193,7 @@ def test_a_strangers_body_is_not_held(cordon):
         for connection in connections:
             connection.sendall(b" ")
             assert connection.recv(12).startswith(b"HTTP/1.1 200")
-    assert server.peak_mib() < before + 32
+    assert SANITIZED or server.peak_mib() < before + 32
 
 
 @once
@@ -249,7 +249,7 @@ def test_large_bodies_pass_in_constant_memory(site):
     sent = site("PUT", "/", body=itertools.repeat(bytes(1 << 20), 96)).json()
     assert sent["sha256"] == hashlib.sha256(bytes(96 << 20)).hexdigest()
     assert len(site("GET", "/zeros?96").body) == 96 << 20
-    assert site.api.server.peak_mib() < before + 24
+    assert SANITIZED or site.api.server.peak_mib() < before + 24
 
 
 @once
