@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-/* Each of these has commands write straight to the host's disk, where other accounts' files would have no owner. */
+/* Most of these have commands write straight to the host's disk, where other accounts' files would have no owner. */
 static const char *obstacle_in_policy(const struct plan *plan)
 {
     const cordon_policy *policy = plan->policy;
@@ -15,7 +15,10 @@ static const char *obstacle_in_policy(const struct plan *plan)
         return "a kept home holds the files of one account: leave out --keep-home";
     if (policy->nested)
         return "under --nested, root could change the sandbox's mounts: leave out --nested";
-    return policy->learning ? "`cordon learn` has a root of its own" : NULL;
+    if (policy->learning)
+        return "`cordon learn` has a root of its own";
+    return view_find(&plan->view, "/") ? "it cannot take the place of a grant of '/': grant folders beneath that"
+                                       : NULL;
 }
 
 int private_root_choose(struct planner *planner, cordon_error *error)

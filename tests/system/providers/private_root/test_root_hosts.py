@@ -34,6 +34,13 @@ def test_what_cannot_go_with_it_is_refused_or_else_goes_without(host, flags):
     assert "user" not in host.sh("! test -e /dev/.root", flags=flags).ok().result
 
 
+@pytest.mark.once
+def test_a_grant_of_the_hosts_root_is_refused_and_base_goes_without(host):
+    assert "a grant of '/'" in host.run("true", flags=["--read", "/"]).expect(125).stderr
+    host.flags = ["--profile", "base"]
+    assert "user" not in host.sh("! test -e /dev/.root", flags=["--read", "/"]).ok().result
+
+
 def test_base_has_one_where_the_host_can_give_it(host):
     host.flags = []
     box = Sandbox(host, "--profile", "base")
