@@ -135,11 +135,21 @@ static void add_other_areas(const struct keeper *keeper, struct setup *setup)
             add_other_area(&setup->guard, rule->path, !(rule->rights & PATH_DEVICE));
 }
 
-static void list_read_only(const struct view *view, struct guard_setup *setup)
+/* A file that Cordon makes there, such as /etc/passwd, is one of its files like any other. */
+static bool is_in_private_root(const struct plan *plan, const struct entry *entry)
 {
+    if (!plan->root.is_on || entry->kind != ENTRY_FILE)
+        return entry->copy_on_write;
+    const struct entry *parent = view_mounted_parent(&plan->view, entry);
+    return !parent || parent->copy_on_write;
+}
+
+static void list_read_only(const struct plan *plan, struct guard_setup *setup)
+{
+    const struct view *view = &plan->view;
     for (const struct entry *entry = view->entries; entry < view->entries + view->count; entry++)
-        if (!entry->writable && !entry->cache && !entry->copy_on_write && !entry->idle && entry->kind != ENTRY_LINK &&
-            guard_setup_find_area(setup, entry->path))
+        if (!entry->writable && !entry->cache && !is_in_private_root(plan, entry) && !entry->idle &&
+            entry->kind != ENTRY_LINK && guard_setup_find_area(setup, entry->path))
             strings_add(&setup->read_only, entry->path);
 }
 
@@ -152,7 +162,7 @@ int guard_setup_finish(struct keeper *keeper, struct message *message, cordon_er
     add_other_areas(keeper, &guest->setup);
     strings_add_all(&guest->setup.guard.new_folders, &keeper->plan->folders_made);
     if (guest->walls & WALL_MOUNT_NAMESPACE)
-        list_read_only(&keeper->plan->view, &guest->setup.guard);
+        list_read_only(keeper->plan, &guest->setup.guard);
     int socket =
         guest->setup.guard.failed ? fail_for_areas(error) : guard_service_listen(keeper->guard, keeper->loop, error);
     if (socket < 0)

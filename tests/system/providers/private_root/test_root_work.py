@@ -123,6 +123,12 @@ def test_sudo_stays_in_its_terminals_foreground(host):
     assert terminal.wait() in (130, -2)
 
 
+@pytest.mark.once
+def test_a_change_to_the_accounts_is_not_reported_as_refused(host):
+    done = host.sh("sudo useradd ann; sudo ln -sf /opt/public /etc/hosts; id -un ann; cat /etc/hosts").ok()
+    assert (done.stdout, done.stderr) == ("ann\npublic\n", "")
+
+
 @pytest.mark.parametrize("flags", [["--empty-workspace"], [], ["--deny", "*.key"]], ids=["empty", "guarded", "denial"])
 def test_accounts_keep_to_their_own_files(host, flags):
     script = """set -e
