@@ -1,5 +1,7 @@
 """Snapshots and forks of a private root, whose files have several owners."""
 
+import os
+
 import pytest
 
 from support.sandboxes import Sandbox
@@ -36,6 +38,23 @@ def test_layers_that_other_ids_own_are_verified_and_removed(host):
     assert restored.sh("sudo cat /app/file").ok().stdout == "new\n"
     restored("destroy").ok()
     assert listed(host) == [] and stored(host) == []
+
+
+def test_a_files_capabilities_give_nothing_and_are_not_stored(host):
+    """Whoever joins sudo's namespace without sudo has every capability there, and so can mark the sandbox's files."""
+    script = """if True:
+        import ctypes, os, shutil, struct
+        assert ctypes.CDLL(None).setns(os.open("/dev/.root/namespace", os.O_RDONLY), 0x10000000) == 0
+        os.setresgid(0, 0, 0), os.setresuid(0, 0, 0)
+        for path in "/marked", "/home/user/marked":
+            shutil.copy("/bin/grep", path)
+            os.setxattr(path, "security.capability", struct.pack("<5I", 0x02000001, 1 << 21, 0, 0, 0))"""
+    parent = Sandbox(host, "--empty-workspace")
+    parent.exec("/usr/bin/python3", "-c", script).ok()
+    assert int(parent.exec("/marked", "CapPrm", "/proc/self/status").ok().stdout.split()[1], 16) == 0
+    snapshot(parent)
+    marked = list((host.state / "snapshots").rglob("marked"))
+    assert len(marked) == 2 and not any("security.capability" in os.listxattr(path) for path in marked)
 
 
 def test_a_link_in_the_way_of_a_mount_leads_nowhere(host):
