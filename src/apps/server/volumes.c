@@ -13,6 +13,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+enum { TOP_MODE = 0755 };
 enum { MAX_VOLUMES = 1000, MAX_MOUNTS = 16, ID_SIZE = 20 + 1, SUBJECT_SIZE = sizeof("volume ") + PARAMETER_SIZE };
 
 /* No sandbox's id has a space, so the pass for a volume opens none. */
@@ -58,6 +59,9 @@ int volumes_open(struct request *request)
     if (!volume)
         return request_failed(request);
     int files = open_folder(folder, request->parameters[0]);
+    /* A sandbox may have closed the top folder, and nothing else could open it again. */
+    if (files < 0 && errno == EACCES && fchmodat(folder, request->parameters[0], TOP_MODE, 0) == 0)
+        files = open_folder(folder, request->parameters[0]);
     return files < 0 ? fail_for_file(request, "open the volume", request->parameters[0]) : files;
 }
 
@@ -78,7 +82,7 @@ int e2b_create_volume(struct request *request)
         return fail(error, CORDON_ERROR_CONFLICT, "there is a volume named '%s' already", name);
     if (json_array_size(volumes) >= MAX_VOLUMES)
         return refuse(request, MHD_HTTP_TOO_MANY_REQUESTS, "a token may have %d volumes", MAX_VOLUMES);
-    if (mkdirat(folder, id, 0755) < 0)
+    if (mkdirat(folder, id, TOP_MODE) < 0)
         return fail_errno(error, "make a volume");
     AUTO_JSON json_t *volume =
         json_pack("{ss ss so}", "id", id, "name", name, "created_at", json_timestamp(clock_wall_ms()));

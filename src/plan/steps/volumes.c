@@ -3,6 +3,20 @@
 #include "os/system_layout.h"
 #include "plan/steps/steps.h"
 
+/* The system's folders are as on the host, whether they are bound or lie beneath a private root. */
+static bool leads_through_folders(const struct view *view, const char *path)
+{
+    const struct entry *parent = view_find(view, path);
+    for (const struct entry *entry = view->entries; entry < view->entries + view->count; entry++)
+        if (entry->kind == ENTRY_LINK && path_within(path, entry->path))
+            return false;
+    if (!parent || parent->origin != ORIGIN_SYSTEM)
+        return !parent || (parent->kind != ENTRY_HIDDEN && parent->kind != ENTRY_FILE);
+    AUTO_RESOLUTION found;
+    resolve(path, &found);
+    return !found.links.count && found.cause != ENOTDIR;
+}
+
 /* What is mounted in a volume would be mounted on whatever another sandbox has put there. */
 static int check_place(const struct view *view, const char *path, cordon_error *error)
 {
@@ -11,8 +25,8 @@ static int check_place(const struct view *view, const char *path, cordon_error *
         return fail(error, CORDON_ERROR_INVALID, "no volume can be mounted at '%.200s'", path);
     if (parent && parent->is_volume)
         return fail(error, CORDON_ERROR_INVALID, "'%.200s' is in another volume", path);
-    if (parent && (parent->kind == ENTRY_HIDDEN || parent->kind == ENTRY_LINK || parent->kind == ENTRY_FILE))
-        return fail(error, CORDON_ERROR_INVALID, "'%.200s' is beneath something that is not a folder", path);
+    if (!leads_through_folders(view, path))
+        return fail(error, CORDON_ERROR_INVALID, "the way to '%.200s' has a link, or is not made of folders", path);
     for (const struct entry *entry = view->entries; entry < view->entries + view->count; entry++)
         if (path_within(entry->path, path))
             return fail(error, CORDON_ERROR_INVALID,

@@ -50,6 +50,8 @@ static void put_log(const struct output_buffer *log, struct buffer *out)
 static int get_log(struct output_buffer *log, struct cursor *saved, cordon_error *error)
 {
     log->start = log->end = cursor_u64(saved);
+    if (log->end > INT64_MAX)
+        return fail(error, CORDON_ERROR_PROTOCOL, "the snapshot's record of a command's output is damaged");
     for (enum cordon_stream stream; (stream = cursor_u8(saved)) != CORDON_STDIN;) {
         struct cursor bytes = cursor_sized(saved);
         if (!output_buffer_add(log, stream, (const char *)bytes.at, bytes.left))

@@ -110,14 +110,20 @@ def test_a_volume_is_its_tokens_alone(plain_e2b):
     volume("GET", "dir", "/").expect(401)
 
 
-@once
+def test_a_volume_that_a_command_closed_can_be_read(plain_e2b):
+    volume = Volume(plain_e2b.api)
+    script = "echo kept > /mnt/data/file && chmod 0 /mnt/data"
+    assert plain_e2b.api.sh(route_of(mounting(plain_e2b.api)), script).result()["exit_code"] == 0
+    assert volume("GET", "file", "/file").expect(200).body == b"kept\n"
+
+
 def test_what_cannot_be_made_or_mounted(plain_e2b):
     api = plain_e2b.api
     Volume(api)
     api("POST", "/volumes", {"name": "data"}).expect(409)
     for name in ("", "../x", "a b", "x" * 129):
         api("POST", "/volumes", {"name": name}).expect(400, "a name has")
-    for path in ("data", "/", "/home/user", "/home", "/proc/x", "/dev/x", "/tmp/.."):
+    for path in ("data", "/", "/home/user", "/home", "/proc/x", "/dev/x", "/tmp/..", "/bin/x", "/usr/bin/env/x"):
         mounting(api, path=path).expect(400)
     mounts = [{"name": "data", "path": path} for path in ("/mnt/a", "/mnt/a/b")]
     for order in (mounts, mounts[::-1]):
