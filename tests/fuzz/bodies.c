@@ -4,8 +4,8 @@
  *   size of each piece | the content type and a NUL | a multipart body, which must read the same in pieces as whole */
 #include "fuzz.h"
 
-#include "apps/server/connect.h"
-#include "apps/server/multipart.h"
+#include "apps/server/formats/connect.h"
+#include "apps/server/formats/multipart.h"
 
 #include <string.h>
 

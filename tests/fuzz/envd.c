@@ -4,8 +4,8 @@
  *   1 and up, for a call | its request in binary Protobuf, which must come out as JSON that can be sent on */
 #include "fuzz.h"
 
-#include "apps/server/gzip.h"
-#include "apps/server/protobuf.h"
+#include "apps/server/formats/gzip.h"
+#include "apps/server/formats/protobuf.h"
 
 enum { MAX_BYTES = 1 << 20 };
 

@@ -376,7 +376,7 @@ def tunnel():
 # Each target's seeds, and the sources that it is for.
 TARGETS = {
     "answer": (answer, ["fleet/query/query_reply.c"]),
-    "bodies": (bodies, ["apps/server/connect.c", "apps/server/multipart.c"]),
+    "bodies": (bodies, ["apps/server/formats/connect.c", "apps/server/formats/multipart.c"]),
     "broker": (guard_seeds.broker, ["guest/linux/calls/target.c", "workspace/undo/log.c"]),
     "channel": (
         channel,
@@ -384,7 +384,7 @@ TARGETS = {
     ),
     "compose": (compose, ["providers/compose/file/*.c"]),
     "documents": (documents, ["policy/document*.c", "policy/profile.c", "policy/config.c"]),
-    "envd": (envd, ["apps/server/gzip.c", "apps/server/protobuf.c"]),
+    "envd": (envd, ["apps/server/formats/gzip.c", "apps/server/formats/protobuf.c"]),
     "git": (
         git,
         [

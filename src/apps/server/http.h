@@ -2,8 +2,8 @@
  * at its end. An answer can be queued only at the first call or the last. */
 #pragma once
 
+#include "apps/server/core/request.h"
 #include "apps/server/listener.h"
-#include "apps/server/request.h"
 
 /* Takes the listener's descriptor. `settings` must outlive the server. */
 struct MHD_Daemon *http_start(struct listener *listener, const struct settings *settings, cordon_error *error);

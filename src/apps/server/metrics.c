@@ -1,8 +1,8 @@
 #include "apps/server/metrics.h"
 
-#include "apps/server/access.h"
-#include "apps/server/handlers.h"
-#include "apps/server/reply.h"
+#include "apps/server/core/handlers.h"
+#include "apps/server/core/reply.h"
+#include "apps/server/sandboxes/access.h"
 
 #include <stdatomic.h>
 

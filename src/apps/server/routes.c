@@ -1,6 +1,6 @@
 #include "apps/server/routes.h"
 
-#include "apps/server/handlers.h"
+#include "apps/server/core/handlers.h"
 
 #include <string.h>
 #include <strings.h>

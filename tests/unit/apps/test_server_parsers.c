@@ -1,5 +1,5 @@
-#include "apps/server/connect.h"
-#include "apps/server/multipart.h"
+#include "apps/server/formats/connect.h"
+#include "apps/server/formats/multipart.h"
 #include "base/scope.h"
 
 #include <setjmp.h>

@@ -1,6 +1,0 @@
-#pragma once
-
-#include "apps/server/request.h"
-
-/* What a client needs to use the request's sandbox. */
-json_t *e2b_describe_connection(const struct request *request, const char *profile);
