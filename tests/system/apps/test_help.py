@@ -8,7 +8,7 @@ import pytest
 pytestmark = pytest.mark.once
 
 SCREEN_LINES, SCREEN_COLUMNS = 24, 80
-WITH_POLICY_OPTIONS = ["run", "learn", "explain", "create", "mcp"]
+WITH_POLICY_OPTIONS = ["run", "learn", "explain", "create", "fork", "mcp"]
 
 
 def verbs_of(page):
