@@ -12,7 +12,7 @@ int tree_capture_enter_namespace(int user_namespace);
 int tree_capture_open(int dir, const char *name);
 /* Whether a process may have the file mapped for writing, and so could change it and leave its times as they are. */
 bool tree_capture_may_have_writer(int fd);
-/* Whether on this folder's mount a file can be mapped and written with none of its times changing. */
+/* Whether on this folder's file system a file can be mapped and written with none of its times changing. */
 bool tree_capture_misses_mappings(int dir);
 /* The start of the first data at or after `offset`, past any hole; ENXIO if there is none. */
 long long tree_capture_next_data(int fd, long long offset);

@@ -67,7 +67,7 @@ bool tree_capture_may_have_writer(int fd)
 bool tree_capture_misses_mappings(int dir)
 {
     struct statfs system;
-    return fstatfs(dir, &system) < 0 || (system.f_type == TMPFS_MAGIC && (system.f_flags & (ST_RELATIME | ST_NOATIME)));
+    return fstatfs(dir, &system) < 0 || system.f_type == TMPFS_MAGIC;
 }
 
 long long tree_capture_next_data(int fd, long long offset)

@@ -65,7 +65,7 @@ int layer_mounts_overlay(const struct layer_mounts *layers, const struct tmpfs *
         return errno = ENAMETOOLONG, -1;
     if (own_lowers)
         stpcpy(stpcpy(end, count ? ":" : ""), own_lowers);
-    return overlay_mount_create_with(lowers, upper, work, MOUNT_ATTR_STRICTATIME); /* as the tmpfs has */
+    return overlay_mount_create(lowers, upper, work);
 }
 
 int layer_mounts_private(const struct layer_mounts *layers, const struct tmpfs *tmpfs, const char *path, size_t number,

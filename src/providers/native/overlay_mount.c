@@ -28,7 +28,7 @@ static int attach(int tree, int target)
 
 /* Without "volatile", the unmount would wait for every dirty page of the state folder's whole file system. With
  * "index" off and "userxattr", the kernel lets a lower layer change between two mounts. */
-int overlay_mount_create_with(const char *lowers, const char *upper, const char *work, unsigned attributes)
+int overlay_mount_create(const char *lowers, const char *upper, const char *work)
 {
     AUTO_CLOSE int context = fsopen("overlay", FSOPEN_CLOEXEC);
     if (context < 0 || fsconfig(context, FSCONFIG_SET_STRING, "lowerdir", lowers, 0) < 0 ||
@@ -39,7 +39,7 @@ int overlay_mount_create_with(const char *lowers, const char *upper, const char 
         fsconfig(context, FSCONFIG_SET_STRING, "index", "off", 0) < 0 ||
         fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
         return -1;
-    return fsmount(context, FSMOUNT_CLOEXEC, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | attributes);
+    return fsmount(context, FSMOUNT_CLOEXEC, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
 }
 
 int overlay_mount_create_read_only(const char *lowers)
@@ -50,11 +50,6 @@ int overlay_mount_create_read_only(const char *lowers)
         fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
         return -1;
     return fsmount(context, FSMOUNT_CLOEXEC, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_RDONLY);
-}
-
-int overlay_mount_create(const char *lowers, const char *upper, const char *work)
-{
-    return overlay_mount_create_with(lowers, upper, work, 0);
 }
 
 int overlay_mount_attach(int lower, int layer, int target)

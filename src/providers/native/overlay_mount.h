@@ -4,8 +4,6 @@
 
 /* Returns a detached overlay, whose writes are not flushed to the disk. `lowers` is a list with colons. */
 int overlay_mount_create(const char *lowers, const char *upper, const char *work);
-/* The same, with more of the kernel's MOUNT_ATTR_ flags. */
-int overlay_mount_create_with(const char *lowers, const char *upper, const char *work, unsigned attributes);
 /* The same, of two or more lower layers alone. */
 int overlay_mount_create_read_only(const char *lowers);
 

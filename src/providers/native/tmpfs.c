@@ -27,8 +27,7 @@ int tmpfs_mount(struct tmpfs *tmpfs)
     if (context < 0 || fsconfig(context, FSCONFIG_SET_STRING, "size", tmpfs->size, 0) < 0 ||
         fsconfig(context, FSCONFIG_SET_STRING, "nr_inodes", tmpfs->inodes, 0) < 0 ||
         fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0 ||
-        (tmpfs->fd = fsmount(context, FSMOUNT_CLOEXEC, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_STRICTATIME)) <
-            0)
+        (tmpfs->fd = fsmount(context, FSMOUNT_CLOEXEC, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV)) < 0)
         return -1;
     return move_mount(tmpfs->fd, "", AT_FDCWD, "/dev", MOVE_MOUNT_F_EMPTY_PATH);
 }

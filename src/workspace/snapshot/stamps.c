@@ -6,8 +6,6 @@
 #include <sodium/crypto_shorthash.h>
 #include <string.h>
 
-#define NEVER_ACCESSED UINT64_MAX
-
 enum { NS_PER_SECOND = 1000000000, COARSEST_TICK_SECONDS = 2 };
 
 static uint64_t nanoseconds(struct timespec time)
@@ -19,7 +17,7 @@ static uint64_t nanoseconds(struct timespec time)
 struct stamp stamp_of(const char *path, const struct stat *file)
 {
     const uint64_t identity[] = { file->st_ino, nanoseconds(file->st_ctim) };
-    struct stamp stamp = { .accessed_ns = nanoseconds(file->st_atim) };
+    struct stamp stamp = { 0 };
     _Static_assert(sizeof(identity) == crypto_shorthash_KEYBYTES, "the identity is the hash's key");
     crypto_shorthash((unsigned char *)&stamp.key, (const unsigned char *)path, strlen(path),
                      (const unsigned char *)identity);
@@ -34,7 +32,7 @@ static bool is_recent(struct timespec time, struct timespec now)
 
 bool stamp_is_too_recent(const struct stat *file, struct timespec now)
 {
-    return is_recent(file->st_ctim, now) || is_recent(file->st_atim, now);
+    return is_recent(file->st_ctim, now);
 }
 
 static int compare_keys(const void *left, const void *right)
@@ -50,14 +48,14 @@ enum stamp_verdict stamps_judge(const struct stamps *stamps, struct stamp stamp)
         stamps->count ? bsearch(&stamp, stamps->items, stamps->count, sizeof(stamp), compare_keys) : NULL;
     if (!known)
         return STAMP_UNKNOWN;
-    return known->accessed_ns == stamp.accessed_ns ? STAMP_UNTOUCHED : STAMP_DOUBTFUL;
+    return known->is_doubtful ? STAMP_DOUBTFUL : STAMP_UNTOUCHED;
 }
 
 void stamps_add(struct stamps *stamps, struct stamp stamp, bool is_doubtful)
 {
     struct stamp *added = array_append(&stamps->items, &stamps->count, sizeof(*added));
     if (added)
-        *added = (struct stamp){ stamp.key, is_doubtful ? NEVER_ACCESSED : stamp.accessed_ns };
+        *added = (struct stamp){ stamp.key, is_doubtful };
 }
 
 void stamps_load(struct stamps *stamps, int fd)

@@ -1,8 +1,7 @@
 /* What the last snapshot saw of each file, so that the next one need not read a file that has not been touched.
  *
  * A key is a hash of the path, the inode and the time of change, which no program can set. A write through a shared
- * mapping may leave that time alone, but making the mapping counts as an access, but for O_NOATIME. So a file whose
- * time of access has moved, or that had a writer, is compared by its contents. */
+ * mapping may leave that time alone, so a file that had a writer, or that is in memory, is compared by its contents. */
 #pragma once
 
 #include <stdbool.h>
@@ -11,7 +10,7 @@
 #include <sys/stat.h>
 
 struct stamp {
-    uint64_t key, accessed_ns;
+    uint64_t key, is_doubtful;
 };
 
 /* Zeroed is empty. */

@@ -95,8 +95,8 @@ def test_a_second_snapshot_stores_only_what_changed(cordon, parent):
 
 
 MAPPED_WRITE = """
-import mmap, sys
-with open("file", "r+b") as file, mmap.mmap(file.fileno(), 0) as pages:
+import mmap, os, sys
+with open(os.open("file", os.O_RDWR | os.O_NOATIME), "r+b") as file, mmap.mmap(file.fileno(), 0) as pages:
     for line in sys.stdin:
         pages[0]
         pages[:3] = line[:3].encode()
