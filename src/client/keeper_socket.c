@@ -36,19 +36,26 @@ static void show_progress(const cordon_sandbox *sandbox, struct cursor *body)
         sandbox->copy_progress(done, total);
 }
 
+static int receive(const cordon_sandbox *sandbox, int socket, int timeout_ms, struct message *message,
+                   struct buffer *storage, cordon_error *error)
+{
+    int status = timeout_ms < 0 ? cancel_wait(socket, POLLIN, -1, error) : 0;
+    if (status == 0)
+        status = message_receive(socket, message, storage, timeout_ms, error);
+    if (status == -CORDON_ERROR_GONE)
+        return fail(error, CORDON_ERROR_GONE, "the sandbox's supervisor process ended before it answered");
+    if (status == -CORDON_ERROR_TIMEOUT)
+        return fail(error, CORDON_ERROR_TIMEOUT, "sandbox %s did not answer within %d s", sandbox->id,
+                    timeout_ms / 1000);
+    return status;
+}
+
 int keeper_socket_await(const cordon_sandbox *sandbox, int socket, int timeout_ms, char **reply, cordon_error *error)
 {
     AUTO(buffer_free) struct buffer storage = { 0 };
     for (;;) {
         AUTO(message_close_fds) struct message message = { 0 };
-        int status = timeout_ms < 0 ? cancel_wait(socket, POLLIN, -1, error) : 0;
-        if (status == 0)
-            status = message_receive(socket, &message, &storage, timeout_ms, error);
-        if (status == -CORDON_ERROR_GONE)
-            return fail(error, CORDON_ERROR_GONE, "the sandbox's supervisor process ended before it answered");
-        if (status == -CORDON_ERROR_TIMEOUT)
-            return fail(error, CORDON_ERROR_TIMEOUT, "sandbox %s did not answer within %d s", sandbox->id,
-                        timeout_ms / 1000);
+        int status = receive(sandbox, socket, timeout_ms, &message, &storage, error);
         if (status < 0)
             return status;
         if (message.type == SANDBOX_FAILED)

@@ -19,7 +19,7 @@ void metrics_count_answer(enum dialect dialect, unsigned status)
 
 size_t metrics_count_connection(int change)
 {
-    return (size_t)(connections += change);
+    return (size_t)(atomic_fetch_add(&connections, change) + change);
 }
 
 int serve_health(struct request *request)

@@ -63,11 +63,34 @@ static int use_stated_home(struct plan *plan, const char *home, cordon_error *er
     return plan->user && plan->home ? 0 : fail_memory(error);
 }
 
+/* `line` is the host's for the account, or NULL. */
+static void list_account(struct planner *planner, const char *line, struct buffer *users)
+{
+    const struct plan *plan = planner->plan;
+    AUTO(buffer_free) struct buffer groups = { 0 };
+    /* Java and ssh take the home directory from the account. */
+    const char *listed_home = field(line, FIELD_HOME);
+    const char *rest = listed_home ? text_after(listed_home, plan->home) : NULL;
+    if (listed_home && listed_home[0] == '/' && (!rest || *rest != ':'))
+        text_print(planner->account_home, PATH_MAX, "%.*s", (int)strcspn(listed_home, ":\n"), listed_home);
+    host_lookup_text("/etc/group", ACCOUNTS_MAX_BYTES, &groups);
+    if (plan->root.is_on) {
+        private_root_list_accounts(planner, users, &groups);
+        return;
+    }
+    if (!rest || *rest != ':')
+        prepend_account(planner, "/etc/passwd",
+                        text_format("%s:x:%u:%u:%s:%s:/bin/sh", plan->user, plan->inner_uid, plan->inner_gid,
+                                    plan->user, fits_field(plan->home) ? plan->home : "/tmp"),
+                        users);
+    if (!find_account(&groups, plan->inner_gid))
+        prepend_account(planner, "/etc/group", text_format("%s:x:%u:", plan->user, plan->inner_gid), &groups);
+}
+
 static int choose_account(struct planner *planner, cordon_error *error)
 {
     struct plan *plan = planner->plan;
     AUTO(buffer_free) struct buffer users = { 0 };
-    AUTO(buffer_free) struct buffer groups = { 0 };
     char home[PATH_MAX];
     host_lookup_text("/etc/passwd", ACCOUNTS_MAX_BYTES, &users);
     bool is_nonroot = plan->uid == 0 && planner->policy->nested && plan->isolation.tier == TIER_PROCESS;
@@ -88,24 +111,7 @@ static int choose_account(struct planner *planner, cordon_error *error)
         return status;
     if (plan->root.is_on && planner->policy->home)
         plan->inner_uid = plan->inner_gid = text_equal(plan->user, "root") && plan->uid == 0 ? 0 : FIRST_USER_ID;
-
-    /* Java and ssh take the home directory from the account. */
-    const char *listed_home = field(line, FIELD_HOME);
-    const char *rest = listed_home ? text_after(listed_home, plan->home) : NULL;
-    if (listed_home && listed_home[0] == '/' && (!rest || *rest != ':'))
-        text_print(planner->account_home, PATH_MAX, "%.*s", (int)strcspn(listed_home, ":\n"), listed_home);
-    host_lookup_text("/etc/group", ACCOUNTS_MAX_BYTES, &groups);
-    if (plan->root.is_on) {
-        private_root_list_accounts(planner, &users, &groups);
-        return 0;
-    }
-    if (!rest || *rest != ':')
-        prepend_account(planner, "/etc/passwd",
-                        text_format("%s:x:%u:%u:%s:%s:/bin/sh", plan->user, plan->inner_uid, plan->inner_gid,
-                                    plan->user, fits_field(plan->home) ? plan->home : "/tmp"),
-                        &users);
-    if (!find_account(&groups, plan->inner_gid))
-        prepend_account(planner, "/etc/group", text_format("%s:x:%u:", plan->user, plan->inner_gid), &groups);
+    list_account(planner, line, &users);
     return 0;
 }
 

@@ -64,10 +64,12 @@ static int make_network(struct init_process *init)
 
 static int drop_privileges(struct init_process *init)
 {
-    if (init->private_root)
-        return identity_pass_on_capabilities(CAPABILITIES_OF_ROOT | CAPABILITIES_OF_GUEST | CAPABILITIES_OF_SET_UP) < 0
-                   ? -1
-                   : identity_bound_capabilities(CAPABILITIES_OF_ROOT);
+    if (init->private_root) {
+        uint64_t passed = CAPABILITIES_OF_ROOT;
+        passed |= CAPABILITIES_OF_GUEST;
+        passed |= CAPABILITIES_OF_SET_UP;
+        return identity_pass_on_capabilities(passed) < 0 ? -1 : identity_bound_capabilities(CAPABILITIES_OF_ROOT);
+    }
     return init->guest_changes_user && keep_right_to_change_user() < 0 ? -1 : empty_bounding_set();
 }
 

@@ -105,6 +105,7 @@ static const char *const names[NOTIFIED_CALL_COUNT] = {
     [CALL_READLINK] = "readlink",
     [CALL_READLINKAT] = "readlinkat",
     [CALL_CHDIR] = "chdir",
+    [CALL_KILL] = "kill",
     [CALL_SOCKET] = "",
     [CALL_SOCKETPAIR] = "",
 };

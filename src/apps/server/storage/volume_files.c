@@ -66,11 +66,11 @@ static json_t *describe(int fd, const char *path)
     mode_t mode = status.st_mode;
     const char *type = S_ISREG(mode) ? "file" : S_ISDIR(mode) ? "directory" : S_ISLNK(mode) ? "symlink" : "unknown";
     bool has_target = S_ISLNK(mode) && read_link(fd, "", target) >= 0;
-    return json_pack("{so ss so sI si sI sI so so so so*}", "name", json_text(path[1] ? path_name(path) : path), "type",
-                     type, "path", json_text(path), "size", (json_int_t)status.st_size, "mode", mode & PERMISSIONS,
-                     "uid", noted_id(fd, UID_ATTRIBUTE), "gid", noted_id(fd, GID_ATTRIBUTE), "atime",
-                     time_of(status.st_atim), "mtime", time_of(status.st_mtim), "ctime", time_of(status.st_ctim),
-                     "target", has_target ? json_text(target) : NULL);
+    return json_pack(
+        "{so ss so sI si sI sI so so so so*}", "name", json_text(text_equal(path, "/") ? path : path_name(path)),
+        "type", type, "path", json_text(path), "size", (json_int_t)status.st_size, "mode", mode & PERMISSIONS, "uid",
+        noted_id(fd, UID_ATTRIBUTE), "gid", noted_id(fd, GID_ATTRIBUTE), "atime", time_of(status.st_atim), "mtime",
+        time_of(status.st_mtim), "ctime", time_of(status.st_ctim), "target", has_target ? json_text(target) : NULL);
 }
 
 static int reply_entry(struct request *request, unsigned status, int fd, const char *path)

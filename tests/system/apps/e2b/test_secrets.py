@@ -24,7 +24,7 @@ def site(cordon):
     with e2b_world(cordon) as e2b, HttpServer(echo, tls=context, port=8443) as server:
         hosts = ["api.test", "other.test"]
         profile = {"id": "online", "version": 1, "allow_host": [f"{host}:8443" for host in hosts]}
-        profile["resolve"] = {host: "127.0.0.1" for host in hosts}
+        profile["resolve"] = dict.fromkeys(hosts, "127.0.0.1")
         cordon.write(cordon.home / ".config/cordon/profiles/online.yaml", json.dumps(profile))
         e2b.site = server
         yield e2b
@@ -44,7 +44,8 @@ def test_a_secret_reaches_its_host_and_never_the_sandbox(site):
         """
         await Secret.create("Api-Key", given.value);
         const headers = { Authorization: `Bearer ${Secret.fill("api-key")}`, "X-Team": "static-team-name" };
-        const box = await Sandbox.create("online", { network: { rules: { "api.test:8443": [{ transform: { headers } }] } } });
+        const rules = { "api.test:8443": [{ transform: { headers } }] };
+        const box = await Sandbox.create("online", { network: { rules } });
         console.log(await sh(box, "curl -sS -H 'authorization: mine' https://api.test:8443/; env"));
         await sh(box, "curl -sSk https://other.test:8443/");
         console.log(JSON.stringify(await box.getInfo()));
@@ -100,15 +101,24 @@ def test_a_rule_allows_no_host(site):
 
 @once
 def test_what_is_refused(site):
-    for name, value, words in [("a b", VALUE, "a name has"), ("sec_1", VALUE, "sec_"), ("a", "x\r\nHost: y", "line break"),
-                               ("a", "abc", "4 to 8192")]:  # fmt: skip
+    for name, value, words in [
+        ("a b", VALUE, "a name has"),
+        ("sec_1", VALUE, "sec_"),
+        ("a", "x\r\nHost: y", "line break"),
+        ("a", "abc", "4 to 8192"),
+    ]:
         site.api("POST", "/secrets", {"name": name, "value": value}).expect(400, words)
     site.api("POST", "/secrets", {"name": "a", "value": VALUE}).expect(201)
     site.api("POST", "/secrets", {"name": "A", "value": VALUE}).expect(409)
-    for headers, words in [({"Host": "other.test"}, "not a header"), ({"Content-Length": "0"}, "not a header"),
-                           ({"a: b\r\nc": "d"}, "not a header"), ({"a": "b\r\nc: d"}, "control character"),
-                           ({"a": "${e2b.identity.tokens.aws}"}, "only to a secret"), ({"a": "${e2b.secrets.a"}, "only to"),
-                           ({"a": "${e2b.secrets.../x}"}, "no secret")]:  # fmt: skip
+    for headers, words in [
+        ({"Host": "other.test"}, "not a header"),
+        ({"Content-Length": "0"}, "not a header"),
+        ({"a: b\r\nc": "d"}, "not a header"),
+        ({"a": "b\r\nc: d"}, "control character"),
+        ({"a": "${e2b.identity.tokens.aws}"}, "only to a secret"),
+        ({"a": "${e2b.secrets.a"}, "only to"),
+        ({"a": "${e2b.secrets.../x}"}, "no secret"),
+    ]:
         with_headers(site.api, headers).expect(400, words)
     with_headers(site.api, {"a": "b"}, host="10.0.0.0/8").expect(400, "range")
     assert site.api("GET", "/v2/sandboxes").json() == []
