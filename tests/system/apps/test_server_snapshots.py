@@ -71,12 +71,12 @@ def test_the_quotas_hold_for_snapshots_and_forks(server):
     box = api.create()
     api.sh(box, "head -c 3000000 /dev/urandom > a").result()
     first = api("POST", f"{box}/snapshots").expect(201).json()
-    api.sh(box, "head -c 3000000 /dev/urandom > a").result()
-    api("POST", f"{box}/snapshots").expect(429, "storage of 4M")
-    assert api("GET", "/v1/snapshots").json()["snapshots"] == [first]
     api("POST", f"{box}/fork").expect(201)
     api("POST", f"{box}/fork").expect(429, "quota of 2")
     api("POST", "/v1/sandboxes", {"from": first["id"]}).expect(429, "quota of 2")
+    api.sh(box, "head -c 3000000 /dev/urandom > a").result()
+    api("POST", f"{box}/snapshots").expect(429, "storage of 4M")
+    assert api("GET", "/v1/snapshots").json()["snapshots"] == [first]
 
 
 @once

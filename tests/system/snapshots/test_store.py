@@ -1,16 +1,18 @@
 """Names, removal, damage, a full disk, and kills at each step."""
 
 import collections
+import contextlib
 import json
 import os
 import random
 import re
 import shutil
 import signal
+import subprocess
 
 import pytest
 
-from support import wait_for
+from support import seconds, wait_for
 from support.build import need_program
 from support.sandboxes import Sandbox, descendants_named
 from support.snapshots import folder_of, layers_of, listed, restore, snapshot, stored
@@ -145,6 +147,15 @@ def test_a_full_disk_fails_the_snapshot_and_nothing_else(cordon):
     assert done.stderr.count("the disk that holds the state folder is full") == 2
 
 
+def detach(tracer):
+    """strace can wait for ever to let go of a process whose threads are ending. It writes each line at once."""
+    tracer.terminate()
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        tracer.wait(seconds(2))
+    tracer.kill()
+    tracer.wait()
+
+
 def trace(cordon, pid, fault=None):
     """Follows a keeper, and the helper that it starts."""
     flags = ["-e", f"inject={fault}"] if fault else []
@@ -190,8 +201,7 @@ def test_a_snapshot_is_whole_or_absent_whatever_step_fails(cordon, fault):
         sandbox.sh("echo b >b").ok()
         tracer = trace(cordon, sandbox.record()["keeper_pid"], injected)
         done = sandbox("snapshot")
-        tracer.terminate()
-        tracer.wait()
+        detach(tracer)
         reports = assert_store_is_whole(cordon, [["a"], ["a", "b"]])
         assert len(reports) == 2 if done.returncode == 0 else done.returncode == 125 and done.stderr
         if sandbox.record()["state"] in ("ready", "active"):
@@ -253,8 +263,7 @@ def test_all_of_a_snapshot_is_on_the_disk_before_it_appears(cordon, parent):
     tracer = cordon.popen(need_program("strace"), *argv)
     assert b"attached" in tracer.stderr.readline()
     report = snapshot(parent)
-    tracer.terminate()
-    tracer.wait()
+    detach(tracer)
     before, after = re.split(r"renameat\(.*/pending>.*", (cordon.root / "calls").read_text())
     (tree,) = layers_of(cordon, report)["/workspace"]
     draft = cordon.state / "snapshots/pending" / report["id"]
