@@ -12,11 +12,14 @@ from support.network import own_network
 from support.waiting import seconds
 
 EXAMPLES, SEED = os.environ.get("CORDON_TEST_API_EXAMPLES", "10"), os.environ.get("CORDON_TEST_API_SEED", "1")
-# A sound request may find that its sandbox has ended. Some can also be wrong in a way that no schema can say: an
+# Any request may find that its sandbox has ended. A sound one can also be wrong in a way that no schema can say: an
 # option, a signature, or a path that is a folder.
 SETTINGS = """
 [checks.positive_data_acceptance]
 expected-statuses = ["2xx", "403", "404", "409", "410", "429"]
+
+[checks.negative_data_rejection]
+expected-statuses = ["400", "401", "403", "404", "405", "409", "410", "415", "429"]
 
 [[operations]]
 include-operation-id-regex = "createSandbox|forkSandbox|verifyReceipt|File$|Folder$|commitChanges"
