@@ -26,6 +26,7 @@ void policy_drop_tenant_grants(cordon_policy *policy)
     strings_free(&policy->volumes);
     strings_free(&policy->headers);
     strings_free(&policy->given_secrets);
+    policy->volume_bytes = 0;
 }
 
 void cordon_policy_free(cordon_policy *policy)

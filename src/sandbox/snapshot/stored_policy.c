@@ -4,14 +4,6 @@
 #include "policy/policy.h"
 #include "workspace/stage/plan_view.h"
 
-static void forget_tenants_grants(cordon_policy *policy)
-{
-    strings_free(&policy->volumes);
-    strings_free(&policy->headers);
-    strings_free(&policy->given_secrets);
-    policy->volume_bytes = 0;
-}
-
 /* The workspace is otherwise found from the current directory. One of the host's is never written but by a commit.
  * A private root has no stage, and so gets a private copy of it. */
 static int fix_workspace(cordon_policy *policy, const struct plan *plan, const struct snapshot *snapshot,
@@ -49,7 +41,7 @@ int stored_policy_write(const cordon_policy *stated, const struct plan *plan, st
         return -CORDON_ERROR_SYSTEM;
     for (size_t i = 0; i < COUNT_OF(own_keys); i++)
         setting_forget(policy, own_keys[i]);
-    forget_tenants_grants(policy);
+    policy_drop_tenant_grants(policy);
     policy->has_snapshots_settings = false;
     secret_list_conceal_all(&plan->secrets, &policy->env);
     secret_list_conceal_all(&plan->secrets, &policy->input);

@@ -3,7 +3,6 @@
 #include "base/scope.h"
 #include "os/file.h"
 #include "os/locate.h"
-#include "os/program.h"
 #include "store/state_folder.h"
 #include "workspace/snapshot/layer_task.h"
 
@@ -20,20 +19,12 @@ static int write_tree(int layers, const struct snapshot_part *part, int work, co
     const struct layer_task task = { part->path, .beneath = *part, .is_upper_layer = true, .is_flat = true };
     AUTO(message_close_fds) struct message message = { .type = LAYER_WRITE };
     AUTO(buffer_free) struct buffer body = { 0 };
-    struct snapshot_layer written;
-    pid_t pid;
     message_add_fd(&message, mkdirat(work, EMPTY_FOLDER, 0700) < 0 ? -1 : open_folder(work, EMPTY_FOLDER));
     message_add_fd(&message, open_folder(work, "."));
     if (message.fds[TASK_FD_SOURCE] < 0 || message.fds[TASK_FD_TARGET] < 0)
         return state_folder_fail(error, "copy the snapshot's files");
     layer_task_put(&body, &task);
-    int helper = layer_helper_start(layers, -1, &pid, error);
-    if (helper < 0)
-        return helper;
-    int status = layer_helper_ask(helper, &message, &body, &written, error);
-    close(helper);
-    program_wait(pid);
-    return status;
+    return layer_helper_ask_once(layers, &message, &body, error);
 }
 
 int layer_copy(const struct snapshot *snapshot, const struct snapshot_part *part, int dir, const char *name,

@@ -3,6 +3,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "os/helper.h"
+#include "os/program.h"
 
 #include <string.h>
 #include <sys/socket.h>
@@ -114,4 +115,17 @@ int layer_helper_ask(int socket, struct message *message, const struct buffer *b
     if (status == -CORDON_ERROR_GONE)
         return fail(error, CORDON_ERROR_SYSTEM, "cordon-layers ended before it had finished");
     return status < 0 ? status : layer_helper_read(&answer, layer, error);
+}
+
+int layer_helper_ask_once(int layers, struct message *message, struct buffer *body, cordon_error *error)
+{
+    struct snapshot_layer written;
+    pid_t pid;
+    int helper = layer_helper_start(layers, -1, &pid, error);
+    if (helper < 0)
+        return helper;
+    int status = layer_helper_ask(helper, message, body, &written, error);
+    close(helper);
+    program_wait(pid);
+    return status;
 }

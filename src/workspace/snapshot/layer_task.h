@@ -60,3 +60,5 @@ int layer_helper_read(struct message *answer, struct snapshot_layer *layer, cord
 /* For a caller without a loop: sends one message and waits for its answer. */
 int layer_helper_ask(int socket, struct message *message, const struct buffer *body, struct snapshot_layer *layer,
                      cordon_error *error);
+/* Starts a helper for this one request, and waits for its end. */
+int layer_helper_ask_once(int layers, struct message *message, struct buffer *body, cordon_error *error);

@@ -6,7 +6,6 @@
 #include "os/file.h"
 #include "os/file_copy.h"
 #include "os/filesystem.h"
-#include "os/program.h"
 #include "store/snapshot/description.h"
 #include "store/snapshot/layers.h"
 #include "workspace/snapshot/layer_stack.h"
@@ -107,8 +106,6 @@ static int write_merged(const struct stage *stage, size_t root, int layers, stru
     AUTO(message_close_fds) struct message message = { .type = LAYER_WRITE };
     AUTO(buffer_free) struct buffer body = { 0 };
     struct stage_path target = stage_layer_path(root, name);
-    struct snapshot_layer written;
-    pid_t pid;
     AUTO_CLOSE int tree = open_folder(stage->dir, stage_layer_path(root, STAGE_TREE).text);
     AUTO_CLOSE int folder = tree < 0 || choose_owners(layers, tree, task) < 0 ||
                                     remove_tree(stage->dir, target.text) < 0 ||
@@ -120,13 +117,7 @@ static int write_merged(const struct stage *stage, size_t root, int layers, stru
     message_add_fd(&message, take_fd(&tree));
     message_add_fd(&message, take_fd(&folder));
     layer_task_put(&body, task);
-    int helper = layer_helper_start(layers, -1, &pid, error);
-    if (helper < 0)
-        return helper;
-    int status = layer_helper_ask(helper, &message, &body, &written, error);
-    close(helper);
-    program_wait(pid);
-    return status;
+    return layer_helper_ask_once(layers, &message, &body, error);
 }
 
 /* The tree of a sandbox that still runs is mounted, and so stays. Merging a merged tree again changes nothing, so a
